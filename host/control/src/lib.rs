@@ -1,0 +1,1 @@
+//! The registry, the use cases and the turn driver.

@@ -1,0 +1,46 @@
+//! Who is asking.
+
+use crate::{Code, Error, Result};
+
+/// The name under which a person at the command line holds claims.
+pub const OPERATOR: &str = "operator";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Actor {
+    /// A person who has confirmed that they speak as the owner.
+    Owner,
+    /// A caller that named no agent and confirmed nothing.
+    Operator,
+    Agent(String),
+}
+
+/// Proof that the owner is asking.
+#[derive(Clone, Copy, Debug)]
+pub struct Owner(());
+
+impl Actor {
+    /// The name in claims and in the journal.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Owner | Self::Operator => OPERATOR,
+            Self::Agent(id) => id,
+        }
+    }
+
+    pub fn agent_id(&self) -> Option<&str> {
+        match self {
+            Self::Agent(id) => Some(id),
+            _ => None,
+        }
+    }
+
+    /// `verb` is the command, such as "gate approve".
+    pub fn owner(&self, verb: &str) -> Result<Owner> {
+        let hint = match self {
+            Self::Owner => return Ok(Owner(())),
+            Self::Operator => "If you are the owner, run it on a terminal or add --as-owner.".into(),
+            Self::Agent(id) => format!("Agent `{id}` cannot speak for the owner. Ask the owner to run it."),
+        };
+        Err(Error::new(Code::OwnerOnly, format!("only the owner may run `{verb}`"), hint))
+    }
+}

@@ -1,0 +1,204 @@
+//! The one error type: a stable code, the cause, and the fix.
+
+use std::fmt;
+use std::io;
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Object;
+use crate::names::name_of;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The public `error_code`. A released code keeps its name and meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    /// The pack is not enabled for this goal.
+    PackDisabled,
+    /// The effect needs a higher `autonomy`.
+    AutonomyTooLow,
+    /// The action is not in `allowed_actions`.
+    ActionNotAllowed,
+    /// The registry does not list the goal.
+    UnknownGoal,
+    /// The component's bytes are not the pinned ones.
+    PackDigestMismatch,
+    /// The pack proposed an action that its manifest lacks.
+    ActionNotDeclared,
+    /// The action does not declare this effect, collection or operation.
+    EffectNotDeclared,
+    /// A provider, executor, validator or capability is not ready.
+    CapabilityNotReady,
+    /// A path, todo, job, target or parameter lies outside what was allowed.
+    OutOfScope,
+    /// A gate is open, or no grant covers the call.
+    OwnerGateRequired,
+    /// No slot is free in the window.
+    QuotaExhausted,
+    /// A value does not fit its schema.
+    SchemaInvalid,
+    /// Text holds a private path, a link or a credential.
+    NotPublicSafe,
+    /// The provider's check before a write failed.
+    PreflightFailed,
+
+    /// The command line is malformed.
+    Usage,
+    /// An argument has an unusable value.
+    InvalidArgument,
+    /// Only the owner may do this.
+    OwnerOnly,
+    /// The goal's `agents` do not include this agent.
+    UnknownAgent,
+    /// Nothing has this id or name.
+    NotFound,
+    /// The id is taken by something else, or the subject changed meanwhile.
+    Conflict,
+    /// Another agent holds the todo's lease.
+    ClaimHeld,
+    /// The move is not legal from the current state.
+    IllegalTransition,
+    /// No todo can run now.
+    NotRunnable,
+    /// The todo's validation did not pass.
+    ValidationFailed,
+    /// The turn ended without a validated result; `turn.result_kind` says how.
+    TurnFailed,
+    /// The caller interrupted the command.
+    Interrupted,
+    /// A stated limit of size or nesting was passed.
+    LimitExceeded,
+    /// The registry cannot be read as written.
+    RegistryInvalid,
+    /// A ledger file exists that the store has never seen.
+    LedgerNeedsImport,
+    /// A file to import has a line or a field that cannot be read.
+    ImportInvalid,
+    /// A newer loopx wrote the store.
+    StoreTooNew,
+    /// The store cannot be read or written.
+    StoreFailed,
+    /// A file or stream cannot be read or written.
+    IoFailed,
+    /// A provider is down, slow or answered with garbage.
+    ProviderFailed,
+    /// The address names an earlier binding of its recipient.
+    StaleAddress,
+    /// The owner has not granted this source access to this recipient.
+    GrantRequired,
+    /// A program that builds packs is missing.
+    ToolchainMissing,
+    /// The pack's own build failed.
+    BuildFailed,
+    /// A scenario or a `doctor` check failed.
+    CheckFailed,
+
+    /// The pack refused the call in its own words.
+    PackRefused,
+    /// The file is not a pack, or its manifest is malformed.
+    PackInvalid,
+    /// The pack needs an import or an interface version that this host lacks.
+    PackIncompatible,
+    /// The pack panicked.
+    PackPanicked,
+    /// The pack trapped, or exited.
+    PackTrapped,
+    /// The pack recursed too deeply.
+    PackStackOverflow,
+    /// The pack's reply is malformed.
+    PackReplyInvalid,
+    /// The pack passed `limits.fuel`.
+    PackFuelExhausted,
+    /// The pack passed `limits.wall_seconds`.
+    PackTimedOut,
+    /// The pack passed `limits.memory_mib`.
+    PackMemoryExceeded,
+    /// The pack passed `limits.reply_mib`.
+    PackReplyTooLarge,
+    /// The pack passed `limits.proposals`.
+    PackTooManyProposals,
+    /// The pack passed `limits.read_mib`.
+    PackReadExceeded,
+    /// The pack passed `limits.handles`.
+    PackTooManyHandles,
+    /// The pack passed `limits.rounds`.
+    PackTooManyRounds,
+    /// The component is larger than `limits.component_mib`.
+    PackTooLarge,
+
+    /// A fault in loopx itself.
+    Internal,
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&name_of(self))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Error {
+    #[serde(rename = "error")]
+    pub message: String,
+    #[serde(rename = "error_code")]
+    pub code: Code,
+    pub hint: String,
+    /// Further fields of the JSON reply.
+    #[serde(flatten)]
+    pub details: Box<Object>,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { code, message: message.into(), hint: hint.into(), details: Box::default() }
+    }
+
+    #[must_use]
+    pub fn with(mut self, field: &str, value: impl Serialize) -> Self {
+        self.details.insert(field.into(), serde_json::to_value(value).unwrap_or_default());
+        self
+    }
+
+    pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(Code::InvalidArgument, message, hint)
+    }
+
+    pub fn internal(cause: impl fmt::Display) -> Self {
+        Self::new(Code::Internal, cause.to_string(), "This is a fault in loopx; please report it.")
+    }
+
+    /// `doing` is a verb, such as "read".
+    pub fn io(doing: &str, path: &Path, cause: &io::Error) -> Self {
+        use io::ErrorKind as Kind;
+        let hint = match cause.kind() {
+            Kind::NotFound => "Check the path.",
+            Kind::PermissionDenied | Kind::ReadOnlyFilesystem => "Give this user access to it, then run the command again.",
+            Kind::StorageFull | Kind::QuotaExceeded | Kind::FileTooLarge => "Free some disk space, then run the command again.",
+            Kind::IsADirectory => "Name a file, not a folder.",
+            _ => "Mend the cause, then run the command again.",
+        };
+        Self::new(Code::IoFailed, format!("cannot {doing} {}: {cause}", path.display()), hint)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Adds the path to an I/O failure.
+pub trait IoContext<T> {
+    fn doing(self, verb: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn doing(self, verb: &str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::io(verb, path, &cause))
+    }
+}

@@ -1,0 +1,171 @@
+//! Gates: questions that wait for the owner. An approved gate can carry a grant.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::intent::Content;
+use crate::names::name_of;
+use crate::provider::{Bounds, Operation};
+use crate::record::Record;
+use crate::{Code, Error, Result, Time, digest};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum GateStatus {
+    Open,
+    Approved,
+    Rejected,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Gate {
+    pub gate_id: String,
+    pub goal_id: String,
+    pub status: GateStatus,
+    pub question: String,
+    /// The todo that it blocks. With none, it blocks the whole goal, unless a pack opened it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub todo_id: Option<String>,
+    pub opened_by: String,
+    pub opened_at: Time,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pack: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grant: Option<Grant>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decided_at: Option<Time>,
+    /// The owner's words on deciding.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Grant {
+    pub provider: String,
+    pub operations: Vec<Operation>,
+    pub target: String,
+    pub params: BTreeMap<String, Bounds>,
+    pub uses: u32,
+    pub used: u32,
+    pub valid_seconds: u64,
+    /// Set on approval.
+    pub expires_at: Option<Time>,
+    pub content: Option<Content>,
+    /// Of the pack's registry entry and pin when the gate was opened.
+    pub pack_digest: String,
+    /// Of the provider's entry when the gate was opened.
+    pub provider_digest: String,
+}
+
+/// A gate as its pack sees it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PackGate {
+    #[serde(flatten)]
+    pub gate: Gate,
+    /// Why its grant can no longer be used: it expired, is used up, or an entry changed.
+    pub void: Option<String>,
+}
+
+impl Gate {
+    pub fn covers_goal(&self) -> bool {
+        self.todo_id.is_none() && self.pack.is_none()
+    }
+
+    pub fn blocks(&self, todo_id: &str) -> bool {
+        self.status == GateStatus::Open && (self.covers_goal() || self.todo_id.as_deref() == Some(todo_id))
+    }
+
+    pub fn refusal(&self, subject: &str) -> Error {
+        let id = &self.gate_id;
+        Error::new(
+            Code::OwnerGateRequired,
+            format!("{subject} waits for the owner at {id}: {}", self.question),
+            format!("The owner can run `loopx gate approve --gate-id {id}`."),
+        )
+        .with("gate_id", id)
+    }
+
+    pub fn decide(&mut self, approve: bool, note: Option<String>, now: Time) -> Result<()> {
+        if self.status != GateStatus::Open {
+            return Err(Error::new(
+                Code::IllegalTransition,
+                format!("{} is already {}", self.gate_id, name_of(&self.status)),
+                "A decided gate has no moves. Open another with `loopx gate open`.",
+            ));
+        }
+        self.status = if approve { GateStatus::Approved } else { GateStatus::Rejected };
+        (self.decided_at, self.note) = (Some(now), note);
+        if let Some(grant) = self.grant.as_mut().filter(|_| approve) {
+            grant.expires_at = Some(now.plus_seconds(grant.valid_seconds));
+        }
+        Ok(())
+    }
+
+    /// What approving would allow, in the host's words.
+    pub fn terms(&self) -> Option<String> {
+        let (grant, pack) = (self.grant.as_ref()?, self.pack.as_deref()?);
+        let operations: Vec<String> = grant.operations.iter().map(Operation::to_string).collect();
+        let times = if grant.uses == 1 { "once".into() } else { format!("up to {} times", grant.uses) };
+        let until = grant.expires_at.map_or_else(|| format!("within {} of approval", span(grant.valid_seconds)), |at| format!("until {at}"));
+        let mut terms = format!(
+            "Pack {pack} may {} through provider {} for target {} in goal {}, {times}, {until}.",
+            operations.join(", "),
+            grant.provider,
+            grant.target,
+            self.goal_id
+        );
+        for (name, bounds) in &grant.params {
+            terms += &format!(" {name}: {}.", bounds.describe());
+        }
+        if let Some(Content { name, size, digest }) = &grant.content {
+            terms += &format!(" Only these bytes are sent: {name}, {size} bytes, SHA-256 {}.", digest::short(digest));
+        }
+        Some(terms)
+    }
+}
+
+fn span(seconds: u64) -> String {
+    let (count, unit) = [(86_400, "day"), (3_600, "hour"), (60, "minute")]
+        .into_iter()
+        .find(|(length, _)| seconds.is_multiple_of(*length))
+        .map_or((seconds, "second"), |(length, unit)| (seconds / length, unit));
+    format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
+}
+
+impl Grant {
+    /// Why the grant no longer holds at all, whatever uses it has left.
+    pub fn lapsed(&self, pack_digest: &str, provider_digest: Option<&str>, now: Time) -> Option<String> {
+        if self.pack_digest != pack_digest {
+            Some("the pack's registry entry changed".into())
+        } else if provider_digest != Some(&self.provider_digest) {
+            Some(format!("the entry of provider `{}` changed", self.provider))
+        } else {
+            self.expires_at.filter(|at| *at <= now).map(|at| format!("it expired at {at}"))
+        }
+    }
+
+    /// Why no further write can be admitted under the grant.
+    pub fn void(&self, pack_digest: &str, provider_digest: Option<&str>, now: Time) -> Option<String> {
+        self.lapsed(pack_digest, provider_digest, now).or_else(|| (self.used >= self.uses).then(|| "it is used up".into()))
+    }
+}
+
+impl Record for Gate {
+    const KIND: &'static str = "gate";
+
+    fn id(&self) -> &str {
+        &self.gate_id
+    }
+
+    fn scope(&self) -> &str {
+        &self.goal_id
+    }
+
+    fn is_live(&self) -> bool {
+        self.status == GateStatus::Open
+    }
+}

@@ -1,0 +1,121 @@
+//! Outside effects. They cannot roll back, so each is stored before it is attempted.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::provider::{JobState, Operation};
+use crate::record::Record;
+use crate::{Object, Time, digest};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum IntentState {
+    Pending,
+    Dispatching,
+    Done,
+    Failed,
+    /// The provider cannot say whether it happened. Only `job resolve` moves it on.
+    Unknown,
+    Cancelled,
+}
+
+/// One provider write, from its admission on. This is what a pack sees of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Receipt {
+    pub effect_ref: String,
+    pub key: String,
+    pub provider: String,
+    pub operation: Operation,
+    pub state: IntentState,
+    pub target: String,
+    pub params: Object,
+    /// The approval that it used.
+    pub gate_id: String,
+    pub todo_id: Option<String>,
+    pub content_digest: Option<String>,
+    /// The job that it started, or stopped.
+    pub job_id: Option<String>,
+    /// As last polled.
+    pub job_state: Option<JobState>,
+    /// The provider's own name for the job or the message.
+    pub external_id: Option<String>,
+    pub error: Option<String>,
+    pub updated_at: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Intent {
+    #[serde(flatten)]
+    pub receipt: Receipt,
+    pub goal_id: String,
+    pub pack: String,
+    pub action: String,
+    pub turn_id: Option<String>,
+    pub payload_digest: String,
+    /// The job that a stop or a restart is about.
+    pub subject: Option<Job>,
+    pub content_name: Option<String>,
+    pub created_at: Time,
+}
+
+/// A job as its provider needs to know it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    /// The `effect_ref` of the write that started it.
+    pub job_id: String,
+    pub external_id: Option<String>,
+    /// The template, `launch` or `sync`, that it was started from, and its parameters.
+    pub template: Operation,
+    pub params: Object,
+}
+
+/// A file to send, kept by its digest from the moment that it is proposed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Content {
+    pub name: String,
+    pub size: u64,
+    pub digest: String,
+}
+
+/// The name of one outside effect, the same however often it is proposed.
+pub fn effect_ref(store_id: &str, goal_id: &str, pack: &str, provider: &str, operation: Operation, key: &str) -> String {
+    let mut hash = digest::of_json(&(store_id, goal_id, pack, provider, operation, key));
+    hash.truncate(24);
+    format!("fx-{hash}")
+}
+
+impl Intent {
+    pub fn is_settled(&self) -> bool {
+        matches!(self.receipt.state, IntentState::Done | IntentState::Failed | IntentState::Cancelled)
+    }
+
+    /// The job that this write started.
+    pub fn job(&self) -> Option<Job> {
+        let receipt = &self.receipt;
+        (receipt.state == IntentState::Done && receipt.operation.starts_job()).then(|| {
+            let restarted = self.subject.as_ref();
+            Job {
+                job_id: receipt.effect_ref.clone(),
+                external_id: receipt.external_id.clone(),
+                template: restarted.map_or(receipt.operation, |job| job.template),
+                params: restarted.map_or(&receipt.params, |job| &job.params).clone(),
+            }
+        })
+    }
+}
+
+impl Record for Intent {
+    const KIND: &'static str = "intent";
+
+    fn id(&self) -> &str {
+        &self.receipt.effect_ref
+    }
+
+    fn scope(&self) -> &str {
+        &self.goal_id
+    }
+
+    fn is_live(&self) -> bool {
+        !self.is_settled() || self.receipt.job_state.is_some_and(JobState::is_active)
+    }
+}

@@ -1,0 +1,27 @@
+//! Types, lifecycles, policy, quota and public safety, with no I/O and no clock.
+
+pub mod actor;
+pub mod digest;
+pub mod error;
+pub mod gate;
+pub mod goal;
+pub mod intent;
+pub mod names;
+pub mod pack;
+pub mod policy;
+pub mod provider;
+pub mod record;
+pub mod registry;
+pub mod result_event;
+pub mod safety;
+pub mod schema;
+pub mod scope;
+pub mod time;
+pub mod todo;
+pub mod turn;
+
+pub use error::{Code, Error, Result};
+pub use time::Time;
+
+/// A JSON object that keeps its keys in the order written.
+pub type Object = serde_json::Map<String, serde_json::Value>;

@@ -1,0 +1,10 @@
+//! The host's side of the JSON that crosses the pack interface.
+
+pub mod arguments;
+pub mod context;
+pub mod limits;
+pub mod manifest;
+pub mod proposal;
+pub mod reply;
+pub mod rows;
+pub mod view;

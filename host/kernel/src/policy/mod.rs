@@ -1,0 +1,2 @@
+mod clearance;
+pub use clearance::{Call, Cleared};

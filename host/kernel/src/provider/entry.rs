@@ -1,0 +1,124 @@
+//! One entry under the registry's `providers`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Operation, Param};
+use crate::schema::Violation;
+
+/// The one target of a channel that lists none.
+pub const DEFAULT_TARGET: &str = "default";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ProviderKind {
+    Process,
+    Ray,
+    Slurm,
+    Http,
+    Exec,
+    Directory,
+    Webhook,
+    Smtp,
+}
+
+/// Installs and grants are bound to a digest of this, so a key that is not set serialises to nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProviderEntry {
+    pub kind: ProviderKind,
+    /// Named capabilities that it offers, beside those of its kind.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub capabilities: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credential: Option<Credential>,
+    /// For one call; 30 unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u64>,
+    /// For one reply, fetched file or sent file; 64 unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_mib: Option<u64>,
+    /// The server of a `ray`, `webhook` or `smtp` provider.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// A `directory` channel's folder, or where a job provider makes its workspaces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// The program behind an `exec` provider.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    /// A channel's targets by name: a subfolder, a label or a mail address.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub targets: BTreeMap<String, String>,
+    /// Files in a job's workspace, by name, that a poll looks for and a fetch can read.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub artifacts: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub operations: BTreeMap<Operation, OperationEntry>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct OperationEntry {
+    /// A job's arguments. One that is exactly `{name}` is filled with that parameter.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    /// An `http` provider's URL, with `{name}` for a whole path segment or query value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub params: BTreeMap<String, Param>,
+}
+
+/// Where a secret is. The secret itself is read at each call, and kept nowhere.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Credential {
+    Env(String),
+    File(String),
+}
+
+impl ProviderKind {
+    pub fn is_channel(self) -> bool {
+        matches!(self, Self::Directory | Self::Webhook | Self::Smtp)
+    }
+}
+
+impl ProviderEntry {
+    /// The operations on offer, each with its parameters: those declared, and those that come with them.
+    pub fn offered(&self) -> BTreeMap<Operation, BTreeMap<String, Param>> {
+        let mut offered: BTreeMap<_, _> = self.operations.iter().map(|(name, entry)| (*name, entry.params.clone())).collect();
+        let implied: &[Operation] = if self.kind.is_channel() {
+            &[Operation::Deliver]
+        } else if offered.keys().any(|operation| operation.starts_job()) {
+            &[Operation::Poll, Operation::Fetch, Operation::Stop, Operation::Restart]
+        } else {
+            &[]
+        };
+        for operation in implied {
+            offered.entry(*operation).or_default();
+        }
+        offered
+    }
+
+    pub fn all_capabilities(&self) -> Vec<String> {
+        let built_in = if self.kind.is_channel() { "channel_delivery" } else { "external_evidence_poll" };
+        let others = self.capabilities.iter().filter(|name| *name != built_in).cloned();
+        std::iter::once(built_in.to_owned()).chain(others).collect()
+    }
+
+    /// The names that a delivery can be sent to.
+    pub fn target_names(&self) -> Vec<String> {
+        if self.targets.is_empty() && self.offered().contains_key(&Operation::Deliver) {
+            return vec![DEFAULT_TARGET.into()];
+        }
+        self.targets.keys().cloned().collect()
+    }
+
+    /// What the schema cannot say: which keys go with which kind. Pointers start at this entry.
+    pub fn check(&self) -> Result<(), Violation> {
+        Ok(())
+    }
+}

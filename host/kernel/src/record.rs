@@ -1,0 +1,18 @@
+//! What the store needs to know of a thing in order to keep it, with its history.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub trait Record: Serialize + DeserializeOwned {
+    /// Part of the stored format: never renamed.
+    const KIND: &'static str;
+
+    /// Unique among all records of this kind.
+    fn id(&self) -> &str;
+
+    /// What the record is listed under: its goal, for most kinds.
+    fn scope(&self) -> &str;
+
+    /// Whether it can still change what happens next. Live records are listed without reading the rest.
+    fn is_live(&self) -> bool;
+}

@@ -1,0 +1,107 @@
+//! Instants, to the millisecond. The kernel is told the time and never reads it.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::{SignedDuration, Timestamp, civil, tz::Offset};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Time(Timestamp);
+
+impl Time {
+    /// Saturates at the ends of the calendar.
+    pub fn from_millis(millis: i64) -> Self {
+        let end = if millis < 0 { Timestamp::MIN } else { Timestamp::MAX };
+        Self(Timestamp::from_millisecond(millis).unwrap_or(end))
+    }
+
+    pub fn millis(self) -> i64 {
+        self.0.as_millisecond()
+    }
+
+    #[must_use]
+    pub fn plus_seconds(self, seconds: u64) -> Self {
+        let millis = i64::try_from(seconds).unwrap_or(i64::MAX).saturating_mul(1000);
+        Self::from_millis(self.millis().saturating_add(millis))
+    }
+
+    /// Reads an RFC 3339 time, a date (midnight UTC), or a delay from `now` such as `90m` or `2d`.
+    pub fn parse_from(now: Self, text: &str) -> Result<Self> {
+        text.parse().or_else(|_: Error| seconds_in(text).map(|seconds| now.plus_seconds(seconds))).map_err(|_| not_a_time(text))
+    }
+}
+
+/// Reads `45`, `90s`, `1h30m` or `2d` as seconds.
+pub fn seconds_in(text: &str) -> Result<u64> {
+    let text = text.trim();
+    let days = || text.strip_suffix('d')?.parse::<u64>().ok()?.checked_mul(86_400);
+    let span = || u64::try_from(text.parse::<SignedDuration>().ok()?.as_secs()).ok();
+    text.parse().ok().or_else(days).or_else(span).ok_or_else(|| {
+        Error::invalid(format!("`{text}` is not a length of time"), "Write seconds, or a length such as 90s, 15m, 2h or 3d.")
+    })
+}
+
+fn not_a_time(text: &str) -> Error {
+    Error::invalid(
+        format!("`{text}` is not a time"),
+        "Write a time with its zone (2027-01-31T09:00:00Z), a date (2027-01-31) or a delay (90m, 2d).",
+    )
+}
+
+impl FromStr for Time {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        // A longer text has a time of day, which means nothing without its zone.
+        let date = || {
+            let day = text.parse::<civil::Date>().ok().filter(|_| text.len() == "2027-01-31".len())?;
+            Offset::UTC.to_timestamp(day.into()).ok()
+        };
+        let instant = text.parse::<Timestamp>().ok().or_else(date).ok_or_else(|| not_a_time(text))?;
+        Ok(Self::from_millis(instant.as_millisecond()))
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.0}", self.0)
+    }
+}
+
+impl JsonSchema for Time {
+    fn schema_name() -> Cow<'static, str> {
+        "Time".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "format": "date-time"})
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_times_dates_and_delays() {
+        let read = |text| Time::parse_from(Time::default(), text).map(|time| time.to_string());
+        assert_eq!(read("2027-01-31T09:00:00+02:00").unwrap(), "2027-01-31T07:00:00Z");
+        assert_eq!(read("2027-01-31").unwrap(), "2027-01-31T00:00:00Z");
+        assert_eq!(read("1h30m").unwrap(), "1970-01-01T01:30:00Z");
+        assert_eq!(read("2d").unwrap(), "1970-01-03T00:00:00Z");
+        for bad in ["2027-01-31T09:00:00", "2027-02-30", "-5m", "soon", ""] {
+            assert!(read(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_huge_delay_saturates() {
+        assert!(Time::default().plus_seconds(u64::MAX) > Time::from_millis(1 << 45));
+    }
+}

@@ -1,0 +1,3 @@
+pub struct Blocker;
+pub struct Board;
+pub struct Column;

@@ -1,0 +1,177 @@
+//! Todos: the units of work in a goal.
+
+mod frontier;
+mod lifecycle;
+
+pub use frontier::{Blocker, Board, Column};
+pub use lifecycle::{DEFAULT_LEASE_SECONDS, Move};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::record::Record;
+use crate::{Object, Time};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Todo {
+    pub todo_id: String,
+    pub goal_id: String,
+    pub text: String,
+    pub status: TodoStatus,
+    pub priority: Priority,
+    pub created_at: Time,
+    /// A todo with none is not runnable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub validation: Option<Validation>,
+    /// Capabilities that a ready provider or the executor must offer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requires: Vec<String>,
+    /// The pack that it is assigned to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pack: Option<String>,
+    /// The key under which its pack drafted it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// Data for whoever works on it.
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub input: Object,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Claim>,
+    /// While deferred.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resume: Option<Resume>,
+    /// While monitoring.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handle: Option<ArtifactHandle>,
+    /// Why it is in its status, or how far it got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<String>,
+    /// Once it has ended: the todo that follows it, or `none`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub successor: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TodoStatus {
+    /// Proposed by a pack; not runnable until the owner accepts it.
+    Draft,
+    #[default]
+    Open,
+    Deferred,
+    Monitoring,
+    /// Stopped until the owner accepts it again, or someone supersedes it.
+    Review,
+    Done,
+    Superseded,
+}
+
+/// P0 runs first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Priority {
+    P0,
+    P1,
+    #[default]
+    P2,
+    P3,
+    P4,
+}
+
+/// How a todo's work is checked: an entry of `validation_surface_map_v0`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Validation {
+    pub kind: ValidationKind,
+    /// With no check, the work must name its evidence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ValidationKind {
+    CodeTests,
+    DocumentScan,
+    ExternalEvidence,
+    ReviewPacket,
+    BlockerWriteback,
+}
+
+/// A command whose exit status answers a question.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Check {
+    /// A name under the registry's `validators`.
+    Validator(String),
+    /// The digest of a shell command. Its text is kept with the project's local files.
+    Command(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Claim {
+    pub agent_id: String,
+    pub expires_at: Time,
+}
+
+/// When waiting ends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Resume {
+    At(Time),
+    AfterSeconds(u64),
+    /// When this todo has ended.
+    Todo(String),
+    /// When this gate is approved.
+    Gate(String),
+    /// When any of these jobs has ended.
+    Jobs(Vec<String>),
+}
+
+pub const HANDLE_SCHEMA: &str = "observable_artifact_handle_v0";
+
+/// `observable_artifact_handle_v0`: long work elsewhere, and how to see that it has ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ArtifactHandle {
+    /// Always `observable_artifact_handle_v0`.
+    pub schema_version: String,
+    /// The work's name where it runs, such as a CI run id.
+    pub handle: String,
+    /// The one command allowed to poll it. Success means that it has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub poll: Option<Check>,
+    pub poll_seconds: u64,
+    /// Project files, any of which means that it has ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub terminal_markers: Vec<String>,
+    /// Provider jobs, any of whose ends wakes the todo.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub jobs: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub artifact_refs: Vec<String>,
+    /// The globs inside which markers may lie.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub read_boundary: Vec<String>,
+}
+
+impl ArtifactHandle {
+    pub fn of_jobs(jobs: Vec<String>) -> Self {
+        let handle = format!("{} provider job(s)", jobs.len());
+        Self { schema_version: HANDLE_SCHEMA.into(), handle, poll_seconds: 1, jobs, ..Self::default() }
+    }
+}
+
+impl Record for Todo {
+    const KIND: &'static str = "todo";
+
+    fn id(&self) -> &str {
+        &self.todo_id
+    }
+
+    fn scope(&self) -> &str {
+        &self.goal_id
+    }
+
+    fn is_live(&self) -> bool {
+        !matches!(self.status, TodoStatus::Done | TodoStatus::Superseded)
+    }
+}

@@ -1,0 +1,210 @@
+//! Turns: one bounded piece of work on one todo, journaled phase by phase.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::record::Record;
+use crate::result_event::ValidationStatus;
+use crate::todo::Resume;
+use crate::{Object, Result, Time, safety};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    HostExecute,
+    TypedResult,
+    Validation,
+    DurableWriteback,
+    QuotaSpend,
+    SchedulerApply,
+    SchedulerAck,
+    Closeout,
+}
+
+impl Phase {
+    pub const ALL: [Self; 8] = [
+        Self::HostExecute,
+        Self::TypedResult,
+        Self::Validation,
+        Self::DurableWriteback,
+        Self::QuotaSpend,
+        Self::SchedulerApply,
+        Self::SchedulerAck,
+        Self::Closeout,
+    ];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ResultKind {
+    ValidatedProgress,
+    ValidatedCompletion,
+    Wait,
+    UserActionRequired,
+    ReplanRequired,
+    RepairRequired,
+    HostFailure,
+    ValidationFailed,
+    WritebackFailed,
+    QuotaSpendFailed,
+    TerminalCloseoutFailed,
+}
+
+impl ResultKind {
+    pub fn is_validated(self) -> bool {
+        matches!(self, Self::ValidatedProgress | Self::ValidatedCompletion)
+    }
+
+    /// Whether the command that ran the turn exits with a failure.
+    pub fn is_failure(self) -> bool {
+        !self.is_validated() && !matches!(self, Self::Wait | Self::UserActionRequired | Self::ReplanRequired)
+    }
+
+    /// Only the host can say that one of its own phases failed.
+    pub fn is_host_only(self) -> bool {
+        matches!(self, Self::WritebackFailed | Self::QuotaSpendFailed | Self::TerminalCloseoutFailed)
+    }
+
+    /// The one way on from this result.
+    pub fn recovery(self, turn_id: &str, todo_id: &str) -> String {
+        match self {
+            Self::ValidatedProgress => format!("Run another turn on {todo_id}."),
+            Self::ValidatedCompletion => "Ask `loopx quota should-run` what is next.".into(),
+            Self::Wait => format!("{todo_id} becomes runnable when its resume condition holds."),
+            Self::UserActionRequired => "The owner decides the gate that `loopx gate list` shows.".into(),
+            Self::ReplanRequired => format!("Replace the todo: `loopx todo supersede --todo-id {todo_id} --text ...`."),
+            Self::RepairRequired => format!("Mend what is named; then the owner runs `loopx todo accept --todo-id {todo_id}`."),
+            Self::HostFailure => "Mend the executor, then run a new turn.".into(),
+            Self::ValidationFailed => "Mend the work or name its evidence, then run a new turn.".into(),
+            Self::WritebackFailed | Self::QuotaSpendFailed | Self::TerminalCloseoutFailed => {
+                format!("Mend the cause, then run `loopx turn resume --turn-id {turn_id}`; the executor does not run again.")
+            }
+        }
+    }
+}
+
+/// What an executor says of its work. It is a claim until the host has validated it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Candidate {
+    pub result_kind: ResultKind,
+    /// What happened. For `user_action_required`, the question for the owner.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub summary: String,
+    /// Where to see the work: a project path or another public-safe reference.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_action: Option<String>,
+    /// What a `wait` waits for. It may be left out while a gate blocks the todo.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resume: Option<Resume>,
+    /// For a completion: the text of a todo to follow it, which inherits its validation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub successor: Option<String>,
+    /// Fields for the pack that validates the work.
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub data: Object,
+}
+
+impl Candidate {
+    pub fn new(result_kind: ResultKind, summary: impl Into<String>) -> Self {
+        Self { result_kind, summary: summary.into(), evidence: None, next_action: None, resume: None, successor: None, data: Object::new() }
+    }
+
+    /// Makes the words fit to be stored and shown, or refuses what no executor may claim.
+    pub fn sanitised(mut self) -> Result<Self, String> {
+        if self.result_kind.is_host_only() {
+            return Err(format!("only the host reports `{}`", crate::names::name_of(&self.result_kind)));
+        }
+        if let Some((pointer, shape)) = safety::find_in_object(&self.data) {
+            return Err(format!("`data{pointer}` holds {shape}"));
+        }
+        let scrub = |text: String| safety::scrub(&text, safety::MAX_PROSE);
+        self.summary = scrub(self.summary);
+        self.evidence = self.evidence.map(|evidence| safety::reference(&evidence, safety::MAX_PROSE)).filter(|text| !text.is_empty());
+        self.next_action = self.next_action.map(scrub);
+        self.successor = self.successor.map(scrub).filter(|text| !text.is_empty());
+        Ok(self)
+    }
+}
+
+/// The host's own record that an executor ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ExecutorReceipt {
+    pub turn_id: String,
+    pub executor: Executor,
+    pub exit_code: Option<i32>,
+    pub finished_at: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Executor {
+    /// A name under the registry's `executors`.
+    Named(String),
+    /// The digest of a command line. Its text is kept with the project's local files.
+    Command(String),
+    Pack(String),
+    /// The agent that called `turn begin`.
+    Agent(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Turn {
+    pub turn_id: String,
+    pub goal_id: String,
+    pub todo_id: String,
+    pub agent_id: String,
+    pub executor: Executor,
+    pub started_at: Time,
+    /// In order. Recovery runs the rest.
+    pub completed_phases: Vec<Phase>,
+    pub result_kind: Option<ResultKind>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub summary: String,
+    pub slot: Slot,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<ExecutorReceipt>,
+    /// The executor's claim, and after validation the host's verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<Candidate>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub validation_status: Option<ValidationStatus>,
+    /// The first todo of the frontier once the turn was written back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_todo_id: Option<String>,
+}
+
+/// The quota slot of a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Slot {
+    Reserved,
+    Spent,
+    Released,
+}
+
+impl Turn {
+    pub fn next_phase(&self) -> Option<Phase> {
+        Phase::ALL.get(self.completed_phases.len()).copied()
+    }
+}
+
+impl Record for Turn {
+    const KIND: &'static str = "turn";
+
+    fn id(&self) -> &str {
+        &self.turn_id
+    }
+
+    fn scope(&self) -> &str {
+        &self.goal_id
+    }
+
+    fn is_live(&self) -> bool {
+        self.finished_at.is_none()
+    }
+}

@@ -1,0 +1,1 @@
+//! Host-side access to the outside: commands, jobs, polls and channels.

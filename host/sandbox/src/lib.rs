@@ -1,0 +1,1 @@
+//! Runs packs in wasmtime, within limits.

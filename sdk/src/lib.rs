@@ -1,0 +1,1 @@
+//! Write loopx packs in Rust.
