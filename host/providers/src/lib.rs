@@ -1,1 +1,4 @@
 //! Host-side access to the outside: commands, jobs, polls and channels.
+
+pub mod command;
+pub mod os;
