@@ -1,0 +1,103 @@
+//! Checksummed files in the user's private cache directory. Any of them can be made again, so a
+//! damaged entry is a miss and a failed write is no error.
+
+use std::fs::{self, File, TryLockError};
+use std::hash::Hasher;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use loopx_kernel::digest;
+use twox_hash::XxHash64;
+
+const EXTENSION: &str = "entry";
+const CHECKSUM_BYTES: usize = size_of::<u64>();
+/// After this long, the holder of a lock is taken to be stuck.
+const LOCK_PATIENCE: Duration = Duration::from_secs(120);
+
+/// An entry is its bytes and then their checksum, so that compiled code can be mapped in place.
+#[derive(Clone, Debug)]
+pub struct Cache {
+    dir: Option<PathBuf>,
+}
+
+impl Cache {
+    /// Entries hold native code, so `dir` must be private to the user. With none, nothing is kept.
+    pub fn new(dir: Option<PathBuf>) -> Self {
+        Self { dir }
+    }
+
+    pub fn get(&self, key: &str) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        read_checked(&self.path(key)?, |chunk| bytes.extend_from_slice(chunk)).ok()?;
+        Some(bytes)
+    }
+
+    pub fn put(&self, key: &str, bytes: &[u8]) {
+        if let (Some(dir), Some(path)) = (&self.dir, self.path(key)) {
+            write_atomically(dir, &path, bytes).ok();
+        }
+    }
+
+    pub fn damaged_entries(&self) -> Vec<PathBuf> {
+        let listing = self.dir.iter().flat_map(fs::read_dir).flatten().flatten();
+        let mut damaged: Vec<PathBuf> = listing
+            .map(|entry| entry.path())
+            .filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION))
+            .filter(|path| read_checked(path, |_| ()).is_err())
+            .collect();
+        damaged.sort();
+        damaged
+    }
+
+    /// The entry's file, if it is intact.
+    pub(crate) fn checked_path(&self, key: &str) -> Option<PathBuf> {
+        self.path(key).filter(|path| read_checked(path, |_| ()).is_ok())
+    }
+
+    /// Keeps other processes from making the same entry until the file is dropped. It only saves work.
+    pub(crate) fn lock(&self, key: &str) -> Option<File> {
+        let file = File::create(self.path(key)?.with_extension("lock")).ok()?;
+        let started = Instant::now();
+        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && started.elapsed() < LOCK_PATIENCE {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Some(file)
+    }
+
+    fn path(&self, key: &str) -> Option<PathBuf> {
+        Some(self.dir.as_ref()?.join(digest::of_bytes(key)).with_extension(EXTENSION))
+    }
+}
+
+/// The checksum finds damage, not forgery. It covers the name, so one entry cannot stand in for another.
+fn hasher_for(path: &Path) -> XxHash64 {
+    let mut hasher = XxHash64::default();
+    hasher.write(path.file_name().unwrap_or_default().as_encoded_bytes());
+    hasher
+}
+
+fn read_checked(path: &Path, mut each_chunk: impl FnMut(&[u8])) -> io::Result<()> {
+    let mut file = File::open(path)?;
+    let length = file.metadata()?.len().saturating_sub(CHECKSUM_BYTES as u64);
+    let (mut hasher, mut buffer) = (hasher_for(path), vec![0; 64 << 10]);
+    let mut content = (&mut file).take(length);
+    while let count @ 1.. = content.read(&mut buffer)? {
+        hasher.write(&buffer[..count]);
+        each_chunk(&buffer[..count]);
+    }
+    let mut checksum = [0; CHECKSUM_BYTES];
+    file.read_exact(&mut checksum)?;
+    if checksum == hasher.finish().to_le_bytes() { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }
+}
+
+/// There is no sync: an entry torn by a power cut fails its checksum.
+fn write_atomically(dir: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut hasher = hasher_for(path);
+    hasher.write(bytes);
+    let mut file = tempfile::NamedTempFile::new_in(dir)?;
+    file.write_all(bytes)?;
+    file.write_all(&hasher.finish().to_le_bytes())?;
+    file.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! How wasmtime is set up.
+
+use std::num::NonZeroUsize;
+use std::thread;
+use std::time::Duration;
+
+use loopx_kernel::pack::limits::MIB;
+use wasmtime::{Config, Engine, WasmBacktraceDetails};
+
+const WASM_STACK: usize = 1 << 20;
+/// For the host functions that a pack calls from its deepest frame.
+const HOST_STACK: usize = 1 << 20;
+/// How often a running pack looks at its own deadline.
+const TICK: Duration = Duration::from_millis(100);
+
+pub fn start() -> wasmtime::Result<Engine> {
+    let mut config = Config::new();
+    config.consume_fuel(true).epoch_interruption(true);
+    config.max_wasm_stack(WASM_STACK).async_stack_size(WASM_STACK + HOST_STACK);
+    config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
+    // Errors show no backtrace, and without its tables a compiled pack is smaller and loads sooner.
+    config.generate_address_map(false).debug_symbols(false).native_unwind_info(cfg!(windows));
+    config.wasm_backtrace_details(WasmBacktraceDetails::Disable).wasm_backtrace_max_frames(Some(NonZeroUsize::MIN));
+    if address_space_is_capped() {
+        // Trades speed for room: wasmtime would reserve 4 GiB a memory to spare its bounds checks.
+        config.memory_reservation(64 * MIB).memory_reservation_for_growth(64 * MIB).memory_guard_size(64 << 10);
+    }
+    let engine = Engine::new(&config)?;
+
+    let ticked = engine.weak();
+    thread::Builder::new().name("pack-clock".into()).spawn(move || {
+        while ticked.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+            thread::sleep(TICK);
+        }
+    })?;
+    Ok(engine)
+}
+
+/// As by `ulimit -v`.
+#[cfg(unix)]
+fn address_space_is_capped() -> bool {
+    rustix::process::getrlimit(rustix::process::Resource::As).current.is_some()
+}
+
+#[cfg(not(unix))]
+fn address_space_is_capped() -> bool {
+    false
+}

@@ -1,0 +1,60 @@
+//! From what an export returned to the kernel's types.
+
+use loopx_kernel::pack::limits::Limit;
+use loopx_kernel::pack::proposal::{Effect, Proposal};
+use loopx_kernel::safety::{MAX_PROSE, scrub};
+use loopx_kernel::{Code, Error, Result};
+use serde_json::from_str;
+
+use crate::Call;
+use crate::bindings::types as wit;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    /// JSON text, not yet parsed; `null` when `detect` found nothing.
+    pub body: String,
+    pub proposals: Vec<Proposal>,
+}
+
+pub fn answer(call: &Call<'_>, reply: wit::Reply) -> Result<Answer> {
+    let (pack, count) = (call.pack, reply.proposals.len());
+    if count as u64 > call.limits.proposals {
+        return Err(call.limits.overrun(pack, Limit::Proposals));
+    }
+    let lift = |(wit::Proposal { action, effect }, position): (_, usize)| {
+        let effect = lift_effect(effect).map_err(|cause| {
+            let cause = scrub(&cause.to_string(), 300);
+            let message = format!("proposal {position} of {count} from pack `{pack}` is malformed: {cause}");
+            Error::new(
+                Code::PackReplyInvalid,
+                message,
+                "Nothing was written. Tell the pack's author, or upgrade loopx.",
+            )
+        })?;
+        Ok(Proposal { action, effect })
+    };
+    Ok(Answer { body: reply.body, proposals: reply.proposals.into_iter().zip(1..).map(lift).collect::<Result<_>>()? })
+}
+
+fn lift_effect(effect: wit::Effect) -> serde_json::Result<Effect> {
+    Ok(match effect {
+        wit::Effect::Suggest(words) => Effect::Suggest(words),
+        wit::Effect::PutRow(row) => Effect::PutRow { collection: row.collection, row: from_str(&row.value)? },
+        wit::Effect::RecordResult(body) => Effect::RecordResult(from_str(&body)?),
+        wit::Effect::OpenGate(body) => Effect::OpenGate(from_str(&body)?),
+        wit::Effect::DraftTodo(body) => Effect::DraftTodo(from_str(&body)?),
+        wit::Effect::MoveTodo(body) => Effect::MoveTodo(from_str(&body)?),
+        wit::Effect::CallProvider(body) => Effect::CallProvider(from_str(&body)?),
+        wit::Effect::Other(other) => Effect::Other { kind: other.kind },
+    })
+}
+
+/// The pack's own refusal. Its hint is marked as its words too, so that it cannot pass for the host's advice.
+pub fn refusal(pack: &str, failure: &wit::Failure) -> Error {
+    let hint = match scrub(&failure.hint, MAX_PROSE) {
+        hint if hint.is_empty() => format!("See `loopx pack inspect {pack}`."),
+        hint => format!("The pack suggests: {hint}"),
+    };
+    Error::new(Code::PackRefused, format!("pack `{pack}` says: {}", scrub(&failure.message, MAX_PROSE)), hint)
+        .with("pack_error_code", scrub(&failure.code, 80))
+}
