@@ -1,0 +1,188 @@
+//! Reading rows and records, a page at a time.
+
+use std::marker::PhantomData;
+
+use serde::de::DeserializeOwned;
+
+use crate::host::{self, Page};
+use crate::row::{BY_AGE, VERSION_FIELD};
+use crate::{Failure, Result, Row, Value, json};
+
+const MAX_PAGE: usize = 1_000;
+
+/// A query over the pack's rows of one type, from [`Context::rows`](crate::Context::rows).
+///
+/// A call reads one snapshot: it does not see the rows that it proposes.
+///
+/// ```
+/// # use loopx_sdk::prelude::*;
+/// # #[derive(Serialize, Deserialize, JsonSchema)]
+/// # struct Run { arm: String, seed: u32, score: f64 }
+/// # impl Row for Run {
+/// #     const COLLECTION: &str = "runs";
+/// #     const SCHEMA: &str = "run_v0";
+/// #     const KEY: &[Key] = &[Key::field("arm"), Key::field("seed")];
+/// #     const INDEXES: &[Index] = &[Index::new("by_score", &["/arm", "/score"])];
+/// # }
+/// # #[derive(Deserialize, JsonSchema)]
+/// # struct Runs;
+/// # impl Pack for Runs {
+/// #     const NAME: &str = "runs";
+/// #     const VERSION: &str = "1.0.0";
+/// #     const ROWS: &[RowType] = &[RowType::of::<Run>()];
+/// #     type Command = ();
+/// # }
+/// # let mut host = loopx_sdk::testing::Harness::<Runs>::new();
+/// # host.put(&Run { arm: "wide".into(), seed: 1, score: 0.8 })?.put(&Run { arm: "wide".into(), seed: 2, score: 0.9 })?;
+/// # host.inspect(|cx| {
+/// let wide = cx.rows::<Run>().by("by_score").equal("wide");
+/// assert_eq!(wide.count()?, 2);
+/// assert_eq!(wide.descending().first()?.map(|best| best.seed), Some(2));
+/// assert!(cx.rows::<Run>().get(json!({"arm": "wide", "seed": 3}))?.is_none());
+/// # Ok::<(), Failure>(())
+/// # })?;
+/// # Ok::<(), Failure>(())
+/// ```
+#[derive(Debug)]
+#[must_use]
+pub struct Rows<R> {
+    index: &'static str,
+    prefix: Vec<Value>,
+    descending: bool,
+    limit: usize,
+    row: PhantomData<R>,
+}
+
+impl<R: Row> Rows<R> {
+    pub(crate) fn new() -> Self {
+        let prefix = vec![R::SCHEMA.into()];
+        Self { index: BY_AGE.name, prefix, descending: false, limit: usize::MAX, row: PhantomData }
+    }
+
+    /// The row with this key: an object of its key fields, or just the value where the key has one field.
+    /// A row of another type under that key reads as `None`.
+    pub fn get(&self, key: impl Into<Value>) -> Result<Option<R>> {
+        let key = match (key.into(), R::KEY) {
+            (value, [only]) if !value.is_object() => json!({only.name: value}),
+            (key, _) => key,
+        };
+        let row = host::get_row(R::COLLECTION, &key.to_string()).map_err(Failure::unreadable)?;
+        let row = row.as_deref().map(parse).transpose()?;
+        row.filter(|row| row[VERSION_FIELD] == R::SCHEMA).map(decode_row).transpose()
+    }
+
+    /// Reads in the order of one of [`Row::INDEXES`]. Without one, rows come in the order of their first write.
+    pub fn by(self, index: &'static str) -> Self {
+        Self { index, ..self }
+    }
+
+    /// Keeps the rows whose next index field equals `value`. Call it again for the field after that.
+    pub fn equal(mut self, value: impl Into<Value>) -> Self {
+        self.prefix.push(value.into());
+        self
+    }
+
+    /// Reverses the order.
+    pub fn descending(self) -> Self {
+        Self { descending: true, ..self }
+    }
+
+    /// Reads at most this many rows.
+    pub fn limit(self, limit: usize) -> Self {
+        Self { limit, ..self }
+    }
+
+    /// How many rows match, whatever the limit. None is read.
+    pub fn count(&self) -> Result<u64> {
+        host::count_rows(R::COLLECTION, &self.query().to_string()).map_err(Failure::unreadable)
+    }
+
+    /// The matching rows, fetched a page at a time.
+    pub fn iter(&self) -> Items<R> {
+        Items { pages: Pages::new(host::list_rows, R::COLLECTION, self.query(), self.limit), decode: decode_row }
+    }
+
+    /// All the matching rows.
+    pub fn all(&self) -> Result<Vec<R>> {
+        self.iter().collect()
+    }
+
+    /// The first matching row.
+    pub fn first(self) -> Result<Option<R>> {
+        self.limit(1).iter().next().transpose()
+    }
+
+    fn query(&self) -> Value {
+        json!({"index": self.index, "prefix": self.prefix, "descending": self.descending})
+    }
+}
+
+pub(crate) fn parse(text: &str) -> Result<Value> {
+    Ok(serde_json::from_str(text)?)
+}
+
+/// Everything is decoded from a `&Value`, so that each type's decoder is compiled once.
+pub(crate) fn decode<T: DeserializeOwned>(value: Value) -> Result<T> {
+    Ok(T::deserialize(&value)?)
+}
+
+pub(crate) fn decode_row<R: Row>(mut row: Value) -> Result<R> {
+    row.as_object_mut().and_then(|fields| fields.shift_remove(VERSION_FIELD));
+    R::deserialize(&row).or_else(|error| {
+        // A type may hold the field itself.
+        row.as_object_mut().map(|fields| fields.insert(VERSION_FIELD.into(), R::SCHEMA.into()));
+        R::deserialize(&row).map_err(|_| Failure::bug(format!("a stored `{}` row does not read: {error}", R::SCHEMA)))
+    })
+}
+
+/// Rows or records, fetched as they are needed. It ends after a page that cannot be fetched.
+#[derive(Debug)]
+#[must_use]
+pub struct Items<T> {
+    pub(crate) pages: Pages,
+    pub(crate) decode: fn(Value) -> Result<T>,
+}
+
+impl<T> Iterator for Items<T> {
+    type Item = Result<T>;
+
+    fn next(&mut self) -> Option<Result<T>> {
+        Some(self.pages.next_item().transpose()?.and_then(self.decode))
+    }
+}
+
+type List = fn(&str, &str) -> Result<Page, String>;
+
+#[derive(Debug)]
+pub(crate) struct Pages {
+    list: List,
+    name: &'static str,
+    /// Of the next page; none after the last.
+    query: Option<Value>,
+    page: std::vec::IntoIter<String>,
+    left: usize,
+}
+
+impl Pages {
+    pub(crate) fn new(list: List, name: &'static str, query: Value, left: usize) -> Self {
+        Self { list, name, query: Some(query), page: Vec::new().into_iter(), left }
+    }
+
+    fn next_item(&mut self) -> Result<Option<Value>> {
+        while self.left > 0 {
+            if let Some(item) = self.page.next() {
+                self.left -= 1;
+                return parse(&item).map(Some);
+            }
+            let Some(mut query) = self.query.take() else { break };
+            query["limit"] = self.left.min(MAX_PAGE).into();
+            let page = (self.list)(self.name, &query.to_string()).map_err(Failure::unreadable)?;
+            self.page = page.items.into_iter();
+            self.query = page.next.map(|after| {
+                query["after"] = after.into();
+                query
+            });
+        }
+        Ok(None)
+    }
+}
