@@ -1,0 +1,84 @@
+//! URLs of any scheme, and remote locations that have none.
+
+use std::ops::Range;
+
+use super::scan::{Scan, is_one_of, is_unbroken};
+
+pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
+    let start = match scan.byte(at) {
+        b':' => url(scan, at).or_else(|| remote(scan, at))?,
+        b'/' => private_host(scan, at)?,
+        b'w' if is_web_address(scan, at) => at,
+        _ => return None,
+    };
+    let found = scan.extent(start, is_unbroken);
+    Some(start..found.end.max(at + 1))
+}
+
+fn is_host(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_')
+}
+
+fn url(scan: &Scan, colon: usize) -> Option<usize> {
+    if !scan.rest(colon).starts_with(b"://") || !is_unbroken(scan.byte(colon + 3)) {
+        return None;
+    }
+    Some(colon - scan.run_back(colon, |byte| is_host(byte) || byte == b'+').len())
+}
+
+fn is_web_address(scan: &Scan, at: usize) -> bool {
+    scan.rest(at).starts_with(b"www.") && scan.starts_word(at) && is_domain(trim_dots(scan.run(at + 4, is_host)))
+}
+
+/// `user@host:path`, `host.example.com:path/x` or `10.0.0.7:8080`.
+fn remote(scan: &Scan, colon: usize) -> Option<usize> {
+    let host = scan.run_back(colon, is_host);
+    if host.is_empty() {
+        return None;
+    }
+    let path = scan.run(colon + 1, |byte| is_host(byte) || matches!(byte, b'/' | b'~'));
+    let (has_folder, host_start) = (path.contains(&b'/'), colon - host.len());
+    let opens_with = *path.first()?;
+    if scan.before(host_start, 1) != b'@' {
+        let named = matches!(opens_with, b'/' | b'~') || (has_folder && is_one_of(last_label(host), "com org net io"));
+        return (is_ip_address(host) || is_internal(host) || (named && is_domain(host))).then_some(host_start);
+    }
+    let user = scan.run_back(host_start - 1, is_host);
+    let start = host_start - 1 - user.len();
+    // `team/repo@abc1234:src/a.py` names a revision, and `mail:ann@example.org:7` an address.
+    let qualified = matches!(scan.before(start, 1), b'/' | b':');
+    let is_machine = host.first().is_some_and(u8::is_ascii_alphabetic) && !host.iter().all(u8::is_ascii_hexdigit);
+    let is_remote = is_ip_address(host)
+        || user == b"git"
+        || (is_domain(host) && (has_folder || !qualified))
+        || (is_machine && has_folder && (!qualified || opens_with == b'/'));
+    (is_remote && !user.is_empty()).then_some(start)
+}
+
+/// `wiki.corp/page` or `10.0.0.7/admin`, unlike the network `10.0.0.0/8`.
+fn private_host(scan: &Scan, slash: usize) -> Option<usize> {
+    let host = scan.run_back(slash, is_host);
+    let is_address = (is_internal(host) || is_ip_address(host)) && scan.byte(slash + 1).is_ascii_alphabetic();
+    is_address.then_some(slash - host.len())
+}
+
+fn trim_dots(host: &[u8]) -> &[u8] {
+    &host[..host.iter().rposition(|byte| *byte != b'.').map_or(0, |last| last + 1)]
+}
+
+fn last_label(host: &[u8]) -> &[u8] {
+    host.rsplit(|byte| *byte == b'.').next().unwrap_or_default()
+}
+
+fn is_domain(host: &[u8]) -> bool {
+    let ending = last_label(host);
+    ending.len() > 1 && host.len() > ending.len() + 1 && ending.iter().all(u8::is_ascii_alphabetic)
+}
+
+fn is_internal(host: &[u8]) -> bool {
+    is_domain(host) && is_one_of(last_label(host), "internal intranet corp lan")
+}
+
+fn is_ip_address(host: &[u8]) -> bool {
+    str::from_utf8(host).is_ok_and(|host| host.parse::<std::net::Ipv4Addr>().is_ok())
+}

@@ -1,0 +1,136 @@
+//! Public safety: text that is stored or shown holds no private path, link or credential.
+//!
+//! The filter judges shapes, not words, in time linear in the text.
+
+mod credentials;
+mod display;
+mod links;
+mod paths;
+mod scan;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use serde_json::Value;
+
+pub use self::display::{clean_value, clip, printable};
+use self::display::{fold, is_unprintable};
+use self::scan::Scan;
+use crate::schema::pointer_step;
+use crate::{Code, Error, Object, Result, digest};
+
+/// The most characters in a todo, a question or a summary.
+pub const MAX_PROSE: usize = 2_000;
+
+const PATH: &str = "a private path";
+const LINK: &str = "a link or a remote location";
+const CREDENTIAL: &str = "a credential";
+
+/// What kind of private thing `text` holds, in words that follow "holds", such as "a private path".
+pub fn find(text: &str) -> Option<&'static str> {
+    Scan::new(text).findings().next().map(|(_, kind)| kind)
+}
+
+/// The JSON pointer of the first private key or string, and what it holds. The pointer repeats no private key.
+pub fn find_in_value(value: &Value) -> Option<(String, &'static str)> {
+    match value {
+        Value::String(text) => find(text).map(|kind| (String::new(), kind)),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(index, item)| find_in_value(item).map(|(rest, kind)| (format!("/{index}{rest}"), kind))),
+        Value::Object(object) => find_in_object(object),
+        _ => None,
+    }
+}
+
+pub fn find_in_object(object: &Object) -> Option<(String, &'static str)> {
+    object.iter().find_map(|(key, value)| {
+        if let Some(kind) = find(key) {
+            return Some((pointer_step(&redaction(key)), kind));
+        }
+        let named_secret = value.as_str().is_some_and(|text| credentials::is_pair(key, text));
+        let (rest, kind) = if named_secret { (String::new(), CREDENTIAL) } else { find_in_value(value)? };
+        Some((pointer_step(&clip(key, 200)) + &rest, kind))
+    })
+}
+
+/// Folds white space, then refuses empty, overlong (`InvalidArgument`) or private (`NotPublicSafe`) text, never echoing it.
+pub fn text(field: &str, text: &str, max_chars: usize) -> Result<String> {
+    let folded = fold(text);
+    let length = folded.chars().count();
+    if length == 0 {
+        return Err(Error::invalid(format!("{field} is empty"), format!("Give {field} a value.")));
+    }
+    if length > max_chars {
+        let message = format!("{field} has {length} characters, and the most is {max_chars}");
+        return Err(Error::invalid(message, "Shorten it."));
+    }
+    if let Some(kind) = find(&folded) {
+        let hint = match kind {
+            PATH => "Use a path relative to the project, such as runs/7/out.json, or a short alias.",
+            LINK => "Use a short alias, such as board:main, in place of the address.",
+            _ => "Leave the secret out, or name the variable that holds it, such as $API_TOKEN.",
+        };
+        return Err(Error::new(Code::NotPublicSafe, format!("{field} holds {kind}"), hint));
+    }
+    if let Some(control) = folded.chars().find(|c| is_unprintable(*c)) {
+        let message = format!("{field} holds the control character U+{:04X}", u32::from(control));
+        return Err(Error::invalid(message, "Remove it; it may have come with pasted or coloured text."));
+    }
+    Ok(folded)
+}
+
+/// Like `text`, for one word of ASCII letters, digits and `_.:-` that starts with a letter or a digit.
+pub fn token(field: &str, text: &str, max_chars: usize) -> Result<String> {
+    let word = self::text(field, text, max_chars)?;
+    if word.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "_.:-".contains(c))
+    {
+        return Ok(word);
+    }
+    Err(Error::invalid(
+        format!("{field} is not a single plain word"),
+        "Use ASCII letters, digits and _ . : - with no spaces, and start with a letter or a digit.",
+    ))
+}
+
+/// The folded text if it is public-safe and short enough; else `redacted:` and 16 hex digits of its SHA-256.
+pub fn reference(text: &str, max_chars: usize) -> String {
+    let folded = fold(text);
+    let fit = folded.chars().count() <= max_chars && !folded.contains(is_unprintable) && find(&folded).is_none();
+    if fit { folded } else { redaction(&folded) }
+}
+
+/// For words that must not be lost: folds, replaces each private part with its redaction, and clips.
+pub fn scrub(text: &str, max_chars: usize) -> String {
+    let folded = fold(text);
+    let mut scrubbed = folded.clone();
+    // Replacing or clipping can leave a new shape behind, so the result is judged again.
+    for _ in 0..3 {
+        scrubbed = clip(&fold(&printable(&redact_parts(&scrubbed, max_chars))), max_chars);
+        if find(&scrubbed).is_none() {
+            return scrubbed;
+        }
+    }
+    clip(&redaction(&folded), max_chars)
+}
+
+/// Stops early once more than `enough` parts are replaced, since the caller clips the rest away.
+fn redact_parts(text: &str, enough: usize) -> String {
+    let mut redacted = String::new();
+    let mut done = 0;
+    for (count, (part, _)) in Scan::new(text).findings().enumerate() {
+        if count > enough {
+            return redacted;
+        }
+        redacted += text.get(done..part.start).unwrap_or_default();
+        done = part.end;
+        redacted += &redaction(text.get(part).unwrap_or_default());
+    }
+    redacted + text.get(done..).unwrap_or_default()
+}
+
+fn redaction(text: &str) -> String {
+    format!("redacted:{:.16}", digest::of_bytes(text))
+}

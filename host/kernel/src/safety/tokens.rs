@@ -1,0 +1,120 @@
+//! Credentials that their issuers give a recognisable shape.
+
+use std::ops::Range;
+
+use super::scan::Scan;
+
+/// What must follow an issuer's prefix.
+#[derive(Clone, Copy)]
+enum Body {
+    /// At least so many letters and digits in a row.
+    Solid(usize),
+    /// At least so many characters of base64url, which do not read as words.
+    Random(usize),
+    /// Sixteen capitals and digits.
+    KeyId,
+    /// The rest of a JSON header in base64url, then a dot.
+    Jwt,
+}
+
+/// Prefixes that also end ordinary words (`task-`, `ASIA`), so they count only where a word starts.
+const AT_WORD_START: [(&str, Body); 8] = [
+    ("sk-", Body::Random(20)),
+    ("hf_", Body::Solid(24)),
+    ("npm_", Body::Solid(30)),
+    ("gsk_", Body::Solid(30)),
+    ("xai-", Body::Solid(30)),
+    ("ASIA", Body::KeyId),
+    ("LTAI", Body::Solid(12)),
+    ("AKLT", Body::Solid(20)),
+];
+
+const ANYWHERE: [(&str, Body); 28] = [
+    ("ghp_", Body::Solid(16)),
+    ("gho_", Body::Solid(16)),
+    ("ghu_", Body::Solid(16)),
+    ("ghs_", Body::Solid(20)),
+    ("ghr_", Body::Solid(16)),
+    ("github_pat_", Body::Random(20)),
+    ("glpat-", Body::Random(16)),
+    ("glrt-", Body::Random(16)),
+    ("gldt-", Body::Random(16)),
+    ("glptt-", Body::Random(16)),
+    ("AKIA", Body::KeyId),
+    ("xoxb-", Body::Random(10)),
+    ("xoxp-", Body::Random(10)),
+    ("xoxa-", Body::Random(10)),
+    ("xoxs-", Body::Random(10)),
+    ("xoxr-", Body::Random(10)),
+    ("xoxe-", Body::Random(10)),
+    ("xapp-1-", Body::Random(10)),
+    ("sk-ant-api", Body::Random(16)),
+    ("sk_live_", Body::Solid(16)),
+    ("sk_test_", Body::Solid(20)),
+    ("rk_live_", Body::Solid(16)),
+    ("AIza", Body::Random(30)),
+    ("ya29.", Body::Random(20)),
+    ("GOCSPX-", Body::Random(20)),
+    ("pypi-AgE", Body::Random(20)),
+    ("AGE-SECRET-KEY-", Body::Solid(20)),
+    ("eyJ", Body::Jwt),
+];
+
+/// Spares most bytes the search through both lists.
+static OPENS_A_PREFIX: [bool; 256] = mark_openers(&ANYWHERE, mark_openers(&AT_WORD_START, [false; 256]));
+
+const fn mark_openers(prefixes: &[(&str, Body)], mut marks: [bool; 256]) -> [bool; 256] {
+    let [(prefix, _), rest @ ..] = prefixes else { return marks };
+    marks[prefix.as_bytes()[0] as usize] = true;
+    mark_openers(rest, marks)
+}
+
+pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
+    let rest = scan.rest(at);
+    if rest.starts_with(b"-----BEGIN ") {
+        return Some(at..pem_end(scan, at));
+    }
+    let first = rest.first().filter(|first| OPENS_A_PREFIX[usize::from(**first)])?;
+    let guarded = if scan.starts_word(at) { AT_WORD_START.as_slice() } else { &[] };
+    let matches = |(prefix, body): &(&str, Body)| {
+        prefix.as_bytes().first() == Some(first)
+            && rest.starts_with(prefix.as_bytes())
+            && fits(scan, at + prefix.len(), *body)
+    };
+    ANYWHERE.iter().chain(guarded).any(matches).then(|| scan.extent(at, |byte| is_base64url(byte) || byte == b'.'))
+}
+
+fn is_base64url(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')
+}
+
+fn fits(scan: &Scan, at: usize, body: Body) -> bool {
+    match body {
+        Body::Solid(least) => scan.run(at, |byte| byte.is_ascii_alphanumeric()).len() >= least,
+        Body::KeyId => scan.run(at, |byte| byte.is_ascii_uppercase() || byte.is_ascii_digit()).len() >= 16,
+        Body::Jwt => {
+            let length = scan.run(at, is_base64url).len();
+            length >= 100
+                || (length >= 10 && scan.byte(at + length) == b'.' && is_base64url(scan.byte(at + length + 1)))
+        }
+        Body::Random(least) => {
+            let body = scan.run(at, is_base64url);
+            body.len() >= least && !body.split(|byte| !byte.is_ascii_alphanumeric()).all(is_wordlike)
+        }
+    }
+}
+
+/// A word, a date or a version, such as `Baseline`, `20260502` or `resnet50`.
+fn is_wordlike(part: &[u8]) -> bool {
+    let digits = part.iter().filter(|byte| byte.is_ascii_digit()).count();
+    let changes = part.windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count();
+    let humps = part.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()).count();
+    part.len() < 16 && digits <= 8 && (part.len() < 8 || changes + humps <= 2)
+}
+
+/// After the block's closing line, or else the end of the text.
+fn pem_end(scan: &Scan, at: usize) -> usize {
+    let Some(offset) = scan.rest(at).windows(9).position(|window| window == b"-----END ") else { return scan.len() };
+    let label_end = scan.end_of(at + offset + 9, |byte| byte.is_ascii_uppercase() || byte == b' ');
+    scan.end_of(label_end, |byte| byte == b'-')
+}

@@ -1,0 +1,68 @@
+//! The part of JSON Schema that manifests and the registry use.
+//!
+//! Schemas come from untrusted packs, so the steps and the depth of every check are bounded.
+
+mod fault;
+mod scalars;
+mod supported;
+#[cfg(test)]
+mod tests;
+mod validator;
+
+use serde_json::Value;
+
+pub use self::supported::check_supported;
+pub use self::validator::validate;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Violation {
+    /// Where in the value; for an unknown key, the key itself.
+    pub pointer: String,
+    pub message: String,
+    /// The fix, with the nearest valid spelling where there is one.
+    pub hint: String,
+}
+
+impl Violation {
+    pub fn new(pointer: impl Into<String>, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { pointer: pointer.into(), message: message.into(), hint: hint.into() }
+    }
+
+    /// The same violation, seen from further out.
+    #[must_use]
+    pub fn under(self, prefix: &str) -> Self {
+        Self { pointer: format!("{prefix}{}", self.pointer), ..self }
+    }
+}
+
+/// `key` as one step of a JSON pointer, with its slash.
+pub fn pointer_step(key: &str) -> String {
+    format!("/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// What a `$ref` names: the root, or one of its definitions.
+pub fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
+    if reference == "#" {
+        return Some(root);
+    }
+    let (section, name) = reference.strip_prefix("#/")?.split_once('/')?;
+    if !matches!(section, "$defs" | "definitions") || name.contains('/') {
+        return None;
+    }
+    let definitions = root.get(section)?;
+    if !name.contains(['%', '~']) {
+        return definitions.get(name);
+    }
+    let mut parts = name.split('%');
+    let mut decoded = parts.next()?.as_bytes().to_vec();
+    for part in parts {
+        let (digits, rest) = part.split_at_checked(2)?;
+        decoded.extend(hex::decode(digits).ok()?.into_iter().chain(rest.bytes()));
+    }
+    definitions.get(String::from_utf8(decoded).ok()?.replace("~1", "/").replace("~0", "~"))
+}
+
+/// The names under a schema's `type`, which holds one or a list.
+pub fn type_names(types: &Value) -> impl Iterator<Item = &str> {
+    types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice).iter().filter_map(Value::as_str)
+}

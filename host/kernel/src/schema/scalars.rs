@@ -1,0 +1,78 @@
+//! JSON Schema's view of types, numbers and equality, in which `1` and `1.0` are the same.
+
+use std::cmp::Ordering;
+
+use serde_json::{Number, Value};
+
+pub fn has_type(value: &Value, name: &str) -> bool {
+    match value {
+        Value::Null => name == "null",
+        Value::Bool(_) => name == "boolean",
+        Value::Number(number) => name == "number" || (name == "integer" && float(number).fract() == 0.0),
+        Value::String(_) => name == "string",
+        Value::Array(_) => name == "array",
+        Value::Object(_) => name == "object",
+    }
+}
+
+fn float(number: &Number) -> f64 {
+    number.as_f64().unwrap_or_default()
+}
+
+/// The exact value of a whole number; floats would blur those above 2^53.
+fn whole(number: &Number) -> Option<i128> {
+    let float = float(number);
+    number.as_i128().or((float.fract() == 0.0 && float.abs() < 1e30).then_some(float as i128))
+}
+
+pub fn compare(a: &Number, b: &Number) -> Ordering {
+    whole(a).zip(whole(b)).map_or_else(|| float(a).total_cmp(&float(b)), |(a, b)| a.cmp(&b))
+}
+
+pub fn is_multiple(number: &Number, of: &Number) -> bool {
+    if let Some((number, of)) = whole(number).zip(whole(of)) {
+        return number.checked_rem(of) == Some(0);
+    }
+    // 0.3 is a multiple of 0.1, though not in binary.
+    let ratio = float(number) / float(of);
+    (ratio - ratio.round()).abs() <= ratio.abs() * 4.0 * f64::EPSILON
+}
+
+/// Text that is the same exactly for equal values.
+pub fn identity(value: &Value) -> String {
+    match value {
+        Value::Number(number) => whole(number).map_or_else(|| number.to_string(), |whole| whole.to_string()),
+        Value::Array(items) => format!("[{}]", items.iter().map(identity).collect::<Vec<_>>().join(",")),
+        Value::Object(object) => {
+            let mut entries: Vec<_> = object.iter().map(|(key, item)| format!("{key:?}:{}", identity(item))).collect();
+            entries.sort();
+            format!("{{{}}}", entries.join(","))
+        }
+        _ => value.to_string(),
+    }
+}
+
+pub fn equal(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) => compare(a, b).is_eq(),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal(a, b)),
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| equal(a, b)))
+        }
+        _ => a == b,
+    }
+}
+
+/// About how many steps it takes to read all of `value`.
+pub fn weight(value: &Value) -> usize {
+    1 + match value {
+        Value::String(text) => text_weight(text),
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(object) => object.iter().map(|(key, item)| text_weight(key) + weight(item)).sum(),
+        _ => 0,
+    }
+}
+
+pub fn text_weight(text: &str) -> usize {
+    text.len() / 64
+}

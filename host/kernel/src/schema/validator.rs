@@ -1,0 +1,230 @@
+//! Walks a value and its schema together, within a budget.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::fault::{Fault, Problem, Step};
+use super::scalars::{compare, equal, has_type, identity, is_multiple, text_weight, weight};
+use super::{Violation, resolve, type_names};
+use crate::Object;
+
+/// The budget grows with the value, so that many small values cost no more than one large one.
+const BASE_STEPS: usize = 20_000;
+const STEPS_PER_NODE: usize = 200;
+const MAX_STEPS: usize = 20_000_000;
+/// Schemas entered at once, through values, branches and references.
+const MAX_DEPTH: usize = 256;
+
+/// The first place where `value` does not fit `schema`.
+pub fn validate(schema: &Value, value: &Value) -> Result<(), Violation> {
+    let steps = weight(value).saturating_mul(STEPS_PER_NODE).saturating_add(BASE_STEPS).min(MAX_STEPS);
+    let mut validator = Validator { root: schema, steps, depth: 0 };
+    let outcome = validator.check(schema, value);
+    // Judged here, so that `not` cannot turn giving up into a pass.
+    if validator.steps == 0 {
+        let hint = "Make the value smaller or flatter, or simplify the schema's branches and references.";
+        return Err(Violation::new("", "checking this value takes too many steps or nests too deeply", hint));
+    }
+    outcome.map(drop).map_err(|fault| fault.explain(value))
+}
+
+/// The keys that a passing schema has spoken for, which `unevaluatedProperties` leaves alone.
+#[derive(Default)]
+struct Covered<'a> {
+    properties: Vec<&'a Object>,
+    everything: bool,
+}
+
+impl Covered<'_> {
+    fn add(&mut self, other: Self) {
+        self.properties.extend(other.properties);
+        self.everything |= other.everything;
+    }
+}
+
+type Checked<'a, T = ()> = Result<T, Fault<'a>>;
+
+struct Validator<'a> {
+    root: &'a Value,
+    steps: usize,
+    depth: usize,
+}
+
+impl<'a> Validator<'a> {
+    fn spend(&mut self, steps: usize) -> Checked<'a> {
+        self.steps = self.steps.saturating_sub(steps);
+        require(self.steps > 0, || Problem::Forbidden)
+    }
+
+    fn check(&mut self, schema: &'a Value, value: &Value) -> Checked<'a, Covered<'a>> {
+        self.spend(if self.depth < MAX_DEPTH { 1 } else { usize::MAX })?;
+        let Value::Object(schema) = schema else {
+            return require(*schema == true, || Problem::Forbidden).map(|()| Covered::default());
+        };
+        self.depth += 1;
+        let outcome = self.check_keywords(schema, value);
+        self.depth -= 1;
+        outcome
+    }
+
+    fn check_keywords(&mut self, schema: &'a Object, value: &Value) -> Checked<'a, Covered<'a>> {
+        self.check_plain_keywords(schema, value)?;
+        let mut covered = Covered::default();
+        match value {
+            Value::Array(items) => self.check_items(schema, items)?,
+            Value::Object(object) => covered = self.check_properties(schema, object)?,
+            _ => {}
+        }
+        if let Some(reference) = schema.get("$ref").and_then(Value::as_str) {
+            self.spend(text_weight(reference))?;
+            let Some(target) = resolve(self.root, reference) else {
+                self.steps = 0;
+                return Err(Problem::Forbidden.into());
+            };
+            covered.add(self.check(target, value)?);
+        }
+        for part in list(schema, "allOf") {
+            covered.add(self.check(part, value)?);
+        }
+        for keyword in ["anyOf", "oneOf"] {
+            if schema.contains_key(keyword) {
+                covered.add(self.check_branches(list(schema, keyword), keyword == "oneOf", value)?);
+            }
+        }
+        if let Some(excluded) = schema.get("not") {
+            require(self.check(excluded, value).is_err(), || Problem::Forbidden)?;
+        }
+        if let Value::Object(object) = value {
+            self.check_other_keys(schema.get("unevaluatedProperties"), object, &mut covered)?;
+            // Last, because a missing key is most often a misspelt one.
+            for key in list(schema, "required").iter().filter_map(Value::as_str) {
+                self.spend(1 + text_weight(key))?;
+                require(object.contains_key(key), || Problem::Missing(key))?;
+            }
+        }
+        Ok(covered)
+    }
+
+    /// The keywords that hold no further schema.
+    fn check_plain_keywords(&mut self, schema: &'a Object, value: &Value) -> Checked<'a> {
+        if let Some(types) = schema.get("type") {
+            let names = || type_names(types).take(7);
+            require(names().any(|name| has_type(value, name)), || Problem::Type(names().collect()))?;
+        }
+        let constant = schema.get("const").map(std::slice::from_ref);
+        for choices in constant.into_iter().chain(schema.get("enum").and_then(Value::as_array).map(Vec::as_slice)) {
+            // Comparing short scalars is far cheaper than entering a schema.
+            self.spend(choices.iter().map(weight).sum::<usize>() / 8)?;
+            require(choices.iter().any(|choice| equal(choice, value)), || Problem::Choice(choices.iter().collect()))?;
+        }
+        let (size, least, most) = match value {
+            Value::Number(number) => {
+                return ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]
+                    .into_iter()
+                    .try_for_each(|keyword| {
+                        let Some(Value::Number(bound)) = schema.get(keyword) else { return Ok(()) };
+                        let holds = match keyword {
+                            "minimum" => compare(number, bound).is_ge(),
+                            "maximum" => compare(number, bound).is_le(),
+                            "exclusiveMinimum" => compare(number, bound).is_gt(),
+                            "exclusiveMaximum" => compare(number, bound).is_lt(),
+                            _ => is_multiple(number, bound),
+                        };
+                        require(holds, || Problem::Bound(keyword, bound))
+                    });
+            }
+            Value::String(text) => {
+                self.spend(text_weight(text))?;
+                (text.chars().count(), "minLength", "maxLength")
+            }
+            Value::Array(items) => (items.len(), "minItems", "maxItems"),
+            Value::Object(object) => (object.len(), "minProperties", "maxProperties"),
+            _ => return Ok(()),
+        };
+        for (keyword, wrong_side) in [(least, std::cmp::Ordering::Less), (most, std::cmp::Ordering::Greater)] {
+            if let Some(Value::Number(bound)) = schema.get(keyword) {
+                require(compare(&size.into(), bound) != wrong_side, || Problem::Bound(keyword, bound))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_items(&mut self, schema: &'a Object, items: &[Value]) -> Checked<'a> {
+        let schemas = list(schema, "prefixItems").iter().chain(schema.get("items").into_iter().cycle());
+        for (index, (item, schema)) in items.iter().zip(schemas).enumerate() {
+            self.check(schema, item).map_err(|fault| fault.at(Step::Index(index)))?;
+        }
+        if schema.get("uniqueItems") == Some(&Value::Bool(true)) {
+            let mut seen = HashSet::new();
+            for (index, item) in items.iter().enumerate() {
+                self.spend(weight(item))?;
+                require(seen.insert(identity(item)), || Problem::Repeated)
+                    .map_err(|fault| fault.at(Step::Index(index)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_properties(&mut self, schema: &'a Object, object: &Object) -> Checked<'a, Covered<'a>> {
+        let properties = schema.get("properties").and_then(Value::as_object);
+        self.spend(object.keys().map(|key| 1 + text_weight(key)).sum())?;
+        let declared = || object.iter().filter_map(|(key, item)| Some((key, item, properties?.get(key)?)));
+        // An enum's tag goes first: with the wrong tag, nothing else about this branch matters.
+        for (key, item, schema) in declared().filter(|(_, _, schema)| schema.get("const").is_some()) {
+            self.check(schema, item).map_err(|fault| fault.at_tag(key))?;
+        }
+        if let Some(names) = schema.get("propertyNames") {
+            for key in object.keys() {
+                self.check(names, &key.as_str().into()).map_err(|fault| fault.about_key(key))?;
+            }
+        }
+        let mut covered = Covered { properties: properties.into_iter().collect(), everything: false };
+        self.check_other_keys(schema.get("additionalProperties"), object, &mut covered)?;
+        for (key, item, schema) in declared() {
+            self.check(schema, item).map_err(|fault| fault.at(Step::Key(key.clone())))?;
+        }
+        Ok(covered)
+    }
+
+    fn check_other_keys(
+        &mut self,
+        schema: Option<&'a Value>,
+        object: &Object,
+        covered: &mut Covered<'a>,
+    ) -> Checked<'a> {
+        let Some(schema) = schema.filter(|_| !covered.everything) else { return Ok(()) };
+        for (key, item) in object {
+            self.spend(covered.properties.len() * (1 + text_weight(key)))?;
+            if !covered.properties.iter().any(|properties| properties.contains_key(key)) {
+                require(*schema != false, || Problem::UnknownKey(key.clone(), covered.properties.clone()))?;
+                self.check(schema, item).map_err(|fault| fault.at(Step::Key(key.clone())))?;
+            }
+        }
+        covered.everything = true;
+        Ok(())
+    }
+
+    fn check_branches(&mut self, branches: &'a [Value], only_one: bool, value: &Value) -> Checked<'a, Covered<'a>> {
+        let (mut covered, mut faults) = (Covered::default(), Vec::new());
+        for branch in branches {
+            self.spend(0)?;
+            match self.check(branch, value) {
+                Ok(more) => covered.add(more),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        match branches.len() - faults.len() {
+            0 => Err(Fault::most_telling(faults)),
+            passed => require(passed == 1 || !only_one, || Problem::Ambiguous).map(|()| covered),
+        }
+    }
+}
+
+fn require<'a>(holds: bool, problem: impl FnOnce() -> Problem<'a>) -> Checked<'a> {
+    if holds { Ok(()) } else { Err(problem().into()) }
+}
+
+fn list<'a>(schema: &'a Object, keyword: &str) -> &'a [Value] {
+    schema.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
