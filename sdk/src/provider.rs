@@ -261,7 +261,7 @@ pub enum ReceiptState {
     Done,
     /// It did not happen. Another try needs another key.
     Failed,
-    /// It lost its authority before it was tried. Another try needs another key.
+    /// It lost its authority before it was tried. Its key is free again.
     Cancelled,
     /// It may have happened; only the owner's `job resolve` can say. A state from a newer host also reads as this.
     #[default]

@@ -136,7 +136,8 @@ impl State {
     fn admit_write(&mut self, call: &ProviderCall, todo_id: Option<&str>, now: &str) -> Result<()> {
         let content_digest = self.content(call.content)?.map(|content| content.digest);
         let target = call.target.clone().unwrap_or_default();
-        if let Some(first) = self.receipt_mut(call) {
+        // A cancelled write never happened, so its key is free again.
+        if let Some(first) = self.receipt_mut(call).filter(|first| first.state != ReceiptState::Cancelled) {
             let same = first.target == target && first.params == call.params && first.content_digest == content_digest;
             return same.then_some(()).ok_or_else(|| denial("conflict", format!("`{}` had another payload", call.key)));
         }
@@ -152,7 +153,7 @@ impl State {
             grant.used += 1;
             gate.void = (grant.used >= grant.uses).then(|| "it is used up".into());
         }
-        self.receipts.push(Receipt {
+        let receipt = Receipt {
             effect_ref: format!("fx-{}", self.receipts.len() + 1),
             key: call.key.clone(),
             provider: call.provider.clone(),
@@ -166,7 +167,11 @@ impl State {
             job_id: call.job_id.clone().filter(|_| call.operation == Operation::Stop),
             updated_at: now.into(),
             ..Receipt::default()
-        });
+        };
+        match self.receipt_mut(call) {
+            Some(cancelled) => *cancelled = Receipt { effect_ref: cancelled.effect_ref.clone(), ..receipt },
+            None => self.receipts.push(receipt),
+        }
         Ok(())
     }
 
