@@ -1,4 +1,17 @@
 //! Host-side access to the outside: commands, jobs, polls and channels.
 
+mod channels;
 pub mod command;
+mod exec;
+mod fault;
+mod http;
+mod jobs;
 pub mod os;
+mod provider;
+mod record;
+mod settings;
+mod template;
+mod web;
+
+pub use provider::{Lookup, Outcome, Provider, Reading, Site};
+pub use web::download;

@@ -1,5 +1,8 @@
 //! One entry under the registry's `providers`.
 
+mod check;
+mod template;
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -43,6 +46,18 @@ pub struct ProviderEntry {
     /// The server of a `ray`, `webhook` or `smtp` provider.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    /// Where a `webhook` tells whether it has a delivery, with `{effect_ref}` in its path or query.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub readback: Option<String>,
+    /// An `smtp` channel's sender.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// Who an `smtp` channel logs in as; `credential` is the password.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub username: Option<String>,
+    /// A `slurm` provider's options for every job, such as `--time=30`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sbatch_options: Vec<String>,
     /// A `directory` channel's folder, or where a job provider makes its workspaces.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
@@ -80,6 +95,11 @@ pub enum Credential {
     File(String),
 }
 
+impl OperationEntry {
+    /// The placeholder that the host fills with the job's own folder.
+    pub const WORKSPACE: &str = "workspace";
+}
+
 impl ProviderKind {
     pub fn is_channel(self) -> bool {
         matches!(self, Self::Directory | Self::Webhook | Self::Smtp)
@@ -89,7 +109,8 @@ impl ProviderKind {
 impl ProviderEntry {
     /// The operations on offer, each with its parameters: those declared, and those that come with them.
     pub fn offered(&self) -> BTreeMap<Operation, BTreeMap<String, Param>> {
-        let mut offered: BTreeMap<_, _> = self.operations.iter().map(|(name, entry)| (*name, entry.params.clone())).collect();
+        let mut offered: BTreeMap<_, _> =
+            self.operations.iter().map(|(name, entry)| (*name, entry.params.clone())).collect();
         let implied: &[Operation] = if self.kind.is_channel() {
             &[Operation::Deliver]
         } else if offered.keys().any(|operation| operation.starts_job()) {
@@ -104,9 +125,11 @@ impl ProviderEntry {
     }
 
     pub fn all_capabilities(&self) -> Vec<String> {
-        let built_in = if self.kind.is_channel() { "channel_delivery" } else { "external_evidence_poll" };
-        let others = self.capabilities.iter().filter(|name| *name != built_in).cloned();
-        std::iter::once(built_in.to_owned()).chain(others).collect()
+        let polls = (!self.kind.is_channel()).then_some("external_evidence_poll");
+        let delivers = self.offered().contains_key(&Operation::Deliver).then_some("channel_delivery");
+        let built_in: Vec<&str> = polls.into_iter().chain(delivers).collect();
+        let others = self.capabilities.iter().map(String::as_str).filter(|name| !built_in.contains(name));
+        built_in.iter().copied().chain(others).map(str::to_owned).collect()
     }
 
     /// The names that a delivery can be sent to.
@@ -119,6 +142,6 @@ impl ProviderEntry {
 
     /// What the schema cannot say: which keys go with which kind. Pointers start at this entry.
     pub fn check(&self) -> Result<(), Violation> {
-        Ok(())
+        check::check(self)
     }
 }

@@ -1,0 +1,171 @@
+//! `smtp`: a delivery is one mail with the bytes attached. A mail server cannot be asked about it afterwards.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use lettre::message::header::{ContentTransferEncoding, ContentType};
+use lettre::message::{Attachment, Body, MultiPart, SinglePart};
+use lettre::transport::smtp::Error as SmtpError;
+use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
+use lettre::transport::smtp::client::{SmtpConnection, TlsParameters};
+use lettre::transport::smtp::commands::{Data, Mail, Rcpt};
+use lettre::transport::smtp::extension::ClientId;
+use lettre::{Address, Message};
+use loopx_kernel::policy::Call;
+
+use super::Parcel;
+use crate::fault::{Answer, Fault, lacking};
+use crate::provider::Kind;
+use crate::{Provider, web};
+
+pub(crate) struct Smtp;
+
+struct Letter {
+    from: Address,
+    to: Address,
+    text: Vec<u8>,
+}
+
+struct Server {
+    host: String,
+    port: u16,
+    security: Security,
+    login: Option<Credentials>,
+    timeout: Duration,
+}
+
+#[derive(PartialEq, Eq)]
+enum Security {
+    Tls,
+    StartTls,
+    /// Only to this machine.
+    None,
+}
+
+impl Kind for Smtp {
+    fn probe(&self, provider: &Provider) -> Vec<String> {
+        lacking(converse(provider, None))
+    }
+
+    fn preflight(&self, provider: &Provider, call: &Call) -> Answer<()> {
+        Letter::of(provider, call)?;
+        converse(provider, None)
+    }
+
+    fn write(&self, provider: &Provider, call: &Call) -> Answer<String> {
+        converse(provider, Some(Letter::of(provider, call)?)).map(|()| call.effect_ref.clone())
+    }
+
+    fn look_up(&self, _: &Provider, call: &Call) -> Answer<Option<String>> {
+        Err(Fault::unsure(format!(
+            "SMTP has no readback; look for a mail whose Message-ID starts with {}",
+            call.effect_ref
+        )))
+    }
+}
+
+impl Letter {
+    fn of(provider: &Provider, call: &Call) -> Answer<Self> {
+        let parcel = Parcel::of(provider, call)?;
+        let address = |text: Option<&str>| {
+            text.and_then(|text| text.parse::<Address>().ok())
+                .ok_or_else(|| Fault::refused("a mail address is malformed"))
+        };
+        let (from, to) = (address(provider.entry.from.as_deref())?, address(parcel.target)?);
+        let unwritable = || Fault::refused("the content cannot be written as a mail");
+        // Any other encoding would change line ends, and with them the digest.
+        let body = Body::new_with_encoding(parcel.verified_bytes(provider)?, ContentTransferEncoding::Base64);
+        let binary = ContentType::parse("application/octet-stream").map_err(|_| unwritable())?;
+        let attachment = Attachment::new(parcel.name.clone()).body(body.map_err(|_| unwritable())?, binary);
+        let cover = SinglePart::plain(format!("Attached: {}\nSHA-256: {}\n", parcel.name, parcel.digest));
+        let message = Message::builder()
+            .from(from.clone().into())
+            .to(to.clone().into())
+            .subject(parcel.name)
+            .message_id(Some(format!("<{}@{}>", call.effect_ref, from.domain())))
+            .multipart(MultiPart::mixed().singlepart(cover).singlepart(attachment));
+        Ok(Self { from, to, text: message.map_err(|_| unwritable())?.formatted() })
+    }
+}
+
+impl Server {
+    fn of(provider: &Provider) -> Answer<Self> {
+        let uri = web::parse(provider.entry.url.as_deref().unwrap_or_default())?;
+        let (security, port) = match uri.scheme_str() {
+            Some("smtps") => (Security::Tls, 465),
+            _ if web::is_loopback(&uri) => (Security::None, 25),
+            _ => (Security::StartTls, 587),
+        };
+        let login = provider.entry.username.clone().zip(provider.secret()?);
+        Ok(Self {
+            host: web::host_of(&uri).into(),
+            port: uri.port_u16().unwrap_or(port),
+            security,
+            login: login.map(|(name, password)| Credentials::new(name, password)),
+            timeout: provider.timeout(),
+        })
+    }
+
+    fn connect(self) -> Result<SmtpConnection, SmtpError> {
+        let (hello, tls) = (ClientId::default(), TlsParameters::new(self.host.clone())?);
+        let wrapper = (self.security == Security::Tls).then_some(&tls);
+        let mut connection =
+            SmtpConnection::connect((self.host, self.port), Some(self.timeout), &hello, wrapper, None)?;
+        if self.security == Security::StartTls {
+            connection.starttls(&tls, &hello)?;
+        }
+        if let Some(login) = &self.login {
+            connection.auth(DEFAULT_MECHANISMS, login)?;
+        }
+        Ok(connection)
+    }
+}
+
+/// Logs in, and sends the letter if there is one. The library times each read alone, so a thread
+/// holds the talk while this one keeps the deadline.
+fn converse(provider: &Provider, letter: Option<Letter>) -> Answer<()> {
+    let server = Server::of(provider)?;
+    // Taken once: by the thread to send the text, or by us to make sure that it never will.
+    let last_word = Arc::new(AtomicBool::new(true));
+    let (report, reported) = mpsc::channel();
+    let may_send = Arc::clone(&last_word);
+    let talk = move || match server.connect() {
+        Ok(mut connection) => {
+            let _ = report.send(letter.map_or(Ok(()), |letter| send(&mut connection, letter, &may_send)));
+            connection.abort();
+        }
+        Err(cause) => drop(report.send(Err(cause))),
+    };
+    thread::Builder::new().spawn(talk).map_err(Fault::io("talk to the mail server"))?;
+
+    let ended = reported.recv_timeout(provider.timeout());
+    let unsent = last_word.swap(false, Ordering::SeqCst);
+    let message = match ended {
+        Ok(Ok(())) => return Ok(()),
+        Err(_) => provider.too_slow(),
+        Ok(Err(cause)) => {
+            provider.note("smtp", &cause.to_string());
+            match cause.status() {
+                Some(code) => return Err(Fault::refused(format!("the mail server refused with code {code}"))),
+                None if cause.is_timeout() => provider.too_slow(),
+                None if unsent => {
+                    "the mail server cannot be reached, or not safely; the provider's log has the cause".into()
+                }
+                None => "the mail server did not confirm the mail".into(),
+            }
+        }
+    };
+    Err(if unsent { Fault::down(message) } else { Fault::unsure(message) })
+}
+
+fn send(connection: &mut SmtpConnection, letter: Letter, may_send: &AtomicBool) -> Result<(), SmtpError> {
+    connection.command(Mail::new(Some(letter.from), Vec::new()))?;
+    connection.command(Rcpt::new(letter.to, Vec::new()))?;
+    connection.command(Data)?;
+    if may_send.swap(false, Ordering::SeqCst) {
+        connection.message(&letter.text)?;
+    }
+    Ok(())
+}

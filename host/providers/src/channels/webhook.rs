@@ -1,0 +1,66 @@
+//! `webhook`: a delivery is one POST of the bytes, with the `effect_ref` as its idempotency key.
+
+use loopx_kernel::Object;
+use loopx_kernel::policy::Call;
+use loopx_kernel::provider::DEFAULT_TARGET;
+use serde_json::Value;
+
+use super::Parcel;
+use crate::fault::{Answer, Fault, lacking};
+use crate::provider::Kind;
+use crate::template::{encode, fill_url};
+use crate::{Provider, web};
+
+pub(crate) struct Webhook;
+
+impl Kind for Webhook {
+    fn probe(&self, provider: &Provider) -> Vec<String> {
+        lacking(web::check_reachable(provider, url(provider)))
+    }
+
+    fn preflight(&self, provider: &Provider, call: &Call) -> Answer<()> {
+        Parcel::of(provider, call)?.verified_bytes(provider)?;
+        provider.secret()?;
+        web::check_reachable(provider, url(provider))
+    }
+
+    fn write(&self, provider: &Provider, call: &Call) -> Answer<String> {
+        let parcel = Parcel::of(provider, call)?;
+        let headers = [
+            ("Content-Type", "application/octet-stream"),
+            ("Idempotency-Key", &call.effect_ref),
+            ("Loopx-Digest", parcel.digest),
+            ("Loopx-Name", &encode(&parcel.name)),
+            ("Loopx-Target", &encode(parcel.target.unwrap_or(DEFAULT_TARGET))),
+        ];
+        let reply = web::post(provider, url(provider), &headers, &parcel.verified_bytes(provider)?)?;
+        if reply.is_success() { Ok(message_id(provider, call, &reply.json())) } else { Err(reply.fault()) }
+    }
+
+    fn look_up(&self, provider: &Provider, call: &Call) -> Answer<Option<String>> {
+        let readback = provider.entry.readback.as_deref();
+        let readback =
+            readback.ok_or_else(|| Fault::unsure("the webhook has no `readback`, so only its receiver knows"))?;
+        let params = Object::from_iter([("effect_ref".into(), call.effect_ref.as_str().into())]);
+        let reply = web::get(provider, &fill_url(readback, &params)?)?;
+        let answer = reply.json();
+        if !matches!(reply.status, 200 | 404) {
+            return Err(reply.fault());
+        }
+        // A mistyped URL gives a 404 too, and a catch-all page a 200.
+        if answer["effect_ref"] != call.effect_ref {
+            return Err(Fault::unsure("the readback's answer does not name this delivery"));
+        }
+        Ok(reply.is_success().then(|| message_id(provider, call, &answer)))
+    }
+}
+
+fn url<'a>(provider: &Provider<'a>) -> &'a str {
+    provider.entry.url.as_deref().unwrap_or_default()
+}
+
+/// The receiver's own id for the delivery, if it gives one that can be shown.
+fn message_id(provider: &Provider, call: &Call, answer: &Value) -> String {
+    let id = answer["id"].as_str().map(String::from).or_else(|| answer["id"].as_u64().map(|id| id.to_string()));
+    id.filter(|id| provider.can_show(id)).unwrap_or_else(|| call.effect_ref.clone())
+}

@@ -1,0 +1,156 @@
+//! `exec`: any other system, through a program that reads one JSON request and prints one JSON reply.
+
+use std::fs;
+
+use loopx_kernel::policy::Call;
+use loopx_kernel::provider::{JobReport, JobState, Operation};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::channels::Parcel;
+use crate::command::End;
+use crate::fault::{Answer, Fault};
+use crate::provider::Kind;
+use crate::settings::CREDENTIAL_VARIABLE;
+use crate::{Provider, Reading, jobs, template};
+
+const PROTOCOL: &str = "loopx_exec_provider_v0";
+const MAX_MISSING: usize = 10;
+
+pub(crate) struct Exec;
+
+#[derive(Deserialize)]
+#[serde(tag = "result", rename_all = "snake_case")]
+enum Reply<T> {
+    Ok(T),
+    Absent,
+    Failed { reason: Option<String> },
+    Unknown { reason: Option<String> },
+}
+
+#[derive(Deserialize)]
+struct Probed {
+    #[serde(default)]
+    missing: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Polled {
+    state: JobState,
+    exit_code: Option<i32>,
+    #[serde(default)]
+    workspace_created: bool,
+    #[serde(default)]
+    artifacts: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Written {
+    external_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Nothing {}
+
+impl Kind for Exec {
+    fn probe(&self, provider: &Provider) -> Vec<String> {
+        match ask::<Probed>(provider, "probe", json!({})).and_then(present) {
+            Ok(probed) => {
+                let lacks = |word: &String| format!("the program lacks {}", shown(provider, Some(word)));
+                probed.missing.iter().take(MAX_MISSING).map(lacks).collect()
+            }
+            Err(fault) => vec![fault.message],
+        }
+    }
+
+    fn preflight(&self, provider: &Provider, call: &Call) -> Answer<()> {
+        ask::<Nothing>(provider, "preflight", describe_in_full(provider, call)?).and_then(present).map(drop)
+    }
+
+    fn read(&self, provider: &Provider, call: &Call) -> Answer<Reading> {
+        let mut request = describe_in_full(provider, call)?;
+        if call.operation == Operation::Poll && call.job.is_some() {
+            let Polled { state, exit_code, workspace_created, artifacts } = present(ask(provider, "read", request)?)?;
+            let artifacts = provider.entry.artifacts.keys().filter(|name| artifacts.contains(name)).cloned().collect();
+            return Ok(Reading::Job(JobReport { state, exit_code, workspace_created, artifacts }));
+        }
+        let local = &provider.site.local;
+        let scratch = fs::create_dir_all(local).and_then(|()| tempfile::tempdir_in(local));
+        let scratch = scratch.map_err(|cause| Fault::io("make a folder for the reply")(cause.kind().into()))?;
+        request["output"] = json!(scratch.path().join("output").to_string_lossy());
+        present(ask::<Nothing>(provider, "read", request)?)?;
+        provider.read_file("the program's output file", scratch.path(), "output").map(Reading::Bytes)
+    }
+
+    fn write(&self, provider: &Provider, call: &Call) -> Answer<String> {
+        let written = present(ask(provider, "write", describe_in_full(provider, call)?)?)?;
+        Ok(id_of(provider, call, written))
+    }
+
+    fn look_up(&self, provider: &Provider, call: &Call) -> Answer<Option<String>> {
+        Ok(ask(provider, "look_up", describe(call))?.map(|written| id_of(provider, call, written)))
+    }
+}
+
+fn describe(call: &Call) -> Value {
+    json!({"operation": call.operation, "effect_ref": call.effect_ref, "params": call.params, "job": call.job})
+}
+
+/// Adds what is needed to carry the call out.
+fn describe_in_full(provider: &Provider, call: &Call) -> Answer<Value> {
+    let mut request = describe(call);
+    request["artifacts"] = json!(provider.entry.artifacts);
+    if call.job.is_none() || call.operation == Operation::Restart {
+        let (operation, params) = template::of(provider, call)?;
+        request["command"] = json!(template::fill_command(&operation.command, params)?);
+    }
+    if call.operation == Operation::Fetch && call.job.is_some() {
+        request["artifact"] = json!(jobs::artifact(provider, call)?.0);
+    }
+    if call.operation == Operation::Deliver {
+        let parcel = Parcel::of(provider, call)?;
+        parcel.verified_bytes(provider)?;
+        let path = Parcel::folder(provider).join(parcel.digest);
+        request["target"] = json!(parcel.target);
+        request["content"] = json!({"name": parcel.name, "digest": parcel.digest, "path": path.to_string_lossy()});
+    }
+    Ok(request)
+}
+
+/// `None` is the reply `absent`.
+fn ask<T: DeserializeOwned>(provider: &Provider, step: &str, mut request: Value) -> Answer<Option<T>> {
+    request["schema"] = json!(PROTOCOL);
+    request["request"] = json!(step);
+    let secret = provider.secret()?;
+    let env: Vec<_> = secret.iter().map(|secret| (CREDENTIAL_VARIABLE, secret.as_str())).collect();
+    let finished = provider.run(&provider.entry.command, &env, format!("{request}\n").as_bytes())?;
+    if finished.end != End::Exited(0) {
+        return Err(Fault::unsure(format!("the program {}; the provider's log has its words", finished.end)));
+    }
+    let fault = match serde_json::from_slice(&finished.stdout) {
+        Ok(Reply::Ok(answer)) => return Ok(Some(answer)),
+        Ok(Reply::Absent) => return Ok(None),
+        Ok(Reply::Failed { reason }) => {
+            Fault::refused(format!("the program refused: {}", shown(provider, reason.as_ref())))
+        }
+        Ok(Reply::Unknown { reason }) => {
+            Fault::unsure(format!("the program cannot say: {}", shown(provider, reason.as_ref())))
+        }
+        Err(_) => Fault::unsure(format!("the program's answer is not a reply to `{step}`; the provider's log has it")),
+    };
+    provider.note(step, &format!("{}\n{}", String::from_utf8_lossy(&finished.stdout), finished.stderr_tail));
+    Err(fault)
+}
+
+fn present<T>(answer: Option<T>) -> Answer<T> {
+    answer.ok_or_else(|| Fault::unsure("the program answered `absent`, which only `look_up` may"))
+}
+
+fn shown(provider: &Provider, word: Option<&String>) -> String {
+    word.filter(|word| provider.can_show(word)).map_or("(not given as one word)".into(), |word| format!("`{word}`"))
+}
+
+fn id_of(provider: &Provider, call: &Call, written: Written) -> String {
+    written.external_id.filter(|id| provider.can_show(id)).unwrap_or_else(|| call.effect_ref.clone())
+}

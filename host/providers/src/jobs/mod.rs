@@ -1,0 +1,131 @@
+//! Jobs. Templates, workspaces, artifacts and recovery are the same for each scheduler.
+
+mod process;
+mod ray;
+mod run;
+mod slurm;
+
+use std::path::Path;
+
+use loopx_kernel::names::suggestion;
+use loopx_kernel::policy::Call;
+use loopx_kernel::provider::{JobReport, JobState, Operation};
+pub(crate) use process::Process;
+pub(crate) use ray::Ray;
+use run::Run;
+pub(crate) use slurm::Slurm;
+
+use crate::fault::{Answer, Fault, lacking};
+use crate::provider::Kind;
+use crate::settings::check_writable;
+use crate::{Provider, Reading, os};
+
+trait Scheduler {
+    fn probe(&self, provider: &Provider) -> Vec<String>;
+
+    /// Whether it would take this job.
+    fn preflight(&self, run: &Run, argv: &[String]) -> Answer<()>;
+
+    /// Starts the job unless it has it already, and returns its own id for it.
+    fn submit(&self, run: &Run, argv: &[String]) -> Answer<String>;
+
+    /// Its id for the job. `None` means that a `submit` now cannot make a second one.
+    fn find(&self, run: &Run) -> Answer<Option<String>>;
+
+    /// `None` if it no longer knows the job, which therefore does not run.
+    fn state(&self, run: &Run) -> Answer<Option<JobState>>;
+
+    /// Asks for the job's end, without waiting for it.
+    fn cancel(&self, run: &Run) -> Answer<()>;
+}
+
+pub(crate) struct Jobs<S>(pub S);
+
+impl<S: Scheduler> Kind for Jobs<S> {
+    fn probe(&self, provider: &Provider) -> Vec<String> {
+        let folder = Run::workspaces(provider).and_then(|folder| check_writable(&folder));
+        [self.0.probe(provider), lacking(folder)].concat()
+    }
+
+    fn preflight(&self, provider: &Provider, call: &Call) -> Answer<()> {
+        if !call.operation.starts_job() {
+            return Run::subject(provider, call).map(drop);
+        }
+        let run = Run::new(provider, &call.effect_ref)?;
+        check_writable(&Run::workspaces(provider)?)?;
+        self.0.preflight(&run, &run.argv(call)?)
+    }
+
+    fn read(&self, provider: &Provider, call: &Call) -> Answer<Reading> {
+        let run = Run::subject(provider, call)?;
+        let workspaces = Run::workspaces(provider)?;
+        // Opened from the folder above, so that a workspace that became a link is refused too.
+        let place = |path: &str| format!("{}/{path}", run.id);
+        if call.operation == Operation::Fetch {
+            let (name, path) = artifact(provider, call)?;
+            return provider.read_file(&format!("artifact `{name}`"), &workspaces, &place(path)).map(Reading::Bytes);
+        }
+        // The state comes first: a job that has ended has written all that it ever will.
+        let state = self.0.state(&run)?.unwrap_or_else(|| run.recorded_state());
+        let artifacts = provider.entry.artifacts.iter();
+        let artifacts = artifacts.filter(|(_, path)| os::open_beneath(&workspaces, Path::new(&place(path))).is_ok());
+        Ok(Reading::Job(JobReport {
+            state,
+            exit_code: run.exit_code().filter(|_| matches!(state, JobState::Succeeded | JobState::Failed)),
+            workspace_created: run.workspace.is_dir(),
+            artifacts: artifacts.map(|(name, _)| name.clone()).collect(),
+        }))
+    }
+
+    fn write(&self, provider: &Provider, call: &Call) -> Answer<String> {
+        if call.operation == Operation::Stop {
+            return stop(&self.0, &Run::subject(provider, call)?).map(|()| subject_id(call));
+        }
+        let run = Run::new(provider, &call.effect_ref)?;
+        if let Ok(Some(id)) = self.0.find(&run) {
+            return Ok(id);
+        }
+        self.preflight(provider, call).map_err(Fault::before_sending)?;
+        if call.operation == Operation::Restart {
+            stop(&self.0, &Run::subject(provider, call)?)?;
+        }
+        self.0.submit(&run, &run.argv(call)?)
+    }
+
+    fn look_up(&self, provider: &Provider, call: &Call) -> Answer<Option<String>> {
+        if call.operation != Operation::Stop {
+            return self.0.find(&Run::new(provider, &call.effect_ref)?);
+        }
+        // A second stop does no harm, so one counts as absent for as long as the job runs.
+        Ok((!is_active(&self.0, &Run::subject(provider, call)?)?).then(|| subject_id(call)))
+    }
+}
+
+fn is_active(scheduler: &impl Scheduler, run: &Run) -> Answer<bool> {
+    match scheduler.state(run)? {
+        Some(JobState::Unknown) => Err(Fault::refused("this machine has no record of the job, which may still run")),
+        state => Ok(state.is_some_and(JobState::is_active)),
+    }
+}
+
+/// Returns when the job no longer runs, so that a restart never has two at once.
+fn stop(scheduler: &impl Scheduler, run: &Run) -> Answer<()> {
+    if !is_active(scheduler, run).map_err(Fault::before_sending)? {
+        return Ok(());
+    }
+    scheduler.cancel(run)?;
+    let late = "the job was asked to stop, but has not ended within `timeout_seconds`";
+    let ended = run.record.mark(Run::STOP).and_then(|()| run.record.wait_for(late, || Ok(!is_active(scheduler, run)?)));
+    ended.map_err(Fault::after_sending)
+}
+
+fn subject_id(call: &Call) -> String {
+    call.job.as_ref().map(|job| job.external_id.as_ref().unwrap_or(&job.job_id).clone()).unwrap_or_default()
+}
+
+/// The name and the path of the artifact that a fetch is about.
+pub(crate) fn artifact<'a>(provider: &Provider<'a>, call: &Call) -> Answer<(&'a String, &'a String)> {
+    let (name, declared) = (call.artifact.as_deref().unwrap_or_default(), &provider.entry.artifacts);
+    let unknown = || Fault::refused(format!("its entry lists no such artifact. {}", suggestion(name, declared.keys())));
+    declared.get_key_value(name).ok_or_else(unknown)
+}

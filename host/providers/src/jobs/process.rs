@@ -1,0 +1,53 @@
+//! `process`: detached local jobs. A job runs exactly while its supervisor holds the record's lock.
+
+use loopx_kernel::provider::JobState;
+
+use super::{Run, Scheduler};
+use crate::Provider;
+use crate::fault::{Answer, Fault, lacking};
+use crate::settings::CREDENTIAL_VARIABLE;
+
+const SUPERVISE: &str = include_str!("supervise.sh");
+
+pub(crate) struct Process;
+
+impl Scheduler for Process {
+    fn probe(&self, provider: &Provider) -> Vec<String> {
+        let programs = provider.entry.operations.values().filter_map(|operation| operation.command.first());
+        let mut missing: Vec<String> = programs.flat_map(|program| lacking(provider.find_program(program))).collect();
+        missing.dedup();
+        missing
+    }
+
+    fn preflight(&self, run: &Run, argv: &[String]) -> Answer<()> {
+        run.provider.secret()?;
+        run.provider.find_program(argv.first().map_or("", String::as_str)).map(drop)
+    }
+
+    fn submit(&self, run: &Run, argv: &[String]) -> Answer<String> {
+        if let Some(lock) = run.record.lock_unless(|| run.has_started())? {
+            let secret = run.provider.secret()?.map(|secret| (CREDENTIAL_VARIABLE, secret));
+            run.detach(&run.wrapped(SUPERVISE, argv)?, secret, lock)?;
+        }
+        let id = self.find(run).map_err(Fault::after_sending)?;
+        let _ = run.record.sync();
+        id.ok_or_else(|| Fault::refused("the job's supervisor ended before it could start the job"))
+    }
+
+    fn find(&self, run: &Run) -> Answer<Option<String>> {
+        // A supervisor that a killed host left behind is about to start the job.
+        run.record.wait_for("the job is still starting", || Ok(run.has_started() || !run.record.is_locked()?))?;
+        Ok(run.has_started().then(|| run.id.into()))
+    }
+
+    fn state(&self, run: &Run) -> Answer<Option<JobState>> {
+        if !run.record.has(Run::STARTED) {
+            return Ok(Some(JobState::Unknown));
+        }
+        Ok(run.record.is_locked()?.then_some(JobState::Running))
+    }
+
+    fn cancel(&self, run: &Run) -> Answer<()> {
+        run.record.mark(Run::STOP)
+    }
+}

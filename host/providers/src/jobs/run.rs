@@ -1,0 +1,95 @@
+//! One job's places on disk, and the wrapper that lets it run at most once wherever it is started.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use loopx_kernel::policy::Call;
+use loopx_kernel::provider::{JobState, OperationEntry};
+
+use crate::fault::{Answer, Fault};
+use crate::record::Record;
+use crate::{Provider, os, template};
+
+/// Starts each wrapper. Only one process can create `started`, so a job that is submitted twice still runs once.
+const PROLOGUE: &str = include_str!("prologue.sh");
+/// For a scheduler that ends a job's processes itself.
+const RUN_TO_END: &str = r#"(exec "$@"); status=$?; finish "$status"; exit "$status""#;
+
+pub(super) struct Run<'a> {
+    pub provider: &'a Provider<'a>,
+    pub id: &'a str,
+    pub workspace: PathBuf,
+    pub record: Record,
+}
+
+impl<'a> Run<'a> {
+    pub const STARTED: &'static str = "started";
+    pub const STOP: &'static str = "stop";
+    const EXIT: &'static str = "exit";
+
+    pub fn workspaces(provider: &Provider) -> Answer<PathBuf> {
+        provider.folder("jobs")
+    }
+
+    pub fn new(provider: &'a Provider, id: &'a str) -> Answer<Self> {
+        Ok(Self { provider, id, workspace: Self::workspaces(provider)?.join(id), record: Record::of(provider, id) })
+    }
+
+    /// The job that a poll, fetch, stop or restart is about.
+    pub fn subject(provider: &'a Provider, call: &'a Call) -> Answer<Self> {
+        let job = call.job.as_ref().ok_or_else(|| Fault::refused(format!("`{}` needs a job", call.operation)))?;
+        Self::new(provider, &job.job_id)
+    }
+
+    pub fn argv(&self, call: &Call) -> Answer<Vec<String>> {
+        let (operation, params) = template::of(self.provider, call)?;
+        let mut params = params.clone();
+        params.insert(OperationEntry::WORKSPACE.into(), text(&self.workspace)?.into());
+        template::fill_command(&operation.command, &params)
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.record.has(Self::STARTED) || self.workspace.exists()
+    }
+
+    pub fn exit_code(&self) -> Option<i32> {
+        self.record.number(Self::EXIT)?.try_into().ok()
+    }
+
+    /// What became of a job that no longer runs, as far as its own record tells.
+    pub fn recorded_state(&self) -> JobState {
+        match self.exit_code() {
+            _ if self.record.has(Self::STOP) => JobState::Stopped,
+            Some(0) => JobState::Succeeded,
+            Some(_) => JobState::Failed,
+            None => JobState::Unknown,
+        }
+    }
+
+    /// The command line that claims the job, sets it up, and hands `argv` to `script`.
+    pub fn wrapped(&self, script: &str, argv: &[String]) -> Answer<Vec<String>> {
+        fs::create_dir_all(&self.record.folder).map_err(Fault::io("keep a record of the job"))?;
+        let places = [text(&self.provider.site.root)?, text(&self.record.folder)?, text(&self.workspace)?];
+        let own = ["loopx-job", self.id].into_iter().chain(places).map(String::from);
+        Ok(os::shell(&format!("{PROLOGUE}{script}")).into_iter().chain(own).chain(argv.iter().cloned()).collect())
+    }
+
+    /// The wrapped job as one line for a cluster's shell, with each argument quoted.
+    pub fn shell_line(&self, argv: &[String]) -> Answer<String> {
+        let words = self.wrapped(RUN_TO_END, argv)?;
+        shlex::try_join(words.iter().map(String::as_str)).map_err(|_| Fault::refused("an argument holds a NUL"))
+    }
+
+    /// Starts a process that outlives the host, and that holds the record's lock from its first instant to its last.
+    pub fn detach(&self, argv: &[String], env: Option<(&str, String)>, lock: fs::File) -> Answer<()> {
+        let mut command = Command::new(argv.first().map_or("", String::as_str));
+        command.args(argv.iter().skip(1)).current_dir(&self.provider.site.root).envs(env);
+        command.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null());
+        os::detach(command).map_err(Fault::io("start the job"))
+    }
+}
+
+pub(super) fn text(path: &Path) -> Answer<&str> {
+    path.to_str().ok_or_else(|| Fault::refused("the project's path is not UTF-8"))
+}

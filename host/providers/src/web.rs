@@ -1,0 +1,200 @@
+//! The HTTP client: one request, with a deadline and a size cap, that knows whether it was sent.
+
+use std::io::{self, Read};
+use std::net::{IpAddr, TcpStream, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::Duration;
+
+use loopx_kernel::{Code, Error, Result};
+use serde_json::Value;
+use ureq::http::{Request, Response, Uri, request};
+use ureq::tls::TlsConfig;
+use ureq::{Agent, Body, Proxy, Timeout};
+
+use crate::Provider;
+use crate::fault::{Answer, Fault};
+
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(300);
+const DOWNLOAD_REDIRECTS: u32 = 5;
+const UNREACHABLE: &str = "the server cannot be reached";
+
+pub(crate) struct Reply {
+    pub status: u16,
+    /// A status that arrived counts, even if the rest did not.
+    pub body: Answer<Vec<u8>>,
+}
+
+impl Reply {
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    pub fn json(&self) -> Value {
+        self.body.as_ref().ok().and_then(|body| serde_json::from_slice(body).ok()).unwrap_or_default()
+    }
+
+    pub fn into_success(self) -> Answer<Vec<u8>> {
+        if self.is_success() { self.body } else { Err(self.fault()) }
+    }
+
+    /// What a status other than a success says about the request's effect.
+    pub fn fault(&self) -> Fault {
+        let said = format!("the server answered with status {}", self.status);
+        match self.status {
+            // 302 and 303 are also how a server says that it has acted.
+            302 | 303 => Fault::unsure(format!("{said}, and redirects are not followed")),
+            300..400 => Fault::refused(format!("{said}, and redirects are not followed")),
+            401 | 403 => Fault::refused(format!("{said}; check the provider's `credential`")),
+            408 | 429 => Fault::down(said),
+            400..500 if self.status != 409 => Fault::refused(said),
+            _ => Fault::unsure(said),
+        }
+    }
+}
+
+pub(crate) fn get(provider: &Provider, url: &str) -> Answer<Reply> {
+    exchange(provider, url, Request::get(url), ())
+}
+
+pub(crate) fn post(provider: &Provider, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Answer<Reply> {
+    let request = headers.iter().fold(Request::post(url), |request, (name, value)| request.header(*name, *value));
+    exchange(provider, url, request, body)
+}
+
+fn exchange(
+    provider: &Provider,
+    url: &str,
+    mut request: request::Builder,
+    body: impl ureq::AsSendBody,
+) -> Answer<Reply> {
+    let uri = parse(url)?;
+    if let Some(secret) = provider.secret()? {
+        let has_scheme = secret.starts_with("Basic ") || secret.starts_with("Bearer ");
+        request = request.header("Authorization", if has_scheme { secret } else { format!("Bearer {secret}") });
+    }
+    let request = request.body(body).map_err(|_| Fault::refused("the request cannot be written as HTTP"))?;
+    let failed = |cause: ureq::Error| {
+        provider.note(uri.path(), &cause.to_string());
+        classify(&cause, provider.too_slow())
+    };
+    let response = agent(&uri, provider.timeout(), 0).run(request).map_err(failed)?;
+    let status = response.status().as_u16();
+    let body = read_body(response, provider.max_bytes()).map_err(|cause| match cause {
+        ureq::Error::BodyExceedsLimit(_) => Fault::refused(provider.too_large("the reply")),
+        cause => failed(cause).after_sending(),
+    });
+    if let (300.., Ok(body)) = (status, &body) {
+        provider.note(&format!("{} answered {status}", uri.path()), &String::from_utf8_lossy(body));
+    }
+    Ok(Reply { status, body })
+}
+
+/// Connects and hangs up, so that a probe never looks like a request. Behind a proxy there is nothing to try.
+pub(crate) fn check_reachable(provider: &Provider, url: &str) -> Answer<()> {
+    let server: String = url.split_inclusive('/').take(3).collect();
+    let uri = parse(server.split('?').next().unwrap_or_default())?;
+    if proxy_for(&uri).is_some() {
+        return Ok(());
+    }
+    let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
+    let mut addresses = (host_of(&uri), port).to_socket_addrs().into_iter().flatten();
+    let connects = addresses.any(|address| TcpStream::connect_timeout(&address, provider.timeout() / 2).is_ok());
+    if connects { Ok(()) } else { Err(Fault::down(UNREACHABLE)) }
+}
+
+/// Fetches a file whose digest the caller checks, which is why this alone follows redirects.
+pub fn download(url: &str, max_bytes: u64) -> Result<Vec<u8>> {
+    let failed = |fault: Fault| {
+        Error::new(
+            Code::IoFailed,
+            format!("cannot download the file: {}", fault.message),
+            "Check the URL, then try again.",
+        )
+    };
+    let uri = parse(url).map_err(failed)?;
+    let fetched = agent(&uri, DOWNLOAD_TIMEOUT, DOWNLOAD_REDIRECTS).get(uri).call().and_then(|response| match response
+        .status()
+    {
+        status if status.is_success() => read_body(response, max_bytes),
+        status => Err(ureq::Error::StatusCode(status.as_u16())),
+    });
+    fetched.map_err(|cause| match cause {
+        ureq::Error::BodyExceedsLimit(_) => {
+            let message = format!("the download is larger than {max_bytes} bytes");
+            Error::new(Code::LimitExceeded, message, "Check that the URL names the right file.")
+        }
+        cause => failed(classify(&cause, format!("it took more than {} s", DOWNLOAD_TIMEOUT.as_secs()))),
+    })
+}
+
+pub(crate) fn parse(url: &str) -> Answer<Uri> {
+    let uri = url.parse::<Uri>().ok().filter(|uri| uri.scheme().is_some() && uri.host().is_some());
+    uri.ok_or_else(|| Fault::refused("the URL is malformed"))
+}
+
+pub(crate) fn host_of(uri: &Uri) -> &str {
+    uri.host().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+pub(crate) fn is_loopback(uri: &Uri) -> bool {
+    let host = host_of(uri);
+    host.eq_ignore_ascii_case("localhost")
+        || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback())
+}
+
+fn proxy_for(uri: &Uri) -> Option<Proxy> {
+    Proxy::try_from_env().filter(|proxy| !is_loopback(uri) && !proxy.is_no_proxy(uri))
+}
+
+/// A new agent for each request: on a kept connection, a failure would not tell whether anything was sent.
+fn agent(uri: &Uri, timeout: Duration, redirects: u32) -> Agent {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds without CMake")]
+    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    Agent::config_builder()
+        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build())
+        .proxy(proxy_for(uri))
+        .http_status_as_error(false)
+        .max_redirects(redirects)
+        .max_idle_connections(0)
+        .timeout_global(Some(timeout))
+        .timeout_connect(Some(timeout / 2))
+        .user_agent(concat!("loopx/", env!("CARGO_PKG_VERSION")))
+        .build()
+        .new_agent()
+}
+
+fn read_body(response: Response<Body>, max_bytes: u64) -> Result<Vec<u8>, ureq::Error> {
+    let mut bytes = Vec::new();
+    response.into_body().into_reader().take(max_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > max_bytes { Err(ureq::Error::BodyExceedsLimit(max_bytes)) } else { Ok(bytes) }
+}
+
+/// Only what can go wrong before the first byte is sent counts as certain.
+fn classify(cause: &ureq::Error, too_slow: String) -> Fault {
+    use ureq::Error as Cause;
+    let tls = match cause {
+        Cause::Rustls(tls) => Some(tls),
+        Cause::Io(cause) => cause.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()),
+        _ => None,
+    };
+    match cause {
+        _ if matches!(tls, Some(rustls::Error::InvalidCertificate(_))) => {
+            Fault::refused("the server's certificate is not trusted")
+        }
+        _ if tls.is_some() => Fault::unsure("the TLS connection failed"),
+        Cause::BadUri(_) | Cause::Http(_) => Fault::refused("the URL is malformed"),
+        Cause::HostNotFound | Cause::ConnectionFailed | Cause::ConnectProxyFailed(_) => Fault::down(UNREACHABLE),
+        Cause::Timeout(Timeout::Resolve | Timeout::Connect) => Fault::down(UNREACHABLE),
+        Cause::Io(cause) if never_connected(cause) => Fault::down(UNREACHABLE),
+        Cause::Timeout(_) => Fault::unsure(too_slow),
+        Cause::StatusCode(status) => Fault::unsure(format!("the server answered with status {status}")),
+        Cause::TooManyRedirects => Fault::unsure("the server redirects too often"),
+        Cause::Io(_) => Fault::unsure("the connection ended before the answer did"),
+        _ => Fault::unsure("the server's answer is not HTTP"),
+    }
+}
+
+/// The standard library marks a failed name lookup by its text alone.
+fn never_connected(cause: &io::Error) -> bool {
+    cause.kind() == io::ErrorKind::ConnectionRefused || cause.to_string().starts_with("failed to lookup address")
+}
