@@ -11,6 +11,7 @@ mod validator;
 
 use serde_json::Value;
 
+pub use self::scalars::has_type;
 pub use self::supported::check_supported;
 pub use self::validator::validate;
 

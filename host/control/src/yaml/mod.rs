@@ -1,0 +1,71 @@
+//! YAML as people write it: read with line numbers, and edited without disturbing the rest of the file.
+
+mod coerce;
+mod draft;
+mod edit;
+#[cfg(test)]
+mod edit_tests;
+mod node;
+mod reader;
+mod scalar;
+mod source;
+mod splice;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use self::edit::{Edit, Step, edit};
+use self::node::Node;
+pub use self::source::decode;
+
+pub const MAX_BYTES: usize = 1 << 20;
+/// This and the next two are counted with every alias written out.
+pub const MAX_DEPTH: usize = 64;
+pub const MAX_NODES: usize = 100_000;
+pub const MAX_EXPANDED_BYTES: usize = 8 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    /// Null for an empty or comment-only file.
+    pub value: Value,
+    root: Arc<Node>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct YamlError {
+    /// Counted from 1.
+    pub line: usize,
+    pub message: String,
+    pub hint: String,
+}
+
+impl YamlError {
+    fn new(line: usize, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { line, message: message.into(), hint: hint.into() }
+    }
+}
+
+/// Reads one document by YAML 1.2's core schema, with merge keys.
+pub fn parse(text: &str) -> Result<Document, YamlError> {
+    let root = reader::read(source::split_bom(text).1)?;
+    Ok(Document { value: root.to_value(), root })
+}
+
+impl Document {
+    /// The line of the key or item at `pointer`, or of its nearest ancestor that exists.
+    pub fn line_of(&self, pointer: &str) -> usize {
+        self.root.along(pointer).last().map_or(self.root.line, |entry| entry.line)
+    }
+
+    /// Reads the scalars under `pointer` as their author meant them, given the JSON Schema for that place.
+    pub fn coerce(&mut self, pointer: &str, schema: &Value) {
+        let node = self.root.along(pointer).fold(&self.root, |_, entry| &entry.node);
+        let exists = self.root.along(pointer).count() == pointer.matches('/').count();
+        if let Some(value) = self.value.pointer_mut(pointer).filter(|_| exists) {
+            coerce::coerce(value, node, schema, vec![schema]);
+        }
+    }
+}
