@@ -1,0 +1,121 @@
+//! Text that stays text inside Markdown.
+
+use crate::safety::printable;
+
+/// One printable line that cannot become Markdown or HTML structure. Only what could is escaped, so ordinary text
+/// still reads well in a terminal.
+pub fn inline(text: &str) -> String {
+    let spaced = printable(&text.replace(char::is_whitespace, " "));
+    let line = spaced.split_whitespace().collect::<Vec<_>>().join(" ");
+    let (opener, may_close_tag, may_strike) = (block_opener(&line), line.contains('>'), line.matches('~').count() > 1);
+    let mut escaped = String::with_capacity(line.len());
+    let mut previous = ' ';
+    let mut underscores_in_word = false;
+    for (at, c) in line.char_indices() {
+        let rest = &line[at + c.len_utf8()..];
+        let next = rest.chars().next();
+        if c == '_' && previous != '_' {
+            underscores_in_word =
+                previous.is_alphanumeric() && rest.trim_start_matches('_').starts_with(char::is_alphanumeric);
+        }
+        let is_markup = match c {
+            _ if opener == Some(at) => true,
+            '`' | '|' => true,
+            '*' => previous != ' ' || next != Some(' '),
+            '_' => !underscores_in_word,
+            '~' => may_strike,
+            '(' | '[' => previous == ']',
+            '\\' => next.is_none_or(|next| next.is_ascii_punctuation()),
+            '<' => next.is_none_or(|next| {
+                next.is_ascii_alphabetic() || "/!?".contains(next) || (next != ' ' && may_close_tag)
+            }),
+            '&' => rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '#').starts_with(';'),
+            _ => false,
+        };
+        match c {
+            // Not every renderer honours a backslash before these two.
+            '<' if is_markup => escaped += "&lt;",
+            '&' if is_markup => escaped += "&amp;",
+            _ => escaped.extend(is_markup.then_some('\\').into_iter().chain([c])),
+        }
+        previous = c;
+    }
+    escaped
+}
+
+/// Where the sign is that would make the line a heading, a quote, a list, a rule or a link definition.
+fn block_opener(line: &str) -> Option<usize> {
+    let word = line.split(' ').next()?;
+    let number = word.strip_suffix(['.', ')']).filter(|digits| digits.parse::<u32>().is_ok());
+    let is_rule = line.chars().all(|c| "-=: ".contains(c)) && line.contains(['-', '=']);
+    let opens = is_rule
+        || matches!(word, "-" | "+" | "*")
+        || word.chars().all(|c| c == '#')
+        || line.starts_with('>')
+        || (line.starts_with('[') && (line.contains("]:") || line.get(2..3) == Some("]")));
+    if opens { Some(0) } else { number.map(str::len) }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::inline;
+
+    #[test]
+    fn ordinary_text_is_left_alone() {
+        for text in [
+            "snake_case__name",
+            "a -> b",
+            "runs/7/a.csv",
+            "-0.5",
+            "--goal-id",
+            "p<0.05",
+            "2 * 3",
+            "~5%",
+            "R&D",
+            "#12",
+            "1.5",
+            "[0.1, 0.2]",
+            "a\\b",
+            "特征_交叉",
+            "",
+        ] {
+            assert_eq!(inline(text), text);
+        }
+    }
+
+    #[test]
+    fn structure_is_escaped() {
+        for (text, escaped) in [
+            ("# a\n\n- b\u{1b}", "\\# a - b"),
+            ("- [x] a", "\\- [x] a"),
+            ("[x] a", "\\[x] a"),
+            ("[a]: b", "\\[a]: b"),
+            ("12. a", "12\\. a"),
+            ("> a", "\\> a"),
+            ("---", "\\---"),
+            ("* a", "\\* a"),
+            ("<b>a</b> <!--", "&lt;b>a&lt;/b> &lt;!--"),
+            ("![a](b)", "![a]\\(b)"),
+            ("**a** _b_ `c` ~~d~~", "\\*\\*a\\*\\* \\_b\\_ \\`c\\` \\~\\~d\\~\\~"),
+            ("a\\|b\\", "a\\\\\\|b\\\\"),
+            ("&#60;", "&amp;#60;"),
+        ] {
+            assert_eq!(inline(text), escaped);
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn unescaping_gives_the_words_back(text in "[ -~é\n]{0,12}|[\\\\*_<>&#;|`a1. -]{0,12}") {
+            let escaped = inline(&text);
+            let (mut chars, mut read) = (escaped.chars().peekable(), String::new());
+            while let Some(c) = chars.next() {
+                prop_assert!(!"`|\n".contains(c));
+                read.push(chars.next_if(|next| c == '\\' && next.is_ascii_punctuation()).unwrap_or(c));
+            }
+            prop_assert_eq!(read.replace("&lt;", "<").replace("&amp;", "&"), text.split_whitespace().collect::<Vec<_>>().join(" "));
+        }
+    }
+}
