@@ -1,0 +1,117 @@
+//! Follows the step that stands for a run, so that one pass can read every metric at that step.
+//!
+//! A *moment* is a run of adjacent rows that share a step. The choice only ever moves to the
+//! current moment, so each series need keep just two values.
+
+use super::{
+    Point, Selection,
+    series::{Position, Sample, Series},
+};
+
+const MAX_TRIALS: usize = 10_000;
+/// How many values are remembered for logs that write one metric after another.
+const MAX_HISTORY: usize = 200_000;
+
+pub struct Choice<'a> {
+    pub selection: &'a Selection,
+    /// The selected metric's column, and how well its name fits.
+    pub primary: Option<(usize, u8)>,
+    moment: u64,
+    moment_at: Position,
+    moment_has_primary: bool,
+    row_has_primary: bool,
+    /// Zero until a moment is chosen.
+    chosen: u64,
+    chosen_at: Position,
+    chosen_value: f64,
+    /// Column, axis, step and value.
+    history: Vec<(usize, u8, f64, f64)>,
+    pub trials: Vec<Point>,
+}
+
+impl<'a> Choice<'a> {
+    pub fn new(selection: &'a Selection) -> Self {
+        Self {
+            selection,
+            primary: None,
+            moment: 0,
+            moment_at: Position::NONE,
+            moment_has_primary: false,
+            row_has_primary: false,
+            chosen: 0,
+            chosen_at: Position::NONE,
+            chosen_value: f64::NAN,
+            history: Vec::new(),
+            trials: Vec::new(),
+        }
+    }
+
+    /// Takes this column as the selected metric, unless another's name fits better.
+    pub fn offer(&mut self, column: usize, fit: u8) {
+        if self.primary.is_none_or(|(_, known)| fit < known) {
+            self.primary = Some((column, fit));
+            (self.chosen, self.chosen_value) = (0, f64::NAN);
+            self.trials.clear();
+        }
+    }
+
+    /// Call before `note` for each row.
+    #[inline(always)]
+    pub fn begin_row(&mut self, cells: &[(usize, f64)], at: &Position, is_trial: bool, by_step: bool) {
+        let primary = self.primary.map_or(usize::MAX, |(column, _)| column);
+        let value = cells.iter().find(|cell| cell.0 == primary).map(|cell| cell.1);
+        self.row_has_primary = value.is_some();
+        if is_trial || !at.same_step(&self.moment_at) || (self.row_has_primary && self.moment_has_primary) {
+            self.moment += 1;
+            self.moment_at = *at;
+            self.moment_has_primary = false;
+        }
+        let Some(value) = value else { return };
+        self.moment_has_primary = true;
+        let (held, held_at) = (self.chosen_value, &self.chosen_at);
+        let wins = if self.selection.best || is_trial {
+            let better = if self.selection.higher_is_better { value > held } else { value < held };
+            value.is_finite() && (better || self.chosen == 0)
+        } else {
+            !(by_step && (at.step, at.clock, value) < (held_at.step, held_at.clock, held))
+        };
+        if wins {
+            (self.chosen, self.chosen_at, self.chosen_value) = (self.moment, *at, value);
+        }
+        if is_trial && self.trials.len() < MAX_TRIALS {
+            self.trials.extend(Sample(value, at.step).point());
+        }
+    }
+
+    #[inline(always)]
+    pub fn note(&mut self, column: usize, series: &mut Series, value: f64, at: &Position) {
+        if series.current.0 == self.chosen && self.chosen != self.moment {
+            series.kept = series.current;
+        }
+        if !(series.pinned && series.current.0 == self.moment) {
+            series.current = (self.moment, value);
+            series.pinned = self.row_has_primary;
+        }
+        if self.history.len() <= MAX_HISTORY && at.step.is_finite() {
+            self.history.push((column, at.axis, at.step, value));
+        }
+    }
+
+    /// Each column's value at the chosen step. With `in_order`, a step names one place in the run,
+    /// so that a value written elsewhere in the file counts too.
+    pub fn values<'s>(&self, series: impl Iterator<Item = &'s Series>, in_order: bool) -> Vec<Option<Point>> {
+        let in_moment = |series: &Series| {
+            [series.current, series.kept].into_iter().find(|held| held.0 == self.chosen).map(|held| held.1)
+        };
+        let mut values: Vec<_> = series.map(in_moment).collect();
+        if in_order && self.history.len() <= MAX_HISTORY {
+            for &(column, axis, step, value) in self.history.iter().rev() {
+                if (axis, step) == (self.chosen_at.axis, self.chosen_at.step) {
+                    values[column].get_or_insert(value);
+                }
+            }
+        }
+        let stands = self.chosen_value.is_finite();
+        values.into_iter().map(|value| Sample(value.filter(|_| stands)?, self.chosen_at.step).point()).collect()
+    }
+}

@@ -1,0 +1,274 @@
+//! What a finished row means: a step of a run, a trial of a search, or one named value.
+
+use std::mem;
+
+use super::{
+    ReadError, RunStatus,
+    error::quote,
+    names::{EPOCH, Role, TRIAL},
+    number::{self, Cell, Mark},
+    series::Position,
+    sheet::Sheet,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// The first row decides.
+    Undecided,
+    /// Steps, in the file's order.
+    Log,
+    /// Steps, in the order of their numbers.
+    LogByStep,
+    Optuna,
+    CvResults,
+}
+
+impl Kind {
+    pub fn is_search(self) -> bool {
+        matches!(self, Self::Optuna | Self::CvResults)
+    }
+}
+
+pub struct Row {
+    pub cells: Vec<(usize, f64)>,
+    pub problems: Vec<(usize, ReadError)>,
+    pub at: Position,
+    /// Its step is a word, such as `mean`.
+    pub step_is_text: bool,
+    /// Put before the name of a value that its row names.
+    pub key_prefix: Vec<u8>,
+    /// Some of the fields below are set.
+    labelled: bool,
+    seed: Option<i64>,
+    state: Option<Vec<u8>>,
+    key: Vec<u8>,
+    value: Vec<u8>,
+    value_column: Option<usize>,
+}
+
+impl Row {
+    pub fn new() -> Self {
+        Self {
+            cells: Vec::new(),
+            problems: Vec::new(),
+            at: Position::NONE,
+            step_is_text: false,
+            key_prefix: Vec::new(),
+            labelled: false,
+            seed: None,
+            state: None,
+            key: Vec::new(),
+            value: Vec::new(),
+            value_column: None,
+        }
+    }
+
+    /// Notes a cell that describes the row. True if it is not also a value of its own column.
+    #[inline(always)]
+    pub fn take(&mut self, role: Role, column: usize, text: &[u8], mark: Mark) -> bool {
+        let Role::Axis(axis) = role else {
+            return self.take_label(role, column, text, mark);
+        };
+        let step = match number::parse(text, mark) {
+            Cell::Text => number::parse(before_slash(text), mark),
+            other => other,
+        };
+        match step {
+            Cell::Number(step) if step.is_finite() => {
+                if axis == EPOCH {
+                    self.at.epoch = step;
+                }
+                if axis < self.at.axis {
+                    (self.at.step, self.at.axis) = (step, axis);
+                }
+            }
+            other => self.step_is_text |= matches!(other, Cell::Text) && axis < TRIAL,
+        }
+        false
+    }
+
+    fn take_label(&mut self, role: Role, column: usize, text: &[u8], mark: Mark) -> bool {
+        let number = |text| match number::parse(text, mark) {
+            Cell::Number(value) => Some(value),
+            _ => None,
+        };
+        match role {
+            Role::Metric | Role::Axis(_) => {}
+            Role::Clock => self.at.clock = number(text).unwrap_or(0.0),
+            Role::Seed => {
+                self.seed = number(text).filter(|seed| seed.fract() == 0.0 && seed.abs() < 9e15).map(|s| s as i64);
+            }
+            Role::State => self.state = Some(text.to_ascii_lowercase()),
+            Role::Key if number::parse(text, mark) == Cell::Text => text.clone_into(&mut self.key),
+            Role::Key => {}
+            Role::Value => {
+                text.clone_into(&mut self.value);
+                self.value_column = Some(column);
+            }
+        }
+        self.labelled = true;
+        role == Role::Value
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.cells.clear();
+        self.at = Position::NONE;
+        self.step_is_text = false;
+        if self.labelled || !self.problems.is_empty() {
+            self.problems.clear();
+            self.key.clear();
+            (self.labelled, self.seed, self.state, self.value_column) = (false, None, None, None);
+        }
+    }
+}
+
+/// Progress may be written as `3/100`.
+fn before_slash(text: &[u8]) -> &[u8] {
+    match text.iter().position(|&byte| byte == b'/') {
+        Some(at) if text.len() > at + 1 && text[at + 1..].iter().all(u8::is_ascii_digit) => &text[..at],
+        _ => text,
+    }
+}
+
+/// The meaning of a state, in lower case, in the words of MLflow, Optuna, W&B and plain scripts.
+pub fn status(state: &[u8]) -> Option<RunStatus> {
+    match state.strip_prefix(b"trialstate.").unwrap_or(state) {
+        b"finished" | b"complete" | b"completed" | b"done" | b"success" | b"succeeded" => Some(RunStatus::Finished),
+        b"running" | b"scheduled" | b"waiting" | b"pending" | b"queued" | b"pruned" => Some(RunStatus::Unfinished),
+        b"fail" | b"failed" | b"killed" | b"crashed" | b"error" | b"cancelled" => Some(RunStatus::Failed),
+        _ => None,
+    }
+}
+
+impl Sheet<'_> {
+    pub fn end_row(&mut self, line: u64) -> Result<(), ReadError> {
+        if self.kind == Kind::Undecided {
+            self.kind = self.recognise();
+        }
+        if !self.row.labelled || self.read_labels(line)? {
+            if !self.row.problems.is_empty() {
+                for (id, problem) in self.row.problems.drain(..) {
+                    self.columns[id].problem.get_or_insert(problem);
+                }
+            }
+            self.add_cells(line);
+        }
+        self.rows += 1;
+        self.row.clear();
+        Ok(())
+    }
+
+    fn recognise(&self) -> Kind {
+        let has_role = |test: &dyn Fn(Role) -> bool| self.columns.iter().any(|column| test(column.role));
+        let numbered = has_role(&|role| matches!(role, Role::Axis(TRIAL..)));
+        let stepped = has_role(&|role| matches!(role, Role::Axis(..TRIAL)));
+        let has_state = has_role(&|role| role == Role::State);
+        let has_value = self.has(&|name| name == "value" || name.starts_with("values_"));
+        let has_params = self.has(&|name| name.starts_with("params_") || name.starts_with("params/"));
+        let is_optuna = if stepped {
+            has_state && numbered && (has_value || has_params)
+        } else {
+            (has_state && (numbered || has_value || has_params)) || (numbered && has_params)
+        };
+        let searched = |name: &str| ["param", "rank_test_", "split0_"].iter().any(|start| name.starts_with(start));
+        if self.has(&|name| name.starts_with("mean_test_")) && self.has(&searched) {
+            Kind::CvResults
+        } else if is_optuna {
+            Kind::Optuna
+        } else {
+            Kind::Log
+        }
+    }
+
+    /// False if the row is a trial that did not complete.
+    fn read_labels(&mut self, line: u64) -> Result<bool, ReadError> {
+        if let Some(state) = self.row.state.take() {
+            let status = status(&state);
+            // Optuna numbers its states, and 1 is COMPLETE.
+            let incomplete = matches!(status, Some(RunStatus::Unfinished | RunStatus::Failed))
+                || matches!(*state, [] | [b'0' | b'2'..=b'4']);
+            if state.ends_with(b"pruned") || (self.kind.is_search() && incomplete) {
+                self.trials_left_out += 1;
+                return Ok(false);
+            }
+            if !self.kind.is_search() && status.is_some() {
+                self.file.status = status;
+            }
+        }
+        if let Some(seed) = self.row.seed {
+            self.several_seeds |= self.file.seed.replace(seed).is_some_and(|known| known != seed);
+        }
+        if let Some(mut id) = self.row.value_column {
+            if !self.row.key.is_empty() && !self.kind.is_search() {
+                let mut key = mem::take(&mut self.row.key);
+                key.splice(..0, self.row.key_prefix.iter().copied());
+                id = self.column(&key, None)?;
+                self.row.key = key;
+            }
+            let value = mem::take(&mut self.row.value);
+            self.set_value(id, &value, line);
+            self.row.value = value;
+        }
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn add_cells(&mut self, line: u64) {
+        let (is_search, by_step) = (self.kind.is_search(), self.kind == Kind::LogByStep);
+        let mut at = self.row.at;
+        if is_search && at.step.is_nan() {
+            at.step = self.rows as f64;
+        }
+        if let Some(choice) = &mut self.choice {
+            choice.begin_row(&self.row.cells, &at, is_search, by_step);
+        }
+        let mut out_of_order = None;
+        for &(id, value) in &self.row.cells {
+            let series = &mut self.columns[id].series;
+            let before = &series.latest_at;
+            if at.step <= before.step && at.axis == before.axis && out_of_order.is_none_or(|_| at.step < before.step) {
+                out_of_order = Some((id, *before));
+            }
+            if by_step {
+                series.push_by_step(value, &at);
+            } else {
+                series.push(value, &at);
+            }
+            if let Some(choice) = &mut self.choice {
+                choice.note(id, series, value, &at);
+            }
+        }
+        if let Some((id, before)) = out_of_order
+            && !is_search
+            && (at.step < before.step || !self.repeats)
+        {
+            self.report_order(id, &before, &at, line);
+        }
+    }
+
+    #[inline(never)]
+    fn report_order(&mut self, id: usize, before: &Position, at: &Position, line: u64) {
+        let (goes_back, by_step) = (at.step < before.step, self.kind == Kind::LogByStep);
+        self.in_order &= !goes_back;
+        self.repeats |= by_step;
+        let code = if goes_back { "steps_restart" } else { "repeated_step" };
+        let told = self.file.warnings.iter().any(|warning| warning.code == code);
+        if told || at.in_later_epoch(before) || (by_step && !goes_back) {
+            return;
+        }
+        let name = quote(self.columns[id].name.as_bytes());
+        let unit = if self.file.format == "tensorboard" { "record" } else { "line" };
+        let last = if by_step { "the highest step" } else { "the last one written" };
+        let (from, to) = (before.step, at.step);
+        let what = if goes_back {
+            format!(
+                "the steps of {name} restart, from {from} back to {to}, as when a run is resumed or another is appended"
+            )
+        } else {
+            self.repeats = true;
+            format!("{name} has a second value for step {to}, as when it is measured again or on another split")
+        };
+        self.warn(code, format_args!("{unit} {line}: {what}; `best` is taken over all values, and `last` is {last}"));
+    }
+}
