@@ -49,6 +49,7 @@ pub enum Export<'a> {
 #[derive(Debug)]
 pub struct Outcome {
     pub answer: Result<Answer>,
+    /// After a timeout or a trap, this leaves out what the innermost function had burnt.
     pub fuel: u64,
     pub memory_bytes: u64,
     /// The printable end of the pack's log, stdout and stderr.

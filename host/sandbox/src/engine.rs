@@ -10,6 +10,8 @@ use wasmtime::{Config, Engine, WasmBacktraceDetails};
 const WASM_STACK: usize = 1 << 20;
 /// For the host functions that a pack calls from its deepest frame.
 const HOST_STACK: usize = 1 << 20;
+/// Enough to recognise recursion.
+const BACKTRACE_FRAMES: usize = 64;
 /// How often a running pack looks at its own deadline.
 const TICK: Duration = Duration::from_millis(100);
 
@@ -20,10 +22,13 @@ pub fn start() -> wasmtime::Result<Engine> {
     config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
     // Errors show no backtrace, and without its tables a compiled pack is smaller and loads sooner.
     config.generate_address_map(false).debug_symbols(false).native_unwind_info(cfg!(windows));
-    config.wasm_backtrace_details(WasmBacktraceDetails::Disable).wasm_backtrace_max_frames(Some(NonZeroUsize::MIN));
+    config
+        .wasm_backtrace_details(WasmBacktraceDetails::Disable)
+        .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES));
     if address_space_is_capped() {
         // Trades speed for room: wasmtime would reserve 4 GiB a memory to spare its bounds checks.
-        config.memory_reservation(64 * MIB).memory_reservation_for_growth(64 * MIB).memory_guard_size(64 << 10);
+        // A memory that outgrows the first reservation moves once, to one that holds the default limit.
+        config.memory_reservation(64 * MIB).memory_reservation_for_growth(448 * MIB).memory_guard_size(64 << 10);
     }
     let engine = Engine::new(&config)?;
 

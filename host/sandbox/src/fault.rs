@@ -1,10 +1,12 @@
 //! Says why a call did not return.
 
-use loopx_kernel::pack::limits::{Limit, MIB};
+use std::collections::BTreeSet;
+
+use loopx_kernel::pack::limits::Limit;
 use loopx_kernel::safety::scrub;
 use loopx_kernel::{Code, Error};
 use wasmtime::component::ResourceTableError;
-use wasmtime::{Trap, WasmBacktrace};
+use wasmtime::{FrameInfo, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use crate::Call;
@@ -14,7 +16,6 @@ use crate::limiter::Overrun;
 // wasmtime keeps the types of these errors private. The tests pin each text.
 const HOSTCALL_FUEL_TEXT: &str = "fuel allocated for hostcalls has been exhausted";
 const HANDLE_LIMIT_TEXT: &str = "store handle limit exceeded";
-const FAULT_ADDRESS_TEXT: &str = "memory fault at wasm address 0x";
 
 const AUTHOR_HINT: &str = "This is a fault in the pack; tell its author.";
 
@@ -23,8 +24,7 @@ pub fn explain(call: &Call<'_>, guest: &Guest, cause: &wasmtime::Error) -> Error
     if let Some(error) = cause.downcast_ref::<Error>() {
         return error.clone();
     }
-    let text = format!("{cause:#}");
-    if let Some(limit) = limit_passed(guest, cause, &text) {
+    if let Some(limit) = limit_passed(guest, cause) {
         let mut error = call.limits.overrun(pack, limit);
         // Only an error raised while the pack was still running has a backtrace.
         if limit == Limit::Reply && cause.is::<WasmBacktrace>() {
@@ -33,7 +33,9 @@ pub fn explain(call: &Call<'_>, guest: &Guest, cause: &wasmtime::Error) -> Error
         return error;
     }
     let (code, what) = match (cause.downcast_ref::<Trap>(), guest.log.panic_report()) {
-        (Some(trap), _) if *trap == Trap::StackOverflow || ran_below_address_zero(&text) => {
+        (Some(trap), _)
+            if *trap == Trap::StackOverflow || (*trap == Trap::MemoryOutOfBounds && was_recursing(cause)) =>
+        {
             (Code::PackStackOverflow, "ran out of stack: it recursed too deeply".into())
         }
         (Some(Trap::UnreachableCodeReached), Some(report)) => (Code::PackPanicked, describe_panic(&report)),
@@ -45,7 +47,8 @@ pub fn explain(call: &Call<'_>, guest: &Guest, cause: &wasmtime::Error) -> Error
     Error::new(code, format!("pack `{pack}` {what}"), AUTHOR_HINT)
 }
 
-fn limit_passed(guest: &Guest, cause: &wasmtime::Error, text: &str) -> Option<Limit> {
+fn limit_passed(guest: &Guest, cause: &wasmtime::Error) -> Option<Limit> {
+    let text = cause.root_cause().to_string();
     if let Some(Overrun(limit)) = cause.downcast_ref() {
         Some(*limit)
     } else if matches!(cause.downcast_ref(), Some(Trap::OutOfFuel)) {
@@ -61,11 +64,11 @@ fn limit_passed(guest: &Guest, cause: &wasmtime::Error, text: &str) -> Option<Li
     }
 }
 
-/// Rust keeps a second stack at the start of linear memory. When that overflows, its pointer wraps round.
-fn ran_below_address_zero(text: &str) -> bool {
-    let digits = text.split_once(FAULT_ADDRESS_TEXT).and_then(|(_, rest)| rest.split(' ').next());
-    let address = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok());
-    address.is_some_and(|address| address.abs_diff(1 << 32) < MIB)
+/// Rust keeps a second stack in linear memory, and its overflow reads as a stray access. Recursion gives it away.
+fn was_recursing(cause: &wasmtime::Error) -> bool {
+    let frames = cause.downcast_ref::<WasmBacktrace>().map(WasmBacktrace::frames).unwrap_or_default();
+    let functions: BTreeSet<u32> = frames.iter().map(FrameInfo::func_index).collect();
+    frames.len() > 2 * functions.len()
 }
 
 fn describe_panic(report: &str) -> String {

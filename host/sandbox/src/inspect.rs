@@ -37,7 +37,7 @@ pub fn check_version(pack: &str, component: &Component) -> Result<()> {
 
 pub fn malformed(pack: &str, cause: &wasmtime::Error) -> Error {
     let cause = words(cause);
-    if cause.contains("unexpected end") {
+    if cause.contains("unexpected end") || cause.contains("section range") {
         let message = format!("pack `{pack}` is a truncated WebAssembly component: {cause}");
         return Error::new(Code::PackInvalid, message, "Copy or build the file again.");
     }

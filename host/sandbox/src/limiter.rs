@@ -70,6 +70,10 @@ impl ResourceLimiter for MemoryBudget {
         self.grow(current, desired, maximum, 1)
     }
 
+    fn memory_grow_failed(&mut self, cause: wasmtime::Error) -> wasmtime::Result<()> {
+        Err(wasmtime::format_err!("the system refused it more memory ({cause})"))
+    }
+
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
         self.grow(current, desired, maximum, size_of::<usize>())
     }

@@ -27,7 +27,7 @@ fn other_kinds_of_file_are_named() {
         (&pack[..6], "truncated"),
         (&pack[..pack.len() / 2], "truncated"),
         (b"\0asm\x0d\0\x01\0\x63\x01\0", "not a valid WebAssembly component"),
-        (EMPTY_COMPONENT, "`manifest`"),
+        (EMPTY_COMPONENT, "does not have the exports"),
     ];
     for (bytes, words) in cases {
         assert_error(load(bytes), Code::PackInvalid, words);

@@ -17,8 +17,8 @@ fn one_second() -> Limits {
 
 #[test]
 fn an_endless_loop_runs_out_of_fuel() {
-    let outcome = run_within(Limits { fuel: 5_000_000, ..*LIMITS }, "endless-loop", "{}", nothing());
-    assert_eq!(outcome.fuel, 5_000_000);
+    let outcome = run_within(Limits { fuel: 1_000_000_000, ..*LIMITS }, "endless-loop", "{}", nothing());
+    assert_eq!(outcome.fuel, 1_000_000_000);
     assert_error(outcome.answer, Code::PackFuelExhausted, "`limits.fuel`");
 }
 
@@ -126,7 +126,9 @@ fn reading_is_metered_over_all_responses() {
 
 #[test]
 fn leaked_handles_are_capped() {
-    assert_error(run("leak-handles", "{}").answer, Code::PackTooManyHandles, "`limits.handles`");
+    for name in ["leak-handles", "huge-poll"] {
+        assert_error(run(name, "{}").answer, Code::PackTooManyHandles, "`limits.handles`");
+    }
 
     let mut handle = 0;
     let files = answering(|_| {

@@ -43,6 +43,7 @@ pub const ALL: &[Command] = &[
     command("huge-log", "mib:integer", greedy::huge_log),
     command("many-proposals", "count:integer", greedy::many_proposals),
     command("leak-handles", "", greedy::leak_handles),
+    command("huge-poll", "", greedy::huge_poll),
     command("leak-files", "path:text!", greedy::leak_files),
     command("malformed-effect", "", overreach::malformed_effect),
     // Refused by the rest of the host.

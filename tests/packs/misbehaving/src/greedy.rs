@@ -105,16 +105,31 @@ pub fn exit(_: &Input) -> Answer {
     std::process::exit(0)
 }
 
+// std closes every handle that it opens, so these go to WASI itself.
+#[link(wasm_import_module = "wasi:clocks/monotonic-clock@0.2.0")]
+unsafe extern "C" {
+    #[link_name = "subscribe-duration"]
+    safe fn subscribe_duration(nanos: u64) -> u32;
+}
+
+#[link(wasm_import_module = "wasi:io/poll@0.2.0")]
+unsafe extern "C" {
+    #[link_name = "poll"]
+    fn poll_all(handles: *const u32, count: usize, ready: &mut [usize; 2]);
+}
+
 pub fn leak_handles(_: &Input) -> Answer {
-    // std closes every handle that it opens, so this goes to WASI itself.
-    #[link(wasm_import_module = "wasi:clocks/monotonic-clock@0.2.0")]
-    unsafe extern "C" {
-        #[link_name = "subscribe-duration"]
-        safe fn subscribe_duration(nanos: u64) -> u32;
-    }
     loop {
         subscribe_duration(1);
     }
+}
+
+/// Lends one handle many times over, which fills wasmtime's own table and not the host's.
+pub fn huge_poll(_: &Input) -> Answer {
+    let (handles, mut ready) = (vec![subscribe_duration(1); 50_000], [0; 2]);
+    // SAFETY: the pointer and the count are those of `handles`.
+    unsafe { poll_all(handles.as_ptr(), handles.len(), &mut ready) };
+    report(json!({"ready": ready[1]}))
 }
 
 pub fn leak_files(input: &Input) -> Answer {
