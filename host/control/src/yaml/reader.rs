@@ -145,13 +145,14 @@ impl<'a> Reader<'a> {
                 let hint = "Put text that starts with `{` or `[` in quotes.";
                 return Err(YamlError::new(line, "a list or a map stands where a key belongs", hint));
             };
-            if let Some(earlier) = lines.insert(key.clone(), line) {
+            let merges = *plain && key == "<<";
+            if let Some(earlier) = lines.insert((key.clone(), merges), line) {
                 let message = format!("the key `{}` is given twice, on lines {earlier} and {line}", scrub(key, 60));
                 return Err(YamlError::new(line, message, "Keep one of them."));
             }
             reader.pass(':');
             let (slot, first) = (reader.cursor, reader.next()?);
-            let (node, merges) = (reader.node(first, depth)?, *plain && key == "<<");
+            let node = reader.node(first, depth)?;
             if merges && !node.merge_sources().into_iter().all(Node::is_map) {
                 return Err(YamlError::new(line, "`<<` takes a map, or a list of maps", "Write it as `<<: *name`."));
             }

@@ -24,7 +24,7 @@ fn files_read_as_people_save_them() {
 
 #[test]
 fn own_keys_win_over_merged_ones_and_earlier_merges_over_later() {
-    let text = "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 0, <<: [*a, *b]}\nd: *a\ne: {'<<': 1}";
+    let text = "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 0, <<: [*a, *b]}\nd: *a\ne: {'<<': 1, <<: {}}";
     assert_eq!(value(text)["c"], json!({"x": 0, "y": 1, "z": 2}));
     assert_eq!((&value(text)["d"], &value(text)["e"]), (&json!({"x": 1, "y": 1}), &json!({"<<": 1})));
 }
