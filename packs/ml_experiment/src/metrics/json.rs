@@ -37,7 +37,11 @@ struct Walker<'w, 's, 'a> {
 pub fn recognises(line: &[u8]) -> bool {
     match trim(line) {
         [b'{', ..] => true,
-        [b'[', rest @ ..] => matches!(trim(rest), [] | [b'{' | b'[' | b']' | b'"' | b'-' | b'0'..=b'9', ..]),
+        [b'[', rest @ ..] => match trim(rest) {
+            [] | [b'{' | b'[' | b']' | b'"', ..] => true,
+            [b'-' | b'0'..=b'9', ..] => !rest.windows(2).any(|pair| pair == b"] "),
+            _ => false,
+        },
         _ => false,
     }
 }

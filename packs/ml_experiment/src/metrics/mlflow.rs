@@ -33,7 +33,8 @@ fn parse(line: &[u8]) -> Option<(Position, &[u8], usize)> {
 pub fn recognises(first_line: &[u8], after_remark: bool) -> bool {
     // A small first number, with tabs or a comment that may be a header, more likely means a table.
     let like_a_table = after_remark || first_line.contains(&b'\t');
-    parse(first_line).is_some_and(|(at, _, count)| count <= 5 && (at.clock >= 1e9 || !like_a_table))
+    let has_milliseconds = first_line.get(13) == Some(&b' ') && first_line[..13].iter().all(u8::is_ascii_digit);
+    has_milliseconds || parse(first_line).is_some_and(|(at, _, count)| count <= 5 && (at.clock >= 1e9 || !like_a_table))
 }
 
 /// The file is named after its metric, and a name with slashes becomes folders under `metrics/`.

@@ -176,6 +176,9 @@ impl Sheet<'_> {
             Kind::CvResults
         } else if is_optuna {
             Kind::Optuna
+        } else if stepped && [Role::Key, Role::Value, Role::Clock].iter().all(|&own| has_role(&|role| role == own)) {
+            // MLflow's metric history, from its API or as its pages export it.
+            Kind::LogByStep
         } else {
             Kind::Log
         }
@@ -193,7 +196,14 @@ impl Sheet<'_> {
                 return Ok(false);
             }
             if !self.kind.is_search() && status.is_some() {
-                self.file.status = status;
+                let was = mem::replace(&mut self.file.status, status);
+                if was != status && matches!(was, Some(RunStatus::Finished | RunStatus::Failed)) {
+                    let effect = "as in a table of several runs; all rows were read as one run";
+                    self.warn(
+                        "mixed_states",
+                        format_args!("line {line}: the state changes after the run ended, {effect}"),
+                    );
+                }
             }
         }
         if let Some(seed) = self.row.seed {

@@ -191,8 +191,10 @@ impl Table<'_, '_> {
         }
         if shorter && self.sheet.rows > 1 && end.last().is_some_and(u8::is_ascii_digit) {
             let doubt = "is shorter than all above it; it was read as it stands, but may be cut short";
-            self.sheet
-                .warn("torn_last_line", format_args!("line {number} has no line end, and its {} {doubt}", quote(end)));
+            self.sheet.warn(
+                "maybe_torn_last_line",
+                format_args!("line {number} has no line end, and its {} {doubt}", quote(end)),
+            );
         }
         if count < width {
             // Ultralytics leaves cells out of the middle of a row when it skips validation.

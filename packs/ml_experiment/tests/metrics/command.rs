@@ -12,7 +12,8 @@ fn run(mut arguments: Value) -> Result<Value> {
 
 #[test]
 fn without_a_metric_it_lists_them() {
-    let loss = json!({"name": "val_loss", "count": 3, "last": 0.5, "min": 0.25, "max": 0.75, "non_finite": 1, "diverged": true});
+    let loss = json!({"name": "val_loss", "count": 3, "last": 0.5, "min": 0.25, "max": 0.75,
+        "non_finite": 1, "diverged": true});
     let acc = json!({"name": "acc", "count": 1, "last": 0.5});
     assert_eq!(
         run(json!({})).unwrap(),

@@ -42,7 +42,7 @@ fn a_torn_last_line_is_reported_and_left_out() {
 #[test]
 fn a_last_value_that_may_be_cut_is_kept_with_a_warning() {
     let file = read("step,acc\n1,0.5125\n2,0.6125\n3,0.7");
-    assert_eq!((last(&file, "acc"), warnings(&file)), (0.7, vec!["torn_last_line"]));
+    assert_eq!((last(&file, "acc"), warnings(&file)), (0.7, vec!["maybe_torn_last_line"]));
 }
 
 #[test]
@@ -62,6 +62,7 @@ fn steps_that_restart_or_repeat_are_reported() {
     assert_eq!((last(&appended, "acc"), last(&appended, "loss")), (0.25, 2.0));
 
     assert_eq!(warnings(&read("epoch,phase,loss\n1,train,0.5\n1,val,0.75\n")), ["repeated_step"]);
+    assert_eq!(warnings(&read("name,state,acc\na,crashed,0.9\nb,finished,0.5\n")), ["mixed_states"]);
     assert_eq!(warnings(&read("seed,acc\n1,0.5\n2,0.75\n")), ["several_seeds"]);
     assert_eq!(warnings(&read("epoch,step,loss\n1,1,0.5\n1,2,0.4\n2,1,0.3\n")), [""; 0]);
 }
@@ -85,7 +86,7 @@ fn what_cannot_be_read_is_named() {
         (b"epoch,acc\n1,\"0.5\n2,0.75\n", "malformed_metric_file", "line 2 opens a quote"),
         (b"{\"acc\": 1}\n{\"acc\": 0.\n{\"acc\": 2}\n", "malformed_metric_file", "begins at line 2"),
         (b"{\"log_history\": [\n{\"acc\": 0.5}", "truncated_metric_file", "line 2"),
-        (b"1700000000001 0.5 1\n1700000000002 0.5 2 x\n", "malformed_metric_file", "line 2"),
+        (b"1700000000001 0.5 2 x\n", "malformed_metric_file", "line 1"),
         (b"\x1F\x8B\x08\0\0\0", "unknown_format", "compressed"),
         (b"\x89PNG\r\n\x1A\n\0\0\0\rIHDR", "unknown_format", "binary"),
         (b"version https://git-lfs.github.com/spec/v1\nsize 12\n", "unknown_format", "LFS"),

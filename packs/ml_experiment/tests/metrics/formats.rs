@@ -54,6 +54,7 @@ fn mlflow_latest_is_the_highest_step_then_time_then_value() {
         ("1700000000001 0.75 1\n1700000000001 0.5 1\n", at(1, 0.75)),
         ("1700000000001 0.5 2 eval 8d3c\n1700000000002 0.75 1 eval 8d3c\n", at(2, 0.5)),
         ("1700000000001 0.5 2\n1700000000002 nan 1\n", at(2, 0.5)),
+        ("key,value,step,timestamp\nscore,0.5,7,1\nscore,0.25,3,2\n", at(7, 0.5)),
     ] {
         let file = try_read(lines, &selecting("score", false)).unwrap();
         let score = file.metric("score").unwrap();

@@ -30,6 +30,10 @@ fn check(bytes: &[u8]) {
     }
 }
 
+fn insertion() -> impl Strategy<Value = Vec<u8>> {
+    prop_oneof![vec(any::<u8>(), 0..3), r#"[\[\]{}",;.\n\\0-9]{0,3}"#.prop_map(String::into_bytes)]
+}
+
 proptest! {
     #[test]
     fn arbitrary_bytes(bytes in vec(any::<u8>(), 0..200)) {
@@ -44,7 +48,7 @@ proptest! {
     #[test]
     fn mutated_samples(
         sample in any::<Index>(),
-        edits in vec((any::<Index>(), 0..4_usize, prop_oneof![vec(any::<u8>(), 0..3), r#"[\[\]{}",;.\n\\0-9]{0,3}"#.prop_map(String::into_bytes)]), 0..4),
+        edits in vec((any::<Index>(), 0..4_usize, insertion()), 0..4),
         cut in proptest::option::of(any::<Index>()),
     ) {
         let mut bytes = sample.get(&SAMPLES).to_vec();

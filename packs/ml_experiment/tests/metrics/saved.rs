@@ -31,6 +31,7 @@ fn every_way_of_saving_a_table_gives_the_same_values() {
         CLEAN.replace("note\n", "note\n(n),(nats),(text)\n"),
         CLEAN.replace(",b", ",\"two\n\"\"lines\"\"\""),
         format!("Results, third try\n\n{CLEAN}"),
+        format!("[2031-05-02] results\n{CLEAN}"),
         format!("Exported by,me,\nRows,3,\n,,\n{CLEAN}"),
         format!("```csv\n{CLEAN}```\n"),
         format!("{CLEAN}mean,411.6,\n"),
