@@ -1,1 +1,73 @@
-//! The ml_experiment pack.
+//! The `ml_experiment` pack: metric files in, verdicts out.
+//!
+//! The commands are thin. Their steps are plain functions, which a turn can call too:
+//!
+//! | Step | Function |
+//! | --- | --- |
+//! | load an experiment | [`stored::study`] |
+//! | ingest | [`ingest::read_run`], [`ingest::record`] |
+//! | compare, and judge the holdout | [`study::Study::standings`], [`results::record`] |
+//! | retire | [`study::Study::reviewed_hypotheses`] |
+//! | replan | [`stored::history`], [`plan::replan::plan`] |
+
+pub mod actions;
+pub mod board;
+mod commands;
+mod detect;
+mod front;
+pub mod hypothesis;
+pub mod idea;
+pub mod ingest;
+pub mod ledger;
+pub mod metrics;
+mod open_row;
+pub mod plan;
+pub mod results;
+pub mod run;
+pub mod stats;
+pub mod stored;
+pub mod study;
+pub mod verdict;
+pub mod window;
+mod words;
+
+use board::{Board, LaunchRequirement, MetricAuthority};
+use loopx_sdk::prelude::*;
+
+/// Reads metric files, tells real gains from noise, and plans the next runs.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MlExperiment {
+    pub primary_metric_authority: MetricAuthority,
+    pub auto_launch_requires: LaunchRequirement,
+    /// What an experiment is judged by. Without it no candidate is promoted.
+    pub board: Option<Board>,
+}
+
+impl Pack for MlExperiment {
+    const NAME: &str = "ml_experiment";
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    const ROWS: &[RowType] = &[
+        RowType::of::<ledger::TaskRow>(),
+        RowType::of::<ledger::ResultRow>(),
+        RowType::of::<run::Run>(),
+        RowType::of::<results::StoredResult>(),
+        RowType::of::<hypothesis::Hypothesis>(),
+    ];
+    const ACTIONS: &[Action] = actions::ALL;
+    type Command = commands::Command;
+
+    fn command(&self, command: Self::Command, cx: &Context) -> Result<Reply> {
+        command.run(self.board.as_ref(), cx)
+    }
+
+    fn view(&self, cx: &Context) -> Result<View> {
+        front::view(self.board.as_ref(), cx)
+    }
+
+    fn detect(cx: &Context) -> Result<Option<Signals>> {
+        Ok(cx.goal.as_ref().and_then(detect::signals))
+    }
+}
+
+loopx_sdk::export!(MlExperiment);

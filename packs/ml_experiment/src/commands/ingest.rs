@@ -1,0 +1,254 @@
+//! `ingest`: records one run for each file.
+
+use loopx_sdk::prelude::*;
+
+use crate::board::Board;
+use crate::ingest::naming::{self, MAX_PLACEHOLDERS, PathFacts};
+use crate::ingest::{self, Change, Recipe};
+use crate::metrics::Decimal;
+use crate::run::{Run, Split, Status};
+use crate::stored;
+use crate::window::Window;
+use crate::words::{count, name_of, or_dash};
+
+/// Each file is one proposal, and the host admits a thousand.
+const MAX_FILES: usize = 1_000;
+const MAX_NAME: usize = 64;
+/// The most lines of each kind in the reply.
+const SHOWN: usize = 20;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    /// The experiment that the runs belong to.
+    #[schemars(length(max = 64))]
+    experiment_id: Token,
+    /// A metric file that holds one run.
+    file: Vec<File>,
+    /// Also read the files inside read_scope that match this glob.
+    glob: Vec<Text>,
+    /// The arm of every file. Unless given, a path such as runs/ARM/seed1.csv names it.
+    arm: Option<Token>,
+    /// The seed of each file, in order. Unless given, the path or the file states it.
+    seed: Vec<i64>,
+    /// Where the paths hold the arm and the seed, such as {arm}/*-{seed}.csv.
+    pattern: Option<Text>,
+    /// Eval unless given, or unless the path has the word holdout.
+    split: Option<Split>,
+    /// Whether the runs have ended, where their files do not say.
+    status: Option<Status>,
+    /// The training data, as dates or a label.
+    train_window: Option<Text>,
+    /// The evaluation data, as dates or a label.
+    eval_window: Option<Text>,
+    /// The hypothesis under test. Unless given, it is the one whose route is the arm.
+    hypothesis_id: Option<Token>,
+    /// A hyperparameter, as NAME=VALUE.
+    param: Vec<Text>,
+    /// The branch or commit that ran.
+    code_ref: Option<Ref>,
+    /// The model that was trained.
+    model_name: Option<Ref>,
+    /// The job that ran.
+    task_id: Option<Token>,
+    /// A metric to keep beside the board's.
+    metric: Vec<Text>,
+    /// The decimal mark, where a file leaves it open.
+    decimal: Option<Decimal>,
+    /// Let a file take the place of a run that came from another file.
+    replace: bool,
+}
+
+pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<Reply> {
+    let files = given.take_files(cx)?;
+    let template = given.template()?;
+    let metrics: Vec<String> = given.metric.iter().map(Text::to_string).collect();
+    let recipe = Recipe { board, metrics: &metrics, decimal: given.decimal };
+    let mut study = stored::study(cx, &given.experiment_id)?;
+    let (mut read, mut warnings, mut proposals): (Vec<(Run, Change)>, _, _) = (Vec::new(), Vec::new(), Vec::new());
+    for (position, file) in files.iter().enumerate() {
+        let mut run = template.clone();
+        let seed = given.seed.get(position).copied();
+        let facts = given.path_facts(file.name())?;
+        run.arm = given.arm_of(file.name(), &facts)?;
+        run.split = given.split.unwrap_or(if facts.holdout { Split::Holdout } else { Split::Eval });
+        let (notes, stated) = ingest::read_run(file, recipe, &mut run)?;
+        run.seed = if seed.is_some() { seed } else { seed_of(file.name(), facts.seeds, stated)? };
+        if let Some((other, _)) = read.iter().find(|(other, _)| other.is_same_slot(&run)) {
+            let message = format!("{} and {} would both be run `{}`", source(other), file.name(), run.label());
+            return Err(ambiguous(message, "Give each its --seed, or a --pattern."));
+        }
+        for old in study.runs_of(&run.arm, run.split) {
+            given.reconcile(old, &mut run)?;
+        }
+        warnings.extend(notes.into_iter().map(|note| format!("{}: {note}", file.name())));
+        let change = ingest::record(cx, &mut study, run.clone(), &mut proposals)?;
+        read.push((run, change));
+    }
+    if board.is_none() {
+        warnings.push(format!("{}; each metric's last value was kept", crate::front::NO_BOARD));
+    }
+    let (output, card) = report(&given.experiment_id, &read, &warnings, board);
+    super::reply(output, card, proposals, cx)
+}
+
+impl Arguments {
+    fn take_files(&mut self, cx: &Context) -> Result<Vec<File>> {
+        let mut files = std::mem::take(&mut self.file);
+        for glob in &self.glob {
+            let paths = cx.find_files(glob)?;
+            if paths.is_empty() {
+                let hint = "A glob sees only the goal's read_scope; --file takes any path.";
+                return Err(Failure::invalid(format!("no file matches `{glob}`"), hint));
+            }
+            for path in paths.iter().take(MAX_FILES + 1) {
+                if files.iter().all(|file| file.name() != path) {
+                    files.push(cx.open_file(path)?);
+                }
+            }
+        }
+        if files.is_empty() || files.len() > MAX_FILES {
+            let message = format!("one call takes 1 to {MAX_FILES} files");
+            return Err(Failure::invalid(message, "Name them with --file or --glob."));
+        }
+        if !self.seed.is_empty() && self.seed.len() != files.len() {
+            let message = format!("there are {} and {}", count(files.len(), "file"), count(self.seed.len(), "seed"));
+            return Err(Failure::invalid(message, "Give one --seed for each file, or none."));
+        }
+        Ok(files)
+    }
+
+    /// What the flags say of every run.
+    fn template(&self) -> Result<Run> {
+        let window = |flag, label: &Option<Text>| {
+            label.as_ref().map(|label| Window::of_flag(flag, label).map(|_| label.to_string())).transpose()
+        };
+        let reference = |it: &Option<Ref>| it.as_ref().map(Ref::to_string);
+        let mut run = Run::new(&self.experiment_id, "", Split::Eval, None);
+        run.status = self.status.unwrap_or_default();
+        run.train_window = window("train-window", &self.train_window)?;
+        run.eval_window = window("eval-window", &self.eval_window)?;
+        run.hypothesis_id = self.hypothesis_id.as_ref().map(Token::to_string);
+        run.params = super::params(&self.param)?;
+        run.lineage.code_ref = reference(&self.code_ref);
+        run.lineage.model_name = reference(&self.model_name);
+        run.lineage.task_id = self.task_id.as_ref().map(Token::to_string);
+        Ok(run)
+    }
+
+    fn path_facts(&self, path: &str) -> Result<PathFacts> {
+        let Some(pattern) = &self.pattern else {
+            return Ok(naming::read(path, &self.experiment_id));
+        };
+        let hint =
+            format!("Use {{arm}}, {{seed}} and *, at most {MAX_PLACEHOLDERS} in all, and match the end of each path.");
+        let bounded = pattern.matches(['*', '{']).count() <= MAX_PLACEHOLDERS;
+        let facts = bounded.then(|| naming::read_by_pattern(path, pattern)).flatten();
+        facts.ok_or_else(|| Failure::invalid(format!("{path} does not fit --pattern `{pattern}`"), hint))
+    }
+
+    fn arm_of(&self, path: &str, facts: &PathFacts) -> Result<String> {
+        let hint = "Give --arm, or a --pattern such as '{arm}/*seed{seed}.csv'.";
+        let arm = match (&self.arm, facts.arms.as_slice()) {
+            (Some(arm), _) => arm.as_str(),
+            (_, [arm]) => arm,
+            (_, []) => return Err(ambiguous(format!("the path {path} names no arm"), hint)),
+            (_, arms) => return Err(ambiguous(format!("the arm of {path} could be `{}`", arms.join("` or `")), hint)),
+        };
+        let is_token = arm.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && arm.chars().all(|c| c.is_ascii_alphanumeric() || "_.:-".contains(c));
+        if !is_token || arm.len() > MAX_NAME {
+            let hint = format!("Give an --arm of up to {MAX_NAME} ASCII letters, digits and _.:-");
+            return Err(Failure::invalid(format!("`{arm}` cannot name an arm"), hint));
+        }
+        Ok(arm.into())
+    }
+
+    /// Keeps what an earlier call said about the same run, and refuses to lose a run or count one twice.
+    fn reconcile(&self, old: &Run, run: &mut Run) -> Result<()> {
+        let (same_file, same_bytes) = (old.lineage.file == run.lineage.file, old.lineage.digest == run.lineage.digest);
+        if old.seed != run.seed {
+            if same_file && same_bytes && !self.replace {
+                let message = format!("{} is already run `{}`, and would count twice", source(run), old.label());
+                return Err(Failure::new(
+                    "run_conflict",
+                    message,
+                    "If it is another run with equal results, add --replace.",
+                ));
+            }
+            return Ok(());
+        }
+        if !same_file && !same_bytes && old.has_ended_well() && !self.replace {
+            let message = format!("run `{}` came from {}, not {}", run.label(), source(old), source(run));
+            return Err(Failure::new("run_conflict", message, "Give another --seed or --arm, or add --replace."));
+        }
+        if !self.replace {
+            for (new, old) in [
+                (&mut run.train_window, &old.train_window),
+                (&mut run.eval_window, &old.eval_window),
+                (&mut run.hypothesis_id, &old.hypothesis_id),
+                (&mut run.lineage.code_ref, &old.lineage.code_ref),
+                (&mut run.lineage.model_name, &old.lineage.model_name),
+                (&mut run.lineage.task_id, &old.lineage.task_id),
+            ] {
+                *new = new.take().or_else(|| old.clone());
+            }
+            run.params = old.params.clone().into_iter().chain(std::mem::take(&mut run.params)).collect();
+            if same_bytes && run.status == Status::Unknown {
+                run.status = old.status;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn seed_of(path: &str, mut seeds: Vec<i64>, stated: Option<i64>) -> Result<Option<i64>> {
+    seeds.extend(stated.filter(|seed| !seeds.contains(seed)));
+    if let [one, another, ..] = seeds[..] {
+        return Err(ambiguous(format!("the seed of {path} could be {one} or {another}"), "Give --seed."));
+    }
+    Ok(seeds.pop())
+}
+
+fn ambiguous(message: String, hint: &str) -> Failure {
+    Failure::new("ambiguous_run", message, hint)
+}
+
+fn source(run: &Run) -> &str {
+    run.lineage.file.as_deref().unwrap_or("no file")
+}
+
+fn report(experiment_id: &str, read: &[(Run, Change)], warnings: &[String], board: Option<&Board>) -> (Value, Card) {
+    let total = |change| read.iter().filter(|(_, it)| *it == change).count();
+    let [inserted, updated, unchanged] = [Change::Inserted, Change::Updated, Change::Unchanged].map(total);
+    let mut arms = json!({});
+    for (run, _) in read {
+        let seeds = &mut arms[&run.arm][run.split.name()];
+        *seeds = seeds.as_array().into_iter().flatten().cloned().chain([json!(run.seed)]).collect();
+    }
+    let mut shown: Vec<String> = warnings.iter().take(SHOWN).cloned().collect();
+    shown.extend((warnings.len() > SHOWN).then(|| format!("and {} more", warnings.len() - SHOWN)));
+    let output = json!({
+        "experiment_id": experiment_id,
+        "inserted": inserted,
+        "updated": updated,
+        "unchanged": unchanged,
+        "seeds_by_arm": arms,
+        "warnings": shown,
+    });
+    let metric = board.map_or("value", |board| &board.primary_metric);
+    let rows = read.iter().take(SHOWN).map(|(run, change)| {
+        vec![
+            source(run).into(),
+            run.label(),
+            run.split.name().into(),
+            or_dash(run.value(metric)),
+            name_of(run.status),
+            name_of(change),
+        ]
+    });
+    let title = if read.len() > SHOWN { format!("The first {SHOWN} runs") } else { "Runs".into() };
+    let card = Card::new(format!("{} of {experiment_id}", count(read.len(), "run")))
+        .text(format!("{inserted} new, {updated} updated, {unchanged} unchanged."))
+        .table(title, ["file", "run", "split", metric, "status", "row"], rows.collect::<Vec<Vec<String>>>());
+    (output, shown.iter().fold(card, |card, warning| card.fact("Warning", warning)))
+}

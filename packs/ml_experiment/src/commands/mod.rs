@@ -1,0 +1,154 @@
+//! The pack's commands: their arguments, their JSON and their cards.
+
+mod compare;
+mod hypothesis;
+mod ingest;
+mod plans;
+mod runs;
+mod window;
+
+use loopx_sdk::prelude::*;
+
+use crate::board::{Board, Direction};
+use crate::run::Params;
+use crate::study::{Rules, Study};
+use crate::verdict::{Blocker, Code};
+use crate::{front, ledger, metrics, words};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Command {
+    Metrics(metrics::command::Arguments),
+    /// Record runs from metric files.
+    Ingest(ingest::Arguments),
+    /// List and rank an experiment's arms, or one arm's runs.
+    Runs(runs::Arguments),
+    /// Test candidates against the baseline, from recorded runs or from values.
+    Compare(compare::Arguments),
+    /// Show the best route, whether it is a winner, and what is pending.
+    Card {
+        /// The experiment; the latest unless given.
+        experiment_id: Option<Token>,
+    },
+    /// Check data windows for coverage, overlap and fairness.
+    Window(window::Arguments),
+    /// List, add, change or review hypotheses.
+    Hypothesis(hypothesis::Arguments),
+    /// Draft the next batch of runs.
+    Replan(plans::Arguments),
+    /// Draft untried combinations and directions, and what to archive.
+    Dream(plans::Arguments),
+    /// Judge one typed value against another, and write nothing.
+    Preview(ledger::preview::Arguments),
+    /// Record the facts about one external training task.
+    VolcTaskPacket(ledger::task::Arguments),
+    /// Record the verdict on one external training task.
+    VolcResultLedger(ledger::result::Arguments),
+}
+
+impl Command {
+    pub fn run(self, board: Option<&Board>, cx: &Context) -> Result<Reply> {
+        match self {
+            Self::Metrics(given) => metrics::command::run(given),
+            Self::Ingest(given) => ingest::run(given, board, cx),
+            Self::Runs(given) => runs::run(&given, board, cx),
+            Self::Compare(given) => compare::run(&given, board, cx),
+            Self::Card { experiment_id } => front::card(experiment_id.as_deref(), board, cx),
+            Self::Window(given) => window::run(&given, board),
+            Self::Hypothesis(given) => hypothesis::run(given, board, cx),
+            Self::Replan(given) => plans::replan(&given, board, cx),
+            Self::Dream(given) => plans::dream(&given, board, cx),
+            Self::Preview(given) => ledger::preview::run(given, cx),
+            Self::VolcTaskPacket(given) => ledger::task::run(&given, cx),
+            Self::VolcResultLedger(given) => ledger::result::run(given, cx),
+        }
+    }
+}
+
+/// The flags with which a caller can look at something other than the board.
+#[derive(Default)]
+struct Overrides<'a> {
+    metric: Option<&'a str>,
+    direction: Option<Direction>,
+    min_effect: Option<f64>,
+    baseline: Option<&'a str>,
+}
+
+impl Overrides<'_> {
+    /// The board with these flags applied. If they change it, or there is none, nothing can be promoted.
+    fn rules(&self, official: Option<&Board>) -> Result<Rules> {
+        let metric = self.metric.or(official.map(|board| board.primary_metric.as_str())).unwrap_or("value");
+        let same_metric = official.filter(|board| board.primary_metric == metric);
+        let guardrail = official.and_then(|board| board.guardrails.iter().find(|rule| rule.metric == metric));
+        let known = same_metric.map(|board| board.direction).or(guardrail.map(|rule| rule.direction));
+        let Some(direction) = self.direction.or(known) else {
+            let hint = "Give --higher-is-better or --lower-is-better. A direction is never guessed from a name.";
+            return Err(Failure::invalid("no board says which way is better", hint));
+        };
+        let mut board = same_metric.filter(|board| board.direction == direction).cloned().unwrap_or_else(|| Board {
+            baseline: official.and_then(|board| board.baseline.clone()),
+            train_only: official.map(|board| board.train_only.clone()).unwrap_or_default(),
+            ..Board::of_metric(metric, direction)
+        });
+        board.min_effect = self.min_effect.unwrap_or(board.min_effect);
+        if board.min_effect < 0.0 {
+            return Err(Failure::invalid(
+                "--min-effect is negative",
+                "Give its size; the direction has its own flags.",
+            ));
+        }
+        if let Some(baseline) = self.baseline.filter(|baseline| *baseline != board.baseline()) {
+            board.baseline = Some(baseline.into());
+        }
+        let caveat = match official {
+            None => Some(Blocker::new(Code::NoBoard, front::NO_BOARD)),
+            Some(official) if *official == board => None,
+            Some(_) => {
+                Some(Blocker::new(Code::NotTheBoard, "the flags depart from the board, which alone can promote"))
+            }
+        };
+        Ok(Rules { board, caveat })
+    }
+}
+
+fn required_board(board: Option<&Board>) -> Result<&Board> {
+    let hint = "Add `board: {primary_metric: NAME, direction: higher_is_better}` to the pack's entry in the registry.";
+    board.ok_or_else(|| Failure::new("no_board", "this goal has no board to judge by", hint))
+}
+
+fn params(pairs: &[Text]) -> Result<Params> {
+    let read = |pair: &Text| {
+        let parts = pair.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
+        let invalid =
+            || Failure::invalid(format!("--param `{pair}` is not NAME=VALUE"), "For example: --param lr=0.01");
+        parts.filter(|(name, value)| !name.is_empty() && !value.is_empty()).ok_or_else(invalid)
+    };
+    pairs.iter().map(read).collect()
+}
+
+/// Says so when a command that would write only rendered.
+fn reply(mut output: Value, card: Card, proposals: Vec<Proposal>, cx: &Context) -> Result<Reply> {
+    let dropped = !cx.writes && !proposals.is_empty();
+    if dropped {
+        output["recorded"] = false.into();
+    }
+    let card = if dropped { card.text("Nothing was recorded. Add --goal-id to record it.") } else { card };
+    Ok(Reply::new(&output)?.card(card).with_all(proposals))
+}
+
+/// The rules for recorded runs, whose metric must be named by the board or by a flag.
+fn rules_for(study: &Study, overrides: &Overrides, official: Option<&Board>) -> Result<Rules> {
+    let mut known: Vec<String> = study.runs.iter().flat_map(|run| run.metrics.keys().cloned()).collect();
+    known.sort();
+    known.dedup();
+    match overrides.metric {
+        None if official.is_none() => {
+            let hint = format!("Add a `board` to the registry, or give --metric. {}", words::choices("", &known));
+            Err(Failure::new("no_board", "no board names the primary metric", hint))
+        }
+        Some(metric) if study.runs.iter().all(|run| run.reading(metric).is_none()) => {
+            Err(Failure::new("unknown_metric", format!("no run has `{metric}`"), words::choices(metric, &known)))
+        }
+        _ => overrides.rules(official),
+    }
+}

@@ -1,0 +1,165 @@
+//! `ml_run_v0`: what is kept of one training run.
+
+use std::collections::BTreeMap;
+
+use loopx_sdk::prelude::*;
+
+use crate::board::{Board, Direction, Step};
+use crate::window::{Window, Windows};
+
+/// Hyperparameters by name. Those that read as numbers are compared as numbers.
+pub type Params = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    pub experiment_id: String,
+    pub arm: String,
+    pub split: Split,
+    pub seed: Option<i64>,
+    pub status: Status,
+    #[serde(default)]
+    pub metrics: BTreeMap<String, Reading>,
+    /// How its step was chosen. Absent where each metric is simply its last value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chosen_by: Option<Choice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub train_window: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eval_window: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hypothesis_id: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub params: Params,
+    #[serde(default)]
+    pub lineage: Lineage,
+    /// The codes of what its reader worked around.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// When it last changed, in RFC 3339.
+    #[serde(default)]
+    pub recorded_at: String,
+}
+
+/// Candidates are selected on `eval` runs, and a winner is confirmed on `holdout` runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Split {
+    #[default]
+    Eval,
+    Holdout,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Finished,
+    Unfinished,
+    Failed,
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reading {
+    /// Null where the metric was not finite.
+    pub value: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stderr: Option<f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folds: Vec<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Choice {
+    pub metric: String,
+    pub direction: Direction,
+    pub step: Step,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Lineage {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code_ref: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<String>,
+}
+
+impl Row for Run {
+    const COLLECTION: &str = "runs";
+    const SCHEMA: &str = "ml_run_v0";
+    const KEY: &[Key] = &[Key::field("experiment_id"), Key::field("arm"), Key::field("split"), Key::field("seed")];
+    const INDEXES: &[Index] =
+        &[Index::new("by_experiment", &["/experiment_id"]), Index::new("by_time", &["/recorded_at"])];
+}
+
+impl Split {
+    pub fn name(self) -> &'static str {
+        if self == Self::Eval { "eval" } else { "holdout" }
+    }
+}
+
+impl Choice {
+    pub fn of(board: &Board) -> Self {
+        Self { metric: board.primary_metric.clone(), direction: board.direction, step: board.step }
+    }
+}
+
+impl Run {
+    /// A run with no metrics yet.
+    pub fn new(experiment_id: &str, arm: &str, split: Split, seed: Option<i64>) -> Self {
+        let (experiment_id, arm) = (experiment_id.into(), arm.into());
+        Self { experiment_id, arm, split, seed, ..Self::default() }
+    }
+
+    pub fn is_same_slot(&self, other: &Self) -> bool {
+        (self.split, self.seed, &self.arm) == (other.split, other.seed, &other.arm)
+    }
+
+    /// Whether its values can be judged. A run whose end is not known is judged on its values.
+    pub fn has_ended_well(&self) -> bool {
+        matches!(self.status, Status::Finished | Status::Unknown)
+    }
+
+    /// Letter case may differ, as it may in the file.
+    pub fn reading(&self, metric: &str) -> Option<&Reading> {
+        let other_case = || self.metrics.iter().find(|(name, _)| name.eq_ignore_ascii_case(metric));
+        self.metrics.get(metric).or_else(|| other_case().map(|(_, reading)| reading))
+    }
+
+    pub fn value(&self, metric: &str) -> Option<f64> {
+        self.reading(metric)?.value
+    }
+
+    /// Whether reading its file under this board would choose the same step.
+    pub fn fits(&self, board: &Board) -> bool {
+        self.chosen_by.as_ref().map_or(board.step == Step::Last, |choice| *choice == Choice::of(board))
+    }
+
+    /// A guardrail's value, if it was read at the step that stands for the run.
+    pub fn guardrail_value(&self, metric: &str, primary: &str) -> Option<f64> {
+        let reading = self.reading(metric)?;
+        let same_step = self.chosen_by.is_some() || reading.step == self.reading(primary)?.step;
+        reading.value.filter(|_| same_step)
+    }
+
+    pub fn windows(&self) -> Windows {
+        let parse = |label: &String| Window::parse(label).unwrap_or_else(|_| Window::opaque(label));
+        Windows { train: self.train_window.as_ref().map(parse), eval: self.eval_window.as_ref().map(parse) }
+    }
+
+    /// Such as `wide seed 3`.
+    pub fn label(&self) -> String {
+        self.seed.map_or_else(|| self.arm.clone(), |seed| format!("{} seed {seed}", self.arm))
+    }
+}

@@ -1,0 +1,51 @@
+//! The reasons for which a candidate is not promoted, whatever its numbers say.
+
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Blocker {
+    pub code: Code,
+    /// The cause and its remedy.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    NoBoard,
+    NotTheBoard,
+    TrainOnlyMetric,
+    MissingBaseline,
+    UnfinishedRuns,
+    FailedRuns,
+    DivergedRuns,
+    MetricMissing,
+    BoardChanged,
+    UnmatchedWindows,
+    EvalOverlapsTrain,
+    HoldoutNotFresh,
+    TooFewSeeds,
+    NoVariation,
+    GuardrailFailed,
+    GuardrailUnknown,
+    HypothesisRetired,
+}
+
+impl Blocker {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+}
+
+impl Code {
+    /// Whether the values at hand are too few, or not all that were run, so that no test of them concludes anything.
+    pub fn voids_test(self) -> bool {
+        use Code::*;
+        matches!(self, UnfinishedRuns | FailedRuns | DivergedRuns | MetricMissing | TooFewSeeds | UnmatchedWindows)
+    }
+
+    /// Whether the comparison itself is sound, so that a bad result may retire the candidate.
+    pub fn leaves_comparison_sound(self) -> bool {
+        matches!(self, Self::GuardrailFailed | Self::GuardrailUnknown)
+    }
+}

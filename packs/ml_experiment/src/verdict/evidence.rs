@@ -1,0 +1,114 @@
+//! Turns stored runs into the evidence for one comparison.
+
+use super::{Blocker, Code, Evidence, GuardrailCheck};
+use crate::board::Board;
+use crate::run::{Run, Status};
+use crate::stats::Sample;
+use crate::window::{Fairness, Windows};
+use crate::words::some_of;
+
+/// `baseline` and `candidate` are each one arm's runs on one split, in the order of their seeds.
+pub fn gather(board: &Board, arm: &str, baseline: &[&Run], candidate: &[&Run]) -> Evidence {
+    let metric = &board.primary_metric;
+    let all: Vec<&Run> = baseline.iter().chain(candidate).copied().collect();
+    let mut blockers = run_blockers(board, &all);
+    if baseline.is_empty() {
+        let message = format!("the baseline `{}` has no runs here; ingest them", board.baseline());
+        blockers.insert(0, Blocker::new(Code::MissingBaseline, message));
+    }
+    let fairness = fairness(&all);
+    blockers.extend(window_blocker(fairness, board));
+
+    let [baseline, candidate] = [baseline, candidate].map(|runs| usable(runs, metric));
+    let (before, after) = (sample(&baseline, metric), sample(&candidate, metric));
+    // Decided from the labels alone: picking the test by its result would raise the error rate.
+    let paired = before.values.len() == after.values.len()
+        && baseline.iter().map(|run| run.seed).eq(candidate.iter().map(|run| run.seed))
+        && (baseline.len() == 1 || baseline.iter().all(|run| run.seed.is_some()));
+    let guardrails = board.guardrails.iter().map(|rule| {
+        let values = |runs: &[&Run]| runs.iter().map(|run| run.guardrail_value(&rule.metric, metric)).collect();
+        GuardrailCheck::of(rule, values(&baseline), values(&candidate), paired)
+    });
+    let guardrails = guardrails.collect();
+    Evidence { arm: arm.into(), baseline: before, candidate: after, paired, guardrails, fairness, blockers }
+}
+
+/// The runs that have ended with a finite value.
+pub fn usable<'a>(runs: &[&'a Run], metric: &str) -> Vec<&'a Run> {
+    runs.iter().filter(|run| run.has_ended_well() && run.value(metric).is_some()).copied().collect()
+}
+
+/// A lone run is measured by its folds or its standard error, and several runs by their spread.
+pub fn sample(runs: &[&Run], metric: &str) -> Sample {
+    let values = runs.iter().filter_map(|run| run.value(metric)).collect();
+    match runs.first().filter(|_| runs.len() == 1).and_then(|run| run.reading(metric)) {
+        Some(reading) if reading.folds.len() > 1 => Sample::of(reading.folds.clone()),
+        Some(reading) => Sample { values, stderr: reading.stderr },
+        None => Sample::of(values),
+    }
+}
+
+fn run_blockers(board: &Board, runs: &[&Run]) -> Vec<Blocker> {
+    let metric = &board.primary_metric;
+    let fault = |run: &Run| match (run.status, run.reading(metric)) {
+        (Status::Unfinished, _) => Some(Code::UnfinishedRuns),
+        (Status::Failed, _) => Some(Code::FailedRuns),
+        (_, None) => Some(Code::MetricMissing),
+        (_, Some(reading)) if reading.value.is_none() => Some(Code::DivergedRuns),
+        _ => (!run.fits(board)).then_some(Code::BoardChanged),
+    };
+    let faults: Vec<(Code, String)> = runs.iter().filter_map(|run| Some((fault(run)?, run.label()))).collect();
+    let kinds = [
+        (Code::UnfinishedRuns, "still running", "ingest again at the end"),
+        (Code::FailedRuns, "failed", "repair and run again"),
+        (Code::DivergedRuns, "diverged", "find the cause and run again"),
+        (Code::MetricMissing, "recorded without this metric", "ingest again"),
+        (Code::BoardChanged, "read under another board", "ingest again"),
+    ];
+    let describe = |(code, what, remedy)| {
+        let labels: Vec<String> = faults.iter().filter(|fault| fault.0 == code).map(|fault| fault.1.clone()).collect();
+        (!labels.is_empty()).then(|| Blocker::new(code, format!("{what}: {}; {remedy}", some_of(&labels, 3))))
+    };
+    kinds.into_iter().filter_map(describe).collect()
+}
+
+/// The worst fairness between the first run and any other, within arms too.
+fn fairness(runs: &[&Run]) -> Fairness {
+    let mut distinct = runs.to_vec();
+    distinct.dedup_by(|a, b| a.train_window == b.train_window && a.eval_window == b.eval_window);
+    let windows: Vec<Windows> = distinct.iter().map(|run| run.windows()).collect();
+    let worst = windows.first().and_then(|first| windows.iter().map(|other| first.fairness_to(other)).max());
+    worst.unwrap_or(Fairness::Unstated)
+}
+
+pub fn window_blocker(fairness: Fairness, board: &Board) -> Option<Blocker> {
+    let (code, message) = match fairness {
+        _ if fairness.allows_conclusion(board.train_windows_may_differ) => return None,
+        Fairness::EvalOverlapsTrain => {
+            (Code::EvalOverlapsTrain, "the evaluation window overlaps the training window; evaluate on unseen data")
+        }
+        Fairness::DifferentTrainWindows => (
+            Code::UnmatchedWindows,
+            "the runs trained on different windows; align them, or set train_windows_may_differ on the board",
+        ),
+        _ => (Code::UnmatchedWindows, "the runs were evaluated on different windows; evaluate them on the same one"),
+    };
+    Some(Blocker::new(code, message))
+}
+
+/// A holdout confirms nothing if it is the data, or the very file, that the candidate was selected on.
+pub fn stale_holdout(eval: &[&Run], holdout: &[&Run]) -> Option<Blocker> {
+    let windows = |runs: &[&Run]| {
+        let mut distinct = runs.to_vec();
+        distinct.dedup_by(|a, b| a.eval_window == b.eval_window);
+        distinct.iter().filter_map(|run| run.windows().eval).collect::<Vec<_>>()
+    };
+    let selected_on = windows(eval);
+    let same_data = windows(holdout).iter().any(|window| selected_on.iter().any(|used| used.overlaps(window)));
+    // Coarse metrics can make one file equal another by chance, but not every one.
+    let is_copy =
+        |run: &&Run| run.lineage.digest.is_some() && eval.iter().any(|old| old.lineage.digest == run.lineage.digest);
+    let message = "the holdout repeats the data that the candidate was selected on; evaluate on unseen data";
+    (same_data || (!holdout.is_empty() && holdout.iter().all(is_copy)))
+        .then(|| Blocker::new(Code::HoldoutNotFresh, message))
+}

@@ -1,0 +1,82 @@
+//! A verdict as JSON and in words.
+
+use serde_json::{Value, json};
+
+use super::{GuardrailStatus, MetricStatus, SCHEMA, Verdict};
+use crate::board::Board;
+use crate::stats::{self, ALPHA};
+use crate::words::{count, name_of, number, signed};
+
+impl Verdict {
+    /// `confirmed` says that the candidate has also passed its holdout.
+    pub fn decision(&self, confirmed: bool) -> &'static str {
+        match self.status {
+            _ if self.guardrail_status() == GuardrailStatus::Failed => "blocked_by_guardrail",
+            _ if self.promotes() && confirmed => "promotion_candidate",
+            _ if self.promotes() => "candidate_not_winner_yet",
+            MetricStatus::Regressed | MetricStatus::Flat if self.is_sound() => "needs_replan",
+            _ => "inconclusive",
+        }
+    }
+
+    pub fn to_json(&self, board: &Board, confirmed: bool) -> Value {
+        let evidence = &self.evidence;
+        let arm = |values: &[f64]| json!({"n": values.len(), "mean": stats::mean(values), "sd": stats::standard_deviation(values)});
+        json!({
+            "schema_version": SCHEMA,
+            "arm": evidence.arm,
+            "primary_metric": board.primary_metric,
+            "higher_is_better": board.direction.is_higher(),
+            "min_effect": board.min_effect,
+            "baseline": arm(&evidence.baseline.values),
+            "candidate": arm(&evidence.candidate.values),
+            "test": self.test.map(|test| test.method.name()),
+            "df": self.test.map(|test| test.df),
+            "delta": self.delta(),
+            "ci_low": self.test.map(|test| test.low),
+            "ci_high": self.test.map(|test| test.high),
+            "p_value": self.test.map(|test| test.p),
+            "p_adjusted": self.p_adjusted,
+            "candidates": self.candidates,
+            "primary_metric_status": name_of(self.status),
+            "seeds_needed": self.seeds_needed,
+            "fairness": evidence.fairness.name(),
+            "guardrail_status": name_of(self.guardrail_status()),
+            "guardrails": evidence.guardrails,
+            "decision_status": self.decision(confirmed),
+            "promotion_eligible": self.promotes(),
+            "blockers": evidence.blockers,
+        })
+    }
+
+    /// Such as `improved by +0.012 (95% interval +0.008 to +0.016, 5 seeds)`.
+    pub fn finding(&self) -> String {
+        let status = name_of(self.status);
+        let seeds = count(self.evidence.seeds(), "seed");
+        match (self.test, self.delta()) {
+            (Some(test), _) => {
+                let [delta, low, high] = [test.delta, test.low, test.high].map(signed);
+                format!("{status}, {delta} (95% interval {low} to {high}, {seeds})")
+            }
+            (None, Some(delta)) => format!("{status}, {} ({seeds})", signed(delta)),
+            (None, None) => "nothing to compare yet".into(),
+        }
+    }
+
+    /// Why it does not promote. None if it does.
+    pub fn obstacle(&self, board: &Board) -> Option<String> {
+        let min_effect = number(board.min_effect);
+        let blocker = self.blockers().first().map(|blocker| blocker.message.clone());
+        let statistical = match (self.status, self.test) {
+            (MetricStatus::Improved, _) | (_, None) => return blocker,
+            (MetricStatus::Regressed, _) => "it is worse than the baseline".into(),
+            (MetricStatus::Flat, _) => format!("the difference is inside the minimum effect of {min_effect}"),
+            (_, Some(test)) if test.p >= ALPHA => "the interval includes zero".into(),
+            _ if self.p_adjusted.is_some_and(|p| p >= ALPHA) => {
+                format!("among {} a difference this large can be luck", count(self.candidates, "candidate"))
+            }
+            _ => format!("the difference is below the minimum effect of {min_effect}"),
+        };
+        blocker.or(Some(statistical))
+    }
+}

@@ -1,0 +1,54 @@
+//! Numbers and lists as people read them.
+
+use serde::Serialize;
+
+/// Four significant digits, and more before the point where there are more.
+pub fn number(value: f64) -> String {
+    let size = value.abs();
+    if size == 0.0 {
+        return "0".into();
+    }
+    if !(1e-4..1e9).contains(&size) {
+        return format!("{value:.2e}");
+    }
+    let decimals = (3.0 - size.log10().floor()).max(0.0) as usize;
+    let text = format!("{value:.decimals$}");
+    if decimals == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').into() }
+}
+
+pub fn signed(value: f64) -> String {
+    format!("{}{}", if value > 0.0 { "+" } else { "" }, number(value))
+}
+
+pub fn or_dash(value: Option<f64>) -> String {
+    value.map_or_else(|| "-".into(), number)
+}
+
+pub fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first few items, and how many more there are.
+pub fn some_of(items: &[String], most: usize) -> String {
+    let shown = items.iter().take(most).map(String::as_str).collect::<Vec<_>>().join(", ");
+    if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
+}
+
+pub fn clip(text: &str, most: usize) -> String {
+    if text.chars().count() <= most {
+        return text.into();
+    }
+    text.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// The name under which a unit variant is serialised.
+pub fn name_of(variant: impl Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().into()
+}
+
+/// A sentence that offers the names nearest to a mistyped one.
+pub fn choices(wanted: &str, known: &[String]) -> String {
+    let mut known = known.to_vec();
+    known.sort_by_key(|name| strsim::levenshtein(wanted, name));
+    if known.is_empty() { "There are none yet.".into() } else { format!("Choose from: {}.", some_of(&known, 8)) }
+}
