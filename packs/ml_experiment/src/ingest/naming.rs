@@ -65,13 +65,13 @@ pub fn read(path: &str, experiment_id: &str) -> PathFacts {
     let mut names = Vec::new();
     for (position, part) in parts.iter().enumerate() {
         let mut name = (*part).to_owned();
+        if let Some(rest) = take_holdout(&name) {
+            facts.holdout = true;
+            name = rest;
+        }
         while let Some((seed, rest)) = take_seed(&name) {
             facts.seeds.extend((!facts.seeds.contains(&seed)).then_some(seed));
             anchor = anchor.or(Some(position));
-            name = rest;
-        }
-        if let Some(rest) = take_holdout(&name) {
-            facts.holdout = true;
             name = rest;
         }
         names.push(name);

@@ -1,0 +1,148 @@
+use super::*;
+
+fn with_a_gain() -> Lab {
+    let mut lab = Lab::new();
+    lab.arm("baseline", 0.8, json!({})).arm("wide", 0.85, json!({}));
+    lab
+}
+
+#[test]
+fn a_winner_needs_a_fresh_holdout() {
+    let mut lab = with_a_gain();
+    let reply = lab.host.command("compare", json!({})).unwrap();
+    let event = &reply.proposals[1].to_json()["record_result"]["domain_extension"];
+    assert_eq!((&event["kind"], &event["test"]), (&json!("ml_experiment_result_v0"), &json!("paired")));
+    assert_eq!((&event["decision_status"], &event["lane"]), (&json!("candidate_not_winner_yet"), &json!("holdout")));
+    assert!(lab.host.command("compare", json!({})).unwrap().proposals.is_empty());
+
+    let holdout = json!({"split": "holdout", "eval_window": "2027w10"});
+    lab.arm("baseline", 0.79, holdout.clone()).arm("wide", 0.84, holdout.clone());
+    assert_eq!(lab.comparison("wide")["decision_status"], "promotion_candidate");
+    lab.arm("wide", 0.7, holdout.clone());
+    assert_eq!(lab.comparison("wide")["lane"], "retired");
+
+    let same = json!({"eval_window": "2027w10"});
+    lab.arm("wide", 0.84, holdout).arm("baseline", 0.8, same.clone()).arm("wide", 0.85, same);
+    assert_blocked(&lab.ok("compare", json!({}))["holdout"], "holdout_not_fresh");
+}
+
+#[test]
+fn one_bad_run_holds_its_arm_back() {
+    for (contents, flags, code) in [
+        ("step,auc,latency\n1,0.9,20\n2,nan,20\n", json!({}), "diverged_runs"),
+        ("step,auc,latency\n1,0.85,20\n", json!({"status": "unfinished"}), "unfinished_runs"),
+        ("step,loss\n1,3\n", json!({"status": "failed"}), "failed_runs"),
+        ("step,auc,latency\n1,0.85,20\n", json!({"eval_window": "2027w11"}), "unmatched_windows"),
+        ("step,auc,latency\n1,0.85,20\n", json!({"train_window": "a", "eval_window": "a"}), "eval_overlaps_train"),
+        ("step,auc,latency\n1,0.85,nan\n", json!({}), "guardrail_unknown"),
+        ("step,auc,latency\n1,0.85,50\n", json!({}), "guardrail_failed"),
+    ] {
+        let mut lab = with_a_gain();
+        lab.ingest("runs/wide/seed6.csv", contents, flags);
+        let comparison = lab.comparison("wide");
+        assert_blocked(&comparison, code);
+        assert_ne!(comparison["lane"], "retired", "{code}");
+    }
+}
+
+#[test]
+fn only_the_board_promotes() {
+    for (changes, code) in [
+        (json!({"min_seeds": 6}), "too_few_seeds"),
+        (json!({"train_only": ["AUC"]}), "train_only_metric"),
+        (json!({"step": "best"}), "board_changed"),
+        (json!({"baseline": "control"}), "missing_baseline"),
+    ] {
+        let mut lab = with_a_gain();
+        lab.board(changes);
+        assert_blocked(&lab.comparison("wide"), code);
+    }
+    let reply = with_a_gain().host.command("compare", json!({"min_effect": 0.001})).unwrap();
+    assert_blocked(&reply.output["comparison"], "not_the_board");
+    assert!(reply.proposals.is_empty());
+}
+
+#[test]
+fn without_a_board_nothing_is_crowned() {
+    let mut lab = Lab::without_board();
+    lab.arm("baseline", 0.8, json!({})).arm("wide", 0.85, json!({}));
+    assert_eq!(lab.refused("compare", json!({})).code, "no_board");
+    assert!(lab.refused("compare", json!({"metric": "auc"})).hint.contains("--higher-is-better"));
+    let comparison = &lab.ok("compare", json!({"metric": "auc", "direction": "higher_is_better"}))["comparison"];
+    assert_eq!(comparison["primary_metric_status"], "improved");
+    assert_blocked(comparison, "no_board");
+    assert_eq!(lab.ok("card", json!({}))["best_route"], Value::Null);
+    lab.board(json!({}));
+    assert_eq!(lab.comparison("wide")["promotion_eligible"], true);
+}
+
+#[test]
+fn a_guardrail_may_reach_its_tolerance() {
+    let mut lab = with_a_gain();
+    assert_eq!(lab.arm("wide", 0.85, json!({"latency": 22})).comparison("wide")["guardrail_status"], "clean");
+    let over = lab.arm("wide", 0.85, json!({"latency": 22.1})).comparison("wide");
+    assert_eq!((&over["decision_status"], &over["lane"]), (&json!("blocked_by_guardrail"), &json!("retired")));
+}
+
+#[test]
+fn rivals_raise_the_bar_even_when_one_arm_is_asked_for() {
+    let mut lab = Lab::new();
+    lab.arm("baseline", 0.8, json!({})).arm("wide", 0.811, json!({}));
+    assert_eq!(lab.comparison("wide")["primary_metric_status"], "improved");
+    for rival in 0..19 {
+        lab.ingest(&format!("runs/r{rival}/seed1.csv"), "step,auc,latency\n1,0.8,20\n", json!({}));
+    }
+    let comparison = lab.comparison("wide");
+    assert_eq!((&comparison["candidates"], &comparison["primary_metric_status"]), (&json!(20), &json!("inconclusive")));
+    assert!(comparison["seeds_needed"].as_u64() > Some(0));
+}
+
+#[test]
+fn folds_pair_up() {
+    let mut lab = Lab::new();
+    lab.board(json!({"primary_metric": "mean_test_score", "guardrails": []}));
+    let header = "params,split0_test_score,split1_test_score,split2_test_score,mean_test_score,rank_test_score\n";
+    lab.ingest("baseline/cv_results.csv", &format!("{header}a,0.6,0.7,0.8,0.7,1\n"), json!({}));
+    lab.ingest("svm/cv_results.csv", &format!("{header}a,0.1,0.1,0.1,0.1,2\nb,0.65,0.76,0.84,0.75,1\n"), json!({}));
+    let comparison = lab.comparison("svm");
+    assert_eq!((&comparison["test"], &comparison["promotion_eligible"]), (&json!("paired"), &json!(true)));
+}
+
+#[test]
+fn values_are_judged_with_no_registry() {
+    let mut lab = Lab::without_board();
+    (lab.host.context.contract.enabled, lab.host.context.writes) = (false, false);
+    let flags = json!({"baseline_values": [3.0, 3.1, 2.9], "candidate_values": [2.0, 2.2, 2.1], "direction": "lower_is_better"});
+    for (changes, status) in [
+        (json!({}), "improved"),
+        (json!({"direction": "higher_is_better"}), "regressed"),
+        (json!({"min_effect": 0.9}), "improved"),
+        (json!({"min_effect": 1.0}), "inconclusive"),
+        (json!({"min_effect": 2.0}), "flat"),
+        (json!({"candidates": 500}), "inconclusive"),
+        (json!({"candidate_values": [2.0]}), "inconclusive"),
+        (json!({"candidate_values": [2.0], "candidate_stderr": 0.1}), "improved"),
+    ] {
+        assert_eq!(
+            lab.ok("compare", merged(flags.clone(), changes.clone()))["comparison"]["primary_metric_status"],
+            status,
+            "{changes}"
+        );
+    }
+    for changes in [
+        json!({"direction": null}),
+        json!({"candidate_values": []}),
+        json!({"candidate_values": [1, 2], "paired": true}),
+        json!({"min_effect": -1}),
+        json!({"baseline_stderr": 0.1}),
+    ] {
+        assert_eq!(lab.refused("compare", merged(flags.clone(), changes)).code, "invalid_argument");
+    }
+}
+
+#[test]
+fn seeds_that_change_nothing_are_one_run() {
+    let flags =
+        json!({"baseline_values": [0.8, 0.8, 0.8], "candidate_values": [0.9, 0.9, 0.9], "guardrail_status": "clean"});
+    assert_blocked(&Lab::new().ok("compare", flags)["comparison"], "no_variation");
+}

@@ -1,0 +1,81 @@
+use super::*;
+
+const RUN: &str = "step,auc,latency\n1,0.7,10\n2,0.9,30\n3,0.8,20\n";
+
+#[test]
+fn ingesting_again_changes_nothing_and_forgets_nothing() {
+    let mut lab = Lab::new();
+    let first = lab.ingest(
+        "runs/wide/seed4.csv",
+        RUN,
+        json!({"eval_window": "2027w09", "status": "finished", "param": "lr=1"}),
+    );
+    assert_eq!((&first["inserted"], &first["seeds_by_arm"]), (&json!(1), &json!({"wide": {"eval": [4]}})));
+    lab.host.context.now = "2031-01-01T00:00:00Z".into();
+    let again = lab.host.command("ingest", json!({"experiment_id": "exp", "file": "runs/wide/seed4.csv"})).unwrap();
+    assert_eq!((&again.output["unchanged"], again.proposals.len()), (&json!(1), 0));
+    assert_eq!(lab.ingest("runs/wide/seed4.csv", &format!("{RUN}4,0.6,5\n"), json!({}))["updated"], 1);
+    let [run] = lab.host.collection("runs")[..] else { panic!("one run") };
+    assert_eq!((&run["metrics"]["auc"]["value"], &run["eval_window"]), (&json!(0.6), &json!("2027w09")));
+}
+
+#[test]
+fn guardrails_are_read_at_the_chosen_step() {
+    for (step, auc, latency) in [("last", 0.8, 20.0), ("best", 0.9, 30.0)] {
+        let mut lab = Lab::new();
+        lab.board(json!({"step": step}));
+        lab.ingest("runs/wide/seed1.csv", RUN, json!({}));
+        let metrics = &lab.host.collection("runs")[0]["metrics"];
+        assert_eq!((&metrics["auc"]["value"], &metrics["latency"]["value"]), (&json!(auc), &json!(latency)));
+    }
+}
+
+#[test]
+fn doubt_about_a_run_is_refused_and_stores_nothing() {
+    let mut lab = Lab::new();
+    lab.ingest("runs/wide/seed1.csv", RUN, json!({}));
+    for path in ["runs/wide/net_seed2.csv", "runs/metrics.csv", "a/history.csv", "a/metrics.csv", "old/wide/seed1.csv"]
+    {
+        lab.host.file(path, "step,auc\n1,0.5\n");
+    }
+    lab.host.file("runs/deep/seed1.csv", "step,loss\n1,0.5\n");
+    for (flags, code) in [
+        (json!({"file": "runs/wide/net_seed2.csv"}), "ambiguous_run"),
+        (json!({"file": "runs/metrics.csv"}), "ambiguous_run"),
+        (json!({"file": ["a/history.csv", "a/metrics.csv"]}), "ambiguous_run"),
+        (json!({"file": ["a/history.csv", "a/metrics.csv"], "seed": 1}), "invalid_argument"),
+        (json!({"file": "old/wide/seed1.csv"}), "run_conflict"),
+        (json!({"file": "runs/wide/seed1.csv", "seed": 2}), "run_conflict"),
+        (json!({"file": ["a/metrics.csv", "runs/deep/seed1.csv"]}), "unknown_metric"),
+        (json!({}), "invalid_argument"),
+    ] {
+        assert_eq!(lab.refused("ingest", merged(json!({"experiment_id": "exp"}), flags.clone())).code, code, "{flags}");
+    }
+    assert_eq!(lab.host.collection("runs").len(), 1);
+    let flags = json!({"experiment_id": "exp", "file": "runs/wide/net_seed2.csv", "pattern": "{arm}/*seed{seed}.csv"});
+    assert_eq!(lab.ok("ingest", flags)["seeds_by_arm"], json!({"wide": {"eval": [2]}}));
+}
+
+#[test]
+fn runs_rank_by_the_board_and_a_diverged_run_is_listed_last() {
+    let mut lab = Lab::new();
+    lab.ingest("runs/hot/seed1.csv", "step,auc,latency\n1,0.99,1\n2,nan,1\n", json!({}));
+    lab.arm("baseline", 0.8, json!({})).arm("wide", 0.85, json!({}));
+    let listed = lab.ok("runs", json!({"limit": 20}));
+    assert_eq!(column(&listed["arms"], "arm"), json!(["wide", "baseline", "hot"]));
+    assert_eq!((&listed["runs"][0]["arm"], &listed["runs"][10]["status"]), (&json!("wide"), &json!("diverged")));
+    assert!(lab.refused("runs", json!({"experiment_id": "epx"})).hint.contains("exp"));
+}
+
+#[test]
+fn windows_report_their_coverage_and_what_they_share() {
+    let flags = json!({"train_window": "2027w08", "eval_window": "2027-03-01", "missing_hours": "2027-03-01T00..2027-03-01T06",
+        "baseline_eval_window": "20270301"});
+    let window = &Lab::without_board().ok("window", flags)["window"];
+    assert_eq!((&window["eval"]["coverage"], &window["intersection"]["hours"]), (&json!(0.75), &json!(18)));
+    assert_eq!(
+        (&window["fairness"], &window["conclusion_eligible"]),
+        (&json!("different_missing_hours"), &json!(false))
+    );
+    assert_eq!(window["train_eval_overlap"]["hours"], 0);
+}
