@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::compact::sort;
 use crate::run::Params;
 
 /// Numbers within this factor of each other are the same setting.
@@ -65,7 +66,7 @@ impl Route {
             };
             rest = &rest[length..];
         }
-        route.words.sort();
+        sort(&mut route.words, String::cmp);
         if route.words.is_empty() && route.numbers.is_empty() {
             route.words.push(name);
         }

@@ -13,6 +13,7 @@
 pub mod actions;
 pub mod board;
 mod commands;
+mod compact;
 mod detect;
 mod front;
 pub mod hypothesis;

@@ -1,7 +1,9 @@
 //! Rows that are stored as they are printed, and may hold more than their schema names.
 
 use schemars::Schema;
-use serde_json::{Value, json};
+use serde_json::Value;
+
+use crate::compact::object;
 
 /// Declares a row type around a JSON object that must hold a string at each of these pointers.
 macro_rules! open_row {
@@ -25,7 +27,7 @@ macro_rules! open_row {
 pub(crate) use open_row;
 
 pub fn schema(pointers: &[&str]) -> Schema {
-    let mut root = json!({});
+    let mut root = object! {};
     for pointer in pointers {
         let mut node = &mut root;
         for name in pointer.split('/').skip(1) {
@@ -35,7 +37,7 @@ pub fn schema(pointers: &[&str]) -> Schema {
             node["required"] = required.into();
             node = &mut node["properties"][name];
         }
-        *node = json!({"type": "string"});
+        *node = object! { "type": "string" };
     }
     Schema::try_from(root).unwrap_or_default()
 }

@@ -4,6 +4,7 @@ use loopx_sdk::prelude::*;
 
 use crate::actions::CLASSIFY;
 use crate::board::Board;
+use crate::compact::object;
 use crate::open_row::{joined, open_row};
 use crate::run::Split;
 use crate::study::{Lane, Standing};
@@ -24,12 +25,12 @@ impl Row for StoredResult {
 
 /// One split's verdict, with where the candidate stands.
 pub fn describe(experiment_id: &str, board: &Board, standing: &Standing, split: Split, verdict: &Verdict) -> Value {
-    let place = json!({
+    let place = object! {
         "experiment_id": experiment_id,
         "baseline_arm": board.baseline(),
         "split": split,
         "lane": standing.lane,
-    });
+    };
     joined(verdict.to_json(board, standing.lane == Lane::PromotionCandidate), place)
 }
 
@@ -40,8 +41,8 @@ pub fn record(cx: &Context, experiment_id: &str, board: &Board, standings: &[Sta
         let holdout = standing.holdout.as_ref().map(|verdict| (Split::Holdout, verdict));
         for (split, verdict) in [(Split::Eval, &standing.eval)].into_iter().chain(holdout) {
             let result = describe(experiment_id, board, standing, split, verdict);
-            let row = StoredResult(joined(result.clone(), json!({"idea": standing.idea})));
-            let key = json!({"experiment_id": experiment_id, "arm": standing.arm(), "split": split});
+            let row = StoredResult(joined(result.clone(), object! { "idea": standing.idea }));
+            let key = object! { "experiment_id": experiment_id, "arm": standing.arm(), "split": split };
             if cx.rows::<StoredResult>().get(key)?.map(|old| old.to_json()).transpose()? == Some(row.to_json()?) {
                 continue;
             }

@@ -54,9 +54,7 @@ pub fn existing_study(cx: &Context, experiment_id: Option<&str>) -> Result<Study
 
 fn no_runs(cx: &Context, experiment_id: Option<&str>) -> Result<Failure> {
     let recent = cx.rows::<Run>().by("by_time").descending().limit(MAX_RUNS).all()?;
-    let mut known: Vec<String> = recent.into_iter().map(|run| run.experiment_id).collect();
-    known.sort();
-    known.dedup();
+    let known: Vec<String> = recent.into_iter().map(|run| run.experiment_id).collect();
     let message =
         experiment_id.map_or_else(|| "no runs are recorded".into(), |id| format!("experiment `{id}` has no runs"));
     let hint = match experiment_id {

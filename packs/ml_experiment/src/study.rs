@@ -5,6 +5,7 @@
 use serde::Serialize;
 
 use crate::board::Board;
+use crate::compact::sort;
 use crate::hypothesis::{self, Hypothesis, Retirement};
 use crate::idea::Idea;
 use crate::run::{Run, Split, Status};
@@ -72,7 +73,7 @@ impl Study {
     /// In the order of their seeds.
     pub fn runs_of(&self, arm: &str, split: Split) -> Vec<&Run> {
         let mut runs: Vec<&Run> = self.runs.iter().filter(|run| run.split == split && run.arm == arm).collect();
-        runs.sort_by_key(|run| run.seed);
+        sort(&mut runs, |a, b| a.seed.cmp(&b.seed));
         runs
     }
 
@@ -118,7 +119,7 @@ impl Study {
         };
         let mut standings: Vec<Standing> = judge(Split::Eval, &candidates).into_iter().map(stand).collect();
         let gain = |it: &Standing| it.eval.delta().map_or(f64::NEG_INFINITY, |delta| board.direction.gain(delta));
-        standings.sort_by(|a, b| a.lane.cmp(&b.lane).then(gain(b).total_cmp(&gain(a))));
+        sort(&mut standings, |a, b| a.lane.cmp(&b.lane).then(gain(b).total_cmp(&gain(a))));
         standings
     }
 

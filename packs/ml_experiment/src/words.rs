@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::compact::sort;
+
 /// Four significant digits, and more before the point where there are more.
 pub fn number(value: f64) -> String {
     let size = value.abs();
@@ -49,6 +51,8 @@ pub fn name_of(variant: impl Serialize) -> String {
 /// A sentence that offers the names nearest to a mistyped one.
 pub fn choices(wanted: &str, known: &[String]) -> String {
     let mut known = known.to_vec();
-    known.sort_by_key(|name| strsim::levenshtein(wanted, name));
+    sort(&mut known, String::cmp);
+    known.dedup();
+    sort(&mut known, |a, b| strsim::levenshtein(wanted, a).cmp(&strsim::levenshtein(wanted, b)));
     if known.is_empty() { "There are none yet.".into() } else { format!("Choose from: {}.", some_of(&known, 8)) }
 }

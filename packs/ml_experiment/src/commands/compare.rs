@@ -5,6 +5,7 @@ use loopx_sdk::prelude::*;
 use super::Overrides;
 use crate::actions::CLASSIFY;
 use crate::board::{Board, Direction};
+use crate::compact::object;
 use crate::front::plots;
 use crate::run::Split;
 use crate::stats::Sample;
@@ -88,7 +89,7 @@ fn from_runs(given: &Arguments, overrides: &Overrides, official: Option<&Board>,
     };
     let brief = |it: &Standing| {
         let verdict = it.deciding().1;
-        json!({
+        object! {
             "arm": it.arm(),
             "lane": it.lane,
             "primary_metric_status": verdict.status,
@@ -96,9 +97,9 @@ fn from_runs(given: &Arguments, overrides: &Overrides, official: Option<&Board>,
             "p_adjusted": verdict.p_adjusted,
             "promotion_eligible": verdict.promotes(),
             "blockers": verdict.blockers().iter().map(|blocker| json!(blocker.code)).collect::<Value>(),
-        })
+        }
     };
-    let mut output = json!({"comparison": results::describe(id, board, chosen, Split::Eval, &chosen.eval)});
+    let mut output = object! { "comparison": results::describe(id, board, chosen, Split::Eval, &chosen.eval) };
     if let Some(holdout) = &chosen.holdout {
         output["holdout"] = results::describe(id, board, chosen, Split::Holdout, holdout);
     }
@@ -161,7 +162,7 @@ fn from_values(given: &Arguments, rules: &Rules, cx: &Context) -> Result<Reply> 
         let card =
             explain(plots::intervals(Card::new("Comparison"), board, "Difference", &[&verdict]), board, &verdict);
         let event = cx.writes.then(|| results::event(&verdict, &result)).transpose()?;
-        reply = Reply::new(&json!({"comparison": result}))?.card(card).with_all(event.map(|it| CLASSIFY.record(it)));
+        reply = Reply::new(&object! { "comparison": result })?.card(card).with_all(event.map(|it| CLASSIFY.record(it)));
     }
     Ok(reply)
 }

@@ -4,6 +4,7 @@ use loopx_sdk::prelude::*;
 
 use crate::actions::WRITE_HYPOTHESES;
 use crate::board::Board;
+use crate::compact::{object, sort};
 use crate::hypothesis::{Hypothesis, Portability, Rule, Status};
 use crate::stored::{self, MAX_HYPOTHESES};
 use crate::words::{self, name_of};
@@ -102,7 +103,12 @@ fn upsert(id: &str, given: Arguments, cx: &Context) -> Result<Reply> {
             card.text(format!("It is near the retired {}, so `replan` will not propose it.", words::some_of(&near, 3)));
     }
     let proposals = (old != Some(&new)).then(|| WRITE_HYPOTHESES.put(&new)).transpose()?;
-    super::reply(json!({"hypothesis": new.to_json()?, "near_retired": near}), card, proposals.into_iter().collect(), cx)
+    super::reply(
+        object! { "hypothesis": new.to_json()?, "near_retired": near },
+        card,
+        proposals.into_iter().collect(),
+        cx,
+    )
 }
 
 impl Arguments {
@@ -124,7 +130,7 @@ impl Arguments {
         self.positive_evidence.into_iter().for_each(|label| it.add_evidence(true, label.into()));
         self.negative_evidence.into_iter().for_each(|label| it.add_evidence(false, label.into()));
         it.near_neighbors.extend(self.near_neighbor.into_iter().map(String::from));
-        it.near_neighbors.sort();
+        sort(&mut it.near_neighbors, String::cmp);
         it.near_neighbors.dedup();
         Ok(())
     }
@@ -138,5 +144,5 @@ fn list(title: &str, all: &[Hypothesis], proposals: Vec<Proposal>, cx: &Context)
     let rows: Vec<Vec<String>> = all.iter().take(SHOWN).map(cells).collect();
     let objects: Value = rows.iter().map(|row| columns.into_iter().zip(row.clone()).collect::<Value>()).collect();
     let card = Card::new(title).table(format!("{} of {}", rows.len(), all.len()), columns, rows);
-    super::reply(json!({"count": all.len(), "hypotheses": objects}), card, proposals, cx)
+    super::reply(object! { "count": all.len(), "hypotheses": objects }, card, proposals, cx)
 }

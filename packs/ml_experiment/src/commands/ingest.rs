@@ -3,6 +3,7 @@
 use loopx_sdk::prelude::*;
 
 use crate::board::Board;
+use crate::compact::object;
 use crate::ingest::naming::{self, MAX_PLACEHOLDERS, PathFacts};
 use crate::ingest::{self, Change, Recipe};
 use crate::metrics::Decimal;
@@ -192,7 +193,8 @@ impl Arguments {
             ] {
                 *new = new.take().or_else(|| old.clone());
             }
-            run.params = old.params.clone().into_iter().chain(std::mem::take(&mut run.params)).collect();
+            let given = std::mem::replace(&mut run.params, old.params.clone());
+            run.params.extend(given);
             if same_bytes && run.status == Status::Unknown {
                 run.status = old.status;
             }
@@ -220,21 +222,21 @@ fn source(run: &Run) -> &str {
 fn report(experiment_id: &str, read: &[(Run, Change)], warnings: &[String], board: Option<&Board>) -> (Value, Card) {
     let total = |change| read.iter().filter(|(_, it)| *it == change).count();
     let [inserted, updated, unchanged] = [Change::Inserted, Change::Updated, Change::Unchanged].map(total);
-    let mut arms = json!({});
+    let mut arms = object! {};
     for (run, _) in read {
         let seeds = &mut arms[&run.arm][run.split.name()];
         *seeds = seeds.as_array().into_iter().flatten().cloned().chain([json!(run.seed)]).collect();
     }
     let mut shown: Vec<String> = warnings.iter().take(SHOWN).cloned().collect();
     shown.extend((warnings.len() > SHOWN).then(|| format!("and {} more", warnings.len() - SHOWN)));
-    let output = json!({
+    let output = object! {
         "experiment_id": experiment_id,
         "inserted": inserted,
         "updated": updated,
         "unchanged": unchanged,
         "seeds_by_arm": arms,
         "warnings": shown,
-    });
+    };
     let metric = board.map_or("value", |board| &board.primary_metric);
     let rows = read.iter().take(SHOWN).map(|(run, change)| {
         vec![

@@ -123,7 +123,11 @@ fn params(pairs: &[Text]) -> Result<Params> {
             || Failure::invalid(format!("--param `{pair}` is not NAME=VALUE"), "For example: --param lr=0.01");
         parts.filter(|(name, value)| !name.is_empty() && !value.is_empty()).ok_or_else(invalid)
     };
-    pairs.iter().map(read).collect()
+    let mut params = Params::new();
+    for pair in pairs {
+        params.extend([read(pair)?]);
+    }
+    Ok(params)
 }
 
 /// Says so when a command that would write only rendered.
@@ -138,9 +142,7 @@ fn reply(mut output: Value, card: Card, proposals: Vec<Proposal>, cx: &Context) 
 
 /// The rules for recorded runs, whose metric must be named by the board or by a flag.
 fn rules_for(study: &Study, overrides: &Overrides, official: Option<&Board>) -> Result<Rules> {
-    let mut known: Vec<String> = study.runs.iter().flat_map(|run| run.metrics.keys().cloned()).collect();
-    known.sort();
-    known.dedup();
+    let known: Vec<String> = study.runs.iter().flat_map(|run| run.metrics.keys().cloned()).collect();
     match overrides.metric {
         None if official.is_none() => {
             let hint = format!("Add a `board` to the registry, or give --metric. {}", words::choices("", &known));

@@ -6,6 +6,7 @@ use loopx_sdk::records::Priority;
 
 use crate::actions::REPLAN;
 use crate::board::Board;
+use crate::compact::object;
 use crate::plan::{History, dream, replan};
 use crate::stored;
 use crate::study::{Standing, Study};
@@ -46,7 +47,7 @@ pub fn replan(given: &Arguments, board: Option<&Board>, cx: &Context) -> Result<
     let plan = replan::plan(&study, board, &standings, &history, slots);
     let mut card =
         Card::new(format!("Next for {}: {} of {}", study.experiment_id, plan.batch.len(), count(slots, "slot")));
-    let (mut allocation, mut drafts) = (json!({"holdout": 0, "repair": 0, "confirm": 0, "explore": 0}), Vec::new());
+    let (mut allocation, mut drafts) = (object! { "holdout": 0, "repair": 0, "confirm": 0, "explore": 0 }, Vec::new());
     for candidate in &plan.batch {
         let kind = name_of(candidate.kind);
         allocation[&kind] = (allocation[&kind].as_u64().unwrap_or(0) + 1).into();
@@ -71,7 +72,7 @@ pub fn replan(given: &Arguments, board: Option<&Board>, cx: &Context) -> Result<
     card = excluded
         .iter()
         .fold(card, |card, it| card.fact("Excluded", format!("{}, as it is near the retired {}", it.arm, it.near)));
-    let output = json!({"replan": {
+    let output = object! { "replan": object! {
         "schema_version": replan::SCHEMA,
         "experiment_id": study.experiment_id,
         "slots": slots,
@@ -80,7 +81,7 @@ pub fn replan(given: &Arguments, board: Option<&Board>, cx: &Context) -> Result<
         "deferred": plan.deferred,
         "excluded": excluded,
         "launch_actions_enabled": false,
-    }});
+    } };
     super::reply(output, card, drafts, cx)
 }
 
@@ -110,12 +111,12 @@ pub fn dream(given: &Arguments, board: Option<&Board>, cx: &Context) -> Result<R
             "The history suggests nothing yet: ideas come from winners, their parameters and portable hypotheses.",
         );
     }
-    let output = json!({"dream": {
+    let output = object! { "dream": object! {
         "schema_version": dream::SCHEMA,
         "experiment_id": study.experiment_id,
         "proposals": dreams,
         "deferred": deferred,
         "requires_owner_review": true,
-    }});
+    } };
     super::reply(output, card, drafts, cx)
 }

@@ -4,6 +4,7 @@ use loopx_sdk::prelude::*;
 
 use super::Overrides;
 use crate::board::{Board, Direction};
+use crate::compact::{object, sort};
 use crate::run::{Run, Split};
 use crate::study::Study;
 use crate::verdict::evidence::usable;
@@ -44,12 +45,12 @@ pub fn run(given: &Arguments, official: Option<&Board>, cx: &Context) -> Result<
     let names = arms(&study, given.arm.as_deref())?;
     let mut arms: Vec<Value> =
         names.iter().filter_map(|arm| summary(arm, &study.runs_of(arm, split), metric)).collect();
-    arms.sort_by(|a, b| rank(a["mean"].as_f64()).total_cmp(&rank(b["mean"].as_f64())));
+    sort(&mut arms, |a, b| rank(a["mean"].as_f64()).total_cmp(&rank(b["mean"].as_f64())));
     let mut runs: Vec<Value> =
         names.iter().flat_map(|arm| study.runs_of(arm, split)).map(|run| line(run, metric)).collect();
     let counted =
         |run: &Value| run["value"].as_f64().filter(|_| run["status"] == "finished" || run["status"] == "unknown");
-    runs.sort_by(|a, b| rank(counted(a)).total_cmp(&rank(counted(b))));
+    sort(&mut runs, |a, b| rank(counted(a)).total_cmp(&rank(counted(b))));
     let (arm_count, run_count) = (arms.len(), runs.len());
     arms.truncate(limit);
     runs.truncate(limit);
@@ -60,7 +61,7 @@ pub fn run(given: &Arguments, official: Option<&Board>, cx: &Context) -> Result<
         table(card, format!("{} of {arm_count} arms", arms.len()), &["arm", "runs", "counted", "mean", "sd"], &arms);
     let columns = ["arm", "seed", "value", "step", "status", "file"];
     let card = table(card, format!("{} of {run_count} runs", runs.len()), &columns, &runs);
-    let output = json!({
+    let output = object! {
         "experiment_id": study.experiment_id,
         "split": split,
         "metric": can_rank.then_some(metric),
@@ -68,7 +69,7 @@ pub fn run(given: &Arguments, official: Option<&Board>, cx: &Context) -> Result<
         "run_count": run_count,
         "arms": arms,
         "runs": runs,
-    });
+    };
     Ok(Reply::new(&output)?.card(card))
 }
 
@@ -84,20 +85,21 @@ fn arms(study: &Study, only: Option<&str>) -> Result<Vec<String>> {
 fn summary(arm: &str, runs: &[&Run], metric: &str) -> Option<Value> {
     let values: Vec<f64> = usable(runs, metric).iter().filter_map(|run| run.value(metric)).collect();
     let (mean, sd) = (stats::mean(&values), stats::standard_deviation(&values));
-    (!runs.is_empty()).then(|| json!({"arm": arm, "runs": runs.len(), "counted": values.len(), "mean": mean, "sd": sd}))
+    (!runs.is_empty())
+        .then(|| object! { "arm": arm, "runs": runs.len(), "counted": values.len(), "mean": mean, "sd": sd })
 }
 
 fn line(run: &Run, metric: &str) -> Value {
     let reading = run.reading(metric);
     let diverged = run.has_ended_well() && reading.is_some_and(|reading| reading.value.is_none());
-    let mut line = json!({
+    let mut line = object! {
         "arm": run.arm,
         "seed": run.seed,
         "value": run.value(metric),
         "step": reading.and_then(|reading| reading.step),
         "status": if diverged { "diverged".into() } else { name_of(run.status) },
         "file": run.lineage.file,
-    });
+    };
     if !run.warnings.is_empty() {
         line["warnings"] = json!(run.warnings);
     }

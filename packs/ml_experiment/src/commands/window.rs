@@ -3,6 +3,7 @@
 use loopx_sdk::prelude::*;
 
 use crate::board::Board;
+use crate::compact::object;
 use crate::window::{SCHEMA, Window, Windows};
 
 #[derive(Deserialize, JsonSchema)]
@@ -39,7 +40,7 @@ pub fn run(given: &Arguments, board: Option<&Board>) -> Result<Reply> {
     let fairness = baseline.fairness_to(&candidate);
     let eligible = fairness.allows_conclusion(board.is_some_and(|board| board.train_windows_may_differ));
 
-    let mut contract = json!({"schema_version": SCHEMA});
+    let mut contract = object! { "schema_version": SCHEMA };
     let mut card = Card::new("Windows");
     for (name, window) in [
         ("train", train.as_ref()),
@@ -65,7 +66,7 @@ pub fn run(given: &Arguments, board: Option<&Board>) -> Result<Reply> {
     contract["fairness"] = fairness.name().into();
     contract["conclusion_eligible"] = eligible.into();
     let card = card.fact("Fairness", fairness.name()).fact("Can conclude", if eligible { "yes" } else { "no" });
-    Ok(Reply::new(&json!({"window": contract}))?.card(card))
+    Ok(Reply::new(&object! { "window": contract })?.card(card))
 }
 
 fn with_gaps(flag: &str, label: &str, missing: &[Text]) -> Result<Window> {

@@ -11,6 +11,7 @@ use story::Story;
 
 use crate::actions::CLASSIFY;
 use crate::board::Board;
+use crate::compact::object;
 use crate::run::Status;
 use crate::stored;
 use crate::study::{Lane, Standing, Study};
@@ -38,12 +39,12 @@ pub fn card(experiment_id: Option<&str>, board: Option<&Board>, cx: &Context) ->
     if experiment_id.is_none() && stored::latest_experiment(cx)?.is_none() {
         let View { lanes, card, .. } = ledger_view(cx)?;
         if let Some(card) = card {
-            return Ok(Reply::new(&json!({"best_route": null, "winner": false, "lanes": lanes}))?.card(card));
+            return Ok(Reply::new(&object! { "best_route": Value::Null, "winner": false, "lanes": lanes })?.card(card));
         }
     }
     let stage = Stage::new(stored::existing_study(cx, experiment_id)?, board, cx);
     let story = &stage.story;
-    let output = json!({
+    let output = object! {
         "experiment_id": stage.study.experiment_id,
         "best_route": story.best_route,
         "finding": story.finding,
@@ -53,7 +54,7 @@ pub fn card(experiment_id: Option<&str>, board: Option<&Board>, cx: &Context) ->
         "pending_evidence": story.pending,
         "feedback_that_changes_the_plan": story.feedback,
         "lanes": with_lanes(&stage.placed, true).lanes,
-    });
+    };
     Ok(Reply::new(&output)?.card(stage.full_card()))
 }
 

@@ -63,7 +63,7 @@ pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<Strin
         };
     }
     if wanted.is_empty() {
-        run.metrics = found.metrics.iter().take(MAX_METRICS).map(|it| (it.name.clone(), reading(it, false))).collect();
+        run.metrics.extend(found.metrics.iter().take(MAX_METRICS).map(|it| (it.name.clone(), reading(it, false))));
         if found.metrics.len() > MAX_METRICS {
             notes.push(format!("only its first {MAX_METRICS} metrics were kept; name others with --metric"));
         }

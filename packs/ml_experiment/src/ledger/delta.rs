@@ -3,6 +3,7 @@
 use loopx_sdk::prelude::*;
 
 use crate::board::Direction;
+use crate::compact::object;
 use crate::stats::saturate;
 use crate::words::{number, signed};
 
@@ -45,14 +46,14 @@ impl Delta {
     pub fn to_json(&self) -> Value {
         let (baseline, candidate) = self.values.unzip();
         let size = baseline.map(f64::abs).filter(|size| *size >= NEGLIGIBLE);
-        json!({
+        object! {
             "baseline_value": baseline,
             "candidate_value": candidate,
             "delta": self.difference(),
             "relative_delta": self.difference().zip(size).map(|(delta, size)| saturate(delta / size)),
             "higher_is_better": self.direction.is_higher(),
             "primary_metric_status": self.sign(),
-        })
+        }
     }
 
     pub fn in_words(&self) -> String {

@@ -9,6 +9,7 @@ use loopx_sdk::Autonomy;
 use loopx_sdk::prelude::*;
 
 use crate::actions;
+use crate::compact::object;
 use crate::open_row::{joined, open_row};
 use crate::window::{self, Window};
 
@@ -54,7 +55,7 @@ fn contract(cx: &Context) -> Value {
         Autonomy::Delivery if cx.contract.enabled => "action_not_allowed",
         _ => "disabled_until_explicit_registry_delivery_mode",
     };
-    json!({
+    object! {
         "schema_version": "domain_pack_contract_v0",
         "pack": "ml_experiment",
         "enabled": cx.contract.enabled,
@@ -62,12 +63,12 @@ fn contract(cx: &Context) -> Value {
         "allowed_actions": cx.contract.allowed_actions,
         "disabled_actions": disabled,
         "capability_requirements": cx.contract.capability_requirements,
-        "authority_boundary": {
+        "authority_boundary": object! {
             "primary_metric_authority": "explicit_board_only",
             "launch_authority": authority(actions::LAUNCH),
             "production_authority": authority(actions::SYNC),
         },
-    })
+    }
 }
 
 /// The `dataset_window` block, and whether the evaluation saw training data.
@@ -75,7 +76,7 @@ fn dataset_window(train: &str, eval: &str, granularity: &str) -> Result<(Value, 
     let overlaps = Window::of_flag("train-window", train)?.overlaps(&Window::of_flag("eval-window", eval)?);
     let eligibility =
         if overlaps { "ineligible_eval_overlaps_train" } else { "eligible_if_windows_match_and_guardrails_clear" };
-    let block = json!({
+    let block = object! {
         "schema_version": window::SCHEMA,
         "train_window": train,
         "eval_window": eval,
@@ -83,7 +84,7 @@ fn dataset_window(train: &str, eval: &str, granularity: &str) -> Result<(Value, 
         "intersection_policy": "matched_window_only",
         "missing_window_policy": "mark_inconclusive",
         "conclusion_eligibility": eligibility,
-    });
+    };
     Ok((block, overlaps))
 }
 
@@ -98,9 +99,9 @@ const NO_RAW_LOGS: &[&str] = &["raw_logs_recorded", "raw_command_recorded", "raw
 
 /// A packet as LoopX nests and stores it. At the top of a reply the host adds `ok`.
 fn with_ok(packet: &Value) -> Value {
-    joined(json!({"ok": true}), packet.clone())
+    joined(object! { "ok": true }, packet.clone())
 }
 
 fn resting_on_one_run(packet: Value) -> Value {
-    joined(packet, json!({"verdict_basis": {"runs_per_arm": 1, "note": ONE_RUN}}))
+    joined(packet, object! { "verdict_basis": object! {"runs_per_arm": 1, "note": ONE_RUN} })
 }

@@ -5,6 +5,7 @@ use loopx_sdk::prelude::*;
 use super::delta::{Delta, Sign};
 use super::{NO_ACTIONS, NO_RAW_METRICS, ONE_RUN, contract, dataset_window, denying, resting_on_one_run};
 use crate::board::Direction;
+use crate::compact::object;
 use crate::hypothesis::{Hypothesis, Status};
 use crate::open_row::joined;
 use crate::plan::replan;
@@ -66,7 +67,7 @@ pub fn run(given: Arguments, cx: &Context) -> Result<Reply> {
     if next_candidates.is_empty() {
         next_candidates = vec!["near_neighbor_ablation".into(), "guardrail_holdout_check".into()];
     }
-    let hypothesis = json!({
+    let hypothesis = object! {
         "schema_version": Hypothesis::SCHEMA,
         "hypothesis_id": given.hypothesis_id,
         "mechanism_family": given.mechanism_family,
@@ -74,33 +75,33 @@ pub fn run(given: Arguments, cx: &Context) -> Result<Reply> {
         "status": given.hypothesis_status.unwrap_or_default(),
         "positive_evidence": given.positive_evidence,
         "negative_evidence": given.negative_evidence,
-    });
-    let subject = json!({
+    };
+    let subject = object! {
         "schema_version": verdict::SCHEMA,
         "experiment_id": given.experiment_id,
         "primary_metric": given.primary_metric,
-    });
-    let judgement = json!({
+    };
+    let judgement = object! {
         "guardrail_status": guardrails,
         "decision_status": decision,
         "dataset_window": window,
         "hypothesis": denying(hypothesis, NO_RAW_METRICS),
-    });
-    let plan = json!({
+    };
+    let plan = object! {
         "schema_version": replan::SCHEMA,
         "recommendation": recommendation,
         "allocation": "one_followup",
         "next_candidates": next_candidates,
         "requires_explicit_authorization": true,
-    });
-    let packet = json!({
+    };
+    let packet = object! {
         "schema_version": "ml_experiment_advisory_packet_v0",
         "pack": contract(cx),
         "mode": "default_off_advisory_preview",
         "result": denying(joined(joined(subject, delta.to_json()), judgement), NO_RAW_METRICS),
         "replan_preview": denying(plan, NO_ACTIONS),
         "recommended_next_action": "owner_or_registry_can_enable_advisory_mode_for_this_goal",
-    });
+    };
     let card = Card::new(format!("Preview of {}", given.experiment_id))
         .fact(&given.primary_metric, delta.in_words())
         .fact("Guardrails", name_of(guardrails))

@@ -8,6 +8,7 @@ use super::{NO_ACTIONS, NO_RAW_LOGS, NO_RAW_METRICS, ONE_RUN, PROVIDER, ResultRo
 use super::{contract, denying, resting_on_one_run, with_ok};
 use crate::actions::CLASSIFY;
 use crate::board::Direction;
+use crate::compact::object;
 use crate::verdict::GuardrailStatus;
 use crate::words::name_of;
 
@@ -53,15 +54,15 @@ pub fn run(mut given: Arguments, cx: &Context) -> Result<Reply> {
     let (outcome, advice) = decide(task.state, !given.failure_label.is_empty(), delta.sign(), guardrails, overlaps);
     let next_action = task.next_action.as_deref().unwrap_or(advice);
     task_packet["recommended_next_action"] = next_action.into();
-    let evidence = json!({"positive": given.positive_evidence, "negative": given.negative_evidence});
-    let row = json!({
+    let evidence = object! { "positive": given.positive_evidence, "negative": given.negative_evidence };
+    let row = object! {
         "schema_version": ResultRow::SCHEMA,
         "provider": PROVIDER,
         "pack": contract(cx),
         "mode": "default_off_external_result_ledger",
         "experiment_id": given.experiment_id,
         "task_packet": with_ok(&task_packet),
-        "comparison": {
+        "comparison": object! {
             "baseline_task_id": given.baseline_task_id,
             "primary_metric": task.primary_metric(),
             "primary_metric_delta": delta.to_json(),
@@ -72,15 +73,15 @@ pub fn run(mut given: Arguments, cx: &Context) -> Result<Reply> {
             "train_metrics_are_guardrails_only": true,
         },
         "evidence": denying(evidence, NO_RAW_METRICS),
-        "failure_attribution": denying(json!({"labels": given.failure_label}), NO_RAW_LOGS),
-        "decision": {
+        "failure_attribution": denying(object! { "labels": given.failure_label }, NO_RAW_LOGS),
+        "decision": object! {
             "outcome": outcome,
             "promotion_eligible": outcome == PROMOTE,
             "requires_owner_or_registry_gate": outcome == PROMOTE,
             "avoid_near_neighbor_retry": advice == RETIRE,
             "recommended_next_action": next_action,
         },
-    });
+    };
     let row = resting_on_one_run(denying(row, NO_ACTIONS));
     let card = task.card().fact(task.primary_metric(), delta.in_words()).fact("Guardrails", name_of(guardrails));
     let card = given.failure_label.iter().fold(card, |card, label| card.fact("Failure", label));

@@ -6,6 +6,7 @@ use super::{
     NO_ACTIONS, NO_RAW_LOGS, PROVIDER, TaskRow, contract, dataset_window, denying, resting_on_one_run, with_ok,
 };
 use crate::actions::OBSERVE;
+use crate::compact::object;
 use crate::words::name_of;
 
 #[derive(Deserialize, JsonSchema)]
@@ -83,13 +84,13 @@ impl Arguments {
             "compact_train_metrics",
             "compact_eval_metrics",
         ];
-        let poll_contract = denying(json!({"allowed_observations": observations}), NO_RAW_LOGS);
-        let packet = json!({
+        let poll_contract = denying(object! { "allowed_observations": observations }, NO_RAW_LOGS);
+        let packet = object! {
             "schema_version": TaskRow::SCHEMA,
             "provider": PROVIDER,
             "pack": contract(cx),
             "mode": "default_off_external_task_fact_packet",
-            "observable_handle": {
+            "observable_handle": object! {
                 "task_id": self.task_id,
                 "task_name": self.task_name,
                 "state": self.state,
@@ -98,14 +99,14 @@ impl Arguments {
                 "source_task_id": self.source_task_id,
             },
             "dataset_window": window,
-            "lineage": {
+            "lineage": object! {
                 "code_ref": self.code_ref,
                 "model_name": self.model_name,
                 "mechanism_family": self.mechanism_family.as_deref().unwrap_or("unknown"),
                 "workspace_ref": self.workspace_ref.as_ref().and_then(artifact),
             },
             "metric_artifacts": self.metric_ref.iter().filter_map(artifact).collect::<Value>(),
-            "decision_boundary": {
+            "decision_boundary": object! {
                 "primary_metric": self.primary_metric(),
                 "guardrail_metrics": self.guardrail_metric,
                 "conclusion_eligibility": "aligned_eval_window_and_guardrails_required",
@@ -113,7 +114,7 @@ impl Arguments {
             },
             "poll_contract": denying(poll_contract, &["private_artifacts_recorded"]),
             "recommended_next_action": next_action,
-        });
+        };
         Ok((denying(packet, NO_ACTIONS), overlaps))
     }
 
@@ -131,5 +132,5 @@ fn artifact(reference: &Ref) -> Option<Value> {
     let redacted =
         digest.is_some_and(|digest| digest.len() == 16 && digest.bytes().all(|byte| byte.is_ascii_hexdigit()));
     let kind = if redacted { "redacted_ref" } else { "alias" };
-    (!reference.is_empty()).then(|| json!({"kind": kind, "value": reference, "raw_recorded": false}))
+    (!reference.is_empty()).then(|| object! { "kind": kind, "value": reference, "raw_recorded": false })
 }

@@ -94,7 +94,10 @@ fn combination(first: &Standing, second: &Standing, baseline: &Idea) -> Option<S
     };
     // Half of the settings would describe one parent, not the combination.
     let known = !ours.is_empty() && !theirs.is_empty();
-    let params = baseline.params.clone().into_iter().chain(ours).chain(theirs).filter(|_| known).collect();
+    let mut params = Params::new();
+    if known {
+        [baseline.params.clone(), ours, theirs].into_iter().for_each(|part| params.extend(part));
+    }
     let [a, b] = [first.arm().min(second.arm()), first.arm().max(second.arm())];
     let idea = Idea { route: format!("{a}_{b}"), params, ..Idea::default() };
     let text = format!("Combine {a} and {b}: each beat the baseline on its own");

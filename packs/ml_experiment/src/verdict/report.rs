@@ -1,9 +1,10 @@
 //! A verdict as JSON and in words.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{GuardrailStatus, MetricStatus, SCHEMA, Verdict};
 use crate::board::Board;
+use crate::compact::object;
 use crate::stats::{self, ALPHA};
 use crate::words::{count, name_of, number, signed};
 
@@ -21,8 +22,11 @@ impl Verdict {
 
     pub fn to_json(&self, board: &Board, confirmed: bool) -> Value {
         let evidence = &self.evidence;
-        let arm = |values: &[f64]| json!({"n": values.len(), "mean": stats::mean(values), "sd": stats::standard_deviation(values)});
-        json!({
+        let arm = |values: &[f64]| {
+            object! { "n": values.len(), "mean": stats::mean(values),
+            "sd": stats::standard_deviation(values) }
+        };
+        object! {
             "schema_version": SCHEMA,
             "arm": evidence.arm,
             "primary_metric": board.primary_metric,
@@ -46,7 +50,7 @@ impl Verdict {
             "decision_status": self.decision(confirmed),
             "promotion_eligible": self.promotes(),
             "blockers": evidence.blockers,
-        })
+        }
     }
 
     /// Such as `improved by +0.012 (95% interval +0.008 to +0.016, 5 seeds)`.

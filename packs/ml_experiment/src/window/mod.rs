@@ -5,8 +5,10 @@ mod moment;
 mod parse;
 
 use hours::Hours;
-use loopx_sdk::{Failure, Value, json};
+use loopx_sdk::{Failure, Value};
 use moment::Unit;
+
+use crate::compact::object;
 
 pub const SCHEMA: &str = "dataset_window_contract_v0";
 /// The words that bring in a window's missing hours.
@@ -113,7 +115,7 @@ impl Window {
 
     /// The hours that both hold; null where a label hides them.
     pub fn intersection(&self, other: &Self) -> Value {
-        self.shared(other).map_or(Value::Null, |hours| json!({"hours": hours.count(), "ranges": hours.spelling()}))
+        self.shared(other).map_or(Value::Null, |hours| object! { "hours": hours.count(), "ranges": hours.spelling() })
     }
 
     /// Whether this window begins before the other does.
@@ -124,7 +126,7 @@ impl Window {
 
     pub fn describe(&self) -> Value {
         let Some(Coverage { present, missing, unit, .. }) = &self.coverage else {
-            return json!({"label": self.label, "granularity": "opaque"});
+            return object! { "label": self.label, "granularity": "opaque" };
         };
         let granularity = match unit {
             Unit::Hour => "hourly",
@@ -132,14 +134,14 @@ impl Window {
             Unit::Week => "weekly",
             Unit::Month => "monthly",
         };
-        json!({
+        object! {
             "label": self.label,
             "granularity": granularity,
             "ranges": present.spelling(),
             "hours": present.count(),
             "missing_hours": missing.count(),
             "coverage": present.count() as f64 / (present.count() + missing.count()) as f64,
-        })
+        }
     }
 
     fn fairness_to(&self, other: &Self) -> Fairness {

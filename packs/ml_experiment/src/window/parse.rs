@@ -7,28 +7,10 @@ const UP_TO: &[&str] = &["-", "--", "..", "...", "/", "~", ":", "", "to", "until
 const THROUGH: &[&str] = &["..=", "through", "thru"];
 const AND: &[&str] = &[",", ";", "+", "and", "，"];
 /// Words that say what a window is for, and not which data it holds.
+#[rustfmt::skip]
 const ROLES: &[&str] = &[
-    "train",
-    "training",
-    "eval",
-    "evaluation",
-    "test",
-    "val",
-    "valid",
-    "validation",
-    "holdout",
-    "window",
-    "from",
-    "date",
-    "dt",
-    "ds",
-    "day",
-    "days",
-    "week",
-    "weeks",
-    "hour",
-    "hours",
-    "inclusive",
+    "train", "training", "eval", "evaluation", "test", "val", "valid", "validation", "holdout", "window",
+    "from", "date", "dt", "ds", "day", "days", "week", "weeks", "hour", "hours", "inclusive",
 ];
 /// With one of these a date is one end of a window whose other end is unknown.
 const OPEN_ENDED: &[&str] =

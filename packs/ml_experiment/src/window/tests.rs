@@ -1,3 +1,4 @@
+use loopx_sdk::json;
 use proptest::prelude::*;
 
 use super::*;
@@ -122,7 +123,8 @@ proptest! {
     ) {
         if let Ok(found) = Window::parse(&label) {
             prop_assert!(found.matches(&found) && found.overlaps(&found));
-            if let Some(coverage) = found.coverage.filter(|it| it.present.start() > Some(0) && !it.present.spelling().contains("2100-")) {
+            if let Some(coverage) = found.coverage.filter(|it| it.present.start() > Some(0)
+                && !it.present.spelling().contains("2100-")) {
                 prop_assert_eq!(window(&coverage.present.spelling()).coverage.unwrap().present, coverage.present);
             }
         }

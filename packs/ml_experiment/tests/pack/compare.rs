@@ -112,7 +112,8 @@ fn folds_pair_up() {
 fn values_are_judged_with_no_registry() {
     let mut lab = Lab::without_board();
     (lab.host.context.contract.enabled, lab.host.context.writes) = (false, false);
-    let flags = json!({"baseline_values": [3.0, 3.1, 2.9], "candidate_values": [2.0, 2.2, 2.1], "direction": "lower_is_better"});
+    let flags = json!({"baseline_values": [3.0, 3.1, 2.9], "candidate_values": [2.0, 2.2, 2.1],
+        "direction": "lower_is_better"});
     for (changes, status) in [
         (json!({}), "improved"),
         (json!({"direction": "higher_is_better"}), "regressed"),

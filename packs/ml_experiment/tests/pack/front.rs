@@ -37,7 +37,10 @@ fn the_card_says_what_is_missing_and_follows_the_latest_experiment() {
     let mut lab = Lab::new();
     lab.arm("baseline", 0.8, json!({})).arm("maybe", 0.806, json!({}));
     let card = lab.ok("card", json!({}));
-    assert_eq!((&card["winner"], &card["why"]), (&json!(false), &json!("the difference is below the minimum effect of 0.01")));
+    assert_eq!(
+        (&card["winner"], &card["why"]),
+        (&json!(false), &json!("the difference is below the minimum effect of 0.01"))
+    );
     assert!(card["pending_evidence"].as_str().unwrap().contains("seeds more an arm"));
     lab.host.context.now = "2031-01-01T00:00:00Z".into();
     lab.arm("baseline", 0.8, json!({"experiment_id": "later"}));

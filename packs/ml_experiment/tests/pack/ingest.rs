@@ -69,7 +69,8 @@ fn runs_rank_by_the_board_and_a_diverged_run_is_listed_last() {
 
 #[test]
 fn windows_report_their_coverage_and_what_they_share() {
-    let flags = json!({"train_window": "2027w08", "eval_window": "2027-03-01", "missing_hours": "2027-03-01T00..2027-03-01T06",
+    let flags = json!({"train_window": "2027w08", "eval_window": "2027-03-01",
+        "missing_hours": "2027-03-01T00..2027-03-01T06",
         "baseline_eval_window": "20270301"});
     let window = &Lab::without_board().ok("window", flags)["window"];
     assert_eq!((&window["eval"]["coverage"], &window["intersection"]["hours"]), (&json!(0.75), &json!(18)));
