@@ -54,7 +54,7 @@ pub struct Intent {
     pub payload_digest: String,
     /// The job that a stop or a restart is about.
     pub subject: Option<Job>,
-    pub content_name: Option<String>,
+    pub content: Option<Content>,
     pub created_at: Time,
 }
 

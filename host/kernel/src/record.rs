@@ -6,6 +6,8 @@ use serde::de::DeserializeOwned;
 pub trait Record: Serialize + DeserializeOwned {
     /// Part of the stored format: never renamed.
     const KIND: &'static str;
+    /// Whether a change to it shows on a goal's page.
+    const SCOPE_IS_GOAL: bool = true;
 
     /// Unique among all records of this kind.
     fn id(&self) -> &str;

@@ -1,1 +1,17 @@
-//! The SQLite store and its file projections.
+//! The SQLite store and its file projections. All SQL is here.
+
+mod apply;
+mod connection;
+pub mod files;
+mod goal_page;
+mod journal;
+pub mod ledger_file;
+mod projection;
+mod records;
+mod row_queries;
+mod rows;
+
+pub use apply::{Applied, RowWrite};
+pub use connection::{FORMAT_VERSION, Snapshot, Store, Tx};
+pub use journal::{Entry, JournalQuery};
+pub use rows::{Ledger, LedgerName, WriteStatus};

@@ -1,1 +1,83 @@
-//! Arguments.
+//! Checks a caller's arguments against a command, before the pack sees them.
+
+use serde_json::Value;
+
+use super::context::FileFacts;
+use super::manifest::{Argument, ArgumentKind, Command};
+use crate::names::suggestion;
+use crate::safety::{self, clip};
+use crate::{Code, Error, Object, Result};
+
+const DEFAULT_MAX_LENGTH: usize = 160;
+const MAX_VALUES: usize = 10_000;
+
+/// Gives the object that the pack gets. Numbers may arrive as text; `open` turns a path into a handle.
+pub fn prepare(command: &Command, given: &Object, open: &mut dyn FnMut(&str) -> Result<FileFacts>) -> Result<Object> {
+    let names = || command.arguments.iter().map(|argument| &argument.name);
+    if let Some(name) = given.keys().find(|name| !names().any(|known| known == *name)) {
+        let message = format!("`{}` has no argument `{}`", command.name, clip(name, 60));
+        return Err(Error::new(Code::Usage, message, suggestion(name, names())));
+    }
+    let mut prepared = Object::new();
+    for argument in &command.arguments {
+        let value = given.get(&argument.name).or(argument.default.as_ref()).filter(|value| !value.is_null());
+        let values = split(argument, value)?;
+        if values.is_empty() && argument.required {
+            let flags = argument.flags().join(" or --");
+            return Err(Error::new(Code::Usage, format!("`{}` needs `{}`", command.name, argument.name), format!("Add --{flags}.")));
+        }
+        let mut values = values.iter().map(|value| convert(argument, value, open)).collect::<Result<Vec<_>>>()?;
+        let absent = (argument.kind == ArgumentKind::Flag).then_some(Value::Bool(false));
+        let value = if argument.many { Some(Value::Array(values)) } else { values.pop().or(absent) };
+        prepared.extend(value.map(|value| (argument.name.clone(), value)));
+    }
+    Ok(prepared)
+}
+
+fn split(argument: &Argument, value: Option<&Value>) -> Result<Vec<Value>> {
+    let items = match value {
+        Some(Value::Array(items)) if argument.many => items.as_slice(),
+        other => other.map_or(&[][..], std::slice::from_ref),
+    };
+    let numeric = matches!(argument.kind, ArgumentKind::Integer | ArgumentKind::Number);
+    let mut values = Vec::new();
+    for item in items {
+        match item.as_str() {
+            Some(text) if numeric && argument.many => values.extend(text.trim().trim_end_matches(',').split(',').map(Value::from)),
+            _ => values.push(item.clone()),
+        }
+    }
+    if values.len() > MAX_VALUES {
+        let message = format!("`{}` has more than {MAX_VALUES} values", argument.name);
+        return Err(Error::new(Code::LimitExceeded, message, "Split the call."));
+    }
+    Ok(values)
+}
+
+fn convert(argument: &Argument, value: &Value, open: &mut dyn FnMut(&str) -> Result<FileFacts>) -> Result<Value> {
+    let name = &argument.name;
+    let text = match value {
+        Value::String(text) => text.clone(),
+        Value::Number(_) | Value::Bool(_) => value.to_string(),
+        _ => return Err(Error::invalid(format!("`{name}` takes one plain value"), "Pass a string, a number or a boolean.")),
+    };
+    let wrong = |wanted: &str, hint: &str| Error::invalid(format!("`{name}` must be {wanted}, not `{}`", safety::scrub(&text, 60)), hint);
+    let max_length = argument.max_length.unwrap_or(DEFAULT_MAX_LENGTH);
+    match argument.kind {
+        ArgumentKind::Token => safety::token(name, &text, max_length).map(Value::from),
+        ArgumentKind::Text => safety::text(name, &text, max_length).map(Value::from),
+        ArgumentKind::Ref => Ok(safety::reference(&text, max_length).into()),
+        ArgumentKind::File => serde_json::to_value(open(&text)?).map_err(Error::internal),
+        ArgumentKind::Integer => {
+            let signed = text.trim().parse::<i64>().map(Value::from);
+            signed.or_else(|_| text.trim().parse::<u64>().map(Value::from)).map_err(|_| wrong("a whole number", "Write digits only, as in 42."))
+        }
+        ArgumentKind::Number => {
+            let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
+            number.map(Value::from).ok_or_else(|| wrong("a finite number", "Write it with a decimal point, as in 0.75 or 1e-5."))
+        }
+        ArgumentKind::Flag => text.parse::<bool>().map(Value::from).map_err(|_| wrong("true or false", "Pass a boolean.")),
+        ArgumentKind::Choice | ArgumentKind::Switch if argument.choices.contains(&text) => Ok(text.into()),
+        ArgumentKind::Choice | ArgumentKind::Switch => Err(wrong("one of its choices", &suggestion(&text, &argument.choices))),
+    }
+}

@@ -1,1 +1,113 @@
-//! Rows.
+//! Domain rows: the host checks them, and derives their keys and index positions.
+
+use serde_json::Value;
+
+use super::manifest::{Collection, Index};
+use crate::names::suggestion;
+use crate::{Code, Error, Object, Result, digest, safety, schema};
+
+/// The field that a ledger line has beside the row's own.
+pub const KEY_FIELD: &str = "domain_state_key";
+pub const MAX_ROW_BYTES: usize = 256 << 10;
+
+/// A row that fits its schema and is public-safe.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    schema_id: String,
+    key: Object,
+    value: Value,
+}
+
+impl Row {
+    pub fn check(collection: &Collection, mut value: Value) -> Result<Self> {
+        let name = &collection.name;
+        let invalid = |message: String, hint: String| Error::new(Code::SchemaInvalid, format!("a row of `{name}` {message}"), hint);
+        value.as_object_mut().map(|fields| fields.shift_remove(KEY_FIELD));
+        let schema_id = value.get("schema_version").and_then(Value::as_str).unwrap_or_default().to_owned();
+        let Some(declared) = collection.schemas.iter().find(|declared| declared.id == schema_id) else {
+            let hint = suggestion(&schema_id, collection.schemas.iter().map(|declared| &declared.id));
+            return Err(invalid(format!("has the unknown `schema_version` `{}`", safety::scrub(&schema_id, 60)), hint));
+        };
+        if value.to_string().len() > MAX_ROW_BYTES {
+            return Err(invalid(format!("is larger than {} KiB", MAX_ROW_BYTES >> 10), "Store a summary, not raw data.".into()));
+        }
+        if let Some((pointer, shape)) = safety::find_in_value(&value) {
+            let message = format!("a row of `{name}` holds {shape} at `{pointer}`");
+            return Err(Error::new(Code::NotPublicSafe, message, "Rows may be shared: store an alias in its place."));
+        }
+        schema::validate(&declared.schema, &value)
+            .map_err(|violation| invalid(format!("breaks `{schema_id}` at `{}`: {}", violation.pointer, violation.message), violation.hint))?;
+        let key = declared.key.iter().map(|field| (field.name.clone(), value.pointer(&field.pointer).cloned().unwrap_or_default()));
+        Ok(Self { key: key.collect(), schema_id, value })
+    }
+
+    pub fn schema_id(&self) -> &str {
+        &self.schema_id
+    }
+
+    pub fn key(&self) -> &Object {
+        &self.key
+    }
+
+    /// Equal keys have equal text.
+    pub fn key_text(&self) -> String {
+        digest::canonical(&self.key)
+    }
+
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+}
+
+/// A ledger's line for a row, with its line break. `row` is a JSON object with at least one field.
+pub fn ledger_line(key: &str, row: &str) -> String {
+    format!("{{\"{KEY_FIELD}\":{key},{}\n", row.get(1..).unwrap_or_default())
+}
+
+impl Index {
+    pub fn position(&self, row: &Value) -> Vec<u8> {
+        sort_bytes(self.fields.iter().map(|pointer| row.pointer(pointer).unwrap_or(&Value::Null)))
+    }
+}
+
+/// Bytes that sort as the values do. A list's bytes start with those of each of its prefixes,
+/// and no value's bytes start with 0xFF.
+pub fn sort_bytes<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for value in values {
+        match value {
+            Value::Null => bytes.push(1),
+            Value::Bool(truth) => bytes.extend([2, u8::from(*truth)]),
+            Value::Number(number) => {
+                // Adding zero turns -0.0 into 0.0.
+                let bits = (number.as_f64().unwrap_or_default() + 0.0).to_bits();
+                bytes.push(3);
+                bytes.extend((if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }).to_be_bytes());
+            }
+            other => {
+                let text = other.as_str().map_or_else(|| digest::canonical(other), str::to_owned);
+                // UTF-8 has no 0xFF, so every byte can move up by one and leave zero to end the text.
+                bytes.push(4);
+                bytes.extend(text.bytes().map(|byte| byte.saturating_add(1)));
+                bytes.push(0);
+            }
+        }
+    }
+    bytes
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn bytes_sort_as_values_do() {
+        let ordered = json!([null, false, true, -1e300, -2, -0.5, 0, 1e-9, 2, 10, "", "a", "a\u{0}", "ab", "b", "é"]);
+        let bytes: Vec<_> = ordered.as_array().unwrap().iter().map(|value| sort_bytes([value])).collect();
+        assert!(bytes.is_sorted_by(|a, b| a < b));
+        assert_eq!(sort_bytes([&json!(-0.0)]), sort_bytes([&json!(0)]));
+        assert!(!sort_bytes([&json!("ab")]).starts_with(&sort_bytes([&json!("a")])));
+    }
+}

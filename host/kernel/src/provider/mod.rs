@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::names::name_of;
 use crate::registry::Autonomy;
+use crate::{Code, Error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -47,13 +48,34 @@ impl fmt::Display for Operation {
 }
 
 /// How far a provider, executor or validator has come on this machine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ProviderState {
+    #[default]
     Declared,
     Installed,
     Enabled,
     Ready,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Readiness {
+    pub state: ProviderState,
+    /// What keeps it from being ready.
+    pub missing: Vec<String>,
+}
+
+impl Readiness {
+    /// `what` is "provider", "executor" or "validator".
+    pub fn refusal(&self, what: &str, name: &str) -> Error {
+        let hint = match self.state {
+            ProviderState::Declared => format!("The owner can run `loopx provider install {name}`."),
+            ProviderState::Installed => format!("The owner can run `loopx provider enable {name}`."),
+            _ => "Supply what is missing; `loopx provider list` checks again.".into(),
+        };
+        let message = format!("{what} `{name}` is {}, not ready: {}", name_of(&self.state), self.missing.join("; "));
+        Error::new(Code::CapabilityNotReady, message, hint).with("registry_field", format!("{what}s.{name}"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

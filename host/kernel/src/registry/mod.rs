@@ -1,5 +1,202 @@
+//! The registry: what the owner has decided. Absent means off.
+
+mod check;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::names::{check_id, name_of, suggestion};
+use crate::pack::context::Contract;
+use crate::pack::limits::Limits;
+use crate::provider::{Credential, ProviderEntry};
+use crate::quota::Quota;
+use crate::{Code, Error, Object, Result, digest};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Registry {
+    /// Entries for every goal.
+    pub domain_packs: BTreeMap<String, PackEntry>,
+    /// With none listed, any well-formed goal id is accepted.
+    pub goals: Vec<Goal>,
+    /// Third-party packs, as `loopx pack add` pins them.
+    pub packs: BTreeMap<String, Pin>,
+    pub providers: BTreeMap<String, ProviderEntry>,
+    /// Named agent commands.
+    pub executors: BTreeMap<String, CommandEntry>,
+    /// Named validation commands.
+    pub validators: BTreeMap<String, CommandEntry>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Goal {
+    pub id: String,
+    #[serde(default)]
+    pub objective: String,
+    /// If listed, only these agents may act on the goal.
+    #[serde(default)]
+    pub agents: Vec<String>,
+    /// Globs of the project files that packs, and agents over MCP, may read.
+    #[serde(default)]
+    pub read_scope: Vec<String>,
+    /// Globs of the project files that a turn may change.
+    #[serde(default)]
+    pub write_scope: Vec<String>,
+    /// With none, turns are counted but not limited.
+    pub quota: Option<Quota>,
+    /// An entry here replaces the project-wide entry whole.
+    #[serde(default)]
+    pub domain_packs: BTreeMap<String, PackEntry>,
+}
+
+/// `domain_pack_contract_v0`. Other keys are the pack's own settings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PackEntry {
+    pub enabled: bool,
+    pub autonomy: Autonomy,
+    pub allowed_actions: Vec<String>,
+    /// For provider calls: a ready provider must offer each.
+    pub capability_requirements: Vec<String>,
+    /// The providers that the pack may call.
+    pub providers: Vec<String>,
+    pub limits: Limits,
+    #[serde(flatten)]
+    pub settings: Object,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Autonomy { #[default] SuggestOnly, Advisory, Delivery }
+pub enum Autonomy {
+    /// The pack may only suggest.
+    #[default]
+    SuggestOnly,
+    /// It may also write conclusions, ask the owner, and read through providers.
+    Advisory,
+    /// It may also write through providers, under a grant. Only on a goal.
+    Delivery,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    /// The path or URL that the component came from.
+    pub source: String,
+    pub sha256: String,
+}
+
+/// An executor or a validator. Installs are bound to a digest of this, so a key that is not set serialises to nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CommandEntry {
+    /// The program and its arguments, run in the project's root without a shell.
+    pub command: Vec<String>,
+    /// 3,600 unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u64>,
+    /// 16 unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_output_mib: Option<u64>,
+    /// Named capabilities that it offers to todos that require them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub capabilities: Vec<String>,
+    /// A secret that it needs in order to be ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credential: Option<Credential>,
+}
+
+/// The entry that decides for one pack in one goal.
+#[derive(Clone, Debug)]
+pub struct Authority<'a> {
+    pub pack: &'a str,
+    pub entry: Cow<'a, PackEntry>,
+    /// Where the entry is, or would go.
+    pub field: String,
+    /// The goal that `pack enable` should name.
+    pub goal_id: Option<&'a str>,
+    pin: Option<&'a Pin>,
+}
+
+impl Registry {
+    pub fn listed_goal(&self, id: &str) -> Option<&Goal> {
+        self.goals.iter().find(|goal| goal.id == id)
+    }
+
+    pub fn goal(&self, id: &str) -> Result<Cow<'_, Goal>> {
+        check_id("goal id", id)?;
+        match self.listed_goal(id) {
+            Some(goal) => Ok(Cow::Borrowed(goal)),
+            None if self.goals.is_empty() => Ok(Cow::Owned(Goal { id: id.into(), ..Goal::default() })),
+            None => {
+                let near = suggestion(id, self.goals.iter().map(|goal| &goal.id));
+                let hint = format!("{near} The owner can add it with `loopx goal add --goal-id {id} --objective ...`.");
+                let message = format!("the registry's `goals` do not list `{id}`");
+                Err(Error::new(Code::UnknownGoal, message, hint).with("registry_field", "goals"))
+            }
+        }
+    }
+
+    pub fn authority<'a>(&'a self, pack: &'a str, goal_id: Option<&str>) -> Authority<'a> {
+        let goal = goal_id.and_then(|id| self.listed_goal(id));
+        let on_goal = goal.and_then(|goal| goal.domain_packs.get(pack));
+        let for_all = self.domain_packs.get(pack);
+        let field = match goal {
+            Some(goal) if on_goal.is_some() || for_all.is_none() => format!("goals[{}].domain_packs.{pack}", goal.id),
+            _ => format!("domain_packs.{pack}"),
+        };
+        let entry = on_goal.or(for_all).map_or_else(Cow::default, Cow::Borrowed);
+        Authority { pack, entry, field, goal_id: goal.map(|goal| goal.id.as_str()), pin: self.packs.get(pack) }
+    }
+
+    /// Every pack entry, with its pack and its JSON pointer.
+    pub fn pack_entries(&self) -> impl Iterator<Item = (&str, &PackEntry, String)> {
+        let on_goals = self.goals.iter().enumerate().map(|(index, goal)| (format!("/goals/{index}"), &goal.domain_packs));
+        std::iter::once((String::new(), &self.domain_packs)).chain(on_goals).flat_map(|(parent, entries)| {
+            entries.iter().map(move |(pack, entry)| (pack.as_str(), entry, format!("{parent}/domain_packs/{pack}")))
+        })
+    }
+
+    pub fn provider_digest(&self, name: &str) -> Option<String> {
+        self.providers.get(name).map(digest::of_json)
+    }
+}
+
+impl Authority<'_> {
+    /// Changes with the entry, and with the component that is pinned under the pack's name.
+    pub fn digest(&self) -> String {
+        digest::of_json(&(&self.entry, self.pin.map(|pin| &pin.sha256)))
+    }
+
+    pub fn contract(&self) -> Contract {
+        Contract {
+            enabled: self.entry.enabled,
+            autonomy: self.entry.autonomy,
+            allowed_actions: self.entry.allowed_actions.clone(),
+            capability_requirements: self.entry.capability_requirements.clone(),
+        }
+    }
+}
+
+impl Goal {
+    pub fn check_agent(&self, agent_id: Option<&str>) -> Result<()> {
+        match agent_id {
+            Some(id) if !self.agents.is_empty() && !self.agents.iter().any(|listed| listed == id) => Err(Error::new(
+                Code::UnknownAgent,
+                format!("goal `{}` does not list agent `{id}`", self.id),
+                format!("{} The owner can add it to `goals[{}].agents`.", suggestion(id, &self.agents), self.id),
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Autonomy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&name_of(self))
+    }
+}

@@ -1,3 +1,149 @@
-pub struct Blocker;
-pub struct Board;
-pub struct Column;
+//! The board: which todos can run now, and what holds up each of the others.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Resume, Todo, TodoStatus};
+use crate::gate::Gate;
+use crate::goal::GoalStatus;
+use crate::turn::Turn;
+use crate::{Code, Error, Result, Time};
+
+/// All that is live in one goal at one instant.
+#[derive(Clone, Debug, Default)]
+pub struct Board {
+    pub goal_id: String,
+    pub status: GoalStatus,
+    pub now: Time,
+    /// By priority, then by age.
+    pub todos: Vec<Todo>,
+    pub gates: Vec<Gate>,
+    pub turns: Vec<Turn>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Column {
+    Runnable,
+    Waiting,
+    Monitoring,
+    Review,
+    Done,
+}
+
+/// Why a todo cannot run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Blocker {
+    pub column: Column,
+    pub refusal: Error,
+}
+
+impl Board {
+    /// Takes the live records, oldest first. Leases and deferrals whose time has come end here,
+    /// so nothing has to run for them to end.
+    pub fn new(goal_id: &str, status: GoalStatus, now: Time, mut todos: Vec<Todo>, gates: Vec<Gate>, turns: Vec<Turn>) -> Self {
+        let live: std::collections::BTreeSet<String> = todos.iter().map(|todo| todo.todo_id.clone()).collect();
+        for todo in &mut todos {
+            todo.claim.take_if(|claim| claim.expires_at <= now);
+            let is_due = |resume: &mut Resume| match resume {
+                Resume::At(at) => *at <= now,
+                Resume::Todo(id) => !live.contains(id),
+                Resume::Gate(id) => !gates.iter().any(|gate| gate.gate_id == *id),
+                Resume::AfterSeconds(_) | Resume::Jobs(_) => true,
+            };
+            if todo.resume.take_if(is_due).is_some() {
+                todo.status = TodoStatus::Open;
+            }
+        }
+        todos.sort_by_key(|todo| todo.priority);
+        Self { goal_id: goal_id.into(), status, now, todos, gates, turns }
+    }
+
+    pub fn todo(&self, id: &str) -> Option<&Todo> {
+        self.todos.iter().find(|todo| todo.todo_id == id)
+    }
+
+    pub fn turn_on(&self, todo_id: &str) -> Option<&Turn> {
+        self.turns.iter().find(|turn| turn.todo_id == todo_id)
+    }
+
+    /// A gate also covers the todos that are deferred until it.
+    pub fn blocking_gate(&self, todo: &Todo) -> Option<&Gate> {
+        let awaits = |gate: &Gate| matches!(&todo.resume, Some(Resume::Gate(id)) if *id == gate.gate_id);
+        self.gates.iter().find(|gate| gate.blocks(&todo.todo_id) || awaits(gate))
+    }
+
+    /// With no `agent`, a claim holds nothing up. `capabilities` are those on offer now.
+    pub fn blocker(&self, todo: &Todo, agent: Option<&str>, capabilities: &[String]) -> Option<Blocker> {
+        let refusal = self.check_runnable(todo, agent, capabilities).err()?;
+        let column = match todo.status {
+            TodoStatus::Done | TodoStatus::Superseded => Column::Done,
+            TodoStatus::Draft | TodoStatus::Review => Column::Review,
+            TodoStatus::Monitoring => Column::Monitoring,
+            TodoStatus::Open | TodoStatus::Deferred => Column::Waiting,
+        };
+        Some(Blocker { column, refusal })
+    }
+
+    pub fn check_runnable(&self, todo: &Todo, agent: Option<&str>, capabilities: &[String]) -> Result<()> {
+        let id = &todo.todo_id;
+        if !matches!(todo.status, TodoStatus::Done | TodoStatus::Superseded) {
+            self.status.check_active(&self.goal_id)?;
+            self.blocking_gate(todo).map_or(Ok(()), |gate| Err(gate.refusal(id)))?;
+        }
+        check_open(todo)?;
+        if todo.validation.is_none() {
+            let hint = format!("Replace it: `loopx todo supersede --todo-id {id} --validation code_tests --validation-command ...`.");
+            return Err(Error::new(Code::NotRunnable, format!("{id} names no validation"), hint));
+        }
+        if let Some(claim) = todo.claim.as_ref().filter(|claim| agent.is_some_and(|agent| agent != claim.agent_id)) {
+            return Err(claim.refusal(id));
+        }
+        self.turn_on(id).map_or(Ok(()), |turn| Err(turn.refusal()))?;
+        match todo.requires.iter().find(|needed| !capabilities.contains(needed)) {
+            Some(needed) => Err(Error::new(
+                Code::CapabilityNotReady,
+                format!("{id} requires `{needed}`, which nothing ready offers"),
+                "List it under a provider's or an executor's `capabilities`; `loopx provider list` shows what each lacks.",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// The todos that `agent` could run now: its own claims first, then by priority and age.
+    pub fn frontier(&self, agent: Option<&str>, capabilities: &[String]) -> Vec<&Todo> {
+        let mut runnable: Vec<&Todo> = self.todos.iter().filter(|todo| self.check_runnable(todo, agent, capabilities).is_ok()).collect();
+        runnable.sort_by_key(|todo| todo.claim.as_ref().is_none_or(|claim| Some(claim.agent_id.as_str()) != agent));
+        runnable
+    }
+}
+
+fn check_open(todo: &Todo) -> Result<()> {
+    let id = &todo.todo_id;
+    let accept = || format!("The owner can run `loopx todo accept --todo-id {id}`.");
+    let note = todo.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
+    let (code, state, hint) = match (todo.status, &todo.resume, &todo.handle) {
+        (TodoStatus::Open, ..) => return Ok(()),
+        (TodoStatus::Draft, ..) => (Code::NotRunnable, "is a draft".into(), accept()),
+        (TodoStatus::Review, ..) => (Code::NotRunnable, format!("needs review{note}"), accept()),
+        (TodoStatus::Deferred, Some(Resume::At(at)), _) => (Code::NotRunnable, format!("is deferred until {at}"), accept()),
+        (TodoStatus::Deferred, Some(Resume::Todo(other)), _) => (Code::NotRunnable, format!("is deferred until {other} ends"), accept()),
+        (TodoStatus::Deferred, ..) => (Code::NotRunnable, "is deferred".into(), accept()),
+        (TodoStatus::Monitoring, _, handle) => (
+            Code::NotRunnable,
+            format!("is monitoring {}", handle.as_ref().map_or("outside work", |handle| &handle.handle)),
+            format!("Wait with `loopx turn run --until-idle`, or stop monitoring with `loopx todo release --todo-id {id}`."),
+        ),
+        (TodoStatus::Done, ..) => (Code::IllegalTransition, "is done".into(), "It has no moves left; add a new todo.".into()),
+        (TodoStatus::Superseded, ..) => (Code::IllegalTransition, "is superseded".into(), "It has no moves left; add a new todo.".into()),
+    };
+    Err(Error::new(code, format!("{id} {state}"), hint))
+}
+
+impl Turn {
+    pub fn refusal(&self) -> Error {
+        let id = &self.turn_id;
+        let hint = format!("The turn's result moves the todo. If the turn has stopped, run `loopx turn resume --turn-id {id}`.");
+        Error::new(Code::Conflict, format!("{} is being worked on in turn {id}", self.todo_id), hint)
+    }
+}

@@ -1,2 +1,149 @@
-pub const DEFAULT_LEASE_SECONDS: u64 = 1;
-pub struct Move;
+//! The moves of a todo, and the rules that every one of them passes.
+
+use super::{ArtifactHandle, Board, Claim, Resume, Todo, TodoStatus};
+use crate::actor::Actor;
+use crate::names::name_of;
+use crate::turn::Executor;
+use crate::{Code, Error, Result};
+
+pub const DEFAULT_LEASE_SECONDS: u64 = 3_600;
+const NO_SUCCESSOR: &str = "none";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Move {
+    Accept,
+    Claim { lease_seconds: u64 },
+    Release,
+    Defer(Resume),
+    Monitor(ArtifactHandle),
+    Complete { evidence: Option<String>, successor: Option<String> },
+    Supersede { successor: Option<String> },
+    /// Only turns send a todo to review.
+    Review,
+}
+
+impl Move {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Accept => "accept",
+            Self::Claim { .. } => "claim",
+            Self::Release => "release",
+            Self::Defer(_) => "defer",
+            Self::Monitor(_) => "monitor",
+            Self::Complete { .. } => "complete",
+            Self::Supersede { .. } => "supersede",
+            Self::Review => "review",
+        }
+    }
+}
+
+impl TodoStatus {
+    fn legal_moves(self) -> &'static [&'static str] {
+        match self {
+            Self::Draft | Self::Review => &["accept", "supersede"],
+            Self::Open => &["claim", "release", "defer", "monitor", "complete", "supersede"],
+            Self::Deferred => &["accept", "defer", "supersede"],
+            Self::Monitoring => &["release", "defer", "monitor", "complete", "supersede"],
+            Self::Done | Self::Superseded => &[],
+        }
+    }
+}
+
+impl Board {
+    /// The todo as `step` would leave it. `turn_id` is the turn that is making the move, if any.
+    pub fn moved(&self, todo: &Todo, step: Move, actor: &Actor, turn_id: Option<&str>) -> Result<Todo> {
+        self.check_move(todo, &step, actor, turn_id)?;
+        let mut todo = Todo { resume: None, handle: None, claim: None, ..todo.clone() };
+        let ended = |successor: Option<String>| Some(successor.unwrap_or_else(|| NO_SUCCESSOR.into()));
+        todo.status = match step {
+            Move::Accept | Move::Release => TodoStatus::Open,
+            Move::Claim { lease_seconds } => {
+                todo.claim = Some(Claim { agent_id: actor.name().into(), expires_at: self.now.plus_seconds(lease_seconds) });
+                TodoStatus::Open
+            }
+            Move::Defer(Resume::Jobs(jobs)) => {
+                todo.handle = Some(ArtifactHandle::of_jobs(jobs));
+                TodoStatus::Monitoring
+            }
+            Move::Defer(resume) => {
+                self.check_no_cycle(&todo.todo_id, &resume)?;
+                todo.resume = Some(match resume {
+                    Resume::AfterSeconds(seconds) => Resume::At(self.now.plus_seconds(seconds)),
+                    other => other,
+                });
+                TodoStatus::Deferred
+            }
+            Move::Monitor(handle) => {
+                todo.handle = Some(handle);
+                TodoStatus::Monitoring
+            }
+            Move::Complete { evidence, successor } => {
+                (todo.evidence, todo.successor) = (evidence.or(todo.evidence), ended(successor));
+                todo.claim = Some(Claim { agent_id: actor.name().into(), expires_at: self.now });
+                TodoStatus::Done
+            }
+            Move::Supersede { successor } => {
+                todo.successor = ended(successor);
+                TodoStatus::Superseded
+            }
+            Move::Review => TodoStatus::Review,
+        };
+        Ok(todo)
+    }
+
+    fn check_move(&self, todo: &Todo, step: &Move, actor: &Actor, turn_id: Option<&str>) -> Result<()> {
+        let id = &todo.todo_id;
+        // A turn that was admitted may finish in a paused goal.
+        if turn_id.is_none() {
+            self.status.check_active(&self.goal_id)?;
+        }
+        if let Some(gate) = self.blocking_gate(todo) {
+            return Err(gate.refusal(id));
+        }
+        let legal = todo.status.legal_moves();
+        if !legal.contains(&step.name()) && (todo.status, step) != (TodoStatus::Open, &Move::Review) {
+            let hint = if legal.is_empty() { "It has no moves left; add a new todo.".into() } else { format!("Legal moves: {}.", legal.join(", ")) };
+            return Err(Error::new(Code::IllegalTransition, format!("cannot {} {id}: it is {}", step.name(), name_of(&todo.status)), hint));
+        }
+        if *step == Move::Accept {
+            actor.owner("todo accept")?;
+        }
+        // Replacing a todo that waits for the owner's eyes with a copy would undo the owner's say.
+        if matches!(step, Move::Supersede { successor: Some(_) }) && todo.status == TodoStatus::Draft {
+            actor.owner("todo supersede")?;
+        }
+        if let Some(claim) = todo.claim.as_ref().filter(|claim| claim.agent_id != actor.name() && *actor != Actor::Owner && turn_id.is_none()) {
+            return Err(claim.refusal(id));
+        }
+        match self.turn_on(id).filter(|turn| Some(turn.turn_id.as_str()) != turn_id) {
+            // An agent that is its own executor renews its lease, or gives the turn up.
+            Some(turn) if matches!(turn.executor, Executor::Agent(_)) && turn.completed_phases.is_empty() && matches!(step, Move::Claim { .. } | Move::Release) && (turn.agent_id == actor.name() || *step == Move::Release) => Ok(()),
+            Some(turn) => Err(turn.refusal()),
+            None => Ok(()),
+        }
+    }
+
+    fn check_no_cycle(&self, todo_id: &str, resume: &Resume) -> Result<()> {
+        let awaited = std::iter::successors(resume.todo(), |id| self.todo(id)?.resume.as_ref()?.todo());
+        if awaited.take(self.todos.len() + 1).any(|id| id == todo_id) {
+            return Err(Error::invalid(format!("{todo_id} would wait for itself"), "Defer it until another todo, a gate or a time."));
+        }
+        Ok(())
+    }
+}
+
+impl Resume {
+    pub fn todo(&self) -> Option<&str> {
+        match self {
+            Self::Todo(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+impl Claim {
+    pub fn refusal(&self, todo_id: &str) -> Error {
+        let message = format!("{todo_id} is claimed by `{}` until {}", self.agent_id, self.expires_at);
+        Error::new(Code::ClaimHeld, message, "Take another todo, or wait until the lease ends or is released.")
+    }
+}

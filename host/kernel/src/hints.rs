@@ -1,0 +1,38 @@
+//! `reward_style_hint_preview`: a ranking of runnable todos from past results. It decides nothing.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::result_event::{Outcome, ResultEvent, TerminalState};
+use crate::todo::{Priority, Todo};
+
+pub const HINTS_SCHEMA: &str = "reward_style_hint_preview";
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Hint {
+    pub todo_id: String,
+    pub text: String,
+    /// Higher is more promising.
+    pub score: i64,
+    pub reasons: Vec<String>,
+}
+
+/// `waiting_on` counts the todos that are deferred until a given one ends.
+pub fn rank(runnable: &[&Todo], results: &[ResultEvent], waiting_on: impl Fn(&str) -> usize) -> Vec<Hint> {
+    let hint = |todo: &&Todo| {
+        let own = || results.iter().filter(|event| event.todo_id.as_deref() == Some(&todo.todo_id));
+        let progress = own().filter(|event| event.outcome_classification == Outcome::Progress).count();
+        let failures = own().filter(|event| event.terminal_state == TerminalState::Failed).count();
+        let mut score = 10 * (Priority::P4 as i64 - todo.priority as i64);
+        let mut reasons = vec![format!("priority {:?}", todo.priority)];
+        let evidence = [(progress, 4, "turn(s) made progress"), (failures, -6, "turn(s) failed"), (waiting_on(&todo.todo_id), 5, "todo(s) wait for it")];
+        for (count, weight, what) in evidence.into_iter().filter(|(count, ..)| *count > 0) {
+            score += weight * count.min(3) as i64;
+            reasons.push(format!("{count} {what}"));
+        }
+        Hint { todo_id: todo.todo_id.clone(), text: todo.text.clone(), score, reasons }
+    };
+    let mut hints: Vec<Hint> = runnable.iter().map(hint).collect();
+    hints.sort_by_key(|hint| -hint.score);
+    hints
+}

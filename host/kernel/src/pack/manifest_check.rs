@@ -1,0 +1,153 @@
+//! Reads a manifest, and refuses one that the host could not serve safely.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::manifest::{Argument, ArgumentKind, Collection, Command, MANIFEST_SCHEMA, Manifest};
+use super::proposal::EffectKind;
+use crate::names::{is_id, is_snake_case};
+use crate::safety::{self, clip};
+use crate::{Code, Error, Result, schema};
+
+/// The flags that the host adds to every pack command.
+pub const HOST_FLAGS: [&str; 9] = ["format", "project", "registry", "agent-id", "as-owner", "goal-id", "ledger-path", "dry-run", "help"];
+pub const MAX_MANIFEST_BYTES: usize = 1 << 20;
+/// The most commands, collections or actions in a pack, and arguments, schemas or indexes in one of those.
+pub const MAX_ITEMS: usize = 128;
+
+type Checked = std::result::Result<(), String>;
+
+impl Manifest {
+    /// `pack` names the component in errors.
+    pub fn parse(pack: &str, json: &str) -> Result<Self> {
+        let invalid = |why: String| {
+            let message = format!("the manifest of `{pack}` is not usable: {}", clip(&why, 400));
+            Error::new(Code::PackInvalid, message, "The pack's author must mend the manifest and build it again.")
+        };
+        if json.len() > MAX_MANIFEST_BYTES {
+            return Err(invalid("it is larger than 1 MiB".into()));
+        }
+        let mut manifest: Self = serde_json::from_str(json).map_err(|cause| invalid(cause.to_string()))?;
+        manifest.check().map_err(invalid)?;
+        manifest.clean_descriptions();
+        Ok(manifest)
+    }
+
+    fn check(&self) -> Checked {
+        if self.schema_version != MANIFEST_SCHEMA {
+            return Err(format!("its schema is `{}`, and this loopx reads `{MANIFEST_SCHEMA}`", self.schema_version));
+        }
+        check_names("pack", [&self.name], is_snake_case)?;
+        check_names("version", [&self.version], |version| is_id(&version.replace('+', "-")))?;
+        check_names("command", self.commands.iter().map(|command| &command.name), |name| is_flag(name) && name != "help")?;
+        check_names("collection", self.collections.iter().map(|collection| &collection.name), is_snake_case)?;
+        check_names("action", self.actions.iter().map(|action| &action.name), is_snake_case)?;
+        self.settings.iter().try_for_each(|settings| check_schema("settings", settings))?;
+        for command in &self.commands {
+            command.check().map_err(|why| format!("in command `{}`, {why}", command.name))?;
+        }
+        for collection in &self.collections {
+            collection.check().map_err(|why| format!("in collection `{}`, {why}", collection.name))?;
+        }
+        for action in &self.actions {
+            if let Some(name) = action.collections.iter().find(|name| self.collection(name).is_none()) {
+                return Err(format!("action `{}` names the undeclared collection `{name}`", action.name));
+            }
+            if action.effects.contains(&EffectKind::PutRow) == action.collections.is_empty()
+                || action.effects.contains(&EffectKind::CallProvider) == action.operations.is_empty()
+            {
+                return Err(format!("action `{}` must pair `put_row` with collections, and `call_provider` with operations", action.name));
+            }
+        }
+        Ok(())
+    }
+
+    /// Descriptions reach terminals, completions and agents.
+    fn clean_descriptions(&mut self) {
+        let clean = |text: &mut String| *text = clip(text, 600);
+        clean(&mut self.description);
+        self.actions.iter_mut().for_each(|action| clean(&mut action.description));
+        for command in &mut self.commands {
+            clean(&mut command.description);
+            for argument in &mut command.arguments {
+                clean(&mut argument.description);
+                argument.default.iter_mut().for_each(|default| safety::clean_value(default, 600));
+            }
+        }
+    }
+}
+
+impl Command {
+    fn check(&self) -> Checked {
+        check_names("argument", self.arguments.iter().map(|argument| &argument.name), is_snake_case)?;
+        let flags: Vec<String> = self.arguments.iter().flat_map(Argument::flags).collect();
+        check_names("flag", &flags, is_flag)?;
+        let names = self.arguments.iter().map(|argument| argument.name.replace('_', "-"));
+        if let Some(flag) = flags.iter().cloned().chain(names).find(|flag| HOST_FLAGS.contains(&flag.as_str())) {
+            return Err(format!("the flag --{flag} clashes with one of the host's; rename the argument"));
+        }
+        self.arguments.iter().try_for_each(|argument| argument.check().map_err(|why| format!("argument `{}` {why}", argument.name)))
+    }
+}
+
+impl Argument {
+    fn check(&self) -> Checked {
+        let has_choices = matches!(self.kind, ArgumentKind::Choice | ArgumentKind::Switch);
+        if has_choices == self.choices.is_empty() {
+            return Err("must list `choices` exactly when it is a choice or a switch".into());
+        }
+        if self.many && matches!(self.kind, ArgumentKind::Flag | ArgumentKind::Switch) {
+            return Err("is a flag or a switch, and cannot repeat".into());
+        }
+        // A default would let the pack choose a file that the caller never named.
+        if self.kind == ArgumentKind::File && self.default.as_ref().is_some_and(|value| !value.is_null() && *value != Value::Array(vec![])) {
+            return Err("is a file, and cannot have a default".into());
+        }
+        check_names("choice", &self.choices, is_id).map_err(|why| format!("has a fault: {why}"))
+    }
+}
+
+impl Collection {
+    fn check(&self) -> Checked {
+        check_names("schema", self.schemas.iter().map(|row| &row.id), is_id)?;
+        check_names("index", self.indexes.iter().map(|index| &index.name), is_snake_case)?;
+        for row in &self.schemas {
+            check_schema(&row.id, &row.schema)?;
+            check_names("key field", row.key.iter().map(|field| &field.name), is_id)?;
+            check_pointers(&row.id, row.key.iter().map(|field| &field.pointer))?;
+        }
+        self.indexes.iter().try_for_each(|index| check_pointers(&index.name, index.fields.iter()))
+    }
+}
+
+fn is_flag(name: &str) -> bool {
+    !name.contains('_') && is_snake_case(&name.replace('-', "_"))
+}
+
+fn check_names<'a>(what: &str, names: impl IntoIterator<Item = &'a String>, well_formed: impl Fn(&str) -> bool) -> Checked {
+    let mut seen = BTreeSet::new();
+    for name in names {
+        if !well_formed(name) {
+            return Err(format!("`{}` is not a well-formed {what} name", clip(name, 60)));
+        }
+        if !seen.insert(name) {
+            return Err(format!("the {what} `{name}` is declared twice"));
+        }
+        if seen.len() > MAX_ITEMS {
+            return Err(format!("there are more than {MAX_ITEMS} {what} names"));
+        }
+    }
+    Ok(())
+}
+
+fn check_pointers<'a>(owner: &str, mut pointers: impl ExactSizeIterator<Item = &'a String>) -> Checked {
+    if (1..=16).contains(&pointers.len()) && pointers.all(|pointer| pointer.starts_with('/')) {
+        return Ok(());
+    }
+    Err(format!("`{owner}` needs 1 to 16 JSON pointers, each starting with a slash"))
+}
+
+fn check_schema(name: &str, value: &Value) -> Checked {
+    schema::check_supported(value).map_err(|fault| format!("the schema of `{name}` fails at `{}`: {}", fault.pointer, fault.message))
+}

@@ -1,0 +1,136 @@
+//! What a registry must satisfy beyond its schema.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{Autonomy, CommandEntry, Goal, PackEntry, Registry};
+use crate::names::{check_id, is_snake_case, suggestion};
+use crate::pack::manifest::Manifest;
+use crate::safety::clip;
+use crate::schema::{self, Violation};
+use crate::scope::Scope;
+use crate::{Error, digest};
+
+type Checked = Result<(), Violation>;
+
+fn at(pointer: String) -> impl FnOnce(Error) -> Violation {
+    move |error| Violation::new(pointer, error.message, error.hint)
+}
+
+fn unknown<S: AsRef<str>>(pointer: String, what: &str, name: &str, known: impl IntoIterator<Item = S>) -> Violation {
+    Violation::new(pointer, format!("unknown {what} `{}`", clip(name, 60)), suggestion(name, known))
+}
+
+impl Registry {
+    pub fn check(&self, built_in: &[&str]) -> Checked {
+        let mut ids = BTreeSet::new();
+        for (index, goal) in self.goals.iter().enumerate() {
+            goal.check().map_err(|violation| violation.under(&format!("/goals/{index}")))?;
+            // Goal ids become folder names, and some file systems ignore case.
+            if !ids.insert(goal.id.to_lowercase()) {
+                let message = format!("goal `{}` is listed twice", goal.id);
+                return Err(Violation::new(format!("/goals/{index}/id"), message, "Merge the two, or rename one."));
+            }
+        }
+        self.check_pins(built_in)?;
+        self.check_runnables()?;
+        self.pack_entries().try_for_each(|(pack, entry, pointer)| self.check_entry(built_in, pack, entry, pointer))
+    }
+
+    fn check_pins(&self, built_in: &[&str]) -> Checked {
+        for (name, pin) in &self.packs {
+            if !is_snake_case(name) || built_in.contains(&name.as_str()) {
+                let message = format!("`{}` cannot name a third-party pack", clip(name, 60));
+                let hint = "Use the snake-case name in the pack's manifest, which no built-in pack may have.";
+                return Err(Violation::new(format!("/packs/{name}"), message, hint));
+            }
+            if !digest::is_digest(&pin.sha256) {
+                let hint = "Write 64 lower-case hex digits, or let `loopx pack add` pin the pack.";
+                return Err(Violation::new(format!("/packs/{name}/sha256"), "`sha256` is not a digest", hint));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_runnables(&self) -> Checked {
+        let providers = self.providers.iter().map(|(name, entry)| ("providers", name, entry.check()));
+        let executors = self.executors.iter().map(|(name, entry)| ("executors", name, entry.check()));
+        let validators = self.validators.iter().map(|(name, entry)| ("validators", name, entry.check()));
+        let mut names = BTreeSet::new();
+        for (section, name, checked) in providers.chain(executors).chain(validators) {
+            let pointer = format!("/{section}/{name}");
+            check_id("name", name).map_err(at(pointer.clone()))?;
+            if !names.insert(name) {
+                let hint = "Providers, executors and validators share one set of names; rename one.";
+                return Err(Violation::new(pointer, format!("the name `{name}` is used twice"), hint));
+            }
+            checked.map_err(|violation| violation.under(&pointer))?;
+        }
+        Ok(())
+    }
+
+    fn check_entry(&self, built_in: &[&str], pack: &str, entry: &PackEntry, pointer: String) -> Checked {
+        if !built_in.contains(&pack) && !self.packs.contains_key(pack) {
+            return Err(unknown(pointer, "pack", pack, built_in.iter().copied().chain(self.packs.keys().map(String::as_str))));
+        }
+        if entry.autonomy == Autonomy::Delivery && !pointer.starts_with("/goals/") {
+            let hint = "Move the entry under one goal's `domain_packs`, or use `advisory`.";
+            return Err(Violation::new(pointer + "/autonomy", "`autonomy: delivery` is only allowed on a goal", hint));
+        }
+        match entry.providers.iter().enumerate().find(|(_, name)| !self.providers.contains_key(*name)) {
+            Some((index, name)) => Err(unknown(format!("{pointer}/providers/{index}"), "provider", name, self.providers.keys())),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Goal {
+    fn check(&self) -> Checked {
+        check_id("goal id", &self.id).map_err(at("/id".into()))?;
+        for (index, agent) in self.agents.iter().enumerate() {
+            check_id("agent id", agent).map_err(at(format!("/agents/{index}")))?;
+        }
+        for (key, globs) in [("read_scope", &self.read_scope), ("write_scope", &self.write_scope)] {
+            for (index, glob) in globs.iter().enumerate() {
+                Scope::check_glob(glob).map_err(at(format!("/{key}/{index}")))?;
+            }
+        }
+        if self.quota.is_some_and(|quota| quota.window_hours <= 0.0) {
+            return Err(Violation::new("/quota/window_hours", "`window_hours` must be above zero", "A day is 24."));
+        }
+        Ok(())
+    }
+}
+
+impl CommandEntry {
+    fn check(&self) -> Checked {
+        if self.command.first().is_none_or(String::is_empty) {
+            return Err(Violation::new("/command", "`command` names no program", "Write a list such as [make, test]."));
+        }
+        Ok(())
+    }
+}
+
+impl PackEntry {
+    const HOST_KEYS: [&str; 6] = ["enabled", "autonomy", "allowed_actions", "capability_requirements", "providers", "limits"];
+
+    /// Checks the parts that only the pack's manifest can judge.
+    pub fn check_against(&self, manifest: &Manifest) -> Checked {
+        let schema = manifest.settings.clone().unwrap_or_else(|| json!({}));
+        let own_keys = schema.get("properties").and_then(Value::as_object).into_iter().flat_map(|keys| keys.keys());
+        let keys: Vec<&str> = Self::HOST_KEYS.into_iter().chain(own_keys.map(String::as_str)).collect();
+        if let Some(key) = self.settings.keys().find(|key| !keys.contains(&key.as_str())) {
+            return Err(unknown(format!("/{key}"), "key", key, keys));
+        }
+        if let Some((index, name)) = self.allowed_actions.iter().enumerate().find(|(_, name)| manifest.action(name).is_none()) {
+            let declared = manifest.actions.iter().map(|action| &action.name);
+            return Err(unknown(format!("/allowed_actions/{index}"), "action", name, declared));
+        }
+        // A required setting is only missed once the pack is switched on.
+        if !self.enabled && self.settings.is_empty() {
+            return Ok(());
+        }
+        schema::validate(&schema, &Value::Object(self.settings.clone()))
+    }
+}

@@ -1,0 +1,121 @@
+//! Stores a reply that the policy admitted.
+
+use loopx_kernel::gate::Gate;
+use loopx_kernel::intent::Intent;
+use loopx_kernel::pack::proposal::ResultReport;
+use loopx_kernel::pack::rows::Row;
+use loopx_kernel::policy::{Admitted, Change};
+use loopx_kernel::record::Record;
+use loopx_kernel::result_event::{RESULT_EVENT_SCHEMA, ResultEvent, ValidationStatus};
+use loopx_kernel::todo::Todo;
+use loopx_kernel::turn::Turn;
+use loopx_kernel::{Error, Object, Result, Time};
+
+use crate::{LedgerName, Tx, WriteStatus};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Applied {
+    pub rows: Vec<RowWrite>,
+    /// The gates asked for, new or already open.
+    pub gate_ids: Vec<String>,
+    /// The todos drafted or moved.
+    pub todo_ids: Vec<String>,
+    pub results: Vec<ResultEvent>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RowWrite {
+    pub status: WriteStatus,
+    pub key: Object,
+    /// The size of its collection afterwards.
+    pub row_count: u32,
+}
+
+impl Tx<'_> {
+    /// `turn` is the turn that the reply belongs to.
+    pub fn apply(&self, admitted: &Admitted<'_>, now: Time, turn: Option<&Turn>) -> Result<Applied> {
+        let goal_id = admitted.goal_id().ok_or_else(|| Error::internal("a reply without a goal reached the store"))?;
+        let mut applied = Applied::default();
+        for change in admitted.changes() {
+            match change {
+                Change::Row { collection, row } => applied.rows.push(self.apply_row(admitted, goal_id, collection, row)?),
+                Change::Result(report) => applied.results.push(self.record(admitted.pack(), goal_id, report, now, turn)?),
+                Change::NewGate(gate) => applied.gate_ids.push(self.open_once(gate)?),
+                Change::NewDraft(todo) => applied.todo_ids.push(self.draft_once(admitted.pack(), todo)?),
+                Change::Moved(todo) => {
+                    self.put(todo)?;
+                    applied.todo_ids.push(todo.todo_id.clone());
+                }
+                Change::Write(intent) => self.reserve(intent)?,
+                Change::Suggestion(_) | Change::Read { .. } | Change::Repeat(_) => {}
+            }
+        }
+        // A turn pays for its own writes. Outside one, a reply that writes is a slot's worth of work.
+        if turn.is_none() && admitted.new_writes().next().is_some() {
+            self.spend(&self.new_id("command:")?, goal_id, now)?;
+        }
+        Ok(applied)
+    }
+
+    fn apply_row(&self, admitted: &Admitted<'_>, goal_id: &str, collection: &str, row: &Row) -> Result<RowWrite> {
+        let name = LedgerName { goal_id, pack: admitted.pack(), collection };
+        self.folder().map_or(Ok(()), |folder| self.check_imported(folder, name))?;
+        let declared = admitted.collection(collection).ok_or_else(|| Error::internal("an admitted row has no collection"))?;
+        let ledger = self.open_ledger(name, declared)?;
+        let status = self.put_row(&ledger, row)?;
+        Ok(RowWrite { status, key: row.key().clone(), row_count: ledger.row_count + u32::from(status == WriteStatus::Inserted) })
+    }
+
+    fn record(&self, pack: &str, goal_id: &str, report: &ResultReport, now: Time, turn: Option<&Turn>) -> Result<ResultEvent> {
+        let outside_a_turn = if report.evidence_pointer.is_some() { ValidationStatus::Attested } else { ValidationStatus::NotValidated };
+        let event = ResultEvent {
+            schema_version: RESULT_EVENT_SCHEMA.into(),
+            event_id: self.new_id("result")?,
+            goal_id: goal_id.into(),
+            at: now,
+            todo_id: turn.map(|turn| turn.todo_id.clone()),
+            turn_id: turn.map(|turn| turn.turn_id.clone()),
+            pack: Some(pack.into()),
+            terminal_state: report.terminal_state,
+            validation_status: turn.and_then(|turn| turn.validation_status).unwrap_or(outside_a_turn),
+            outcome_classification: report.outcome_classification,
+            summary: report.summary.clone(),
+            evidence_pointer: report.evidence_pointer.clone(),
+            next_action: report.next_action.clone(),
+            domain_extension: report.domain_extension.clone(),
+        };
+        self.put(&event)?;
+        Ok(event)
+    }
+
+    fn open_once(&self, gate: &Gate) -> Result<String> {
+        if let Some(open) = self.live::<Gate>(gate.scope())?.into_iter().find(|open| (&open.pack, &open.key) == (&gate.pack, &gate.key)) {
+            return Ok(open.gate_id);
+        }
+        let gate = Gate { gate_id: self.new_id("gate")?, ..gate.clone() };
+        self.put(&gate)?;
+        Ok(gate.gate_id)
+    }
+
+    fn draft_once(&self, pack: &str, todo: &Todo) -> Result<String> {
+        let sql = "SELECT id FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? AND body ->> 'key' = ?";
+        if let Some(id) = self.one(sql, [Todo::KIND, todo.scope(), pack, todo.key.as_deref().unwrap_or_default()], |row| row.get(0))? {
+            return Ok(id);
+        }
+        let todo = Todo { todo_id: self.new_id("todo")?, ..todo.clone() };
+        self.put(&todo)?;
+        Ok(todo.todo_id)
+    }
+
+    fn reserve(&self, intent: &Intent) -> Result<()> {
+        self.count_grant_use(&intent.receipt.gate_id, 1)?;
+        self.put(intent)
+    }
+
+    /// A negative `change` gives back the use of a write that never happened.
+    pub fn count_grant_use(&self, gate_id: &str, change: i32) -> Result<()> {
+        let mut gate: Gate = self.get("gate", gate_id)?;
+        gate.grant.iter_mut().for_each(|grant| grant.used = grant.used.saturating_add_signed(change));
+        self.put(&gate)
+    }
+}

@@ -1,0 +1,237 @@
+//! Opening the store, its format version, and transactions.
+
+use std::cell::Cell;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use loopx_kernel::{Code, Error, Result};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
+
+use crate::files::Lock;
+
+/// Each brings the format from its index to the next. A released one never changes.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+pub const FORMAT_VERSION: usize = MIGRATIONS.len();
+
+/// Every process that opens the store reads the whole log, so it is kept short.
+const CHECKPOINT_BYTES: u64 = 512 << 10;
+
+pub struct Store {
+    db: Connection,
+    /// The project's `.loopx` folder; none for a store in memory.
+    folder: Option<PathBuf>,
+}
+
+/// A write transaction. Reads through it see its changes.
+pub struct Tx<'a> {
+    store: &'a Store,
+    version: Cell<Option<i64>>,
+}
+
+/// While this lives, all reads see one state.
+pub struct Snapshot<'a>(Option<&'a Store>);
+
+pub(crate) fn failed(cause: rusqlite::Error) -> Error {
+    let hint = match cause.sqlite_error_code() {
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => "Free some disk space and run the command again; nothing was half written.",
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => "Give this user write access to the `.loopx` folder.",
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => "Another process has held the store for a minute; stop it or try again.",
+        _ => "Run `loopx doctor`. If the store is damaged, restore a backup with `loopx state import`.",
+    };
+    Error::new(Code::StoreFailed, format!("the store `.loopx/{}` failed: {cause}", Store::FILE), hint)
+}
+
+fn wait_while_busy(attempts: i32) -> bool {
+    std::thread::sleep(Duration::from_micros(if attempts < 50 { 500 } else { 3_000 }));
+    attempts < 20_000
+}
+
+impl Store {
+    pub const FILE: &str = "state.db";
+
+    /// Opens, creates or migrates the store in a project's `.loopx` folder.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let db = Connection::open(folder.join(Self::FILE)).map_err(failed)?;
+        db.busy_handler(Some(wait_while_busy)).map_err(failed)?;
+        // A checkpoint at every exit would triple the disk syncs of a short command.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).map_err(failed)?;
+        db.set_prepared_statement_cache_capacity(64);
+        let store = Self { db, folder: Some(folder.into()) };
+        if store.format_version()? < FORMAT_VERSION {
+            // SQLite does not wait for a lock while it switches to WAL.
+            let _only_one = Lock::wait(&store.lock_path("migrate"))?;
+            store.batch("PRAGMA journal_mode = WAL")?;
+            store.migrate(MIGRATIONS)?;
+        }
+        Ok(store)
+    }
+
+    /// An empty store with no projections.
+    pub fn in_memory() -> Result<Self> {
+        let store = Self { db: Connection::open_in_memory().map_err(failed)?, folder: None };
+        store.migrate(MIGRATIONS)?;
+        Ok(store)
+    }
+
+    fn format_version(&self) -> Result<usize> {
+        let found = self.one("PRAGMA user_version", [], |row| row.get::<_, u32>(0))?.unwrap_or(0) as usize;
+        if found > FORMAT_VERSION {
+            let message = format!("the store has format {found}, and this loopx reads up to format {FORMAT_VERSION}");
+            return Err(Error::new(Code::StoreTooNew, message, "Upgrade loopx. The store was not changed."));
+        }
+        Ok(found)
+    }
+
+    fn migrate(&self, migrations: &[&str]) -> Result<()> {
+        self.write(|tx| {
+            migrations.iter().skip(tx.format_version()?).try_for_each(|sql| tx.batch(sql))?;
+            tx.batch(&format!("PRAGMA user_version = {}", migrations.len()))
+        })
+    }
+
+    /// Commits all that `work` did, durably, or none of it.
+    pub fn write<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+        self.batch("BEGIN IMMEDIATE")?;
+        let done = work(&Tx { store: self, version: Cell::new(None) }).and_then(|value| self.batch("COMMIT").map(|()| value));
+        if !self.db.is_autocommit() {
+            // The first error is the one to report; closing the connection also rolls back.
+            self.batch("ROLLBACK").ok();
+        }
+        done
+    }
+
+    /// Like `write`, without waiting for the disk: for notes that can be worked out again.
+    pub fn write_lightly<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+        self.batch("PRAGMA synchronous = NORMAL")?;
+        let done = self.write(work);
+        self.batch("PRAGMA synchronous = FULL")?;
+        done
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot<'_>> {
+        if !self.db.is_autocommit() {
+            return Ok(Snapshot(None));
+        }
+        self.batch("BEGIN")?;
+        Ok(Snapshot(Some(self)))
+    }
+
+    /// Counts the transactions that changed a record or a row.
+    pub fn version(&self) -> Result<i64> {
+        Ok(self.one("SELECT value FROM counters WHERE name = 'version'", [], |row| row.get(0))?.unwrap_or(0))
+    }
+
+    /// Random, and the same for the life of the store and its backups.
+    pub fn id(&self) -> Result<String> {
+        Ok(self.note("store_id")?.unwrap_or_default())
+    }
+
+    /// A value with no history.
+    pub fn note(&self, key: &str) -> Result<Option<String>> {
+        self.one("SELECT value FROM meta WHERE key = ?", [key], |row| row.get(0))
+    }
+
+    pub(crate) fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
+    }
+
+    pub(crate) fn lock_path(&self, name: &str) -> PathBuf {
+        self.folder.clone().unwrap_or_default().join("local/locks").join(name)
+    }
+
+    pub(crate) fn batch(&self, sql: &str) -> Result<()> {
+        self.db.execute_batch(sql).map_err(failed)
+    }
+
+    pub(crate) fn one<T>(&self, sql: &str, params: impl Params, read: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>) -> Result<Option<T>> {
+        self.db.prepare_cached(sql).and_then(|mut query| query.query_row(params, read).optional()).map_err(failed)
+    }
+
+    pub(crate) fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+        self.db.prepare_cached(sql).and_then(|mut query| query.query_map(params, read)?.collect()).map_err(failed)
+    }
+
+    /// Visits each result without keeping any.
+    pub(crate) fn each(&self, sql: &str, params: impl Params, mut visit: impl FnMut(&Row<'_>) -> Result<()>) -> Result<()> {
+        let mut query = self.db.prepare_cached(sql).map_err(failed)?;
+        let mut rows = query.query(params).map_err(failed)?;
+        while let Some(row) = rows.next().map_err(failed)? {
+            visit(row)?;
+        }
+        Ok(())
+    }
+}
+
+impl Tx<'_> {
+    pub(crate) fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
+        self.db.prepare_cached(sql).and_then(|mut statement| statement.execute(params)).map_err(failed)
+    }
+
+    pub(crate) fn last_insert(&self) -> i64 {
+        self.db.last_insert_rowid()
+    }
+
+    fn count(&self, name: &str) -> Result<i64> {
+        let sql = "INSERT INTO counters VALUES (?, 1) ON CONFLICT DO UPDATE SET value = value + 1 RETURNING value";
+        Ok(self.one(sql, [name], |row| row.get(0))?.unwrap_or(1))
+    }
+
+    /// The version that this transaction's changes carry.
+    pub(crate) fn new_version(&self) -> Result<i64> {
+        let version = self.version.get().map_or_else(|| self.count("version"), Ok)?;
+        self.version.set(Some(version));
+        Ok(version)
+    }
+
+    /// The next of `todo-1`, `todo-2` and so on.
+    pub fn new_id(&self, prefix: &str) -> Result<String> {
+        Ok(format!("{prefix}-{}", self.count(prefix)?))
+    }
+
+    pub fn set_note(&self, key: &str, value: &str) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value]).map(drop)
+    }
+}
+
+impl Deref for Tx<'_> {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        self.store
+    }
+}
+
+impl Drop for Snapshot<'_> {
+    fn drop(&mut self) {
+        self.0.map(|store| store.batch("ROLLBACK"));
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        let log = self.folder.as_ref().and_then(|folder| folder.join(format!("{}-wal", Self::FILE)).metadata().ok());
+        // If others are using the store, one of them does this later.
+        if log.is_some_and(|log| log.len() > CHECKPOINT_BYTES) && self.format_version().is_ok() && self.db.busy_handler(None).is_ok() {
+            self.batch("PRAGMA wal_checkpoint(TRUNCATE)").ok();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_migration_keeps_the_data_and_a_failed_one_changes_nothing() {
+        let store = Store::in_memory().unwrap();
+        let id = store.id().unwrap();
+        let with = |sql| [MIGRATIONS, &[sql]].concat();
+        assert!(store.migrate(&with("DELETE FROM meta; NOT SQL")).is_err());
+        assert_eq!((store.id().unwrap(), store.format_version().unwrap()), (id.clone(), FORMAT_VERSION));
+        store.migrate(&with("ALTER TABLE journal ADD COLUMN later TEXT")).unwrap();
+        assert_eq!(store.id().unwrap(), id);
+        assert_eq!(store.format_version().unwrap_err().code, Code::StoreTooNew);
+    }
+}

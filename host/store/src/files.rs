@@ -1,0 +1,90 @@
+//! Locks, and files that are replaced whole or not at all.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use loopx_kernel::error::IoContext;
+use loopx_kernel::{Error, Result};
+
+/// An exclusive lock that the system releases when its process dies.
+pub struct Lock(File);
+
+impl Lock {
+    pub fn wait(path: &Path) -> Result<Self> {
+        let file = Self::open(path)?;
+        file.lock().doing("lock", path)?;
+        Ok(Self(file))
+    }
+
+    /// None while someone else holds it.
+    pub fn attempt(path: &Path) -> Result<Option<Self>> {
+        let file = Self::open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(Error::io("lock", path, &cause)),
+        }
+    }
+
+    fn open(path: &Path) -> Result<File> {
+        create_parent(path)?;
+        File::options().create(true).append(true).open(path).doing("create", path)
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // A child between fork and exec shares the descriptor, so closing alone may not release it.
+        self.0.unlock().ok();
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    /// The file is the only copy of what it says.
+    Synced,
+    /// The file can be made again.
+    Derived,
+}
+
+pub fn create_parent(path: &Path) -> Result<&Path> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder).doing("create", folder)?;
+    Ok(folder)
+}
+
+pub fn replace(path: &Path, bytes: &[u8], durability: Durability) -> Result<()> {
+    replace_with(path, durability, |file| file.write_all(bytes).doing("write", path))
+}
+
+/// Keeps the old file's permissions. A link at `path` is replaced, not followed.
+pub fn replace_with(path: &Path, durability: Durability, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let folder = create_parent(path)?;
+    let create = |path: &Path| File::options().write(true).create_new(true).open(path);
+    let draft = tempfile::Builder::new().prefix(".loopx-").suffix(".tmp").make_in(folder, create).doing("write", path)?;
+    if let Some(old) = path.symlink_metadata().ok().filter(|old| old.is_file()) {
+        draft.as_file().set_permissions(old.permissions()).doing("write", path)?;
+    }
+    let mut buffered = BufWriter::with_capacity(256 << 10, draft.as_file());
+    write(&mut buffered)?;
+    buffered.flush().doing("write", path)?;
+    drop(buffered);
+    if durability == Durability::Synced {
+        draft.as_file().sync_all().doing("write", path)?;
+    }
+    draft.persist(path).map_err(|failure| Error::io("replace", path, &failure.error))?;
+    if durability == Durability::Synced {
+        File::open(folder).and_then(|folder| folder.sync_all()).doing("sync", folder)?;
+    }
+    Ok(())
+}
+
+/// Moves a file to the first free name of `<name>.changed-1`, `-2` and so on, and says so.
+pub(crate) fn keep_aside(path: &Path) -> Result<String> {
+    let numbered = |number: u64| PathBuf::from(format!("{}.changed-{number}", path.display()));
+    let aside = (1..).map(numbered).find(|aside| aside.symlink_metadata().is_err()).unwrap_or_default();
+    fs::rename(path, &aside).doing("move", path)?;
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    Ok(format!("{} was changed outside loopx; it is kept as {}, and was rebuilt from the store", name(path), name(&aside)))
+}

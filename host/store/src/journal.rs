@@ -1,0 +1,70 @@
+//! The journal: what happened, in order, and who did it.
+
+use loopx_kernel::{Result, Time};
+use rusqlite::params;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::records::{json_at, sql_count};
+use crate::{Store, Tx};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Entry {
+    /// Given by the store.
+    pub seq: i64,
+    pub at: Time,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goal_id: Option<String>,
+    pub actor: String,
+    pub kind: String,
+    pub summary: String,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub detail: Value,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct JournalQuery<'a> {
+    /// Entries about the whole project are always included.
+    pub goal_id: Option<&'a str>,
+    pub kind: Option<&'a str>,
+    /// Only entries with a lower `seq`.
+    pub before: Option<i64>,
+    pub limit: usize,
+}
+
+impl Store {
+    /// Newest first.
+    pub fn journal(&self, query: JournalQuery<'_>) -> Result<Vec<Entry>> {
+        let of_kind = if query.kind.is_some() { "kind = ?2" } else { "?2 IS NULL" };
+        let sql = format!(
+            "SELECT seq, at, goal_id, actor, kind, summary, detail FROM journal
+             WHERE (?1 IS NULL OR goal_id IS NULL OR goal_id = ?1) AND {of_kind} AND seq < ?3 ORDER BY seq DESC LIMIT ?4"
+        );
+        self.all(&sql, params![query.goal_id, query.kind, query.before.unwrap_or(i64::MAX), sql_count(query.limit)], |row| {
+            Ok(Entry {
+                seq: row.get(0)?,
+                at: Time::from_millis(row.get(1)?),
+                goal_id: row.get(2)?,
+                actor: row.get(3)?,
+                kind: row.get(4)?,
+                summary: row.get(5)?,
+                detail: json_at(row, 6)?,
+            })
+        })
+    }
+
+    /// Zero for an empty journal.
+    pub fn last_seq(&self) -> Result<i64> {
+        Ok(self.one("SELECT coalesce(max(seq), 0) FROM journal", [], |row| row.get(0))?.unwrap_or(0))
+    }
+}
+
+impl Tx<'_> {
+    pub fn log(&self, entry: &Entry) -> Result<i64> {
+        self.run(
+            "INSERT INTO journal (at, goal_id, actor, kind, summary, detail) VALUES (?, ?, ?, ?, ?, ?)",
+            params![entry.at.millis(), entry.goal_id, entry.actor, entry.kind, entry.summary, entry.detail.to_string()],
+        )?;
+        Ok(self.last_insert())
+    }
+}

@@ -1,0 +1,123 @@
+//! Keeps each ledger's JSONL file equal to its rows in the store.
+
+use std::fs::{File, Metadata};
+use std::io::{BufReader, Read, Write};
+use std::path::Path;
+
+use loopx_kernel::Result;
+use loopx_kernel::error::IoContext;
+use loopx_kernel::pack::rows::ledger_line;
+use rusqlite::params;
+
+use crate::connection::failed;
+use crate::files::{self, Durability, Lock};
+use crate::{Ledger, Store};
+
+/// Changes when anything else writes or replaces the file, without reading it.
+fn stamp(file: &Metadata) -> String {
+    format!("{} {:?} {:?}", file.len(), file.modified().ok(), file.created().ok())
+}
+
+fn is_untouched(ledger: &Ledger, path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|file| stamp(&file) == ledger.stamp)
+}
+
+enum Likeness {
+    Same,
+    /// The file ends early, after this many matching bytes.
+    Prefix(usize),
+    Different,
+}
+
+impl Store {
+    /// The ledgers whose files are missing, behind the store, or changed.
+    pub fn stale_ledgers(&self) -> Result<Vec<Ledger>> {
+        let Some(folder) = self.folder() else { return Ok(Vec::new()) };
+        let is_stale = |ledger: &Ledger| ledger.version > ledger.projected || !is_untouched(ledger, &folder.join(ledger.name().path()));
+        Ok(self.ledgers()?.into_iter().filter(is_stale).collect())
+    }
+
+    /// Brings every ledger file up to date, and gives a warning for each that had to be kept aside.
+    pub fn project_ledgers(&self) -> Result<Vec<String>> {
+        let (Some(folder), false) = (self.folder(), self.stale_ledgers()?.is_empty()) else { return Ok(Vec::new()) };
+        let _lock = Lock::wait(&self.lock_path("ledgers"))?;
+        let mut warnings = Vec::new();
+        for stale in self.stale_ledgers()? {
+            let snapshot = self.snapshot()?;
+            let ledger = self.ledger(stale.name())?.unwrap_or(stale);
+            let path = folder.join(ledger.name().path());
+            warnings.extend(self.update_file(&ledger, &path)?);
+            let last = self.one("SELECT max(n) FROM domain_rows WHERE ledger = ?", [ledger.id], |row| row.get::<_, Option<i64>>(0))?;
+            drop(snapshot);
+            let file = path.metadata().doing("read", &path)?;
+            let values = params![ledger.version, last.flatten().unwrap_or(0), file.len().cast_signed(), stamp(&file), ledger.id];
+            let sql = "UPDATE ledgers SET projected = ?, projected_last = ?, projected_bytes = ?, stamp = ? WHERE id = ?";
+            self.write_lightly(|tx| tx.run(sql, values))?;
+        }
+        Ok(warnings)
+    }
+
+    fn update_file(&self, ledger: &Ledger, path: &Path) -> Result<Option<String>> {
+        let untouched = is_untouched(ledger, path);
+        let sql = "SELECT 1 FROM domain_rows INDEXED BY rows_by_version WHERE ledger = ? AND version > ? AND n <= ?";
+        if untouched && self.one(sql, [ledger.id, ledger.projected, ledger.projected_last], |_| Ok(()))?.is_none() {
+            return self.append(ledger, path).map(|()| None);
+        }
+        let foreign = !untouched && path.symlink_metadata().is_ok() && !self.is_own_work(ledger, path)?;
+        let warning = foreign.then(|| files::keep_aside(path)).transpose()?;
+        files::replace_with(path, Durability::Derived, |file| self.write_ledger(ledger, file, path))?;
+        Ok(warning)
+    }
+
+    fn append(&self, ledger: &Ledger, path: &Path) -> Result<()> {
+        let mut file = File::options().append(true).open(path).doing("write", path)?;
+        let appended = self.each_line(ledger, ledger.projected_last, ledger.version, |line| file.write_all(line.as_bytes()).doing("write", path));
+        if appended.is_err() {
+            // A full disk must not leave half a line.
+            file.set_len(ledger.projected_bytes.cast_unsigned()).ok();
+        }
+        appended
+    }
+
+    /// Whether the file is what was last projected, as after a copy, or what a crashed projection left.
+    fn is_own_work(&self, ledger: &Ledger, path: &Path) -> Result<bool> {
+        Ok(path.is_file()
+            && match self.likeness(ledger, ledger.version, path)? {
+                Likeness::Same => true,
+                Likeness::Prefix(bytes) if bytes as u64 >= ledger.projected_bytes.cast_unsigned() => true,
+                _ => matches!(self.likeness(ledger, ledger.projected, path)?, Likeness::Same),
+            })
+    }
+
+    fn likeness(&self, ledger: &Ledger, version: i64, path: &Path) -> Result<Likeness> {
+        let mut file = BufReader::new(File::open(path).doing("read", path)?);
+        let (mut likeness, mut matched, mut found) = (Likeness::Same, 0, Vec::new());
+        self.each_line(ledger, 0, version, |line| {
+            if matches!(likeness, Likeness::Same) {
+                found.clear();
+                matched += file.by_ref().take(line.len() as u64).read_to_end(&mut found).doing("read", path)?;
+                if found != line.as_bytes() {
+                    likeness = if line.as_bytes().starts_with(&found) { Likeness::Prefix(matched) } else { Likeness::Different };
+                }
+            }
+            Ok(())
+        })?;
+        Ok(if file.read(&mut [0]).doing("read", path)? > 0 { Likeness::Different } else { likeness })
+    }
+
+    /// Writes the ledger's lines. `path` names `out` in errors.
+    pub fn write_ledger(&self, ledger: &Ledger, out: &mut dyn Write, path: &Path) -> Result<()> {
+        self.each_line(ledger, 0, i64::MAX, |line| out.write_all(line.as_bytes()).doing("write", path))
+    }
+
+    /// The lines of the rows past row number `after`, as they were at `version`.
+    fn each_line(&self, ledger: &Ledger, after: i64, version: i64, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
+        let sql = "SELECT key, CASE WHEN version <= ?3 THEN body ELSE
+                     (SELECT body FROM row_history AS old WHERE row = n AND old.version <= ?3 AND replaced > ?3) END
+                   FROM domain_rows INDEXED BY rows_in_order WHERE ledger = ?1 AND n > ?2 ORDER BY n";
+        self.each(sql, [ledger.id, after, version], |row| {
+            let text = |column| row.get_ref(column).map(|value| value.as_str().ok()).map_err(failed);
+            text(0)?.zip(text(1)?).map_or(Ok(()), |(key, body)| visit(&ledger_line(key, body)))
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! Reading domain rows: by key, or counted and paged in the order of an index.
+
+use loopx_kernel::names::not_found;
+use loopx_kernel::pack::context::{Page, RowQuery, page_size};
+use loopx_kernel::pack::rows::sort_bytes;
+use loopx_kernel::{Error, Result};
+use rusqlite::params;
+
+use crate::records::sql_count;
+use crate::{Ledger, Store};
+
+/// A page ends early past this size, so that large rows cannot fill the host's memory.
+const PAGE_BYTES: usize = 4 << 20;
+
+/// The positions strictly between two byte strings.
+struct Range(Vec<u8>, Vec<u8>);
+
+impl Range {
+    fn of(ledger: &Ledger, query: &RowQuery) -> Result<Self> {
+        let declared = |name: &String| {
+            let index = ledger.indexes.iter().find(|index| index.name == *name);
+            index.ok_or_else(|| not_found("index", name, ledger.indexes.iter().map(|index| &index.name)))
+        };
+        if query.prefix.len() > query.index.as_ref().map(declared).transpose()?.map_or(0, |index| index.fields.len()) {
+            return Err(Error::invalid("the query's `prefix` is longer than its index", "Give at most one value a field."));
+        }
+        let prefix = sort_bytes(&query.prefix);
+        let mut range = Self(prefix.clone(), [prefix, vec![0xFF]].concat());
+        if let Some(after) = &query.after {
+            let after = hex::decode(after).map_err(|_| Error::invalid("`after` is not a cursor", "Pass the `next` of the page before."))?;
+            if query.descending { range.1 = range.1.min(after) } else { range.0 = range.0.max(after) }
+        }
+        Ok(range)
+    }
+}
+
+/// Without an index, a position is the row's number.
+fn row_number(position: &[u8]) -> Option<i64> {
+    position.try_into().ok().map(i64::from_be_bytes)
+}
+
+impl Store {
+    /// `key` is canonical JSON.
+    pub fn row(&self, ledger: &Ledger, key: &str) -> Result<Option<String>> {
+        self.one("SELECT body FROM domain_rows WHERE ledger = ? AND key = ?", params![ledger.id, key], |row| row.get(0))
+    }
+
+    pub fn count_rows(&self, ledger: &Ledger, query: &RowQuery) -> Result<u64> {
+        let Range(low, high) = Range::of(ledger, &RowQuery { after: None, ..query.clone() })?;
+        if query.prefix.is_empty() {
+            return Ok(ledger.row_count.into());
+        }
+        let sql = "SELECT count(*) FROM row_index WHERE ledger = ? AND name = ? AND position > ? AND position < ?";
+        Ok(self.one(sql, params![ledger.id, query.index, low, high], |row| row.get::<_, u32>(0))?.unwrap_or(0).into())
+    }
+
+    pub fn page_of_rows(&self, ledger: &Ledger, query: &RowQuery) -> Result<Page> {
+        let (Range(low, high), size) = (Range::of(ledger, query)?, page_size(query.limit));
+        let (order, limit) = (if query.descending { "DESC" } else { "ASC" }, sql_count(size + 1));
+        let found: Vec<(Vec<u8>, i64)> = if let Some(index) = &query.index {
+            let sql = format!(
+                "SELECT position, row FROM row_index WHERE ledger = ? AND name = ? AND position > ? AND position < ?
+                 ORDER BY position {order} LIMIT ?"
+            );
+            self.all(&sql, params![ledger.id, index, low, high, limit], |row| Ok((row.get(0)?, row.get(1)?)))?
+        } else {
+            let sql = format!("SELECT n FROM domain_rows WHERE ledger = ? AND n > ? AND n < ? ORDER BY n {order} LIMIT ?");
+            let (low, high) = (row_number(&low).unwrap_or(0), row_number(&high).unwrap_or(i64::MAX));
+            self.all(&sql, params![ledger.id, low, high, limit], |row| row.get(0).map(|n: i64| (n.to_be_bytes().into(), n)))?
+        };
+        let (mut page, mut bytes) = (Page::default(), 0);
+        for (position, n) in &found {
+            let body: String = self.one("SELECT body FROM domain_rows WHERE n = ?", [n], |row| row.get(0))?.unwrap_or_default();
+            bytes += body.len();
+            page.items.push(body);
+            if page.items.len() == size || bytes > PAGE_BYTES {
+                page.next = (page.items.len() < found.len()).then(|| hex::encode(position));
+                break;
+            }
+        }
+        Ok(page)
+    }
+}

@@ -1,0 +1,173 @@
+//! Writing domain rows: one a key, with its history and its places in the declared indexes.
+
+use std::path::{Path, PathBuf};
+
+use loopx_kernel::actor::Owner;
+use loopx_kernel::pack::manifest::{Collection, Index};
+use loopx_kernel::pack::rows::Row;
+use loopx_kernel::{Code, Error, Result};
+use rusqlite::params;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::connection::failed;
+use crate::records::json_at;
+use crate::{Store, Tx};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LedgerName<'a> {
+    pub goal_id: &'a str,
+    pub pack: &'a str,
+    pub collection: &'a str,
+}
+
+/// One collection of one pack in one goal.
+#[derive(Clone, Debug)]
+pub struct Ledger {
+    pub goal_id: String,
+    pub pack: String,
+    pub collection: String,
+    pub row_count: u32,
+    pub(crate) id: i64,
+    pub(crate) indexes: Vec<Index>,
+    pub(crate) version: i64,
+    pub(crate) projected: i64,
+    pub(crate) projected_last: i64,
+    pub(crate) projected_bytes: i64,
+    pub(crate) stamp: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WriteStatus {
+    Inserted,
+    Updated,
+    Unchanged,
+}
+
+impl LedgerName<'_> {
+    /// Its projection, from the `.loopx` folder.
+    pub fn path(&self) -> PathBuf {
+        Path::new("domain-state").join(self.goal_id).join(self.pack).join(format!("{}.jsonl", self.collection))
+    }
+}
+
+impl Ledger {
+    pub fn name(&self) -> LedgerName<'_> {
+        LedgerName { goal_id: &self.goal_id, pack: &self.pack, collection: &self.collection }
+    }
+}
+
+const LEDGERS: &str = "SELECT goal_id, pack, collection, row_count, id, indexes, version, projected, projected_last, projected_bytes, stamp FROM ledgers";
+
+fn ledger(row: &rusqlite::Row<'_>) -> rusqlite::Result<Ledger> {
+    Ok(Ledger {
+        goal_id: row.get(0)?,
+        pack: row.get(1)?,
+        collection: row.get(2)?,
+        row_count: row.get(3)?,
+        id: row.get(4)?,
+        indexes: json_at(row, 5)?,
+        version: row.get(6)?,
+        projected: row.get(7)?,
+        projected_last: row.get(8)?,
+        projected_bytes: row.get(9)?,
+        stamp: row.get(10)?,
+    })
+}
+
+impl Store {
+    pub fn ledgers(&self) -> Result<Vec<Ledger>> {
+        self.all(&format!("{LEDGERS} ORDER BY goal_id, pack, collection"), [], ledger)
+    }
+
+    pub fn ledger(&self, name: LedgerName<'_>) -> Result<Option<Ledger>> {
+        self.one(&format!("{LEDGERS} WHERE goal_id = ? AND pack = ? AND collection = ?"), [name.goal_id, name.pack, name.collection], ledger)
+    }
+
+    /// The schema ids that a ledger's rows have now.
+    pub fn schema_ids(&self, ledger: &Ledger) -> Result<Vec<String>> {
+        self.all("SELECT DISTINCT schema_id FROM domain_rows WHERE ledger = ? ORDER BY 1", [ledger.id], |row| row.get(0))
+    }
+
+    /// Refuses a ledger whose file, in the `.loopx` folder given, has lines that the store has never seen.
+    pub fn check_imported(&self, folder: &Path, name: LedgerName<'_>) -> Result<()> {
+        let LedgerName { goal_id, pack, .. } = name;
+        // The file is looked at first: one that another process projects is in the store before it exists.
+        if folder.join(name.path()).metadata().is_ok_and(|file| file.len() > 0) && self.ledger(name)?.is_none() {
+            return Err(Error::new(
+                Code::LedgerNeedsImport,
+                format!(".loopx/{} has rows that the store has never seen, so it was left as it is", name.path().display()),
+                format!("The owner can run `loopx state import --goal-id {goal_id} --pack {pack}`."),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Brings a pack's indexes in line with its manifest, as an upgrade may have changed them.
+    pub fn update_indexes(&self, goal_id: &str, pack: &str, collection: &Collection) -> Result<()> {
+        let name = LedgerName { goal_id, pack, collection: &collection.name };
+        if self.ledger(name)?.is_some_and(|ledger| ledger.indexes != collection.indexes) {
+            self.write(|tx| tx.open_ledger(name, collection).map(drop))?;
+        }
+        Ok(())
+    }
+}
+
+impl Tx<'_> {
+    /// The owner's way in. A pack's rows come through `apply`.
+    pub fn import_row(&self, _: Owner, goal_id: &str, pack: &str, collection: &Collection, row: &Row) -> Result<WriteStatus> {
+        let ledger = self.open_ledger(LedgerName { goal_id, pack, collection: &collection.name }, collection)?;
+        self.put_row(&ledger, row)
+    }
+
+    pub(crate) fn open_ledger(&self, name: LedgerName<'_>, collection: &Collection) -> Result<Ledger> {
+        self.run("INSERT OR IGNORE INTO ledgers (goal_id, pack, collection) VALUES (?, ?, ?)", [name.goal_id, name.pack, name.collection])?;
+        let mut ledger = self.ledger(name)?.ok_or_else(|| Error::internal("a new ledger is missing"))?;
+        if ledger.indexes != collection.indexes {
+            ledger.indexes.clone_from(&collection.indexes);
+            let declared = serde_json::to_string(&ledger.indexes).map_err(Error::internal)?;
+            self.run("UPDATE ledgers SET indexes = ? WHERE id = ?", params![declared, ledger.id])?;
+            self.run("DELETE FROM row_index WHERE ledger = ?", [ledger.id])?;
+            self.each("SELECT n, body FROM domain_rows WHERE ledger = ?", [ledger.id], |row| {
+                self.index(INDEX_ROW, &ledger, row.get(0).map_err(failed)?, &json_at(row, 1).map_err(failed)?)
+            })?;
+        }
+        Ok(ledger)
+    }
+
+    pub(crate) fn put_row(&self, ledger: &Ledger, row: &Row) -> Result<WriteStatus> {
+        let (key, body) = (row.key_text(), row.value().to_string());
+        let sql = "SELECT n, body FROM domain_rows WHERE ledger = ? AND key = ?";
+        let old = self.one(sql, params![ledger.id, key], |old| Ok((old.get::<_, i64>(0)?, json_at::<Value>(old, 1)?)))?;
+        if old.as_ref().is_some_and(|(_, old)| old == row.value()) {
+            return Ok(WriteStatus::Unchanged);
+        }
+        let version = self.new_version()?;
+        let (n, status) = if let Some((n, old)) = old {
+            self.index(UNINDEX_ROW, ledger, n, &old)?;
+            let sql = "INSERT INTO row_history SELECT n, version, ?2, schema_id, body FROM domain_rows WHERE n = ?1 AND version < ?2";
+            self.run(sql, [n, version])?;
+            self.run("UPDATE domain_rows SET schema_id = ?, version = ?, body = ? WHERE n = ?", params![row.schema_id(), version, body, n])?;
+            (n, WriteStatus::Updated)
+        } else {
+            let sql = "INSERT INTO domain_rows (ledger, key, schema_id, version, body) VALUES (?, ?, ?, ?, ?)";
+            self.run(sql, params![ledger.id, key, row.schema_id(), version, body])?;
+            (self.last_insert(), WriteStatus::Inserted)
+        };
+        self.index(INDEX_ROW, ledger, n, row.value())?;
+        let sql = "UPDATE ledgers SET version = ?, row_count = row_count + ? WHERE id = ?";
+        self.run(sql, params![version, status == WriteStatus::Inserted, ledger.id])?;
+        Ok(status)
+    }
+
+    fn index(&self, sql: &str, ledger: &Ledger, n: i64, row: &Value) -> Result<()> {
+        ledger.indexes.iter().try_for_each(|index| {
+            let position = [index.position(row), n.to_be_bytes().into()].concat();
+            self.run(sql, params![ledger.id, index.name, position, n]).map(drop)
+        })
+    }
+}
+
+const INDEX_ROW: &str = "INSERT INTO row_index VALUES (?, ?, ?, ?)";
+const UNINDEX_ROW: &str = "DELETE FROM row_index WHERE ledger = ? AND name = ? AND position = ? AND row = ?";
