@@ -74,11 +74,14 @@ start_ray() {
     export RAY_USAGE_STATS_ENABLED=0 RAY_AUTH_MODE=token LOOPX_TEST_RAY_URL=http://127.0.0.1:8265
     RAY_AUTH_TOKEN=$(od -An -N32 -tx1 /dev/urandom | tr -d ' \n')
     export RAY_AUTH_TOKEN
-    HOME=$scratch ray start --head --block --node-ip-address 127.0.0.1 --disable-usage-stats --num-cpus 2 \
+    # No --block: it ends the cluster when Ray's client server, which nothing here uses, times out on a busy machine.
+    HOME=$scratch ray start --head --node-ip-address 127.0.0.1 --disable-usage-stats --num-cpus 2 \
         --object-store-memory 100000000 --temp-dir "$scratch/ray" >"$scratch/ray.log" 2>&1 &
 }
 
+# The API answers a while before it can take a job.
 ray_is_up() {
     grep -q 'Ray runtime started' "$scratch/ray.log" &&
-        curl --fail --max-time 5 --header @- "$LOOPX_TEST_RAY_URL/api/jobs/" <<<"Authorization: Bearer $RAY_AUTH_TOKEN"
+        curl --fail --max-time 60 --json '{"entrypoint": "true"}' --header @- "$LOOPX_TEST_RAY_URL/api/jobs/" \
+            <<<"Authorization: Bearer $RAY_AUTH_TOKEN"
 }
