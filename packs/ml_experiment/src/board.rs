@@ -37,6 +37,7 @@ pub struct Board {
     pub train_only: Vec<String>,
     /// The fewest seeds or folds that each arm needs.
     #[serde(default)]
+    #[schemars(range(max = 1000))]
     pub min_seeds: usize,
     /// Which step stands for a run.
     #[serde(default)]

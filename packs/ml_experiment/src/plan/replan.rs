@@ -8,7 +8,7 @@ use crate::hypothesis::{Hypothesis, Status};
 use crate::run::{Params, Split};
 use crate::study::{Lane, Standing, Study};
 use crate::verdict::{Code, MetricStatus};
-use crate::words::{count, name_of};
+use crate::words::{count, name_of, some_of};
 
 pub const SCHEMA: &str = "experiment_replan_v0";
 /// Five seeds an arm find nine in ten effects of three standard deviations.
@@ -182,7 +182,7 @@ impl Candidate {
     pub fn task(&self, baseline: &str) -> String {
         let part = |arm: &str, seeds: &[i64]| {
             let list: Vec<String> = seeds.iter().map(i64::to_string).collect();
-            (!seeds.is_empty()).then(|| format!("{arm} with seeds {}", list.join(", ")))
+            (!seeds.is_empty()).then(|| format!("{arm} with seeds {}", some_of(&list, 20)))
         };
         let parts: Vec<String> =
             part(&self.arm, &self.seeds).into_iter().chain(part(baseline, &self.baseline_seeds)).collect();

@@ -11,7 +11,7 @@ fn assert_close(got: f64, want: f64) {
 /// The expected intervals and p-values are SciPy 1.17's.
 #[test]
 fn agrees_with_scipy() {
-    let cases: [(&[f64], &[f64], bool, [f64; 3]); 5] = [
+    let cases: [(&[f64], &[f64], _, _); 5] = [
         (
             &[0.81, 0.84, 0.79],
             &[0.88, 0.86, 0.91, 0.87, 0.93],

@@ -34,6 +34,7 @@ enum Seeds {
 }
 
 /// The share of studies in which any candidate is promoted. Runs have a standard deviation of one.
+#[expect(clippy::print_stdout, reason = "the manual quotes these figures")]
 fn promoted(seeds: Seeds, candidates: i64, effect: f64) -> f64 {
     let rules = Board::of_metric("score", Direction::HigherIsBetter).into();
     let mut noise = Noise(2027);
