@@ -1,6 +1,6 @@
 //! A scratch project with one provider, local servers, and a host process to kill.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -171,7 +171,7 @@ pub fn start_host(root: &Path, env: &[(&str, &str)]) -> Child {
 pub fn crash_during_writes(project: &Project, rounds: u32, step: Duration, call: impl Fn(&str) -> Call) -> Vec<Call> {
     if let Ok(key) = env::var("LOOPX_TEST_KEY") {
         let call = call(&key);
-        println!("\nwriting");
+        writeln!(std::io::stdout(), "\nwriting").unwrap();
         project.write(&call);
         std::process::exit(0);
     }
