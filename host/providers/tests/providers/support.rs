@@ -171,7 +171,7 @@ pub fn start_host(root: &Path, env: &[(&str, &str)]) -> Child {
 pub fn crash_during_writes(project: &Project, rounds: u32, step: Duration, call: impl Fn(&str) -> Call) -> Vec<Call> {
     if let Ok(key) = env::var("LOOPX_TEST_KEY") {
         let call = call(&key);
-        writeln!(std::io::stdout(), "\nwriting").unwrap();
+        std::io::stdout().write_all(b"\nwriting\n").unwrap();
         project.write(&call);
         std::process::exit(0);
     }
