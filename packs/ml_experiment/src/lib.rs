@@ -28,6 +28,7 @@ pub mod run;
 pub mod stats;
 pub mod stored;
 pub mod study;
+mod sweep;
 pub mod verdict;
 pub mod window;
 mod words;
@@ -43,6 +44,8 @@ pub struct MlExperiment {
     pub auto_launch_requires: LaunchRequirement,
     /// What an experiment is judged by. Without it no candidate is promoted.
     pub board: Option<Board>,
+    /// The jobs that a todo of this pack runs, at `delivery`.
+    pub sweep: Option<sweep::Sweep>,
 }
 
 impl Pack for MlExperiment {
@@ -59,7 +62,11 @@ impl Pack for MlExperiment {
     type Command = commands::Command;
 
     fn command(&self, command: Self::Command, cx: &Context) -> Result<Reply> {
-        command.run(self.board.as_ref(), cx)
+        command.run(self, cx)
+    }
+
+    fn step(&self, cx: &Context) -> Result<TurnReply> {
+        sweep::step(self.sweep.as_ref(), self.board.as_ref(), cx)
     }
 
     fn view(&self, cx: &Context) -> Result<View> {

@@ -27,14 +27,21 @@ pub fn study(cx: &Context, experiment_id: &str) -> Result<Study> {
     let mut study = Study { experiment_id: experiment_id.into(), runs, hypotheses: Vec::new() };
     check_size(&study)?;
     for arm in study.arms() {
-        let with_route = |scope: Value| cx.rows::<Hypothesis>().by("by_route").equal(arm.as_str()).equal(scope).first();
-        let found = match study.named_hypothesis(&arm) {
-            Some(id) => cx.rows::<Hypothesis>().get(id)?,
-            None => with_route(experiment_id.into())?.map_or_else(|| with_route(Value::Null), |it| Ok(Some(it)))?,
-        };
-        study.hypotheses.extend(found.filter(|it| !study.hypotheses.contains(it)));
+        add_hypothesis_of(cx, &mut study, &arm)?;
     }
     Ok(study)
+}
+
+/// Loads the hypothesis that an arm tries, which need have no runs yet.
+pub fn add_hypothesis_of(cx: &Context, study: &mut Study, arm: &str) -> Result<()> {
+    let with_route = |scope: Value| cx.rows::<Hypothesis>().by("by_route").equal(arm).equal(scope).first();
+    let found = match study.named_hypothesis(arm) {
+        Some(id) => cx.rows::<Hypothesis>().get(id)?,
+        None => with_route(study.experiment_id.as_str().into())?
+            .map_or_else(|| with_route(Value::Null), |it| Ok(Some(it)))?,
+    };
+    study.hypotheses.extend(found.filter(|it| !study.hypotheses.contains(it)));
+    Ok(())
 }
 
 pub fn check_size(study: &Study) -> Result<()> {

@@ -13,7 +13,7 @@ use crate::board::{Board, Direction};
 use crate::run::Params;
 use crate::study::{Rules, Study};
 use crate::verdict::{Blocker, Code};
-use crate::{front, ledger, metrics, words};
+use crate::{MlExperiment, front, ledger, metrics, sweep, words};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -21,6 +21,8 @@ pub enum Command {
     Metrics(metrics::command::Arguments),
     /// Record runs from metric files.
     Ingest(ingest::Arguments),
+    /// Poll the sweep's jobs or a tracker's runs, and record their metrics.
+    Observe(sweep::observe::Arguments),
     /// List and rank an experiment's arms, or one arm's runs.
     Runs(runs::Arguments),
     /// Test candidates against the baseline, from recorded runs or from values.
@@ -47,10 +49,12 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, board: Option<&Board>, cx: &Context) -> Result<Reply> {
+    pub fn run(self, settings: &MlExperiment, cx: &Context) -> Result<Reply> {
+        let board = settings.board.as_ref();
         match self {
             Self::Metrics(given) => metrics::command::run(given),
             Self::Ingest(given) => ingest::run(given, board, cx),
+            Self::Observe(given) => sweep::observe::run(&given, settings.sweep.as_ref(), board, cx),
             Self::Runs(given) => runs::run(&given, board, cx),
             Self::Compare(given) => compare::run(&given, board, cx),
             Self::Card { experiment_id } => front::card(experiment_id.as_deref(), board, cx),

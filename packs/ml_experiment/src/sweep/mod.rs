@@ -1,0 +1,139 @@
+//! A sweep as one todo: launch, poll, ingest, compare, retire, replan, holdout, and the promotion gate.
+//!
+//! Jobs start in waves, and a wave only when the last has ended, because each turn that starts any
+//! spends a quota slot.
+
+mod batches;
+mod collect;
+mod launch;
+pub(crate) mod observe;
+mod progress;
+mod promotion;
+mod settings;
+mod setup;
+mod tracker;
+
+use loopx_sdk::prelude::*;
+use progress::{LOST, Progress, RELAUNCH_GATE, Stage};
+pub use settings::Sweep;
+use setup::Setup;
+
+use crate::actions::LAUNCH;
+use crate::board::Board;
+use crate::run::Run;
+use crate::words::{count, some_of};
+
+const RETRY: Resume = Resume::AfterSeconds(30);
+const MORE_RESTARTS: &str = "To try a failed run again, mend its cause and raise `sweep.restarts`.";
+
+pub fn step(sweep: Option<&Sweep>, board: Option<&Board>, cx: &Context) -> Result<TurnReply> {
+    // A todo with a key is one of the pack's own drafts, and is for the caller's executor.
+    let (Some(sweep), None) = (sweep, &cx.todo()?.key) else { return Ok(TurnReply::pass()) };
+    let setup = match setup::check_authority(sweep, cx).and_then(|()| Setup::verify(sweep, board, cx)) {
+        Ok(setup) => setup,
+        Err(why) => return Ok(mend(why)),
+    };
+    let mut progress = match Progress::load(setup, cx) {
+        Ok(progress) => progress,
+        Err(failure) => return Ok(mend(format!("{failure} {}", failure.hint))),
+    };
+    let reads = progress.collect();
+    if !reads.is_empty() {
+        return Ok(TurnReply::pass().with_all(reads));
+    }
+    progress.plan_first_batch()?;
+    let mut records = Vec::new();
+    let mut reply = progress.advance(&mut records)?;
+    progress.save(false, &mut records)?;
+    records.append(&mut reply.proposals);
+    Ok(reply.with_all(records))
+}
+
+impl Progress<'_> {
+    fn advance(&mut self, records: &mut Vec<Proposal>) -> Result<TurnReply> {
+        let mut stages = self.stages();
+        if let Some(reply) = self.finish_wave(&stages)? {
+            return Ok(reply);
+        }
+        if !stages.contains(&Stage::Due) {
+            let standings = self.compare(records)?;
+            if !self.plan_next_batch(&standings)? {
+                return self.conclude(&standings, &stages);
+            }
+            stages = self.stages();
+        }
+        if self.uses_left() == 0 {
+            return self.ask_to_launch(&stages);
+        }
+        if self.has_written() {
+            let why = self.cx.observations.iter().find_map(|seen| seen.receipt.as_ref()?.error.as_deref());
+            let why = why.unwrap_or("the last wave has ended").trim_end_matches('.');
+            return Ok(Candidate::wait(format!("No job runs: {why}. The next wave starts shortly."), RETRY).into());
+        }
+        self.save(true, records)?;
+        self.add_hypotheses(records)?;
+        Ok(TurnReply::pass().with_all(self.starts(&stages)))
+    }
+
+    /// What must happen before another job can start, if anything.
+    fn finish_wave(&mut self, stages: &[Stage]) -> Result<Option<TurnReply>> {
+        let stops = self.stops(stages);
+        if !stops.is_empty() {
+            return Ok(Some(TurnReply::pass().with_all(stops)));
+        }
+        let id = &self.study.experiment_id;
+        let describe = |stage, name: &dyn Fn(&Run) -> Option<String>| -> Vec<String> {
+            self.runs_at(stage, stages).into_iter().filter_map(name).collect()
+        };
+        let running = describe(Stage::Running, &|run| self.last_attempt(run)?.job_id.clone());
+        let doubtful = describe(Stage::InDoubt, &|run| Some(self.last_attempt(run)?.effect_ref.clone()));
+        let lost = describe(Stage::Lost, &|run| Some(self.trouble(run)));
+        let unreadable = self.cx.observations.iter().find_map(|seen| seen.error.as_ref());
+        let reply = if !running.is_empty() {
+            let (done, jobs) = (self.runs_at(Stage::Done, stages).len(), count(running.len(), "job"));
+            let summary = format!("Sweep {id}: {done} of {} planned runs are in; waiting for {jobs}.", stages.len());
+            Candidate::wait(summary, Resume::Jobs(running)).into()
+        } else if !doubtful.is_empty() {
+            in_doubt(&doubtful)
+        } else if let Some(why) = unreadable.filter(|_| stages.contains(&Stage::Unread)) {
+            let next = "Mend the provider and run another turn. No job is run again for this.";
+            Candidate::failed(format!("A finished job's files could not be read: {why}")).next_action(next).into()
+        } else if stages.contains(&Stage::Starting) || stages.contains(&Stage::Unread) {
+            Candidate::wait(format!("Sweep {id} waits for news of its jobs."), RETRY).into()
+        } else if let Some(run) = self.broken_run(self.setup.board.baseline(), stages) {
+            mend(format!("Sweep {id} has no baseline to compare with: {}. {MORE_RESTARTS}", self.trouble(run)))
+        } else if !lost.is_empty() {
+            self.ask_to_relaunch(&lost, stages)?
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(reply))
+    }
+
+    /// A job in an unknown state may still run, and a stopped one was stopped for a reason.
+    fn ask_to_relaunch(&mut self, lost: &[String], stages: &[Stage]) -> Result<TurnReply> {
+        for position in (0..stages.len()).filter(|position| stages[*position] == Stage::Lost) {
+            let job_id = self.last_attempt(&self.study.runs[position]).and_then(|it| it.job_id.clone());
+            let run = &mut self.study.runs[position];
+            (run.lineage.task_id, run.warnings) = (job_id, vec![LOST.into()]);
+        }
+        let runs = count(lost.len(), "run");
+        let question =
+            format!("Launch {runs} again? No result came of {}. Check that no such job still runs.", some_of(lost, 3));
+        let gate = LAUNCH.open_gate(self.gate(RELAUNCH_GATE, question)?);
+        Ok(Candidate::wait_for_gate(format!("The owner decides whether to launch {runs} again.")).with(gate))
+    }
+}
+
+fn mend(why: String) -> TurnReply {
+    Candidate::repair(why).into()
+}
+
+fn in_doubt(effect_refs: &[String]) -> TurnReply {
+    let question = format!(
+        "The provider cannot say whether it started {}, so nothing more is started. Look there, settle each with \
+         `loopx job resolve`, and then approve this gate.",
+        some_of(effect_refs, 8)
+    );
+    Candidate::ask_owner(question).into()
+}

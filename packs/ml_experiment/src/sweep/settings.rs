@@ -1,0 +1,111 @@
+//! The `sweep` setting. It is part of the pack's registry entry, so editing it voids every grant.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use loopx_sdk::Object;
+use loopx_sdk::prelude::*;
+
+use crate::run::{Params, Split};
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(extend("required" = ["experiment_id", "arms"]))]
+pub struct Sweep {
+    /// The experiment that its runs belong to.
+    pub experiment_id: String,
+    /// Needed only where several listed providers can launch.
+    pub provider: Option<String>,
+    /// The parameters of each arm, the board's baseline among them.
+    #[schemars(with = "BTreeMap<String, Object>")]
+    pub arms: Object,
+    /// The parameters that choose the evaluation data.
+    pub eval: Object,
+    /// The parameters that choose the holdout data.
+    pub holdout: Object,
+    /// The seeds that every arm starts with.
+    #[schemars(range(min = 2, max = 100))]
+    pub seeds: u32,
+    /// The most evaluation seeds an arm; twice `seeds` unless given.
+    #[schemars(range(min = 2, max = 100))]
+    pub max_seeds: Option<u32>,
+    /// As many as `seeds` unless given.
+    #[schemars(range(min = 2, max = 100))]
+    pub holdout_seeds: Option<u32>,
+    /// The most jobs at once.
+    #[schemars(range(min = 1, max = 100))]
+    pub max_parallel: u32,
+    /// How often one run is tried again after it has failed.
+    #[schemars(range(max = 10))]
+    pub restarts: u32,
+    /// The provider's artifact that holds a job's metrics.
+    pub metrics: String,
+    /// The provider's artifact that a job writes last.
+    pub terminal_marker: Option<String>,
+    /// How long an approval holds.
+    #[schemars(range(min = 1, max = 8784))]
+    pub approval_hours: u32,
+}
+
+impl Default for Sweep {
+    fn default() -> Self {
+        Self {
+            experiment_id: String::new(),
+            provider: None,
+            arms: Object::new(),
+            eval: Object::new(),
+            holdout: Object::new(),
+            seeds: 5,
+            max_seeds: None,
+            holdout_seeds: None,
+            max_parallel: 4,
+            restarts: 2,
+            metrics: "metrics".into(),
+            terminal_marker: None,
+            approval_hours: 24,
+        }
+    }
+}
+
+impl Sweep {
+    /// The most seeds that an arm can have on a split.
+    pub fn most_seeds(&self, split: Split) -> u32 {
+        match split {
+            Split::Eval => self.max_seeds.unwrap_or(self.seeds.saturating_mul(2)),
+            Split::Holdout => self.holdout_seeds.unwrap_or(self.seeds),
+        }
+    }
+
+    /// The holdout's seeds follow all that the evaluation could ever use.
+    pub fn seed_range(&self, split: Split) -> RangeInclusive<i64> {
+        let before = if split == Split::Holdout { self.most_seeds(Split::Eval).into() } else { 0 };
+        before + 1..=before + i64::from(self.most_seeds(split))
+    }
+
+    /// If every arm stayed undecided to its last seed, and then won.
+    pub fn most_jobs(&self) -> usize {
+        let seeds = self.most_seeds(Split::Eval).saturating_add(self.most_seeds(Split::Holdout));
+        self.arms.len().saturating_mul(seeds as usize)
+    }
+
+    pub fn approval_seconds(&self) -> u64 {
+        u64::from(self.approval_hours) * 3_600
+    }
+
+    pub fn arm(&self, arm: &str) -> Object {
+        self.arms.get(arm).and_then(Value::as_object).cloned().unwrap_or_default()
+    }
+
+    pub fn split(&self, split: Split) -> &Object {
+        if split == Split::Holdout { &self.holdout } else { &self.eval }
+    }
+
+    /// An arm's parameters as its runs and its hypothesis keep them.
+    pub fn run_params(&self, arm: &str) -> Params {
+        let mut params = Params::new();
+        for (name, value) in self.arm(arm) {
+            params.insert(name, value.as_str().map_or_else(|| value.to_string(), Into::into));
+        }
+        params
+    }
+}
