@@ -1,1 +1,26 @@
-//! The registry, the use cases and the turn driver.
+//! The registry, the use cases and the turn driver. Every face of loopx goes through [`Project`].
+
+mod checks;
+mod crash;
+pub mod gates;
+pub mod goals;
+mod host;
+mod local;
+mod monitors;
+pub mod outside;
+pub mod overview;
+pub mod packs;
+mod project;
+pub mod registry_file;
+pub mod schemas;
+pub mod state;
+pub mod todos;
+pub mod turns;
+pub mod yaml;
+
+pub use checks::CheckRequest;
+pub use host::{BuiltIn, Host, Progress};
+pub use loopx_providers::os;
+pub use loopx_store::{Entry, JournalQuery};
+pub use monitors::Watch;
+pub use project::{Location, Project};

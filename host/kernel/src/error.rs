@@ -175,8 +175,12 @@ impl Error {
         use io::ErrorKind as Kind;
         let hint = match cause.kind() {
             Kind::NotFound => "Check the path.",
-            Kind::PermissionDenied | Kind::ReadOnlyFilesystem => "Give this user access to it, then run the command again.",
-            Kind::StorageFull | Kind::QuotaExceeded | Kind::FileTooLarge => "Free some disk space, then run the command again.",
+            Kind::PermissionDenied | Kind::ReadOnlyFilesystem => {
+                "Give this user access to it, then run the command again."
+            }
+            Kind::StorageFull | Kind::QuotaExceeded | Kind::FileTooLarge => {
+                "Free some disk space, then run the command again."
+            }
             Kind::IsADirectory => "Name a file, not a folder.",
             _ => "Mend the cause, then run the command again.",
         };

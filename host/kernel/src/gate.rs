@@ -110,7 +110,9 @@ impl Gate {
         let (grant, pack) = (self.grant.as_ref()?, self.pack.as_deref()?);
         let operations: Vec<String> = grant.operations.iter().map(Operation::to_string).collect();
         let times = if grant.uses == 1 { "once".into() } else { format!("up to {} times", grant.uses) };
-        let until = grant.expires_at.map_or_else(|| format!("within {} of approval", span(grant.valid_seconds)), |at| format!("until {at}"));
+        let until = grant
+            .expires_at
+            .map_or_else(|| format!("within {} of approval", span(grant.valid_seconds)), |at| format!("until {at}"));
         let mut terms = format!(
             "Pack {pack} may {} through provider {} for target {} in goal {}, {times}, {until}.",
             operations.join(", "),
@@ -150,7 +152,8 @@ impl Grant {
 
     /// Why no further write can be admitted under the grant.
     pub fn void(&self, pack_digest: &str, provider_digest: Option<&str>, now: Time) -> Option<String> {
-        self.lapsed(pack_digest, provider_digest, now).or_else(|| (self.used >= self.uses).then(|| "it is used up".into()))
+        self.lapsed(pack_digest, provider_digest, now)
+            .or_else(|| (self.used >= self.uses).then(|| "it is used up".into()))
     }
 }
 

@@ -25,7 +25,11 @@ pub fn rank(runnable: &[&Todo], results: &[ResultEvent], waiting_on: impl Fn(&st
         let failures = own().filter(|event| event.terminal_state == TerminalState::Failed).count();
         let mut score = 10 * (Priority::P4 as i64 - todo.priority as i64);
         let mut reasons = vec![format!("priority {:?}", todo.priority)];
-        let evidence = [(progress, 4, "turn(s) made progress"), (failures, -6, "turn(s) failed"), (waiting_on(&todo.todo_id), 5, "todo(s) wait for it")];
+        let evidence = [
+            (progress, 4, "turn(s) made progress"),
+            (failures, -6, "turn(s) failed"),
+            (waiting_on(&todo.todo_id), 5, "todo(s) wait for it"),
+        ];
         for (count, weight, what) in evidence.into_iter().filter(|(count, ..)| *count > 0) {
             score += weight * count.min(3) as i64;
             reasons.push(format!("{count} {what}"));

@@ -78,7 +78,14 @@ pub struct Content {
 }
 
 /// The name of one outside effect, the same however often it is proposed.
-pub fn effect_ref(store_id: &str, goal_id: &str, pack: &str, provider: &str, operation: Operation, key: &str) -> String {
+pub fn effect_ref(
+    store_id: &str,
+    goal_id: &str,
+    pack: &str,
+    provider: &str,
+    operation: Operation,
+    key: &str,
+) -> String {
     let mut hash = digest::of_json(&(store_id, goal_id, pack, provider, operation, key));
     hash.truncate(24);
     format!("fx-{hash}")

@@ -28,7 +28,9 @@ pub fn check_id(what: &str, text: &str) -> Result<()> {
     }
     Err(Error::invalid(
         format!("`{}` is not a well-formed {what}", clip(text, 60)),
-        format!("Use up to {MAX_ID} letters, digits, dots, dashes and underscores, and start with a letter or a digit."),
+        format!(
+            "Use up to {MAX_ID} letters, digits, dots, dashes and underscores, and start with a letter or a digit."
+        ),
     ))
 }
 
@@ -50,7 +52,9 @@ pub fn nearest<S: AsRef<str>>(wanted: &str, known: impl IntoIterator<Item = S>) 
     let wanted = clip(wanted, MAX_ID).to_lowercase();
     let mut scored: Vec<(f64, String)> = known
         .into_iter()
-        .map(|name| (strsim::normalized_damerau_levenshtein(&wanted, &name.as_ref().to_lowercase()), name.as_ref().to_owned()))
+        .map(|name| {
+            (strsim::normalized_damerau_levenshtein(&wanted, &name.as_ref().to_lowercase()), name.as_ref().to_owned())
+        })
         .filter(|(likeness, _)| *likeness >= 0.5)
         .collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -67,7 +71,9 @@ pub fn suggestion<S: AsRef<str>>(wanted: &str, known: impl IntoIterator<Item = S
     let listed: Vec<&str> = known.iter().take(12).map(AsRef::as_ref).collect();
     match listed.len() {
         0 => "There are none.".into(),
-        shown if shown < known.len() => format!("Choose from: {}, and {} more.", listed.join(", "), known.len() - shown),
+        shown if shown < known.len() => {
+            format!("Choose from: {}, and {} more.", listed.join(", "), known.len() - shown)
+        }
         _ => format!("Choose from: {}.", listed.join(", ")),
     }
 }

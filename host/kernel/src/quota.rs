@@ -65,7 +65,8 @@ impl QuotaUse {
             "goal `{goal_id}` has no free slot: {} spent and {} reserved, of {slots} in {} hours",
             self.spent_slots, self.reserved_slots, self.window_hours
         );
-        Err(Error::new(Code::QuotaExhausted, message, format!("{wait}The owner can raise `{field}`.")).with("registry_field", field))
+        Err(Error::new(Code::QuotaExhausted, message, format!("{wait}The owner can raise `{field}`."))
+            .with("registry_field", field))
     }
 }
 

@@ -19,7 +19,9 @@ impl Scope {
                 set.add(parse(&format!("{}/**", text.trim_end_matches('/')))?);
             }
         }
-        set.build().map(Self).map_err(|cause| Error::invalid(format!("the globs cannot be used: {cause}"), "Use simpler ones."))
+        set.build()
+            .map(Self)
+            .map_err(|cause| Error::invalid(format!("the globs cannot be used: {cause}"), "Use simpler ones."))
     }
 
     pub fn check_glob(text: &str) -> Result<()> {
@@ -28,7 +30,9 @@ impl Scope {
 
     /// `path` is relative, with forward slashes.
     pub fn covers(&self, path: &str) -> bool {
-        !path.starts_with('/') && !path.split('/').any(|part| part == ".." || is_reserved(part)) && self.0.is_match(path)
+        !path.starts_with('/')
+            && !path.split('/').any(|part| part == ".." || is_reserved(part))
+            && self.0.is_match(path)
     }
 }
 

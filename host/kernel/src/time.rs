@@ -33,7 +33,9 @@ impl Time {
 
     /// Reads an RFC 3339 time, a date (midnight UTC), or a delay from `now` such as `90m` or `2d`.
     pub fn parse_from(now: Self, text: &str) -> Result<Self> {
-        text.parse().or_else(|_: Error| seconds_in(text).map(|seconds| now.plus_seconds(seconds))).map_err(|_| not_a_time(text))
+        text.parse()
+            .or_else(|_: Error| seconds_in(text).map(|seconds| now.plus_seconds(seconds)))
+            .map_err(|_| not_a_time(text))
     }
 }
 
@@ -43,7 +45,10 @@ pub fn seconds_in(text: &str) -> Result<u64> {
     let days = || text.strip_suffix('d')?.parse::<u64>().ok()?.checked_mul(86_400);
     let span = || u64::try_from(text.parse::<SignedDuration>().ok()?.as_secs()).ok();
     text.parse().ok().or_else(days).or_else(span).ok_or_else(|| {
-        Error::invalid(format!("`{text}` is not a length of time"), "Write seconds, or a length such as 90s, 15m, 2h or 3d.")
+        Error::invalid(
+            format!("`{text}` is not a length of time"),
+            "Write seconds, or a length such as 90s, 15m, 2h or 3d.",
+        )
     })
 }
 

@@ -73,11 +73,15 @@ impl ResultKind {
             Self::Wait => format!("{todo_id} becomes runnable when its resume condition holds."),
             Self::UserActionRequired => "The owner decides the gate that `loopx gate list` shows.".into(),
             Self::ReplanRequired => format!("Replace the todo: `loopx todo supersede --todo-id {todo_id} --text ...`."),
-            Self::RepairRequired => format!("Mend what is named; then the owner runs `loopx todo accept --todo-id {todo_id}`."),
+            Self::RepairRequired => {
+                format!("Mend what is named; then the owner runs `loopx todo accept --todo-id {todo_id}`.")
+            }
             Self::HostFailure => "Mend the executor, then run a new turn.".into(),
             Self::ValidationFailed => "Mend the work or name its evidence, then run a new turn.".into(),
             Self::WritebackFailed | Self::QuotaSpendFailed | Self::TerminalCloseoutFailed => {
-                format!("Mend the cause, then run `loopx turn resume --turn-id {turn_id}`; the executor does not run again.")
+                format!(
+                    "Mend the cause, then run `loopx turn resume --turn-id {turn_id}`; the executor does not run again."
+                )
             }
         }
     }
@@ -109,7 +113,15 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn new(result_kind: ResultKind, summary: impl Into<String>) -> Self {
-        Self { result_kind, summary: summary.into(), evidence: None, next_action: None, resume: None, successor: None, data: Object::new() }
+        Self {
+            result_kind,
+            summary: summary.into(),
+            evidence: None,
+            next_action: None,
+            resume: None,
+            successor: None,
+            data: Object::new(),
+        }
     }
 
     /// Makes the words fit to be stored and shown, or refuses what no executor may claim.
@@ -120,9 +132,12 @@ impl Candidate {
         if let Some((pointer, shape)) = safety::find_in_object(&self.data) {
             return Err(format!("`data{pointer}` holds {shape}"));
         }
+        self.summary = safety::scrub(&self.summary, safety::MAX_PROSE);
         let scrub = |text: String| safety::scrub(&text, safety::MAX_PROSE);
-        self.summary = scrub(self.summary);
-        self.evidence = self.evidence.map(|evidence| safety::reference(&evidence, safety::MAX_PROSE)).filter(|text| !text.is_empty());
+        self.evidence = self
+            .evidence
+            .map(|evidence| safety::reference(&evidence, safety::MAX_PROSE))
+            .filter(|text| !text.is_empty());
         self.next_action = self.next_action.map(scrub);
         self.successor = self.successor.map(scrub).filter(|text| !text.is_empty());
         Ok(self)

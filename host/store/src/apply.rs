@@ -38,8 +38,12 @@ impl Tx<'_> {
         let mut applied = Applied::default();
         for change in admitted.changes() {
             match change {
-                Change::Row { collection, row } => applied.rows.push(self.apply_row(admitted, goal_id, collection, row)?),
-                Change::Result(report) => applied.results.push(self.record(admitted.pack(), goal_id, report, now, turn)?),
+                Change::Row { collection, row } => {
+                    applied.rows.push(self.apply_row(admitted, goal_id, collection, row)?)
+                }
+                Change::Result(report) => {
+                    applied.results.push(self.record(admitted.pack(), goal_id, report, now, turn)?)
+                }
                 Change::NewGate(gate) => applied.gate_ids.push(self.open_once(gate)?),
                 Change::NewDraft(todo) => applied.todo_ids.push(self.draft_once(admitted.pack(), todo)?),
                 Change::Moved(todo) => {
@@ -60,14 +64,27 @@ impl Tx<'_> {
     fn apply_row(&self, admitted: &Admitted<'_>, goal_id: &str, collection: &str, row: &Row) -> Result<RowWrite> {
         let name = LedgerName { goal_id, pack: admitted.pack(), collection };
         self.folder().map_or(Ok(()), |folder| self.check_imported(folder, name))?;
-        let declared = admitted.collection(collection).ok_or_else(|| Error::internal("an admitted row has no collection"))?;
+        let declared =
+            admitted.collection(collection).ok_or_else(|| Error::internal("an admitted row has no collection"))?;
         let ledger = self.open_ledger(name, declared)?;
         let status = self.put_row(&ledger, row)?;
-        Ok(RowWrite { status, key: row.key().clone(), row_count: ledger.row_count + u32::from(status == WriteStatus::Inserted) })
+        Ok(RowWrite {
+            status,
+            key: row.key().clone(),
+            row_count: ledger.row_count + u32::from(status == WriteStatus::Inserted),
+        })
     }
 
-    fn record(&self, pack: &str, goal_id: &str, report: &ResultReport, now: Time, turn: Option<&Turn>) -> Result<ResultEvent> {
-        let outside_a_turn = if report.evidence_pointer.is_some() { ValidationStatus::Attested } else { ValidationStatus::NotValidated };
+    fn record(
+        &self,
+        pack: &str,
+        goal_id: &str,
+        report: &ResultReport,
+        now: Time,
+        turn: Option<&Turn>,
+    ) -> Result<ResultEvent> {
+        let outside_a_turn =
+            if report.evidence_pointer.is_some() { ValidationStatus::Attested } else { ValidationStatus::NotValidated };
         let event = ResultEvent {
             schema_version: RESULT_EVENT_SCHEMA.into(),
             event_id: self.new_id("result")?,
@@ -89,7 +106,9 @@ impl Tx<'_> {
     }
 
     fn open_once(&self, gate: &Gate) -> Result<String> {
-        if let Some(open) = self.live::<Gate>(gate.scope())?.into_iter().find(|open| (&open.pack, &open.key) == (&gate.pack, &gate.key)) {
+        if let Some(open) =
+            self.live::<Gate>(gate.scope())?.into_iter().find(|open| (&open.pack, &open.key) == (&gate.pack, &gate.key))
+        {
             return Ok(open.gate_id);
         }
         let gate = Gate { gate_id: self.new_id("gate")?, ..gate.clone() };
@@ -99,7 +118,9 @@ impl Tx<'_> {
 
     fn draft_once(&self, pack: &str, todo: &Todo) -> Result<String> {
         let sql = "SELECT id FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? AND body ->> 'key' = ?";
-        if let Some(id) = self.one(sql, [Todo::KIND, todo.scope(), pack, todo.key.as_deref().unwrap_or_default()], |row| row.get(0))? {
+        if let Some(id) =
+            self.one(sql, [Todo::KIND, todo.scope(), pack, todo.key.as_deref().unwrap_or_default()], |row| row.get(0))?
+        {
             return Ok(id);
         }
         let todo = Todo { todo_id: self.new_id("todo")?, ..todo.clone() };

@@ -35,9 +35,15 @@ pub struct Snapshot<'a>(Option<&'a Store>);
 
 pub(crate) fn failed(cause: rusqlite::Error) -> Error {
     let hint = match cause.sqlite_error_code() {
-        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => "Free some disk space and run the command again; nothing was half written.",
-        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => "Give this user write access to the `.loopx` folder.",
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => "Another process has held the store for a minute; stop it or try again.",
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+            "Free some disk space and run the command again; nothing was half written."
+        }
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
+            "Give this user write access to the `.loopx` folder."
+        }
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+            "Another process has held the store for a minute; stop it or try again."
+        }
         _ => "Run `loopx doctor`. If the store is damaged, restore a backup with `loopx state import`.",
     };
     Error::new(Code::StoreFailed, format!("the store `.loopx/{}` failed: {cause}", Store::FILE), hint)
@@ -53,7 +59,7 @@ impl Store {
 
     /// Opens, creates or migrates the store in a project's `.loopx` folder.
     pub fn open(folder: &Path) -> Result<Self> {
-        let db = Connection::open(folder.join(Self::FILE)).map_err(failed)?;
+        let mut db = Connection::open(folder.join(Self::FILE)).map_err(failed)?;
         db.busy_handler(Some(wait_while_busy)).map_err(failed)?;
         // A checkpoint at every exit would triple the disk syncs of a short command.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).map_err(failed)?;
@@ -94,7 +100,8 @@ impl Store {
     /// Commits all that `work` did, durably, or none of it.
     pub fn write<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
         self.batch("BEGIN IMMEDIATE")?;
-        let done = work(&Tx { store: self, version: Cell::new(None) }).and_then(|value| self.batch("COMMIT").map(|()| value));
+        let done =
+            work(&Tx { store: self, version: Cell::new(None) }).and_then(|value| self.batch("COMMIT").map(|()| value));
         if !self.db.is_autocommit() {
             // The first error is the one to report; closing the connection also rolls back.
             self.batch("ROLLBACK").ok();
@@ -145,16 +152,31 @@ impl Store {
         self.db.execute_batch(sql).map_err(failed)
     }
 
-    pub(crate) fn one<T>(&self, sql: &str, params: impl Params, read: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>) -> Result<Option<T>> {
+    pub(crate) fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
         self.db.prepare_cached(sql).and_then(|mut query| query.query_row(params, read).optional()).map_err(failed)
     }
 
-    pub(crate) fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+    pub(crate) fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
         self.db.prepare_cached(sql).and_then(|mut query| query.query_map(params, read)?.collect()).map_err(failed)
     }
 
     /// Visits each result without keeping any.
-    pub(crate) fn each(&self, sql: &str, params: impl Params, mut visit: impl FnMut(&Row<'_>) -> Result<()>) -> Result<()> {
+    pub(crate) fn each(
+        &self,
+        sql: &str,
+        params: impl Params,
+        mut visit: impl FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<()> {
         let mut query = self.db.prepare_cached(sql).map_err(failed)?;
         let mut rows = query.query(params).map_err(failed)?;
         while let Some(row) = rows.next().map_err(failed)? {
@@ -213,7 +235,10 @@ impl Drop for Store {
     fn drop(&mut self) {
         let log = self.folder.as_ref().and_then(|folder| folder.join(format!("{}-wal", Self::FILE)).metadata().ok());
         // If others are using the store, one of them does this later.
-        if log.is_some_and(|log| log.len() > CHECKPOINT_BYTES) && self.format_version().is_ok() && self.db.busy_handler(None).is_ok() {
+        if log.is_some_and(|log| log.len() > CHECKPOINT_BYTES)
+            && self.format_version().is_ok()
+            && self.db.busy_timeout(Duration::ZERO).is_ok()
+        {
             self.batch("PRAGMA wal_checkpoint(TRUNCATE)").ok();
         }
     }

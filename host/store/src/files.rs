@@ -59,10 +59,15 @@ pub fn replace(path: &Path, bytes: &[u8], durability: Durability) -> Result<()> 
 }
 
 /// Keeps the old file's permissions. A link at `path` is replaced, not followed.
-pub fn replace_with(path: &Path, durability: Durability, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+pub fn replace_with(
+    path: &Path,
+    durability: Durability,
+    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
     let folder = create_parent(path)?;
     let create = |path: &Path| File::options().write(true).create_new(true).open(path);
-    let draft = tempfile::Builder::new().prefix(".loopx-").suffix(".tmp").make_in(folder, create).doing("write", path)?;
+    let draft =
+        tempfile::Builder::new().prefix(".loopx-").suffix(".tmp").make_in(folder, create).doing("write", path)?;
     if let Some(old) = path.symlink_metadata().ok().filter(|old| old.is_file()) {
         draft.as_file().set_permissions(old.permissions()).doing("write", path)?;
     }
@@ -86,5 +91,9 @@ pub(crate) fn keep_aside(path: &Path) -> Result<String> {
     let aside = (1..).map(numbered).find(|aside| aside.symlink_metadata().is_err()).unwrap_or_default();
     fs::rename(path, &aside).doing("move", path)?;
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Ok(format!("{} was changed outside loopx; it is kept as {}, and was rebuilt from the store", name(path), name(&aside)))
+    Ok(format!(
+        "{} was changed outside loopx; it is kept as {}, and was rebuilt from the store",
+        name(path),
+        name(&aside)
+    ))
 }

@@ -30,12 +30,18 @@ impl Store {
         let (version, text) = (self.version()?, draw()?);
         let page = format!("{text}{}", seal(&text));
         let old = fs::read(&path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        let warning = old.as_ref().filter(|old| !old.is_empty() && !is_sealed(old)).map(|_| files::keep_aside(&path)).transpose()?;
+        let warning = old
+            .as_ref()
+            .filter(|old| !old.is_empty() && !is_sealed(old))
+            .map(|_| files::keep_aside(&path))
+            .transpose()?;
         if old.as_ref() != Some(&page) {
             files::replace(&path, page.as_bytes(), Durability::Derived)?;
         }
         if self.stale_goal_pages()?.iter().any(|stale| stale == goal_id) {
-            self.write_lightly(|tx| tx.run("UPDATE goal_pages SET projected = ? WHERE goal_id = ?", params![version, goal_id]))?;
+            self.write_lightly(|tx| {
+                tx.run("UPDATE goal_pages SET projected = ? WHERE goal_id = ?", params![version, goal_id])
+            })?;
         }
         Ok(warning)
     }

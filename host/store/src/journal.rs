@@ -40,17 +40,21 @@ impl Store {
             "SELECT seq, at, goal_id, actor, kind, summary, detail FROM journal
              WHERE (?1 IS NULL OR goal_id IS NULL OR goal_id = ?1) AND {of_kind} AND seq < ?3 ORDER BY seq DESC LIMIT ?4"
         );
-        self.all(&sql, params![query.goal_id, query.kind, query.before.unwrap_or(i64::MAX), sql_count(query.limit)], |row| {
-            Ok(Entry {
-                seq: row.get(0)?,
-                at: Time::from_millis(row.get(1)?),
-                goal_id: row.get(2)?,
-                actor: row.get(3)?,
-                kind: row.get(4)?,
-                summary: row.get(5)?,
-                detail: json_at(row, 6)?,
-            })
-        })
+        self.all(
+            &sql,
+            params![query.goal_id, query.kind, query.before.unwrap_or(i64::MAX), sql_count(query.limit)],
+            |row| {
+                Ok(Entry {
+                    seq: row.get(0)?,
+                    at: Time::from_millis(row.get(1)?),
+                    goal_id: row.get(2)?,
+                    actor: row.get(3)?,
+                    kind: row.get(4)?,
+                    summary: row.get(5)?,
+                    detail: json_at(row, 6)?,
+                })
+            },
+        )
     }
 
     /// Zero for an empty journal.

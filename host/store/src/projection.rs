@@ -33,7 +33,9 @@ impl Store {
     /// The ledgers whose files are missing, behind the store, or changed.
     pub fn stale_ledgers(&self) -> Result<Vec<Ledger>> {
         let Some(folder) = self.folder() else { return Ok(Vec::new()) };
-        let is_stale = |ledger: &Ledger| ledger.version > ledger.projected || !is_untouched(ledger, &folder.join(ledger.name().path()));
+        let is_stale = |ledger: &Ledger| {
+            ledger.version > ledger.projected || !is_untouched(ledger, &folder.join(ledger.name().path()))
+        };
         Ok(self.ledgers()?.into_iter().filter(is_stale).collect())
     }
 
@@ -47,11 +49,15 @@ impl Store {
             let ledger = self.ledger(stale.name())?.unwrap_or(stale);
             let path = folder.join(ledger.name().path());
             warnings.extend(self.update_file(&ledger, &path)?);
-            let last = self.one("SELECT max(n) FROM domain_rows WHERE ledger = ?", [ledger.id], |row| row.get::<_, Option<i64>>(0))?;
+            let last = self.one("SELECT max(n) FROM domain_rows WHERE ledger = ?", [ledger.id], |row| {
+                row.get::<_, Option<i64>>(0)
+            })?;
             drop(snapshot);
             let file = path.metadata().doing("read", &path)?;
-            let values = params![ledger.version, last.flatten().unwrap_or(0), file.len().cast_signed(), stamp(&file), ledger.id];
-            let sql = "UPDATE ledgers SET projected = ?, projected_last = ?, projected_bytes = ?, stamp = ? WHERE id = ?";
+            let values =
+                params![ledger.version, last.flatten().unwrap_or(0), file.len().cast_signed(), stamp(&file), ledger.id];
+            let sql =
+                "UPDATE ledgers SET projected = ?, projected_last = ?, projected_bytes = ?, stamp = ? WHERE id = ?";
             self.write_lightly(|tx| tx.run(sql, values))?;
         }
         Ok(warnings)
@@ -71,7 +77,9 @@ impl Store {
 
     fn append(&self, ledger: &Ledger, path: &Path) -> Result<()> {
         let mut file = File::options().append(true).open(path).doing("write", path)?;
-        let appended = self.each_line(ledger, ledger.projected_last, ledger.version, |line| file.write_all(line.as_bytes()).doing("write", path));
+        let appended = self.each_line(ledger, ledger.projected_last, ledger.version, |line| {
+            file.write_all(line.as_bytes()).doing("write", path)
+        });
         if appended.is_err() {
             // A full disk must not leave half a line.
             file.set_len(ledger.projected_bytes.cast_unsigned()).ok();
@@ -97,7 +105,11 @@ impl Store {
                 found.clear();
                 matched += file.by_ref().take(line.len() as u64).read_to_end(&mut found).doing("read", path)?;
                 if found != line.as_bytes() {
-                    likeness = if line.as_bytes().starts_with(&found) { Likeness::Prefix(matched) } else { Likeness::Different };
+                    likeness = if line.as_bytes().starts_with(&found) {
+                        Likeness::Prefix(matched)
+                    } else {
+                        Likeness::Different
+                    };
                 }
             }
             Ok(())
@@ -111,7 +123,13 @@ impl Store {
     }
 
     /// The lines of the rows past row number `after`, as they were at `version`.
-    fn each_line(&self, ledger: &Ledger, after: i64, version: i64, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
+    fn each_line(
+        &self,
+        ledger: &Ledger,
+        after: i64,
+        version: i64,
+        mut visit: impl FnMut(&str) -> Result<()>,
+    ) -> Result<()> {
         let sql = "SELECT key, CASE WHEN version <= ?3 THEN body ELSE
                      (SELECT body FROM row_history AS old WHERE row = n AND old.version <= ?3 AND replaced > ?3) END
                    FROM domain_rows INDEXED BY rows_in_order WHERE ledger = ?1 AND n > ?2 ORDER BY n";

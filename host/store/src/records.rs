@@ -43,7 +43,11 @@ impl Store {
 
     /// Oldest first.
     pub fn live<R: Record>(&self, scope: &str) -> Result<Vec<R>> {
-        self.all("SELECT body FROM records WHERE kind = ? AND scope = ? AND live = 1 ORDER BY n", [R::KIND, scope], body)
+        self.all(
+            "SELECT body FROM records WHERE kind = ? AND scope = ? AND live = 1 ORDER BY n",
+            [R::KIND, scope],
+            body,
+        )
     }
 
     /// Live or not, oldest first.
@@ -60,7 +64,8 @@ impl Store {
 
     /// The records that are not live, the last to end first.
     pub fn ended<R: Record>(&self, scope: &str, limit: usize) -> Result<Vec<R>> {
-        let sql = "SELECT body FROM records WHERE kind = ? AND scope = ? AND live = 0 ORDER BY version DESC, n DESC LIMIT ?";
+        let sql =
+            "SELECT body FROM records WHERE kind = ? AND scope = ? AND live = 0 ORDER BY version DESC, n DESC LIMIT ?";
         self.all(sql, params![R::KIND, scope, sql_count(limit)], body)
     }
 
@@ -79,7 +84,11 @@ impl Store {
 
     /// The records that name `pack` as theirs, oldest first.
     pub fn of_pack<R: Record>(&self, scope: &str, pack: &str) -> Result<Vec<R>> {
-        self.all("SELECT body FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? ORDER BY n", [R::KIND, scope, pack], body)
+        self.all(
+            "SELECT body FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? ORDER BY n",
+            [R::KIND, scope, pack],
+            body,
+        )
     }
 
     /// The scopes that have a record of this kind.
@@ -101,7 +110,9 @@ impl Store {
     pub fn quota_use(&self, goal_id: &str, quota: Option<Quota>, now: Time) -> Result<QuotaUse> {
         let _snapshot = self.snapshot()?;
         let sql = "SELECT at FROM spends WHERE goal_id = ? AND at > ? ORDER BY at";
-        let spends = self.all(sql, params![goal_id, quota::window_start(quota, now).millis()], |row| row.get(0).map(Time::from_millis))?;
+        let spends = self.all(sql, params![goal_id, quota::window_start(quota, now).millis()], |row| {
+            row.get(0).map(Time::from_millis)
+        })?;
         let reserved = self.live::<Turn>(goal_id)?.iter().filter(|turn| turn.slot == Slot::Reserved).count();
         Ok(QuotaUse::new(quota, &spends, u32::try_from(reserved).unwrap_or(u32::MAX)))
     }
@@ -120,7 +131,8 @@ impl Tx<'_> {
             params![R::KIND, record.id(), record.scope(), record.is_live(), version, body],
         )?;
         if R::SCOPE_IS_GOAL {
-            let sql = "INSERT INTO goal_pages (goal_id, version) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET version = ?2";
+            let sql =
+                "INSERT INTO goal_pages (goal_id, version) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET version = ?2";
             self.run(sql, params![record.scope(), version])?;
         }
         Ok(())

@@ -22,12 +22,16 @@ impl Range {
             index.ok_or_else(|| not_found("index", name, ledger.indexes.iter().map(|index| &index.name)))
         };
         if query.prefix.len() > query.index.as_ref().map(declared).transpose()?.map_or(0, |index| index.fields.len()) {
-            return Err(Error::invalid("the query's `prefix` is longer than its index", "Give at most one value a field."));
+            return Err(Error::invalid(
+                "the query's `prefix` is longer than its index",
+                "Give at most one value a field.",
+            ));
         }
         let prefix = sort_bytes(&query.prefix);
         let mut range = Self(prefix.clone(), [prefix, vec![0xFF]].concat());
         if let Some(after) = &query.after {
-            let after = hex::decode(after).map_err(|_| Error::invalid("`after` is not a cursor", "Pass the `next` of the page before."))?;
+            let after = hex::decode(after)
+                .map_err(|_| Error::invalid("`after` is not a cursor", "Pass the `next` of the page before."))?;
             if query.descending { range.1 = range.1.min(after) } else { range.0 = range.0.max(after) }
         }
         Ok(range)
@@ -64,13 +68,17 @@ impl Store {
             );
             self.all(&sql, params![ledger.id, index, low, high, limit], |row| Ok((row.get(0)?, row.get(1)?)))?
         } else {
-            let sql = format!("SELECT n FROM domain_rows WHERE ledger = ? AND n > ? AND n < ? ORDER BY n {order} LIMIT ?");
+            let sql =
+                format!("SELECT n FROM domain_rows WHERE ledger = ? AND n > ? AND n < ? ORDER BY n {order} LIMIT ?");
             let (low, high) = (row_number(&low).unwrap_or(0), row_number(&high).unwrap_or(i64::MAX));
-            self.all(&sql, params![ledger.id, low, high, limit], |row| row.get(0).map(|n: i64| (n.to_be_bytes().into(), n)))?
+            self.all(&sql, params![ledger.id, low, high, limit], |row| {
+                row.get(0).map(|n: i64| (n.to_be_bytes().into(), n))
+            })?
         };
         let (mut page, mut bytes) = (Page::default(), 0);
         for (position, n) in &found {
-            let body: String = self.one("SELECT body FROM domain_rows WHERE n = ?", [n], |row| row.get(0))?.unwrap_or_default();
+            let body: String =
+                self.one("SELECT body FROM domain_rows WHERE n = ?", [n], |row| row.get(0))?.unwrap_or_default();
             bytes += body.len();
             page.items.push(body);
             if page.items.len() == size || bytes > PAGE_BYTES {

@@ -82,12 +82,18 @@ impl Store {
     }
 
     pub fn ledger(&self, name: LedgerName<'_>) -> Result<Option<Ledger>> {
-        self.one(&format!("{LEDGERS} WHERE goal_id = ? AND pack = ? AND collection = ?"), [name.goal_id, name.pack, name.collection], ledger)
+        self.one(
+            &format!("{LEDGERS} WHERE goal_id = ? AND pack = ? AND collection = ?"),
+            [name.goal_id, name.pack, name.collection],
+            ledger,
+        )
     }
 
     /// The schema ids that a ledger's rows have now.
     pub fn schema_ids(&self, ledger: &Ledger) -> Result<Vec<String>> {
-        self.all("SELECT DISTINCT schema_id FROM domain_rows WHERE ledger = ? ORDER BY 1", [ledger.id], |row| row.get(0))
+        self.all("SELECT DISTINCT schema_id FROM domain_rows WHERE ledger = ? ORDER BY 1", [ledger.id], |row| {
+            row.get(0)
+        })
     }
 
     /// Refuses a ledger whose file, in the `.loopx` folder given, has lines that the store has never seen.
@@ -97,7 +103,10 @@ impl Store {
         if folder.join(name.path()).metadata().is_ok_and(|file| file.len() > 0) && self.ledger(name)?.is_none() {
             return Err(Error::new(
                 Code::LedgerNeedsImport,
-                format!(".loopx/{} has rows that the store has never seen, so it was left as it is", name.path().display()),
+                format!(
+                    ".loopx/{} has rows that the store has never seen, so it was left as it is",
+                    name.path().display()
+                ),
                 format!("The owner can run `loopx state import --goal-id {goal_id} --pack {pack}`."),
             ));
         }
@@ -116,13 +125,23 @@ impl Store {
 
 impl Tx<'_> {
     /// The owner's way in. A pack's rows come through `apply`.
-    pub fn import_row(&self, _: Owner, goal_id: &str, pack: &str, collection: &Collection, row: &Row) -> Result<WriteStatus> {
+    pub fn import_row(
+        &self,
+        _: Owner,
+        goal_id: &str,
+        pack: &str,
+        collection: &Collection,
+        row: &Row,
+    ) -> Result<WriteStatus> {
         let ledger = self.open_ledger(LedgerName { goal_id, pack, collection: &collection.name }, collection)?;
         self.put_row(&ledger, row)
     }
 
     pub(crate) fn open_ledger(&self, name: LedgerName<'_>, collection: &Collection) -> Result<Ledger> {
-        self.run("INSERT OR IGNORE INTO ledgers (goal_id, pack, collection) VALUES (?, ?, ?)", [name.goal_id, name.pack, name.collection])?;
+        self.run(
+            "INSERT OR IGNORE INTO ledgers (goal_id, pack, collection) VALUES (?, ?, ?)",
+            [name.goal_id, name.pack, name.collection],
+        )?;
         let mut ledger = self.ledger(name)?.ok_or_else(|| Error::internal("a new ledger is missing"))?;
         if ledger.indexes != collection.indexes {
             ledger.indexes.clone_from(&collection.indexes);
@@ -139,7 +158,8 @@ impl Tx<'_> {
     pub(crate) fn put_row(&self, ledger: &Ledger, row: &Row) -> Result<WriteStatus> {
         let (key, body) = (row.key_text(), row.value().to_string());
         let sql = "SELECT n, body FROM domain_rows WHERE ledger = ? AND key = ?";
-        let old = self.one(sql, params![ledger.id, key], |old| Ok((old.get::<_, i64>(0)?, json_at::<Value>(old, 1)?)))?;
+        let old =
+            self.one(sql, params![ledger.id, key], |old| Ok((old.get::<_, i64>(0)?, json_at::<Value>(old, 1)?)))?;
         if old.as_ref().is_some_and(|(_, old)| old == row.value()) {
             return Ok(WriteStatus::Unchanged);
         }
@@ -148,7 +168,10 @@ impl Tx<'_> {
             self.index(UNINDEX_ROW, ledger, n, &old)?;
             let sql = "INSERT INTO row_history SELECT n, version, ?2, schema_id, body FROM domain_rows WHERE n = ?1 AND version < ?2";
             self.run(sql, [n, version])?;
-            self.run("UPDATE domain_rows SET schema_id = ?, version = ?, body = ? WHERE n = ?", params![row.schema_id(), version, body, n])?;
+            self.run(
+                "UPDATE domain_rows SET schema_id = ?, version = ?, body = ? WHERE n = ?",
+                params![row.schema_id(), version, body, n],
+            )?;
             (n, WriteStatus::Updated)
         } else {
             let sql = "INSERT INTO domain_rows (ledger, key, schema_id, version, body) VALUES (?, ?, ?, ?, ?)";

@@ -24,7 +24,11 @@ pub fn prepare(command: &Command, given: &Object, open: &mut dyn FnMut(&str) -> 
         let values = split(argument, value)?;
         if values.is_empty() && argument.required {
             let flags = argument.flags().join(" or --");
-            return Err(Error::new(Code::Usage, format!("`{}` needs `{}`", command.name, argument.name), format!("Add --{flags}.")));
+            return Err(Error::new(
+                Code::Usage,
+                format!("`{}` needs `{}`", command.name, argument.name),
+                format!("Add --{flags}."),
+            ));
         }
         let mut values = values.iter().map(|value| convert(argument, value, open)).collect::<Result<Vec<_>>>()?;
         let absent = (argument.kind == ArgumentKind::Flag).then_some(Value::Bool(false));
@@ -43,7 +47,9 @@ fn split(argument: &Argument, value: Option<&Value>) -> Result<Vec<Value>> {
     let mut values = Vec::new();
     for item in items {
         match item.as_str() {
-            Some(text) if numeric && argument.many => values.extend(text.trim().trim_end_matches(',').split(',').map(Value::from)),
+            Some(text) if numeric && argument.many => {
+                values.extend(text.trim().trim_end_matches(',').split(',').map(Value::from))
+            }
             _ => values.push(item.clone()),
         }
     }
@@ -59,9 +65,16 @@ fn convert(argument: &Argument, value: &Value, open: &mut dyn FnMut(&str) -> Res
     let text = match value {
         Value::String(text) => text.clone(),
         Value::Number(_) | Value::Bool(_) => value.to_string(),
-        _ => return Err(Error::invalid(format!("`{name}` takes one plain value"), "Pass a string, a number or a boolean.")),
+        _ => {
+            return Err(Error::invalid(
+                format!("`{name}` takes one plain value"),
+                "Pass a string, a number or a boolean.",
+            ));
+        }
     };
-    let wrong = |wanted: &str, hint: &str| Error::invalid(format!("`{name}` must be {wanted}, not `{}`", safety::scrub(&text, 60)), hint);
+    let wrong = |wanted: &str, hint: &str| {
+        Error::invalid(format!("`{name}` must be {wanted}, not `{}`", safety::scrub(&text, 60)), hint)
+    };
     let max_length = argument.max_length.unwrap_or(DEFAULT_MAX_LENGTH);
     match argument.kind {
         ArgumentKind::Token => safety::token(name, &text, max_length).map(Value::from),
@@ -70,14 +83,22 @@ fn convert(argument: &Argument, value: &Value, open: &mut dyn FnMut(&str) -> Res
         ArgumentKind::File => serde_json::to_value(open(&text)?).map_err(Error::internal),
         ArgumentKind::Integer => {
             let signed = text.trim().parse::<i64>().map(Value::from);
-            signed.or_else(|_| text.trim().parse::<u64>().map(Value::from)).map_err(|_| wrong("a whole number", "Write digits only, as in 42."))
+            signed
+                .or_else(|_| text.trim().parse::<u64>().map(Value::from))
+                .map_err(|_| wrong("a whole number", "Write digits only, as in 42."))
         }
         ArgumentKind::Number => {
             let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
-            number.map(Value::from).ok_or_else(|| wrong("a finite number", "Write it with a decimal point, as in 0.75 or 1e-5."))
+            number
+                .map(Value::from)
+                .ok_or_else(|| wrong("a finite number", "Write it with a decimal point, as in 0.75 or 1e-5."))
         }
-        ArgumentKind::Flag => text.parse::<bool>().map(Value::from).map_err(|_| wrong("true or false", "Pass a boolean.")),
+        ArgumentKind::Flag => {
+            text.parse::<bool>().map(Value::from).map_err(|_| wrong("true or false", "Pass a boolean."))
+        }
         ArgumentKind::Choice | ArgumentKind::Switch if argument.choices.contains(&text) => Ok(text.into()),
-        ArgumentKind::Choice | ArgumentKind::Switch => Err(wrong("one of its choices", &suggestion(&text, &argument.choices))),
+        ArgumentKind::Choice | ArgumentKind::Switch => {
+            Err(wrong("one of its choices", &suggestion(&text, &argument.choices)))
+        }
     }
 }

@@ -149,7 +149,8 @@ impl Manifest {
 impl Argument {
     /// The flags that set this argument, without their dashes.
     pub fn flags(&self) -> Vec<String> {
-        let names = if self.kind == ArgumentKind::Switch { self.choices.as_slice() } else { std::slice::from_ref(&self.name) };
+        let names =
+            if self.kind == ArgumentKind::Switch { self.choices.as_slice() } else { std::slice::from_ref(&self.name) };
         names.iter().map(|name| name.replace('_', "-")).collect()
     }
 }

@@ -11,7 +11,8 @@ use crate::safety::{self, clip};
 use crate::{Code, Error, Result, schema};
 
 /// The flags that the host adds to every pack command.
-pub const HOST_FLAGS: [&str; 9] = ["format", "project", "registry", "agent-id", "as-owner", "goal-id", "ledger-path", "dry-run", "help"];
+pub const HOST_FLAGS: [&str; 9] =
+    ["format", "project", "registry", "agent-id", "as-owner", "goal-id", "ledger-path", "dry-run", "help"];
 pub const MAX_MANIFEST_BYTES: usize = 1 << 20;
 /// The most commands, collections or actions in a pack, and arguments, schemas or indexes in one of those.
 pub const MAX_ITEMS: usize = 128;
@@ -40,7 +41,9 @@ impl Manifest {
         }
         check_names("pack", [&self.name], is_snake_case)?;
         check_names("version", [&self.version], |version| is_id(&version.replace('+', "-")))?;
-        check_names("command", self.commands.iter().map(|command| &command.name), |name| is_flag(name) && name != "help")?;
+        check_names("command", self.commands.iter().map(|command| &command.name), |name| {
+            is_flag(name) && name != "help"
+        })?;
         check_names("collection", self.collections.iter().map(|collection| &collection.name), is_snake_case)?;
         check_names("action", self.actions.iter().map(|action| &action.name), is_snake_case)?;
         self.settings.iter().try_for_each(|settings| check_schema("settings", settings))?;
@@ -57,7 +60,10 @@ impl Manifest {
             if action.effects.contains(&EffectKind::PutRow) == action.collections.is_empty()
                 || action.effects.contains(&EffectKind::CallProvider) == action.operations.is_empty()
             {
-                return Err(format!("action `{}` must pair `put_row` with collections, and `call_provider` with operations", action.name));
+                return Err(format!(
+                    "action `{}` must pair `put_row` with collections, and `call_provider` with operations",
+                    action.name
+                ));
             }
         }
         Ok(())
@@ -87,7 +93,9 @@ impl Command {
         if let Some(flag) = flags.iter().cloned().chain(names).find(|flag| HOST_FLAGS.contains(&flag.as_str())) {
             return Err(format!("the flag --{flag} clashes with one of the host's; rename the argument"));
         }
-        self.arguments.iter().try_for_each(|argument| argument.check().map_err(|why| format!("argument `{}` {why}", argument.name)))
+        self.arguments
+            .iter()
+            .try_for_each(|argument| argument.check().map_err(|why| format!("argument `{}` {why}", argument.name)))
     }
 }
 
@@ -101,7 +109,9 @@ impl Argument {
             return Err("is a flag or a switch, and cannot repeat".into());
         }
         // A default would let the pack choose a file that the caller never named.
-        if self.kind == ArgumentKind::File && self.default.as_ref().is_some_and(|value| !value.is_null() && *value != Value::Array(vec![])) {
+        if self.kind == ArgumentKind::File
+            && self.default.as_ref().is_some_and(|value| !value.is_null() && *value != Value::Array(vec![]))
+        {
             return Err("is a file, and cannot have a default".into());
         }
         check_names("choice", &self.choices, is_id).map_err(|why| format!("has a fault: {why}"))
@@ -125,7 +135,11 @@ fn is_flag(name: &str) -> bool {
     !name.contains('_') && is_snake_case(&name.replace('-', "_"))
 }
 
-fn check_names<'a>(what: &str, names: impl IntoIterator<Item = &'a String>, well_formed: impl Fn(&str) -> bool) -> Checked {
+fn check_names<'a>(
+    what: &str,
+    names: impl IntoIterator<Item = &'a String>,
+    well_formed: impl Fn(&str) -> bool,
+) -> Checked {
     let mut seen = BTreeSet::new();
     for name in names {
         if !well_formed(name) {
@@ -149,5 +163,6 @@ fn check_pointers<'a>(owner: &str, mut pointers: impl ExactSizeIterator<Item = &
 }
 
 fn check_schema(name: &str, value: &Value) -> Checked {
-    schema::check_supported(value).map_err(|fault| format!("the schema of `{name}` fails at `{}`: {}", fault.pointer, fault.message))
+    schema::check_supported(value)
+        .map_err(|fault| format!("the schema of `{name}` fails at `{}`: {}", fault.pointer, fault.message))
 }

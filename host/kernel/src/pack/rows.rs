@@ -21,7 +21,9 @@ pub struct Row {
 impl Row {
     pub fn check(collection: &Collection, mut value: Value) -> Result<Self> {
         let name = &collection.name;
-        let invalid = |message: String, hint: String| Error::new(Code::SchemaInvalid, format!("a row of `{name}` {message}"), hint);
+        let invalid = |message: String, hint: String| {
+            Error::new(Code::SchemaInvalid, format!("a row of `{name}` {message}"), hint)
+        };
         value.as_object_mut().map(|fields| fields.shift_remove(KEY_FIELD));
         let schema_id = value.get("schema_version").and_then(Value::as_str).unwrap_or_default().to_owned();
         let Some(declared) = collection.schemas.iter().find(|declared| declared.id == schema_id) else {
@@ -29,15 +31,22 @@ impl Row {
             return Err(invalid(format!("has the unknown `schema_version` `{}`", safety::scrub(&schema_id, 60)), hint));
         };
         if value.to_string().len() > MAX_ROW_BYTES {
-            return Err(invalid(format!("is larger than {} KiB", MAX_ROW_BYTES >> 10), "Store a summary, not raw data.".into()));
+            return Err(invalid(
+                format!("is larger than {} KiB", MAX_ROW_BYTES >> 10),
+                "Store a summary, not raw data.".into(),
+            ));
         }
         if let Some((pointer, shape)) = safety::find_in_value(&value) {
             let message = format!("a row of `{name}` holds {shape} at `{pointer}`");
             return Err(Error::new(Code::NotPublicSafe, message, "Rows may be shared: store an alias in its place."));
         }
-        schema::validate(&declared.schema, &value)
-            .map_err(|violation| invalid(format!("breaks `{schema_id}` at `{}`: {}", violation.pointer, violation.message), violation.hint))?;
-        let key = declared.key.iter().map(|field| (field.name.clone(), value.pointer(&field.pointer).cloned().unwrap_or_default()));
+        schema::validate(&declared.schema, &value).map_err(|violation| {
+            invalid(format!("breaks `{schema_id}` at `{}`: {}", violation.pointer, violation.message), violation.hint)
+        })?;
+        let key = declared
+            .key
+            .iter()
+            .map(|field| (field.name.clone(), value.pointer(&field.pointer).cloned().unwrap_or_default()));
         Ok(Self { key: key.collect(), schema_id, value })
     }
 

@@ -37,12 +37,29 @@ pub struct Card {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Block {
-    Text { text: String },
-    Facts { facts: Vec<Fact> },
-    Table { title: String, columns: Vec<String>, rows: Vec<Vec<String>> },
+    Text {
+        text: String,
+    },
+    Facts {
+        facts: Vec<Fact>,
+    },
+    Table {
+        title: String,
+        columns: Vec<String>,
+        rows: Vec<Vec<String>>,
+    },
     /// Intervals on one axis, with reference marks.
-    Intervals { title: String, intervals: Vec<Interval>, marks: Vec<Mark> },
-    Lines { title: String, x_label: String, y_label: String, series: Vec<Series> },
+    Intervals {
+        title: String,
+        intervals: Vec<Interval>,
+        marks: Vec<Mark>,
+    },
+    Lines {
+        title: String,
+        x_label: String,
+        y_label: String,
+        series: Vec<Series>,
+    },
     /// A block from a newer SDK. It is left out.
     #[serde(other)]
     Unknown,

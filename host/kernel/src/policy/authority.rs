@@ -45,31 +45,51 @@ impl Authority<'_> {
         let (pack, field) = (self.pack, &self.field);
         let deny = |code, key, message| Err(self.denial(code, key, message, self.enable_hint(need)));
         if !self.entry.enabled {
-            return deny(Code::PackDisabled, "enabled", format!("pack `{pack}` is not enabled: `{field}.enabled` is not true"));
+            return deny(
+                Code::PackDisabled,
+                "enabled",
+                format!("pack `{pack}` is not enabled: `{field}.enabled` is not true"),
+            );
         }
         if self.entry.autonomy < need.autonomy {
-            let message = format!("pack `{pack}` needs autonomy `{}` for this, and `{field}.autonomy` is `{}`", need.autonomy, self.entry.autonomy);
+            let message = format!(
+                "pack `{pack}` needs autonomy `{}` for this, and `{field}.autonomy` is `{}`",
+                need.autonomy, self.entry.autonomy
+            );
             return deny(Code::AutonomyTooLow, "autonomy", message);
         }
         // No valid registry lists an undeclared action, so `allowed_actions` would hide the real fault.
         if let Some(action) = need.actions.iter().find(|action| manifest.action(action).is_none()) {
-            let message = format!("pack `{pack}` proposed the action `{}`, which its manifest does not declare", clip(action, 60));
+            let message = format!(
+                "pack `{pack}` proposed the action `{}`, which its manifest does not declare",
+                clip(action, 60)
+            );
             return Err(self.denial(Code::ActionNotDeclared, "allowed_actions", message, authors_fault(pack)));
         }
         match need.actions.iter().find(|action| !self.allows(action)) {
-            Some(action) => deny(Code::ActionNotAllowed, "allowed_actions", format!("`{field}.allowed_actions` does not list `{action}`"))
-                .map_err(|denial| denial.with("action", action)),
+            Some(action) => deny(
+                Code::ActionNotAllowed,
+                "allowed_actions",
+                format!("`{field}.allowed_actions` does not list `{action}`"),
+            )
+            .map_err(|denial| denial.with("action", action)),
             None => Ok(()),
         }
     }
 }
 
 fn authors_fault(pack: &str) -> String {
-    format!("No setting allows this: the pack's author must mend it. `loopx pack inspect {pack}` shows what it declares.")
+    format!(
+        "No setting allows this: the pack's author must mend it. `loopx pack inspect {pack}` shows what it declares."
+    )
 }
 
 pub(super) fn unknown_effect(authority: &Authority<'_>, kind: &str) -> Error {
-    let message = format!("pack `{}` proposed an effect of kind `{}`, which this loopx does not know", authority.pack, clip(kind, 60));
+    let message = format!(
+        "pack `{}` proposed an effect of kind `{}`, which this loopx does not know",
+        authority.pack,
+        clip(kind, 60)
+    );
     authority.denial(Code::EffectNotDeclared, "allowed_actions", message, "A newer loopx may know it.".into())
 }
 
@@ -86,12 +106,17 @@ pub(super) fn check_all(authority: &Authority<'_>, manifest: &Manifest, proposal
     actions.dedup();
     authority.check(manifest, &Need { autonomy, actions })?;
     acting().try_for_each(|proposal| {
-        let Some(undeclared) = undeclared_part(manifest.action(&proposal.action), &proposal.effect) else { return Ok(()) };
+        let Some(undeclared) = undeclared_part(manifest.action(&proposal.action), &proposal.effect) else {
+            return Ok(());
+        };
         if let Effect::Other { kind } = &proposal.effect {
             return Err(unknown_effect(authority, kind));
         }
-        let message = format!("action `{}` of pack `{}` does not declare {undeclared}", proposal.action, authority.pack);
-        Err(authority.denial(Code::EffectNotDeclared, "allowed_actions", message, authors_fault(authority.pack)).with("action", &proposal.action))
+        let message =
+            format!("action `{}` of pack `{}` does not declare {undeclared}", proposal.action, authority.pack);
+        Err(authority
+            .denial(Code::EffectNotDeclared, "allowed_actions", message, authors_fault(authority.pack))
+            .with("action", &proposal.action))
     })
 }
 
@@ -100,8 +125,12 @@ fn undeclared_part(action: Option<&Action>, effect: &Effect) -> Option<String> {
         return Some(format!("the effect `{}`", names::name_of(&effect.kind())));
     };
     match effect {
-        Effect::PutRow { collection, .. } if !action.collections.contains(collection) => Some(format!("the collection `{}`", clip(collection, 60))),
-        Effect::CallProvider(call) if !action.operations.contains(&call.operation) => Some(format!("the operation `{}`", call.operation)),
+        Effect::PutRow { collection, .. } if !action.collections.contains(collection) => {
+            Some(format!("the collection `{}`", clip(collection, 60)))
+        }
+        Effect::CallProvider(call) if !action.operations.contains(&call.operation) => {
+            Some(format!("the operation `{}`", call.operation))
+        }
         _ => None,
     }
 }
@@ -131,10 +160,20 @@ pub fn explain(authority: &Authority<'_>, manifest: &Manifest) -> Vec<ActionVerd
             (Some(denial), _) => denial.message.clone(),
             (None, Autonomy::SuggestOnly) => "a suggestion needs no permission".into(),
             (None, Autonomy::Advisory) => format!("`{}` allows it", authority.field),
-            (None, Autonomy::Delivery) => format!("`{}` allows it; each write also needs a ready provider, a grant and quota", authority.field),
+            (None, Autonomy::Delivery) => {
+                format!("`{}` allows it; each write also needs a ready provider, a grant and quota", authority.field)
+            }
         };
         let (error_code, hint) = denial.map(|denial| (denial.code, denial.hint)).unzip();
-        ActionVerdict { action: action.name.clone(), allowed: error_code.is_none(), needs, powers: action.powers(), error_code, why, hint }
+        ActionVerdict {
+            action: action.name.clone(),
+            allowed: error_code.is_none(),
+            needs,
+            powers: action.powers(),
+            error_code,
+            why,
+            hint,
+        }
     };
     manifest.actions.iter().map(verdict).collect()
 }

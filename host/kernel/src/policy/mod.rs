@@ -54,12 +54,18 @@ pub struct Facts {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     Suggestion(String),
-    Row { collection: String, row: Row },
+    Row {
+        collection: String,
+        row: Row,
+    },
     Result(ResultReport),
     NewGate(Gate),
     NewDraft(Todo),
     Moved(Todo),
-    Read { key: String, call: Cleared },
+    Read {
+        key: String,
+        call: Cleared,
+    },
     /// Reserves one use of the grant that its receipt names.
     Write(Intent),
     /// A write that was admitted before, by `effect_ref`. It uses up nothing.
@@ -100,8 +106,8 @@ impl<'a> Admitted<'a> {
     }
 }
 
-impl Case<'_> {
-    pub fn authority(&self) -> Authority<'_> {
+impl<'a> Case<'a> {
+    pub fn authority(self) -> Authority<'a> {
         self.registry.authority(&self.manifest.name, self.goal_id)
     }
 }
@@ -120,7 +126,9 @@ pub fn admit<'a>(case: Case<'a>, facts: &Facts, proposals: &[Proposal]) -> Resul
     check_authority(case, proposals)?;
     // Each proposal is judged on the world as the ones before it would leave it.
     let mut judge = Judge { case, authority: case.authority(), facts: std::borrow::Cow::Borrowed(facts) };
-    let changes = proposals.iter().map(|proposal| judge.judge(proposal).map_err(|denial| denial.with("action", &proposal.action)));
+    let changes = proposals
+        .iter()
+        .map(|proposal| judge.judge(proposal).map_err(|denial| denial.with("action", &proposal.action)));
     Ok(Admitted { manifest: case.manifest, goal_id: case.goal_id, changes: changes.collect::<Result<_>>()? })
 }
 

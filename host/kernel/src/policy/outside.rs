@@ -20,7 +20,9 @@ pub fn authorise(case: Case<'_>, facts: &Facts, intent: &Intent) -> Result<Clear
     let receipt = &intent.receipt;
     case.registry.goal(&intent.goal_id)?;
     let judge = Judge { case, authority: case.authority(), facts: Cow::Borrowed(facts) };
-    judge.authority.check(case.manifest, &Need { autonomy: receipt.operation.autonomy(), actions: vec![&intent.action] })?;
+    judge
+        .authority
+        .check(case.manifest, &Need { autonomy: receipt.operation.autonomy(), actions: vec![&intent.action] })?;
     judge.check_ready(&receipt.provider)?;
     judge.check_may_write(receipt.todo_id.as_deref())?;
     let grant = facts.gates.iter().find(|gate| gate.gate_id == receipt.gate_id).and_then(approved_grant);
@@ -34,8 +36,12 @@ pub fn authorise(case: Case<'_>, facts: &Facts, intent: &Intent) -> Result<Clear
 
 pub fn preflight_failed(intent: &Intent, why: &str) -> Error {
     let (provider, operation) = (&intent.receipt.provider, intent.receipt.operation);
-    Error::new(Code::PreflightFailed, format!("provider `{provider}` cannot {operation}: {why}"), "Mend the cause and try again; nothing was sent.")
-        .with("registry_field", format!("providers.{provider}"))
+    Error::new(
+        Code::PreflightFailed,
+        format!("provider `{provider}` cannot {operation}: {why}"),
+        "Mend the cause and try again; nothing was sent.",
+    )
+    .with("registry_field", format!("providers.{provider}"))
 }
 
 fn approved_grant(gate: &Gate) -> Option<&Grant> {
@@ -43,12 +49,17 @@ fn approved_grant(gate: &Gate) -> Option<&Grant> {
 }
 
 fn no_grant(message: String) -> Error {
-    Error::new(Code::OwnerGateRequired, message, "The pack must ask for a grant, and the owner approve it with `loopx gate approve`.")
+    Error::new(
+        Code::OwnerGateRequired,
+        message,
+        "The pack must ask for a grant, and the owner approve it with `loopx gate approve`.",
+    )
 }
 
 fn out_of_scope(provider: &str, key: &str, message: String) -> Error {
     let field = format!("providers.{provider}.{key}");
-    Error::new(Code::OutOfScope, format!("provider `{provider}`: {message}"), format!("The owner can widen `{field}`.")).with("registry_field", field)
+    Error::new(Code::OutOfScope, format!("provider `{provider}`: {message}"), format!("The owner can widen `{field}`."))
+        .with("registry_field", field)
 }
 
 impl Intent {
@@ -73,7 +84,12 @@ impl Judge<'_> {
         self.case.registry.providers.get(name).filter(|_| listed).ok_or_else(|| {
             let (field, name) = (&self.authority.field, clip(name, 60));
             let hint = format!("The owner can declare it under `providers`, and list it in `{field}.providers`.");
-            self.authority.denial(Code::CapabilityNotReady, "providers", format!("`{field}.providers` does not list `{name}`"), hint)
+            self.authority.denial(
+                Code::CapabilityNotReady,
+                "providers",
+                format!("`{field}.providers` does not list `{name}`"),
+                hint,
+            )
         })
     }
 
@@ -88,7 +104,8 @@ impl Judge<'_> {
             return Err(readiness.refusal("provider", name));
         }
         let listed = &self.authority.entry.providers;
-        let ready = self.case.registry.providers.iter().filter(|(name, _)| listed.contains(name) && self.is_ready(name));
+        let ready =
+            self.case.registry.providers.iter().filter(|(name, _)| listed.contains(name) && self.is_ready(name));
         let offered: Vec<String> = ready.flat_map(|(_, entry)| entry.all_capabilities()).collect();
         match self.authority.entry.capability_requirements.iter().find(|needed| !offered.contains(needed)) {
             Some(needed) => Err(self.authority.denial(
@@ -110,9 +127,11 @@ impl Judge<'_> {
 
     /// The job, and the write that started it.
     pub(super) fn own_job(&self, job_id: &str) -> Result<(Job, &Intent)> {
-        let own = |intent: &&Intent| intent.pack == self.authority.pack && Some(intent.goal_id.as_str()) == self.case.goal_id;
+        let own =
+            |intent: &&Intent| intent.pack == self.authority.pack && Some(intent.goal_id.as_str()) == self.case.goal_id;
         self.facts.intents.get(job_id).filter(own).and_then(|intent| Some((intent.job()?, intent))).ok_or_else(|| {
-            let message = format!("`{}` is not a job that pack `{}` started in this goal", clip(job_id, 60), self.authority.pack);
+            let message =
+                format!("`{}` is not a job that pack `{}` started in this goal", clip(job_id, 60), self.authority.pack);
             Error::new(Code::OutOfScope, message, "`loopx job list` shows the goal's jobs.")
         })
     }
@@ -122,7 +141,9 @@ impl Judge<'_> {
         match (delivers, handle.and_then(|handle| self.facts.contents.get(&handle))) {
             (true, Some(content)) => Ok(Some(content.clone())),
             (false, _) if handle.is_none() => Ok(None),
-            _ => Err(malformed("`deliver`, and no other operation, needs the handle of an open file as its `content`".into())),
+            _ => Err(malformed(
+                "`deliver`, and no other operation, needs the handle of an open file as its `content`".into(),
+            )),
         }
     }
 
@@ -131,20 +152,26 @@ impl Judge<'_> {
         let entry = self.listed_provider(name)?;
         let offered = entry.offered();
         check_key("grant's target", &request.target)?;
-        if request.operations.is_empty() || request.uses == 0 || !(1..=MAX_GRANT_SECONDS).contains(&request.valid_seconds) {
+        if request.operations.is_empty()
+            || request.uses == 0
+            || !(1..=MAX_GRANT_SECONDS).contains(&request.valid_seconds)
+        {
             return Err(malformed("a grant needs an operation, a use, and a lifetime of at most 366 days".into()));
         }
         if let Some(operation) = request.operations.iter().find(|operation| !offered.contains_key(operation)) {
             return Err(out_of_scope(name, "operations", format!("it does not offer `{operation}`")));
         }
-        let declared: std::collections::BTreeMap<_, _> = request.operations.iter().filter_map(|operation| offered.get(operation)).flatten().collect();
+        let declared: std::collections::BTreeMap<_, _> =
+            request.operations.iter().filter_map(|operation| offered.get(operation)).flatten().collect();
         if let Some(param) = request.params.keys().find(|param| !declared.contains_key(param)) {
             return Err(out_of_scope(name, "operations", format!("it has no parameter `{}`", clip(param, 60))));
         }
         let delivers = request.operations.contains(&Operation::Deliver);
         check_target(name, entry, delivers, &request.target)?;
         // The owner sees a bound for every parameter, the provider's own where the pack gave none.
-        let bounds = |(param, own): (&String, &crate::provider::Param)| (param.clone(), request.params.get(param).cloned().unwrap_or_else(|| own.bounds()));
+        let bounds = |(param, own): (&String, &crate::provider::Param)| {
+            (param.clone(), request.params.get(param).cloned().unwrap_or_else(|| own.bounds()))
+        };
         Ok(Grant {
             provider: name.clone(),
             operations: request.operations.clone(),
@@ -176,8 +203,11 @@ impl Judge<'_> {
         let (name, operation) = (&proposed.provider, proposed.operation);
         let entry = self.listed_provider(name)?;
         let offered = entry.offered();
-        let params = offered.get(&operation).ok_or_else(|| out_of_scope(name, "operations", format!("it does not offer `{operation}`")))?;
-        check_params(params, &proposed.params).map_err(|why| out_of_scope(name, &format!("operations.{operation}.params"), why))?;
+        let params = offered
+            .get(&operation)
+            .ok_or_else(|| out_of_scope(name, "operations", format!("it does not offer `{operation}`")))?;
+        check_params(params, &proposed.params)
+            .map_err(|why| out_of_scope(name, &format!("operations.{operation}.params"), why))?;
         let job = proposed.job_id.as_deref().map(|id| self.own_job(id)).transpose()?;
         let needs_job = matches!(operation, Operation::Stop | Operation::Restart);
         if job.is_some() != needs_job && operation.is_write() {
@@ -186,11 +216,22 @@ impl Judge<'_> {
         if let Some((_, started)) = job {
             let elsewhere = operation.is_write() && proposed.target.as_ref() != Some(&started.receipt.target);
             if started.receipt.provider != *name || elsewhere {
-                return Err(malformed(format!("job {} belongs to another provider or target", started.receipt.effect_ref)));
+                return Err(malformed(format!(
+                    "job {} belongs to another provider or target",
+                    started.receipt.effect_ref
+                )));
             }
         }
         if let Some(artifact) = proposed.artifact.as_ref().filter(|artifact| !entry.artifacts.contains_key(*artifact)) {
-            return Err(out_of_scope(name, "artifacts", format!("it has no artifact `{}`. {}", clip(artifact, 60), suggestion(artifact, entry.artifacts.keys()))));
+            return Err(out_of_scope(
+                name,
+                "artifacts",
+                format!(
+                    "it has no artifact `{}`. {}",
+                    clip(artifact, 60),
+                    suggestion(artifact, entry.artifacts.keys())
+                ),
+            ));
         }
         Ok(Call {
             provider: name.clone(),
@@ -216,13 +257,19 @@ impl Judge<'_> {
             Some(earlier) if earlier.payload_digest == payload_digest => return Ok(Change::Repeat(effect_ref)),
             Some(_) => {
                 let message = format!("`{key}` was already used to {} something else", call.operation);
-                return Err(Error::new(Code::Conflict, message, "Nothing was sent. New work needs a new todo or key.").with("effect_ref", effect_ref));
+                return Err(Error::new(Code::Conflict, message, "Nothing was sent. New work needs a new todo or key.")
+                    .with("effect_ref", effect_ref));
             }
             None => {}
         }
         let entry = self.check_ready(&call.provider)?;
         check_target(&call.provider, entry, call.operation == Operation::Deliver, &target)?;
-        let todo_id = facts.board.turns.iter().find(|turn| Some(&turn.turn_id) == facts.turn_id.as_ref()).map(|turn| turn.todo_id.clone());
+        let todo_id = facts
+            .board
+            .turns
+            .iter()
+            .find(|turn| Some(&turn.turn_id) == facts.turn_id.as_ref())
+            .map(|turn| turn.todo_id.clone());
         self.check_may_write(todo_id.as_deref())?;
         let gate_id = self.covering_grant(&call, &target)?;
         if todo_id.is_none() {
@@ -256,30 +303,56 @@ impl Judge<'_> {
             created_at: facts.board.now,
         };
         let facts = self.facts.to_mut();
-        facts.gates.iter_mut().filter(|gate| gate.gate_id == gate_id).flat_map(|gate| &mut gate.grant).for_each(|grant| grant.used += 1);
+        facts
+            .gates
+            .iter_mut()
+            .filter(|gate| gate.gate_id == gate_id)
+            .flat_map(|gate| &mut gate.grant)
+            .for_each(|grant| grant.used += 1);
         facts.intents.insert(effect_ref, intent.clone());
         Ok(Change::Write(intent))
     }
 
     /// The gate whose grant allows this write; or why the newest that names it does not.
     fn covering_grant(&self, call: &Call, target: &str) -> Result<String> {
-        let (pack_digest, provider_digest) = (self.authority.digest(), self.case.registry.provider_digest(&call.provider));
+        let (pack_digest, provider_digest) =
+            (self.authority.digest(), self.case.registry.provider_digest(&call.provider));
         // A restart runs the parameters of the job that it restarts.
-        let params = call.job.as_ref().filter(|_| call.operation == Operation::Restart).map_or(&call.params, |job| &job.params);
-        let mut denial = no_grant(format!("no grant lets pack `{}` {} through `{}` for `{}`", self.authority.pack, call.operation, call.provider, clip(target, 60)));
-        let own = |gate: &&Gate| gate.pack.as_deref() == Some(self.authority.pack) && Some(gate.goal_id.as_str()) == self.case.goal_id;
+        let params =
+            call.job.as_ref().filter(|_| call.operation == Operation::Restart).map_or(&call.params, |job| &job.params);
+        let mut denial = no_grant(format!(
+            "no grant lets pack `{}` {} through `{}` for `{}`",
+            self.authority.pack,
+            call.operation,
+            call.provider,
+            clip(target, 60)
+        ));
+        let own = |gate: &&Gate| {
+            gate.pack.as_deref() == Some(self.authority.pack) && Some(gate.goal_id.as_str()) == self.case.goal_id
+        };
         for gate in self.facts.gates.iter().filter(own) {
-            let names_it = |grant: &&Grant| grant.provider == call.provider && grant.operations.contains(&call.operation) && grant.target == target;
+            let names_it = |grant: &&Grant| {
+                grant.provider == call.provider && grant.operations.contains(&call.operation) && grant.target == target
+            };
             let Some(grant) = gate.grant.as_ref().filter(names_it) else { continue };
-            let outside = params.iter().find(|(name, value)| !grant.params.get(*name).is_none_or(|bounds| bounds.holds(value)));
-            let other_bytes = grant.content.as_ref().map(|content| &content.digest) != call.content.as_ref().map(|content| &content.digest);
+            let outside =
+                params.iter().find(|(name, value)| !grant.params.get(*name).is_none_or(|bounds| bounds.holds(value)));
+            let other_bytes = grant.content.as_ref().map(|content| &content.digest)
+                != call.content.as_ref().map(|content| &content.digest);
             let id = &gate.gate_id;
-            denial = match (gate.status, grant.void(&pack_digest, provider_digest.as_deref(), self.facts.board.now), outside) {
+            denial = match (
+                gate.status,
+                grant.void(&pack_digest, provider_digest.as_deref(), self.facts.board.now),
+                outside,
+            ) {
                 (GateStatus::Open, ..) => gate.refusal("the write"),
                 (GateStatus::Rejected, ..) => no_grant(format!("the owner rejected {id}")),
                 (_, Some(why), _) => no_grant(format!("the grant of {id} is void: {why}")),
                 _ if other_bytes => no_grant(format!("the content is not what the owner approved at {id}")),
-                (.., Some((name, _))) => Error { code: Code::OutOfScope, ..no_grant(format!("parameter `{name}` lies outside the grant of {id}")) },
+                (.., Some((name, _))) => Error {
+                    code: Code::OutOfScope,
+                    ..no_grant(format!("parameter `{name}` lies outside the grant of {id}"))
+                },
                 (GateStatus::Approved, None, None) => return Ok(id.clone()),
             };
         }
@@ -290,7 +363,11 @@ impl Judge<'_> {
 fn check_target(provider: &str, entry: &ProviderEntry, delivers: bool, target: &str) -> Result<()> {
     let targets = entry.target_names();
     if delivers && !targets.iter().any(|known| known == target) {
-        return Err(out_of_scope(provider, "targets", format!("it has no target `{}`. {}", clip(target, 60), suggestion(target, targets))));
+        return Err(out_of_scope(
+            provider,
+            "targets",
+            format!("it has no target `{}`. {}", clip(target, 60), suggestion(target, targets)),
+        ));
     }
     Ok(())
 }

@@ -23,9 +23,11 @@ pub(super) fn check_body(what: &str, body: &impl Serialize) -> Result<()> {
         return Err(malformed(format!("a proposed {what} is larger than {} KiB", MAX_ROW_BYTES >> 10)));
     }
     match safety::find_in_value(&body) {
-        Some((pointer, shape)) => {
-            Err(Error::new(Code::NotPublicSafe, format!("a proposed {what} holds {shape} at `{pointer}`"), "The pack must use an alias in its place."))
-        }
+        Some((pointer, shape)) => Err(Error::new(
+            Code::NotPublicSafe,
+            format!("a proposed {what} holds {shape} at `{pointer}`"),
+            "The pack must use an alias in its place.",
+        )),
         None => Ok(()),
     }
 }
@@ -69,7 +71,8 @@ impl Judge<'_> {
     }
 
     pub(super) fn row(&self, collection: &str, row: &Value) -> Result<Change> {
-        let declared = self.case.manifest.collection(collection).ok_or_else(|| malformed("a row names no collection".into()))?;
+        let declared =
+            self.case.manifest.collection(collection).ok_or_else(|| malformed("a row names no collection".into()))?;
         Ok(Change::Row { collection: collection.into(), row: Row::check(declared, row.clone())? })
     }
 
@@ -119,7 +122,10 @@ impl Judge<'_> {
             status: TodoStatus::Draft,
             priority: draft.priority,
             created_at: self.facts.board.now,
-            validation: Some(Validation { kind: draft.validation.unwrap_or(ValidationKind::ExternalEvidence), check: None }),
+            validation: Some(Validation {
+                kind: draft.validation.unwrap_or(ValidationKind::ExternalEvidence),
+                check: None,
+            }),
             pack: Some(self.authority.pack.into()),
             key: Some(draft.key.clone()),
             input,
@@ -137,7 +143,11 @@ impl Judge<'_> {
             TodoMove::Complete { evidence, .. } => {
                 if todo.validation.as_ref().is_none_or(|validation| validation.check.is_some()) {
                     let message = format!("{} has a validation that a pack cannot stand in for", todo.todo_id);
-                    return Err(Error::new(Code::OutOfScope, message, "Complete it in a turn, where its validation runs."));
+                    return Err(Error::new(
+                        Code::OutOfScope,
+                        message,
+                        "Complete it in a turn, where its validation runs.",
+                    ));
                 }
                 (Move::Complete { evidence: Some(clip(evidence, MAX_PROSE)), successor: None }, None)
             }
@@ -156,7 +166,11 @@ impl Judge<'_> {
         match &resume {
             Resume::Todo(id) => self.own_todo(id).map(drop)?,
             Resume::Gate(id) if !self.facts.gates.iter().any(|gate| gate.gate_id == *id && gate.is_live()) => {
-                return Err(Error::new(Code::OutOfScope, format!("`{}` is not an open gate of this pack", clip(id, 60)), "The pack's author must mend this."));
+                return Err(Error::new(
+                    Code::OutOfScope,
+                    format!("`{}` is not an open gate of this pack", clip(id, 60)),
+                    "The pack's author must mend this.",
+                ));
             }
             Resume::Jobs(jobs) if jobs.is_empty() => return Err(malformed("a todo cannot monitor no jobs".into())),
             Resume::Jobs(jobs) => jobs.iter().try_for_each(|id| self.own_job(id).map(drop))?,

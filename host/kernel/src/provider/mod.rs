@@ -5,7 +5,7 @@ mod params;
 
 use std::fmt;
 
-pub use entry::{Credential, OperationEntry, ProviderEntry, ProviderKind, DEFAULT_TARGET};
+pub use entry::{Credential, DEFAULT_TARGET, OperationEntry, ProviderEntry, ProviderKind};
 pub use params::{Bounds, Param, ParamKind, check_params, placeholder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -51,7 +51,9 @@ pub struct Bounds {
 impl Bounds {
     pub fn holds(&self, value: &Value) -> bool {
         let number = value.as_f64();
-        let same = |allowed: &Value| allowed == value || ((allowed.is_f64() || value.is_f64()) && number.is_some() && allowed.as_f64() == number);
+        let same = |allowed: &Value| {
+            allowed == value || ((allowed.is_f64() || value.is_f64()) && number.is_some() && allowed.as_f64() == number)
+        };
         self.min.is_none_or(|min| number.is_some_and(|number| number >= min))
             && self.max.is_none_or(|max| number.is_some_and(|number| number <= max))
             && (self.values.is_empty() || self.values.iter().any(same))
@@ -85,8 +87,13 @@ impl ParamKind {
             Self::Integer => (value.is_i64() || value.is_u64(), "an integer"),
             Self::Number => (value.is_number(), "a number"),
             Self::Boolean => (value.is_boolean(), "true or false"),
-            Self::Token => (value.as_str().is_some_and(is_id), "a token of letters, digits, dots, dashes and underscores"),
-            Self::Text => (value.as_str().is_some_and(is_line), "one line of up to 200 characters that does not start with a dash"),
+            Self::Token => {
+                (value.as_str().is_some_and(is_id), "a token of letters, digits, dots, dashes and underscores")
+            }
+            Self::Text => (
+                value.as_str().is_some_and(is_line),
+                "one line of up to 200 characters that does not start with a dash",
+            ),
         };
         if fits { Ok(()) } else { Err(wanted) }
     }

@@ -72,14 +72,21 @@ impl Registry {
 
     fn check_entry(&self, built_in: &[&str], pack: &str, entry: &PackEntry, pointer: String) -> Checked {
         if !built_in.contains(&pack) && !self.packs.contains_key(pack) {
-            return Err(unknown(pointer, "pack", pack, built_in.iter().copied().chain(self.packs.keys().map(String::as_str))));
+            return Err(unknown(
+                pointer,
+                "pack",
+                pack,
+                built_in.iter().copied().chain(self.packs.keys().map(String::as_str)),
+            ));
         }
         if entry.autonomy == Autonomy::Delivery && !pointer.starts_with("/goals/") {
             let hint = "Move the entry under one goal's `domain_packs`, or use `advisory`.";
             return Err(Violation::new(pointer + "/autonomy", "`autonomy: delivery` is only allowed on a goal", hint));
         }
         match entry.providers.iter().enumerate().find(|(_, name)| !self.providers.contains_key(*name)) {
-            Some((index, name)) => Err(unknown(format!("{pointer}/providers/{index}"), "provider", name, self.providers.keys())),
+            Some((index, name)) => {
+                Err(unknown(format!("{pointer}/providers/{index}"), "provider", name, self.providers.keys()))
+            }
             None => Ok(()),
         }
     }
@@ -113,7 +120,8 @@ impl CommandEntry {
 }
 
 impl PackEntry {
-    const HOST_KEYS: [&str; 6] = ["enabled", "autonomy", "allowed_actions", "capability_requirements", "providers", "limits"];
+    const HOST_KEYS: [&str; 6] =
+        ["enabled", "autonomy", "allowed_actions", "capability_requirements", "providers", "limits"];
 
     /// Checks the parts that only the pack's manifest can judge.
     pub fn check_against(&self, manifest: &Manifest) -> Checked {
@@ -123,7 +131,9 @@ impl PackEntry {
         if let Some(key) = self.settings.keys().find(|key| !keys.contains(&key.as_str())) {
             return Err(unknown(format!("/{key}"), "key", key, keys));
         }
-        if let Some((index, name)) = self.allowed_actions.iter().enumerate().find(|(_, name)| manifest.action(name).is_none()) {
+        if let Some((index, name)) =
+            self.allowed_actions.iter().enumerate().find(|(_, name)| manifest.action(name).is_none())
+        {
             let declared = manifest.actions.iter().map(|action| &action.name);
             return Err(unknown(format!("/allowed_actions/{index}"), "action", name, declared));
         }

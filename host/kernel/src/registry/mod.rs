@@ -155,7 +155,8 @@ impl Registry {
 
     /// Every pack entry, with its pack and its JSON pointer.
     pub fn pack_entries(&self) -> impl Iterator<Item = (&str, &PackEntry, String)> {
-        let on_goals = self.goals.iter().enumerate().map(|(index, goal)| (format!("/goals/{index}"), &goal.domain_packs));
+        let on_goals =
+            self.goals.iter().enumerate().map(|(index, goal)| (format!("/goals/{index}"), &goal.domain_packs));
         std::iter::once((String::new(), &self.domain_packs)).chain(on_goals).flat_map(|(parent, entries)| {
             entries.iter().map(move |(pack, entry)| (pack.as_str(), entry, format!("{parent}/domain_packs/{pack}")))
         })

@@ -41,7 +41,14 @@ pub struct Blocker {
 impl Board {
     /// Takes the live records, oldest first. Leases and deferrals whose time has come end here,
     /// so nothing has to run for them to end.
-    pub fn new(goal_id: &str, status: GoalStatus, now: Time, mut todos: Vec<Todo>, gates: Vec<Gate>, turns: Vec<Turn>) -> Self {
+    pub fn new(
+        goal_id: &str,
+        status: GoalStatus,
+        now: Time,
+        mut todos: Vec<Todo>,
+        gates: Vec<Gate>,
+        turns: Vec<Turn>,
+    ) -> Self {
         let live: std::collections::BTreeSet<String> = todos.iter().map(|todo| todo.todo_id.clone()).collect();
         for todo in &mut todos {
             todo.claim.take_if(|claim| claim.expires_at <= now);
@@ -93,7 +100,9 @@ impl Board {
         }
         check_open(todo)?;
         if todo.validation.is_none() {
-            let hint = format!("Replace it: `loopx todo supersede --todo-id {id} --validation code_tests --validation-command ...`.");
+            let hint = format!(
+                "Replace it: `loopx todo supersede --todo-id {id} --validation code_tests --validation-command ...`."
+            );
             return Err(Error::new(Code::NotRunnable, format!("{id} names no validation"), hint));
         }
         if let Some(claim) = todo.claim.as_ref().filter(|claim| agent.is_some_and(|agent| agent != claim.agent_id)) {
@@ -112,7 +121,8 @@ impl Board {
 
     /// The todos that `agent` could run now: its own claims first, then by priority and age.
     pub fn frontier(&self, agent: Option<&str>, capabilities: &[String]) -> Vec<&Todo> {
-        let mut runnable: Vec<&Todo> = self.todos.iter().filter(|todo| self.check_runnable(todo, agent, capabilities).is_ok()).collect();
+        let mut runnable: Vec<&Todo> =
+            self.todos.iter().filter(|todo| self.check_runnable(todo, agent, capabilities).is_ok()).collect();
         runnable.sort_by_key(|todo| todo.claim.as_ref().is_none_or(|claim| Some(claim.agent_id.as_str()) != agent));
         runnable
     }
@@ -126,16 +136,26 @@ fn check_open(todo: &Todo) -> Result<()> {
         (TodoStatus::Open, ..) => return Ok(()),
         (TodoStatus::Draft, ..) => (Code::NotRunnable, "is a draft".into(), accept()),
         (TodoStatus::Review, ..) => (Code::NotRunnable, format!("needs review{note}"), accept()),
-        (TodoStatus::Deferred, Some(Resume::At(at)), _) => (Code::NotRunnable, format!("is deferred until {at}"), accept()),
-        (TodoStatus::Deferred, Some(Resume::Todo(other)), _) => (Code::NotRunnable, format!("is deferred until {other} ends"), accept()),
+        (TodoStatus::Deferred, Some(Resume::At(at)), _) => {
+            (Code::NotRunnable, format!("is deferred until {at}"), accept())
+        }
+        (TodoStatus::Deferred, Some(Resume::Todo(other)), _) => {
+            (Code::NotRunnable, format!("is deferred until {other} ends"), accept())
+        }
         (TodoStatus::Deferred, ..) => (Code::NotRunnable, "is deferred".into(), accept()),
         (TodoStatus::Monitoring, _, handle) => (
             Code::NotRunnable,
             format!("is monitoring {}", handle.as_ref().map_or("outside work", |handle| &handle.handle)),
-            format!("Wait with `loopx turn run --until-idle`, or stop monitoring with `loopx todo release --todo-id {id}`."),
+            format!(
+                "Wait with `loopx turn run --until-idle`, or stop monitoring with `loopx todo release --todo-id {id}`."
+            ),
         ),
-        (TodoStatus::Done, ..) => (Code::IllegalTransition, "is done".into(), "It has no moves left; add a new todo.".into()),
-        (TodoStatus::Superseded, ..) => (Code::IllegalTransition, "is superseded".into(), "It has no moves left; add a new todo.".into()),
+        (TodoStatus::Done, ..) => {
+            (Code::IllegalTransition, "is done".into(), "It has no moves left; add a new todo.".into())
+        }
+        (TodoStatus::Superseded, ..) => {
+            (Code::IllegalTransition, "is superseded".into(), "It has no moves left; add a new todo.".into())
+        }
     };
     Err(Error::new(code, format!("{id} {state}"), hint))
 }
@@ -143,7 +163,9 @@ fn check_open(todo: &Todo) -> Result<()> {
 impl Turn {
     pub fn refusal(&self) -> Error {
         let id = &self.turn_id;
-        let hint = format!("The turn's result moves the todo. If the turn has stopped, run `loopx turn resume --turn-id {id}`.");
+        let hint = format!(
+            "The turn's result moves the todo. If the turn has stopped, run `loopx turn resume --turn-id {id}`."
+        );
         Error::new(Code::Conflict, format!("{} is being worked on in turn {id}", self.todo_id), hint)
     }
 }

@@ -12,12 +12,19 @@ const NO_SUCCESSOR: &str = "none";
 #[derive(Clone, Debug, PartialEq)]
 pub enum Move {
     Accept,
-    Claim { lease_seconds: u64 },
+    Claim {
+        lease_seconds: u64,
+    },
     Release,
     Defer(Resume),
     Monitor(ArtifactHandle),
-    Complete { evidence: Option<String>, successor: Option<String> },
-    Supersede { successor: Option<String> },
+    Complete {
+        evidence: Option<String>,
+        successor: Option<String>,
+    },
+    Supersede {
+        successor: Option<String>,
+    },
     /// Only turns send a todo to review.
     Review,
 }
@@ -58,7 +65,8 @@ impl Board {
         todo.status = match step {
             Move::Accept | Move::Release => TodoStatus::Open,
             Move::Claim { lease_seconds } => {
-                todo.claim = Some(Claim { agent_id: actor.name().into(), expires_at: self.now.plus_seconds(lease_seconds) });
+                todo.claim =
+                    Some(Claim { agent_id: actor.name().into(), expires_at: self.now.plus_seconds(lease_seconds) });
                 TodoStatus::Open
             }
             Move::Defer(Resume::Jobs(jobs)) => {
@@ -102,8 +110,16 @@ impl Board {
         }
         let legal = todo.status.legal_moves();
         if !legal.contains(&step.name()) && (todo.status, step) != (TodoStatus::Open, &Move::Review) {
-            let hint = if legal.is_empty() { "It has no moves left; add a new todo.".into() } else { format!("Legal moves: {}.", legal.join(", ")) };
-            return Err(Error::new(Code::IllegalTransition, format!("cannot {} {id}: it is {}", step.name(), name_of(&todo.status)), hint));
+            let hint = if legal.is_empty() {
+                "It has no moves left; add a new todo.".into()
+            } else {
+                format!("Legal moves: {}.", legal.join(", "))
+            };
+            return Err(Error::new(
+                Code::IllegalTransition,
+                format!("cannot {} {id}: it is {}", step.name(), name_of(&todo.status)),
+                hint,
+            ));
         }
         if *step == Move::Accept {
             actor.owner("todo accept")?;
@@ -112,12 +128,23 @@ impl Board {
         if matches!(step, Move::Supersede { successor: Some(_) }) && todo.status == TodoStatus::Draft {
             actor.owner("todo supersede")?;
         }
-        if let Some(claim) = todo.claim.as_ref().filter(|claim| claim.agent_id != actor.name() && *actor != Actor::Owner && turn_id.is_none()) {
+        if let Some(claim) = todo
+            .claim
+            .as_ref()
+            .filter(|claim| claim.agent_id != actor.name() && *actor != Actor::Owner && turn_id.is_none())
+        {
             return Err(claim.refusal(id));
         }
         match self.turn_on(id).filter(|turn| Some(turn.turn_id.as_str()) != turn_id) {
             // An agent that is its own executor renews its lease, or gives the turn up.
-            Some(turn) if matches!(turn.executor, Executor::Agent(_)) && turn.completed_phases.is_empty() && matches!(step, Move::Claim { .. } | Move::Release) && (turn.agent_id == actor.name() || *step == Move::Release) => Ok(()),
+            Some(turn)
+                if matches!(turn.executor, Executor::Agent(_))
+                    && turn.completed_phases.is_empty()
+                    && matches!(step, Move::Claim { .. } | Move::Release)
+                    && (turn.agent_id == actor.name() || *step == Move::Release) =>
+            {
+                Ok(())
+            }
             Some(turn) => Err(turn.refusal()),
             None => Ok(()),
         }
@@ -126,7 +153,10 @@ impl Board {
     fn check_no_cycle(&self, todo_id: &str, resume: &Resume) -> Result<()> {
         let awaited = std::iter::successors(resume.todo(), |id| self.todo(id)?.resume.as_ref()?.todo());
         if awaited.take(self.todos.len() + 1).any(|id| id == todo_id) {
-            return Err(Error::invalid(format!("{todo_id} would wait for itself"), "Defer it until another todo, a gate or a time."));
+            return Err(Error::invalid(
+                format!("{todo_id} would wait for itself"),
+                "Defer it until another todo, a gate or a time.",
+            ));
         }
         Ok(())
     }

@@ -1,0 +1,106 @@
+//! Parses the command line, with the commands of whichever packs it needs, and runs it.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use clap::error::ErrorKind;
+use clap::{ArgMatches, Command, CommandFactory, FromArgMatches};
+use loopx_control::{Host, Location, Project};
+use loopx_kernel::actor::Actor;
+use loopx_kernel::{Code, Error, Result, safety};
+
+use crate::args::{Cli, Format, Glance, Globals};
+use crate::reply::{Answer, Reply};
+use crate::verbs::Verb;
+use crate::{pack_commands, terminal};
+
+pub fn run(host: &Arc<Host>, argv: &[OsString], glance: &Glance) -> Answer {
+    // `init` makes a project here, even inside another.
+    let here = (glance.words == ["init"] && glance.registry.is_none()).then_some(".".as_ref());
+    let location = match Location::find(glance.project.as_deref().or(here), glance.registry.as_deref()) {
+        Ok(location) => location,
+        Err(error) => return Err(error).into(),
+    };
+    let mut project = Project::new(host.clone(), location, Actor::Operator);
+    let result = parse_and_run(&mut project, argv, glance);
+    Answer { result, warnings: project.finish() }
+}
+
+/// The whole command line: the host's verbs, and the commands of every pack that loads.
+pub fn full_command(project: &Project) -> Command {
+    let names =
+        project.pack_names().unwrap_or_else(|_| project.host.built_in.iter().map(|pack| pack.name.into()).collect());
+    let packs = names.iter().filter_map(|name| project.pack(name).ok());
+    packs.fold(Cli::command(), |command, pack| {
+        let mounted = pack_commands::of(&pack.manifest);
+        if is_host_verb(mounted.get_name()) { command } else { command.subcommand(mounted) }
+    })
+}
+
+fn is_host_verb(word: &str) -> bool {
+    word == "help" || <Verb as clap::Subcommand>::has_subcommand(word)
+}
+
+fn parse_and_run(project: &mut Project, argv: &[OsString], glance: &Glance) -> Result<Reply> {
+    let words: Vec<&str> = glance.words.iter().map(String::as_str).collect();
+    // A pack loads only for its own commands, so a broken one fails nothing else.
+    let (command, pack) = match words.as_slice() {
+        ["pack", "run", name, ..] => {
+            let pack = project.pack(name)?;
+            (
+                Cli::command().mut_subcommand("pack", |verb| {
+                    verb.mut_subcommand("run", |_| {
+                        Command::new("run").subcommand_required(true).subcommand(pack_commands::of(&pack.manifest))
+                    })
+                }),
+                Some(pack),
+            )
+        }
+        [] | ["help", ..] => (full_command(project), None),
+        [verb, ..] if is_host_verb(verb) => (Cli::command(), None),
+        [name, ..] => match project.pack(name) {
+            Ok(pack) => (Cli::command().subcommand(pack_commands::of(&pack.manifest)), Some(pack)),
+            Err(error) if project.pack_names().map_or(true, |names| names.contains(&name.replace('-', "_"))) => {
+                return Err(error);
+            }
+            Err(_) => (full_command(project), None),
+        },
+    };
+    let matches = match command.try_get_matches_from(argv) {
+        Ok(matches) => matches,
+        Err(error) => return usage(&error),
+    };
+    let parsed = |error: clap::Error| Error::new(Code::Usage, error.to_string(), "See --help.");
+    project.act_as(Globals::from_arg_matches(&matches).map_err(parsed)?.actor()?);
+    project.confirm = Some(terminal::confirm);
+    match pack {
+        Some(pack) => pack_commands::run(project, &pack.manifest, innermost(&matches, "")),
+        None => Cli::from_arg_matches(&matches).map_err(parsed)?.verb.run(project, glance.format),
+    }
+}
+
+fn innermost<'a>(matches: &'a ArgMatches, name: &'a str) -> (&'a str, &'a ArgMatches) {
+    matches.subcommand().map_or((name, matches), |(name, inner)| innermost(inner, name))
+}
+
+fn usage(error: &clap::Error) -> Result<Reply> {
+    let text = safety::printable(&error.render().to_string());
+    match error.kind() {
+        ErrorKind::DisplayHelp => return Ok(Reply::of("help", &text).with_text(text)),
+        ErrorKind::DisplayVersion => return Ok(Reply::of("version", env!("CARGO_PKG_VERSION")).with_text(text)),
+        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            return Err(Error::new(Code::Usage, "a command is missing", text));
+        }
+        _ => {}
+    }
+    // clap quotes what it could not use, which may be a secret.
+    let text = text.trim_start_matches("error: ");
+    let (message, hint) = text.split_once("\n\n").unwrap_or((text, "See --help."));
+    Err(Error::new(Code::Usage, safety::scrub(message, 600), safety::scrub(&hint.replace("\n\n", ". "), 600)))
+}
+
+/// Runs a command line in this process, as the demo does.
+pub fn run_words(host: &Arc<Host>, words: &[&str], format: Format) -> Answer {
+    let argv: Vec<OsString> = ["loopx"].iter().chain(words).map(Into::into).collect();
+    run(host, &argv, &Glance { format, ..Glance::at(&argv) })
+}

@@ -1,0 +1,115 @@
+//! The flags that every command takes.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, ValueEnum};
+use loopx_kernel::Result;
+use loopx_kernel::actor::Actor;
+use loopx_kernel::names::check_id;
+
+use crate::verbs::Verb;
+
+/// A control plane for long-running agent goals, with sandboxed domain packs.
+#[derive(Parser)]
+#[command(
+    name = "loopx",
+    bin_name = "loopx",
+    version,
+    args_override_self = true,
+    after_help = "New here? Run `loopx demo`."
+)]
+pub struct Cli {
+    #[command(flatten)]
+    pub globals: Globals,
+    #[command(subcommand)]
+    pub verb: Verb,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// With json, stdout is exactly one object.
+    #[arg(long, global = true, value_enum, default_value_t)]
+    pub format: Format,
+    /// The project's folder [default: found upward from the working directory].
+    #[arg(long, global = true, value_name = "DIR")]
+    pub project: Option<PathBuf>,
+    /// The registry file [default: .loopx/registry.yaml in the project].
+    #[arg(long, global = true, value_name = "FILE")]
+    pub registry: Option<PathBuf>,
+    /// Act as this agent. An agent can never speak for the owner.
+    #[arg(long, global = true, value_name = "ID", env = "LOOPX_AGENT_ID", hide_env_values = true)]
+    pub agent_id: Option<String>,
+    /// Confirm an owner verb without a terminal.
+    #[arg(long, global = true)]
+    pub as_owner: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Markdown,
+    Json,
+}
+
+/// The flag of every command that is about one goal.
+#[derive(Args, Clone, Debug, Default)]
+pub struct GoalFlag {
+    /// The goal [default: the only one].
+    #[arg(long, value_name = "ID")]
+    pub goal_id: Option<String>,
+}
+
+impl GoalFlag {
+    pub fn id(&self) -> Option<&str> {
+        self.goal_id.as_deref()
+    }
+}
+
+impl Globals {
+    pub fn actor(&self) -> Result<Actor> {
+        // An empty --agent-id does not shed the identity that the environment gives.
+        let inherited = || std::env::var("LOOPX_AGENT_ID").ok().filter(|id| !id.is_empty());
+        match self.agent_id.clone().filter(|id| !id.is_empty()).or_else(inherited) {
+            Some(id) => check_id("agent id", &id).map(|()| Actor::Agent(id)),
+            None if self.as_owner => Ok(Actor::Owner),
+            None => Ok(Actor::Operator),
+        }
+    }
+}
+
+/// What must be known before the command line can be parsed: which pack's commands to mount,
+/// where that pack is, and how to report a usage error.
+#[derive(Debug, Default)]
+pub struct Glance {
+    pub format: Format,
+    pub project: Option<PathBuf>,
+    pub registry: Option<PathBuf>,
+    /// The arguments that are not flags or the values of global flags.
+    pub words: Vec<String>,
+}
+
+impl Glance {
+    pub fn at(argv: &[OsString]) -> Self {
+        let (mut glance, mut rest) = (Self::default(), argv.iter().skip(1).take_while(|argument| *argument != "--"));
+        while let Some(argument) = rest.next() {
+            let text = argument.to_string_lossy();
+            let (flag, joined) =
+                text.split_once('=').map_or((&*text, None), |(flag, value)| (flag, Some(OsString::from(value))));
+            let value = || joined.or_else(|| rest.next().cloned());
+            match flag {
+                "--format" => {
+                    glance.format =
+                        if value().is_some_and(|format| format == "json") { Format::Json } else { Format::Markdown }
+                }
+                "--project" => glance.project = value().map(Into::into),
+                "--registry" => glance.registry = value().map(Into::into),
+                "--agent-id" => drop(value()),
+                _ if flag.starts_with('-') => {}
+                _ => glance.words.push(text.to_string()),
+            }
+        }
+        glance
+    }
+}

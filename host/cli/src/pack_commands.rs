@@ -1,0 +1,131 @@
+//! A pack's commands on the command line, built from its manifest.
+
+use std::path::PathBuf;
+
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, ValueHint, value_parser};
+use loopx_control::Project;
+use loopx_control::packs::command::{CommandReport, CommandRequest};
+use loopx_kernel::pack::manifest::{self, Argument, ArgumentKind, Manifest};
+use loopx_kernel::{Object, Result};
+use serde_json::Value;
+
+use crate::render;
+use crate::reply::Reply;
+
+pub fn of(manifest: &Manifest) -> Command {
+    Command::new(manifest.name.replace('_', "-"))
+        .alias(manifest.name.clone())
+        .about(format!("Pack: {}", manifest.description))
+        .display_order(1_000)
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommands(manifest.commands.iter().map(command))
+}
+
+fn command(declared: &manifest::Command) -> Command {
+    let host_flags = [
+        Arg::new("goal-id")
+            .value_name("ID")
+            .help("Write to this goal, if the registry allows it. Without it nothing is written"),
+        Arg::new("ledger-path")
+            .value_name("FILE")
+            .value_parser(value_parser!(PathBuf))
+            .help("Write rows to this file of yours instead"),
+        Arg::new("dry-run").action(ArgAction::SetTrue).help("Judge the proposals, and write nothing"),
+    ];
+    let command = Command::new(declared.name.clone()).about(declared.description.clone()).args_override_self(true);
+    let command = declared.arguments.iter().fold(command, |command, argument| match argument.kind {
+        ArgumentKind::Switch => {
+            let flag = |name: String| Arg::new(id(&name)).long(name).action(ArgAction::SetTrue).help(help(argument));
+            let group =
+                ArgGroup::new(format!("group:{}", argument.name)).args(argument.flags().iter().map(|name| id(name)));
+            command
+                .args(argument.flags().into_iter().map(flag))
+                .group(group.required(argument.required && argument.default.is_none()))
+        }
+        _ => command.arg(option(argument)),
+    });
+    command.next_help_heading("Writing").args(host_flags.map(|flag| flag.clone().long(flag.get_id().to_string())))
+}
+
+/// Keeps a pack's names apart from the host's.
+fn id(flag: &str) -> String {
+    format!("pack:{flag}")
+}
+
+fn help(argument: &Argument) -> String {
+    let shown =
+        argument.default.as_ref().filter(|value| !matches!(value, Value::Null | Value::Bool(false) | Value::Array(_)));
+    let default = shown.map_or(String::new(), |value| {
+        format!(" [default: {}]", value.as_str().map_or_else(|| value.to_string(), Into::into))
+    });
+    format!(
+        "{}{}{default}",
+        argument.description.trim_end_matches('.'),
+        if argument.many { " (repeatable)" } else { "" }
+    )
+}
+
+fn option(argument: &Argument) -> Arg {
+    let flag = argument.flags().concat();
+    let option =
+        Arg::new(id(&flag)).long(flag).help(help(argument)).required(argument.required && argument.default.is_none());
+    let valued = option.clone().action(if argument.many { ArgAction::Append } else { ArgAction::Set });
+    match argument.kind {
+        ArgumentKind::Flag | ArgumentKind::Switch => option.action(ArgAction::SetTrue),
+        ArgumentKind::Choice => {
+            valued.value_name("CHOICE").value_parser(PossibleValuesParser::new(argument.choices.clone()))
+        }
+        ArgumentKind::Integer | ArgumentKind::Number => valued.value_name("N").allow_hyphen_values(true),
+        // A shell's glob gives several names after one flag.
+        ArgumentKind::File if argument.many => valued.value_name("FILE").value_hint(ValueHint::FilePath).num_args(1..),
+        ArgumentKind::File => valued.value_name("FILE").value_hint(ValueHint::FilePath),
+        ArgumentKind::Token => valued.value_name("WORD"),
+        ArgumentKind::Text | ArgumentKind::Ref => valued.value_name("TEXT").allow_negative_numbers(true),
+    }
+}
+
+fn given(argument: &Argument, matches: &ArgMatches) -> Option<Value> {
+    let flags = argument.flags();
+    match argument.kind {
+        ArgumentKind::Switch => flags
+            .iter()
+            .zip(&argument.choices)
+            .find(|(flag, _)| matches.get_flag(&id(flag)))
+            .map(|(_, choice)| choice.clone().into()),
+        ArgumentKind::Flag => matches.get_flag(&id(&flags.concat())).then_some(true.into()),
+        _ if argument.many => matches.get_many::<String>(&id(&flags.concat())).map(|values| values.cloned().collect()),
+        _ => matches.get_one::<String>(&id(&flags.concat())).map(|value| value.clone().into()),
+    }
+}
+
+pub fn run(project: &Project, manifest: &Manifest, (name, matches): (&str, &ArgMatches)) -> Result<Reply> {
+    let declared = manifest.command(name).map_or(&[][..], |command| &command.arguments);
+    let request = CommandRequest {
+        pack: manifest.name.clone(),
+        command: name.into(),
+        arguments: declared
+            .iter()
+            .filter_map(|argument| Some((argument.name.clone(), given(argument, matches)?)))
+            .collect(),
+        goal_id: matches.get_one("goal-id").cloned(),
+        ledger_path: matches.get_one("ledger-path").cloned(),
+        dry_run: matches.get_flag("dry-run"),
+    };
+    project.run_command(&request).map(|report| reply(&manifest.name, report))
+}
+
+/// For people, the pack's words come under its name, and the host's after them.
+pub fn reply(pack: &str, report: CommandReport) -> Reply {
+    let words = report.card.as_ref().map_or_else(|| render::object(&report.output), render::card);
+    let host = match report.outcome.get("proposals").map(|proposals| &proposals["verdict"]) {
+        Some(verdict) if verdict == "not_written" && report.outcome.len() == 1 => {
+            "\nNothing was written. Add --goal-id to record this.\n".into()
+        }
+        _ if report.outcome.is_empty() => String::new(),
+        _ => format!("\nloopx:\n\n{}", render::object(&report.outcome)),
+    };
+    Reply::flat(report.output.into_iter().chain(report.outcome).collect::<Object>())
+        .with_text(format!("Pack {pack} says:\n\n{words}{host}"))
+}

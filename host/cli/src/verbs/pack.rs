@@ -1,0 +1,135 @@
+//! `pack`: what the operator does with packs.
+
+use clap::{Args, Subcommand};
+use loopx_control::Project;
+use loopx_control::packs::permissions::{Enablement, Explanation};
+use loopx_kernel::markdown::inline;
+use loopx_kernel::registry::Autonomy;
+use loopx_kernel::{Code, Error, Result};
+use serde_json::json;
+
+use super::named;
+use crate::args::GoalFlag;
+use crate::reply::Reply;
+
+#[derive(Subcommand)]
+pub enum PackVerb {
+    /// List the packs, and whether each is enabled.
+    List(GoalFlag),
+    /// Show a pack's imports, commands and permissions.
+    Inspect {
+        /// The pack.
+        name: String,
+    },
+    /// Switch a pack on, for one goal or for all (owner).
+    Enable(Enable),
+    /// Switch a pack off, for one goal or everywhere; its rows are kept (owner).
+    Disable {
+        /// The pack.
+        name: String,
+        /// Only for this goal.
+        #[arg(long, value_name = "ID")]
+        goal_id: Option<String>,
+    },
+    /// Show every action of a pack as allowed or denied, and why.
+    Explain {
+        /// The pack.
+        name: String,
+        #[command(flatten)]
+        goal: GoalFlag,
+    },
+    /// Run a pack's command: `pack run NAME COMMAND ...` is the long form of `NAME COMMAND ...`.
+    Run,
+}
+
+#[derive(Args)]
+pub struct Enable {
+    /// The pack.
+    name: String,
+    /// The goal [default: the only one; with several, all of them].
+    #[arg(long, value_name = "ID")]
+    goal_id: Option<String>,
+    /// suggest_only, advisory or delivery [default: as it is].
+    #[arg(long, value_name = "LEVEL", value_parser = named::<Autonomy>)]
+    autonomy: Option<Autonomy>,
+    /// Add an action to `allowed_actions` (repeatable).
+    #[arg(long, value_name = "ACTION", value_delimiter = ',')]
+    allow: Vec<String>,
+    /// Add every action that the autonomy is enough for.
+    #[arg(long)]
+    allow_all: bool,
+    /// Remove an action (repeatable).
+    #[arg(long, value_name = "ACTION", value_delimiter = ',')]
+    deny: Vec<String>,
+    /// Let the pack call this provider (repeatable).
+    #[arg(long = "provider", value_name = "NAME")]
+    providers: Vec<String>,
+}
+
+fn explained(explanation: &Explanation) -> Reply {
+    let Explanation { pack, registry_field, enabled, autonomy, actions, .. } = explanation;
+    let state = if *enabled { format!("enabled, at autonomy {autonomy}") } else { "not enabled".into() };
+    let mut text = format!("Pack {pack} is {state} (`{registry_field}`).\n\n");
+    for action in actions {
+        let verdict = action.error_code.map_or("allowed".into(), |code| format!("denied ({code})"));
+        text += &format!(
+            "- {}: {verdict}. At {} it may {}.\n",
+            action.action,
+            action.needs,
+            inline(&action.powers.join("; "))
+        );
+    }
+    if let Some(denied) = actions.iter().find(|action| !action.allowed) {
+        text += &format!("\nTo allow {}: {}\n", denied.action, denied.hint.as_deref().unwrap_or_default());
+    }
+    Reply::flat(explanation).with_text(text)
+}
+
+fn inspect(project: &Project, name: &str) -> Result<Reply> {
+    let pack = project.pack(name)?;
+    let manifest = &pack.manifest;
+    let commands =
+        manifest.commands.iter().map(|command| json!({"name": command.name, "description": command.description}));
+    let actions = manifest
+        .actions
+        .iter()
+        .map(|action| json!({"action": action.name, "needs": action.autonomy(), "powers": action.powers()}));
+    let summary = json!({"name": manifest.name, "version": manifest.version, "description": manifest.description, "sha256": pack.digest});
+    Ok(Reply::of("pack", summary)
+        .and("imports", pack.component(&project.host)?.imports())
+        .and("commands", commands.collect::<Vec<_>>())
+        .and("collections", manifest.collections.iter().map(|collection| &collection.name).collect::<Vec<_>>())
+        .and("actions", actions.collect::<Vec<_>>()))
+}
+
+impl PackVerb {
+    pub fn run(self, project: &Project) -> Result<Reply> {
+        match self {
+            Self::List(goal) => {
+                let columns = ["name", "version", "built_in", "enabled", "autonomy", "error"];
+                Ok(Reply::of("packs", project.list_packs(goal.id())?).tabulated(
+                    "packs",
+                    &columns,
+                    "There are no packs.",
+                ))
+            }
+            Self::Inspect { name } => inspect(project, &name),
+            Self::Enable(Enable { name, goal_id, autonomy, allow, allow_all, deny, providers }) => {
+                Ok(explained(&project.enable_pack(
+                    &name,
+                    goal_id.as_deref(),
+                    &Enablement { autonomy, allow, allow_all, deny, providers },
+                )?))
+            }
+            Self::Disable { name, goal_id } => {
+                project.disable_pack(&name, goal_id.as_deref()).map(|()| Reply::of("pack", name).and("enabled", false))
+            }
+            Self::Explain { name, goal } => Ok(explained(&project.explain_pack(&name, goal.id())?)),
+            Self::Run => Err(Error::new(
+                Code::Usage,
+                "`pack run` needs a pack and one of its commands",
+                "`loopx pack list` shows the packs.",
+            )),
+        }
+    }
+}

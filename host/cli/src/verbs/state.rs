@@ -1,0 +1,92 @@
+//! `state`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use loopx_control::Project;
+use loopx_control::state::LedgerFilter;
+use loopx_kernel::Result;
+
+use crate::reply::Reply;
+
+#[derive(Subcommand)]
+pub enum StateVerb {
+    /// List the ledgers, or one ledger's newest rows.
+    List {
+        #[command(flatten)]
+        which: Which,
+        /// Show this many rows, newest first (at most 1,000).
+        #[arg(long, value_name = "N")]
+        rows: Option<usize>,
+    },
+    /// Store a ledger file's rows, whole or not at all (owner).
+    #[command(mut_arg("pack", |pack| pack.required(true)))]
+    Import {
+        #[command(flatten)]
+        which: Which,
+        /// The file [default: the pack's ledger files that the store has never seen].
+        #[arg(long, value_name = "FILE")]
+        file: Option<PathBuf>,
+    },
+    /// Write one ledger to a new file, as JSON Lines.
+    Export {
+        #[command(flatten)]
+        which: Which,
+        /// The new file.
+        #[arg(long, value_name = "FILE")]
+        file: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub struct Which {
+    /// The goal.
+    #[arg(long, value_name = "ID")]
+    goal_id: Option<String>,
+    /// The pack.
+    #[arg(long, value_name = "NAME")]
+    pack: Option<String>,
+    /// One of the pack's collections.
+    #[arg(long, value_name = "NAME")]
+    collection: Option<String>,
+}
+
+impl Which {
+    fn filter(&self) -> LedgerFilter<'_> {
+        LedgerFilter {
+            goal_id: self.goal_id.as_deref(),
+            pack: self.pack.as_deref(),
+            collection: self.collection.as_deref(),
+        }
+    }
+}
+
+impl StateVerb {
+    pub fn run(self, project: &Project) -> Result<Reply> {
+        Ok(match self {
+            Self::List { which, rows: Some(limit) } => Reply::of("rows", project.newest_rows(which.filter(), limit)?),
+            Self::List { which, rows: None } => {
+                let columns = ["goal_id", "pack", "collection", "row_count", "path"];
+                Reply::of("ledgers", project.list_ledgers(which.filter())?).tabulated(
+                    "ledgers",
+                    &columns,
+                    "No pack has stored a row.",
+                )
+            }
+            Self::Import { which, file } => {
+                let imported = project.import_ledgers(
+                    which.filter(),
+                    which.pack.as_deref().unwrap_or_default(),
+                    file.as_deref(),
+                )?;
+                Reply::of("imported", imported).tabulated(
+                    "imported",
+                    &["collection", "inserted", "updated", "unchanged"],
+                    "No ledger file needs importing.",
+                )
+            }
+            Self::Export { which, file } => Reply::of("row_count", project.export_ledger(which.filter(), &file)?)
+                .and("file", file.to_string_lossy()),
+        })
+    }
+}

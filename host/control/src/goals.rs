@@ -1,0 +1,85 @@
+//! Adding, listing, pausing, resuming and closing goals.
+
+use loopx_kernel::goal::{GoalState, GoalStatus};
+use loopx_kernel::names::{check_id, name_of};
+use loopx_kernel::quota::QuotaUse;
+use loopx_kernel::registry::Goal;
+use loopx_kernel::safety::{self, MAX_PROSE};
+use loopx_kernel::scope::Scope;
+use loopx_kernel::{Code, Error, Result};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::Project;
+use crate::yaml::Edit;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct GoalSummary {
+    pub goal_id: String,
+    pub objective: String,
+    pub status: GoalStatus,
+}
+
+impl Project {
+    pub fn add_goal(&self, goal: &Goal) -> Result<GoalSummary> {
+        check_id("goal id", &goal.id)?;
+        goal.agents.iter().try_for_each(|agent| check_id("agent id", agent))?;
+        goal.read_scope.iter().chain(&goal.write_scope).try_for_each(|glob| Scope::check_glob(glob))?;
+        let objective = safety::text("objective", &goal.objective, MAX_PROSE)?;
+        let mut written = json!(Goal { objective, ..goal.clone() });
+        if let Some(keys) = written.as_object_mut() {
+            keys.retain(|_, value| ![json!(null), json!([]), json!({})].contains(value));
+        }
+        if let Some(hours) = written
+            .pointer_mut("/quota/window_hours")
+            .filter(|hours| hours.as_f64().is_some_and(|hours| hours.fract() == 0.0))
+        {
+            *hours = json!(hours.as_f64().unwrap_or_default() as i64);
+        }
+        self.edit_registry(self.owner("goal add", &format!("Add this goal: {written}"))?, |registry| {
+            if registry.goals.iter().any(|listed| listed.id.eq_ignore_ascii_case(&goal.id)) {
+                return Err(Error::new(
+                    Code::Conflict,
+                    format!("goal `{}` exists already", goal.id),
+                    "Choose another id, or edit the registry.",
+                ));
+            }
+            Ok(vec![Edit::Append(vec!["goals".into()], written)])
+        })?;
+        self.goal_summary(&goal.id)
+    }
+
+    fn goal_summary(&self, id: &str) -> Result<GoalSummary> {
+        let status = self.store()?.find::<GoalState>(id)?.map(|state| state.status).unwrap_or_default();
+        Ok(GoalSummary {
+            goal_id: id.into(),
+            objective: safety::scrub(&self.registry()?.goal(id)?.objective, MAX_PROSE),
+            status,
+        })
+    }
+
+    /// The goals that this caller may act on.
+    pub fn list_goals(&self) -> Result<Vec<GoalSummary>> {
+        self.goal_ids()?.iter().filter(|id| self.goal(Some(id)).is_ok()).map(|id| self.goal_summary(id)).collect()
+    }
+
+    pub fn move_goal(&self, goal_id: Option<&str>, status: GoalStatus) -> Result<GoalSummary> {
+        let verb = match status {
+            GoalStatus::Active => "resume",
+            GoalStatus::Paused => "pause",
+            GoalStatus::Closed => "close",
+        };
+        let goal_id = self.goal(goal_id)?.id;
+        self.owner(&format!("goal {verb}"), &format!("You are about to {verb} goal {goal_id}."))?;
+        self.write(|tx| {
+            tx.board(&goal_id, self.now())?.status.check_move(&goal_id, status)?;
+            tx.put(&GoalState { goal_id: goal_id.clone(), status })?;
+            tx.log(&self.entry(Some(&goal_id), "goal", format!("the goal is {}", name_of(&status))))
+        })?;
+        self.goal_summary(&goal_id)
+    }
+
+    pub fn quota(&self, goal: &Goal) -> Result<QuotaUse> {
+        self.store()?.quota_use(&goal.id, goal.quota, self.now())
+    }
+}

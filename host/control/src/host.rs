@@ -1,0 +1,77 @@
+//! What all projects share in one process: the user's folders, the clock and the loaded packs.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::env;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::SystemTime;
+
+use loopx_kernel::{Result, Time};
+use loopx_providers::os;
+use loopx_sandbox::{Cache, Sandbox};
+
+use crate::packs::Pack;
+
+/// A pack that is compiled into the binary. It is trusted no more than any other.
+#[derive(Clone, Copy)]
+pub struct BuiltIn {
+    pub name: &'static str,
+    pub digest: &'static str,
+    pub bytes: &'static [u8],
+}
+
+/// Shows that slow work is going on, until what it returns is dropped.
+pub type Progress = fn(&str) -> Box<dyn Any>;
+
+pub struct Host {
+    pub built_in: &'static [BuiltIn],
+    pub progress: Progress,
+    /// Where the owner's installs are recorded.
+    pub state_folder: Option<PathBuf>,
+    /// Stops the clock, for scenarios and tests.
+    pub fixed_time: Option<Time>,
+    cache: OnceLock<Cache>,
+    sandbox: OnceLock<Result<Sandbox>>,
+    /// By digest.
+    pub(crate) packs: Mutex<HashMap<String, Arc<Pack>>>,
+}
+
+fn user_folder(variable: &str, under_home: &str) -> Option<PathBuf> {
+    let given = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(given.or_else(|| Some(env::home_dir().filter(|home| home.is_absolute())?.join(under_home)))?.join("loopx"))
+}
+
+impl Host {
+    pub fn new(built_in: &'static [BuiltIn], progress: Progress) -> Self {
+        let simulated = cfg!(debug_assertions).then(|| env::var("LOOPX_TEST_NOW").ok()?.parse().ok()).flatten();
+        Self {
+            built_in,
+            progress,
+            state_folder: user_folder("XDG_STATE_HOME", ".local/state"),
+            fixed_time: simulated,
+            cache: OnceLock::new(),
+            sandbox: OnceLock::new(),
+            packs: Mutex::default(),
+        }
+    }
+
+    pub fn now(&self) -> Time {
+        let since_1970 = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+        self.fixed_time.unwrap_or_else(|| Time::from_millis(i64::try_from(since_1970()).unwrap_or(i64::MAX)))
+    }
+
+    pub fn cache_folder() -> Option<PathBuf> {
+        user_folder("XDG_CACHE_HOME", ".cache")
+    }
+
+    /// The cache holds native code, so a folder that others could write to is not used.
+    pub fn cache(&self) -> &Cache {
+        self.cache
+            .get_or_init(|| Cache::new(Self::cache_folder().filter(|folder| os::create_private_dir(folder).is_ok())))
+    }
+
+    pub(crate) fn sandbox(&self) -> Result<&Sandbox> {
+        self.sandbox.get_or_init(|| Sandbox::new(self.cache().clone())).as_ref().map_err(Clone::clone)
+    }
+}

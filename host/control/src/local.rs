@@ -1,0 +1,46 @@
+//! `.loopx/local/`: the only place for raw logs, command lines, private paths and provider replies.
+
+use std::fs;
+use std::path::PathBuf;
+
+use loopx_kernel::error::IoContext;
+use loopx_kernel::{Code, Error, Result, digest};
+use loopx_store::files::{self, Durability};
+
+pub struct Local(pub PathBuf);
+
+impl Local {
+    /// Keeps bytes under their digest, which is all that the store needs to hold.
+    pub fn keep(&self, bytes: &[u8]) -> Result<String> {
+        let digest = digest::of_bytes(bytes);
+        if self.kept(&digest).is_err() {
+            files::replace(&self.content(&digest), bytes, Durability::Synced)?;
+        }
+        Ok(digest)
+    }
+
+    pub fn kept(&self, digest: &str) -> Result<Vec<u8>> {
+        let path = self.content(digest);
+        let bytes = fs::read(&path).doing("read", &path)?;
+        if digest::of_bytes(&bytes) != digest {
+            return Err(Error::new(
+                Code::Conflict,
+                format!("{} was changed", path.display()),
+                "Restore it from a backup, or redo what made it.",
+            ));
+        }
+        Ok(bytes)
+    }
+
+    pub fn content(&self, digest: &str) -> PathBuf {
+        self.0.join("content").join(digest)
+    }
+
+    pub fn turn_file(&self, turn_id: &str, name: &str) -> PathBuf {
+        self.0.join("turns").join(turn_id).join(name)
+    }
+
+    pub fn lock(&self, name: &str) -> PathBuf {
+        self.0.join("locks").join(name)
+    }
+}

@@ -1,0 +1,121 @@
+//! Todos that wait for long work elsewhere. Watching spends nothing.
+
+use loopx_kernel::names::name_of;
+use loopx_kernel::provider::JobState;
+use loopx_kernel::registry::Goal;
+use loopx_kernel::safety::{self, MAX_PROSE};
+use loopx_kernel::scope::Scope;
+use loopx_kernel::todo::{ArtifactHandle, HANDLE_SCHEMA, Move, Todo, TodoStatus};
+use loopx_kernel::{Code, Error, Result, Time};
+
+use crate::packs::files::{relative_name, resolve_in_scope};
+use crate::todos::TodoRef;
+use crate::{CheckRequest, Project};
+
+#[derive(Clone, Debug, Default)]
+pub struct Watch {
+    pub handle: String,
+    pub poll: Option<CheckRequest>,
+    /// 30 unless given.
+    pub poll_seconds: Option<u64>,
+    pub terminal_markers: Vec<String>,
+    pub artifact_refs: Vec<String>,
+}
+
+impl Project {
+    pub fn monitor_todo(&self, which: TodoRef<'_>, watch: &Watch) -> Result<Todo> {
+        let (_, goal) = self.todo_and_goal(which)?;
+        let read_boundary = [goal.read_scope, goal.write_scope].concat();
+        let scope = Scope::new(&read_boundary)?;
+        let marker = |path: &String| {
+            relative_name(path.as_ref()).filter(|name| scope.covers(name)).ok_or_else(|| {
+                let message = format!("the marker `{}` lies outside the goal's scopes", safety::scrub(path, 200));
+                Error::new(
+                    Code::OutOfScope,
+                    message,
+                    "Name a file inside `read_scope` or `write_scope`, relative to the project.",
+                )
+            })
+        };
+        let handle = ArtifactHandle {
+            schema_version: HANDLE_SCHEMA.into(),
+            handle: safety::reference(&watch.handle, 200),
+            poll: watch.poll.as_ref().map(|poll| self.check_from(poll)).transpose()?,
+            poll_seconds: watch.poll_seconds.unwrap_or(30).max(1),
+            terminal_markers: watch.terminal_markers.iter().map(marker).collect::<Result<_>>()?,
+            jobs: Vec::new(),
+            artifact_refs: watch.artifact_refs.iter().map(|artifact| safety::reference(artifact, MAX_PROSE)).collect(),
+            read_boundary,
+        };
+        if handle.handle.is_empty() {
+            return Err(Error::invalid("the handle is empty", "Give the name of the work where it runs."));
+        }
+        self.move_todo(which, Move::Monitor(handle), None)
+    }
+
+    /// Reopens each monitored todo whose outside work has ended.
+    pub(crate) fn wake_monitors(&self, goal: &Goal) -> Result<()> {
+        let board = self.store()?.board(&goal.id, self.now())?;
+        if board.status.check_active(&goal.id).is_err() {
+            return Ok(());
+        }
+        for todo in board.todos.iter().filter(|todo| board.blocking_gate(todo).is_none()) {
+            let Some(handle) = &todo.handle else { continue };
+            match self.end_of(&todo.todo_id, handle) {
+                Ok(Some(end)) => self.wake(todo, end)?,
+                Ok(None) => {}
+                Err(error) if error.code == Code::Interrupted => return Err(error),
+                Err(error) => self.warn(format!("{} was not polled: {error}", todo.todo_id)),
+            }
+        }
+        Ok(())
+    }
+
+    fn wake(&self, seen: &Todo, end: String) -> Result<()> {
+        self.write(|tx| {
+            let board = tx.board(&seen.goal_id, self.now())?;
+            if board.todo(&seen.todo_id) == Some(seen) && board.blocking_gate(seen).is_none() {
+                tx.log(&self.entry(Some(&seen.goal_id), "todo", format!("{} is open: {end}", seen.todo_id)))?;
+                tx.put(&Todo { status: TodoStatus::Open, handle: None, note: Some(end), ..seen.clone() })?;
+            }
+            Ok(())
+        })
+    }
+
+    fn end_of(&self, todo_id: &str, handle: &ArtifactHandle) -> Result<Option<String>> {
+        let exists = |marker: &&String| resolve_in_scope(&self.location.root, &handle.read_boundary, marker).is_ok();
+        if let Some(marker) = handle.terminal_markers.iter().find(exists) {
+            return Ok(Some(format!("{} has ended: {marker} exists", handle.handle)));
+        }
+        if (handle.poll.is_none() && handle.jobs.is_empty()) || !self.take_poll(todo_id, handle.poll_seconds)? {
+            return Ok(None);
+        }
+        for job_id in &handle.jobs {
+            match self.poll_job(job_id)? {
+                Some(state) if !state.is_active() => return Ok(Some(format!("job {job_id} is {}", name_of(&state)))),
+                Some(JobState::Queued | JobState::Running) => {}
+                _ if self.store()?.get::<loopx_kernel::intent::Intent>("job", job_id)?.is_settled() => {
+                    return Ok(Some(format!("{job_id} is settled")));
+                }
+                _ => {}
+            }
+        }
+        let Some(poll) = &handle.poll else { return Ok(None) };
+        let log = self.local().0.join("checks").join(format!("{todo_id}.poll.log"));
+        std::fs::remove_file(&log).ok();
+        Ok(self
+            .fault_in(poll, self.actor().name(), &log)?
+            .is_none()
+            .then(|| format!("{} has ended, says its poll", handle.handle)))
+    }
+
+    /// Whether a poll is due; if so, the next is not until `seconds` have passed.
+    fn take_poll(&self, todo_id: &str, seconds: u64) -> Result<bool> {
+        let (key, now) = (format!("polled:{todo_id}"), self.now());
+        let last = self.store()?.note(&key)?.and_then(|millis| millis.parse().ok()).map(Time::from_millis);
+        if last.is_some_and(|last| last <= now && now < last.plus_seconds(seconds)) {
+            return Ok(false);
+        }
+        self.durable_store()?.write_lightly(|tx| tx.set_note(&key, &now.millis().to_string())).map(|()| true)
+    }
+}

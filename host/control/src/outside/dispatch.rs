@@ -1,0 +1,194 @@
+//! Makes the provider calls that the policy admitted. A write happens at most once.
+
+use loopx_kernel::gate::Gate;
+use loopx_kernel::intent::{Intent, IntentState, Receipt};
+use loopx_kernel::names::name_of;
+use loopx_kernel::pack::context::Observation;
+use loopx_kernel::policy::{self, Case, Change, Cleared, Facts};
+use loopx_kernel::provider::{JobState, Operation, ProviderState};
+use loopx_kernel::{Code, Result, safety};
+use loopx_providers::{Lookup, Outcome, Reading};
+use loopx_store::Tx;
+use loopx_store::files::Lock;
+
+use crate::packs::files::{Files, Origin};
+use crate::{Project, crash};
+
+impl Project {
+    pub(crate) fn preflight(&self, intent: &Intent) -> Result<()> {
+        let checked = self.with_provider(&intent.receipt.provider, ProviderState::Enabled, |provider| {
+            provider.preflight(&intent.call())
+        })?;
+        checked.map_err(|why| policy::preflight_failed(intent, &why))
+    }
+
+    /// Does the outside part of a change, if it has one. What was fetched is added to `files`.
+    pub(crate) fn perform(&self, change: &Change, files: &mut Files) -> Result<Option<Observation>> {
+        let of_receipt = |receipt: Receipt| {
+            let (provider, key) = (receipt.provider.clone(), receipt.key.clone());
+            Some(Observation {
+                provider,
+                operation: receipt.operation,
+                key,
+                receipt: Some(receipt),
+                job: None,
+                file: None,
+                error: None,
+            })
+        };
+        match change {
+            Change::Write(intent) => self.dispatch(&intent.receipt.effect_ref).map(of_receipt),
+            Change::Repeat(effect_ref) => self.dispatch(effect_ref).map(of_receipt),
+            Change::Read { key, call } => self.observe(key, call, files).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    fn observe(&self, key: &str, call: &Cleared, files: &mut Files) -> Result<Observation> {
+        let (provider, operation) = (call.provider.clone(), call.operation);
+        let mut observation =
+            Observation { provider, operation, key: key.into(), receipt: None, job: None, file: None, error: None };
+        match self.read(call) {
+            Ok(Reading::Job(report)) => observation.job = Some(report),
+            Ok(Reading::Bytes(bytes)) => {
+                let path = self.local().content(&self.local().keep(&bytes)?);
+                let name = call.artifact.clone().unwrap_or_else(|| call.provider.clone());
+                observation.file = Some(files.add(name, bytes.len() as u64, Origin::Path(path)));
+            }
+            Err(error) if error.code == Code::StoreFailed => return Err(error),
+            Err(error) => observation.error = Some(safety::scrub(&error.message, 300)),
+        }
+        Ok(observation)
+    }
+
+    /// A job's new state is recorded on its receipt.
+    pub(crate) fn read(&self, call: &Cleared) -> Result<Reading> {
+        let reading = self.with_provider(&call.provider, ProviderState::Enabled, |provider| provider.read(call))??;
+        if let (Reading::Job(report), Some(job)) = (&reading, &call.job) {
+            // A provider may forget a job that has ended; the host does not.
+            let is_news = |known: Option<JobState>| {
+                known != Some(report.state) && known.is_none_or(|known| known.is_active() || known == JobState::Unknown)
+            };
+            if is_news(self.store()?.get::<Intent>("job", &job.job_id)?.receipt.job_state) {
+                self.write(|tx| {
+                    let mut intent: Intent = tx.get("job", &job.job_id)?;
+                    if !is_news(intent.receipt.job_state) {
+                        return Ok(());
+                    }
+                    intent.receipt.job_state = Some(report.state);
+                    self.save(tx, &mut intent, &format!("job is {}", name_of(&report.state)))
+                })?;
+            }
+        }
+        Ok(reading)
+    }
+
+    /// Takes a stored write as far as it can go. Its lock tells a live dispatch from a dead one.
+    pub(crate) fn dispatch(&self, effect_ref: &str) -> Result<Receipt> {
+        let _lock = Lock::wait(&self.local().lock(effect_ref))?;
+        let mut intent: Intent = self.store()?.get("job", effect_ref)?;
+        if intent.is_settled() {
+            return Ok(intent.receipt);
+        }
+        match if intent.receipt.state == IntentState::Pending { Lookup::Absent } else { self.look_up(&intent)? } {
+            Lookup::Done { external_id } => self.conclude(&mut intent, Outcome::Done { external_id })?,
+            // Once in doubt, a write is never sent again without the owner.
+            _ if intent.receipt.state == IntentState::Unknown => {}
+            Lookup::Unknown(why) => self.conclude(&mut intent, Outcome::Unknown(why))?,
+            Lookup::Absent => self.send(&mut intent)?,
+        }
+        Ok(intent.receipt)
+    }
+
+    fn look_up(&self, intent: &Intent) -> Result<Lookup> {
+        let name = &intent.receipt.provider;
+        // A changed entry may point elsewhere, and "absent" there would prove nothing.
+        let granted =
+            self.store()?.get::<Gate>("gate", &intent.receipt.gate_id)?.grant.map(|grant| grant.provider_digest);
+        if self.registry()?.provider_digest(name) != granted {
+            return Ok(Lookup::Unknown("the provider's entry changed since the write began".into()));
+        }
+        let found = self.with_provider(name, ProviderState::Installed, |provider| provider.look_up(&intent.call()));
+        Ok(found.unwrap_or_else(|refusal| Lookup::Unknown(refusal.message)))
+    }
+
+    fn send(&self, intent: &mut Intent) -> Result<()> {
+        let Some(call) = self.authorise(intent)? else { return Ok(()) };
+        crash::point("before_send")?;
+        let sent = self.with_provider(&call.provider, ProviderState::Enabled, |provider| provider.write(&call));
+        crash::point("before_receipt")?;
+        let outcome = match sent.unwrap_or_else(|refusal| Outcome::Failed(refusal.message)) {
+            Outcome::Unknown(why) => match self.look_up(intent)? {
+                Lookup::Done { external_id } => Outcome::Done { external_id },
+                Lookup::Absent => Outcome::Failed(why),
+                Lookup::Unknown(_) => Outcome::Unknown(why),
+            },
+            certain => certain,
+        };
+        self.conclude(intent, outcome)?;
+        crash::point("after_receipt")
+    }
+
+    /// Judges the write again. It becomes `dispatching`, or is cancelled and gives its grant use back.
+    fn authorise(&self, intent: &mut Intent) -> Result<Option<Cleared>> {
+        let (goal_id, provider) = (intent.goal_id.clone(), intent.receipt.provider.clone());
+        let entry = self.reload_registry()?.authority(&intent.pack, Some(&goal_id)).entry.into_owned();
+        let providers = self.readiness_for(&entry, |name| name == provider)?;
+        self.write(|tx| {
+            let registry = self.registry()?;
+            let gates = vec![tx.get("gate", &intent.receipt.gate_id)?];
+            let facts = Facts { board: tx.board(&goal_id, self.now())?, providers, gates, ..Facts::default() };
+            let judge = |manifest: &_| {
+                policy::authorise(Case { manifest, registry: &registry, goal_id: Some(&goal_id) }, &facts, intent)
+            };
+            match self.pack(&intent.pack).and_then(|pack| judge(&pack.manifest)) {
+                Ok(call) => {
+                    intent.receipt.state = IntentState::Dispatching;
+                    tx.put(intent).map(|()| Some(call))
+                }
+                Err(denial) => self.cancel(tx, intent, &denial.message).map(|()| None),
+            }
+        })
+    }
+
+    pub(super) fn cancel(&self, tx: &Tx<'_>, intent: &mut Intent, why: &str) -> Result<()> {
+        (intent.receipt.state, intent.receipt.error) = (IntentState::Cancelled, Some(safety::scrub(why, 300)));
+        tx.count_grant_use(&intent.receipt.gate_id, -1)?;
+        self.save(tx, intent, "cancelled")
+    }
+
+    /// The receipt is recorded whatever has become of the registry meanwhile.
+    pub(super) fn conclude(&self, intent: &mut Intent, outcome: Outcome) -> Result<()> {
+        let receipt = &mut intent.receipt;
+        (receipt.state, receipt.external_id, receipt.error) = match outcome {
+            Outcome::Done { external_id } => (IntentState::Done, Some(safety::reference(&external_id, 300)), None),
+            Outcome::Failed(why) => (IntentState::Failed, None, Some(safety::scrub(&why, 300))),
+            Outcome::Unknown(why) => (IntentState::Unknown, None, Some(safety::scrub(&why, 300))),
+        };
+        if receipt.state == IntentState::Done && receipt.operation.starts_job() {
+            (receipt.job_id, receipt.job_state) = (Some(receipt.effect_ref.clone()), Some(JobState::Queued));
+        }
+        let state = name_of(&receipt.state);
+        self.durable_store()?.write(|tx| self.save(tx, intent, &state))
+    }
+
+    pub(super) fn save(&self, tx: &Tx<'_>, intent: &mut Intent, news: &str) -> Result<()> {
+        intent.receipt.updated_at = self.now();
+        let Receipt { effect_ref, operation, key, provider, .. } = &intent.receipt;
+        let kind = if *operation == Operation::Deliver { "delivery" } else { "job" };
+        tx.log(&self.entry(
+            Some(&intent.goal_id),
+            kind,
+            format!("{operation} {key} through {provider} ({effect_ref}): {news}"),
+        ))?;
+        tx.put(intent)
+    }
+
+    /// Finishes the writes that a crash left behind.
+    pub(crate) fn recover_writes(&self, goal_id: &str) -> Result<()> {
+        for intent in self.store()?.live::<Intent>(goal_id)?.iter().filter(|intent| !intent.is_settled()) {
+            self.dispatch(&intent.receipt.effect_ref)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! Todos as they are listed: each with its column, and what holds it up.
+
+use loopx_kernel::Result;
+use loopx_kernel::registry::Goal;
+use loopx_kernel::safety::clip;
+use loopx_kernel::todo::{ArtifactHandle, Board, Check, Column, Priority, Todo, TodoStatus, ValidationKind};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::Project;
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct BoardItem {
+    pub todo_id: String,
+    pub text: String,
+    pub priority: Priority,
+    pub status: TodoStatus,
+    pub column: Column,
+    /// What holds it up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claimed_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pack: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handle: Option<ArtifactHandle>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub successor: Option<String>,
+}
+
+/// One value for each column of the board.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Columns<T> {
+    pub runnable: T,
+    pub waiting: T,
+    pub monitoring: T,
+    pub review: T,
+    pub done: T,
+}
+
+impl<T> Columns<T> {
+    pub fn from_fn(mut of: impl FnMut(Column) -> T) -> Self {
+        Self {
+            runnable: of(Column::Runnable),
+            waiting: of(Column::Waiting),
+            monitoring: of(Column::Monitoring),
+            review: of(Column::Review),
+            done: of(Column::Done),
+        }
+    }
+
+    pub fn named(&self) -> [(&'static str, &T); 5] {
+        [
+            ("runnable", &self.runnable),
+            ("waiting", &self.waiting),
+            ("monitoring", &self.monitoring),
+            ("review", &self.review),
+            ("done", &self.done),
+        ]
+    }
+}
+
+/// `validation_surface_map_v0`: how each unfinished todo will be checked.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct ValidationMap {
+    /// Always `validation_surface_map_v0`.
+    pub schema_version: &'static str,
+    pub surfaces: Vec<Surface>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Surface {
+    pub todo_id: String,
+    /// A todo with none is not runnable.
+    pub kind: Option<ValidationKind>,
+    /// `command`, `validator NAME`, `pack NAME`, `evidence` or `nothing`.
+    pub checked_by: String,
+}
+
+impl Surface {
+    pub(super) fn of(todo: &Todo) -> Self {
+        let checked_by = match (todo.validation.as_ref().map(|validation| &validation.check), &todo.pack) {
+            (None, _) => "nothing".into(),
+            (Some(Some(Check::Command(_))), _) => "command".into(),
+            (Some(Some(Check::Validator(name))), _) => format!("validator {name}"),
+            (Some(None), Some(pack)) => format!("pack {pack}"),
+            (Some(None), None) => "evidence".into(),
+        };
+        Self {
+            todo_id: todo.todo_id.clone(),
+            kind: todo.validation.as_ref().map(|validation| validation.kind),
+            checked_by,
+        }
+    }
+}
+
+impl BoardItem {
+    fn of(board: &Board, todo: &Todo, capabilities: &[String]) -> Self {
+        let blocker = board.blocker(todo, None, capabilities);
+        let column = blocker.as_ref().map_or(Column::Runnable, |blocker| blocker.column);
+        let reason = blocker.filter(|_| column != Column::Done).map(|blocker| blocker.refusal.message);
+        Self {
+            todo_id: todo.todo_id.clone(),
+            text: todo.text.clone(),
+            priority: todo.priority,
+            status: todo.status,
+            column,
+            reason: reason.map(|reason| clip(reason.strip_prefix(&todo.todo_id).unwrap_or(&reason), 300)),
+            claimed_by: todo.claim.as_ref().map(|claim| claim.agent_id.clone()),
+            pack: todo.pack.clone(),
+            handle: todo.handle.clone(),
+            successor: todo.successor.clone(),
+        }
+    }
+}
+
+impl Project {
+    pub fn board(&self, goal: &Goal) -> Result<Board> {
+        self.store()?.board(&goal.id, self.now())
+    }
+
+    /// The unfinished todos by priority; then up to `ended` of the others, the last to end first.
+    pub fn board_items(&self, board: &Board, ended: usize) -> Result<Vec<BoardItem>> {
+        self.items_given(board, ended, &self.capabilities(board)?)
+    }
+
+    pub(super) fn items_given(&self, board: &Board, ended: usize, capabilities: &[String]) -> Result<Vec<BoardItem>> {
+        let ended = self.store()?.ended::<Todo>(&board.goal_id, ended)?;
+        Ok(board.todos.iter().chain(&ended).map(|todo| BoardItem::of(board, todo, capabilities)).collect())
+    }
+
+    pub fn validation_map(&self, goal: &Goal) -> Result<ValidationMap> {
+        Ok(ValidationMap {
+            schema_version: "validation_surface_map_v0",
+            surfaces: self.board(goal)?.todos.iter().map(Surface::of).collect(),
+        })
+    }
+}

@@ -1,0 +1,13 @@
+//! Read models of a goal: for people, for agents and for whoever takes over.
+
+mod board;
+mod handoff;
+mod page;
+mod should_run;
+mod status;
+
+pub use board::{BoardItem, Columns, ValidationMap};
+pub use handoff::{Handoff, HintPreview};
+pub use page::status_text;
+pub use should_run::ShouldRun;
+pub use status::{OwnerAction, Status};

@@ -1,0 +1,78 @@
+//! Whether an agent should run now, what, and why.
+
+use loopx_kernel::registry::Goal;
+use loopx_kernel::safety::clip;
+use loopx_kernel::todo::Board;
+use loopx_kernel::{Code, Error, Result, quota::QuotaUse};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::Project;
+use crate::turns::nothing_to_run;
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct ShouldRun {
+    pub should_run: bool,
+    pub goal_id: String,
+    /// What to run; also given when only quota stands in the way.
+    pub todo_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    pub reason: String,
+    /// The error code that `turn run` would give.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason_code: Option<Code>,
+    pub next: String,
+    pub quota: QuotaUse,
+}
+
+impl Project {
+    /// Looks at monitored work first, so that an agent that asks in a loop sees it end.
+    pub fn should_run(&self, goal: &Goal) -> Result<ShouldRun> {
+        self.close_abandoned_turns(goal)?;
+        self.wake_monitors(goal)?;
+        let board = self.board(goal)?;
+        self.advise(goal, &board, self.actor().agent_id(), &self.capabilities(&board)?)
+    }
+
+    pub(super) fn advise(
+        &self,
+        goal: &Goal,
+        board: &Board,
+        agent: Option<&str>,
+        capabilities: &[String],
+    ) -> Result<ShouldRun> {
+        let (quota, agent) = (self.quota(goal)?, agent.unwrap_or(loopx_kernel::actor::OPERATOR));
+        let is_free = |todo_id: &str| board.todo(todo_id).is_none_or(|todo| board.blocking_gate(todo).is_none());
+        let stopped = self.stopped_turns(board).into_iter().find(|turn| is_free(&turn.todo_id));
+        let todo = stopped
+            .and_then(|turn| board.todo(&turn.todo_id))
+            .or_else(|| board.frontier(Some(agent), capabilities).first().copied());
+        let advice: Result<(String, String), Error> = match (stopped, todo) {
+            (Some(turn), _) => Ok((
+                format!("turn {} stopped before it finished", turn.turn_id),
+                format!("loopx turn resume --turn-id {}", turn.turn_id),
+            )),
+            (None, None) => Err(nothing_to_run(board, agent, capabilities)),
+            (None, Some(todo)) => quota.check_free(&goal.id).map(|()| {
+                let executor = if todo.pack.is_some() { "" } else { " -- COMMAND" };
+                (
+                    format!("{} is first in line, and a slot is free", todo.todo_id),
+                    format!("loopx turn run --todo-id {}{executor}", todo.todo_id),
+                )
+            }),
+        };
+        let reason_code = advice.as_ref().err().map(|refusal| refusal.code);
+        let (reason, next) = advice.unwrap_or_else(|refusal| (clip(&refusal.message, 200), refusal.hint));
+        Ok(ShouldRun {
+            should_run: reason_code.is_none(),
+            goal_id: goal.id.clone(),
+            todo_id: todo.map(|todo| todo.todo_id.clone()),
+            text: todo.map(|todo| clip(&todo.text, 200)),
+            reason,
+            reason_code,
+            next,
+            quota,
+        })
+    }
+}

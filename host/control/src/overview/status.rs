@@ -1,0 +1,199 @@
+//! `status_frontstage_plain_language_projection`: a goal on one screen, in ordinary words.
+
+use loopx_kernel::Result;
+use loopx_kernel::goal::GoalStatus;
+use loopx_kernel::intent::{Intent, IntentState};
+use loopx_kernel::names::name_of;
+use loopx_kernel::quota::QuotaUse;
+use loopx_kernel::registry::Goal;
+use loopx_kernel::result_event::{ResultEvent, TerminalState};
+use loopx_kernel::safety::{clip, scrub};
+use loopx_kernel::todo::{Board, Column, Todo, TodoStatus};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::board::{BoardItem, Columns};
+use crate::Project;
+use crate::packs::views::PackView;
+
+/// How many entries of a list fit on one screen.
+const SHOWN: usize = 5;
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Status {
+    /// Always `status_frontstage_plain_language_projection`.
+    pub schema_version: &'static str,
+    pub goal_id: String,
+    pub objective: String,
+    pub goal_status: GoalStatus,
+    pub happened: String,
+    pub blocked: String,
+    pub next: String,
+    /// The first few things that only the owner can do.
+    pub owner_actions: Vec<OwnerAction>,
+    pub quota: QuotaUse,
+    pub counts: Columns<usize>,
+    /// The first few todos of each column.
+    pub board: Columns<Vec<Card>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub packs: Vec<PackView>,
+    /// Packs that might help, and are not enabled.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub suggestions: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Card {
+    pub todo_id: String,
+    pub text: String,
+    /// What holds it up, or who holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct OwnerAction {
+    pub what: String,
+    pub command: String,
+}
+
+/// Clips by bytes, as agents pay for bytes.
+fn brief(text: &str, bytes: usize) -> String {
+    let fitting = text.char_indices().take_while(|(at, _)| *at < bytes).count();
+    clip(text, fitting.max(2))
+}
+
+fn card(item: &BoardItem) -> Card {
+    let claimed =
+        item.claimed_by.as_ref().filter(|_| item.column != Column::Done).map(|agent| format!("claimed by {agent}"));
+    let superseded = (item.status == TodoStatus::Superseded).then(|| "superseded".to_owned());
+    // A gate's question is among the owner's actions already.
+    let reason = item.reason.as_deref().map(|reason| {
+        reason.split_once(": ").filter(|_| item.column == Column::Waiting).map_or(reason, |(head, _)| head)
+    });
+    Card {
+        todo_id: item.todo_id.clone(),
+        text: brief(&item.text, 72),
+        note: reason.map(|reason| brief(reason, 90)).or(claimed).or(superseded),
+    }
+}
+
+fn happened(event: Option<&ResultEvent>) -> String {
+    let Some(event) = event else { return "No work has been recorded yet.".into() };
+    let who = event.pack.as_ref().map(|pack| format!("Pack {pack}")).or(event.todo_id.clone()).unwrap_or_default();
+    let verb = match event.terminal_state {
+        _ if event.pack.is_some() => "says",
+        TerminalState::Done => "was completed",
+        TerminalState::InProgress => "is under way",
+        TerminalState::Blocked => "stopped",
+        TerminalState::Failed => "failed",
+    };
+    if event.summary.is_empty() {
+        format!("{who} {verb}.")
+    } else {
+        format!("{who} {verb}: {}", brief(&event.summary, 160))
+    }
+}
+
+impl Project {
+    pub fn status(&self, goal: &Goal) -> Result<Status> {
+        let board = self.board(goal)?;
+        let suggest = |pack: &str| {
+            format!("This goal looks like work for pack {pack}. If so, the owner can run `loopx pack enable {pack}`.")
+        };
+        let suggestions = self.detect(goal, &board)?.iter().map(|found| suggest(&found.suggested_pack)).collect();
+        let status = Status { packs: self.pack_views(goal, false)?, suggestions, ..self.kernel_status(goal, &board)? };
+        if self.registry()?.exists() {
+            // A folder that cannot be written to can still be looked at.
+            if let Err(error) = self.notice_registry().and_then(|()| self.write_goal_page(&goal.id)) {
+                self.warn(format!("ACTIVE_GOAL_STATE.md was not written: {error}"));
+            }
+        }
+        Ok(status)
+    }
+
+    /// The status without anything that needs a pack.
+    pub fn kernel_status(&self, goal: &Goal, board: &Board) -> Result<Status> {
+        let (store, capabilities) = (self.store()?, self.capabilities(board)?);
+        let items = self.items_given(board, 3, &capabilities)?;
+        let within = |column| items.iter().filter(move |item| item.column == column);
+        let counts =
+            Columns { done: store.count_ended::<Todo>(&goal.id)?, ..Columns::from_fn(|column| within(column).count()) };
+        let advice = self.advise(goal, board, self.actor().agent_id(), &capabilities)?;
+        let held_up =
+            [(counts.waiting, "waiting"), (counts.monitoring, "monitoring outside work"), (counts.review, "in review")];
+        let held_up: Vec<String> =
+            held_up.iter().filter(|(count, _)| *count > 0).map(|(count, state)| format!("{count} {state}")).collect();
+        let blocked = match (board.status, advice.quota.remaining_slots, held_up.is_empty()) {
+            (GoalStatus::Paused | GoalStatus::Closed, ..) => format!("The goal is {}.", name_of(&board.status)),
+            (_, Some(0), _) => "No quota slot is free.".into(),
+            (.., true) if board.gates.iter().any(|gate| gate.covers_goal()) => "A gate holds the whole goal.".into(),
+            (.., true) => "Nothing.".into(),
+            (.., false) => format!("Todos: {}.", held_up.join(", ")),
+        };
+        let next = match advice.reason_code {
+            None => format!("Run `{}`.", advice.next),
+            Some(loopx_kernel::Code::OwnerGateRequired) => "Nothing can run until the owner decides.".into(),
+            Some(_) => format!("Nothing can run: {}. {}", brief(&advice.reason, 120), advice.next),
+        };
+        Ok(Status {
+            schema_version: "status_frontstage_plain_language_projection",
+            goal_id: goal.id.clone(),
+            objective: brief(&scrub(&goal.objective, 200), 160),
+            goal_status: board.status,
+            happened: happened(store.ended::<ResultEvent>(&goal.id, 1)?.first()),
+            blocked,
+            next,
+            owner_actions: self
+                .owner_actions(board)?
+                .into_iter()
+                .take(SHOWN)
+                .map(|action| OwnerAction { what: brief(&action.what, 100), ..action })
+                .collect(),
+            quota: advice.quota,
+            board: Columns::from_fn(|column| within(column).take(SHOWN).map(card).collect()),
+            counts,
+            packs: Vec::new(),
+            suggestions: Vec::new(),
+        })
+    }
+
+    pub fn owner_actions(&self, board: &Board) -> Result<Vec<OwnerAction>> {
+        let action = |what: String, command: String| OwnerAction { what, command: format!("loopx {command}") };
+        let paused = (board.status == GoalStatus::Paused)
+            .then(|| action("Resume the goal.".into(), format!("goal resume --goal-id {}", board.goal_id)));
+        let gates = board.gates.iter().map(|gate| {
+            action(
+                format!("{} asks: {}", gate.opened_by, gate.question),
+                format!("gate approve --gate-id {}", gate.gate_id),
+            )
+        });
+        let in_doubt = self
+            .store()?
+            .live::<Intent>(&board.goal_id)?
+            .into_iter()
+            .map(|intent| intent.receipt)
+            .filter(|receipt| receipt.state == IntentState::Unknown);
+        let in_doubt = in_doubt.map(|receipt| {
+            action(
+                format!("Find out whether {} {} happened.", receipt.operation, receipt.key),
+                format!("job resolve --job-id {} --done|--not-done", receipt.effect_ref),
+            )
+        });
+        let todos = board.todos.iter().filter_map(|todo| {
+            let verb = match todo.status {
+                TodoStatus::Draft => "Accept or drop the draft",
+                TodoStatus::Review => "Review",
+                _ => return None,
+            };
+            Some(action(format!("{verb} {}.", todo.todo_id), format!("todo accept --todo-id {}", todo.todo_id)))
+        });
+        Ok(paused
+            .into_iter()
+            .chain(in_doubt)
+            .chain(gates)
+            .chain(todos)
+            .filter(|_| board.status != GoalStatus::Closed)
+            .collect())
+    }
+}

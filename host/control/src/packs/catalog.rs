@@ -1,0 +1,218 @@
+//! Finds a pack's component, and loads no more of it than a command needs.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock, PoisonError};
+
+use loopx_kernel::error::IoContext;
+use loopx_kernel::names::not_found;
+use loopx_kernel::pack::limits::{Limit, Limits, MIB};
+use loopx_kernel::pack::manifest::Manifest;
+use loopx_kernel::registry::{Pin, Registry};
+use loopx_kernel::{Code, Error, Result, Time, digest};
+use loopx_providers::os;
+use loopx_sandbox::{Call, Component, Export};
+
+use super::reads::NoState;
+use crate::{Host, Project};
+
+pub struct Pack {
+    pub manifest: Manifest,
+    pub digest: String,
+    code: Lazy,
+}
+
+/// A component that is compiled, or fetched from the cache, when it is first called.
+struct Lazy {
+    source: Source,
+    limits: Limits,
+    compiled: OnceLock<Component>,
+}
+
+pub(crate) enum Source {
+    Embedded(&'static [u8]),
+    File(PathBuf),
+}
+
+impl Source {
+    fn size(&self) -> u64 {
+        match self {
+            Self::Embedded(bytes) => bytes.len() as u64,
+            Self::File(path) => path.metadata().map_or(0, |file| file.len()),
+        }
+    }
+}
+
+pub(crate) fn read_component(name: &str, path: &Path, limits: &Limits) -> Result<Vec<u8>> {
+    let (file, most) = (File::open(path).doing("read", path)?, limits.component_mib.saturating_mul(MIB));
+    let mut bytes = Vec::new();
+    if file.metadata().doing("read", path)?.len() > most
+        || file.take(most.saturating_add(1)).read_to_end(&mut bytes).doing("read", path)? as u64 > most
+    {
+        return Err(limits.overrun(name, Limit::Component));
+    }
+    Ok(bytes)
+}
+
+fn mismatch(name: &str, pinned: &str, found: &str) -> Error {
+    let message =
+        format!("pack `{name}` is pinned to {}, and its component is {}", digest::short(pinned), digest::short(found));
+    Error::new(Code::PackDigestMismatch, message, "The owner can run `loopx pack add` with the right component.")
+        .with("registry_field", format!("packs.{name}.sha256"))
+}
+
+impl Lazy {
+    fn component(&self, host: &Host, name: &str, digest: &str) -> Result<&Component> {
+        if let Some(component) = self.compiled.get() {
+            return Ok(component);
+        }
+        let compile = || {
+            let bytes = match &self.source {
+                Source::Embedded(bytes) => Cow::Borrowed(*bytes),
+                Source::File(path) => Cow::Owned(read_component(name, path, &self.limits)?),
+            };
+            // The cache is keyed by digest, so a file that changed since it was checked must not enter it.
+            let found = digest::of_bytes(&bytes);
+            if found != digest {
+                return Err(mismatch(name, digest, &found));
+            }
+            let _progress = (host.progress)(&format!("Compiling pack {name} (first use only)"));
+            host.sandbox()?.compile(name, digest, &bytes, &self.limits)
+        };
+        let component = host.sandbox()?.cached(digest).map_or_else(compile, Ok)?;
+        Ok(self.compiled.get_or_init(|| component))
+    }
+}
+
+impl Pack {
+    pub fn name(&self) -> &str {
+        &self.manifest.name
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        matches!(self.code.source, Source::Embedded(_))
+    }
+
+    pub fn component(&self, host: &Host) -> Result<&Component> {
+        self.code.component(host, self.name(), &self.digest)
+    }
+
+    pub(crate) fn check_size(&self, limits: &Limits) -> Result<()> {
+        if self.code.source.size() > limits.component_mib.saturating_mul(MIB) {
+            return Err(limits.overrun(self.name(), Limit::Component));
+        }
+        Ok(())
+    }
+}
+
+impl Host {
+    /// `name` is only for errors: the manifest has the pack's real name.
+    pub(crate) fn load(&self, name: &str, digest: &str, source: Source, limits: Limits) -> Result<Arc<Pack>> {
+        let loaded = || self.packs.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(pack) = loaded().get(digest) {
+            return Ok(pack.clone());
+        }
+        let code = Lazy { source, limits, compiled: OnceLock::new() };
+        let key = format!("manifest-{digest}");
+        let manifest = if let Some(cached) = self.cache().get(&key) {
+            Manifest::parse(name, &String::from_utf8_lossy(&cached))?
+        } else {
+            let call = Call {
+                pack: name,
+                export: Export::Manifest,
+                context: "{}",
+                limits: &limits,
+                now: Time::default(),
+                seed: 0,
+            };
+            let json = code.component(self, name, digest)?.call(&call, &mut NoState).answer?.body;
+            self.cache().put(&key, json.as_bytes());
+            Manifest::parse(name, &json)?
+        };
+        let pack = Arc::new(Pack { manifest, digest: digest.into(), code });
+        loaded().insert(digest.into(), pack.clone());
+        Ok(pack)
+    }
+
+    /// Hashes a file again only when it has changed.
+    pub(crate) fn digest_of(&self, name: &str, path: &Path, limits: &Limits) -> Result<String> {
+        let stamp = format!("{} ", os::change_stamp(&path.metadata().doing("read", path)?));
+        let key = format!("digest-{}", digest::of_bytes(path.as_os_str().as_encoded_bytes()));
+        if let Some(known) = self
+            .cache()
+            .get(&key)
+            .and_then(|entry| Some(String::from_utf8(entry).ok()?.strip_prefix(&stamp)?.to_owned()))
+        {
+            return Ok(known);
+        }
+        let found = digest::of_bytes(read_component(name, path, limits)?);
+        self.cache().put(&key, format!("{stamp}{found}").as_bytes());
+        Ok(found)
+    }
+}
+
+impl Project {
+    /// Built-in packs first.
+    pub fn pack_names(&self) -> Result<Vec<String>> {
+        let built_in = self.host.built_in.iter().map(|pack| pack.name.to_owned());
+        Ok(built_in.chain(self.registry()?.packs.keys().cloned()).collect())
+    }
+
+    /// `name` may be spelt with dashes. A built-in pack loads whatever state the registry is in.
+    pub fn pack(&self, name: &str) -> Result<Arc<Pack>> {
+        let name = name.replace('-', "_");
+        match self.registry() {
+            Ok(registry) => self.pack_in(&registry, &name),
+            Err(error) => self.pack_in(&Registry::default(), &name).map_err(|_| error),
+        }
+    }
+
+    /// Where `pack add` keeps a component.
+    pub(crate) fn kept_component(&self, digest: &str) -> PathBuf {
+        self.location.folder().join("packs").join(format!("{digest}.wasm"))
+    }
+
+    pub(crate) fn pack_in(&self, registry: &Registry, name: &str) -> Result<Arc<Pack>> {
+        // The manifest is the same for every goal, so it is read under the default limits.
+        let sizes =
+            registry.pack_entries().filter(|(pack, ..)| *pack == name).map(|(_, entry, _)| entry.limits.component_mib);
+        let limits =
+            Limits { component_mib: sizes.fold(Limits::default().component_mib, u64::max), ..Limits::default() };
+        if let Some(built_in) = self.host.built_in.iter().find(|pack| pack.name == name) {
+            return self.host.load(name, built_in.digest, Source::Embedded(built_in.bytes), limits);
+        }
+        let known = || self.host.built_in.iter().map(|pack| pack.name).chain(registry.packs.keys().map(String::as_str));
+        let pin = registry.packs.get(name).ok_or_else(|| not_found("pack", name, known()))?;
+        let path = self.pinned_file(name, pin)?;
+        let found = self.host.digest_of(name, &path, &limits)?;
+        if found != pin.sha256 {
+            return Err(mismatch(name, &pin.sha256, &found));
+        }
+        let pack = self.host.load(name, &pin.sha256, Source::File(path), limits)?;
+        if pack.name() != name {
+            let message = format!("the component pinned as `{name}` calls itself `{}`", pack.name());
+            return Err(Error::new(
+                Code::PackInvalid,
+                message,
+                "Rename the key under `packs`, or let `loopx pack add` pin it.",
+            ));
+        }
+        Ok(pack)
+    }
+
+    /// A fresh clone has no kept copy, but may have the source file. Nothing is ever downloaded here.
+    fn pinned_file(&self, name: &str, pin: &Pin) -> Result<PathBuf> {
+        [self.kept_component(&pin.sha256), self.location.root.join(&pin.source)]
+            .into_iter()
+            .find(|path| path.is_file())
+            .ok_or_else(|| {
+                let hint = format!(
+                    "The owner can run `loopx pack add SOURCE --sha256 {}`, with the `source` under `packs.{name}`.",
+                    pin.sha256
+                );
+                Error::new(Code::NotFound, format!("the component of pack `{name}` is not on this machine"), hint)
+            })
+    }
+}

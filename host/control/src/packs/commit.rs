@@ -1,0 +1,163 @@
+//! From a pack's replies to committed changes: judging, retrying on a changed state, and the
+//! rounds in which provider calls become observations.
+
+use std::rc::Rc;
+
+use loopx_kernel::pack::limits::Limit;
+use loopx_kernel::pack::proposal::Effect;
+use loopx_kernel::policy::{self, Change};
+use loopx_kernel::safety::{self, MAX_PROSE};
+use loopx_kernel::{Code, Error, Result};
+use loopx_store::files::Lock;
+use loopx_store::{Applied, LedgerName, Tx, ledger_file};
+
+use super::invocation::{Invocation, Reply, Target};
+use super::reads::State;
+use crate::crash;
+
+const MAX_ATTEMPTS: usize = 8;
+
+/// Runs inside the transaction that stores a reply. An error from it stores nothing.
+pub(crate) type Also<'a> = &'a mut dyn FnMut(&Tx<'_>, &Reply, &Applied) -> Result<()>;
+
+impl Invocation<'_> {
+    /// Runs the rounds, and gives the last reply without committing it.
+    pub fn settle(&mut self) -> Result<&Reply> {
+        let reply = self.retrying(|this| this.last_reply())?;
+        Ok(self.held.insert(reply))
+    }
+
+    /// Commits the last reply together with `also`. If what the pack read has changed, it is asked again.
+    pub fn commit(&mut self, also: Also<'_>) -> Result<Reply> {
+        self.retrying(|this| {
+            let Some(reply) = this.last_reply()? else { return Ok(None) };
+            Ok(this.try_commit(&reply, also)?.map(|_| reply))
+        })
+    }
+
+    fn retrying(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<Option<Reply>>) -> Result<Reply> {
+        // Those who lost a race take turns, so that each gets through.
+        let mut place_in_line = None;
+        for _ in 0..MAX_ATTEMPTS {
+            if let Some(reply) = attempt(self)? {
+                return Ok(reply);
+            }
+            if place_in_line.is_none() {
+                place_in_line = Some(Lock::wait(&self.retry_lock())?);
+            }
+        }
+        let message = format!("what pack `{}` reads changed under it {MAX_ATTEMPTS} times in a row", self.pack.name());
+        Err(Error::new(Code::Conflict, message, "Run the command again."))
+    }
+
+    fn retry_lock(&self) -> std::path::PathBuf {
+        self.project.local().lock(&format!(
+            "retry-{}-{}",
+            self.goal_id.as_deref().unwrap_or_default(),
+            self.pack.name()
+        ))
+    }
+
+    /// None if the state changed under a round.
+    fn last_reply(&mut self) -> Result<Option<Reply>> {
+        if let Some(held) = self.held.take() {
+            return Ok(Some(held));
+        }
+        for round in 1.. {
+            let reply = self.ask()?;
+            if !reply.calls_providers() || self.target != Target::Store {
+                return Ok(Some(reply));
+            }
+            let limits = self.case(&reply.registry).authority().entry.limits;
+            if round >= limits.rounds {
+                return Err(limits.overrun(self.pack.name(), Limit::Rounds));
+            }
+            let Some(changes) = self.try_commit(&reply, &mut |_, _, _| Ok(()))? else { break };
+            crash::point("intents_stored")?;
+            for change in &changes {
+                let observation = self.project.perform(change, &mut self.files)?;
+                self.observations.extend(observation);
+            }
+        }
+        Ok(None)
+    }
+
+    /// The admitted changes, or none if the reply is stale. A denial is journaled.
+    fn try_commit(&mut self, reply: &Reply, also: Also<'_>) -> Result<Option<Vec<Change>>> {
+        let committed = self.judge_and_store(reply, also);
+        if let (Err(denial), Target::Store | Target::File(_)) = (&committed, &self.target)
+            && reply.changes_anything()
+            && reply.registry.exists()
+        {
+            // The caller must learn of the denial even if the journal cannot.
+            self.call_record(reply)
+                .and_then(|record| self.project.write(|tx| self.journal(tx, record, Some(denial))))
+                .ok();
+        }
+        self.files.handles.truncate(reply.given_files);
+        let Some((changes, applied)) = committed? else { return Ok(None) };
+        self.applied.rows.extend(applied.rows);
+        self.applied.gate_ids.extend(applied.gate_ids);
+        self.applied.todo_ids.extend(applied.todo_ids);
+        self.applied.results.extend(applied.results);
+        self.suggestions.extend(reply.proposals.iter().filter_map(|proposal| match &proposal.effect {
+            Effect::Suggest(text) => Some(safety::scrub(text, MAX_PROSE)),
+            _ => None,
+        }));
+        Ok(Some(changes))
+    }
+
+    fn judge_and_store(&self, reply: &Reply, also: Also<'_>) -> Result<Option<(Vec<Change>, Applied)>> {
+        if self.target == Target::Nowhere || (!reply.changes_anything() && self.turn.is_none()) {
+            return Ok(Some(Default::default()));
+        }
+        let case = self.case(&reply.registry);
+        policy::check_authority(case, &reply.proposals)?;
+        let outside = self.outside_facts(reply)?;
+        if reply.calls_providers() || self.target == Target::DryRun {
+            let admitted =
+                policy::admit(case, &self.facts(self.project.store()?, reply, outside.clone())?, &reply.proposals)?;
+            admitted.new_writes().try_for_each(|intent| self.project.preflight(intent))?;
+            if self.target == Target::DryRun {
+                return self.check_imported(admitted.changes()).map(|()| Some(Default::default()));
+            }
+        }
+        let record = reply.changes_anything().then(|| self.call_record(reply)).transpose()?;
+        self.project.write(|tx| {
+            if !Rc::ptr_eq(&reply.registry, &self.project.registry()?) || !self.reads_still_hold(tx, reply)? {
+                return Ok(None);
+            }
+            let admitted = policy::admit(case, &self.facts(tx, reply, outside)?, &reply.proposals)?;
+            let applied = match &self.target {
+                Target::File(path) => Applied { rows: ledger_file::upsert(path, &admitted)?, ..Applied::default() },
+                _ => tx.apply(&admitted, self.project.now(), self.turn.as_ref().map(|(turn, _)| turn))?,
+            };
+            record.map_or(Ok(()), |record| self.journal(tx, record, None))?;
+            also(tx, reply, &applied)?;
+            Ok(Some((admitted.changes().to_vec(), applied)))
+        })
+    }
+
+    fn reads_still_hold(&self, tx: &Tx<'_>, reply: &Reply) -> Result<bool> {
+        let Some(goal_id) = self.goal_id.as_deref().filter(|_| reply.context.contract.enabled) else { return Ok(true) };
+        let state = State {
+            store: tx,
+            registry: &reply.registry,
+            manifest: &self.pack.manifest,
+            goal_id,
+            now: reply.context.now,
+        };
+        Ok(tx.version()? == reply.version || reply.read_set.still_holds(state)?)
+    }
+
+    /// A dry run fails where the store would.
+    fn check_imported(&self, changes: &[Change]) -> Result<()> {
+        changes.iter().try_for_each(|change| match (change, self.goal_id.as_deref()) {
+            (Change::Row { collection, .. }, Some(goal_id)) => self.project.store()?.check_imported(
+                &self.project.location.folder(),
+                LedgerName { goal_id, pack: self.pack.name(), collection },
+            ),
+            _ => Ok(()),
+        })
+    }
+}

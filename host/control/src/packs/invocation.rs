@@ -1,0 +1,259 @@
+//! One use of a pack's export: its context, and its call on one snapshot.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use loopx_kernel::pack::context::{CONTEXT_SCHEMA, Context, GoalFacts, Observation, ProviderFacts};
+use loopx_kernel::pack::proposal::{Effect, Proposal};
+use loopx_kernel::policy::Case;
+use loopx_kernel::registry::Registry;
+use loopx_kernel::safety::{self, MAX_PROSE};
+use loopx_kernel::todo::Todo;
+use loopx_kernel::turn::Turn;
+use loopx_kernel::{Code, Error, Result, policy};
+use loopx_sandbox::{Call, Export};
+use loopx_store::{Applied, Store};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Pack;
+use super::files::Files;
+use super::reads::{ReadSet, Reads, State};
+use crate::Project;
+use crate::registry_file::RegistryFile;
+
+/// An export, with its input as JSON text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "export", rename_all = "snake_case")]
+pub enum Question {
+    Detect,
+    Command { name: String, arguments: String },
+    Step,
+    Validate { submission: String },
+    View,
+}
+
+/// Where a reply's proposals go.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Target {
+    /// They are dropped.
+    Nowhere,
+    /// They are judged, and then dropped.
+    DryRun,
+    Store,
+    /// The caller's own ledger file.
+    File(PathBuf),
+}
+
+pub(crate) struct Invocation<'a> {
+    pub project: &'a Project,
+    pub pack: Arc<Pack>,
+    pub question: Question,
+    pub goal_id: Option<String>,
+    pub target: Target,
+    pub files: Files,
+    pub turn: Option<(Turn, Todo)>,
+    /// For `view`.
+    pub detailed: bool,
+    pub(super) observations: Vec<Observation>,
+    /// The last reply, while it waits to be committed.
+    pub(super) held: Option<Reply>,
+    /// What the rounds so far have stored.
+    pub applied: Applied,
+    pub suggestions: Vec<String>,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Usage {
+    pub fuel: u64,
+    pub memory_bytes: u64,
+    pub log: String,
+}
+
+/// What a pack answered, and all that it was told.
+pub(crate) struct Reply {
+    pub body: String,
+    pub proposals: Vec<Proposal>,
+    pub context: Context,
+    pub registry: Rc<RegistryFile>,
+    /// The store's version when the pack read it.
+    pub version: i64,
+    pub(super) read_set: ReadSet,
+    /// How many of the invocation's files were open before the call.
+    pub(super) given_files: usize,
+}
+
+impl Question {
+    pub(crate) fn export(&self) -> Export<'_> {
+        match self {
+            Self::Detect => Export::Detect,
+            Self::Command { name, arguments } => Export::Command { name, arguments },
+            Self::Step => Export::Step,
+            Self::Validate { submission } => Export::Validate { submission },
+            Self::View => Export::View,
+        }
+    }
+}
+
+impl Reply {
+    pub fn calls_providers(&self) -> bool {
+        self.proposals.iter().any(|proposal| matches!(proposal.effect, Effect::CallProvider(_)))
+    }
+
+    pub fn changes_anything(&self) -> bool {
+        self.proposals.iter().any(|proposal| !matches!(proposal.effect, Effect::Suggest(_)))
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self, pack: &str) -> Result<T> {
+        serde_json::from_str(&self.body).map_err(|cause| invalid_reply(pack, &cause.to_string()))
+    }
+}
+
+pub(crate) fn invalid_reply(pack: &str, why: &str) -> Error {
+    let message = format!("pack `{pack}` gave a malformed reply: {}", safety::scrub(why, 300));
+    Error::new(Code::PackReplyInvalid, message, "The pack's author must mend this.")
+}
+
+impl<'a> Invocation<'a> {
+    pub fn new(
+        project: &'a Project,
+        pack: Arc<Pack>,
+        question: Question,
+        goal_id: Option<&str>,
+        target: Target,
+    ) -> Self {
+        Self {
+            project,
+            pack,
+            question,
+            goal_id: goal_id.map(Into::into),
+            target,
+            files: Files::new(&project.location.root),
+            turn: None,
+            detailed: false,
+            observations: Vec::new(),
+            held: None,
+            applied: Applied::default(),
+            suggestions: Vec::new(),
+            usage: Usage::default(),
+        }
+    }
+
+    pub(super) fn case<'b>(&'b self, registry: &'b Registry) -> Case<'b> {
+        Case { manifest: &self.pack.manifest, registry, goal_id: self.goal_id.as_deref() }
+    }
+
+    /// Calls the pack once, on the state as it is now.
+    pub fn ask(&mut self) -> Result<Reply> {
+        let registry = self.project.registry()?;
+        let enabled = self.case(&registry).authority().entry.enabled;
+        let store =
+            self.goal_id.as_deref().filter(|_| enabled).map(|goal_id| self.indexed_store(goal_id)).transpose()?;
+        let _snapshot = store.map(Store::snapshot).transpose()?;
+        let context = self.context(&registry, store)?;
+        self.ask_with(context, registry, store)
+    }
+
+    fn indexed_store(&self, goal_id: &str) -> Result<&'a Store> {
+        let store = self.project.store()?;
+        self.pack
+            .manifest
+            .collections
+            .iter()
+            .try_for_each(|collection| store.update_indexes(goal_id, self.pack.name(), collection))?;
+        Ok(store)
+    }
+
+    /// Calls the pack with this context. With no `store`, it finds no state and no project files.
+    pub fn ask_with(&mut self, context: Context, registry: Rc<RegistryFile>, store: Option<&Store>) -> Result<Reply> {
+        let (pack, goal_id) = (self.pack.clone(), self.goal_id.clone());
+        let authority = registry.authority(pack.name(), goal_id.as_deref());
+        let limits = &authority.entry.limits;
+        pack.check_size(limits)?;
+        let state = store.zip(goal_id.as_deref()).map(|(store, goal_id)| State {
+            store,
+            registry: &registry,
+            manifest: &pack.manifest,
+            goal_id,
+            now: context.now,
+        });
+        self.files.read_scope = state
+            .and_then(|state| registry.listed_goal(state.goal_id))
+            .map(|goal| goal.read_scope.clone())
+            .unwrap_or_default();
+        let (version, given_files) = (store.map_or(Ok(0), Store::version)?, self.files.handles.len());
+
+        let json = serde_json::to_string(&context).map_err(Error::internal)?;
+        let call = Call {
+            pack: pack.name(),
+            export: self.question.export(),
+            context: &json,
+            limits,
+            now: context.now,
+            seed: context.seed,
+        };
+        let mut reads = Reads {
+            pack: pack.name(),
+            limits,
+            state,
+            files: &mut self.files,
+            read_set: ReadSet::default(),
+            host_bytes: 0,
+        };
+        let outcome = pack.component(&self.project.host)?.call(&call, &mut reads);
+        let read_set = reads.read_set;
+        self.usage = Usage {
+            fuel: self.usage.fuel.saturating_add(outcome.fuel),
+            memory_bytes: self.usage.memory_bytes.max(outcome.memory_bytes),
+            log: outcome.log,
+        };
+
+        // A pack that looked for state, and may see none, would mislead the caller with what it concludes.
+        if !read_set.is_empty()
+            && self.target != Target::Nowhere
+            && outcome.answer.as_ref().ok().is_none_or(|answer| answer.proposals.is_empty())
+        {
+            policy::check_enabled(&authority, &pack.manifest)?;
+        }
+        let answer = outcome.answer?;
+        drop(authority);
+        Ok(Reply { body: answer.body, proposals: answer.proposals, context, registry, version, read_set, given_files })
+    }
+
+    pub(super) fn context(&self, registry: &Registry, store: Option<&Store>) -> Result<Context> {
+        let (now, authority) = (self.project.now(), self.case(registry).authority());
+        let goal = self.goal_id.as_deref().map(|id| registry.goal(id)).transpose()?;
+        let quota =
+            store.zip(goal.as_ref()).map(|(store, goal)| store.quota_use(&goal.id, goal.quota, now)).transpose()?;
+        let entry = Some(&authority.entry).filter(|entry| entry.enabled);
+        let listed =
+            registry.providers.iter().filter(|(name, _)| entry.is_some_and(|entry| entry.providers.contains(name)));
+        let providers = listed.map(|(name, provider)| ProviderFacts {
+            name: name.clone(),
+            kind: provider.kind,
+            operations: provider.offered(),
+            targets: provider.target_names(),
+            artifacts: provider.artifacts.keys().cloned().collect(),
+        });
+        Ok(Context {
+            schema_version: CONTEXT_SCHEMA.into(),
+            now,
+            seed: now.millis().cast_unsigned(),
+            goal: goal.map(|goal| GoalFacts {
+                id: goal.id.clone(),
+                objective: safety::scrub(&goal.objective, MAX_PROSE),
+                ..GoalFacts::default()
+            }),
+            contract: authority.contract(),
+            settings: entry.map(|entry| entry.settings.clone()).unwrap_or_default(),
+            writes: self.target != Target::Nowhere,
+            remaining_slots: quota.and_then(|quota| quota.remaining_slots),
+            providers: providers.collect(),
+            todo: self.turn.as_ref().filter(|_| entry.is_some()).map(|(_, todo)| todo.clone()),
+            observations: if entry.is_some() { self.observations.clone() } else { Vec::new() },
+            detailed: self.detailed,
+        })
+    }
+}

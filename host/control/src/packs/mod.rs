@@ -1,0 +1,14 @@
+//! Packs: loading them, calling them, and what the owner lets them do.
+
+mod catalog;
+pub mod command;
+mod commit;
+mod facts;
+pub(crate) mod files;
+pub(crate) mod invocation;
+pub mod permissions;
+mod reads;
+pub mod record;
+pub mod views;
+
+pub use catalog::Pack;

@@ -1,0 +1,193 @@
+//! What the registry lets each pack do, and the owner's verbs that change it.
+
+use loopx_kernel::names::not_found;
+use loopx_kernel::pack::manifest::Manifest;
+use loopx_kernel::policy::{self, ActionVerdict};
+use loopx_kernel::registry::{Autonomy, PackEntry};
+use loopx_kernel::{Code, Error, Result};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::Project;
+use crate::registry_file::RegistryFile;
+use crate::yaml::{Edit, Step};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PackSummary {
+    pub name: String,
+    pub version: Option<String>,
+    pub built_in: bool,
+    pub enabled: bool,
+    pub autonomy: Autonomy,
+    /// Why the pack does not load.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Explanation {
+    pub pack: String,
+    pub goal_id: Option<String>,
+    /// The entry that decides.
+    pub registry_field: String,
+    pub enabled: bool,
+    pub autonomy: Autonomy,
+    pub providers: Vec<String>,
+    pub actions: Vec<ActionVerdict>,
+}
+
+/// What `pack enable` changes. All else in the entry stays.
+#[derive(Clone, Debug, Default)]
+pub struct Enablement {
+    pub autonomy: Option<Autonomy>,
+    pub allow: Vec<String>,
+    /// Every action that the autonomy is enough for.
+    pub allow_all: bool,
+    pub deny: Vec<String>,
+    pub providers: Vec<String>,
+}
+
+impl Enablement {
+    fn applied_to(&self, entry: &PackEntry, manifest: &Manifest) -> Result<PackEntry> {
+        if let Some(unknown) = self.allow.iter().chain(&self.deny).find(|name| manifest.action(name).is_none()) {
+            return Err(not_found("action", unknown, manifest.actions.iter().map(|action| &action.name)));
+        }
+        let mut entry = PackEntry { enabled: true, autonomy: self.autonomy.unwrap_or(entry.autonomy), ..entry.clone() };
+        let within_reach =
+            manifest.actions.iter().filter(|action| self.allow_all && action.autonomy() <= entry.autonomy);
+        let added: Vec<&String> = self.allow.iter().chain(within_reach.map(|action| &action.name)).collect();
+        add_missing(&mut entry.allowed_actions, added);
+        add_missing(&mut entry.providers, &self.providers);
+        entry.allowed_actions.retain(|action| !self.deny.contains(action));
+        Ok(entry)
+    }
+}
+
+fn add_missing<'a>(list: &mut Vec<String>, names: impl IntoIterator<Item = &'a String>) {
+    for name in names {
+        if !list.contains(name) {
+            list.push(name.clone());
+        }
+    }
+}
+
+impl Project {
+    /// The goal named; or the only one; or none, for the project-wide entries.
+    fn goal_in_view(&self, goal_id: Option<&str>) -> Result<Option<String>> {
+        match (goal_id, self.registry()?.goals.as_slice()) {
+            (Some(id), _) => Ok(Some(self.registry()?.goal(id)?.id.clone())),
+            (None, [only]) => Ok(Some(only.id.clone())),
+            (None, _) => Ok(None),
+        }
+    }
+
+    pub fn list_packs(&self, goal_id: Option<&str>) -> Result<Vec<PackSummary>> {
+        let (registry, goal_id) = (self.registry()?, self.goal_in_view(goal_id)?);
+        let summary = |name: String| {
+            let (pack, entry) = (self.pack(&name), registry.authority(&name, goal_id.as_deref()).entry.into_owned());
+            PackSummary {
+                version: pack.as_ref().ok().map(|pack| pack.manifest.version.clone()),
+                built_in: !registry.packs.contains_key(&name),
+                enabled: entry.enabled,
+                autonomy: entry.autonomy,
+                error: pack.err().map(|error| error.message),
+                name,
+            }
+        };
+        Ok(self.pack_names()?.into_iter().map(summary).collect())
+    }
+
+    pub fn explain_pack(&self, name: &str, goal_id: Option<&str>) -> Result<Explanation> {
+        let (pack, registry, goal_id) = (self.pack(name)?, self.registry()?, self.goal_in_view(goal_id)?);
+        let authority = registry.authority(pack.name(), goal_id.as_deref());
+        Ok(Explanation {
+            pack: pack.name().into(),
+            actions: policy::explain(&authority, &pack.manifest),
+            enabled: authority.entry.enabled,
+            autonomy: authority.entry.autonomy,
+            providers: authority.entry.providers.clone(),
+            registry_field: authority.field,
+            goal_id,
+        })
+    }
+
+    pub fn enable_pack(&self, name: &str, goal_id: Option<&str>, wanted: &Enablement) -> Result<Explanation> {
+        let (pack, registry, goal_id) = (self.pack(name)?, self.registry()?, self.goal_in_view(goal_id)?);
+        let (manifest, goal_id) = (&pack.manifest, goal_id.as_deref());
+        let entry = wanted.applied_to(&registry.authority(pack.name(), goal_id).entry, manifest)?;
+        if let Some(unknown) = wanted.providers.iter().find(|name| !registry.providers.contains_key(*name)) {
+            return Err(not_found("provider", unknown, registry.providers.keys()));
+        }
+        if entry.autonomy == Autonomy::Delivery && goal_id.is_none() {
+            return Err(Error::new(Code::Usage, "`delivery` is only allowed on a goal", "Add --goal-id."));
+        }
+        let place = goal_id.map_or("every goal".into(), |id| format!("goal {id}"));
+        let mut what = format!("Enable pack {} for {place}, at autonomy {}.", pack.name(), entry.autonomy);
+        for action in entry.allowed_actions.iter().filter_map(|name| manifest.action(name)) {
+            what += &format!("\n  {}: {}", action.name, action.powers().join("; "));
+        }
+        self.edit_registry(self.owner("pack enable", &what)?, |registry| {
+            entry_edits(registry, pack.name(), goal_id, |entry| wanted.applied_to(entry, manifest))
+        })?;
+        self.explain_pack(name, goal_id)
+    }
+
+    /// With no goal named, disables the pack everywhere. It works on a pack that does not load.
+    pub fn disable_pack(&self, name: &str, goal_id: Option<&str>) -> Result<()> {
+        let (name, known) = (name.replace('-', "_"), self.pack_names()?);
+        if !known.contains(&name) {
+            return Err(not_found("pack", &name, known));
+        }
+        let owner = self.owner("pack disable", &format!("Disable pack {name}. Its rows are kept."))?;
+        self.edit_registry(owner, |registry| {
+            if goal_id.is_some() {
+                return entry_edits(registry, &name, goal_id, |entry| {
+                    Ok(PackEntry { enabled: false, ..entry.clone() })
+                });
+            }
+            let enabled = registry.pack_entries().filter(|(pack, entry, _)| *pack == name && entry.enabled);
+            Ok(enabled.map(|(.., pointer)| Edit::Set(steps(&format!("{pointer}/enabled")), false.into())).collect())
+        })
+    }
+}
+
+/// For pointers whose only numbers are positions in `goals`.
+pub(crate) fn steps(pointer: &str) -> Vec<Step> {
+    pointer.split('/').skip(1).map(|part| part.parse::<usize>().map_or_else(|_| part.into(), Step::from)).collect()
+}
+
+fn entry_edits(
+    registry: &RegistryFile,
+    pack: &str,
+    goal_id: Option<&str>,
+    change: impl FnOnce(&PackEntry) -> Result<PackEntry>,
+) -> Result<Vec<Edit>> {
+    let mut edits = Vec::new();
+    let for_all = format!("/domain_packs/{pack}");
+    let pointer = match goal_id {
+        None => for_all.clone(),
+        Some(id) => {
+            registry.goal(id)?;
+            let index = registry.goals.iter().position(|goal| goal.id == id).unwrap_or_else(|| {
+                edits.push(Edit::Append(steps("/goals"), json!({"id": id})));
+                0
+            });
+            format!("/goals/{index}{for_all}")
+        }
+    };
+    // A goal's entry replaces the project-wide one whole, so a new one starts as its copy.
+    if let (None, Some(inherited)) =
+        (registry.written(&pointer), registry.written(&for_all).filter(|entry| entry.is_object()))
+    {
+        edits.push(Edit::Set(steps(&pointer), inherited.clone()));
+    }
+    let old = registry.authority(pack, goal_id).entry;
+    let (before, after) = (json!(old), json!(change(&old)?));
+    for key in ["enabled", "autonomy", "allowed_actions", "providers"]
+        .into_iter()
+        .filter(|key| *key == "enabled" || before[key] != after[key])
+    {
+        edits.push(Edit::Set(steps(&format!("{pointer}/{key}")), after[key].clone()));
+    }
+    Ok(edits)
+}

@@ -1,0 +1,106 @@
+//! The journal's record of a pack call: all that is needed to run it again.
+
+use loopx_kernel::pack::context::Context;
+use loopx_kernel::pack::proposal::Proposal;
+use loopx_kernel::{Code, Error, Result, digest, safety};
+use loopx_store::Tx;
+use serde::{Deserialize, Serialize};
+
+use super::files::Origin;
+use super::invocation::{Invocation, Question, Reply, Target};
+use crate::Entry;
+
+pub const JOURNAL_KIND: &str = "pack_call";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CallRecord {
+    pub pack: String,
+    /// The component's digest.
+    pub component: String,
+    #[serde(flatten)]
+    pub question: Question,
+    pub context: Context,
+    /// The registry's digest; its text is kept with the local files.
+    pub registry: String,
+    /// The store's version when the pack read it.
+    pub version: i64,
+    pub turn_id: Option<String>,
+    /// Whether rows went to the caller's own file.
+    pub to_file: bool,
+    /// By handle.
+    pub files: Vec<FileRecord>,
+    pub body_digest: String,
+    pub proposals_digest: String,
+    pub actions: Vec<String>,
+    /// Left out when they are not public-safe.
+    pub proposals: Option<Vec<Proposal>>,
+    /// None when the reply was admitted.
+    pub denial: Option<Code>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileRecord {
+    pub name: String,
+    pub size: u64,
+    pub digest: String,
+    /// False for a file that the pack opened itself.
+    pub given: bool,
+    /// For a file that is not at `name` in the project: the digest under which its path is kept locally.
+    pub path: Option<String>,
+}
+
+impl Invocation<'_> {
+    pub(super) fn call_record(&self, reply: &Reply) -> Result<CallRecord> {
+        let root = &self.project.location.root;
+        let files = self.files.handles.iter().enumerate().map(|(index, file)| {
+            let path = match &file.origin {
+                Origin::Path(path) if *path != root.join(&file.facts.name) => {
+                    Some(self.project.local().keep(path.to_string_lossy().as_bytes())?)
+                }
+                _ => None,
+            };
+            let digest = self.files.digest(file.facts.handle).unwrap_or_default();
+            Ok(FileRecord {
+                name: file.facts.name.clone(),
+                size: file.facts.size,
+                digest,
+                given: index < reply.given_files,
+                path,
+            })
+        });
+        let proposals = serde_json::to_value(&reply.proposals).map_err(Error::internal)?;
+        let mut actions: Vec<String> =
+            reply.proposals.iter().map(|proposal| safety::scrub(&proposal.action, 64)).collect();
+        actions.sort();
+        actions.dedup();
+        Ok(CallRecord {
+            pack: self.pack.name().into(),
+            component: self.pack.digest.clone(),
+            question: self.question.clone(),
+            context: reply.context.clone(),
+            registry: reply.registry.digest(),
+            version: reply.version,
+            turn_id: self.turn.as_ref().map(|(turn, _)| turn.turn_id.clone()),
+            to_file: matches!(self.target, Target::File(_)),
+            files: files.collect::<Result<_>>()?,
+            body_digest: digest::of_bytes(&reply.body),
+            proposals_digest: digest::of_json(&proposals),
+            actions,
+            proposals: safety::find_in_value(&proposals).is_none().then(|| reply.proposals.clone()),
+            denial: None,
+        })
+    }
+
+    pub(super) fn journal(&self, tx: &Tx<'_>, record: CallRecord, denial: Option<&Error>) -> Result<()> {
+        let export = match &record.question {
+            Question::Command { name, .. } => name,
+            Question::Validate { .. } => "validate",
+            _ => "step",
+        };
+        let verdict = denial.map_or("admitted".into(), |denial| format!("denied ({})", denial.code));
+        let summary = safety::clip(&format!("{} {export}: {verdict}: {}", record.pack, record.actions.join(", ")), 300);
+        let detail = serde_json::to_value(CallRecord { denial: denial.map(|denial| denial.code), ..record })
+            .map_err(Error::internal)?;
+        tx.log(&Entry { detail, ..self.project.entry(self.goal_id.as_deref(), JOURNAL_KIND, summary) }).map(drop)
+    }
+}

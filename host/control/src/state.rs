@@ -1,0 +1,187 @@
+//! Domain rows, as the owner lists, imports and exports them.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use loopx_kernel::names::not_found;
+use loopx_kernel::pack::context::RowQuery;
+use loopx_kernel::pack::manifest::Collection;
+use loopx_kernel::{Code, Error, Result};
+use loopx_store::files::{self, Durability};
+use loopx_store::{Ledger, LedgerName, WriteStatus, ledger_file};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::Project;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LedgerSummary {
+    pub goal_id: String,
+    pub pack: String,
+    pub collection: String,
+    pub row_count: u32,
+    pub path: String,
+}
+
+/// Which ledgers a verb is about. What is left out matches all.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LedgerFilter<'a> {
+    pub goal_id: Option<&'a str>,
+    pub pack: Option<&'a str>,
+    pub collection: Option<&'a str>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Imported {
+    pub collection: String,
+    pub inserted: u64,
+    pub updated: u64,
+    pub unchanged: u64,
+}
+
+impl Project {
+    fn ledgers(&self, filter: LedgerFilter<'_>) -> Result<Vec<Ledger>> {
+        filter.goal_id.map(|id| self.goal(Some(id))).transpose()?;
+        let (all, pack) = (self.store()?.ledgers()?, filter.pack.map(|name| name.replace('-', "_")));
+        // A removed pack's rows are still there to read.
+        let known: Vec<String> =
+            self.pack_names()?.into_iter().chain(all.iter().map(|ledger| ledger.pack.clone())).collect();
+        if let Some(pack) = pack.as_ref().filter(|pack| !known.contains(pack)) {
+            return Err(not_found("pack", pack, known));
+        }
+        let actor = self.actor();
+        let registry = self.registry()?;
+        let visible = |ledger: &Ledger| {
+            registry.listed_goal(&ledger.goal_id).is_none_or(|goal| goal.check_agent(actor.agent_id()).is_ok())
+        };
+        let wanted = |ledger: &Ledger| {
+            filter.goal_id.is_none_or(|id| ledger.goal_id == id)
+                && pack.as_ref().is_none_or(|pack| ledger.pack == *pack)
+                && filter.collection.is_none_or(|name| ledger.collection == name)
+        };
+        Ok(all.into_iter().filter(|ledger| visible(ledger) && wanted(ledger)).collect())
+    }
+
+    fn one_ledger(&self, filter: LedgerFilter<'_>) -> Result<Ledger> {
+        let mut found = self.ledgers(filter)?;
+        match (found.pop(), found.len()) {
+            (Some(ledger), 0) => Ok(ledger),
+            (None, _) => {
+                Err(Error::new(Code::NotFound, "no ledger with rows matches", "`loopx state list` shows the ledgers."))
+            }
+            _ => Err(Error::new(
+                Code::Usage,
+                "several ledgers match",
+                "Choose one with --goal-id, --pack and --collection; `loopx state list` shows them.",
+            )),
+        }
+    }
+
+    fn ledger_file(&self, name: LedgerName<'_>) -> PathBuf {
+        self.location.folder().join(name.path())
+    }
+
+    pub fn list_ledgers(&self, filter: LedgerFilter<'_>) -> Result<Vec<LedgerSummary>> {
+        let summary = |ledger: Ledger| {
+            let path = self.location.show(&self.ledger_file(ledger.name()));
+            LedgerSummary {
+                goal_id: ledger.goal_id,
+                pack: ledger.pack,
+                collection: ledger.collection,
+                row_count: ledger.row_count,
+                path,
+            }
+        };
+        Ok(self.ledgers(filter)?.into_iter().map(summary).collect())
+    }
+
+    /// The newest rows of one ledger, newest first.
+    pub fn newest_rows(&self, filter: LedgerFilter<'_>, limit: usize) -> Result<Vec<Value>> {
+        let query = RowQuery { descending: true, limit: Some(limit), ..RowQuery::default() };
+        let page = self.store()?.page_of_rows(&self.one_ledger(filter)?, &query)?;
+        page.items.iter().map(|row| serde_json::from_str(row).map_err(Error::internal)).collect()
+    }
+
+    /// Writes one ledger as JSON Lines to a new file, and gives its number of rows.
+    pub fn export_ledger(&self, filter: LedgerFilter<'_>, path: &Path) -> Result<u32> {
+        if path.symlink_metadata().is_ok() {
+            return Err(Error::new(
+                Code::Conflict,
+                format!("{} exists already", path.display()),
+                "Name a new file; nothing is overwritten.",
+            ));
+        }
+        let store = self.store()?;
+        let _snapshot = store.snapshot()?;
+        let ledger = self.one_ledger(filter)?;
+        files::replace_with(path, Durability::Synced, |file: &mut dyn Write| store.write_ledger(&ledger, file, path))?;
+        Ok(ledger.row_count)
+    }
+
+    /// Reads `file`, or else the pack's ledger files that the store has never seen, whole or not at all.
+    pub fn import_ledgers(&self, filter: LedgerFilter<'_>, pack: &str, file: Option<&Path>) -> Result<Vec<Imported>> {
+        let (goal, pack) = (self.goal(filter.goal_id)?, self.pack(pack)?);
+        let owner = self.owner(
+            "state import",
+            &format!("Store the rows of a ledger file as pack {}'s, in goal {}.", pack.name(), goal.id),
+        )?;
+        let declared = &pack.manifest.collections;
+        let wanted: Vec<&Collection> =
+            declared.iter().filter(|collection| filter.collection.is_none_or(|name| collection.name == name)).collect();
+        if wanted.is_empty() {
+            return Err(not_found(
+                "collection",
+                filter.collection.unwrap_or_default(),
+                declared.iter().map(|collection| &collection.name),
+            ));
+        }
+        let folder = self.location.folder();
+        self.write(|tx| {
+            let mut sources = Vec::new();
+            for collection in &wanted {
+                let name = LedgerName { goal_id: &goal.id, pack: pack.name(), collection: &collection.name };
+                match file {
+                    None if tx.check_imported(&folder, name).is_err() => {
+                        sources.push((*collection, self.ledger_file(name)))
+                    }
+                    Some(file) if wanted.len() == 1 || ledger_file::starts_like(file, collection)? => {
+                        if file.canonicalize().ok() != self.ledger_file(name).canonicalize().ok() {
+                            tx.check_imported(&folder, name)?;
+                        }
+                        sources.push((*collection, file.to_owned()));
+                        break;
+                    }
+                    _ => {}
+                }
+            }
+            if sources.is_empty() && file.is_some() {
+                let message = format!("the file's first row fits no collection of pack `{}`", pack.name());
+                return Err(Error::new(
+                    Code::ImportInvalid,
+                    message,
+                    "Check its `schema_version`, or name the --collection.",
+                ));
+            }
+            let import = |(collection, path): (&Collection, PathBuf)| {
+                let mut counts = Imported { collection: collection.name.clone(), ..Imported::default() };
+                ledger_file::each_row(&path, collection, |row| {
+                    *match tx.import_row(owner, &goal.id, pack.name(), collection, &row)? {
+                        WriteStatus::Inserted => &mut counts.inserted,
+                        WriteStatus::Updated => &mut counts.updated,
+                        WriteStatus::Unchanged => &mut counts.unchanged,
+                    } += 1;
+                    Ok(())
+                })?;
+                let summary = format!(
+                    "{} rows were added and {} updated in {}/{}",
+                    counts.inserted,
+                    counts.updated,
+                    pack.name(),
+                    collection.name
+                );
+                tx.log(&self.entry(Some(&goal.id), "import", summary)).map(|_| counts)
+            };
+            sources.into_iter().map(import).collect()
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! Finds the typed result in what an executor printed.
+
+use loopx_kernel::turn::Candidate;
+use serde_json::Value;
+
+pub const MAX_CANDIDATE_BYTES: usize = 64 << 10;
+/// How many lines from the end a result is looked for.
+const MAX_LINES: usize = 400;
+
+/// The JSON object that the output ends with, or else its last line that is one with `field`.
+/// Output with neither is plain, unless it looks like a failed attempt at one.
+pub(crate) fn object_in(stdout: &[u8], field: &str) -> Result<Option<Value>, String> {
+    let tail = String::from_utf8_lossy(&stdout[stdout.len().saturating_sub(2 * MAX_CANDIDATE_BYTES)..]);
+    // Models like to fence their JSON.
+    let text = tail.trim_start_matches('\u{feff}').trim_end().trim_end_matches("```").trim_end();
+    let starts = text.rmatch_indices('\n').map(|(at, _)| at + 1).chain([0]).take(MAX_LINES);
+    let openings: Vec<&str> =
+        starts.map(|start| text[start..].trim_start()).filter(|rest| rest.starts_with('{')).collect();
+    let parse = |json: &str| serde_json::from_str::<Value>(json).ok();
+    let closing = openings.iter().find_map(|rest| parse(rest));
+    let on_one_line = openings.iter().filter_map(|rest| parse(rest.lines().next()?));
+    if let Some(found) = closing.clone().into_iter().chain(on_one_line).find(|object| object.get(field).is_some()) {
+        return Ok(Some(found));
+    }
+    let last = text.lines().next_back().unwrap_or_default().trim_start();
+    if closing.is_some() {
+        Ok(None)
+    } else if last.contains(['\0', char::REPLACEMENT_CHARACTER]) {
+        Err("the output is not text".into())
+    } else if text.contains(&format!("\"{field}\""))
+        || text.contains(&format!("'{field}'"))
+        || (last.starts_with('{') && !last.starts_with("{'"))
+    {
+        Err("the output ends in something that is not one whole JSON object".into())
+    } else {
+        Ok(None)
+    }
+}
+
+pub fn parse_candidate(value: Value) -> Result<Candidate, String> {
+    if value.to_string().len() > MAX_CANDIDATE_BYTES {
+        return Err(format!("it is larger than {} KiB", MAX_CANDIDATE_BYTES >> 10));
+    }
+    serde_json::from_value::<Candidate>(value).map_err(|cause| cause.to_string())?.sanitised()
+}
+
+/// None for a plain command's output; an error for garbage.
+pub fn read_output(stdout: &[u8]) -> Result<Option<Candidate>, String> {
+    object_in(stdout, "result_kind")?.map(parse_candidate).transpose()
+}
+
+#[cfg(test)]
+mod tests {
+    use loopx_kernel::turn::ResultKind;
+
+    use super::*;
+
+    #[test]
+    fn finds_the_result_wherever_a_model_puts_it() {
+        for output in [
+            "{\"result_kind\":\"replan_required\"}",
+            "working...\r\n{\"result_kind\":\"replan_required\"}\r\n\r\n",
+            "Done.\n```json\n{\n  \"result_kind\": \"replan_required\",\n  \"data\":\n  {\"a\": 1}\n}\n```\n",
+            "{\"result_kind\":\"wait\"}\n{\"result_kind\":\"replan_required\"}\nThat is all.",
+        ] {
+            assert_eq!(
+                read_output(output.as_bytes()).unwrap().unwrap().result_kind,
+                ResultKind::ReplanRequired,
+                "{output}"
+            );
+        }
+    }
+
+    #[test]
+    fn ordinary_output_is_no_result() {
+        for output in ["", "ok\n", "{'loss': 0.1}\n", "{\"loss\": 0.1}\n", "{\"help\": \"print \\\"result_kind\\\"\"}"]
+        {
+            assert_eq!(read_output(output.as_bytes()), Ok(None), "{output}");
+        }
+    }
+
+    #[test]
+    fn garbage_is_refused() {
+        let outputs: [&[u8]; 7] = [
+            b"{not json",
+            b"{\"result_kind\": \"validated_completion\"",
+            b"{'result_kind': 'wait'}",
+            b"{\"result_kind\": \"triumph\"}",
+            b"{\"result_kind\": \"writeback_failed\"}",
+            b"{\"result_kind\": \"wait\", \"validation_status\": \"validated\"}",
+            b"\xff\xfe\x00\x01",
+        ];
+        for output in outputs {
+            assert!(read_output(output).is_err(), "{output:?}");
+        }
+    }
+}

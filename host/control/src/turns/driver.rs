@@ -1,0 +1,163 @@
+//! Takes a turn through its missing phases. The caller holds the turn's lock.
+
+use loopx_kernel::intent::{Intent, IntentState};
+use loopx_kernel::names::name_of;
+use loopx_kernel::todo::Todo;
+use loopx_kernel::turn::{Candidate, Executor, Phase, ResultKind, Slot, Turn};
+use loopx_kernel::{Code, Error, Result, safety};
+use loopx_store::Tx;
+
+use super::{TurnReport, Work};
+use crate::packs::invocation::Invocation;
+use crate::todos::current;
+use crate::{Project, crash};
+
+pub(super) struct Driver<'a> {
+    pub project: &'a Project,
+    pub turn: Turn,
+    pub work: Work,
+    /// The pack's last reply, until the writeback commits it. After a crash the pack is asked again.
+    pub invocation: Option<Invocation<'a>>,
+}
+
+/// Commits a phase as part of `tx`.
+pub(super) fn save_phase(project: &Project, tx: &Tx<'_>, turn: &mut Turn, work: &Work) -> Result<()> {
+    let Some(phase) = turn.next_phase() else { return Ok(()) };
+    crash::point(&format!("before_{}", name_of(&phase)))?;
+    turn.completed_phases.push(phase);
+    if phase >= Phase::DurableWriteback {
+        (turn.result_kind, turn.summary) = turn
+            .candidate
+            .as_ref()
+            .map(|verdict| (Some(verdict.result_kind), verdict.summary.clone()))
+            .unwrap_or_default();
+    }
+    if phase <= Phase::Validation {
+        tx.put(work)?;
+    }
+    tx.put(turn)?;
+    let (kind, news) = match phase {
+        Phase::Closeout => (
+            "turn",
+            format!(
+                "on {} ended in {}: {}",
+                turn.todo_id,
+                name_of(&turn.result_kind),
+                safety::clip(&turn.summary, 100)
+            ),
+        ),
+        _ => ("turn_phase", format!("finished {}", name_of(&phase))),
+    };
+    tx.log(&project.entry(Some(&turn.goal_id), kind, format!("{} {news}", turn.turn_id))).map(drop)
+}
+
+impl<'a> Driver<'a> {
+    pub fn load(project: &'a Project, turn: Turn) -> Result<Self> {
+        Ok(Self { project, work: project.store()?.get("turn", &turn.turn_id)?, turn, invocation: None })
+    }
+
+    pub fn todo(&self) -> Result<Todo> {
+        let store = self.project.store()?;
+        current(store, &store.board(&self.turn.goal_id, self.project.now())?, &self.turn.todo_id)
+    }
+
+    pub fn verdict(&self) -> Candidate {
+        self.turn
+            .candidate
+            .clone()
+            .unwrap_or_else(|| Candidate::new(ResultKind::HostFailure, "the executor gave no result"))
+    }
+
+    pub fn drive(mut self) -> Result<TurnReport> {
+        let replayed = self.turn.next_phase().is_none();
+        if matches!(self.turn.executor, Executor::Agent(_)) && self.turn.completed_phases.is_empty() {
+            let message = format!("turn {} waits for `{}` to submit its result", self.turn.turn_id, self.turn.agent_id);
+            return Err(Error::new(
+                Code::Conflict,
+                message,
+                "Use `loopx turn submit`, or give the turn up with `loopx todo release`.",
+            ));
+        }
+        while let Some(phase) = self.turn.next_phase() {
+            let done = match phase {
+                Phase::HostExecute => self.execute(),
+                Phase::TypedResult => self.type_result(),
+                Phase::Validation => self.validate(),
+                Phase::DurableWriteback => self.write_back(),
+                Phase::QuotaSpend => self.phase(Self::settle_slot),
+                Phase::SchedulerApply => self.recompute_frontier(),
+                Phase::SchedulerAck => self.phase(Self::give_back_claim),
+                Phase::Closeout => self.phase(|this, _, turn| {
+                    turn.finished_at = Some(this.project.now());
+                    Ok(())
+                }),
+            };
+            match done {
+                Ok(()) => crash::point(&name_of(&phase))?,
+                Err(error) => return self.stall(phase, error),
+            }
+        }
+        self.forget_workspace();
+        Ok(TurnReport::of(&self.turn, replayed))
+    }
+
+    /// Commits the next phase together with `change`. If that fails, the turn is as it was.
+    pub fn phase(&mut self, change: impl FnOnce(&Self, &Tx<'_>, &mut Turn) -> Result<()>) -> Result<()> {
+        let mut turn = self.turn.clone();
+        // An executor may have broken the registry, and its turn must still be able to end.
+        self.project.durable_store()?.write(|tx| {
+            change(self, tx, &mut turn).and_then(|()| save_phase(self.project, tx, &mut turn, &self.work))
+        })?;
+        self.turn = turn;
+        Ok(())
+    }
+
+    /// A phase of the host's own failed. The turn keeps its slot and its work, and can be resumed.
+    fn stall(mut self, phase: Phase, error: Error) -> Result<TurnReport> {
+        self.turn.result_kind = Some(match phase {
+            Phase::HostExecute | Phase::TypedResult | Phase::Validation => {
+                return Err(error.with("turn", TurnReport::of(&self.turn, false)));
+            }
+            Phase::DurableWriteback => ResultKind::WritebackFailed,
+            Phase::QuotaSpend => ResultKind::QuotaSpendFailed,
+            Phase::SchedulerApply | Phase::SchedulerAck | Phase::Closeout => ResultKind::TerminalCloseoutFailed,
+        });
+        self.turn.summary = safety::scrub(&format!("{error}. {}", error.hint), safety::MAX_PROSE);
+        // If the store is what failed, the report is all that can tell of it.
+        self.project.durable_store().and_then(|store| store.write(|tx| tx.put(&self.turn))).ok();
+        Ok(TurnReport::of(&self.turn, false))
+    }
+
+    /// Validated work costs a slot, and so does a turn that acted on the outside before it waited.
+    fn settle_slot(&self, tx: &Tx<'_>, turn: &mut Turn) -> Result<()> {
+        let kind = self.verdict().result_kind;
+        let acted = |intent: &Intent| {
+            intent.turn_id.as_ref() == Some(&turn.turn_id)
+                && matches!(intent.receipt.state, IntentState::Done | IntentState::Unknown)
+        };
+        let spends = kind.is_validated()
+            || (!kind.is_failure() && tx.live_since(&turn.goal_id, self.work.version)?.iter().any(acted));
+        turn.slot = if spends { Slot::Spent } else { Slot::Released };
+        if spends { tx.spend(&turn.turn_id, &turn.goal_id, self.project.now()) } else { Ok(()) }
+    }
+
+    fn recompute_frontier(&mut self) -> Result<()> {
+        let mut board = self.project.store()?.board(&self.turn.goal_id, self.project.now())?;
+        board.turns.retain(|turn| turn.turn_id != self.turn.turn_id);
+        let capabilities = self.project.capabilities(&board)?;
+        let next = board.frontier(Some(&self.turn.agent_id), &capabilities).first().map(|todo| todo.todo_id.clone());
+        self.phase(|_, _, turn| {
+            turn.next_todo_id = next;
+            Ok(())
+        })
+    }
+
+    /// An agent that made progress keeps the todo. Otherwise a claim that the turn took ends with it.
+    fn give_back_claim(&self, tx: &Tx<'_>, turn: &mut Turn) -> Result<()> {
+        let board = tx.board(&turn.goal_id, self.project.now())?;
+        let Some(todo) = board.todo(&turn.todo_id).filter(|todo| todo.claim.is_some()) else { return Ok(()) };
+        let goes_on =
+            self.verdict().result_kind == ResultKind::ValidatedProgress && board.blocking_gate(todo).is_none();
+        if self.work.took_claim && !goes_on { tx.put(&Todo { claim: None, ..todo.clone() }) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,224 @@
+//! The phases `host_execute` and `typed_result`.
+
+use std::fs;
+
+use loopx_kernel::error::IoContext;
+use loopx_kernel::pack::reply::TurnBody;
+use loopx_kernel::result_event::ResultEvent;
+use loopx_kernel::safety::{self, MAX_PROSE};
+use loopx_kernel::todo::ValidationKind;
+use loopx_kernel::turn::{Candidate, Executor, ExecutorReceipt, ResultKind};
+use loopx_kernel::{Code, Error, Object, Result, digest};
+use loopx_providers::command::End;
+use loopx_store::files::{self, Durability};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::candidate::read_output;
+use super::driver::Driver;
+use crate::checks::{Run, Runnable};
+use crate::packs::invocation::{Invocation, Question, Reply, Target, invalid_reply};
+
+const REPORTING: &str = "Do the todo, changing only files in write_scope. You may end your output with one line of JSON such as \
+{\"result_kind\":\"validated_completion\",\"summary\":\"what you did\",\"evidence\":\"out/report.md\"}. Other kinds: validated_progress, \
+wait (add \"resume\":{\"after_seconds\":600}), user_action_required (the summary is your question), replan_required, repair_required.";
+
+/// `turn_input_v0`: all that an executor is told.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct TurnInput {
+    /// Always `turn_input_v0`.
+    pub schema_version: &'static str,
+    pub turn_id: String,
+    pub goal_id: String,
+    pub objective: String,
+    pub todo_id: String,
+    pub text: String,
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    pub input: Object,
+    /// Why the todo is open again, such as the owner's answer at a gate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// How the last turn on this todo ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_result: Option<String>,
+    pub validation: Option<ValidationKind>,
+    /// True when no command checks the work, so the candidate must name its evidence.
+    pub needs_evidence: bool,
+    pub read_scope: Vec<String>,
+    pub write_scope: Vec<String>,
+    pub instructions: &'static str,
+}
+
+/// The candidate in a pack's reply to `step` or `validate`.
+pub(super) fn candidate_in(reply: &Reply, pack: &str) -> Result<Option<Candidate>> {
+    reply
+        .parse::<TurnBody>(pack)?
+        .candidate
+        .map(|candidate| candidate.sanitised().map_err(|why| invalid_reply(pack, &why)))
+        .transpose()
+}
+
+/// A pack's refusal or denial ends its turn. A failing store leaves the turn to be resumed.
+pub(super) fn failure_from(error: Error) -> Result<Candidate> {
+    if matches!(error.code, Code::StoreFailed | Code::Interrupted) {
+        return Err(error);
+    }
+    Ok(Candidate::new(
+        ResultKind::HostFailure,
+        safety::scrub(&format!("{}: {error}. {}", error.code, error.hint), MAX_PROSE),
+    ))
+}
+
+impl<'a> Driver<'a> {
+    pub fn input(&self) -> Result<TurnInput> {
+        let (todo, goal) = (self.todo()?, self.project.registry()?.goal(&self.turn.goal_id)?.into_owned());
+        let recent = self.project.store()?.ended::<ResultEvent>(&goal.id, 50)?;
+        let last = recent.into_iter().find(|event| event.todo_id.as_ref() == Some(&todo.todo_id));
+        Ok(TurnInput {
+            schema_version: "turn_input_v0",
+            turn_id: self.turn.turn_id.clone(),
+            objective: safety::scrub(&goal.objective, MAX_PROSE),
+            goal_id: goal.id,
+            last_result: last.map(|event| {
+                [Some(event.summary), event.next_action].into_iter().flatten().collect::<Vec<_>>().join(". Next: ")
+            }),
+            validation: todo.validation.as_ref().map(|validation| validation.kind),
+            needs_evidence: todo.validation.is_none_or(|validation| validation.check.is_none()),
+            todo_id: todo.todo_id,
+            text: todo.text,
+            input: todo.input,
+            note: todo.note,
+            read_scope: goal.read_scope,
+            write_scope: self.work.write_scope.clone(),
+            instructions: REPORTING,
+        })
+    }
+
+    pub fn invoke(&self, pack: &str, question: Question) -> Result<Invocation<'a>> {
+        let mut invocation =
+            Invocation::new(self.project, self.project.pack(pack)?, question, Some(&self.turn.goal_id), Target::Store);
+        invocation.turn = Some((self.turn.clone(), self.todo()?));
+        Ok(invocation)
+    }
+
+    pub fn execute(&mut self) -> Result<()> {
+        // Whatever a command did before the host died is not done a second time under the same id.
+        if self.has_started() {
+            return self.abandon("loopx was stopped while the executor ran");
+        }
+        if let Some(pack) = self.todo()?.pack {
+            let stepped = self.step(&pack).or_else(|error| failure_from(error).map(Some))?;
+            let declined = || {
+                Candidate::new(
+                    ResultKind::HostFailure,
+                    format!("pack `{pack}` leaves this work to an executor; add --executor NAME"),
+                )
+            };
+            if let Some(candidate) = stepped.or_else(|| matches!(self.turn.executor, Executor::Pack(_)).then(declined))
+            {
+                (self.turn.executor, self.turn.candidate) = (Executor::Pack(pack), Some(candidate));
+                return self.executed(None);
+            }
+        }
+        let command = match &self.turn.executor {
+            Executor::Named(name) => self.project.ready_executor(name).map(Runnable::from),
+            Executor::Command(digest) => self.project.kept_command(digest),
+            Executor::Pack(_) | Executor::Agent(_) => Err(Error::internal("the turn has no command to run")),
+        };
+        match command {
+            Ok(command) => self
+                .run(&Runnable { timeout_seconds: self.work.timeout_seconds.or(command.timeout_seconds), ..command }),
+            Err(error) => self.abandon(&error.message),
+        }
+    }
+
+    /// None when the pack leaves the work to the caller's executor.
+    fn step(&mut self, pack: &str) -> Result<Option<Candidate>> {
+        let mut invocation = self.invoke(pack, Question::Step)?;
+        let candidate = candidate_in(invocation.settle()?, pack)?;
+        if candidate.is_some() {
+            (self.invocation, self.work.pack_writes) = (Some(invocation), true);
+        } else {
+            invocation.commit(&mut |_, _, _| Ok(()))?;
+        }
+        Ok(candidate)
+    }
+
+    fn run(&mut self, command: &Runnable) -> Result<()> {
+        let (project, turn) = (self.project, &self.turn);
+        let input = serde_json::to_string(&self.input()?).map_err(Error::internal)? + "\n";
+        let log = project.local().turn_file(&turn.turn_id, "executor.log");
+        let env = [
+            ("LOOPX_AGENT_ID", &turn.agent_id),
+            ("LOOPX_GOAL_ID", &turn.goal_id),
+            ("LOOPX_TODO_ID", &turn.todo_id),
+            ("LOOPX_TURN_ID", &turn.turn_id),
+        ];
+        self.note_workspace()?;
+        let run = Run {
+            env: &env.map(|(name, value)| (name, value.as_str())),
+            stdin: input.as_bytes(),
+            log: &log,
+            cancelled: &|| false,
+        };
+        let finished = match project.run(command, &run) {
+            Ok(finished) => finished,
+            Err(error) => return self.abandon(&format!("the executor did not start: {error}")),
+        };
+        if finished.end != End::Exited(0) {
+            self.work.fault = Some(format!("the executor {}; see {}", finished.end, project.location.show(&log)));
+        } else if !finished.stdout.is_empty() {
+            files::replace(&project.local().turn_file(&turn.turn_id, "stdout"), &finished.stdout, Durability::Synced)?;
+        }
+        self.executed(if let End::Exited(code) = finished.end { Some(code) } else { None })
+    }
+
+    pub fn take_submission(&mut self, candidate: Candidate) -> Result<()> {
+        (self.work.submitted, self.turn.candidate) = (Some(digest::of_json(&candidate)), Some(candidate));
+        self.executed(None)
+    }
+
+    /// Ends `host_execute` with no result. The phases that follow fail the turn and free its slot.
+    pub fn abandon(&mut self, why: &str) -> Result<()> {
+        self.work.fault = Some(safety::scrub(why, MAX_PROSE));
+        self.close_execution(None)
+    }
+
+    fn executed(&mut self, exit_code: Option<i32>) -> Result<()> {
+        self.work.strays = self.strays()?;
+        self.close_execution(exit_code)
+    }
+
+    fn close_execution(&mut self, exit_code: Option<i32>) -> Result<()> {
+        self.phase(|this, _, turn| {
+            turn.receipt = Some(ExecutorReceipt {
+                turn_id: turn.turn_id.clone(),
+                executor: turn.executor.clone(),
+                exit_code,
+                finished_at: this.project.now(),
+            });
+            Ok(())
+        })
+    }
+
+    pub fn type_result(&mut self) -> Result<()> {
+        let failure = |why: String| Candidate::new(ResultKind::HostFailure, why);
+        let path = self.project.local().turn_file(&self.turn.turn_id, "stdout");
+        let candidate = match (self.work.fault.clone(), self.turn.candidate.clone()) {
+            (Some(fault), _) => failure(fault),
+            (None, Some(given)) => given,
+            (None, None) => {
+                match read_output(&if path.exists() { fs::read(&path).doing("read", &path)? } else { Vec::new() }) {
+                    Ok(printed) => printed.unwrap_or_else(|| {
+                        Candidate::new(ResultKind::ValidatedCompletion, "the executor exited with status 0")
+                    }),
+                    Err(why) => failure(format!("the executor's result is not usable: {}", safety::scrub(&why, 300))),
+                }
+            }
+        };
+        self.phase(|_, _, turn| {
+            turn.candidate = Some(candidate);
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! Detects files that changed during a turn outside its scope. It prevents nothing.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use loopx_kernel::error::IoContext;
+use loopx_kernel::scope::{Scope, is_reserved};
+use loopx_kernel::turn::Turn;
+use loopx_kernel::{Error, Result, digest};
+use loopx_providers::os;
+use loopx_store::files::{self, Durability};
+use serde::{Deserialize, Serialize};
+
+use super::Work;
+use super::driver::Driver;
+use crate::Project;
+
+const MAX_NAMED: usize = 8;
+
+#[derive(Serialize, Deserialize)]
+struct Listing {
+    /// The registry's digest: an editor that saves the same bytes changes nothing.
+    registry: String,
+    /// The folders that providers write to on the host's behalf.
+    skipped: Vec<PathBuf>,
+    files: BTreeMap<String, u128>,
+}
+
+impl Project {
+    fn listing(&self, skipped: Vec<PathBuf>) -> Listing {
+        let (root, pruned) = (&self.location.root, skipped.clone());
+        let mut walk = ignore::WalkBuilder::new(root);
+        walk.hidden(false)
+            .ignore(false)
+            .require_git(false)
+            .parents(root.ancestors().skip(1).any(|above| above.join(".git").exists()));
+        walk.filter_entry(move |entry| {
+            !is_reserved(&entry.file_name().to_string_lossy()) && !pruned.iter().any(|folder| entry.path() == folder)
+        });
+        let files = walk.build().flatten().filter(|entry| {
+            entry.file_type().is_some_and(|kind| !kind.is_dir()) && entry.path() != self.location.registry
+        });
+        let stamped = files
+            .filter_map(|entry| Some((self.location.show(entry.path()), os::change_stamp(&entry.metadata().ok()?))));
+        let registry = self.read_registry().ok().flatten().map(digest::of_bytes).unwrap_or_default();
+        Listing { registry, files: stamped.collect(), skipped }
+    }
+}
+
+impl Driver<'_> {
+    fn listing_file(&self) -> PathBuf {
+        self.project.local().turn_file(&self.turn.turn_id, "files.json")
+    }
+
+    /// Whether an executor may have begun to work.
+    pub fn has_started(&self) -> bool {
+        self.listing_file().exists()
+    }
+
+    pub fn note_workspace(&self) -> Result<()> {
+        let (registry, root) = (self.project.registry()?, &self.project.location.root);
+        let written_by_host = registry
+            .providers
+            .values()
+            .filter_map(|provider| root.join(provider.path.as_ref()?).components().collect::<PathBuf>().into());
+        let listing = self.project.listing(written_by_host.filter(|folder: &PathBuf| folder != root).collect());
+        files::replace(
+            &self.listing_file(),
+            &serde_json::to_vec(&listing).map_err(Error::internal)?,
+            Durability::Synced,
+        )
+    }
+
+    pub fn forget_workspace(&self) {
+        // What is left over only takes space.
+        fs::remove_file(self.listing_file()).ok();
+    }
+
+    /// The first few changed files that lie outside the scope of every turn that ran meanwhile.
+    pub fn strays(&self) -> Result<Vec<String>> {
+        let (project, path) = (self.project, self.listing_file());
+        if matches!(self.turn.executor, loopx_kernel::turn::Executor::Pack(_)) {
+            return Ok(Vec::new());
+        }
+        let Some(before) =
+            fs::read(&path).doing("read", &path).ok().and_then(|json| serde_json::from_slice::<Listing>(&json).ok())
+        else {
+            return Ok(vec![project.location.show(&path)]);
+        };
+        let after = project.listing(before.skipped.clone());
+        let stamp_now =
+            |name: &str| project.location.root.join(name).symlink_metadata().ok().map(|file| os::change_stamp(&file));
+        // A file that is missing from the listing may only have become ignored.
+        let gone = before
+            .files
+            .iter()
+            .filter(|(name, stamp)| !after.files.contains_key(*name) && stamp_now(name) != Some(**stamp));
+        let changed: Vec<&String> = after
+            .files
+            .iter()
+            .filter(|(name, stamp)| before.files.get(*name) != Some(stamp))
+            .chain(gone)
+            .map(|(name, _)| name)
+            .collect();
+
+        let mut strays = Vec::from_iter(
+            (before.registry != after.registry).then(|| project.location.show(&project.location.registry)),
+        );
+        if !changed.is_empty() {
+            let scope = self.scope_of_running_turns()?;
+            strays.extend(changed.into_iter().filter(|name| !scope.covers(name)).cloned());
+        }
+        if strays.len() > MAX_NAMED {
+            let more = strays.split_off(MAX_NAMED).len();
+            strays.push(format!("and {more} more"));
+        }
+        Ok(strays)
+    }
+
+    fn scope_of_running_turns(&self) -> Result<Scope> {
+        let (store, mut globs) = (self.project.store()?, Vec::new());
+        for goal_id in store.goal_ids()? {
+            for turn in store.live_since::<Turn>(&goal_id, self.work.version)? {
+                globs.extend(store.get::<Work>("turn", &turn.turn_id)?.write_scope);
+            }
+        }
+        globs.sort();
+        globs.dedup();
+        Scope::new(&globs)
+    }
+}
