@@ -2,6 +2,9 @@
 
 mod app;
 mod args;
+mod dashboard;
+mod demo;
+mod mcp;
 mod pack_commands;
 mod render;
 mod reply;

@@ -1,7 +1,11 @@
 //! The registry, the use cases and the turn driver. Every face of loopx goes through [`Project`].
 
+pub mod authoring;
+pub mod backup;
 mod checks;
+pub mod collaboration;
 mod crash;
+pub mod doctor;
 pub mod gates;
 pub mod goals;
 mod host;

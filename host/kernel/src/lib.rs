@@ -1,6 +1,7 @@
 //! Types, lifecycles, policy, quota and public safety, with no I/O and no clock.
 
 pub mod actor;
+pub mod collaboration;
 pub mod digest;
 pub mod error;
 pub mod gate;

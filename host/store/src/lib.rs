@@ -1,9 +1,11 @@
 //! The SQLite store and its file projections. All SQL is here.
 
 mod apply;
+mod backup;
 mod connection;
 pub mod files;
 mod goal_page;
+mod history;
 mod journal;
 pub mod ledger_file;
 mod projection;

@@ -1,7 +1,10 @@
 //! The host's own verbs. Each turns flags into one use case, and its result into a reply.
 
+mod conversation;
+mod doctor;
 pub mod gate;
 mod goal;
+pub mod inbox;
 mod job;
 mod log;
 pub mod overview;
@@ -25,6 +28,8 @@ use crate::reply::Reply;
 pub enum Verb {
     /// Create .loopx/registry.yaml in this folder.
     Init,
+    /// Watch loopx at work, in a temporary project.
+    Demo(crate::demo::Demo),
     /// Say what happened, what is blocked, what is next and what the owner must do.
     Status(GoalFlag),
     /// Suggest packs that might help a goal. It enables nothing.
@@ -62,6 +67,18 @@ pub enum Verb {
     /// List, import and export stored state.
     #[command(subcommand)]
     State(state::StateVerb),
+    /// Let agents ask an existing conversation for help, and talk to it yourself.
+    #[command(subcommand)]
+    Conversation(conversation::ConversationVerb),
+    /// Ask a conversation or another agent for help, and answer what you are asked.
+    #[command(subcommand)]
+    Inbox(inbox::InboxVerb),
+    /// Check the registry, store, pins, providers, cache and projections.
+    Doctor(doctor::Doctor),
+    /// Serve the dashboard on this machine.
+    Serve(crate::dashboard::Serve),
+    /// Serve an agent's verbs and the packs' commands over MCP, on stdio.
+    Mcp(crate::mcp::Mcp),
     /// Print the JSON Schema of a public format, or list them.
     Schema { name: Option<String> },
     /// Print a shell's completions, with the commands of this project's packs.
@@ -86,6 +103,12 @@ impl Verb {
             Self::Pack(verb) => verb.run(project),
             Self::Provider(verb) => verb.run(project),
             Self::State(verb) => verb.run(project),
+            Self::Conversation(verb) => verb.run(project),
+            Self::Inbox(verb) => verb.run(project),
+            Self::Doctor(doctor) => doctor.run(project),
+            Self::Demo(demo) => demo.run(project, format),
+            Self::Serve(serve) => serve.run(project, format),
+            Self::Mcp(mcp) => mcp.run(project),
             Self::Schema { name } => schema(name.as_deref()),
             Self::Completions { shell } => Ok(completions(project, shell)),
         }

@@ -1,6 +1,6 @@
 //! Packs: loading them, calling them, and what the owner lets them do.
 
-mod catalog;
+pub(crate) mod catalog;
 pub mod command;
 mod commit;
 mod facts;

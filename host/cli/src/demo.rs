@@ -1,0 +1,16 @@
+//! The demo.
+
+use clap::Args;
+use loopx_control::Project;
+use loopx_kernel::Result;
+
+use crate::reply::Reply;
+
+#[derive(Args)]
+pub struct Demo {}
+
+impl Demo {
+    pub fn run(self, _: &Project, _: crate::args::Format) -> Result<Reply> {
+        Ok(Reply::silent())
+    }
+}

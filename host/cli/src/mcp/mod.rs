@@ -1,0 +1,16 @@
+//! The MCP server.
+
+use clap::Args;
+use loopx_control::Project;
+use loopx_kernel::Result;
+
+use crate::reply::Reply;
+
+#[derive(Args)]
+pub struct Mcp {}
+
+impl Mcp {
+    pub fn run(self, _: &Project) -> Result<Reply> {
+        Ok(Reply::silent())
+    }
+}

@@ -1,0 +1,1 @@
+//! Writing, testing, adding and upgrading packs.

@@ -1,0 +1,1 @@
+//! Requests from an agent to a conversation or to another agent.

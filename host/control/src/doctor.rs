@@ -1,0 +1,1 @@
+//! Checks a project, and says how to mend what is wrong.

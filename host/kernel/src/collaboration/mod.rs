@@ -1,0 +1,1 @@
+//! Conversations, source grants and requests.

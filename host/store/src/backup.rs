@@ -1,0 +1,1 @@
+//! Copies of the whole store, and checks of its integrity.

@@ -1,0 +1,1 @@
+//! The state as it was at an earlier version.
