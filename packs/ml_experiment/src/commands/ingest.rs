@@ -235,7 +235,7 @@ fn report(experiment_id: &str, read: &[(Run, Change)], warnings: &[String], boar
         "updated": updated,
         "unchanged": unchanged,
         "seeds_by_arm": arms,
-        "warnings": shown,
+        "notes": shown,
     };
     let metric = board.map_or("value", |board| &board.primary_metric);
     let rows = read.iter().take(SHOWN).map(|(run, change)| {

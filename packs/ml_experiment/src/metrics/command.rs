@@ -60,7 +60,7 @@ pub fn run(arguments: Arguments) -> Result<Reply> {
         }
         None => list(&found, &mut reply),
     }
-    put(&mut reply, "warnings", Some(json!(warnings)));
+    put(&mut reply, "notes", Some(json!(warnings)));
     Reply::new(&reply)
 }
 

@@ -102,6 +102,6 @@ pub fn report(experiment_id: &str, seen: &[Seen], warnings: &[String], board: Op
     let title = if seen.len() > SHOWN { format!("The first {SHOWN} runs") } else { "Runs".into() };
     let card = Card::new(format!("{} of {experiment_id}", count(seen.len(), "run")));
     let card = card.table(title, ["run", "split", "state", metric, "id"], rows);
-    let output = object! { "experiment_id": experiment_id, "states": states, "runs": runs, "warnings": warnings };
+    let output = object! { "experiment_id": experiment_id, "states": states, "runs": runs, "notes": warnings };
     Ok(Reply::new(&output)?.card(warnings.iter().fold(card, |card, warning| card.fact("Warning", warning))))
 }

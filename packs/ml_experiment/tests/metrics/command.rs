@@ -27,7 +27,7 @@ fn best_needs_a_direction() {
     for (direction, best, step) in [("lower_is_better", 0.25, 2), ("higher_is_better", 0.75, 1)] {
         let reply = run(json!({"metric": "val_loss", "direction": direction})).unwrap();
         assert_eq!((&reply["metric"]["best"], &reply["metric"]["best_step"]), (&json!(best), &json!(step)));
-        assert_eq!(reply["warnings"][0]["code"], "diverged");
+        assert_eq!(reply["notes"][0]["code"], "diverged");
     }
 }
 
