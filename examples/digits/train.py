@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import accuracy_score, recall_score
 from sklearn.model_selection import train_test_split
 
-TREES = {"small_forest": 5, "large_forest": 100}
+TREES = {"single_tree": 1, "small_forest": 5, "large_forest": 100}
 # The splits are the same for every run; only the model's seed varies.
 SPLIT_SEED = 0
 
