@@ -87,6 +87,7 @@ impl Project {
     }
 
     pub(crate) fn read_registry(&self) -> Result<Option<Vec<u8>>> {
+        loopx_store::restore::settle(&self.location.folder())?;
         let path = &self.location.registry;
         let mut bytes = Vec::new();
         match File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
@@ -157,16 +158,31 @@ impl Project {
 
     /// Applies the edits that `plan` makes for the registry as it is then. The store's write lock
     /// orders racing edits, and keeps a pack's commit from slipping past one.
-    pub(crate) fn edit_registry(&self, _: Owner, plan: impl FnOnce(&RegistryFile) -> Result<Vec<Edit>>) -> Result<()> {
+    pub(crate) fn edit_registry(&self, by: Owner, plan: impl FnOnce(&RegistryFile) -> Result<Vec<Edit>>) -> Result<()> {
+        self.mend_registry(by, || plan(&*self.reload_registry()?))
+    }
+
+    /// The registry with only its shape checked, for the verbs that can make it valid.
+    pub(crate) fn unchecked_registry(&self) -> Result<(Registry, Document)> {
+        let mut document = yaml::parse(&self.registry_text()?).map_err(|fault| self.unreadable(&fault))?;
+        match typed(&mut document) {
+            Ok(registry) => Ok((registry, document)),
+            Err(fault) => Err(self.invalid(document.line_of(&fault.pointer), &fault.message, &fault.hint)),
+        }
+    }
+
+    fn registry_text(&self) -> Result<String> {
+        let Some(bytes) = self.read_registry()? else { return Ok(TEMPLATE.into()) };
+        yaml::decode(&bytes).map_err(|fault| self.unreadable(&fault))
+    }
+
+    /// Like `edit_registry`, for a registry that need only be valid afterwards.
+    pub(crate) fn mend_registry(&self, _: Owner, plan: impl FnOnce() -> Result<Vec<Edit>>) -> Result<()> {
         self.durable_store()?.write(|tx| {
-            let old = self.reload_registry()?;
-            self.journal_registry(tx)?;
-            let text = if old.exists() {
-                yaml::decode(old.bytes()).map_err(|fault| self.unreadable(&fault))?
-            } else {
-                TEMPLATE.into()
-            };
-            let edited = yaml::edit(&text, &plan(&old)?).map_err(|fault| self.unreadable(&fault))?;
+            if self.reload_registry().is_ok() {
+                self.journal_registry(tx)?;
+            }
+            let edited = yaml::edit(&self.registry_text()?, &plan()?).map_err(|fault| self.unreadable(&fault))?;
             let new = Rc::new(self.parse_registry(Some(edited.into_bytes()))?);
             self.registry.replace(Some(new.clone()));
             self.journal_change(tx, "owner")?;
@@ -212,7 +228,7 @@ impl Project {
 }
 
 /// The schema is only needed to forgive, or to explain, a file that serde refuses.
-fn typed(document: &mut Document) -> Result<Registry, Violation> {
+pub(crate) fn typed(document: &mut Document) -> Result<Registry, Violation> {
     if document.value.is_null() {
         return Ok(Registry::default());
     }

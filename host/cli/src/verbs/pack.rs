@@ -1,12 +1,13 @@
 //! `pack`: what the operator does with packs.
 
+mod install;
+
 use clap::{Args, Subcommand};
 use loopx_control::Project;
 use loopx_control::packs::permissions::{Enablement, Explanation};
 use loopx_kernel::markdown::inline;
 use loopx_kernel::registry::Autonomy;
 use loopx_kernel::{Code, Error, Result};
-use serde_json::json;
 
 use super::named;
 use crate::args::GoalFlag;
@@ -18,6 +19,14 @@ pub enum PackVerb {
     List(GoalFlag),
     /// Show a pack's imports, commands and permissions.
     Inspect {
+        /// A pack's name, or the path of a component that is not added yet.
+        #[arg(value_name = "NAME|FILE")]
+        name: String,
+    },
+    /// Pin a third-party pack, which starts disabled, or upgrade one (owner).
+    Add(install::Add),
+    /// Take a third-party pack out of the registry; its rows are kept (owner).
+    Remove {
         /// The pack.
         name: String,
     },
@@ -85,23 +94,6 @@ fn explained(explanation: &Explanation) -> Reply {
     Reply::flat(explanation).with_text(text)
 }
 
-fn inspect(project: &Project, name: &str) -> Result<Reply> {
-    let pack = project.pack(name)?;
-    let manifest = &pack.manifest;
-    let commands =
-        manifest.commands.iter().map(|command| json!({"name": command.name, "description": command.description}));
-    let actions = manifest
-        .actions
-        .iter()
-        .map(|action| json!({"action": action.name, "needs": action.autonomy(), "powers": action.powers()}));
-    let summary = json!({"name": manifest.name, "version": manifest.version, "description": manifest.description, "sha256": pack.digest});
-    Ok(Reply::of("pack", summary)
-        .and("imports", pack.component(&project.host)?.imports())
-        .and("commands", commands.collect::<Vec<_>>())
-        .and("collections", manifest.collections.iter().map(|collection| &collection.name).collect::<Vec<_>>())
-        .and("actions", actions.collect::<Vec<_>>()))
-}
-
 impl PackVerb {
     pub fn run(self, project: &Project) -> Result<Reply> {
         match self {
@@ -113,7 +105,9 @@ impl PackVerb {
                     "There are no packs.",
                 ))
             }
-            Self::Inspect { name } => inspect(project, &name),
+            Self::Inspect { name } => install::inspect(project, &name),
+            Self::Add(add) => add.run(project),
+            Self::Remove { name } => install::remove(project, &name),
             Self::Enable(Enable { name, goal_id, autonomy, allow, allow_all, deny, providers }) => {
                 Ok(explained(&project.enable_pack(
                     &name,

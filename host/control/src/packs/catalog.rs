@@ -34,12 +34,15 @@ struct Lazy {
 pub(crate) enum Source {
     Embedded(&'static [u8]),
     File(PathBuf),
+    /// A component that is not kept yet.
+    Bytes(Arc<[u8]>),
 }
 
 impl Source {
     fn size(&self) -> u64 {
         match self {
             Self::Embedded(bytes) => bytes.len() as u64,
+            Self::Bytes(bytes) => bytes.len() as u64,
             Self::File(path) => path.metadata().map_or(0, |file| file.len()),
         }
     }
@@ -71,6 +74,7 @@ impl Lazy {
         let compile = || {
             let bytes = match &self.source {
                 Source::Embedded(bytes) => Cow::Borrowed(*bytes),
+                Source::Bytes(bytes) => Cow::Borrowed(&**bytes),
                 Source::File(path) => Cow::Owned(read_component(name, path, &self.limits)?),
             };
             // The cache is keyed by digest, so a file that changed since it was checked must not enter it.
