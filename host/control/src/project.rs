@@ -11,15 +11,15 @@ use loopx_kernel::names::suggestion;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::{Code, Error, Result, Time, digest};
 use loopx_store::files::{self, Durability};
+use loopx_store::restore::REGISTRY;
 use loopx_store::{Entry, JournalQuery, Store, Tx};
 use serde::Serialize;
 
-use crate::Host;
 use crate::local::Local;
 use crate::registry_file::RegistryFile;
+use crate::{Host, crash};
 
 const FOLDER: &str = ".loopx";
-const REGISTRY: &str = "registry.yaml";
 const GITIGNORE: &str = "# Only the registry is shared; all else here is local.\n*\n!.gitignore\n!registry.yaml\n";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -136,7 +136,7 @@ impl Project {
 
     /// For reading. A project that has stored nothing reads as empty, and gets no files.
     pub fn store(&self) -> Result<&Store> {
-        if self.on_disk.get().is_some() || self.location.folder().join(Store::FILE).exists() {
+        if self.on_disk.get().is_some() || Store::exists(&self.location.folder()) {
             return open_once(&self.on_disk, || Store::open(&self.location.folder()));
         }
         open_once(&self.empty, Store::in_memory)
@@ -144,13 +144,12 @@ impl Project {
 
     /// For writing.
     pub(crate) fn durable_store(&self) -> Result<&Store> {
-        open_once(&self.on_disk, || {
-            let ignore = self.location.folder().join(".gitignore");
-            if !ignore.exists() {
-                files::replace(&ignore, GITIGNORE.as_bytes(), Durability::Derived)?;
-            }
-            Store::open(&self.location.folder())
-        })
+        open_once(&self.on_disk, || self.keep_out_of_git().and_then(|()| Store::open(&self.location.folder())))
+    }
+
+    pub(crate) fn keep_out_of_git(&self) -> Result<()> {
+        let ignore = self.location.folder().join(".gitignore");
+        if ignore.exists() { Ok(()) } else { files::replace(&ignore, GITIGNORE.as_bytes(), Durability::Derived) }
     }
 
     /// One transaction, which first journals any change to the registry.
@@ -246,8 +245,9 @@ impl Project {
     /// What was committed stays committed, so a projection that fails is only a warning.
     pub fn finish(&self) -> Vec<String> {
         if let Some(store) = self.on_disk.get() {
-            let ledgers =
-                store.project_ledgers().map(|warnings| warnings.into_iter().for_each(|warning| self.warn(warning)));
+            let ledgers = crash::point("projection")
+                .and_then(|()| store.project_ledgers())
+                .map(|warnings| warnings.into_iter().for_each(|warning| self.warn(warning)));
             let pages = store
                 .stale_goal_pages()
                 .and_then(|goals| goals.iter().try_for_each(|goal_id| self.write_goal_page(goal_id)));

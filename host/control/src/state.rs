@@ -104,13 +104,7 @@ impl Project {
 
     /// Writes one ledger as JSON Lines to a new file, and gives its number of rows.
     pub fn export_ledger(&self, filter: LedgerFilter<'_>, path: &Path) -> Result<u32> {
-        if path.symlink_metadata().is_ok() {
-            return Err(Error::new(
-                Code::Conflict,
-                format!("{} exists already", path.display()),
-                "Name a new file; nothing is overwritten.",
-            ));
-        }
+        crate::backup::refuse_existing(path)?;
         let store = self.store()?;
         let _snapshot = store.snapshot()?;
         let ledger = self.one_ledger(filter)?;

@@ -1,1 +1,82 @@
-//! Copies of the whole store, and checks of its integrity.
+//! Copying the store, and checking a store or a copy for damage.
+
+use std::path::Path;
+
+use loopx_kernel::names::is_id;
+use loopx_kernel::{Error, Result, safety};
+
+use crate::connection::failed;
+use crate::{Entry, Store};
+
+/// Every stored name that becomes part of a path.
+const NAMES_IN_PATHS: &str = "
+    SELECT goal_id FROM goal_pages UNION SELECT goal_id FROM ledgers
+    UNION SELECT pack FROM ledgers UNION SELECT collection FROM ledgers
+    UNION SELECT body ->> '$.subject.job_id' FROM records WHERE kind = 'intent'
+    UNION SELECT field.value FROM records, json_each(body) AS field
+          WHERE field.key IN ('goal_id', 'todo_id', 'turn_id', 'effect_ref', 'job_id')";
+
+/// Each finds what is wrong, and comes with the words for it.
+const INVARIANTS: [(&str, &str); 5] = [
+    ("SELECT 1 FROM pragma_foreign_key_check", "a row or a history has lost what it belongs to"),
+    ("SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM meta WHERE key = 'store_id')", "it has no id"),
+    ("SELECT 1 FROM records WHERE NOT json_valid(body)", "a record is not JSON"),
+    ("SELECT 1 FROM domain_rows WHERE NOT json_valid(body)", "a row is not JSON"),
+    (
+        "SELECT 1 FROM ledgers WHERE row_count != (SELECT count(*) FROM domain_rows WHERE ledger = ledgers.id)",
+        "a ledger has lost rows",
+    ),
+];
+
+impl Store {
+    /// Reads all of the store, and gives the first fault in it.
+    pub fn damage(&self) -> Result<Option<String>> {
+        let _snapshot = self.snapshot()?;
+        let verdict: Option<String> = self.one("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+        if let Some(fault) = verdict.filter(|verdict| verdict != "ok") {
+            return Ok(Some(safety::clip(&fault, 200)));
+        }
+        if self.layout()? != Self::in_memory()?.layout()? {
+            return Ok(Some("its tables are not those of a loopx store".into()));
+        }
+        for (sql, fault) in INVARIANTS {
+            if self.one(sql, [], |_| Ok(()))?.is_some() {
+                return Ok(Some(fault.into()));
+            }
+        }
+        let mut malformed = None;
+        self.each(NAMES_IN_PATHS, [], |row| {
+            let name: Option<String> = row.get(0).map_err(failed)?;
+            malformed = malformed.take().or(name.filter(|name| !is_id(name)));
+            Ok(())
+        })?;
+        Ok(malformed.map(|name| format!("`{}` is not a well-formed id", safety::clip(&name, 60))))
+    }
+
+    /// Tables, indexes and triggers, without the comments and spacing that a migration's text may lose.
+    fn layout(&self) -> Result<Vec<String>> {
+        let sql = "SELECT type || ' ' || name || ' ' || coalesce(
+                       (SELECT group_concat(name) FROM pragma_table_info(item.name)), '')
+                   FROM sqlite_schema AS item WHERE name NOT LIKE 'sqlite_%' ORDER BY 1";
+        self.all(sql, [], |row| row.get(0))
+    }
+
+    /// Writes the store, as one commit left it, to a file that is absent or empty.
+    pub fn copy_to(&self, path: &Path) -> Result<()> {
+        let hint = "Name a file whose path is UTF-8.";
+        let name = path.to_str().ok_or_else(|| Error::invalid(format!("{} is not UTF-8", path.display()), hint))?;
+        self.one("VACUUM INTO ?", [name], |_| Ok(())).map(drop)
+    }
+
+    /// Makes a copy fit to be a project's store, which has projected nothing yet.
+    pub fn adopt(self, entry: &Entry) -> Result<()> {
+        self.write(|tx| {
+            tx.batch(
+                "UPDATE ledgers SET projected = 0, projected_last = 0, projected_bytes = 0, stamp = '';
+                 UPDATE goal_pages SET projected = 0",
+            )?;
+            tx.log(entry)
+        })?;
+        self.batch("PRAGMA journal_mode = WAL")
+    }
+}

@@ -10,6 +10,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 
 use crate::files::Lock;
+use crate::restore;
 
 /// Each brings the format from its index to the next. A released one never changes.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
@@ -18,10 +19,15 @@ pub const FORMAT_VERSION: usize = MIGRATIONS.len();
 /// Every process that opens the store reads the whole log, so it is kept short.
 const CHECKPOINT_BYTES: u64 = 512 << 10;
 
+const IF_DAMAGED: &str = "If the store is damaged, the owner can run `loopx state import --file BACKUP`. With no backup, \
+    move `.loopx/state.db*` away; `loopx doctor` then lists the ledgers whose rows can be imported again.";
+
 pub struct Store {
     db: Connection,
     /// The project's `.loopx` folder; none for a store in memory.
     folder: Option<PathBuf>,
+    /// Keeps a restore from replacing the files under this connection.
+    _user: Option<Lock>,
 }
 
 /// A write transaction. Reads through it see its changes.
@@ -44,7 +50,7 @@ pub(crate) fn failed(cause: rusqlite::Error) -> Error {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
             "Another process has held the store for a minute; stop it or try again."
         }
-        _ => "Run `loopx doctor`. If the store is damaged, restore a backup with `loopx state import`.",
+        _ => IF_DAMAGED,
     };
     Error::new(Code::StoreFailed, format!("the store `.loopx/{}` failed: {cause}", Store::FILE), hint)
 }
@@ -59,12 +65,13 @@ impl Store {
 
     /// Opens, creates or migrates the store in a project's `.loopx` folder.
     pub fn open(folder: &Path) -> Result<Self> {
+        let _user = restore::join_users(folder)?;
         let mut db = Connection::open(folder.join(Self::FILE)).map_err(failed)?;
         db.busy_handler(Some(wait_while_busy)).map_err(failed)?;
         // A checkpoint at every exit would triple the disk syncs of a short command.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).map_err(failed)?;
         db.set_prepared_statement_cache_capacity(64);
-        let store = Self { db, folder: Some(folder.into()) };
+        let store = Self { db, folder: Some(folder.into()), _user };
         if store.format_version()? < FORMAT_VERSION {
             // SQLite does not wait for a lock while it switches to WAL.
             let _only_one = Lock::wait(&store.lock_path("migrate"))?;
@@ -74,9 +81,26 @@ impl Store {
         Ok(store)
     }
 
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(Self::FILE).exists() || restore::is_under_way(folder)
+    }
+
+    /// Opens and migrates a copy that nobody else uses. It has no projections.
+    pub fn open_copy(path: &Path) -> Result<Self> {
+        let store = Self { db: Connection::open(path).map_err(failed)?, folder: None, _user: None };
+        if store.format_version()? == 0 {
+            return Err(Self::damaged("loopx did not make it"));
+        }
+        store.migrate(MIGRATIONS).map(|()| store)
+    }
+
+    pub fn damaged(fault: &str) -> Error {
+        Error::new(Code::StoreFailed, format!("the store `.loopx/{}` is damaged: {fault}", Self::FILE), IF_DAMAGED)
+    }
+
     /// An empty store with no projections.
     pub fn in_memory() -> Result<Self> {
-        let store = Self { db: Connection::open_in_memory().map_err(failed)?, folder: None };
+        let store = Self { db: Connection::open_in_memory().map_err(failed)?, folder: None, _user: None };
         store.migrate(MIGRATIONS)?;
         Ok(store)
     }

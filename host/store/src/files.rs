@@ -7,13 +7,20 @@ use std::path::{Path, PathBuf};
 use loopx_kernel::error::IoContext;
 use loopx_kernel::{Error, Result};
 
-/// An exclusive lock that the system releases when its process dies.
+/// A lock that the system releases when its process dies.
 pub struct Lock(File);
 
 impl Lock {
     pub fn wait(path: &Path) -> Result<Self> {
         let file = Self::open(path)?;
         file.lock().doing("lock", path)?;
+        Ok(Self(file))
+    }
+
+    /// Others may share it too.
+    pub(crate) fn share(path: &Path) -> Result<Self> {
+        let file = Self::open(path)?;
+        file.lock_shared().doing("lock", path)?;
         Ok(Self(file))
     }
 
@@ -29,7 +36,7 @@ impl Lock {
 
     fn open(path: &Path) -> Result<File> {
         create_parent(path)?;
-        File::options().create(true).append(true).open(path).doing("create", path)
+        File::options().create(true).read(true).append(true).open(path).doing("create", path)
     }
 }
 
@@ -52,6 +59,28 @@ pub fn create_parent(path: &Path) -> Result<&Path> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs::create_dir_all(folder).doing("create", folder)?;
     Ok(folder)
+}
+
+/// The regular files below `top`, relative to it and in order. Links are not followed, and an absent folder has none.
+pub fn all_in(top: &Path) -> Result<Vec<PathBuf>> {
+    let (mut found, mut folders) = (Vec::new(), vec![PathBuf::new()]);
+    while let Some(folder) = folders.pop() {
+        let path = top.join(&folder);
+        let entries = match fs::read_dir(&path) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => continue,
+            listed => listed.doing("read", &path)?,
+        };
+        for entry in entries {
+            let entry = entry.doing("read", &path)?;
+            match entry.file_type() {
+                Ok(kind) if kind.is_dir() => folders.push(folder.join(entry.file_name())),
+                Ok(kind) if kind.is_file() => found.push(folder.join(entry.file_name())),
+                _ => {}
+            }
+        }
+    }
+    found.sort();
+    Ok(found)
 }
 
 pub fn replace(path: &Path, bytes: &[u8], durability: Durability) -> Result<()> {
@@ -85,11 +114,16 @@ pub fn replace_with(
     Ok(())
 }
 
-/// Moves a file to the first free name of `<name>.changed-1`, `-2` and so on, and says so.
-pub(crate) fn keep_aside(path: &Path) -> Result<String> {
-    let numbered = |number: u64| PathBuf::from(format!("{}.changed-{number}", path.display()));
+/// Moves a file to the first free name of `<name>.<label>-1`, `-2` and so on.
+pub(crate) fn move_aside(path: &Path, label: &str) -> Result<PathBuf> {
+    let numbered = |number: u64| path.with_added_extension(format!("{label}-{number}"));
     let aside = (1..).map(numbered).find(|aside| aside.symlink_metadata().is_err()).unwrap_or_default();
-    fs::rename(path, &aside).doing("move", path)?;
+    fs::rename(path, &aside).doing("move", path).map(|()| aside)
+}
+
+/// Saves a projection that something else changed, and says so.
+pub(crate) fn keep_aside(path: &Path) -> Result<String> {
+    let aside = move_aside(path, "changed")?;
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     Ok(format!(
         "{} was changed outside loopx; it is kept as {}, and was rebuilt from the store",

@@ -10,6 +10,7 @@ mod journal;
 pub mod ledger_file;
 mod projection;
 mod records;
+pub mod restore;
 mod row_queries;
 mod rows;
 

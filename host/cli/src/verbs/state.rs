@@ -19,21 +19,21 @@ pub enum StateVerb {
         #[arg(long, value_name = "N")]
         rows: Option<usize>,
     },
-    /// Store a ledger file's rows, whole or not at all (owner).
-    #[command(mut_arg("pack", |pack| pack.required(true)))]
+    /// Restore the project from a backup, or with --pack store a ledger file's rows; whole or not at all (owner).
+    #[command(mut_arg("goal_id", |goal| goal.requires("pack")), mut_arg("collection", |name| name.requires("pack")))]
     Import {
         #[command(flatten)]
         which: Which,
-        /// The file [default: the pack's ledger files that the store has never seen].
-        #[arg(long, value_name = "FILE")]
+        /// The backup, or the ledger file [default with --pack: those that the store has never seen].
+        #[arg(long, value_name = "FILE", required_unless_present = "pack")]
         file: Option<PathBuf>,
     },
-    /// Write one ledger to a new file, as JSON Lines.
+    /// Back up the whole project to a new file, or write the one ledger that the flags choose as JSON Lines.
     Export {
         #[command(flatten)]
         which: Which,
         /// The new file.
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, visible_alias = "output", value_name = "FILE")]
         file: PathBuf,
     },
 }
@@ -72,6 +72,10 @@ impl StateVerb {
                     &columns,
                     "No pack has stored a row.",
                 )
+            }
+            Self::Import { which: Which { pack: None, .. }, file: Some(file) } => Reply::flat(project.restore(&file)?),
+            Self::Export { which: Which { goal_id: None, pack: None, collection: None }, file } => {
+                Reply::flat(project.back_up(&file)?).and("file", file.to_string_lossy())
             }
             Self::Import { which, file } => {
                 let imported = project.import_ledgers(

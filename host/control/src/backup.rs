@@ -1,1 +1,0 @@
-//! Backs up and restores a whole project.

@@ -1,0 +1,169 @@
+//! Backs up and restores a whole project.
+
+mod archive;
+
+use std::fs::File;
+use std::io::{BufWriter, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use loopx_kernel::error::IoContext;
+use loopx_kernel::names::is_id;
+use loopx_kernel::turn::Turn;
+use loopx_kernel::{Code, Error, Result, digest, safety};
+use loopx_store::restore::{EFFECTS, REGISTRY, Restore, TURNS};
+use loopx_store::{Store, files};
+use serde::Serialize;
+use tempfile::NamedTempFile;
+
+use crate::{Project, crash};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Backup {
+    pub store_id: String,
+    pub file_count: usize,
+    /// After a restore: the folder that holds what was replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaced: Option<String>,
+}
+
+/// Whether a file of this name in `.loopx` belongs in a backup. Logs, locks and jobs' workspaces do not.
+fn belongs(name: &str) -> bool {
+    match name.split('/').collect::<Vec<_>>()[..] {
+        [Store::FILE | REGISTRY] => true,
+        ["packs", file] => file.strip_suffix(".wasm").is_some_and(digest::is_digest),
+        ["local", "content", file] => digest::is_digest(file),
+        ["local", "effects" | "turns", id, file] => {
+            is_id(id) && is_id(file) && file != "lock" && !file.ends_with(".log") && !file.ends_with(".part")
+        }
+        _ => false,
+    }
+}
+
+pub(crate) fn check_sound(store: &Store) -> Result<()> {
+    store.damage()?.map_or(Ok(()), |fault| Err(Store::damaged(&fault)))
+}
+
+/// Only this user can read it: it holds command lines and documents.
+fn draft_beside(path: &Path) -> Result<NamedTempFile> {
+    let folder = files::create_parent(path)?;
+    tempfile::Builder::new().prefix(".loopx-").suffix(".tmp").tempfile_in(folder).doing("write", path)
+}
+
+/// Writes the backup of a `.loopx` folder to a draft beside `path`.
+fn pack_up(folder: &Path, registry: &Path, path: &Path) -> Result<(NamedTempFile, Backup)> {
+    let (store, writers) = (Store::open(folder)?, Store::open(folder)?);
+    check_sound(&store)?;
+    let (draft, copy) = (draft_beside(path)?, draft_beside(path)?);
+    let mut archive = archive::Writer::new(BufWriter::new(draft.as_file())).doing("write", path)?;
+    let mut file_count = 0;
+    let mut add = |name: &str, source: &Path| match File::open(source) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+        opened => archive.add(name, opened.doing("read", source)?).map(|()| file_count += 1).doing("write", path),
+    };
+    let names_in = |part: &Path| -> Result<Vec<String>> {
+        let found = files::all_in(&folder.join(part))?;
+        let names = found.iter().filter_map(|name| part.join(name).into_os_string().into_string().ok());
+        Ok(names.filter(|name| belongs(name)).collect())
+    };
+    // Writers wait while all that changes along with the store is read. The other files are only ever added to.
+    writers.write(|_| {
+        store.copy_to(copy.path())?;
+        add(REGISTRY, registry)?;
+        for goal_id in store.scopes::<Turn>()? {
+            for turn in store.live::<Turn>(&goal_id)? {
+                let names = names_in(&Path::new(TURNS).join(&turn.turn_id))?;
+                names.iter().try_for_each(|name| add(name, &folder.join(name)))?;
+            }
+        }
+        Ok(())
+    })?;
+    add(Store::FILE, copy.path())?;
+    for part in ["packs", "local/content", EFFECTS] {
+        names_in(Path::new(part))?.iter().try_for_each(|name| add(name, &folder.join(name)))?;
+    }
+    archive.finish().and_then(|()| draft.as_file().sync_all()).doing("write", path)?;
+    Ok((draft, Backup { store_id: store.id()?, file_count, replaced: None }))
+}
+
+pub(crate) fn refuse_existing(path: &Path) -> Result<()> {
+    if path.symlink_metadata().is_ok() {
+        let message = format!("{} exists already", path.display());
+        return Err(Error::new(Code::Conflict, message, "Name a new file; nothing is overwritten."));
+    }
+    Ok(())
+}
+
+impl Project {
+    /// Writes the whole project to a new file, while others go on working. The registry need not be valid.
+    pub fn back_up(&self, path: &Path) -> Result<Backup> {
+        refuse_existing(path)?;
+        if let Some(agent) = self.actor().agent_id() {
+            self.registry()?.goals.iter().try_for_each(|goal| goal.check_agent(Some(agent)))?;
+        }
+        let folder = self.location.folder();
+        if !Store::exists(&folder) {
+            self.require_registry()?;
+            self.durable_store()?;
+        }
+        let (draft, backup) =
+            pack_up(&folder, &self.location.registry, &std::path::absolute(path).doing("write", path)?)?;
+        draft.persist_noclobber(path).map_err(|failure| Error::io("write", path, &failure.error))?;
+        let parent = files::create_parent(path)?;
+        File::open(parent).and_then(|parent| parent.sync_all()).doing("sync", parent)?;
+        Ok(backup)
+    }
+
+    /// Makes the project what a backup holds, or what an earlier restore kept aside.
+    pub fn restore(&self, source: &Path) -> Result<Backup> {
+        let folder = self.location.folder();
+        let what = format!(
+            "Replace the state and the registry in {} with those of {}. Approvals and packs come with them.",
+            folder.display(),
+            source.display()
+        );
+        self.owner("state import", &what)?;
+        // A damaged store is what a restore is for, but a newer one is not ours to judge.
+        let present = Store::exists(&folder).then(|| Store::open(&folder).err()).flatten();
+        present.filter(|error| error.code == Code::StoreTooNew).map_or(Ok(()), Err)?;
+
+        let kept_aside = self.kept_aside(source).map(|aside| pack_up(&aside, &aside.join(REGISTRY), &aside));
+        let repacked = kept_aside.transpose()?.map(|(draft, _)| draft);
+        let reader = archive::Reader::open(repacked.as_ref().map_or(source, NamedTempFile::path))?;
+        self.keep_out_of_git()?;
+        let restore = Restore::begin(&folder)?;
+        let file_count = reader.unpack(|name| match belongs(name) {
+            true => restore.draft(name),
+            false => Err(archive::unusable(source, &format!("it holds `{}`", safety::clip(name, 80)))),
+        })?;
+        let store_id = self.adopt(&restore.draft(Store::FILE)?).map_err(|error| match error.code {
+            Code::StoreFailed if error.hint == Store::damaged("").hint => archive::unusable(source, &error.message),
+            _ => error,
+        })?;
+        crash::point("before_restore")?;
+        restore.decide()?;
+        crash::point("restore")?;
+        let replaced = restore.finish()?.map(|aside| self.location.show(&aside));
+
+        if self.location.registry != folder.join(REGISTRY) {
+            self.warn(
+                "the backup's registry is now .loopx/registry.yaml; the file named by --registry was not changed",
+            );
+        }
+        // Opening the store has its projections made when this command ends.
+        self.durable_store()?;
+        Ok(Backup { store_id, file_count, replaced })
+    }
+
+    fn kept_aside(&self, source: &Path) -> Option<PathBuf> {
+        let aside = source.canonicalize().ok()?;
+        (aside.parent()? == self.location.folder().canonicalize().ok()? && Store::exists(&aside)).then_some(aside)
+    }
+
+    /// Checks and migrates a backup's store, and gives its id.
+    fn adopt(&self, copy: &Path) -> Result<String> {
+        let store = Store::open_copy(copy)?;
+        check_sound(&store)?;
+        let id = store.id()?;
+        store.adopt(&self.entry(None, "restore", "the project was restored from a backup".into())).map(|()| id)
+    }
+}

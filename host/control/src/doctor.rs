@@ -1,1 +1,0 @@
-//! Checks a project, and says how to mend what is wrong.

@@ -1,0 +1,63 @@
+//! Work that a crash left unfinished.
+
+use loopx_kernel::Result;
+use loopx_kernel::intent::{Intent, IntentState, Receipt};
+use loopx_kernel::names::name_of;
+use loopx_kernel::turn::Turn;
+use loopx_store::files::Lock;
+
+use super::{Findings, Status};
+use crate::Project;
+
+/// No verb works on a goal that the registry has lost.
+fn in_goal(project: &Project, goal_id: &str, hint: String) -> String {
+    match project.registry().map(|registry| registry.goal(goal_id).is_ok()) {
+        Ok(false) => {
+            format!("The owner can run `loopx goal add --goal-id {goal_id} --objective Recover` first. {hint}")
+        }
+        _ => hint,
+    }
+}
+
+pub(super) fn turns(project: &Project, findings: &mut Findings) -> Result<String> {
+    let store = project.store()?;
+    for goal_id in store.scopes::<Turn>()? {
+        for seen in project.stopped_turns(&store.board(&goal_id, project.now())?) {
+            // Its lock is also free if it has just ended.
+            let turn: Turn = store.get("turn", &seen.turn_id)?;
+            let Some(phase) = turn.next_phase() else { continue };
+            let message = format!("turn {} on {} stopped before {}", turn.turn_id, turn.todo_id, name_of(&phase));
+            let hint = format!("Run `loopx turn resume --goal-id {goal_id}`.");
+            findings.add(Status::Failed, message, in_goal(project, &goal_id, hint));
+        }
+    }
+    Ok("none has stopped halfway".into())
+}
+
+pub(super) fn writes(project: &Project, findings: &mut Findings) -> Result<String> {
+    let store = project.store()?;
+    for goal_id in store.scopes::<Intent>()? {
+        for seen in store.live::<Intent>(&goal_id)?.iter().filter(|intent| !intent.is_settled()) {
+            let id = &seen.receipt.effect_ref;
+            let Some(_idle) = Lock::attempt(&project.local().lock(id))? else { continue };
+            let Receipt { state, operation, key, provider, .. } = store.get::<Intent>("job", id)?.receipt;
+            let (fate, hint) = match state {
+                IntentState::Unknown => (
+                    "may or may not have happened",
+                    format!(
+                        "Look there. If it happened, the owner can run `loopx job resolve --job-id {id} --done`; \
+                         if not, the same with --not-done."
+                    ),
+                ),
+                IntentState::Pending | IntentState::Dispatching => (
+                    "was cut off",
+                    format!("Run `loopx job poll --goal-id {goal_id}`, which finishes it at most once."),
+                ),
+                _ => continue,
+            };
+            let message = format!("{operation} {key} through {provider} {fate}");
+            findings.add(Status::Failed, message, in_goal(project, &goal_id, hint));
+        }
+    }
+    Ok("none is in doubt".into())
+}

@@ -1,0 +1,187 @@
+//! Replaces the state in a `.loopx` folder, whole or not at all.
+//!
+//! The new files are gathered in a draft folder, and one rename of that folder decides the restore.
+//! What follows only moves files, and whoever comes next finishes it after a crash.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use loopx_kernel::error::IoContext;
+use loopx_kernel::{Code, Error, Result};
+
+use crate::Store;
+use crate::files::{self, Lock, create_parent};
+
+pub const REGISTRY: &str = "registry.yaml";
+/// What providers know of their effects. It may be newer than a backup, so a restore only adds to it.
+pub const EFFECTS: &str = "local/effects";
+pub const TURNS: &str = "local/turns";
+
+const DRAFT: &str = "restore-draft";
+const DECIDED: &str = "restoring";
+/// Each open store shares this lock, and a restore holds it alone.
+const USERS: &str = "local/locks/users";
+const PATIENCE: Duration = Duration::from_secs(5);
+/// All that belongs to one store only. Turn ids are used again after a restore.
+const OUTGOING: [&str; 7] =
+    ["state.db-wal", "state.db-shm", "state.db-journal", Store::FILE, "domain-state", "goals", TURNS];
+
+pub struct Restore {
+    folder: PathBuf,
+    _alone: Lock,
+}
+
+impl Restore {
+    /// Waits a moment for others to close the store.
+    pub fn begin(folder: &Path) -> Result<Self> {
+        let (users, started) = (inside(folder, USERS)?, Instant::now());
+        let _alone = loop {
+            if let Some(lock) = Lock::attempt(&users)? {
+                break lock;
+            }
+            if started.elapsed() > PATIENCE {
+                let hint = "Let its turn end, or stop it, then run the command again. Nothing was changed.";
+                return Err(Error::new(Code::Conflict, "another loopx is using this project", hint));
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        };
+        let restore = Self { folder: folder.into(), _alone };
+        carry_out(folder)?;
+        restore.discard();
+        Ok(restore)
+    }
+
+    /// Where to put the file that is to become `.loopx/<name>`.
+    pub fn draft(&self, name: &str) -> Result<PathBuf> {
+        inside(&self.folder, name)?;
+        let path = inside(&self.folder, Path::new(DRAFT).join("new").join(name))?;
+        create_parent(&path)?;
+        Ok(path)
+    }
+
+    /// From here on the restore happens, even if this process dies.
+    pub fn decide(&self) -> Result<()> {
+        let draft = self.folder.join(DRAFT);
+        sync_folders(&draft)?;
+        fs::rename(&draft, self.folder.join(DECIDED)).doing("move", &draft)?;
+        sync(&self.folder)
+    }
+
+    /// Gives the folder that holds what was replaced, if anything was.
+    pub fn finish(self) -> Result<Option<PathBuf>> {
+        carry_out(&self.folder)
+    }
+
+    fn discard(&self) {
+        // What is left only takes space, until the next restore.
+        fs::remove_dir_all(self.folder.join(DRAFT)).ok();
+    }
+}
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        self.discard();
+    }
+}
+
+pub(crate) fn is_under_way(folder: &Path) -> bool {
+    folder.join(DECIDED).is_dir()
+}
+
+/// Waits for a running restore, or finishes one that was cut off. No other begins while the lock is held.
+pub(crate) fn join_users(folder: &Path) -> Result<Option<Lock>> {
+    // A folder that takes no lock file takes no restore either.
+    let user = Lock::share(&folder.join(USERS)).ok();
+    if is_under_way(folder) {
+        let _only_one = Lock::wait(&inside(folder, "local/locks/restore")?)?;
+        carry_out(folder)?;
+    }
+    Ok(user)
+}
+
+/// For those who read the folder without opening the store.
+pub fn settle(folder: &Path) -> Result<()> {
+    if is_under_way(folder) { join_users(folder).map(drop) } else { Ok(()) }
+}
+
+/// Each step is skipped if it was done before.
+fn carry_out(folder: &Path) -> Result<Option<PathBuf>> {
+    if !is_under_way(folder) {
+        return Ok(None);
+    }
+    let (new, old) = (Path::new(DECIDED).join("new"), Path::new(DECIDED).join("old"));
+    let present = |name: &Path| folder.join(name).symlink_metadata().is_ok();
+    let shift = |from: &Path, to: &Path| {
+        let (from, to) = (inside(folder, from)?, inside(folder, to)?);
+        let parent = create_parent(&to)?;
+        fs::rename(&from, &to).doing("move", &from).and_then(|()| sync(parent))
+    };
+    if present(&new.join(Store::FILE)) {
+        // A copy, since a project without its registry is not found at all.
+        if let Ok(registry) = fs::read(folder.join(REGISTRY)) {
+            files::replace(&inside(folder, old.join(REGISTRY))?, &registry, files::Durability::Synced)?;
+        }
+        for name in OUTGOING.map(Path::new).into_iter().filter(|name| present(name)) {
+            shift(name, &old.join(name))?;
+        }
+        shift(&new.join(Store::FILE), Path::new(Store::FILE))?;
+    }
+    for name in files::all_in(&inside(folder, &new)?)? {
+        if present(&name) {
+            if name.starts_with(EFFECTS) || are_equal(&folder.join(&name), &folder.join(&new).join(&name)) {
+                continue;
+            }
+            if name != Path::new(REGISTRY) || !present(&old.join(REGISTRY)) {
+                shift(&name, &old.join(&name))?;
+            }
+        }
+        shift(&new.join(&name), &name)?;
+    }
+    let mut free = (1_u64..).map(|number| PathBuf::from(format!("replaced-{number}"))).filter(|name| !present(name));
+    let aside = if present(&old) { free.next() } else { None };
+    aside.iter().try_for_each(|aside| shift(&old, aside))?;
+    fs::remove_dir_all(folder.join(DECIDED)).doing("remove", &folder.join(DECIDED))?;
+    Ok(aside.map(|aside| folder.join(aside)))
+}
+
+/// The path of `name` in `folder`, if no link on the way could lead out of it.
+fn inside(folder: &Path, name: impl AsRef<Path>) -> Result<PathBuf> {
+    let parents = name.as_ref().ancestors().skip(1).filter(|parent| !parent.as_os_str().is_empty());
+    let mut parents = parents.map(|parent| folder.join(parent));
+    match parents.find(|parent| parent.symlink_metadata().is_ok_and(|entry| !entry.is_dir())) {
+        None => Ok(folder.join(name)),
+        Some(link) => Err(Error::new(
+            Code::Conflict,
+            format!("{} is a link or a file, and a restore writes only into real folders", link.display()),
+            "Move it away, then run the command again.",
+        )),
+    }
+}
+
+fn are_equal(one: &Path, other: &Path) -> bool {
+    let compare = || -> std::io::Result<bool> {
+        let (mut one, mut other) = (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
+        loop {
+            let (left, right) = (one.fill_buf()?, other.fill_buf()?);
+            let length = left.len().min(right.len());
+            if length == 0 || left[..length] != right[..length] {
+                return Ok(left.is_empty() && right.is_empty());
+            }
+            one.consume(length);
+            other.consume(length);
+        }
+    };
+    one.is_file() && compare().unwrap_or(false)
+}
+
+fn sync(folder: &Path) -> Result<()> {
+    File::open(folder).and_then(|folder| folder.sync_all()).doing("sync", folder)
+}
+
+fn sync_folders(top: &Path) -> Result<()> {
+    let files = files::all_in(top)?;
+    let folders: std::collections::BTreeSet<&Path> = files.iter().flat_map(|file| file.ancestors().skip(1)).collect();
+    folders.into_iter().try_for_each(|folder| sync(&top.join(folder)))
+}
