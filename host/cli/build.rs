@@ -1,4 +1,4 @@
-//! Compiles the built-in packs from source, and embeds them.
+//! Compiles the built-in packs from source, and embeds them and the SDK's sources.
 
 use std::error::Error;
 use std::fmt::Write as _;
@@ -40,7 +40,21 @@ fn main() -> Result<()> {
         let digest = hex::encode(Sha256::digest(bytes));
         writeln!(list, "BuiltIn {{ name: {pack:?}, digest: {digest:?}, bytes: include_bytes!({embedded:?}) }},")?;
     }
-    Ok(fs::write(out.join("built_in.rs"), format!("&[\n{list}]"))?)
+    fs::write(out.join("built_in.rs"), format!("&[\n{list}]"))?;
+    let sdk = root.join("sdk");
+    let sources = [embed(&sdk, &watch(sdk.join("Cargo.toml"))?)?, embed(&sdk, &watch(sdk.join("src"))?)?];
+    Ok(fs::write(out.join("sdk.rs"), format!("&[\n{}]", sources.concat()))?)
+}
+
+/// A `(name, text)` pair for each file at or under `path`.
+fn embed(base: &Path, path: &Path) -> Result<String> {
+    if !path.is_dir() {
+        return Ok(format!("({:?}, include_str!({path:?})),\n", path.strip_prefix(base)?));
+    }
+    let mut paths = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.is_dir() || path.extension().is_some_and(|end| end == "rs"));
+    paths.sort();
+    paths.iter().map(|path| embed(base, path)).collect()
 }
 
 fn watch(path: PathBuf) -> Result<PathBuf> {

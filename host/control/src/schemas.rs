@@ -11,6 +11,7 @@ use loopx_kernel::turn::Candidate;
 use schemars::JsonSchema;
 use serde_json::Value;
 
+use crate::authoring::scenario::Scenario;
 use crate::overview::{Handoff, HintPreview, Status, ValidationMap};
 use crate::packs::views::Detection;
 use crate::turns::TurnInput;
@@ -23,8 +24,10 @@ fn of<T: JsonSchema>() -> Value {
 
 const SCHEMAS: &[(&str, Generate)] = &[
     ("registry", of::<Registry>),
+    ("error", of::<loopx_kernel::Error>),
     ("pack_manifest_v0", of::<Manifest>),
     ("pack_context_v0", of::<Context>),
+    ("pack_scenario_v0", of::<Scenario>),
     ("turn_input_v0", of::<TurnInput>),
     ("turn_candidate_v0", of::<Candidate>),
     ("domain_pack_detection_v0", of::<Detection>),

@@ -184,7 +184,7 @@ impl Tx<'_> {
         Ok(status)
     }
 
-    fn index(&self, sql: &str, ledger: &Ledger, n: i64, row: &Value) -> Result<()> {
+    pub(crate) fn index(&self, sql: &str, ledger: &Ledger, n: i64, row: &Value) -> Result<()> {
         ledger.indexes.iter().try_for_each(|index| {
             let position = [index.position(row), n.to_be_bytes().into()].concat();
             self.run(sql, params![ledger.id, index.name, position, n]).map(drop)
@@ -192,5 +192,5 @@ impl Tx<'_> {
     }
 }
 
-const INDEX_ROW: &str = "INSERT INTO row_index VALUES (?, ?, ?, ?)";
-const UNINDEX_ROW: &str = "DELETE FROM row_index WHERE ledger = ? AND name = ? AND position = ? AND row = ?";
+pub(crate) const INDEX_ROW: &str = "INSERT INTO row_index VALUES (?, ?, ?, ?)";
+pub(crate) const UNINDEX_ROW: &str = "DELETE FROM row_index WHERE ledger = ? AND name = ? AND position = ? AND row = ?";

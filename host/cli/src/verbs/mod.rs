@@ -100,7 +100,7 @@ impl Verb {
             Self::Quota(verb) => verb.run(project),
             Self::Turn(verb) => verb.run(project),
             Self::Job(verb) => verb.run(project),
-            Self::Pack(verb) => verb.run(project),
+            Self::Pack(verb) => verb.run(project, format),
             Self::Provider(verb) => verb.run(project),
             Self::State(verb) => verb.run(project),
             Self::Conversation(verb) => verb.run(project),

@@ -1,6 +1,10 @@
 //! `pack`: what the operator does with packs.
 
+mod author;
 mod install;
+mod replay;
+
+use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use loopx_control::Project;
@@ -10,7 +14,7 @@ use loopx_kernel::registry::Autonomy;
 use loopx_kernel::{Code, Error, Result};
 
 use super::named;
-use crate::args::GoalFlag;
+use crate::args::{Format, GoalFlag};
 use crate::reply::Reply;
 
 #[derive(Subcommand)]
@@ -49,6 +53,18 @@ pub enum PackVerb {
     },
     /// Run a pack's command: `pack run NAME COMMAND ...` is the long form of `NAME COMMAND ...`.
     Run,
+    /// Write a folder with a working pack and a passing scenario.
+    New(author::New),
+    /// Build a pack with its ordinary toolchain, and print the component's path and digest.
+    Build {
+        /// The pack's folder.
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
+    /// Build a pack, and run its scenarios under the real limits and policy.
+    Test(author::Test),
+    /// Run journaled calls again on the state as it was then, and list what would change.
+    Replay(replay::ReplayFlags),
 }
 
 #[derive(Args)]
@@ -95,7 +111,7 @@ fn explained(explanation: &Explanation) -> Reply {
 }
 
 impl PackVerb {
-    pub fn run(self, project: &Project) -> Result<Reply> {
+    pub fn run(self, project: &Project, format: Format) -> Result<Reply> {
         match self {
             Self::List(goal) => {
                 let columns = ["name", "version", "built_in", "enabled", "autonomy", "error"];
@@ -119,6 +135,10 @@ impl PackVerb {
                 project.disable_pack(&name, goal_id.as_deref()).map(|()| Reply::of("pack", name).and("enabled", false))
             }
             Self::Explain { name, goal } => Ok(explained(&project.explain_pack(&name, goal.id())?)),
+            Self::New(new) => new.run(project),
+            Self::Build { dir } => author::build(&dir),
+            Self::Test(test) => test.run(project, format),
+            Self::Replay(replay) => replay.run(project),
             Self::Run => Err(Error::new(
                 Code::Usage,
                 "`pack run` needs a pack and one of its commands",

@@ -115,8 +115,7 @@ impl Invocation<'_> {
         policy::check_authority(case, &reply.proposals)?;
         let outside = self.outside_facts(reply)?;
         if reply.calls_providers() || self.target == Target::DryRun {
-            let admitted =
-                policy::admit(case, &self.facts(self.project.store()?, reply, outside.clone())?, &reply.proposals)?;
+            let admitted = self.admit(self.project.store()?, reply, outside.clone())?;
             admitted.new_writes().try_for_each(|intent| self.project.preflight(intent))?;
             if self.target == Target::DryRun {
                 return self.check_imported(admitted.changes()).map(|()| Some(Default::default()));
@@ -127,7 +126,7 @@ impl Invocation<'_> {
             if !Rc::ptr_eq(&reply.registry, &self.project.registry()?) || !self.reads_still_hold(tx, reply)? {
                 return Ok(None);
             }
-            let admitted = policy::admit(case, &self.facts(tx, reply, outside)?, &reply.proposals)?;
+            let admitted = self.admit(tx, reply, outside)?;
             let applied = match &self.target {
                 Target::File(path) => Applied { rows: ledger_file::upsert(path, &admitted)?, ..Applied::default() },
                 _ => tx.apply(&admitted, self.project.now(), self.turn.as_ref().map(|(turn, _)| turn))?,

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use loopx_kernel::intent::{Content, Intent, effect_ref};
 use loopx_kernel::pack::limits::{Limit, MIB};
 use loopx_kernel::pack::proposal::{Effect, Proposal, TodoMove};
-use loopx_kernel::policy::Facts;
-use loopx_kernel::provider::Readiness;
+use loopx_kernel::policy::{self, Admitted, Facts};
+use loopx_kernel::provider::{ProviderState, Readiness};
 use loopx_kernel::todo::{Board, Resume};
-use loopx_kernel::{Result, digest};
+use loopx_kernel::{Result, Time, digest};
 use loopx_store::Store;
 
 use super::invocation::{Invocation, Reply, Target};
+use super::record::Judged;
 
 /// The facts that take I/O to learn, and so are learnt before any transaction.
 #[derive(Clone, Default)]
@@ -29,9 +30,36 @@ fn content_handle(proposal: &Proposal) -> Option<u32> {
 }
 
 impl Invocation<'_> {
+    /// Asks the policy, and notes for the journal what it knew.
+    pub(super) fn admit<'b>(&'b self, store: &Store, reply: &'b Reply, outside: Outside) -> Result<Admitted<'b>> {
+        let bare =
+            |(name, known): (&String, &Readiness)| (name.clone(), Readiness { state: known.state, missing: vec![] });
+        let (providers, moment) = (outside.providers.iter().map(bare).collect(), self.moment(store)?);
+        let facts = self.facts(store, reply, outside, moment.at)?;
+        let verdict = policy::admit(self.case(&reply.registry), &facts, &reply.proposals);
+        self.judged.replace(Some(Judged { providers, admitted: verdict.is_ok(), ..moment }));
+        verdict
+    }
+
+    /// Asks the policy without probing anything: a provider that is not among `known` counts as ready.
+    pub(crate) fn rehearse<'b>(
+        &'b self,
+        store: &Store,
+        reply: &'b Reply,
+        known: &BTreeMap<String, Readiness>,
+        now: Time,
+    ) -> Result<Admitted<'b>> {
+        let case = self.case(&reply.registry);
+        policy::check_authority(case, &reply.proposals)?;
+        let ready = |name: &String| (name.clone(), Readiness { state: ProviderState::Ready, missing: vec![] });
+        let providers = case.authority().entry.providers.iter().map(ready).chain(known.clone()).collect();
+        let outside = self.with_contents(reply, Outside { providers, ..Outside::default() })?;
+        policy::admit(case, &self.facts(store, reply, outside, now)?, &reply.proposals)
+    }
+
     pub(crate) fn outside_facts(&self, reply: &Reply) -> Result<Outside> {
         let authority = self.case(&reply.registry).authority();
-        let (mut outside, limits) = (Outside::default(), authority.entry.limits);
+        let mut outside = Outside::default();
         if reply.calls_providers() {
             let calls = |name: &str| {
                 reply
@@ -41,7 +69,11 @@ impl Invocation<'_> {
             };
             outside.providers = self.project.readiness_for(&authority.entry, calls)?;
         }
-        let mut total = 0u64;
+        self.with_contents(reply, outside)
+    }
+
+    fn with_contents(&self, reply: &Reply, mut outside: Outside) -> Result<Outside> {
+        let (mut total, limits) = (0u64, self.case(&reply.registry).authority().entry.limits);
         for handle in reply.proposals.iter().filter_map(content_handle) {
             let (Ok(file), false) = (self.files.handle(handle), outside.contents.contains_key(&handle)) else {
                 continue;
@@ -63,8 +95,7 @@ impl Invocation<'_> {
         Ok(outside)
     }
 
-    pub(crate) fn facts(&self, store: &Store, reply: &Reply, outside: Outside) -> Result<Facts> {
-        let now = self.project.now();
+    fn facts(&self, store: &Store, reply: &Reply, outside: Outside, now: Time) -> Result<Facts> {
         let mut facts = Facts {
             providers: outside.providers,
             contents: outside.contents,

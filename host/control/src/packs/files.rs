@@ -36,6 +36,8 @@ pub(crate) struct Files {
     /// Empty for a pack that is not enabled.
     pub read_scope: Vec<String>,
     pub handles: Vec<Handle>,
+    /// A digest of the names that the last call found, and of those that it could not open.
+    pub lookups: String,
 }
 
 /// With forward slashes, and nothing that leads upward.
@@ -69,7 +71,11 @@ fn open_root(root: &Path) -> Result<Dir> {
 
 impl Files {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.into(), read_scope: Vec::new(), handles: Vec::new() }
+        Self { root: root.into(), read_scope: Vec::new(), handles: Vec::new(), lookups: String::new() }
+    }
+
+    pub fn note_lookup(&mut self, names: &[String]) {
+        self.lookups = loopx_kernel::digest::of_json(&(&self.lookups, names));
     }
 
     pub fn add(&mut self, name: String, size: u64, origin: Origin) -> FileFacts {

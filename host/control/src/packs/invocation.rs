@@ -1,5 +1,6 @@
 //! One use of a pack's export: its context, and its call on one snapshot.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use super::Pack;
 use super::files::Files;
 use super::reads::{ReadSet, Reads, State};
+use super::record::Judged;
 use crate::Project;
 use crate::registry_file::RegistryFile;
 
@@ -59,6 +61,8 @@ pub(crate) struct Invocation<'a> {
     pub(super) observations: Vec<Observation>,
     /// The last reply, while it waits to be committed.
     pub(super) held: Option<Reply>,
+    /// How the policy last judged the last reply.
+    pub(super) judged: RefCell<Option<Judged>>,
     /// What the rounds so far have stored.
     pub applied: Applied,
     pub suggestions: Vec<String>,
@@ -135,6 +139,7 @@ impl<'a> Invocation<'a> {
             detailed: false,
             observations: Vec::new(),
             held: None,
+            judged: RefCell::default(),
             applied: Applied::default(),
             suggestions: Vec::new(),
             usage: Usage::default(),
@@ -172,6 +177,8 @@ impl<'a> Invocation<'a> {
         let authority = registry.authority(pack.name(), goal_id.as_deref());
         let limits = &authority.entry.limits;
         pack.check_size(limits)?;
+        self.judged.take();
+        self.files.lookups.clear();
         let state = store.zip(goal_id.as_deref()).map(|(store, goal_id)| State {
             store,
             registry: &registry,
@@ -210,11 +217,12 @@ impl<'a> Invocation<'a> {
             log: outcome.log,
         };
 
-        // A pack that looked for state, and may see none, would mislead the caller with what it concludes.
-        if !read_set.is_empty()
-            && self.target != Target::Nowhere
-            && outcome.answer.as_ref().ok().is_none_or(|answer| answer.proposals.is_empty())
-        {
+        // A pack that may see nothing would mislead the caller with what it concludes from that.
+        let is_blind = outcome.answer.as_ref().map_or_else(
+            |error| error.code == Code::PackRefused,
+            |answer| answer.proposals.is_empty() && !read_set.is_empty(),
+        );
+        if is_blind && self.target != Target::Nowhere {
             policy::check_enabled(&authority, &pack.manifest)?;
         }
         let answer = outcome.answer?;
@@ -222,7 +230,7 @@ impl<'a> Invocation<'a> {
         Ok(Reply { body: answer.body, proposals: answer.proposals, context, registry, version, read_set, given_files })
     }
 
-    pub(super) fn context(&self, registry: &Registry, store: Option<&Store>) -> Result<Context> {
+    pub(crate) fn context(&self, registry: &Registry, store: Option<&Store>) -> Result<Context> {
         let (now, authority) = (self.project.now(), self.case(registry).authority());
         let goal = self.goal_id.as_deref().map(|id| registry.goal(id)).transpose()?;
         let quota =

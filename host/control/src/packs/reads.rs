@@ -126,6 +126,11 @@ impl Imports for Reads<'_> {
                 Ok(response)
             }
         };
+        match (request, &answer) {
+            (_, Ok(Response::Paths(found))) => self.files.note_lookup(found),
+            (Request::OpenFile { path }, Err(_)) => self.files.note_lookup(std::slice::from_ref(path)),
+            _ => {}
+        }
         or_refused(answer)
     }
 }

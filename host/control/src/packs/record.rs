@@ -1,9 +1,12 @@
 //! The journal's record of a pack call: all that is needed to run it again.
 
+use std::collections::BTreeMap;
+
 use loopx_kernel::pack::context::Context;
 use loopx_kernel::pack::proposal::Proposal;
-use loopx_kernel::{Code, Error, Result, digest, safety};
-use loopx_store::Tx;
+use loopx_kernel::provider::Readiness;
+use loopx_kernel::{Code, Error, Result, Time, digest, safety};
+use loopx_store::{Store, Tx};
 use serde::{Deserialize, Serialize};
 
 use super::files::Origin;
@@ -29,6 +32,8 @@ pub struct CallRecord {
     pub to_file: bool,
     /// By handle.
     pub files: Vec<FileRecord>,
+    /// A digest of the file names that the pack was told.
+    pub lookups: String,
     pub body_digest: String,
     pub proposals_digest: String,
     pub actions: Vec<String>,
@@ -36,6 +41,20 @@ pub struct CallRecord {
     pub proposals: Option<Vec<Proposal>>,
     /// None when the reply was admitted.
     pub denial: Option<Code>,
+    pub judged: Judged,
+}
+
+/// The moment at which a reply was judged, which may be later than the one at which the pack read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Judged {
+    pub at: Time,
+    pub version: i64,
+    /// How many slots the goal had ever spent.
+    pub spends: u32,
+    /// Those that were probed, without their words, which may name private things.
+    pub providers: BTreeMap<String, Readiness>,
+    /// By the policy. A preflight or the store may still have refused it.
+    pub admitted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,12 +102,19 @@ impl Invocation<'_> {
             turn_id: self.turn.as_ref().map(|(turn, _)| turn.turn_id.clone()),
             to_file: matches!(self.target, Target::File(_)),
             files: files.collect::<Result<_>>()?,
+            lookups: self.files.lookups.clone(),
             body_digest: digest::of_bytes(&reply.body),
             proposals_digest: digest::of_json(&proposals),
             actions,
             proposals: safety::find_in_value(&proposals).is_none().then(|| reply.proposals.clone()),
             denial: None,
+            judged: Judged::default(),
         })
+    }
+
+    pub(super) fn moment(&self, store: &Store) -> Result<Judged> {
+        let spends = self.goal_id.as_deref().map_or(Ok(0), |goal_id| store.count_spends(goal_id))?;
+        Ok(Judged { at: self.project.now(), version: store.version()?, spends, ..Judged::default() })
     }
 
     pub(super) fn journal(&self, tx: &Tx<'_>, record: CallRecord, denial: Option<&Error>) -> Result<()> {
@@ -99,7 +125,8 @@ impl Invocation<'_> {
         };
         let verdict = denial.map_or("admitted".into(), |denial| format!("denied ({})", denial.code));
         let summary = safety::clip(&format!("{} {export}: {verdict}: {}", record.pack, record.actions.join(", ")), 300);
-        let detail = serde_json::to_value(CallRecord { denial: denial.map(|denial| denial.code), ..record })
+        let judged = self.judged.take().map_or_else(|| self.moment(tx), Ok)?;
+        let detail = serde_json::to_value(CallRecord { denial: denial.map(|denial| denial.code), judged, ..record })
             .map_err(Error::internal)?;
         tx.log(&Entry { detail, ..self.project.entry(self.goal_id.as_deref(), JOURNAL_KIND, summary) }).map(drop)
     }

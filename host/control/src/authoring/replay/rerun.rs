@@ -1,0 +1,201 @@
+//! Runs one journaled call again, with the state, files and facts that it had.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use loopx_kernel::names::not_found;
+use loopx_kernel::pack::arguments;
+use loopx_kernel::pack::context::Context;
+use loopx_kernel::pack::limits::Limits;
+use loopx_kernel::pack::manifest::{Command, Manifest};
+use loopx_kernel::pack::proposal::Proposal;
+use loopx_kernel::{Code, Error, Object, Result, digest, safety};
+use loopx_store::{Past, Store};
+use serde_json::Value;
+
+use crate::Project;
+use crate::packs::Pack;
+use crate::packs::catalog::Source;
+use crate::packs::files::{Files, Origin};
+use crate::packs::invocation::{Invocation, Question, Target};
+use crate::packs::record::{CallRecord, FileRecord};
+use crate::registry_file::RegistryFile;
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    /// None if the pack gave no reply.
+    pub body: Option<String>,
+    pub proposals: Vec<Proposal>,
+    pub denial: Option<Error>,
+    /// None if the pack was not called.
+    pub lookups: Option<String>,
+}
+
+pub(super) struct Rerunner<'a> {
+    project: &'a Project,
+    store: &'a Store,
+    /// By component, since each has its own indexes.
+    pasts: HashMap<String, Past<'a>>,
+    registries: HashMap<String, Result<Rc<RegistryFile>>>,
+    /// The digests of input files as they are now.
+    files: HashMap<PathBuf, Option<String>>,
+}
+
+pub(super) fn cannot(why: impl Into<String>) -> Error {
+    Error::new(Code::Conflict, why, "The call cannot be replayed.")
+}
+
+impl Outcome {
+    pub fn reply(&self) -> Value {
+        self.body.as_deref().map(|body| serde_json::from_str(body).unwrap_or_else(|_| body.into())).unwrap_or_default()
+    }
+}
+
+/// The recorded arguments, with the defaults of those that only this component has.
+fn question_for(manifest: &Manifest, recorded: &Question) -> Result<Question> {
+    let Question::Command { name, arguments } = recorded else { return Ok(recorded.clone()) };
+    let names = manifest.commands.iter().map(|command| &command.name);
+    let command = manifest.command(name).ok_or_else(|| not_found("command", name, names))?;
+    let mut given: Object = serde_json::from_str(arguments).map_err(Error::internal)?;
+    if let Some(gone) = given.keys().find(|key| command.arguments.iter().all(|argument| argument.name != **key)) {
+        let is_unused = |value: &Value| *value == false || value.as_array().is_some_and(Vec::is_empty);
+        if !given.get(gone).is_some_and(is_unused) {
+            return Err(Error::new(Code::Usage, format!("`{name}` has no argument `{gone}`"), "See --help."));
+        }
+    }
+    let absent = command.arguments.iter().filter(|argument| !given.contains_key(&argument.name)).cloned().collect();
+    let no_file = &mut |_: &str| Err(Error::internal("a file argument has a default"));
+    given.extend(arguments::prepare(&Command { arguments: absent, ..command.clone() }, &Object::new(), no_file)?);
+    Ok(Question::Command { name: name.clone(), arguments: Value::Object(given).to_string() })
+}
+
+impl<'a> Rerunner<'a> {
+    pub fn new(project: &'a Project, store: &'a Store) -> Self {
+        Self { project, store, pasts: HashMap::new(), registries: HashMap::new(), files: HashMap::new() }
+    }
+
+    /// The component that made the call, if it is still on this machine.
+    pub fn component_of(&self, record: &CallRecord) -> Option<Arc<Pack>> {
+        let CallRecord { pack, component, .. } = record;
+        let kept =
+            Some(self.project.kept_component(component)).filter(|path| digest::is_digest(component) && path.is_file());
+        match kept {
+            Some(path) => {
+                let as_added = Limits { component_mib: u64::MAX, ..Limits::default() };
+                self.project.host.load(pack, component, Source::File(path), as_added).ok()
+            }
+            None => self.project.pack(pack).ok().filter(|pack| pack.digest == *component),
+        }
+    }
+
+    /// Such as the built-in pack of a newer loopx.
+    pub fn stand_in(&self, name: &str) -> Result<Arc<Pack>> {
+        let pack = self.project.pack(name)?;
+        self.project
+            .warn(format!("some calls were made by a component of `{name}` that is gone; the present one ran them"));
+        Ok(pack)
+    }
+
+    fn path_of(&self, file: &FileRecord) -> Result<PathBuf> {
+        Ok(match &file.path {
+            Some(kept) => String::from_utf8_lossy(&self.project.local().kept(kept)?).into_owned().into(),
+            None => self.project.location.root.join(&file.name),
+        })
+    }
+
+    pub fn check_files(&mut self, record: &CallRecord) -> Result<()> {
+        for file in &record.files {
+            let (path, root) = (self.path_of(file)?, &self.project.location.root);
+            let found = self.files.entry(path).or_insert_with_key(|path| {
+                let (size, mut files) = (path.metadata().ok().filter(|file| file.is_file())?.len(), Files::new(root));
+                let handle = files.add(String::new(), size, Origin::Path(path.clone())).handle;
+                files.digest(handle).ok()
+            });
+            if found.as_ref() != Some(&file.digest) {
+                let fate = if found.is_some() { "has changed" } else { "is gone" };
+                return Err(cannot(format!("its input file `{}` {fate}", safety::scrub(&file.name, 200))));
+            }
+        }
+        Ok(())
+    }
+
+    fn registry_of(&mut self, record: &CallRecord) -> Result<Rc<RegistryFile>> {
+        let project = self.project;
+        let read = |digest: &String| {
+            let text =
+                project.local().kept(digest).map_err(|_| cannot("the registry of that time is not kept here"))?;
+            let parsed = project.parse_registry(Some(text));
+            parsed.map(Rc::new).map_err(|error| cannot(format!("the registry of that time no longer reads: {error}")))
+        };
+        self.registries.entry(record.registry.clone()).or_insert_with_key(read).clone()
+    }
+
+    /// Under `other` in place of the registry of that time, if one is given.
+    pub fn run(
+        &mut self,
+        pack: &Arc<Pack>,
+        record: &CallRecord,
+        goal_id: Option<&str>,
+        other: Option<&Rc<RegistryFile>>,
+    ) -> Result<Outcome> {
+        let registry = other.cloned().map_or_else(|| self.registry_of(record), Ok)?;
+        let mut call = Invocation::new(self.project, pack.clone(), record.question.clone(), goal_id, Target::DryRun);
+        for file in record.files.iter().filter(|file| file.given) {
+            call.files.add(file.name.clone(), file.size, Origin::Path(self.path_of(file)?));
+        }
+        let past = match self.pasts.entry(pack.digest.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(Past::new(self.store, &pack.manifest)?),
+        };
+        let mut outcome = Outcome::default();
+        match rerun(&mut call, past, record, registry, other.is_some(), &mut outcome) {
+            Err(error) if matches!(error.code, Code::StoreFailed | Code::Internal) => Err(error),
+            judged => Ok(Outcome { denial: judged.err(), ..outcome }),
+        }
+    }
+}
+
+/// Fills in `outcome` as far as the call gets.
+fn rerun(
+    call: &mut Invocation<'_>,
+    past: &mut Past<'_>,
+    record: &CallRecord,
+    registry: Rc<RegistryFile>,
+    is_other_registry: bool,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let (judged, goal_id) = (&record.judged, call.goal_id.clone());
+    if call.pack.digest != record.component {
+        call.question = question_for(&call.pack.manifest, &record.question)?;
+    }
+    goal_id.iter().try_for_each(|goal_id| past.keep_spends(goal_id, judged.spends))?;
+    // A pack that was not enabled read no version.
+    let store = past.at(if record.context.contract.enabled { record.version } else { judged.version })?;
+    let turn = record.turn_id.as_deref().map(|id| store.find(id)).transpose()?.flatten();
+    call.turn = turn.zip(record.context.todo.clone());
+    let enabled = registry.authority(call.pack.name(), goal_id.as_deref()).entry.enabled;
+    let state = Some(store).filter(|_| enabled && goal_id.is_some());
+    let mut context = record.context.clone();
+    if is_other_registry {
+        let quota = |(store, id): (&Store, &str)| store.quota_use(id, registry.goal(id)?.quota, context.now);
+        context = Context {
+            remaining_slots: state
+                .zip(goal_id.as_deref())
+                .map(quota)
+                .transpose()?
+                .and_then(|use_| use_.remaining_slots),
+            now: context.now,
+            seed: context.seed,
+            observations: if enabled { context.observations } else { Vec::new() },
+            ..call.context(&registry, None)?
+        };
+    }
+    let asked = call.ask_with(context, registry, state);
+    outcome.lookups = Some(call.files.lookups.clone());
+    let reply = asked?;
+    (outcome.body, outcome.proposals) = (Some(reply.body.clone()), reply.proposals.clone());
+    call.rehearse(past.at(judged.version)?, &reply, &judged.providers, judged.at).map(drop)
+}
