@@ -101,12 +101,12 @@ impl Project {
     pub fn decide_gate(&self, goal_id: Option<&str>, gate_id: &str, approve: bool, note: Option<&str>) -> Result<Gate> {
         let (asked, verb): (Gate, _) =
             (self.store()?.get("gate", gate_id)?, if approve { "approve" } else { "reject" });
+        self.goal_of(&asked, goal_id)?;
         let terms = asked.terms().map_or(String::new(), |terms| format!("\nApproval grants this: {terms}"));
         self.owner(
             &format!("gate {verb}"),
             &format!("You are about to {verb} {gate_id}. {} asks: {}{terms}", asked.opened_by, asked.question),
         )?;
-        self.goal_of(&asked, goal_id)?;
         let note = note.map(|note| safety::text("note", note, MAX_PROSE)).transpose()?;
         self.write(|tx| {
             let mut gate: Gate = tx.get("gate", gate_id)?;
@@ -135,12 +135,14 @@ impl Project {
         let words = gate.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
         let note = Some(format!("the owner {} {}{words}", name_of(&gate.status), gate.gate_id));
         let awaited = Some(Resume::Gate(gate.gate_id.clone()));
-        for todo in board
-            .todos
-            .into_iter()
-            .filter(|todo| gate.todo_id.as_ref() == Some(&todo.todo_id) || todo.resume == awaited)
-        {
-            let todo = Todo { note: note.clone(), ..todo };
+        // A turn finishes even in a paused goal, so its todo must hear the no as well.
+        let is_told = |todo: &&Todo| {
+            gate.todo_id.as_ref() == Some(&todo.todo_id)
+                || todo.resume == awaited
+                || (rejected && gate.covers_goal() && board.turn_on(&todo.todo_id).is_some())
+        };
+        for todo in board.todos.iter().filter(is_told) {
+            let todo = Todo { note: note.clone(), ..todo.clone() };
             tx.put(&if rejected {
                 Todo { status: TodoStatus::Review, claim: None, resume: None, handle: None, ..todo }
             } else {

@@ -91,7 +91,13 @@ impl Project {
             return Ok(None);
         }
         for job_id in &handle.jobs {
-            match self.poll_job(job_id)? {
+            // One job that cannot be polled must not hide the end of another.
+            let Ok(state) =
+                self.poll_job(job_id).inspect_err(|error| self.warn(format!("{job_id} was not polled: {error}")))
+            else {
+                continue;
+            };
+            match state {
                 Some(state) if !state.is_active() => return Ok(Some(format!("job {job_id} is {}", name_of(&state)))),
                 Some(JobState::Queued | JobState::Running) => {}
                 _ if self.store()?.get::<loopx_kernel::intent::Intent>("job", job_id)?.is_settled() => {

@@ -8,7 +8,7 @@ use loopx_kernel::names::{check_id, name_of};
 use loopx_kernel::record::Record;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::safety::{self, MAX_PROSE};
-use loopx_kernel::todo::{Board, Move, Priority, Resume, Todo, Validation, ValidationKind};
+use loopx_kernel::todo::{Board, Move, Priority, Resume, Todo, TodoStatus, Validation, ValidationKind};
 use loopx_kernel::{Code, Error, Object, Result};
 use loopx_store::{Store, Tx};
 
@@ -90,10 +90,14 @@ impl Project {
         new.requires.iter().try_for_each(|capability| check_id("capability", capability))?;
         let pack =
             new.pack.as_ref().map(|name| self.pack(name).map(|pack| pack.name().to_owned())).transpose()?.or(base.pack);
-        let check = new.check.as_ref().map(|check| self.check_from(check)).transpose()?;
+        let (inherited_kind, inherited_check) = base.validation.map(|it| (it.kind, it.check)).unzip();
+        let check = new.check.as_ref().map(|check| self.check_from(check)).transpose()?.or(inherited_check.flatten());
         // A command implies its kind, and a pack judges its own todos.
-        let kind = new.validation.or(check.as_ref().map(|_| ValidationKind::CodeTests));
-        let by_pack = pack.as_ref().map(|_| Validation { kind: ValidationKind::ExternalEvidence, check: None });
+        let implied = check
+            .as_ref()
+            .map(|_| ValidationKind::CodeTests)
+            .or(pack.as_ref().map(|_| ValidationKind::ExternalEvidence));
+        let kind = new.validation.or(inherited_kind).or(implied);
         let mut input = base.input;
         for (key, value) in &new.input {
             check_id("input name", key)?;
@@ -104,7 +108,7 @@ impl Project {
             goal_id: base.goal_id,
             text: safety::text("text", new.text.as_ref().unwrap_or(&base.text), MAX_PROSE)?,
             priority: new.priority.unwrap_or(base.priority),
-            validation: kind.map(|kind| Validation { kind, check }).or(base.validation).or(by_pack),
+            validation: kind.map(|kind| Validation { kind, check }),
             requires: if new.requires.is_empty() { base.requires } else { new.requires.clone() },
             pack,
             input,
@@ -152,7 +156,11 @@ impl Project {
 
     pub fn supersede_todo(&self, which: TodoRef<'_>, successor: &Successor, reason: Option<&str>) -> Result<Todo> {
         let reason = reason.map(|reason| safety::text("reason", reason, MAX_PROSE)).transpose()?;
-        let planned = self.plan_successor(&self.todo_and_goal(which)?.0, successor)?;
+        let (todo, _) = self.todo_and_goal(which)?;
+        let planned = self.plan_successor(&todo, successor)?;
+        if let Some(next) = planned.as_ref().filter(|_| todo.status == TodoStatus::Draft) {
+            self.owner("todo supersede", &format!("Replace the draft {} with: {}", todo.todo_id, next.text))?;
+        }
         self.change_todo(which, reason, |tx, _| Ok(Move::Supersede { successor: self.place_successor(tx, planned)? }))
     }
 
@@ -173,6 +181,7 @@ impl Project {
         }
         let evidence =
             evidence.map(|evidence| safety::reference(evidence, MAX_PROSE)).filter(|evidence| !evidence.is_empty());
+        let planned = self.plan_successor(&todo, successor)?;
         let log = self.local().0.join("checks").join(format!("{id}.log"));
         let status =
             self.validate(&todo, evidence.is_some() || self.actor() == Actor::Owner, self.actor().name(), &log)?;
@@ -183,7 +192,6 @@ impl Project {
                 "Mend the work, or name its evidence with --evidence.",
             )
         })?;
-        let planned = self.plan_successor(&todo, successor)?;
         self.change_todo(which, None, |tx, todo| {
             self.record_completion(tx, todo, &Completion { status, evidence: evidence.clone() })?;
             Ok(Move::Complete { evidence, successor: self.place_successor(tx, planned)? })
@@ -224,12 +232,14 @@ impl Project {
             let step = plan(tx, &before)?;
             // Those who waited for a superseded todo now wait for the one that replaces it.
             if let Move::Supersede { successor: Some(next) } = &step {
-                let waiting = board.todos.iter().filter(|todo| {
-                    todo.resume.as_ref().and_then(Resume::todo) == Some(which.todo_id) && todo.todo_id != *next
-                });
-                waiting
-                    .cloned()
-                    .try_for_each(|todo| tx.put(&Todo { resume: Some(Resume::Todo(next.clone())), ..todo }))?;
+                let waiting = board
+                    .todos
+                    .iter()
+                    .filter(|todo| todo.resume.as_ref().and_then(Resume::todo) == Some(which.todo_id));
+                let resume = Resume::Todo(next.clone());
+                for todo in waiting.filter(|todo| board.check_no_cycle(&todo.todo_id, &resume).is_ok()) {
+                    tx.put(&Todo { resume: Some(resume.clone()), ..todo.clone() })?;
+                }
             }
             let moved = board.moved(&before, step, &self.actor(), None)?;
             let todo = Todo { note: note.or(moved.note.clone()), ..moved };

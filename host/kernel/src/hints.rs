@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::result_event::{Outcome, ResultEvent, TerminalState};
+use crate::safety::clip;
 use crate::todo::{Priority, Todo};
 
 pub const HINTS_SCHEMA: &str = "reward_style_hint_preview";
@@ -34,7 +35,7 @@ pub fn rank(runnable: &[&Todo], results: &[ResultEvent], waiting_on: impl Fn(&st
             score += weight * count.min(3) as i64;
             reasons.push(format!("{count} {what}"));
         }
-        Hint { todo_id: todo.todo_id.clone(), text: todo.text.clone(), score, reasons }
+        Hint { todo_id: todo.todo_id.clone(), text: clip(&todo.text, 200), score, reasons }
     };
     let mut hints: Vec<Hint> = runnable.iter().map(hint).collect();
     hints.sort_by_key(|hint| -hint.score);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::record::Record;
 use crate::result_event::ValidationStatus;
 use crate::todo::Resume;
-use crate::{Object, Result, Time, safety};
+use crate::{Object, Result, Time, nesting, safety};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -129,6 +129,9 @@ impl Candidate {
         if self.result_kind.is_host_only() {
             return Err(format!("only the host reports `{}`", crate::names::name_of(&self.result_kind)));
         }
+        if self.data.values().any(nesting::is_too_deep) {
+            return Err(format!("`data` nests deeper than {} levels", nesting::MAX_DEPTH));
+        }
         if let Some((pointer, shape)) = safety::find_in_object(&self.data) {
             return Err(format!("`data{pointer}` holds {shape}"));
         }
@@ -203,6 +206,11 @@ pub enum Slot {
 }
 
 impl Turn {
+    /// Whether an agent began it, and has yet to submit.
+    pub fn awaits_submission(&self) -> bool {
+        matches!(self.executor, Executor::Agent(_)) && self.completed_phases.is_empty()
+    }
+
     pub fn next_phase(&self) -> Option<Phase> {
         Phase::ALL.get(self.completed_phases.len()).copied()
     }

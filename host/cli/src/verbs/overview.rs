@@ -61,7 +61,7 @@ fn text(status: &Status) -> String {
 pub fn status(project: &Project, goal: &GoalFlag) -> Result<Reply> {
     if goal.id().is_some() || project.goal_ids()?.len() < 2 {
         let status = project.status(&project.goal(goal.id())?)?;
-        return Ok(Reply::flat(&status).with_text(text(&status)));
+        return Ok(Reply::flat(status.within_budget()).with_text(text(&status)));
     }
     let brief = |id: &str| {
         let goal = project.goal(Some(id))?;

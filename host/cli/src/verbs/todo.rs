@@ -38,7 +38,7 @@ pub enum TodoVerb {
         #[command(flatten)]
         which: Which,
         /// How long, such as 90s or 2h [default: 1h].
-        #[arg(long, alias = "lease-seconds", value_name = "LENGTH", value_parser = seconds)]
+        #[arg(long, alias = "lease-seconds", value_name = "LENGTH", value_parser = time_limit)]
         lease: Option<u64>,
     },
     /// Give up a lease, or stop monitoring.
@@ -121,7 +121,7 @@ pub struct TodoFlags {
     #[arg(long, value_name = "COMMAND")]
     validation_command: Option<String>,
     /// Its time limit [default: 1h].
-    #[arg(long, value_name = "LENGTH", value_parser = seconds, requires = "validation_command")]
+    #[arg(long, value_name = "LENGTH", value_parser = time_limit, requires = "validation_command")]
     validation_timeout: Option<u64>,
     /// One of the registry's validators, in place of a command.
     #[arg(long, value_name = "NAME", conflicts_with = "validation_command")]
@@ -152,11 +152,16 @@ pub struct WatchFlags {
     #[arg(long, value_name = "NAME", conflicts_with = "poll_command")]
     poll_validator: Option<String>,
     /// The least time between polls [default: 30s].
-    #[arg(long, value_name = "LENGTH", value_parser = seconds)]
+    #[arg(long, value_name = "LENGTH", value_parser = time_limit)]
     poll_every: Option<u64>,
     /// Where its results will be (repeatable).
     #[arg(long, value_name = "REF")]
     artifact_ref: Vec<String>,
+}
+
+/// A length of time that leaves some.
+pub(super) fn time_limit(text: &str) -> std::result::Result<u64, String> {
+    Some(seconds(text)?).filter(|seconds| *seconds > 0).ok_or_else(|| "The least is one second.".into())
 }
 
 fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
@@ -211,7 +216,7 @@ impl TodoVerb {
             Self::Accept(which) => project.accept_todo(which.todo()),
             Self::Claim { which, lease } => project.move_todo(
                 which.todo(),
-                Move::Claim { lease_seconds: lease.unwrap_or(DEFAULT_LEASE_SECONDS).max(1) },
+                Move::Claim { lease_seconds: lease.unwrap_or(DEFAULT_LEASE_SECONDS) },
                 None,
             ),
             Self::Release(which) => project.move_todo(which.todo(), Move::Release, None),

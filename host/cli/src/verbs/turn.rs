@@ -11,6 +11,7 @@ use loopx_kernel::names::name_of;
 use loopx_kernel::turn::{Candidate, ResultKind};
 use loopx_kernel::{Error, Result};
 
+use super::todo::time_limit;
 use super::{named, seconds};
 use crate::args::GoalFlag;
 use crate::reply::Reply;
@@ -25,7 +26,7 @@ pub enum TurnVerb {
         #[command(flatten)]
         choice: Choice,
         /// How long you may take; `todo claim` renews it [default: 1h].
-        #[arg(long, value_name = "LENGTH", value_parser = seconds)]
+        #[arg(long, value_name = "LENGTH", value_parser = time_limit)]
         lease: Option<u64>,
     },
     /// End a turn that you began.
@@ -76,10 +77,10 @@ pub struct Run {
     #[arg(long, value_name = "NAME", conflicts_with = "command")]
     executor: Option<String>,
     /// The executor's time limit [default: its entry's, or 1h].
-    #[arg(long, alias = "timeout-seconds", value_name = "LENGTH", value_parser = seconds)]
+    #[arg(long, alias = "timeout-seconds", value_name = "LENGTH", value_parser = time_limit)]
     timeout: Option<u64>,
     /// The most that COMMAND may print [default: 16].
-    #[arg(long, value_name = "MIB", requires = "command")]
+    #[arg(long, value_name = "MIB", requires = "command", value_parser = clap::value_parser!(u64).range(1..))]
     max_output_mib: Option<u64>,
     /// Keep going until quota, a gate or an empty frontier stops it.
     #[arg(long, conflicts_with = "turn_id")]
@@ -158,6 +159,9 @@ impl TurnVerb {
                 let mut reports = project.resume_turns(goal.id(), turn_id.as_deref())?;
                 if let Some(report) = turn_id.and_then(|_| reports.pop()) {
                     return reported(report);
+                }
+                if let Some(stuck) = reports.iter().find(|report| !report.finished) {
+                    return reported(stuck.clone()).map_err(|error| error.with("turns", &reports));
                 }
                 let text = if reports.is_empty() {
                     "No turn had stopped.\n".into()

@@ -6,11 +6,13 @@ use loopx_kernel::names::name_of;
 use loopx_kernel::pack::context::Observation;
 use loopx_kernel::policy::{self, Case, Change, Cleared, Facts};
 use loopx_kernel::provider::{JobState, Operation, ProviderState};
+use loopx_kernel::todo::TodoStatus;
 use loopx_kernel::{Code, Result, safety};
-use loopx_providers::{Lookup, Outcome, Reading};
+use loopx_providers::{Lookup, Outcome, Reading, os};
 use loopx_store::Tx;
 use loopx_store::files::Lock;
 
+use crate::checks::interrupted;
 use crate::packs::files::{Files, Origin};
 use crate::{Project, crash};
 
@@ -113,6 +115,10 @@ impl Project {
     }
 
     fn send(&self, intent: &mut Intent) -> Result<()> {
+        // After Ctrl-C the writes that are left stay pending, and a resumed turn sends them.
+        if os::interrupted() {
+            return Err(interrupted());
+        }
         let Some(call) = self.authorise(intent)? else { return Ok(()) };
         crash::point("before_send")?;
         let sent = self.with_provider(&call.provider, ProviderState::Enabled, |provider| provider.write(&call));
@@ -138,6 +144,10 @@ impl Project {
             let registry = self.registry()?;
             let gates = vec![tx.get("gate", &intent.receipt.gate_id)?];
             let facts = Facts { board: tx.board(&goal_id, self.now())?, providers, gates, ..Facts::default() };
+            let is_wanted = |id: &str| facts.board.todo(id).is_some_and(|todo| todo.status != TodoStatus::Review);
+            if let Some(id) = intent.receipt.todo_id.clone().filter(|id| !is_wanted(id)) {
+                return self.cancel(tx, intent, &format!("{id} has ended or is in review")).map(|()| None);
+            }
             let judge = |manifest: &_| {
                 policy::authorise(Case { manifest, registry: &registry, goal_id: Some(&goal_id) }, &facts, intent)
             };

@@ -11,7 +11,6 @@ use loopx_kernel::error::IoContext;
 use loopx_kernel::names::{name_of, not_found};
 use loopx_kernel::provider::{Credential, ProviderEntry, ProviderState, Readiness};
 use loopx_kernel::registry::{CommandEntry, PackEntry, Registry};
-use loopx_kernel::todo::Board;
 use loopx_kernel::{Code, Error, Result, digest};
 use loopx_providers::{Provider, Site, os};
 use loopx_store::files::{self, Durability};
@@ -162,9 +161,8 @@ impl Project {
         if readiness.state == ProviderState::Ready { Ok(entry.clone()) } else { Err(readiness.refusal(what, name)) }
     }
 
-    /// What ready providers and executors offer. Nothing is probed unless a todo requires something.
-    pub(crate) fn capabilities(&self, board: &Board) -> Result<Vec<String>> {
-        let required: Vec<&String> = board.todos.iter().flat_map(|todo| &todo.requires).collect();
+    /// What ready providers and executors offer. Only those that offer something `required` are probed.
+    pub(crate) fn capabilities(&self, required: &[&String]) -> Result<Vec<String>> {
         let registry = self.registry()?;
         let useful =
             all(&registry).filter(|(_, entry)| entry.capabilities().iter().any(|offered| required.contains(&offered)));
@@ -209,6 +207,11 @@ impl Project {
         let entry = declared(&registry, name)?;
         self.owner(&format!("provider {verb}"), &format!("You are about to {verb} `{name}`."))?;
         let consent = self.consent(name, entry);
+        // An edited entry can still be switched off, or undoing the edit would bring it back.
+        if consent.state == ProviderState::Declared && !enabled && fs::remove_file(self.install_file(name)?).is_ok() {
+            self.write(|tx| tx.log(&self.entry(None, "authority", format!("{name} was uninstalled"))))?;
+            return Ok(self.report(name, entry));
+        }
         if consent.state == ProviderState::Declared {
             let message = format!("cannot {verb} `{name}`: it is declared, and {}", consent.missing.join("; "));
             return Err(Error::new(

@@ -117,6 +117,7 @@ impl Project {
         self.owner("job resolve", &format!("Record that {} `{}` {verdict}.", receipt.operation, receipt.key))?;
         let _lock = Lock::wait(&self.local().lock(&receipt.effect_ref))?;
         let mut intent = self.intent(id, goal_id)?;
+        self.check_seen(&intent)?;
         // With its lock free, a write that is still `dispatching` was cut off by a crash.
         if !matches!(intent.receipt.state, IntentState::Unknown | IntentState::Dispatching) {
             let message = format!("{id} is {}, not unknown", name_of(&intent.receipt.state));

@@ -3,7 +3,7 @@
 use loopx_kernel::Result;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::safety::clip;
-use loopx_kernel::todo::{ArtifactHandle, Board, Check, Column, Priority, Todo, TodoStatus, ValidationKind};
+use loopx_kernel::todo::{ArtifactHandle, Board, Check, Column, Lack, Priority, Todo, TodoStatus, ValidationKind};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -96,8 +96,8 @@ impl Surface {
 }
 
 impl BoardItem {
-    fn of(board: &Board, todo: &Todo, capabilities: &[String]) -> Self {
-        let blocker = board.blocker(todo, None, capabilities);
+    fn of(board: &Board, todo: &Todo, lacks: &[Lack]) -> Self {
+        let blocker = board.blocker(todo, None, lacks);
         let column = blocker.as_ref().map_or(Column::Runnable, |blocker| blocker.column);
         let reason = blocker.filter(|_| column != Column::Done).map(|blocker| blocker.refusal.message);
         Self {
@@ -122,12 +122,12 @@ impl Project {
 
     /// The unfinished todos by priority; then up to `ended` of the others, the last to end first.
     pub fn board_items(&self, board: &Board, ended: usize) -> Result<Vec<BoardItem>> {
-        self.items_given(board, ended, &self.capabilities(board)?)
+        self.items_given(board, ended, &self.lacks(board)?)
     }
 
-    pub(super) fn items_given(&self, board: &Board, ended: usize, capabilities: &[String]) -> Result<Vec<BoardItem>> {
+    pub(super) fn items_given(&self, board: &Board, ended: usize, lacks: &[Lack]) -> Result<Vec<BoardItem>> {
         let ended = self.store()?.ended::<Todo>(&board.goal_id, ended)?;
-        Ok(board.todos.iter().chain(&ended).map(|todo| BoardItem::of(board, todo, capabilities)).collect())
+        Ok(board.todos.iter().chain(&ended).map(|todo| BoardItem::of(board, todo, lacks)).collect())
     }
 
     pub fn validation_map(&self, goal: &Goal) -> Result<ValidationMap> {

@@ -106,7 +106,7 @@ impl Project {
 
     pub fn hints(&self, goal: &Goal) -> Result<HintPreview> {
         let (board, actor) = (self.board(goal)?, self.actor());
-        let runnable = board.frontier(Some(actor.name()), &self.capabilities(&board)?);
+        let runnable = board.frontier(Some(actor.name()), &self.lacks(&board)?);
         let waiting_on = |id: &str| {
             board.todos.iter().filter(|todo| todo.resume.as_ref().and_then(Resume::todo) == Some(id)).count()
         };

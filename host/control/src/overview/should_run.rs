@@ -2,7 +2,7 @@
 
 use loopx_kernel::registry::Goal;
 use loopx_kernel::safety::clip;
-use loopx_kernel::todo::Board;
+use loopx_kernel::todo::{Board, Lack};
 use loopx_kernel::{Code, Error, Result, quota::QuotaUse};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -32,28 +32,22 @@ impl Project {
         self.close_abandoned_turns(goal)?;
         self.wake_monitors(goal)?;
         let board = self.board(goal)?;
-        self.advise(goal, &board, self.actor().agent_id(), &self.capabilities(&board)?)
+        self.advise(goal, &board, self.actor().agent_id(), &self.lacks(&board)?)
     }
 
-    pub(super) fn advise(
-        &self,
-        goal: &Goal,
-        board: &Board,
-        agent: Option<&str>,
-        capabilities: &[String],
-    ) -> Result<ShouldRun> {
+    pub(super) fn advise(&self, goal: &Goal, board: &Board, agent: Option<&str>, lacks: &[Lack]) -> Result<ShouldRun> {
         let (quota, agent) = (self.quota(goal)?, agent.unwrap_or(loopx_kernel::actor::OPERATOR));
         let is_free = |todo_id: &str| board.todo(todo_id).is_none_or(|todo| board.blocking_gate(todo).is_none());
         let stopped = self.stopped_turns(board).into_iter().find(|turn| is_free(&turn.todo_id));
         let todo = stopped
             .and_then(|turn| board.todo(&turn.todo_id))
-            .or_else(|| board.frontier(Some(agent), capabilities).first().copied());
+            .or_else(|| board.frontier(Some(agent), lacks).first().copied());
         let advice: Result<(String, String), Error> = match (stopped, todo) {
             (Some(turn), _) => Ok((
                 format!("turn {} stopped before it finished", turn.turn_id),
                 format!("loopx turn resume --turn-id {}", turn.turn_id),
             )),
-            (None, None) => Err(nothing_to_run(board, agent, capabilities)),
+            (None, None) => Err(nothing_to_run(board, agent, lacks)),
             (None, Some(todo)) => quota.check_free(&goal.id).map(|()| {
                 let executor = if todo.pack.is_some() { "" } else { " -- COMMAND" };
                 (

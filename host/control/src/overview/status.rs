@@ -18,6 +18,9 @@ use crate::packs::views::PackView;
 
 /// How many entries of a list fit on one screen.
 const SHOWN: usize = 5;
+/// 2,000 bytes, less the reply's envelope.
+const JSON_BYTES: usize = 1_980;
+const BYTES_A_CARD: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Status {
@@ -61,6 +64,29 @@ pub struct OwnerAction {
 fn brief(text: &str, bytes: usize) -> String {
     let fitting = text.char_indices().take_while(|(at, _)| *at < bytes).count();
     clip(text, fitting.max(2))
+}
+
+impl Status {
+    /// For agents: the texts are cut until the JSON of five todos, without packs' cards, is under 2 KB.
+    #[must_use]
+    pub fn within_budget(&self) -> Self {
+        let cards: usize = self.board.named().iter().map(|(_, cards)| cards.len()).sum();
+        let budget = JSON_BYTES + BYTES_A_CARD * cards.saturating_sub(SHOWN);
+        let mut status = Self { packs: Vec::new(), ..self.clone() };
+        for bytes in [96, 72, 56, 44, 32, 24, 16, 8] {
+            if serde_json::to_vec(&status).is_ok_and(|json| json.len() <= budget) {
+                break;
+            }
+            let Columns { runnable, waiting, monitoring, review, done } = &mut status.board;
+            let cards = [runnable, waiting, monitoring, review, done].into_iter().flatten();
+            let texts = cards
+                .flat_map(|card| card.note.iter_mut().chain([&mut card.text]))
+                .chain(status.owner_actions.iter_mut().map(|action| &mut action.what))
+                .chain([&mut status.objective, &mut status.happened]);
+            texts.for_each(|text| *text = brief(text, bytes));
+        }
+        Self { packs: self.packs.clone(), ..status }
+    }
 }
 
 fn card(item: &BoardItem) -> Card {
@@ -114,12 +140,12 @@ impl Project {
 
     /// The status without anything that needs a pack.
     pub fn kernel_status(&self, goal: &Goal, board: &Board) -> Result<Status> {
-        let (store, capabilities) = (self.store()?, self.capabilities(board)?);
-        let items = self.items_given(board, 3, &capabilities)?;
+        let (store, lacks) = (self.store()?, self.lacks(board)?);
+        let items = self.items_given(board, 3, &lacks)?;
         let within = |column| items.iter().filter(move |item| item.column == column);
         let counts =
             Columns { done: store.count_ended::<Todo>(&goal.id)?, ..Columns::from_fn(|column| within(column).count()) };
-        let advice = self.advise(goal, board, self.actor().agent_id(), &capabilities)?;
+        let advice = self.advise(goal, board, self.actor().agent_id(), &lacks)?;
         let held_up =
             [(counts.waiting, "waiting"), (counts.monitoring, "monitoring outside work"), (counts.review, "in review")];
         let held_up: Vec<String> =
@@ -134,7 +160,7 @@ impl Project {
         let next = match advice.reason_code {
             None => format!("Run `{}`.", advice.next),
             Some(loopx_kernel::Code::OwnerGateRequired) => "Nothing can run until the owner decides.".into(),
-            Some(_) => format!("Nothing can run: {}. {}", brief(&advice.reason, 120), advice.next),
+            Some(_) => format!("Nothing can run: {}. {}", brief(&advice.reason, 120).replace('`', "'"), advice.next),
         };
         Ok(Status {
             schema_version: "status_frontstage_plain_language_projection",
@@ -176,8 +202,8 @@ impl Project {
             .filter(|receipt| receipt.state == IntentState::Unknown);
         let in_doubt = in_doubt.map(|receipt| {
             action(
-                format!("Find out whether {} {} happened.", receipt.operation, receipt.key),
-                format!("job resolve --job-id {} --done|--not-done", receipt.effect_ref),
+                format!("Add --done or --not-done: did {} {} happen?", receipt.operation, receipt.key),
+                format!("job resolve --job-id {}", receipt.effect_ref),
             )
         });
         let todos = board.todos.iter().filter_map(|todo| {

@@ -1,16 +1,18 @@
 //! Admits a turn: one transaction checks the todo, claims it and reserves a slot.
 
+use std::fs;
+
 use loopx_kernel::actor::Actor;
 use loopx_kernel::names::check_id;
 use loopx_kernel::quota::QuotaUse;
 use loopx_kernel::registry::Goal;
-use loopx_kernel::todo::{Board, DEFAULT_LEASE_SECONDS, Move, Todo};
-use loopx_kernel::turn::{Candidate, Executor, Slot, Turn};
-use loopx_kernel::{Code, Error, Result, digest, policy};
+use loopx_kernel::todo::{Board, DEFAULT_LEASE_SECONDS, Lack, Move, Todo};
+use loopx_kernel::turn::{Executor, Slot, Turn};
+use loopx_kernel::{Code, Error, Result};
 use loopx_store::files::Lock;
 
 use super::driver::Driver;
-use super::{TurnInput, TurnReport, Work};
+use super::{TurnReport, Work};
 use crate::checks::Runnable;
 use crate::todos::{TodoRef, current};
 use crate::{Project, crash};
@@ -55,9 +57,9 @@ fn new_turn_id() -> Result<String> {
 }
 
 /// Why the frontier is empty, in the words of whatever holds up its likeliest todo.
-pub(crate) fn nothing_to_run(board: &Board, agent: &str, capabilities: &[String]) -> Error {
+pub(crate) fn nothing_to_run(board: &Board, agent: &str, lacks: &[Lack]) -> Error {
     let gate = board.gates.iter().find(|gate| gate.covers_goal()).map(|gate| gate.refusal("the goal"));
-    let blockers = board.todos.iter().filter_map(|todo| board.check_runnable(todo, Some(agent), capabilities).err());
+    let blockers = board.todos.iter().filter_map(|todo| board.check_runnable(todo, Some(agent), lacks).err());
     let likeliest = blockers.min_by_key(|refusal| refusal.code != Code::OwnerGateRequired);
     let empty = || {
         Error::new(
@@ -76,61 +78,9 @@ impl Project {
         if let Some(turn) = self.same_turn(&turn_id, request)? {
             return Driver::load(self, turn)?.drive();
         }
-        let goal = self.goal_for(request)?;
-        let executor = self.executor_for(request)?;
-        self.catch_up(&goal)?;
-        let turn = self.admit(&turn_id, &goal, executor, request)?;
+        let turn = self.open_turn(&turn_id, self.executor_for(request), request)?;
         crash::point("admission")?;
         Driver::load(self, turn)?.drive()
-    }
-
-    /// For an agent that is its own executor. It works under the claim's lease, then submits.
-    pub fn begin_turn(&self, request: &TurnRequest) -> Result<(TurnReport, Option<TurnInput>)> {
-        let (turn_id, _lock) = self.hold_turn(request.turn_id.as_deref())?;
-        let executor = Executor::Agent(self.actor().name().into());
-        let turn = match self.same_turn(&turn_id, request)? {
-            Some(turn) if turn.executor != executor => return Err(taken(&turn)),
-            Some(turn) if !turn.completed_phases.is_empty() => return Ok((Driver::load(self, turn)?.drive()?, None)),
-            Some(turn) => turn,
-            None => {
-                let goal = self.goal_for(request)?;
-                self.catch_up(&goal)?;
-                self.admit(&turn_id, &goal, Some(executor), request)?
-            }
-        };
-        let driver = Driver::load(self, turn)?;
-        if !driver.has_started() {
-            driver.note_workspace()?;
-        }
-        Ok((TurnReport::of(&driver.turn, false), Some(driver.input()?)))
-    }
-
-    pub fn submit_turn(&self, goal_id: Option<&str>, turn_id: &str, candidate: Candidate) -> Result<TurnReport> {
-        let goal = self.goal_of(&self.turn(goal_id, turn_id)?, None)?;
-        self.close_abandoned_turns(&goal)?;
-        let _lock = self.hold_turn(Some(turn_id))?;
-        let mut driver = Driver::load(self, self.turn(goal_id, turn_id)?)?;
-        if driver.turn.executor != Executor::Agent(self.actor().name().into()) {
-            return Err(taken(&driver.turn));
-        }
-        let candidate = candidate.sanitised().map_err(|why| {
-            Error::invalid(
-                format!("the candidate is not usable: {why}"),
-                "`loopx schema turn_candidate_v0` describes it.",
-            )
-        })?;
-        match &driver.work.submitted {
-            Some(earlier) if *earlier != digest::of_json(&candidate) => {
-                return Err(Error::new(
-                    Code::Conflict,
-                    format!("turn {turn_id} was already submitted with another candidate"),
-                    "Begin a new turn.",
-                ));
-            }
-            None if driver.turn.completed_phases.is_empty() => driver.take_submission(candidate)?,
-            _ => {}
-        }
-        driver.drive()
     }
 
     /// A turn is live for as long as some process holds this lock.
@@ -138,10 +88,44 @@ impl Project {
         self.require_registry()?;
         self.durable_store()?;
         let turn_id = turn_id.map_or_else(new_turn_id, |id| check_id("turn id", id).map(|()| id.into()))?;
-        Lock::wait(&self.local().turn_file(&turn_id, "lock")).map(|lock| (turn_id, lock))
+        let path = self.local().turn_file(&turn_id, "lock");
+        let lock = match Lock::attempt(&path)? {
+            Some(lock) => lock,
+            // The turn waits for its executor, so its executor must not wait for the turn.
+            None if std::env::var("LOOPX_TURN_ID").is_ok_and(|inside| inside == turn_id) => {
+                let message = format!("this command runs inside turn {turn_id}");
+                return Err(Error::new(Code::Conflict, message, "Print the turn's result, and exit."));
+            }
+            None => Lock::wait(&path)?,
+        };
+        Ok((turn_id, lock))
     }
 
-    fn same_turn(&self, turn_id: &str, request: &TurnRequest) -> Result<Option<Turn>> {
+    /// The caller holds the new turn's lock.
+    pub(super) fn open_turn(
+        &self,
+        turn_id: &str,
+        executor: Result<Option<Executor>>,
+        request: &TurnRequest,
+    ) -> Result<Turn> {
+        let file = |name| self.local().turn_file(turn_id, name);
+        // A store that was restored from a backup may have forgotten an earlier turn of this name.
+        for stale in [super::LISTING_FILE, super::STDOUT_FILE] {
+            fs::remove_file(file(stale)).ok();
+        }
+        let admitted = self.goal_for(request).and_then(|goal| {
+            let executor = executor?;
+            self.catch_up(&goal)?;
+            self.admit(turn_id, &goal, executor, request)
+        });
+        // Nobody else knows a made-up id, so an agent that asks in a loop need not leave a folder each time.
+        if admitted.is_err() && request.turn_id.is_none() {
+            file("lock").parent().map(fs::remove_dir_all);
+        }
+        admitted
+    }
+
+    pub(super) fn same_turn(&self, turn_id: &str, request: &TurnRequest) -> Result<Option<Turn>> {
         let Some(turn) = self.store()?.find::<Turn>(turn_id)? else { return Ok(None) };
         if request.todo_id.as_ref().is_some_and(|id| *id != turn.todo_id)
             || request.goal_id.as_ref().is_some_and(|id| *id != turn.goal_id)
@@ -170,7 +154,9 @@ impl Project {
             })?),
             ExecutorRequest::Named(name) => match self.ready_executor(name) {
                 Err(error) if error.code == Code::NotFound => {
-                    Executor::Pack(self.pack(name).map_err(|_| error)?.name().into())
+                    let pack =
+                        self.pack(name).map_err(|fault| if fault.code == Code::NotFound { error } else { fault });
+                    Executor::Pack(pack?.name().into())
                 }
                 ready => ready.map(|_| Executor::Named(name.clone()))?,
             },
@@ -178,7 +164,8 @@ impl Project {
     }
 
     fn admit(&self, turn_id: &str, goal: &Goal, executor: Option<Executor>, request: &TurnRequest) -> Result<Turn> {
-        let capabilities = self.capabilities(&self.store()?.board(&goal.id, self.now())?)?;
+        let probed = self.store()?.board(&goal.id, self.now())?;
+        let lacks = self.lacks(&probed)?;
         // Even the owner's turn respects another agent's claim.
         let actor = if self.actor() == Actor::Owner { Actor::Operator } else { self.actor() };
         self.write(|tx| {
@@ -187,15 +174,17 @@ impl Project {
             let todo = match &request.todo_id {
                 Some(id) => current(tx, &board, id)?,
                 None => {
-                    let frontier = board.frontier(Some(actor.name()), &capabilities);
+                    let mut frontier = board.frontier(Some(actor.name()), &lacks);
+                    // What a todo that was added just now lacks is not known.
+                    frontier.retain(|todo| probed.todo(&todo.todo_id).is_some());
                     let first = frontier
                         .iter()
                         .find(|todo| ExecutorRequest::suits(executor.as_ref(), todo))
                         .or(frontier.first());
-                    first.copied().cloned().ok_or_else(|| nothing_to_run(&board, actor.name(), &capabilities))?
+                    first.copied().cloned().ok_or_else(|| nothing_to_run(&board, actor.name(), &lacks))?
                 }
             };
-            board.check_runnable(&todo, Some(actor.name()), &capabilities)?;
+            board.check_runnable(&todo, Some(actor.name()), &lacks)?;
             let executor = self.check_workable(&todo, executor)?;
             QuotaUse::check_free(&tx.quota_use(&goal.id, goal.quota, now)?, &goal.id)?;
 
@@ -247,9 +236,6 @@ impl Project {
         if let Some(check) = todo.validation.as_ref().and_then(|validation| validation.check.as_ref()) {
             self.runnable(check)?;
         }
-        if let Some(name) = &todo.pack {
-            policy::check_enabled(&self.registry()?.authority(name, Some(&todo.goal_id)), &self.pack(name)?.manifest)?;
-        }
         let id = &todo.todo_id;
         match executor.or_else(|| todo.pack.clone().map(Executor::Pack)) {
             Some(executor) if ExecutorRequest::suits(Some(&executor), todo) => Ok(executor),
@@ -267,7 +253,7 @@ impl Project {
     }
 }
 
-fn taken(turn: &Turn) -> Error {
+pub(super) fn taken(turn: &Turn) -> Error {
     let message = format!("turn {} belongs to {} and `{}`", turn.turn_id, turn.todo_id, turn.agent_id);
     Error::new(Code::Conflict, message, "Use a new turn id for new work.")
 }

@@ -17,29 +17,38 @@ pub(crate) fn object_in(stdout: &[u8], field: &str) -> Result<Option<Value>, Str
     let openings: Vec<&str> =
         starts.map(|start| text[start..].trim_start()).filter(|rest| rest.starts_with('{')).collect();
     let parse = |json: &str| serde_json::from_str::<Value>(json).ok();
+    let names_field = |text: &str| text.contains(&format!("\"{field}\"")) || text.contains(&format!("'{field}'"));
     let closing = openings.iter().find_map(|rest| parse(rest));
-    let on_one_line = openings.iter().filter_map(|rest| parse(rest.lines().next()?));
-    if let Some(found) = closing.clone().into_iter().chain(on_one_line).find(|object| object.get(field).is_some()) {
+    let ends_in_object = closing.is_some();
+    let on_one_line = openings.iter().filter_map(|rest| {
+        let (line, after) = rest.split_once('\n')?;
+        // An earlier result does not stand in for a later one that was cut off.
+        parse(line).filter(|_| !names_field(after))
+    });
+    if let Some(found) = closing.into_iter().chain(on_one_line).find(|object| object.get(field).is_some()) {
         return Ok(Some(found));
     }
     let last = text.lines().next_back().unwrap_or_default().trim_start();
-    if closing.is_some() {
+    if ends_in_object {
         Ok(None)
-    } else if last.contains(['\0', char::REPLACEMENT_CHARACTER]) {
+    } else if text.contains('\0') || last.contains(char::REPLACEMENT_CHARACTER) {
         Err("the output is not text".into())
-    } else if text.contains(&format!("\"{field}\""))
-        || text.contains(&format!("'{field}'"))
-        || (last.starts_with('{') && !last.starts_with("{'"))
-    {
+    } else if names_field(text) || (last.starts_with('{') && !last.starts_with("{'")) {
         Err("the output ends in something that is not one whole JSON object".into())
+    } else if last.ends_with('}') && names_field(&String::from_utf8_lossy(stdout)) {
+        Err(too_large())
     } else {
         Ok(None)
     }
 }
 
+fn too_large() -> String {
+    format!("it is larger than {} KiB", MAX_CANDIDATE_BYTES >> 10)
+}
+
 pub fn parse_candidate(value: Value) -> Result<Candidate, String> {
     if value.to_string().len() > MAX_CANDIDATE_BYTES {
-        return Err(format!("it is larger than {} KiB", MAX_CANDIDATE_BYTES >> 10));
+        return Err(too_large());
     }
     serde_json::from_value::<Candidate>(value).map_err(|cause| cause.to_string())?.sanitised()
 }
@@ -81,7 +90,10 @@ mod tests {
 
     #[test]
     fn garbage_is_refused() {
-        let outputs: [&[u8]; 7] = [
+        let huge = format!("{{\"result_kind\": \"repair_required\", \"summary\": \"{}\"}}", "x".repeat(200_000));
+        let outputs: [&[u8]; 9] = [
+            huge.as_bytes(),
+            b"{\"result_kind\": \"validated_completion\"}\n{\"result_kind\": \"repair_re",
             b"{not json",
             b"{\"result_kind\": \"validated_completion\"",
             b"{'result_kind': 'wait'}",

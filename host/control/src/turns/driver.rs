@@ -3,7 +3,7 @@
 use loopx_kernel::intent::{Intent, IntentState};
 use loopx_kernel::names::name_of;
 use loopx_kernel::todo::Todo;
-use loopx_kernel::turn::{Candidate, Executor, Phase, ResultKind, Slot, Turn};
+use loopx_kernel::turn::{Candidate, Phase, ResultKind, Slot, Turn};
 use loopx_kernel::{Code, Error, Result, safety};
 use loopx_store::Tx;
 
@@ -70,7 +70,7 @@ impl<'a> Driver<'a> {
 
     pub fn drive(mut self) -> Result<TurnReport> {
         let replayed = self.turn.next_phase().is_none();
-        if matches!(self.turn.executor, Executor::Agent(_)) && self.turn.completed_phases.is_empty() {
+        if self.turn.awaits_submission() {
             let message = format!("turn {} waits for `{}` to submit its result", self.turn.turn_id, self.turn.agent_id);
             return Err(Error::new(
                 Code::Conflict,
@@ -144,8 +144,8 @@ impl<'a> Driver<'a> {
     fn recompute_frontier(&mut self) -> Result<()> {
         let mut board = self.project.store()?.board(&self.turn.goal_id, self.project.now())?;
         board.turns.retain(|turn| turn.turn_id != self.turn.turn_id);
-        let capabilities = self.project.capabilities(&board)?;
-        let next = board.frontier(Some(&self.turn.agent_id), &capabilities).first().map(|todo| todo.todo_id.clone());
+        let lacks = self.project.lacks(&board)?;
+        let next = board.frontier(Some(&self.turn.agent_id), &lacks).first().map(|todo| todo.todo_id.clone());
         self.phase(|_, _, turn| {
             turn.next_todo_id = next;
             Ok(())
@@ -155,7 +155,8 @@ impl<'a> Driver<'a> {
     /// An agent that made progress keeps the todo. Otherwise a claim that the turn took ends with it.
     fn give_back_claim(&self, tx: &Tx<'_>, turn: &mut Turn) -> Result<()> {
         let board = tx.board(&turn.goal_id, self.project.now())?;
-        let Some(todo) = board.todo(&turn.todo_id).filter(|todo| todo.claim.is_some()) else { return Ok(()) };
+        let is_held = |todo: &&Todo| todo.claim.as_ref().is_some_and(|claim| claim.agent_id == turn.agent_id);
+        let Some(todo) = board.todo(&turn.todo_id).filter(is_held) else { return Ok(()) };
         let goes_on =
             self.verdict().result_kind == ResultKind::ValidatedProgress && board.blocking_gate(todo).is_none();
         if self.work.took_claim && !goes_on { tx.put(&Todo { claim: None, ..todo.clone() }) } else { Ok(()) }

@@ -6,7 +6,7 @@ use loopx_kernel::error::IoContext;
 use loopx_kernel::pack::reply::TurnBody;
 use loopx_kernel::result_event::ResultEvent;
 use loopx_kernel::safety::{self, MAX_PROSE};
-use loopx_kernel::todo::ValidationKind;
+use loopx_kernel::todo::{Board, ValidationKind};
 use loopx_kernel::turn::{Candidate, Executor, ExecutorReceipt, ResultKind};
 use loopx_kernel::{Code, Error, Object, Result, digest};
 use loopx_providers::command::End;
@@ -95,6 +95,7 @@ impl<'a> Driver<'a> {
     }
 
     pub fn invoke(&self, pack: &str, question: Question) -> Result<Invocation<'a>> {
+        self.project.check_may_work(pack, &self.turn.goal_id)?;
         let mut invocation =
             Invocation::new(self.project, self.project.pack(pack)?, question, Some(&self.turn.goal_id), Target::Store);
         invocation.turn = Some((self.turn.clone(), self.todo()?));
@@ -125,11 +126,20 @@ impl<'a> Driver<'a> {
             Executor::Command(digest) => self.project.kept_command(digest),
             Executor::Pack(_) | Executor::Agent(_) => Err(Error::internal("the turn has no command to run")),
         };
-        match command {
+        match self.check_unblocked().and(command) {
             Ok(command) => self
                 .run(&Runnable { timeout_seconds: self.work.timeout_seconds.or(command.timeout_seconds), ..command }),
             Err(error) => self.abandon(&error.message),
         }
+    }
+
+    /// A turn may be resumed long after its admission.
+    fn check_unblocked(&self) -> Result<()> {
+        let (board, id) = (self.project.store()?.board(&self.turn.goal_id, self.project.now())?, &self.turn.todo_id);
+        let others = Board { turns: Vec::new(), ..board };
+        others
+            .check_runnable(&self.todo()?, None, &[])
+            .map_err(|refusal| Error { message: format!("the executor was not started on {id}: {refusal}"), ..refusal })
     }
 
     /// None when the pack leaves the work to the caller's executor.
@@ -168,7 +178,11 @@ impl<'a> Driver<'a> {
         if finished.end != End::Exited(0) {
             self.work.fault = Some(format!("the executor {}; see {}", finished.end, project.location.show(&log)));
         } else if !finished.stdout.is_empty() {
-            files::replace(&project.local().turn_file(&turn.turn_id, "stdout"), &finished.stdout, Durability::Synced)?;
+            files::replace(
+                &project.local().turn_file(&turn.turn_id, super::STDOUT_FILE),
+                &finished.stdout,
+                Durability::Synced,
+            )?;
         }
         self.executed(if let End::Exited(code) = finished.end { Some(code) } else { None })
     }
@@ -203,7 +217,7 @@ impl<'a> Driver<'a> {
 
     pub fn type_result(&mut self) -> Result<()> {
         let failure = |why: String| Candidate::new(ResultKind::HostFailure, why);
-        let path = self.project.local().turn_file(&self.turn.turn_id, "stdout");
+        let path = self.project.local().turn_file(&self.turn.turn_id, super::STDOUT_FILE);
         let candidate = match (self.work.fault.clone(), self.turn.candidate.clone()) {
             (Some(fault), _) => failure(fault),
             (None, Some(given)) => given,

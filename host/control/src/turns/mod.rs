@@ -4,6 +4,8 @@ mod admission;
 mod candidate;
 mod driver;
 mod execute;
+mod lacks;
+mod own;
 mod recovery;
 mod until_idle;
 mod validate;
@@ -26,6 +28,10 @@ pub use until_idle::{LoopReport, Stop};
 pub(crate) use writeback::Completion;
 
 use crate::Project;
+
+/// Among a turn's local files: the project's files as the executor found them, and what it printed.
+const LISTING_FILE: &str = "files.json";
+const STDOUT_FILE: &str = "stdout";
 
 /// A turn's receipt, in brief.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -1,5 +1,6 @@
 //! Finishing the turns whose process has died.
 
+use loopx_kernel::names::name_of;
 use loopx_kernel::record::Record;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::todo::Board;
@@ -14,9 +15,19 @@ use crate::Project;
 /// An agent's own turn has no process; it lives for as long as the agent holds the todo.
 fn agent_is_working(board: &Board, turn: &Turn) -> bool {
     let claim = board.todo(&turn.todo_id).and_then(|todo| todo.claim.as_ref());
-    matches!(turn.executor, Executor::Agent(_))
-        && turn.completed_phases.is_empty()
-        && claim.is_some_and(|claim| claim.agent_id == turn.agent_id)
+    turn.awaits_submission() && claim.is_some_and(|claim| claim.agent_id == turn.agent_id)
+}
+
+impl Driver<'_> {
+    /// Fails an agent's own turn if the agent no longer holds the todo.
+    pub fn abandon_if_lapsed(&mut self) -> Result<()> {
+        if self.turn.awaits_submission()
+            && !agent_is_working(&self.project.store()?.board(&self.turn.goal_id, self.project.now())?, &self.turn)
+        {
+            return self.abandon("the agent's lease ended before it submitted a result");
+        }
+        Ok(())
+    }
 }
 
 impl Project {
@@ -51,12 +62,15 @@ impl Project {
             match &driver.turn.executor {
                 _ if !driver.turn.completed_phases.is_empty() => {}
                 Executor::Pack(_) => {}
-                Executor::Agent(_) => driver.abandon("the agent's lease ended before it submitted a result")?,
+                Executor::Agent(_) => driver.abandon_if_lapsed()?,
                 Executor::Named(_) | Executor::Command(_) => {
                     driver.abandon("loopx was stopped before the executor finished")?
                 }
             }
-            reports.push(driver.drive()?);
+            // Its agent may have renewed the lease since the board was read.
+            if !driver.turn.awaits_submission() {
+                reports.push(driver.drive()?);
+            }
         }
         Ok(reports)
     }
@@ -80,7 +94,8 @@ impl Project {
             .and_then(|()| self.finish_stopped(goal, |board, turn| !is_gated(board, turn)))
         {
             Ok(reports) => reports.iter().for_each(|report| {
-                self.warn(format!("turn {} had stopped, and was resumed: {}", report.turn_id, report.summary))
+                let (id, kind) = (&report.turn_id, name_of(&report.result_kind));
+                self.warn(format!("turn {id} had stopped; resumed, it gave {kind}: {}", report.summary))
             }),
             Err(error) if error.code == Code::Interrupted => return Err(error),
             Err(error) => self.warn(format!("a stopped turn was not resumed: {error}")),
@@ -94,11 +109,9 @@ impl Project {
             let goal = self.goal(goal_id)?;
             return self.recover_writes(&goal.id).and_then(|()| self.finish_stopped(&goal, |_, _| true));
         };
-        let turn = self.turn(goal_id, turn_id)?;
-        if matches!(turn.executor, Executor::Agent(_)) {
-            self.close_abandoned_turns(&self.goal_of(&turn, None)?)?;
-        }
-        let _lock = self.hold_turn(Some(turn_id))?;
-        Ok(vec![Driver::load(self, self.turn(goal_id, turn_id)?)?.drive()?])
+        let _lock = self.hold_turn(Some(&self.turn(goal_id, turn_id)?.turn_id))?;
+        let mut driver = Driver::load(self, self.turn(goal_id, turn_id)?)?;
+        driver.abandon_if_lapsed()?;
+        Ok(vec![driver.drive()?])
     }
 }

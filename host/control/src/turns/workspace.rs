@@ -50,7 +50,7 @@ impl Project {
 
 impl Driver<'_> {
     fn listing_file(&self) -> PathBuf {
-        self.project.local().turn_file(&self.turn.turn_id, "files.json")
+        self.project.local().turn_file(&self.turn.turn_id, super::LISTING_FILE)
     }
 
     /// Whether an executor may have begun to work.

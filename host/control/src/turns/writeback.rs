@@ -1,6 +1,7 @@
 //! The phase `durable_writeback`: the verdict, the todo's move and the pack's proposals, in one commit.
 
 use loopx_kernel::actor::Actor;
+use loopx_kernel::goal::GoalStatus;
 use loopx_kernel::result_event::{Outcome, RESULT_EVENT_SCHEMA, ResultEvent, TerminalState, ValidationStatus};
 use loopx_kernel::todo::{Move, Resume, Todo, TodoStatus};
 use loopx_kernel::turn::{Candidate, ResultKind, Turn};
@@ -42,6 +43,7 @@ impl Driver<'_> {
         invocation.turn = Some((self.turn.clone(), self.todo()?));
         let (mut written, validated) = (None, self.verdict());
         invocation.commit(&mut |tx, reply, applied| {
+            self.project.check_may_work(pack, &self.turn.goal_id)?;
             // If the pack was asked again, it may have changed its mind; but it cannot skip validation so.
             let verdict = match candidate_in(reply, pack)? {
                 Some(new) if new.result_kind.is_validated() && !validated.result_kind.is_validated() => {
@@ -70,8 +72,11 @@ impl Project {
             .clone()
             .unwrap_or_else(|| Candidate::new(ResultKind::HostFailure, "the executor gave no result"));
         let gate = board.blocking_gate(&todo);
-        if todo.status != TodoStatus::Open && !verdict.result_kind.is_failure() {
-            verdict = Candidate::new(ResultKind::UserActionRequired, todo.note.clone().unwrap_or_default());
+        if board.status == GoalStatus::Closed && !verdict.result_kind.is_failure() {
+            verdict = Candidate::new(ResultKind::HostFailure, "the goal was closed while the turn ran");
+        } else if todo.status != TodoStatus::Open && !verdict.result_kind.is_failure() {
+            // The owner rejected a gate meanwhile, which sent the todo to review.
+            verdict = Candidate::new(ResultKind::ReplanRequired, todo.note.clone().unwrap_or_default());
         } else if let Some(gate) = gate.filter(|_| verdict.result_kind.is_validated()) {
             if applied.gate_ids.contains(&gate.gate_id) {
                 verdict.result_kind = ResultKind::ValidatedProgress;
@@ -122,7 +127,9 @@ impl Project {
     ) -> Result<Result<Option<Move>, String>> {
         Ok(Ok(match verdict.result_kind {
             ResultKind::ValidatedCompletion => {
-                let successor = verdict.successor.clone().map(|text| Todo { text, ..heir(todo) });
+                // A pack's new work waits for the owner, by whatever way it is proposed.
+                let status = if todo.pack.is_some() { TodoStatus::Draft } else { TodoStatus::Open };
+                let successor = verdict.successor.clone().map(|text| Todo { text, status, ..heir(todo) });
                 Some(Move::Complete {
                     evidence: verdict.evidence.clone(),
                     successor: self.place_successor(tx, successor)?,

@@ -93,7 +93,12 @@ pub(super) fn unknown_effect(authority: &Authority<'_>, kind: &str) -> Error {
     authority.denial(Code::EffectNotDeclared, "allowed_actions", message, "A newer loopx may know it.".into())
 }
 
-/// For a pack that is about to read its state, or to take a turn.
+/// For a pack that takes part in a turn, whose result moves the todo.
+pub fn check_may_work(authority: &Authority<'_>, manifest: &Manifest) -> Result<()> {
+    authority.check(manifest, &Need { autonomy: Autonomy::Advisory, actions: Vec::new() })
+}
+
+/// For a pack that is about to read its state.
 pub fn check_enabled(authority: &Authority<'_>, manifest: &Manifest) -> Result<()> {
     authority.check(manifest, &Need { autonomy: Autonomy::SuggestOnly, actions: Vec::new() })
 }

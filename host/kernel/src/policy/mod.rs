@@ -9,7 +9,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-pub use authority::{ActionVerdict, check_enabled, explain};
+pub use authority::{ActionVerdict, check_enabled, check_may_work, explain};
 pub use clearance::{Call, Cleared};
 pub use outside::{authorise, preflight_failed};
 

@@ -38,6 +38,13 @@ pub struct Blocker {
     pub refusal: Error,
 }
 
+/// What a todo needs from the registry or the machine and does not have: a capability, its validator or its pack.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lack {
+    pub todo_id: String,
+    pub refusal: Error,
+}
+
 impl Board {
     /// Takes the live records, oldest first. Leases and deferrals whose time has come end here,
     /// so nothing has to run for them to end.
@@ -80,9 +87,9 @@ impl Board {
         self.gates.iter().find(|gate| gate.blocks(&todo.todo_id) || awaits(gate))
     }
 
-    /// With no `agent`, a claim holds nothing up. `capabilities` are those on offer now.
-    pub fn blocker(&self, todo: &Todo, agent: Option<&str>, capabilities: &[String]) -> Option<Blocker> {
-        let refusal = self.check_runnable(todo, agent, capabilities).err()?;
+    /// With no `agent`, a claim holds nothing up.
+    pub fn blocker(&self, todo: &Todo, agent: Option<&str>, lacks: &[Lack]) -> Option<Blocker> {
+        let refusal = self.check_runnable(todo, agent, lacks).err()?;
         let column = match todo.status {
             TodoStatus::Done | TodoStatus::Superseded => Column::Done,
             TodoStatus::Draft | TodoStatus::Review => Column::Review,
@@ -92,7 +99,7 @@ impl Board {
         Some(Blocker { column, refusal })
     }
 
-    pub fn check_runnable(&self, todo: &Todo, agent: Option<&str>, capabilities: &[String]) -> Result<()> {
+    pub fn check_runnable(&self, todo: &Todo, agent: Option<&str>, lacks: &[Lack]) -> Result<()> {
         let id = &todo.todo_id;
         if !matches!(todo.status, TodoStatus::Done | TodoStatus::Superseded) {
             self.status.check_active(&self.goal_id)?;
@@ -109,20 +116,13 @@ impl Board {
             return Err(claim.refusal(id));
         }
         self.turn_on(id).map_or(Ok(()), |turn| Err(turn.refusal()))?;
-        match todo.requires.iter().find(|needed| !capabilities.contains(needed)) {
-            Some(needed) => Err(Error::new(
-                Code::CapabilityNotReady,
-                format!("{id} requires `{needed}`, which nothing ready offers"),
-                "List it under a provider's or an executor's `capabilities`; `loopx provider list` shows what each lacks.",
-            )),
-            None => Ok(()),
-        }
+        lacks.iter().find(|lack| lack.todo_id == *id).map_or(Ok(()), |lack| Err(lack.refusal.clone()))
     }
 
     /// The todos that `agent` could run now: its own claims first, then by priority and age.
-    pub fn frontier(&self, agent: Option<&str>, capabilities: &[String]) -> Vec<&Todo> {
+    pub fn frontier(&self, agent: Option<&str>, lacks: &[Lack]) -> Vec<&Todo> {
         let mut runnable: Vec<&Todo> =
-            self.todos.iter().filter(|todo| self.check_runnable(todo, agent, capabilities).is_ok()).collect();
+            self.todos.iter().filter(|todo| self.check_runnable(todo, agent, lacks).is_ok()).collect();
         runnable.sort_by_key(|todo| todo.claim.as_ref().is_none_or(|claim| Some(claim.agent_id.as_str()) != agent));
         runnable
     }
@@ -163,9 +163,13 @@ fn check_open(todo: &Todo) -> Result<()> {
 impl Turn {
     pub fn refusal(&self) -> Error {
         let id = &self.turn_id;
-        let hint = format!(
-            "The turn's result moves the todo. If the turn has stopped, run `loopx turn resume --turn-id {id}`."
-        );
+        let hint = if self.awaits_submission() {
+            format!("`{}` ends it with `loopx turn submit --turn-id {id}`, or `loopx todo release`.", self.agent_id)
+        } else {
+            format!(
+                "The turn's result moves the todo. If the turn has stopped, run `loopx turn resume --turn-id {id}`."
+            )
+        };
         Error::new(Code::Conflict, format!("{} is being worked on in turn {id}", self.todo_id), hint)
     }
 }

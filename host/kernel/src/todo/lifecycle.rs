@@ -3,7 +3,6 @@
 use super::{ArtifactHandle, Board, Claim, Resume, Todo, TodoStatus};
 use crate::actor::Actor;
 use crate::names::name_of;
-use crate::turn::Executor;
 use crate::{Code, Error, Result};
 
 pub const DEFAULT_LEASE_SECONDS: u64 = 3_600;
@@ -138,8 +137,7 @@ impl Board {
         match self.turn_on(id).filter(|turn| Some(turn.turn_id.as_str()) != turn_id) {
             // An agent that is its own executor renews its lease, or gives the turn up.
             Some(turn)
-                if matches!(turn.executor, Executor::Agent(_))
-                    && turn.completed_phases.is_empty()
+                if turn.awaits_submission()
                     && matches!(step, Move::Claim { .. } | Move::Release)
                     && (turn.agent_id == actor.name() || *step == Move::Release) =>
             {
@@ -150,7 +148,7 @@ impl Board {
         }
     }
 
-    fn check_no_cycle(&self, todo_id: &str, resume: &Resume) -> Result<()> {
+    pub fn check_no_cycle(&self, todo_id: &str, resume: &Resume) -> Result<()> {
         let awaited = std::iter::successors(resume.todo(), |id| self.todo(id)?.resume.as_ref()?.todo());
         if awaited.take(self.todos.len() + 1).any(|id| id == todo_id) {
             return Err(Error::invalid(

@@ -3,7 +3,7 @@
 mod frontier;
 mod lifecycle;
 
-pub use frontier::{Blocker, Board, Column};
+pub use frontier::{Blocker, Board, Column, Lack};
 pub use lifecycle::{DEFAULT_LEASE_SECONDS, Move};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ pub struct Todo {
     /// A todo with none is not runnable.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub validation: Option<Validation>,
-    /// Capabilities that a ready provider or the executor must offer.
+    /// Capabilities that some ready provider or executor must offer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requires: Vec<String>,
     /// The pack that it is assigned to.
