@@ -18,7 +18,7 @@ const INHERITED: [&str; 6] = [
 
 static BUILT: LazyLock<PathBuf> = LazyLock::new(build);
 
-/// `misbehaving`, `missing_import`, `newer_version`, `newer_exports` or `core_module`.
+/// `misbehaving`, `scripted`, `missing_import`, `newer_version`, `newer_exports` or `core_module`.
 pub fn component(name: &str) -> PathBuf {
     let path = BUILT.join(name).with_extension("wasm");
     assert!(path.is_file(), "tests/packs has no `{name}`");

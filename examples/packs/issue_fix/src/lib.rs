@@ -3,9 +3,10 @@
 use std::io::BufRead;
 
 use loopx_sdk::prelude::*;
+use loopx_sdk::records::TodoStatus;
 
 const TRACK: Action = Action::new("track_fix", "Record how far a fix is").writes(&[Fix::COLLECTION]);
-const PLAN: Action = Action::new("plan_rework", "Draft a todo when a check fails").drafts_todos();
+const PLAN: Action = Action::new("plan_rework", "Draft a todo when a check fails").drafts_todos().moves_todos();
 
 /// Follows issues from patching to CI review.
 #[derive(Deserialize, JsonSchema)]
@@ -84,7 +85,7 @@ impl Pack for IssueFix {
     type Command = Command;
 
     fn command(&self, command: Command, cx: &Context) -> Result<Reply> {
-        let mut rework = None;
+        let mut rework = Vec::new();
         let fix = match command {
             Command::Track { issue, title } => match cx.rows::<Fix>().get(issue.as_str())? {
                 Some(fix) => Fix { title, ..fix },
@@ -92,6 +93,13 @@ impl Pack for IssueFix {
             },
             Command::Patch { issue, diff } => {
                 self.check_size(&diff)?;
+                if cx.allows(PLAN) {
+                    let todos = cx.todos().key_prefix(&format!("{issue}/")).all()?.into_iter();
+                    let drafts = todos.filter(|todo| todo.status == TodoStatus::Draft);
+                    rework.extend(
+                        drafts.map(|todo| PLAN.move_todo(TodoMove::supersede(todo.todo_id, "A new patch came"))),
+                    );
+                }
                 Fix { stage: Stage::LocalTests, patch: Some(diff.digest()?), evidence: None, ..tracked(&issue, cx)? }
             }
             Command::Check { issue, outcome, evidence } => {
@@ -104,8 +112,8 @@ impl Pack for IssueFix {
                 };
                 if stage == Stage::Patching && cx.allows(PLAN) {
                     let key = format!("{issue}/{}", fix.patch.as_deref().unwrap_or_default());
-                    rework =
-                        Some(PLAN.draft(TodoDraft::new(key, format!("Rework the patch for {issue}: see {evidence}"))));
+                    let text = format!("Rework the patch for {issue}: see {evidence}");
+                    rework.push(PLAN.draft(TodoDraft::new(key, text)));
                 }
                 Fix { stage, evidence: Some(evidence), ..fix }
             }

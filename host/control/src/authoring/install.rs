@@ -58,6 +58,9 @@ impl Addition {
             }
             text += "Grants that were approved for the old component are void with this one.\n";
         }
+        if self.enabled {
+            text += "The registry has it enabled, and it stays so.\n";
+        }
         text
     }
 }
@@ -113,7 +116,7 @@ impl Project {
             Some(pin) if pin.sha256 == pack.digest => AdditionStatus::Restored,
             Some(_) => AdditionStatus::Upgraded,
         };
-        let old = (status == AdditionStatus::Upgraded).then(|| self.pack_in(&registry, name).ok()).flatten();
+        let old = self.pack_in(&registry, name).ok();
         let old = old.as_ref().map(|old| &old.manifest);
         if old.is_some_and(|old| Upgrade::are_strangers(old, manifest)) {
             let hint =
@@ -121,11 +124,10 @@ impl Project {
             return Err(clash(name, "another pack here", hint));
         }
         let (mut edits, dropped) = fit_entries(document, manifest, status)?;
-        let mut newly_asks_for = Vec::new();
+        let before = old.map(powers).unwrap_or_default();
+        let newly_asks_for: Vec<_> = powers(manifest).into_iter().filter(|power| !before.contains(power)).collect();
         if status != AdditionStatus::Restored {
             self.check_stored_rows(old, manifest)?;
-            let before = old.map(powers).unwrap_or_default();
-            newly_asks_for = powers(manifest).into_iter().filter(|power| !before.contains(power)).collect();
             edits.push(Edit::Set(steps(&format!("/packs/{name}")), json!({"source": source, "sha256": pack.digest})));
         }
         let addition = Addition {

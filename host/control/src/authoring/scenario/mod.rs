@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use loopx_kernel::error::IoContext;
+use loopx_kernel::pack::manifest::Manifest;
+use loopx_kernel::registry::PackEntry;
 use loopx_kernel::{Code, Error, Result, safety, schema};
 use loopx_store::files::{self, Durability};
 use serde::{Deserialize, Serialize};
@@ -83,7 +85,17 @@ fn unreadable(fault: YamlError) -> Error {
     at_line(fault.line)(Error::invalid(fault.message, fault.hint))
 }
 
-fn read(path: &Path) -> Result<(String, Document, Scenario)> {
+/// The scratch registry is written as JSON, so its scalars must be read here as those of a registry file would be.
+fn coerce_entries(document: &mut Document, manifest: &Manifest) {
+    document.coerce("/entry", schemars::schema_for!(PackEntry).as_value());
+    let Some(settings) = &manifest.settings else { return };
+    document.coerce("/entry", settings);
+    for parent in ["/registry", "/registry/goals/0"] {
+        document.coerce(&format!("{parent}/domain_packs/{}", manifest.name), settings);
+    }
+}
+
+fn read(path: &Path, manifest: &Manifest) -> Result<(String, Document, Scenario)> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(yaml::MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
@@ -94,6 +106,7 @@ fn read(path: &Path) -> Result<(String, Document, Scenario)> {
     let text = yaml::decode(&bytes).map_err(unreadable)?;
     let (mut document, shape) = (yaml::parse(&text).map_err(unreadable)?, schemars::schema_for!(Scenario).to_value());
     document.coerce("", &shape);
+    coerce_entries(&mut document, manifest);
     schema::validate(&shape, &document.value)
         .map_err(|fault| at_line(document.line_of(&fault.pointer))(Error::invalid(fault.message, fault.hint)))?;
     let scenario = Scenario::deserialize(&document.value)
@@ -102,7 +115,7 @@ fn read(path: &Path) -> Result<(String, Document, Scenario)> {
 }
 
 fn play(host: &Host, pack: &Arc<Pack>, path: &Path, update: bool, reports: &mut Vec<CallReport>) -> Result<()> {
-    let (text, document, scenario) = read(path)?;
+    let (text, document, scenario) = read(path, &pack.manifest)?;
     let stage = Stage::set(host, pack, &scenario, &document)?;
     let mut edits = Vec::new();
     for (index, call) in scenario.calls.iter().enumerate() {

@@ -1,0 +1,133 @@
+//! `pack replay`.
+
+use serde_json::{Value, json};
+
+use crate::scripted::{component, fingerprint, first, manifest, misbehaving, project_with, second};
+use crate::support::{Project, text};
+
+fn counts(replay: &Value) -> [u64; 3] {
+    ["identical", "changed", "not_replayable"].map(|count| replay[count].as_u64().unwrap())
+}
+
+fn checked() -> Project {
+    let project = project_with("checker", first());
+    for name in ["search", "slow-login", "export", "search"] {
+        project.ok(&format!("checker check --goal-id g --name {name}"));
+    }
+    project
+}
+
+#[test]
+fn an_upgrade_that_changes_one_verdict_shows_as_exactly_that() {
+    let project = checked();
+    project.write("second.wasm", component(&manifest(), "lo\""));
+    let before = fingerprint(&project.root);
+    assert_eq!(counts(&project.ok("pack replay")), [4, 0, 0]);
+    let replay = project.ok("pack replay --with second.wasm");
+    assert_eq!(counts(&replay), [3, 1, 0]);
+    let only = json!([{"pointer": "proposals/0/put_row/row/verdict", "before": "fail", "after": "pass"}]);
+    assert_eq!(replay["changes"][0]["differences"], only);
+    assert_eq!(counts(&project.ok("pack replay --with second.wasm --last 2")), [2, 0, 0]);
+    assert_eq!(fingerprint(&project.root), before);
+
+    project.ok("pack add second.wasm --as-owner");
+    project.ok("checker check --goal-id g --name slow-login");
+    project.ok("pack remove checker --as-owner");
+    assert_eq!(counts(&project.ok("pack replay checker")), [5, 0, 0]);
+    project.refused("pack replay chekcer", "not_found");
+}
+
+#[test]
+fn an_upgrade_that_needs_a_new_argument_would_refuse_old_calls() {
+    let project = checked();
+    let arguments = json!([{"name": "name", "type": "token"}, {"name": "unit", "type": "token", "required": true}]);
+    project.write("second.wasm", second(|it| it["commands"][0]["arguments"] = arguments));
+    let replay = project.ok("pack replay --with second.wasm");
+    assert_eq!(counts(&replay), [0, 4, 0]);
+    assert_eq!(replay["changes"][0]["error"], "`check` needs `unit`");
+}
+
+#[test]
+fn another_registry_changes_the_policys_verdicts_both_ways() {
+    let project = checked();
+    project.write("open.yaml", project.registry());
+    project.ok("pack enable checker --deny record --as-owner");
+    project.refused("checker check --goal-id g --name late", "action_not_allowed");
+    project.ok("pack disable checker --as-owner");
+    project.refused("checker check --goal-id g --name later", "pack_disabled");
+    assert_eq!(counts(&project.ok("pack replay")), [6, 0, 0]);
+
+    let opened = project.ok("pack replay --with-registry open.yaml");
+    assert_eq!(counts(&opened), [4, 2, 0]);
+    let verdict = |before| json!({"pointer": "verdict", "before": before, "after": "admitted"});
+    assert_eq!(opened["changes"][0]["differences"], json!([verdict("action_not_allowed")]));
+    let sees_rows = json!({"pointer": "reply/output/earlier", "before": 0, "after": 3});
+    assert_eq!(opened["changes"][1]["differences"], json!([verdict("pack_disabled"), sees_rows]));
+    assert_eq!(counts(&project.ok("pack replay --with-registry .loopx/registry.yaml")), [1, 5, 0]);
+    project.refused("pack replay --with-registry absent.yaml", "not_found");
+}
+
+#[test]
+fn a_call_whose_file_has_changed_is_not_replayable() {
+    let project = project_with("misbehaving", misbehaving());
+    let file = project.write("ask.json", r#"[{"action": "plan", "draft_todo": {"key": "k", "text": "Look"}}]"#);
+    project.ok("misbehaving propose --goal-id g --file ask.json");
+    (0..3).for_each(|_| drop(project.ok("misbehaving increment --goal-id g")));
+    assert_eq!(counts(&project.ok("pack replay")), [4, 0, 0]);
+    project.write("ask.json", project.read("ask.json").replace("Look", "Leap"));
+    let replay = project.ok("pack replay");
+    assert_eq!(counts(&replay), [3, 0, 1]);
+    assert_eq!(replay["skipped"][0]["reason"], "its input file `ask.json` has changed");
+    std::fs::remove_file(file).unwrap();
+    assert!(project.shown("pack replay").contains("`ask.json` is gone"));
+}
+
+#[test]
+fn a_call_whose_glob_now_finds_other_files_is_not_replayable() {
+    let project = Project::with(crate::support::PLAIN);
+    project.ok("pack enable ml_experiment --autonomy advisory --allow ingest_metrics --as-owner");
+    project.write("in/wide/seed1.json", r#"{"auc": 0.7}"#);
+    project.ok("ml-experiment ingest --goal-id g --experiment-id e --glob 'in/*/seed*.json'");
+    assert_eq!(counts(&project.ok("pack replay")), [1, 0, 0]);
+    project.write("in/wide/seed2.json", r#"{"auc": 0.8}"#);
+    let replay = project.ok("pack replay");
+    assert_eq!(counts(&replay), [0, 0, 1]);
+    assert!(text(&replay["skipped"][0]["reason"]).contains("looked for"));
+}
+
+#[test]
+fn turns_and_sends_replay_with_their_grants_and_send_nothing() {
+    let project = Project::with(&format!(
+        "{}    domain_packs:
+      document_delivery:
+        enabled: true
+        autonomy: delivery
+        allowed_actions: [record_draft, request_approval, deliver_document]
+        providers: [outbox]
+providers:
+  outbox: {{kind: directory, path: outbox, targets: {{team: team}}}}
+executors:
+  writer: {{command: [cat, candidate.json]}}
+",
+        crate::support::PLAIN
+    ));
+    project.write("out/memo.md", "A memo.");
+    let data = json!({"path": "out/memo.md", "digest": loopx_kernel::digest::of_bytes("A memo.")});
+    project.write("candidate.json", json!({"result_kind": "validated_progress", "data": data}).to_string());
+    std::fs::create_dir(project.root.join("outbox")).unwrap();
+    ["outbox", "writer"].into_iter().for_each(|name| project.install(name));
+    project.add_todo("--pack document_delivery");
+    project.ok("turn run --executor writer");
+    project.ok(&format!("gate approve --gate-id {} --as-owner", project.open_gate()));
+    assert_eq!(project.ok("turn run")["turn"]["result_kind"], "validated_completion");
+
+    project.ok("provider disable outbox --as-owner");
+    std::fs::remove_dir_all(project.root.join("outbox")).unwrap();
+    project.write("advisory.yaml", project.registry().replace("autonomy: delivery", "autonomy: advisory"));
+    let before = fingerprint(&project.root);
+    let replay = project.ok("pack replay");
+    assert_eq!(counts(&replay), [3, 0, 0], "{replay}");
+    assert_eq!(counts(&project.ok("pack replay --with-registry .loopx/registry.yaml")), [3, 0, 0]);
+    assert!(!project.ok("pack replay --with-registry advisory.yaml")["changes"].as_array().unwrap().is_empty());
+    assert_eq!(fingerprint(&project.root), before);
+}

@@ -1,0 +1,137 @@
+//! `pack test`.
+
+use serde_json::{Value, json};
+
+use crate::scripted::{first, misbehaving};
+use crate::support::{Project, reply, repository, text};
+
+const TEST: &str = "pack test --component c.wasm";
+const FILE: &str = "scenarios/a.yaml";
+
+fn folder(component: Vec<u8>, scenario: &str) -> Project {
+    let project = Project::empty();
+    project.write("c.wasm", component);
+    project.write(FILE, scenario);
+    project
+}
+
+fn failed(project: &Project, line: &str) -> Value {
+    project.refused(line, "check_failed")["scenarios"][0].take()
+}
+
+#[test]
+fn the_built_in_packs_pass_their_scenarios() {
+    for pack in ["ml_experiment", "document_delivery"] {
+        let mut command = Project::empty();
+        command.root = repository().join("packs").join(pack);
+        let report = command.ok(&format!("pack test --pack {pack}"));
+        let call = &report["scenarios"][0]["calls"][0];
+        assert!(call["fuel"].as_u64() > Some(0) && call["memory_bytes"].as_u64() > Some(0), "{report}");
+    }
+}
+
+#[test]
+fn a_wrong_expectation_shows_a_diff_and_update_renews_only_what_was_named() {
+    let scenario = "# Mine.
+calls:
+  - command: check
+    arguments: {name: slow}
+    expect:
+      proposals: [{put_row: {row: {verdict: pass}}}]
+  - command: check
+    arguments: {name: quick}
+";
+    let project = folder(first(), scenario);
+    let calls = failed(&project, TEST)["calls"].take();
+    let difference = json!([{"pointer": "proposals/0/put_row/row/verdict", "before": "pass", "after": "fail"}]);
+    assert_eq!((&calls[0]["differences"], &calls[0]["line"]), (&difference, &json!(3)));
+    assert!(text(&calls[1]["error"]).contains("no `expect`"));
+    assert!(project.shown(TEST).contains(r#"verdict: expected "pass", got "fail""#));
+    assert_eq!(project.read(FILE), scenario);
+
+    project.ok(&format!("{TEST} --update"));
+    let updated = project.read(FILE);
+    assert!(updated.starts_with(&scenario.replace("pass", "fail")) && updated.contains("earlier: 1"), "{updated}");
+    project.ok(TEST);
+    assert!(!project.root.join(".loopx").exists());
+}
+
+#[test]
+fn a_panic_shows_its_message_and_line_and_is_never_a_snapshot() {
+    let project = folder(misbehaving(), "calls: [{command: panic}]\n");
+    let error = failed(&project, &format!("{TEST} --update"))["calls"][0]["error"].take();
+    assert!(text(&error).contains("panicked at greedy.rs:") && text(&error).contains("says: "), "{error}");
+    assert_eq!(project.read(FILE), "calls: [{command: panic}]\n");
+}
+
+#[test]
+fn the_real_limits_policy_and_a_fixed_clock_apply() {
+    let scenario = "
+now: 2031-02-03T04:05:06Z
+entry: {limits: {fuel: 50_000_000}, allowed_actions: [write_note]}
+calls:
+  - {command: endless-loop, expect: {verdict: pack_fuel_exhausted}}
+  - {command: private-path, expect: {verdict: not_public_safe}}
+  - {command: undeclared-action, expect: {verdict: action_not_declared}}
+  - {command: count, expect: {output: {rows: 0}}}
+  - {command: entropy, expect: {verdict: admitted}}
+  - {command: echo, expect: {output: {context: {now: 2031-02-03T04:05:06Z}}}}
+";
+    folder(misbehaving(), scenario).ok(TEST);
+}
+
+#[test]
+fn nothing_in_a_scenarios_registry_runs() {
+    let project = folder(misbehaving(), "");
+    let touch = json!(["touch", project.root.join("ran")]);
+    let grant = json!({"provider": "p", "operations": ["launch"], "target": "t", "uses": 1, "valid_seconds": 60});
+    let ask = json!([{"action": "ask", "open_gate": {"key": "k", "question": "May I?", "grant": grant}}]);
+    let call = json!({"provider": "p", "operation": "launch", "key": "k", "target": "t"});
+    let launch = json!([{"action": "operate", "call_provider": call}]);
+    let entry =
+        json!({"enabled": true, "autonomy": "delivery", "allowed_actions": ["ask", "operate"], "providers": ["p"]});
+    let propose = |file, approve, verdict| json!({"command": "propose", "arguments": {"file": file}, "approve": approve, "expect": {"verdict": verdict}});
+    let scenario = json!({
+        "registry": {
+            "goals": [{"id": "g", "domain_packs": {"misbehaving": entry}}],
+            "providers": {"p": {"kind": "process", "operations": {"launch": {"command": touch}}}},
+            "executors": {"e": {"command": touch}},
+        },
+        "files": {"ask": ask.to_string(), "launch": launch.to_string()},
+        "calls": [
+            propose("launch", json!([]), "owner_gate_required"),
+            propose("ask", json!([]), "admitted"),
+            propose("launch", json!(["gate-1"]), "admitted"),
+        ],
+    });
+    project.write(FILE, scenario.to_string());
+    let scratch = project.root.join("scratch");
+    std::fs::create_dir(&scratch).unwrap();
+    let report = reply(&project.command(TEST).env("TMPDIR", &scratch).output().unwrap());
+    assert_eq!(report["ok"], true, "{report}");
+    assert!(!project.root.join("ran").exists());
+    assert_eq!(std::fs::read_dir(scratch).unwrap().count(), 0);
+}
+
+#[test]
+fn a_bad_scenario_names_its_line_and_writes_nowhere() {
+    let project = folder(first(), "");
+    let outside = project.root.join("outside");
+    for (line, words) in [
+        ("filez: {}".into(), "Did you mean `files`?"),
+        ("files: {../outside: x}".into(), "not a path inside"),
+        ("files: {.loopx/registry.yaml: x}".into(), "not a path inside"),
+        (format!("files: {}", json!({outside.to_str().unwrap(): "x"})), "not a path inside"),
+        ("rows: {check: []}".into(), "Did you mean `checks`?"),
+        ("rows: {checks: [{schema_version: v9}]}".into(), "unknown `schema_version`"),
+        ("entry: {limt: 1}".into(), "Did you mean `limit`"),
+        ("registry: {packs: {other: {source: x, sha256: y}}}".into(), "pins packs"),
+        ("calls: []".to_owned(), "calls"),
+    ] {
+        project.write(FILE, format!("calls: [{{command: check}}]\n{line}\n"));
+        let error = failed(&project, TEST)["error"].take();
+        assert!(text(&error).starts_with("line 2: ") && text(&error).contains(words), "{line}: {error}");
+    }
+    assert!(!outside.exists());
+    project.refused("pack test elsewhere", "not_found");
+}
