@@ -24,7 +24,7 @@ fn run_example(kind: &str) -> Vec<String> {
     let todo = project.approved_sweep();
     let question = project.run_to_gate();
     says(&question, "Promote large_forest");
-    says(&question, "accuracy improved by +0.0");
+    says(&question, "on the holdout: improved");
     assert!(!project.root.join("production").exists());
     let retired = &project.ok("ml-experiment compare --goal-id digits --arm single_tree")["comparison"];
     assert_eq!((text(&retired["lane"]), text(&retired["primary_metric_status"])), ("retired", "regressed"));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    MetricFile, ReadError, Warning,
+    MetricFile, ReadError, RunStatus, Warning,
     names::{self, Role},
     row::Kind,
     sheet::Sheet,
@@ -66,7 +66,9 @@ impl Sheet<'_> {
             }
         }
         file.warnings.truncate(20);
-        if self.rows == 0 || (self.options.wanted.is_empty() && file.metrics.is_empty()) {
+        // A run that says it has not ended well may simply not have logged anything yet.
+        let may_be_empty = matches!(file.status, Some(RunStatus::Unfinished | RunStatus::Failed));
+        if (self.rows == 0 && !may_be_empty) || (self.options.wanted.is_empty() && file.metrics.is_empty()) {
             let cause = file.warnings.first().map(|warning| format!(" ({})", warning.message)).unwrap_or_default();
             return Err(ReadError::new(
                 "no_metrics",

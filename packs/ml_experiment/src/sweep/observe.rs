@@ -78,12 +78,13 @@ pub struct Seen {
     pub id: Option<String>,
 }
 
-/// Counts every run by its state, and lists the first few. Those that have no result come first.
+/// Counts every run by its state, and lists a few. Jobs without a result come first, and runs without a job last.
 pub fn report(experiment_id: &str, seen: &[Seen], warnings: &[String], board: Option<&Board>) -> Result<Reply> {
     let metric = board.map_or("value", |board| &board.primary_metric);
     let (mut states, mut runs, mut rows) = (object! {}, Vec::new(), Vec::new());
-    for with_result in [false, true] {
-        for Seen { run, state, id } in seen.iter().filter(|it| it.run.has_ended_well() == with_result) {
+    let rank = |it: &Seen| if it.id.is_none() { 2 } else { u8::from(it.run.has_ended_well()) };
+    for wanted in 0..=2 {
+        for Seen { run, state, id } in seen.iter().filter(|it| rank(it) == wanted) {
             states[state] = (states[state].as_u64().unwrap_or(0) + 1).into();
             if runs.len() < SHOWN {
                 let value = run.value(metric);

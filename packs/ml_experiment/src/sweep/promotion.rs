@@ -47,7 +47,7 @@ impl Progress<'_> {
         let prefix = format!("{id}/{arm}/sync/");
         let earlier = self.writes(&prefix, &[Operation::Sync]);
         let done = |how: &str| {
-            let summary = format!("Sweep {id}: the owner promoted {arm}{how}. On the holdout it {finding}.");
+            let summary = format!("Sweep {id}: the owner promoted {arm}{how}. On the holdout: {finding}.");
             Ok(Candidate::completion(summary).evidence(format!("results:{id}:{arm}:holdout")).into())
         };
         let mut remark = remark.to_owned();
@@ -90,7 +90,7 @@ impl Progress<'_> {
         let (metric, baseline) = (&self.setup.board.primary_metric, self.setup.board.baseline());
         let effect = if syncs { " and sync it to production" } else { "" };
         let question = format!(
-            "Promote {arm} of sweep {id}{effect}? Against {baseline} on the holdout, {metric} {finding}.{remark}"
+            "Promote {arm} of sweep {id}{effect}? Its {metric} against {baseline} on the holdout: {finding}.{remark}"
         );
         let gate = self.gate(&kind, question)?;
         let proposal = if syncs {

@@ -1,11 +1,12 @@
 //! The `sweep` setting. It is part of the pack's registry entry, so editing it voids every grant.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use loopx_sdk::Object;
 use loopx_sdk::prelude::*;
+use schemars::{Schema, SchemaGenerator};
 
+use crate::compact::object;
 use crate::run::{Params, Split};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -17,11 +18,13 @@ pub struct Sweep {
     /// Needed only where several listed providers can launch.
     pub provider: Option<String>,
     /// The parameters of each arm, the board's baseline among them.
-    #[schemars(with = "BTreeMap<String, Object>")]
+    #[schemars(schema_with = "arms")]
     pub arms: Object,
     /// The parameters that choose the evaluation data.
+    #[schemars(schema_with = "parameters")]
     pub eval: Object,
     /// The parameters that choose the holdout data.
+    #[schemars(schema_with = "parameters")]
     pub holdout: Object,
     /// The seeds that every arm starts with.
     #[schemars(range(min = 2, max = 100))]
@@ -45,6 +48,18 @@ pub struct Sweep {
     /// How long an approval holds.
     #[schemars(range(min = 1, max = 8784))]
     pub approval_hours: u32,
+}
+
+fn parameters(_: &mut SchemaGenerator) -> Schema {
+    map_of(object! { "type": ["string", "number", "boolean"] })
+}
+
+fn arms(generator: &mut SchemaGenerator) -> Schema {
+    map_of(parameters(generator).to_value())
+}
+
+fn map_of(values: Value) -> Schema {
+    Schema::try_from(object! { "type": "object", "additionalProperties": values }).unwrap_or_default()
 }
 
 impl Default for Sweep {

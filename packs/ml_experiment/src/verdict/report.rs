@@ -53,7 +53,7 @@ impl Verdict {
         }
     }
 
-    /// Such as `improved by +0.012 (95% interval +0.008 to +0.016, 5 seeds)`.
+    /// Such as `improved, +0.012 (95% interval +0.008 to +0.016, 5 seeds)`.
     pub fn finding(&self) -> String {
         let status = name_of(self.status);
         let seeds = count(self.evidence.seeds(), "seed");

@@ -17,7 +17,7 @@ fn without_a_metric_it_lists_them() {
     let acc = json!({"name": "acc", "count": 1, "last": 0.5});
     assert_eq!(
         run(json!({})).unwrap(),
-        json!({"file": "log.csv", "format": "csv", "metrics": [loss, acc], "warnings": []})
+        json!({"file": "log.csv", "format": "csv", "metrics": [loss, acc], "notes": []})
     );
 }
 

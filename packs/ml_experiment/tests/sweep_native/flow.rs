@@ -78,7 +78,7 @@ fn without_sync_the_promotion_gate_grants_nothing() {
     lab.host.context.contract.allowed_actions.retain(|name| name != "sync_to_production");
     lab.run();
     assert_eq!(lab.open_gate().unwrap().grant, None);
-    ends(lab.approve().run(), ValidatedCompletion, "promoted good. On the holdout it improved");
+    ends(lab.approve().run(), ValidatedCompletion, "promoted good. On the holdout: improved");
     assert_eq!(lab.sent(Sync, "").len(), 0);
 }
 

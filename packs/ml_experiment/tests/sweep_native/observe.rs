@@ -12,6 +12,7 @@ fn it_records_the_jobs_that_have_ended_and_starts_none() {
     lab.misbehave(|call| is(call, Operation::Poll, "good/eval/seed2").then(|| job(JobState::Running)));
     let output = lab.host.command("observe", json!({})).unwrap().output;
     assert_eq!(output["states"], json!({"done": 3, "running": 1, "due": 6}));
+    assert_eq!([0, 1, 4].map(|line| &output["runs"][line]["state"]), ["running", "done", "due"]);
     let run = lab.host.collection("runs")[0].clone();
     assert_eq!((&run["status"], &run["lineage"]["task_id"]), (&json!("finished"), &json!("fx-1")));
     assert_eq!(run["metrics"]["auc"]["value"], 0.7 + noise("exp/baseline/eval/seed1"));
@@ -69,4 +70,17 @@ fn a_trackers_run_is_never_counted_twice_or_under_another_seed() {
     }
     lab.host.command("observe", flags(json!({"run_id": ["s1"], "replace": true}))).unwrap();
     assert_eq!(lab.host.collection("runs")[0]["lineage"]["task_id"], "s1");
+}
+
+#[test]
+fn a_trackers_run_that_has_logged_nothing_is_recorded_unless_it_claims_to_be_finished() {
+    for (status, recorded) in [("RUNNING", Ok("unfinished")), ("FAILED", Ok("failed")), ("FINISHED", Err("no_metrics"))]
+    {
+        let mut lab = with_tracker();
+        let reply = json!({"run": {"info": {"status": status}, "data": {}}}).to_string();
+        lab.misbehave(move |_| Some(Answer::File(reply.clone().into())));
+        let observed = lab.host.command("observe", flags(json!({"run_id": ["r1"]})));
+        let state = observed.map(|reply| reply.output["runs"][0]["state"].clone()).map_err(|failure| failure.code);
+        assert_eq!(state, recorded.map(Value::from).map_err(String::from));
+    }
 }
