@@ -14,7 +14,6 @@ mod writeback;
 
 pub(crate) use admission::nothing_to_run;
 pub use admission::{ExecutorRequest, TurnRequest};
-#[allow(unused_imports, reason = "soon")]
 pub(crate) use candidate::object_in;
 pub use candidate::{MAX_CANDIDATE_BYTES, parse_candidate, read_output};
 pub use execute::TurnInput;
