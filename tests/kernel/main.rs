@@ -1,5 +1,22 @@
-//! The product, end to end: through the binary and real components.
+//! Goals, todos, gates, quota, turns and delivery, through the binary and real components.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
 #[path = "../support/mod.rs"]
 mod support;
+
+mod common;
+mod crashes;
+mod documents;
+mod executors;
+mod gates;
+mod grants;
+mod launches;
+mod model;
+mod overview;
+mod own_turns;
+mod providers;
+mod results;
+mod scope;
+mod todos;
+mod until_idle;
+mod yard;

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::record::Record;
 use crate::result_event::ValidationStatus;
@@ -132,6 +133,7 @@ impl Candidate {
         if self.data.values().any(nesting::is_too_deep) {
             return Err(format!("`data` nests deeper than {} levels", nesting::MAX_DEPTH));
         }
+        self.data.values_mut().for_each(redact_private);
         if let Some((pointer, shape)) = safety::find_in_object(&self.data) {
             return Err(format!("`data{pointer}` holds {shape}"));
         }
@@ -144,6 +146,16 @@ impl Candidate {
         self.next_action = self.next_action.map(scrub);
         self.successor = self.successor.map(scrub).filter(|text| !text.is_empty());
         Ok(self)
+    }
+}
+
+/// A private path is the pack's to refuse, with a verdict that fits; it must only not be stored.
+fn redact_private(value: &mut Value) {
+    match value {
+        Value::String(text) if safety::find(text).is_some() => *text = safety::reference(text, 0),
+        Value::Array(items) => items.iter_mut().for_each(redact_private),
+        Value::Object(object) => object.values_mut().for_each(redact_private),
+        _ => {}
     }
 }
 

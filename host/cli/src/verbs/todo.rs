@@ -3,7 +3,9 @@
 use clap::{ArgGroup, Args, Subcommand};
 use loopx_control::todos::{NewTodo, Successor, TodoRef};
 use loopx_control::{CheckRequest, Project, Watch};
-use loopx_kernel::todo::{DEFAULT_LEASE_SECONDS, Move, Priority, Resume, ValidationKind};
+use loopx_kernel::markdown::inline;
+use loopx_kernel::names::name_of;
+use loopx_kernel::todo::{DEFAULT_LEASE_SECONDS, Move, Priority, Resume, Todo, ValidationKind};
 use loopx_kernel::{Result, Time};
 
 use super::{named, seconds};
@@ -243,8 +245,26 @@ impl TodoVerb {
                 )
             }
         };
-        Ok(Reply::of("todo", todo?))
+        todo.map(|todo| Reply::of("todo", &todo).with_text(describe(&todo)))
     }
+}
+
+fn describe(todo: &Todo) -> String {
+    let id = &todo.todo_id;
+    let detail = match (&todo.successor, &todo.claim, &todo.resume) {
+        (Some(next), ..) => format!(" (successor: {next})"),
+        (_, Some(claim), _) => format!(" (claimed by {} until {})", claim.agent_id, claim.expires_at),
+        (.., Some(Resume::At(at))) => format!(" (until {at})"),
+        (.., Some(Resume::Todo(awaited) | Resume::Gate(awaited))) => format!(" (until {awaited})"),
+        _ => String::new(),
+    };
+    let unchecked = match (&todo.validation, &todo.successor) {
+        (None, None) => format!(
+            "It names no validation, so no turn can run it. Give it one: `loopx todo supersede --todo-id {id} --validation-command ...`.\n"
+        ),
+        _ => String::new(),
+    };
+    format!("{id} is {}{detail}: {}\n{unchecked}", name_of(&todo.status), inline(&todo.text))
 }
 
 fn list(project: &Project, goal: &GoalFlag, ended: usize, validation: bool) -> Result<Reply> {

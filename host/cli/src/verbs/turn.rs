@@ -127,13 +127,8 @@ impl From<Choice> for TurnRequest {
 fn line(report: &TurnReport) -> String {
     let kind = report.result_kind.map_or("is under way".into(), |kind| format!("ended in {}", name_of(&kind)));
     let again = if report.replayed { ", earlier; nothing ran now" } else { "" };
-    format!(
-        "Turn {} on {} {kind} (slot {}{again}): {}\n",
-        report.turn_id,
-        report.todo_id,
-        name_of(&report.slot),
-        inline(&report.summary)
-    )
+    let summary = if report.summary.is_empty() { ".".into() } else { format!(": {}", inline(&report.summary)) };
+    format!("Turn {} on {} {kind} (slot {}{again}){summary}\n", report.turn_id, report.todo_id, name_of(&report.slot))
 }
 
 pub fn reported(report: TurnReport) -> Result<Reply> {

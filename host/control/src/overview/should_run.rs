@@ -39,16 +39,26 @@ impl Project {
         let (quota, agent) = (self.quota(goal)?, agent.unwrap_or(loopx_kernel::actor::OPERATOR));
         let is_free = |todo_id: &str| board.todo(todo_id).is_none_or(|todo| board.blocking_gate(todo).is_none());
         let stopped = self.stopped_turns(board).into_iter().find(|turn| is_free(&turn.todo_id));
+        // An agent that has lost its context is led back to the turn that it began.
+        let begun = board
+            .turns
+            .iter()
+            .find(|turn| turn.awaits_submission() && turn.agent_id == agent && is_free(&turn.todo_id));
         let todo = stopped
+            .or(begun)
             .and_then(|turn| board.todo(&turn.todo_id))
             .or_else(|| board.frontier(Some(agent), lacks).first().copied());
-        let advice: Result<(String, String), Error> = match (stopped, todo) {
-            (Some(turn), _) => Ok((
+        let advice: Result<(String, String), Error> = match (stopped, begun, todo) {
+            (Some(turn), ..) => Ok((
                 format!("turn {} stopped before it finished", turn.turn_id),
                 format!("loopx turn resume --turn-id {}", turn.turn_id),
             )),
-            (None, None) => Err(nothing_to_run(board, agent, lacks)),
-            (None, Some(todo)) => quota.check_free(&goal.id).map(|()| {
+            (None, Some(turn), _) => Ok((
+                format!("turn {} is begun, and waits for your result", turn.turn_id),
+                format!("loopx turn submit --turn-id {}", turn.turn_id),
+            )),
+            (None, None, None) => Err(nothing_to_run(board, agent, lacks)),
+            (None, None, Some(todo)) => quota.check_free(&goal.id).map(|()| {
                 let executor = if todo.pack.is_some() { "" } else { " -- COMMAND" };
                 (
                     format!("{} is first in line, and a slot is free", todo.todo_id),

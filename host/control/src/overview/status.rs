@@ -38,10 +38,10 @@ pub struct Status {
     pub counts: Columns<usize>,
     /// The first few todos of each column.
     pub board: Columns<Vec<Card>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub packs: Vec<PackView>,
     /// Packs that might help, and are not enabled.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub suggestions: Vec<String>,
 }
 

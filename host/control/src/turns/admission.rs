@@ -60,7 +60,8 @@ fn new_turn_id() -> Result<String> {
 pub(crate) fn nothing_to_run(board: &Board, agent: &str, lacks: &[Lack]) -> Error {
     let gate = board.gates.iter().find(|gate| gate.covers_goal()).map(|gate| gate.refusal("the goal"));
     let blockers = board.todos.iter().filter_map(|todo| board.check_runnable(todo, Some(agent), lacks).err());
-    let likeliest = blockers.min_by_key(|refusal| refusal.code != Code::OwnerGateRequired);
+    let likeliest =
+        blockers.min_by_key(|refusal| (refusal.code != Code::OwnerGateRequired, refusal.code != Code::Conflict));
     let empty = || {
         Error::new(
             Code::NotRunnable,

@@ -23,6 +23,11 @@ const REPORTING: &str = "Do the todo, changing only files in write_scope. You ma
 {\"result_kind\":\"validated_completion\",\"summary\":\"what you did\",\"evidence\":\"out/report.md\"}. Other kinds: validated_progress, \
 wait (add \"resume\":{\"after_seconds\":600}), user_action_required (the summary is your question), replan_required, repair_required.";
 
+const SUBMITTING: &str = "Do the todo, changing only files in write_scope. Before your lease ends, submit this turn \
+(`turn submit`) with a summary and your evidence. Its result_kind is validated_completion unless you give another: \
+validated_progress, wait (with a resume condition), user_action_required (the summary is your question), \
+replan_required, repair_required.";
+
 /// `turn_input_v0`: all that an executor is told.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct TurnInput {
@@ -33,7 +38,7 @@ pub struct TurnInput {
     pub objective: String,
     pub todo_id: String,
     pub text: String,
-    #[serde(skip_serializing_if = "Object::is_empty")]
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub input: Object,
     /// Why the todo is open again, such as the owner's answer at a gate.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,7 +95,7 @@ impl<'a> Driver<'a> {
             note: todo.note,
             read_scope: goal.read_scope,
             write_scope: self.work.write_scope.clone(),
-            instructions: REPORTING,
+            instructions: if self.turn.awaits_submission() { SUBMITTING } else { REPORTING },
         })
     }
 

@@ -107,9 +107,7 @@ impl Board {
         }
         check_open(todo)?;
         if todo.validation.is_none() {
-            let hint = format!(
-                "Replace it: `loopx todo supersede --todo-id {id} --validation code_tests --validation-command ...`."
-            );
+            let hint = format!("Replace it: `loopx todo supersede --todo-id {id} --validation-command ...`.");
             return Err(Error::new(Code::NotRunnable, format!("{id} names no validation"), hint));
         }
         if let Some(claim) = todo.claim.as_ref().filter(|claim| agent.is_some_and(|agent| agent != claim.agent_id)) {

@@ -1,0 +1,162 @@
+//! Each launch happens exactly once, whatever becomes of the host or of the provider's answer.
+
+use crate::common::{answer, says};
+use crate::support::{eventually, together};
+use crate::yard::{RUN, YARD, granted};
+
+const FIVE: &str = "--input jobs=5";
+
+#[test]
+fn a_crash_anywhere_in_five_launches_ends_with_exactly_five_jobs() {
+    for (point, before, recovery) in [
+        ("intents_stored", 0, "turn resume"),
+        ("after_receipt#3", 3, RUN),
+        ("before_send#4", 3, "turn run --until-idle"),
+        ("before_receipt#4", 4, "turn resume --turn-id launch"),
+        ("before_receipt#5", 5, "job poll"),
+        ("validation", 5, "turn resume"),
+    ] {
+        let project = granted(YARD, FIVE);
+        project.crash(point, RUN);
+        assert_eq!(project.launched(), before, "{point}");
+        together(2, |_| project.ok(recovery));
+        project.ends_in("validated_completion", RUN);
+        assert_eq!((project.launched(), project.slots()), (5, (1, 0)), "{point}");
+        assert_eq!(project.receipts("state"), ["done"; 5], "{point}");
+        assert_eq!(project.ok("gate list")["gates"][0]["grant"]["used"], 5, "{point}");
+    }
+}
+
+#[test]
+fn real_processes_are_started_once_too() {
+    let provider = "{kind: process, operations: {launch: {command: [sh, job.sh]}}}";
+    for point in ["after_receipt#3", "before_receipt#4"] {
+        let project = granted(provider, FIVE);
+        project.write("job.sh", "mkdir -p ../yard; echo $LOOPX_JOB_ID >> ../yard/jobs");
+        project.crash(point, RUN);
+        project.ends_in("validated_completion", RUN);
+        eventually("the jobs ended", || project.ok("job poll")["jobs"][0].is_null());
+        assert_eq!(
+            (project.launched(), project.receipts("job_state")),
+            (5, vec!["succeeded".to_owned(); 5]),
+            "{point}"
+        );
+    }
+}
+
+#[test]
+fn ctrl_c_leaves_the_remaining_launches_for_the_resumed_turn() {
+    let project = granted(YARD, "--input jobs=3");
+    project.yard_on("write", "launch; sleep 100");
+    let host = project.start("turn run --until-idle");
+    eventually("the first launch", || project.launched() == 1);
+    project.interrupt(&host);
+    assert_eq!(answer(host)["error_code"], "interrupted");
+    assert_eq!(project.receipts("state")[1..], ["pending"; 2]);
+    project.yard_on("write", "");
+    project.ok("turn resume");
+    assert_eq!((project.launched(), project.status_of("todo-1")), (3, "done".into()));
+}
+
+#[test]
+fn what_is_revoked_between_admission_and_dispatch_is_not_sent() {
+    let revocations: [&[&str]; 6] = [
+        &["pack disable misbehaving --goal-id g"],
+        &["pack enable misbehaving --goal-id g --autonomy advisory"],
+        &["provider disable yard"],
+        &["goal pause"],
+        &["gate open --question Stop"],
+        &["gate open --question Stop --todo-id todo-1", "gate reject --gate-id gate-2"],
+    ];
+    for lines in revocations {
+        let project = granted(YARD, "--input jobs=2");
+        project.crash("before_receipt", RUN);
+        lines.iter().for_each(|line| drop(project.ok(&format!("{line} --as-owner"))));
+        project.ok("job poll");
+        assert_eq!(project.receipts("state"), ["done", "cancelled"], "{lines:?}");
+        project.call("turn resume");
+        assert_eq!((project.launched(), project.spent()), (1, 0), "{lines:?}");
+    }
+}
+
+#[test]
+fn a_hand_edit_during_one_launch_stops_the_next() {
+    let project = granted(YARD, "--input jobs=3");
+    project.write("../advisory.yaml", project.registry().replace("delivery", "advisory"));
+    project.yard_on("write", "cp ../advisory.yaml .loopx/registry.yaml");
+    project.ends_in("repair_required", RUN);
+    assert_eq!(project.receipts("state"), ["done", "cancelled", "cancelled"]);
+    assert_eq!(project.ok("gate list")["gates"][0]["grant"]["used"], 1);
+}
+
+#[test]
+fn a_lost_slow_or_garbled_answer_is_looked_up_and_not_sent_again() {
+    let provider = YARD.replace("kind: exec", "kind: exec, timeout_seconds: 5");
+    for (script, state, launched) in [
+        ("launch; exit 1", "done", 1),
+        ("launch; echo '<html>'; exit", "done", 1),
+        ("launch; sleep 100", "done", 1),
+        ("exit 1", "failed", 0),
+    ] {
+        let project = granted(&provider, "");
+        project.yard_on("write", script);
+        project.call(RUN);
+        assert_eq!((project.receipts("state"), project.launched()), (vec![state.into()], launched), "{script}");
+        assert_eq!(project.read("../yard/calls").matches("write").count(), 1, "{script}");
+    }
+}
+
+#[test]
+fn a_failed_preflight_stores_and_sends_nothing() {
+    let project = granted(YARD, FIVE);
+    project.yard_on("preflight", r#"echo '{"result": "failed", "reason": "queue_full"}'; exit"#);
+    says(&project.ends_in("host_failure", RUN)["summary"], "queue_full");
+    assert_eq!((project.receipts("state").len(), project.launched(), project.spent()), (0, 0, 0));
+}
+
+#[test]
+fn a_write_whose_fate_is_unknown_waits_for_the_owner() {
+    for (fate, script, sends) in [("--done --external-id j-9", "launch; exit 1", 1), ("--not-done", "exit 1", 2)] {
+        let project = granted(YARD, "");
+        project.yard_on("write", script);
+        project.yard_on("look_up", "exit 1");
+        project.ends_in("repair_required", RUN);
+        project.yard_on("write", "");
+        project.yard_on("look_up", r#"echo '{"result": "absent"}'; exit"#);
+        project.ok("todo accept --todo-id todo-1 --as-owner");
+        project.ends_in("repair_required", "turn run");
+        assert_eq!(project.receipts("state"), ["unknown"]);
+
+        let resolve = format!("job resolve --job-id {}", project.receipts("effect_ref")[0]);
+        assert_eq!(project.ok("status")["owner_actions"][0]["command"], format!("loopx {resolve}"));
+        project.refused(&resolve, "usage");
+        project.refused(&format!("{resolve} {fate} --agent-id a1"), "owner_only");
+        project.ok(&format!("{resolve} {fate} --as-owner"));
+        project.refused(&format!("{resolve} {fate} --as-owner"), "illegal_transition");
+        project.ok("todo accept --todo-id todo-1 --as-owner");
+        project.ends_in("validated_completion", "turn run");
+        assert_eq!((project.launched(), project.read("../yard/calls").matches("write").count()), (1, sends));
+    }
+}
+
+#[test]
+fn the_owner_stops_a_job_without_pack_grant_or_quota() {
+    let project = granted(YARD, "");
+    project.ends_in("validated_completion", RUN);
+    assert_eq!(project.ok("job poll")["jobs"][0]["job_state"], "running");
+    let job = format!("--job-id {}", project.receipts("job_id")[0]);
+    project.refused("job poll --job-id fx-0", "not_found");
+    project.yard_on("read", "echo garbage; exit");
+    project.refused(&format!("job poll {job}"), "provider_failed");
+    project.yard_on("read", "");
+
+    project.edit_registry("enabled: true", "enabled: false");
+    project.edit_registry("slots: 20", "slots: 1");
+    project.ok("provider disable yard --as-owner");
+    project.refused(&format!("job stop {job} --agent-id a1"), "owner_only");
+    project.ok(&format!("job stop {job} --as-owner"));
+    assert_eq!(project.read("../yard/state"), "stopped\n");
+    project.ok("provider enable yard --as-owner");
+    assert_eq!(project.ok("job poll")["jobs"][0]["job_state"], "stopped");
+    project.refused(&format!("job stop {job} --as-owner"), "illegal_transition");
+}
