@@ -10,6 +10,7 @@ pub mod hints;
 pub mod intent;
 pub mod markdown;
 pub mod names;
+pub mod nesting;
 pub mod pack;
 pub mod policy;
 pub mod provider;

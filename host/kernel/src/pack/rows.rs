@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::manifest::{Collection, Index};
 use crate::names::suggestion;
+use crate::nesting::{MAX_DEPTH, is_too_deep};
 use crate::{Code, Error, Object, Result, digest, safety, schema};
 
 /// The field that a ledger line has beside the row's own.
@@ -35,6 +36,9 @@ impl Row {
                 format!("is larger than {} KiB", MAX_ROW_BYTES >> 10),
                 "Store a summary, not raw data.".into(),
             ));
+        }
+        if is_too_deep(&value) {
+            return Err(invalid(format!("nests deeper than {MAX_DEPTH} levels"), "Store a flatter row.".into()));
         }
         if let Some((pointer, shape)) = safety::find_in_value(&value) {
             let message = format!("a row of `{name}` holds {shape} at `{pointer}`");

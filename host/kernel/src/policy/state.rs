@@ -12,7 +12,7 @@ use crate::pack::rows::{MAX_ROW_BYTES, Row};
 use crate::record::Record;
 use crate::safety::{self, MAX_PROSE, clip};
 use crate::todo::{DEFAULT_LEASE_SECONDS, Move, Resume, Todo, TodoStatus, Validation, ValidationKind};
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, nesting};
 
 const MAX_KEY: usize = 200;
 
@@ -21,6 +21,9 @@ pub(super) fn check_body(what: &str, body: &impl Serialize) -> Result<()> {
     let body = serde_json::to_value(body).map_err(Error::internal)?;
     if body.to_string().len() > MAX_ROW_BYTES {
         return Err(malformed(format!("a proposed {what} is larger than {} KiB", MAX_ROW_BYTES >> 10)));
+    }
+    if nesting::is_too_deep(&body) {
+        return Err(malformed(format!("a proposed {what} nests deeper than {} levels", nesting::MAX_DEPTH)));
     }
     match safety::find_in_value(&body) {
         Some((pointer, shape)) => Err(Error::new(
