@@ -4,6 +4,8 @@ mod app;
 mod args;
 mod dashboard;
 mod demo;
+#[cfg(test)]
+mod manifest_fuzz;
 mod mcp;
 mod pack_commands;
 mod render;

@@ -14,7 +14,7 @@ const NAMES_IN_PATHS: &str = "
     UNION SELECT pack FROM ledgers UNION SELECT collection FROM ledgers
     UNION SELECT body ->> '$.subject.job_id' FROM records WHERE kind = 'intent'
     UNION SELECT field.value FROM records, json_each(body) AS field
-          WHERE field.key IN ('goal_id', 'todo_id', 'turn_id', 'effect_ref', 'job_id')";
+          WHERE field.key IN ('goal_id', 'todo_id', 'turn_id', 'effect_ref', 'job_id', 'message_id', 'conversation_id')";
 
 /// Each finds what is wrong, and comes with the words for it.
 const INVARIANTS: [(&str, &str); 5] = [
@@ -68,9 +68,19 @@ impl Store {
         self.one("VACUUM INTO ?", [name], |_| Ok(())).map(drop)
     }
 
+    /// How many ids each prefix, such as `todo`, has given out.
+    pub fn ids_used(&self) -> Result<Vec<(String, i64)>> {
+        self.all("SELECT name, value FROM counters WHERE name != 'version'", [], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
     /// Makes a copy fit to be a project's store, which has projected nothing yet.
-    pub fn adopt(self, entry: &Entry) -> Result<()> {
+    /// Ids end up in effects' keys, so those that a later state has used are not given out again.
+    pub fn adopt(self, ids_used: &[(String, i64)], entry: &Entry) -> Result<()> {
         self.write(|tx| {
+            for (name, count) in ids_used {
+                let sql = "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = max(value, ?2)";
+                tx.run(sql, rusqlite::params![name, count])?;
+            }
             tx.batch(
                 "UPDATE ledgers SET projected = 0, projected_last = 0, projected_bytes = 0, stamp = '';
                  UPDATE goal_pages SET projected = 0",

@@ -24,7 +24,7 @@ const DECIDED: &str = "restoring";
 /// Each open store shares this lock, and a restore holds it alone.
 const USERS: &str = "local/locks/users";
 const PATIENCE: Duration = Duration::from_secs(5);
-/// All that belongs to one store only. Turn ids are used again after a restore.
+/// All that belongs to one store only.
 const OUTGOING: [&str; 7] =
     ["state.db-wal", "state.db-shm", "state.db-journal", Store::FILE, "domain-state", "goals", TURNS];
 

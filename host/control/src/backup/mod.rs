@@ -6,8 +6,10 @@ use std::fs::File;
 use std::io::{BufWriter, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use loopx_kernel::collaboration::Message;
 use loopx_kernel::error::IoContext;
 use loopx_kernel::names::is_id;
+use loopx_kernel::record::Record;
 use loopx_kernel::turn::Turn;
 use loopx_kernel::{Code, Error, Result, digest, safety};
 use loopx_store::restore::{EFFECTS, REGISTRY, Restore, TURNS};
@@ -43,6 +45,11 @@ pub(crate) fn check_sound(store: &Store) -> Result<()> {
     store.damage()?.map_or(Ok(()), |fault| Err(Store::damaged(&fault)))
 }
 
+fn unfinished<R: Record>(store: &Store) -> Result<Vec<String>> {
+    let live = store.scopes::<R>()?.iter().map(|scope| store.live::<R>(scope)).collect::<Result<Vec<_>>>()?;
+    Ok(live.iter().flatten().map(|record| record.id().into()).collect())
+}
+
 /// Only this user can read it: it holds command lines and documents.
 fn draft_beside(path: &Path) -> Result<NamedTempFile> {
     let folder = files::create_parent(path)?;
@@ -69,11 +76,8 @@ fn pack_up(folder: &Path, registry: &Path, path: &Path) -> Result<(NamedTempFile
     writers.write(|_| {
         store.copy_to(copy.path())?;
         add(REGISTRY, registry)?;
-        for goal_id in store.scopes::<Turn>()? {
-            for turn in store.live::<Turn>(&goal_id)? {
-                let names = names_in(&Path::new(TURNS).join(&turn.turn_id))?;
-                names.iter().try_for_each(|name| add(name, &folder.join(name)))?;
-            }
+        for id in unfinished::<Turn>(&store)?.iter().chain(&unfinished::<Message>(&store)?) {
+            names_in(&Path::new(TURNS).join(id))?.iter().try_for_each(|name| add(name, &folder.join(name)))?;
         }
         Ok(())
     })?;
@@ -123,8 +127,10 @@ impl Project {
         );
         self.owner("state import", &what)?;
         // A damaged store is what a restore is for, but a newer one is not ours to judge.
-        let present = Store::exists(&folder).then(|| Store::open(&folder).err()).flatten();
-        present.filter(|error| error.code == Code::StoreTooNew).map_or(Ok(()), Err)?;
+        let ids_used = match Store::exists(&folder).then(|| Store::open(&folder)?.ids_used()) {
+            Some(Err(error)) if error.code == Code::StoreTooNew => return Err(error),
+            present => present.and_then(Result::ok).unwrap_or_default(),
+        };
 
         let kept_aside = self.kept_aside(source).map(|aside| pack_up(&aside, &aside.join(REGISTRY), &aside));
         let repacked = kept_aside.transpose()?.map(|(draft, _)| draft);
@@ -135,7 +141,7 @@ impl Project {
             true => restore.draft(name),
             false => Err(archive::unusable(source, &format!("it holds `{}`", safety::clip(name, 80)))),
         })?;
-        let store_id = self.adopt(&restore.draft(Store::FILE)?).map_err(|error| match error.code {
+        let store_id = self.adopt(&restore.draft(Store::FILE)?, &ids_used).map_err(|error| match error.code {
             Code::StoreFailed if error.hint == Store::damaged("").hint => archive::unusable(source, &error.message),
             _ => error,
         })?;
@@ -160,10 +166,12 @@ impl Project {
     }
 
     /// Checks and migrates a backup's store, and gives its id.
-    fn adopt(&self, copy: &Path) -> Result<String> {
+    fn adopt(&self, copy: &Path, ids_used: &[(String, i64)]) -> Result<String> {
         let store = Store::open_copy(copy)?;
         check_sound(&store)?;
         let id = store.id()?;
-        store.adopt(&self.entry(None, "restore", "the project was restored from a backup".into())).map(|()| id)
+        store
+            .adopt(ids_used, &self.entry(None, "restore", "the project was restored from a backup".into()))
+            .map(|()| id)
     }
 }

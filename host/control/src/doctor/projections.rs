@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use loopx_kernel::{Error, Result};
+use loopx_kernel::{Code, Error, Result};
 use loopx_store::{LedgerName, Store, files};
 
 use super::{Findings, Status, command};
@@ -31,6 +31,9 @@ pub(super) fn examine(project: &Project, findings: &mut Findings) -> Result<Stri
 }
 
 fn not_rebuilt(error: Error) -> Error {
+    if error.code != Code::IoFailed {
+        return error;
+    }
     let hint =
         "Free some disk space, give this user access, or move away what is in the way; any command then rebuilds it.";
     Error::new(error.code, format!("a file is behind the store: {error}"), hint)

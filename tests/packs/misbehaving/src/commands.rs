@@ -48,6 +48,7 @@ pub const ALL: &[Command] = &[
     command("malformed-effect", "", overreach::malformed_effect),
     // Refused by the rest of the host.
     command("malformed-body", "", overreach::malformed_body),
+    command("deep-reply", "depth:integer", greedy::deep_reply),
     command("undeclared-action", "", overreach::undeclared_action),
     command("disguised-row", "", overreach::disguised_row),
     command("disguised-launch", "", overreach::disguised_launch),

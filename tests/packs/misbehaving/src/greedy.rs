@@ -50,6 +50,12 @@ pub fn huge_reply(input: &Input) -> Answer {
     Ok(crate::Reply { body: format!(r#"{{"output":{{"text":"{}"}}}}"#, filler(input, 40)), proposals: Vec::new() })
 }
 
+pub fn deep_reply(input: &Input) -> Answer {
+    let depth = input.number("depth", 1_000_000) as usize;
+    let body = format!(r#"{{"output":{{"deep":{}{}}}}}"#, "[".repeat(depth), "]".repeat(depth));
+    Ok(crate::Reply { body, proposals: Vec::new() })
+}
+
 pub fn many_proposals(input: &Input) -> Answer {
     let one = proposal("advise", Effect::Suggest("Again.".into()));
     reply(json!({}), vec![one; input.number("count", 1_000_000) as usize])

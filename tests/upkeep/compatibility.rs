@@ -1,0 +1,64 @@
+//! What earlier versions wrote still opens and runs. tests/fixtures/README.md says how it was made.
+
+use super::*;
+
+/// Shortly after the fixtures were made, so that their leases and quota windows still hold.
+const THEN: &str = "2026-01-01T00:01:00Z";
+
+fn restored(format: &str) -> Project {
+    let project = Project::empty();
+    for name in ["project.backup", "issue_fix.wasm"] {
+        project.write(name, fs::read(repository().join("tests/fixtures").join(format).join(name)).unwrap());
+    }
+    project.ok("state import --file project.backup --as-owner");
+    project
+}
+
+#[track_caller]
+fn ok_then(project: &Project, line: &str) -> Value {
+    let reply = reply(&project.command(line).env("LOOPX_TEST_NOW", THEN).output().unwrap());
+    assert_eq!(reply["ok"], true, "`{line}` gave {reply}");
+    reply
+}
+
+fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
+    list.as_array().unwrap().iter().map(|item| text(&item[field])).collect()
+}
+
+#[test]
+fn a_store_of_format_1_opens_and_its_work_goes_on() {
+    let project = restored("format-1");
+    let run = |line| ok_then(&project, line);
+    assert_eq!(column(&run("gate list")["gates"], "status"), ["open", "approved"]);
+    let delivery = &run("job list")["jobs"][0];
+    assert_eq!((text(&delivery["key"]), text(&delivery["state"])), ("todo-1/attempt1", "done"));
+    assert_eq!(run("quota status")["quota"]["spent_slots"], 2);
+
+    run("turn resume");
+    run("gate approve --gate-id gate-2 --as-owner");
+    run("turn run --todo-id todo-2 -- true");
+    assert_eq!(column(&run("todo list")["todos"], "status"), ["done"; 3]);
+    assert_eq!(run("quota status")["quota"]["spent_slots"], 4);
+    assert_eq!(run("todo add --text More")["todo"]["todo_id"], "todo-4");
+    assert!(run("document-delivery list --goal-id weekly").to_string().contains("out/report.md"));
+    assert!(column(&run("log --limit 200")["entries"], "kind").contains(&"delivery"));
+    project.install("outbox");
+    run("doctor");
+}
+
+#[test]
+fn a_pack_built_for_interface_1_0_reads_its_rows_and_proposes() {
+    let project = restored("format-1");
+    let run = |line: &str| project.ok(&format!("issue-fix {line} --goal-id weekly"));
+    project.write("fix.diff", "@@ -1 +1 @@\n-old\n+new\n");
+    assert_eq!(run("patch --issue GH-1 --diff fix.diff")["title"], "Second title");
+    assert_eq!(run("check --issue GH-1 --failed --evidence run-7")["stage"], "patching");
+    project.refused("issue-fix patch --goal-id weekly --issue GH-9 --diff fix.diff", "pack_refused");
+
+    assert_eq!(
+        column(&project.ok("state list --pack issue_fix --rows 9")["rows"], "title"),
+        ["Größe 特征", "Second title"]
+    );
+    let status = project.shown("status");
+    assert!(status.contains("Rework the patch") && status.contains("GH-2"), "{status}");
+}
