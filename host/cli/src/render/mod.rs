@@ -10,6 +10,7 @@ mod table;
 mod tests;
 mod width;
 
+pub use self::axis::Axis;
 pub use self::card::card;
 pub use self::object::object;
 pub use self::table::table;

@@ -1,0 +1,185 @@
+//! What waits for the owner, and the gates that were decided.
+
+use loopx_control::overview::OwnerAction;
+use loopx_kernel::gate::{Gate, GateStatus};
+use loopx_kernel::goal::GoalStatus;
+use loopx_kernel::intent::Content;
+use loopx_kernel::todo::{Board, Todo, TodoStatus};
+use loopx_kernel::{Result, digest, safety};
+use maud::{Markup, html};
+
+use crate::dashboard::actions::{Act, button, form};
+use crate::dashboard::layout;
+use crate::dashboard::parts::{Tone, badge, code, empty, facts, label_of, pairs, panel, plain, time, words};
+use crate::dashboard::visit::Visit;
+
+/// A larger draft is read by downloading it.
+const LARGEST_DRAFT_SHOWN: u64 = 256 << 10;
+
+pub enum Need<'a> {
+    Gate(&'a Gate),
+    /// A draft, or one in review.
+    Todo(&'a Todo),
+    /// One that is decided on the command line.
+    Command(OwnerAction),
+}
+
+pub fn needs<'a>(visit: &Visit<'_>, board: &'a Board) -> Result<Vec<Need<'a>>> {
+    if board.status == GoalStatus::Closed {
+        return Ok(Vec::new());
+    }
+    let without_forms = Board { goal_id: board.goal_id.clone(), status: board.status, ..Board::default() };
+    let commands = visit.project.owner_actions(&without_forms)?.into_iter().map(Need::Command);
+    let todos = board.todos.iter().filter(|todo| matches!(todo.status, TodoStatus::Draft | TodoStatus::Review));
+    Ok(commands.chain(board.gates.iter().map(Need::Gate)).chain(todos.map(Need::Todo)).collect())
+}
+
+pub fn body(visit: &Visit<'_>, board: &Board, needs: Vec<Need<'_>>) -> Result<Markup> {
+    enum Listed<'a> {
+        Open(Need<'a>),
+        Decided(Box<Gate>),
+    }
+    let nothing_waits = needs.is_empty();
+    let (listed, pager) = visit.paged_from_start(|most| {
+        let decided = visit.project.store()?.ended(&board.goal_id, most)?.into_iter().map(Box::new);
+        Ok(needs.into_iter().map(Listed::Open).chain(decided.map(Listed::Decided)).collect())
+    })?;
+    Ok(html! {
+        section {
+            h2 { "Needs the owner" }
+            @if nothing_waits {
+                (empty("Nothing is waiting.", "Gates, drafted todos and todos in review appear here as they come."))
+            }
+            div.stack { @for item in &listed { @if let Listed::Open(need) = item { (need.draw(visit)?) } } }
+        }
+        @if matches!(listed.last(), Some(Listed::Decided(_))) {
+            section {
+                h2 { "Decided gates" }
+                div.rows { @for item in &listed { @if let Listed::Decided(gate) = item { (decided(visit, gate)?) } } }
+            }
+        }
+        (pager)
+    })
+}
+
+impl Need<'_> {
+    pub fn draw(&self, visit: &Visit<'_>) -> Result<Markup> {
+        let content = match self {
+            Self::Gate(gate) => open_gate(visit, gate)?,
+            Self::Todo(todo) => held_todo(visit, todo),
+            Self::Command(OwnerAction { what, command }) => {
+                html! { p.lead { (what) } p { "On the command line: " code { (command) } } }
+            }
+        };
+        Ok(html! { article.box.needs.decision { (content) } })
+    }
+}
+
+fn open_gate(visit: &Visit<'_>, gate: &Gate) -> Result<Markup> {
+    let id = &gate.gate_id;
+    let on_rejection = match &gate.todo_id {
+        Some(todo_id) => format!("Rejecting sends {todo_id} to review."),
+        None if gate.covers_goal() => "Rejecting pauses the goal.".into(),
+        None => "Rejecting grants nothing.".into(),
+    };
+    let controls = html! {
+        label { "Note for whoever works on it next (optional)" textarea name="note" rows="2" {} }
+        div.line { (button(Act::Approve, "Approve")) (button(Act::Reject, "Reject")) span.quiet { (on_rejection) } }
+    };
+    let content = gate.grant.as_ref().and_then(|grant| grant.content.as_ref());
+    let inside = html! {
+        @if let Some(content) = content { (draft(visit, gate, content)) }
+        (form(visit, id, &digest::of_json(gate), &format!("gate approve --gate-id {id}"), controls))
+    };
+    Ok(html! {
+        p.meta {
+            span { (id) } span { (gate.opened_by) " asks" } span { (time(gate.opened_at)) }
+            @if let Some(todo_id) = &gate.todo_id { span { "holds " (todo_id) } }
+            @if gate.covers_goal() { span { "holds the whole goal" } }
+        }
+        p.lead { (gate.question) }
+        @if let Some(terms) = gate.terms() { p.terms { strong { "Approving allows exactly this. " } (terms) } }
+        @if let Some(why) = visit.project.void_grant(gate)? {
+            p.notice.warn { "Approving would grant nothing, because " (words(&why)) ". The pack has to ask again." }
+        }
+        (panel(id, if content.is_some() { "Read the draft and decide" } else { "Decide" }, inside))
+    })
+}
+
+/// The bytes that the host kept and would send, whatever has become of the file.
+fn draft(visit: &Visit<'_>, gate: &Gate, content: &Content) -> Markup {
+    let kept = if content.size > LARGEST_DRAFT_SHOWN { Ok(None) } else { visit.project.gate_content(gate) };
+    let text = kept.map(|bytes| String::from_utf8(bytes?).ok().filter(|text| !text.contains('\0')));
+    html! {
+        (facts([("File", plain(&content.name)), ("SHA-256", code(&content.digest))]))
+        @match text {
+            // A browser drops the first line break of a `pre`.
+            Ok(Some(text)) => pre.draft tabindex="0" aria-label="The draft" { "\n" (with_hidden_marked(&text)) },
+            Ok(None) => p { "The draft is not text, or is too large to show here. Download it to read it." },
+            Err(error) => (layout::error(&error)),
+        }
+        p { a href=(visit.link(format!("/gates/{}/draft", gate.gate_id))) { "Download these " (content.size) " bytes" } }
+    }
+}
+
+/// The owner approves every character, so one that would be invisible or reorder the text is spelled out.
+fn with_hidden_marked(text: &str) -> Markup {
+    let is_hidden = |c: char| {
+        matches!(c, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+            || (!matches!(c, ' '..='~') && safety::printable(c.encode_utf8(&mut [0; 4])).is_empty())
+    };
+    html! {
+        @for run in text.replace("\r\n", "\n").split_inclusive(is_hidden) {
+            (run.strip_suffix(is_hidden).unwrap_or(run))
+            @if let Some(hidden) = run.chars().next_back().filter(|last| is_hidden(*last)) {
+                mark { (format!("U+{:04X}", u32::from(hidden))) }
+            }
+        }
+    }
+}
+
+fn held_todo(visit: &Visit<'_>, todo: &Todo) -> Markup {
+    let id = &todo.todo_id;
+    let inside = html! {
+        (facts([
+            ("Priority", plain(label_of(&todo.priority))),
+            ("Pack", todo.pack.as_ref().and_then(plain)),
+            ("Checked by", plain(todo.validation.as_ref().map_or("Nothing".into(), |how| label_of(&how.kind)))),
+            ("Input", pairs(&todo.input)),
+        ]))
+        (form(visit, id, &digest::of_json(todo), &format!("todo accept --todo-id {id}"), button(Act::Accept, "Accept and let it run")))
+        p.quiet { "To drop it instead: " code { "loopx todo supersede --todo-id " (id) } }
+    };
+    html! {
+        p.meta {
+            span { (id) }
+            span { @if todo.status == TodoStatus::Draft { "a draft, not yet accepted" } @else { "stopped for review" } }
+        }
+        p.lead { (todo.text) }
+        @if let Some(note) = &todo.note { p.quiet { (note) } }
+        (panel(id, "Decide", inside))
+    }
+}
+
+fn decided(visit: &Visit<'_>, gate: &Gate) -> Result<Markup> {
+    let approved = gate.status == GateStatus::Approved;
+    Ok(html! {
+        article {
+            div.line {
+                (badge(if approved { Tone::Good } else { Tone::Bad }, label_of(&gate.status)))
+                p.meta {
+                    span { (gate.gate_id) } span { (gate.opened_by) " asked" }
+                    @if let Some(at) = gate.decided_at { span { (time(at)) } }
+                }
+            }
+            p { (gate.question) }
+            @if let Some(note) = &gate.note { p { span.quiet { "Owner's note: " } (note) } }
+            @if let Some((terms, grant)) = gate.terms().zip(gate.grant.as_ref()).filter(|_| approved) {
+                p.quiet {
+                    (terms) " Used " (grant.used) " of " (grant.uses) "."
+                    @if let Some(why) = visit.project.void_grant(gate)? { " It allows no more, as " (words(&why)) "." }
+                }
+            }
+        }
+    })
+}

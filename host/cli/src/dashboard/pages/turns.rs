@@ -1,0 +1,80 @@
+//! Turns, with their phases and receipts.
+
+use loopx_control::turns::TurnReport;
+use loopx_kernel::Result;
+use loopx_kernel::digest::short;
+use loopx_kernel::turn::{Executor, Phase, Turn};
+use maud::{Markup, html};
+
+use crate::dashboard::parts::{Tone, badge, code, empty, facts, label_of, panel, plain, time, words};
+use crate::dashboard::visit::Visit;
+
+pub fn body(visit: &Visit<'_>, goal_id: &str) -> Result<Markup> {
+    let (turns, pager) = visit.paged(|skip, most| visit.project.list_turns(Some(goal_id), skip, most))?;
+    Ok(html! {
+        section {
+            h2 { "Turns" }
+            @if visit.has_none(&turns) {
+                (empty("No turn has run yet.", &format!("`loopx quota should-run --goal-id {goal_id}` says what to run.")))
+            }
+            div.rows { @for turn in &turns { (row(visit, turn)?) } }
+        }
+        (pager)
+    })
+}
+
+fn executor(executor: &Executor) -> String {
+    match executor {
+        Executor::Named(name) => format!("executor {name}"),
+        Executor::Command(digest) => format!("command {}", short(digest)),
+        Executor::Pack(name) => format!("pack {name}"),
+        Executor::Agent(id) => format!("agent {id}"),
+    }
+}
+
+fn state(turn: &Turn) -> Markup {
+    match turn.result_kind {
+        Some(kind) if kind.is_failure() => badge(Tone::Bad, label_of(&kind)),
+        Some(kind) if turn.finished_at.is_some() => {
+            badge(if kind.is_validated() { Tone::Good } else { Tone::Plain }, label_of(&kind))
+        }
+        _ => badge(Tone::Busy, "Not finished"),
+    }
+}
+
+pub fn row(visit: &Visit<'_>, turn: &Turn) -> Result<Markup> {
+    let results = visit.project.results_of(turn)?;
+    let recovery = match TurnReport::of(turn, false) {
+        report if report.failed() => report.recovery,
+        report if report.finished => None,
+        _ => Some(format!("If nothing is running it, `loopx turn resume --turn-id {}` does the rest.", turn.turn_id)),
+    };
+    let written = html! { @for event in &results { p { code { (event.event_id) } " " (event.summary) } } };
+    let inside = html! {
+        ol.phases {
+            @for phase in Phase::ALL {
+                @let passed = turn.completed_phases.contains(&phase);
+                li.passed[passed] { (label_of(&phase)) span.unseen { @if passed { ": done" } @else { ": not run" } } }
+            }
+        }
+        (facts([
+            ("Agent", plain(&turn.agent_id)),
+            ("Exit code", turn.receipt.as_ref().and_then(|receipt| code(receipt.exit_code?))),
+            ("Validation", turn.validation_status.and_then(|status| plain(label_of(&status)))),
+            ("Evidence", turn.candidate.as_ref().and_then(|candidate| code(candidate.evidence.as_ref()?))),
+            ("Results", (!results.is_empty()).then_some(written)),
+            ("Quota slot", plain(label_of(&turn.slot))),
+            ("Finished", turn.finished_at.map(time)),
+            ("Next in line", turn.next_todo_id.as_ref().and_then(plain)),
+        ]))
+    };
+    Ok(html! {
+        article {
+            div.line { (state(turn)) h3 { (turn.turn_id) } }
+            @if !turn.summary.is_empty() { p { (turn.summary) } }
+            @if let Some(recovery) = recovery { p.quiet { (words(&recovery)) } }
+            p.meta { span { (turn.todo_id) } span { (executor(&turn.executor)) } span { (time(turn.started_at)) } }
+            (panel(&turn.turn_id, "Phases and receipt", inside))
+        }
+    })
+}

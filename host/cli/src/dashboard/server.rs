@@ -1,0 +1,89 @@
+//! The HTTP server. It checks a request, then hands it to a thread that may block.
+
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{Form, FromRequest, Request, State};
+use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use loopx_control::{Host, Location};
+use loopx_kernel::actor::Actor;
+use loopx_kernel::{Error, Result};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{Semaphore, oneshot};
+
+use super::guard::{Guard, HEADERS};
+use super::routes;
+
+const WORKERS: u32 = 8;
+/// As much as the main thread has, on which commands call packs.
+const WORKER_STACK: usize = 8 << 20;
+/// How long Ctrl-C waits for requests that are under way.
+const GRACE: Duration = Duration::from_secs(5);
+
+static FREE_WORKERS: Semaphore = Semaphore::const_new(WORKERS as usize);
+
+/// All that the server keeps between requests.
+pub struct Site {
+    pub host: Arc<Host>,
+    pub location: Location,
+    /// Whoever started it. Only the owner's server decides anything.
+    pub actor: Actor,
+    pub guard: Guard,
+}
+
+/// Serves until Ctrl-C or SIGTERM. `announce` is called once either would end it cleanly.
+pub fn run(site: Site, listener: TcpListener, announce: impl FnOnce() -> Result<()>) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::internal)?;
+    runtime.block_on(async {
+        listener.set_nonblocking(true).map_err(Error::internal)?;
+        let listener = tokio::net::TcpListener::from_std(listener).map_err(Error::internal)?;
+        let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::internal)?;
+        let mut terminate = signal(SignalKind::terminate()).map_err(Error::internal)?;
+        announce()?;
+        tokio::select! {
+            served = axum::serve(listener, Router::new().fallback(handle).with_state(Arc::new(site))) => {
+                served.map_err(Error::internal)?;
+            }
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+        drop(tokio::time::timeout(GRACE, FREE_WORKERS.acquire_many(WORKERS)).await);
+        Ok(())
+    })
+}
+
+async fn handle(State(site): State<Arc<Site>>, request: Request) -> Response {
+    let mut response = respond(site, request).await;
+    response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+async fn respond(site: Arc<Site>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    if let Err(refusal) = site.guard.check(&head) {
+        return refusal.into_response();
+    }
+    let uri = head.uri.clone();
+    let form = match head.method {
+        Method::GET | Method::HEAD => None,
+        Method::POST => Some(match Form::from_request(Request::from_parts(head, body), &()).await {
+            Ok(Form(form)) => Ok(form),
+            Err(fault) => Err(Error::invalid(fault.body_text(), "Use the page's own buttons.")),
+        }),
+        _ => return (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET, HEAD, POST")]).into_response(),
+    };
+    let (worker, (sender, receiver)) = (FREE_WORKERS.acquire().await, oneshot::channel());
+    // Not one of tokio's threads, on which a pack's synchronous WASI calls would find this runtime.
+    let thread = std::thread::Builder::new().stack_size(WORKER_STACK).spawn(move || {
+        drop(sender.send(routes::answer(&site, &uri, form)));
+        drop(worker);
+    });
+    // If the thread did not start, or panicked, the sender is gone.
+    drop(thread);
+    let fault =
+        (StatusCode::INTERNAL_SERVER_ERROR, "loopx could not answer. Reload; if it recurs, please report it.\n");
+    receiver.await.unwrap_or_else(|_| fault.into_response())
+}
