@@ -1,5 +1,9 @@
-//! The product, end to end: through the binary and real components.
+//! The dashboard over plain HTTP. `.ci/browser` runs the tests in `browser/`, which need Chromium.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod access;
+mod client;
+mod decisions;
+mod pages;
 #[path = "../support/mod.rs"]
 mod support;

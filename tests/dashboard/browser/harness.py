@@ -1,0 +1,131 @@
+"""A scratch project, its dashboard, and a page of headless Chromium."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+REPOSITORY = Path(__file__).resolve().parents[3]
+LOOPX = os.environ["LOOPX"]
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", REPOSITORY / "target")).resolve()
+QUIET = ["--disable-background-networking", "--disable-component-update"]
+# Compiling a pack takes a debug build many seconds on a busy machine.
+PATIENCE_MS = 180_000
+
+CHAT = """
+executors:
+  chat: {command: [cat, answer.json]}
+"""
+
+
+class DashboardTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        playwright = sync_playwright().start()
+        cls.addClassCleanup(playwright.stop)
+        chromium = shutil.which("chromium")
+        cls.browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        cls.addClassCleanup(cls.browser.close)
+        expect.set_options(timeout=PATIENCE_MS)
+
+    def setUp(self):
+        home = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.root = home / "project"
+        self.root.mkdir()
+        self.env = os.environ | {
+            "XDG_STATE_HOME": str(home / "state"),
+            "XDG_CACHE_HOME": str(TARGET / "tmp/cache"),
+        }
+        self.env.pop("LOOPX_AGENT_ID", None)
+        self.page = self.browser.new_page(viewport={"width": 1280, "height": 900})
+        self.addCleanup(self.page.close)
+        self.page.set_default_timeout(PATIENCE_MS)
+        self.faults = []
+        self.page.on("pageerror", lambda error: self.faults.append(error.message))
+        self.page.on("dialog", lambda dialog: self.faults.append(dialog.message))
+        self.page.on("console", self.note_violation)
+
+    def tearDown(self):
+        self.assertEqual(self.faults, [])
+
+    def note_violation(self, message):
+        if "Content Security Policy" in message.text:
+            self.faults.append(message.text)
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+
+    def start(self, line, *more):
+        return subprocess.Popen(
+            [LOOPX, "--format", "json", *shlex.split(line), *more],
+            cwd=self.root,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+        )
+
+    def loopx(self, line, *more, ok=True):
+        reply = json.loads(self.start(line, *more).communicate()[0])
+        self.assertEqual(reply["ok"], ok, f"{line}: {reply}")
+        return reply
+
+    def serve(self):
+        self.server = self.enterContext(self.start("serve --as-owner"))
+        self.addCleanup(self.server.terminate)
+        url = json.loads(self.server.stdout.readline())["url"]
+        self.origin, self.query = url.split("/?")
+
+    def visit(self, path):
+        self.page.goto(f"{self.origin}{path}?{self.query}")
+
+    def panel(self, label):
+        return self.page.locator("summary", has_text=label)
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).click()
+
+    def draft_a_report(self, text):
+        """The document delivery example, up to its gate."""
+        example = REPOSITORY / "examples/document-delivery"
+        self.write(".loopx/registry.yaml", (example / "registry.yaml").read_text())
+        shutil.copy(example / "write_report.py", self.root)
+        for name in ["writer", "outbox"]:
+            self.loopx(f"provider install {name} --as-owner")
+            self.loopx(f"provider enable {name} --as-owner")
+        self.loopx("todo add --pack document_delivery --text", text)
+        self.loopx("turn run --executor writer")
+
+    def have_a_request_answered(self, purpose, brief, conclusion):
+        """Agent g/a1 asks the conversation `design`, and reads its answer."""
+        self.write(".loopx/registry.yaml", "goals: [{id: g, agents: [a1, a2]}]" + CHAT)
+        answer = {"decision": "adopt", "conclusion": conclusion}
+        self.write("answer.json", json.dumps(answer))
+        self.loopx("provider install chat --as-owner")
+        bind = "--conversation-id design --thread t-1 --executor chat --topic"
+        self.loopx(f"conversation add --as-owner {bind}", purpose)
+        self.loopx("conversation grant --from g/a1 --to conversation:design --as-owner")
+        self.request("first", purpose, brief)
+        self.loopx("conversation run --conversation-id design")
+        self.loopx("inbox read --agent-id a1 --request-id request-1")
+
+    def request(self, operation, purpose, brief):
+        ask = f"--agent-id a1 --to conversation:design@1 --operation-id {operation}"
+        self.loopx(f"inbox request {ask} --purpose", purpose, "--brief", brief)
+
+    def correct_the_request(self, brief):
+        which = "--agent-id a1 --request-id request-1 --operation-id correction"
+        self.loopx(f"inbox revise {which} --brief", brief)
+
+    def add_the_misbehaving_pack(self):
+        """Every string of its card and its lanes is markup."""
+        shutil.copy(TARGET / "packs/wasm32-wasip2/release/misbehaving.wasm", self.root)
+        self.loopx("pack add misbehaving.wasm --as-owner")
+        self.loopx("pack enable misbehaving --autonomy advisory --as-owner")

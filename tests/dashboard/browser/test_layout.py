@@ -1,0 +1,72 @@
+"""Every page fits a desktop and a phone. With SCREENSHOTS=FOLDER, each is saved."""
+
+import os
+import shutil
+from pathlib import Path
+
+from harness import DashboardTest
+
+CHINESE = "请在周五之前核对第三季度的实验结果，并说明为什么更大的模型在留出集上更好。"
+LONG = f"Check the quarterly figures {CHINESE * 2} and {'unbroken' * 9}"
+TABS = ["", "/decisions", "/todos", "/jobs", "/turns", "/authority"]
+
+MEASURE = """() => {
+  document.querySelectorAll("details").forEach((panel) => panel.open = true);
+  const prose = "main :is(p, dd, td, pre):not(.meta, .small, .x-label, .y-label)";
+  const size = (element) => parseFloat(getComputedStyle(element).fontSize);
+  return {
+    width: document.documentElement.scrollWidth,
+    prose: Math.min(...[...document.querySelectorAll(prose)].map(size)),
+    dark: getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 128,
+  };
+}"""
+
+
+class Layout(DashboardTest):
+    def check(self, name, path):
+        for width, scheme in [(1280, "light"), (390, "dark")]:
+            self.page.set_viewport_size({"width": width, "height": 800})
+            self.page.emulate_media(color_scheme=scheme)
+            self.visit(path)
+            found = self.page.evaluate(MEASURE)
+            if folder := os.environ.get("SCREENSHOTS"):
+                file = Path(folder, f"{name.replace('/', '-')}-{width}.png")
+                self.page.screenshot(path=file, full_page=True)
+            with self.subTest(name=name, width=width):
+                self.assertEqual(found["width"], width)
+                self.assertGreaterEqual(found["prose"], 16)
+                self.assertEqual(found["dark"], scheme == "dark")
+
+    def test_a_goals_pages(self):
+        self.draft_a_report("Last week's report")
+        self.loopx("gate approve --gate-id gate-1 --as-owner --note", CHINESE)
+        self.loopx("turn run")
+        self.loopx("todo add --pack document_delivery --text", LONG)
+        self.loopx("turn run --executor writer")
+        self.loopx("todo add --validation review_packet --text", CHINESE)
+        self.loopx("turn run -- false", ok=False)
+        self.add_the_misbehaving_pack()
+        self.loopx("misbehaving put --goal-id weekly --key k", ok=False)
+        self.serve()
+        self.check("goals", "/")
+        self.check("error", "/goals/weekli")
+        for tab in TABS:
+            self.check(f"goal{tab}", f"/goals/weekly{tab}")
+
+    def test_the_digits_study(self):
+        self.root = Path(self.loopx("demo")["project"])
+        self.addCleanup(shutil.rmtree, self.root)
+        self.serve()
+        self.check("digits", "/goals/digits")
+        self.assertEqual(self.page.locator(".estimate").count(), 2)
+        self.assertEqual(self.page.locator("polyline").count(), 2)
+
+    def test_collaboration(self):
+        self.have_a_request_answered(CHINESE, f"{LONG}\n\n{CHINESE * 4}", LONG)
+        self.correct_the_request(CHINESE)
+        self.request("second", "Review the retry policy", LONG)
+        self.serve()
+        self.check("recipients", "/collaboration")
+        self.check("conversation", "/collaboration/conversation/design")
+        self.loopx("provider disable chat --as-owner")
+        self.check("unavailable", "/collaboration/conversation/design")

@@ -1,0 +1,69 @@
+//! What the pages show.
+
+use crate::client::Server;
+use crate::support::{PLAIN, Project};
+
+#[test]
+fn goals_that_need_the_owner_come_first() {
+    let project = Project::with("goals:\n  - {id: calm}\n  - {id: urgent}\n");
+    project.ok("gate open --goal-id urgent --question 'Ship it?'");
+    let page = Server::start(&project, "").page("/");
+    assert!(page.find("/goals/urgent").unwrap() < page.find("/goals/calm").unwrap());
+}
+
+#[test]
+fn markup_stays_text() {
+    let markup = r#"<img src=x onerror="alert(1)">"#;
+    let project = Project::with(&format!("goals:\n  - id: g\n    objective: '{markup}'\n"));
+    project.ok(&format!("todo add --text '{markup}'"));
+    project.ok(&format!("gate open --question '{markup}'"));
+    let server = Server::start(&project, "--as-owner");
+    let refusal = server.post("act=approve&id=%3Cimg%3E&seen=x&note=%3Cimg%3E").body;
+    let pages = ["/", "/goals/g", "/goals/g/decisions", "/goals/g/todos"].map(|path| server.page(path));
+    for page in pages.iter().chain([&refusal]) {
+        assert!(page.contains("&lt;img") && !page.contains("<img"), "{page}");
+    }
+}
+
+#[test]
+fn a_long_list_is_paged_with_nothing_lost_or_repeated() {
+    let project = Project::with(PLAIN);
+    let ids: Vec<String> = (0..23).map(|_| project.add_todo("--validation review_packet")).collect();
+    ids.iter().take(5).for_each(|id| drop(project.ok(&format!("todo supersede --todo-id {id}"))));
+    let server = Server::start(&project, "");
+    let [first, second] = [1, 2].map(|page| server.page(&format!("/goals/g/todos?page={page}")));
+    assert_eq!([&first, &second].map(|page| page.matches("<article").count()), [20, 3]);
+    assert_eq!([&first, &second].map(|page| page.contains(r#"rel="next""#)), [true, false]);
+    assert!(ids.iter().all(|id| [&first, &second].iter().any(|page| page.contains(&format!("<span>{id}</span>")))));
+    assert!(server.page("/goals/g/todos?page=4294967295").contains("The list ends before"));
+    assert_eq!(server.get("/goals/g/todos?page=-1").status, 400);
+}
+
+#[test]
+fn empty_pages_say_what_to_do_and_reading_writes_nothing() {
+    let project = Project::empty();
+    let server = Server::start(&project, "--as-owner");
+    assert!(server.page("/").contains("loopx init"));
+    assert!(!project.root.join(".loopx").exists());
+    project.set_registry("goals: []\n");
+    assert!(server.page("/").contains("loopx goal add"));
+    project.set_registry(PLAIN);
+    assert!(server.page("/goals/g").contains("loopx todo add"));
+    assert!(server.page("/goals/g/turns").contains("loopx quota should-run"));
+    assert!(server.page("/collaboration").contains("loopx conversation add"));
+    for missing in ["/goals/h", "/goals/g/nothing", "/goals/..", "/collaboration/conversation/x", "/gates/x/draft"] {
+        assert_eq!(server.get(missing).status, 404, "{missing}");
+    }
+}
+
+#[test]
+fn a_broken_registry_is_an_error_page_until_it_is_mended() {
+    let project = Project::with(&PLAIN.replace("objective", "objectiv"));
+    let server = Server::start(&project, "--as-owner");
+    let (broken, stamp) = (server.get("/goals/g"), server.page("/stamp"));
+    assert!(broken.status == 500 && broken.body.contains("registry.yaml line 3"), "{}", broken.body);
+    assert!(broken.body.contains("<code>objective</code>"), "{}", broken.body);
+    project.set_registry(PLAIN);
+    assert_ne!(server.page("/stamp"), stamp);
+    assert!(server.page("/goals/g").contains("Write the report"));
+}
