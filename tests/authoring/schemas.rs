@@ -14,9 +14,9 @@ fn the_committed_schemas_are_fresh() {
     let file = |name: &str| (folder.join(format!("{name}.json")), project.shown(&format!("schema {name}")));
     let wanted: BTreeMap<_, _> = names.as_array().unwrap().iter().map(text).map(file).collect();
     let committed = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-    let is_stale = |path: &_| fs::read_to_string(path).ok().as_ref() != wanted.get(path);
+    let is_stale = |path: &std::path::PathBuf| fs::read_to_string(path).ok().as_ref() != wanted.get(path);
     let mut stale: Vec<_> = committed.filter(|path| !wanted.contains_key(path)).collect();
-    stale.extend(wanted.keys().cloned().filter(is_stale));
+    stale.extend(wanted.keys().filter(|path| is_stale(path)).cloned());
     if env::var_os(REFRESH).is_none() {
         assert!(
             stale.is_empty(),

@@ -102,7 +102,6 @@ fn python(folder: &Path) -> Result<Vec<u8>> {
     fs::read(&output).doing("read", &output)
 }
 
-/// Folders count too, so that a source that was deleted or renamed is noticed.
 fn is_newer_than_sources(component: &Path, folder: &Path) -> bool {
     let changed = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let mut walk = ignore::WalkBuilder::new(folder);
