@@ -1,0 +1,166 @@
+//! The host's verbs as tools. Each is described, parsed and run by the command line's own definition.
+
+use clap::{Arg, ArgAction, Command, FromArgMatches, Subcommand};
+use loopx_control::Project;
+use loopx_kernel::names::suggestion;
+use loopx_kernel::{Code, Error, Object, Result, safety};
+use rmcp::model::Tool;
+use serde_json::{Value, json};
+
+use super::{property, tool};
+use crate::args::Format;
+use crate::reply::Reply;
+use crate::verbs::Verb;
+
+/// Only what is listed here can be reached: no owner verb, and no flag that spells out a command.
+struct Offer {
+    name: &'static str,
+    verb: &'static [&'static str],
+    /// The verb's subcommands, one of which the argument `action` chooses.
+    actions: &'static [&'static str],
+    /// Beside `goal_id`, separated by spaces.
+    arguments: &'static str,
+}
+
+const OFFERS: &[Offer] = &[
+    Offer { name: "status", verb: &["status"], actions: &[], arguments: "" },
+    Offer { name: "should_run", verb: &["quota", "should-run"], actions: &[], arguments: "" },
+    Offer { name: "handoff", verb: &["handoff"], actions: &[], arguments: "" },
+    Offer {
+        name: "todo",
+        verb: &["todo"],
+        actions: &["list", "add", "claim", "release", "defer", "monitor", "complete", "supersede"],
+        arguments: "todo_id text priority validation validator requires pack input lease until until_todo until_gate \
+                    reason handle terminal_marker poll_validator evidence successor",
+    },
+    Offer { name: "gate_open", verb: &["gate", "open"], actions: &[], arguments: "question todo_id" },
+    Offer { name: "turn_begin", verb: &["turn", "begin"], actions: &[], arguments: "todo_id turn_id lease" },
+    Offer {
+        name: "turn_submit",
+        verb: &["turn", "submit"],
+        actions: &[],
+        arguments: "turn_id result_kind summary evidence candidate",
+    },
+    Offer { name: "turn_run", verb: &["turn", "run"], actions: &[], arguments: "todo_id turn_id executor" },
+    Offer { name: "turn_resume", verb: &["turn", "resume"], actions: &[], arguments: "turn_id" },
+    Offer {
+        name: "inbox",
+        verb: &["inbox"],
+        actions: &["discover", "request", "revise", "cancel", "list", "read", "answer"],
+        arguments: "to purpose brief parent operation_id request_id revision decision conclusion",
+    },
+];
+
+/// On the command line its text may be `-`, which reads stdin. Here it is an object and nothing else.
+const CANDIDATE: &str = "candidate";
+
+fn root() -> Command {
+    Verb::augment_subcommands(Command::new("loopx")).no_binary_name(true)
+}
+
+fn name_of(flag: &Arg) -> String {
+    flag.get_long().unwrap_or_default().replace('-', "_")
+}
+
+fn is_many(flag: &Arg) -> bool {
+    matches!(flag.get_action(), ArgAction::Append)
+}
+
+fn usage(message: String, hint: impl Into<String>) -> Error {
+    Error::new(Code::Usage, safety::scrub(&message, 400), hint)
+}
+
+impl Offer {
+    fn command<'a>(&self, root: &'a Command, action: Option<&str>) -> Option<&'a Command> {
+        self.verb.iter().copied().chain(action).try_fold(root, |command, word| command.find_subcommand(word))
+    }
+
+    fn flags<'a>(&self, command: &'a Command) -> Vec<&'a Arg> {
+        let offered = |name: &str| name == "goal_id" || self.arguments.split_whitespace().any(|known| known == name);
+        command.get_arguments().filter(|flag| offered(&name_of(flag))).collect()
+    }
+
+    fn required(&self, command: &Command) -> Vec<String> {
+        self.flags(command).into_iter().filter(|flag| flag.is_required_set()).map(name_of).collect()
+    }
+
+    fn tool(&self, root: &Command) -> Option<Tool> {
+        let command = self.command(root, None)?;
+        let (mut about, mut required) = (command.get_about()?.to_string(), self.required(command));
+        let mut properties = Object::new();
+        if !self.actions.is_empty() {
+            properties.insert("action".into(), json!({"type": "string", "enum": self.actions}));
+            required.push("action".into());
+        }
+        let actions: Vec<_> = self.actions.iter().filter_map(|action| command.find_subcommand(action)).collect();
+        for action in &actions {
+            about += &format!(" {}({})", action.get_name(), self.required(action).join(", "));
+        }
+        for flag in actions.into_iter().chain([command]).flat_map(|command| self.flags(command)) {
+            let help = flag.get_help().map(ToString::to_string).unwrap_or_default();
+            properties.entry(name_of(flag)).or_insert(match name_of(flag).as_str() {
+                "goal_id" => property("string", false, ""),
+                CANDIDATE => property("object", false, "The whole result, in place of the other fields"),
+                _ if flag.get_value_names().is_some_and(|names| names == ["N"]) => property("integer", false, &help),
+                _ => property("string", is_many(flag), &help.replace(" (repeatable)", "")),
+            });
+        }
+        Some(tool(self.name.into(), about, properties, &required))
+    }
+
+    fn argv(&self, root: &Command, arguments: &Object) -> Result<Vec<String>> {
+        let chosen = arguments.get("action").and_then(Value::as_str).unwrap_or_default();
+        let action = self.actions.iter().copied().find(|action| *action == chosen);
+        if action.is_none() && !self.actions.is_empty() {
+            return Err(usage(format!("`{}` has no action `{chosen}`", self.name), suggestion(chosen, self.actions)));
+        }
+        let command = self.command(root, action).ok_or_else(|| Error::internal("a tool has no verb"))?;
+        if let Some(missing) = self.required(command).iter().find(|name| !arguments.contains_key(*name)) {
+            return Err(usage(format!("`{}` needs `{missing}`", action.unwrap_or(self.name)), "Add it."));
+        }
+        let (flags, mut argv) = (self.flags(command), Vec::new());
+        argv.extend(self.verb.iter().copied().chain(action).map(String::from));
+        for (name, value) in arguments.iter().filter(|(name, _)| action.is_none() || *name != "action") {
+            let flag = flags.iter().find(|flag| name_of(flag) == *name).ok_or_else(|| {
+                let known = suggestion(name, flags.iter().map(|flag| name_of(flag)));
+                usage(format!("`{}` has no argument `{name}`", action.unwrap_or(self.name)), known)
+            })?;
+            let values = value.as_array().filter(|_| is_many(flag)).map_or(std::slice::from_ref(value), Vec::as_slice);
+            for value in values {
+                let text = match (value, name == CANDIDATE) {
+                    (Value::String(text), false) => text.clone(),
+                    (Value::Number(_), false) | (Value::Object(_), true) => value.to_string(),
+                    _ => return Err(usage(format!("`{name}` has the wrong type"), "See the tool's schema.")),
+                };
+                // Joined to its flag, a value cannot be taken for another flag.
+                argv.push(format!("--{}={text}", flag.get_long().unwrap_or_default()));
+            }
+        }
+        Ok(argv)
+    }
+
+    fn parse(&self, arguments: &Object) -> Result<Verb> {
+        let root = root();
+        let argv = self.argv(&root, arguments)?;
+        root.try_get_matches_from(argv).and_then(|matches| Verb::from_arg_matches(&matches)).map_err(|error| {
+            let text = error.to_string();
+            let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            usage(cause.into(), "A flag such as --todo-id is the argument todo_id.")
+        })
+    }
+}
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    OFFERS.iter().map(|offer| offer.name)
+}
+
+pub fn tools() -> Vec<Tool> {
+    let root = root();
+    OFFERS.iter().filter_map(|offer| offer.tool(&root)).collect()
+}
+
+/// None if no verb has this name.
+pub fn call(project: &mut Project, name: &str, arguments: &Object) -> Option<Result<Reply>> {
+    let offer = OFFERS.iter().find(|offer| offer.name == name)?;
+    Some(offer.parse(arguments).and_then(|verb| verb.run(project, Format::Json)))
+}
