@@ -37,7 +37,7 @@ pub fn full_command(project: &Project) -> Command {
     })
 }
 
-fn is_host_verb(word: &str) -> bool {
+pub fn is_host_verb(word: &str) -> bool {
     word == "help" || <Verb as clap::Subcommand>::has_subcommand(word)
 }
 
