@@ -97,6 +97,17 @@ fn an_agents_dashboard_shows_only_its_goals() {
 }
 
 #[test]
+fn a_brief_is_shown_only_to_the_owner() {
+    let project = Project::with("goals:\n  - {id: g, agents: [a1, a2]}\n");
+    project.ok("conversation grant --from g/a1 --to agent:g/a2 --as-owner");
+    project.ok("inbox request --agent-id a1 --to agent:g/a2@1 --operation-id o --purpose Caching --brief 'For 1 TB'");
+    for (flags, is_shown) in [("--as-owner", true), ("", false)] {
+        let page = Server::start(&project, flags).page("/collaboration/agent/g/a2");
+        assert_eq!((page.contains("Caching"), page.contains("For 1 TB")), (true, is_shown));
+    }
+}
+
+#[test]
 fn a_taken_port_is_an_error_and_ctrl_c_is_a_clean_end() {
     let project = with_gate();
     let mut server = Server::start(&project, "");

@@ -1,7 +1,7 @@
 //! What the pages show.
 
 use crate::client::Server;
-use crate::support::{PLAIN, Project};
+use crate::support::{PLAIN, Project, packs};
 
 #[test]
 fn goals_that_need_the_owner_come_first() {
@@ -54,6 +54,18 @@ fn empty_pages_say_what_to_do_and_reading_writes_nothing() {
     for missing in ["/goals/h", "/goals/g/nothing", "/goals/..", "/collaboration/conversation/x", "/gates/x/draft"] {
         assert_eq!(server.get(missing).status, 404, "{missing}");
     }
+}
+
+#[test]
+fn a_failing_pack_costs_only_its_card() {
+    let bytes = std::fs::read(packs::component("misbehaving")).unwrap();
+    let pin = format!("{{source: pack.wasm, sha256: '{}'}}", loopx_kernel::digest::of_bytes(&bytes));
+    let entry = "{enabled: true, panic_in_view: true}";
+    let project =
+        Project::with(&format!("{PLAIN}domain_packs: {{misbehaving: {entry}}}\npacks: {{misbehaving: {pin}}}\n"));
+    project.write("pack.wasm", bytes);
+    let page = Server::start(&project, "").page("/goals/g");
+    assert!(page.contains("Pack misbehaving has no card") && page.contains("0 of 20 slots"), "{page}");
 }
 
 #[test]

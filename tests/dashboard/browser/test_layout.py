@@ -60,6 +60,21 @@ class Layout(DashboardTest):
         self.check("digits", "/goals/digits")
         self.assertEqual(self.page.locator(".estimate").count(), 2)
         self.assertEqual(self.page.locator("polyline").count(), 2)
+        if folder := os.environ.get("SCREENSHOTS"):
+            self.save_the_manuals_picture(Path(folder, "dashboard.png"))
+
+    def save_the_manuals_picture(self, file):
+        self.page.set_viewport_size({"width": 1160, "height": 800})
+        self.page.emulate_media(color_scheme="light")
+        self.visit("/goals/digits")
+        card = self.page.locator(".card").bounding_box()
+        clip = {
+            "x": 0,
+            "y": 0,
+            "width": 1160,
+            "height": card["y"] + card["height"] + 20,
+        }
+        self.page.screenshot(path=file, full_page=True, clip=clip)
 
     def test_collaboration(self):
         self.have_a_request_answered(CHINESE, f"{LONG}\n\n{CHINESE * 4}", LONG)

@@ -57,7 +57,7 @@ impl Decision {
     }
 }
 
-/// The `controls` for deciding on the subject whose digest is `seen`; on a read-only dashboard, the `command` that would do it.
+/// The `controls` for deciding on the subject whose digest is `seen`; if read-only, the `command` that would do it.
 pub fn form(visit: &Visit<'_>, id: &str, seen: &str, command: &str, controls: Markup) -> Markup {
     html! {
         @if visit.is_owner() {

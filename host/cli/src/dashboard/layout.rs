@@ -68,7 +68,9 @@ pub fn document(visit: &Visit<'_>, page: &Page, stamp: Option<&str>) -> String {
                 }
                 div.toasts role="status" {
                     p #stale hidden { "There is newer state. " a href=(visit.here()) { "Refresh" } }
-                    p #offline hidden { "This page is no longer live. Run " code { "loopx serve" } " and open its link." }
+                    p #offline hidden {
+                        "This page is no longer live. Run " code { "loopx serve" } " and open its link."
+                    }
                 }
             }
         }

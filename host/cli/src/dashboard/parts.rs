@@ -1,9 +1,10 @@
 //! Small pieces that several pages use.
 
-use loopx_kernel::Time;
 use loopx_kernel::names::name_of;
+use loopx_kernel::{Object, Time};
 use maud::{Markup, Render, html};
 use serde::Serialize;
+use serde_json::Value;
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -86,7 +87,19 @@ pub fn code(value: impl Render) -> Option<Markup> {
     Some(html! { code { (value) } })
 }
 
-/// A JSON object as `name = value` pairs.
-pub fn pairs(object: &loopx_kernel::Object) -> Option<Markup> {
-    (!object.is_empty()).then(|| html! { @for (name, value) in object { code { (name) " = " (value) } " " } })
+/// A JSON object, with a line for each value.
+pub fn pairs(object: &Object) -> Option<Markup> {
+    (!object.is_empty()).then(|| pairs_under("", object))
+}
+
+fn pairs_under(path: &str, object: &Object) -> Markup {
+    html! {
+        @for (name, value) in object {
+            @match value {
+                Value::Object(inner) if !inner.is_empty() => (pairs_under(&format!("{path}{name}."), inner)),
+                Value::String(text) => p { span.quiet { (path) (name) ": " } (text) },
+                other => p { span.quiet { (path) (name) ": " } (other) },
+            }
+        }
+    }
 }

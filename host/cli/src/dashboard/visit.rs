@@ -48,7 +48,7 @@ impl Visit<'_> {
         self.link_to_page(self.page())
     }
 
-    /// Differs when a page may have: after any write or edit of the registry, and each minute, as leases and grants end.
+    /// Differs when a page may have: after a write or an edit of the registry, and each minute, as leases run out.
     pub fn stamp(&self) -> String {
         let registry = self.project.registry().map(|registry| registry.digest());
         let store = self.project.store().and_then(|store| Ok((store.version()?, store.last_seq()?)));
@@ -68,7 +68,9 @@ impl Visit<'_> {
         items.truncate(PAGE_SIZE);
         let pager = html! {
             @if items.is_empty() && page > 1 {
-                p.empty { "The list ends before page " (page) ". " a href=(self.link(self.path)) { "Go to its start." } }
+                p.empty {
+                    "The list ends before page " (page) ". " a href=(self.link(self.path)) { "Go to its start." }
+                }
             } @else if has_more || page > 1 {
                 nav.pager aria-label="Pages" {
                     @if page > 1 { a.button rel="prev" href=(self.link_to_page(page - 1)) { "Previous" } }

@@ -8,12 +8,12 @@ use super::swatch;
 
 pub fn plot(intervals: &[Interval], marks: &[Mark]) -> Option<Markup> {
     intervals.first()?;
-    let ends = intervals.iter().flat_map(|interval| [interval.low, interval.estimate, interval.high]);
-    let scale = Scale::over(ends.chain(marks.iter().map(|mark| mark.value)))?;
+    let values = |interval: &Interval| [interval.low, interval.estimate, interval.high];
+    let scale = Scale::over(intervals.iter().flat_map(values).chain(marks.iter().map(|mark| mark.value)))?;
     Some(html! {
         div.intervals {
             @for interval in intervals {
-                @let [low, estimate, high] = [interval.low, interval.estimate, interval.high].map(|it| scale.percent(it));
+                @let [low, estimate, high] = values(interval).map(|value| scale.percent(value));
                 div.name { strong { (interval.label) } span.small.quiet { (interval.note) } }
                 div.strip {
                     svg width="100%" height="100%" aria-hidden="true" {

@@ -47,10 +47,16 @@ fn table(title: &str, columns: &[String], rows: &[Vec<String>]) -> Markup {
     html! {
         div.scrolls tabindex="0" role="group" aria-label=(title) {
             table {
-                thead { tr { @for (column, numeric) in columns.iter().zip(&numeric) { th.number[*numeric] { (column) } } } }
+                thead {
+                    tr { @for (column, numeric) in columns.iter().zip(&numeric) { th.number[*numeric] { (column) } } }
+                }
                 tbody {
                     @for row in rows {
-                        tr { @for (cell, numeric) in row.iter().zip(&numeric) { td.number[*numeric] { (cell) } } }
+                        tr {
+                            @for ((cell, column), numeric) in row.iter().zip(columns).zip(&numeric) {
+                                td.number[*numeric] data-column=(column) { (cell) }
+                            }
+                        }
                     }
                 }
             }
@@ -60,5 +66,9 @@ fn table(title: &str, columns: &[String], rows: &[Vec<String>]) -> Markup {
 
 /// The short line by which a legend names the `index`th mark or series. `kind` is its class.
 fn swatch(kind: &str, index: usize) -> Markup {
-    html! { svg.swatch width="26" height="12" aria-hidden="true" { line class={ (kind) " n" (index) } x2="26" y1="6" y2="6" {} } }
+    html! {
+        svg.swatch width="26" height="12" aria-hidden="true" {
+            line class={ (kind) " n" (index) } x2="26" y1="6" y2="6" {}
+        }
+    }
 }

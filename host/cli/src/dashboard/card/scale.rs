@@ -58,7 +58,8 @@ impl Scale {
                 @for tick in &self.ticks {
                     @let (label, place) = (self.label(*tick), self.place(*tick));
                     @let reach = label.len() as f64 * 1.3 - 3.0;
-                    @let anchor = if place < reach { "start" } else if place > 100.0 - reach { "end" } else { "middle" };
+                    @let anchor =
+                        if place < reach { "start" } else if place > 100.0 - reach { "end" } else { "middle" };
                     text x=(self.percent(*tick)) y="17" text-anchor=(anchor) { (label) }
                 }
             }

@@ -69,10 +69,13 @@ fn pack(visit: &Visit<'_>, pack: &PackSummary, goal_id: &str) -> Result<Markup> 
                 p.notice.bad { "It does not load: " (words(error)) ". Run " code { "loopx doctor" } "." }
             }
             @if let Some(explanation) = explanation {
-                @let (allowed, denied): (Vec<_>, Vec<_>) = explanation.actions.iter().partition(|action| action.allowed);
+                @let (allowed, denied): (Vec<_>, Vec<_>) = explanation.actions.iter().partition(|it| it.allowed);
                 p.quiet {
                     @if pack.enabled { "Decided by " code { (explanation.registry_field) } ". " }
-                    @else { "It can only suggest. The owner can run " code { "loopx pack enable " (pack.name) " --goal-id " (goal_id) } }
+                    @else {
+                        "It can only suggest. The owner can run "
+                        code { "loopx pack enable " (pack.name) " --goal-id " (goal_id) } ". "
+                    }
                     @if !explanation.providers.is_empty() { "Its providers: " (explanation.providers.join(", ")) "." }
                 }
                 (verdicts(&allowed))
@@ -95,7 +98,7 @@ fn verdicts(verdicts: &[&ActionVerdict]) -> Markup {
                     }
                     div {
                         p { (sentence(&verdict.powers.join("; "))) }
-                        p.small.quiet {
+                        p.quiet {
                             (words(&sentence(&verdict.why)))
                             @if let Some(hint) = &verdict.hint { " " (words(hint)) }
                         }
@@ -116,7 +119,9 @@ fn provider(ProviderReport { name, kind, readiness, capabilities }: &ProviderRep
                 p.meta { span { (kind) } @for capability in capabilities { span { (capability) } } }
             }
             @if !is_ready {
-                p { "Not ready: " (readiness.missing.join("; ")) ". " (words(&readiness.refusal("provider", name).hint)) }
+                p {
+                    "Not ready: " (readiness.missing.join("; ")) ". " (words(&readiness.refusal("provider", name).hint))
+                }
             }
         }
     }
@@ -140,7 +145,9 @@ fn call(entry: &Entry) -> Markup {
                     Some(code) => { (badge(Tone::Bad, "Denied")) code { (code) } }
                     None => (badge(Tone::Good, "Admitted")),
                 }
-                h3 { @if record.actions.is_empty() { "No proposals" } @else { (clip(&record.actions.join(", "), 300)) } }
+                h3 {
+                    @if record.actions.is_empty() { "No proposals" } @else { (clip(&record.actions.join(", "), 300)) }
+                }
             }
             p.meta {
                 span { "pack " (record.pack) }

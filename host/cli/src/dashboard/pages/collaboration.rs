@@ -30,9 +30,14 @@ pub fn list(visit: &Visit<'_>) -> Result<Page> {
     // With no newest requests, each recipient has just its open ones.
     let (recipients, pager) = visit.paged_from_start(|_| Ok(visit.project.collaboration(0)?.recipients))?;
     let body = html! {
-        p.objective { "Conversations and agents that can be asked for help, by the sources that the owner has granted." }
+        p.objective {
+            "Conversations and agents that can be asked for help, by the sources that the owner has granted."
+        }
         @if visit.has_none(&recipients) {
-            (empty("No one can be asked yet.", "Bind a conversation with `loopx conversation add`, or list a goal's `agents` in the registry."))
+            (empty(
+                "No one can be asked yet.",
+                "Bind a conversation with `loopx conversation add`, or list a goal's `agents` in the registry.",
+            ))
         }
         div.rows {
             @for recipient in &recipients {
@@ -41,7 +46,9 @@ pub fn list(visit: &Visit<'_>) -> Result<Page> {
                     div.line {
                         h2 { a href=(visit.link(format!("/collaboration/{path}"))) { (name(recipient)) } }
                         (availability(recipient))
-                        @if !recipient.requests.is_empty() { (badge(Tone::Busy, format!("{} open", recipient.requests.len()))) }
+                        @if !recipient.requests.is_empty() {
+                            (badge(Tone::Busy, format!("{} open", recipient.requests.len())))
+                        }
                     }
                     p { (topic(recipient)) }
                     p.meta {
@@ -179,9 +186,10 @@ fn granting(visit: &Visit<'_>, recipient: &RecipientView, sources: &[Member]) ->
         }
         (button(Act::Grant, "Grant this source"))
     };
+    let command = format!("conversation grant --from GOAL/AGENT --to {to}");
     let inside = html! {
         p { "That one agent may then send requests to " (to) ", and read their conclusions. It gains nothing else." }
-        (form(visit, &to.to_string(), &recipient.seen, &format!("conversation grant --from GOAL/AGENT --to {to}"), controls))
+        (form(visit, &to.to_string(), &recipient.seen, &command, controls))
     };
     html! {
         @if sources.is_empty() {

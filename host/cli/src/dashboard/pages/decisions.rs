@@ -102,7 +102,7 @@ fn open_gate(visit: &Visit<'_>, gate: &Gate) -> Result<Markup> {
         @if let Some(why) = visit.project.void_grant(gate)? {
             p.notice.warn { "Approving would grant nothing, because " (words(&why)) ". The pack has to ask again." }
         }
-        (panel(id, if content.is_some() { "Read the draft and decide" } else { "Decide" }, inside))
+        (panel(id, if content.is_some() { "Read the draft" } else { "Decide" }, inside))
     })
 }
 
@@ -118,7 +118,9 @@ fn draft(visit: &Visit<'_>, gate: &Gate, content: &Content) -> Markup {
             Ok(None) => p { "The draft is not text, or is too large to show here. Download it to read it." },
             Err(error) => (layout::error(&error)),
         }
-        p { a href=(visit.link(format!("/gates/{}/draft", gate.gate_id))) { "Download these " (content.size) " bytes" } }
+        p {
+            a href=(visit.link(format!("/gates/{}/draft", gate.gate_id))) { "Download these " (content.size) " bytes" }
+        }
     }
 }
 
@@ -139,7 +141,7 @@ fn with_hidden_marked(text: &str) -> Markup {
 }
 
 fn held_todo(visit: &Visit<'_>, todo: &Todo) -> Markup {
-    let id = &todo.todo_id;
+    let (id, accept) = (&todo.todo_id, button(Act::Accept, "Accept and let it run"));
     let inside = html! {
         (facts([
             ("Priority", plain(label_of(&todo.priority))),
@@ -147,7 +149,7 @@ fn held_todo(visit: &Visit<'_>, todo: &Todo) -> Markup {
             ("Checked by", plain(todo.validation.as_ref().map_or("Nothing".into(), |how| label_of(&how.kind)))),
             ("Input", pairs(&todo.input)),
         ]))
-        (form(visit, id, &digest::of_json(todo), &format!("todo accept --todo-id {id}"), button(Act::Accept, "Accept and let it run")))
+        (form(visit, id, &digest::of_json(todo), &format!("todo accept --todo-id {id}"), accept))
         p.quiet { "To drop it instead: " code { "loopx todo supersede --todo-id " (id) } }
     };
     html! {

@@ -15,7 +15,10 @@ pub fn body(visit: &Visit<'_>, goal_id: &str) -> Result<Markup> {
         section {
             h2 { "Jobs and deliveries" }
             @if visit.has_none(&intents) {
-                (empty("Nothing has been launched or sent.", "That takes a pack with `autonomy: delivery`, and a gate that the owner approved."))
+                (empty(
+                    "Nothing has been launched or sent.",
+                    "That takes a pack with `autonomy: delivery`, and a gate that the owner approved.",
+                ))
             } @else {
                 p.quiet { "Each job is shown as last polled. " code { "loopx job poll" } " asks the providers again." }
             }
@@ -55,14 +58,17 @@ pub fn row(visit: &Visit<'_>, intent: &Intent) -> Markup {
         ("Target", plain(&receipt.target)),
         ("Parameters", pairs(&receipt.params)),
         ("SHA-256 sent", receipt.content_digest.as_ref().and_then(code)),
-        ("Approved at", plain(&receipt.gate_id)),
+        ("Gate", plain(&receipt.gate_id)),
         ("Proposed by", plain(format!("pack {}, as {}", intent.pack, intent.action))),
         ("Todo", receipt.todo_id.as_ref().and_then(plain)),
         ("Turn", intent.turn_id.as_ref().and_then(plain)),
     ]);
+    let command = format!("job stop --job-id {id}");
     let stop = html! {
-        p { "Provider " (receipt.provider) " will be asked to stop " strong { (receipt.key) } ". This cannot be undone." }
-        (form(visit, id, &digest::of_json(intent), &format!("job stop --job-id {id}"), button(Act::Stop, "Stop this job")))
+        p {
+            "Provider " (receipt.provider) " will be asked to stop " strong { (receipt.key) } ". This cannot be undone."
+        }
+        (form(visit, id, &digest::of_json(intent), &command, button(Act::Stop, "Stop this job")))
     };
     html! {
         article.decision[may_run] {

@@ -72,7 +72,8 @@ fn quota(quota: &QuotaUse) -> Markup {
             h2 { "Quota" }
             @if let Some(slots) = slots {
                 p { strong { (spent_slots) " of " (count(slots as usize, "slot")) } " spent" }
-                progress max=(slots.max(1)) value=(spent_slots.saturating_add(reserved_slots)) aria-label="Slots used" {}
+                @let used = spent_slots.saturating_add(reserved_slots);
+                progress max=(slots.max(1)) value=(used) aria-label="Slots used" {}
             } @else {
                 p { strong { (count(spent_slots as usize, "slot")) } " spent, with no limit" }
             }

@@ -15,7 +15,10 @@ pub fn body(visit: &Visit<'_>, goal_id: &str) -> Result<Markup> {
         section {
             h2 { "Turns" }
             @if visit.has_none(&turns) {
-                (empty("No turn has run yet.", &format!("`loopx quota should-run --goal-id {goal_id}` says what to run.")))
+                (empty(
+                    "No turn has run yet.",
+                    &format!("`loopx quota should-run --goal-id {goal_id}` says what to run."),
+                ))
             }
             div.rows { @for turn in &turns { (row(visit, turn)?) } }
         }
