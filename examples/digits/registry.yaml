@@ -2,6 +2,8 @@ goals:
   - id: digits
     objective: Raise accuracy on handwritten digits without hurting the worst digit
     read_scope: ["runs/**"]
+    write_scope: ["out/**"]
+    quota: {slots: 10, window_hours: 24}
     domain_packs:
       ml_experiment:
         enabled: true

@@ -9,7 +9,7 @@ use loopx_control::{Host, Location, Project};
 use loopx_kernel::actor::Actor;
 use loopx_kernel::{Code, Error, Result, safety};
 
-use crate::args::{Cli, Format, Glance, Globals};
+use crate::args::{Cli, Glance, Globals};
 use crate::reply::{Answer, Reply};
 use crate::verbs::Verb;
 use crate::{pack_commands, terminal};
@@ -21,6 +21,11 @@ pub fn run(host: &Arc<Host>, argv: &[OsString], glance: &Glance) -> Answer {
         Ok(location) => location,
         Err(error) => return Err(error).into(),
     };
+    // A mistyped --registry must not read as "everything is off".
+    if glance.registry.is_some() && glance.words != ["init"] && !location.registry.exists() {
+        let message = format!("there is no registry at {}", location.show(&location.registry));
+        return Err(Error::new(Code::NotFound, message, "Check --registry, or create the file with `loopx init`.")).into();
+    }
     let mut project = Project::new(host.clone(), location, Actor::Operator);
     let result = parse_and_run(&mut project, argv, glance);
     Answer { result, warnings: project.finish() }
@@ -97,10 +102,4 @@ fn usage(error: &clap::Error) -> Result<Reply> {
     let text = text.trim_start_matches("error: ");
     let (message, hint) = text.split_once("\n\n").unwrap_or((text, "See --help."));
     Err(Error::new(Code::Usage, safety::scrub(message, 600), safety::scrub(&hint.replace("\n\n", ". "), 600)))
-}
-
-/// Runs a command line in this process, as the demo does.
-pub fn run_words(host: &Arc<Host>, words: &[&str], format: Format) -> Answer {
-    let argv: Vec<OsString> = ["loopx"].iter().chain(words).map(Into::into).collect();
-    run(host, &argv, &Glance { format, ..Glance::at(&argv) })
 }

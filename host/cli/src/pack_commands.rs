@@ -15,7 +15,7 @@ use crate::reply::Reply;
 
 pub fn of(manifest: &Manifest) -> Command {
     Command::new(manifest.name.replace('_', "-"))
-        .alias(manifest.name.clone())
+        .aliases(manifest.name.contains('_').then(|| manifest.name.clone()))
         .about(format!("Pack: {}", manifest.description))
         .display_order(1_000)
         .subcommand_required(true)

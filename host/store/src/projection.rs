@@ -70,7 +70,12 @@ impl Store {
             return self.append(ledger, path).map(|()| None);
         }
         let foreign = !untouched && path.symlink_metadata().is_ok() && !self.is_own_work(ledger, path)?;
-        let warning = foreign.then(|| files::keep_aside(path)).transpose()?;
+        // A file that is there before the first projection is the one that was imported.
+        let warning = match (foreign, ledger.projected) {
+            (false, _) => None,
+            (true, 0) => files::move_aside(path, "imported").map(|_| None)?,
+            (true, _) => Some(files::keep_aside(path)?),
+        };
         files::replace_with(path, Durability::Derived, |file| self.write_ledger(ledger, file, path))?;
         Ok(warning)
     }

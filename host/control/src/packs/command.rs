@@ -101,7 +101,11 @@ impl Project {
     }
 
     fn own_ledger(&self, path: &Path) -> Result<PathBuf> {
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path)).doing("open", path)?;
+        // The file may be new, so links are resolved in as much of its path as exists.
+        let path = std::path::absolute(path).doing("open", path)?;
+        let resolve =
+            |start: &Path| Some(start.canonicalize().ok()?.iter().chain(path.strip_prefix(start).ok()?).collect());
+        let path: PathBuf = path.ancestors().find_map(resolve).unwrap_or_else(|| path.clone());
         if self.confined || path.iter().any(|part| is_reserved(&part.to_string_lossy())) {
             let message = "--ledger-path cannot lie inside `.loopx` or `.git`";
             return Err(Error::new(

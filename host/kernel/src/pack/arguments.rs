@@ -21,6 +21,9 @@ pub fn prepare(command: &Command, given: &Object, open: &mut dyn FnMut(&str) -> 
     let mut prepared = Object::new();
     for argument in &command.arguments {
         let value = given.get(&argument.name).or(argument.default.as_ref()).filter(|value| !value.is_null());
+        // Scripts pass an unset variable as an empty word.
+        let value =
+            value.filter(|value| argument.required || argument.default.is_some() || argument.many || **value != "");
         let values = split(argument, value)?;
         if values.is_empty() && argument.required {
             let flags = argument.flags().join(" or --");

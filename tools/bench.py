@@ -1,0 +1,232 @@
+"""Times loopx beside LoopX 2.1.1, in turn, and prints a Markdown table. `tools/bench` sets it up."""
+
+import argparse
+import json
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+REGISTRY = """\
+goals:
+  - id: g
+    objective: Write the report
+    domain_packs:
+      ml_experiment:
+        enabled: {enabled}
+        autonomy: advisory
+        allowed_actions: [classify_results]
+"""
+LEDGER = ".loopx/domain-state/g/ml_experiment/ledger.jsonl"
+WINDOWS = "--train-window 20270101-20270301 --eval-window 20270301-20270308"
+PREVIEW = (
+    f"ml-experiment preview --experiment-id e --primary-metric auc {WINDOWS} "
+    "--baseline-value 0.5 --candidate-value 0.6 --guardrail-status clean "
+    "--hypothesis-id h --mechanism-family width --route wide"
+)
+# The least that LoopX accepts as an executor's result.
+PEER_EXECUTOR = """\
+import json, sys
+print(json.dumps({
+    "schema_version": "loopx_turn_result_v0", "turn_key": json.load(sys.stdin)["turn_key"],
+    "result_kind": "validated_progress", "completed_phases": ["host_execute", "typed_result"],
+    "classification": "progress", "recommended_action": "Go on", "next_action": "Go on",
+    "summary": "Worked", "delivery_batch_scale": "implementation",
+    "delivery_outcome": "outcome_progress", "vision_unchanged_reason": "Same",
+}))
+"""
+NUMBERS = count()
+
+# Gives the next command line to time. What it does itself is not timed.
+Work = Callable[["Project"], str]
+
+
+@dataclass
+class Project:
+    binary: str
+    root: Path
+    env: dict[str, str]
+    is_peer: bool
+
+    def run(self, line: str, wrapper: tuple[str, ...] = ()) -> tuple[float, Any]:
+        """The seconds that the whole process took, and its reply."""
+        argv = [*wrapper, self.binary, "--format", "json", *shlex.split(line)]
+        start = time.perf_counter()
+        done = subprocess.run(
+            argv, cwd=self.root, env=self.env, capture_output=True, check=False
+        )
+        seconds = time.perf_counter() - start
+        if done.returncode != 0 or not json.loads(done.stdout)["ok"]:
+            sys.exit(f"{argv} failed: {(done.stdout + done.stderr)[:2000]!r}")
+        return seconds, json.loads(done.stdout)
+
+    def peak_mib(self, line: str) -> float:
+        # A child of this process would start with this process's peak.
+        with tempfile.NamedTemporaryFile("r") as report:
+            self.run(line, ("/usr/bin/time", "-f", "%M", "-o", report.name))
+            return int(report.read()) / 1024
+
+    def write(self, path: str, text: str) -> None:
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(text)
+
+
+def result(task: str, value: float = 0.6, goal: str = "--goal-id g") -> str:
+    return (
+        f"ml-experiment volc-result-ledger {goal} --experiment-id e --task-id {task} "
+        f"--task-name n --state Completed {WINDOWS} --code-ref c --model-name m "
+        f"--baseline-value 0.5 --candidate-value {value} --guardrail-status clean"
+    )
+
+
+def new_row(_: Project) -> str:
+    return result(f"new{next(NUMBERS)}")
+
+
+def oldest_row(_: Project) -> str:
+    return result("task0", 1 + next(NUMBERS) / 7)
+
+
+def add_todo(project: Project) -> str:
+    own = "--role agent" if project.is_peer else "--validation-command true"
+    return f"todo add --goal-id g --text 'Write part {next(NUMBERS)}' {own}"
+
+
+def claim_todo(project: Project) -> str:
+    added = project.run(add_todo(project))[1]
+    todo_id = added["todo"]["todo_id"]
+    own = f"--claimed-by a1 --task-lease-idempotency-key k{next(NUMBERS)}"
+    line = f"todo claim --goal-id g --todo-id {todo_id} --agent-id a1"
+    return f"{line} {own}" if project.is_peer else line
+
+
+def turn(project: Project) -> str:
+    if not project.is_peer:
+        project.run(add_todo(project))
+        return "turn run --agent-id a1 -- true"
+    executor = shlex.quote(json.dumps([sys.executable, "-S", "-c", PEER_EXECUTOR]))
+    return (
+        "turn run-once --goal-id g --agent-id a1 --project . --host generic-cli --execute "
+        f"--turn-instance-id t{next(NUMBERS)} --host-command-json {executor} "
+        "--validation-command-json '[\"true\"]'"
+    )
+
+
+@dataclass
+class Bench:
+    ours: str
+    peer: str
+    scratch: Path
+    rounds: int
+
+    def project(self, is_peer: bool = False) -> Project:
+        home = str(self.scratch)
+        env = {"PATH": os.environ["PATH"], "HOME": home, "TMPDIR": home}
+        root = Path(tempfile.mkdtemp(dir=self.scratch))
+        binary = self.peer if is_peer else self.ours
+        return Project(binary, root, {**env, "LOOPX_USAGE_PING": "0"}, is_peer)
+
+    def with_ledger(self, rows: int, is_peer: bool = False) -> Project:
+        project = self.project(is_peer)
+        if not is_peer:
+            project.write(".loopx/registry.yaml", REGISTRY.format(enabled="true"))
+        project.run(result("TASK", goal="--ledger-path line.jsonl"))
+        line = (project.root / "line.jsonl").read_text()
+        lines = (line.replace("TASK", f"task{number}") for number in range(rows))
+        project.write(LEDGER, "".join(lines))
+        if not is_peer:
+            project.run("state import --pack ml_experiment --as-owner")
+        os.sync()
+        return project
+
+    def with_todos(self, is_peer: bool = False) -> Project:
+        project = self.project(is_peer)
+        if is_peer:
+            project.run("bootstrap --goal-id g --objective 'Write the report'")
+            project.run("configure-goal --goal-id g --registered-agent a1 --execute")
+        else:
+            project.write(".loopx/registry.yaml", REGISTRY.format(enabled="false"))
+        for _ in range(5):
+            project.run(add_todo(project))
+        return project
+
+    def row(self, name: str, work: Work, slow: Project, fast: Project) -> None:
+        """Medians of `rounds` runs each, taken in turn after one that warms the caches."""
+        sides = (slow, fast)
+        peaks = [side.peak_mib(work(side)) for side in sides]
+        runs = [[side.run(work(side))[0] for side in sides] for _ in range(self.rounds)]
+        medians = [statistics.median(times) * 1000 for times in zip(*runs)]
+        cells = [f"{ms:.1f} ms, {mib:.0f} MiB" for ms, mib in zip(medians, peaks)]
+        show(name, *cells, f"{medians[0] / medians[1]:.1f}")
+
+    def against_peer(self) -> None:
+        show("Work", "LoopX 2.1.1", "loopx", "Times faster", heading=True)
+        self.row("`preview`", lambda _: PREVIEW, self.project(True), self.project())
+        ledgers = self.with_ledger(10_000, True), self.with_ledger(10_000)
+        self.row("A new row in a 10,000-row ledger", new_row, *ledgers)
+        self.row("Changing its oldest row", oldest_row, *ledgers)
+        for name, work in [
+            ("`status`", lambda _: "status"),
+            ("`todo add`", add_todo),
+            ("`todo claim`", claim_todo),
+            ("A trivial turn", turn),
+        ]:
+            self.row(name, work, self.with_todos(True), self.with_todos())
+
+    def growth(self) -> None:
+        show("Work", "100,000 rows", "10,000 rows", "Ratio", heading=True)
+        ledgers = self.with_ledger(100_000), self.with_ledger(10_000)
+        self.row("A new row", new_row, *ledgers)
+        self.row("`status` with the ML card", lambda _: "status", *ledgers)
+
+    def calls(self, call_cost: str, component: str) -> None:
+        project = self.with_ledger(1)
+        argv = [call_cost, component, str(project.root)]
+        cost = json.loads(subprocess.check_output(argv, env=project.env))
+        show("Work", "loopx", "Bare wasmtime", "Ratio", heading=True)
+        cells = [f"{cost[kind]:.0f} µs" for kind in ("hosted", "bare")]
+        ratio = f"{cost['hosted'] / cost['bare']:.2f}"
+        show("A pack call and its policy check", *cells, ratio)
+        firsts = []
+        for _ in range(self.rounds):
+            project.env["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=self.scratch)
+            firsts.append(project.run(PREVIEW)[0])
+        show("The first call ever", f"{statistics.median(firsts):.2f} s", "", "")
+
+
+def show(*cells: str, heading: bool = False) -> None:
+    line = f"| {' | '.join(cells)} |"
+    print(f"\n{line}\n|{' --- |' * len(cells)}" if heading else line, flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("loopx", "peer", "call_cost", "component"):
+        parser.add_argument(name)
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--only", choices=["peer", "growth", "calls"])
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="loopx-bench-") as scratch:
+        bench = Bench(given.loopx, given.peer, Path(scratch), given.rounds)
+        try:
+            if given.only in (None, "peer"):
+                bench.against_peer()
+            if given.only in (None, "growth"):
+                bench.growth()
+            if given.only in (None, "calls"):
+                bench.calls(given.call_cost, given.component)
+        finally:
+            # LoopX leaves a Node process, whose arguments name the scratch folder.
+            subprocess.run(["pkill", "-f", scratch], check=False)
+
+
+if __name__ == "__main__":
+    main()
