@@ -31,3 +31,13 @@ venv() {
   fi
   echo "$folder"
 }
+
+# cargo_tool NAME VERSION: prints the path of a cargo plugin, prebuilt from conda-forge where that can be had.
+cargo_tool() {
+  local folder=$TOOLS/$1-$2
+  if [ ! -x "$folder/bin/$1" ]; then
+    micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "$1=$2" >&2 ||
+      cargo install --locked --root "$folder" "$1@$2" >&2 || return
+  fi
+  echo "$folder/bin/$1"
+}

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use crate::support::{Project, repository, text};
 
-const REFRESH: &str = "LOOPX_UPDATE_SCHEMAS";
+const REFRESH: &str = "LOOPX_REFRESH";
 
 #[test]
 fn the_committed_schemas_are_fresh() {

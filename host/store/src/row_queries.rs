@@ -89,3 +89,57 @@ impl Store {
         Ok(page)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use loopx_kernel::actor::Actor;
+    use loopx_kernel::pack::manifest::Collection;
+    use loopx_kernel::pack::rows::Row;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::LedgerName;
+
+    fn collection(fields: &[&str]) -> Collection {
+        let schemas = json!([{"id": "v0", "schema": {}, "key": [{"name": "id", "pointer": "/id"}]}]);
+        serde_json::from_value(json!({"name": "c", "schemas": schemas, "indexes": [{"name": "i", "fields": fields}]}))
+            .unwrap()
+    }
+
+    /// Every id that the query finds, read two at a time.
+    fn ids(store: &Store, mut query: Value) -> Vec<i64> {
+        let ledger = store.ledger(LedgerName { goal_id: "g", pack: "p", collection: "c" }).unwrap().unwrap();
+        let mut ids = Vec::new();
+        query["limit"] = 2.into();
+        loop {
+            let typed = serde_json::from_value(query.clone()).unwrap();
+            let page = store.page_of_rows(&ledger, &typed).unwrap();
+            ids.extend(
+                page.items.iter().map(|row| serde_json::from_str::<Value>(row).unwrap()["id"].as_i64().unwrap()),
+            );
+            let Some(next) = page.next else {
+                assert_eq!(store.count_rows(&ledger, &typed).unwrap(), ids.len() as u64);
+                return ids;
+            };
+            query["after"] = next.into();
+        }
+    }
+
+    #[test]
+    fn pages_follow_the_index_through_updates_and_upgrades() {
+        let (store, declared) = (Store::in_memory().unwrap(), collection(&["/group", "/score"]));
+        // The last moves row 1 to another group.
+        for (id, group, score) in [(1, "a", 5), (2, "ab", 1), (3, "a", -7), (4, "a", 10), (5, "a", 2), (1, "b", 0)] {
+            let row = Row::check(&declared, json!({"schema_version": "v0", "id": id, "group": group, "score": score}))
+                .unwrap();
+            store.write(|tx| tx.import_row(Actor::Owner.owner("test")?, "g", "p", &declared, &row)).unwrap();
+        }
+        assert_eq!(ids(&store, json!({})), [1, 2, 3, 4, 5]);
+        assert_eq!(ids(&store, json!({"descending": true})), [5, 4, 3, 2, 1]);
+        assert_eq!(ids(&store, json!({"index": "i"})), [3, 5, 4, 2, 1]);
+        assert_eq!(ids(&store, json!({"index": "i", "prefix": ["a"], "descending": true})), [4, 5, 3]);
+
+        store.update_indexes("g", "p", &collection(&["/score"])).unwrap();
+        assert_eq!(ids(&store, json!({"index": "i"})), [3, 1, 2, 5, 4]);
+    }
+}
