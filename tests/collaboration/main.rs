@@ -1,5 +1,8 @@
-//! The product, end to end: through the binary and real components.
+//! Requests between agents and conversations, with a real process as the executor.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod authority;
+mod recovery;
+mod scene;
 #[path = "../support/mod.rs"]
 mod support;

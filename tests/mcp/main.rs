@@ -1,5 +1,101 @@
-//! The product, end to end: through the binary and real components.
+//! `loopx mcp`, spoken to line by line. `drive.py` does the same with the official client.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
 #[path = "../support/mod.rs"]
 mod support;
+
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use serde_json::{Value, json};
+use support::{PLAIN, Project, text};
+
+struct Client {
+    server: Child,
+    lines: Lines<BufReader<ChildStdout>>,
+}
+
+impl Client {
+    fn of(project: &Project) -> Self {
+        let mut server =
+            project.plain("mcp --agent-id a1").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut client = Self { lines: BufReader::new(server.stdout.take().unwrap()).lines(), server };
+        let me = json!({"name": "test", "version": "0"});
+        client.ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": me}));
+        client
+    }
+
+    fn exchange(&mut self, line: &[u8]) -> Value {
+        self.server.stdin.as_mut().unwrap().write_all(&[line, b"\n"].concat()).unwrap();
+        serde_json::from_str(&self.lines.next().unwrap().unwrap()).unwrap()
+    }
+
+    fn ask(&mut self, method: &str, params: Value) -> Value {
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        self.exchange(request.to_string().as_bytes())["result"].take()
+    }
+
+    fn call(&mut self, name: &str, arguments: Value) -> Value {
+        let result = self.ask("tools/call", json!({"name": name, "arguments": arguments}));
+        let reply: Value = serde_json::from_str(text(&result["content"][0]["text"])).unwrap();
+        assert_eq!(result["isError"] == true, reply["ok"] == false, "{result}");
+        reply
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        drop(self.server.stdin.take());
+        assert!(self.server.wait().unwrap().success() || std::thread::panicking());
+    }
+}
+
+#[test]
+fn a_server_needs_an_agent() {
+    Project::with(PLAIN).refused("mcp --as-owner", "usage");
+}
+
+#[test]
+fn bad_lines_are_answered_and_the_server_goes_on() {
+    let project = Project::with(PLAIN);
+    let mut client = Client::of(&project);
+    let long = json!({"jsonrpc": "2.0", "id": 9, "method": "ping", "params": {"x": "x".repeat(2 << 20)}}).to_string();
+    let deep = "[".repeat(100_000);
+    let lines: [(&[u8], i32, Value); 7] = [
+        (b"hello", -32700, Value::Null),
+        (b"\xff\xfe", -32700, Value::Null),
+        (deep.as_bytes(), -32700, Value::Null),
+        (br#"{"jsonrpc":"2.0","id":"a","method":"#, -32700, json!("a")),
+        (br#"{"id":7}"#, -32600, json!(7)),
+        (b"[]", -32600, Value::Null),
+        (long.as_bytes(), -32600, json!(9)),
+    ];
+    for (line, code, id) in lines {
+        let answer = client.exchange(line);
+        assert_eq!((&answer["error"]["code"], &answer["id"]), (&json!(code), &id), "{answer}");
+    }
+    assert_eq!(client.call("should_run", json!({})), project.ok("quota should-run --agent-id a1"));
+}
+
+#[test]
+fn no_owner_verb_and_no_command_can_be_reached() {
+    let project = Project::with(PLAIN);
+    let mut client = Client::of(&project);
+    let tools = client.ask("tools/list", json!({}))["tools"].take();
+    assert_eq!(tools.as_array().unwrap().len(), 11);
+    assert!(tools.to_string().len() < 7_000, "{}", tools.to_string().len());
+    for (tool, arguments, code) in [
+        ("gate_approve", json!({}), "not_found"),
+        ("todo", json!({"action": "accept", "todo_id": "todo-1"}), "usage"),
+        ("todo", json!({"action": "add", "text": "x", "validation_command": "true"}), "usage"),
+        ("todo", json!({"action": "add", "text": "x", "priority": "urgent"}), "usage"),
+        ("turn_run", json!({"command": ["true"]}), "usage"),
+        ("turn_submit", json!({"turn_id": "turn-1", "candidate": "-"}), "usage"),
+        ("status", json!({"agent_id": "a2"}), "usage"),
+    ] {
+        assert_eq!(client.call(tool, arguments.clone())["error_code"], code, "{tool} {arguments}");
+    }
+    assert_eq!(client.call("todo", json!({"action": "add", "text": "--as-owner"}))["todo"]["text"], "--as-owner");
+    project.set_registry("goals: [{id: g, agents: [a2]}]");
+    assert_eq!(client.call("status", json!({}))["error_code"], "unknown_agent");
+}

@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde_json::Value;
 
 use crate::authoring::scenario::Scenario;
+use crate::collaboration::ReceiverInput;
 use crate::overview::{Handoff, HintPreview, Status, ValidationMap};
 use crate::packs::views::Detection;
 use crate::turns::TurnInput;
@@ -29,6 +30,7 @@ const SCHEMAS: &[(&str, Generate)] = &[
     ("pack_context_v0", of::<Context>),
     ("pack_scenario_v0", of::<Scenario>),
     ("turn_input_v0", of::<TurnInput>),
+    ("receiver_input_v0", of::<ReceiverInput>),
     ("turn_candidate_v0", of::<Candidate>),
     ("domain_pack_detection_v0", of::<Detection>),
     ("observable_artifact_handle_v0", of::<ArtifactHandle>),

@@ -72,11 +72,11 @@ impl Project {
         let mut report = QueueReport { conversation_id: conversation_id.into(), ..QueueReport::default() };
         // The queue is looked at with its lock free, so what arrived while another runner gave way is not missed.
         while let Some(next) = queue.next(&scope, &mut report.held)? {
-            let Some(_runner) = Lock::attempt(&self.local().lock(&format!("conversation.{conversation_id}")))? else {
+            let Some(_runner) = Lock::attempt(&self.local().0.join("conversations").join(conversation_id))? else {
                 report.busy = true;
                 break;
             };
-            let _handling = Lock::wait(&self.local().lock(&next))?;
+            let _handling = Lock::wait(&self.message_file(&next, "lock"))?;
             let Message { message_id, state, fault, .. } = queue.handle(&next)?;
             if !matches!(state, MessageState::Queued | MessageState::Running) {
                 report.handled.push(Handled { message_id, state, reason: fault });
@@ -94,17 +94,18 @@ impl Project {
 
     /// False for a running message that was left behind.
     pub(super) fn is_being_handled(&self, message: &Message) -> bool {
-        !matches!(Lock::attempt(&self.local().lock(&message.message_id)), Ok(Some(_)))
+        !matches!(Lock::attempt(&self.message_file(&message.message_id, "lock")), Ok(Some(_)))
+    }
+
+    /// Apart from the turns' files, since a caller may give a turn any id.
+    fn message_file(&self, message_id: &str, name: &str) -> PathBuf {
+        self.local().0.join("messages").join(message_id).join(name)
     }
 }
 
 impl Queue<'_> {
     fn conversation(&self, store: &Store) -> Result<Conversation> {
         store.get("conversation", self.name)
-    }
-
-    fn file(&self, message_id: &str, name: &str) -> PathBuf {
-        self.project.local().turn_file(message_id, name)
     }
 
     fn retry(&self, scope: &str, message_id: &str) -> Result<()> {
@@ -144,8 +145,12 @@ impl Queue<'_> {
                 return Ok(Some(hold));
             }
         }
-        let conversation = self.conversation(store)?;
-        Ok((message.state == MessageState::Queued).then(|| self.project.resuming(&conversation).err()).flatten())
+        let not_ready = self.project.resuming(&self.conversation(store)?).err();
+        Ok(match (&message.body, message.state) {
+            (Body::Owner { digest, .. }, MessageState::Queued) => not_ready.or(self.project.local().kept(digest).err()),
+            (_, MessageState::Queued) => not_ready,
+            _ => None,
+        })
     }
 
     /// Does `work` in one transaction with the check, if the message is still in `state` and is not held.
@@ -179,7 +184,7 @@ impl Queue<'_> {
             }
             Body::Collaborator { request_id, .. } => ReceiverInput::from_collaborator(&find_request(tx, request_id)?),
         };
-        let earlier_output = self.file(&message.message_id, "stdout");
+        let earlier_output = self.project.message_file(&message.message_id, "stdout");
         if let Err(cause) = fs::remove_file(&earlier_output)
             && cause.kind() != ErrorKind::NotFound
         {
@@ -191,7 +196,7 @@ impl Queue<'_> {
 
     /// Saves the executor's output, or fails the message.
     fn execute(&self, id: &str, command: &Runnable, input: &ReceiverInput, request_id: Option<&str>) -> Result<()> {
-        let (store, log) = (self.project.store()?, self.file(id, "executor.log"));
+        let (store, log) = (self.project.store()?, self.project.message_file(id, "executor.log"));
         let stdin = serde_json::to_string(input).map_err(Error::internal)? + "\n";
         let cancelled = || {
             let request = request_id.and_then(|request_id| store.find::<Request>(request_id).ok()?);
@@ -205,7 +210,7 @@ impl Queue<'_> {
         crash::point("conversation_executed")?;
         let fault = match ran {
             Ok(finished) if finished.end == End::Exited(0) => {
-                return files::replace(&self.file(id, "stdout"), &finished.stdout, Durability::Synced);
+                return files::replace(&self.project.message_file(id, "stdout"), &finished.stdout, Durability::Synced);
             }
             Ok(finished) => format!("the executor {}; see {}", finished.end, self.project.location.show(&log)),
             Err(error) => format!("the executor did not start: {}", prose::scrubbed(&error.message)),
@@ -218,7 +223,7 @@ impl Queue<'_> {
 
     /// Publishes the saved output.
     fn finish(&self, tx: &Tx<'_>, mut message: Message) -> Result<()> {
-        let path = self.file(&message.message_id, "stdout");
+        let path = self.project.message_file(&message.message_id, "stdout");
         let stdout = match fs::read(&path) {
             Ok(stdout) => stdout,
             Err(cause) if cause.kind() == ErrorKind::NotFound => {
