@@ -134,6 +134,18 @@ fn projections_are_rebuilt_and_what_was_changed_is_named() {
 }
 
 #[test]
+fn a_projection_that_was_killed_and_then_overtaken_is_no_edit() {
+    let project = Project::with_pack();
+    project.put("first");
+    project.crash("projection", "misbehaving put --goal-id g --key first --value second");
+    // The file was written, and the store never learnt of it.
+    project.write(NOTES, project.read(NOTES).replace("\"v\"", "\"second\""));
+    project.ok("misbehaving put --goal-id g --key first --value third");
+    project.ok("doctor");
+    assert_eq!(project.rows("misbehaving", "notes")[0]["value"], "third");
+}
+
+#[test]
 fn a_stopped_turn_is_resumed_even_if_its_goal_was_taken_out() {
     let project = Project::with(PLAIN);
     for registry in [PLAIN.to_owned(), PLAIN.replace("id: g", "id: other")] {
@@ -164,4 +176,19 @@ fn a_write_that_was_cut_off_is_finished_and_one_in_doubt_is_resolved() {
         project.ok("doctor");
         assert_eq!(project.launches(), 1);
     }
+}
+
+#[test]
+fn a_stopped_conversation_is_finished_from_its_saved_output_even_after_a_restore() {
+    let project =
+        Project::with(&format!("{PLAIN}executors: {{chat: {{command: [sh, -c, 'echo once | tee -a heard']}}}}\n"));
+    project.install("chat");
+    project.ok("conversation add --conversation-id c --thread t --executor chat --as-owner");
+    project.ok("conversation say --conversation-id c --text Hello --as-owner");
+    project.crash("conversation_publish", "conversation run --conversation-id c");
+    project.ok("state export --file b.backup");
+    project.ok("state import --file b.backup --as-owner");
+    mend(&project, "turns", "stopped in the middle of message-1");
+    let shown = project.ok("conversation show --conversation-id c --as-owner");
+    assert_eq!((text(&shown["messages"][0]["reply"]), project.read("heard").as_str()), ("once", "once\n"));
 }

@@ -94,12 +94,23 @@ impl Store {
 
     /// Whether the file is what was last projected, as after a copy, or what a crashed projection left.
     fn is_own_work(&self, ledger: &Ledger, path: &Path) -> Result<bool> {
-        Ok(path.is_file()
-            && match self.likeness(ledger, ledger.version, path)? {
-                Likeness::Same => true,
-                Likeness::Prefix(bytes) if bytes as u64 >= ledger.projected_bytes.cast_unsigned() => true,
-                _ => matches!(self.likeness(ledger, ledger.projected, path)?, Likeness::Same),
-            })
+        if !path.is_file() {
+            return Ok(false);
+        }
+        // Others may have committed since the crash. Each try reads the file, so only the last few versions get one.
+        let sql = "SELECT version FROM domain_rows WHERE ledger = ?1 AND version > ?2
+                   UNION SELECT old.version FROM domain_rows AS new JOIN row_history AS old ON row = n
+                         WHERE ledger = ?1 AND new.version > ?2 AND old.version > ?2
+                   ORDER BY 1 DESC LIMIT 32";
+        let unrecorded: Vec<i64> = self.all(sql, [ledger.id, ledger.projected], |row| row.get(0))?;
+        for version in unrecorded.into_iter().chain([ledger.projected]) {
+            match self.likeness(ledger, version, path)? {
+                Likeness::Same => return Ok(true),
+                Likeness::Prefix(bytes) if bytes as u64 >= ledger.projected_bytes.cast_unsigned() => return Ok(true),
+                _ => {}
+            }
+        }
+        Ok(false)
     }
 
     fn likeness(&self, ledger: &Ledger, version: i64, path: &Path) -> Result<Likeness> {

@@ -37,7 +37,8 @@ pub(super) fn turns(project: &Project, findings: &mut Findings) -> Result<String
             let id = &seen.message_id;
             let Some(_idle) = Lock::attempt(&project.local().lock(id))? else { continue };
             if store.get::<Message>("message", id)?.state == MessageState::Running {
-                let hint = format!("Run `loopx conversation run --conversation-id {name}`.");
+                let hint =
+                    format!("Run `loopx conversation run --conversation-id {name}`, which finishes or fails it.");
                 findings.add(Status::Failed, format!("conversation `{name}` stopped in the middle of {id}"), hint);
             }
         }
