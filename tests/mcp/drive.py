@@ -106,7 +106,10 @@ async def drive(root, mode):
 
         registry.write_text(REGISTRY + PACK)
         if mode == "legacy":
-            await asyncio.wait_for(changed.wait(), 120)
+            await changed.wait()
+        else:
+            async with client.listen(tools_list_changed=True) as changes:
+                await anext(aiter(changes))
         assert "ml_experiment__ingest" in await tools()
         outside = [".loopx/registry.yaml"]
         await call("ml_experiment__ingest", "out_of_scope", file=outside, **ingest)
@@ -129,9 +132,6 @@ async def drive(root, mode):
         await call("gate_open", question="May the wide model ship?")
         assert "May the wide model ship?" in json.dumps(await call("status"))
         assert "May the wide model ship?" in json.dumps(await call("handoff"))
-        listed = await client.list_tools()
-        size = len(listed.model_dump_json(exclude_none=True, by_alias=True))
-        print(f"{mode}: {len(listed.tools)} tools in {size} bytes")
         print(f"{mode}: the goal ran under protocol {client.protocol_version}")
 
 

@@ -84,6 +84,7 @@ fn no_owner_verb_and_no_command_can_be_reached() {
     let tools = client.ask("tools/list", json!({}))["tools"].take();
     assert_eq!(tools.as_array().unwrap().len(), 11);
     assert!(tools.to_string().len() < 7_000, "{}", tools.to_string().len());
+    assert!(text(&tools[3]["inputSchema"]["properties"]["validation"]["description"]).contains("code_tests"));
     for (tool, arguments, code) in [
         ("gate_approve", json!({}), "not_found"),
         ("todo", json!({"action": "accept", "todo_id": "todo-1"}), "usage"),

@@ -18,6 +18,7 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use crate::reply::{Answer, Reply, json_line};
 
@@ -35,6 +36,8 @@ struct Server {
     host: Arc<Host>,
     location: Location,
     agent: Actor,
+    /// The packs behind the last list of tools that the client got.
+    listed: watch::Sender<Option<packs::Enabled>>,
 }
 
 impl Mcp {
@@ -43,7 +46,12 @@ impl Mcp {
             let hint = "Run `loopx mcp --agent-id ID`, or set LOOPX_AGENT_ID.";
             return Err(Error::new(Code::Usage, "an MCP server acts for one agent, and none was named", hint));
         };
-        let server = Server { host: project.host.clone(), location: project.location.clone(), agent };
+        let server = Server {
+            host: project.host.clone(),
+            location: project.location.clone(),
+            agent,
+            listed: watch::Sender::default(),
+        };
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_time().thread_stack_size(STACK_BYTES).build();
         runtime.map_err(Error::internal)?.block_on(async {
@@ -82,7 +90,7 @@ impl Server {
         &self,
         work: impl FnOnce(&mut Project) -> T + Send + 'static,
     ) -> Result<T> {
-        let Self { host, location, agent } = self.clone();
+        let Self { host, location, agent, .. } = self.clone();
         let confined = move || {
             let mut project = Project::new(host, location, agent);
             project.confined = true;
@@ -91,17 +99,17 @@ impl Server {
         tokio::task::spawn_blocking(confined).await.map_err(|_| Error::internal("loopx panicked"))
     }
 
-    /// Calls `notify` whenever other packs are enabled, until it says that the client has gone.
+    /// Calls `notify` whenever the client's list of tools goes stale, until it says that the client has gone.
     async fn watch_tools<F: Future<Output = bool>>(&self, notify: impl Fn() -> F) {
-        let enabled = || self.with_project(|project| packs::enabled(project));
-        let mut known = enabled().await;
+        let mut announced = None;
         loop {
             tokio::time::sleep(REGISTRY_POLL).await;
-            let now = enabled().await;
-            if now != known && !notify().await {
+            let now = self.with_project(|project| packs::enabled(project)).await.ok();
+            let stale = self.listed.borrow().is_some() && *self.listed.borrow() != now;
+            if stale && announced != now && !notify().await {
                 return;
             }
-            known = now;
+            announced = now.filter(|_| stale);
         }
     }
 }
@@ -118,8 +126,10 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.with_project(|project| [verbs::tools(), packs::tools(project)].concat()).await;
-        tools.map(ListToolsResult::with_all_items).map_err(|error| ErrorData::internal_error(error.message, None))
+        let listed = self.with_project(|project| (packs::enabled(project), packs::tools(project))).await;
+        let (enabled, of_packs) = listed.map_err(|error| ErrorData::internal_error(error.message, None))?;
+        self.listed.send_replace(Some(enabled));
+        Ok(ListToolsResult::with_all_items([verbs::tools(), of_packs].concat()))
     }
 
     async fn call_tool(

@@ -30,8 +30,11 @@ struct AnyPack {
     arguments: Option<Object>,
 }
 
-/// The packs that are enabled on a goal of this agent's, each with its pin.
-pub fn enabled(project: &Project) -> Vec<(String, Option<String>)> {
+/// Packs' names, each with its pin.
+pub type Enabled = Vec<(String, Option<String>)>;
+
+/// The packs that are enabled on a goal of this agent's.
+pub fn enabled(project: &Project) -> Enabled {
     let Ok(registry) = project.registry() else { return Vec::new() };
     let mine = registry.goals.iter().filter(|goal| goal.check_agent(project.actor().agent_id()).is_ok());
     let goals: Vec<_> =

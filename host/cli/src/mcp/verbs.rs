@@ -66,6 +66,10 @@ fn is_many(flag: &Arg) -> bool {
     matches!(flag.get_action(), ArgAction::Append)
 }
 
+fn is_written(flag: &Arg, value_name: &str) -> bool {
+    flag.get_value_names().is_some_and(|names| names == [value_name])
+}
+
 fn usage(message: String, hint: impl Into<String>) -> Error {
     Error::new(Code::Usage, safety::scrub(&message, 400), hint)
 }
@@ -77,7 +81,7 @@ impl Offer {
 
     fn flags<'a>(&self, command: &'a Command) -> Vec<&'a Arg> {
         let offered = |name: &str| name == "goal_id" || self.arguments.split_whitespace().any(|known| known == name);
-        command.get_arguments().filter(|flag| offered(&name_of(flag))).collect()
+        command.get_arguments().filter(|flag| flag.get_action().takes_values() && offered(&name_of(flag))).collect()
     }
 
     fn required(&self, command: &Command) -> Vec<String> {
@@ -94,15 +98,16 @@ impl Offer {
         }
         let actions: Vec<_> = self.actions.iter().filter_map(|action| command.find_subcommand(action)).collect();
         for action in &actions {
-            about += &format!(" {}({})", action.get_name(), self.required(action).join(", "));
+            about += &format!("; {}({})", action.get_name(), self.required(action).join(", "));
         }
         for flag in actions.into_iter().chain([command]).flat_map(|command| self.flags(command)) {
             let help = flag.get_help().map(ToString::to_string).unwrap_or_default();
+            let pairs = if is_written(flag, "KEY=VALUE") { ", as KEY=VALUE" } else { "" };
             properties.entry(name_of(flag)).or_insert(match name_of(flag).as_str() {
                 "goal_id" => property("string", false, ""),
                 CANDIDATE => property("object", false, "The whole result, in place of the other fields"),
-                _ if flag.get_value_names().is_some_and(|names| names == ["N"]) => property("integer", false, &help),
-                _ => property("string", is_many(flag), &help.replace(" (repeatable)", "")),
+                _ if is_written(flag, "N") => property("integer", false, &help),
+                _ => property("string", is_many(flag), &help.replace(" (repeatable)", pairs)),
             });
         }
         Some(tool(self.name.into(), about, properties, &required))
