@@ -100,7 +100,7 @@ pub trait Pack: DeserializeOwned + JsonSchema {
 #[non_exhaustive]
 pub struct Reply {
     /// The fields of the JSON reply. The host owns `ok`, `error`, `error_code`, `hint`, `ledger_write`,
-    /// `proposals` and `suggestions`.
+    /// `proposals`, `suggestions` and `warnings`.
     pub output: Object,
     /// Drawn for people in place of `output`.
     pub card: Option<Card>,

@@ -23,6 +23,16 @@ fn a_key_has_one_line_and_keeps_its_place() {
     );
     assert_eq!(tasks(&project), ["a", "b"]);
     assert!(project.read(LEDGER).contains("0.30000000000000004"));
+
+    // Two changed lines and a new one, projected at once, give what a fresh export gives.
+    project.ok(&write("c"));
+    project.ok(&write("d"));
+    for task in ["d", "b", "e"] {
+        project.crash("projection", &result(task, "--goal-id g --candidate-value 0.75"));
+    }
+    project.ok("state list");
+    project.ok("state export --pack ml_experiment --file fresh.jsonl");
+    assert_eq!((project.read(LEDGER), tasks(&project).len()), (project.read("fresh.jsonl"), 5));
 }
 
 #[test]

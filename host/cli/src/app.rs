@@ -24,7 +24,8 @@ pub fn run(host: &Arc<Host>, argv: &[OsString], glance: &Glance) -> Answer {
     // A mistyped --registry must not read as "everything is off".
     if glance.registry.is_some() && glance.words != ["init"] && !location.registry.exists() {
         let message = format!("there is no registry at {}", location.show(&location.registry));
-        return Err(Error::new(Code::NotFound, message, "Check --registry, or create the file with `loopx init`.")).into();
+        return Err(Error::new(Code::NotFound, message, "Check --registry, or create the file with `loopx init`."))
+            .into();
     }
     let mut project = Project::new(host.clone(), location, Actor::Operator);
     let result = parse_and_run(&mut project, argv, glance);
@@ -37,7 +38,7 @@ pub fn full_command(project: &Project) -> Command {
         project.pack_names().unwrap_or_else(|_| project.host.built_in.iter().map(|pack| pack.name.into()).collect());
     let packs = names.iter().filter_map(|name| project.pack(name).ok());
     packs.fold(Cli::command(), |command, pack| {
-        let mounted = pack_commands::of(&pack.manifest);
+        let mounted = pack_commands::of(&pack.manifest, None);
         if is_host_verb(mounted.get_name()) { command } else { command.subcommand(mounted) }
     })
 }
@@ -52,19 +53,16 @@ fn parse_and_run(project: &mut Project, argv: &[OsString], glance: &Glance) -> R
     let (command, pack) = match words.as_slice() {
         ["pack", "run", name, ..] => {
             let pack = project.pack(name)?;
-            (
-                Cli::command().mut_subcommand("pack", |verb| {
-                    verb.mut_subcommand("run", |_| {
-                        Command::new("run").subcommand_required(true).subcommand(pack_commands::of(&pack.manifest))
-                    })
-                }),
-                Some(pack),
-            )
+            let under = |name, inner| Command::new(name).subcommand_required(true).subcommand(inner);
+            let run = under("run", pack_commands::of(&pack.manifest, words.get(3).copied()));
+            (Cli::command().mut_subcommand("pack", |_| under("pack", run)), Some(pack))
         }
         [] | ["help", ..] => (full_command(project), None),
         [verb, ..] if is_host_verb(verb) => (Cli::command(), None),
         [name, ..] => match project.pack(name) {
-            Ok(pack) => (Cli::command().subcommand(pack_commands::of(&pack.manifest)), Some(pack)),
+            Ok(pack) => {
+                (Cli::command().subcommand(pack_commands::of(&pack.manifest, words.get(1).copied())), Some(pack))
+            }
             Err(error) if project.pack_names().map_or(true, |names| names.contains(&name.replace('-', "_"))) => {
                 return Err(error);
             }

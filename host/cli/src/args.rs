@@ -53,7 +53,7 @@ pub enum Format {
     Json,
 }
 
-/// The flag of every command that is about one goal.
+// The flag of every command that is about one goal. A doc comment would replace their help.
 #[derive(Args, Clone, Debug, Default)]
 pub struct GoalFlag {
     /// The goal [default: the only one].

@@ -93,7 +93,7 @@ fn check(text: &str, value: &Value) {
             return assert!(error.code == Code::PackInvalid && safety::printable(&error.message) == error.message);
         }
     };
-    let mounted = pack_commands::of(&manifest);
+    let mounted = pack_commands::of(&manifest, None);
     let pack = mounted.get_name().to_owned();
     let globals = Cli::command().get_arguments().cloned().collect::<Vec<_>>();
     let mut root = clap::Command::new("loopx").args(globals).subcommand(mounted);

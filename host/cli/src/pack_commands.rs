@@ -13,14 +13,16 @@ use serde_json::Value;
 use crate::render;
 use crate::reply::Reply;
 
-pub fn of(manifest: &Manifest) -> Command {
+/// If the pack has the command `wanted`, the others are left out, as building them slows every start.
+pub fn of(manifest: &Manifest, wanted: Option<&str>) -> Command {
+    let commands = wanted.and_then(|name| manifest.command(name)).map_or(&manifest.commands[..], std::slice::from_ref);
     Command::new(manifest.name.replace('_', "-"))
         .aliases(manifest.name.contains('_').then(|| manifest.name.clone()))
         .about(format!("Pack: {}", manifest.description))
         .display_order(1_000)
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommands(manifest.commands.iter().map(command))
+        .subcommands(commands.iter().map(command))
 }
 
 fn command(declared: &manifest::Command) -> Command {

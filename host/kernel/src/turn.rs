@@ -71,7 +71,9 @@ impl ResultKind {
         match self {
             Self::ValidatedProgress => format!("Run another turn on {todo_id}."),
             Self::ValidatedCompletion => "Ask `loopx quota should-run` what is next.".into(),
-            Self::Wait => format!("{todo_id} becomes runnable when its resume condition holds."),
+            Self::Wait => {
+                format!("{todo_id} becomes runnable when its resume condition holds, or its gate is approved.")
+            }
             Self::UserActionRequired => "The owner decides the gate that `loopx gate list` shows.".into(),
             Self::ReplanRequired => format!("Replace the todo: `loopx todo supersede --todo-id {todo_id} --text ...`."),
             Self::RepairRequired => {

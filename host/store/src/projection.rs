@@ -1,17 +1,20 @@
 //! Keeps each ledger's JSONL file equal to its rows in the store.
 
 use std::fs::{File, Metadata};
-use std::io::{BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
 use loopx_kernel::Result;
 use loopx_kernel::error::IoContext;
 use loopx_kernel::pack::rows::ledger_line;
-use rusqlite::params;
+use rusqlite::{Row, params};
 
 use crate::connection::failed;
 use crate::files::{self, Durability, Lock};
 use crate::{Ledger, Store};
+
+/// With this many changed rows, the file is written afresh.
+const MAX_SPLICED: i64 = 64;
 
 /// Changes when anything else writes or replaces the file, without reading it.
 fn stamp(file: &Metadata) -> String {
@@ -64,20 +67,54 @@ impl Store {
     }
 
     fn update_file(&self, ledger: &Ledger, path: &Path) -> Result<Option<String>> {
-        let untouched = is_untouched(ledger, path);
-        let sql = "SELECT 1 FROM domain_rows INDEXED BY rows_by_version WHERE ledger = ? AND version > ? AND n <= ?";
-        if untouched && self.one(sql, [ledger.id, ledger.projected, ledger.projected_last], |_| Ok(()))?.is_none() {
-            return self.append(ledger, path).map(|()| None);
+        if is_untouched(ledger, path) {
+            let sql = "SELECT n, key, body FROM domain_rows INDEXED BY rows_by_version
+                       WHERE ledger = ? AND version > ? AND n <= ? LIMIT ?";
+            let read =
+                |row: &Row<'_>| Ok((row.get(0)?, ledger_line(&row.get::<_, String>(1)?, &row.get::<_, String>(2)?)));
+            let mut changed = self.all(sql, [ledger.id, ledger.projected, ledger.projected_last, MAX_SPLICED], read)?;
+            changed.sort();
+            return match changed.len() as i64 {
+                0 => self.append(ledger, path),
+                1..MAX_SPLICED => self.splice(ledger, path, &changed),
+                _ => self.rewrite(ledger, path),
+            }
+            .map(|()| None);
         }
-        let foreign = !untouched && path.symlink_metadata().is_ok() && !self.is_own_work(ledger, path)?;
+        let foreign = path.symlink_metadata().is_ok() && !self.is_own_work(ledger, path)?;
         // A file that is there before the first projection is the one that was imported.
         let warning = match (foreign, ledger.projected) {
             (false, _) => None,
             (true, 0) => files::move_aside(path, "imported").map(|_| None)?,
             (true, _) => Some(files::keep_aside(path)?),
         };
-        files::replace_with(path, Durability::Derived, |file| self.write_ledger(ledger, file, path))?;
-        Ok(warning)
+        self.rewrite(ledger, path).map(|()| warning)
+    }
+
+    fn rewrite(&self, ledger: &Ledger, path: &Path) -> Result<()> {
+        files::replace_with(path, Durability::Derived, |file| self.write_ledger(ledger, file, path))
+    }
+
+    /// Copying the old file around the `changed` lines is quicker than reading every row.
+    fn splice(&self, ledger: &Ledger, path: &Path, changed: &[(i64, String)]) -> Result<()> {
+        let mut old = BufReader::with_capacity(256 << 10, File::open(path).doing("read", path)?);
+        files::replace_with(path, Durability::Derived, |new| {
+            let (mut previous, mut kept) = (0, Vec::new());
+            for (n, line) in changed {
+                let sql =
+                    "SELECT count(*) FROM domain_rows INDEXED BY rows_in_order WHERE ledger = ? AND n > ? AND n < ?";
+                for _ in 0..self.one(sql, [ledger.id, previous, *n], |row| row.get::<_, i64>(0))?.unwrap_or(0) {
+                    kept.clear();
+                    old.read_until(b'\n', &mut kept).and_then(|_| new.write_all(&kept)).doing("write", path)?;
+                }
+                old.skip_until(b'\n').and_then(|_| new.write_all(line.as_bytes())).doing("write", path)?;
+                previous = *n;
+            }
+            io::copy(&mut old, new).doing("write", path)?;
+            self.each_line(ledger, ledger.projected_last, ledger.version, |line| {
+                new.write_all(line.as_bytes()).doing("write", path)
+            })
+        })
     }
 
     fn append(&self, ledger: &Ledger, path: &Path) -> Result<()> {

@@ -35,8 +35,21 @@ impl WasiView for Guest {
 fn bare(bytes: &[u8]) -> wasmtime::Result<InstancePre<Guest>> {
     let engine = Engine::default();
     let (component, mut linker) = (Component::new(&engine, bytes)?, Linker::new(&engine));
-    linker.allow_shadowing(true).define_unknown_imports_as_traps(&component)?;
     wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
+    let mut host = linker.instance("loopx:pack/host@1.0.0")?;
+    for name in [
+        "get-row",
+        "count-rows",
+        "list-rows",
+        "list-records",
+        "find-files",
+        "open-file",
+        "read-file",
+        "digest-file",
+        "log",
+    ] {
+        host.func_new(name, |_, _, _, _| wasmtime::bail!("this command reads nothing"))?;
+    }
     linker.instantiate_pre(&component)
 }
 

@@ -8,10 +8,9 @@ use axum::Router;
 use axum::extract::{Form, FromRequest, Request, State};
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use loopx_control::{Host, Location};
+use loopx_control::{Host, Location, os};
 use loopx_kernel::actor::Actor;
 use loopx_kernel::{Error, Result};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::guard::{Guard, HEADERS};
@@ -40,15 +39,18 @@ pub fn run(site: Site, listener: TcpListener, announce: impl FnOnce() -> Result<
     runtime.block_on(async {
         listener.set_nonblocking(true).map_err(Error::internal)?;
         let listener = tokio::net::TcpListener::from_std(listener).map_err(Error::internal)?;
-        let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::internal)?;
-        let mut terminate = signal(SignalKind::terminate()).map_err(Error::internal)?;
+        os::catch_interrupts();
+        let interrupted = async {
+            while !os::interrupted() {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        };
         announce()?;
         tokio::select! {
             served = axum::serve(listener, Router::new().fallback(handle).with_state(Arc::new(site))) => {
                 served.map_err(Error::internal)?;
             }
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            () = interrupted => {}
         }
         drop(tokio::time::timeout(GRACE, FREE_WORKERS.acquire_many(WORKERS)).await);
         Ok(())

@@ -25,6 +25,7 @@ use crate::args::{Format, GoalFlag};
 use crate::reply::Reply;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// Create .loopx/registry.yaml in this folder.
     Init,

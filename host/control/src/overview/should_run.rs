@@ -59,10 +59,12 @@ impl Project {
             )),
             (None, None, None) => Err(nothing_to_run(board, agent, lacks)),
             (None, None, Some(todo)) => quota.check_free(&goal.id).map(|()| {
-                let executor = if todo.pack.is_some() { "" } else { " -- COMMAND" };
+                // A caller without a shell can only be its own executor.
+                let verb = if self.confined { "begin" } else { "run" };
+                let executor = if self.confined || todo.pack.is_some() { "" } else { " -- COMMAND" };
                 (
                     format!("{} is first in line, and a slot is free", todo.todo_id),
-                    format!("loopx turn run --todo-id {}{executor}", todo.todo_id),
+                    format!("loopx turn {verb} --todo-id {}{executor}", todo.todo_id),
                 )
             }),
         };

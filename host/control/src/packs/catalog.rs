@@ -119,9 +119,11 @@ impl Host {
             return Ok(pack.clone());
         }
         let code = Lazy { source, limits, compiled: OnceLock::new() };
-        let key = format!("manifest-{digest}");
-        let manifest = if let Some(cached) = self.cache().get(&key) {
-            Manifest::parse(name, &String::from_utf8_lossy(&cached))?
+        // Only a manifest that this version has checked is cached, so it need not be checked again.
+        let key = format!("manifest-{}-{digest}", env!("CARGO_PKG_VERSION"));
+        let manifest = if let Some(checked) = self.cache().get(&key).and_then(|json| serde_json::from_slice(&json).ok())
+        {
+            checked
         } else {
             let call = Call {
                 pack: name,
@@ -132,8 +134,9 @@ impl Host {
                 seed: 0,
             };
             let json = code.component(self, name, digest)?.call(&call, &mut NoState).answer?.body;
-            self.cache().put(&key, json.as_bytes());
-            Manifest::parse(name, &json)?
+            let checked = Manifest::parse(name, &json)?;
+            self.cache().put(&key, &serde_json::to_vec(&checked).map_err(Error::internal)?);
+            checked
         };
         let pack = Arc::new(Pack { manifest, digest: digest.into(), code });
         loaded().insert(digest.into(), pack.clone());

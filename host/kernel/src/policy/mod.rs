@@ -2,6 +2,7 @@
 
 mod authority;
 mod clearance;
+mod grants;
 mod outside;
 mod state;
 #[cfg(test)]

@@ -1,19 +1,18 @@
-//! Effects on the outside: provider calls, and the grants that writes need.
+//! Effects on the outside: provider calls.
 
 use std::borrow::Cow;
 
 use super::authority::Need;
+use super::grants::no_grant;
 use super::state::{check_body, check_key, malformed};
 use super::{Call, Case, Change, Cleared, Facts, Judge};
 use crate::gate::{Gate, GateStatus, Grant};
 use crate::intent::{Content, Intent, IntentState, Job, Receipt, effect_ref};
 use crate::names::suggestion;
-use crate::pack::proposal::{GrantRequest, ProviderCall};
+use crate::pack::proposal::ProviderCall;
 use crate::provider::{Operation, ProviderEntry, ProviderState, check_params};
 use crate::safety::clip;
 use crate::{Code, Error, Result, digest};
-
-const MAX_GRANT_SECONDS: u64 = 366 * 86_400;
 
 /// Judges a stored write again, just before it is dispatched. Its grant use is already reserved.
 pub fn authorise(case: Case<'_>, facts: &Facts, intent: &Intent) -> Result<Cleared> {
@@ -48,15 +47,7 @@ fn approved_grant(gate: &Gate) -> Option<&Grant> {
     gate.grant.as_ref().filter(|_| gate.status == GateStatus::Approved)
 }
 
-fn no_grant(message: String) -> Error {
-    Error::new(
-        Code::OwnerGateRequired,
-        message,
-        "The pack must ask for a grant, and the owner approve it with `loopx gate approve`.",
-    )
-}
-
-fn out_of_scope(provider: &str, key: &str, message: String) -> Error {
+pub(super) fn out_of_scope(provider: &str, key: &str, message: String) -> Error {
     let field = format!("providers.{provider}.{key}");
     Error::new(Code::OutOfScope, format!("provider `{provider}`: {message}"), format!("The owner can widen `{field}`."))
         .with("registry_field", field)
@@ -79,7 +70,7 @@ impl Intent {
 }
 
 impl Judge<'_> {
-    fn listed_provider(&self, name: &str) -> Result<&ProviderEntry> {
+    pub(super) fn listed_provider(&self, name: &str) -> Result<&ProviderEntry> {
         let listed = self.authority.entry.providers.iter().any(|listed| listed == name);
         self.case.registry.providers.get(name).filter(|_| listed).ok_or_else(|| {
             let (field, name) = (&self.authority.field, clip(name, 60));
@@ -137,7 +128,7 @@ impl Judge<'_> {
     }
 
     /// A delivery sends one file, and nothing else sends any.
-    fn content(&self, delivers: bool, handle: Option<u32>) -> Result<Option<Content>> {
+    pub(super) fn content(&self, delivers: bool, handle: Option<u32>) -> Result<Option<Content>> {
         match (delivers, handle.and_then(|handle| self.facts.contents.get(&handle))) {
             (true, Some(content)) => Ok(Some(content.clone())),
             (false, _) if handle.is_none() => Ok(None),
@@ -145,46 +136,6 @@ impl Judge<'_> {
                 "`deliver`, and no other operation, needs the handle of an open file as its `content`".into(),
             )),
         }
-    }
-
-    pub(super) fn grant(&self, request: &GrantRequest) -> Result<Grant> {
-        let name = &request.provider;
-        let entry = self.listed_provider(name)?;
-        let offered = entry.offered();
-        check_key("grant's target", &request.target)?;
-        if request.operations.is_empty()
-            || request.uses == 0
-            || !(1..=MAX_GRANT_SECONDS).contains(&request.valid_seconds)
-        {
-            return Err(malformed("a grant needs an operation, a use, and a lifetime of at most 366 days".into()));
-        }
-        if let Some(operation) = request.operations.iter().find(|operation| !offered.contains_key(operation)) {
-            return Err(out_of_scope(name, "operations", format!("it does not offer `{operation}`")));
-        }
-        let declared: std::collections::BTreeMap<_, _> =
-            request.operations.iter().filter_map(|operation| offered.get(operation)).flatten().collect();
-        if let Some(param) = request.params.keys().find(|param| !declared.contains_key(param)) {
-            return Err(out_of_scope(name, "operations", format!("it has no parameter `{}`", clip(param, 60))));
-        }
-        let delivers = request.operations.contains(&Operation::Deliver);
-        check_target(name, entry, delivers, &request.target)?;
-        // The owner sees a bound for every parameter, the provider's own where the pack gave none.
-        let bounds = |(param, own): (&String, &crate::provider::Param)| {
-            (param.clone(), request.params.get(param).cloned().unwrap_or_else(|| own.bounds()))
-        };
-        Ok(Grant {
-            provider: name.clone(),
-            operations: request.operations.clone(),
-            target: request.target.clone(),
-            params: declared.into_iter().map(bounds).collect(),
-            uses: request.uses,
-            used: 0,
-            valid_seconds: request.valid_seconds,
-            expires_at: None,
-            content: self.content(delivers, request.content)?,
-            pack_digest: self.authority.digest(),
-            provider_digest: digest::of_json(entry),
-        })
     }
 
     pub(super) fn provider_call(&mut self, action: &str, proposed: &ProviderCall) -> Result<Change> {
@@ -312,55 +263,9 @@ impl Judge<'_> {
         facts.intents.insert(effect_ref, intent.clone());
         Ok(Change::Write(intent))
     }
-
-    /// The gate whose grant allows this write; or why the newest that names it does not.
-    fn covering_grant(&self, call: &Call, target: &str) -> Result<String> {
-        let (pack_digest, provider_digest) =
-            (self.authority.digest(), self.case.registry.provider_digest(&call.provider));
-        // A restart runs the parameters of the job that it restarts.
-        let params =
-            call.job.as_ref().filter(|_| call.operation == Operation::Restart).map_or(&call.params, |job| &job.params);
-        let mut denial = no_grant(format!(
-            "no grant lets pack `{}` {} through `{}` for `{}`",
-            self.authority.pack,
-            call.operation,
-            call.provider,
-            clip(target, 60)
-        ));
-        let own = |gate: &&Gate| {
-            gate.pack.as_deref() == Some(self.authority.pack) && Some(gate.goal_id.as_str()) == self.case.goal_id
-        };
-        for gate in self.facts.gates.iter().filter(own) {
-            let names_it = |grant: &&Grant| {
-                grant.provider == call.provider && grant.operations.contains(&call.operation) && grant.target == target
-            };
-            let Some(grant) = gate.grant.as_ref().filter(names_it) else { continue };
-            let outside =
-                params.iter().find(|(name, value)| !grant.params.get(*name).is_none_or(|bounds| bounds.holds(value)));
-            let other_bytes = grant.content.as_ref().map(|content| &content.digest)
-                != call.content.as_ref().map(|content| &content.digest);
-            let id = &gate.gate_id;
-            denial = match (
-                gate.status,
-                grant.void(&pack_digest, provider_digest.as_deref(), self.facts.board.now),
-                outside,
-            ) {
-                (GateStatus::Open, ..) => gate.refusal("the write"),
-                (GateStatus::Rejected, ..) => no_grant(format!("the owner rejected {id}")),
-                (_, Some(why), _) => no_grant(format!("the grant of {id} is void: {why}")),
-                _ if other_bytes => no_grant(format!("the content is not what the owner approved at {id}")),
-                (.., Some((name, _))) => Error {
-                    code: Code::OutOfScope,
-                    ..no_grant(format!("parameter `{name}` lies outside the grant of {id}"))
-                },
-                (GateStatus::Approved, None, None) => return Ok(id.clone()),
-            };
-        }
-        Err(denial)
-    }
 }
 
-fn check_target(provider: &str, entry: &ProviderEntry, delivers: bool, target: &str) -> Result<()> {
+pub(super) fn check_target(provider: &str, entry: &ProviderEntry, delivers: bool, target: &str) -> Result<()> {
     let targets = entry.target_names();
     if delivers && !targets.iter().any(|known| known == target) {
         return Err(out_of_scope(
