@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use loopx_kernel::pack::limits::MIB;
-use wasmtime::{Config, Engine, WasmBacktraceDetails};
+use wasmtime::{Config, Engine, OptLevel, WasmBacktraceDetails};
 
 const WASM_STACK: usize = 1 << 20;
 /// For the host functions that a pack calls from its deepest frame.
@@ -19,6 +19,8 @@ pub fn start() -> wasmtime::Result<Engine> {
     let mut config = Config::new();
     config.consume_fuel(true).epoch_interruption(true);
     config.max_wasm_stack(WASM_STACK).async_stack_size(WASM_STACK + HOST_STACK);
+    // A pack's own compiler has optimised it already, and a second pass adds a quarter to its first call.
+    config.cranelift_opt_level(OptLevel::None);
     config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
     // Errors show no backtrace, and without its tables a compiled pack is smaller and loads sooner.
     config.generate_address_map(false).debug_symbols(false).native_unwind_info(cfg!(windows));
