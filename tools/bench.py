@@ -128,7 +128,8 @@ class Bench:
     rounds: int
 
     def project(self, is_peer: bool = False) -> Project:
-        home = str(self.scratch)
+        # LoopX keeps goals by id under the home folder, so its projects cannot share one.
+        home = tempfile.mkdtemp(dir=self.scratch) if is_peer else str(self.scratch)
         env = {"PATH": os.environ["PATH"], "HOME": home, "TMPDIR": home}
         root = Path(tempfile.mkdtemp(dir=self.scratch))
         binary = self.peer if is_peer else self.ours
@@ -161,6 +162,8 @@ class Bench:
     def row(self, name: str, work: Work, slow: Project, fast: Project) -> None:
         """Medians of `rounds` runs each, taken in turn after one that warms the caches."""
         sides = (slow, fast)
+        for side in sides:
+            side.run(work(side))
         peaks = [side.peak_mib(work(side)) for side in sides]
         runs = [[side.run(work(side))[0] for side in sides] for _ in range(self.rounds)]
         medians = [statistics.median(times) * 1000 for times in zip(*runs)]
@@ -211,7 +214,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("loopx", "peer", "call_cost", "component"):
         parser.add_argument(name)
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", choices=["peer", "growth", "calls"])
     given = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="loopx-bench-") as scratch:
