@@ -106,6 +106,7 @@ impl Action {
     }
 
     /// Proposes to write a row, in place of any with its key.
+    #[inline(never)]
     pub fn put<R: Row>(&self, row: &R) -> Result<Proposal> {
         Ok(self.propose(Effect::PutRow(R::COLLECTION, row.to_json()?)))
     }

@@ -3,11 +3,15 @@
 use std::marker::PhantomData;
 
 use bindings::loopx::pack::types as wit;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::action::Effect;
-use crate::rows::{decode, parse};
-use crate::turn::TurnReply;
-use crate::{Context, Failure, Object, Pack, Proposal, Result, Value, dispatch, json};
+use crate::decode::decode_in_order;
+use crate::json::{parse, text};
+use crate::turn::{Candidate, TurnReply};
+use crate::view::Card;
+use crate::{Context, Failure, Object, Pack, Proposal, Result, dispatch};
 
 #[allow(missing_docs, unsafe_code, clippy::all, reason = "generated")]
 pub mod bindings {
@@ -19,18 +23,20 @@ pub struct Exports<P>(PhantomData<P>);
 impl<P: Pack> bindings::Guest for Exports<P> {
     #[expect(clippy::panic, reason = "the export cannot fail, and the host shows a panic's message to the author")]
     fn manifest() -> String {
-        crate::manifest::<P>().unwrap_or_else(|failure| panic!("{failure}")).to_string()
+        if let Some(saved) = P::SAVED_MANIFEST {
+            return saved.into();
+        }
+        text(&crate::manifest::<P>().unwrap_or_else(|failure| panic!("{failure}")))
     }
 
     fn detect(context: String) -> Result<Option<String>, wit::Failure> {
-        Ok(P::detect(&decode(parse(&context)?)?)?.map(|signals| json!(signals).to_string()))
+        Ok(P::detect(&read(&context)?)?.map(|signals| text(&signals)))
     }
 
     fn command(name: String, arguments: String, context: String) -> Result<wit::Reply, wit::Failure> {
         let (pack, cx) = open::<P>(&context)?;
         let answer = pack.command(dispatch::command::<P>(&name, parse(&arguments)?)?, &cx)?;
-        let body = Object::from_iter([("output".into(), answer.output.into()), ("card".into(), json!(answer.card))]);
-        Ok(reply(&body.into(), answer.proposals))
+        Ok(reply(text(&CommandBody { output: answer.output, card: answer.card }), answer.proposals))
     }
 
     fn step(context: String) -> Result<wit::Reply, wit::Failure> {
@@ -40,28 +46,44 @@ impl<P: Pack> bindings::Guest for Exports<P> {
 
     fn validate(submission: String, context: String) -> Result<wit::Reply, wit::Failure> {
         let (pack, cx) = open::<P>(&context)?;
-        Ok(pack.validate(decode(parse(&submission)?)?, &cx)?.into())
+        Ok(pack.validate(read(&submission)?, &cx)?.into())
     }
 
     fn view(context: String) -> Result<String, wit::Failure> {
         let (pack, cx) = open::<P>(&context)?;
-        Ok(json!(pack.view(&cx)?).to_string())
+        Ok(text(&pack.view(&cx)?))
     }
 }
 
-fn open<P: Pack>(context: &str) -> Result<(P, Context)> {
-    let context = parse(context)?;
-    Ok((dispatch::pack(&context["settings"])?, decode(context)?))
+#[derive(Serialize)]
+struct CommandBody {
+    output: Object,
+    card: Option<Card>,
 }
 
-fn reply(body: &Value, proposals: Vec<Proposal>) -> wit::Reply {
+#[derive(Serialize)]
+struct TurnBody {
+    candidate: Option<Candidate>,
+}
+
+fn read<T: DeserializeOwned>(json: &str) -> Result<T> {
+    Ok(decode_in_order(&parse(json)?)?)
+}
+
+#[inline(never)]
+fn open<P: Pack>(context: &str) -> Result<(P, Context)> {
+    let context = parse(context)?;
+    Ok((dispatch::pack(&context["settings"])?, decode_in_order(&context)?))
+}
+
+fn reply(body: String, proposals: Vec<Proposal>) -> wit::Reply {
     let lower = |proposal: Proposal| wit::Proposal { action: proposal.action.into(), effect: proposal.effect.into() };
-    wit::Reply { body: body.to_string(), proposals: proposals.into_iter().map(lower).collect() }
+    wit::Reply { body, proposals: proposals.into_iter().map(lower).collect() }
 }
 
 impl From<TurnReply> for wit::Reply {
     fn from(turn: TurnReply) -> Self {
-        reply(&json!({"candidate": turn.candidate}), turn.proposals)
+        reply(text(&TurnBody { candidate: turn.candidate }), turn.proposals)
     }
 }
 
@@ -69,12 +91,12 @@ impl From<Effect> for wit::Effect {
     fn from(effect: Effect) -> Self {
         match effect {
             Effect::Suggest(words) => Self::Suggest(words),
-            Effect::PutRow(name, row) => Self::PutRow(wit::Row { collection: name.into(), value: row.to_string() }),
-            Effect::RecordResult(report) => Self::RecordResult(json!(report).to_string()),
-            Effect::OpenGate(request) => Self::OpenGate(json!(request).to_string()),
-            Effect::DraftTodo(draft) => Self::DraftTodo(json!(draft).to_string()),
-            Effect::MoveTodo(step) => Self::MoveTodo(json!(step).to_string()),
-            Effect::CallProvider(call) => Self::CallProvider(json!(call).to_string()),
+            Effect::PutRow(name, row) => Self::PutRow(wit::Row { collection: name.into(), value: text(&row) }),
+            Effect::RecordResult(report) => Self::RecordResult(text(&report)),
+            Effect::OpenGate(request) => Self::OpenGate(text(&request)),
+            Effect::DraftTodo(draft) => Self::DraftTodo(text(&draft)),
+            Effect::MoveTodo(step) => Self::MoveTodo(text(&step)),
+            Effect::CallProvider(call) => Self::CallProvider(text(&call)),
         }
     }
 }

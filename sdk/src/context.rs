@@ -146,7 +146,7 @@ pub enum Autonomy {
     Advisory,
     /// Also provider writes, under a grant.
     Delivery,
-    /// A level from a newer host.
+    /// A level from a newer host. It sorts last, so ask [`Context::allows`] rather than compare levels.
     #[serde(other)]
     Unknown,
 }

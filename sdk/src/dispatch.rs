@@ -1,5 +1,7 @@
 //! From the host's JSON to a pack's types. The component and the harness share it.
 
+use crate::decode::decode;
+use crate::json::text;
 use crate::{Failure, Pack, Result, Value, json};
 
 /// The pack, holding these settings.
@@ -7,7 +9,7 @@ pub(crate) fn pack<P: Pack>(settings: &Value) -> Result<P> {
     let none = json!({});
     let settings = if settings.is_null() { &none } else { settings };
     // A unit struct reads only from null.
-    P::deserialize(settings).or_else(|error| P::deserialize(&Value::Null).map_err(|_| bad_settings(P::NAME, &error)))
+    decode(settings).or_else(|error| decode(&Value::Null).map_err(|_| bad_settings(P::NAME, &error)))
 }
 
 fn bad_settings(pack: &str, error: &serde_json::Error) -> Failure {
@@ -16,16 +18,14 @@ fn bad_settings(pack: &str, error: &serde_json::Error) -> Failure {
 }
 
 pub(crate) fn command<P: Pack>(name: &str, arguments: Value) -> Result<P::Command> {
-    let read = |value: &Value| <P::Command as serde::Deserialize>::deserialize(value);
     let call = Value::Object([(name.into(), arguments)].into_iter().collect());
-    // A variant without fields reads only from its bare name.
-    read(&call).or_else(|error| read(&name.into()).map_err(|_| bad_argument(&call[name], &error)))
+    decode(&call).map_err(|error| bad_argument(&call[name], &error))
 }
 
 /// The host has checked each type, but not, say, that a number fits a `u32`. Serde's error quotes only the value.
 fn bad_argument(arguments: &Value, error: &serde_json::Error) -> Failure {
     let error = error.to_string();
-    let quoted = |value: &Value| error.contains(&format!("`{value}`"));
+    let quoted = |value: &Value| error.contains(&format!("`{}`", text(value)));
     let suspects = arguments.as_object().into_iter().flatten();
     let flags: Vec<_> = suspects
         .filter(|(_, value)| quoted(value) || crate::flags::list(value).iter().any(quoted))

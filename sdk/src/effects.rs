@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::pack::object;
+use crate::json::{lead_with, object};
 use crate::provider::{Bounds, Operation};
 use crate::records::Priority;
 use crate::turn::Resume;
@@ -44,6 +44,7 @@ pub struct ResultReport {
 
 impl ResultReport {
     /// A report in no domain's terms.
+    #[inline(never)]
     pub fn new(terminal_state: TerminalState, outcome_classification: Outcome, summary: impl Into<String>) -> Self {
         let (evidence_pointer, next_action, domain_extension) = (None, None, None);
         let summary = summary.into();
@@ -62,8 +63,7 @@ impl ResultReport {
 
     /// Adds the fields of a struct or an object, whose schema `kind` names.
     pub fn extension(self, kind: &str, fields: &impl Serialize) -> Result<Self> {
-        let mut extension = object(serde_json::to_value(fields)?, "a domain extension")?;
-        extension.shift_insert(0, "kind".into(), kind.into());
+        let extension = lead_with(object(serde_json::to_value(fields), "a domain extension")?, "kind", kind);
         Ok(Self { domain_extension: Some(extension), ..self })
     }
 }
@@ -110,6 +110,7 @@ pub struct GateRequest {
 
 impl GateRequest {
     /// While a gate with this key is open, asking again opens no other.
+    #[inline(never)]
     pub fn new(key: impl Into<String>, question: impl Into<String>) -> Self {
         Self { key: key.into(), question: question.into(), todo_id: None, grant: None }
     }
@@ -141,6 +142,7 @@ pub struct GrantRequest {
 impl GrantRequest {
     /// One write, within a day of the approval. `target` is one of a channel's targets; for other providers it is a
     /// label that each call must repeat.
+    #[inline(never)]
     pub fn new(
         provider: impl Into<String>,
         operations: impl IntoIterator<Item = Operation>,
@@ -161,6 +163,7 @@ impl GrantRequest {
     }
 
     /// Narrows the provider's own bounds on a parameter.
+    #[inline(never)]
     pub fn param(mut self, name: impl Into<String>, bounds: Bounds) -> Self {
         self.params.insert(name.into(), bounds);
         self
@@ -185,6 +188,7 @@ pub struct TodoDraft {
 
 impl TodoDraft {
     /// A pack drafts each key once.
+    #[inline(never)]
     pub fn new(key: impl Into<String>, text: impl Into<String>) -> Self {
         Self { key: key.into(), text: text.into(), priority: Priority::P2, validation: None, input: Object::new() }
     }
@@ -200,6 +204,7 @@ impl TodoDraft {
     }
 
     /// Adds data for whoever works on it.
+    #[inline(never)]
     pub fn input(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.input.insert(name.into(), value.into());
         self

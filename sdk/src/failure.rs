@@ -34,11 +34,13 @@ pub struct Failure {
 
 impl Failure {
     /// A failure with a code of the pack's own.
+    #[inline(never)]
     pub fn new(code: impl Into<String>, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { code: code.into(), message: message.into(), hint: hint.into() }
     }
 
     /// The caller's input makes no sense: the code is `invalid_argument`.
+    #[inline(never)]
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new("invalid_argument", message, hint)
     }
@@ -49,10 +51,12 @@ impl Failure {
         Self { hint: hint.into(), ..self }
     }
 
+    #[inline(never)]
     pub(crate) fn bug(message: String) -> Self {
         Self::new("pack_error", message, "Report this to the pack's author.")
     }
 
+    #[inline(never)]
     pub(crate) fn unreadable(message: String) -> Self {
         Self::new("read_refused", message, "A pack reads only its own state, its file arguments and `read_scope`.")
     }
@@ -65,6 +69,7 @@ impl fmt::Display for Failure {
 }
 
 impl<E: std::error::Error> From<E> for Failure {
+    #[inline(never)]
     fn from(error: E) -> Self {
         Self::new("pack_error", error.to_string(), "Check the input. If it is right, report this to the pack's author.")
     }

@@ -71,18 +71,22 @@
 //! | show things | [`view`] |
 //! | test | [`testing`] |
 
+// `#[inline(never)]` keeps one copy of what packs call in many places: a smaller component compiles sooner.
+
 mod action;
 pub mod arguments;
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
 pub mod component;
 mod context;
+mod decode;
 mod dispatch;
 pub mod effects;
 mod failure;
 mod file;
 mod flags;
 mod host;
+mod json;
 mod manifest;
 mod pack;
 pub mod provider;

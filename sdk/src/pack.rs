@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::json::object;
 use crate::turn::{Submission, TurnReply};
 use crate::view::{Card, View};
-use crate::{Action, Context, Failure, Object, Proposal, Result, RowType, Value};
+use crate::{Action, Context, Failure, Object, Proposal, Result, RowType};
 
 /// A pack. [The crate's example](crate) is a whole one.
 ///
@@ -52,6 +53,10 @@ pub trait Pack: DeserializeOwned + JsonSchema {
     const ROWS: &'static [RowType] = &[];
     /// Every action that the pack proposes.
     const ACTIONS: &'static [Action] = &[];
+    /// For a large pack: the JSON of [`manifest`](crate::manifest), saved in a file and given with `include_str!`.
+    /// The code that derives it then stays out of the component, which compiles sooner on first use. Compare the
+    /// two in a test.
+    const SAVED_MANIFEST: Option<&'static str> = None;
 
     /// An enum with a variant for each command, or `()` for none. See [`arguments`](crate::arguments).
     type Command: DeserializeOwned + JsonSchema;
@@ -110,34 +115,32 @@ pub struct Reply {
 
 impl Reply {
     /// A reply whose output is a struct, a map or a `json!` object.
+    #[inline(never)]
     pub fn new(output: &impl Serialize) -> Result<Self> {
-        Ok(Self { output: object(serde_json::to_value(output)?, "a command's output")?, ..Self::default() })
+        Ok(Self { output: object(serde_json::to_value(output), "a command's output")?, ..Self::default() })
     }
 
     /// Sets the card.
     #[must_use]
+    #[inline(never)]
     pub fn card(self, card: Card) -> Self {
         Self { card: Some(card), ..self }
     }
 
     /// Adds a proposal.
     #[must_use]
-    pub fn with(self, proposal: Proposal) -> Self {
-        self.with_all([proposal])
+    #[inline(never)]
+    pub fn with(mut self, proposal: Proposal) -> Self {
+        self.proposals.push(proposal);
+        self
     }
 
     /// Adds proposals.
     #[must_use]
+    #[inline(never)]
     pub fn with_all(mut self, proposals: impl IntoIterator<Item = Proposal>) -> Self {
         self.proposals.extend(proposals);
         self
-    }
-}
-
-pub(crate) fn object(value: Value, what: &str) -> Result<Object> {
-    match value {
-        Value::Object(fields) => Ok(fields),
-        _ => Err(Failure::bug(format!("{what} must be a JSON object"))),
     }
 }
 
@@ -167,6 +170,7 @@ impl Signals {
 /// How sure [`Signals`] are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Confidence {
     /// One weak sign.
     Low,

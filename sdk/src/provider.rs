@@ -159,22 +159,26 @@ pub struct ProviderCall {
 
 impl ProviderCall {
     /// A call with no parameters.
+    #[inline(never)]
     pub fn new(provider: impl Into<String>, operation: Operation, key: impl Into<String>) -> Self {
         Self { provider: provider.into(), operation, key: key.into(), ..Self::default() }
     }
 
     /// Sets one parameter.
+    #[inline(never)]
     pub fn param(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.params.insert(name.into(), value.into());
         self
     }
 
     /// Sets a write's target.
+    #[inline(never)]
     pub fn target(self, target: impl Into<String>) -> Self {
         Self { target: Some(target.into()), ..self }
     }
 
     /// Names a job, by [`Receipt::job_id`].
+    #[inline(never)]
     pub fn job(self, job_id: impl Into<String>) -> Self {
         Self { job_id: Some(job_id.into()), ..self }
     }

@@ -6,8 +6,9 @@ use std::marker::PhantomData;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::decode::decode_in_order;
 use crate::provider::{Bounds, Operation};
-use crate::rows::{Pages, decode};
+use crate::rows::Pages;
 use crate::{Items, Object, Result, Value, host, json};
 
 /// A query over the pack's todos, gates or receipts, oldest first.
@@ -53,6 +54,7 @@ impl<T: DeserializeOwned> Records<T> {
 
     /// The matching records, fetched a page at a time.
     pub fn iter(&self) -> Items<T> {
+        let decode = |record| Ok(decode_in_order(&record)?);
         Items { pages: Pages::new(host::list_records, self.kind, self.query.clone(), usize::MAX), decode }
     }
 

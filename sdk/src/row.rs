@@ -4,8 +4,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::pack::object;
-use crate::{Object, Result, Value};
+use crate::json::{lead_with, object};
+use crate::{Result, Value};
 
 pub(crate) const VERSION_FIELD: &str = "schema_version";
 /// Every collection has this index: one type's rows, in the order of their first write.
@@ -52,14 +52,8 @@ pub trait Row: Serialize + DeserializeOwned + JsonSchema {
 
     /// The row as it is stored, `schema_version` first.
     fn to_json(&self) -> Result<Value> {
-        stamp(Self::SCHEMA, serde_json::to_value(self)?)
+        Ok(lead_with(object(serde_json::to_value(self), "a row")?, VERSION_FIELD, Self::SCHEMA).into())
     }
-}
-
-fn stamp(schema: &str, row: Value) -> Result<Value> {
-    let mut stamped = Object::from_iter([(VERSION_FIELD.into(), schema.into())]);
-    stamped.extend(object(row, "a row")?.into_iter().filter(|(name, _)| name != VERSION_FIELD));
-    Ok(stamped.into())
 }
 
 /// One field of a [`Row`]'s key.

@@ -2,11 +2,13 @@
 
 use std::marker::PhantomData;
 
-use serde::de::DeserializeOwned;
+use serde::Serialize;
 
+use crate::decode::decode;
 use crate::host::{self, Page};
+use crate::json::{parse, text};
 use crate::row::{BY_AGE, VERSION_FIELD};
-use crate::{Failure, Result, Row, Value, json};
+use crate::{Failure, Key, Object, Result, Row, Value, json};
 
 const MAX_PAGE: usize = 1_000;
 
@@ -46,45 +48,39 @@ const MAX_PAGE: usize = 1_000;
 #[derive(Debug)]
 #[must_use]
 pub struct Rows<R> {
-    index: &'static str,
-    prefix: Vec<Value>,
-    descending: bool,
+    query: Query,
     limit: usize,
     row: PhantomData<R>,
 }
 
 impl<R: Row> Rows<R> {
     pub(crate) fn new() -> Self {
-        let prefix = vec![R::SCHEMA.into()];
-        Self { index: BY_AGE.name, prefix, descending: false, limit: usize::MAX, row: PhantomData }
+        Self { query: Query::of(R::SCHEMA), limit: usize::MAX, row: PhantomData }
     }
 
     /// The row with this key: an object of its key fields, or just the value where the key has one field.
     /// A row of another type under that key reads as `None`.
     pub fn get(&self, key: impl Into<Value>) -> Result<Option<R>> {
-        let key = match (key.into(), R::KEY) {
-            (value, [only]) if !value.is_object() => json!({only.name: value}),
-            (key, _) => key,
-        };
-        let row = host::get_row(R::COLLECTION, &key.to_string()).map_err(Failure::unreadable)?;
-        let row = row.as_deref().map(parse).transpose()?;
-        row.filter(|row| row[VERSION_FIELD] == R::SCHEMA).map(decode_row).transpose()
+        get_row(R::COLLECTION, R::SCHEMA, R::KEY, key.into())?.map(decode_row).transpose()
     }
 
     /// Reads in the order of one of [`Row::INDEXES`]. Without one, rows come in the order of their first write.
-    pub fn by(self, index: &'static str) -> Self {
-        Self { index, ..self }
+    pub fn by(mut self, index: &'static str) -> Self {
+        self.query.index = index;
+        self
     }
 
     /// Keeps the rows whose next index field equals `value`. Call it again for the field after that.
+    #[inline(never)]
     pub fn equal(mut self, value: impl Into<Value>) -> Self {
-        self.prefix.push(value.into());
+        self.query.prefix.push(value.into());
         self
     }
 
     /// Reverses the order.
-    pub fn descending(self) -> Self {
-        Self { descending: true, ..self }
+    pub fn descending(mut self) -> Self {
+        self.query.descending = true;
+        self
     }
 
     /// Reads at most this many rows.
@@ -94,44 +90,64 @@ impl<R: Row> Rows<R> {
 
     /// How many rows match, whatever the limit. None is read.
     pub fn count(&self) -> Result<u64> {
-        host::count_rows(R::COLLECTION, &self.query().to_string()).map_err(Failure::unreadable)
+        host::count_rows(R::COLLECTION, &text(&self.query.to_json())).map_err(Failure::unreadable)
     }
 
     /// The matching rows, fetched a page at a time.
     pub fn iter(&self) -> Items<R> {
-        Items { pages: Pages::new(host::list_rows, R::COLLECTION, self.query(), self.limit), decode: decode_row }
+        let pages = Pages::new(host::list_rows, R::COLLECTION, self.query.to_json(), self.limit);
+        Items { pages, decode: decode_row }
     }
 
     /// All the matching rows.
+    #[inline(never)]
     pub fn all(&self) -> Result<Vec<R>> {
         self.iter().collect()
     }
 
     /// The first matching row.
+    #[inline(never)]
     pub fn first(self) -> Result<Option<R>> {
         self.limit(1).iter().next().transpose()
     }
+}
 
-    fn query(&self) -> Value {
-        json!({"index": self.index, "prefix": self.prefix, "descending": self.descending})
+#[derive(Debug, Serialize)]
+struct Query {
+    index: &'static str,
+    prefix: Vec<Value>,
+    descending: bool,
+}
+
+impl Query {
+    #[inline(never)]
+    fn of(schema: &str) -> Self {
+        Self { index: BY_AGE.name, prefix: vec![schema.into()], descending: false }
+    }
+
+    #[inline(never)]
+    fn to_json(&self) -> Value {
+        json!(self)
     }
 }
 
-pub(crate) fn parse(text: &str) -> Result<Value> {
-    Ok(serde_json::from_str(text)?)
+#[inline(never)]
+fn get_row(collection: &str, schema: &str, fields: &[Key], key: Value) -> Result<Option<Value>> {
+    let key = match fields {
+        [only] if !key.is_object() => Object::from_iter([(only.name.into(), key)]).into(),
+        _ => key,
+    };
+    let row = host::get_row(collection, &text(&key)).map_err(Failure::unreadable)?;
+    Ok(row.as_deref().map(parse).transpose()?.filter(|row| row[VERSION_FIELD] == schema))
 }
 
-/// Everything is decoded from a `&Value`, so that each type's decoder is compiled once.
-pub(crate) fn decode<T: DeserializeOwned>(value: Value) -> Result<T> {
-    Ok(T::deserialize(&value)?)
-}
-
-pub(crate) fn decode_row<R: Row>(mut row: Value) -> Result<R> {
+#[inline(never)]
+fn decode_row<R: Row>(mut row: Value) -> Result<R> {
     row.as_object_mut().and_then(|fields| fields.shift_remove(VERSION_FIELD));
-    R::deserialize(&row).or_else(|error| {
+    decode(&row).or_else(|error| {
         // A type may hold the field itself.
         row.as_object_mut().map(|fields| fields.insert(VERSION_FIELD.into(), R::SCHEMA.into()));
-        R::deserialize(&row).map_err(|_| Failure::bug(format!("a stored `{}` row does not read: {error}", R::SCHEMA)))
+        decode(&row).map_err(|_| Failure::bug(format!("a stored `{}` row does not read: {error}", R::SCHEMA)))
     })
 }
 
@@ -176,7 +192,7 @@ impl Pages {
             }
             let Some(mut query) = self.query.take() else { break };
             query["limit"] = self.left.min(MAX_PAGE).into();
-            let page = (self.list)(self.name, &query.to_string()).map_err(Failure::unreadable)?;
+            let page = (self.list)(self.name, &text(&query)).map_err(Failure::unreadable)?;
             self.page = page.items.into_iter();
             self.query = page.next.map(|after| {
                 query["after"] = after.into();

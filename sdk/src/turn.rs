@@ -64,12 +64,15 @@ impl TurnReply {
 
     /// Adds a proposal.
     #[must_use]
-    pub fn with(self, proposal: Proposal) -> Self {
-        self.with_all([proposal])
+    #[inline(never)]
+    pub fn with(mut self, proposal: Proposal) -> Self {
+        self.proposals.push(proposal);
+        self
     }
 
     /// Adds proposals.
     #[must_use]
+    #[inline(never)]
     pub fn with_all(mut self, proposals: impl IntoIterator<Item = Proposal>) -> Self {
         self.proposals.extend(proposals);
         self
@@ -109,6 +112,7 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    #[inline(never)]
     fn new(result_kind: ResultKind, summary: impl Into<String>) -> Self {
         Self { result_kind, summary: summary.into(), ..Self::default() }
     }
@@ -124,6 +128,7 @@ impl Candidate {
     }
 
     /// `wait`: nothing can be done until `resume` holds.
+    #[inline(never)]
     pub fn wait(summary: impl Into<String>, resume: Resume) -> Self {
         Self { resume: Some(json!(resume)), ..Self::wait_for_gate(summary) }
     }
@@ -159,11 +164,13 @@ impl Candidate {
     }
 
     /// Says where to see the work.
+    #[inline(never)]
     pub fn evidence(self, evidence: impl Into<String>) -> Self {
         Self { evidence: Some(evidence.into()), ..self }
     }
 
     /// Says what should follow.
+    #[inline(never)]
     pub fn next_action(self, action: impl Into<String>) -> Self {
         Self { next_action: Some(action.into()), ..self }
     }
@@ -185,6 +192,7 @@ impl Candidate {
     }
 
     /// A reply with this candidate and a proposal.
+    #[inline(never)]
     pub fn with(self, proposal: Proposal) -> TurnReply {
         TurnReply::from(self).with(proposal)
     }

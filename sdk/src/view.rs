@@ -16,7 +16,7 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use crate::{Object, Value, json};
+use crate::{Object, Value};
 
 /// What a pack shows of a goal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -38,17 +38,20 @@ impl View {
     }
 
     /// Adds a lane.
+    #[inline(never)]
     pub fn lane(mut self, lane: Lane) -> Self {
         self.lanes.push(lane);
         self
     }
 
     /// Sets the card.
+    #[inline(never)]
     pub fn card(self, card: Card) -> Self {
         Self { card: Some(card), ..self }
     }
 
     /// Adds a field to the handoff packet.
+    #[inline(never)]
     pub fn handoff(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.handoff.insert(name.into(), value.into());
         self
@@ -85,23 +88,41 @@ impl Lane {
 #[must_use]
 pub struct Card {
     title: String,
-    blocks: Vec<Value>,
+    blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block {
+    Text { text: String },
+    Facts { facts: Vec<Fact> },
+    Table { title: String, columns: Vec<String>, rows: Vec<Vec<String>> },
+    Intervals { title: String, intervals: Vec<Interval>, marks: Vec<Mark> },
+    Lines { title: String, x_label: String, y_label: String, series: Vec<Series> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+struct Fact {
+    label: String,
+    value: String,
 }
 
 impl Card {
     /// A card with no blocks yet.
+    #[inline(never)]
     pub fn new(title: impl Into<String>) -> Self {
         Self { title: title.into(), blocks: Vec::new() }
     }
 
     /// Adds a paragraph.
+    #[inline(never)]
     pub fn text(self, text: impl Into<String>) -> Self {
-        self.block(json!({"type": "text", "text": text.into()}))
+        self.block(Block::Text { text: text.into() })
     }
 
     /// Adds a labelled value. Facts in a row form one block.
     pub fn fact(self, label: impl AsRef<str>, value: impl Display) -> Self {
-        self.push_fact(label.as_ref(), value.to_string())
+        self.push_fact(label.as_ref(), &value)
     }
 
     /// Adds a table.
@@ -111,8 +132,8 @@ impl Card {
         columns: impl IntoIterator<Item = impl Display>,
         rows: impl IntoIterator<Item = impl IntoIterator<Item = impl Display>>,
     ) -> Self {
-        let rows: Vec<_> = rows.into_iter().map(strings).collect();
-        self.block(json!({"type": "table", "title": title.into(), "columns": strings(columns), "rows": rows}))
+        let rows = rows.into_iter().map(strings).collect();
+        self.block(Block::Table { title: title.into(), columns: strings(columns), rows })
     }
 
     /// Draws intervals on one axis, with reference marks. An interval that is not finite cannot be drawn, and follows
@@ -127,10 +148,10 @@ impl Card {
         let (drawn, others): (Vec<_>, Vec<_>) = intervals.into_iter().partition(is_finite);
         let marks: Vec<_> = marks.into_iter().filter(|mark| mark.value.is_finite()).collect();
         if !drawn.is_empty() {
-            self = self.block(json!({"type": "intervals", "title": title.into(), "intervals": drawn, "marks": marks}));
+            self = self.block(Block::Intervals { title: title.into(), intervals: drawn, marks });
         }
         others.into_iter().fold(self, |card, Interval { label, estimate, low, high, note }| {
-            card.push_fact(&label, format!("{estimate} [{low}, {high}] {note}").trim_end().into())
+            card.push_fact(&label, &format!("{estimate} [{low}, {high}] {note}").trim_end())
         })
     }
 
@@ -142,25 +163,28 @@ impl Card {
         y_label: &str,
         series: impl IntoIterator<Item = Series>,
     ) -> Self {
-        let (title, series) = (title.into(), series.into_iter().collect::<Vec<_>>());
-        self.block(json!({"type": "lines", "title": title, "x_label": x_label, "y_label": y_label, "series": series}))
+        let (title, series) = (title.into(), series.into_iter().collect());
+        self.block(Block::Lines { title, x_label: x_label.into(), y_label: y_label.into(), series })
     }
 
-    fn push_fact(mut self, label: &str, value: String) -> Self {
-        let fact = json!({"label": label, "value": value});
-        if let Some(Value::Array(facts)) = self.blocks.last_mut().and_then(|block| block.get_mut("facts")) {
+    #[inline(never)]
+    fn push_fact(mut self, label: &str, value: &dyn Display) -> Self {
+        let fact = Fact { label: label.into(), value: value.to_string() };
+        if let Some(Block::Facts { facts }) = self.blocks.last_mut() {
             facts.push(fact);
             return self;
         }
-        self.block(json!({"type": "facts", "facts": [fact]}))
+        self.block(Block::Facts { facts: vec![fact] })
     }
 
-    fn block(mut self, block: Value) -> Self {
+    #[inline(never)]
+    fn block(mut self, block: Block) -> Self {
         self.blocks.push(block);
         self
     }
 }
 
+#[inline(never)]
 fn strings(items: impl IntoIterator<Item = impl Display>) -> Vec<String> {
     items.into_iter().map(|item| item.to_string()).collect()
 }

@@ -55,9 +55,9 @@ pub use calls::Answer;
 use commit::denial;
 pub use imports::{State, digest};
 
+use crate::decode::decode_in_order;
 use crate::provider::ProviderCall;
 use crate::records::{GateStatus, Todo, TodoStatus};
-use crate::rows::decode;
 use crate::turn::{Executor, ExecutorReceipt};
 use crate::{Autonomy, Context, Contract, Goal, Pack, Result, Row, Value, manifest};
 
@@ -126,7 +126,7 @@ impl<P: Pack> Harness<P> {
 
     /// Lists a provider, given as the JSON of a [`Provider`](crate::provider::Provider).
     pub fn provider(&mut self, provider: Value) -> Result<&mut Self> {
-        self.context.providers.push(decode(provider)?);
+        self.context.providers.push(decode_in_order(&provider)?);
         Ok(self)
     }
 
