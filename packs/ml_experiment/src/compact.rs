@@ -1,10 +1,10 @@
-//! Stand-ins for `json!` and `sort_by` that are compiled once, not at each use. The component's
-//! size sets how long its first call takes.
+//! What keeps the component small, as its size sets how long its first call takes. These stand-ins for `json!` and
+//! `sort_by` are compiled once, not at each use. `#[inline(never)]` serves the same end throughout the pack.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 
-use serde::Serialize;
-use serde_json::Value;
+use loopx_sdk::prelude::*;
 
 /// A JSON object with literal keys.
 macro_rules! object {
@@ -25,9 +25,43 @@ impl<T: Serialize> Field for T {
     }
 }
 
+/// A field's value that is moved into its object, where any other is copied.
+pub struct Moved(Cell<Value>);
+
+pub fn moved(value: Value) -> Moved {
+    Moved(Cell::new(value))
+}
+
+impl Field for Moved {
+    fn to_value(&self) -> Value {
+        self.0.take()
+    }
+}
+
 #[inline(never)]
 pub fn from_fields(fields: &[(&str, &dyn Field)]) -> Value {
     Value::Object(fields.iter().map(|(key, value)| ((*key).to_owned(), Field::to_value(*value))).collect())
+}
+
+/// `Value`'s own `Display` would bring a second writer of JSON.
+pub fn text(value: &Value) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
+
+/// A command's answer. Unlike `Reply::new`, it does not copy the object.
+#[inline(never)]
+pub fn reply(output: Value, card: Card) -> Reply {
+    let mut reply = Reply::default().card(card);
+    if let Value::Object(fields) = output {
+        reply.output = fields;
+    }
+    reply
+}
+
+/// Keeps `run` out of its caller. One huge function takes longer to compile than its parts, and only on one core.
+#[inline(never)]
+pub fn apart<T>(run: impl FnOnce() -> T) -> T {
+    run()
 }
 
 /// A stable sort.

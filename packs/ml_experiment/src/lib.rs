@@ -4,29 +4,31 @@
 //!
 //! | Step | Function |
 //! | --- | --- |
-//! | load an experiment | [`stored::study`] |
-//! | ingest | [`ingest::read_run`], [`ingest::record`] |
-//! | compare, and judge the holdout | [`study::Study::standings`], [`results::record`] |
-//! | retire | [`study::Study::reviewed_hypotheses`] |
-//! | replan | [`stored::history`], [`plan::replan::plan`] |
+//! | load an experiment | `stored::study` |
+//! | ingest | `ingest::read_run`, `ingest::record` |
+//! | compare, and judge the holdout | `study::Study::standings`, `results::record` |
+//! | retire | `study::Study::reviewed_hypotheses` |
+//! | replan | `stored::history`, `plan::replan::plan` |
+//!
+//! `manifest.json` is generated from the types and their doc comments: `LOOPX_REFRESH=1 cargo test --workspace fresh`.
 
-pub mod actions;
+mod actions;
 pub mod board;
 mod commands;
 mod compact;
 mod detect;
 mod front;
-pub mod hypothesis;
-pub mod idea;
-pub mod ingest;
-pub mod ledger;
+mod hypothesis;
+mod idea;
+mod ingest;
+mod ledger;
 pub mod metrics;
 mod open_row;
-pub mod plan;
-pub mod results;
+mod plan;
+mod results;
 pub mod run;
 pub mod stats;
-pub mod stored;
+mod stored;
 pub mod study;
 mod sweep;
 pub mod verdict;
@@ -59,6 +61,7 @@ impl Pack for MlExperiment {
         RowType::of::<hypothesis::Hypothesis>(),
     ];
     const ACTIONS: &[Action] = actions::ALL;
+    const SAVED_MANIFEST: Option<&str> = Some(include_str!("manifest.json"));
     type Command = commands::Command;
 
     fn command(&self, command: Self::Command, cx: &Context) -> Result<Reply> {

@@ -42,11 +42,13 @@ pub fn schema(pointers: &[&str]) -> Schema {
     Schema::try_from(root).unwrap_or_default()
 }
 
+#[inline(never)]
 pub fn text<'a>(row: &'a Value, pointer: &str) -> &'a str {
     row.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
 /// The fields of `first`, then those of `second`.
+#[inline(never)]
 pub fn joined(mut first: Value, second: Value) -> Value {
     if let (Some(fields), Value::Object(more)) = (first.as_object_mut(), second) {
         fields.extend(more);

@@ -22,10 +22,12 @@ pub fn signed(value: f64) -> String {
     format!("{}{}", if value > 0.0 { "+" } else { "" }, number(value))
 }
 
+#[inline(never)]
 pub fn or_dash(value: Option<f64>) -> String {
     value.map_or_else(|| "-".into(), number)
 }
 
+#[inline(never)]
 pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -36,6 +38,7 @@ pub fn some_of(items: &[String], most: usize) -> String {
     if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
 }
 
+#[inline(never)]
 pub fn clip(text: &str, most: usize) -> String {
     if text.chars().count() <= most {
         return text.into();
@@ -44,6 +47,7 @@ pub fn clip(text: &str, most: usize) -> String {
 }
 
 /// The name under which a unit variant is serialised.
+#[inline(never)]
 pub fn name_of(variant: impl Serialize) -> String {
     serde_json::json!(variant).as_str().unwrap_or_default().into()
 }

@@ -5,7 +5,7 @@ use loopx_sdk::prelude::*;
 use super::Overrides;
 use crate::actions::CLASSIFY;
 use crate::board::{Board, Direction};
-use crate::compact::object;
+use crate::compact::{self, object};
 use crate::front::plots;
 use crate::run::Split;
 use crate::stats::Sample;
@@ -162,7 +162,7 @@ fn from_values(given: &Arguments, rules: &Rules, cx: &Context) -> Result<Reply> 
         let card =
             explain(plots::intervals(Card::new("Comparison"), board, "Difference", &[&verdict]), board, &verdict);
         let event = cx.writes.then(|| results::event(&verdict, &result)).transpose()?;
-        reply = Reply::new(&object! { "comparison": result })?.card(card).with_all(event.map(|it| CLASSIFY.record(it)));
+        reply = compact::reply(object! { "comparison": result }, card).with_all(event.map(|it| CLASSIFY.record(it)));
     }
     Ok(reply)
 }

@@ -44,7 +44,7 @@ pub struct Arguments {
 }
 
 pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<Reply> {
-    if let Some(id) = given.hypothesis_id.take().filter(|_| !given.review) {
+    if let Some(id) = given.hypothesis_id.take_if(|_| !given.review) {
         return upsert(&id, given, cx);
     }
     let (review, experiment_id) = (std::mem::take(&mut given.review), given.experiment_id.take());

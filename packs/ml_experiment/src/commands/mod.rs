@@ -10,6 +10,7 @@ mod window;
 use loopx_sdk::prelude::*;
 
 use crate::board::{Board, Direction};
+use crate::compact::{self, apart};
 use crate::run::Params;
 use crate::study::{Rules, Study};
 use crate::verdict::{Blocker, Code};
@@ -52,19 +53,19 @@ impl Command {
     pub fn run(self, settings: &MlExperiment, cx: &Context) -> Result<Reply> {
         let board = settings.board.as_ref();
         match self {
-            Self::Metrics(given) => metrics::command::run(given),
-            Self::Ingest(given) => ingest::run(given, board, cx),
-            Self::Observe(given) => sweep::observe::run(&given, settings.sweep.as_ref(), board, cx),
-            Self::Runs(given) => runs::run(&given, board, cx),
-            Self::Compare(given) => compare::run(&given, board, cx),
-            Self::Card { experiment_id } => front::card(experiment_id.as_deref(), board, cx),
-            Self::Window(given) => window::run(&given, board),
-            Self::Hypothesis(given) => hypothesis::run(given, board, cx),
-            Self::Replan(given) => plans::replan(&given, board, cx),
-            Self::Dream(given) => plans::dream(&given, board, cx),
-            Self::Preview(given) => ledger::preview::run(given, cx),
-            Self::VolcTaskPacket(given) => ledger::task::run(&given, cx),
-            Self::VolcResultLedger(given) => ledger::result::run(given, cx),
+            Self::Metrics(given) => apart(|| metrics::command::run(given)),
+            Self::Ingest(given) => apart(|| ingest::run(given, board, cx)),
+            Self::Observe(given) => apart(|| sweep::observe::run(&given, settings.sweep.as_ref(), board, cx)),
+            Self::Runs(given) => apart(|| runs::run(&given, board, cx)),
+            Self::Compare(given) => apart(|| compare::run(&given, board, cx)),
+            Self::Card { experiment_id } => apart(|| front::card(experiment_id.as_deref(), board, cx)),
+            Self::Window(given) => apart(|| window::run(&given, board)),
+            Self::Hypothesis(given) => apart(|| hypothesis::run(given, board, cx)),
+            Self::Replan(given) => apart(|| plans::replan(&given, board, cx)),
+            Self::Dream(given) => apart(|| plans::dream(&given, board, cx)),
+            Self::Preview(given) => apart(|| ledger::preview::run(given, cx)),
+            Self::VolcTaskPacket(given) => apart(|| ledger::task::run(&given, cx)),
+            Self::VolcResultLedger(given) => apart(|| ledger::result::run(given, cx)),
         }
     }
 }
@@ -141,7 +142,7 @@ fn reply(mut output: Value, card: Card, proposals: Vec<Proposal>, cx: &Context) 
         output["recorded"] = false.into();
     }
     let card = if dropped { card.text("Nothing was recorded. Add --goal-id to record it.") } else { card };
-    Ok(Reply::new(&output)?.card(card).with_all(proposals))
+    Ok(compact::reply(output, card).with_all(proposals))
 }
 
 /// The rules for recorded runs, whose metric must be named by the board or by a flag.

@@ -4,7 +4,7 @@ use loopx_sdk::prelude::*;
 
 use super::Overrides;
 use crate::board::{Board, Direction};
-use crate::compact::{object, sort};
+use crate::compact::{object, reply, sort};
 use crate::run::{Run, Split};
 use crate::study::Study;
 use crate::verdict::evidence::usable;
@@ -57,8 +57,12 @@ pub fn run(given: &Arguments, official: Option<&Board>, cx: &Context) -> Result<
 
     let order = if can_rank { format!("by {metric}") } else { "unranked: add a board, or give --metric".into() };
     let card = Card::new(format!("{}, {} runs {order}", study.experiment_id, split.name()));
-    let card =
-        table(card, format!("{} of {arm_count} arms", arms.len()), &["arm", "runs", "counted", "mean", "sd"], &arms);
+    let card = table(
+        card,
+        format!("{} of {arm_count} arms", arms.len()),
+        &["arm", "run_count", "counted", "mean", "sd"],
+        &arms,
+    );
     let columns = ["arm", "seed", "value", "step", "status", "file"];
     let card = table(card, format!("{} of {run_count} runs", runs.len()), &columns, &runs);
     let output = object! {
@@ -70,7 +74,7 @@ pub fn run(given: &Arguments, official: Option<&Board>, cx: &Context) -> Result<
         "arms": arms,
         "runs": runs,
     };
-    Ok(Reply::new(&output)?.card(card))
+    Ok(reply(output, card))
 }
 
 fn arms(study: &Study, only: Option<&str>) -> Result<Vec<String>> {
@@ -86,7 +90,7 @@ fn summary(arm: &str, runs: &[&Run], metric: &str) -> Option<Value> {
     let values: Vec<f64> = usable(runs, metric).iter().filter_map(|run| run.value(metric)).collect();
     let (mean, sd) = (stats::mean(&values), stats::standard_deviation(&values));
     (!runs.is_empty())
-        .then(|| object! { "arm": arm, "runs": runs.len(), "counted": values.len(), "mean": mean, "sd": sd })
+        .then(|| object! { "arm": arm, "run_count": runs.len(), "counted": values.len(), "mean": mean, "sd": sd })
 }
 
 fn line(run: &Run, metric: &str) -> Value {

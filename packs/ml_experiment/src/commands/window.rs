@@ -3,7 +3,7 @@
 use loopx_sdk::prelude::*;
 
 use crate::board::Board;
-use crate::compact::object;
+use crate::compact::{object, reply};
 use crate::window::{SCHEMA, Window, Windows};
 
 #[derive(Deserialize, JsonSchema)]
@@ -66,7 +66,7 @@ pub fn run(given: &Arguments, board: Option<&Board>) -> Result<Reply> {
     contract["fairness"] = fairness.name().into();
     contract["conclusion_eligible"] = eligible.into();
     let card = card.fact("Fairness", fairness.name()).fact("Can conclude", if eligible { "yes" } else { "no" });
-    Ok(Reply::new(&object! { "window": contract })?.card(card))
+    Ok(reply(object! { "window": contract }, card))
 }
 
 fn with_gaps(flag: &str, label: &str, missing: &[Text]) -> Result<Window> {

@@ -11,7 +11,7 @@ use story::Story;
 
 use crate::actions::CLASSIFY;
 use crate::board::Board;
-use crate::compact::object;
+use crate::compact::{object, reply};
 use crate::run::Status;
 use crate::stored;
 use crate::study::{Lane, Standing, Study};
@@ -39,7 +39,7 @@ pub fn card(experiment_id: Option<&str>, board: Option<&Board>, cx: &Context) ->
     if experiment_id.is_none() && stored::latest_experiment(cx)?.is_none() {
         let View { lanes, card, .. } = ledger_view(cx)?;
         if let Some(card) = card {
-            return Ok(Reply::new(&object! { "best_route": Value::Null, "winner": false, "lanes": lanes })?.card(card));
+            return Ok(reply(object! { "best_route": Value::Null, "winner": false, "lanes": lanes }, card));
         }
     }
     let stage = Stage::new(stored::existing_study(cx, experiment_id)?, board, cx);
@@ -55,7 +55,7 @@ pub fn card(experiment_id: Option<&str>, board: Option<&Board>, cx: &Context) ->
         "feedback_that_changes_the_plan": story.feedback,
         "lanes": with_lanes(&stage.placed, true).lanes,
     };
-    Ok(Reply::new(&output)?.card(stage.full_card()))
+    Ok(reply(output, stage.full_card()))
 }
 
 struct Stage<'a> {

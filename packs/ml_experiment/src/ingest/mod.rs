@@ -68,21 +68,24 @@ pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<Strin
             notes.push(format!("only its first {MAX_METRICS} metrics were kept; name others with --metric"));
         }
     }
-    for name in wanted {
-        let is_primary = board.is_some_and(|board| board.primary_metric == name);
-        match found.metric(&name) {
+    for (position, name) in wanted.iter().enumerate() {
+        if wanted[..position].contains(name) {
+            continue;
+        }
+        let is_primary = board.is_some_and(|board| board.primary_metric == *name);
+        match found.metric(name) {
             Ok(metric) => {
                 if is_primary && metric.diverged {
                     notes.push(format!("{name} ended non-finite: the run diverged"));
                     run.warnings.push("diverged".into());
                 }
-                run.metrics.insert(name, reading(metric, board.is_some()));
+                run.metrics.insert(name.clone(), reading(metric, board.is_some()));
             }
             // A run that has not ended well may never have reached its first evaluation.
-            Err(error) if (is_primary || recipe.metrics.contains(&name)) && run.has_ended_well() => {
+            Err(error) if (is_primary || recipe.metrics.contains(name)) && run.has_ended_well() => {
                 return Err(error.into_failure());
             }
-            Err(_) if board.is_some_and(|board| board.is_train_only(&name)) => {}
+            Err(_) if board.is_some_and(|board| board.is_train_only(name)) => {}
             Err(_) => notes.push(format!("it has no readable {name}")),
         }
     }

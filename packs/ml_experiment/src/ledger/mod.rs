@@ -89,8 +89,10 @@ fn dataset_window(train: &str, eval: &str, granularity: &str) -> Result<(Value, 
 }
 
 /// Adds the fields that say what a packet neither holds nor can do.
-fn denying(packet: Value, fields: &[&str]) -> Value {
-    joined(packet, fields.iter().map(|name| (*name, false)).collect())
+#[inline(never)]
+fn denying(mut packet: Value, fields: &[&str]) -> Value {
+    fields.iter().for_each(|name| packet[name] = false.into());
+    packet
 }
 
 const NO_ACTIONS: &[&str] = &["launch_actions_enabled", "production_actions_enabled"];
@@ -98,8 +100,8 @@ const NO_RAW_METRICS: &[&str] = &["raw_metrics_recorded", "private_artifacts_rec
 const NO_RAW_LOGS: &[&str] = &["raw_logs_recorded", "raw_command_recorded", "raw_env_recorded"];
 
 /// A packet as LoopX nests and stores it. At the top of a reply the host adds `ok`.
-fn with_ok(packet: &Value) -> Value {
-    joined(object! { "ok": true }, packet.clone())
+fn with_ok(packet: Value) -> Value {
+    joined(object! { "ok": true }, packet)
 }
 
 fn resting_on_one_run(packet: Value) -> Value {

@@ -5,7 +5,7 @@ use loopx_sdk::prelude::*;
 use super::delta::{Delta, Sign};
 use super::{NO_ACTIONS, NO_RAW_METRICS, ONE_RUN, contract, dataset_window, denying, resting_on_one_run};
 use crate::board::Direction;
-use crate::compact::object;
+use crate::compact::{object, reply};
 use crate::hypothesis::{Hypothesis, Status};
 use crate::open_row::joined;
 use crate::plan::replan;
@@ -109,5 +109,5 @@ pub fn run(given: Arguments, cx: &Context) -> Result<Reply> {
         .fact("Decision", decision)
         .fact("Next", recommendation)
         .text(ONE_RUN);
-    Ok(Reply::new(&resting_on_one_run(denying(denying(packet, NO_RAW_METRICS), NO_ACTIONS)))?.card(card))
+    Ok(reply(resting_on_one_run(denying(denying(packet, NO_RAW_METRICS), NO_ACTIONS)), card))
 }

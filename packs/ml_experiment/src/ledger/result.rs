@@ -8,7 +8,7 @@ use super::{NO_ACTIONS, NO_RAW_LOGS, NO_RAW_METRICS, ONE_RUN, PROVIDER, ResultRo
 use super::{contract, denying, resting_on_one_run, with_ok};
 use crate::actions::CLASSIFY;
 use crate::board::Direction;
-use crate::compact::object;
+use crate::compact::{moved, object, reply};
 use crate::verdict::GuardrailStatus;
 use crate::words::name_of;
 
@@ -58,10 +58,10 @@ pub fn run(mut given: Arguments, cx: &Context) -> Result<Reply> {
     let row = object! {
         "schema_version": ResultRow::SCHEMA,
         "provider": PROVIDER,
-        "pack": contract(cx),
+        "pack": moved(contract(cx)),
         "mode": "default_off_external_result_ledger",
         "experiment_id": given.experiment_id,
-        "task_packet": with_ok(&task_packet),
+        "task_packet": moved(with_ok(task_packet)),
         "comparison": object! {
             "baseline_task_id": given.baseline_task_id,
             "primary_metric": task.primary_metric(),
@@ -86,7 +86,7 @@ pub fn run(mut given: Arguments, cx: &Context) -> Result<Reply> {
     let card = task.card().fact(task.primary_metric(), delta.in_words()).fact("Guardrails", name_of(guardrails));
     let card = given.failure_label.iter().fold(card, |card, label| card.fact("Failure", label));
     let card = card.fact("Outcome", outcome).fact("Next", next_action).text(ONE_RUN);
-    Ok(Reply::new(&row)?.card(card).with(CLASSIFY.put(&ResultRow(with_ok(&row)))?))
+    Ok(reply(row.clone(), card).with(CLASSIFY.put(&ResultRow(with_ok(row)))?))
 }
 
 /// The outcome and the next action.

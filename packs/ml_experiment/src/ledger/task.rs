@@ -6,7 +6,7 @@ use super::{
     NO_ACTIONS, NO_RAW_LOGS, PROVIDER, TaskRow, contract, dataset_window, denying, resting_on_one_run, with_ok,
 };
 use crate::actions::OBSERVE;
-use crate::compact::object;
+use crate::compact::{moved, object, reply};
 use crate::words::name_of;
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,7 +65,7 @@ pub fn run(given: &Arguments, cx: &Context) -> Result<Reply> {
     let next_action = given.next_action.as_deref().unwrap_or("monitor_task_until_terminal_metrics");
     let packet = resting_on_one_run(given.packet(next_action, cx)?.0);
     let card = given.card().fact("Next", next_action);
-    Ok(Reply::new(&packet)?.card(card).with(OBSERVE.put(&TaskRow(with_ok(&packet)))?))
+    Ok(reply(packet.clone(), card).with(OBSERVE.put(&TaskRow(with_ok(packet)))?))
 }
 
 impl Arguments {
@@ -88,7 +88,7 @@ impl Arguments {
         let packet = object! {
             "schema_version": TaskRow::SCHEMA,
             "provider": PROVIDER,
-            "pack": contract(cx),
+            "pack": moved(contract(cx)),
             "mode": "default_off_external_task_fact_packet",
             "observable_handle": object! {
                 "task_id": self.task_id,
@@ -98,7 +98,7 @@ impl Arguments {
                 "retried_times": self.retried_times,
                 "source_task_id": self.source_task_id,
             },
-            "dataset_window": window,
+            "dataset_window": moved(window),
             "lineage": object! {
                 "code_ref": self.code_ref,
                 "model_name": self.model_name,
@@ -112,7 +112,7 @@ impl Arguments {
                 "conclusion_eligibility": "aligned_eval_window_and_guardrails_required",
                 "train_metrics_are_guardrails_only": true,
             },
-            "poll_contract": denying(poll_contract, &["private_artifacts_recorded"]),
+            "poll_contract": moved(denying(poll_contract, &["private_artifacts_recorded"])),
             "recommended_next_action": next_action,
         };
         Ok((denying(packet, NO_ACTIONS), overlaps))

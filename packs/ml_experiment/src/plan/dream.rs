@@ -81,8 +81,8 @@ fn finding(standing: &Standing) -> String {
 /// Two winners that change different things.
 fn combination(first: &Standing, second: &Standing, baseline: &Idea) -> Option<Suggestion> {
     let changes = |it: &Standing| {
-        let mut params = it.idea.params.clone();
-        params.retain(|name, value| baseline.params.get(name) != Some(value));
+        let mut params = Params::new();
+        params.extend(it.idea.params.clone().into_iter().filter(|(name, own)| baseline.params.get(name) != Some(own)));
         params
     };
     let (ours, theirs) = (changes(first), changes(second));

@@ -7,7 +7,7 @@ use super::setup::Setup;
 use super::{Sweep, tracker};
 use crate::actions::INGEST;
 use crate::board::Board;
-use crate::compact::object;
+use crate::compact::{object, reply};
 use crate::run::{Run, Split};
 use crate::words::{count, name_of, or_dash};
 
@@ -88,7 +88,7 @@ pub fn report(experiment_id: &str, seen: &[Seen], warnings: &[String], board: Op
             states[state] = (states[state].as_u64().unwrap_or(0) + 1).into();
             if runs.len() < SHOWN {
                 let value = run.value(metric);
-                runs.push(object! { "arm": run.arm, "split": run.split, "seed": run.seed, "state": state, "id": id, "value": value });
+                runs.push(object! { "arm": run.arm, "split": run.split, "seed": run.seed, "state": state, "task_id": id, "value": value });
                 rows.push(vec![
                     run.label(),
                     run.split.name().into(),
@@ -102,7 +102,7 @@ pub fn report(experiment_id: &str, seen: &[Seen], warnings: &[String], board: Op
     let warnings = &warnings[..warnings.len().min(SHOWN)];
     let title = if seen.len() > SHOWN { format!("The first {SHOWN} runs") } else { "Runs".into() };
     let card = Card::new(format!("{} of {experiment_id}", count(seen.len(), "run")));
-    let card = card.table(title, ["run", "split", "state", metric, "id"], rows);
+    let card = card.table(title, ["run", "split", "state", metric, "task_id"], rows);
     let output = object! { "experiment_id": experiment_id, "states": states, "runs": runs, "notes": warnings };
-    Ok(Reply::new(&output)?.card(warnings.iter().fold(card, |card, warning| card.fact("Warning", warning))))
+    Ok(reply(output, warnings.iter().fold(card, |card, warning| card.fact("Warning", warning))))
 }

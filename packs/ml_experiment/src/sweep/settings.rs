@@ -6,7 +6,7 @@ use loopx_sdk::Object;
 use loopx_sdk::prelude::*;
 use schemars::{Schema, SchemaGenerator};
 
-use crate::compact::object;
+use crate::compact::{self, object};
 use crate::run::{Params, Split};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -119,7 +119,7 @@ impl Sweep {
     pub fn run_params(&self, arm: &str) -> Params {
         let mut params = Params::new();
         for (name, value) in self.arm(arm) {
-            params.insert(name, value.as_str().map_or_else(|| value.to_string(), Into::into));
+            params.insert(name, value.as_str().map_or_else(|| compact::text(&value), Into::into));
         }
         params
     }

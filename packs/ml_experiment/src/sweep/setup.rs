@@ -7,6 +7,7 @@ use loopx_sdk::provider::{Bounds, Param, Provider};
 use super::Sweep;
 use crate::actions::{CLASSIFY, INGEST, LAUNCH, OBSERVE, RESTART, SYNC};
 use crate::board::Board;
+use crate::compact;
 use crate::run::Split;
 use crate::words::{choices, name_of};
 
@@ -108,6 +109,7 @@ impl<'a> Setup<'a> {
             match self.declared(operation, name) {
                 None => return Err(format!("Arm `{arm}` needs the parameter `{name}`, which {} lacks.", field())),
                 Some(param) if !admits(param, value) => {
+                    let value = compact::text(value);
                     return Err(format!("Arm `{arm}` needs `{name}` to be {value}, which {} does not allow.", field()));
                 }
                 Some(_) => {}

@@ -59,11 +59,14 @@ fn doubt_about_a_run_is_refused_and_stores_nothing() {
 #[test]
 fn runs_rank_by_the_board_and_a_diverged_run_is_listed_last() {
     let mut lab = Lab::new();
-    lab.ingest("runs/hot/seed1.csv", "step,auc,latency\n1,0.99,1\n2,nan,1\n", json!({}));
+    lab.ingest("runs/hot/seed1.csv", "step,auc,latency\n1,0.99,1\n2,nan,1\n", json!({"metric": "auc"}));
     lab.arm("baseline", 0.8, json!({})).arm("wide", 0.85, json!({}));
     let listed = lab.ok("runs", json!({"limit": 20}));
     assert_eq!(column(&listed["arms"], "arm"), json!(["wide", "baseline", "hot"]));
     assert_eq!((&listed["runs"][0]["arm"], &listed["runs"][10]["status"]), (&json!("wide"), &json!("diverged")));
+    assert_eq!(column(&listed["arms"], "run_count"), json!([5, 5, 1]));
+    let warnings = listed["runs"][10]["warnings"].as_array().unwrap();
+    assert_eq!(warnings.iter().filter(|code| *code == "diverged").count(), 1, "{warnings:?}");
     assert!(lab.refused("runs", json!({"experiment_id": "epx"})).hint.contains("exp"));
 }
 

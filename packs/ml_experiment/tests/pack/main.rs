@@ -83,3 +83,14 @@ fn assert_blocked(comparison: &Value, code: &str) {
     assert_eq!(comparison["promotion_eligible"], false, "{comparison}");
     assert_eq!(comparison["blockers"][0]["code"], code, "{comparison}");
 }
+
+#[test]
+fn the_saved_manifest_is_fresh() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/src/manifest.json");
+    let derived = format!("{:#}\n", loopx_sdk::manifest::<MlExperiment>().unwrap());
+    if std::env::var_os("LOOPX_REFRESH").is_some() && std::fs::read_to_string(path).unwrap() != derived {
+        std::fs::write(path, &derived).unwrap();
+    }
+    let is_fresh = std::fs::read_to_string(path).unwrap() == derived;
+    assert!(is_fresh, "{path} is stale: run `LOOPX_REFRESH=1 cargo test --workspace fresh`");
+}

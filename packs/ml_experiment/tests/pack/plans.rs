@@ -64,6 +64,7 @@ fn a_review_writes_evidence_once_and_follows_each_hypothesis_own_rules() {
     hypothesis(&mut lab, "spared", "other", json!({"retire_on": "flat"}));
     hypothesis(&mut lab, "costly", "other", json!({"route": "maybe", "max_seeds": 5}));
     lab.arm("spared", 0.7, json!({}));
+    assert_eq!(lab.refused("hypothesis", json!({"review": true, "hypothesis_id": "wide"})).code, "invalid_argument");
     let changed = &lab.ok("hypothesis", json!({"review": true}))["hypotheses"];
     assert_eq!(column(changed, "hypothesis_id"), json!(["wide", "costly", "prune_0.5", "spared"]));
     assert_eq!(column(changed, "status"), json!(["supported", "retired", "retired", "weakened"]));
