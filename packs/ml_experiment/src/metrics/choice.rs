@@ -8,7 +8,6 @@ use super::{
     series::{Position, Sample, Series},
 };
 
-const MAX_TRIALS: usize = 10_000;
 /// How many values are remembered for logs that write one metric after another.
 const MAX_HISTORY: usize = 200_000;
 
@@ -26,7 +25,6 @@ pub struct Choice<'a> {
     chosen_value: f64,
     /// Column, axis, step and value.
     history: Vec<(usize, u8, f64, f64)>,
-    pub trials: Vec<Point>,
 }
 
 impl<'a> Choice<'a> {
@@ -42,7 +40,6 @@ impl<'a> Choice<'a> {
             chosen_at: Position::NONE,
             chosen_value: f64::NAN,
             history: Vec::new(),
-            trials: Vec::new(),
         }
     }
 
@@ -51,7 +48,6 @@ impl<'a> Choice<'a> {
         if self.primary.is_none_or(|(_, known)| fit < known) {
             self.primary = Some((column, fit));
             (self.chosen, self.chosen_value) = (0, f64::NAN);
-            self.trials.clear();
         }
     }
 
@@ -77,9 +73,6 @@ impl<'a> Choice<'a> {
         };
         if wins {
             (self.chosen, self.chosen_at, self.chosen_value) = (self.moment, *at, value);
-        }
-        if is_trial && self.trials.len() < MAX_TRIALS {
-            self.trials.extend(Sample(value, at.step).point());
         }
     }
 

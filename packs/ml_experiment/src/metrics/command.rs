@@ -8,7 +8,7 @@ use crate::board::Direction;
 /// A longer list costs an agent more than it tells.
 const MAX_LISTED: usize = 300;
 
-/// Shows what a metric file holds, or one metric's last and best values.
+/// Show what a metric file holds, or one metric's last and best values.
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
     /// A file that a training tool wrote. Its format is recognised by its content.

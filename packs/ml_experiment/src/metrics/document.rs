@@ -1,7 +1,5 @@
 //! The single values and lists of numbers in a JSON document, by the tool that wrote it.
 
-use std::collections::BTreeMap;
-
 use super::{
     ReadError, RunStatus,
     names::{self, Role},
@@ -40,7 +38,13 @@ impl Entry {
     }
 }
 
-pub fn read(mut entries: Vec<Entry>, sheet: &mut Sheet) -> Result<(), ReadError> {
+pub fn read(entries: Vec<Entry>, sheet: &mut Sheet) -> Result<(), ReadError> {
+    let entries = recognise(entries, sheet);
+    fill(&entries, sheet)
+}
+
+/// Notes the tool that wrote the document, and gives the entries that are its metrics.
+fn recognise(mut entries: Vec<Entry>, sheet: &mut Sheet) -> Vec<Entry> {
     let text = |path: &str| entries.iter().find(|entry| entry.path == path).map(Entry::text);
     let has = |test: &dyn Fn(&str) -> bool| entries.iter().any(|entry| test(&entry.path));
     let mlflow_status =
@@ -76,10 +80,18 @@ pub fn read(mut entries: Vec<Entry>, sheet: &mut Sheet) -> Result<(), ReadError>
     } else if let Some(columns) = data_frame(&entries) {
         entries = columns;
     }
-    // Lists of one length share their rows; the single values are one more row.
-    let mut groups: BTreeMap<(bool, usize), Vec<&Entry>> = BTreeMap::new();
-    for entry in &entries {
-        groups.entry((!entry.is_list, entry.count)).or_default().push(entry);
+    entries
+}
+
+/// Lists of one length share their rows; the single values are one more row.
+fn fill(entries: &[Entry], sheet: &mut Sheet) -> Result<(), ReadError> {
+    let mut groups: Vec<((bool, usize), Vec<&Entry>)> = Vec::new();
+    for entry in entries {
+        let shape = (!entry.is_list, entry.count);
+        match groups.binary_search_by_key(&shape, |group| group.0) {
+            Ok(place) => groups[place].1.push(entry),
+            Err(place) => groups.insert(place, (shape, vec![entry])),
+        }
     }
     let mut seen = Vec::new();
     for ((is_single, count), group) in groups {
@@ -119,16 +131,21 @@ fn keep_under(entries: &mut Vec<Entry>, prefixes: &[&str]) {
     });
 }
 
-/// The columns of what pandas writes by default: `{"loss": {"0": 0.9, "1": 0.7}}`.
+/// The columns of what pandas writes by default: `{"loss": {"0": 0.9, "1": 0.7}}`, with its rows in any order.
 fn data_frame(entries: &[Entry]) -> Option<Vec<Entry>> {
-    let mut columns: Vec<Entry> = Vec::new();
-    for entry in entries {
+    let (mut columns, mut rows): (Vec<Entry>, Vec<usize>) = Default::default();
+    for entry in entries.iter().filter(|entry| !names::is_search_parameter(&entry.path)) {
         let (name, row) = entry.path.rsplit_once('/').filter(|_| !entry.is_list)?;
+        let row = row.parse().ok()?;
         if columns.last().is_none_or(|column| column.path != name) {
             columns.push(Entry::new(name.as_bytes(), entry.line, true));
         }
-        let column = columns.last_mut().filter(|column| row.parse() == Ok(column.count))?;
+        if columns.len() == 1 {
+            rows.push(row);
+        }
+        let column = columns.last_mut().filter(|column| rows.get(column.count) == Some(&row))?;
         column.push(entry.values().next()?);
     }
-    (columns.len() > 1).then_some(columns)
+    // Other numbers are more likely names, as in `{"recall": {"5": 0.4, "10": 0.6}}`.
+    (columns.len() > 1 && rows.iter().all(|row| *row < rows.len())).then_some(columns)
 }

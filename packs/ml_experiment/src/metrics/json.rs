@@ -228,7 +228,7 @@ impl Walker<'_, '_, '_> {
             inner if ["inputs/", "outputs/", "samples/"].iter().any(|start| inner.starts_with(start)) => {
                 return List::Ignored;
             }
-            _ if names::is_settings(root) => return List::Ignored,
+            _ if names::is_settings(root) || names::is_search_parameter(&path) => return List::Ignored,
             "" | "metrics" => return List::Log,
             _ => {
                 self.sheet.row.key_prefix = [&self.path, &b"/"[..]].concat();

@@ -51,9 +51,6 @@ pub struct MetricFile {
     pub status: Option<RunStatus>,
     /// Only where the file states exactly one.
     pub seed: Option<i64>,
-    /// The completed trials of a search, with the selected metric's value. Empty without a
-    /// selection, and cut off after 10,000.
-    pub trials: Vec<Point>,
     pub warnings: Vec<Warning>,
 }
 

@@ -2,14 +2,17 @@
 
 use super::{Metric, MetricFile, ReadError, error::quote, source::narrow};
 
+/// How many names a message lists.
+const MAX_NAMED: usize = 5;
 /// Names that count a run's progress, the finest first.
-const AXES: [&str; 13] = [
+const AXES: [&str; 14] = [
     "global_step",
     "step",
     "_step",
     "current_steps",
     "iteration",
     "iter",
+    "training_iteration",
     "epoch",
     "round",
     "episode",
@@ -19,9 +22,9 @@ const AXES: [&str; 13] = [
     "trial_id",
 ];
 pub const STEP: u8 = 1;
-pub const EPOCH: u8 = 6;
+pub const EPOCH: u8 = 7;
 /// This axis and the later ones number trials, and order nothing outside a search.
-pub const TRIAL: u8 = 9;
+pub const TRIAL: u8 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -53,6 +56,11 @@ pub fn role(name: &str) -> Role {
 
 pub fn is_settings(name: &str) -> bool {
     matches!(name, "config" | "configs" | "args" | "params" | "hparams" | "hyperparameters")
+}
+
+/// Whether a JSON path lies in scikit-learn's parameter columns, whose cells may be lists and objects.
+pub fn is_search_parameter(path: &str) -> bool {
+    path.starts_with("param_") || path.starts_with("params/")
 }
 
 /// Without the differences that saving a file by hand brings.
@@ -119,18 +127,22 @@ fn suggest(file: &MetricFile, asked: &str) -> String {
     let asked = short(asked);
     let names = file.metrics.iter().map(|metric| &metric.name).chain(&file.other_names);
     // Ordered by likeness, then by place in the file.
-    let mut nearest = std::collections::BTreeMap::new();
-    for (place, name) in names.take(20_000).enumerate() {
+    let mut nearest: Vec<(f64, &String)> = Vec::new();
+    for name in names.take(20_000) {
         let known = short(name);
         let likeness = strsim::jaro_winkler(&known, &asked) + f64::from(u8::from(known.contains(&asked)));
-        nearest.insert((((2.0 - likeness) * 1000.0) as u32, place), name);
+        nearest.insert(nearest.iter().take_while(|near| near.0 >= likeness).count(), (likeness, name));
+        nearest.truncate(MAX_NAMED);
     }
     if nearest.is_empty() {
         return "The file holds no other metric.".into();
     }
-    format!("The nearest names: {}. `metrics --file` without `--metric` lists more.", list(nearest.into_values()))
+    format!(
+        "The nearest names: {}. `metrics --file` without `--metric` lists more.",
+        list(nearest.into_iter().map(|near| near.1))
+    )
 }
 
 fn list<'a>(names: impl Iterator<Item = &'a String>) -> String {
-    names.take(5).map(|name| quote(name.as_bytes())).collect::<Vec<_>>().join(", ")
+    names.take(MAX_NAMED).map(|name| quote(name.as_bytes())).collect::<Vec<_>>().join(", ")
 }

@@ -125,9 +125,10 @@ fn unusual(text: &[u8], mark: Mark) -> Cell {
     }
 }
 
-/// The number in `tensor(0.5, device='cuda:0')`, `np.float64(0.5)` or `[0.5]`.
+/// The number in `tensor(0.5, device='cuda:0')`, `np.float64(0.5)`, `[0.5]` or Keras's `""[0.5]""`.
 fn unwrap(text: &[u8]) -> Option<&[u8]> {
     let inner = match text {
+        [b'"', b'"', list @ .., b'"', b'"'] => list,
         [b'[', .., b']'] => text,
         [call @ .., b')'] => {
             let (name, arguments) = call.split_at(call.iter().position(|&byte| byte == b'(')?);

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::{
-    ReadError, RunStatus,
+    Decimal, ReadError, RunStatus,
     error::quote,
     names::{EPOCH, Role, TRIAL},
     number::{self, Cell, Mark},
@@ -70,7 +70,7 @@ impl Row {
             return self.take_label(role, column, text, mark);
         };
         let step = match number::parse(text, mark) {
-            Cell::Text => number::parse(before_slash(text), mark),
+            doubtful @ (Cell::Text | Cell::Ambiguous) => unusual_step(doubtful, text, axis, mark),
             other => other,
         };
         match step {
@@ -123,12 +123,17 @@ impl Row {
     }
 }
 
-/// Progress may be written as `3/100`.
-fn before_slash(text: &[u8]) -> &[u8] {
-    match text.iter().position(|&byte| byte == b'/') {
-        Some(at) if text.len() > at + 1 && text[at + 1..].iter().all(u8::is_ascii_digit) => &text[..at],
-        _ => text,
-    }
+/// Progress may be written as `3/100`. Only an epoch has fractions, so the mark in a step's `1,234` groups thousands.
+#[inline(never)]
+fn unusual_step(cell: Cell, text: &[u8], axis: u8, mark: Mark) -> Cell {
+    let (text, mark) = match text.iter().position(|&byte| byte == b'/') {
+        Some(at) if text.len() > at + 1 && text[at + 1..].iter().all(u8::is_ascii_digit) => (&text[..at], mark),
+        _ if cell == Cell::Ambiguous && axis != EPOCH => {
+            (text, Mark::Stated(if text.contains(&b',') { Decimal::Point } else { Decimal::Comma }))
+        }
+        _ => return cell,
+    };
+    number::parse(text, mark)
 }
 
 /// The meaning of a state, in lower case, in the words of MLflow, Optuna, W&B and plain scripts.

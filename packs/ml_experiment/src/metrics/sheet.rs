@@ -85,8 +85,12 @@ impl<'a> Sheet<'a> {
         self.warn("torn_last_line", format_args!("{unit} {number}, the last, is cut short and was left out: {fix}"));
     }
 
+    pub fn find(&self, name: &[u8]) -> Option<usize> {
+        self.index.get(name).copied()
+    }
+
     pub fn knows(&self, name: &[u8]) -> bool {
-        self.index.contains_key(name)
+        self.find(name).is_some()
     }
 
     /// Whether any column's name, in lower case, passes the test.
@@ -107,8 +111,8 @@ impl<'a> Sheet<'a> {
     }
 
     fn look_up(&mut self, name: &[u8], own_from: Option<usize>) -> Result<usize, ReadError> {
-        let found = match self.index.get(name) {
-            Some(&found) => found,
+        let found = match self.find(name) {
+            Some(found) => found,
             None => self.add(name, own_from)?,
         };
         self.columns[self.previous].follower = found;

@@ -193,7 +193,7 @@ struct Utf16<'a> {
 impl Read for Utf16<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         // Four bytes hold any one character, so a surrogate pair is never split.
-        self.source.need(4).map_err(io::Error::other)?;
+        self.source.need(4).map_err(|error| io::Error::other(error.message))?;
         let unit = |pair: [u8; 2]| if self.big_endian { u16::from_be_bytes(pair) } else { u16::from_le_bytes(pair) };
         let (mut units, _) = self.source.rest().as_chunks::<2>();
         units = &units[..units.len().min(out.len() / 3)];

@@ -1,13 +1,13 @@
 //! Turns the filled columns into the caller's result.
 
-use std::collections::BTreeMap;
-
 use super::{
-    MetricFile, ReadError, RunStatus, Warning,
+    MetricFile, Point, ReadError, RunStatus, Warning,
     names::{self, Role},
     row::Kind,
     sheet::Sheet,
 };
+
+const MAX_WARNINGS: usize = 20;
 
 impl Sheet<'_> {
     pub fn finish(mut self) -> Result<MetricFile, ReadError> {
@@ -17,24 +17,11 @@ impl Sheet<'_> {
             Some(choice) => choice.values(self.columns.iter().map(|column| &column.series), self.in_order),
             None => vec![None; self.columns.len()],
         };
-        let mut stderrs = BTreeMap::new();
-        let mut folds = BTreeMap::new();
-        for (column, point) in self.columns.iter().zip(&selected) {
-            let value = point.map(|point| point.value);
-            if let Some(metric) = names::stderr_of(&column.name) {
-                let series = &column.series;
-                let only = (series.count == 1 && series.non_finite == 0).then_some(series.latest);
-                let value = if self.choice.is_some() { value } else { only };
-                stderrs.insert(metric, value.filter(|value| *value >= 0.0 && column.problem.is_none()));
-            } else if let Some(fold) = names::fold_of(&column.name) {
-                folds.insert(fold, value);
-            }
-        }
+        let (stderrs, folds) = (self.standard_errors(&selected), self.folds(&selected));
         let mut file = std::mem::take(&mut self.file);
-        file.trials = self.choice.take().map(|choice| choice.trials).unwrap_or_default();
         let has_keys = self.columns.iter().any(|column| column.role == Role::Key);
         let is_described = |metric: String| self.knows(metric.as_bytes());
-        for (column, selected) in self.columns.iter().zip(selected) {
+        for (id, column) in self.columns.iter().enumerate() {
             let name = &column.name;
             let describes = names::stderr_of(name).is_some_and(is_described);
             // Where rows name their own metrics, `value` is no metric.
@@ -54,18 +41,18 @@ impl Sheet<'_> {
                 file.unreadable.push((name.clone(), problem));
             } else if column.asked || !column.series.is_empty() {
                 let mut metric = column.series.summary(name);
-                metric.selected = selected;
+                metric.selected = selected[id];
                 metric.diverged &= !is_search;
-                metric.stderr = stderrs.get(name).copied().flatten();
+                metric.stderr = stderrs[id];
                 if !folds.is_empty() {
                     let key = names::loose(name);
-                    let own = folds.range((key.clone(), 0)..=(key, u32::MAX)).map(|(_, value)| *value);
+                    let own = folds.iter().filter(|((metric, _), _)| *metric == key).map(|(_, value)| *value);
                     metric.folds = own.collect::<Option<_>>().unwrap_or_default();
                 }
                 file.metrics.push(metric);
             }
         }
-        file.warnings.truncate(20);
+        file.warnings.truncate(MAX_WARNINGS);
         // A run that says it has not ended well may simply not have logged anything yet.
         let may_be_empty = matches!(file.status, Some(RunStatus::Unfinished | RunStatus::Failed));
         if (self.rows == 0 && !may_be_empty) || (self.options.wanted.is_empty() && file.metrics.is_empty()) {
@@ -79,6 +66,31 @@ impl Sheet<'_> {
         Ok(file)
     }
 
+    /// Each column's standard error: the one at the chosen step, or else the only one.
+    fn standard_errors(&self, selected: &[Option<Point>]) -> Vec<Option<f64>> {
+        let mut stderrs = vec![None; self.columns.len()];
+        for (column, point) in self.columns.iter().zip(selected) {
+            if let Some(id) = names::stderr_of(&column.name).and_then(|metric| self.find(metric.as_bytes())) {
+                let series = &column.series;
+                let only = (series.count == 1 && series.non_finite == 0).then_some(series.latest);
+                let value = if self.choice.is_some() { point.map(|point| point.value) } else { only };
+                stderrs[id] = value.filter(|value| *value >= 0.0 && column.problem.is_none());
+            }
+        }
+        stderrs
+    }
+
+    /// The chosen trial's value in each fold, in the order of the metrics' names and the folds' numbers.
+    fn folds(&self, selected: &[Option<Point>]) -> Vec<((String, u32), Option<f64>)> {
+        let mut folds: Vec<((String, u32), Option<f64>)> = Vec::new();
+        for (column, point) in self.columns.iter().zip(selected) {
+            if let Some(fold) = names::fold_of(&column.name) {
+                folds.insert(folds.partition_point(|(other, _)| *other < fold), (fold, point.map(|point| point.value)));
+            }
+        }
+        folds
+    }
+
     fn report_whole_file(&mut self) {
         match self.kind {
             Kind::Optuna => self.file.format = "optuna_trials",
@@ -90,6 +102,10 @@ impl Sheet<'_> {
                 "no_trial_states",
                 format_args!("there is no `state` column, so pruned trials cannot be left out"),
             );
+        }
+        if self.kind == Kind::CvResults && self.knows(b"n_resources") {
+            let fix = "early rounds had fewer resources, so keep only the rows of the last `iter`";
+            self.warn("halving_search", format_args!("all rounds of this halving search were read; {fix}"));
         }
         if self.several_seeds {
             self.file.seed = None;

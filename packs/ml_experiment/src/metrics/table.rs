@@ -23,6 +23,8 @@ struct Table<'s, 'a> {
     /// Places up to the last named one.
     width: usize,
     has_steps: bool,
+    /// The first row began with a digit, so a row that begins with `Total` or `mean` is none of the data.
+    is_numbered: bool,
     /// The length of the shortest final cell so far, by which a cut one is known.
     shortest_end: usize,
 }
@@ -35,7 +37,15 @@ pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
     }
     sheet.file.format = if separator == b'\t' { "tsv" } else { "csv" };
     let cells = Cells::default();
-    let mut table = Table { sheet, cells, columns: Vec::new(), width: 0, has_steps: false, shortest_end: usize::MAX };
+    let mut table = Table {
+        sheet,
+        cells,
+        columns: Vec::new(),
+        width: 0,
+        has_steps: false,
+        is_numbered: false,
+        shortest_end: usize::MAX,
+    };
     // A record whose quotes span lines, and the line where it began.
     let (mut open, mut opened_at) = (Vec::new(), 0);
     while let Some(mut line) = source.line()? {
@@ -78,6 +88,11 @@ pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
     Err(ReadError::malformed(message, "Close the quote, or delete it."))
 }
 
+fn names_a_total(cell: &[u8]) -> bool {
+    let words = ["total", "sum", "mean", "average", "avg", "median", "std"];
+    words.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(cell))
+}
+
 impl Table<'_, '_> {
     fn header(&mut self, line: &Line) -> Result<(), ReadError> {
         self.columns.clear();
@@ -96,7 +111,9 @@ impl Table<'_, '_> {
             self.columns.push(id);
         }
         self.width = self.columns.iter().rposition(|&id| id != UNNAMED).map_or(0, |last| last + 1);
-        if self.sheet.has(&|name| name.starts_with("metrics/")) && self.sheet.has(&|name| name.contains("lr")) {
+        if self.sheet.has(&|name| name.starts_with("metrics/"))
+            && self.sheet.has(&|name| name.starts_with("lr/") || name == "x/lr0")
+        {
             self.sheet.file.format = "ultralytics_results";
         }
         Ok(())
@@ -108,6 +125,13 @@ impl Table<'_, '_> {
         let has_digit =
             bounds.iter().any(|&(start, end)| start < end && text[end - 1].is_ascii_digit() && text[start] <= b'9');
         if !has_digit && self.is_not_data(line)? {
+            return Ok(());
+        }
+        let first = self.cells.bounds.first().map_or(text, |&(start, end)| &text[start..end]);
+        if self.sheet.rows == 0 {
+            self.is_numbered = matches!(first, [b'0'..=b'9', ..]);
+        } else if self.is_numbered && matches!(first, [b'A'..=b'z', ..]) && names_a_total(first) {
+            self.skip(line, "begins as a row of totals does");
             return Ok(());
         }
         if (self.cells.bounds.len() != self.columns.len() || !line.ended) && !self.fits(line)? {
@@ -149,7 +173,8 @@ impl Table<'_, '_> {
         }
         let values = filled().map(|cell| number::parse(cell, self.sheet.mark));
         let mut values = values.filter(|value| *value != Cell::Missing).peekable();
-        if values.peek().is_none() || values.any(|value| value != Cell::Text) {
+        // A row of units may be all dashes.
+        if (values.peek().is_none() && self.sheet.rows > 0) || values.any(|value| value != Cell::Text) {
             return Ok(false);
         }
         drop(values);

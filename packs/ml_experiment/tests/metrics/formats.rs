@@ -126,7 +126,8 @@ fn lm_eval_metrics_carry_their_standard_errors() {
 fn only_completed_trials_count() {
     let file = try_read(TRIALS, &selecting("values_0", false)).unwrap();
     assert_eq!((file.format, file.status, warnings(&file)), ("optuna_trials", None, vec!["trials_left_out"]));
-    assert_eq!(file.trials, [at(0, 0.61), at(3, 0.72), at(5, 0.70)].map(Option::unwrap));
+    let first = file.metric("values_0").unwrap();
+    assert_eq!((first.count, first.first, first.max, first.last), (3, at(0, 0.61), at(3, 0.72), at(5, 0.70)));
     assert_eq!(file.metric("values_1").unwrap().selected, at(3, 30.0));
 
     let records = r#"[{"number": 0, "value": 0.9, "state": "FAIL"}, {"number": 1, "value": 0.4, "state": "COMPLETE"}]"#;
@@ -145,6 +146,37 @@ fn cv_results_give_the_best_candidates_folds() {
 }
 
 #[test]
+fn cv_results_are_a_search_in_every_form_even_with_objects_as_parameters() {
+    for text in [
+        r#"{"param_weights": [null, {"0": 1, "1": 2}, null], "params": [{"C": 1}, {"C": 2}, {"C": 3}],
+        "split0_test_score": [0.5, 0.75, 0.25], "mean_test_score": [0.5, 0.875, 0.25]}"#,
+        r#"{"mean_fit_time": {"0": 1, "1": 2, "2": 3}, "param_weights": {"0": null, "1": {"0": 1, "1": 2}, "2": null},
+        "params": {"0": {"C": 1}, "1": {"C": 2, "layers": [4, 4]}, "2": {"C": 3}},
+        "split0_test_score": {"0": 0.5, "1": 0.75, "2": 0.25}, "mean_test_score": {"0": 0.5, "1": 0.875, "2": 0.25}}"#,
+        "params;split0_test_score;mean_test_score\n-;-;-\n{};0.5;0.5\n{};0.75;0.875\n{};0.25;0.25\n",
+    ] {
+        let file = try_read(text, &selecting("mean_test_score", false)).unwrap();
+        let score = file.metric("mean_test_score").unwrap();
+        assert_eq!((file.format, score.selected, &score.folds), ("sklearn_cv_results", at(1, 0.875), &vec![0.75]));
+    }
+    assert_eq!(warnings(&read("iter,n_resources,params,mean_test_score\n0,20,{},1\n")), ["halving_search"]);
+}
+
+#[test]
+fn a_sorted_data_frame_is_a_table_and_other_numbered_keys_are_names() {
+    let sorted =
+        r#"{"number": {"1": 1, "0": 0}, "value": {"1": 0.75, "0": 0.5}, "state": {"1": "PRUNED", "0": "COMPLETE"}}"#;
+    assert_eq!(metric(sorted, "value").max, at(0, 0.5));
+    let file = read(r#"{"recall": {"1": 0.25, "5": 0.5}, "ndcg": {"1": 0.25, "5": 0.375}}"#);
+    assert_eq!(last(&file, "ndcg/5"), 0.375);
+}
+
+#[test]
+fn a_lightning_log_is_not_taken_for_ultralytics() {
+    assert_eq!(read("epoch,lr-Adam,metrics/acc,step\n0,0.1,0.75,9\n").format, "csv");
+}
+
+#[test]
 fn tensorboard_scalars_are_read_in_both_encodings() {
     let file = try_read(EVENTS, &selecting("val/acc", true)).unwrap();
     assert_eq!((file.format, names(&file), warnings(&file)), ("tensorboard", vec!["val/acc", "val/loss"], vec![]));
@@ -159,6 +191,8 @@ fn plain_layouts_of_one_history_agree() {
         "epoch\tacc\n1\t0.75\n2\t0.5\n",
         "# epoch acc\n1  0.75\n2  0.5\n",
         "| epoch | acc |\n| --- | --- |\n| 1 | 0.75 |\n| 2 | 0.5 |\n",
+        "acc,training_iteration,trial_id\n0.75,1,a_0\n0.5,2,a_0\n",
+        "epoch,acc\n1,\"\"\"[0.75]\"\"\"\n2,\"\"\"[0.5]\"\"\"\n",
         "epoch,acc\n1/2,0.75\n2/2,0.5\n",
         "step,metric,value\n1,acc,0.75\n1,loss,3\n2,acc,0.5\n",
         "{\"step\": 1, \"acc\": 0.75, \"ids\": [[1], 2]}\n{\"acc\": 0.5, \"step\": 2}\n",

@@ -75,6 +75,24 @@ fn a_number_with_two_readings_waits_for_the_decimal_mark() {
 }
 
 #[test]
+fn the_mark_in_a_step_groups_thousands() {
+    for text in ["epoch;step;loss\n1;3.749;0,5\n", "epoch;step;loss\n1;3,749;1\n"] {
+        assert_eq!(metric(text, "loss").last.unwrap().step, Some(3749.0), "{text}");
+    }
+}
+
+#[test]
+fn a_row_of_totals_is_left_out_of_any_numbered_table() {
+    for text in
+        ["fold,acc\n1,0.75\n2,0.5\nMean,0.625\nstd,0.1\n", "timestamp,step,acc\n7,0,0.75\n8,1,0.5\nTotal,1,1.25\n"]
+    {
+        let file = read(text);
+        assert_eq!((last(&file, "acc"), warnings(&file)), (0.5, vec!["row_skipped"]), "{text}");
+    }
+    assert_eq!(metric("pooling,acc\nmax,0.75\nmean,0.5\n", "acc").count, 2);
+}
+
+#[test]
 fn an_exact_name_beats_one_in_another_case() {
     let table = "F1,f1\n0.25,0.5\n0.75,0.125\n";
     let file = try_read(table, &selecting("f1", true)).unwrap();
