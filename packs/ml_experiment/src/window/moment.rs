@@ -69,7 +69,7 @@ pub fn read(text: &str) -> Option<(Result<Moment, String>, &str)> {
             if month == 0 && day == 0 {
                 return None;
             }
-            let time = if run == 8 { cursor.attempt(time_of_day) } else { clock(&mut cursor) };
+            let time = if run == 8 { cursor.attempt(time_of_day) } else { clock(&mut cursor, false) };
             day_or_hour(year, month, day, time)
         }
         _ => return None,
@@ -117,25 +117,27 @@ fn time_of_day(cursor: &mut Cursor) -> Option<Time> {
     let marked = cursor.eat(&["t", " ", "_", "/"])? == "t";
     // After anything but a `T`, more digits are the next date.
     let plain = cursor.digits() == 2;
-    if marked || plain { clock(cursor) } else { None }
+    if marked || plain { clock(cursor, marked) } else { None }
 }
 
-fn clock(cursor: &mut Cursor) -> Option<Time> {
+fn clock(cursor: &mut Cursor, after_t: bool) -> Option<Time> {
     let hour = cursor.number(2)?;
-    let mut on_the_hour = true;
+    let (mut on_the_hour, mut has_seconds) = (true, false);
     for _ in 0..2 {
         let part = cursor.attempt(|cursor| {
             cursor.eat(&[":", ""]);
             cursor.number(2)
         });
         on_the_hour &= part.unwrap_or(0) == 0;
+        has_seconds = part.is_some();
     }
     cursor.eat(&[".000000", ".000"]);
     cursor.eat(&["h", "z", " utc"]);
     let offset = cursor.attempt(|cursor| {
         let sign = if cursor.eat(&["+", "-"])? == "+" { 1 } else { -1 };
-        let hours = cursor.number(2)?;
-        cursor.eat(&[":"])?;
+        // A bare `10:00-12:00` may be two hours of one day, and a larger number begins a year.
+        let hours = cursor.number(2).filter(|hours| *hours <= 14 && (sign > 0 || after_t || has_seconds))?;
+        cursor.eat(&[":"]);
         Some((sign * hours, cursor.number(2)?))
     });
     let (offset, minutes) = offset.unwrap_or_default();
