@@ -3,12 +3,13 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use loopx_kernel::actor::Owner;
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::context::RowQuery;
 use loopx_kernel::pack::manifest::Collection;
 use loopx_kernel::{Code, Error, Result};
 use loopx_store::files::{self, Durability};
-use loopx_store::{Ledger, LedgerName, WriteStatus, ledger_file};
+use loopx_store::{Ledger, LedgerName, Store, Tx, WriteStatus, ledger_file};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -113,69 +114,62 @@ impl Project {
     }
 
     /// Reads `file`, or else the pack's ledger files that the store has never seen, whole or not at all.
-    pub fn import_ledgers(&self, filter: LedgerFilter<'_>, pack: &str, file: Option<&Path>) -> Result<Vec<Imported>> {
-        let (goal, pack) = (self.goal(filter.goal_id)?, self.pack(pack)?);
-        let owner = self.owner(
-            "state import",
-            &format!("Store the rows of a ledger file as pack {}'s, in goal {}.", pack.name(), goal.id),
-        )?;
+    pub fn import_ledgers(&self, filter: LedgerFilter<'_>, file: Option<&Path>) -> Result<Vec<Imported>> {
+        let (goal, pack) = (self.goal(filter.goal_id)?, self.pack(filter.pack.unwrap_or_default())?);
+        let what = format!("Store the rows of a ledger file as pack {}'s, in goal {}.", pack.name(), goal.id);
+        let owner = self.owner("state import", &what)?;
         let declared = &pack.manifest.collections;
-        let wanted: Vec<&Collection> =
+        let mut wanted: Vec<&Collection> =
             declared.iter().filter(|collection| filter.collection.is_none_or(|name| collection.name == name)).collect();
         if wanted.is_empty() {
-            return Err(not_found(
-                "collection",
-                filter.collection.unwrap_or_default(),
-                declared.iter().map(|collection| &collection.name),
-            ));
+            let names = declared.iter().map(|collection| &collection.name);
+            return Err(not_found("collection", filter.collection.unwrap_or_default(), names));
         }
-        let folder = self.location.folder();
+        if let Some(file) = file.filter(|_| wanted.len() > 1) {
+            wanted = vec![ledger_file::collection_of(file, &wanted)?];
+        }
         self.write(|tx| {
-            let mut sources = Vec::new();
-            for collection in &wanted {
+            let mut imported = Vec::new();
+            for collection in wanted {
                 let name = LedgerName { goal_id: &goal.id, pack: pack.name(), collection: &collection.name };
-                match file {
-                    None if tx.check_imported(&folder, name).is_err() => {
-                        sources.push((*collection, self.ledger_file(name)))
-                    }
-                    Some(file) if wanted.len() == 1 || ledger_file::starts_like(file, collection)? => {
-                        if file.canonicalize().ok() != self.ledger_file(name).canonicalize().ok() {
-                            tx.check_imported(&folder, name)?;
-                        }
-                        sources.push((*collection, file.to_owned()));
-                        break;
-                    }
-                    _ => {}
+                if let Some(path) = self.source_of(tx, name, file)? {
+                    imported.push(self.import_rows(tx, owner, name, collection, &path)?);
                 }
             }
-            if sources.is_empty() && file.is_some() {
-                let message = format!("the file's first row fits no collection of pack `{}`", pack.name());
-                return Err(Error::new(
-                    Code::ImportInvalid,
-                    message,
-                    "Check its `schema_version`, or name the --collection.",
-                ));
-            }
-            let import = |(collection, path): (&Collection, PathBuf)| {
-                let mut counts = Imported { collection: collection.name.clone(), ..Imported::default() };
-                ledger_file::each_row(&path, collection, |row| {
-                    *match tx.import_row(owner, &goal.id, pack.name(), collection, &row)? {
-                        WriteStatus::Inserted => &mut counts.inserted,
-                        WriteStatus::Updated => &mut counts.updated,
-                        WriteStatus::Unchanged => &mut counts.unchanged,
-                    } += 1;
-                    Ok(())
-                })?;
-                let summary = format!(
-                    "{} rows were added and {} updated in {}/{}",
-                    counts.inserted,
-                    counts.updated,
-                    pack.name(),
-                    collection.name
-                );
-                tx.log(&self.entry(Some(&goal.id), "import", summary)).map(|_| counts)
-            };
-            sources.into_iter().map(import).collect()
+            Ok(imported)
         })
+    }
+
+    /// The file to import into a ledger, if any. Its own unseen file comes before any other, which would replace it.
+    fn source_of(&self, store: &Store, name: LedgerName<'_>, file: Option<&Path>) -> Result<Option<PathBuf>> {
+        let own = self.ledger_file(name);
+        let is_own = |file: &Path| file.canonicalize().ok() == own.canonicalize().ok();
+        match store.check_imported(&self.location.folder(), name) {
+            Ok(()) => Ok(file.map(Into::into)),
+            Err(unseen) if unseen.code == Code::LedgerNeedsImport && file.is_none_or(is_own) => Ok(Some(own)),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn import_rows(
+        &self,
+        tx: &Tx<'_>,
+        owner: Owner,
+        LedgerName { goal_id, pack, .. }: LedgerName<'_>,
+        collection: &Collection,
+        path: &Path,
+    ) -> Result<Imported> {
+        let mut counts = Imported { collection: collection.name.clone(), ..Imported::default() };
+        ledger_file::each_row(path, collection, |row| {
+            match tx.import_row(owner, goal_id, pack, collection, &row)? {
+                WriteStatus::Inserted => counts.inserted += 1,
+                WriteStatus::Updated => counts.updated += 1,
+                WriteStatus::Unchanged => counts.unchanged += 1,
+            }
+            Ok(())
+        })?;
+        let Imported { collection, inserted, updated, .. } = &counts;
+        let summary = format!("{inserted} rows were added and {updated} updated in {pack}/{collection}");
+        tx.log(&self.entry(Some(goal_id), "import", summary)).map(|_| counts)
     }
 }

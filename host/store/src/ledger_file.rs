@@ -1,56 +1,19 @@
 //! Ledger files that are not projections: one to import, or the caller's own `--ledger-path`.
 
+mod lines;
+
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use loopx_kernel::error::IoContext;
 use loopx_kernel::pack::manifest::Collection;
-use loopx_kernel::pack::rows::{KEY_FIELD, MAX_ROW_BYTES, Row, ledger_line};
+use loopx_kernel::pack::rows::{KEY_FIELD, Row, ledger_line};
 use loopx_kernel::policy::{Admitted, Change};
 use loopx_kernel::{Code, Error, Result, digest};
-use serde_json::Value;
 
+use self::lines::{bad_line, each_line, first_value};
 use crate::files::{self, Durability};
 use crate::{RowWrite, WriteStatus};
-
-/// Other writers pad their JSON with spaces.
-const MAX_LINE_BYTES: u64 = 4 * MAX_ROW_BYTES as u64;
-
-fn bad_line(path: &Path, number: usize, why: &str, hint: &str) -> Error {
-    Error::new(
-        Code::ImportInvalid,
-        format!("{} line {number}: {why}", path.display()),
-        format!("{hint} Nothing was changed."),
-    )
-}
-
-/// Visits the number, text and value of each line that is not blank.
-fn each_line(path: &Path, mut visit: impl FnMut(usize, &str, Value) -> Result<()>) -> Result<()> {
-    let mut file = BufReader::new(File::open(path).doing("read", path)?);
-    let mut bytes = Vec::new();
-    for number in 1.. {
-        bytes.clear();
-        let length = file.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).doing("read", path)?;
-        if length == 0 {
-            break;
-        }
-        let bad = |why: &str, hint| bad_line(path, number, why, hint);
-        if length as u64 == MAX_LINE_BYTES {
-            return Err(bad("it is longer than 1 MiB", "A ledger has one compact row on each line."));
-        }
-        let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-        let text = text
-            .ok_or_else(|| bad("it is not UTF-8 text", "Save the file as UTF-8."))?
-            .trim_start_matches('\u{feff}')
-            .trim();
-        if !text.is_empty() {
-            let torn = || bad("it is not one whole JSON object", "Mend or delete that line; a crash may have torn it.");
-            visit(number, text, serde_json::from_str::<Value>(text).ok().filter(Value::is_object).ok_or_else(torn)?)?;
-        }
-    }
-    Ok(())
-}
 
 /// Visits each row, once it has passed the checks that a pack's own rows pass.
 pub fn each_row(path: &Path, collection: &Collection, mut visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
@@ -125,12 +88,15 @@ pub fn upsert(path: &Path, admitted: &Admitted<'_>) -> Result<Vec<RowWrite>> {
     Ok(writes.into_iter().map(|write| RowWrite { row_count: count, ..write }).collect())
 }
 
-/// Whether the file's first row has one of the collection's schemas.
-pub fn starts_like(path: &Path, collection: &Collection) -> Result<bool> {
-    let mut fits = None;
-    let read = each_line(path, |_, _, row| {
-        fits = Some(collection.schemas.iter().any(|schema| row["schema_version"] == *schema.id));
-        Err(Error::internal("one row is enough"))
-    });
-    fits.map_or_else(|| read.map(|()| false), Ok)
+/// The first of `collections` that has the schema of the file's first row.
+pub fn collection_of<'a>(path: &Path, collections: &[&'a Collection]) -> Result<&'a Collection> {
+    let unusable = |why: &str, hint| Error::new(Code::ImportInvalid, format!("{} {why}", path.display()), hint);
+    let row = first_value(path)?.ok_or_else(|| unusable("has no rows", "Name a ledger file."))?;
+    let fits = |collection: &&Collection| collection.schemas.iter().any(|schema| row["schema_version"] == *schema.id);
+    collections.iter().copied().find(fits).ok_or_else(|| {
+        unusable(
+            "begins with a row that fits none of the pack's collections",
+            "Check its `schema_version`, and --pack.",
+        )
+    })
 }

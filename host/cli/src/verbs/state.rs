@@ -33,7 +33,7 @@ pub enum StateVerb {
         #[command(flatten)]
         which: Which,
         /// The new file.
-        #[arg(long, visible_alias = "output", value_name = "FILE")]
+        #[arg(long, value_name = "FILE")]
         file: PathBuf,
     },
 }
@@ -78,12 +78,7 @@ impl StateVerb {
                 Reply::flat(project.back_up(&file)?).and("file", file.to_string_lossy())
             }
             Self::Import { which, file } => {
-                let imported = project.import_ledgers(
-                    which.filter(),
-                    which.pack.as_deref().unwrap_or_default(),
-                    file.as_deref(),
-                )?;
-                Reply::of("imported", imported).tabulated(
+                Reply::of("imported", project.import_ledgers(which.filter(), file.as_deref())?).tabulated(
                     "imported",
                     &["collection", "inserted", "updated", "unchanged"],
                     "No ledger file needs importing.",
