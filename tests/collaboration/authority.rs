@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::scene::{REGISTRY, ROUTE, RUN, THREAD, ask, revise, scene};
+use crate::support::text;
 
 #[test]
 fn revocation_before_input_holds_the_request_and_not_the_queue() {
@@ -10,7 +11,7 @@ fn revocation_before_input_holds_the_request_and_not_the_queue() {
     project.ok("conversation say --conversation-id design --text Hello --as-owner");
     project.ok(&format!("conversation revoke {ROUTE}"));
     assert_eq!(project.ok(RUN)["queue"]["held"][0]["message_id"], "request-1.1");
-    assert_eq!(project.calls().iter().map(|call| &call["from"]).collect::<Vec<_>>(), ["owner"]);
+    assert_eq!(project.calls().iter().map(|call| &call["role"]).collect::<Vec<_>>(), ["owner"]);
     project.refused(&revise("second", "--brief Second"), "grant_required");
     project.ok(&format!("conversation grant {ROUTE}"));
     project.ok(RUN);
@@ -24,9 +25,21 @@ fn revocation_between_answer_and_publication_withholds_the_answer() {
     project.ok(RUN);
     let held = project.read_back();
     assert_eq!((&held["state"], &held["conclusion"]), (&json!("held"), &Value::Null));
+    project.ok("doctor");
     project.ok(&format!("conversation grant {ROUTE}"));
     project.ok(RUN);
     assert_eq!((&project.read_back()["conclusion"]["text"], project.calls().len()), (&json!("answer 1"), 1));
+}
+
+#[test]
+fn a_request_is_held_while_its_executor_is_disabled() {
+    let project = scene().asked();
+    project.ok("provider disable resume --as-owner");
+    let held = project.read_back();
+    assert!(held["state"] == "held" && text(&held["reason"]).contains("provider enable resume"), "{held}");
+    project.refused(RUN, "capability_not_ready");
+    project.ok("provider enable resume --as-owner");
+    assert_eq!(project.read_back()["state"], "queued");
 }
 
 #[test]
@@ -40,7 +53,7 @@ fn a_source_that_leaves_its_goal_gets_no_answer() {
 #[test]
 fn a_grant_is_exact_and_the_owners_alone() {
     let project = scene();
-    let add = "conversation add --conversation-id later --executor resume --as-owner --thread";
+    let add = "conversation add --conversation-id later --executor resume --as-owner --thread-id";
     project.refused(&format!("{add} {}", THREAD.to_uppercase()), "conflict");
     project.ok(&format!("{add} other"));
     let found = project.ok("inbox discover --agent-id a1")["recipients"].take();
@@ -77,7 +90,7 @@ fn a_changed_binding_holds_a_request_until_it_is_granted_and_readdressed() {
     project.ok(&format!("conversation revoke {ROUTE}"));
 
     project.install("resume");
-    let add = "conversation add --conversation-id design --thread other --executor resume --as-owner";
+    let add = "conversation add --conversation-id design --thread-id other --executor resume --as-owner";
     project.refused(add, "conflict");
     project.ok(&format!("{add} --rebind"));
     project.refused(&revise("move", "--to conversation:design@2"), "grant_required");
@@ -95,7 +108,7 @@ fn an_agent_answers_the_current_revision_and_what_it_passes_on_follows_the_paren
     project.ok("conversation grant --from g/a1 --to agent:g/a2 --as-owner");
     project.ok("conversation grant --from g/a2 --to conversation:design --as-owner");
     project.ok(&ask("first", "agent:g/a2@1"));
-    assert_eq!(project.ok("inbox read --agent-id a2 --request-id request-1")["input"]["from"], "collaborator");
+    assert_eq!(project.ok("inbox read --agent-id a2 --request-id request-1")["input"]["role"], "collaborator");
     project.ok(&revise("second", "--brief Second"));
     let answer = "inbox answer --agent-id a2 --request-id request-1 --decision defer --conclusion Later --revision";
     project.refused(&format!("{answer} 1"), "conflict");
@@ -106,7 +119,7 @@ fn an_agent_answers_the_current_revision_and_what_it_passes_on_follows_the_paren
     assert_eq!(project.read_back()["conclusion"]["decision"], "defer");
 
     project.ok(&revise("third", ""));
-    project.ok(&(ask("onward", "conversation:design@1").replace("a1", "a2") + " --parent request-1"));
+    project.ok(&(ask("onward", "conversation:design@1").replace("a1", "a2") + " --parent-request-id request-1"));
     project.ok("conversation revoke --from g/a1 --to agent:g/a2 --as-owner");
     assert_eq!(project.ok("inbox list --agent-id a2")["received"], json!([]));
     project.refused(&format!("{answer} 3"), "grant_required");

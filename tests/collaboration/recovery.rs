@@ -32,9 +32,9 @@ fn a_correction_after_the_answer_runs_once_whatever_is_lost() {
     let second = project.read_back();
     assert_eq!(second["conclusion"]["text"], "answer 2");
     let intact = json!([{"revision": 1, "purpose": "Review", "brief": "First", "conclusion": first["conclusion"]}]);
-    assert_eq!(second["history"], intact);
+    assert_eq!(second["earlier_revisions"], intact);
     assert_eq!(project.read("threads"), format!("{THREAD} conversation.design\n").repeat(2));
-    assert_eq!((&project.calls()[1]["brief"], &project.calls()[1]["thread"]), (&json!("Second"), &json!(THREAD)));
+    assert_eq!((&project.calls()[1]["brief"], &project.calls()[1]["thread_id"]), (&json!("Second"), &json!(THREAD)));
 }
 
 #[test]
@@ -51,13 +51,14 @@ fn a_turn_that_is_superseded_while_it_runs_publishes_nothing() {
     let project = scene().asked();
     let report = project.run_with(|| {
         assert_eq!(project.read_back()["state"], "running");
+        project.ok("doctor");
         project.ok(&revise("second", "--brief Second"));
         assert_eq!(project.ok(RUN)["queue"]["busy"], true);
     });
     assert_eq!(report["queue"]["handled"][0]["state"], "superseded");
     let request = project.read_back();
     assert_eq!(request["conclusion"]["text"], "answer 2");
-    assert_eq!(request["history"][0]["conclusion"], Value::Null);
+    assert_eq!(request["earlier_revisions"][0]["conclusion"], Value::Null);
 }
 
 #[test]
@@ -82,8 +83,9 @@ fn the_owner_and_collaborators_share_one_queue_and_are_told_apart() {
     project.ok("conversation say --conversation-id design --text Later --as-owner");
     project.ok(RUN);
     let calls = project.calls();
-    assert_eq!(calls.iter().map(|call| &call["from"]).collect::<Vec<_>>(), ["owner", "collaborator", "owner"]);
+    assert_eq!(calls.iter().map(|call| &call["role"]).collect::<Vec<_>>(), ["owner", "collaborator", "owner"]);
     assert_eq!(calls[0]["text"], "See /home/me/notes.md");
+    assert_eq!(calls[1]["from"], "g/a1");
     assert!(text(&calls[1]["instructions"]).contains("not from the owner"));
     let shown = project.shown("conversation show --conversation-id design --as-owner");
     assert!(shown.contains("answer 3") && !shown.contains("/home/me"), "{shown}");

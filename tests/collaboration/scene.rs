@@ -11,7 +11,7 @@ pub const REGISTRY: &str = "\
 goals:
   - {id: g, agents: [a1, a2]}
 executors:
-  resume: {command: [sh, resume.sh, '{thread}']}
+  resume: {command: [sh, resume.sh, '{thread_id}']}
 ";
 
 /// Notes each call, waits while the file `hold` exists, and prints the file `answer` or else a numbered answer.
@@ -26,7 +26,7 @@ pub fn scene() -> Project {
     let project = Project::with(REGISTRY);
     project.write("resume.sh", EXECUTOR);
     project.install("resume");
-    project.ok(&format!("conversation add --conversation-id design --thread {THREAD} --executor resume --as-owner"));
+    project.ok(&format!("conversation add --conversation-id design --thread-id {THREAD} --executor resume --as-owner"));
     project.ok(&format!("conversation grant {ROUTE}"));
     project
 }

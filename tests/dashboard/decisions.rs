@@ -134,3 +134,21 @@ fn a_source_is_granted_and_revoked_only_as_it_was_shown() {
     assert_eq!(server.post(&revoke).status, 409, "the earlier page showed another grant");
     assert_eq!(project.ok("log --kind source_grant")["entries"].as_array().unwrap().len(), 3);
 }
+
+#[test]
+fn a_conversation_that_was_bound_anew_is_not_granted_from_an_earlier_page() {
+    let project = Project::with("goals: [{id: g, agents: [a1]}]\nexecutors: {chat: {command: [cat]}}\n");
+    project.install("chat");
+    let bind = "conversation add --conversation-id design --executor chat --rebind --as-owner --thread-id";
+    project.ok(&format!("{bind} first"));
+    let server = Server::start(&project, "--as-owner");
+    let form = |address| server.form("/collaboration/conversation/design", address, "grant") + "&source=g%2Fa1";
+    let stale = form("conversation:design@1");
+    project.ok(&format!("{bind} second"));
+    let refused = server.post(&stale);
+    assert!(refused.status == 409 && refused.body.contains("changed since you looked"), "{}", refused.body);
+    let granted = || project.ok("inbox discover --agent-id a1")["recipients"][0]["granted"].take();
+    assert_eq!(granted(), false);
+    assert_eq!(server.post(&form("conversation:design@2")).status, 303);
+    assert_eq!(granted(), true);
+}

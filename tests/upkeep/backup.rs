@@ -40,7 +40,7 @@ fn a_project_moves_to_an_empty_folder_with_its_unfinished_work_and_without_conse
     project.crash("before_receipt", "turn run");
     project.launches();
     project.write(".loopx/local/providers/jobs.log", "raw words");
-    let exported = project.ok("state export --output b.backup");
+    let exported = project.ok("state export --file b.backup");
     project.refused("state export --file b.backup", "conflict");
     assert!(!String::from_utf8_lossy(&fs::read(project.root.join("b.backup")).unwrap()).contains("raw words"));
 
@@ -114,6 +114,27 @@ fn a_backup_mends_a_damaged_store_and_a_broken_registry() {
     assert_eq!(state(&project), sound);
     assert_eq!(project.read(".loopx/replaced-1/state.db"), "garbage ".repeat(1_000));
     assert_eq!(project.read(".loopx/replaced-1/registry.yaml"), "gaols: [");
+}
+
+#[test]
+fn ids_skip_ahead_when_those_used_after_the_backup_are_lost() {
+    let project = Project::with(PLAIN);
+    let at = |time: &str, line: &str| {
+        reply(&project.command(line).env("LOOPX_TEST_NOW", format!("2030-01-01T{time}Z")).output().unwrap())
+    };
+    at("00:00:00", "todo add --text First");
+    at("00:00:00", "state export --file b.backup");
+    assert_eq!(project.add_todo(""), "todo-2");
+
+    project.write(STORE, "garbage ".repeat(1_000));
+    project.write(".loopx/state.db-wal", "");
+    assert!(text(&at("00:01:00", RESTORE)["warnings"][0]).contains("skip ahead"));
+    assert_eq!(project.add_todo(""), "todo-1062");
+    assert_eq!(project.ok("gate open --question Ready?")["gate"]["gate_id"], "gate-1061");
+
+    assert!(project.program("sh").args(["-c", "rm .loopx/state.db*"]).status().unwrap().success());
+    at("00:02:00", RESTORE);
+    assert_eq!(project.add_todo(""), "todo-1122");
 }
 
 #[test]
@@ -218,6 +239,15 @@ fn an_agent_cannot_copy_a_goal_that_does_not_list_it() {
     let project = Project::with(&format!("{PLAIN}  - {{id: private, agents: [a2]}}\n"));
     project.refused("state export --file b.backup --agent-id a1", "unknown_agent");
     project.ok("state export --file b.backup --agent-id a2");
+}
+
+#[test]
+fn an_agent_cannot_copy_the_requests_of_others() {
+    let project = Project::with("goals: [{id: g, agents: [a1, a2, a3]}]");
+    project.ok("conversation grant --from g/a1 --to agent:g/a2 --as-owner");
+    project.ok("inbox request --agent-id a1 --to agent:g/a2@1 --operation-id o --purpose Review --brief Private");
+    project.refused("state export --file b.backup --agent-id a3", "owner_only");
+    project.ok("state export --file b.backup");
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn statuses(reply: &Value) -> Vec<String> {
 fn a_sound_project_passes_and_a_fresh_clone_gets_no_files() {
     let project = Project::with(PLAIN);
     let before = project.files();
-    let parts = ["cache", "registry", "store", "pins", "providers", "projections", "turns", "writes"];
+    let parts = ["cache", "registry", "store", "content", "pins", "providers", "projections", "turns", "writes"];
     assert_eq!(statuses(&project.ok("doctor")), parts.map(|part| format!("{part} ok")));
     assert_eq!(project.files(), before);
     mend(&Project::empty(), "registry", "there is no");
@@ -53,7 +53,10 @@ fn a_broken_part_hides_only_those_that_need_it() {
     project.add_todo("");
     project.set_registry("gaols: []\n");
     let seen = statuses(&project.refused("doctor", "check_failed")).join(", ");
-    assert!(seen.contains("registry failed, store ok, pins skipped, providers skipped, projections ok"), "{seen}");
+    assert!(
+        seen.contains("registry failed, store ok, content ok, pins skipped, providers skipped, projections ok"),
+        "{seen}"
+    );
 
     project.write(STORE, "not a database, ".repeat(500));
     project.write(".loopx/state.db-wal", "");
@@ -74,6 +77,16 @@ fn a_damaged_store_with_no_backup_gives_its_rows_back() {
     assert!(project.program("sh").args(["-c", "mkdir away; mv .loopx/state.db* away"]).status().unwrap().success());
     mend(&project, "projections", "never seen");
     assert_eq!((project.read(NOTES), &project.ok("state list")["ledgers"][0]["row_count"]), (ledger, &json!(1)));
+}
+
+#[test]
+fn kept_content_that_was_changed_is_named() {
+    let project = Project::with(PLAIN);
+    project.add_todo("--validation-command true");
+    project.ok("doctor");
+    let name = digest::of_bytes(PLAIN);
+    project.write(&format!(".loopx/local/content/{name}"), "other bytes");
+    mend(&project, "content", &name);
 }
 
 #[test]
@@ -102,7 +115,8 @@ fn a_provider_that_a_pack_needs_must_be_ready_and_another_only_warns() {
 #[test]
 fn a_damaged_or_shared_cache_is_reported() {
     let project = Project::with(PLAIN);
-    let entry = project.write("my cache/loopx/a.entry", "bytes without their checksum");
+    let entry = format!("my cache/loopx/{}.entry", digest::of_bytes("a key"));
+    let entry = project.write(&entry, "bytes without their checksum");
     let doctor =
         || reply(&project.command("doctor").env("XDG_CACHE_HOME", project.root.join("my cache")).output().unwrap());
     let chmod = |mode| assert!(project.program("chmod").args([mode, "my cache/loopx"]).status().unwrap().success());
@@ -183,10 +197,11 @@ fn a_stopped_conversation_is_finished_from_its_saved_output_even_after_a_restore
     let project =
         Project::with(&format!("{PLAIN}executors: {{chat: {{command: [sh, -c, 'echo once | tee -a heard']}}}}\n"));
     project.install("chat");
-    project.ok("conversation add --conversation-id c --thread t --executor chat --as-owner");
+    project.ok("conversation add --conversation-id c --thread-id t --executor chat --as-owner");
     project.ok("conversation say --conversation-id c --text Hello --as-owner");
     project.crash("conversation_publish", "conversation run --conversation-id c");
     project.ok("state export --file b.backup");
+    fs::remove_dir_all(project.root.join(".loopx")).unwrap();
     project.ok("state import --file b.backup --as-owner");
     mend(&project, "turns", "stopped in the middle of message-1");
     let shown = project.ok("conversation show --conversation-id c --as-owner");

@@ -3,10 +3,15 @@
 use std::path::Path;
 
 use loopx_kernel::names::is_id;
-use loopx_kernel::{Error, Result, safety};
+use loopx_kernel::{Error, Result, Time, safety};
+use rusqlite::params;
 
 use crate::connection::failed;
-use crate::{Entry, Store};
+use crate::{Entry, JournalQuery, Store};
+
+/// The prefixes of the ids that a pack sees, and may make an effect's key from.
+const IDS_IN_KEYS: [&str; 3] = ["todo", "gate", "result"];
+const FEWEST_IDS_SKIPPED: i64 = 1_000;
 
 /// Every stored name that becomes part of a path.
 const NAMES_IN_PATHS: &str = "
@@ -73,13 +78,22 @@ impl Store {
         self.all("SELECT name, value FROM counters WHERE name != 'version'", [], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
-    /// Makes a copy fit to be a project's store, which has projected nothing yet.
-    /// Ids end up in effects' keys, so those that a later state has used are not given out again.
+    /// For a copy whose original went on in ways that are lost: skips one id for each second since its last entry.
+    /// So two restores of one backup do not give out the same ids either.
+    pub fn skip_ids(&self, now: Time) -> Result<()> {
+        let last = self.journal(JournalQuery { limit: 1, ..JournalQuery::default() })?.pop();
+        let seconds = last.map_or(0, |entry| (now.millis() - entry.at.millis()).max(0) / 1_000);
+        let sql = "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = value + ?2";
+        let skipped = FEWEST_IDS_SKIPPED + seconds;
+        self.write(|tx| IDS_IN_KEYS.iter().try_for_each(|name| tx.run(sql, params![name, skipped]).map(drop)))
+    }
+
+    /// Makes a copy fit to be a project's store, which has projected nothing yet and gives out none of `ids_used`.
     pub fn adopt(self, ids_used: &[(String, i64)], entry: &Entry) -> Result<()> {
         self.write(|tx| {
             for (name, count) in ids_used {
                 let sql = "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = max(value, ?2)";
-                tx.run(sql, rusqlite::params![name, count])?;
+                tx.run(sql, params![name, count])?;
             }
             tx.batch(
                 "UPDATE ledgers SET projected = 0, projected_last = 0, projected_bytes = 0, stamp = '';

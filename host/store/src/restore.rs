@@ -18,6 +18,7 @@ pub const REGISTRY: &str = "registry.yaml";
 /// What providers know of their effects. It may be newer than a backup, so a restore only adds to it.
 pub const EFFECTS: &str = "local/effects";
 pub const TURNS: &str = "local/turns";
+pub const MESSAGES: &str = "local/messages";
 
 const DRAFT: &str = "restore-draft";
 const DECIDED: &str = "restoring";
@@ -25,8 +26,8 @@ const DECIDED: &str = "restoring";
 const USERS: &str = "local/locks/users";
 const PATIENCE: Duration = Duration::from_secs(5);
 /// All that belongs to one store only.
-const OUTGOING: [&str; 7] =
-    ["state.db-wal", "state.db-shm", "state.db-journal", Store::FILE, "domain-state", "goals", TURNS];
+const OUTGOING: [&str; 8] =
+    ["state.db-wal", "state.db-shm", "state.db-journal", Store::FILE, "domain-state", "goals", TURNS, MESSAGES];
 
 pub struct Restore {
     folder: PathBuf,

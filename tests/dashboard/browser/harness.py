@@ -109,7 +109,7 @@ class DashboardTest(unittest.TestCase):
         answer = {"decision": "adopt", "conclusion": conclusion}
         self.write("answer.json", json.dumps(answer))
         self.loopx("provider install chat --as-owner")
-        bind = "--conversation-id design --thread t-1 --executor chat --topic"
+        bind = "--conversation-id design --thread-id t-1 --executor chat --topic"
         self.loopx(f"conversation add --as-owner {bind}", purpose)
         self.loopx("conversation grant --from g/a1 --to conversation:design --as-owner")
         self.request("first", purpose, brief)

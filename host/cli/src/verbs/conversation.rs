@@ -2,7 +2,9 @@
 
 use clap::{Args, Subcommand};
 use loopx_control::Project;
-use loopx_control::collaboration::{ConversationDetail, ConversationSpec, GrantView, Handled, QueueReport};
+use loopx_control::collaboration::{
+    ConversationDetail, ConversationSpec, GrantView, Handled, MessageView, QueueReport,
+};
 use loopx_kernel::Result;
 use loopx_kernel::markdown::inline;
 use loopx_kernel::names::name_of;
@@ -18,8 +20,8 @@ pub enum ConversationVerb {
         which: Which,
         /// The thread's id in the agent's own program.
         #[arg(long, value_name = "ID")]
-        thread: String,
-        /// One of the registry's executors. Its argument {thread} becomes the thread's id.
+        thread_id: String,
+        /// One of the registry's executors. Its argument {thread_id} becomes the thread's id.
         #[arg(long, value_name = "NAME")]
         executor: String,
         /// What it can help with. Every listed agent can see this.
@@ -48,7 +50,7 @@ pub enum ConversationVerb {
         #[command(flatten)]
         which: Which,
         /// First queue this failed message again (owner).
-        #[arg(long, value_name = "ID")]
+        #[arg(long, value_name = "MESSAGE_ID")]
         retry: Option<String>,
     },
     /// Show a conversation's grants, requests and messages (owner).
@@ -83,14 +85,15 @@ impl ConversationVerb {
     pub fn run(self, project: &Project) -> Result<Reply> {
         let granted = |grant: GrantView| Reply::of("grant", &grant).with_text(grant_text(&grant));
         match self {
-            Self::Add { which, thread, executor, topic, rebind } => {
+            Self::Add { which, thread_id, executor, topic, rebind } => {
                 let (conversation_id, topic) = (&which.conversation_id, topic.as_deref());
-                let spec = ConversationSpec { conversation_id, thread: &thread, executor: &executor, topic, rebind };
+                let spec =
+                    ConversationSpec { conversation_id, thread_id: &thread_id, executor: &executor, topic, rebind };
                 Ok(Reply::of("conversation", project.add_conversation(&spec)?))
             }
             Self::List => Ok(Reply::of("conversations", project.list_conversations()?).tabulated(
                 "conversations",
-                &["address", "topic", "executor", "available", "waiting", "reason"],
+                &["address", "topic", "executor", "available", "waiting_count", "reason"],
                 "There are no conversations. The owner can add one with `loopx conversation add`.",
             )),
             Self::Say { which: Which { conversation_id }, text } => {
@@ -143,21 +146,20 @@ fn queue_text(report: &QueueReport) -> String {
     }
 }
 
-fn detail_text(ConversationDetail { recipient, thread, messages }: &ConversationDetail) -> String {
-    let state = recipient.unavailable.as_ref().map_or("available".into(), |error| {
-        format!("unavailable: {}. {}", inline(&error.message), error.hint.trim_end_matches('.'))
-    });
-    let messages = messages.iter().map(|message| {
-        let words = [&message.text, &message.reply].into_iter().flatten().map(|text| format!("\n{}", quoted(text)));
-        let (state, reason) = (name_of(&message.state), because(message.reason.as_ref()));
-        format!("\n{} ({}) is {state}{reason}\n{}", message.message_id, message.from, words.collect::<String>())
-    });
+fn message_text(MessageView { message_id, role, state, text, reply, reason, .. }: &MessageView) -> String {
+    let text = text.as_ref().map_or(String::new(), |text| format!("\n{}", quoted(text)));
+    let reply = reply.as_ref().map_or(String::new(), |reply| format!("\nReply:\n\n{}", quoted(reply)));
+    format!("\n{message_id} ({role}) is {}{}\n{text}{reply}", name_of(state), because(reason.as_ref()))
+}
+
+fn detail_text(ConversationDetail { recipient, thread_id, messages }: &ConversationDetail) -> String {
+    let state = recipient.reason.as_ref().map_or("available.".into(), |why| format!("unavailable: {}", inline(why)));
     let sections: [(&str, String); 3] = [
         ("Grants", recipient.grants.iter().map(|grant| format!("\n{}", grant_text(grant))).collect()),
         ("Requests", recipient.requests.iter().map(|request| format!("\n{}", request_text(request))).collect()),
-        ("Queue", messages.collect()),
+        ("Queue", messages.iter().map(message_text).collect()),
     ];
     let sections = sections.iter().filter(|(_, body)| !body.is_empty());
     let sections: String = sections.map(|(title, body)| format!("\n## {title}\n{body}")).collect();
-    format!("# {}\n\nThread {thread} is {state}.\n{sections}", recipient.address)
+    format!("# {}\n\nThread {thread_id} is {state}\n{sections}", recipient.address)
 }

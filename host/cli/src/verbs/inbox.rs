@@ -29,7 +29,7 @@ pub enum InboxVerb {
         brief: String,
         /// The request that you received, if this one serves it.
         #[arg(long, value_name = "ID")]
-        parent: Option<String>,
+        parent_request_id: Option<String>,
         #[command(flatten)]
         operation: Operation,
         #[command(flatten)]
@@ -105,8 +105,9 @@ impl InboxVerb {
                 &["address", "topic", "available", "granted"],
                 "There is no conversation, and no other listed agent.",
             )),
-            Self::Request { to, purpose, brief, parent, operation, goal } => {
-                let new = NewRequest { to: &to, purpose: &purpose, brief: &brief, parent: parent.as_deref() };
+            Self::Request { to, purpose, brief, parent_request_id, operation, goal } => {
+                let parent_request_id = parent_request_id.as_deref();
+                let new = NewRequest { to: &to, purpose: &purpose, brief: &brief, parent_request_id };
                 project.send_request(goal.id(), &operation.operation_id, &new).map(accepted)
             }
             Self::Revise { which, to, purpose, brief, operation } => {
@@ -154,7 +155,7 @@ pub(super) fn request_text(request: &RequestView) -> String {
         format!("\n{title} ({}):\n\n{}", name_of(&conclusion.decision), quoted(&conclusion.text))
     };
     let current = request.conclusion.iter().map(|conclusion| concluded("Conclusion", conclusion));
-    let earlier = request.history.iter().rev().filter_map(|past| {
+    let earlier = request.earlier_revisions.iter().rev().filter_map(|past| {
         Some(concluded(&format!("History: the conclusion of revision {}", past.revision), past.conclusion.as_ref()?))
     });
     format!("{}\n{}{}", line(&request.summary), quoted(&request.brief), current.chain(earlier).collect::<String>())

@@ -12,12 +12,15 @@ use loopx_kernel::names::is_id;
 use loopx_kernel::record::Record;
 use loopx_kernel::turn::Turn;
 use loopx_kernel::{Code, Error, Result, digest, safety};
-use loopx_store::restore::{EFFECTS, REGISTRY, Restore, TURNS};
+use loopx_store::restore::{EFFECTS, MESSAGES, REGISTRY, Restore, TURNS};
 use loopx_store::{Store, files};
 use serde::Serialize;
 use tempfile::NamedTempFile;
 
 use crate::{Project, crash};
+
+/// Command lines, documents and the like, each under its digest.
+pub(crate) const CONTENT: &str = "local/content";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Backup {
@@ -34,7 +37,7 @@ fn belongs(name: &str) -> bool {
         [Store::FILE | REGISTRY] => true,
         ["packs", file] => file.strip_suffix(".wasm").is_some_and(digest::is_digest),
         ["local", "content", file] => digest::is_digest(file),
-        ["local", "effects" | "turns", id, file] => {
+        ["local", "effects" | "turns" | "messages", id, file] => {
             is_id(id) && is_id(file) && file != "lock" && !file.ends_with(".log") && !file.ends_with(".part")
         }
         _ => false,
@@ -45,9 +48,10 @@ pub(crate) fn check_sound(store: &Store) -> Result<()> {
     store.damage()?.map_or(Ok(()), |fault| Err(Store::damaged(&fault)))
 }
 
-fn unfinished<R: Record>(store: &Store) -> Result<Vec<String>> {
+/// The folder in `part` of each live record.
+fn unfinished<R: Record>(store: &Store, part: &str) -> Result<Vec<PathBuf>> {
     let live = store.scopes::<R>()?.iter().map(|scope| store.live::<R>(scope)).collect::<Result<Vec<_>>>()?;
-    Ok(live.iter().flatten().map(|record| record.id().into()).collect())
+    Ok(live.iter().flatten().map(|record| Path::new(part).join(record.id())).collect())
 }
 
 /// Only this user can read it: it holds command lines and documents.
@@ -76,13 +80,13 @@ fn pack_up(folder: &Path, registry: &Path, path: &Path) -> Result<(NamedTempFile
     writers.write(|_| {
         store.copy_to(copy.path())?;
         add(REGISTRY, registry)?;
-        for id in unfinished::<Turn>(&store)?.iter().chain(&unfinished::<Message>(&store)?) {
-            names_in(&Path::new(TURNS).join(id))?.iter().try_for_each(|name| add(name, &folder.join(name)))?;
+        for part in [unfinished::<Turn>(&store, TURNS)?, unfinished::<Message>(&store, MESSAGES)?].concat() {
+            names_in(&part)?.iter().try_for_each(|name| add(name, &folder.join(name)))?;
         }
         Ok(())
     })?;
     add(Store::FILE, copy.path())?;
-    for part in ["packs", "local/content", EFFECTS] {
+    for part in ["packs", CONTENT, EFFECTS] {
         names_in(Path::new(part))?.iter().try_for_each(|name| add(name, &folder.join(name)))?;
     }
     archive.finish().and_then(|()| draft.as_file().sync_all()).doing("write", path)?;
@@ -102,7 +106,7 @@ impl Project {
     pub fn back_up(&self, path: &Path) -> Result<Backup> {
         refuse_existing(path)?;
         if let Some(agent) = self.actor().agent_id() {
-            self.registry()?.goals.iter().try_for_each(|goal| goal.check_agent(Some(agent)))?;
+            self.check_may_read_all(agent)?;
         }
         let folder = self.location.folder();
         if !Store::exists(&folder) {
@@ -117,6 +121,15 @@ impl Project {
         Ok(backup)
     }
 
+    fn check_may_read_all(&self, agent_id: &str) -> Result<()> {
+        self.registry()?.goals.iter().try_for_each(|goal| goal.check_agent(Some(agent_id)))?;
+        if self.store()?.scopes::<Message>()?.is_empty() {
+            return Ok(());
+        }
+        let message = "a backup holds every request and conversation, and an agent may read only its own";
+        Err(Error::new(Code::OwnerOnly, message, "Ask the owner to run it, or export one ledger with --pack."))
+    }
+
     /// Makes the project what a backup holds, or what an earlier restore kept aside.
     pub fn restore(&self, source: &Path) -> Result<Backup> {
         let folder = self.location.folder();
@@ -126,12 +139,7 @@ impl Project {
             source.display()
         );
         self.owner("state import", &what)?;
-        // A damaged store is what a restore is for, but a newer one is not ours to judge.
-        let ids_used = match Store::exists(&folder).then(|| Store::open(&folder)?.ids_used()) {
-            Some(Err(error)) if error.code == Code::StoreTooNew => return Err(error),
-            present => present.and_then(Result::ok).unwrap_or_default(),
-        };
-
+        let present = Present::of(&folder)?;
         let kept_aside = self.kept_aside(source).map(|aside| pack_up(&aside, &aside.join(REGISTRY), &aside));
         let repacked = kept_aside.transpose()?.map(|(draft, _)| draft);
         let reader = archive::Reader::open(repacked.as_ref().map_or(source, NamedTempFile::path))?;
@@ -141,7 +149,7 @@ impl Project {
             true => restore.draft(name),
             false => Err(archive::unusable(source, &format!("it holds `{}`", safety::clip(name, 80)))),
         })?;
-        let store_id = self.adopt(&restore.draft(Store::FILE)?, &ids_used).map_err(|error| match error.code {
+        let store_id = self.adopt(&restore.draft(Store::FILE)?, &present).map_err(|error| match error.code {
             Code::StoreFailed if error.hint == Store::damaged("").hint => archive::unusable(source, &error.message),
             _ => error,
         })?;
@@ -166,12 +174,38 @@ impl Project {
     }
 
     /// Checks and migrates a backup's store, and gives its id.
-    fn adopt(&self, copy: &Path, ids_used: &[(String, i64)]) -> Result<String> {
+    fn adopt(&self, copy: &Path, present: &Present) -> Result<String> {
         let store = Store::open_copy(copy)?;
         check_sound(&store)?;
         let id = store.id()?;
-        store
-            .adopt(ids_used, &self.entry(None, "restore", "the project was restored from a backup".into()))
-            .map(|()| id)
+        // Ids end up in effects' keys, so those that were used after the backup are not given out again.
+        if present.has_state && present.store_id.as_ref() != Some(&id) {
+            store.skip_ids(self.now())?;
+            self.warn("the ids that were used after the backup are not known, so new ids skip ahead");
+        }
+        let entry = self.entry(None, "restore", "the project was restored from a backup".into());
+        store.adopt(&present.ids_used, &entry).map(|()| id)
+    }
+}
+
+/// What can be learnt of the state that a restore replaces.
+struct Present {
+    /// A store, or the goals' pages that one has left.
+    has_state: bool,
+    /// None unless the store can be read.
+    store_id: Option<String>,
+    ids_used: Vec<(String, i64)>,
+}
+
+impl Present {
+    fn of(folder: &Path) -> Result<Self> {
+        let read = || Store::open(folder).and_then(|store| Ok((store.id()?, store.ids_used()?)));
+        // A damaged store is what a restore is for, but a newer one is not ours to judge.
+        let (store_id, ids_used) = match Store::exists(folder).then(read) {
+            Some(Err(error)) if error.code == Code::StoreTooNew => return Err(error),
+            read => read.and_then(Result::ok).unzip(),
+        };
+        let has_state = Store::exists(folder) || folder.join("goals").exists();
+        Ok(Self { has_state, store_id, ids_used: ids_used.unwrap_or_default() })
     }
 }

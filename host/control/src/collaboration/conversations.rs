@@ -14,7 +14,7 @@ const MAX_NAME: usize = 64;
 
 pub struct ConversationSpec<'a> {
     pub conversation_id: &'a str,
-    pub thread: &'a str,
+    pub thread_id: &'a str,
     pub executor: &'a str,
     pub topic: Option<&'a str>,
     /// Allows a new binding for an existing conversation.
@@ -25,7 +25,7 @@ pub struct ConversationSpec<'a> {
 pub struct ConversationDetail {
     #[serde(flatten)]
     pub recipient: RecipientView,
-    pub thread: String,
+    pub thread_id: String,
     /// The end of its queue, oldest first.
     pub messages: Vec<MessageView>,
 }
@@ -34,7 +34,7 @@ pub struct ConversationDetail {
 pub struct MessageView {
     pub message_id: String,
     /// `owner` or `collaborator`.
-    pub from: &'static str,
+    pub role: &'static str,
     pub state: MessageState,
     pub queued_at: Time,
     /// The owner's words. A collaborator's are with its request.
@@ -48,26 +48,27 @@ pub struct MessageView {
 
 impl From<Message> for MessageView {
     fn from(Message { message_id, body, state, queued_at, fault, .. }: Message) -> Self {
-        let (from, text, reply) = match body {
+        let (role, text, reply) = match body {
             Body::Owner { text, reply, .. } => ("owner", Some(text), reply),
             Body::Collaborator { .. } => ("collaborator", None, None),
         };
-        Self { message_id, from, state, queued_at, text, reply, reason: fault }
+        Self { message_id, role, state, queued_at, text, reply, reason: fault }
     }
 }
 
 impl Project {
     pub fn add_conversation(&self, spec: &ConversationSpec<'_>) -> Result<ConversationView> {
-        let ConversationSpec { conversation_id: name, thread, executor, .. } = *spec;
+        let ConversationSpec { conversation_id: name, thread_id, executor, .. } = *spec;
         check_id("conversation id", name)?;
-        let what = format!("You are about to bind conversation `{name}` to thread {thread} and executor `{executor}`.");
+        let what =
+            format!("You are about to bind conversation `{name}` to thread {thread_id} and executor `{executor}`.");
         self.owner("conversation add", &what)?;
         safety::token("conversation id", name, MAX_NAME)?;
         let topic = spec.topic.map(|topic| safety::text("topic", topic, 200)).transpose()?;
         self.write(|tx| {
             let executors = &self.registry()?.executors;
             let entry = executors.get(executor).ok_or_else(|| not_found("executor", executor, executors.keys()))?;
-            let (binding, old) = (Binding::new(thread, executor, entry)?, tx.find::<Conversation>(name)?);
+            let (binding, old) = (Binding::new(thread_id, executor, entry)?, tx.find::<Conversation>(name)?);
             let (version, bound_at) = match &old {
                 None => (1, self.now()),
                 Some(old) if old.binding == binding => (old.version, old.bound_at),
@@ -126,7 +127,7 @@ impl Project {
         let messages = store.newest::<Message>(&conversation.recipient().to_string(), 0, newest)?;
         Ok(ConversationDetail {
             recipient: self.recipient_view(store, &conversation.recipient(), newest)?,
-            thread: conversation.binding.thread,
+            thread_id: conversation.binding.thread_id,
             messages: messages.into_iter().rev().map(Into::into).collect(),
         })
     }

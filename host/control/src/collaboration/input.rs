@@ -21,13 +21,13 @@ pub struct ReceiverInput {
     pub message_id: String,
     /// The native thread to resume. An agent has none.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub thread: Option<String>,
+    pub thread_id: Option<String>,
     #[serde(flatten)]
     words: Words,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(tag = "from", rename_all = "snake_case")]
+#[serde(tag = "role", rename_all = "snake_case")]
 enum Words {
     Owner {
         text: String,
@@ -35,7 +35,7 @@ enum Words {
     Collaborator {
         instructions: String,
         /// `GOAL/AGENT`.
-        source: String,
+        from: String,
         request_id: String,
         /// A later revision replaces the earlier ones.
         revision: u32,
@@ -54,7 +54,7 @@ impl ReceiverInput {
         let how = if matches!(current.to.recipient, Recipient::Agent(_)) { BY_INBOX } else { BY_OUTPUT };
         let words = Words::Collaborator {
             instructions: format!("{NOT_THE_OWNER} {how}"),
-            source: request.from.to_string(),
+            from: request.from.to_string(),
             request_id: request.request_id.clone(),
             revision: current.number,
             purpose: current.purpose.clone(),
@@ -64,11 +64,11 @@ impl ReceiverInput {
     }
 
     fn new(message_id: String, words: Words) -> Self {
-        Self { schema_version: "receiver_input_v0", message_id, thread: None, words }
+        Self { schema_version: "receiver_input_v0", message_id, thread_id: None, words }
     }
 
     pub(super) fn on(self, conversation: &Conversation) -> Self {
-        Self { thread: Some(conversation.binding.thread.clone()), ..self }
+        Self { thread_id: Some(conversation.binding.thread_id.clone()), ..self }
     }
 }
 

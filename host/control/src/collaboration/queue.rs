@@ -12,6 +12,7 @@ use loopx_kernel::record::Record;
 use loopx_kernel::{Code, Error, Result};
 use loopx_providers::command::End;
 use loopx_store::files::{self, Durability, Lock};
+use loopx_store::restore::MESSAGES;
 use loopx_store::{Store, Tx};
 use serde::Serialize;
 
@@ -92,6 +93,21 @@ impl Project {
         report.or_failure()
     }
 
+    /// The messages that a runner left halfway, and that the next one would finish or fail.
+    pub(crate) fn stopped_messages(&self, conversation: &Conversation) -> Result<Vec<Message>> {
+        let (store, queue) = (self.store()?, Queue { project: self, name: &conversation.conversation_id });
+        let mut stopped = Vec::new();
+        for seen in store.live::<Message>(&conversation.recipient().to_string())? {
+            let Some(_idle) = Lock::attempt(&self.message_file(&seen.message_id, "lock"))? else { continue };
+            // Its lock is also free if it has just ended.
+            let message: Message = store.get("message", &seen.message_id)?;
+            if message.state == MessageState::Running && queue.hold_on(store, &message)?.is_none() {
+                stopped.push(message);
+            }
+        }
+        Ok(stopped)
+    }
+
     /// False for a running message that was left behind.
     pub(super) fn is_being_handled(&self, message: &Message) -> bool {
         !matches!(Lock::attempt(&self.message_file(&message.message_id, "lock")), Ok(Some(_)))
@@ -99,7 +115,7 @@ impl Project {
 
     /// Apart from the turns' files, since a caller may give a turn any id.
     fn message_file(&self, message_id: &str, name: &str) -> PathBuf {
-        self.local().0.join("messages").join(message_id).join(name)
+        self.location.folder().join(MESSAGES).join(message_id).join(name)
     }
 }
 

@@ -102,7 +102,7 @@ impl Project {
         revision: u32,
         (decision, text): (Decision, String),
     ) -> Result<()> {
-        request.conclude(revision, Conclusion { decision, text, at: self.now() })?;
+        request.conclude(revision, Conclusion { decision, text, concluded_at: self.now() })?;
         close_continuation(tx, request, MessageState::Done)?;
         self.put_request(tx, request, &format!("was answered: {}", name_of(&decision)))
     }

@@ -41,6 +41,14 @@ impl Project {
         recipient.resolve(&*self.registry()?, &store.live(Conversation::SCOPE)?)
     }
 
+    /// Refuses a recipient that could not be given a request now.
+    pub(super) fn check_available(&self, store: &Store, recipient: &Recipient) -> Result<()> {
+        match recipient {
+            Recipient::Agent(member) => member.check_registered(&*self.registry()?),
+            Recipient::Conversation(name) => self.resuming(&store.get("conversation", name)?).map(drop),
+        }
+    }
+
     pub(super) fn check_route(&self, store: &Store, from: &Member, to: &Address) -> Result<()> {
         let grant = store.find(&SourceGrant::key(from, &to.recipient))?;
         let facts = RouteFacts {
@@ -58,12 +66,12 @@ impl Project {
             request.check_not_cancelled().and_then(|()| self.check_route(store, &request.from, &request.current.to))
         };
         check(request)?;
-        let mut above = request.parent.clone();
+        let mut above = request.parent_request_id.clone();
         for _ in 0..MAX_ANCESTORS {
             let Some(id) = above else { return Ok(()) };
             let parent = find_request(store, &id)?;
             check(&parent).map_err(|error| Error { message: format!("it follows from {id}, and {error}"), ..error })?;
-            above = parent.parent;
+            above = parent.parent_request_id;
         }
         above.map_or(Ok(()), |_| {
             let message = format!("a request is passed on at most {MAX_ANCESTORS} times");

@@ -1,7 +1,7 @@
 //! The sender's side: discovering, asking, correcting and cancelling.
 
 use loopx_kernel::collaboration::{
-    Address, Conversation, Member, Message, MessageState, Operation, Recipient, Request, Revision, SourceGrant, prose,
+    Address, Conversation, Member, Message, MessageState, Operation, Request, Revision, SourceGrant, prose,
 };
 use loopx_kernel::names::check_id;
 use loopx_kernel::record::Record;
@@ -33,7 +33,7 @@ pub struct NewRequest<'a> {
     pub purpose: &'a str,
     pub brief: &'a str,
     /// A request that the caller received and is working on.
-    pub parent: Option<&'a str>,
+    pub parent_request_id: Option<&'a str>,
 }
 
 /// What is not given stays as it was.
@@ -75,13 +75,13 @@ impl Project {
         let (purpose, brief) =
             (safety::text("purpose", new.purpose, MAX_PURPOSE)?, prose::checked("brief", new.brief)?);
         self.operate(&from, operation_id, new, |tx| {
-            if let Some(parent) = new.parent
+            if let Some(parent) = new.parent_request_id
                 && find_request(tx, parent)?.current.to != from.address()
             {
                 return Err(not_yours(parent));
             }
             let first = Revision::new(1, to, purpose, brief, self.now());
-            Ok(Request::new(tx.new_id("request")?, from.clone(), new.parent.map(Into::into), first))
+            Ok(Request::new(tx.new_id("request")?, from.clone(), new.parent_request_id.map(Into::into), first))
         })
     }
 
@@ -158,9 +158,7 @@ impl Project {
     fn check_acceptable(&self, store: &Store, request: &Request) -> Result<()> {
         self.check_standing(store, request)?;
         let to = &request.current.to.recipient;
-        if let Recipient::Conversation(name) = to {
-            self.resuming(&store.get("conversation", name)?)?;
-        }
+        self.check_available(store, to)?;
         let open = store.live::<Request>(request.scope())?;
         if open.iter().filter(|other| other.from == request.from && other.id() != request.id()).count() < MAX_OPEN {
             return Ok(());

@@ -23,12 +23,13 @@ pub struct Collaboration {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct RecipientView {
     pub address: Address,
+    pub available: bool,
+    /// Why it is not available.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// None for an agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conversation: Option<ConversationView>,
-    /// Why it cannot take requests now.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub unavailable: Option<Error>,
     /// Those that are not revoked.
     pub grants: Vec<GrantView>,
     /// The newest, and all that are open; newest first.
@@ -51,7 +52,7 @@ pub struct ConversationView {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// Messages and requests that are queued or running.
-    pub waiting: usize,
+    pub waiting_count: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -107,9 +108,9 @@ pub struct RequestView {
     pub accepted_at: Time,
     /// Of the current revision only.
     pub conclusion: Option<Conclusion>,
-    /// The earlier revisions, oldest first.
+    /// Oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub history: Vec<RevisionView>,
+    pub earlier_revisions: Vec<RevisionView>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -146,13 +147,14 @@ impl Project {
     }
 
     pub(super) fn recipient_view(&self, store: &Store, recipient: &Recipient, newest: usize) -> Result<RecipientView> {
-        let (address, conversation, unavailable) = match recipient {
-            Recipient::Agent(member) => (member.address(), None, self.resolve(store, recipient).err()),
+        let (address, conversation) = match recipient {
+            Recipient::Agent(member) => (member.address(), None),
             Recipient::Conversation(name) => {
                 let found: Conversation = store.get("conversation", name)?;
-                (found.address(), Some(self.conversation_view(store, &found)?), self.resuming(&found).err())
+                (found.address(), Some(self.conversation_view(store, &found)?))
             }
         };
+        let reason = self.check_available(store, recipient).err().as_ref().map(in_words);
         let scope = recipient.to_string();
         let (mut requests, open) = (store.newest::<Request>(&scope, 0, newest)?, store.live::<Request>(&scope)?);
         let request_count = open.len() + store.count_ended::<Request>(&scope)?;
@@ -163,8 +165,9 @@ impl Project {
             grants: store.live(&scope)?.iter().map(|grant| self.grant_view(store, grant)).collect(),
             requests: requests.into_iter().map(|request| self.request_view(store, request)).collect::<Result<_>>()?,
             address,
+            available: reason.is_none(),
+            reason,
             conversation,
-            unavailable,
             request_count,
         })
     }
@@ -178,7 +181,7 @@ impl Project {
             executor: conversation.binding.executor.clone(),
             available: reason.is_none(),
             reason,
-            waiting: store.live::<Message>(&conversation.recipient().to_string())?.len(),
+            waiting_count: store.live::<Message>(&conversation.recipient().to_string())?.len(),
         })
     }
 
@@ -206,7 +209,7 @@ impl Project {
             brief: request.current.brief,
             accepted_at: request.current.accepted_at,
             conclusion: request.current.conclusion,
-            history: request.earlier.into_iter().map(past).collect(),
+            earlier_revisions: request.earlier.into_iter().map(past).collect(),
         })
     }
 
@@ -228,19 +231,21 @@ impl Project {
         })
     }
 
+    /// Where a request stands that is neither answered nor cancelled.
     fn progress(&self, store: &Store, request: &Request) -> Result<(RequestState, Option<String>)> {
-        let held = |reason: String| (RequestState::Held, Some(reason));
-        Ok(match (store.find::<Message>(&request.message_id())?, self.hold_on(store, request)?) {
+        let (message, to) = (store.find::<Message>(&request.message_id())?, &request.current.to.recipient);
+        let held = |hold: Error| (RequestState::Held, Some(in_words(&hold)));
+        Ok(match (message, self.hold_on(store, request)?) {
             (Some(Message { state: MessageState::Failed, fault, .. }), _) => (RequestState::Failed, fault),
-            (_, Some(hold)) => held(in_words(&hold)),
-            (None, _) => (RequestState::Accepted, None),
-            (Some(Message { state: MessageState::Queued, .. }), _) => (RequestState::Queued, None),
-            (Some(message), _) => match &request.current.to.recipient {
-                Recipient::Conversation(_) if !self.is_being_handled(&message) => {
-                    held("its turn was not finished. `loopx conversation run` finishes it.".into())
-                }
-                _ => (RequestState::Running, None),
-            },
+            (_, Some(hold)) => held(hold),
+            (None, None) => (RequestState::Accepted, None),
+            (Some(Message { state: MessageState::Queued, .. }), None) => {
+                self.check_available(store, to).map_or_else(held, |()| (RequestState::Queued, None))
+            }
+            (Some(message), None) if matches!(to, Recipient::Conversation(_)) && !self.is_being_handled(&message) => {
+                (RequestState::Held, Some("its turn was not finished. `loopx conversation run` finishes it.".into()))
+            }
+            (Some(_), None) => (RequestState::Running, None),
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Work that a crash left unfinished.
 
 use loopx_kernel::Result;
-use loopx_kernel::collaboration::{Conversation, Message, MessageState, Recipient};
+use loopx_kernel::collaboration::{Conversation, Message};
 use loopx_kernel::intent::{Intent, IntentState, Receipt};
 use loopx_kernel::names::name_of;
 use loopx_kernel::turn::Turn;
@@ -32,15 +32,12 @@ pub(super) fn turns(project: &Project, findings: &mut Findings) -> Result<String
             findings.add(Status::Failed, message, in_goal(project, &goal_id, hint));
         }
     }
-    for Conversation { conversation_id: name, .. } in store.live(Conversation::SCOPE)? {
-        for seen in store.live::<Message>(&Recipient::Conversation(name.clone()).to_string())? {
-            let id = &seen.message_id;
-            let Some(_idle) = Lock::attempt(&project.local().lock(id))? else { continue };
-            if store.get::<Message>("message", id)?.state == MessageState::Running {
-                let hint =
-                    format!("Run `loopx conversation run --conversation-id {name}`, which finishes or fails it.");
-                findings.add(Status::Failed, format!("conversation `{name}` stopped in the middle of {id}"), hint);
-            }
+    for conversation in store.live::<Conversation>(Conversation::SCOPE)? {
+        let name = &conversation.conversation_id;
+        for Message { message_id, .. } in project.stopped_messages(&conversation)? {
+            let message = format!("conversation `{name}` stopped in the middle of {message_id}");
+            let hint = format!("Run `loopx conversation run --conversation-id {name}`, which finishes or fails it.");
+            findings.add(Status::Failed, message, hint);
         }
     }
     Ok("none has stopped halfway".into())

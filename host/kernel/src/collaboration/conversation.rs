@@ -8,7 +8,7 @@ use crate::registry::{CommandEntry, Registry};
 use crate::{Code, Error, Result, Time, digest, safety};
 
 /// The argument of an executor's command that becomes the thread's id.
-const THREAD: &str = "{thread}";
+const THREAD: &str = "{thread_id}";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
@@ -23,7 +23,7 @@ pub struct Conversation {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Binding {
-    pub thread: String,
+    pub thread_id: String,
     pub executor: String,
     pub executor_digest: String,
 }
@@ -34,19 +34,24 @@ fn identity(entry: &CommandEntry) -> String {
 }
 
 impl Binding {
-    pub fn new(thread: &str, executor: &str, entry: &CommandEntry) -> Result<Self> {
+    pub fn new(thread_id: &str, executor: &str, entry: &CommandEntry) -> Result<Self> {
         if entry.command.iter().any(|argument| argument != THREAD && argument.contains(THREAD)) {
             return Err(Error::invalid(
                 format!("executor `{executor}` has {THREAD} inside a longer argument"),
                 format!("Make \"{THREAD}\" an argument of its own in `executors.{executor}.command`."),
             ));
         }
-        let thread = safety::token("thread", thread, 200)?;
-        Ok(Self { thread, executor: executor.into(), executor_digest: identity(entry) })
+        let thread_id = safety::token("thread id", thread_id, 200)?;
+        Ok(Self { thread_id, executor: executor.into(), executor_digest: identity(entry) })
     }
 
     pub fn argv(&self, entry: &CommandEntry) -> Vec<String> {
-        entry.command.iter().map(|argument| if argument == THREAD { &self.thread } else { argument }).cloned().collect()
+        entry
+            .command
+            .iter()
+            .map(|argument| if argument == THREAD { &self.thread_id } else { argument })
+            .cloned()
+            .collect()
     }
 }
 
@@ -83,7 +88,7 @@ impl Conversation {
     pub fn check_sole_owner(&self, all: &[Self]) -> Result<()> {
         let rival = all.iter().find(|other| {
             other.conversation_id != self.conversation_id
-                && other.binding.thread.eq_ignore_ascii_case(&self.binding.thread)
+                && other.binding.thread_id.eq_ignore_ascii_case(&self.binding.thread_id)
         });
         rival.map_or(Ok(()), |rival| {
             let message = format!("conversation `{}` already owns this thread", rival.conversation_id);

@@ -7,7 +7,7 @@ use super::{Address, Member};
 use crate::record::Record;
 use crate::{Code, Error, Result, Time, digest};
 
-pub const MAX_REVISIONS: u32 = 20;
+const MAX_REVISIONS: u32 = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
@@ -16,7 +16,7 @@ pub struct Request {
     /// The return route.
     pub from: Member,
     /// The request that its sender was working on.
-    pub parent: Option<String>,
+    pub parent_request_id: Option<String>,
     pub current: Revision,
     /// Oldest first.
     pub earlier: Vec<Revision>,
@@ -39,7 +39,7 @@ pub struct Revision {
 pub struct Conclusion {
     pub decision: Decision,
     pub text: String,
-    pub at: Time,
+    pub concluded_at: Time,
 }
 
 /// What the receiver makes of a request.
@@ -73,9 +73,9 @@ impl Revision {
 }
 
 impl Request {
-    pub fn new(request_id: String, from: Member, parent: Option<String>, first: Revision) -> Self {
+    pub fn new(request_id: String, from: Member, parent_request_id: Option<String>, first: Revision) -> Self {
         let recipient = first.to.recipient.to_string();
-        Self { request_id, recipient, from, parent, current: first, earlier: Vec::new(), cancelled_at: None }
+        Self { request_id, recipient, from, parent_request_id, current: first, earlier: Vec::new(), cancelled_at: None }
     }
 
     /// The id of the current revision's one continuation.

@@ -19,7 +19,7 @@ fn name(recipient: &RecipientView) -> String {
 }
 
 fn availability(recipient: &RecipientView) -> Markup {
-    if recipient.unavailable.is_some() { badge(Tone::Warn, "Unavailable") } else { badge(Tone::Good, "Available") }
+    if recipient.available { badge(Tone::Good, "Available") } else { badge(Tone::Warn, "Unavailable") }
 }
 
 fn topic(recipient: &RecipientView) -> &str {
@@ -75,9 +75,9 @@ pub fn page(visit: &Visit<'_>, wanted: &Recipient) -> Result<Page> {
         header.heading { h1 { (name(recipient)) } (availability(recipient)) p.objective { (topic(recipient)) } }
     };
     let body = html! {
-        @if let Some(why) = &recipient.unavailable {
+        @if let Some(why) = &recipient.reason {
             div.notice.warn {
-                p { strong { "It takes no requests now. " } (words(&sentence(&why.message))) " " (words(&why.hint)) }
+                p { strong { "It takes no requests now. " } (words(&sentence(why))) }
                 p { "What it received can still be read, and its grants can be revoked." }
             }
         }
@@ -94,7 +94,7 @@ pub fn page(visit: &Visit<'_>, wanted: &Recipient) -> Result<Page> {
                 h2 { "Source grants" }
                 @if recipient.grants.is_empty() { (empty("No source may send requests.", "Each needs its own grant.")) }
                 div.rows { @for it in &recipient.grants { (grant(visit, it)) } }
-                @if recipient.unavailable.is_none() { (granting(visit, recipient, &all.sources)) }
+                @if recipient.available { (granting(visit, recipient, &all.sources)) }
             }
         }
     };
@@ -113,8 +113,9 @@ fn request(visit: &Visit<'_>, request: &RequestView) -> Markup {
         RequestState::Read => (Tone::Good, "Answered and read"),
         RequestState::Cancelled => (Tone::Plain, "Cancelled"),
     };
+    let earlier = &request.earlier_revisions;
     let history = html! {
-        @for past in request.history.iter().rev() {
+        @for past in earlier.iter().rev() {
             h3 { "Revision " (past.revision) ", replaced: " (past.purpose) }
             (exchange(&past.brief, past.conclusion.as_ref()))
         }
@@ -130,8 +131,8 @@ fn request(visit: &Visit<'_>, request: &RequestView) -> Markup {
             @if visit.is_owner() {
                 div.panels {
                     (panel(id, current, exchange(&request.brief, request.conclusion.as_ref())))
-                    @if !request.history.is_empty() {
-                        (panel(&format!("history-{id}"), count(request.history.len(), "earlier revision"), history))
+                    @if !earlier.is_empty() {
+                        (panel(&format!("history-{id}"), count(earlier.len(), "earlier revision"), history))
                     }
                 }
             } @else {
@@ -144,9 +145,9 @@ fn request(visit: &Visit<'_>, request: &RequestView) -> Markup {
 fn exchange(brief: &str, conclusion: Option<&Conclusion>) -> Markup {
     html! {
         p.prose { (brief) }
-        @if let Some(Conclusion { decision, text, at }) = conclusion {
+        @if let Some(Conclusion { decision, text, concluded_at }) = conclusion {
             blockquote {
-                p.meta { strong { "Conclusion: " (label_of(decision)) } span { (time(*at)) } }
+                p.meta { strong { "Conclusion: " (label_of(decision)) } span { (time(*concluded_at)) } }
                 p.prose { (text) }
             }
         } @else {
