@@ -35,7 +35,7 @@ SET_UP = [
     "provider enable trained",
     "provider install reviewer",
     "provider enable reviewer",
-    "conversation add --conversation-id review --thread t1 --executor reviewer",
+    "conversation add --conversation-id review --thread-id t1 --executor reviewer",
     "conversation grant --from ranker/a1 --to conversation:review",
 ]
 
@@ -83,12 +83,12 @@ async def drive(root, mode):
         assert not any("__" in name for name in await tools())
         check = {"validation": "code_tests", "validator": "trained"}
         await call("todo", action="add", text="Train the wide model", **check)
-        assert (await call("should_run"))["should_run"]
+        assert (await call("quota_should_run"))["should_run"]
         turn = (await call("turn_begin"))["turn"]["turn_id"]
         train(root)
         done = await call("turn_submit", turn_id=turn, summary="Trained three seeds")
         assert done["turn"]["result_kind"] == "validated_completion", done
-        assert not (await call("should_run"))["should_run"]
+        assert not (await call("quota_should_run"))["should_run"]
 
         ingest = {"goal_id": "ranker", "experiment_id": "width"}
         described = await call("pack", pack="ml_experiment", command="ingest")

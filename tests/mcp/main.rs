@@ -74,7 +74,7 @@ fn bad_lines_are_answered_and_the_server_goes_on() {
         let answer = client.exchange(line);
         assert_eq!((&answer["error"]["code"], &answer["id"]), (&json!(code), &id), "{answer}");
     }
-    assert_eq!(client.call("should_run", json!({})), project.ok("quota should-run --agent-id a1"));
+    assert_eq!(client.call("quota_should_run", json!({})), project.ok("quota should-run --agent-id a1"));
 }
 
 #[test]
@@ -99,4 +99,28 @@ fn no_owner_verb_and_no_command_can_be_reached() {
     assert_eq!(client.call("todo", json!({"action": "add", "text": "--as-owner"}))["todo"]["text"], "--as-owner");
     project.set_registry("goals: [{id: g, agents: [a2]}]");
     assert_eq!(client.call("status", json!({}))["error_code"], "unknown_agent");
+}
+
+#[test]
+fn one_of_several_goals_can_be_named() {
+    let project = Project::with("goals: [{id: first}, {id: second}]");
+    let mut client = Client::of(&project);
+    for tool in ["status", "handoff", "quota_should_run"] {
+        assert_eq!(client.call(tool, json!({"goal_id": "second"}))["goal_id"], "second", "{tool}");
+    }
+}
+
+#[test]
+fn the_list_describes_an_argument_once_and_the_tool_pack_always() {
+    let project = Project::with(&format!("{PLAIN}domain_packs: {{ml_experiment: {{enabled: true}}}}"));
+    let mut client = Client::of(&project);
+    let tools = client.ask("tools/list", json!({}))["tools"].to_string();
+    assert!(tools.len() < 22_000, "{}", tools.len());
+    assert_eq!(tools.matches("Without it nothing is written").count(), 1);
+    let described = client.call("pack", json!({"pack": "ml_experiment", "command": "replan"}));
+    assert_eq!(described["schema"]["properties"]["goal_id"]["description"], "Without it nothing is written");
+
+    assert_eq!(client.call("pack", json!({})), project.ok("pack list"));
+    let commands = client.call("pack", json!({"pack": "ml_experiment"}))["commands"].take();
+    assert!(commands.as_array().unwrap().iter().any(|command| command["name"] == "replan"), "{commands}");
 }

@@ -4,6 +4,7 @@ mod packs;
 mod transport;
 mod verbs;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,8 +23,9 @@ use tokio::sync::watch;
 
 use crate::reply::{Answer, Reply, json_line};
 
-const INSTRUCTIONS: &str = "Call should_run. If it says yes: turn_begin, do the work, turn_submit; then ask again. \
+const INSTRUCTIONS: &str = "Call quota_should_run. If it says yes: turn_begin, do the work, turn_submit; then ask again. \
 Ask the owner with gate_open. goal_id is needed only where there are several goals, or to record a pack's command. \
+An argument is described only in the first tool that has it. \
 A hint's `loopx turn begin` is the tool turn_begin; what a hint leaves to the owner, you cannot do.";
 const REGISTRY_POLL: Duration = Duration::from_secs(1);
 const STACK_BYTES: usize = 8 << 20;
@@ -80,6 +82,20 @@ fn property(kind: &str, many: bool, description: &str) -> Value {
     property
 }
 
+/// Agents pay for the list in every context, so it leaves out a description that an earlier tool has given.
+fn without_repeats(mut tools: Vec<Tool>) -> Vec<Tool> {
+    let mut said = HashSet::new();
+    for tool in &mut tools {
+        let properties = Arc::make_mut(&mut tool.input_schema).get_mut("properties").and_then(Value::as_object_mut);
+        for (name, property) in properties.into_iter().flatten() {
+            if !said.insert((name.clone(), property["description"].to_string())) {
+                property.as_object_mut().map(|fields| fields.shift_remove("description"));
+            }
+        }
+    }
+    tools
+}
+
 fn call(project: &mut Project, name: &str, arguments: Object) -> Result<Reply> {
     verbs::call(project, name, &arguments).unwrap_or_else(|| packs::call(project, name, arguments))
 }
@@ -129,7 +145,7 @@ impl ServerHandler for Server {
         let listed = self.with_project(|project| (packs::enabled(project), packs::tools(project))).await;
         let (enabled, of_packs) = listed.map_err(|error| ErrorData::internal_error(error.message, None))?;
         self.listed.send_replace(Some(enabled));
-        Ok(ListToolsResult::with_all_items([verbs::tools(), of_packs].concat()))
+        Ok(ListToolsResult::with_all_items(without_repeats([verbs::tools(), of_packs].concat())))
     }
 
     async fn call_tool(

@@ -99,7 +99,7 @@ pub fn call(project: &Project, name: &str, arguments: Object) -> Result<Reply> {
     }
     if name != ANY_PACK {
         let message = format!("there is no tool `{}`", safety::scrub(name, 60));
-        return Err(Error::new(Code::NotFound, message, suggestion(name, verbs::names().chain([ANY_PACK]))));
+        return Err(Error::new(Code::NotFound, message, suggestion(name, verbs::names().chain([ANY_PACK.into()]))));
     }
     let misused = |cause: &str| {
         let hint = "Give pack, then command, then arguments. goal_id and dry_run go inside arguments.";
@@ -107,11 +107,10 @@ pub fn call(project: &Project, name: &str, arguments: Object) -> Result<Reply> {
     };
     let asked: AnyPack = serde_json::from_value(arguments.into()).map_err(|cause| misused(&cause.to_string()))?;
     match (asked.pack, asked.command, asked.arguments) {
-        (None, None, None) => Ok(Reply::of("packs", project.pack_names()?)),
+        (None, None, None) => Ok(Reply::of("packs", project.list_packs(None)?)),
         (Some(pack), None, None) => {
-            let about =
-                |command: &Command| (command.name.clone(), safety::clip(&command.description, MAX_DESCRIPTION).into());
-            Ok(Reply::of("commands", project.pack(&pack)?.manifest.commands.iter().map(about).collect::<Object>()))
+            let about = |Command { name, description, .. }: &Command| json!({"name": name, "description": safety::clip(description, MAX_DESCRIPTION)});
+            Ok(Reply::of("commands", project.pack(&pack)?.manifest.commands.iter().map(about).collect::<Vec<_>>()))
         }
         (Some(pack), Some(command), None) => {
             let pack = project.pack(&pack)?;

@@ -14,7 +14,7 @@ use crate::verbs::Verb;
 
 /// Only what is listed here can be reached: no owner verb, and no flag that spells out a command.
 struct Offer {
-    name: &'static str,
+    /// Its words, joined by underscores, are the tool's name.
     verb: &'static [&'static str],
     /// The verb's subcommands, one of which the argument `action` chooses.
     actions: &'static [&'static str],
@@ -23,31 +23,24 @@ struct Offer {
 }
 
 const OFFERS: &[Offer] = &[
-    Offer { name: "status", verb: &["status"], actions: &[], arguments: "" },
-    Offer { name: "should_run", verb: &["quota", "should-run"], actions: &[], arguments: "" },
-    Offer { name: "handoff", verb: &["handoff"], actions: &[], arguments: "" },
+    Offer { verb: &["status"], actions: &[], arguments: "" },
+    Offer { verb: &["quota", "should-run"], actions: &[], arguments: "" },
+    Offer { verb: &["handoff"], actions: &[], arguments: "" },
     Offer {
-        name: "todo",
         verb: &["todo"],
         actions: &["list", "add", "claim", "release", "defer", "monitor", "complete", "supersede"],
         arguments: "todo_id text priority validation validator requires pack input lease until until_todo until_gate \
                     reason handle terminal_marker poll_validator evidence successor",
     },
-    Offer { name: "gate_open", verb: &["gate", "open"], actions: &[], arguments: "question todo_id" },
-    Offer { name: "turn_begin", verb: &["turn", "begin"], actions: &[], arguments: "todo_id turn_id lease" },
+    Offer { verb: &["gate", "open"], actions: &[], arguments: "question todo_id" },
+    Offer { verb: &["turn", "begin"], actions: &[], arguments: "todo_id turn_id lease" },
+    Offer { verb: &["turn", "submit"], actions: &[], arguments: "turn_id result_kind summary evidence candidate" },
+    Offer { verb: &["turn", "run"], actions: &[], arguments: "todo_id turn_id executor" },
+    Offer { verb: &["turn", "resume"], actions: &[], arguments: "turn_id" },
     Offer {
-        name: "turn_submit",
-        verb: &["turn", "submit"],
-        actions: &[],
-        arguments: "turn_id result_kind summary evidence candidate",
-    },
-    Offer { name: "turn_run", verb: &["turn", "run"], actions: &[], arguments: "todo_id turn_id executor" },
-    Offer { name: "turn_resume", verb: &["turn", "resume"], actions: &[], arguments: "turn_id" },
-    Offer {
-        name: "inbox",
         verb: &["inbox"],
         actions: &["discover", "request", "revise", "cancel", "list", "read", "answer"],
-        arguments: "to purpose brief parent operation_id request_id revision decision conclusion",
+        arguments: "to purpose brief parent_request_id operation_id request_id revision decision conclusion",
     },
 ];
 
@@ -55,7 +48,10 @@ const OFFERS: &[Offer] = &[
 const CANDIDATE: &str = "candidate";
 
 fn root() -> Command {
-    Verb::augment_subcommands(Command::new("loopx")).no_binary_name(true)
+    let mut root = Verb::augment_subcommands(Command::new("loopx")).no_binary_name(true);
+    // Some verbs get their flags only now.
+    root.build();
+    root
 }
 
 fn name_of(flag: &Arg) -> String {
@@ -75,6 +71,10 @@ fn usage(message: String, hint: impl Into<String>) -> Error {
 }
 
 impl Offer {
+    fn name(&self) -> String {
+        self.verb.join("_").replace('-', "_")
+    }
+
     fn command<'a>(&self, root: &'a Command, action: Option<&str>) -> Option<&'a Command> {
         self.verb.iter().copied().chain(action).try_fold(root, |command, word| command.find_subcommand(word))
     }
@@ -110,25 +110,26 @@ impl Offer {
                 _ => property("string", is_many(flag), &help.replace(" (repeatable)", pairs)),
             });
         }
-        Some(tool(self.name.into(), about, properties, &required))
+        Some(tool(self.name(), about, properties, &required))
     }
 
     fn argv(&self, root: &Command, arguments: &Object) -> Result<Vec<String>> {
         let chosen = arguments.get("action").and_then(Value::as_str).unwrap_or_default();
         let action = self.actions.iter().copied().find(|action| *action == chosen);
         if action.is_none() && !self.actions.is_empty() {
-            return Err(usage(format!("`{}` has no action `{chosen}`", self.name), suggestion(chosen, self.actions)));
+            return Err(usage(format!("`{}` has no action `{chosen}`", self.name()), suggestion(chosen, self.actions)));
         }
         let command = self.command(root, action).ok_or_else(|| Error::internal("a tool has no verb"))?;
+        let called = action.map_or_else(|| self.name(), String::from);
         if let Some(missing) = self.required(command).iter().find(|name| !arguments.contains_key(*name)) {
-            return Err(usage(format!("`{}` needs `{missing}`", action.unwrap_or(self.name)), "Add it."));
+            return Err(usage(format!("`{called}` needs `{missing}`"), "Add it."));
         }
         let (flags, mut argv) = (self.flags(command), Vec::new());
         argv.extend(self.verb.iter().copied().chain(action).map(String::from));
         for (name, value) in arguments.iter().filter(|(name, _)| action.is_none() || *name != "action") {
             let flag = flags.iter().find(|flag| name_of(flag) == *name).ok_or_else(|| {
                 let known = suggestion(name, flags.iter().map(|flag| name_of(flag)));
-                usage(format!("`{}` has no argument `{name}`", action.unwrap_or(self.name)), known)
+                usage(format!("`{called}` has no argument `{name}`"), known)
             })?;
             let values = value.as_array().filter(|_| is_many(flag)).map_or(std::slice::from_ref(value), Vec::as_slice);
             for value in values {
@@ -155,8 +156,8 @@ impl Offer {
     }
 }
 
-pub fn names() -> impl Iterator<Item = &'static str> {
-    OFFERS.iter().map(|offer| offer.name)
+pub fn names() -> impl Iterator<Item = String> {
+    OFFERS.iter().map(Offer::name)
 }
 
 pub fn tools() -> Vec<Tool> {
@@ -166,6 +167,24 @@ pub fn tools() -> Vec<Tool> {
 
 /// None if no verb has this name.
 pub fn call(project: &mut Project, name: &str, arguments: &Object) -> Option<Result<Reply>> {
-    let offer = OFFERS.iter().find(|offer| offer.name == name)?;
+    let offer = OFFERS.iter().find(|offer| offer.name() == name)?;
     Some(offer.parse(arguments).and_then(|verb| verb.run(project, Format::Json)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A flag that is renamed on the command line would otherwise just vanish from its tool.
+    #[test]
+    fn every_offered_action_and_argument_is_on_the_command_line() {
+        let root = root();
+        for offer in OFFERS {
+            let schema = offer.tool(&root).unwrap().input_schema;
+            for name in offer.arguments.split_whitespace().chain(["goal_id"]) {
+                assert!(schema["properties"].get(name).is_some(), "{} has no {name}", offer.name());
+            }
+            assert!(offer.actions.iter().all(|action| offer.command(&root, Some(action)).is_some()));
+        }
+    }
 }
