@@ -12,6 +12,17 @@ fn goals_that_need_the_owner_come_first() {
 }
 
 #[test]
+fn what_is_next_is_said_without_a_command() {
+    let project = Project::with(PLAIN);
+    project.add_todo("--validation review_packet");
+    let urgent = project.add_todo("--validation review_packet --priority P0");
+    let server = Server::start(&project, "--as-owner");
+    assert!(server.page("/goals/g").contains(&format!("<dd>{urgent} is first in line: Write the report</dd>")));
+    project.ok("gate open --question 'Ship it?'");
+    assert!(server.page("/goals/g").contains("<dd>Nothing can run now. Waiting for the owner: 1 decision.</dd>"));
+}
+
+#[test]
 fn markup_stays_text() {
     let markup = r#"<img src=x onerror="alert(1)">"#;
     let project = Project::with(&format!("goals:\n  - id: g\n    objective: '{markup}'\n"));

@@ -11,18 +11,15 @@ use axum::response::{IntoResponse, Response};
 use loopx_control::{Host, Location, os};
 use loopx_kernel::actor::Actor;
 use loopx_kernel::{Error, Result};
-use tokio::sync::{Semaphore, oneshot};
 
 use super::guard::{Guard, HEADERS};
 use super::routes;
 
-const WORKERS: u32 = 8;
+const WORKERS: usize = 8;
 /// As much as the main thread has, on which commands call packs.
 const WORKER_STACK: usize = 8 << 20;
 /// How long Ctrl-C waits for requests that are under way.
 const GRACE: Duration = Duration::from_secs(5);
-
-static FREE_WORKERS: Semaphore = Semaphore::const_new(WORKERS as usize);
 
 /// All that the server keeps between requests.
 pub struct Site {
@@ -35,8 +32,10 @@ pub struct Site {
 
 /// Serves until Ctrl-C or SIGTERM. `announce` is called once either would end it cleanly.
 pub fn run(site: Site, listener: TcpListener, announce: impl FnOnce() -> Result<()>) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::internal)?;
-    runtime.block_on(async {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.enable_all().max_blocking_threads(WORKERS).thread_stack_size(WORKER_STACK);
+    let runtime = builder.build().map_err(Error::internal)?;
+    let served = runtime.block_on(async {
         listener.set_nonblocking(true).map_err(Error::internal)?;
         let listener = tokio::net::TcpListener::from_std(listener).map_err(Error::internal)?;
         os::catch_interrupts();
@@ -48,13 +47,13 @@ pub fn run(site: Site, listener: TcpListener, announce: impl FnOnce() -> Result<
         announce()?;
         tokio::select! {
             served = axum::serve(listener, Router::new().fallback(handle).with_state(Arc::new(site))) => {
-                served.map_err(Error::internal)?;
+                served.map_err(Error::internal)
             }
-            () = interrupted => {}
+            () = interrupted => Ok(()),
         }
-        drop(tokio::time::timeout(GRACE, FREE_WORKERS.acquire_many(WORKERS)).await);
-        Ok(())
-    })
+    });
+    runtime.shutdown_timeout(GRACE);
+    served
 }
 
 async fn handle(State(site): State<Arc<Site>>, request: Request) -> Response {
@@ -77,15 +76,8 @@ async fn respond(site: Arc<Site>, request: Request) -> Response {
         }),
         _ => return (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET, HEAD, POST")]).into_response(),
     };
-    let (worker, (sender, receiver)) = (FREE_WORKERS.acquire().await, oneshot::channel());
-    // Not one of tokio's threads, on which a pack's synchronous WASI calls would find this runtime.
-    let thread = std::thread::Builder::new().stack_size(WORKER_STACK).spawn(move || {
-        drop(sender.send(routes::answer(&site, &uri, form)));
-        drop(worker);
-    });
-    // If the thread did not start, or panicked, the sender is gone.
-    drop(thread);
+    let answer = tokio::task::spawn_blocking(move || routes::answer(&site, &uri, form));
     let fault =
         (StatusCode::INTERNAL_SERVER_ERROR, "loopx could not answer. Reload; if it recurs, please report it.\n");
-    receiver.await.unwrap_or_else(|_| fault.into_response())
+    answer.await.unwrap_or_else(|_| fault.into_response())
 }

@@ -35,7 +35,7 @@ pub fn body(visit: &Visit<'_>, goal: &Goal, board: &Board, needs: &[Need<'_>]) -
             (facts([
                 ("Happened", plain(&status.happened)),
                 ("Blocked", plain(&status.blocked)),
-                ("Next", plain(words(&status.next))),
+                ("Next", plain(next(&status, board, needs.len()))),
             ]))
             (quota(&status.quota))
         }
@@ -63,6 +63,24 @@ pub fn body(visit: &Visit<'_>, goal: &Goal, board: &Board, needs: &[Need<'_>]) -
             }
         }
     })
+}
+
+/// The status speaks to a shell. Here the decisions have buttons, and a todo is known by its text.
+fn next(status: &Status, board: &Board, decisions: usize) -> Markup {
+    let (runnable, idle) = (&status.board.runnable, board.turns.is_empty());
+    // One with a note is claimed.
+    let first = runnable.iter().find(|card| card.note.is_none());
+    html! {
+        @match first {
+            Some(first) if idle && status.quota.remaining_slots != Some(0) => {
+                (first.todo_id) " is first in line: " (first.text)
+            },
+            None if idle && runnable.is_empty() && decisions > 0 => {
+                "Nothing can run now. Waiting for the owner: " (count(decisions, "decision")) "."
+            },
+            _ => (words(&status.next)),
+        }
+    }
 }
 
 fn quota(quota: &QuotaUse) -> Markup {
