@@ -14,7 +14,7 @@ pub enum IntentState {
     Dispatching,
     Done,
     Failed,
-    /// The provider cannot say whether it happened. Only `job resolve` moves it on.
+    /// The provider cannot say whether it happened. It is not sent again without `job resolve`.
     Unknown,
     Cancelled,
 }

@@ -120,7 +120,7 @@ fn describe_in_full(provider: &Provider, call: &Call) -> Answer<Value> {
 
 /// `None` is the reply `absent`.
 fn ask<T: DeserializeOwned>(provider: &Provider, step: &str, mut request: Value) -> Answer<Option<T>> {
-    request["schema"] = json!(PROTOCOL);
+    request["schema_version"] = json!(PROTOCOL);
     request["request"] = json!(step);
     let secret = provider.secret()?;
     let env: Vec<_> = secret.iter().map(|secret| (CREDENTIAL_VARIABLE, secret.as_str())).collect();

@@ -11,6 +11,8 @@ mod provider;
 mod record;
 mod settings;
 mod template;
+#[cfg(test)]
+mod test_tls;
 mod web;
 
 pub use provider::{Lookup, Outcome, Provider, Reading, Site};

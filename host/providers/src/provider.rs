@@ -136,6 +136,11 @@ impl Provider<'_> {
         }
     }
 
+    /// Whether a write that a look-up finds absent may yet happen, because its request can still be on its way.
+    pub fn may_arrive_late(&self) -> bool {
+        matches!(self.entry.kind, ProviderKind::Ray | ProviderKind::Webhook)
+    }
+
     fn read_once(&self, call: &Call) -> Answer<Reading> {
         if call.operation.is_write() {
             return Err(not_offered(call));

@@ -52,7 +52,7 @@ impl Provider<'_> {
             Some(Credential::Env(name)) => (std::env::var(name).ok(), format!("environment variable {name}")),
             Some(Credential::File(path)) => (self.read_secret(path), "the file that `credential` names".into()),
         };
-        match secret.as_deref().map(str::trim) {
+        match secret.as_deref().map(|secret| secret.trim_start_matches('\u{feff}').trim()) {
             None | Some("") => Err(Fault::refused(format!("the credential is missing from {place}"))),
             Some(secret) if secret.contains(char::is_control) => {
                 Err(Fault::refused(format!("the credential in {place} is not one line of text")))
@@ -70,8 +70,14 @@ impl Provider<'_> {
         fs::read_to_string(path).ok()
     }
 
+    /// The part of the credential that must not be seen: a server may repeat a token without its scheme.
+    fn bare_secret(&self) -> Option<String> {
+        let secret = self.secret().ok()??;
+        Some(without_scheme(&secret).unwrap_or(&secret).into())
+    }
+
     pub(crate) fn reveals_secret(&self, bytes: &[u8]) -> bool {
-        self.secret().ok().flatten().is_some_and(|secret| String::from_utf8_lossy(bytes).contains(&secret))
+        self.bare_secret().is_some_and(|secret| String::from_utf8_lossy(bytes).contains(&secret))
     }
 
     /// Whether a word from the other side may be stored and shown.
@@ -81,10 +87,7 @@ impl Provider<'_> {
 
     /// Keeps the other side's own words, without the secret, for the operator alone.
     pub(crate) fn note(&self, about: &str, raw: &str) {
-        let raw = match self.secret() {
-            Ok(Some(secret)) => raw.replace(&secret, "[credential]"),
-            _ => raw.into(),
-        };
+        let raw = self.bare_secret().map_or_else(|| raw.into(), |secret| raw.replace(&secret, "[credential]"));
         let raw: String = raw.trim().chars().take(MAX_NOTE_CHARS).collect();
         let folder = self.site.local.join("providers");
         let path = folder.join(format!("{}.log", self.name));
@@ -97,10 +100,10 @@ impl Provider<'_> {
             .and_then(|mut log| log.write_all(format!("{about}: {}\n", printable(&raw)).as_bytes()));
     }
 
-    /// The entry's `path`, or else `default`. A relative one may not lead out of the project.
-    pub(crate) fn folder(&self, default: &str) -> Answer<PathBuf> {
+    /// The entry's `path`, which only a job provider may leave out. A relative one may not lead out of the project.
+    pub(crate) fn folder(&self) -> Answer<PathBuf> {
         match self.entry.path.as_deref().map(Path::new) {
-            None => Ok(self.site.local.join(default)),
+            None => Ok(self.site.local.join("jobs")),
             Some(path) if path.is_absolute() => Ok(path.into()),
             Some(path) => inside(&self.site.root, path),
         }
@@ -133,6 +136,11 @@ impl Provider<'_> {
             end => Err(Fault::unsure(format!("program `{name}` {end}"))),
         }
     }
+}
+
+/// What follows `Basic` or `Bearer`, if the secret starts with one of them.
+pub(crate) fn without_scheme(secret: &str) -> Option<&str> {
+    ["Basic ", "Bearer "].iter().find_map(|scheme| secret.strip_prefix(scheme)).map(str::trim_start)
 }
 
 fn short_name(program: &str) -> String {

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use loopx_kernel::{Code, Error, Result};
+use rustls::crypto::CryptoProvider;
 use serde_json::Value;
 use ureq::http::{Request, Response, Uri, request};
-use ureq::tls::TlsConfig;
+use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, Proxy, Timeout};
 
 use crate::Provider;
 use crate::fault::{Answer, Fault};
+use crate::settings::without_scheme;
 
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(300);
 const DOWNLOAD_REDIRECTS: u32 = 5;
@@ -69,7 +71,7 @@ fn exchange(
 ) -> Answer<Reply> {
     let uri = parse(url)?;
     if let Some(secret) = provider.secret()? {
-        let has_scheme = secret.starts_with("Basic ") || secret.starts_with("Bearer ");
+        let has_scheme = without_scheme(&secret).is_some();
         request = request.header("Authorization", if has_scheme { secret } else { format!("Bearer {secret}") });
     }
     let request = request.body(body).map_err(|_| Fault::refused("the request cannot be written as HTTP"))?;
@@ -77,7 +79,7 @@ fn exchange(
         provider.note(uri.path(), &cause.to_string());
         classify(&cause, provider.too_slow())
     };
-    let response = agent(&uri, provider.timeout(), 0).run(request).map_err(failed)?;
+    let response = agent(&uri, provider.timeout(), 0, RootCerts::WebPki).run(request).map_err(failed)?;
     let status = response.status().as_u16();
     let body = read_body(response, provider.max_bytes()).map_err(|cause| match cause {
         ureq::Error::BodyExceedsLimit(_) => Fault::refused(provider.too_large("the reply")),
@@ -112,9 +114,8 @@ pub fn download(url: &str, max_bytes: u64) -> Result<Vec<u8>> {
         )
     };
     let uri = parse(url).map_err(failed)?;
-    let fetched = agent(&uri, DOWNLOAD_TIMEOUT, DOWNLOAD_REDIRECTS).get(uri).call().and_then(|response| match response
-        .status()
-    {
+    let response = agent(&uri, DOWNLOAD_TIMEOUT, DOWNLOAD_REDIRECTS, RootCerts::WebPki).get(uri).call();
+    let fetched = response.and_then(|response| match response.status() {
         status if status.is_success() => read_body(response, max_bytes),
         status => Err(ureq::Error::StatusCode(status.as_u16())),
     });
@@ -147,11 +148,9 @@ fn proxy_for(uri: &Uri) -> Option<Proxy> {
 }
 
 /// A new agent for each request: on a kept connection, a failure would not tell whether anything was sent.
-fn agent(uri: &Uri, timeout: Duration, redirects: u32) -> Agent {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds without CMake")]
-    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+fn agent(uri: &Uri, timeout: Duration, redirects: u32, roots: RootCerts) -> Agent {
     Agent::config_builder()
-        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build())
+        .tls_config(TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(crypto()).build())
         .proxy(proxy_for(uri))
         .http_status_as_error(false)
         .max_redirects(redirects)
@@ -161,6 +160,11 @@ fn agent(uri: &Uri, timeout: Duration, redirects: u32) -> Agent {
         .user_agent(concat!("loopx/", env!("CARGO_PKG_VERSION")))
         .build()
         .new_agent()
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds without CMake")]
+pub(crate) fn crypto() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 fn read_body(response: Response<Body>, max_bytes: u64) -> Result<Vec<u8>, ureq::Error> {
@@ -197,4 +201,36 @@ fn classify(cause: &ureq::Error, too_slow: String) -> Fault {
 /// The standard library marks a failed name lookup by its text alone.
 fn never_connected(cause: &io::Error) -> bool {
     cause.kind() == io::ErrorKind::ConnectionRefused || cause.to_string().starts_with("failed to lookup address")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+
+    use ureq::tls::Certificate;
+
+    use super::*;
+    use crate::test_tls::{CERTIFICATE, secure, serve_once};
+
+    fn https_server() -> String {
+        let (port, _) = serve_once(|stream| {
+            let mut stream = secure(stream);
+            if BufReader::new(&mut stream).lines().map_while(io::Result::ok).any(|line| line.is_empty()) {
+                stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nfine").unwrap();
+                stream.flush().unwrap();
+            }
+        });
+        format!("https://127.0.0.1:{port}/")
+    }
+
+    #[test]
+    fn https_works_with_a_trusted_root_and_with_no_other() {
+        let uri = parse(&https_server()).unwrap();
+        let roots = RootCerts::new_with_certs(&[Certificate::from_pem(CERTIFICATE).unwrap()]);
+        let response = agent(&uri, DOWNLOAD_TIMEOUT, 0, roots).get(uri).call().unwrap();
+        assert_eq!(read_body(response, 4).unwrap(), b"fine");
+
+        let refusal = download(&https_server(), 4).unwrap_err();
+        assert_eq!(refusal.message, "cannot download the file: the server's certificate is not trusted");
+    }
 }

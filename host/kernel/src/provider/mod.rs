@@ -5,6 +5,7 @@ mod params;
 
 use std::fmt;
 
+pub(crate) use entry::check_capabilities;
 pub use entry::{Credential, DEFAULT_TARGET, OperationEntry, ProviderEntry, ProviderKind};
 pub use params::{Bounds, Param, ParamKind, check_params, placeholder};
 use schemars::JsonSchema;
@@ -93,6 +94,11 @@ pub enum JobState {
 impl JobState {
     pub fn is_active(self) -> bool {
         matches!(self, Self::Queued | Self::Running)
+    }
+
+    /// A job whose state is unknown is not active, but may not have ended either.
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Stopped)
     }
 }
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{Autonomy, CommandEntry, Goal, PackEntry, Registry};
 use crate::names::{check_id, is_snake_case, suggestion};
 use crate::pack::manifest::Manifest;
+use crate::provider::{Credential, check_capabilities};
 use crate::safety::clip;
 use crate::schema::{self, Violation};
 use crate::scope::Scope;
@@ -83,6 +84,7 @@ impl Registry {
             let hint = "Move the entry under one goal's `domain_packs`, or use `advisory`.";
             return Err(Violation::new(pointer + "/autonomy", "`autonomy: delivery` is only allowed on a goal", hint));
         }
+        check_capabilities(&format!("{pointer}/capability_requirements"), &entry.capability_requirements)?;
         match entry.providers.iter().enumerate().find(|(_, name)| !self.providers.contains_key(*name)) {
             Some((index, name)) => {
                 Err(unknown(format!("{pointer}/providers/{index}"), "provider", name, self.providers.keys()))
@@ -115,7 +117,14 @@ impl CommandEntry {
         if self.command.first().is_none_or(String::is_empty) {
             return Err(Violation::new("/command", "`command` names no program", "Write a list such as [make, test]."));
         }
-        Ok(())
+        for (key, limit) in [("timeout_seconds", self.timeout_seconds), ("max_output_mib", self.max_output_mib)] {
+            if limit == Some(0) {
+                let hint = "Use 1 or more; 0 does not lift the limit.";
+                return Err(Violation::new(format!("/{key}"), format!("`{key}` is out of range"), hint));
+            }
+        }
+        check_capabilities("/capabilities", &self.capabilities)?;
+        self.credential.as_ref().map_or(Ok(()), Credential::check)
     }
 }
 

@@ -99,13 +99,13 @@ pub struct CommandEntry {
     /// 3,600 unless given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<u64>,
-    /// 16 unless given.
+    /// For stdout and stderr together; 16 unless given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_output_mib: Option<u64>,
     /// Named capabilities that it offers to todos that require them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub capabilities: Vec<String>,
-    /// A secret that it needs in order to be ready.
+    /// A secret that must exist for it to be ready. The program reads it for itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub credential: Option<Credential>,
 }

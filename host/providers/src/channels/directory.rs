@@ -32,7 +32,7 @@ struct Delivery<'a> {
 
 impl Kind for Directory {
     fn probe(&self, provider: &Provider) -> Vec<String> {
-        lacking(provider.folder("outbox").and_then(|folder| check_writable(&folder)))
+        lacking(provider.folder().and_then(|folder| check_writable(&folder)))
     }
 
     fn preflight(&self, provider: &Provider, call: &Call) -> Answer<()> {
@@ -68,7 +68,7 @@ impl Kind for Directory {
 impl<'a> Delivery<'a> {
     fn of(provider: &Provider<'a>, call: &'a Call) -> Answer<Self> {
         let parcel = Parcel::of(provider, call)?;
-        let folder = inside(&provider.folder("outbox")?, Path::new(parcel.target.unwrap_or_default()))?;
+        let folder = inside(&provider.folder()?, Path::new(parcel.target.unwrap_or_default()))?;
         Ok(Self {
             name: format!("{}-{}", call.effect_ref, parcel.name),
             staging: folder.join(format!(".{}.part", call.effect_ref)),

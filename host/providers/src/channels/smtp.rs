@@ -9,7 +9,7 @@ use lettre::message::header::{ContentTransferEncoding, ContentType};
 use lettre::message::{Attachment, Body, MultiPart, SinglePart};
 use lettre::transport::smtp::Error as SmtpError;
 use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
-use lettre::transport::smtp::client::{SmtpConnection, TlsParameters};
+use lettre::transport::smtp::client::{SmtpConnection, TlsParameters, TlsParametersBuilder};
 use lettre::transport::smtp::commands::{Data, Mail, Rcpt};
 use lettre::transport::smtp::extension::ClientId;
 use lettre::{Address, Message};
@@ -108,8 +108,8 @@ impl Server {
         })
     }
 
-    fn connect(self) -> Result<SmtpConnection, SmtpError> {
-        let (hello, tls) = (ClientId::default(), TlsParameters::new(self.host.clone())?);
+    fn connect(self, tls: TlsParametersBuilder) -> Result<SmtpConnection, SmtpError> {
+        let (hello, tls) = (ClientId::default(), tls.build()?);
         let wrapper = (self.security == Security::Tls).then_some(&tls);
         let mut connection =
             SmtpConnection::connect((self.host, self.port), Some(self.timeout), &hello, wrapper, None)?;
@@ -131,7 +131,8 @@ fn converse(provider: &Provider, letter: Option<Letter>) -> Answer<()> {
     let last_word = Arc::new(AtomicBool::new(true));
     let (report, reported) = mpsc::channel();
     let may_send = Arc::clone(&last_word);
-    let talk = move || match server.connect() {
+    let tls = TlsParameters::builder(server.host.clone());
+    let talk = move || match server.connect(tls) {
         Ok(mut connection) => {
             let _ = report.send(letter.map_or(Ok(()), |letter| send(&mut connection, letter, &may_send)));
             connection.abort();
@@ -168,4 +169,63 @@ fn send(connection: &mut SmtpConnection, letter: Letter, may_send: &AtomicBool) 
         connection.message(&letter.text)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Read, Write};
+    use std::net::TcpStream;
+
+    use lettre::transport::smtp::client::Certificate;
+
+    use super::*;
+    use crate::test_tls::{CERTIFICATE, secure, serve_once};
+
+    /// Answers until the client asks for TLS, has logged in, or has left. Returns the commands that it heard.
+    fn talk(stream: impl Read + Write, greets: bool, offer: &str) -> Vec<String> {
+        let (mut stream, mut heard) = (BufReader::new(stream), Vec::new());
+        let mut answer = if greets { "220 hello\r\n".to_owned() } else { String::new() };
+        while stream.get_mut().write_all(answer.as_bytes()).and_then(|()| stream.get_mut().flush()).is_ok() {
+            let mut line = String::new();
+            if heard.last().is_some_and(|last| last != "EHLO") || stream.read_line(&mut line).unwrap_or(0) == 0 {
+                break;
+            }
+            let command = line.split_whitespace().next().unwrap();
+            answer = match command {
+                "EHLO" => format!("250-hello\r\n250 {offer}\r\n"),
+                "STARTTLS" => "220 go on\r\n".into(),
+                _ => "235 ok\r\n".into(),
+            };
+            heard.push(command.to_owned());
+        }
+        heard
+    }
+
+    /// Whether the login succeeded, and what the server heard.
+    fn log_in(security: Security, trusted: bool, serve: fn(TcpStream) -> Vec<String>) -> (bool, String) {
+        let (port, heard) = serve_once(serve);
+        let (host, login) = ("127.0.0.1".to_owned(), Some(Credentials::new("ann".into(), "word".into())));
+        let mut tls = TlsParameters::builder(host.clone());
+        if trusted {
+            tls = tls.add_root_certificate(Certificate::from_pem(CERTIFICATE).unwrap());
+        }
+        let logged_in = Server { host, port, security, login, timeout: Duration::from_secs(120) }.connect(tls).is_ok();
+        (logged_in, heard.join().unwrap().join(" "))
+    }
+
+    #[test]
+    fn the_password_goes_only_inside_tls_to_a_trusted_server() {
+        let wrapped = |stream| talk(secure(stream), true, "AUTH PLAIN");
+        assert_eq!(log_in(Security::Tls, true, wrapped), (true, "EHLO AUTH".into()));
+        assert_eq!(log_in(Security::Tls, false, wrapped), (false, String::new()));
+
+        let upgraded = |stream: TcpStream| {
+            let plain = talk(&stream, true, "STARTTLS");
+            [plain, talk(secure(stream), false, "AUTH PLAIN")].concat()
+        };
+        assert_eq!(log_in(Security::StartTls, true, upgraded), (true, "EHLO STARTTLS EHLO AUTH".into()));
+        assert_eq!(log_in(Security::StartTls, false, upgraded), (false, "EHLO STARTTLS".into()));
+        let without_tls = |stream| talk(stream, true, "AUTH PLAIN");
+        assert_eq!(log_in(Security::StartTls, true, without_tls), (false, "EHLO".into()));
+    }
 }

@@ -43,7 +43,7 @@ pub(crate) struct Jobs<S>(pub S);
 
 impl<S: Scheduler> Kind for Jobs<S> {
     fn probe(&self, provider: &Provider) -> Vec<String> {
-        let folder = Run::workspaces(provider).and_then(|folder| check_writable(&folder));
+        let folder = provider.folder().and_then(|folder| check_writable(&folder));
         [self.0.probe(provider), lacking(folder)].concat()
     }
 
@@ -52,13 +52,13 @@ impl<S: Scheduler> Kind for Jobs<S> {
             return Run::subject(provider, call).map(drop);
         }
         let run = Run::new(provider, &call.effect_ref)?;
-        check_writable(&Run::workspaces(provider)?)?;
+        check_writable(&provider.folder()?)?;
         self.0.preflight(&run, &run.argv(call)?)
     }
 
     fn read(&self, provider: &Provider, call: &Call) -> Answer<Reading> {
         let run = Run::subject(provider, call)?;
-        let workspaces = Run::workspaces(provider)?;
+        let workspaces = provider.folder()?;
         // Opened from the folder above, so that a workspace that became a link is refused too.
         let place = |path: &str| format!("{}/{path}", run.id);
         if call.operation == Operation::Fetch {

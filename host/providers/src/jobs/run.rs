@@ -28,12 +28,8 @@ impl<'a> Run<'a> {
     pub const STOP: &'static str = "stop";
     const EXIT: &'static str = "exit";
 
-    pub fn workspaces(provider: &Provider) -> Answer<PathBuf> {
-        provider.folder("jobs")
-    }
-
     pub fn new(provider: &'a Provider, id: &'a str) -> Answer<Self> {
-        Ok(Self { provider, id, workspace: Self::workspaces(provider)?.join(id), record: Record::of(provider, id) })
+        Ok(Self { provider, id, workspace: provider.folder()?.join(id), record: Record::of(provider, id) })
     }
 
     /// The job that a poll, fetch, stop or restart is about.

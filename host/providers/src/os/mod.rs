@@ -83,10 +83,10 @@ pub fn shell(script: &str) -> Vec<String> {
     vec!["sh".into(), "-c".into(), script.into()]
 }
 
-/// Opens a regular file below `folder`. It follows no link on the way, and never waits on a pipe.
+/// Opens a regular file below `folder`. It follows no link below that, and never waits on a pipe.
 pub(crate) fn open_beneath(folder: &Path, relative: &Path) -> io::Result<File> {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let mut opened = rustix::fs::open(folder, flags | OFlags::DIRECTORY, Mode::empty())?;
+    let mut opened = rustix::fs::open(folder, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
     for part in relative.components() {
         match part {
             Component::Normal(name) => {

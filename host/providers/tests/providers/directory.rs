@@ -50,6 +50,18 @@ fn a_host_killed_at_any_instant_leaves_each_file_once_and_whole() {
 }
 
 #[test]
+fn waits_for_an_earlier_attempt_no_longer_than_its_timeout() {
+    let project = Project::new(json!({"kind": "directory", "path": "out", "timeout_seconds": 1}));
+    let call = project.delivery("a.md", b"a", "default");
+    let record = project.site.local.join("effects").join(&call.effect_ref);
+    fs::create_dir_all(&record).unwrap();
+    let lock = fs::File::create(record.join("lock")).unwrap();
+    lock.lock().unwrap();
+    says(project.write(&call), &["Unknown", "still under way"]);
+    assert!(!project.path("out").exists());
+}
+
+#[test]
 fn never_overwrites() {
     let project = project();
     let call = project.delivery("a.md", b"ours", "team");

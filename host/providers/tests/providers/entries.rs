@@ -14,6 +14,10 @@ fn launching(command: Value) -> Value {
     json!({"kind": "process", "operations": {"launch": {"command": command, "params": {"seed": {"type": "text"}}}}})
 }
 
+fn job_provider(kind: &str, key: &str, value: Value) -> Value {
+    json!({"kind": kind, key: value, "operations": {"sync": {"command": ["true"]}}})
+}
+
 fn taking(param: Value) -> Value {
     json!({"kind": "process", "operations": {"launch": {"command": ["train"], "params": {"p": param}}}})
 }
@@ -32,12 +36,14 @@ fn mailing(key: &str, value: Value) -> Value {
 #[test]
 fn good_entries_pass() {
     for entry in [
-        json!({"kind": "process"}),
         json!({"kind": "directory", "path": "/srv/outbox"}),
-        json!({"kind": "slurm", "path": ".loopx/local/runs", "sbatch_options": ["--time=5", "--wait-all-nodes=1"]}),
-        json!({"kind": "ray", "url": "http://[::1]:8265/"}),
+        job_provider("process", "path", json!(".loopx/local/runs")),
+        job_provider("slurm", "sbatch_options", json!(["--time=5", "--wait-all-nodes=1"])),
+        job_provider("ray", "url", json!("http://[::1]:8265/")),
         launching(json!(["sh", "-ec", "seed=$1; echo ${seed} {other}", "job", "{seed}", "{workspace}"])),
         launching(json!(["bash", "train.sh", "-c", "{seed}"])),
+        launching(json!(["bash", "-o", "pipefail", "-c", "train $1", "bash", "{seed}"])),
+        launching(json!(["train", "--shell", "bash", "--seed", "{seed}"])),
         polling("https://example.com/runs/{run}?page_token={run}&key=score"),
         mailing("username", Value::Null),
     ] {
@@ -46,31 +52,52 @@ fn good_entries_pass() {
 }
 
 #[test]
+fn a_provider_has_the_capabilities_of_what_it_offers() {
+    let exec = |operation: &str| json!({"kind": "exec", "command": ["x"], "operations": {operation: {}}});
+    for (entry, capability) in [
+        (exec("deliver"), "channel_delivery"),
+        (exec("launch"), "external_evidence_poll"),
+        (exec("fetch"), "external_evidence_poll"),
+        (mailing("capabilities", json!(["channel_delivery"])), "channel_delivery"),
+    ] {
+        assert_eq!(serde_json::from_value::<ProviderEntry>(entry).unwrap().all_capabilities(), [capability]);
+    }
+}
+
+#[test]
 fn bad_entries_name_the_place_and_the_fix() {
     let (command, url) = ("/operations/launch/command", "/operations/poll/url");
     for (entry, pointer, words) in [
         (json!({"kind": "directory"}), "", "needs `path`"),
-        (json!({"kind": "process", "url": "http://a"}), "/url", "takes no `url`"),
-        (json!({"kind": "process", "timeout_seconds": 0}), "/timeout_seconds", "1 to 3600"),
-        (json!({"kind": "process", "capabilities": ["a b"]}), "/capabilities/0", "well-formed"),
-        (json!({"kind": "process", "credential": {"env": "hunter2!"}}), "/credential", "where the secret is"),
-        (json!({"kind": "process", "artifacts": {"a": "x/../../y"}}), "/artifacts/a", "workspace"),
-        (json!({"kind": "process", "artifacts": {"a": "/etc/y"}}), "/artifacts/a", "workspace"),
+        (job_provider("process", "url", json!("http://a")), "/url", "takes no `url`"),
+        (job_provider("process", "timeout_seconds", json!(0)), "/timeout_seconds", "1 to 3600"),
+        (job_provider("process", "capabilities", json!(["a b"])), "/capabilities/0", "well-formed"),
+        (job_provider("process", "credential", json!({"env": "hunter2!"})), "/credential", "where the secret is"),
+        (job_provider("process", "artifacts", json!({"a": "x/../../y"})), "/artifacts/a", "workspace"),
+        (job_provider("process", "artifacts", json!({"a": "/etc/y"})), "/artifacts/a", "workspace"),
         (json!({"kind": "process", "operations": {"stop": {}}}), "/operations/stop", "come with"),
+        (json!({"kind": "slurm"}), "", "needs `operations`"),
+        (json!({"kind": "exec", "command": ["x"], "operations": {"restart": {}}}), "/operations/restart", "come with"),
+        (json!({"kind": "exec", "command": ["x"], "artifacts": {"a": "b"}}), "/artifacts", "`launch`"),
         (json!({"kind": "directory", "path": "../out"}), "/path", "leaves the project"),
         (json!({"kind": "directory", "path": "./.git/hooks"}), "/path", "git or loopx"),
         (json!({"kind": "directory", "path": "out", "targets": {"a": ".."}}), "/targets/a", "subfolder"),
         (json!({"kind": "exec", "command": ["x"], "targets": {"a": "b"}}), "/targets", "deliver"),
         (json!({"kind": "webhook", "url": "https://ann:hunter2@a/"}), "/url", "holds a credential"),
         (json!({"kind": "webhook", "url": "https://a/", "readback": "https://a/x"}), "/readback", "{effect_ref}"),
-        (json!({"kind": "slurm", "sbatch_options": ["--arr=1-9"]}), "/sbatch_options/0", "could not track"),
-        (json!({"kind": "slurm", "sbatch_options": ["-a1-9"]}), "/sbatch_options/0", "long form"),
+        (job_provider("slurm", "sbatch_options", json!(["--arr=1-9"])), "/sbatch_options/0", "could not track"),
+        (job_provider("slurm", "sbatch_options", json!(["-a1-9"])), "/sbatch_options/0", "long form"),
         (launching(json!([])), "/operations/launch", "needs `command`"),
         (launching(json!(["train", "{sede}"])), &format!("{command}/1"), "Did you mean `seed`"),
         (launching(json!(["train", "--seed={seed}"])), &format!("{command}/1"), "only part"),
         (launching(json!(["train", "{workspace}/out"])), &format!("{command}/1"), "only part"),
         (launching(json!(["{seed}"])), &format!("{command}/0"), "choose what runs"),
         (launching(json!(["env", "/bin/sh", "-c", "--", "{seed}"])), &format!("{command}/4"), "choose what runs"),
+        (launching(json!(["bash", "-euo", "pipefail", "-c", "{seed}"])), &format!("{command}/4"), "choose what runs"),
+        (launching(json!(["sh", "-e", "{seed}"])), &format!("{command}/2"), "choose what runs"),
+        (launching(json!(["train"])), "/operations/launch/params/seed", "has no effect"),
+        (polling("https://a/runs"), "/operations/poll/params/run", "has no effect"),
+        (taking(json!({"type": "token", "values": [1.5]})), "/operations/launch/params/p/values/0", "in quotes"),
         (taking(json!({"type": "token", "min": 1})), "/operations/launch/params/p", "only a number"),
         (taking(json!({"type": "number", "min": 2, "max": 1})), "/operations/launch/params/p", "not a range"),
         (taking(json!({"type": "integer", "values": [1, "x"]})), "/operations/launch/params/p/values/1", "an integer"),

@@ -48,6 +48,7 @@ fn a_delivery_names_its_content_and_target() {
     let project = scripted(r#"cat >request; echo '{"result": "ok", "external_id": "m-1"}'"#, 120);
     assert_eq!(project.done(&project.delivery("a.md", b"text", "team")), "m-1");
     let request: Value = serde_json::from_slice(&fs::read(project.path("request")).unwrap()).unwrap();
+    assert_eq!(request["schema_version"], "loopx_exec_provider_v0");
     assert_eq!((&request["target"], &request["content"]["name"]), (&json!("room 4"), &json!("a.md")));
     assert_eq!(fs::read(request["content"]["path"].as_str().unwrap()).unwrap(), b"text");
 }

@@ -113,6 +113,18 @@ fn a_fetch_reads_only_a_plain_file_of_the_workspace() {
 }
 
 #[test]
+fn the_workspaces_may_lie_behind_a_link_as_scratch_folders_do() {
+    let (mut project, call) = running(json!(["sh", "-c", r#"cd "$LOOPX_WORKSPACE"; mkdir deep; echo 1 >deep/out"#]));
+    let disk = tempfile::tempdir().unwrap();
+    symlink(disk.path(), project.path("scratch")).unwrap();
+    project.entry.path = Some(project.path("scratch").to_str().unwrap().into());
+    let job = project.start(&call);
+    assert_eq!(ended(&project, &job).artifacts, ["out"]);
+    assert_eq!(project.fetch(&job, "out"), Ok(Reading::Bytes(b"1\n".into())));
+    assert!(disk.path().join(&job.job_id).is_dir());
+}
+
+#[test]
 fn a_bad_call_starts_nothing() {
     let project = project();
     for text in ["two\nlines", "--flag"] {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use loopx_kernel::digest;
 use serde_json::json;
 
-use crate::support::{CLOSED_PORT, Project, listen, says};
+use crate::support::{Project, closed_port, listen, says};
 
 /// A mail server that answers the line starting with `at` with `instead`. Returns all that it hears.
 fn serve(at: &'static str, instead: &'static str) -> (u16, Arc<Mutex<String>>) {
@@ -89,7 +89,7 @@ fn only_a_mail_whose_text_left_is_in_doubt() {
         says(project.write(&project.delivery("a.md", b"a", "team")), &expected);
         assert_eq!(heard.lock().unwrap().matches("Message-ID").count(), mails, "{at} {instead}");
     }
-    says(project(CLOSED_PORT, 120).provider().missing(), &["cannot be reached"]);
+    says(project(closed_port(), 120).provider().missing(), &["cannot be reached"]);
 }
 
 #[test]

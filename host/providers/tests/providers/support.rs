@@ -18,8 +18,6 @@ use tempfile::TempDir;
 
 pub const SECRET: &str = "open-sesame-4711";
 pub const SHELL_TEXT: &str = r#"a'b"c $(touch owned) `touch owned`; touch owned & \ %j * {seed} é"#;
-/// Nothing listens on this port, and no test can be given it.
-pub const CLOSED_PORT: u16 = 1;
 const HOST_ROOT: &str = "LOOPX_TEST_HOST_ROOT";
 
 pub struct Project {
@@ -191,6 +189,14 @@ pub fn crash_during_writes(project: &Project, rounds: u32, step: Duration, call:
         call
     };
     (0..rounds).map(crash).collect()
+}
+
+/// A port that refuses connections. One that was accepted before stays open, so nobody else is given the port.
+pub fn closed_port() -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    std::mem::forget((TcpStream::connect(address).unwrap(), listener.accept().unwrap()));
+    address.port()
 }
 
 /// Serves each connection to a new port of 127.0.0.1 on its own thread.

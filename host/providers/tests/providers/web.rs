@@ -3,13 +3,13 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::sync::{Arc, Mutex};
 
-use loopx_kernel::provider::Operation;
+use loopx_kernel::provider::{Credential, Operation};
 use loopx_kernel::{Code, Result};
 use loopx_providers::{Lookup, Reading, download};
 use serde_json::json;
 
 use crate::jobs;
-use crate::support::{CLOSED_PORT, Project, SECRET, eventually, is_host, listen, says, start_host};
+use crate::support::{Project, SECRET, closed_port, eventually, is_host, listen, says, start_host};
 
 /// Sends what comes before it, and then nothing until the client hangs up.
 const STALL: &str = "<stall>";
@@ -92,6 +92,32 @@ fn a_poll_encodes_its_parameters_and_retries_a_passing_fault() {
 }
 
 #[test]
+fn a_credential_may_bring_its_own_scheme_and_is_still_kept_from_packs_and_the_log() {
+    let server = Server::answering(&[&reply(200, SECRET), &reply(400, &format!("bad {SECRET}"))]);
+    let project = poller(&server.url, 120);
+    std::fs::write(project.path("secret"), format!("\u{feff}Basic {SECRET}\r\n")).unwrap();
+    says(poll(&project, "r"), &["holds the provider's credential"]);
+    says(&server.requests()[0], &[&format!("authorization: basic {SECRET}")]);
+    says(poll(&project, "r"), &["status 400"]);
+    says(project.log(), &["bad [credential]"]);
+}
+
+#[test]
+fn a_credential_file_may_lie_in_the_home_folder() {
+    if is_host() {
+        let server = Server::answering(&[&reply(200, "fine")]);
+        let mut project = poller(&server.url, 120);
+        project.entry.credential = Some(Credential::File("~/token".into()));
+        poll(&project, "r").unwrap();
+        return says(&server.requests()[0], &["bearer from-home"]);
+    }
+    let (folder, home) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    std::fs::write(home.path().join("token"), "from-home").unwrap();
+    let host = start_host(folder.path(), &[("HOME", home.path().to_str().unwrap())]);
+    says(String::from_utf8(host.wait_with_output().unwrap().stdout), &["1 passed"]);
+}
+
+#[test]
 fn a_failed_poll_says_why_and_retries_only_what_may_pass() {
     for (answer, why, tries) in [
         (reply(500, "RAW"), "status 500", 3),
@@ -114,7 +140,7 @@ fn a_failed_poll_says_why_and_retries_only_what_may_pass() {
 #[test]
 fn a_server_that_is_down_is_not_ready_and_certainly_got_nothing() {
     for scheme in ["http", "https"] {
-        let url = format!("{scheme}://127.0.0.1:{CLOSED_PORT}");
+        let url = format!("{scheme}://127.0.0.1:{}", closed_port());
         says(poll(&poller(&url, 120), "r"), &["cannot be reached"]);
         let project = webhook(&url, 120);
         says(project.provider().missing(), &["cannot be reached"]);

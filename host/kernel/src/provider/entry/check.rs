@@ -34,9 +34,9 @@ const RESERVED_SBATCH_OPTIONS: [&str; 14] = [
 /// The keys that a kind requires, and the further ones that it takes.
 fn keys_of(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
     match kind {
-        Kind::Process => (&[], &["operations", "artifacts", "path", "credential"]),
-        Kind::Ray => (&["url"], &["operations", "artifacts", "path", "credential"]),
-        Kind::Slurm => (&[], &["operations", "artifacts", "path", "sbatch_options"]),
+        Kind::Process => (&["operations"], &["artifacts", "path", "credential"]),
+        Kind::Ray => (&["url", "operations"], &["artifacts", "path", "credential"]),
+        Kind::Slurm => (&["operations"], &["artifacts", "path", "sbatch_options"]),
         Kind::Http => (&["operations"], &["credential"]),
         Kind::Exec => (&["command"], &["operations", "artifacts", "targets", "credential"]),
         Kind::Directory => (&["path"], &["targets"]),
@@ -65,10 +65,6 @@ pub(super) fn check(entry: &ProviderEntry) -> Checked {
         let fits = value.is_none_or(|value| (1..=most).contains(&value));
         require(fits, &format!("/{key}"), format!("`{key}` is out of range"), format!("Use 1 to {most}."))?;
     }
-    for (index, name) in entry.capabilities.iter().enumerate() {
-        named("", name).map_err(|fault| Violation { pointer: format!("/capabilities/{index}"), ..fault })?;
-    }
-    entry.credential.as_ref().map_or(Ok(()), check_credential)?;
     check_places(entry)?;
     check_targets(entry)?;
     if entry.kind == Kind::Smtp {
@@ -80,7 +76,13 @@ pub(super) fn check(entry: &ProviderEntry) -> Checked {
     for (index, option) in entry.sbatch_options.iter().enumerate() {
         check_sbatch_option(&format!("/sbatch_options/{index}"), option)?;
     }
-    entry.operations.iter().try_for_each(|(operation, template)| check_operation(entry.kind, *operation, template))
+    for (operation, template) in &entry.operations {
+        check_operation(entry.kind, *operation, template)?;
+    }
+    let has_workspace = entry.artifacts.is_empty() || entry.runs_jobs();
+    require(has_workspace, "/artifacts", "only a job has artifacts", "Add `launch` or `sync` to `operations`.")?;
+    check_capabilities("/capabilities", &entry.capabilities)?;
+    entry.credential.as_ref().map_or(Ok(()), Credential::check)
 }
 
 fn check_keys(entry: &ProviderEntry) -> Checked {
@@ -99,17 +101,29 @@ fn check_keys(entry: &ProviderEntry) -> Checked {
     })
 }
 
-/// The value is never repeated, as it may be the secret itself, pasted by mistake.
-fn check_credential(credential: &Credential) -> Checked {
-    let fits = match credential {
-        Credential::Env(name) => {
-            name.starts_with(|first: char| !first.is_ascii_digit())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        }
-        Credential::File(path) => is_line(path),
-    };
-    let hint = "Say where the secret is, as in `{env: RAY_AUTH_TOKEN}` or `{file: ~/.ray/auth_token}`.";
-    require(fits, "/credential", "`credential` names no environment variable or file", hint)
+pub(crate) fn check_capabilities(at: &str, names: &[String]) -> Checked {
+    names.iter().enumerate().try_for_each(|(index, name)| {
+        named("", name).map(drop).map_err(|fault| Violation { pointer: format!("{at}/{index}"), ..fault })
+    })
+}
+
+impl Credential {
+    pub(crate) fn check(&self) -> Checked {
+        let fits = match self {
+            Self::Env(name) => {
+                name.starts_with(|first: char| !first.is_ascii_digit())
+                    && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            }
+            Self::File(path) => is_line(path),
+        };
+        if fits { Ok(()) } else { Err(Self::malformed("/credential")) }
+    }
+
+    /// The value is never repeated, as it may be the secret itself, pasted by mistake.
+    pub fn malformed(at: &str) -> Violation {
+        let hint = "Say where the secret is, as in `{env: RAY_AUTH_TOKEN}` or `{file: ~/.ray/auth_token}`.";
+        Violation::new(at, "`credential` must name one environment variable or one file", hint)
+    }
 }
 
 fn check_places(entry: &ProviderEntry) -> Checked {

@@ -15,7 +15,10 @@ pub(super) fn check_operation(kind: Kind, operation: Operation, entry: &Operatio
     let at = format!("/operations/{operation}");
     let is_template = matches!(operation, Operation::Launch | Operation::Sync);
     let (declarable, hint) = match kind {
-        Kind::Exec => (true, ""),
+        Kind::Exec => (
+            !matches!(operation, Operation::Stop | Operation::Restart),
+            "Declare `launch` or `sync`; stop and restart come with them.",
+        ),
         Kind::Http => (!operation.is_write(), "It only reads: declare `poll` or `fetch`."),
         _ => (is_template, "Declare `launch` or `sync`; poll, fetch, stop and restart come with them."),
     };
@@ -29,16 +32,28 @@ pub(super) fn check_operation(kind: Kind, operation: Operation, entry: &Operatio
     if kind == Kind::Http {
         require(entry.command.is_empty(), &at_command, "an `http` provider runs no command", "Use `url`.")?;
         let url =
-            entry.url.as_ref().ok_or_else(|| Violation::new(at, format!("`{operation}` needs `url`"), "Add it."))?;
-        return check_url(&at_url, url, ["https", "http"], &names).map(drop);
+            entry.url.as_ref().ok_or_else(|| Violation::new(&at, format!("`{operation}` needs `url`"), "Add it."))?;
+        check_url(&at_url, url, ["https", "http"], &names)?;
+        return check_used(&at, entry, "url", |name| url.contains(&format!("{{{name}}}")));
     }
     require(entry.url.is_none(), &at_url, "only an `http` provider's operation has a `url`", "Use `command`.")?;
-    if kind != Kind::Exec {
-        let hint = "Give it as a list, such as `[python3, train.py, --out, \"{workspace}\"]`.";
-        require(!entry.command.is_empty(), &at, format!("`{operation}` needs `command`"), hint)?;
-        names.push(OperationEntry::WORKSPACE);
+    if kind == Kind::Exec {
+        // Its program is told every parameter, whether or not a command uses it.
+        return check_command(&at_command, &entry.command, &names);
     }
-    check_command(&at_command, &entry.command, &names)
+    let hint = "Give it as a list, such as `[python3, train.py, --out, \"{workspace}\"]`.";
+    require(!entry.command.is_empty(), &at, format!("`{operation}` needs `command`"), hint)?;
+    names.push(OperationEntry::WORKSPACE);
+    check_command(&at_command, &entry.command, &names)?;
+    check_used(&at, entry, "command", |name| entry.command.iter().any(|argument| placeholder(argument) == Some(name)))
+}
+
+/// Calls that differ only in an unused parameter would do the same, while their receipts say otherwise.
+fn check_used(at: &str, entry: &OperationEntry, template: &str, is_used: impl Fn(&str) -> bool) -> Checked {
+    entry.params.keys().try_for_each(|name| {
+        let hint = format!("Put `{{{name}}}` in `{template}`, or remove the parameter.");
+        require(is_used(name), &format!("{at}/params/{name}"), format!("parameter `{name}` has no effect"), hint)
+    })
 }
 
 fn check_param(at: &str, name: &str, param: &Param) -> Checked {
@@ -56,15 +71,15 @@ fn check_param(at: &str, name: &str, param: &Param) -> Checked {
     let unlisted = Param { kind: param.kind, min: param.min, max: param.max, values: Vec::new() };
     let declared = BTreeMap::from([(name.to_owned(), unlisted)]);
     param.values.iter().enumerate().try_for_each(|(index, value)| {
+        let needs_quotes = matches!(param.kind, ParamKind::Token | ParamKind::Text) && !value.is_string();
+        let hint = if needs_quotes { "Put the value in quotes." } else { "Correct or remove this value." };
         check_params(&declared, &Object::from_iter([(name.to_owned(), value.clone())]))
-            .map_err(|message| Violation::new(format!("{at}/values/{index}"), message, "Correct or remove this value."))
+            .map_err(|message| Violation::new(format!("{at}/values/{index}"), message, hint))
     })
 }
 
 fn check_command(at: &str, command: &[String], names: &[&str]) -> Checked {
-    let mut after_shell = false;
-    // The program, and a shell's script, are code and not data.
-    let mut expects_code = true;
+    let script = script_position(command);
     for (index, argument) in command.iter().enumerate() {
         let at = format!("{at}/{index}");
         let usable = !argument.contains('\0') && (index > 0 || !argument.is_empty());
@@ -72,18 +87,36 @@ fn check_command(at: &str, command: &[String], names: &[&str]) -> Checked {
         if let Some(name) = placeholder(argument) {
             check_known(&at, name, names)?;
             let hint = "Name the program or script here, and pass the parameter to it as an argument.";
-            require(!expects_code, &at, format!("`{argument}` would let a pack choose what runs"), hint)?;
+            let is_code = index == 0 || Some(index) == script;
+            require(!is_code, &at, format!("`{argument}` would let a pack choose what runs"), hint)?;
         } else if let Some(name) = names.iter().find(|name| mentions(argument, name)) {
             let hint = format!("Make it an argument of its own, as in `[--{name}, \"{{{name}}}\"]`.");
             return Err(Violation::new(at, format!("`{{{name}}}` is only part of an argument"), hint));
         }
-        let is_option = argument.starts_with('-');
-        let takes_script = is_option && !argument.starts_with("--") && argument.contains('c');
-        expects_code = after_shell && (takes_script || (expects_code && is_option));
-        after_shell =
-            (after_shell && is_option) || argument.rsplit('/').next().is_some_and(|name| SHELLS.contains(&name));
     }
     Ok(())
+}
+
+/// Where the command's first shell finds its script, as text or as a file's name.
+fn script_position(command: &[String]) -> Option<usize> {
+    let is_shell = |argument: &String| argument.rsplit('/').next().is_some_and(|name| SHELLS.contains(&name));
+    let shell = command.iter().position(is_shell)?;
+    // Further on, `bash` may be an option's value, so only `-c` shows that it is a program.
+    let mut is_program = shell == 0;
+    let mut arguments = command.iter().enumerate().skip(shell + 1);
+    while let Some((index, argument)) = arguments.next() {
+        if !argument.starts_with(['-', '+']) {
+            return is_program.then_some(index);
+        }
+        if !argument.starts_with("--") {
+            is_program |= argument.contains('c');
+            // As in `-euo pipefail`.
+            if argument.contains(['o', 'O']) {
+                arguments.next();
+            }
+        }
+    }
+    None
 }
 
 /// `${name}` is a shell's own variable.
