@@ -1,5 +1,10 @@
 //! Each launch happens exactly once, whatever becomes of the host or of the provider's answer.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crate::common::{answer, says};
 use crate::support::{eventually, together};
 use crate::yard::{RUN, YARD, granted};
@@ -104,6 +109,38 @@ fn a_lost_slow_or_garbled_answer_is_looked_up_and_not_sent_again() {
         assert_eq!((project.receipts("state"), project.launched()), (vec![state.into()], launched), "{script}");
         assert_eq!(project.read("../yard/calls").matches("write").count(), 1, "{script}");
     }
+}
+
+/// Answers as Ray does, but hangs up on a submission, and has its job only once `arrived` is set.
+fn slow_ray(arrived: Arc<AtomicBool>) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let head: String =
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let (status, body) = match head {
+                _ if head.starts_with("POST") => continue,
+                _ if head.starts_with("GET /api/version") => (200, r#"{"ray_version": "2"}"#),
+                _ if arrived.load(Ordering::SeqCst) => (200, r#"{"status": "RUNNING"}"#),
+                _ => (404, ""),
+            };
+            write!(stream, "HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        }
+    });
+    url
+}
+
+#[test]
+fn a_request_that_may_still_be_on_its_way_has_not_failed() {
+    let arrived = Arc::new(AtomicBool::new(false));
+    let url = slow_ray(Arc::clone(&arrived));
+    let project = granted(&format!("{{kind: ray, url: '{url}', operations: {{launch: {{command: [train]}}}}}}"), "");
+    project.ends_in("repair_required", RUN);
+    assert_eq!(project.receipts("state"), ["unknown"]);
+    arrived.store(true, Ordering::SeqCst);
+    project.ok("job poll");
+    assert_eq!([project.receipts("state"), project.receipts("job_state")], [["done"], ["running"]]);
 }
 
 #[test]

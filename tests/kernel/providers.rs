@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::common::{items, says};
-use crate::support::{Project, text};
+use crate::common::{PASSES, WORK, items, says};
+use crate::support::{PLAIN, Project, text};
 use crate::yard::{RUN, YARD, declared, granted};
 
 fn state(project: &Project) -> String {
@@ -75,4 +75,46 @@ fn a_required_capability_must_be_on_offer() {
     let offered = project.ok("provider list")["providers"][0]["capabilities"].take();
     assert!(["gpu", "external_evidence_poll"].iter().all(|name| items(&offered).contains(&Value::from(*name))));
     project.refused("misbehaving disguised-launch --goal-id g", "owner_gate_required");
+}
+
+#[test]
+fn a_pack_that_polls_for_ever_ends_at_its_limit_of_rounds() {
+    let project = declared(&YARD.replace("launch", "poll"));
+    project.edit_registry("providers: [yard]", "providers: [yard]\n        limits: {rounds: 3}");
+    project.install("yard");
+    says(&project.refused("misbehaving endless-rounds --goal-id g", "pack_too_many_rounds")["error"], "3 rounds");
+    assert_eq!(project.read("../yard/calls").matches("read").count(), 2);
+}
+
+fn with_command(section: &str, entry: &str) -> Project {
+    let project = Project::with(&format!("{PLAIN}{section}: {{it: {entry}}}\n"));
+    project.install("it");
+    project
+}
+
+#[test]
+fn an_executor_and_a_validator_keep_to_the_limits_of_their_entries() {
+    for (entry, said) in [
+        ("{command: [sleep, 600], timeout_seconds: 1}", "time limit"),
+        ("{command: [head, -c, 1048577, /dev/zero], max_output_mib: 1}", "output limit"),
+    ] {
+        let project = with_command("executors", entry);
+        project.add_todo(PASSES);
+        says(&project.ends_in("host_failure", "turn run --executor it")["summary"], said);
+        let project = with_command("validators", entry);
+        project.add_todo("--validator it");
+        says(&project.ends_in("validation_failed", &format!("turn run {WORK}"))["summary"], said);
+    }
+}
+
+#[test]
+fn an_executor_or_a_validator_offers_its_capabilities_once_it_has_its_credential() {
+    for (section, credential) in [("executors", "{env: IT_KEY}"), ("validators", "{file: ../key}")] {
+        let project =
+            with_command(section, &format!("{{command: [sh], capabilities: [gpu], credential: {credential}}}"));
+        project.add_todo(&format!("--requires gpu {PASSES}"));
+        assert_eq!(project.ok("quota should-run")["reason_code"], "capability_not_ready");
+        project.write("../key", "word");
+        assert_eq!(project.call_with("IT_KEY", "word", "quota should-run")["should_run"], true);
+    }
 }

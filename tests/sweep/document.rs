@@ -20,3 +20,16 @@ fn the_example_goes_from_draft_to_closeout() {
     assert!(project.read("out/report.md").starts_with("# Write the report\n"));
     assert_eq!((text(&project.todo(&todo)["status"]), project.spent()), ("done", 2));
 }
+
+#[test]
+fn an_approval_holds_for_approval_hours() {
+    let registry = example_file("document-delivery/registry.yaml");
+    let project =
+        Project::with(&edited(&registry, "autonomy: delivery", "autonomy: delivery\n        approval_hours: 2"));
+    project.write("write_report.py", example_file("document-delivery/write_report.py"));
+    project.install("writer");
+    project.install("outbox");
+    project.add_todo("--pack document_delivery");
+    project.ok("turn run --executor writer");
+    assert_eq!(project.approve()["grant"]["valid_seconds"], 7_200);
+}

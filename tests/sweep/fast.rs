@@ -124,6 +124,38 @@ fn a_board_edited_after_approval_is_asked_about_again() {
 }
 
 #[test]
+fn a_board_edited_in_the_middle_of_a_wave_stops_its_launches_until_the_owner_approves_again() {
+    let project = project();
+    let todo = project.approved_sweep();
+    project.crash("after_receipt#2", "turn run");
+    project.edit_registry("min_effect: 0.01", "min_effect: 0.02");
+    says(&project.run_to_gate(), "no longer holds: the pack's registry entry changed");
+    assert_eq!(project.names_in(".loopx/local/jobs").len(), 2);
+    project.approve();
+    says(&project.run_to_gate(), PROMOTE);
+    assert_eq!(project.started(), (25, 25));
+
+    project.approve();
+    project.edit_registry("min_effect: 0.02", "min_effect: 0.03");
+    says(&project.run_to_gate(), PROMOTE);
+    assert!(!project.root.join("production").exists());
+    project.approve();
+    project.run_to_end(&todo);
+    assert!(project.root.join("production/DONE").exists());
+}
+
+#[test]
+fn the_grant_follows_the_sweeps_settings() {
+    let project = project();
+    project.edit_registry("max_parallel: 5", "holdout_seeds: 7\n          approval_hours: 2");
+    project.install("trainer");
+    project.add_todo("--pack ml_experiment");
+    project.run_to_gate();
+    let grant = project.approve()["grant"].take();
+    assert_eq!((&grant["valid_seconds"], grant["params"]["seed"]["max"].as_f64()), (&json!(7_200), Some(17.0)));
+}
+
+#[test]
 fn a_retired_arms_job_is_stopped_and_one_that_the_owner_stopped_waits_for_the_owner() {
     let project = project();
     project.approved_sweep();

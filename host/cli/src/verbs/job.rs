@@ -49,7 +49,7 @@ pub enum JobVerb {
 #[derive(Args)]
 pub struct Which {
     /// Its `effect_ref`.
-    #[arg(long, alias = "effect-ref", value_name = "ID")]
+    #[arg(long, value_name = "ID")]
     job_id: String,
     #[command(flatten)]
     goal: GoalFlag,

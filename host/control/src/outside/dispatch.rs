@@ -68,9 +68,8 @@ impl Project {
         let reading = self.with_provider(&call.provider, ProviderState::Enabled, |provider| provider.read(call))??;
         if let (Reading::Job(report), Some(job)) = (&reading, &call.job) {
             // A provider may forget a job that has ended; the host does not.
-            let is_news = |known: Option<JobState>| {
-                known != Some(report.state) && known.is_none_or(|known| known.is_active() || known == JobState::Unknown)
-            };
+            let is_news =
+                |known: Option<JobState>| known != Some(report.state) && !known.is_some_and(JobState::has_ended);
             if is_news(self.store()?.get::<Intent>("job", &job.job_id)?.receipt.job_state) {
                 self.write(|tx| {
                     let mut intent: Intent = tx.get("job", &job.job_id)?;
@@ -92,7 +91,8 @@ impl Project {
         if intent.is_settled() {
             return Ok(intent.receipt);
         }
-        match if intent.receipt.state == IntentState::Pending { Lookup::Absent } else { self.look_up(&intent)? } {
+        let found = if intent.receipt.state == IntentState::Pending { Lookup::Absent } else { self.look_up(&intent)? };
+        match found {
             Lookup::Done { external_id } => self.conclude(&mut intent, Outcome::Done { external_id })?,
             // Once in doubt, a write is never sent again without the owner.
             _ if intent.receipt.state == IntentState::Unknown => {}
@@ -121,13 +121,17 @@ impl Project {
         }
         let Some(call) = self.authorise(intent)? else { return Ok(()) };
         crash::point("before_send")?;
-        let sent = self.with_provider(&call.provider, ProviderState::Enabled, |provider| provider.write(&call));
+        let sent = self.with_provider(&call.provider, ProviderState::Enabled, |provider| {
+            (provider.write(&call), provider.may_arrive_late())
+        });
+        let (outcome, may_arrive_late) = sent.unwrap_or_else(|refusal| (Outcome::Failed(refusal.message), false));
         crash::point("before_receipt")?;
-        let outcome = match sent.unwrap_or_else(|refusal| Outcome::Failed(refusal.message)) {
+        let outcome = match outcome {
             Outcome::Unknown(why) => match self.look_up(intent)? {
                 Lookup::Done { external_id } => Outcome::Done { external_id },
-                Lookup::Absent => Outcome::Failed(why),
-                Lookup::Unknown(_) => Outcome::Unknown(why),
+                // After a failure the pack tries again under a new key, which a late arrival would double.
+                Lookup::Absent if !may_arrive_late => Outcome::Failed(why),
+                Lookup::Absent | Lookup::Unknown(_) => Outcome::Unknown(why),
             },
             certain => certain,
         };

@@ -11,7 +11,7 @@ use loopx_kernel::error::IoContext;
 use loopx_kernel::names::{name_of, not_found};
 use loopx_kernel::provider::{Credential, ProviderEntry, ProviderState, Readiness};
 use loopx_kernel::registry::{CommandEntry, PackEntry, Registry};
-use loopx_kernel::{Code, Error, Result, digest};
+use loopx_kernel::{Code, Error, Result, digest, safety};
 use loopx_providers::{Provider, Site, os};
 use loopx_store::files::{self, Durability};
 use serde::{Deserialize, Serialize};
@@ -107,7 +107,8 @@ impl Project {
                     .then(|| "its credential file does not exist".into())
             }
         });
-        program.map(|_| "its program was not found".into()).into_iter().chain(credential).collect()
+        let program = program.map(|name| format!("its program `{}` was not found", safety::scrub(name, 60)));
+        program.into_iter().chain(credential).collect()
     }
 
     /// Probes the listed providers that are `called`, and all of them if the entry requires capabilities.
@@ -161,7 +162,7 @@ impl Project {
         if readiness.state == ProviderState::Ready { Ok(entry.clone()) } else { Err(readiness.refusal(what, name)) }
     }
 
-    /// What ready providers and executors offer. Only those that offer something `required` are probed.
+    /// What ready providers, executors and validators offer. Only those that offer something `required` are probed.
     pub(crate) fn capabilities(&self, required: &[&String]) -> Result<Vec<String>> {
         let registry = self.registry()?;
         let useful =

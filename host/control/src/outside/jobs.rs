@@ -60,10 +60,7 @@ impl Project {
     /// The job's state now; none for a write that started no job.
     pub(crate) fn poll_job(&self, id: &str) -> Result<Option<JobState>> {
         let intent: Intent = self.store()?.get("job", id)?;
-        if let Some(job) = intent
-            .job()
-            .filter(|_| intent.receipt.job_state.is_none_or(|state| state.is_active() || state == JobState::Unknown))
-        {
+        if let Some(job) = intent.job().filter(|_| !intent.receipt.job_state.is_some_and(JobState::has_ended)) {
             self.read(&Cleared::poll_of(&intent.receipt.provider, job))?;
         }
         Ok(self.store()?.get::<Intent>("job", id)?.receipt.job_state)
@@ -75,8 +72,7 @@ impl Project {
         let owner = self.owner("job stop", &format!("Stop job {} ({job_id}).", intent.receipt.key))?;
         let (job, provider) = (job_of(&intent)?, intent.receipt.provider.clone());
         self.check_seen(&intent)?;
-        if let Some(ended) = intent.receipt.job_state.filter(|state| !state.is_active() && *state != JobState::Unknown)
-        {
+        if let Some(ended) = intent.receipt.job_state.filter(|state| state.has_ended()) {
             return Err(Error::new(
                 Code::IllegalTransition,
                 format!("job {job_id} has already ended: {}", name_of(&ended)),
@@ -89,9 +85,8 @@ impl Project {
             target: Some(intent.receipt.target.clone()),
             ..Call::on_job(&provider, Operation::Stop, job)
         };
-        match self.with_provider(&provider, ProviderState::Installed, |provider| {
-            provider.write(&Cleared::by_owner(owner, call))
-        })? {
+        let stop = Cleared::by_owner(owner, call);
+        match self.with_provider(&provider, ProviderState::Installed, |provider| provider.write(&stop))? {
             Outcome::Done { .. } => self.write(|tx| {
                 intent = tx.get("job", job_id)?;
                 self.save(tx, &mut intent, "the owner asked it to stop")
