@@ -11,13 +11,14 @@ fn reads_a_registry_as_people_save_it() {
 # Shared by both goals.
 goals:
   - id: 007
+    objective:
     read_scope:
     domain_packs: &packs
       ml_experiment:
         enabled: yes  # for now
         autonomy: advisory
-        limits: {fuel: 2e10, memory_mib: 1_024}
-        board: {primary_metric: 10, direction: higher_is_better, min_effect: 1e-5}
+        limits: {fuel: 2e10, memory_mib: 1_024, rounds: }
+        board: {primary_metric: 10, direction: higher_is_better, min_effect: 1e-5, step: }
   - {id: g, domain_packs: *packs}
 ";
     let utf16: Vec<u8> = "\u{feff}".encode_utf16().chain(written.encode_utf16()).flat_map(u16::to_le_bytes).collect();
@@ -31,6 +32,15 @@ goals:
         // The alias must not carry the new permission to the goal that holds the anchor.
         project.refused(&crate::result("t1", "--goal-id 007"), "action_not_allowed");
     }
+}
+
+#[test]
+fn a_key_with_nothing_after_it_is_off() {
+    let project = ml_project();
+    project.set_registry(&project.registry().replace("enabled: true", "enabled:"));
+    project.refused(&write("t1"), "pack_disabled");
+    project.ok("pack enable ml_experiment --as-owner");
+    project.ok(&write("t1"));
 }
 
 #[test]
@@ -55,6 +65,14 @@ fn a_mistake_has_its_line_and_the_nearest_spelling() {
         ("results]\n", "results]\n  - id: G\n", 12, "twice"),
         ("results]\n", "results]\nproviders: {p: {kind: process, operations: {lanch: {}}}}\n", 12, "launch"),
         ("results]\n", "results]\nexecutors: {e: {command: make test}}\n", 12, "list"),
+        ("results]\n", "results]\nexecutors: {e: {command: [make, {seed}]}}\n", 12, "placeholder in quotes"),
+        ("results]\n", "results]\nexecutors: {e: {command: [make], timeout_seconds: 0}}\n", 12, "1 or more"),
+        ("results]\n", "results]\nvalidators: {v: {command: [make], credential: {env: a-b}}}\n", 12, "the secret is"),
+        ("results]\n", "results]\nvalidators: {v: {command: [make], capabilities: [a b]}}\n", 12, "well-formed"),
+        ("advisory", "advisory\n        capability_requirements: [a b]", 11, "well-formed"),
+        ("{slots: 20, window_hours: 24}", "[20, 24]", 6, "must be a map"),
+        ("results]\n", "results]\nexecutors: {e: {command: [make], credential: word}}\n", 12, "the secret is"),
+        ("advisory", "advisory\n        autonomi:", 11, "`autonomy`"),
     ] {
         project.set_registry(&good.replace(old, new));
         for command in [write("t1").as_str(), "todo add --text x"] {

@@ -1,24 +1,26 @@
-//! The registry as a file: reading it, editing it, and journaling its changes.
+//! The registry as a file: reading it and editing it.
 
+mod journal;
+mod shape;
+
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::ops::Deref;
 use std::rc::Rc;
 
 use loopx_kernel::actor::Owner;
+use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::registry::Registry;
-use loopx_kernel::schema::{self, Violation};
-use loopx_kernel::{Code, Error, Object, Result, digest, safety};
-use loopx_store::Tx;
+use loopx_kernel::schema::Violation;
+use loopx_kernel::{Code, Error, Result, digest};
 use loopx_store::files::{self, Durability};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::yaml::{self, Document, Edit, YamlError};
-use crate::{Entry, Project};
+pub(crate) use self::shape::typed;
+use crate::Project;
+use crate::yaml::{self, Document, Edit, MAX_BYTES, YamlError};
 
-const MAX_BYTES: u64 = 1 << 20;
-const SEEN_NOTE: &str = "registry";
 const TEMPLATE: &str = "\
 # What the owner has decided for this project. Commit this file.
 # Absent means off; `loopx schema registry` describes every key.
@@ -90,8 +92,8 @@ impl Project {
         loopx_store::restore::settle(&self.location.folder())?;
         let path = &self.location.registry;
         let mut bytes = Vec::new();
-        match File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
-            Ok(length) if length as u64 > MAX_BYTES => {
+        match File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+            Ok(length) if length > MAX_BYTES => {
                 Err(self.invalid(1, "the file is larger than 1 MiB", "Split the project."))
             }
             Ok(_) => Ok(Some(bytes)),
@@ -111,35 +113,34 @@ impl Project {
         self.invalid(fault.line, &fault.message, &fault.hint)
     }
 
+    fn violated(&self, document: &Document, violation: &Violation) -> Error {
+        self.invalid(document.line_of(&violation.pointer), &violation.message, &violation.hint)
+    }
+
     pub(crate) fn parse_registry(&self, bytes: Option<Vec<u8>>) -> Result<RegistryFile> {
         let text = yaml::decode(bytes.as_deref().unwrap_or_default()).map_err(|fault| self.unreadable(&fault))?;
         let mut document = yaml::parse(&text).map_err(|fault| self.unreadable(&fault))?;
-        match self.interpret(&mut document) {
-            Ok(registry) => Ok(RegistryFile { registry, bytes, written: document.value }),
-            Err(violation) => {
-                Err(self.invalid(document.line_of(&violation.pointer), &violation.message, &violation.hint))
-            }
-        }
+        let registry = self.interpret(&mut document).map_err(|violation| self.violated(&document, &violation))?;
+        Ok(RegistryFile { registry, bytes, written: document.value })
     }
 
     fn interpret(&self, document: &mut Document) -> Result<Registry, Violation> {
         let mut registry = typed(document)?;
         registry.check(&self.host.built_in.iter().map(|pack| pack.name).collect::<Vec<_>>())?;
-        let entries: Vec<(String, String)> =
-            registry.pack_entries().map(|(pack, _, pointer)| (pack.into(), pointer)).collect();
-        for (name, pointer) in entries {
+        let names: BTreeSet<String> = registry.pack_entries().map(|(name, ..)| name.into()).collect();
+        for name in &names {
             // A pack that does not load fails only its own commands.
-            let Ok(pack) = self.pack_in(&registry, &name) else { continue };
-            let check = |registry: &Registry| {
-                let entry = registry.pack_entries().find(|(.., at)| *at == pointer);
-                entry.map_or(Ok(()), |(_, entry, _)| {
-                    entry.check_against(&pack.manifest).map_err(|violation| violation.under(&pointer))
-                })
-            };
-            if check(&registry).is_err() {
-                pack.manifest.settings.iter().for_each(|settings| document.coerce(&pointer, settings));
-                registry = typed(document)?;
-                check(&registry)?;
+            let Ok(pack) = self.pack_in(&registry, name) else { continue };
+            let unfit = misfits(&registry, &pack.manifest);
+            if unfit.is_empty() {
+                continue;
+            }
+            for (pointer, _) in &unfit {
+                pack.manifest.settings.iter().for_each(|settings| document.coerce(pointer, settings));
+            }
+            registry = typed(document)?;
+            if let Some((pointer, violation)) = misfits(&registry, &pack.manifest).into_iter().next() {
+                return Err(violation.under(&pointer));
             }
         }
         Ok(registry)
@@ -165,10 +166,8 @@ impl Project {
     /// The registry with only its shape checked, for the verbs that can make it valid.
     pub(crate) fn unchecked_registry(&self) -> Result<(Registry, Document)> {
         let mut document = yaml::parse(&self.registry_text()?).map_err(|fault| self.unreadable(&fault))?;
-        match typed(&mut document) {
-            Ok(registry) => Ok((registry, document)),
-            Err(fault) => Err(self.invalid(document.line_of(&fault.pointer), &fault.message, &fault.hint)),
-        }
+        let registry = typed(&mut document).map_err(|violation| self.violated(&document, &violation))?;
+        Ok((registry, document))
     }
 
     fn registry_text(&self) -> Result<String> {
@@ -190,91 +189,10 @@ impl Project {
             files::replace(&path.canonicalize().unwrap_or_else(|_| path.clone()), new.bytes(), Durability::Synced)
         })
     }
-
-    /// Journals a change that was made by hand, if there is one.
-    pub fn notice_registry(&self) -> Result<()> {
-        let registry = self.registry()?;
-        if registry.exists() && self.store()?.note(SEEN_NOTE)? != Some(registry.digest()) {
-            self.write(|_| Ok(()))?;
-        }
-        Ok(())
-    }
-
-    pub(crate) fn journal_registry(&self, tx: &Tx<'_>) -> Result<()> {
-        self.journal_change(tx, "file")
-    }
-
-    fn journal_change(&self, tx: &Tx<'_>, actor: &str) -> Result<()> {
-        let (new, seen) = (self.registry()?, tx.note(SEEN_NOTE)?);
-        if seen == Some(new.digest()) {
-            return Ok(());
-        }
-        let earlier =
-            |digest: String| typed(&mut yaml::parse(&yaml::decode(&self.local().kept(&digest).ok()?).ok()?).ok()?).ok();
-        let (before, after) = (settings(&seen.and_then(earlier).unwrap_or_default()), settings(&new));
-        let fields = after.keys().chain(before.keys().filter(|field| !after.contains_key(*field)));
-        let changed = fields.filter(|field| before.get(*field) != after.get(*field));
-        let changes: Object =
-            changed.map(|field| (field.clone(), json!({"from": before.get(field), "to": after.get(field)}))).collect();
-        tx.set_note(SEEN_NOTE, &self.local().keep(new.bytes())?)?;
-        if !changes.is_empty() {
-            let words: Vec<String> =
-                changes.iter().map(|(field, change)| format!("{field} = {}", change["to"])).collect();
-            let entry = self.entry(None, "authority", safety::clip(&words.join("; "), 400));
-            tx.log(&Entry { actor: actor.into(), detail: changes.into(), ..entry })?;
-        }
-        Ok(())
-    }
 }
 
-/// The schema is only needed to forgive, or to explain, a file that serde refuses.
-pub(crate) fn typed(document: &mut Document) -> Result<Registry, Violation> {
-    if document.value.is_null() {
-        return Ok(Registry::default());
-    }
-    if let Some(registry) = Registry::deserialize(&document.value).ok().filter(|_| document.value.is_object()) {
-        return Ok(registry);
-    }
-    let schema = schemars::schema_for!(Registry).to_value();
-    document.coerce("", &schema);
-    schema::validate(&schema, &document.value)?;
-    Registry::deserialize(&document.value)
-        .map_err(|cause| Violation::new("", cause.to_string(), "`loopx schema registry` describes every key."))
-}
-
-/// Every setting that differs from its default, by field. Commands and addresses appear only as digests.
-fn settings(registry: &Registry) -> Object {
-    fn add(settings: &mut Object, prefix: &str, value: &impl serde::Serialize, default: &impl serde::Serialize) {
-        let (value, default) = (json!(value), json!(default));
-        for (key, value) in
-            value.as_object().into_iter().flatten().filter(|(key, value)| default.get(key) != Some(value))
-        {
-            let shown = if safety::find_in_value(value).is_some() {
-                digest::short(&digest::of_json(value)).into()
-            } else {
-                value.clone()
-            };
-            settings.insert(format!("{prefix}.{key}"), shown);
-        }
-    }
-    let mut settings = Object::new();
-    let goals = registry.goals.iter().map(|goal| (format!("goals[{}].", goal.id), &goal.domain_packs));
-    for goal in &registry.goals {
-        let own = loopx_kernel::registry::Goal { domain_packs: Default::default(), ..goal.clone() };
-        add(&mut settings, &format!("goals[{}]", goal.id), &own, &loopx_kernel::registry::Goal::default());
-    }
-    for (parent, entries) in goals.chain([(String::new(), &registry.domain_packs)]) {
-        for (pack, entry) in entries {
-            let field = format!("{parent}domain_packs.{pack}");
-            settings.insert(format!("{field}.enabled"), entry.enabled.into());
-            add(&mut settings, &field, entry, &loopx_kernel::registry::PackEntry::default());
-        }
-    }
-    let whole = json!({"packs": registry.packs, "providers": registry.providers, "executors": registry.executors, "validators": registry.validators});
-    for (section, entries) in whole.as_object().into_iter().flatten() {
-        for (name, entry) in entries.as_object().into_iter().flatten() {
-            settings.insert(format!("{section}.{name}"), digest::short(&digest::of_json(entry)).into());
-        }
-    }
-    settings
+/// The pointer of each of the pack's entries that its manifest refuses, and why.
+fn misfits(registry: &Registry, manifest: &Manifest) -> Vec<(String, Violation)> {
+    let entries = registry.pack_entries().filter(|(name, ..)| *name == manifest.name);
+    entries.filter_map(|(_, entry, pointer)| Some((pointer, entry.check_against(manifest).err()?))).collect()
 }

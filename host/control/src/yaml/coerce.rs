@@ -21,7 +21,7 @@ pub fn coerce<'a>(value: &mut Value, node: &Node, root: &'a Value, schemas: Vec<
         (Value::Object(object), Kind::Map { .. }) => {
             let nodes: HashMap<&str, &Node> =
                 node.entries().into_iter().map(|entry| (&*entry.key, &*entry.node)).collect();
-            for (key, value) in object {
+            for (key, value) in object.iter_mut() {
                 let schema_in = |form: &&'a Value| {
                     let other = || form.get("additionalProperties").or_else(|| form.get("unevaluatedProperties"));
                     form["properties"].get(key).or_else(other)
@@ -30,6 +30,7 @@ pub fn coerce<'a>(value: &mut Value, node: &Node, root: &'a Value, schemas: Vec<
                     coerce(value, node, root, forms.iter().filter_map(schema_in).collect());
                 }
             }
+            object.retain(|key, value| !(value.is_null() && is_blank(root, &forms, key)));
         }
         (Value::Array(items), Kind::List { entries, .. }) => {
             for (index, (value, entry)) in items.iter_mut().zip(entries).enumerate() {
@@ -46,6 +47,12 @@ pub fn coerce<'a>(value: &mut Value, node: &Node, root: &'a Value, schemas: Vec<
         }
         _ => {}
     }
+}
+
+/// Whether a known key that has no value counts as left out, because its schema has no use for null.
+fn is_blank(root: &Value, parents: &[&Value], key: &str) -> bool {
+    let own = forms(root, parents.iter().filter_map(|parent| parent["properties"].get(key)).collect());
+    !own.is_empty() && !own.iter().any(|form| admits(form, &Value::Null))
 }
 
 /// The schemas, with all that they refer to and branch into.

@@ -14,6 +14,9 @@ use super::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_NODES, YamlError, scalar};
 
 type Read<T> = Result<T, YamlError>;
 
+/// It comes with text copied from a web page, and is no white space to YAML.
+const NO_BREAK_SPACE: char = '\u{a0}';
+
 /// `text` has no byte order mark.
 pub fn read(text: &str) -> Read<Arc<Node>> {
     source::check(text)?;
@@ -145,6 +148,9 @@ impl<'a> Reader<'a> {
                 let hint = "Put text that starts with `{` or `[` in quotes.";
                 return Err(YamlError::new(line, "a list or a map stands where a key belongs", hint));
             };
+            if *plain && key.starts_with(NO_BREAK_SPACE) {
+                return Err(no_break_space(line));
+            }
             let merges = *plain && key == "<<";
             if let Some(earlier) = lines.insert((key.clone(), merges), line) {
                 let message = format!("the key `{}` is given twice, on lines {earlier} and {line}", scrub(key, 60));
@@ -207,6 +213,17 @@ fn too_deep(line: usize) -> YamlError {
     YamlError::new(line, format!("the file nests more than {MAX_DEPTH} levels deep"), "Flatten it.")
 }
 
+fn no_break_space(line: usize) -> YamlError {
+    YamlError::new(line, "a no-break space (U+00A0) stands where a space belongs", "Type the line's spaces anew.")
+}
+
+/// Whether the line has one in its indentation, or right after its dash or its key's colon.
+fn has_misplaced_no_break_space(line: &str) -> bool {
+    let entry = line.trim_start_matches([' ', '-']);
+    let after_key = entry.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_').strip_prefix(':');
+    after_key.unwrap_or(entry).starts_with(NO_BREAK_SPACE)
+}
+
 /// Other tools give their own tags a meaning, such as `!include`, that must not be dropped in silence.
 fn is_tagged_text(tag: Option<&Tag>, line: usize) -> Read<bool> {
     let Some(tag) = tag else { return Ok(false) };
@@ -222,6 +239,11 @@ fn is_tagged_text(tag: Option<&Tag>, line: usize) -> Read<bool> {
 fn explain(error: &ScanError, text: &str) -> YamlError {
     use ErrorKind as Is;
     let line = error.marker().line();
+    // The parser notices on that line or the next.
+    let mut nearby = text.lines().zip(1..).skip(line.saturating_sub(2)).take(2);
+    if let Some((_, line)) = nearby.find(|(text, _)| has_misplaced_no_break_space(text)) {
+        return no_break_space(line);
+    }
     let hint = match error.kind() {
         Is::RecursionLimitExceeded => return too_deep(line),
         Is::TabNotAllowed

@@ -38,6 +38,8 @@ fn mistakes_are_named_with_their_line() {
         ("a:\n  b: 1\n\tc: 1\n", 3, "spaces"),
         ("a: 1\n<<<<<<< ours\nb: 1\n=======\n", 2, "merge conflict"),
         ("a: 1\nb: -.inf\n", 2, "finite"),
+        ("a:\n  - id:\u{a0}x\n    b: 1\n", 2, "no-break space"),
+        ("a:\n\u{a0}\u{a0}b: 1\n", 2, "no-break space"),
         ("a: .NaN\n", 1, "finite"),
         ("a: 1\n\0b: 2\n", 2, "control character"),
         ("a: [*.csv]\n", 1, "in quotes"),
@@ -110,6 +112,11 @@ fn scalars_are_read_as_the_schema_wants() {
             "{<<: {a: &n 1.0}, b: *n}",
             json!({"additionalProperties": {"type": "string"}}),
             json!({"a": "1.0", "b": "1.0"}),
+        ),
+        (
+            "{a: , b: ~, c: , d: }",
+            json!({"properties": {"a": {"type": "string"}, "b": {"type": "integer"}, "c": true}}),
+            json!({"c": null, "d": null}),
         ),
         ("1", json!({"anyOf": [{"$ref": "#"}, {"$ref": "#"}]}), json!(1)),
     ] {
