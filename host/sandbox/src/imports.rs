@@ -46,7 +46,8 @@ pub enum Response {
 }
 
 impl Request {
-    fn size(&self) -> usize {
+    /// The bytes of text in it.
+    pub fn size(&self) -> usize {
         match self {
             Self::GetRow { collection: name, key: json }
             | Self::CountRows { collection: name, query: json }

@@ -145,7 +145,7 @@ impl Store {
         if !self.db.is_autocommit() {
             return Ok(Snapshot(None));
         }
-        self.batch("BEGIN")?;
+        self.one("BEGIN", [], |_| Ok(()))?;
         Ok(Snapshot(Some(self)))
     }
 
@@ -251,7 +251,7 @@ impl Deref for Tx<'_> {
 
 impl Drop for Snapshot<'_> {
     fn drop(&mut self) {
-        self.0.map(|store| store.batch("ROLLBACK"));
+        self.0.map(|store| store.one("ROLLBACK", [], |_| Ok(())));
     }
 }
 

@@ -139,7 +139,7 @@ mod tests {
         assert_eq!(ids(&store, json!({"index": "i"})), [3, 5, 4, 2, 1]);
         assert_eq!(ids(&store, json!({"index": "i", "prefix": ["a"], "descending": true})), [4, 5, 3]);
 
-        store.update_indexes("g", "p", &collection(&["/score"])).unwrap();
+        let _snapshot = store.indexed_snapshot("g", "p", &[collection(&["/score"])]).unwrap();
         assert_eq!(ids(&store, json!({"index": "i"})), [3, 1, 2, 5, 4]);
     }
 }

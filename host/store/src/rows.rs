@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::connection::failed;
 use crate::records::json_at;
-use crate::{Store, Tx};
+use crate::{Snapshot, Store, Tx};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LedgerName<'a> {
@@ -113,13 +113,25 @@ impl Store {
         Ok(())
     }
 
-    /// Brings a pack's indexes in line with its manifest, as an upgrade may have changed them.
-    pub fn update_indexes(&self, goal_id: &str, pack: &str, collection: &Collection) -> Result<()> {
-        let name = LedgerName { goal_id, pack, collection: &collection.name };
-        if self.ledger(name)?.is_some_and(|ledger| ledger.indexes != collection.indexes) {
-            self.write(|tx| tx.open_ledger(name, collection).map(drop))?;
+    /// A snapshot in which a pack's indexes are those of its manifest, as an upgrade may have changed them.
+    pub fn indexed_snapshot(&self, goal_id: &str, pack: &str, collections: &[Collection]) -> Result<Snapshot<'_>> {
+        let snapshot = self.snapshot()?;
+        let sql = "SELECT collection, indexes FROM ledgers WHERE goal_id = ? AND pack = ?";
+        let built: Vec<(String, Vec<Index>)> =
+            self.all(sql, [goal_id, pack], |row| Ok((row.get(0)?, json_at(row, 1)?)))?;
+        let is_outdated = |declared: &&Collection| {
+            built.iter().any(|(name, indexes)| *name == declared.name && *indexes != declared.indexes)
+        };
+        if !collections.iter().any(|declared| is_outdated(&declared)) {
+            return Ok(snapshot);
         }
-        Ok(())
+        drop(snapshot);
+        self.write(|tx| {
+            collections.iter().filter(is_outdated).try_for_each(|declared| {
+                tx.open_ledger(LedgerName { goal_id, pack, collection: &declared.name }, declared).map(drop)
+            })
+        })?;
+        self.snapshot()
     }
 }
 

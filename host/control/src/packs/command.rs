@@ -48,10 +48,8 @@ impl Project {
     pub fn run_command(&self, request: &CommandRequest) -> Result<CommandReport> {
         let mut invocation = self.command_invocation(request)?;
         let reply = invocation.commit(&mut |_, reply, _| reply.parse::<CommandBody>(&request.pack).map(drop))?;
-        let CommandBody { output, card } = reply.parse(invocation.pack.name())?;
-        let mut output = Value::Object(output);
-        safety::clean_value(&mut output, MAX_PROSE);
-        let mut output = if let Value::Object(fields) = output { fields } else { Object::new() };
+        let CommandBody { mut output, card } = reply.parse(invocation.pack.name())?;
+        safety::clean_object(&mut output, MAX_PROSE);
         output.retain(|field, _| !HOST_FIELDS.contains(&field.as_str()));
         let outcome = outcome(&invocation, &reply);
         Ok(CommandReport {
@@ -132,7 +130,7 @@ fn outcome(invocation: &Invocation<'_>, reply: &Reply) -> Object {
             _ => "admitted",
         };
         let rows = |status| json!(applied.rows.iter().filter(|row| row.status == status).count());
-        let results: Vec<&String> = applied.results.iter().map(|event| &event.event_id).collect();
+        let event_ids: Vec<&String> = applied.results.iter().map(|event| &event.event_id).collect();
         let planned = (verdict != "admitted").then(|| {
             reply.proposals.iter().map(|proposal| &proposal.action).collect::<std::collections::BTreeSet<_>>()
         });
@@ -142,9 +140,9 @@ fn outcome(invocation: &Invocation<'_>, reply: &Reply) -> Object {
             ("rows_inserted", rows(WriteStatus::Inserted)),
             ("rows_updated", rows(WriteStatus::Updated)),
             ("rows_unchanged", rows(WriteStatus::Unchanged)),
-            ("results", json!(results)),
-            ("gates", json!(applied.gate_ids)),
-            ("todos", json!(applied.todo_ids)),
+            ("event_ids", json!(event_ids)),
+            ("gate_ids", json!(applied.gate_ids)),
+            ("todo_ids", json!(applied.todo_ids)),
         ];
         let said = facts.into_iter().filter(|(_, value)| ![json!(null), json!(0), json!([])].contains(value));
         outcome

@@ -32,6 +32,7 @@ fn content_handle(proposal: &Proposal) -> Option<u32> {
 impl Invocation<'_> {
     /// Asks the policy, and notes for the journal what it knew.
     pub(super) fn admit<'b>(&'b self, store: &Store, reply: &'b Reply, outside: Outside) -> Result<Admitted<'b>> {
+        let _snapshot = store.snapshot()?;
         let bare =
             |(name, known): (&String, &Readiness)| (name.clone(), Readiness { state: known.state, missing: vec![] });
         let (providers, moment) = (outside.providers.iter().map(bare).collect(), self.moment(store)?);

@@ -154,21 +154,12 @@ impl<'a> Invocation<'a> {
     pub fn ask(&mut self) -> Result<Reply> {
         let registry = self.project.registry()?;
         let enabled = self.case(&registry).authority().entry.enabled;
-        let store =
-            self.goal_id.as_deref().filter(|_| enabled).map(|goal_id| self.indexed_store(goal_id)).transpose()?;
-        let _snapshot = store.map(Store::snapshot).transpose()?;
-        let context = self.context(&registry, store)?;
-        self.ask_with(context, registry, store)
-    }
-
-    fn indexed_store(&self, goal_id: &str) -> Result<&'a Store> {
+        let Some(goal_id) = self.goal_id.as_deref().filter(|_| enabled) else {
+            return self.ask_with(self.context(&registry, None)?, registry, None);
+        };
         let store = self.project.store()?;
-        self.pack
-            .manifest
-            .collections
-            .iter()
-            .try_for_each(|collection| store.update_indexes(goal_id, self.pack.name(), collection))?;
-        Ok(store)
+        let _snapshot = store.indexed_snapshot(goal_id, self.pack.name(), &self.pack.manifest.collections)?;
+        self.ask_with(self.context(&registry, Some(store))?, registry, Some(store))
     }
 
     /// Calls the pack with this context. With no `store`, it finds no state and no project files.
@@ -233,8 +224,8 @@ impl<'a> Invocation<'a> {
     pub(crate) fn context(&self, registry: &Registry, store: Option<&Store>) -> Result<Context> {
         let (now, authority) = (self.project.now(), self.case(registry).authority());
         let goal = self.goal_id.as_deref().map(|id| registry.goal(id)).transpose()?;
-        let quota =
-            store.zip(goal.as_ref()).map(|(store, goal)| store.quota_use(&goal.id, goal.quota, now)).transpose()?;
+        let limited = goal.as_ref().filter(|goal| goal.quota.is_some());
+        let quota = store.zip(limited).map(|(store, goal)| store.quota_use(&goal.id, goal.quota, now)).transpose()?;
         let entry = Some(&authority.entry).filter(|entry| entry.enabled);
         let listed =
             registry.providers.iter().filter(|(name, _)| entry.is_some_and(|entry| entry.providers.contains(name)));

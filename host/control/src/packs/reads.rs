@@ -120,7 +120,7 @@ impl Imports for Reads<'_> {
             _ => {
                 let response =
                     or_refused(self.state.map_or_else(|| NoState.answer(request), |state| state.answer(request)))?;
-                self.host_bytes += question_bytes(request);
+                self.host_bytes += request.size() as u64;
                 self.check_read_limit()?;
                 self.read_set.0.push((request.clone(), fingerprint(&response)));
                 Ok(response)
@@ -132,16 +132,6 @@ impl Imports for Reads<'_> {
             _ => {}
         }
         or_refused(answer)
-    }
-}
-
-fn question_bytes(request: &Request) -> u64 {
-    match request {
-        Request::GetRow { collection: name, key: json }
-        | Request::CountRows { collection: name, query: json }
-        | Request::ListRows { collection: name, query: json }
-        | Request::ListRecords { kind: name, query: json } => (name.len() + json.len()) as u64,
-        _ => 0,
     }
 }
 

@@ -2,6 +2,7 @@
 //! ignore must not be admitted as if it held.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -24,7 +25,7 @@ pub struct Proposal {
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
     Suggest(String),
-    PutRow { collection: String, row: Value },
+    PutRow { collection: String, row: Arc<Value> },
     RecordResult(ResultReport),
     OpenGate(GateRequest),
     DraftTodo(TodoDraft),

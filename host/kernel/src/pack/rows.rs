@@ -1,5 +1,7 @@
 //! Domain rows: the host checks them, and derives their keys and index positions.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::manifest::{Collection, Index};
@@ -16,22 +18,29 @@ pub const MAX_ROW_BYTES: usize = 256 << 10;
 pub struct Row {
     schema_id: String,
     key: Object,
-    value: Value,
+    /// Shared with the proposal that it came from.
+    value: Arc<Value>,
 }
 
 impl Row {
-    pub fn check(collection: &Collection, mut value: Value) -> Result<Self> {
+    pub fn check(collection: &Collection, value: Value) -> Result<Self> {
+        Self::check_shared(collection, value.into())
+    }
+
+    pub(crate) fn check_shared(collection: &Collection, mut value: Arc<Value>) -> Result<Self> {
         let name = &collection.name;
         let invalid = |message: String, hint: String| {
             Error::new(Code::SchemaInvalid, format!("a row of `{name}` {message}"), hint)
         };
-        value.as_object_mut().map(|fields| fields.shift_remove(KEY_FIELD));
+        if value.get(KEY_FIELD).is_some() {
+            Arc::make_mut(&mut value).as_object_mut().map(|fields| fields.shift_remove(KEY_FIELD));
+        }
         let schema_id = value.get("schema_version").and_then(Value::as_str).unwrap_or_default().to_owned();
         let Some(declared) = collection.schemas.iter().find(|declared| declared.id == schema_id) else {
             let hint = suggestion(&schema_id, collection.schemas.iter().map(|declared| &declared.id));
             return Err(invalid(format!("has the unknown `schema_version` `{}`", safety::scrub(&schema_id, 60)), hint));
         };
-        if value.to_string().len() > MAX_ROW_BYTES {
+        if is_too_large(&value) {
             return Err(invalid(
                 format!("is larger than {} KiB", MAX_ROW_BYTES >> 10),
                 "Store a summary, not raw data.".into(),
@@ -70,6 +79,22 @@ impl Row {
     pub fn value(&self) -> &Value {
         &self.value
     }
+}
+
+/// Whether compact JSON for `value` passes `MAX_ROW_BYTES`.
+pub fn is_too_large(value: &Value) -> bool {
+    // No byte is escaped to more than six, and no number is written in more than 24, so few values need writing out.
+    fn most_bytes(value: &Value) -> usize {
+        match value {
+            Value::String(text) => 2 + 6 * text.len(),
+            Value::Array(items) => 2 + items.iter().map(|item| 1 + most_bytes(item)).sum::<usize>(),
+            Value::Object(fields) => {
+                2 + fields.iter().map(|(key, item)| 4 + 6 * key.len() + most_bytes(item)).sum::<usize>()
+            }
+            _ => 24,
+        }
+    }
+    most_bytes(value) > MAX_ROW_BYTES && value.to_string().len() > MAX_ROW_BYTES
 }
 
 /// A ledger's line for a row, with its line break. `row` is a JSON object with at least one field.
@@ -114,6 +139,16 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn size_is_that_of_the_written_json() {
+        let escaped = |count| json!("\u{1}".repeat(count));
+        let longest_numbers = |count| json!(vec![-2.225_073_858_507_201_4e-308; count]);
+        let (texts, numbers) = ((MAX_ROW_BYTES - 2) / 6, (MAX_ROW_BYTES - 1) / 25);
+        assert!(!is_too_large(&escaped(texts)) && is_too_large(&escaped(texts + 1)));
+        assert!(!is_too_large(&longest_numbers(numbers)) && is_too_large(&longest_numbers(numbers + 1)));
+        assert!(!is_too_large(&json!("a".repeat(MAX_ROW_BYTES - 2))));
+    }
 
     #[test]
     fn bytes_sort_as_values_do() {

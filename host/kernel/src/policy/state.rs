@@ -1,5 +1,7 @@
 //! Effects on the host's own state: rows, results, gates and todos.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -8,7 +10,7 @@ use crate::actor::Actor;
 use crate::gate::{Gate, GateStatus};
 use crate::goal::GoalStatus;
 use crate::pack::proposal::{Effect, GateRequest, ResultReport, TodoDraft, TodoMove};
-use crate::pack::rows::{MAX_ROW_BYTES, Row};
+use crate::pack::rows::{MAX_ROW_BYTES, Row, is_too_large};
 use crate::record::Record;
 use crate::safety::{self, MAX_PROSE, clip};
 use crate::todo::{DEFAULT_LEASE_SECONDS, Move, Resume, Todo, TodoStatus, Validation, ValidationKind};
@@ -19,7 +21,7 @@ const MAX_KEY: usize = 200;
 /// Refuses a body that is too large or not public-safe.
 pub(super) fn check_body(what: &str, body: &impl Serialize) -> Result<()> {
     let body = serde_json::to_value(body).map_err(Error::internal)?;
-    if body.to_string().len() > MAX_ROW_BYTES {
+    if is_too_large(&body) {
         return Err(malformed(format!("a proposed {what} is larger than {} KiB", MAX_ROW_BYTES >> 10)));
     }
     if nesting::is_too_deep(&body) {
@@ -53,7 +55,7 @@ pub(super) fn result(report: &ResultReport) -> Result<Change> {
         if !extension.get("kind").is_some_and(Value::is_string) {
             return Err(malformed("a result's `domain_extension` has no `kind`".into()));
         }
-        extension.values_mut().for_each(|value| safety::clean_value(value, MAX_PROSE));
+        safety::clean_object(extension, MAX_PROSE);
     }
     for text in [&mut report.summary].into_iter().chain(&mut report.evidence_pointer).chain(&mut report.next_action) {
         *text = clip(text, MAX_PROSE);
@@ -73,10 +75,10 @@ impl Judge<'_> {
         board.gates.iter().find(|gate| gate.covers_goal()).map_or(Ok(()), |gate| Err(gate.refusal("the goal")))
     }
 
-    pub(super) fn row(&self, collection: &str, row: &Value) -> Result<Change> {
+    pub(super) fn row(&self, collection: &str, row: &Arc<Value>) -> Result<Change> {
         let declared =
             self.case.manifest.collection(collection).ok_or_else(|| malformed("a row names no collection".into()))?;
-        Ok(Change::Row { collection: collection.into(), row: Row::check(declared, row.clone())? })
+        Ok(Change::Row { collection: collection.into(), row: Row::check_shared(declared, row.clone())? })
     }
 
     /// The name under which the pack acts. No agent id has a colon.
@@ -118,7 +120,7 @@ impl Judge<'_> {
         check_body("todo", draft)?;
         check_key("todo's key", &draft.key)?;
         let mut input = draft.input.clone();
-        input.values_mut().for_each(|value| safety::clean_value(value, MAX_PROSE));
+        safety::clean_object(&mut input, MAX_PROSE);
         Ok(Change::NewDraft(Todo {
             goal_id: self.facts.board.goal_id.clone(),
             text: clip(&draft.text, MAX_PROSE),

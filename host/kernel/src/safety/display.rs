@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::Object;
+
 /// One line of at most `max_chars` characters, an ellipsis included, with no control or bidi characters.
 pub fn clip(text: &str, max_chars: usize) -> String {
     let spaced = text.chars().map(|c| if matches!(c, '\n' | '\t' | '\u{2028}' | '\u{2029}') { ' ' } else { c });
@@ -16,17 +18,30 @@ pub fn printable(text: &str) -> String {
 /// Makes every key and string `printable`, and caps each at `max_chars`.
 pub fn clean_value(value: &mut Value, max_chars: usize) {
     match value {
-        Value::String(text) => *text = cap(printable_chars(text), max_chars),
+        Value::String(text) if !is_clean(text, max_chars) => *text = cap(printable_chars(text), max_chars),
         Value::Array(items) => items.iter_mut().for_each(|item| clean_value(item, max_chars)),
-        Value::Object(object) => {
-            for (key, mut item) in std::mem::take(object) {
-                clean_value(&mut item, max_chars);
-                // A disguised key does not replace the one that it imitates.
-                object.entry(cap(printable_chars(&key), max_chars)).or_insert(item);
-            }
-        }
+        Value::Object(object) => clean_object(object, max_chars),
         _ => {}
     }
+}
+
+pub fn clean_object(object: &mut Object, max_chars: usize) {
+    object.values_mut().for_each(|item| clean_value(item, max_chars));
+    if !object.keys().all(|key| is_clean(key, max_chars)) {
+        for (key, item) in std::mem::take(object) {
+            // A disguised key does not replace the one that it imitates.
+            object.entry(cap(printable_chars(&key), max_chars)).or_insert(item);
+        }
+    }
+}
+
+fn is_clean(text: &str, max_chars: usize) -> bool {
+    text.len() <= max_chars && text.bytes().all(is_plain)
+}
+
+/// Printable ASCII, which most text is, needs no decoding.
+pub(super) fn is_plain(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~')
 }
 
 /// Joins the words with single spaces. Redaction digests depend on this being Python's `" ".join(text.split())`.

@@ -13,7 +13,7 @@ mod tokens;
 
 use serde_json::Value;
 
-pub use self::display::{clean_value, clip, printable};
+pub use self::display::{clean_object, clean_value, clip, printable};
 use self::display::{fold, is_unprintable};
 use self::scan::Scan;
 use crate::schema::pointer_step;

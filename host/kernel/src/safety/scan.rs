@@ -1,8 +1,9 @@
 //! Text as a reader sees it, one byte a character, and the single pass that looks for shapes in it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use super::display::is_unprintable;
+use super::display::{is_plain, is_unprintable};
 use super::{CREDENTIAL, LINK, PATH, credentials, links, paths, tokens};
 
 /// Stands for a letter of a script that puts spaces between words.
@@ -15,19 +16,26 @@ pub const SYMBOL: u8 = 0x82;
 /// How far a shape is read before it is judged. This keeps the pass linear.
 const REACH: usize = 128;
 
-pub struct Scan {
-    bytes: Vec<u8>,
-    /// Where each byte starts in the text, and then the text's length.
+pub struct Scan<'a> {
+    bytes: Cow<'a, [u8]>,
+    /// Where each byte starts in the text, and then the text's length. Empty when the bytes are the text's own.
     origins: Vec<usize>,
     /// Whether something unseen, or an escape sequence, comes just before each byte.
     seams: Vec<bool>,
 }
 
-impl Scan {
-    pub fn new(text: &str) -> Self {
+impl<'a> Scan<'a> {
+    pub fn new(text: &'a str) -> Self {
+        if !text.starts_with(' ') && text.bytes().all(|byte| is_plain(byte) && !matches!(byte, b'\\' | b'%')) {
+            return Self { bytes: text.as_bytes().into(), origins: Vec::new(), seams: Vec::new() };
+        }
+        Self::undisguised(text)
+    }
+
+    fn undisguised(text: &str) -> Self {
         let size = text.len() + 1;
         let mut scan = Self {
-            bytes: Vec::with_capacity(size),
+            bytes: Vec::with_capacity(size).into(),
             origins: Vec::with_capacity(size),
             seams: Vec::with_capacity(size),
         };
@@ -49,7 +57,7 @@ impl Scan {
 
     /// Adds a byte, and reads a separator that URLs or JSON have escaped as the separator itself.
     fn push(&mut self, byte: u8, origin: usize, seam: bool) {
-        let (meant, escape_length) = match (self.bytes.as_slice(), byte) {
+        let (meant, escape_length) = match (&*self.bytes, byte) {
             ([.., b'\\'], b'/') => (b'/', 1),
             ([.., b'%', b'2'], b'f' | b'F') => (b'/', 2),
             ([.., b'%', b'3'], b'a' | b'A') => (b':', 2),
@@ -57,8 +65,8 @@ impl Scan {
             _ => (byte, 0),
         };
         let at = self.len() - escape_length;
-        self.bytes.truncate(at);
-        self.bytes.push(meant);
+        self.bytes.to_mut().truncate(at);
+        self.bytes.to_mut().push(meant);
         self.origins.resize(at + 1, origin);
         self.seams.resize(at + 1, seam);
     }
@@ -67,11 +75,24 @@ impl Scan {
     pub fn findings(&self) -> impl Iterator<Item = (Range<usize>, &'static str)> {
         let mut next = 0;
         std::iter::from_fn(move || {
-            let (found, kind) = (next..self.len()).find_map(|at| self.shape_at(at))?;
-            let start = *self.origins.get(found.start.max(next))?;
+            let (found, kind) = (next..self.len()).filter(|at| self.may_mark(*at)).find_map(|at| self.shape_at(at))?;
+            let start = self.origin(found.start.max(next));
             next = found.end.max(next + 1).min(self.len());
-            Some((start..*self.origins.get(next)?, kind))
+            Some((start..self.origin(next), kind))
         })
+    }
+
+    fn origin(&self, at: usize) -> usize {
+        self.origins.get(at).copied().unwrap_or(at)
+    }
+
+    /// Most bytes lie inside words, where only a drive, `www.` or an issuer's prefix can mark a shape.
+    fn may_mark(&self, at: usize) -> bool {
+        let (byte, next) = (self.byte(at), self.byte(at + 1));
+        !(byte.is_ascii_alphanumeric() || byte == b'_')
+            || next == b':'
+            || (byte, next) == (b'w', b'w')
+            || tokens::may_open(byte, next)
     }
 
     fn shape_at(&self, at: usize) -> Option<(Range<usize>, &'static str)> {
@@ -180,4 +201,27 @@ fn is_invisible(c: char) -> bool {
             | 0x3164 | 0xfe00..=0xfe0f | 0xfeff | 0xffa0 | 0xfff0..=0xfffb | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a
             | 0xe0000..=0xe0fff
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const PIECES: &str =
+        "(www\\.|ghp_|sk-|AKIA|eyJ|C:|://|/home/|\\.\\.|token=|a\\.com|[A-Z0-9]{16}|[a-z_]|[ -~]|%2f|é){0,12}";
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(4_000))]
+
+        #[test]
+        fn the_short_cuts_change_no_finding(text in PIECES) {
+            let (quick, thorough) = (Scan::new(&text), Scan::undisguised(&text));
+            prop_assert_eq!(quick.findings().collect::<Vec<_>>(), thorough.findings().collect::<Vec<_>>());
+            for at in 0..thorough.len() {
+                prop_assert!(thorough.may_mark(at) || thorough.shape_at(at).is_none());
+            }
+        }
+    }
 }

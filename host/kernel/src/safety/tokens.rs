@@ -60,13 +60,17 @@ const ANYWHERE: [(&str, Body); 28] = [
     ("eyJ", Body::Jwt),
 ];
 
-/// Spares most bytes the search through both lists.
-static OPENS_A_PREFIX: [bool; 256] = mark_openers(&ANYWHERE, mark_openers(&AT_WORD_START, [false; 256]));
+/// For each first byte of a prefix, a bit for each second byte. It spares most bytes the search through both lists.
+static OPENINGS: [u128; 128] = mark_openings(&ANYWHERE, mark_openings(&AT_WORD_START, [0; 128]));
 
-const fn mark_openers(prefixes: &[(&str, Body)], mut marks: [bool; 256]) -> [bool; 256] {
+const fn mark_openings(prefixes: &[(&str, Body)], mut marks: [u128; 128]) -> [u128; 128] {
     let [(prefix, _), rest @ ..] = prefixes else { return marks };
-    marks[prefix.as_bytes()[0] as usize] = true;
-    mark_openers(rest, marks)
+    marks[prefix.as_bytes()[0] as usize] |= 1 << prefix.as_bytes()[1];
+    mark_openings(rest, marks)
+}
+
+pub fn may_open(first: u8, second: u8) -> bool {
+    second.is_ascii() && OPENINGS.get(usize::from(first)).is_some_and(|seconds| (seconds >> second) & 1 == 1)
 }
 
 pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
@@ -74,7 +78,7 @@ pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
     if rest.starts_with(b"-----BEGIN ") {
         return Some(at..pem_end(scan, at));
     }
-    let first = rest.first().filter(|first| OPENS_A_PREFIX[usize::from(**first)])?;
+    let first = rest.first().filter(|first| may_open(**first, scan.byte(at + 1)))?;
     let guarded = if scan.starts_word(at) { AT_WORD_START.as_slice() } else { &[] };
     let matches = |(prefix, body): &(&str, Body)| {
         prefix.as_bytes().first() == Some(first)
