@@ -11,6 +11,8 @@ use loopx_kernel::digest;
 use twox_hash::XxHash64;
 
 const EXTENSION: &str = "entry";
+const LOCK_EXTENSION: &str = "lock";
+const UNUSED_AFTER: Duration = Duration::from_secs(90 * 86_400);
 const CHECKSUM_BYTES: usize = size_of::<u64>();
 /// After this long, the holder of a lock is taken to be stuck.
 const LOCK_PATIENCE: Duration = Duration::from_secs(120);
@@ -39,15 +41,39 @@ impl Cache {
         }
     }
 
+    /// What was worked out from `basis`. It is a miss once the basis has changed.
+    pub fn get_based_on(&self, key: &str, basis: &str) -> Option<Vec<u8>> {
+        Some(self.get(key)?.strip_prefix(basis.as_bytes())?.strip_prefix(b"\n")?.to_vec())
+    }
+
+    pub fn put_based_on(&self, key: &str, basis: &str, bytes: &[u8]) {
+        self.put(key, &[basis.as_bytes(), b"\n", bytes].concat());
+    }
+
     pub fn damaged_entries(&self) -> Vec<PathBuf> {
-        let listing = self.dir.iter().flat_map(fs::read_dir).flatten().flatten();
-        let mut damaged: Vec<PathBuf> = listing
-            .map(|entry| entry.path())
-            .filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION))
-            .filter(|path| read_checked(path, |_| ()).is_err())
-            .collect();
+        let mut damaged: Vec<PathBuf> =
+            self.files(EXTENSION).filter(|path| read_checked(path, |_| ()).is_err()).collect();
         damaged.sort();
         damaged
+    }
+
+    /// Where the file system records no reads, this also drops entries that are in use, and they are made again.
+    pub(crate) fn drop_unused(&self) {
+        let is_unused = |path: &PathBuf| {
+            let used = path.metadata().and_then(|file| Ok(file.accessed()?.max(file.modified()?)));
+            used.is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > UNUSED_AFTER))
+        };
+        for path in self.files(EXTENSION).chain(self.files(LOCK_EXTENSION)).filter(is_unused) {
+            fs::remove_file(path).ok();
+        }
+    }
+
+    fn files(&self, extension: &'static str) -> impl Iterator<Item = PathBuf> {
+        let listing = self.dir.iter().flat_map(fs::read_dir).flatten().flatten();
+        listing.map(|entry| entry.path()).filter(move |path| {
+            path.extension().is_some_and(|found| found == extension)
+                && path.file_stem().and_then(|stem| stem.to_str()).is_some_and(digest::is_digest)
+        })
     }
 
     /// The entry's file, if it is intact.
@@ -57,7 +83,7 @@ impl Cache {
 
     /// Keeps other processes from making the same entry until the file is dropped. It only saves work.
     pub(crate) fn lock(&self, key: &str) -> Option<File> {
-        let file = File::create(self.path(key)?.with_extension("lock")).ok()?;
+        let file = File::create(self.path(key)?.with_extension(LOCK_EXTENSION)).ok()?;
         let started = Instant::now();
         while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && started.elapsed() < LOCK_PATIENCE {
             std::thread::sleep(Duration::from_millis(10));

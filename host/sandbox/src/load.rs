@@ -60,6 +60,7 @@ impl Sandbox {
             return Err(limits.overrun(pack, Limit::Component));
         }
         inspect::check_header(pack, bytes)?;
+        // The cache is keyed by digest, so a file that changed since it was checked must not enter it.
         if digest::of_bytes(bytes) != digest {
             return Err(Error::new(
                 Code::PackDigestMismatch,
@@ -77,6 +78,7 @@ impl Sandbox {
         let component = self.link(pack, &compiled)?;
         if let Ok(code) = compiled.serialize() {
             self.cache.put(&key, &code);
+            self.cache.drop_unused();
         }
         Ok(component)
     }

@@ -66,6 +66,12 @@ fn mismatch(name: &str, pinned: &str, found: &str) -> Error {
         .with("registry_field", format!("packs.{name}.sha256"))
 }
 
+/// Two builds can have one version number, and read manifests differently.
+fn program_stamp() -> String {
+    let stamp = std::env::current_exe().and_then(std::fs::metadata).map_or(0, |file| os::change_stamp(&file));
+    format!("{} {stamp}", env!("CARGO_PKG_VERSION"))
+}
+
 impl Lazy {
     fn component(&self, host: &Host, name: &str, digest: &str) -> Result<&Component> {
         if let Some(component) = self.compiled.get() {
@@ -77,11 +83,6 @@ impl Lazy {
                 Source::Bytes(bytes) => Cow::Borrowed(&**bytes),
                 Source::File(path) => Cow::Owned(read_component(name, path, &self.limits)?),
             };
-            // The cache is keyed by digest, so a file that changed since it was checked must not enter it.
-            let found = digest::of_bytes(&bytes);
-            if found != digest {
-                return Err(mismatch(name, digest, &found));
-            }
             let _progress = (host.progress)(&format!("Compiling pack {name} (first use only)"));
             host.sandbox()?.compile(name, digest, &bytes, &self.limits)
         };
@@ -119,10 +120,10 @@ impl Host {
             return Ok(pack.clone());
         }
         let code = Lazy { source, limits, compiled: OnceLock::new() };
-        // Only a manifest that this version has checked is cached, so it need not be checked again.
-        let key = format!("manifest-{}-{digest}", env!("CARGO_PKG_VERSION"));
-        let manifest = if let Some(checked) = self.cache().get(&key).and_then(|json| serde_json::from_slice(&json).ok())
-        {
+        // Only a manifest that this very program has checked is used, so it need not be checked again.
+        let (key, program) = (format!("manifest-{digest}"), program_stamp());
+        let known = self.cache().get_based_on(&key, &program).and_then(|json| serde_json::from_slice(&json).ok());
+        let manifest = if let Some(checked) = known {
             checked
         } else {
             let call = Call {
@@ -135,7 +136,7 @@ impl Host {
             };
             let json = code.component(self, name, digest)?.call(&call, &mut NoState).answer?.body;
             let checked = Manifest::parse(name, &json)?;
-            self.cache().put(&key, &serde_json::to_vec(&checked).map_err(Error::internal)?);
+            self.cache().put_based_on(&key, &program, &serde_json::to_vec(&checked).map_err(Error::internal)?);
             checked
         };
         let pack = Arc::new(Pack { manifest, digest: digest.into(), code });
@@ -145,17 +146,13 @@ impl Host {
 
     /// Hashes a file again only when it has changed.
     pub(crate) fn digest_of(&self, name: &str, path: &Path, limits: &Limits) -> Result<String> {
-        let stamp = format!("{} ", os::change_stamp(&path.metadata().doing("read", path)?));
+        let stamp = os::change_stamp(&path.metadata().doing("read", path)?).to_string();
         let key = format!("digest-{}", digest::of_bytes(path.as_os_str().as_encoded_bytes()));
-        if let Some(known) = self
-            .cache()
-            .get(&key)
-            .and_then(|entry| Some(String::from_utf8(entry).ok()?.strip_prefix(&stamp)?.to_owned()))
-        {
+        if let Some(known) = self.cache().get_based_on(&key, &stamp).and_then(|entry| String::from_utf8(entry).ok()) {
             return Ok(known);
         }
         let found = digest::of_bytes(read_component(name, path, limits)?);
-        self.cache().put(&key, format!("{stamp}{found}").as_bytes());
+        self.cache().put_based_on(&key, &stamp, found.as_bytes());
         Ok(found)
     }
 }

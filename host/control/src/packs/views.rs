@@ -107,12 +107,8 @@ impl Project {
         let (pack, registry) = (self.pack(name)?, self.registry()?);
         let key = format!("detect-{}", digest::of_json(&(self.location.root.to_string_lossy(), &facts.id, name)));
         let input = digest::of_json(&(&pack.digest, facts));
-        if let Some(known) = self
-            .host
-            .cache()
-            .get(&key)
-            .and_then(|entry| serde_json::from_slice(entry.strip_prefix(input.as_bytes())?).ok())
-        {
+        let known = self.host.cache().get_based_on(&key, &input);
+        if let Some(known) = known.and_then(|body| serde_json::from_slice(&body).ok()) {
             return Ok(known);
         }
         let mut invocation = Invocation::new(self, pack, Question::Detect, Some(&facts.id), Target::Nowhere);
@@ -120,7 +116,7 @@ impl Project {
         context.goal = Some(facts.clone());
         let reply = invocation.ask_with(context, registry, None)?;
         let signals = reply.parse(name)?;
-        self.host.cache().put(&key, format!("{input}{}", reply.body).as_bytes());
+        self.host.cache().put_based_on(&key, &input, reply.body.as_bytes());
         Ok(signals)
     }
 }

@@ -1,7 +1,7 @@
 //! The cache, sound and damaged.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 use std::{fs, thread};
 
 use loopx_kernel::digest;
@@ -84,4 +84,28 @@ fn an_unwritable_cache_is_no_error() {
     cache.put("key", b"value");
     assert_eq!((cache.get("key"), cache.damaged_entries()), (None, Vec::new()));
     assert_works(&compile(&Sandbox::new(cache).unwrap(), &bytes_of("misbehaving")).unwrap());
+}
+
+#[test]
+fn an_entry_is_a_miss_once_its_basis_has_changed() {
+    let dir = tempfile::tempdir().unwrap();
+    let cache = Cache::new(Some(dir.path().into()));
+    cache.put_based_on("key", "12", b"value");
+    assert_eq!(["12", "1", "13"].map(|basis| cache.get_based_on("key", basis)), [Some(b"value".to_vec()), None, None]);
+}
+
+#[test]
+fn compiling_drops_the_entries_that_nothing_has_used_for_months() {
+    let dir = tempfile::tempdir().unwrap();
+    let cache = Cache::new(Some(dir.path().into()));
+    let ago = |days: u64| SystemTime::now() - Duration::from_secs(days * 86_400);
+    let mut paths = Vec::new();
+    for (name, days_since_read) in [(digest::of_bytes("old"), 91), (digest::of_bytes("read"), 89), ("other".into(), 91)]
+    {
+        paths.push(dir.path().join(name).with_extension("entry"));
+        let times = fs::FileTimes::new().set_modified(ago(400)).set_accessed(ago(days_since_read));
+        fs::File::create(paths.last().unwrap()).unwrap().set_times(times).unwrap();
+    }
+    compile(&Sandbox::new(cache).unwrap(), &bytes_of("misbehaving")).unwrap();
+    assert_eq!(paths.iter().map(|path| path.exists()).collect::<Vec<_>>(), [false, true, true]);
 }
