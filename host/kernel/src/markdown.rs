@@ -3,11 +3,12 @@
 use crate::safety::printable;
 
 /// One printable line that cannot become Markdown or HTML structure. Only what could is escaped, so ordinary text
-/// still reads well in a terminal.
+/// still reads well in a terminal. That includes plain words in backticks, which can only be code.
 pub fn inline(text: &str) -> String {
     let spaced = printable(&text.replace(char::is_whitespace, " "));
     let line = spaced.split_whitespace().collect::<Vec<_>>().join(" ");
     let (opener, may_close_tag, may_strike) = (block_opener(&line), line.contains('>'), line.matches('~').count() > 1);
+    let (keeps_code, mut in_code) = (has_only_plain_code(&line), false);
     let mut escaped = String::with_capacity(line.len());
     let mut previous = ' ';
     let mut underscores_in_word = false;
@@ -18,9 +19,12 @@ pub fn inline(text: &str) -> String {
             underscores_in_word =
                 previous.is_alphanumeric() && rest.trim_start_matches('_').starts_with(char::is_alphanumeric);
         }
+        in_code ^= keeps_code && c == '`';
         let is_markup = match c {
+            _ if in_code => false,
             _ if opener == Some(at) => true,
-            '`' | '|' => true,
+            '`' => !keeps_code,
+            '|' => true,
             '*' => previous != ' ' || next != Some(' '),
             '_' => !underscores_in_word,
             '~' => may_strike,
@@ -43,6 +47,18 @@ pub fn inline(text: &str) -> String {
     escaped
 }
 
+/// Whether `text` is harmless between backticks, in a table too, and even if they were ignored.
+pub fn is_plain_code(text: &str) -> bool {
+    !text.trim().is_empty() && text.chars().all(|c| c.is_alphanumeric() || " _-.,:=/*@'\"{}[]$+?".contains(c))
+}
+
+/// Whether each backtick stands alone, and is one of a pair around plain code.
+fn has_only_plain_code(line: &str) -> bool {
+    line.matches('`').count().is_multiple_of(2)
+        && !line.contains("``")
+        && line.split('`').skip(1).step_by(2).all(is_plain_code)
+}
+
 /// Where the sign is that would make the line a heading, a quote, a list, a rule or a link definition.
 fn block_opener(line: &str) -> Option<usize> {
     let word = line.split(' ').next()?;
@@ -60,7 +76,7 @@ fn block_opener(line: &str) -> Option<usize> {
 mod tests {
     use proptest::prelude::*;
 
-    use super::inline;
+    use super::{inline, is_plain_code};
 
     #[test]
     fn ordinary_text_is_left_alone() {
@@ -79,6 +95,7 @@ mod tests {
             "[0.1, 0.2]",
             "a\\b",
             "特征_交叉",
+            "run `compare`, or raise `goals[g].quota` for `_out/**`",
             "",
         ] {
             assert_eq!(inline(text), text);
@@ -98,8 +115,13 @@ mod tests {
             ("* a", "\\* a"),
             ("<b>a</b> <!--", "&lt;b>a&lt;/b> &lt;!--"),
             ("![a](b)", "![a]\\(b)"),
-            ("**a** _b_ `c` ~~d~~", "\\*\\*a\\*\\* \\_b\\_ \\`c\\` \\~\\~d\\~\\~"),
+            ("**a** _b_ `c` ~~d~~", "\\*\\*a\\*\\* \\_b\\_ `c` \\~\\~d\\~\\~"),
             ("a\\|b\\", "a\\\\\\|b\\\\"),
+            ("`a` `b", "\\`a\\` \\`b"),
+            ("```sh`", "\\`\\`\\`sh\\`"),
+            ("`<b>` `a|b`", "\\`&lt;b>\\` \\`a\\|b\\`"),
+            ("`[a](b)`", "\\`[a]\\(b)\\`"),
+            ("\\`a` [`b`](c)", "\\\\`a` [`b`]\\(c)"),
             ("&#60;", "&amp;#60;"),
         ] {
             assert_eq!(inline(text), escaped);
@@ -112,7 +134,13 @@ mod tests {
             let escaped = inline(&text);
             let (mut chars, mut read) = (escaped.chars().peekable(), String::new());
             while let Some(c) = chars.next() {
-                prop_assert!(!"`|\n".contains(c));
+                if c == '`' {
+                    let code: String = std::iter::from_fn(|| chars.next_if(|next| *next != '`')).collect();
+                    prop_assert!(is_plain_code(&code) && chars.next() == Some('`') && chars.peek() != Some(&'`'));
+                    read += &format!("`{code}`");
+                    continue;
+                }
+                prop_assert!(!"|\n".contains(c));
                 read.push(chars.next_if(|next| c == '\\' && next.is_ascii_punctuation()).unwrap_or(c));
             }
             prop_assert_eq!(read.replace("&lt;", "<").replace("&amp;", "&"), text.split_whitespace().collect::<Vec<_>>().join(" "));

@@ -1,7 +1,7 @@
 //! Any JSON reply, as bullets and tables.
 
 use loopx_kernel::Object;
-use loopx_kernel::markdown::inline;
+use loopx_kernel::markdown::{inline, is_plain_code};
 use serde_json::Value;
 
 use super::table::aligned;
@@ -9,15 +9,10 @@ use super::width::width;
 
 /// A wider table would wrap in most terminals, so its rows become a numbered list.
 const MAX_TABLE_WIDTH: usize = 110;
-/// Fields in which the host puts names and commands in backticks.
-const HOST_PROSE: [&str; 2] = ["error", "hint"];
 
-/// Leaves out `ok`, and whatever is null or empty.
+/// Leaves out whatever is null or empty.
 pub fn object(reply: &Object) -> String {
-    let drawn: String =
-        fields(reply).filter(|(key, _)| *key != "ok").map(|(key, value)| field("", "- ", key, value)).collect();
-    match drawn.trim_end() {
-        "" if reply.get("ok") == Some(&Value::Bool(false)) => "Failed.\n".into(),
+    match fields(reply).map(|(key, value)| field("", "- ", key, value)).collect::<String>().trim_end() {
         "" => "Nothing to show.\n".into(),
         drawn => format!("{drawn}\n"),
     }
@@ -38,8 +33,7 @@ fn is_empty(value: &Value) -> bool {
 
 fn field(indent: &str, marker: &str, key: &str, value: &Value) -> String {
     let head = format!("{indent}{marker}{}", inline(&format!("{key}:")));
-    let line = value.as_str().filter(|_| HOST_PROSE.contains(&key)).map(with_code_spans).or_else(|| one_line(value));
-    match line {
+    match one_line(value) {
         Some(line) => format!("{head} {line}\n"),
         None => format!("{head}\n{}", nested(&format!("{indent}{}", " ".repeat(marker.len())), value)),
     }
@@ -110,21 +104,4 @@ fn scalar(value: &Value) -> Option<String> {
         Value::String(text) => Some(inline(text)),
         _ => Some(value.to_string()),
     }
-}
-
-/// Whether `text` is harmless between backticks, in a table too, and even if they were ignored.
-fn is_plain_code(text: &str) -> bool {
-    !text.trim().is_empty() && text.chars().all(|c| c.is_alphanumeric() || " _-.,:=/*@'\"{}$+?".contains(c))
-}
-
-fn with_code_spans(text: &str) -> String {
-    let parts: Vec<&str> = text.split('`').collect();
-    let are_spans = parts.len() % 2 == 1 && parts.iter().skip(1).step_by(2).all(|code| is_plain_code(code));
-    if !are_spans || text.contains("``") {
-        return inline(text);
-    }
-    // Each span is held by one backtick while the words around it are escaped.
-    let words = inline(&parts.iter().step_by(2).copied().collect::<Vec<_>>().join("`"));
-    let spans = parts.iter().skip(1).step_by(2).map(|code| format!("`{code}`")).chain([String::new()]);
-    words.split("\\`").zip(spans).map(|(words, span)| format!("{words}{span}")).collect()
 }

@@ -15,7 +15,7 @@ fn drawn_card(blocks: &Value) -> String {
 
 #[test]
 fn a_reply_becomes_bullets_and_tables() {
-    let reply = json!({"ok": true, "none": null, "empty": {"list": []}, "goal": {"id": "a_b", "scope": ["out/**", "x"]},
+    let reply = json!({"none": null, "empty": {"list": []}, "goal": {"id": "a_b", "scope": ["out/**", "x"]},
         "todos": [{"id": 1, "text": "特征|", "owner": null}, {"id": 2, "tags": ["a", "b"]}], "done": false});
     let expected = "\
 - goal:
@@ -31,7 +31,7 @@ fn a_reply_becomes_bullets_and_tables() {
 - done: false
 ";
     assert_eq!(drawn(&reply), expected);
-    assert_eq!(drawn(&json!({"ok": true, "todos": []})), "Nothing to show.\n");
+    assert_eq!(drawn(&json!({"todos": []})), "Nothing to show.\n");
 }
 
 #[test]
@@ -45,11 +45,11 @@ fn wide_or_nested_rows_become_a_numbered_list() {
 }
 
 #[test]
-fn only_the_hosts_own_code_spans_survive() {
+fn only_plain_code_spans_survive() {
     let reply = json!({"hint": "Run `loopx a_ b` or `c`, *now*.", "error": "no `<b>`", "text": "`a`\n# b"});
     assert_eq!(
         drawn(&reply),
-        "- hint: Run `loopx a_ b` or `c`, \\*now\\*.\n- error: no \\`&lt;b>\\`\n- text: \\`a\\` # b\n"
+        "- hint: Run `loopx a_ b` or `c`, \\*now\\*.\n- error: no \\`&lt;b>\\`\n- text: `a` # b\n"
     );
 }
 
