@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::support::{Project, reply, repository, text};
-use crate::{misbehaving_project, result};
+use crate::{misbehaving_project, ml_project, result, write};
 
 #[test]
 fn a_usage_error_is_one_json_object_and_exit_2() {
@@ -25,6 +25,34 @@ fn a_usage_error_is_one_json_object_and_exit_2() {
     let secret = format!("ghp_{}", "x9Y8".repeat(9));
     assert!(!project.refused(&result("t", &format!("--state {secret}")), "usage").to_string().contains(&secret));
     assert_eq!(reply(&project.plain("todo list --bogus --format=json").output().unwrap())["error_code"], "usage");
+}
+
+#[test]
+fn a_text_is_not_taken_for_a_global_flag() {
+    let project = Project::with("goals: [{id: g, agents: [a1]}]");
+    let ask = "inbox request --agent-id a1 --operation-id o1 --to agent:g/a1@1 --purpose p --brief --project=..";
+    assert_eq!(project.refused(ask, "usage")["error"], "a value looks like a global flag");
+}
+
+#[test]
+fn the_version_and_a_verbs_help_compile_no_pack() {
+    let project = Project::empty();
+    let on_cold_cache = |line| project.plain(line).env("XDG_CACHE_HOME", project.home.path()).output().unwrap();
+    for output in ["--version", "help todo"].map(on_cold_cache) {
+        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    }
+}
+
+#[test]
+fn people_get_the_fate_of_a_packs_proposals_in_one_line() {
+    let project = ml_project();
+    let last_line = |line: &str| {
+        let printed = project.plain(line).output().unwrap().stdout;
+        String::from_utf8_lossy(&printed).lines().last().unwrap().to_owned()
+    };
+    assert_eq!(last_line(&result("a", "")), "> loopx: Nothing was written. Add --goal-id to record this.");
+    assert!(last_line(&format!("{} --dry-run", write("a"))).starts_with("> loopx: This would be admitted (actions: "));
+    assert!(last_line(&write("a")).starts_with("> loopx: Admitted (rows inserted: 1"));
 }
 
 #[test]

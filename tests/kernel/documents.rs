@@ -75,7 +75,9 @@ fn only_the_channels_receipt_for_the_approved_bytes_completes_the_todo() {
     let project = ready(OUTBOX, "--input target=legal");
     project.ends_in("validation_failed", &format!("turn run {WORK}"));
     project.ends_in("host_failure", "turn run");
-    project.ends_in("validated_progress", DRAFT);
+    let drafted = project.ends_in("validated_progress", DRAFT);
+    assert_eq!(drafted["gate_id"], "gate-1");
+    says(&drafted["recovery"], "loopx gate approve --gate-id gate-1");
     let (draft, digest) = (project.document(), loopx_kernel::digest::of_bytes(WORDS));
     assert_eq!((text(&draft["schema_version"]), text(&draft["digest"])), ("draft_ready_v0", digest.as_str()));
     assert_eq!(draft["generation_receipt"]["executor"], "writer");

@@ -3,8 +3,11 @@
 use std::io::Write;
 use std::process::Stdio;
 
+use serde_json::json;
+
 use crate::common::{PASSES, WORK, each, says, script, with_todo};
 use crate::support::together;
+use crate::yard::{YARD, declared};
 
 #[test]
 fn a_gate_blocks_every_move_of_what_it_covers() {
@@ -67,6 +70,24 @@ fn a_no_sets_nothing_free() {
     project.ok("gate open --question 'Is the goal still wanted?'");
     project.ok("gate reject --gate-id gate-2 --as-owner");
     assert_eq!(project.ok("status")["goal_status"], "paused");
+}
+
+#[test]
+fn a_no_to_a_draft_leaves_it_in_the_owners_hands() {
+    let project = declared(YARD);
+    project.ok(&project.proposing(json!([{"action": "plan", "draft_todo": {"key": "k", "text": "Try again"}}])));
+    project.ok("gate open --todo-id todo-1 --question 'Run it?' --agent-id a1");
+    project.ok("gate reject --gate-id gate-1 --as-owner");
+    project.refused("todo supersede --todo-id todo-1 --text Copy --agent-id a1", "owner_only");
+    assert_eq!(project.status_of("todo-1"), "draft");
+}
+
+#[test]
+fn no_agent_can_sign_the_journal_as_the_owner() {
+    let project = with_todo();
+    for line in ["todo claim --todo-id todo-1 --agent-id owner", "gate open --question Why --agent-id Owner"] {
+        project.refused(line, "invalid_argument");
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 use serde_json::json;
 
-use crate::common::{PASSES, each, printing, script};
+use crate::common::{PASSES, each, items, printing, script};
 use crate::support::{PLAIN, Project};
 
 const SLOTS: usize = 2;
@@ -161,7 +161,8 @@ impl Model {
         };
         let holder = |todo: &Todo| todo.claim.map_or(String::new(), |(agent, _)| format!("a{agent}"));
         assert_eq!(each(&listed, "status"), live().map(state).collect::<Vec<_>>(), "{story}");
-        assert_eq!(each(&listed, "claimed_by"), live().map(holder).collect::<Vec<_>>(), "{story}");
+        let claims = items(&listed).iter().map(|todo| todo["claim"].clone()).collect();
+        assert_eq!(each(&claims, "agent_id"), live().map(holder).collect::<Vec<_>>(), "{story}");
         let advice = project.at(self.now, "quota should-run --agent-id a0");
         assert_eq!(advice["should_run"], (0..self.todos.len()).any(|index| self.may_run(index, 0).is_ok()), "{story}");
         assert_eq!(advice["quota"]["spent_slots"], self.spends.len(), "{story}");

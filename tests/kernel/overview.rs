@@ -125,7 +125,7 @@ fn a_failing_pack_costs_only_its_own_card() {
     project.add_todo(PASSES);
     project.ok("pack enable document_delivery --goal-id g --autonomy advisory --as-owner");
     project.add_todo("--pack document_delivery");
-    says(&project.ok("handoff")["packs"]["misbehaving"]["fields"], "note");
+    says(&project.ok("handoff")["packs"][1]["fields"], "note");
     project.edit_registry("providers: [yard]", "providers: [yard]\n        panic_in_view: true");
     let status = project.ok("status");
     assert_eq!(each(&status["packs"], "pack"), ["document_delivery", "misbehaving"]);
@@ -147,6 +147,34 @@ fn the_goals_page_follows_the_store_and_an_edit_is_kept_aside() {
     std::fs::remove_file(project.root.join(PAGE)).unwrap();
     project.ok("todo complete --todo-id todo-1");
     assert!(project.read(PAGE).contains("## Done (1)"));
+}
+
+#[test]
+fn the_goals_page_does_not_depend_on_who_looked_last() {
+    let project = with_todo();
+    project.ok("todo claim --todo-id todo-1 --agent-id a1");
+    let page = project.read(PAGE);
+    project.ok("status --agent-id a2");
+    assert_eq!(project.read(PAGE), page);
+}
+
+#[test]
+fn status_and_should_run_tell_of_waiting_requests() {
+    let project = Project::with("goals: [{id: g, agents: [a1, a2]}]");
+    let notice = |caller: &str| {
+        let inbox = project.ok(&format!("status {caller}"))["inbox"].take();
+        assert_eq!(project.ok(&format!("quota should-run {caller}"))["inbox"], inbox);
+        inbox["unanswered_count"].as_u64().zip(inbox["unread_count"].as_u64())
+    };
+    let notices = || ["--agent-id a1", "--agent-id a2", ""].map(notice);
+    project.ok("conversation grant --from g/a1 --to agent:g/a2 --as-owner");
+    project.ok("inbox request --agent-id a1 --operation-id o1 --to agent:g/a2@1 --purpose Review --brief Please");
+    assert_eq!(notices(), [None, Some((1, 0)), Some((1, 0))]);
+    assert!(project.shown("status --agent-id a2").contains("1 request(s) not answered. See `loopx inbox list"));
+    project.ok("inbox answer --agent-id a2 --request-id request-1 --revision 1 --decision adopt --conclusion Fine");
+    assert_eq!(notices(), [Some((0, 1)), None, None]);
+    project.ok("inbox read --agent-id a1 --request-id request-1");
+    assert_eq!(notices(), [None; 3]);
 }
 
 #[test]

@@ -44,6 +44,14 @@ fn a_candidate_that_cannot_be_used_leaves_the_turn_open() {
 }
 
 #[test]
+fn the_refusal_of_a_candidate_repeats_no_private_words() {
+    let project = with_todo();
+    project.ok(BEGIN);
+    let line = format!(r#"{SUBMIT} --candidate '{{"result_kind": "/home/ann/plan"}}'"#);
+    assert!(!project.refused(&line, "invalid_argument").to_string().contains("/home/ann"));
+}
+
+#[test]
 fn a_lease_that_ends_fails_the_turn_and_frees_its_slot() {
     for late in [SUBMIT, BEGIN, "turn resume --turn-id t1"] {
         let project = with_todo();

@@ -14,7 +14,7 @@ fn progress_costs_a_slot_and_the_next_turn_hears_of_it() {
     let project = with_todo();
     let progress = json!({"result_kind": "validated_progress", "summary": "Half done", "next_action": "Add tables"});
     project.ends_in("validated_progress", &run(progress));
-    assert_eq!(project.todo("todo-1")["claimed_by"], "operator");
+    assert_eq!(project.todo("todo-1")["claim"]["agent_id"], "operator");
     project.ends_in("validated_completion", &format!("turn run {}", script("cat > out/input")));
     let input: Value = serde_json::from_str(&project.read("out/input")).unwrap();
     assert_eq!(input["last_result"], "Half done. Next: Add tables");
@@ -71,7 +71,7 @@ fn a_claim_of_success_counts_only_once_it_is_validated() {
     let log = text(&failed["summary"]).rsplit(' ').next().unwrap();
     assert_eq!(project.read(log), "not yet\n", "{failed}");
     project.ends_in("host_failure", &format!("turn run {}", script("touch out/report; exit 3")));
-    assert_eq!((project.slots(), project.todo("todo-1")["claimed_by"].take()), ((0, 0), Value::Null));
+    assert_eq!((project.slots(), project.todo("todo-1")["claim"].take()), ((0, 0), Value::Null));
 
     project.ends_in("validated_completion", &format!("turn run --turn-id checked {WORK}"));
     project.add_todo("--validation review_packet");

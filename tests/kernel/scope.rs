@@ -68,5 +68,5 @@ fn a_gate_does_not_hide_a_violation() {
     let body = "touch stray; \"$LOOPX\" gate open --todo-id todo-1 --question 'Fine?'";
     project.ends_in("repair_required", &format!("turn run --agent-id a1 {}", script(body)));
     project.approve();
-    project.refused(&format!("turn run {WORK}"), "not_runnable");
+    says(&project.refused(&format!("turn run {WORK}"), "not_runnable")["error"], "stray; the owner approved gate-1");
 }

@@ -61,10 +61,12 @@ fn bad_input_is_refused_with_a_way_on() {
         ("todo add --text x --pack nobody", "not_found"),
         ("todo claim --todo-id todo-1 --lease 0", "usage"),
         ("todo defer --todo-id todo-1 --until soon", "invalid_argument"),
+        ("todo defer --todo-id todo-1 --until 20310131", "invalid_argument"),
         ("todo defer --todo-id todo-1 --until-todo todo-1", "invalid_argument"),
         ("todo defer --todo-id todo-1 --until-gate gate-9", "not_found"),
         ("todo complete --todo-id todo-1 --successor todo-1", "invalid_argument"),
         ("todo monitor --todo-id todo-1 --handle h --terminal-marker ../done", "out_of_scope"),
+        ("todo monitor --todo-id todo-1 --handle h --terminal-marker out/password=hunter22", "not_public_safe"),
         ("turn run --turn-id ../up -- true", "invalid_argument"),
         ("turn run --timeout 0 -- true", "usage"),
         ("turn run", "usage"),
@@ -122,6 +124,18 @@ fn a_deferral_ends_with_its_time_or_its_todo() {
     says(&project.todo("todo-2")["reason"], "until todo-4 ends");
     project.ok("todo complete --todo-id todo-4");
     assert_eq!(columns(90), "runnable runnable");
+}
+
+#[test]
+fn a_todo_that_waits_says_why_and_how_it_goes_on() {
+    let project = with_todo();
+    project.at(0, "todo defer --todo-id todo-1 --until 1d --reason 'The figures are late'");
+    assert_eq!(project.todo("todo-1")["reason"], "is deferred until 2031-01-02T00:00:00Z: The figures are late");
+    project.at(0, "todo defer --todo-id todo-1 --until 2d");
+    assert_eq!(project.todo("todo-1")["reason"], "is deferred until 2031-01-03T00:00:00Z");
+    project.ok("todo accept --todo-id todo-1 --as-owner");
+    project.ok("todo monitor --todo-id todo-1 --handle ci-7");
+    says(&project.ok("quota should-run")["next"], "no marker or poll");
 }
 
 #[test]
@@ -209,7 +223,8 @@ fn a_goal_keeps_out_other_agents_and_other_goals_todos() {
     project.refused(&format!("turn run --todo-id todo-2 --agent-id a2 {WORK}"), "unknown_agent");
     project.refused("todo claim --todo-id todo-1 --goal-id h", "not_found");
     project.refused("todo defer --todo-id todo-1 --until-todo todo-2", "not_found");
-    assert_eq!(each(&project.ok("status")["goals"], "goal_id"), ["g", "h"]);
+    let goals = project.ok("status")["goals"].take();
+    assert_eq!((each(&goals, "goal_id"), each(&goals, "status")), (vec!["g", "h"], vec!["active", "active"]));
 }
 
 #[test]

@@ -57,6 +57,8 @@ fn parse_and_run(project: &mut Project, argv: &[OsString], glance: &Glance) -> R
             let run = under("run", pack_commands::of(&pack.manifest, words.get(3).copied()));
             (Cli::command().mut_subcommand("pack", |_| under("pack", run)), Some(pack))
         }
+        [] if glance.asks_version => (Cli::command(), None),
+        ["help", verb, ..] if is_host_verb(verb) => (Cli::command(), None),
         [] | ["help", ..] => (full_command(project), None),
         [verb, ..] if is_host_verb(verb) => (Cli::command(), None),
         [name, ..] => match project.pack(name) {
@@ -74,7 +76,9 @@ fn parse_and_run(project: &mut Project, argv: &[OsString], glance: &Glance) -> R
         Err(error) => return usage(&error),
     };
     let parsed = |error: clap::Error| Error::new(Code::Usage, error.to_string(), "See --help.");
-    project.act_as(Globals::from_arg_matches(&matches).map_err(parsed)?.actor()?);
+    let globals = Globals::from_arg_matches(&matches).map_err(parsed)?;
+    glance.check_against(&globals)?;
+    project.act_as(globals.actor()?);
     project.confirm = Some(terminal::confirm);
     match pack {
         Some(pack) => pack_commands::run(project, &pack.manifest, innermost(&matches, "")),
@@ -99,5 +103,6 @@ fn usage(error: &clap::Error) -> Result<Reply> {
     // clap quotes what it could not use, which may be a secret.
     let text = text.trim_start_matches("error: ");
     let (message, hint) = text.split_once("\n\n").unwrap_or((text, "See --help."));
-    Err(Error::new(Code::Usage, safety::scrub(message, 600), safety::scrub(&hint.replace("\n\n", ". "), 600)))
+    let hint = hint.trim_start().trim_start_matches("tip: ").replace("\n\n", ". ");
+    Err(Error::new(Code::Usage, safety::scrub(message, 600), safety::scrub(&hint, 600)))
 }

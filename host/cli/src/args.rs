@@ -4,9 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
-use loopx_kernel::Result;
 use loopx_kernel::actor::Actor;
-use loopx_kernel::names::check_id;
+use loopx_kernel::{Code, Error, Result};
 
 use crate::verbs::Verb;
 
@@ -72,7 +71,7 @@ impl Globals {
         // An empty --agent-id does not shed the identity that the environment gives.
         let inherited = || std::env::var("LOOPX_AGENT_ID").ok().filter(|id| !id.is_empty());
         match self.agent_id.clone().filter(|id| !id.is_empty()).or_else(inherited) {
-            Some(id) => check_id("agent id", &id).map(|()| Actor::Agent(id)),
+            Some(id) => Actor::agent(id),
             None if self.as_owner => Ok(Actor::Owner),
             None => Ok(Actor::Operator),
         }
@@ -88,6 +87,7 @@ pub struct Glance {
     pub registry: Option<PathBuf>,
     /// The arguments that are not flags or the values of global flags.
     pub words: Vec<String>,
+    pub asks_version: bool,
 }
 
 impl Glance {
@@ -106,10 +106,19 @@ impl Glance {
                 "--project" => glance.project = value().map(Into::into),
                 "--registry" => glance.registry = value().map(Into::into),
                 "--agent-id" => drop(value()),
+                "--version" | "-V" => glance.asks_version = true,
                 _ if flag.starts_with('-') => {}
                 _ => glance.words.push(text.to_string()),
             }
         }
         glance
+    }
+
+    /// A text that starts like a global flag may have been taken for one, and would move the command elsewhere.
+    pub fn check_against(&self, globals: &Globals) -> Result<()> {
+        if (self.format, &self.project, &self.registry) == (globals.format, &globals.project, &globals.registry) {
+            return Ok(());
+        }
+        Err(Error::new(Code::Usage, "a value looks like a global flag", "Join it to its own flag, as in --text=VALUE."))
     }
 }

@@ -4,16 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use clap::Args;
 use loopx_kernel::error::IoContext;
 use loopx_kernel::{Error, Result};
 use serde_json::{Value, json};
 
 use crate::args::Format;
 use crate::reply::{Reply, write_out};
-
-#[derive(Args)]
-pub struct Demo {}
 
 macro_rules! study {
     ($($arm:literal: $($seed:literal)*;)*) => {
@@ -93,22 +89,20 @@ fn run_step(root: &Path, line: &str, succeeds: bool, format: Format) -> Result<S
     Ok(printed)
 }
 
-impl Demo {
-    pub fn run(self, format: Format) -> Result<Reply> {
-        let (root, mut steps) = (lay_out()?, Vec::new());
-        for (number, (narration, line, succeeds)) in (1..).zip(STEPS) {
-            if format == Format::Json {
-                let reply: Value =
-                    serde_json::from_str(&run_step(&root, line, *succeeds, format)?).map_err(Error::internal)?;
-                steps.push(json!({"command": format!("loopx {line}"), "reply": reply}));
-            } else {
-                write_out(&format!("=== {number}. {narration}\n\n$ loopx {line}\n"))?;
-                write_out(&(run_step(&root, line, *succeeds, format)? + "\n"))?;
-            }
+pub fn run(format: Format) -> Result<Reply> {
+    let (root, mut steps) = (lay_out()?, Vec::new());
+    for (number, (narration, line, succeeds)) in (1..).zip(STEPS) {
+        if format == Format::Json {
+            let reply: Value =
+                serde_json::from_str(&run_step(&root, line, *succeeds, format)?).map_err(Error::internal)?;
+            steps.push(json!({"command": format!("loopx {line}"), "reply": reply}));
+        } else {
+            write_out(&format!("=== {number}. {narration}\n\n$ loopx {line}\n"))?;
+            write_out(&(run_step(&root, line, *succeeds, format)? + "\n"))?;
         }
-        let folder = root.to_string_lossy();
-        let next = format!("loopx serve --project {}", shlex::try_quote(&folder).map_err(Error::internal)?);
-        let text = format!("=== The project stays until you delete it. To open its dashboard:\n\n$ {next}\n");
-        Ok(Reply::of("project", &folder).and("steps", steps).and("next", next).with_text(text))
     }
+    let folder = root.to_string_lossy();
+    let next = format!("loopx serve --project {}", shlex::try_quote(&folder).map_err(Error::internal)?);
+    let text = format!("=== The project stays until you delete it. To open its dashboard:\n\n$ {next}\n");
+    Ok(Reply::of("project", &folder).and("steps", steps).and("next", next).with_text(text))
 }

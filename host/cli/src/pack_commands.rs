@@ -6,6 +6,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, ValueHint, value_parser};
 use loopx_control::Project;
 use loopx_control::packs::command::{CommandReport, CommandRequest};
+use loopx_kernel::markdown::inline;
 use loopx_kernel::pack::manifest::{self, Argument, ArgumentKind, Manifest};
 use loopx_kernel::{Object, Result};
 use serde_json::Value;
@@ -120,14 +121,31 @@ pub fn run(project: &Project, manifest: &Manifest, (name, matches): (&str, &ArgM
 
 /// For people, the pack's words come under its name, and the host's after them.
 pub fn reply(pack: &str, report: CommandReport) -> Reply {
-    let words = report.card.as_ref().map_or_else(|| render::object(&report.output), render::card);
-    let host = match report.outcome.get("proposals").map(|proposals| &proposals["verdict"]) {
-        Some(verdict) if verdict == "not_written" && report.outcome.len() == 1 => {
-            "\nNothing was written. Add --goal-id to record this.\n".into()
-        }
-        _ if report.outcome.is_empty() => String::new(),
-        _ => format!("\nloopx:\n\n{}", render::object(&report.outcome)),
+    let CommandReport { output, card, outcome, .. } = report;
+    let words = card.as_ref().map(render::card).or_else(|| (!output.is_empty()).then(|| render::object(&output)));
+    let suggestions = outcome.get("suggestions").and_then(Value::as_array).into_iter().flatten();
+    let suggestions = suggestions.filter_map(Value::as_str).map(|text| format!("Suggestion: {}\n", inline(text)));
+    let mut parts: Vec<String> = words.into_iter().chain(suggestions).collect();
+    parts.insert(0, format!("Pack {pack} {}\n", if parts.is_empty() { "has nothing to say." } else { "says:" }));
+    // A pack's text cannot open a quotation, so it cannot imitate this line.
+    parts.extend(outcome.get("proposals").and_then(Value::as_object).map(|fate| format!("> loopx: {}\n", told(fate))));
+    Reply::flat(output.into_iter().chain(outcome).collect::<Object>()).with_text(parts.join("\n"))
+}
+
+/// What became of the proposals, in one line.
+fn told(fate: &Object) -> String {
+    let fact = |(name, value): (&String, &Value)| {
+        let value = match value {
+            Value::Array(names) => names.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", "),
+            count => count.to_string(),
+        };
+        format!("{}: {value}", name.replace('_', " "))
     };
-    Reply::flat(report.output.into_iter().chain(report.outcome).collect::<Object>())
-        .with_text(format!("Pack {pack} says:\n\n{words}{host}"))
+    let facts = fate.iter().filter(|(name, _)| *name != "verdict").map(fact).collect::<Vec<_>>().join("; ");
+    let facts = if facts.is_empty() { facts } else { format!(" ({})", inline(&facts)) };
+    match fate.get("verdict").and_then(Value::as_str) {
+        Some("admitted") => format!("Admitted{facts}."),
+        Some("would_be_admitted") => format!("This would be admitted{facts}. Nothing was written."),
+        _ => "Nothing was written. Add --goal-id to record this.".into(),
+    }
 }

@@ -52,6 +52,7 @@ impl Reply {
     }
 
     /// Shows people a table of some of the fields of the list in `field`, or says that it is empty.
+    /// The column `a/b` is headed `a`, and shows that field's `b`.
     #[must_use]
     pub fn tabulated(self, field: &str, columns: &[&str], empty: &str) -> Self {
         let cell = |value: &Value| match value {
@@ -65,14 +66,13 @@ impl Reply {
             other => other.to_string(),
         };
         let items = self.fields.get(field).and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-        let filled: Vec<&str> = columns
-            .iter()
-            .copied()
-            .filter(|column| items.iter().any(|item| !cell(&item[*column]).is_empty()))
-            .collect();
+        let at = |item: &Value, column: &str| item.pointer(&format!("/{column}")).map(cell).unwrap_or_default();
+        let is_filled = |column: &&str| items.iter().any(|item| !at(item, column).is_empty());
+        let filled: Vec<&str> = columns.iter().copied().filter(is_filled).collect();
         let rows: Vec<Vec<String>> =
-            items.iter().map(|item| filled.iter().map(|column| cell(&item[*column])).collect()).collect();
-        self.with_text(if rows.is_empty() { format!("{empty}\n") } else { render::table(&filled, &rows) })
+            items.iter().map(|item| filled.iter().map(|column| at(item, column)).collect()).collect();
+        let headings: Vec<&str> = filled.iter().filter_map(|column| column.split('/').next()).collect();
+        self.with_text(if rows.is_empty() { format!("{empty}\n") } else { render::table(&headings, &rows) })
     }
 
     pub fn text(&self) -> String {

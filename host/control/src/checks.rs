@@ -121,10 +121,10 @@ impl Project {
     }
 
     /// None if the check passed; else why not, in words that follow "the check".
-    pub(crate) fn fault_in(&self, check: &Check, agent_id: &str, log: &Path) -> Result<Option<String>> {
+    pub(crate) fn fault_in(&self, check: &Runnable, agent_id: &str, log: &Path) -> Result<Option<String>> {
         // A check runs code that an agent may have written, so it cannot speak as the owner either.
         let run = Run { env: &[("LOOPX_AGENT_ID", agent_id)], stdin: &[], log, cancelled: &|| false };
-        match self.run(&self.runnable(check)?, &run)?.end {
+        match self.run(check, &run)?.end {
             End::Exited(0) => Ok(None),
             End::Interrupted => Err(interrupted()),
             end => Ok(Some(format!("{end}; see {}", self.location.show(log)))),

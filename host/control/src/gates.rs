@@ -32,9 +32,7 @@ impl Project {
         opened_by: &str,
     ) -> Result<Gate> {
         let board = tx.board(goal_id, self.now())?;
-        if board.status == GoalStatus::Closed {
-            board.status.check_active(goal_id)?;
-        }
+        board.status.check_not_closed(goal_id)?;
         if let Some(id) = todo_id.filter(|id| board.todo(id).is_none()) {
             return Err(Error::new(
                 Code::IllegalTransition,
@@ -102,12 +100,12 @@ impl Project {
         let (asked, verb): (Gate, _) =
             (self.store()?.get("gate", gate_id)?, if approve { "approve" } else { "reject" });
         self.goal_of(&asked, goal_id)?;
+        let note = note.map(|note| safety::text("note", note, MAX_PROSE)).transpose()?;
         let terms = asked.terms().map_or(String::new(), |terms| format!("\nApproval grants this: {terms}"));
         self.owner(
             &format!("gate {verb}"),
             &format!("You are about to {verb} {gate_id}. {} asks: {}{terms}", asked.opened_by, asked.question),
         )?;
-        let note = note.map(|note| safety::text("note", note, MAX_PROSE)).transpose()?;
         self.write(|tx| {
             let mut gate: Gate = tx.get("gate", gate_id)?;
             self.check_seen(&gate)?;
@@ -133,7 +131,7 @@ impl Project {
             tx.put(&GoalState { goal_id: gate.goal_id.clone(), status: GoalStatus::Paused })?;
         }
         let words = gate.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
-        let note = Some(format!("the owner {} {}{words}", name_of(&gate.status), gate.gate_id));
+        let answer = format!("the owner {} {}{words}", name_of(&gate.status), gate.gate_id);
         let awaited = Some(Resume::Gate(gate.gate_id.clone()));
         // A turn finishes even in a paused goal, so its todo must hear the no as well.
         let is_told = |todo: &&Todo| {
@@ -142,8 +140,14 @@ impl Project {
                 || (rejected && gate.covers_goal() && board.turn_on(&todo.todo_id).is_some())
         };
         for todo in board.todos.iter().filter(is_told) {
-            let todo = Todo { note: note.clone(), ..todo.clone() };
-            tx.put(&if rejected {
+            // The answer must not hide why a todo was in review already.
+            let note = match todo.note.as_ref().filter(|_| todo.status == TodoStatus::Review) {
+                Some(why) => safety::clip(&format!("{why}; {answer}"), MAX_PROSE),
+                None => answer.clone(),
+            };
+            let todo = Todo { note: Some(note), ..todo.clone() };
+            // A draft stays one: in review, any agent could replace it with a copy that runs.
+            tx.put(&if rejected && todo.status != TodoStatus::Draft {
                 Todo { status: TodoStatus::Review, claim: None, resume: None, handle: None, ..todo }
             } else {
                 todo

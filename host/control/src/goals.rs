@@ -1,5 +1,6 @@
 //! Adding, listing, pausing, resuming and closing goals.
 
+use loopx_kernel::actor::Actor;
 use loopx_kernel::goal::{GoalState, GoalStatus};
 use loopx_kernel::names::{check_id, name_of};
 use loopx_kernel::quota::QuotaUse;
@@ -8,7 +9,7 @@ use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::scope::Scope;
 use loopx_kernel::{Code, Error, Result};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::Project;
 use crate::yaml::Edit;
@@ -20,22 +21,25 @@ pub struct GoalSummary {
     pub status: GoalStatus,
 }
 
+/// The entry as a person would write it: with no empty keys, and `24` for `24.0`.
+fn as_written(goal: &Goal) -> Value {
+    let mut entry = json!(goal);
+    if let Some(keys) = entry.as_object_mut() {
+        keys.retain(|_, value| ![json!(null), json!([]), json!({})].contains(value));
+    }
+    if let Some(quota) = goal.quota.filter(|quota| quota.window_hours.fract() == 0.0) {
+        entry["quota"]["window_hours"] = json!(quota.window_hours as i64);
+    }
+    entry
+}
+
 impl Project {
     pub fn add_goal(&self, goal: &Goal) -> Result<GoalSummary> {
         check_id("goal id", &goal.id)?;
-        goal.agents.iter().try_for_each(|agent| check_id("agent id", agent))?;
+        goal.agents.iter().try_for_each(|agent| Actor::agent(agent.clone()).map(drop))?;
         goal.read_scope.iter().chain(&goal.write_scope).try_for_each(|glob| Scope::check_glob(glob))?;
         let objective = safety::text("objective", &goal.objective, MAX_PROSE)?;
-        let mut written = json!(Goal { objective, ..goal.clone() });
-        if let Some(keys) = written.as_object_mut() {
-            keys.retain(|_, value| ![json!(null), json!([]), json!({})].contains(value));
-        }
-        if let Some(hours) = written
-            .pointer_mut("/quota/window_hours")
-            .filter(|hours| hours.as_f64().is_some_and(|hours| hours.fract() == 0.0))
-        {
-            *hours = json!(hours.as_f64().unwrap_or_default() as i64);
-        }
+        let written = as_written(&Goal { objective, ..goal.clone() });
         self.edit_registry(self.owner("goal add", &format!("Add this goal: {written}"))?, |registry| {
             if registry.goals.iter().any(|listed| listed.id.eq_ignore_ascii_case(&goal.id)) {
                 return Err(Error::new(

@@ -40,6 +40,11 @@ impl Local {
         self.0.join("turns").join(turn_id).join(name)
     }
 
+    /// The output of a check that runs outside a turn.
+    pub fn check_log(&self, name: &str) -> PathBuf {
+        self.0.join("checks").join(format!("{name}.log"))
+    }
+
     pub fn lock(&self, name: &str) -> PathBuf {
         self.0.join("locks").join(name)
     }

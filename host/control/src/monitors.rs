@@ -1,5 +1,6 @@
 //! Todos that wait for long work elsewhere. Watching spends nothing.
 
+use loopx_kernel::intent::Intent;
 use loopx_kernel::names::name_of;
 use loopx_kernel::provider::JobState;
 use loopx_kernel::registry::Goal;
@@ -12,11 +13,14 @@ use crate::packs::files::{relative_name, resolve_in_scope};
 use crate::todos::TodoRef;
 use crate::{CheckRequest, Project};
 
+const DEFAULT_POLL_SECONDS: u64 = 30;
+/// Far less than a validation gets, as `quota should-run` waits for each poll.
+const POLL_TIMEOUT_SECONDS: u64 = 60;
+
 #[derive(Clone, Debug, Default)]
 pub struct Watch {
     pub handle: String,
     pub poll: Option<CheckRequest>,
-    /// 30 unless given.
     pub poll_seconds: Option<u64>,
     pub terminal_markers: Vec<String>,
     pub artifact_refs: Vec<String>,
@@ -28,20 +32,21 @@ impl Project {
         let read_boundary = [goal.read_scope, goal.write_scope].concat();
         let scope = Scope::new(&read_boundary)?;
         let marker = |path: &String| {
-            relative_name(path.as_ref()).filter(|name| scope.covers(name)).ok_or_else(|| {
+            let name = relative_name(path.as_ref()).filter(|name| scope.covers(name)).ok_or_else(|| {
                 let message = format!("the marker `{}` lies outside the goal's scopes", safety::scrub(path, 200));
                 Error::new(
                     Code::OutOfScope,
                     message,
                     "Name a file inside `read_scope` or `write_scope`, relative to the project.",
                 )
-            })
+            })?;
+            safety::text("the marker", &name, MAX_PROSE).map(|_| name)
         };
         let handle = ArtifactHandle {
             schema_version: HANDLE_SCHEMA.into(),
             handle: safety::reference(&watch.handle, 200),
             poll: watch.poll.as_ref().map(|poll| self.check_from(poll)).transpose()?,
-            poll_seconds: watch.poll_seconds.unwrap_or(30).max(1),
+            poll_seconds: watch.poll_seconds.unwrap_or(DEFAULT_POLL_SECONDS).max(1),
             terminal_markers: watch.terminal_markers.iter().map(marker).collect::<Result<_>>()?,
             jobs: Vec::new(),
             artifact_refs: watch.artifact_refs.iter().map(|artifact| safety::reference(artifact, MAX_PROSE)).collect(),
@@ -90,29 +95,34 @@ impl Project {
         if (handle.poll.is_none() && handle.jobs.is_empty()) || !self.take_poll(todo_id, handle.poll_seconds)? {
             return Ok(None);
         }
-        for job_id in &handle.jobs {
-            // One job that cannot be polled must not hide the end of another.
-            let Ok(state) =
-                self.poll_job(job_id).inspect_err(|error| self.warn(format!("{job_id} was not polled: {error}")))
-            else {
-                continue;
-            };
-            match state {
-                Some(state) if !state.is_active() => return Ok(Some(format!("job {job_id} is {}", name_of(&state)))),
-                Some(JobState::Queued | JobState::Running) => {}
-                _ if self.store()?.get::<loopx_kernel::intent::Intent>("job", job_id)?.is_settled() => {
-                    return Ok(Some(format!("{job_id} is settled")));
-                }
-                _ => {}
-            }
+        if let Some(end) = self.end_of_a_job(&handle.jobs)? {
+            return Ok(Some(end));
         }
         let Some(poll) = &handle.poll else { return Ok(None) };
-        let log = self.local().0.join("checks").join(format!("{todo_id}.poll.log"));
+        let mut poll = self.runnable(poll)?;
+        poll.timeout_seconds.get_or_insert(POLL_TIMEOUT_SECONDS);
+        let log = self.local().check_log(&format!("{todo_id}.poll"));
         std::fs::remove_file(&log).ok();
-        Ok(self
-            .fault_in(poll, self.actor().name(), &log)?
-            .is_none()
-            .then(|| format!("{} has ended, says its poll", handle.handle)))
+        let has_ended = self.fault_in(&poll, self.actor().name(), &log)?.is_none();
+        Ok(has_ended.then(|| format!("{} has ended, says its poll", handle.handle)))
+    }
+
+    fn end_of_a_job(&self, job_ids: &[String]) -> Result<Option<String>> {
+        for job_id in job_ids {
+            match self.poll_job(job_id) {
+                // One job that cannot be polled must not hide the end of another.
+                Err(error) => self.warn(format!("{job_id} was not polled: {error}")),
+                Ok(Some(state)) if !state.is_active() => {
+                    return Ok(Some(format!("job {job_id} is {}", name_of(&state))));
+                }
+                Ok(Some(JobState::Queued | JobState::Running)) => {}
+                Ok(_) if self.store()?.get::<Intent>("job", job_id)?.is_settled() => {
+                    return Ok(Some(format!("{job_id} is settled")));
+                }
+                Ok(_) => {}
+            }
+        }
+        Ok(None)
     }
 
     /// Whether a poll is due; if so, the next is not until `seconds` have passed.

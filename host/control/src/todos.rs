@@ -2,7 +2,7 @@
 
 use loopx_kernel::actor::Actor;
 use loopx_kernel::gate::{Gate, GateStatus};
-use loopx_kernel::goal::GoalStatus;
+use loopx_kernel::goal::GoalState;
 use loopx_kernel::intent::Intent;
 use loopx_kernel::names::{check_id, name_of};
 use loopx_kernel::record::Record;
@@ -12,7 +12,6 @@ use loopx_kernel::todo::{Board, Move, Priority, Resume, Todo, TodoStatus, Valida
 use loopx_kernel::{Code, Error, Object, Result};
 use loopx_store::{Store, Tx};
 
-use crate::turns::Completion;
 use crate::{CheckRequest, Project};
 
 /// What a caller says of a new todo. For a successor, what is left out is inherited.
@@ -80,6 +79,15 @@ pub(crate) fn heir(before: &Todo) -> Todo {
     Todo { goal_id, text, priority, validation, requires, pack, input, ..Todo::default() }
 }
 
+/// Those who waited for a superseded todo now wait for the one that replaces it.
+fn pass_waiters_on(tx: &Tx<'_>, board: &Board, superseded: &str, successor: &str) -> Result<()> {
+    let resume = Resume::Todo(successor.into());
+    board
+        .waiting_for(superseded)
+        .filter(|todo| board.check_no_cycle(&todo.todo_id, &resume).is_ok())
+        .try_for_each(|todo| tx.put(&Todo { resume: Some(resume.clone()), ..todo.clone() }))
+}
+
 impl Project {
     pub fn add_todo(&self, goal_id: Option<&str>, new: &NewTodo) -> Result<Todo> {
         let todo = self.compose(new, Todo { goal_id: self.goal(goal_id)?.id, ..Todo::default() })?;
@@ -117,10 +125,8 @@ impl Project {
     }
 
     pub(crate) fn insert_todo(&self, tx: &Tx<'_>, todo: Todo) -> Result<Todo> {
-        if let Some(state) =
-            tx.find::<loopx_kernel::goal::GoalState>(&todo.goal_id)?.filter(|state| state.status == GoalStatus::Closed)
-        {
-            state.status.check_active(&todo.goal_id)?;
+        if let Some(goal) = tx.find::<GoalState>(&todo.goal_id)? {
+            goal.status.check_not_closed(&goal.goal_id)?;
         }
         let todo = Todo { todo_id: tx.new_id("todo")?, created_at: self.now(), ..todo };
         tx.put(&todo)?;
@@ -168,32 +174,27 @@ impl Project {
     pub fn complete_todo(&self, which: TodoRef<'_>, evidence: Option<&str>, successor: &Successor) -> Result<Todo> {
         let (todo, goal) = self.todo_and_goal(which)?;
         self.close_abandoned_turns(&goal)?;
-        let (board, id) = (self.store()?.board(&goal.id, self.now())?, &todo.todo_id);
-        board.moved(
-            &current(self.store()?, &board, id)?,
-            Move::Complete { evidence: None, successor: None },
-            &self.actor(),
-            None,
-        )?;
-        if let Some(pack) = todo.pack.as_ref().filter(|_| self.actor() != Actor::Owner) {
-            let hint = format!("Run `loopx turn run --todo-id {id}`; only the owner can complete it by hand.");
-            return Err(Error::new(Code::OutOfScope, format!("pack `{pack}` judges when {id} is complete"), hint));
+        let (board, id) = (self.board(&goal)?, &todo.todo_id);
+        // A move that would be refused is not worth a validation's time.
+        let trial = Move::Complete { evidence: None, successor: None };
+        board.moved(&current(self.store()?, &board, id)?, trial, &self.actor(), None)?;
+        if let Some(pack) = &todo.pack {
+            self.owner("todo complete", &format!("Complete {id} without asking pack {pack}.")).map_err(|_| {
+                let hint = format!("Run `loopx turn run --todo-id {id}`; only the owner can complete it by hand.");
+                Error::new(Code::OutOfScope, format!("pack `{pack}` judges when {id} is complete"), hint)
+            })?;
         }
         let evidence =
             evidence.map(|evidence| safety::reference(evidence, MAX_PROSE)).filter(|evidence| !evidence.is_empty());
         let planned = self.plan_successor(&todo, successor)?;
-        let log = self.local().0.join("checks").join(format!("{id}.log"));
-        let status =
-            self.validate(&todo, evidence.is_some() || self.actor() == Actor::Owner, self.actor().name(), &log)?;
+        let attested = evidence.is_some() || self.actor() == Actor::Owner;
+        let status = self.validate(&todo, attested, self.actor().name(), &self.local().check_log(id))?;
         let status = status.map_err(|why| {
-            Error::new(
-                Code::ValidationFailed,
-                format!("{id} is not complete: {why}"),
-                "Mend the work, or name its evidence with --evidence.",
-            )
+            let hint = if todo.check().is_some() { "Mend the work, then try again." } else { "Add --evidence." };
+            Error::new(Code::ValidationFailed, format!("{id} is not complete: {why}"), hint)
         })?;
         self.change_todo(which, None, |tx, todo| {
-            self.record_completion(tx, todo, &Completion { status, evidence: evidence.clone() })?;
+            self.record_completion(tx, todo, status, evidence.clone())?;
             Ok(Move::Complete { evidence, successor: self.place_successor(tx, planned)? })
         })
     }
@@ -230,19 +231,12 @@ impl Project {
             let before = current(tx, &board, which.todo_id)?;
             self.check_seen(&before)?;
             let step = plan(tx, &before)?;
-            // Those who waited for a superseded todo now wait for the one that replaces it.
             if let Move::Supersede { successor: Some(next) } = &step {
-                let waiting = board
-                    .todos
-                    .iter()
-                    .filter(|todo| todo.resume.as_ref().and_then(Resume::todo) == Some(which.todo_id));
-                let resume = Resume::Todo(next.clone());
-                for todo in waiting.filter(|todo| board.check_no_cycle(&todo.todo_id, &resume).is_ok()) {
-                    tx.put(&Todo { resume: Some(resume.clone()), ..todo.clone() })?;
-                }
+                pass_waiters_on(tx, &board, which.todo_id, next)?;
             }
-            let moved = board.moved(&before, step, &self.actor(), None)?;
-            let todo = Todo { note: note.or(moved.note.clone()), ..moved };
+            // An earlier note would pass for the reason of a deferral that gives none.
+            let note = if matches!(step, Move::Defer(_)) { note } else { note.or(before.note.clone()) };
+            let todo = Todo { note, ..board.moved(&before, step, &self.actor(), None)? };
             let claimed =
                 todo.claim.as_ref().filter(|_| todo.is_live()).map(|claim| format!("claimed by {}", claim.agent_id));
             tx.put(&todo)?;

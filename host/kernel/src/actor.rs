@@ -1,9 +1,12 @@
 //! Who is asking.
 
+use crate::names::check_id;
 use crate::{Code, Error, Result};
 
 /// The name under which a person at the command line holds claims.
 pub const OPERATOR: &str = "operator";
+/// The owner's name in the journal.
+pub const OWNER: &str = "owner";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Actor {
@@ -19,6 +22,16 @@ pub enum Actor {
 pub struct Owner(());
 
 impl Actor {
+    /// Refuses an id under which the agent's acts would read as the owner's.
+    pub fn agent(id: String) -> Result<Self> {
+        check_id("agent id", &id)?;
+        if id.eq_ignore_ascii_case(OWNER) {
+            let hint = "Give the agent another id. The owner uses --as-owner, and no --agent-id.";
+            return Err(Error::invalid(format!("an agent cannot be named `{id}`"), hint));
+        }
+        Ok(Self::Agent(id))
+    }
+
     /// The name in claims and in the journal.
     pub fn name(&self) -> &str {
         match self {

@@ -28,6 +28,7 @@ pub struct Gate {
     /// The todo that it blocks. With none, it blocks the whole goal, unless a pack opened it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub todo_id: Option<String>,
+    /// An agent's id, `operator`, or `pack:NAME`.
     pub opened_by: String,
     pub opened_at: Time,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -33,6 +33,10 @@ impl GoalStatus {
         Err(Error::new(Code::IllegalTransition, format!("goal `{goal_id}` is already {}", name_of(&self)), legal))
     }
 
+    pub fn check_not_closed(self, goal_id: &str) -> Result<()> {
+        if self == Self::Closed { self.check_active(goal_id) } else { Ok(()) }
+    }
+
     pub fn check_active(self, goal_id: &str) -> Result<()> {
         let hint = match self {
             Self::Active => return Ok(()),

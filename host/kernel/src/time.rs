@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp, civil, tz::Offset};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use crate::safety::scrub;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -33,9 +34,9 @@ impl Time {
 
     /// Reads an RFC 3339 time, a date (midnight UTC), or a delay from `now` such as `90m` or `2d`.
     pub fn parse_from(now: Self, text: &str) -> Result<Self> {
-        text.parse()
-            .or_else(|_: Error| seconds_in(text).map(|seconds| now.plus_seconds(seconds)))
-            .map_err(|_| not_a_time(text))
+        // A delay needs its unit, or the date 20270131 would pass for seconds.
+        let delay = || seconds_in(text).ok().filter(|_| text.trim_end().ends_with(char::is_alphabetic));
+        text.parse().or_else(|error| delay().map(|seconds| now.plus_seconds(seconds)).ok_or(error))
     }
 }
 
@@ -46,7 +47,7 @@ pub fn seconds_in(text: &str) -> Result<u64> {
     let span = || u64::try_from(text.parse::<SignedDuration>().ok()?.as_secs()).ok();
     text.parse().ok().or_else(days).or_else(span).ok_or_else(|| {
         Error::invalid(
-            format!("`{text}` is not a length of time"),
+            format!("`{}` is not a length of time", scrub(text, 60)),
             "Write seconds, or a length such as 90s, 15m, 2h or 3d.",
         )
     })
@@ -54,7 +55,7 @@ pub fn seconds_in(text: &str) -> Result<u64> {
 
 fn not_a_time(text: &str) -> Error {
     Error::invalid(
-        format!("`{text}` is not a time"),
+        format!("`{}` is not a time", scrub(text, 60)),
         "Write a time with its zone (2027-01-31T09:00:00Z), a date (2027-01-31) or a delay (90m, 2d).",
     )
 }
@@ -100,7 +101,7 @@ mod tests {
         assert_eq!(read("2027-01-31").unwrap(), "2027-01-31T00:00:00Z");
         assert_eq!(read("1h30m").unwrap(), "1970-01-01T01:30:00Z");
         assert_eq!(read("2d").unwrap(), "1970-01-03T00:00:00Z");
-        for bad in ["2027-01-31T09:00:00", "2027-02-30", "-5m", "soon", ""] {
+        for bad in ["2027-01-31T09:00:00", "2027-02-30", "20270131", "-5m", "soon", ""] {
             assert!(read(bad).is_err(), "{bad}");
         }
     }

@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::names::name_of;
 use crate::record::Record;
 use crate::result_event::ValidationStatus;
 use crate::todo::Resume;
-use crate::{Object, Result, Time, nesting, safety};
+use crate::{Code, Error, Object, Result, Time, nesting, safety};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -64,6 +65,11 @@ impl ResultKind {
     /// Only the host can say that one of its own phases failed.
     pub fn is_host_only(self) -> bool {
         matches!(self, Self::WritebackFailed | Self::QuotaSpendFailed | Self::TerminalCloseoutFailed)
+    }
+
+    /// Its name, and after a colon the summary if there is one.
+    pub fn with_summary(self, summary: &str) -> String {
+        if summary.is_empty() { name_of(&self) } else { format!("{}: {summary}", name_of(&self)) }
     }
 
     /// The one way on from this result.
@@ -130,7 +136,7 @@ impl Candidate {
     /// Makes the words fit to be stored and shown, or refuses what no executor may claim.
     pub fn sanitised(mut self) -> Result<Self, String> {
         if self.result_kind.is_host_only() {
-            return Err(format!("only the host reports `{}`", crate::names::name_of(&self.result_kind)));
+            return Err(format!("only the host reports `{}`", name_of(&self.result_kind)));
         }
         if self.data.values().any(nesting::is_too_deep) {
             return Err(format!("`data` nests deeper than {} levels", nesting::MAX_DEPTH));
@@ -223,6 +229,24 @@ impl Turn {
     /// Whether an agent began it, and has yet to submit.
     pub fn awaits_submission(&self) -> bool {
         matches!(self.executor, Executor::Agent(_)) && self.completed_phases.is_empty()
+    }
+
+    /// The executor's claim, and after validation the host's verdict.
+    pub fn verdict(&self) -> Candidate {
+        self.candidate.clone().unwrap_or_else(|| Candidate::new(ResultKind::HostFailure, "the executor gave no result"))
+    }
+
+    /// Why nobody else can move its todo.
+    pub fn refusal(&self) -> Error {
+        let id = &self.turn_id;
+        let hint = if self.awaits_submission() {
+            format!("`{}` ends it with `loopx turn submit --turn-id {id}`, or `loopx todo release`.", self.agent_id)
+        } else {
+            format!(
+                "The turn's result moves the todo. If the turn has stopped, run `loopx turn resume --turn-id {id}`."
+            )
+        };
+        Error::new(Code::Conflict, format!("{} is being worked on in turn {id}", self.todo_id), hint)
     }
 
     pub fn next_phase(&self) -> Option<Phase> {

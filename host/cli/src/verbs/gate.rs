@@ -4,6 +4,8 @@ use clap::{Args, Subcommand};
 use loopx_control::Project;
 use loopx_kernel::Result;
 use loopx_kernel::gate::Gate;
+use loopx_kernel::markdown::inline;
+use loopx_kernel::names::name_of;
 use serde::Serialize;
 
 use crate::args::GoalFlag;
@@ -42,7 +44,7 @@ pub struct Decision {
     #[arg(long, value_name = "ID")]
     gate_id: String,
     /// Your answer, for whoever works on the todo next.
-    #[arg(long, alias = "reason", value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT")]
     note: Option<String>,
     #[command(flatten)]
     goal: GoalFlag,
@@ -64,9 +66,8 @@ fn shown(project: &Project, gate: Gate) -> Result<Shown> {
 }
 
 fn describe(Shown { gate, terms, void }: &Shown) -> String {
-    use loopx_kernel::markdown::inline;
     let covers = gate.todo_id.as_deref().unwrap_or(if gate.covers_goal() { "the whole goal" } else { "no todo" });
-    let status = loopx_kernel::names::name_of(&gate.status);
+    let status = name_of(&gate.status);
     let details = [("Grant", terms), ("Void", void), ("Owner's note", &gate.note)];
     let details: String =
         details.iter().filter_map(|(label, text)| Some(format!("  - {label}: {}\n", inline(text.as_ref()?)))).collect();

@@ -1,9 +1,11 @@
 //! `init` and `goal`.
 
 use clap::{Args, Subcommand};
-use loopx_control::{Location, Project};
+use loopx_control::Project;
 use loopx_kernel::Result;
 use loopx_kernel::goal::GoalStatus;
+use loopx_kernel::markdown::inline;
+use loopx_kernel::names::name_of;
 use loopx_kernel::quota::Quota;
 use loopx_kernel::registry::Goal;
 
@@ -68,12 +70,15 @@ impl GoalVerb {
             Self::Resume(goal) => project.move_goal(goal.id(), GoalStatus::Active),
             Self::Close(goal) => project.move_goal(goal.id(), GoalStatus::Closed),
         };
-        Ok(Reply::of("goal", goal?))
+        let goal = goal?;
+        let objective = if goal.objective.is_empty() { ".".into() } else { format!(": {}", inline(&goal.objective)) };
+        let text = format!("Goal {} is {}{objective}\n", goal.goal_id, name_of(&goal.status));
+        Ok(Reply::of("goal", goal).with_text(text))
     }
 }
 
 pub fn init(project: &Project) -> Result<Reply> {
-    let (created, registry) = (project.init()?, Location::show(&project.location, &project.location.registry));
+    let (created, registry) = (project.init()?, project.location.show(&project.location.registry));
     let text = match created {
         true => format!(
             "Created {registry}. Next: `loopx goal add --goal-id ID --objective TEXT --write-scope 'out/**'`.\n"

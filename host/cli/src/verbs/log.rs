@@ -51,7 +51,7 @@ impl Log {
         Ok(if self.detail {
             reply
         } else {
-            reply.tabulated("entries", &["seq", "at", "actor", "kind", "summary"], "The journal is empty.")
+            reply.tabulated("entries", &["seq", "at", "actor", "kind", "summary"], "The journal has no such entry.")
         })
     }
 }

@@ -2,17 +2,17 @@
 
 mod conversation;
 mod doctor;
-pub mod gate;
+mod gate;
 mod goal;
 pub mod inbox;
 mod job;
 mod log;
-pub mod overview;
+mod overview;
 mod pack;
 mod provider;
 mod state;
-pub mod todo;
-pub mod turn;
+mod todo;
+mod turn;
 
 use clap::Subcommand;
 use clap_complete::Shell;
@@ -30,7 +30,7 @@ pub enum Verb {
     /// Create .loopx/registry.yaml in this folder.
     Init,
     /// Watch loopx at work, in a temporary project.
-    Demo(crate::demo::Demo),
+    Demo,
     /// Say what happened, what is blocked, what is next and what the owner must do.
     Status(GoalFlag),
     /// Suggest packs that might help a goal. It enables nothing.
@@ -81,9 +81,15 @@ pub enum Verb {
     /// Serve an agent's verbs and the packs' commands over MCP, on stdio.
     Mcp(crate::mcp::Mcp),
     /// Print the JSON Schema of a public format, or list them.
-    Schema { name: Option<String> },
+    Schema {
+        /// The format [default: list them].
+        name: Option<String>,
+    },
     /// Print a shell's completions, with the commands of this project's packs.
-    Completions { shell: Shell },
+    Completions {
+        /// The shell.
+        shell: Shell,
+    },
 }
 
 impl Verb {
@@ -107,7 +113,7 @@ impl Verb {
             Self::Conversation(verb) => verb.run(project),
             Self::Inbox(verb) => verb.run(project),
             Self::Doctor(doctor) => doctor.run(project, format),
-            Self::Demo(demo) => demo.run(format),
+            Self::Demo => crate::demo::run(format),
             Self::Serve(serve) => serve.run(project, format),
             Self::Mcp(mcp) => mcp.run(project),
             Self::Schema { name } => schema(name.as_deref()),
@@ -151,4 +157,9 @@ pub fn named<T: DeserializeOwned>(text: &str) -> std::result::Result<T, String> 
 /// Parses a flag's value such as `90`, `15m` or `2h` as seconds.
 pub fn seconds(text: &str) -> std::result::Result<u64, String> {
     loopx_kernel::time::seconds_in(text).map_err(|error| error.hint)
+}
+
+/// Like `seconds`, for a limit, which must leave some time.
+fn time_limit(text: &str) -> std::result::Result<u64, String> {
+    Some(seconds(text)?).filter(|seconds| *seconds > 0).ok_or_else(|| "The least is one second.".into())
 }

@@ -2,10 +2,12 @@
 
 use clap::Subcommand;
 use loopx_control::Project;
-use loopx_control::overview::{Status, status_text};
+use loopx_control::goals::GoalSummary;
+use loopx_control::overview::{InboxNotice, OwnerAction, Status, status_text};
 use loopx_control::packs::views::PackView;
 use loopx_kernel::Result;
 use loopx_kernel::markdown::inline;
+use serde::Serialize;
 
 use crate::args::GoalFlag;
 use crate::render;
@@ -25,12 +27,9 @@ impl QuotaVerb {
             Self::Status(goal) => Ok(Reply::of("quota", project.quota(&project.goal(goal.id())?)?)),
             Self::ShouldRun(goal) => {
                 let advice = project.should_run(&project.goal(goal.id())?)?;
-                let text = format!(
-                    "{}: {}.\nNext: {}\n",
-                    if advice.should_run { "Yes" } else { "No" },
-                    inline(&advice.reason),
-                    advice.next
-                );
+                let (answer, reason) = (if advice.should_run { "Yes" } else { "No" }, inline(&advice.reason));
+                let inbox = advice.inbox.as_ref().map_or(String::new(), |inbox| format!("Inbox: {}\n", inbox.text()));
+                let text = format!("{answer}: {reason}\nNext: {}\n{inbox}", advice.next);
                 Ok(Reply::flat(advice).with_text(text))
             }
         }
@@ -38,7 +37,7 @@ impl QuotaVerb {
 }
 
 fn pack_text(shown: &PackView) -> String {
-    let lanes = shown.view.lanes.iter().map(|lane| {
+    let lanes = shown.view.lanes.iter().filter(|lane| lane.count > 0 || !lane.items.is_empty()).map(|lane| {
         let items = if lane.items.is_empty() { String::new() } else { format!(": {}", inline(&lane.items.join(", "))) };
         format!("- {} ({}){items}\n", inline(&lane.name), lane.count)
     });
@@ -57,23 +56,44 @@ fn text(status: &Status) -> String {
     status_text(status) + &status.packs.iter().map(pack_text).collect::<String>() + &suggestions
 }
 
+/// A goal as `goal list` gives it, and where it stands.
+#[derive(Serialize)]
+struct Standing {
+    #[serde(flatten)]
+    goal: GoalSummary,
+    happened: String,
+    blocked: String,
+    next: String,
+    owner_actions: Vec<OwnerAction>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inbox: Option<InboxNotice>,
+}
+
 /// With several goals and none named, each gets a few lines.
 pub fn status(project: &Project, goal: &GoalFlag) -> Result<Reply> {
     if goal.id().is_some() || project.goal_ids()?.len() < 2 {
         let status = project.status(&project.goal(goal.id())?)?;
         return Ok(Reply::flat(status.within_budget()).with_text(text(&status)));
     }
-    let brief = |id: &str| {
-        let goal = project.goal(Some(id))?;
-        let Status { goal_id, goal_status, happened, blocked, next, owner_actions, .. } =
-            project.kernel_status(&goal, &project.board(&goal)?)?;
-        let summary = Reply::of("goal_id", goal_id)
-            .and("goal_status", goal_status)
-            .and("happened", happened)
-            .and("blocked", blocked);
-        Ok(summary.and("next", next).and("owner_actions", owner_actions).fields)
-    };
-    Ok(Reply::of("goals", project.list_goals()?.iter().map(|goal| brief(&goal.goal_id)).collect::<Result<Vec<_>>>()?))
+    let (mut goals, mut texts) = (Vec::new(), Vec::new());
+    for summary in project.list_goals()? {
+        let goal = project.goal(Some(&summary.goal_id))?;
+        let inbox = project.inbox_notice(&goal)?;
+        let status =
+            Status { inbox, board: Default::default(), ..project.kernel_status(&goal, &project.board(&goal)?)? };
+        texts.push(status_text(&status));
+        let Status { objective, happened, blocked, next, owner_actions, inbox, .. } = status;
+        goals.push(Standing {
+            goal: GoalSummary { objective, ..summary },
+            happened,
+            blocked,
+            next,
+            owner_actions,
+            inbox,
+        });
+    }
+    texts.push("Add --goal-id to see a goal's board and its packs' cards.\n".into());
+    Ok(Reply::of("goals", goals).with_text(texts.join("\n")))
 }
 
 pub fn detect(project: &Project, goal: &GoalFlag) -> Result<Reply> {

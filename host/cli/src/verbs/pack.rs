@@ -132,7 +132,12 @@ impl PackVerb {
                 )?))
             }
             Self::Disable { name, goal_id } => {
-                project.disable_pack(&name, goal_id.as_deref()).map(|()| Reply::of("pack", name).and("enabled", false))
+                project.disable_pack(&name, goal_id.as_deref())?;
+                let place = goal_id.map_or("everywhere".into(), |id| format!("for goal {id}"));
+                // The name may have been spelled with dashes.
+                let pack = name.replace('-', "_");
+                let text = format!("Pack {pack} is switched off {place}. Its rows are kept.\n");
+                Ok(Reply::of("pack", pack).and("enabled", false).with_text(text))
             }
             Self::Explain { name, goal } => Ok(explained(&project.explain_pack(&name, goal.id())?)),
             Self::New(new) => new.run(project),

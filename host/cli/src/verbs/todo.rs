@@ -8,7 +8,7 @@ use loopx_kernel::names::name_of;
 use loopx_kernel::todo::{DEFAULT_LEASE_SECONDS, Move, Priority, Resume, Todo, ValidationKind};
 use loopx_kernel::{Result, Time};
 
-use super::{named, seconds};
+use super::{named, time_limit};
 use crate::args::GoalFlag;
 use crate::reply::Reply;
 
@@ -30,7 +30,7 @@ pub enum TodoVerb {
         #[arg(long, value_name = "N", default_value_t = 20)]
         ended: usize,
         /// Show how each is validated instead (validation_surface_map_v0).
-        #[arg(long)]
+        #[arg(long, conflicts_with = "ended")]
         validation: bool,
     },
     /// Let a draft, a todo in review or a deferred todo run (owner).
@@ -40,7 +40,7 @@ pub enum TodoVerb {
         #[command(flatten)]
         which: Which,
         /// How long, such as 90s or 2h [default: 1h].
-        #[arg(long, alias = "lease-seconds", value_name = "LENGTH", value_parser = time_limit)]
+        #[arg(long, value_name = "LENGTH", value_parser = time_limit)]
         lease: Option<u64>,
     },
     /// Give up a lease, or stop monitoring.
@@ -161,11 +161,6 @@ pub struct WatchFlags {
     artifact_ref: Vec<String>,
 }
 
-/// A length of time that leaves some.
-pub(super) fn time_limit(text: &str) -> std::result::Result<u64, String> {
-    Some(seconds(text)?).filter(|seconds| *seconds > 0).ok_or_else(|| "The least is one second.".into())
-}
-
 fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write KEY=VALUE")
 }
@@ -200,15 +195,13 @@ impl From<WatchFlags> for Watch {
     fn from(flags: WatchFlags) -> Self {
         Self {
             handle: flags.handle,
-            poll: check(flags.poll_command, Some(POLL_TIMEOUT_SECONDS), flags.poll_validator),
+            poll: check(flags.poll_command, None, flags.poll_validator),
             poll_seconds: flags.poll_every,
             terminal_markers: flags.terminal_marker,
             artifact_refs: flags.artifact_ref,
         }
     }
 }
-
-const POLL_TIMEOUT_SECONDS: u64 = 60;
 
 impl TodoVerb {
     pub fn run(self, project: &Project) -> Result<Reply> {
@@ -277,5 +270,5 @@ fn list(project: &Project, goal: &GoalFlag, ended: usize, validation: bool) -> R
         ));
     }
     let todos = Reply::of("todos", project.board_items(&project.board(&goal)?, ended)?);
-    Ok(todos.tabulated("todos", &["todo_id", "priority", "column", "text", "reason", "claimed_by"], empty))
+    Ok(todos.tabulated("todos", &["todo_id", "priority", "column", "text", "reason", "claim/agent_id"], empty))
 }

@@ -5,14 +5,13 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args, Subcommand};
 use loopx_control::Project;
-use loopx_control::turns::{ExecutorRequest, MAX_CANDIDATE_BYTES, TurnReport, TurnRequest, read_output};
+use loopx_control::turns::{ExecutorRequest, MAX_CANDIDATE_BYTES, TurnInput, TurnReport, TurnRequest, read_submission};
 use loopx_kernel::markdown::inline;
 use loopx_kernel::names::name_of;
 use loopx_kernel::turn::{Candidate, ResultKind};
 use loopx_kernel::{Error, Result};
 
-use super::todo::time_limit;
-use super::{named, seconds};
+use super::{named, seconds, time_limit};
 use crate::args::GoalFlag;
 use crate::reply::Reply;
 use crate::terminal;
@@ -77,18 +76,18 @@ pub struct Run {
     #[arg(long, value_name = "NAME", conflicts_with = "command")]
     executor: Option<String>,
     /// The executor's time limit [default: its entry's, or 1h].
-    #[arg(long, alias = "timeout-seconds", value_name = "LENGTH", value_parser = time_limit)]
+    #[arg(long, value_name = "LENGTH", value_parser = time_limit)]
     timeout: Option<u64>,
     /// The most that COMMAND may print [default: 16].
     #[arg(long, value_name = "MIB", requires = "command", value_parser = clap::value_parser!(u64).range(1..))]
     max_output_mib: Option<u64>,
-    /// Keep going until quota, a gate or an empty frontier stops it.
+    /// Keep going until no todo is left to run or to wait for, or no slot is free.
     #[arg(long, conflicts_with = "turn_id")]
     until_idle: bool,
     /// Stop after this many turns.
     #[arg(long, value_name = "N", default_value_t = 1_000, requires = "until_idle")]
     max_turns: usize,
-    /// Stop after waiting this long for monitored work [default: no limit].
+    /// Stop after one wait of this length [default: no limit].
     #[arg(long, value_name = "LENGTH", value_parser = seconds, requires = "until_idle")]
     max_wait: Option<u64>,
     /// The executor. It gets the turn as JSON on stdin (turn_input_v0).
@@ -131,10 +130,16 @@ fn line(report: &TurnReport) -> String {
     format!("Turn {} on {} {kind} (slot {}{again}){summary}\n", report.turn_id, report.todo_id, name_of(&report.slot))
 }
 
-pub fn reported(report: TurnReport) -> Result<Reply> {
+fn reported(report: TurnReport) -> Result<Reply> {
     let report = report.or_failure()?;
     let next = report.recovery.clone().or(report.next_todo_id.as_ref().map(|id| format!("Next is {id}.")));
     Ok(Reply::of("turn", &report).with_text(line(&report) + &next.map_or(String::new(), |next| next + "\n")))
+}
+
+fn begun(report: &TurnReport, input: &TurnInput) -> Reply {
+    let (id, told) = (&report.turn_id, Reply::flat(input).text());
+    let text = format!("Turn {id} is yours. End it with `loopx turn submit --turn-id {id}`.\n\n{told}");
+    Reply::of("turn", report).and("input", input).with_text(text)
 }
 
 impl TurnVerb {
@@ -143,7 +148,7 @@ impl TurnVerb {
             Self::Run(run) => run.run(project),
             Self::Begin { choice, lease } => {
                 match project.begin_turn(&TurnRequest { timeout_seconds: lease, ..choice.into() })? {
-                    (report, Some(input)) => Ok(Reply::of("turn", report).and("input", input)),
+                    (report, Some(input)) => Ok(begun(&report, &input)),
                     (report, None) => reported(report),
                 }
             }
@@ -211,27 +216,19 @@ impl Run {
 
 impl Submit {
     fn candidate(&self) -> Result<Candidate> {
-        let mut json = match self.candidate.as_deref() {
-            Some("-") => Vec::new(),
-            Some(json) => json.into(),
-            None => {
-                let plain = Candidate::new(
-                    self.result_kind.unwrap_or(ResultKind::ValidatedCompletion),
-                    self.summary.clone().unwrap_or_default(),
-                );
-                return Ok(Candidate { evidence: self.evidence.clone(), ..plain });
+        match self.candidate.as_deref() {
+            Some("-") => {
+                let mut json = Vec::new();
+                let read = std::io::stdin().take(2 * MAX_CANDIDATE_BYTES as u64).read_to_end(&mut json);
+                read.map_err(|cause| Error::io("read", "stdin".as_ref(), &cause))?;
+                read_submission(&json)
             }
-        };
-        if self.candidate.as_deref() == Some("-") {
-            let read = std::io::stdin().take(2 * MAX_CANDIDATE_BYTES as u64).read_to_end(&mut json);
-            read.map_err(|cause| Error::io("read", "stdin".as_ref(), &cause))?;
+            Some(json) => read_submission(json.as_bytes()),
+            None => {
+                let kind = self.result_kind.unwrap_or(ResultKind::ValidatedCompletion);
+                let plain = Candidate::new(kind, self.summary.clone().unwrap_or_default());
+                Ok(Candidate { evidence: self.evidence.clone(), ..plain })
+            }
         }
-        let found = read_output(&json).and_then(|found| found.ok_or_else(|| "it has no `result_kind`".into()));
-        found.map_err(|why| {
-            Error::invalid(
-                format!("the candidate is not usable: {why}"),
-                "`loopx schema turn_candidate_v0` describes it. The turn is still open.",
-            )
-        })
     }
 }

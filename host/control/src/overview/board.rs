@@ -3,7 +3,9 @@
 use loopx_kernel::Result;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::safety::clip;
-use loopx_kernel::todo::{ArtifactHandle, Board, Check, Column, Lack, Priority, Todo, TodoStatus, ValidationKind};
+use loopx_kernel::todo::{
+    ArtifactHandle, Board, Check, Claim, Column, Lack, Priority, Todo, TodoStatus, ValidationKind,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -20,6 +22,8 @@ pub struct BoardItem {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Claim>,
+    #[serde(skip)]
     pub claimed_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pack: Option<String>,
@@ -78,8 +82,14 @@ pub struct Surface {
     pub checked_by: String,
 }
 
+impl ValidationMap {
+    pub(super) fn of<'a>(todos: impl IntoIterator<Item = &'a Todo>) -> Self {
+        Self { schema_version: "validation_surface_map_v0", surfaces: todos.into_iter().map(Surface::of).collect() }
+    }
+}
+
 impl Surface {
-    pub(super) fn of(todo: &Todo) -> Self {
+    fn of(todo: &Todo) -> Self {
         let checked_by = match (todo.validation.as_ref().map(|validation| &validation.check), &todo.pack) {
             (None, _) => "nothing".into(),
             (Some(Some(Check::Command(_))), _) => "command".into(),
@@ -106,7 +116,8 @@ impl BoardItem {
             priority: todo.priority,
             status: todo.status,
             column,
-            reason: reason.map(|reason| clip(reason.strip_prefix(&todo.todo_id).unwrap_or(&reason), 300)),
+            reason: reason.map(|reason| clip(reason.strip_prefix(&todo.todo_id).unwrap_or(&reason).trim_start(), 300)),
+            claim: todo.claim.clone().filter(|_| column != Column::Done),
             claimed_by: todo.claim.as_ref().map(|claim| claim.agent_id.clone()),
             pack: todo.pack.clone(),
             handle: todo.handle.clone(),
@@ -131,9 +142,6 @@ impl Project {
     }
 
     pub fn validation_map(&self, goal: &Goal) -> Result<ValidationMap> {
-        Ok(ValidationMap {
-            schema_version: "validation_surface_map_v0",
-            surfaces: self.board(goal)?.todos.iter().map(Surface::of).collect(),
-        })
+        Ok(ValidationMap::of(&self.board(goal)?.todos))
     }
 }

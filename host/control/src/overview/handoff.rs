@@ -1,19 +1,17 @@
 //! What whoever takes over needs to know: the handoff packet, and hints on what to try first.
 
-use std::collections::BTreeMap;
-
 use loopx_kernel::hints::{self, HINTS_SCHEMA, Hint};
 use loopx_kernel::pack::view::Lane;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::result_event::{ResultEvent, TerminalState};
 use loopx_kernel::safety::{MAX_PROSE, clip, scrub};
-use loopx_kernel::todo::Resume;
+use loopx_kernel::todo::Board;
 use loopx_kernel::{Object, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::OwnerAction;
-use super::board::{BoardItem, Surface};
+use super::board::{BoardItem, ValidationMap};
 use crate::Project;
 
 const LISTED: usize = 20;
@@ -28,18 +26,19 @@ pub struct Handoff {
     pub current_state: String,
     /// The first twenty unfinished todos.
     pub todos: Vec<BoardItem>,
-    pub validation: Vec<Surface>,
+    pub validation: ValidationMap,
     pub risks: Vec<String>,
     pub next_action: String,
     pub stop_condition: String,
     pub write_scope: Vec<String>,
     pub owner_actions: Vec<OwnerAction>,
     /// What each enabled pack adds, in its own words.
-    pub packs: BTreeMap<String, PackHandoff>,
+    pub packs: Vec<PackHandoff>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct PackHandoff {
+    pub pack: String,
     pub lanes: Vec<Lane>,
     pub fields: Object,
 }
@@ -57,27 +56,11 @@ pub struct HintPreview {
 impl Project {
     pub fn handoff(&self, goal: &Goal) -> Result<Handoff> {
         let board = self.board(goal)?;
-        let (status, views) = (self.kernel_status(goal, &board)?, self.pack_views(goal, false)?);
-        let results = self.store()?.ended::<ResultEvent>(&goal.id, LISTED)?;
-        let failures = results.iter().filter(|event| event.terminal_state == TerminalState::Failed).take(3);
-        let failures = failures.filter_map(|event| {
-            Some(format!(
-                "{} failed lately: {}",
-                board.todo(event.todo_id.as_ref()?)?.todo_id,
-                clip(&event.summary, 160)
-            ))
-        });
-        let unchecked = board
-            .todos
-            .iter()
-            .filter(|todo| todo.validation.is_none())
-            .take(3)
-            .map(|todo| format!("{} names no validation.", todo.todo_id));
-        let stopped = self
-            .stopped_turns(&board)
-            .into_iter()
-            .map(|turn| format!("Turn {} stopped before it finished.", turn.turn_id));
+        let lacks = self.lacks(&board)?;
+        let status = self.status_given(goal, &board, self.actor().name(), &lacks)?;
+        let views = self.pack_views(goal, false)?;
         let broken = views.iter().filter_map(|view| view.error.clone());
+        let risks = self.risks(&board)?.into_iter().chain(broken).collect();
         let slots =
             status.quota.remaining_slots.map_or(String::new(), |left| format!("the {left} free slot(s) are spent, "));
         Ok(Handoff {
@@ -86,30 +69,42 @@ impl Project {
             objective: scrub(&goal.objective, MAX_PROSE),
             current_state: format!("{} Done: {}. Blocked: {}", status.happened, status.counts.done, status.blocked),
             todos: self
-                .board_items(&board, 0)?
+                .items_given(&board, 0, &lacks)?
                 .into_iter()
                 .take(LISTED)
                 .map(|item| BoardItem { text: clip(&item.text, 200), ..item })
                 .collect(),
-            validation: board.todos.iter().take(LISTED).map(Surface::of).collect(),
-            risks: failures.chain(unchecked).chain(stopped).chain(broken).collect(),
+            validation: ValidationMap::of(board.todos.iter().take(LISTED)),
+            risks,
             next_action: status.next,
             stop_condition: format!("Stop when {slots}a gate blocks the work, or no todo is runnable."),
             write_scope: goal.write_scope.clone(),
             owner_actions: status.owner_actions,
             packs: views
                 .into_iter()
-                .map(|shown| (shown.pack, PackHandoff { lanes: shown.view.lanes, fields: shown.view.handoff }))
+                .map(|shown| PackHandoff { pack: shown.pack, lanes: shown.view.lanes, fields: shown.view.handoff })
                 .collect(),
         })
+    }
+
+    fn risks(&self, board: &Board) -> Result<Vec<String>> {
+        let results = self.store()?.ended::<ResultEvent>(&board.goal_id, LISTED)?;
+        let failures =
+            results.iter().filter(|event| event.terminal_state == TerminalState::Failed).filter_map(|event| {
+                let unfinished = board.todo(event.todo_id.as_ref()?)?;
+                Some(format!("{} failed lately: {}", unfinished.todo_id, clip(&event.summary, 160)))
+            });
+        let unchecked = board.todos.iter().filter(|todo| todo.validation.is_none());
+        let unchecked = unchecked.map(|todo| format!("{} names no validation.", todo.todo_id));
+        let stopped = self.stopped_turns(board).into_iter();
+        let stopped = stopped.map(|turn| format!("Turn {} stopped before it finished.", turn.turn_id));
+        Ok(failures.take(3).chain(unchecked.take(3)).chain(stopped).collect())
     }
 
     pub fn hints(&self, goal: &Goal) -> Result<HintPreview> {
         let (board, actor) = (self.board(goal)?, self.actor());
         let runnable = board.frontier(Some(actor.name()), &self.lacks(&board)?);
-        let waiting_on = |id: &str| {
-            board.todos.iter().filter(|todo| todo.resume.as_ref().and_then(Resume::todo) == Some(id)).count()
-        };
+        let waiting_on = |id: &str| board.waiting_for(id).count();
         let mut hints = hints::rank(&runnable, &self.store()?.ended(&goal.id, 500)?, waiting_on);
         hints.truncate(LISTED);
         Ok(HintPreview { schema_version: HINTS_SCHEMA, goal_id: goal.id.clone(), hints })

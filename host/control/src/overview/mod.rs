@@ -2,12 +2,14 @@
 
 mod board;
 mod handoff;
+mod inbox;
 mod page;
 mod should_run;
 mod status;
 
 pub use board::{BoardItem, Columns, ValidationMap};
 pub use handoff::{Handoff, HintPreview};
+pub use inbox::InboxNotice;
 pub use page::status_text;
 pub use should_run::ShouldRun;
 pub use status::{OwnerAction, Status};

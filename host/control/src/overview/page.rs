@@ -1,6 +1,7 @@
 //! A goal's status as Markdown, for the terminal and for `ACTIVE_GOAL_STATE.md`.
 
 use loopx_kernel::Result;
+use loopx_kernel::actor::OPERATOR;
 use loopx_kernel::markdown::inline;
 use loopx_kernel::names::name_of;
 use loopx_kernel::registry::Goal;
@@ -8,7 +9,7 @@ use loopx_kernel::registry::Goal;
 use super::Status;
 use crate::Project;
 
-/// All but the packs' lanes and cards. Users' words are escaped; `next` and commands hold only ids.
+/// All but the packs' lanes and cards. Users' words are escaped; commands hold only ids.
 pub fn status_text(status: &Status) -> String {
     let quota = &status.quota;
     let slots = quota.slots.map_or(format!("{} slot(s) spent, with no limit", quota.spent_slots), |slots| {
@@ -18,43 +19,29 @@ pub fn status_text(status: &Status) -> String {
     if !status.objective.is_empty() {
         lines.extend([inline(&status.objective), String::new()]);
     }
-    let next = status
-        .next
-        .split('`')
-        .enumerate()
-        .map(|(index, part)| if index % 2 == 0 { padded(part) } else { format!("`{part}`") });
     lines.extend([
         format!("- Happened: {}", inline(&status.happened)),
         format!("- Blocked: {}", status.blocked),
-        format!("- Next: {}", next.collect::<String>()),
+        format!("- Next: {}", inline(&status.next)),
         format!("- Quota: {slots}, in {} hours", quota.window_hours),
     ]);
+    lines.extend(status.inbox.iter().map(|inbox| format!("- Inbox: {}", inbox.text())));
     if !status.owner_actions.is_empty() {
         lines.extend([String::new(), "## For the owner".into(), String::new()]);
         lines.extend(
             status.owner_actions.iter().map(|action| format!("- {}\n  `{}`", inline(&action.what), action.command)),
         );
     }
-    for ((name, cards), (_, count)) in
-        status.board.named().into_iter().zip(status.counts.named()).filter(|(_, (_, count))| **count > 0)
-    {
-        lines.extend([
-            String::new(),
-            format!("## {}{} ({count})", name[..1].to_uppercase(), &name[1..]),
-            String::new(),
-        ]);
+    let columns = status.board.named().into_iter().zip(status.counts.named());
+    for ((name, cards), (_, count)) in columns.filter(|((_, cards), _)| !cards.is_empty()) {
+        let heading = format!("## {}{} ({count})", name[..1].to_uppercase(), &name[1..]);
+        lines.extend([String::new(), heading, String::new()]);
         for card in cards {
             let note = card.note.as_ref().map_or(String::new(), |note| format!(" ({})", inline(note)));
             lines.push(format!("- {}: {}{note}", card.todo_id, inline(&card.text)));
         }
     }
     lines.join("\n") + "\n"
-}
-
-/// Escapes the words, and keeps the spaces around them.
-fn padded(text: &str) -> String {
-    let space = |present: bool| if present { " " } else { "" };
-    format!("{}{}{}", space(text.starts_with(' ')), inline(text), space(text.len() > 1 && text.ends_with(' ')))
 }
 
 impl Project {
@@ -66,7 +53,9 @@ impl Project {
                 .listed_goal(goal_id)
                 .cloned()
                 .unwrap_or_else(|| Goal { id: goal_id.into(), ..Goal::default() });
-            Ok(status_text(&self.kernel_status(&goal, &self.board(&goal)?)?))
+            // The page is everyone's, so it does not advise the agent that happens to write it.
+            let board = self.board(&goal)?;
+            Ok(status_text(&self.status_given(&goal, &board, OPERATOR, &self.lacks(&board)?)?))
         })?;
         warning.into_iter().for_each(|warning| self.warn(warning));
         Ok(())

@@ -7,6 +7,7 @@ use loopx_kernel::{Code, Error, Result, quota::QuotaUse};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::InboxNotice;
 use crate::Project;
 use crate::turns::nothing_to_run;
 
@@ -22,8 +23,12 @@ pub struct ShouldRun {
     /// The error code that `turn run` would give.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason_code: Option<Code>,
+    /// When it should run, the command; else what would change that.
     pub next: String,
     pub quota: QuotaUse,
+    /// Requests cost no slot, and do not change `should_run`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inbox: Option<InboxNotice>,
 }
 
 impl Project {
@@ -32,11 +37,12 @@ impl Project {
         self.close_abandoned_turns(goal)?;
         self.wake_monitors(goal)?;
         let board = self.board(goal)?;
-        self.advise(goal, &board, self.actor().agent_id(), &self.lacks(&board)?)
+        let advice = self.advise(goal, &board, self.actor().name(), &self.lacks(&board)?)?;
+        Ok(ShouldRun { inbox: self.inbox_notice(goal)?, ..advice })
     }
 
-    pub(super) fn advise(&self, goal: &Goal, board: &Board, agent: Option<&str>, lacks: &[Lack]) -> Result<ShouldRun> {
-        let (quota, agent) = (self.quota(goal)?, agent.unwrap_or(loopx_kernel::actor::OPERATOR));
+    pub(super) fn advise(&self, goal: &Goal, board: &Board, agent: &str, lacks: &[Lack]) -> Result<ShouldRun> {
+        let quota = self.quota(goal)?;
         let is_free = |todo_id: &str| board.todo(todo_id).is_none_or(|todo| board.blocking_gate(todo).is_none());
         let stopped = self.stopped_turns(board).into_iter().find(|turn| is_free(&turn.todo_id));
         // An agent that has lost its context is led back to the turn that it began.
@@ -79,6 +85,7 @@ impl Project {
             reason_code,
             next,
             quota,
+            inbox: None,
         })
     }
 }

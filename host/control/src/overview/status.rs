@@ -1,6 +1,6 @@
 //! `status_frontstage_plain_language_projection`: a goal on one screen, in ordinary words.
 
-use loopx_kernel::Result;
+use loopx_kernel::gate::Gate;
 use loopx_kernel::goal::GoalStatus;
 use loopx_kernel::intent::{Intent, IntentState};
 use loopx_kernel::names::name_of;
@@ -8,10 +8,12 @@ use loopx_kernel::quota::QuotaUse;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::result_event::{ResultEvent, TerminalState};
 use loopx_kernel::safety::{clip, scrub};
-use loopx_kernel::todo::{Board, Column, Todo, TodoStatus};
+use loopx_kernel::todo::{Board, Column, Lack, Todo, TodoStatus};
+use loopx_kernel::{Code, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::InboxNotice;
 use super::board::{BoardItem, Columns};
 use crate::Project;
 use crate::packs::views::PackView;
@@ -35,6 +37,8 @@ pub struct Status {
     /// The first few things that only the owner can do.
     pub owner_actions: Vec<OwnerAction>,
     pub quota: QuotaUse,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inbox: Option<InboxNotice>,
     pub counts: Columns<usize>,
     /// The first few todos of each column.
     pub board: Columns<Vec<Card>>,
@@ -90,10 +94,9 @@ impl Status {
 }
 
 fn card(item: &BoardItem) -> Card {
-    let claimed =
-        item.claimed_by.as_ref().filter(|_| item.column != Column::Done).map(|agent| format!("claimed by {agent}"));
+    let claimed = item.claim.as_ref().map(|claim| format!("claimed by {}", claim.agent_id));
     let superseded = (item.status == TodoStatus::Superseded).then(|| "superseded".to_owned());
-    // A gate's question is among the owner's actions already.
+    // The rest is a gate's question, which is among the owner's actions already, or a deferral's note.
     let reason = item.reason.as_deref().map(|reason| {
         reason.split_once(": ").filter(|_| item.column == Column::Waiting).map_or(reason, |(head, _)| head)
     });
@@ -121,14 +124,40 @@ fn happened(event: Option<&ResultEvent>) -> String {
     }
 }
 
+fn blocked(board: &Board, counts: &Columns<usize>, quota: &QuotaUse) -> String {
+    let held_up =
+        [(counts.waiting, "waiting"), (counts.monitoring, "monitoring outside work"), (counts.review, "in review")];
+    let held_up: Vec<String> =
+        held_up.iter().filter(|(count, _)| *count > 0).map(|(count, state)| format!("{count} {state}")).collect();
+    if board.status != GoalStatus::Active {
+        format!("The goal is {}.", name_of(&board.status))
+    } else if board.gates.iter().any(Gate::covers_goal) {
+        "A gate holds the whole goal.".into()
+    } else if quota.remaining_slots == Some(0) {
+        "No quota slot is free.".into()
+    } else if held_up.is_empty() {
+        "Nothing.".into()
+    } else {
+        format!("Todos: {}.", held_up.join(", "))
+    }
+}
+
 impl Project {
     pub fn status(&self, goal: &Goal) -> Result<Status> {
         let board = self.board(goal)?;
+        // With several goals, `pack enable` alone would switch the pack on for all of them.
+        let flag = if self.goal_ids()?.len() > 1 { format!(" --goal-id {}", goal.id) } else { String::new() };
         let suggest = |pack: &str| {
-            format!("This goal looks like work for pack {pack}. If so, the owner can run `loopx pack enable {pack}`.")
+            format!(
+                "This goal looks like work for pack {pack}. If so, the owner can run `loopx pack enable {pack}{flag}`."
+            )
         };
-        let suggestions = self.detect(goal, &board)?.iter().map(|found| suggest(&found.suggested_pack)).collect();
-        let status = Status { packs: self.pack_views(goal, false)?, suggestions, ..self.kernel_status(goal, &board)? };
+        let status = Status {
+            suggestions: self.detect(goal, &board)?.iter().map(|found| suggest(&found.suggested_pack)).collect(),
+            packs: self.pack_views(goal, false)?,
+            inbox: self.inbox_notice(goal)?,
+            ..self.kernel_status(goal, &board)?
+        };
         if self.registry()?.exists() {
             // A folder that cannot be written to can still be looked at.
             if let Err(error) = self.notice_registry().and_then(|()| self.write_goal_page(&goal.id)) {
@@ -138,29 +167,23 @@ impl Project {
         Ok(status)
     }
 
-    /// The status without anything that needs a pack.
+    /// The status without the packs and the inbox.
     pub fn kernel_status(&self, goal: &Goal, board: &Board) -> Result<Status> {
-        let (store, lacks) = (self.store()?, self.lacks(board)?);
-        let items = self.items_given(board, 3, &lacks)?;
+        self.status_given(goal, board, self.actor().name(), &self.lacks(board)?)
+    }
+
+    /// `agent` is whom `next` advises.
+    pub(super) fn status_given(&self, goal: &Goal, board: &Board, agent: &str, lacks: &[Lack]) -> Result<Status> {
+        let (store, items) = (self.store()?, self.items_given(board, 3, lacks)?);
         let within = |column| items.iter().filter(move |item| item.column == column);
         let counts =
             Columns { done: store.count_ended::<Todo>(&goal.id)?, ..Columns::from_fn(|column| within(column).count()) };
-        let advice = self.advise(goal, board, self.actor().agent_id(), &lacks)?;
-        let held_up =
-            [(counts.waiting, "waiting"), (counts.monitoring, "monitoring outside work"), (counts.review, "in review")];
-        let held_up: Vec<String> =
-            held_up.iter().filter(|(count, _)| *count > 0).map(|(count, state)| format!("{count} {state}")).collect();
-        let blocked = match (board.status, advice.quota.remaining_slots, held_up.is_empty()) {
-            (GoalStatus::Paused | GoalStatus::Closed, ..) => format!("The goal is {}.", name_of(&board.status)),
-            (_, Some(0), _) => "No quota slot is free.".into(),
-            (.., true) if board.gates.iter().any(|gate| gate.covers_goal()) => "A gate holds the whole goal.".into(),
-            (.., true) => "Nothing.".into(),
-            (.., false) => format!("Todos: {}.", held_up.join(", ")),
-        };
+        let advice = self.advise(goal, board, agent, lacks)?;
+        let blocked = blocked(board, &counts, &advice.quota);
         let next = match advice.reason_code {
             None => format!("Run `{}`.", advice.next),
-            Some(loopx_kernel::Code::OwnerGateRequired) => "Nothing can run until the owner decides.".into(),
-            Some(_) => format!("Nothing can run: {}. {}", brief(&advice.reason, 120).replace('`', "'"), advice.next),
+            Some(Code::OwnerGateRequired) => "Nothing can run until the owner decides.".into(),
+            Some(_) => format!("Nothing can run: {}. {}", brief(&advice.reason, 120), advice.next),
         };
         Ok(Status {
             schema_version: "status_frontstage_plain_language_projection",
@@ -177,6 +200,7 @@ impl Project {
                 .map(|action| OwnerAction { what: brief(&action.what, 100), ..action })
                 .collect(),
             quota: advice.quota,
+            inbox: None,
             board: Columns::from_fn(|column| within(column).take(SHOWN).map(card).collect()),
             counts,
             packs: Vec::new(),

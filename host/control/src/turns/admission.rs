@@ -4,7 +4,6 @@ use std::fs;
 
 use loopx_kernel::actor::Actor;
 use loopx_kernel::names::check_id;
-use loopx_kernel::quota::QuotaUse;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::todo::{Board, DEFAULT_LEASE_SECONDS, Lack, Move, Todo};
 use loopx_kernel::turn::{Executor, Slot, Turn};
@@ -39,15 +38,21 @@ pub struct TurnRequest {
     pub max_output_mib: Option<u64>,
 }
 
-impl ExecutorRequest {
-    /// Whether this could work on the todo.
-    pub(super) fn suits(executor: Option<&Executor>, todo: &Todo) -> bool {
-        match executor {
-            None => todo.pack.is_some(),
-            Some(Executor::Pack(name)) => todo.pack.as_ref() == Some(name),
-            Some(_) => true,
-        }
+/// Whether the executor could work on the todo. None stands for the todo's pack.
+pub(super) fn suits(executor: Option<&Executor>, todo: &Todo) -> bool {
+    match executor {
+        None => todo.pack.is_some(),
+        Some(Executor::Pack(name)) => todo.pack.as_ref() == Some(name),
+        Some(_) => true,
     }
+}
+
+/// The todo under the turn's claim. Unless `lease_seconds` is asked for, a longer lease that the actor holds is kept.
+fn claimed_for_turn(board: &Board, todo: &Todo, actor: &Actor, lease_seconds: Option<u64>) -> Result<Todo> {
+    let claim = Move::Claim { lease_seconds: lease_seconds.unwrap_or(DEFAULT_LEASE_SECONDS) };
+    let claimed = board.moved(todo, claim, actor, None)?;
+    let expiry = |todo: &Todo| todo.claim.as_ref().map(|claim| claim.expires_at);
+    Ok(if lease_seconds.is_none() && expiry(todo) > expiry(&claimed) { todo.clone() } else { claimed })
 }
 
 fn new_turn_id() -> Result<String> {
@@ -165,7 +170,7 @@ impl Project {
     }
 
     fn admit(&self, turn_id: &str, goal: &Goal, executor: Option<Executor>, request: &TurnRequest) -> Result<Turn> {
-        let probed = self.store()?.board(&goal.id, self.now())?;
+        let probed = self.board(goal)?;
         let lacks = self.lacks(&probed)?;
         // Even the owner's turn respects another agent's claim.
         let actor = if self.actor() == Actor::Owner { Actor::Operator } else { self.actor() };
@@ -178,27 +183,16 @@ impl Project {
                     let mut frontier = board.frontier(Some(actor.name()), &lacks);
                     // What a todo that was added just now lacks is not known.
                     frontier.retain(|todo| probed.todo(&todo.todo_id).is_some());
-                    let first = frontier
-                        .iter()
-                        .find(|todo| ExecutorRequest::suits(executor.as_ref(), todo))
-                        .or(frontier.first());
+                    let first = frontier.iter().find(|todo| suits(executor.as_ref(), todo)).or(frontier.first());
                     first.copied().cloned().ok_or_else(|| nothing_to_run(&board, actor.name(), &lacks))?
                 }
             };
             board.check_runnable(&todo, Some(actor.name()), &lacks)?;
             let executor = self.check_workable(&todo, executor)?;
-            QuotaUse::check_free(&tx.quota_use(&goal.id, goal.quota, now)?, &goal.id)?;
+            tx.quota_use(&goal.id, goal.quota, now)?.check_free(&goal.id)?;
 
             let own_lease = request.timeout_seconds.filter(|_| matches!(executor, Executor::Agent(_)));
-            let claimed = board.moved(
-                &todo,
-                Move::Claim { lease_seconds: own_lease.unwrap_or(DEFAULT_LEASE_SECONDS) },
-                &actor,
-                None,
-            )?;
-            let keeps_longer_lease = own_lease.is_none()
-                && todo.claim.as_ref().map(|claim| claim.expires_at)
-                    > claimed.claim.as_ref().map(|claim| claim.expires_at);
+            tx.put(&claimed_for_turn(&board, &todo, &actor, own_lease)?)?;
             let turn = Turn {
                 turn_id: turn_id.into(),
                 goal_id: goal.id.clone(),
@@ -225,7 +219,6 @@ impl Project {
                 timeout_seconds: request.timeout_seconds,
                 ..Work::default()
             })?;
-            tx.put(if keeps_longer_lease { &todo } else { &claimed })?;
             tx.put(&turn)?;
             tx.log(&self.entry(Some(&goal.id), "turn", format!("{turn_id} began on {}", todo.todo_id)))?;
             Ok(turn)
@@ -234,12 +227,12 @@ impl Project {
 
     /// Refuses now what would make the work go to waste later.
     fn check_workable(&self, todo: &Todo, executor: Option<Executor>) -> Result<Executor> {
-        if let Some(check) = todo.validation.as_ref().and_then(|validation| validation.check.as_ref()) {
+        if let Some(check) = todo.check() {
             self.runnable(check)?;
         }
         let id = &todo.todo_id;
         match executor.or_else(|| todo.pack.clone().map(Executor::Pack)) {
-            Some(executor) if ExecutorRequest::suits(Some(&executor), todo) => Ok(executor),
+            Some(executor) if suits(Some(&executor), todo) => Ok(executor),
             Some(_) => Err(Error::new(
                 Code::OutOfScope,
                 format!("{id} is not assigned to that pack"),

@@ -1,6 +1,8 @@
 //! Finds the typed result in what an executor printed.
 
+use loopx_kernel::safety::scrub;
 use loopx_kernel::turn::Candidate;
+use loopx_kernel::{Error, Result};
 use serde_json::Value;
 
 pub const MAX_CANDIDATE_BYTES: usize = 64 << 10;
@@ -46,7 +48,7 @@ fn too_large() -> String {
     format!("it is larger than {} KiB", MAX_CANDIDATE_BYTES >> 10)
 }
 
-pub fn parse_candidate(value: Value) -> Result<Candidate, String> {
+pub(super) fn parse_candidate(value: Value) -> Result<Candidate, String> {
     if value.to_string().len() > MAX_CANDIDATE_BYTES {
         return Err(too_large());
     }
@@ -56,6 +58,16 @@ pub fn parse_candidate(value: Value) -> Result<Candidate, String> {
 /// None for a plain command's output; an error for garbage.
 pub fn read_output(stdout: &[u8]) -> Result<Option<Candidate>, String> {
     object_in(stdout, "result_kind")?.map(parse_candidate).transpose()
+}
+
+/// The candidate of `turn submit`, which cannot be left out.
+pub fn read_submission(json: &[u8]) -> Result<Candidate> {
+    read_output(json).map_err(|why| unusable(&why))?.ok_or_else(|| unusable("it has no `result_kind`"))
+}
+
+pub(super) fn unusable(why: &str) -> Error {
+    let hint = "`loopx schema turn_candidate_v0` describes it. The turn is still open.";
+    Error::invalid(format!("the candidate is not usable: {}", scrub(why, 300)), hint)
 }
 
 #[cfg(test)]

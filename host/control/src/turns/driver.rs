@@ -2,8 +2,8 @@
 
 use loopx_kernel::intent::{Intent, IntentState};
 use loopx_kernel::names::name_of;
-use loopx_kernel::todo::Todo;
-use loopx_kernel::turn::{Candidate, Phase, ResultKind, Slot, Turn};
+use loopx_kernel::todo::{Board, Todo};
+use loopx_kernel::turn::{Phase, ResultKind, Slot, Turn};
 use loopx_kernel::{Code, Error, Result, safety};
 use loopx_store::Tx;
 
@@ -37,15 +37,10 @@ pub(super) fn save_phase(project: &Project, tx: &Tx<'_>, turn: &mut Turn, work: 
     }
     tx.put(turn)?;
     let (kind, news) = match phase {
-        Phase::Closeout => (
-            "turn",
-            format!(
-                "on {} ended in {}: {}",
-                turn.todo_id,
-                name_of(&turn.result_kind),
-                safety::clip(&turn.summary, 100)
-            ),
-        ),
+        Phase::Closeout => {
+            let outcome = turn.verdict().result_kind.with_summary(&safety::clip(&turn.summary, 100));
+            ("turn", format!("on {} ended in {outcome}", turn.todo_id))
+        }
         _ => ("turn_phase", format!("finished {}", name_of(&phase))),
     };
     tx.log(&project.entry(Some(&turn.goal_id), kind, format!("{} {news}", turn.turn_id))).map(drop)
@@ -56,16 +51,30 @@ impl<'a> Driver<'a> {
         Ok(Self { project, work: project.store()?.get("turn", &turn.turn_id)?, turn, invocation: None })
     }
 
-    pub fn todo(&self) -> Result<Todo> {
-        let store = self.project.store()?;
-        current(store, &store.board(&self.turn.goal_id, self.project.now())?, &self.turn.todo_id)
+    pub fn board(&self) -> Result<Board> {
+        self.project.store()?.board(&self.turn.goal_id, self.project.now())
     }
 
-    pub fn verdict(&self) -> Candidate {
-        self.turn
-            .candidate
-            .clone()
-            .unwrap_or_else(|| Candidate::new(ResultKind::HostFailure, "the executor gave no result"))
+    pub fn todo(&self) -> Result<Todo> {
+        current(self.project.store()?, &self.board()?, &self.turn.todo_id)
+    }
+
+    /// While a gate holds the todo, the only way on is the owner's decision.
+    fn report(&self, replayed: bool) -> TurnReport {
+        let mut report = TurnReport::of(&self.turn, replayed);
+        // The turn is settled, so a board that cannot be read only costs it this advice.
+        let board = self.board().unwrap_or_default();
+        if let Some(gate) = board.todo(&self.turn.todo_id).and_then(|todo| board.blocking_gate(todo)) {
+            report.gate_id = Some(gate.gate_id.clone());
+            if !report.failed() {
+                let (todo_id, gate_id) = (&report.todo_id, &gate.gate_id);
+                report.recovery = Some(format!(
+                    "{todo_id} waits for the owner, who can read `loopx gate list --goal-id {}` and run `loopx gate approve --gate-id {gate_id}`.",
+                    gate.goal_id
+                ));
+            }
+        }
+        report
     }
 
     pub fn drive(mut self) -> Result<TurnReport> {
@@ -98,7 +107,7 @@ impl<'a> Driver<'a> {
             }
         }
         self.forget_workspace();
-        Ok(TurnReport::of(&self.turn, replayed))
+        Ok(self.report(replayed))
     }
 
     /// Commits the next phase together with `change`. If that fails, the turn is as it was.
@@ -125,12 +134,12 @@ impl<'a> Driver<'a> {
         self.turn.summary = safety::scrub(&format!("{error}. {}", error.hint), safety::MAX_PROSE);
         // If the store is what failed, the report is all that can tell of it.
         self.project.durable_store().and_then(|store| store.write(|tx| tx.put(&self.turn))).ok();
-        Ok(TurnReport::of(&self.turn, false))
+        Ok(self.report(false))
     }
 
     /// Validated work costs a slot, and so does a turn that acted on the outside before it waited.
     fn settle_slot(&self, tx: &Tx<'_>, turn: &mut Turn) -> Result<()> {
-        let kind = self.verdict().result_kind;
+        let kind = turn.verdict().result_kind;
         let acted = |intent: &Intent| {
             intent.turn_id.as_ref() == Some(&turn.turn_id)
                 && matches!(intent.receipt.state, IntentState::Done | IntentState::Unknown)
@@ -142,7 +151,7 @@ impl<'a> Driver<'a> {
     }
 
     fn recompute_frontier(&mut self) -> Result<()> {
-        let mut board = self.project.store()?.board(&self.turn.goal_id, self.project.now())?;
+        let mut board = self.board()?;
         board.turns.retain(|turn| turn.turn_id != self.turn.turn_id);
         let lacks = self.project.lacks(&board)?;
         let next = board.frontier(Some(&self.turn.agent_id), &lacks).first().map(|todo| todo.todo_id.clone());
@@ -158,7 +167,7 @@ impl<'a> Driver<'a> {
         let is_held = |todo: &&Todo| todo.claim.as_ref().is_some_and(|claim| claim.agent_id == turn.agent_id);
         let Some(todo) = board.todo(&turn.todo_id).filter(is_held) else { return Ok(()) };
         let goes_on =
-            self.verdict().result_kind == ResultKind::ValidatedProgress && board.blocking_gate(todo).is_none();
+            turn.verdict().result_kind == ResultKind::ValidatedProgress && board.blocking_gate(todo).is_none();
         if self.work.took_claim && !goes_on { tx.put(&Todo { claim: None, ..todo.clone() }) } else { Ok(()) }
     }
 }

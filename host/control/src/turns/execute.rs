@@ -46,7 +46,7 @@ pub struct TurnInput {
     /// How the last turn on this todo ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_result: Option<String>,
-    pub validation: Option<ValidationKind>,
+    pub validation_kind: Option<ValidationKind>,
     /// True when no command checks the work, so the candidate must name its evidence.
     pub needs_evidence: bool,
     pub read_scope: Vec<String>,
@@ -74,6 +74,10 @@ pub(super) fn failure_from(error: Error) -> Result<Candidate> {
     ))
 }
 
+pub(super) fn unusable_result(why: &str) -> Candidate {
+    Candidate::new(ResultKind::HostFailure, format!("the executor's result is not usable: {}", safety::scrub(why, 300)))
+}
+
 impl<'a> Driver<'a> {
     pub fn input(&self) -> Result<TurnInput> {
         let (todo, goal) = (self.todo()?, self.project.registry()?.goal(&self.turn.goal_id)?.into_owned());
@@ -87,8 +91,8 @@ impl<'a> Driver<'a> {
             last_result: last.map(|event| {
                 [Some(event.summary), event.next_action].into_iter().flatten().collect::<Vec<_>>().join(". Next: ")
             }),
-            validation: todo.validation.as_ref().map(|validation| validation.kind),
-            needs_evidence: todo.validation.is_none_or(|validation| validation.check.is_none()),
+            validation_kind: todo.validation.as_ref().map(|validation| validation.kind),
+            needs_evidence: todo.check().is_none(),
             todo_id: todo.todo_id,
             text: todo.text,
             input: todo.input,
@@ -140,11 +144,10 @@ impl<'a> Driver<'a> {
 
     /// A turn may be resumed long after its admission.
     fn check_unblocked(&self) -> Result<()> {
-        let (board, id) = (self.project.store()?.board(&self.turn.goal_id, self.project.now())?, &self.turn.todo_id);
-        let others = Board { turns: Vec::new(), ..board };
-        others
+        let without_turns = Board { turns: Vec::new(), ..self.board()? };
+        without_turns
             .check_runnable(&self.todo()?, None, &[])
-            .map_err(|refusal| Error { message: format!("the executor was not started on {id}: {refusal}"), ..refusal })
+            .map_err(|refusal| Error { message: format!("the executor was not started: {refusal}"), ..refusal })
     }
 
     /// None when the pack leaves the work to the caller's executor.
@@ -220,20 +223,21 @@ impl<'a> Driver<'a> {
         })
     }
 
-    pub fn type_result(&mut self) -> Result<()> {
-        let failure = |why: String| Candidate::new(ResultKind::HostFailure, why);
+    fn printed_candidate(&self) -> Result<Candidate> {
         let path = self.project.local().turn_file(&self.turn.turn_id, super::STDOUT_FILE);
+        let stdout = if path.exists() { fs::read(&path).doing("read", &path)? } else { Vec::new() };
+        Ok(match read_output(&stdout) {
+            Ok(Some(printed)) => printed,
+            Ok(None) => Candidate::new(ResultKind::ValidatedCompletion, "the executor exited with status 0"),
+            Err(why) => unusable_result(&why),
+        })
+    }
+
+    pub fn type_result(&mut self) -> Result<()> {
         let candidate = match (self.work.fault.clone(), self.turn.candidate.clone()) {
-            (Some(fault), _) => failure(fault),
+            (Some(fault), _) => Candidate::new(ResultKind::HostFailure, fault),
             (None, Some(given)) => given,
-            (None, None) => {
-                match read_output(&if path.exists() { fs::read(&path).doing("read", &path)? } else { Vec::new() }) {
-                    Ok(printed) => printed.unwrap_or_else(|| {
-                        Candidate::new(ResultKind::ValidatedCompletion, "the executor exited with status 0")
-                    }),
-                    Err(why) => failure(format!("the executor's result is not usable: {}", safety::scrub(&why, 300))),
-                }
-            }
+            (None, None) => self.printed_candidate()?,
         };
         self.phase(|_, _, turn| {
             turn.candidate = Some(candidate);

@@ -13,7 +13,7 @@ impl Project {
         let offered = self.capabilities(&required)?;
         let (mut validators, mut packs) = (BTreeMap::new(), BTreeMap::new());
         let mut check = |todo: &Todo| {
-            if let Some(Check::Validator(name)) = todo.validation.as_ref().and_then(|it| it.check.as_ref()) {
+            if let Some(Check::Validator(name)) = todo.check() {
                 validators.entry(name.clone()).or_insert_with(|| self.ready_validator(name).map(drop)).clone()?;
             }
             if let Some(name) = &todo.pack {

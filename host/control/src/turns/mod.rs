@@ -15,16 +15,14 @@ mod writeback;
 pub(crate) use admission::nothing_to_run;
 pub use admission::{ExecutorRequest, TurnRequest};
 pub(crate) use candidate::object_in;
-pub use candidate::{MAX_CANDIDATE_BYTES, parse_candidate, read_output};
+pub use candidate::{MAX_CANDIDATE_BYTES, read_output, read_submission};
 pub use execute::TurnInput;
-use loopx_kernel::names::name_of;
 use loopx_kernel::record::Record;
 use loopx_kernel::result_event::ResultEvent;
 use loopx_kernel::turn::{ResultKind, Slot, Turn};
 use loopx_kernel::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 pub use until_idle::{LoopReport, Stop};
-pub(crate) use writeback::Completion;
 
 use crate::Project;
 
@@ -46,6 +44,9 @@ pub struct TurnReport {
     pub replayed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_todo_id: Option<String>,
+    /// The open gate that holds the todo now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery: Option<String>,
 }
@@ -103,8 +104,14 @@ impl TurnReport {
             finished: !turn.is_live(),
             replayed,
             next_todo_id: turn.next_todo_id.clone(),
+            gate_id: None,
             recovery: needs_recovery.map(|kind| kind.recovery(&turn.turn_id, &turn.todo_id)),
         }
+    }
+
+    /// The result's kind and its summary.
+    pub fn outcome(&self) -> String {
+        self.result_kind.map_or("no result yet".into(), |kind| kind.with_summary(&self.summary))
     }
 
     pub fn failed(&self) -> bool {
@@ -116,7 +123,7 @@ impl TurnReport {
         if !self.failed() {
             return Ok(self);
         }
-        let message = format!("turn {} ended in {}: {}", self.turn_id, name_of(&self.result_kind), self.summary);
+        let message = format!("turn {} ended in {}", self.turn_id, self.outcome());
         Err(Error::new(Code::TurnFailed, message, self.recovery.clone().unwrap_or_default()).with("turn", self))
     }
 }

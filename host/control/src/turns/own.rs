@@ -4,15 +4,11 @@ use loopx_kernel::turn::{Candidate, Executor, ResultKind, Turn};
 use loopx_kernel::{Code, Error, Result, digest};
 
 use super::admission::taken;
+use super::candidate::{parse_candidate, unusable};
 use super::driver::Driver;
-use super::{TurnInput, TurnReport, TurnRequest, parse_candidate};
+use super::{TurnInput, TurnReport, TurnRequest};
 use crate::Project;
 use crate::todos::check_resume;
-
-fn unusable(why: &str) -> Error {
-    let hint = "`loopx schema turn_candidate_v0` describes it. The turn is still open.";
-    Error::invalid(format!("the candidate is not usable: {why}"), hint)
-}
 
 impl Project {
     /// There is no input for a turn that was submitted already.

@@ -1,6 +1,5 @@
 //! Finishing the turns whose process has died.
 
-use loopx_kernel::names::name_of;
 use loopx_kernel::record::Record;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::todo::Board;
@@ -21,9 +20,7 @@ fn agent_is_working(board: &Board, turn: &Turn) -> bool {
 impl Driver<'_> {
     /// Fails an agent's own turn if the agent no longer holds the todo.
     pub fn abandon_if_lapsed(&mut self) -> Result<()> {
-        if self.turn.awaits_submission()
-            && !agent_is_working(&self.project.store()?.board(&self.turn.goal_id, self.project.now())?, &self.turn)
-        {
+        if self.turn.awaits_submission() && !agent_is_working(&self.board()?, &self.turn) {
             return self.abandon("the agent's lease ended before it submitted a result");
         }
         Ok(())
@@ -94,8 +91,7 @@ impl Project {
             .and_then(|()| self.finish_stopped(goal, |board, turn| !is_gated(board, turn)))
         {
             Ok(reports) => reports.iter().for_each(|report| {
-                let (id, kind) = (&report.turn_id, name_of(&report.result_kind));
-                self.warn(format!("turn {id} had stopped; resumed, it gave {kind}: {}", report.summary))
+                self.warn(format!("turn {} had stopped; resumed, it gave {}", report.turn_id, report.outcome()))
             }),
             Err(error) if error.code == Code::Interrupted => return Err(error),
             Err(error) => self.warn(format!("a stopped turn was not resumed: {error}")),

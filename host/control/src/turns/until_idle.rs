@@ -3,17 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use loopx_kernel::names::name_of;
 use loopx_kernel::record::Record;
 use loopx_kernel::safety::clip;
-use loopx_kernel::todo::{Board, Lack, Resume, Todo, TodoStatus};
+use loopx_kernel::todo::{ArtifactHandle, Board, Lack, Resume, Todo, TodoStatus};
 use loopx_kernel::turn::{Executor, ResultKind};
 use loopx_kernel::{Code, Error, Result};
 use loopx_providers::os;
 use serde::Serialize;
 
-use super::admission::nothing_to_run;
-use super::{ExecutorRequest, TurnReport, TurnRequest};
+use super::admission::{nothing_to_run, suits};
+use super::{TurnReport, TurnRequest};
 use crate::Project;
 use crate::checks::interrupted;
 use crate::todos::current;
@@ -23,6 +22,8 @@ const MAX_FAILURES: u32 = 3;
 /// A deferral that ends sooner than this is waited for.
 const SHORT_DEFERRAL_SECONDS: u64 = 300;
 const TICK: Duration = Duration::from_millis(250);
+/// How long a wait trusts what providers last said of their readiness.
+const PROBE_EVERY: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -56,10 +57,7 @@ fn pause(length: Duration) -> Result<()> {
 }
 
 fn is_worth_waiting_for(board: &Board, todo: &Todo) -> bool {
-    let watched = todo
-        .handle
-        .as_ref()
-        .is_some_and(|handle| handle.poll.is_some() || !handle.terminal_markers.is_empty() || !handle.jobs.is_empty());
+    let watched = todo.handle.as_ref().is_some_and(ArtifactHandle::is_watched);
     let due_soon = matches!(todo.resume, Some(Resume::At(at)) if at <= board.now.plus_seconds(SHORT_DEFERRAL_SECONDS));
     (watched || due_soon) && board.blocking_gate(todo).is_none() && board.status.check_active(&board.goal_id).is_ok()
 }
@@ -70,6 +68,13 @@ fn back_off(count: u32) -> Duration {
 }
 
 type Ending = (Stop, Error);
+
+/// What the todos lacked when that was last asked.
+struct Probe {
+    at: Instant,
+    todos: Vec<Todo>,
+    lacks: Vec<Lack>,
+}
 
 struct Loop<'a> {
     project: &'a Project,
@@ -83,6 +88,7 @@ struct Loop<'a> {
     /// The failures that were not tried again, each with its turn if it had one.
     failures: Vec<(Option<String>, Error)>,
     waiting_since: Option<Instant>,
+    probe: Option<Probe>,
     warned: BTreeSet<String>,
     given_up: BTreeSet<String>,
 }
@@ -98,24 +104,28 @@ impl Project {
     ) -> Result<LoopReport> {
         os::catch_interrupts();
         let (goal_id, executor) = (self.goal_for(request)?.id, self.executor_for(request)?);
-        let (turns, setbacks, failures, waiting_since, warned, given_up) = Default::default();
         let mut run = Loop {
             project: self,
             request,
             goal_id,
             executor,
             show,
-            turns,
-            setbacks,
-            failures,
-            waiting_since,
-            warned,
-            given_up,
+            turns: Vec::new(),
+            setbacks: BTreeMap::new(),
+            failures: Vec::new(),
+            waiting_since: None,
+            probe: None,
+            warned: BTreeSet::new(),
+            given_up: BTreeSet::new(),
         };
-        let ended = std::iter::repeat_with(|| run.step(max_turns, max_wait)).find_map(Result::transpose);
+        let ended = loop {
+            if let Some(ended) = run.step(max_turns, max_wait).transpose() {
+                break ended;
+            }
+        };
         let turn_count = run.turns.len();
         let turns = run.turns.split_off(turn_count.saturating_sub(20));
-        let error = match ended.unwrap_or_else(|| Err(interrupted())) {
+        let error = match ended {
             Ok((Stop::Failures, why)) => why.with("stopped_by", Stop::Failures),
             Ok((stopped_by, why)) => {
                 return Ok(LoopReport { stopped_by, reason: why.message, next: why.hint, turn_count, turns });
@@ -128,12 +138,22 @@ impl Project {
 
 impl Loop<'_> {
     fn is_ours(&self, todo: &Todo) -> bool {
-        self.request.todo_id.as_ref().is_none_or(|id| *id == todo.todo_id)
-            && ExecutorRequest::suits(self.executor.as_ref(), todo)
+        self.request.todo_id.as_ref().is_none_or(|id| *id == todo.todo_id) && suits(self.executor.as_ref(), todo)
     }
 
     fn board(&self) -> Result<Board> {
         self.project.store()?.board(&self.goal_id, self.project.now())
+    }
+
+    /// Finding out may call providers, which is too much for every tick of a long wait.
+    fn lacks(&mut self, board: &Board) -> Result<Vec<Lack>> {
+        let is_fresh = |probe: &&Probe| probe.at.elapsed() < PROBE_EVERY && probe.todos == board.todos;
+        if let Some(probe) = self.waiting_since.and(self.probe.as_ref()).filter(is_fresh) {
+            return Ok(probe.lacks.clone());
+        }
+        let lacks = self.project.lacks(board)?;
+        self.probe = Some(Probe { at: Instant::now(), todos: board.todos.clone(), lacks: lacks.clone() });
+        Ok(lacks)
     }
 
     /// Runs one turn, waits one tick, or says why the loop ends.
@@ -148,7 +168,7 @@ impl Loop<'_> {
             (self.show)(&warning);
         }
         let board = self.board()?;
-        let lacks = project.lacks(&board)?;
+        let lacks = self.lacks(&board)?;
         let frontier = board.frontier(Some(project.actor().name()), &lacks);
         if let Some(todo) = frontier.iter().find(|todo| self.is_ours(todo) && !self.given_up.contains(&todo.todo_id)) {
             if self.turns.len() >= max_turns {
@@ -197,7 +217,7 @@ impl Loop<'_> {
             Err(why) => (None, Some(why)),
         };
         match (&report, &failure) {
-            (Some(report), _) => (self.show)(&format!("  {}: {}", name_of(&report.result_kind), report.summary)),
+            (Some(report), _) => (self.show)(&format!("  {}", report.outcome())),
             (None, why) => why.iter().for_each(|why| (self.show)(&format!("  refused: {why}"))),
         }
         let waited = report.as_ref().is_some_and(|report| report.result_kind == Some(ResultKind::Wait));

@@ -22,9 +22,9 @@ impl Project {
         agent_id: &str,
         log: &Path,
     ) -> Result<Result<ValidationStatus, String>> {
-        Ok(match todo.validation.as_ref().and_then(|validation| validation.check.as_ref()) {
+        Ok(match todo.check() {
             Some(check) => self
-                .fault_in(check, agent_id, log)?
+                .fault_in(&self.runnable(check)?, agent_id, log)?
                 .map_or(Ok(ValidationStatus::Validated), |fault| Err(format!("its validation {fault}"))),
             None if attested => Ok(ValidationStatus::Attested),
             None => Err("it has no validation command, and no evidence was named".into()),
@@ -42,7 +42,7 @@ impl Driver<'_> {
     }
 
     fn judge(&mut self) -> Result<(Candidate, ValidationStatus)> {
-        let (mut claim, todo) = (self.verdict(), self.todo()?);
+        let (mut claim, todo) = (self.turn.verdict(), self.todo()?);
         if !self.work.strays.is_empty() {
             let summary = format!("files changed outside `write_scope`: {}", self.work.strays.join(", "));
             return Ok((
@@ -81,7 +81,7 @@ impl Driver<'_> {
     fn ask_pack(&mut self, pack: &str) -> Result<Option<Candidate>> {
         let receipt = self.turn.receipt.clone().ok_or_else(|| Error::internal("a turn was validated before it ran"))?;
         let submission =
-            serde_json::to_string(&Submission { candidate: self.verdict(), receipt }).map_err(Error::internal)?;
+            serde_json::to_string(&Submission { candidate: self.turn.verdict(), receipt }).map_err(Error::internal)?;
         let mut invocation = self.invoke(pack, Question::Validate { submission: submission.clone() })?;
         let opinion = candidate_in(invocation.settle()?, pack)?;
         (self.invocation, self.work.pack_writes, self.work.submission) = (Some(invocation), true, Some(submission));

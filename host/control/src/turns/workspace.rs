@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use loopx_kernel::error::IoContext;
 use loopx_kernel::scope::{Scope, is_reserved};
-use loopx_kernel::turn::Turn;
+use loopx_kernel::turn::{Executor, Turn};
 use loopx_kernel::{Error, Result, digest};
 use loopx_providers::os;
 use loopx_store::files::{self, Durability};
@@ -80,12 +79,10 @@ impl Driver<'_> {
     /// The first few changed files that lie outside the scope of every turn that ran meanwhile.
     pub fn strays(&self) -> Result<Vec<String>> {
         let (project, path) = (self.project, self.listing_file());
-        if matches!(self.turn.executor, loopx_kernel::turn::Executor::Pack(_)) {
+        if matches!(self.turn.executor, Executor::Pack(_)) {
             return Ok(Vec::new());
         }
-        let Some(before) =
-            fs::read(&path).doing("read", &path).ok().and_then(|json| serde_json::from_slice::<Listing>(&json).ok())
-        else {
+        let Some(before) = fs::read(&path).ok().and_then(|json| serde_json::from_slice::<Listing>(&json).ok()) else {
             return Ok(vec![project.location.show(&path)]);
         };
         let after = project.listing(before.skipped.clone());

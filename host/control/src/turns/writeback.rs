@@ -1,24 +1,18 @@
 //! The phase `durable_writeback`: the verdict, the todo's move and the pack's proposals, in one commit.
 
-use loopx_kernel::actor::Actor;
+use loopx_kernel::actor::{Actor, OPERATOR};
 use loopx_kernel::goal::GoalStatus;
 use loopx_kernel::result_event::{Outcome, RESULT_EVENT_SCHEMA, ResultEvent, TerminalState, ValidationStatus};
-use loopx_kernel::todo::{Move, Resume, Todo, TodoStatus};
-use loopx_kernel::turn::{Candidate, ResultKind, Turn};
+use loopx_kernel::todo::{Board, Move, Resume, Todo, TodoStatus};
+use loopx_kernel::turn::{Candidate, Executor, ResultKind, Turn};
 use loopx_kernel::{Code, Result};
 use loopx_store::{Applied, Tx};
 
 use super::driver::{Driver, save_phase};
-use super::execute::{candidate_in, failure_from};
+use super::execute::{candidate_in, failure_from, unusable_result};
 use crate::Project;
 use crate::packs::invocation::Question;
 use crate::todos::{check_resume, current, heir};
-
-/// A todo that was completed by hand.
-pub(crate) struct Completion {
-    pub status: ValidationStatus,
-    pub evidence: Option<String>,
-}
 
 impl Driver<'_> {
     pub fn write_back(&mut self) -> Result<()> {
@@ -41,7 +35,7 @@ impl Driver<'_> {
             self.work.submission.clone().map_or(Question::Step, |submission| Question::Validate { submission });
         let mut invocation = self.invocation.take().map_or_else(|| self.invoke(pack, question), Ok)?;
         invocation.turn = Some((self.turn.clone(), self.todo()?));
-        let (mut written, validated) = (None, self.verdict());
+        let (mut written, validated) = (None, self.turn.verdict());
         invocation.commit(&mut |tx, reply, applied| {
             self.project.check_may_work(pack, &self.turn.goal_id)?;
             // If the pack was asked again, it may have changed its mind; but it cannot skip validation so.
@@ -62,56 +56,54 @@ impl Driver<'_> {
     }
 }
 
+/// The verdict, given what happened to the goal and the todo while the turn ran.
+fn verdict_now(board: &Board, todo: &Todo, turn: &Turn, applied: &Applied) -> Result<Candidate> {
+    let verdict = turn.verdict();
+    Ok(match board.blocking_gate(todo) {
+        _ if verdict.result_kind.is_failure() => verdict,
+        _ if board.status == GoalStatus::Closed => {
+            Candidate::new(ResultKind::HostFailure, "the goal was closed while the turn ran")
+        }
+        // The owner rejected a gate, which sent the todo to review.
+        _ if todo.status != TodoStatus::Open => {
+            Candidate::new(ResultKind::ReplanRequired, todo.note.clone().unwrap_or_default())
+        }
+        Some(gate) if verdict.result_kind.is_validated() => {
+            if applied.gate_ids.contains(&gate.gate_id) {
+                Candidate { result_kind: ResultKind::ValidatedProgress, ..verdict }
+            } else if gate.opened_by == turn.agent_id && gate.opened_by != OPERATOR {
+                Candidate::new(ResultKind::UserActionRequired, gate.question.clone())
+            } else {
+                return Err(gate.refusal(&todo.todo_id));
+            }
+        }
+        _ => verdict,
+    })
+}
+
 impl Project {
     /// Moves the turn's todo as its verdict says. `applied` is what its pack stored in this transaction.
     fn settle(&self, tx: &Tx<'_>, turn: &mut Turn, applied: &Applied) -> Result<()> {
         let board = tx.board(&turn.goal_id, self.now())?;
         let todo = current(tx, &board, &turn.todo_id)?;
-        let mut verdict = turn
-            .candidate
-            .clone()
-            .unwrap_or_else(|| Candidate::new(ResultKind::HostFailure, "the executor gave no result"));
-        let gate = board.blocking_gate(&todo);
-        if board.status == GoalStatus::Closed && !verdict.result_kind.is_failure() {
-            verdict = Candidate::new(ResultKind::HostFailure, "the goal was closed while the turn ran");
-        } else if todo.status != TodoStatus::Open && !verdict.result_kind.is_failure() {
-            // The owner rejected a gate meanwhile, which sent the todo to review.
-            verdict = Candidate::new(ResultKind::ReplanRequired, todo.note.clone().unwrap_or_default());
-        } else if let Some(gate) = gate.filter(|_| verdict.result_kind.is_validated()) {
-            if applied.gate_ids.contains(&gate.gate_id) {
-                verdict.result_kind = ResultKind::ValidatedProgress;
-            } else if gate.opened_by == turn.agent_id && gate.opened_by != loopx_kernel::actor::OPERATOR {
-                verdict = Candidate::new(ResultKind::UserActionRequired, gate.question.clone());
-            } else {
-                return Err(gate.refusal(&todo.todo_id));
-            }
-        }
+        let mut verdict = verdict_now(&board, &todo, turn, applied)?;
         let noted = Todo { note: Some(verdict.summary.clone()).filter(|summary| !summary.is_empty()), ..todo.clone() };
-        if todo.status == TodoStatus::Open && gate.is_none() {
-            match self.next_move(tx, &todo, turn, &verdict)?.and_then(|step| {
-                step.map(|step| {
-                    board
-                        .moved(&noted, step, &Actor::Agent(turn.agent_id.clone()), Some(&turn.turn_id))
-                        .map_err(|error| error.message)
-                })
-                .transpose()
-            }) {
-                Ok(moved) => moved.map_or(Ok(()), |moved| tx.put(&moved))?,
-                Err(why) => {
-                    verdict =
-                        Candidate::new(ResultKind::HostFailure, format!("the executor's result is not usable: {why}"))
-                }
+        if todo.status == TodoStatus::Open && board.blocking_gate(&todo).is_none() {
+            let agent = Actor::Agent(turn.agent_id.clone());
+            let apply = |step| board.moved(&noted, step, &agent, Some(&turn.turn_id)).map_err(|error| error.message);
+            match self.next_move(tx, &todo, turn, &verdict)?.and_then(|step| step.map(apply).transpose()) {
+                Ok(Some(moved)) => tx.put(&moved)?,
+                Ok(None) => {}
+                Err(why) => verdict = unusable_result(&why),
             }
         } else if todo.status == TodoStatus::Open && verdict.result_kind == ResultKind::RepairRequired {
             // A gate must not hide a violation: the todo needs review whatever the owner answers.
             tx.put(&Todo { status: TodoStatus::Review, claim: None, ..noted })?;
         }
-        let status = turn.validation_status.unwrap_or(ValidationStatus::NotValidated);
         if applied.results.is_empty() {
-            tx.put(&ResultEvent {
-                turn_id: Some(turn.turn_id.clone()),
-                ..self.result_event(tx, &todo, &verdict, status)?
-            })?;
+            let status = turn.validation_status.unwrap_or(ValidationStatus::NotValidated);
+            let event = self.result_event(tx, &todo, &verdict, status)?;
+            tx.put(&ResultEvent { turn_id: Some(turn.turn_id.clone()), ..event })?;
         }
         turn.candidate = Some(verdict);
         Ok(())
@@ -148,7 +140,12 @@ impl Project {
                 } else {
                     verdict.summary.clone()
                 };
-                self.insert_gate(tx, &todo.goal_id, Some(&todo.todo_id), question, &turn.agent_id).map(|_| None)?
+                // A pack's question must not pass for that of whoever ran the turn.
+                let asker = match &turn.executor {
+                    Executor::Pack(pack) => format!("pack:{pack}"),
+                    _ => turn.agent_id.clone(),
+                };
+                self.insert_gate(tx, &todo.goal_id, Some(&todo.todo_id), question, &asker).map(|_| None)?
             }
             ResultKind::ReplanRequired | ResultKind::RepairRequired => Some(Move::Review),
             _ => None,
@@ -189,11 +186,16 @@ impl Project {
         })
     }
 
-    pub(crate) fn record_completion(&self, tx: &Tx<'_>, todo: &Todo, completion: &Completion) -> Result<()> {
-        let verdict = Candidate {
-            evidence: completion.evidence.clone(),
-            ..Candidate::new(ResultKind::ValidatedCompletion, format!("completed by {}", self.actor().name()))
-        };
-        tx.put(&self.result_event(tx, todo, &verdict, completion.status)?)
+    /// For a todo that was completed by hand.
+    pub(crate) fn record_completion(
+        &self,
+        tx: &Tx<'_>,
+        todo: &Todo,
+        status: ValidationStatus,
+        evidence: Option<String>,
+    ) -> Result<()> {
+        let summary = format!("{} marked it done", self.actor().name());
+        let verdict = Candidate { evidence, ..Candidate::new(ResultKind::ValidatedCompletion, summary) };
+        tx.put(&self.result_event(tx, todo, &verdict, status)?)
     }
 }

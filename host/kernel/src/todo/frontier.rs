@@ -1,11 +1,16 @@
 //! The board: which todos can run now, and what holds up each of the others.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Resume, Todo, TodoStatus};
+use super::lifecycle::NO_MOVES;
+use super::{ArtifactHandle, Resume, Todo, TodoStatus};
 use crate::gate::Gate;
 use crate::goal::GoalStatus;
+use crate::names::name_of;
+use crate::record::Record;
 use crate::turn::Turn;
 use crate::{Code, Error, Result, Time};
 
@@ -56,7 +61,7 @@ impl Board {
         gates: Vec<Gate>,
         turns: Vec<Turn>,
     ) -> Self {
-        let live: std::collections::BTreeSet<String> = todos.iter().map(|todo| todo.todo_id.clone()).collect();
+        let live: BTreeSet<String> = todos.iter().map(|todo| todo.todo_id.clone()).collect();
         for todo in &mut todos {
             todo.claim.take_if(|claim| claim.expires_at <= now);
             let is_due = |resume: &mut Resume| match resume {
@@ -81,6 +86,11 @@ impl Board {
         self.turns.iter().find(|turn| turn.todo_id == todo_id)
     }
 
+    /// The todos that are deferred until this one ends.
+    pub fn waiting_for(&self, todo_id: &str) -> impl Iterator<Item = &Todo> {
+        self.todos.iter().filter(move |todo| todo.resume.as_ref().and_then(Resume::todo) == Some(todo_id))
+    }
+
     /// A gate also covers the todos that are deferred until it.
     pub fn blocking_gate(&self, todo: &Todo) -> Option<&Gate> {
         let awaits = |gate: &Gate| matches!(&todo.resume, Some(Resume::Gate(id)) if *id == gate.gate_id);
@@ -101,7 +111,7 @@ impl Board {
 
     pub fn check_runnable(&self, todo: &Todo, agent: Option<&str>, lacks: &[Lack]) -> Result<()> {
         let id = &todo.todo_id;
-        if !matches!(todo.status, TodoStatus::Done | TodoStatus::Superseded) {
+        if todo.is_live() {
             self.status.check_active(&self.goal_id)?;
             self.blocking_gate(todo).map_or(Ok(()), |gate| Err(gate.refusal(id)))?;
         }
@@ -130,44 +140,28 @@ fn check_open(todo: &Todo) -> Result<()> {
     let id = &todo.todo_id;
     let accept = || format!("The owner can run `loopx todo accept --todo-id {id}`.");
     let note = todo.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
-    let (code, state, hint) = match (todo.status, &todo.resume, &todo.handle) {
-        (TodoStatus::Open, ..) => return Ok(()),
-        (TodoStatus::Draft, ..) => (Code::NotRunnable, "is a draft".into(), accept()),
-        (TodoStatus::Review, ..) => (Code::NotRunnable, format!("needs review{note}"), accept()),
-        (TodoStatus::Deferred, Some(Resume::At(at)), _) => {
-            (Code::NotRunnable, format!("is deferred until {at}"), accept())
+    let (state, hint) = match todo.status {
+        TodoStatus::Open => return Ok(()),
+        TodoStatus::Draft => ("is a draft".into(), accept()),
+        TodoStatus::Review => (format!("needs review{note}"), accept()),
+        TodoStatus::Deferred => match &todo.resume {
+            Some(Resume::At(at)) => (format!("is deferred until {at}{note}"), accept()),
+            Some(Resume::Todo(other)) => (format!("is deferred until {other} ends{note}"), accept()),
+            _ => (format!("is deferred{note}"), accept()),
+        },
+        TodoStatus::Monitoring => {
+            let handle = todo.handle.as_ref();
+            let release = format!("`loopx todo release --todo-id {id}`");
+            let hint = if handle.is_some_and(ArtifactHandle::is_watched) {
+                format!("Wait with `loopx turn run --until-idle`, or stop monitoring with {release}.")
+            } else {
+                format!("It has no marker or poll, so when the work has ended, run {release}.")
+            };
+            (format!("is monitoring {}", handle.map_or("outside work", |handle| &handle.handle)), hint)
         }
-        (TodoStatus::Deferred, Some(Resume::Todo(other)), _) => {
-            (Code::NotRunnable, format!("is deferred until {other} ends"), accept())
-        }
-        (TodoStatus::Deferred, ..) => (Code::NotRunnable, "is deferred".into(), accept()),
-        (TodoStatus::Monitoring, _, handle) => (
-            Code::NotRunnable,
-            format!("is monitoring {}", handle.as_ref().map_or("outside work", |handle| &handle.handle)),
-            format!(
-                "Wait with `loopx turn run --until-idle`, or stop monitoring with `loopx todo release --todo-id {id}`."
-            ),
-        ),
-        (TodoStatus::Done, ..) => {
-            (Code::IllegalTransition, "is done".into(), "It has no moves left; add a new todo.".into())
-        }
-        (TodoStatus::Superseded, ..) => {
-            (Code::IllegalTransition, "is superseded".into(), "It has no moves left; add a new todo.".into())
+        TodoStatus::Done | TodoStatus::Superseded => {
+            return Err(Error::new(Code::IllegalTransition, format!("{id} is {}", name_of(&todo.status)), NO_MOVES));
         }
     };
-    Err(Error::new(code, format!("{id} {state}"), hint))
-}
-
-impl Turn {
-    pub fn refusal(&self) -> Error {
-        let id = &self.turn_id;
-        let hint = if self.awaits_submission() {
-            format!("`{}` ends it with `loopx turn submit --turn-id {id}`, or `loopx todo release`.", self.agent_id)
-        } else {
-            format!(
-                "The turn's result moves the todo. If the turn has stopped, run `loopx turn resume --turn-id {id}`."
-            )
-        };
-        Error::new(Code::Conflict, format!("{} is being worked on in turn {id}", self.todo_id), hint)
-    }
+    Err(Error::new(Code::NotRunnable, format!("{id} {state}"), hint))
 }

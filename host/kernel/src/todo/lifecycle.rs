@@ -7,6 +7,7 @@ use crate::{Code, Error, Result};
 
 pub const DEFAULT_LEASE_SECONDS: u64 = 3_600;
 const NO_SUCCESSOR: &str = "none";
+pub(super) const NO_MOVES: &str = "It has no moves left; add a new todo.";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Move {
@@ -109,11 +110,7 @@ impl Board {
         }
         let legal = todo.status.legal_moves();
         if !legal.contains(&step.name()) && (todo.status, step) != (TodoStatus::Open, &Move::Review) {
-            let hint = if legal.is_empty() {
-                "It has no moves left; add a new todo.".into()
-            } else {
-                format!("Legal moves: {}.", legal.join(", "))
-            };
+            let hint = if legal.is_empty() { NO_MOVES.into() } else { format!("Legal moves: {}.", legal.join(", ")) };
             return Err(Error::new(
                 Code::IllegalTransition,
                 format!("cannot {} {id}: it is {}", step.name(), name_of(&todo.status)),
@@ -127,11 +124,8 @@ impl Board {
         if matches!(step, Move::Supersede { successor: Some(_) }) && todo.status == TodoStatus::Draft {
             actor.owner("todo supersede")?;
         }
-        if let Some(claim) = todo
-            .claim
-            .as_ref()
-            .filter(|claim| claim.agent_id != actor.name() && *actor != Actor::Owner && turn_id.is_none())
-        {
+        let is_bound_by_claims = *actor != Actor::Owner && turn_id.is_none();
+        if let Some(claim) = todo.claim.as_ref().filter(|claim| is_bound_by_claims && claim.agent_id != actor.name()) {
             return Err(claim.refusal(id));
         }
         match self.turn_on(id).filter(|turn| Some(turn.turn_id.as_str()) != turn_id) {

@@ -34,6 +34,7 @@ pub struct Todo {
     /// Data for whoever works on it.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub input: Object,
+    /// On a done todo, who completed it and when.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<Claim>,
     /// While deferred.
@@ -157,6 +158,18 @@ impl ArtifactHandle {
     pub fn of_jobs(jobs: Vec<String>) -> Self {
         let handle = format!("{} provider job(s)", jobs.len());
         Self { schema_version: HANDLE_SCHEMA.into(), handle, poll_seconds: 1, jobs, ..Self::default() }
+    }
+
+    /// Whether the host can see for itself that the work has ended.
+    pub fn is_watched(&self) -> bool {
+        self.poll.is_some() || !self.terminal_markers.is_empty() || !self.jobs.is_empty()
+    }
+}
+
+impl Todo {
+    /// The command that validates it, if it has one.
+    pub fn check(&self) -> Option<&Check> {
+        self.validation.as_ref()?.check.as_ref()
     }
 }
 
