@@ -130,3 +130,9 @@ fn removing_a_pack_takes_out_its_entries_and_keeps_its_rows() {
     project.ok("pack enable checker --autonomy advisory --allow record --as-owner");
     assert_eq!(project.ok(CHECK)["earlier"], 1);
 }
+
+#[test]
+fn a_pack_is_named_as_the_registry_spells_it() {
+    let project = project_with("my_checker", second(|it| it["name"] = "my_checker".into()));
+    assert_eq!(project.ok("pack remove my-checker --as-owner")["pack"], "my_checker");
+}

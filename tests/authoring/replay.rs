@@ -6,7 +6,9 @@ use crate::scripted::{component, fingerprint, first, manifest, misbehaving, proj
 use crate::support::{Project, text};
 
 fn counts(replay: &Value) -> [u64; 3] {
-    ["identical", "changed", "not_replayable"].map(|count| replay[count].as_u64().unwrap())
+    let counts = ["identical", "changed", "not_replayable"].map(|count| replay[count].as_u64().unwrap());
+    assert_eq!(replay["total"], counts.iter().sum::<u64>());
+    counts
 }
 
 fn checked() -> Project {
@@ -25,7 +27,7 @@ fn an_upgrade_that_changes_one_verdict_shows_as_exactly_that() {
     assert_eq!(counts(&project.ok("pack replay")), [4, 0, 0]);
     let replay = project.ok("pack replay --with second.wasm");
     assert_eq!(counts(&replay), [3, 1, 0]);
-    let only = json!([{"pointer": "proposals/0/put_row/row/verdict", "before": "fail", "after": "pass"}]);
+    let only = json!([{"pointer": "/proposals/0/put_row/row/verdict", "before": "fail", "after": "pass"}]);
     assert_eq!(replay["changes"][0]["differences"], only);
     assert_eq!(counts(&project.ok("pack replay --with second.wasm --last 2")), [2, 0, 0]);
     assert_eq!(fingerprint(&project.root), before);
@@ -48,6 +50,20 @@ fn an_upgrade_that_needs_a_new_argument_would_refuse_old_calls() {
 }
 
 #[test]
+fn an_upgrade_that_drops_arguments_would_refuse_the_calls_that_gave_one() {
+    let arguments = json!([
+        {"name": "loud", "type": "flag"}, {"name": "name", "type": "token"}, {"name": "unit", "type": "token"},
+    ]);
+    let project = project_with("checker", second(|it| it["commands"][0]["arguments"] = arguments));
+    project.ok("checker check --goal-id g --name search");
+    project.ok("checker check --goal-id g --name login --unit ms");
+    project.write("smaller.wasm", first());
+    let replay = project.ok("pack replay --with smaller.wasm --last 1");
+    assert_eq!(replay["changes"][0]["error"], "`check` has no argument `unit`");
+    assert!(project.ok("pack replay --with smaller.wasm")["changes"][0].get("error").is_none());
+}
+
+#[test]
 fn another_registry_changes_the_policys_verdicts_both_ways() {
     let project = checked();
     project.write("open.yaml", project.registry());
@@ -59,9 +75,9 @@ fn another_registry_changes_the_policys_verdicts_both_ways() {
 
     let opened = project.ok("pack replay --with-registry open.yaml");
     assert_eq!(counts(&opened), [4, 2, 0]);
-    let verdict = |before| json!({"pointer": "verdict", "before": before, "after": "admitted"});
+    let verdict = |before| json!({"pointer": "/verdict", "before": before, "after": "admitted"});
     assert_eq!(opened["changes"][0]["differences"], json!([verdict("action_not_allowed")]));
-    let sees_rows = json!({"pointer": "reply/output/earlier", "before": 0, "after": 3});
+    let sees_rows = json!({"pointer": "/reply/output/earlier", "before": 0, "after": 3});
     assert_eq!(opened["changes"][1]["differences"], json!([verdict("pack_disabled"), sees_rows]));
     assert_eq!(counts(&project.ok("pack replay --with-registry .loopx/registry.yaml")), [1, 5, 0]);
     project.refused("pack replay --with-registry absent.yaml", "not_found");
@@ -77,7 +93,7 @@ fn a_call_whose_file_has_changed_is_not_replayable() {
     project.write("ask.json", project.read("ask.json").replace("Look", "Leap"));
     let replay = project.ok("pack replay");
     assert_eq!(counts(&replay), [3, 0, 1]);
-    assert_eq!(replay["skipped"][0]["reason"], "its input file `ask.json` has changed");
+    assert_eq!(replay["skips"][0]["reason"], "its input file `ask.json` has changed");
     std::fs::remove_file(file).unwrap();
     assert!(project.shown("pack replay").contains("`ask.json` is gone"));
 }
@@ -92,7 +108,7 @@ fn a_call_whose_glob_now_finds_other_files_is_not_replayable() {
     project.write("in/wide/seed2.json", r#"{"auc": 0.8}"#);
     let replay = project.ok("pack replay");
     assert_eq!(counts(&replay), [0, 0, 1]);
-    assert!(text(&replay["skipped"][0]["reason"]).contains("looked for"));
+    assert!(text(&replay["skips"][0]["reason"]).contains("looked for"));
 }
 
 #[test]

@@ -30,6 +30,20 @@ fn the_built_in_packs_pass_their_scenarios() {
     }
 }
 
+/// docs/metric-files.md promises 100 MB on the default 20 billion, and how the pack is compiled can break that.
+#[test]
+fn the_ml_pack_reads_a_table_of_short_rows_for_under_200_fuel_a_byte() {
+    let rows: String = (1_000_000..1_050_000).map(|step| format!("{step},0.{:04}\n", step % 9973)).collect();
+    let table = format!("step,auc\n{rows}");
+    let arguments = json!({"file": "log.csv", "metric": "auc", "direction": "higher_is_better"});
+    let call =
+        json!({"command": "metrics", "arguments": arguments, "expect": {"output": {"metric": {"count": 50_000}}}});
+    let project = Project::empty();
+    project.write(FILE, json!({"files": {"log.csv": table}, "calls": [call]}).to_string());
+    let fuel = project.ok("pack test --pack ml_experiment")["scenarios"][0]["calls"][0]["fuel"].as_u64().unwrap();
+    assert!(fuel < 200 * table.len() as u64, "{} a byte", fuel / table.len() as u64);
+}
+
 #[test]
 fn a_wrong_expectation_shows_a_diff_and_update_renews_only_what_was_named() {
     let scenario = "# Mine.
@@ -43,7 +57,7 @@ calls:
 ";
     let project = folder(first(), scenario);
     let calls = failed(&project, TEST)["calls"].take();
-    let difference = json!([{"pointer": "proposals/0/put_row/row/verdict", "before": "pass", "after": "fail"}]);
+    let difference = json!([{"pointer": "/proposals/0/put_row/row/verdict", "before": "pass", "after": "fail"}]);
     assert_eq!((&calls[0]["differences"], &calls[0]["line"]), (&difference, &json!(3)));
     assert!(text(&calls[1]["error"]).contains("no `expect`"));
     assert!(project.shown(TEST).contains(r#"verdict: expected "pass", got "fail""#));
@@ -54,6 +68,22 @@ calls:
     assert!(updated.starts_with(&scenario.replace("pass", "fail")) && updated.contains("earlier: 1"), "{updated}");
     project.ok(TEST);
     assert!(!project.root.join(".loopx").exists());
+}
+
+#[test]
+fn a_key_that_the_export_ignores_is_refused_and_earlier_updates_are_written() {
+    let project = folder(first(), "");
+    for (call, key) in [
+        ("export: view, arguments: {name: a}", "arguments"),
+        ("export: step, command: check", "command"),
+        ("export: step, executor: e", "executor"),
+        ("command: check, todo_id: todo-1", "todo_id"),
+    ] {
+        project.write(FILE, format!("calls:\n  - command: check\n    arguments: {{name: a}}\n  - {{{call}}}\n"));
+        let report = failed(&project, &format!("{TEST} --update"));
+        assert!(text(&report["error"]).starts_with(&format!("line 4: `{key}` has no effect")), "{report}");
+        assert!(report["calls"][0]["updated"] == true && project.read(FILE).contains("earlier: 0"));
+    }
 }
 
 #[test]
@@ -133,5 +163,10 @@ fn a_bad_scenario_names_its_line_and_writes_nowhere() {
         assert!(text(&error).starts_with("line 2: ") && text(&error).contains(words), "{line}: {error}");
     }
     assert!(!outside.exists());
+    for key in ["limit: high", "limits: {fule: 1}", "allowed_actions: [recrod]"] {
+        project.write(FILE, format!("calls: [{{command: check}}]\nentry:\n  enabled: true\n  {key}\n"));
+        let error = failed(&project, TEST)["error"].take();
+        assert!(text(&error).starts_with("line 4: "), "{key}: {error}");
+    }
     project.refused("pack test elsewhere", "not_found");
 }

@@ -1,5 +1,8 @@
 //! `pack add` over a pack that is pinned already.
 
+use std::io::Write;
+use std::process::Stdio;
+
 use serde_json::{Value, json};
 
 use crate::scripted::{first, project_with, second};
@@ -26,6 +29,36 @@ fn an_upgrade_shows_what_it_newly_asks_for_and_needs_consent() {
     assert_eq!(project.ok(ADD)["upgrade"]["from_version"], "1.0.0");
     assert_eq!(project.ok("pack inspect checker")["pack"]["version"], "2.0.0");
     project.ok(CHECK);
+}
+
+/// util-linux's `script` gives the command a real terminal.
+#[test]
+#[cfg(target_os = "linux")]
+fn on_a_terminal_the_owner_reads_an_upgrades_terms_and_decides() {
+    let project = project_with("checker", first());
+    if project.program("script").arg("--version").output().is_err() {
+        return eprintln!("skipped: `script` is not installed");
+    }
+    project.write("second.wasm", second(|it| it["actions"][0]["effects"] = json!(["put_row", "open_gate"])));
+    let before = project.registry();
+    let answer = |typed: &str| {
+        let mut script = project.program("script");
+        script.args(["-qec", "\"$LOOPX\" pack add second.wasm", "/dev/null"]);
+        let mut script = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut keyboard = script.stdin.take().unwrap();
+        keyboard.write_all(typed.as_bytes()).unwrap();
+        let output = script.wait_with_output().unwrap();
+        let screen = String::from_utf8_lossy(&output.stdout);
+        let (terms, _) = screen.split_once("[y/N]").unwrap_or_else(|| panic!("nothing was asked: {screen}"));
+        for words in ["checker 2.0.0", "record: ask the owner", "now wider", "are void", "stays so"] {
+            assert!(terms.contains(words), "{words}: {screen}");
+        }
+        output.status.success()
+    };
+    assert!(!answer("\n") && !answer("no\n"));
+    assert_eq!(project.registry(), before);
+    assert!(answer("y\n"));
+    assert_eq!(project.ok("pack add second.wasm --dry-run")["status"], "restored");
 }
 
 #[test]

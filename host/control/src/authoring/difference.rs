@@ -10,6 +10,7 @@ const MAX_DIFFERENCES: usize = 50;
 /// A side is left out where it has nothing.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Difference {
+    /// A JSON pointer.
     pub pointer: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<Value>,
@@ -49,7 +50,8 @@ fn walk(pointer: String, before: Option<&Value>, after: Option<&Value>, how: Mat
         (Some(Value::Number(old)), Some(Value::Number(new)))
             if how == Match::Named && old.is_f64() != new.is_f64() && old.as_f64() == new.as_f64() => {}
         _ => found.push(Difference {
-            pointer: safety::scrub(pointer.trim_start_matches('/'), 300),
+            // With its first slash, the filter would take it for a private path.
+            pointer: format!("/{}", safety::scrub(pointer.strip_prefix('/').unwrap_or_default(), 300)),
             before: before.map(shown),
             after: after.map(shown),
         }),

@@ -145,7 +145,8 @@ impl Project {
     }
 
     /// Takes out the pin and every entry. Rows stay, and so does the kept component, for replay.
-    pub fn remove_pack(&self, name: &str) -> Result<()> {
+    /// Gives the pack's name as the registry spells it.
+    pub fn remove_pack(&self, name: &str) -> Result<String> {
         let name = name.replace('-', "_");
         if self.host.built_in.iter().any(|built_in| built_in.name == name) {
             let hint = format!("The owner can switch it off with `loopx pack disable {name}`.");
@@ -160,6 +161,7 @@ impl Project {
         };
         plan()?;
         let what = format!("Remove pack {name} and its entries from the registry. Its rows are kept.");
-        self.mend_registry(self.owner("pack remove", &what)?, plan)
+        self.mend_registry(self.owner("pack remove", &what)?, plan)?;
+        Ok(name)
     }
 }

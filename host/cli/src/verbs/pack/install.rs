@@ -49,8 +49,8 @@ impl Add {
 }
 
 pub fn remove(project: &Project, name: &str) -> Result<Reply> {
-    project.remove_pack(name)?;
-    Ok(Reply::of("pack", name).and("removed", true).with_text(format!("Removed {name}. Its rows are kept.\n")))
+    let name = project.remove_pack(name)?;
+    Ok(Reply::of("pack", &name).and("removed", true).with_text(format!("Removed {name}. Its rows are kept.\n")))
 }
 
 pub fn inspect(project: &Project, subject: &str) -> Result<Reply> {

@@ -33,7 +33,10 @@ pub struct ReplayFlags {
 pub fn difference_lines(differences: &[Difference], lead: &str, link: &str) -> String {
     let side =
         |value: &Option<Value>| value.as_ref().map_or("nothing".into(), |value| safety::clip(&value.to_string(), 400));
-    let line = |it: &Difference| format!("    {}: {lead}{}{link}{}\n", it.pointer, side(&it.before), side(&it.after));
+    let line = |it: &Difference| {
+        let place = it.pointer.trim_start_matches('/');
+        format!("    {place}: {lead}{}{link}{}\n", side(&it.before), side(&it.after))
+    };
     differences.iter().map(line).collect()
 }
 
@@ -46,20 +49,20 @@ impl ReplayFlags {
     pub fn run(self, project: &Project) -> Result<Reply> {
         let Self { name: pack, goal_id, with: component, with_registry: registry, last } = self;
         let replay = project.replay(&ReplayRequest { pack, goal_id, component, registry, last })?;
-        let Replay { calls, identical, changed, not_replayable, .. } = replay;
+        let Replay { total, identical, changed, not_replayable, .. } = replay;
         let mut text = String::new();
         for change in &replay.changes {
             text += &(heading("changed", change) + &difference_lines(&change.what.differences, "", " -> "));
             text.extend(change.what.error.iter().map(|error| format!("    {error}\n")));
         }
-        for skip in &replay.skipped {
+        for skip in &replay.skips {
             text += &format!("{}    {}\n", heading("not replayable", skip), skip.what.reason);
         }
         if changed.max(not_replayable) > MAX_LISTED {
             text += &format!("Only the newest {MAX_LISTED} of each kind are listed.\n");
         }
         text +=
-            &format!("Calls: {calls}. Identical: {identical}. Changed: {changed}. Not replayable: {not_replayable}.\n");
+            &format!("Calls: {total}. Identical: {identical}. Changed: {changed}. Not replayable: {not_replayable}.\n");
         Ok(Reply::flat(&replay).with_text(text))
     }
 }

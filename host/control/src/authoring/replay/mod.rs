@@ -4,6 +4,7 @@ mod rerun;
 
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use loopx_kernel::names::not_found;
 use loopx_kernel::{Code, Error, Result, Time, digest};
@@ -33,13 +34,13 @@ pub struct ReplayRequest {
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Replay {
-    pub calls: usize,
+    pub total: usize,
     pub identical: usize,
     pub changed: usize,
     pub not_replayable: usize,
     /// The newest of the calls that changed, oldest first.
     pub changes: Vec<Finding<Change>>,
-    pub skipped: Vec<Finding<Skip>>,
+    pub skips: Vec<Finding<Skip>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -95,16 +96,16 @@ impl Project {
                 && entry.goal_id.as_deref().is_none_or(may_see)
         };
         let most = request.last.unwrap_or(usize::MAX);
-        while replay.calls < most {
+        while replay.total < most {
             let query = JournalQuery { goal_id: goal_id.as_deref(), kind: Some(JOURNAL_KIND), before, limit: PAGE };
             let page = store.journal(query)?;
             let Some(oldest) = page.last() else { break };
             before = Some(oldest.seq);
-            for entry in page.iter().filter(is_wanted).take(most - replay.calls) {
+            for entry in page.iter().filter(is_wanted).take(most - replay.total) {
                 replay.count(entry, rerunner.compare(entry, component.as_ref(), registry.as_ref()));
             }
         }
-        match pack.filter(|_| replay.calls == 0) {
+        match pack.filter(|_| replay.total == 0) {
             Some(pack) if !self.pack_names()?.contains(&pack) => Err(not_found("pack", &pack, self.pack_names()?)),
             _ => Ok(replay),
         }
@@ -120,7 +121,7 @@ impl Project {
 
 impl Replay {
     fn count(&mut self, entry: &Entry, compared: Result<Option<Change>>) {
-        self.calls += 1;
+        self.total += 1;
         match compared {
             Ok(None) => self.identical += 1,
             Ok(Some(change)) => {
@@ -129,7 +130,7 @@ impl Replay {
             }
             Err(error) => {
                 self.not_replayable += 1;
-                list(&mut self.skipped, entry, Skip { reason: error.message });
+                list(&mut self.skips, entry, Skip { reason: error.message });
             }
         }
     }
@@ -144,7 +145,7 @@ impl Rerunner<'_> {
     fn compare(
         &mut self,
         entry: &Entry,
-        component: Option<&std::sync::Arc<Pack>>,
+        component: Option<&Arc<Pack>>,
         registry: Option<&Rc<RegistryFile>>,
     ) -> Result<Option<Change>> {
         let record = CallRecord::deserialize(&entry.detail).map_err(|_| rerun::cannot("its record cannot be read"))?;

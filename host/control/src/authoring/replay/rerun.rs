@@ -60,11 +60,12 @@ fn question_for(manifest: &Manifest, recorded: &Question) -> Result<Question> {
     let names = manifest.commands.iter().map(|command| &command.name);
     let command = manifest.command(name).ok_or_else(|| not_found("command", name, names))?;
     let mut given: Object = serde_json::from_str(arguments).map_err(Error::internal)?;
-    if let Some(gone) = given.keys().find(|key| command.arguments.iter().all(|argument| argument.name != **key)) {
-        let is_unused = |value: &Value| *value == false || value.as_array().is_some_and(Vec::is_empty);
-        if !given.get(gone).is_some_and(is_unused) {
-            return Err(Error::new(Code::Usage, format!("`{name}` has no argument `{gone}`"), "See --help."));
-        }
+    // A switch or a list is recorded even where the caller left it out.
+    let is_unused = |value: &Value| *value == false || value.as_array().is_some_and(Vec::is_empty);
+    let is_declared = |key: &String| command.arguments.iter().any(|argument| argument.name == *key);
+    given.retain(|key, value| is_declared(key) || !is_unused(value));
+    if let Some(gone) = given.keys().find(|key| !is_declared(key)) {
+        return Err(Error::new(Code::Usage, format!("`{name}` has no argument `{gone}`"), "See --help."));
     }
     let absent = command.arguments.iter().filter(|argument| !given.contains_key(&argument.name)).cloned().collect();
     let no_file = &mut |_: &str| Err(Error::internal("a file argument has a default"));

@@ -58,7 +58,7 @@ pub struct Call {
     #[serde(default)]
     pub arguments: Object,
     /// For `step` and `validate`: `todo-1` unless given.
-    pub todo: Option<String>,
+    pub todo_id: Option<String>,
     /// For `validate`: what the executor submitted.
     pub candidate: Option<Candidate>,
     /// For `validate`: the executor's name in the receipt. Nothing is run.
@@ -106,6 +106,18 @@ struct Expectation {
 }
 
 impl Call {
+    /// A key that was given, and that this export would ignore.
+    pub(super) fn idle_key(&self) -> Option<&'static str> {
+        let keys: [(_, _, &[Export]); 5] = [
+            ("command", self.command.is_some(), &[Export::Command]),
+            ("arguments", !self.arguments.is_empty(), &[Export::Command]),
+            ("todo_id", self.todo_id.is_some(), &[Export::Step, Export::Validate]),
+            ("candidate", self.candidate.is_some(), &[Export::Validate]),
+            ("executor", self.executor.is_some(), &[Export::Validate]),
+        ];
+        keys.into_iter().find(|(_, given, exports)| *given && !exports.contains(&self.export)).map(|(key, ..)| key)
+    }
+
     pub(super) fn name(&self) -> String {
         safety::clip(&self.command.clone().unwrap_or_else(|| name_of(&self.export)), 80)
     }

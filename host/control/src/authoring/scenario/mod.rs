@@ -118,7 +118,7 @@ fn play(host: &Host, pack: &Arc<Pack>, path: &Path, update: bool, reports: &mut 
     let (text, document, scenario) = read(path, &pack.manifest)?;
     let stage = Stage::set(host, pack, &scenario, &document)?;
     let mut edits = Vec::new();
-    for (index, call) in scenario.calls.iter().enumerate() {
+    let finished = scenario.calls.iter().enumerate().try_for_each(|(index, call)| {
         let line = document.line_of(&format!("/calls/{index}"));
         let played = stage.play(call).map_err(at_line(line))?;
         let written = document.value["calls"][index].get("expect").filter(|expect| !expect.is_null());
@@ -126,10 +126,12 @@ fn play(host: &Host, pack: &Arc<Pack>, path: &Path, update: bool, reports: &mut 
         edits.extend(snapshot.map(|value| Edit::Set(vec!["calls".into(), index.into(), "expect".into()], value)));
         (report.call, report.line) = (call.name(), line);
         reports.push(report);
+        Ok(())
+    });
+    // The calls before a faulty one are reported as updated, so they are written.
+    if !edits.is_empty() {
+        let edited = yaml::edit(&text, &edits).map_err(unreadable)?;
+        files::replace(&path.canonicalize().doing("write", path)?, edited.as_bytes(), Durability::Synced)?;
     }
-    if edits.is_empty() {
-        return Ok(());
-    }
-    let edited = yaml::edit(&text, &edits).map_err(unreadable)?;
-    files::replace(&path.canonicalize().doing("write", path)?, edited.as_bytes(), Durability::Synced)
+    finished
 }

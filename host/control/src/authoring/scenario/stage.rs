@@ -7,19 +7,20 @@ use std::sync::{Arc, PoisonError};
 
 use loopx_kernel::actor::Actor;
 use loopx_kernel::error::IoContext;
-use loopx_kernel::names::not_found;
+use loopx_kernel::names::{name_of, not_found};
 use loopx_kernel::pack::arguments;
 use loopx_kernel::pack::context::{Context, Submission};
 use loopx_kernel::pack::reply::{CommandBody, Signals, TurnBody};
 use loopx_kernel::pack::rows::Row;
 use loopx_kernel::pack::view::View;
-use loopx_kernel::registry::Autonomy;
-use loopx_kernel::schema::pointer_step;
+use loopx_kernel::registry::{Autonomy, PackEntry};
+use loopx_kernel::schema::{self, pointer_step};
 use loopx_kernel::scope::is_reserved;
 use loopx_kernel::todo::Todo;
 use loopx_kernel::turn::{Executor, ExecutorReceipt};
 use loopx_kernel::{Error, Object, Result, Time, safety};
 use loopx_store::files::{self, Durability};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -43,14 +44,11 @@ pub(super) struct Stage {
     _folder: TempDir,
 }
 
-#[derive(Default)]
 pub(super) struct Played {
     /// `output`, `card` and `proposals`, as far as the call got.
     pub fields: Object,
     pub error: Option<Error>,
     pub usage: Usage,
-    /// Whether a second run gave the same bytes.
-    pub is_steady: bool,
 }
 
 /// A host whose only pack is this one, loaded already, whatever its name.
@@ -82,6 +80,16 @@ fn registry_of(scenario: &Scenario, pack: &Pack) -> Result<Value> {
     }
 }
 
+/// The pointer to what is wrong in `entry`; empty if the fault lies elsewhere.
+fn fault_in_entry(scenario: &Scenario, pack: &Pack) -> String {
+    let entry = Value::Object(scenario.entry.clone());
+    let fault = match PackEntry::deserialize(&entry) {
+        Ok(typed) => typed.check_against(&pack.manifest),
+        Err(_) => schema::validate(schemars::schema_for!(PackEntry).as_value(), &entry),
+    };
+    fault.err().map(|fault| fault.pointer).unwrap_or_default()
+}
+
 fn inside(root: &Path, path: &str) -> Result<PathBuf> {
     let name = relative_name(Path::new(path)).filter(|name| !name.is_empty() && !name.split('/').any(is_reserved));
     name.map(|name| root.join(name)).ok_or_else(|| {
@@ -104,7 +112,7 @@ impl Stage {
         let registry = project.registry().map_err(|error| {
             // The file and line are those of the scratch copy.
             let message = error.message.split_once(": ").map_or(error.message.clone(), |(_, why)| why.into());
-            at(section.into())(Error { message, ..error })
+            at(format!("{section}{}", fault_in_entry(scenario, pack)))(Error { message, ..error })
         })?;
         let goal_id = registry.goals.first().map_or(GOAL, |goal| &goal.id).to_owned();
 
@@ -139,34 +147,32 @@ impl Stage {
         let (project, goal_id) = (&self.project, Some(self.goal_id.as_str()));
         call.approve.iter().try_for_each(|gate| project.decide_gate(goal_id, gate, true, None).map(drop))?;
         call.accept.iter().try_for_each(|todo_id| project.accept_todo(TodoRef { todo_id, goal_id }).map(drop))?;
-        let takes_part = matches!(call.export, Export::Step | Export::Validate);
-        let todo_id = call.todo.as_deref().unwrap_or("todo-1");
-        let todo: Option<Todo> = takes_part.then(|| project.store()?.get("todo", todo_id)).transpose()?;
         let question = self.question(call)?;
-        let [(first, invocation), (second, _)] = [(); 2].map(|()| {
-            let looks = matches!(call.export, Export::View | Export::Detect);
-            let target = if looks { Target::Nowhere } else { Target::DryRun };
-            let mut invocation = Invocation::new(project, self.pack.clone(), question.clone(), goal_id, target);
-            (self.ask(&mut invocation, call, todo.clone()), invocation)
-        });
-        let bytes = |asked: &Result<Reply>| {
-            asked.as_ref().map(|reply| (reply.body.clone(), json!(reply.proposals).to_string())).map_err(Clone::clone)
-        };
-        let mut played =
-            Played { is_steady: bytes(&first) == bytes(&second), usage: invocation.usage.clone(), ..Played::default() };
-        played.error = first.and_then(|reply| self.commit(&invocation, &reply, &mut played.fields)).err();
-        Ok(played)
+        let takes_part = matches!(call.export, Export::Step | Export::Validate);
+        let todo_id = call.todo_id.as_deref().unwrap_or("todo-1");
+        let todo: Option<Todo> = takes_part.then(|| project.store()?.get("todo", todo_id)).transpose()?;
+        let looks = matches!(call.export, Export::View | Export::Detect);
+        let target = if looks { Target::Nowhere } else { Target::DryRun };
+        let mut invocation = Invocation::new(project, self.pack.clone(), question, goal_id, target);
+        let mut fields = Object::new();
+        let asked = self.ask(&mut invocation, call, todo);
+        let error = asked.and_then(|reply| self.commit(&invocation, &reply, &mut fields)).err();
+        Ok(Played { fields, error, usage: invocation.usage })
     }
 
     /// A command's arguments are filled in later.
     fn question(&self, call: &Call) -> Result<Question> {
+        if let Some(key) = call.idle_key() {
+            let message = format!("`{key}` has no effect on the export `{}`", name_of(&call.export));
+            return Err(Error::invalid(message, "Delete it, or name the `export` that it is meant for."));
+        }
         let commands = || self.pack.manifest.commands.iter().map(|command| &command.name);
         Ok(match (call.export, &call.command, &call.candidate) {
-            (Export::Command, Some(name), None) => {
+            (Export::Command, Some(name), _) => {
                 self.pack.manifest.command(name).ok_or_else(|| not_found("command", name, commands()))?;
                 Question::Command { name: name.clone(), arguments: String::new() }
             }
-            (Export::Validate, None, Some(candidate)) => {
+            (Export::Validate, _, Some(candidate)) => {
                 let receipt = ExecutorReceipt {
                     turn_id: "turn-1".into(),
                     executor: call.executor.clone().map_or(Executor::Agent(GOAL.into()), Executor::Named),
@@ -177,12 +183,12 @@ impl Stage {
                     submission: json!(Submission { candidate: candidate.clone(), receipt }).to_string(),
                 }
             }
-            (Export::Step, None, None) => Question::Step,
-            (Export::View, None, None) => Question::View,
-            (Export::Detect, None, None) => Question::Detect,
-            _ => {
+            (Export::Step, ..) => Question::Step,
+            (Export::View, ..) => Question::View,
+            (Export::Detect, ..) => Question::Detect,
+            (Export::Command | Export::Validate, ..) => {
                 let hint = "Give a `command`; or `export: validate` and a `candidate`; or another `export` alone.";
-                return Err(Error::invalid("the call's keys do not fit its export", hint));
+                return Err(Error::invalid("the call does not say what to ask the pack", hint));
             }
         })
     }
