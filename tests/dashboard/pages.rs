@@ -23,6 +23,19 @@ fn what_is_next_is_said_without_a_command() {
 }
 
 #[test]
+fn a_failed_turn_is_not_drawn_as_validated_and_charged() {
+    let project = Project::with(PLAIN);
+    project.add_todo("--validation-command true");
+    project.refused("turn run -- false", "turn_failed");
+    project.ok("turn run -- true");
+    let page = Server::start(&project, "").page("/goals/g/turns");
+    for phase in ["Validation", "Quota spend"] {
+        let drawn = [format!("<li>{phase}: none<"), format!(r#"<li class="passed">{phase}<"#)];
+        assert_eq!(drawn.map(|item| page.matches(&item).count()), [1, 1], "{page}");
+    }
+}
+
+#[test]
 fn markup_stays_text() {
     let markup = r#"<img src=x onerror="alert(1)">"#;
     let project = Project::with(&format!("goals:\n  - id: g\n    objective: '{markup}'\n"));

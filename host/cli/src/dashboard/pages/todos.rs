@@ -32,8 +32,8 @@ pub fn body(visit: &Visit<'_>, board: &Board) -> Result<Markup> {
                             p.meta {
                                 span { (item.todo_id) } span { (label_of(&item.priority)) }
                                 @if let Some(pack) = &item.pack { span { "pack " (pack) } }
-                                @if let Some(agent) = item.claimed_by.as_ref().filter(|_| item.column != Column::Done) {
-                                    span { "claimed by " (agent) }
+                                @if let Some(claim) = item.claim.as_ref().filter(|_| item.column != Column::Done) {
+                                    span { "claimed by " (claim.agent_id) }
                                 }
                                 @if let Some(next) = item.successor.as_ref().filter(|next| *next != "none") {
                                     span { "followed by " (next) }

@@ -3,7 +3,8 @@
 use loopx_control::turns::TurnReport;
 use loopx_kernel::Result;
 use loopx_kernel::digest::short;
-use loopx_kernel::turn::{Executor, Phase, Turn};
+use loopx_kernel::result_event::ValidationStatus;
+use loopx_kernel::turn::{Executor, Phase, Slot, Turn};
 use maud::{Markup, html};
 
 use crate::dashboard::parts::{Tone, badge, code, empty, facts, label_of, panel, plain, time, words};
@@ -45,6 +46,20 @@ fn state(turn: &Turn) -> Markup {
     }
 }
 
+/// A turn that fails still goes through every phase, some of which then have nothing to do.
+fn phase(turn: &Turn, phase: Phase) -> Markup {
+    let skipped = match phase {
+        Phase::Validation => turn.validation_status == Some(ValidationStatus::NotValidated),
+        Phase::QuotaSpend => turn.slot == Slot::Released,
+        _ => false,
+    };
+    html! {
+        @if !turn.completed_phases.contains(&phase) { li { (label_of(&phase)) span.unseen { ": not run" } } }
+        @else if skipped { li { (label_of(&phase)) ": none" } }
+        @else { li.passed { (label_of(&phase)) span.unseen { ": done" } } }
+    }
+}
+
 pub fn row(visit: &Visit<'_>, turn: &Turn) -> Result<Markup> {
     let results = visit.project.results_of(turn)?;
     let recovery = match TurnReport::of(turn, false) {
@@ -54,12 +69,7 @@ pub fn row(visit: &Visit<'_>, turn: &Turn) -> Result<Markup> {
     };
     let written = html! { @for event in &results { p { code { (event.event_id) } " " (event.summary) } } };
     let inside = html! {
-        ol.phases {
-            @for phase in Phase::ALL {
-                @let passed = turn.completed_phases.contains(&phase);
-                li.passed[passed] { (label_of(&phase)) span.unseen { @if passed { ": done" } @else { ": not run" } } }
-            }
-        }
+        ol.phases { @for it in Phase::ALL { (phase(turn, it)) } }
         (facts([
             ("Agent", plain(&turn.agent_id)),
             ("Exit code", turn.receipt.as_ref().and_then(|receipt| code(receipt.exit_code?))),
