@@ -6,7 +6,6 @@ mod exec;
 mod fault;
 mod http;
 mod jobs;
-pub mod os;
 mod provider;
 mod record;
 mod settings;
@@ -15,5 +14,6 @@ mod template;
 mod test_tls;
 mod web;
 
+pub use loopx_os as os;
 pub use provider::{Lookup, Outcome, Provider, Reading, Site};
 pub use web::download;

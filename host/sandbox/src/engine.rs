@@ -23,11 +23,11 @@ pub fn start() -> wasmtime::Result<Engine> {
     config.cranelift_opt_level(OptLevel::None);
     config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
     // Errors show no backtrace, and without its tables a compiled pack is smaller and loads sooner.
-    config.generate_address_map(false).debug_symbols(false).native_unwind_info(cfg!(windows));
+    config.generate_address_map(false).debug_symbols(false).native_unwind_info(false);
     config
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES));
-    if address_space_is_capped() {
+    if loopx_os::address_space_is_capped() {
         // Trades speed for room: wasmtime would reserve 4 GiB a memory to spare its bounds checks.
         // A memory that outgrows the first reservation moves once, to one that holds the default limit.
         config.memory_reservation(64 * MIB).memory_reservation_for_growth(448 * MIB).memory_guard_size(64 << 10);
@@ -41,15 +41,4 @@ pub fn start() -> wasmtime::Result<Engine> {
         }
     })?;
     Ok(engine)
-}
-
-/// As by `ulimit -v`.
-#[cfg(unix)]
-fn address_space_is_capped() -> bool {
-    rustix::process::getrlimit(rustix::process::Resource::As).current.is_some()
-}
-
-#[cfg(not(unix))]
-fn address_space_is_capped() -> bool {
-    false
 }

@@ -108,26 +108,14 @@ pub fn replace_with(
         draft.as_file().sync_all().doing("write", path)?;
     }
     // Dropping the draft then deletes the old file.
-    if durability == Durability::Derived && path.is_file() && swap(draft.path(), path) {
+    if durability == Durability::Derived && path.is_file() && loopx_os::swap(draft.path(), path) {
         return Ok(());
     }
     draft.persist(path).map_err(|failure| Error::io("replace", path, &failure.error))?;
     if durability == Durability::Synced {
-        File::open(folder).and_then(|folder| folder.sync_all()).doing("sync", folder)?;
+        loopx_os::sync_dir(folder).doing("sync", folder)?;
     }
     Ok(())
-}
-
-/// As atomic as a rename, where ext4 answers a rename over a file by flushing the whole new one.
-#[cfg(target_os = "linux")]
-fn swap(one: &Path, other: &Path) -> bool {
-    use rustix::fs::{CWD, RenameFlags, renameat_with};
-    renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE).is_ok()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn swap(_: &Path, _: &Path) -> bool {
-    false
 }
 
 /// Moves a file to the first free name of `<name>.<label>-1`, `-2` and so on.

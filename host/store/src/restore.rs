@@ -178,7 +178,7 @@ fn are_equal(one: &Path, other: &Path) -> bool {
 }
 
 fn sync(folder: &Path) -> Result<()> {
-    File::open(folder).and_then(|folder| folder.sync_all()).doing("sync", folder)
+    loopx_os::sync_dir(folder).doing("sync", folder)
 }
 
 fn sync_folders(top: &Path) -> Result<()> {

@@ -117,7 +117,7 @@ impl Project {
             pack_up(&folder, &self.location.registry, &std::path::absolute(path).doing("write", path)?)?;
         draft.persist_noclobber(path).map_err(|failure| Error::io("write", path, &failure.error))?;
         let parent = files::create_parent(path)?;
-        File::open(parent).and_then(|parent| parent.sync_all()).doing("sync", parent)?;
+        crate::os::sync_dir(parent).doing("sync", parent)?;
         Ok(backup)
     }
 

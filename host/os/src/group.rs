@@ -18,12 +18,12 @@ const WATCHDOG: &str =
     r#"trap '' HUP INT TERM TTIN TTOU; read child; read end; [ -z "$child" ] || kill -KILL "-$child"; kill -KILL 0"#;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Stream {
+pub enum Stream {
     Out,
     Err,
 }
 
-pub(crate) struct Group {
+pub struct Group {
     watchdog: Watchdog,
     child: Child,
     stdin: Option<File>,
@@ -148,7 +148,7 @@ fn is_transient(cause: &io::Error) -> bool {
 }
 
 /// Starts a command in a group of its own, which neither Ctrl-C nor the host's end reaches.
-pub(crate) fn detach(mut command: Command) -> io::Result<()> {
+pub fn detach(mut command: Command) -> io::Result<()> {
     let mut child = command.process_group(0).spawn()?;
     // Without the thread, the only loss is a zombie for as long as the host runs.
     let _ = thread::Builder::new().spawn(move || child.wait());

@@ -1,4 +1,4 @@
-//! Everything that only Unix offers: signals, process groups and file modes.
+//! Everything that only Unix offers: signals, process groups, resource limits and file modes.
 
 mod group;
 
@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Once};
 
-pub(crate) use group::{Group, Stream, detach};
+pub use group::{Group, Stream, detach};
 use rustix::fs::{Access, Mode, OFlags};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
@@ -45,6 +45,11 @@ pub fn interrupted() -> bool {
 pub fn survive_file_size_limit() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| drop(signal_hook::flag::register(SIGXFSZ, Arc::default())));
+}
+
+/// As by `ulimit -v`.
+pub fn address_space_is_capped() -> bool {
+    rustix::process::getrlimit(rustix::process::Resource::As).current.is_some()
 }
 
 /// Makes a folder for this user alone, and refuses an existing one that others control.
@@ -84,7 +89,7 @@ pub fn shell(script: &str) -> Vec<String> {
 }
 
 /// Opens a regular file below `folder`. It follows no link below that, and never waits on a pipe.
-pub(crate) fn open_beneath(folder: &Path, relative: &Path) -> io::Result<File> {
+pub fn open_beneath(folder: &Path, relative: &Path) -> io::Result<File> {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let mut opened = rustix::fs::open(folder, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
     for part in relative.components() {
@@ -104,11 +109,24 @@ pub(crate) fn open_beneath(folder: &Path, relative: &Path) -> io::Result<File> {
 }
 
 /// Whether this user may make files in the folder.
-pub(crate) fn can_write_in(folder: &Path) -> bool {
+pub fn can_write_in(folder: &Path) -> bool {
     folder.is_dir() && rustix::fs::access(folder, Access::WRITE_OK | Access::EXEC_OK).is_ok()
 }
 
 /// Makes the folder's list of names survive a power cut.
-pub(crate) fn sync_dir(folder: &Path) -> io::Result<()> {
+pub fn sync_dir(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
+}
+
+/// Exchanges two files, where the system can. It is as atomic as a rename over a file, for which ext4 would flush the
+/// whole new one.
+#[cfg(target_os = "linux")]
+pub fn swap(one: &Path, other: &Path) -> bool {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn swap(_: &Path, _: &Path) -> bool {
+    false
 }
