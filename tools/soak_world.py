@@ -108,7 +108,7 @@ class World:
         shutil.copy(pack, self.root / "pack.wasm")
         self.ok("init")
         self.ok("pack add pack.wasm --as-owner")
-        pin = self.ok("pack inspect misbehaving")["pack"]["sha256"]
+        pin = self.ok("pack inspect misbehaving")["sha256"]
         settings = registry(agents, self.seen / "outbox")
         settings["packs"] = {"misbehaving": {"source": "pack.wasm", "sha256": pin}}
         (self.root / ".loopx/registry.yaml").write_text(json.dumps(settings))
@@ -116,7 +116,7 @@ class World:
             self.ok(f"provider install {name} --as-owner")
             self.ok(f"provider enable {name} --as-owner")
         self.ok("status --goal-id deliver")
-        bind = "--conversation-id helper --thread t1 --executor receiver"
+        bind = "--conversation-id helper --thread-id t1 --executor receiver"
         self.ok(f"conversation add {bind} --as-owner")
         for agent in agents:
             route = f"--from work/{agent} --to {ADDRESS}"

@@ -104,7 +104,7 @@ pub struct Candidate {
     /// What should follow.
     pub next_action: Option<String>,
     /// For a completion: the text of a todo to follow it.
-    pub successor: Option<String>,
+    pub successor_text: Option<String>,
     /// The executor's fields for the pack that validates the work.
     pub data: Object,
     /// Kept as JSON, so that a condition from a newer host passes through.
@@ -176,8 +176,8 @@ impl Candidate {
     }
 
     /// Follows a completion with a new todo.
-    pub fn successor(self, text: impl Into<String>) -> Self {
-        Self { successor: Some(text.into()), ..self }
+    pub fn successor_text(self, text: impl Into<String>) -> Self {
+        Self { successor_text: Some(text.into()), ..self }
     }
 
     /// Adds a field to `data`.

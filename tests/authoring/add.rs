@@ -18,7 +18,7 @@ fn a_pack_is_inspected_then_added_disabled_and_kept_by_digest() {
     let (file, before) = (project.write("c.wasm", first()), fingerprint(&project.root));
     let inspected = project.ok("pack inspect c.wasm");
     assert_eq!(inspected["actions"][0]["powers"], json!(["write rows to checks"]));
-    assert_eq!(inspected["pack"]["sha256"], digest::of_bytes(first()));
+    assert_eq!(inspected["sha256"], digest::of_bytes(first()));
     assert_eq!(project.ok("pack add c.wasm --dry-run")["status"], "added");
     assert!(text(&project.refused("pack add c.wasm", "owner_only")["hint"]).contains("write rows to checks"));
     project.refused("pack add c.wasm --as-owner --agent-id a1", "owner_only");

@@ -29,7 +29,7 @@ fn an_upgrade_that_changes_one_verdict_shows_as_exactly_that() {
     assert_eq!(counts(&replay), [3, 1, 0]);
     let only = json!([{"pointer": "/proposals/0/put_row/row/verdict", "before": "fail", "after": "pass"}]);
     assert_eq!(replay["changes"][0]["differences"], only);
-    assert_eq!(counts(&project.ok("pack replay --with second.wasm --last 2")), [2, 0, 0]);
+    assert_eq!(counts(&project.ok("pack replay --with second.wasm --limit 2")), [2, 0, 0]);
     assert_eq!(fingerprint(&project.root), before);
 
     project.ok("pack add second.wasm --as-owner");
@@ -58,7 +58,7 @@ fn an_upgrade_that_drops_arguments_would_refuse_the_calls_that_gave_one() {
     project.ok("checker check --goal-id g --name search");
     project.ok("checker check --goal-id g --name login --unit ms");
     project.write("smaller.wasm", first());
-    let replay = project.ok("pack replay --with smaller.wasm --last 1");
+    let replay = project.ok("pack replay --with smaller.wasm --limit 1");
     assert_eq!(replay["changes"][0]["error"], "`check` has no argument `unit`");
     assert!(project.ok("pack replay --with smaller.wasm")["changes"][0].get("error").is_none());
 }

@@ -105,7 +105,7 @@ calls:
   - {command: undeclared-action, expect: {verdict: action_not_declared}}
   - {command: count, expect: {output: {rows: 0}}}
   - {command: entropy, expect: {verdict: admitted}}
-  - {command: echo, expect: {output: {context: {now: 2031-02-03T04:05:06Z}}}}
+  - {command: echo, expect: {output: {context: {now: 2031-02-03T04:05:06.000Z}}}}
 ";
     folder(misbehaving(), scenario).ok(TEST);
 }

@@ -27,7 +27,7 @@ fn an_upgrade_shows_what_it_newly_asks_for_and_needs_consent() {
     assert_eq!(asked["upgrade"]["widened_actions"], json!(["record"]));
     assert_eq!(project.registry(), before);
     assert_eq!(project.ok(ADD)["upgrade"]["from_version"], "1.0.0");
-    assert_eq!(project.ok("pack inspect checker")["pack"]["version"], "2.0.0");
+    assert_eq!(project.ok("pack inspect checker")["version"], "2.0.0");
     project.ok(CHECK);
 }
 

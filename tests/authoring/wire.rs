@@ -26,7 +26,7 @@ fn arrives<K: Serialize + DeserializeOwned>(sent: impl Serialize) {
 
 fn resumes() -> [Resume; 5] {
     let id = || "id-1".to_owned();
-    let at = Resume::At("2030-01-01T00:00:00Z".into());
+    let at = Resume::At("2030-01-01T00:00:00.000Z".into());
     [at, Resume::AfterSeconds(5), Resume::Todo(id()), Resume::Gate(id()), Resume::Jobs(vec![id()])]
 }
 
@@ -60,7 +60,7 @@ fn the_kernel_reads_every_effect_that_the_sdk_builds() {
 #[test]
 fn the_kernel_reads_every_candidate_and_block_that_the_sdk_builds() {
     let plain = [Candidate::progress, Candidate::ask_owner, Candidate::replan, Candidate::repair, Candidate::invalid];
-    let full = Candidate::completion("s").evidence("e").next_action("n").successor("t").data("a", 1);
+    let full = Candidate::completion("s").evidence("e").next_action("n").successor_text("t").data("a", 1);
     let waits = resumes().map(|resume| Candidate::wait("s", resume));
     let all = plain.map(|make| make("s")).into_iter().chain(waits).chain([full, Candidate::failed("s")]);
     all.for_each(arrives::<kernel::turn::Candidate>);

@@ -7,7 +7,7 @@ use crate::support::{PLAIN, Project, together};
 
 #[test]
 fn a_crash_after_any_phase_ends_in_one_run_one_writeback_and_one_charge() {
-    let work = printing(json!({"result_kind": "validated_completion", "successor": "Proofread it"}));
+    let work = printing(json!({"result_kind": "validated_completion", "successor_text": "Proofread it"}));
     let line = format!("turn run --turn-id t1 {work}");
     for (done, point) in ["admission"].into_iter().chain(PHASES).enumerate() {
         let project = Project::with(PLAIN);

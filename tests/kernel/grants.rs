@@ -138,7 +138,7 @@ fn a_packs_new_work_waits_for_the_owner() {
     project.refused("todo complete --todo-id todo-1 --evidence out/x --agent-id a1", "out_of_scope");
 
     project.ok("turn begin --turn-id t1");
-    let verdict = json!({"result_kind": "validated_completion", "successor": "And again"});
+    let verdict = json!({"result_kind": "validated_completion", "successor_text": "And again"});
     let candidate = json!({"result_kind": "validated_progress", "data": {"verdict": verdict}});
     project.ends_in("validated_completion", &format!("turn submit --turn-id t1 --candidate '{candidate}'"));
     assert_eq!(project.status_of("todo-2"), "draft");

@@ -109,7 +109,7 @@ fn a_failed_phase_of_the_host_is_resumed_without_the_executor() {
 #[test]
 fn a_repeated_turn_gives_its_receipt_even_after_a_successor() {
     let project = with_todo();
-    let done = json!({"result_kind": "validated_completion", "successor": "Proofread it"});
+    let done = json!({"result_kind": "validated_completion", "successor_text": "Proofread it"});
     let line = format!("turn run --turn-id t1 {}", printing(done));
     let mut first = project.ends_in("validated_completion", &line);
     assert_eq!((text(&first["next_todo_id"]), &first["replayed"]), ("todo-2", &json!(false)));

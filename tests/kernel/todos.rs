@@ -84,7 +84,7 @@ fn a_lease_can_be_renewed_and_expires() {
     let project = with_todo();
     let claim =
         |minute, agent| project.at(minute, &format!("todo claim --todo-id todo-1 --lease 10m --agent-id {agent}"));
-    assert_eq!(claim(0, "a1")["todo"]["claim"]["expires_at"], "2031-01-01T00:10:00Z");
+    assert_eq!(claim(0, "a1")["todo"]["claim"]["expires_at"], "2031-01-01T00:10:00.000Z");
     for verb in ["claim", "release", "complete", "supersede", "defer --until 1d", "monitor --handle h"] {
         assert_eq!(project.at(9, &format!("todo {verb} --todo-id todo-1 --agent-id a2"))["error_code"], "claim_held");
     }
@@ -104,7 +104,7 @@ fn a_slot_comes_free_as_the_window_rolls() {
     assert_eq!(run(1_439)["error_code"], "quota_exhausted");
     let advice = project.at(1_439, "quota should-run");
     assert_eq!((&advice["ok"], &advice["should_run"]), (&json!(true), &json!(false)));
-    assert_eq!(advice["quota"]["next_slot_at"], "2031-01-02T00:00:00Z");
+    assert_eq!(advice["quota"]["next_slot_at"], "2031-01-02T00:00:00.000Z");
     assert_eq!(run(1_440)["ok"], true);
     says(&run(1_441)["hint"], "2031-01-02T01:00:00Z");
     assert_eq!(project.runs(), 3);
@@ -129,7 +129,7 @@ fn a_deferral_ends_with_its_time_or_its_todo() {
 #[test]
 fn a_todo_that_waits_says_why_and_how_it_goes_on() {
     let project = with_todo();
-    project.at(0, "todo defer --todo-id todo-1 --until 1d --reason 'The figures are late'");
+    project.at(0, "todo defer --todo-id todo-1 --until 1d --note 'The figures are late'");
     assert_eq!(project.todo("todo-1")["reason"], "is deferred until 2031-01-02T00:00:00Z: The figures are late");
     project.at(0, "todo defer --todo-id todo-1 --until 2d");
     assert_eq!(project.todo("todo-1")["reason"], "is deferred until 2031-01-03T00:00:00Z");

@@ -50,7 +50,7 @@ fn candidate() -> impl Strategy<Value = Value> {
     (kind, [words(), words(), words(), words()], any::<f64>(), 0..130_usize).prop_map(|(kind, texts, number, depth)| {
         let data = (0..depth).fold(json!(number), |inner, _| json!([inner]));
         json!({"result_kind": kind, "summary": texts[0], "evidence": texts[1], "next_action": texts[2],
-               "successor": texts[3], "data": {"a": data}})
+               "successor_text": texts[3], "data": {"a": data}})
     })
 }
 
@@ -59,7 +59,7 @@ fn check(output: &[u8]) {
     let Ok(Some(candidate)) = read_output(output) else { return };
     assert!(!candidate.result_kind.is_host_only());
     assert_eq!(safety::find_in_value(&json!(candidate)), None);
-    let texts = [&candidate.evidence, &candidate.next_action, &candidate.successor];
+    let texts = [&candidate.evidence, &candidate.next_action, &candidate.successor_text];
     for text in texts.into_iter().flatten().chain([&candidate.summary]) {
         assert!(safety::printable(text) == *text && text.chars().count() <= safety::MAX_PROSE, "{text:?}");
     }

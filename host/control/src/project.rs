@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use loopx_kernel::actor::{Actor, Owner};
+use loopx_kernel::actor::{Actor, OWNER, Owner};
 use loopx_kernel::error::IoContext;
 use loopx_kernel::names::suggestion;
 use loopx_kernel::registry::Goal;
@@ -172,9 +172,9 @@ impl Project {
 
     /// A journal entry by this caller, now.
     pub(crate) fn entry(&self, goal_id: Option<&str>, kind: &str, summary: String) -> Entry {
-        let actor = if self.actor() == Actor::Owner { "owner".into() } else { self.actor().name().to_owned() };
+        let actor = if self.actor() == Actor::Owner { OWNER.into() } else { self.actor().name().to_owned() };
         Entry {
-            at: self.now(),
+            recorded_at: self.now(),
             goal_id: goal_id.map(Into::into),
             actor,
             kind: kind.into(),

@@ -151,7 +151,7 @@ impl Project {
 
     /// Claims, releases, defers or monitors. `note` says why.
     pub fn move_todo(&self, which: TodoRef<'_>, step: Move, note: Option<&str>) -> Result<Todo> {
-        let note = note.map(|note| safety::text("reason", note, MAX_PROSE)).transpose()?;
+        let note = note.map(|note| safety::text("note", note, MAX_PROSE)).transpose()?;
         self.change_todo(which, note, |tx, todo| {
             if let Move::Defer(resume) = &step {
                 check_resume(tx, &todo.goal_id, resume)?;
@@ -160,14 +160,14 @@ impl Project {
         })
     }
 
-    pub fn supersede_todo(&self, which: TodoRef<'_>, successor: &Successor, reason: Option<&str>) -> Result<Todo> {
-        let reason = reason.map(|reason| safety::text("reason", reason, MAX_PROSE)).transpose()?;
+    pub fn supersede_todo(&self, which: TodoRef<'_>, successor: &Successor, note: Option<&str>) -> Result<Todo> {
+        let note = note.map(|note| safety::text("note", note, MAX_PROSE)).transpose()?;
         let (todo, _) = self.todo_and_goal(which)?;
         let planned = self.plan_successor(&todo, successor)?;
         if let Some(next) = planned.as_ref().filter(|_| todo.status == TodoStatus::Draft) {
             self.owner("todo supersede", &format!("Replace the draft {} with: {}", todo.todo_id, next.text))?;
         }
-        self.change_todo(which, reason, |tx, _| Ok(Move::Supersede { successor: self.place_successor(tx, planned)? }))
+        self.change_todo(which, note, |tx, _| Ok(Move::Supersede { successor: self.place_successor(tx, planned)? }))
     }
 
     /// Runs the todo's validation first. It spends no slot, as no turn ran.

@@ -14,7 +14,7 @@ pub struct ResultEvent {
     pub schema_version: String,
     pub event_id: String,
     pub goal_id: String,
-    pub at: Time,
+    pub recorded_at: Time,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub todo_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

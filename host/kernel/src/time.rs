@@ -6,12 +6,12 @@ use std::str::FromStr;
 
 use jiff::{SignedDuration, Timestamp, civil, tz::Offset};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::safety::scrub;
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(transparent)]
 pub struct Time(Timestamp);
 
@@ -80,6 +80,13 @@ impl fmt::Display for Time {
     }
 }
 
+/// Always with three decimals, so that instants sort as their text does.
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{:.3}", self.0))
+    }
+}
+
 impl JsonSchema for Time {
     fn schema_name() -> Cow<'static, str> {
         "Time".into()
@@ -104,6 +111,13 @@ mod tests {
         for bad in ["2027-01-31T09:00:00", "2027-02-30", "20270131", "-5m", "soon", ""] {
             assert!(read(bad).is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn json_sorts_as_time_does() {
+        let texts = [0, 60, 61, 100, 1_000].map(|millis| serde_json::to_string(&Time::from_millis(millis)).unwrap());
+        assert!(texts.is_sorted(), "{texts:?}");
+        assert_eq!(texts[1], r#""1970-01-01T00:00:00.060Z""#);
     }
 
     #[test]

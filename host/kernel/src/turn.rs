@@ -114,7 +114,7 @@ pub struct Candidate {
     pub resume: Option<Resume>,
     /// For a completion: the text of a todo to follow it, which inherits its validation.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub successor: Option<String>,
+    pub successor_text: Option<String>,
     /// Fields for the pack that validates the work.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub data: Object,
@@ -128,7 +128,7 @@ impl Candidate {
             evidence: None,
             next_action: None,
             resume: None,
-            successor: None,
+            successor_text: None,
             data: Object::new(),
         }
     }
@@ -152,7 +152,7 @@ impl Candidate {
             .map(|evidence| safety::reference(&evidence, safety::MAX_PROSE))
             .filter(|text| !text.is_empty());
         self.next_action = self.next_action.map(scrub);
-        self.successor = self.successor.map(scrub).filter(|text| !text.is_empty());
+        self.successor_text = self.successor_text.map(scrub).filter(|text| !text.is_empty());
         Ok(self)
     }
 }

@@ -89,7 +89,7 @@ impl Tx<'_> {
             schema_version: RESULT_EVENT_SCHEMA.into(),
             event_id: self.new_id("result")?,
             goal_id: goal_id.into(),
-            at: now,
+            recorded_at: now,
             todo_id: turn.map(|turn| turn.todo_id.clone()),
             turn_id: turn.map(|turn| turn.turn_id.clone()),
             pack: Some(pack.into()),

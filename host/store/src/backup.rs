@@ -82,7 +82,7 @@ impl Store {
     /// So two restores of one backup do not give out the same ids either.
     pub fn skip_ids(&self, now: Time) -> Result<()> {
         let last = self.journal(JournalQuery { limit: 1, ..JournalQuery::default() })?.pop();
-        let seconds = last.map_or(0, |entry| (now.millis() - entry.at.millis()).max(0) / 1_000);
+        let seconds = last.map_or(0, |entry| (now.millis() - entry.recorded_at.millis()).max(0) / 1_000);
         let sql = "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = value + ?2";
         let skipped = FEWEST_IDS_SKIPPED + seconds;
         self.write(|tx| IDS_IN_KEYS.iter().try_for_each(|name| tx.run(sql, params![name, skipped]).map(drop)))

@@ -12,7 +12,7 @@ use crate::{Store, Tx};
 pub struct Entry {
     /// Given by the store.
     pub seq: i64,
-    pub at: Time,
+    pub recorded_at: Time,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub goal_id: Option<String>,
     pub actor: String,
@@ -46,7 +46,7 @@ impl Store {
             |row| {
                 Ok(Entry {
                     seq: row.get(0)?,
-                    at: Time::from_millis(row.get(1)?),
+                    recorded_at: Time::from_millis(row.get(1)?),
                     goal_id: row.get(2)?,
                     actor: row.get(3)?,
                     kind: row.get(4)?,
@@ -67,7 +67,14 @@ impl Tx<'_> {
     pub fn log(&self, entry: &Entry) -> Result<i64> {
         self.run(
             "INSERT INTO journal (at, goal_id, actor, kind, summary, detail) VALUES (?, ?, ?, ?, ?, ?)",
-            params![entry.at.millis(), entry.goal_id, entry.actor, entry.kind, entry.summary, entry.detail.to_string()],
+            params![
+                entry.recorded_at.millis(),
+                entry.goal_id,
+                entry.actor,
+                entry.kind,
+                entry.summary,
+                entry.detail.to_string()
+            ],
         )?;
         Ok(self.last_insert())
     }

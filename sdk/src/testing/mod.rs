@@ -84,7 +84,7 @@ impl<P: Pack> Default for Harness<P> {
 impl<P: Pack> Harness<P> {
     /// A harness with no state. If the pack's manifest cannot be derived, each call fails with the reason.
     pub fn new() -> Self {
-        let now = "2030-01-01T00:00:00Z".to_owned();
+        let now = "2030-01-01T00:00:00.000Z".to_owned();
         let allowed_actions = P::ACTIONS.iter().map(|action| action.name().into()).collect();
         let contract = Contract { enabled: true, autonomy: Autonomy::Delivery, allowed_actions, ..Contract::default() };
         let goal = Some(Goal { id: "test-goal".into(), ..Goal::default() });

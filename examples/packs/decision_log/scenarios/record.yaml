@@ -10,7 +10,7 @@ calls:
     expect:
       proposals:
         - action: record_decision
-          put_row: {row: {topic: store, decided_at: "2030-01-01T00:00:00Z"}}
+          put_row: {row: {topic: store, decided_at: "2030-01-01T00:00:00.000Z"}}
   - command: list
     expect:
       output:

@@ -30,7 +30,7 @@ const OFFERS: &[Offer] = &[
         verb: &["todo"],
         actions: &["list", "add", "claim", "release", "defer", "monitor", "complete", "supersede"],
         arguments: "todo_id text priority validation validator requires pack input lease until until_todo until_gate \
-                    reason handle terminal_marker poll_validator evidence successor",
+                    note handle terminal_marker poll_validator evidence successor",
     },
     Offer { verb: &["gate", "open"], actions: &[], arguments: "question todo_id" },
     Offer { verb: &["turn", "begin"], actions: &[], arguments: "todo_id turn_id lease" },

@@ -51,7 +51,11 @@ impl Log {
         Ok(if self.detail {
             reply
         } else {
-            reply.tabulated("entries", &["seq", "at", "actor", "kind", "summary"], "The journal has no such entry.")
+            reply.tabulated(
+                "entries",
+                &["seq", "recorded_at", "actor", "kind", "summary"],
+                "The journal has no such entry.",
+            )
         })
     }
 }

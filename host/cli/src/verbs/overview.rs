@@ -39,7 +39,8 @@ impl QuotaVerb {
 fn pack_text(shown: &PackView) -> String {
     let lanes = shown.view.lanes.iter().filter(|lane| lane.count > 0 || !lane.items.is_empty()).map(|lane| {
         let items = if lane.items.is_empty() { String::new() } else { format!(": {}", inline(&lane.items.join(", "))) };
-        format!("- {} ({}){items}\n", inline(&lane.name), lane.count)
+        let more = if (1..lane.count).contains(&(lane.items.len() as u64)) { ", …" } else { "" };
+        format!("- {} ({}){items}{more}\n", inline(&lane.name), lane.count)
     });
     let parts = [
         shown.error.as_ref().map(|error| format!("Its card failed: {}\n", inline(error))),

@@ -61,7 +61,7 @@ pub enum TodoVerb {
         until_gate: Option<String>,
         /// Why.
         #[arg(long, value_name = "TEXT")]
-        reason: Option<String>,
+        note: Option<String>,
     },
     /// Wait for long work elsewhere, spending nothing (observable_artifact_handle_v0).
     Monitor {
@@ -93,7 +93,7 @@ pub enum TodoVerb {
         successor: Option<String>,
         /// Why.
         #[arg(long, value_name = "TEXT")]
-        reason: Option<String>,
+        note: Option<String>,
         #[command(flatten)]
         replacement: Option<TodoFlags>,
     },
@@ -215,10 +215,10 @@ impl TodoVerb {
                 None,
             ),
             Self::Release(which) => project.move_todo(which.todo(), Move::Release, None),
-            Self::Defer { which, until, until_todo, until_gate, reason } => {
+            Self::Defer { which, until, until_todo, until_gate, note } => {
                 let time = || Time::parse_from(project.now(), until.as_deref().unwrap_or_default()).map(Resume::At);
                 let resume = until_todo.map(Resume::Todo).or(until_gate.map(Resume::Gate)).map_or_else(time, Ok)?;
-                project.move_todo(which.todo(), Move::Defer(resume), reason.as_deref())
+                project.move_todo(which.todo(), Move::Defer(resume), note.as_deref())
             }
             Self::Monitor { which, watch } => project.monitor_todo(which.todo(), &watch.into()),
             Self::Complete { which, evidence, successor, successor_text } => {
@@ -229,12 +229,12 @@ impl TodoVerb {
                     &successor.map(Successor::Existing).or(new).unwrap_or_default(),
                 )
             }
-            Self::Supersede { which, successor, reason, replacement } => {
+            Self::Supersede { which, successor, note, replacement } => {
                 let new = replacement.map(|flags| Successor::New(flags.into()));
                 project.supersede_todo(
                     which.todo(),
                     &successor.map(Successor::Existing).or(new).unwrap_or_default(),
-                    reason.as_deref(),
+                    note.as_deref(),
                 )
             }
         };

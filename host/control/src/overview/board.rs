@@ -23,8 +23,6 @@ pub struct BoardItem {
     pub reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<Claim>,
-    #[serde(skip)]
-    pub claimed_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pack: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -118,7 +116,6 @@ impl BoardItem {
             column,
             reason: reason.map(|reason| clip(reason.strip_prefix(&todo.todo_id).unwrap_or(&reason).trim_start(), 300)),
             claim: todo.claim.clone().filter(|_| column != Column::Done),
-            claimed_by: todo.claim.as_ref().map(|claim| claim.agent_id.clone()),
             pack: todo.pack.clone(),
             handle: todo.handle.clone(),
             successor: todo.successor.clone(),

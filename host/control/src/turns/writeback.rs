@@ -121,7 +121,7 @@ impl Project {
             ResultKind::ValidatedCompletion => {
                 // A pack's new work waits for the owner, by whatever way it is proposed.
                 let status = if todo.pack.is_some() { TodoStatus::Draft } else { TodoStatus::Open };
-                let successor = verdict.successor.clone().map(|text| Todo { text, status, ..heir(todo) });
+                let successor = verdict.successor_text.clone().map(|text| Todo { text, status, ..heir(todo) });
                 Some(Move::Complete {
                     evidence: verdict.evidence.clone(),
                     successor: self.place_successor(tx, successor)?,
@@ -172,7 +172,7 @@ impl Project {
             schema_version: RESULT_EVENT_SCHEMA.into(),
             event_id: tx.new_id("result")?,
             goal_id: todo.goal_id.clone(),
-            at: self.now(),
+            recorded_at: self.now(),
             todo_id: Some(todo.todo_id.clone()),
             turn_id: None,
             pack: None,

@@ -55,7 +55,7 @@ pub fn find_in_object(object: &Object) -> Option<(String, &'static str)> {
     })
 }
 
-/// Folds white space, then refuses empty, overlong (`InvalidArgument`) or private (`NotPublicSafe`) text, never echoing it.
+/// Folds white space, then refuses empty, overlong or private text, never echoing it.
 pub fn text(field: &str, text: &str, max_chars: usize) -> Result<String> {
     let folded = fold(text);
     let length = folded.chars().count();
@@ -64,7 +64,7 @@ pub fn text(field: &str, text: &str, max_chars: usize) -> Result<String> {
     }
     if length > max_chars {
         let message = format!("{field} has {length} characters, and the most is {max_chars}");
-        return Err(Error::invalid(message, "Shorten it."));
+        return Err(Error::new(Code::LimitExceeded, message, "Shorten it."));
     }
     if let Some(kind) = find(&folded) {
         let hint = match kind {

@@ -137,11 +137,9 @@ fn params(pairs: &[Text]) -> Result<Params> {
 
 /// Says so when a command that would write only rendered.
 fn reply(mut output: Value, card: Card, proposals: Vec<Proposal>, cx: &Context) -> Result<Reply> {
-    let dropped = !cx.writes && !proposals.is_empty();
-    if dropped {
+    if !cx.writes && !proposals.is_empty() {
         output["recorded"] = false.into();
     }
-    let card = if dropped { card.text("Nothing was recorded. Add --goal-id to record it.") } else { card };
     Ok(compact::reply(output, card).with_all(proposals))
 }
 

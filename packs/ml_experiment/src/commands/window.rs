@@ -65,7 +65,13 @@ pub fn run(given: &Arguments, board: Option<&Board>) -> Result<Reply> {
     }
     contract["fairness"] = fairness.name().into();
     contract["conclusion_eligible"] = eligible.into();
-    let card = card.fact("Fairness", fairness.name()).fact("Can conclude", if eligible { "yes" } else { "no" });
+    let overlap_is_unknown = train.is_some() && contract["train_eval_overlap"].is_null();
+    let answer = match (eligible, overlap_is_unknown) {
+        (false, _) => "no",
+        (true, true) => "yes, if the two labels name separate data",
+        (true, false) => "yes",
+    };
+    let card = card.fact("Fairness", fairness.name()).fact("Can conclude", answer);
     Ok(reply(object! { "window": contract }, card))
 }
 

@@ -152,7 +152,7 @@ fn call(entry: &Entry) -> Markup {
             p.meta {
                 span { "pack " (record.pack) }
                 @if let Some(turn_id) = &record.turn_id { span { (turn_id) } }
-                span { "journal entry " (entry.seq) } span { (time(entry.at)) }
+                span { "journal entry " (entry.seq) } span { (time(entry.recorded_at)) }
                 @if record.proposals.is_none() { span { "not kept, as the proposals were not public-safe" } }
             }
             @if !proposals.is_empty() {

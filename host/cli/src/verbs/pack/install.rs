@@ -67,8 +67,10 @@ pub fn inspect(project: &Project, subject: &str) -> Result<Reply> {
         .actions
         .iter()
         .map(|action| json!({"action": action.name, "needs": action.autonomy(), "powers": action.powers()}));
-    let summary = json!({"name": manifest.name, "version": manifest.version, "description": manifest.description, "sha256": pack.digest});
-    Ok(Reply::of("pack", summary)
+    Ok(Reply::of("pack", &manifest.name)
+        .and("version", &manifest.version)
+        .and("description", &manifest.description)
+        .and("sha256", &pack.digest)
         .and("imports", pack.component(&project.host)?.imports())
         .and("commands", commands.collect::<Vec<_>>())
         .and("collections", manifest.collections.iter().map(|collection| &collection.name).collect::<Vec<_>>())

@@ -26,7 +26,7 @@ pub struct ReplayFlags {
     with_registry: Option<PathBuf>,
     /// Only the newest N calls.
     #[arg(long, value_name = "N")]
-    last: Option<usize>,
+    limit: Option<usize>,
 }
 
 /// One line each: the place, `lead`, the old value, `link`, the new value.
@@ -40,15 +40,15 @@ pub fn difference_lines(differences: &[Difference], lead: &str, link: &str) -> S
     differences.iter().map(line).collect()
 }
 
-fn heading<T>(state: &str, Finding { seq, at, goal_id, call, .. }: &Finding<T>) -> String {
+fn heading<T>(state: &str, Finding { seq, recorded_at, goal_id, call, .. }: &Finding<T>) -> String {
     let goal = goal_id.as_ref().map_or(String::new(), |id| format!(" in {id}"));
-    format!("{state}: {call}{goal} (journal entry {seq}, {at})\n")
+    format!("{state}: {call}{goal} (journal entry {seq}, {recorded_at})\n")
 }
 
 impl ReplayFlags {
     pub fn run(self, project: &Project) -> Result<Reply> {
-        let Self { name: pack, goal_id, with: component, with_registry: registry, last } = self;
-        let replay = project.replay(&ReplayRequest { pack, goal_id, component, registry, last })?;
+        let Self { name: pack, goal_id, with: component, with_registry: registry, limit } = self;
+        let replay = project.replay(&ReplayRequest { pack, goal_id, component, registry, limit })?;
         let Replay { total, identical, changed, not_replayable, .. } = replay;
         let mut text = String::new();
         for change in &replay.changes {

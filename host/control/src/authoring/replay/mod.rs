@@ -29,7 +29,7 @@ pub struct ReplayRequest {
     pub goal_id: Option<String>,
     pub component: Option<PathBuf>,
     pub registry: Option<PathBuf>,
-    pub last: Option<usize>,
+    pub limit: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -47,7 +47,7 @@ pub struct Replay {
 pub struct Finding<T> {
     /// Its place in the journal.
     pub seq: i64,
-    pub at: Time,
+    pub recorded_at: Time,
     pub goal_id: Option<String>,
     pub call: String,
     #[serde(flatten)]
@@ -71,7 +71,10 @@ pub struct Skip {
 fn list<T>(findings: &mut Vec<Finding<T>>, entry: &Entry, what: T) {
     if findings.len() < MAX_LISTED {
         let call = entry.summary.split(':').next().unwrap_or_default().into();
-        findings.insert(0, Finding { seq: entry.seq, at: entry.at, goal_id: entry.goal_id.clone(), call, what });
+        findings.insert(
+            0,
+            Finding { seq: entry.seq, recorded_at: entry.recorded_at, goal_id: entry.goal_id.clone(), call, what },
+        );
     }
 }
 
@@ -95,7 +98,7 @@ impl Project {
                 && (goal_id.is_none() || entry.goal_id == goal_id)
                 && entry.goal_id.as_deref().is_none_or(may_see)
         };
-        let most = request.last.unwrap_or(usize::MAX);
+        let most = request.limit.unwrap_or(usize::MAX);
         while replay.total < most {
             let query = JournalQuery { goal_id: goal_id.as_deref(), kind: Some(JOURNAL_KIND), before, limit: PAGE };
             let page = store.journal(query)?;
