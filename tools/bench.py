@@ -195,9 +195,12 @@ class Bench:
         argv = [call_cost, component, str(project.root)]
         cost = json.loads(subprocess.check_output(argv, env=project.env))
         show("Work", "loopx", "Bare wasmtime", "Ratio", heading=True)
-        cells = [f"{cost[kind]:.0f} µs" for kind in ("hosted", "bare")]
-        ratio = f"{cost['hosted'] / cost['bare']:.2f}"
-        show("A pack call and its policy check", *cells, ratio)
+        for name, kind in [
+            ("A pack call and its policy check", "judged"),
+            ("The same, with its output read and cleaned", "reported"),
+        ]:
+            cells = [f"{cost[side]:.0f} µs" for side in (kind, "bare")]
+            show(name, *cells, f"{cost[kind] / cost['bare']:.2f}")
         firsts = []
         for _ in range(self.rounds):
             project.env["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=self.scratch)

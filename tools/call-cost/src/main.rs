@@ -100,10 +100,14 @@ fn main() -> Result<()> {
     };
     let inputs = [COMMAND.into(), serde_json::to_string(&prepared)?, serde_json::to_string(&context)?].map(Val::String);
 
-    let (linked, mut bare_times, mut hosted_times) = (bare(bytes)?, Vec::new(), Vec::new());
+    let (linked, [mut bare_times, mut judged_times, mut reported_times]) = (bare(bytes)?, Default::default());
     for _ in 0..CALLS {
         timed(&mut bare_times, || call_bare(&linked, &inputs))?;
-        timed(&mut hosted_times, || Ok(project.run_command(&request).map(drop)?))?;
+        timed(&mut judged_times, || Ok(project.judge_command(&request).map(drop)?))?;
+        // Each hosted call follows a bare one, so that neither finds the processor's caches warmer.
+        timed(&mut bare_times, || call_bare(&linked, &inputs))?;
+        timed(&mut reported_times, || Ok(project.run_command(&request).map(drop)?))?;
     }
-    Ok(writeln!(std::io::stdout(), "{}", json!({"bare": median(bare_times), "hosted": median(hosted_times)}))?)
+    let [bare, judged, reported] = [bare_times, judged_times, reported_times].map(median);
+    Ok(writeln!(std::io::stdout(), "{}", json!({"bare": bare, "judged": judged, "reported": reported}))?)
 }

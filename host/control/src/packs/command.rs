@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use loopx_kernel::error::IoContext;
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::arguments;
+use loopx_kernel::pack::manifest_check::HOST_PREFIX;
 use loopx_kernel::pack::proposal::Proposal;
 use loopx_kernel::pack::reply::CommandBody;
 use loopx_kernel::pack::view::Card;
@@ -44,13 +45,19 @@ pub struct CommandReport {
     pub usage: Usage,
 }
 
-impl Project {
-    pub fn run_command(&self, request: &CommandRequest) -> Result<CommandReport> {
-        let mut invocation = self.command_invocation(request)?;
-        let reply = invocation.commit(&mut |_, reply, _| reply.parse::<CommandBody>(&request.pack).map(drop))?;
+/// A command whose proposals have been judged, and stored if that was asked for.
+pub struct JudgedCommand<'a> {
+    invocation: Invocation<'a>,
+    reply: Reply,
+}
+
+impl JudgedCommand<'_> {
+    /// Reads the pack's output, and makes it fit to be shown.
+    pub fn report(self) -> Result<CommandReport> {
+        let Self { invocation, reply } = self;
         let CommandBody { mut output, card } = reply.parse(invocation.pack.name())?;
         safety::clean_object(&mut output, MAX_PROSE);
-        output.retain(|field, _| !HOST_FIELDS.contains(&field.as_str()));
+        output.retain(|field, _| !HOST_FIELDS.contains(&field.as_str()) && !field.starts_with(HOST_PREFIX));
         let outcome = outcome(&invocation, &reply);
         Ok(CommandReport {
             output,
@@ -59,6 +66,18 @@ impl Project {
             proposals: reply.proposals,
             usage: invocation.usage,
         })
+    }
+}
+
+impl Project {
+    pub fn run_command(&self, request: &CommandRequest) -> Result<CommandReport> {
+        self.judge_command(request)?.report()
+    }
+
+    pub fn judge_command(&self, request: &CommandRequest) -> Result<JudgedCommand<'_>> {
+        let mut invocation = self.command_invocation(request)?;
+        let reply = invocation.commit(&mut |_, reply, _| reply.parse::<CommandBody>(&request.pack).map(drop))?;
+        Ok(JudgedCommand { invocation, reply })
     }
 
     pub(crate) fn command_invocation(&self, request: &CommandRequest) -> Result<Invocation<'_>> {

@@ -13,6 +13,11 @@ use crate::{Code, Error, Result, schema};
 /// The flags that the host adds to every pack command.
 pub const HOST_FLAGS: [&str; 9] =
     ["format", "project", "registry", "agent-id", "as-owner", "goal-id", "ledger-path", "dry-run", "help"];
+/// The host's keys in a pack's registry entry.
+const HOST_KEYS: [&str; 6] =
+    ["enabled", "autonomy", "allowed_actions", "capability_requirements", "providers", "limits"];
+/// Starts every flag, setting and reply field that a later host adds beside a pack's own.
+pub const HOST_PREFIX: &str = "loopx_";
 pub const MAX_MANIFEST_BYTES: usize = 1 << 20;
 /// The most commands, collections or actions in a pack, and arguments, schemas or indexes in one of those.
 pub const MAX_ITEMS: usize = 128;
@@ -47,6 +52,11 @@ impl Manifest {
         check_names("collection", self.collections.iter().map(|collection| &collection.name), is_snake_case)?;
         check_names("action", self.actions.iter().map(|action| &action.name), is_snake_case)?;
         self.settings.iter().try_for_each(|settings| check_schema("settings", settings))?;
+        let settings = self.settings.iter().filter_map(|schema| schema.get("properties")?.as_object());
+        let is_the_hosts = |key: &&String| HOST_KEYS.contains(&key.as_str()) || key.starts_with(HOST_PREFIX);
+        if let Some(key) = settings.flat_map(|properties| properties.keys()).find(is_the_hosts) {
+            return Err(format!("the setting `{key}` clashes with one of the host's; rename it"));
+        }
         for command in &self.commands {
             command.check().map_err(|why| format!("in command `{}`, {why}", command.name))?;
         }
@@ -90,7 +100,9 @@ impl Command {
         let flags: Vec<String> = self.arguments.iter().flat_map(Argument::flags).collect();
         check_names("flag", &flags, is_flag)?;
         let names = self.arguments.iter().map(|argument| argument.name.replace('_', "-"));
-        if let Some(flag) = flags.iter().cloned().chain(names).find(|flag| HOST_FLAGS.contains(&flag.as_str())) {
+        let is_the_hosts =
+            |flag: &String| HOST_FLAGS.contains(&flag.as_str()) || flag.replace('-', "_").starts_with(HOST_PREFIX);
+        if let Some(flag) = flags.iter().cloned().chain(names).find(is_the_hosts) {
             return Err(format!("the flag --{flag} clashes with one of the host's; rename the argument"));
         }
         self.arguments
@@ -165,4 +177,30 @@ fn check_pointers<'a>(owner: &str, mut pointers: impl ExactSizeIterator<Item = &
 fn check_schema(name: &str, value: &Value) -> Checked {
     schema::check_supported(value)
         .map_err(|fault| format!("the schema of `{name}` fails at `{}`: {}", fault.pointer, fault.message))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::registry::PackEntry;
+
+    #[test]
+    fn a_pack_takes_no_name_that_the_host_has_or_may_add() {
+        let fault = |setting: &str, argument: &str| {
+            let commands = json!([{"name": "c", "arguments": [{"name": argument, "type": "text"}]}]);
+            let manifest = json!({"schema_version": MANIFEST_SCHEMA, "name": "p", "version": "1",
+                "settings": {"properties": {setting: {}}}, "commands": commands});
+            Manifest::parse("p", &manifest.to_string()).err().map(|error| error.message).unwrap_or_default()
+        };
+        assert_eq!(fault("colour", "colour"), "");
+        let entry = json!(PackEntry::default());
+        for key in entry.as_object().unwrap().keys().map(String::as_str).chain(["loopx_later"]) {
+            assert!(fault(key, "colour").contains("clashes"), "{key}");
+        }
+        for argument in ["goal_id", "loopx_later"] {
+            assert!(fault("colour", argument).contains("clashes"), "{argument}");
+        }
+    }
 }
