@@ -170,3 +170,16 @@ fn a_bad_scenario_names_its_line_and_writes_nowhere() {
     }
     project.refused("pack test elsewhere", "not_found");
 }
+
+/// The sandbox leaves a pack no way to vary, so the second run is made to.
+#[test]
+fn a_call_whose_two_runs_differ_fails_and_gets_no_snapshot() {
+    let scenario = "calls:\n  - {command: check, arguments: {name: quick}, expect: {verdict: admitted}}\n";
+    let project = folder(first(), scenario);
+    project.ok(TEST);
+    for line in [TEST.to_owned(), format!("{TEST} --update")] {
+        let report = reply(&project.command(&line).env("LOOPX_TEST_FAIL", "second_run").output().unwrap());
+        assert_eq!(report["scenarios"][0]["calls"][0]["error"], "two runs of this call gave different bytes");
+        assert_eq!((&report["error_code"], project.read(FILE).as_str()), (&json!("check_failed"), scenario));
+    }
+}

@@ -21,7 +21,7 @@ const FAULTS: [Code; 8] = [
 
 /// The report, and with `update` the `expect` to write, if it needs writing.
 pub(super) fn check(written: Option<&Value>, played: Played, update: bool) -> (CallReport, Option<Value>) {
-    let Played { fields, error, usage } = played;
+    let Played { fields, error, usage, is_steady } = played;
     let mut expected = json!({"verdict": "admitted"});
     for (field, value) in written.and_then(Value::as_object).into_iter().flatten() {
         expected[field] = value.clone();
@@ -36,10 +36,10 @@ pub(super) fn check(written: Option<&Value>, played: Played, update: bool) -> (C
     let report = CallReport { fuel: usage.fuel, memory_bytes: usage.memory_bytes, ..CallReport::default() };
     let differences = difference::between(&expected, &actual, Match::Named);
     let is_checked = written.and_then(Value::as_object).is_some_and(|fields| !fields.is_empty());
-    if is_checked && differences.is_empty() {
+    if is_steady && is_checked && differences.is_empty() {
         return (CallReport { passed: true, ..report }, None);
     }
-    if update && error.as_ref().is_none_or(|error| !FAULTS.contains(&error.code)) {
+    if is_steady && update && error.as_ref().is_none_or(|error| !FAULTS.contains(&error.code)) {
         let snapshot = if is_checked && expected["verdict"] == actual["verdict"] {
             renewed(written.unwrap_or(&expected), &actual)
         } else {
@@ -49,6 +49,7 @@ pub(super) fn check(written: Option<&Value>, played: Played, update: bool) -> (C
         return (CallReport { passed: true, updated: true, differences, ..report }, Some(snapshot));
     }
     let error = match error {
+        _ if !is_steady => Some("two runs of this call gave different bytes".into()),
         Some(error) => Some(format!("{error}. {}", error.hint)),
         None => (!is_checked).then(|| "the call has no `expect`. Write one, or run with --update.".into()),
     };

@@ -26,6 +26,7 @@ use tempfile::TempDir;
 
 use super::at_line;
 use super::format::{Call, Export, Scenario};
+use crate::crash;
 use crate::packs::Pack;
 use crate::packs::files::relative_name;
 use crate::packs::invocation::{Invocation, Question, Reply, Target, Usage};
@@ -49,6 +50,8 @@ pub(super) struct Played {
     pub fields: Object,
     pub error: Option<Error>,
     pub usage: Usage,
+    /// Whether a second run gave the same bytes.
+    pub is_steady: bool,
 }
 
 /// A host whose only pack is this one, loaded already, whatever its name.
@@ -153,11 +156,17 @@ impl Stage {
         let todo: Option<Todo> = takes_part.then(|| project.store()?.get("todo", todo_id)).transpose()?;
         let looks = matches!(call.export, Export::View | Export::Detect);
         let target = if looks { Target::Nowhere } else { Target::DryRun };
-        let mut invocation = Invocation::new(project, self.pack.clone(), question, goal_id, target);
-        let mut fields = Object::new();
-        let asked = self.ask(&mut invocation, call, todo);
+        let run = || {
+            let mut invocation = Invocation::new(project, self.pack.clone(), question.clone(), goal_id, target.clone());
+            (self.ask(&mut invocation, call, todo.clone()), invocation)
+        };
+        let ((asked, invocation), again) = (run(), crash::point("second_run").and_then(|()| run().0));
+        let bytes = |asked: &Result<Reply>| {
+            asked.as_ref().map(|reply| (reply.body.clone(), json!(reply.proposals).to_string())).map_err(Clone::clone)
+        };
+        let (is_steady, mut fields) = (bytes(&asked) == bytes(&again), Object::new());
         let error = asked.and_then(|reply| self.commit(&invocation, &reply, &mut fields)).err();
-        Ok(Played { fields, error, usage: invocation.usage })
+        Ok(Played { fields, error, usage: invocation.usage, is_steady })
     }
 
     /// A command's arguments are filled in later.
