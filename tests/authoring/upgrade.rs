@@ -33,12 +33,9 @@ fn an_upgrade_shows_what_it_newly_asks_for_and_needs_consent() {
 
 /// util-linux's `script` gives the command a real terminal.
 #[test]
-#[cfg(target_os = "linux")]
+#[ignore = "needs util-linux's script"]
 fn on_a_terminal_the_owner_reads_an_upgrades_terms_and_decides() {
     let project = project_with("checker", first());
-    if project.program("script").arg("--version").output().is_err() {
-        return eprintln!("skipped: `script` is not installed");
-    }
     project.write("second.wasm", second(|it| it["actions"][0]["effects"] = json!(["put_row", "open_gate"])));
     let before = project.registry();
     let answer = |typed: &str| {

@@ -105,6 +105,7 @@ fn the_project_is_found_from_below_or_by_flag() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn init_is_safe_to_repeat_and_shares_only_the_registry() {
     let project = Project::empty();
     assert!(text(&project.refused("todo add --text x", "not_found")["hint"]).contains("loopx init"));

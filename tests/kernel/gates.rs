@@ -128,12 +128,9 @@ fn a_turn_that_is_resumed_behind_a_gate_starts_no_executor() {
 
 /// util-linux's `script` gives the command a real terminal.
 #[test]
-#[cfg(target_os = "linux")]
+#[ignore = "needs util-linux's script"]
 fn on_a_terminal_the_owner_is_asked_and_an_agent_is_not() {
     let project = with_todo();
-    if project.program("script").arg("--version").output().is_err() {
-        return eprintln!("skipped: `script` is not installed");
-    }
     project.ok("gate open --question 'Ship on Friday?'");
     let on_terminal = |flags: &str, typed: &str| {
         let line = format!("\"$LOOPX\" gate approve --gate-id gate-1 {flags}");

@@ -3,6 +3,7 @@
 use super::*;
 
 #[test]
+#[ignore = "needs python3"]
 fn the_example_goes_from_draft_to_closeout() {
     let project = Project::with(&example_file("document-delivery/registry.yaml"));
     project.write("write_report.py", example_file("document-delivery/write_report.py"));
@@ -22,6 +23,7 @@ fn the_example_goes_from_draft_to_closeout() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn an_approval_holds_for_approval_hours() {
     let registry = example_file("document-delivery/registry.yaml");
     let project =

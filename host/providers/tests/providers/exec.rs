@@ -14,6 +14,7 @@ fn scripted(script: &str, timeout_seconds: u64) -> Project {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn the_example_serves_a_job_from_launch_to_fetch() {
     let program = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/exec-provider/spool.py");
     let project =

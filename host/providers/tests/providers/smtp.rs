@@ -56,6 +56,7 @@ print(hashlib.sha256(part.get_payload(decode=True)).hexdigest(), end='')";
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_mail_carries_the_exact_bytes_and_its_effect_ref() {
     let (port, heard) = serve("", "");
     let (project, bytes) = (project(port, 120), b"one\n.\r\ntwo\r\xff");

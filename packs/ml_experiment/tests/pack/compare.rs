@@ -147,3 +147,25 @@ fn seeds_that_change_nothing_are_one_run() {
         json!({"baseline_values": [0.8, 0.8, 0.8], "candidate_values": [0.9, 0.9, 0.9], "guardrail_status": "clean"});
     assert_blocked(&Lab::new().ok("compare", flags)["comparison"], "no_variation");
 }
+
+#[test]
+fn an_absolute_tolerance_is_in_the_metrics_own_unit() {
+    for (tolerance, eligible) in [(6, true), (4, false)] {
+        let mut lab = Lab::new();
+        lab.board(
+            json!({"guardrails": [{"metric": "latency", "direction": "lower_is_better", "tolerance": tolerance}]}),
+        );
+        lab.arm("baseline", 0.8, json!({})).arm("wide", 0.85, json!({"latency": 25}));
+        assert_eq!(lab.comparison("wide")["promotion_eligible"], eligible, "{tolerance}");
+    }
+}
+
+#[test]
+fn train_windows_differ_only_where_the_board_allows_it() {
+    let mut lab = Lab::new();
+    let windows = |train: &str| json!({"train_window": train, "eval_window": "2027w10"});
+    lab.arm("baseline", 0.8, windows("2027w01")).arm("wide", 0.85, windows("2027w02"));
+    assert_blocked(&lab.comparison("wide"), "unmatched_windows");
+    lab.board(json!({"train_windows_may_differ": true}));
+    assert_eq!(lab.comparison("wide")["promotion_eligible"], true);
+}
