@@ -73,8 +73,8 @@ fn packs_compile_and_run_under_the_cap_and_are_stopped_inside_it() {
 #[test]
 fn arguments_that_are_too_long_or_too_many() {
     let (project, long) = (Project::with_pack(), "word ".repeat(20_000));
-    project.capped_refusal(&format!("misbehaving echo --text '{long}'"), "invalid_argument", "160");
-    project.capped_refusal(&format!("todo add --text '{long}'"), "invalid_argument", "2000");
+    project.capped_refusal(&format!("misbehaving echo --text '{long}'"), "limit_exceeded", "160");
+    project.capped_refusal(&format!("todo add --text '{long}'"), "limit_exceeded", "2000");
     project.capped_refusal(&format!("todo list --goal-id {}", "g".repeat(97)), "invalid_argument", "goal id");
 }
 

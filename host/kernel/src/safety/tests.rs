@@ -224,7 +224,7 @@ fn references_are_redacted_with_the_digests_that_loopx_prints() {
 fn refusals_name_the_field_and_never_the_input() {
     for (input, code) in [
         (" \n", Code::InvalidArgument),
-        ("zebra zebra zebra zebra", Code::InvalidArgument),
+        ("zebra zebra zebra zebra", Code::LimitExceeded),
         ("zebra\u{1b}[0m", Code::InvalidArgument),
         ("zebra\u{202e}", Code::InvalidArgument),
         ("/home/zebra", Code::NotPublicSafe),
