@@ -62,3 +62,29 @@ fn a_pack_built_for_interface_1_0_reads_its_rows_and_proposes() {
     let status = project.shown("status");
     assert!(status.contains("Rework the patch") && status.contains("GH-2"), "{status}");
 }
+
+/// Grants, installs and receipts hold these digests. A new registry key must serialise to nothing until it is set.
+#[test]
+fn an_unchanged_entry_keeps_its_digest() {
+    use loopx_kernel::digest::{of_json, short};
+    use loopx_kernel::intent::effect_ref;
+    use loopx_kernel::provider::Operation;
+
+    let launch = json!({"command": ["train", "{seed}"], "params": {"seed": {"type": "integer", "min": 1, "max": 9}}});
+    let registry: loopx_kernel::registry::Registry = serde_json::from_value(json!({
+        "domain_packs": {"p": {"enabled": true, "colour": "red"}},
+        "providers": {"jobs": {"kind": "process", "operations": {"launch": launch}}},
+        "executors": {"writer": {"command": ["write"], "credential": {"env": "KEY"}}},
+    }))
+    .unwrap();
+    let digests = [
+        registry.authority("p", None).digest(),
+        registry.provider_digest("jobs").unwrap(),
+        of_json(&registry.executors["writer"]),
+        effect_ref("store", "g", "p", "jobs", Operation::Launch, "key"),
+    ];
+    assert_eq!(
+        digests.each_ref().map(|digest| short(digest)),
+        ["e73a0d8ca53b", "cb233f6bdc9c", "39fc2e243803", "fx-910bec07a"]
+    );
+}
