@@ -98,9 +98,12 @@ impl Store {
 
     /// Refuses a ledger whose file, in the `.loopx` folder given, has lines that the store has never seen.
     pub fn check_imported(&self, folder: &Path, name: LedgerName<'_>) -> Result<()> {
-        let LedgerName { goal_id, pack, .. } = name;
+        let LedgerName { goal_id, pack, collection } = name;
+        let sql = "SELECT 1 FROM ledgers WHERE goal_id = ? AND pack = ? AND collection = ?";
         // The file is looked at first: one that another process projects is in the store before it exists.
-        if folder.join(name.path()).metadata().is_ok_and(|file| file.len() > 0) && self.ledger(name)?.is_none() {
+        if folder.join(name.path()).metadata().is_ok_and(|file| file.len() > 0)
+            && self.one(sql, [goal_id, pack, collection], |_| Ok(()))?.is_none()
+        {
             return Err(Error::new(
                 Code::LedgerNeedsImport,
                 format!(

@@ -30,9 +30,13 @@ fn content_handle(proposal: &Proposal) -> Option<u32> {
 }
 
 impl Invocation<'_> {
-    /// Asks the policy, and notes for the journal what it knew.
+    /// Asks the policy, and notes for the journal what it knew. A dry run is not journaled.
     pub(super) fn admit<'b>(&'b self, store: &Store, reply: &'b Reply, outside: Outside) -> Result<Admitted<'b>> {
         let _snapshot = store.snapshot()?;
+        if self.target == Target::DryRun {
+            let facts = self.facts(store, reply, outside, self.project.now())?;
+            return policy::admit(self.case(&reply.registry), &facts, &reply.proposals);
+        }
         let bare =
             |(name, known): (&String, &Readiness)| (name.clone(), Readiness { state: known.state, missing: vec![] });
         let (providers, moment) = (outside.providers.iter().map(bare).collect(), self.moment(store)?);
