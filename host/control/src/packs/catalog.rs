@@ -96,10 +96,6 @@ impl Pack {
         &self.manifest.name
     }
 
-    pub fn is_built_in(&self) -> bool {
-        matches!(self.code.source, Source::Embedded(_))
-    }
-
     pub fn component(&self, host: &Host) -> Result<&Component> {
         self.code.component(host, self.name(), &self.digest)
     }
