@@ -144,3 +144,14 @@ fn a_packs_new_work_waits_for_the_owner() {
     assert_eq!(project.status_of("todo-2"), "draft");
     project.refused(&format!("turn run {}", printing(verdict)), "not_runnable");
 }
+
+#[test]
+fn a_gate_holds_from_the_proposal_that_opens_it() {
+    let project = with_grant();
+    let todo_id = project.add_todo("--pack misbehaving --validation external_evidence");
+    let gate = json!({"action": "ask", "open_gate": {"key": "first", "question": "Done?", "todo_id": todo_id}});
+    let done = json!({"action": "plan", "move_todo": {"move": "complete", "todo_id": todo_id, "evidence": "run-7"}});
+    project.refused(&project.proposing(json!([gate, done])), "owner_gate_required");
+    assert_eq!(project.status_of(&todo_id), "open");
+    project.ok(&project.proposing(json!([done])));
+}

@@ -8,6 +8,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 pub use authority::{ActionVerdict, check_enabled, check_may_work, explain};
@@ -126,7 +127,7 @@ pub fn check_authority(case: Case<'_>, proposals: &[Proposal]) -> Result<()> {
 pub fn admit<'a>(case: Case<'a>, facts: &Facts, proposals: &[Proposal]) -> Result<Admitted<'a>> {
     check_authority(case, proposals)?;
     // Each proposal is judged on the world as the ones before it would leave it.
-    let mut judge = Judge { case, authority: case.authority(), facts: std::borrow::Cow::Borrowed(facts) };
+    let mut judge = Judge::new(case, facts);
     let changes = proposals
         .iter()
         .map(|proposal| judge.judge(proposal).map_err(|denial| denial.with("action", &proposal.action)));
@@ -136,10 +137,16 @@ pub fn admit<'a>(case: Case<'a>, facts: &Facts, proposals: &[Proposal]) -> Resul
 struct Judge<'a> {
     case: Case<'a>,
     authority: Authority<'a>,
-    facts: std::borrow::Cow<'a, Facts>,
+    facts: Cow<'a, Facts>,
+    /// The todos on which earlier proposals open a gate. Those gates have no ids yet.
+    gated: Vec<String>,
 }
 
-impl Judge<'_> {
+impl<'a> Judge<'a> {
+    fn new(case: Case<'a>, facts: &'a Facts) -> Self {
+        Self { case, authority: case.authority(), facts: Cow::Borrowed(facts), gated: Vec::new() }
+    }
+
     fn judge(&mut self, proposal: &Proposal) -> Result<Change> {
         if !matches!(proposal.effect, Effect::Suggest(_)) {
             self.check_goal_is_open(&proposal.effect)?;

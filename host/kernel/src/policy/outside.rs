@@ -1,7 +1,5 @@
 //! Effects on the outside: provider calls.
 
-use std::borrow::Cow;
-
 use super::authority::Need;
 use super::grants::no_grant;
 use super::state::{check_body, check_key, malformed};
@@ -18,7 +16,7 @@ use crate::{Code, Error, Result, digest};
 pub fn authorise(case: Case<'_>, facts: &Facts, intent: &Intent) -> Result<Cleared> {
     let receipt = &intent.receipt;
     case.registry.goal(&intent.goal_id)?;
-    let judge = Judge { case, authority: case.authority(), facts: Cow::Borrowed(facts) };
+    let judge = Judge::new(case, facts);
     judge
         .authority
         .check(case.manifest, &Need { autonomy: receipt.operation.autonomy(), actions: vec![&intent.action] })?;

@@ -94,11 +94,12 @@ impl Judge<'_> {
         })
     }
 
-    pub(super) fn gate(&self, request: &GateRequest) -> Result<Change> {
+    pub(super) fn gate(&mut self, request: &GateRequest) -> Result<Change> {
         check_body("gate", request)?;
         check_key("gate's key", &request.key)?;
         if let Some(todo_id) = &request.todo_id {
             self.own_todo(todo_id)?;
+            self.gated.push(todo_id.clone());
         }
         Ok(Change::NewGate(Gate {
             gate_id: String::new(),
@@ -141,6 +142,10 @@ impl Judge<'_> {
     pub(super) fn move_todo(&mut self, proposed: &TodoMove) -> Result<Change> {
         check_body("move", proposed)?;
         let todo = self.own_todo(proposed.todo_id())?;
+        if self.gated.contains(&todo.todo_id) {
+            let message = format!("the reply opens a gate on {}, and then moves it", todo.todo_id);
+            return Err(Error::new(Code::OwnerGateRequired, message, "The pack must wait for the owner's answer."));
+        }
         let (step, note) = match proposed {
             TodoMove::Claim { .. } => (Move::Claim { lease_seconds: DEFAULT_LEASE_SECONDS }, None),
             TodoMove::Defer { until, .. } => (Move::Defer(self.known(until.clone())?), None),
