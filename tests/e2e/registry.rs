@@ -121,3 +121,18 @@ fn init_is_safe_to_repeat_and_shares_only_the_registry() {
         project.program("git").args(["ls-files", "--others", "--exclude-standard"]).output().unwrap().stdout;
     assert_eq!(String::from_utf8(untracked).unwrap(), ".loopx/.gitignore\n.loopx/registry.yaml\n");
 }
+
+#[test]
+fn listing_the_first_goal_hides_no_other() {
+    for verb in ["pack disable ml_experiment", "pack enable ml_experiment", "goal add --objective Ship"] {
+        let project = Project::with("goals: []\n");
+        for goal_id in ["g1", "g2"] {
+            project.ok(&format!("todo add --goal-id {goal_id} --text Work"));
+        }
+        project.ok(&format!("{verb} --goal-id g2 --as-owner"));
+        assert_eq!(project.ok("todo list --goal-id g1")["todos"][0]["todo_id"], "todo-1", "{verb}");
+        let is_enabled =
+            |goal_id| project.ok(&format!("pack explain ml_experiment --goal-id {goal_id}"))["enabled"] == true;
+        assert_eq!((is_enabled("g1"), is_enabled("g2")), (false, verb.contains("enable")), "{verb}");
+    }
+}

@@ -4,7 +4,7 @@ use loopx_kernel::actor::Actor;
 use loopx_kernel::goal::{GoalState, GoalStatus};
 use loopx_kernel::names::{check_id, name_of};
 use loopx_kernel::quota::QuotaUse;
-use loopx_kernel::registry::Goal;
+use loopx_kernel::registry::{Goal, Registry};
 use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::scope::Scope;
 use loopx_kernel::{Code, Error, Result};
@@ -48,9 +48,16 @@ impl Project {
                     "Choose another id, or edit the registry.",
                 ));
             }
-            Ok(vec![Edit::Append(vec!["goals".into()], written)])
+            self.edits_to_list(registry, &goal.id, written)
         })?;
         self.goal_summary(&goal.id)
+    }
+
+    /// The edits that list a goal. An empty list accepts every id, so the first goal brings in those that have state.
+    pub(crate) fn edits_to_list(&self, registry: &Registry, id: &str, entry: Value) -> Result<Vec<Edit>> {
+        let unlisted = if registry.goals.is_empty() { self.store()?.goal_ids()? } else { Vec::new() };
+        let others = unlisted.into_iter().filter(|other| other != id).map(|other| json!({"id": other}));
+        Ok([entry].into_iter().chain(others).map(|entry| Edit::Append(vec!["goals".into()], entry)).collect())
     }
 
     fn goal_summary(&self, id: &str) -> Result<GoalSummary> {

@@ -127,7 +127,7 @@ impl Project {
             what += &format!("\n  {}: {}", action.name, action.powers().join("; "));
         }
         self.edit_registry(self.owner("pack enable", &what)?, |registry| {
-            entry_edits(registry, pack.name(), goal_id, |entry| wanted.applied_to(entry, manifest))
+            entry_edits(self, registry, pack.name(), goal_id, |entry| wanted.applied_to(entry, manifest))
         })?;
         self.explain_pack(name, goal_id)
     }
@@ -141,7 +141,7 @@ impl Project {
         let owner = self.owner("pack disable", &format!("Disable pack {name}. Its rows are kept."))?;
         self.edit_registry(owner, |registry| {
             if goal_id.is_some() {
-                return entry_edits(registry, &name, goal_id, |entry| {
+                return entry_edits(self, registry, &name, goal_id, |entry| {
                     Ok(PackEntry { enabled: false, ..entry.clone() })
                 });
             }
@@ -157,6 +157,7 @@ pub(crate) fn steps(pointer: &str) -> Vec<Step> {
 }
 
 fn entry_edits(
+    project: &Project,
     registry: &RegistryFile,
     pack: &str,
     goal_id: Option<&str>,
@@ -168,11 +169,11 @@ fn entry_edits(
         None => for_all.clone(),
         Some(id) => {
             registry.goal(id)?;
-            let index = registry.goals.iter().position(|goal| goal.id == id).unwrap_or_else(|| {
-                edits.push(Edit::Append(steps("/goals"), json!({"id": id})));
-                0
-            });
-            format!("/goals/{index}{for_all}")
+            let index = registry.goals.iter().position(|goal| goal.id == id);
+            if index.is_none() {
+                edits = project.edits_to_list(registry, id, json!({"id": id}))?;
+            }
+            format!("/goals/{}{for_all}", index.unwrap_or(0))
         }
     };
     // A goal's entry replaces the project-wide one whole, so a new one starts as its copy.
