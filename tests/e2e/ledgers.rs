@@ -134,3 +134,32 @@ fn the_callers_own_file_keeps_its_other_lines() {
         project.refused(&result("a", &format!("--ledger-path {inside}")), "out_of_scope");
     }
 }
+
+#[test]
+fn an_own_ledger_is_a_regular_file_outside_the_hosts_folder_in_a_dry_run_too() {
+    let project = ml_project();
+    assert!(project.program("mkfifo").arg("pipe").status().unwrap().success());
+    std::os::unix::fs::symlink(".loopx", project.root.join("link")).unwrap();
+    for (path, code) in [
+        ("pipe", "invalid_argument"),
+        (".", "invalid_argument"),
+        ("absent/../link/x.jsonl", "invalid_argument"),
+        ("link/x.jsonl", "out_of_scope"),
+    ] {
+        for flag in ["", "--dry-run"] {
+            project.refused(&result("a", &format!("--ledger-path {path} {flag}")), code);
+        }
+    }
+    assert!(!project.root.join(".loopx/x.jsonl").exists());
+
+    project.write(LEDGER, "{}\n");
+    project.refused(&result("a", "--goal-id g --dry-run"), "ledger_needs_import");
+    project.ok(&result("a", "--goal-id g --ledger-path ../own.jsonl --dry-run"));
+}
+
+#[test]
+fn a_malformed_reply_leaves_an_own_ledger_unwritten() {
+    let project = crate::misbehaving_project("");
+    project.refused("misbehaving malformed-body --goal-id g --ledger-path own.jsonl", "pack_reply_invalid");
+    assert!(!project.root.join("own.jsonl").exists());
+}

@@ -2,6 +2,7 @@
 
 mod lines;
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 
@@ -25,8 +26,8 @@ pub fn each_row(path: &Path, collection: &Collection, mut visit: impl FnMut(Row)
     })
 }
 
-/// Upserts a reply's rows into the caller's own file. Its other lines stay as they are.
-pub fn upsert(path: &Path, admitted: &Admitted<'_>) -> Result<Vec<RowWrite>> {
+/// A reply's rows, if a file can take all of the reply.
+pub fn rows_of<'a>(admitted: &'a Admitted<'_>) -> Result<Vec<(&'a Collection, &'a Row)>> {
     let mut rows = Vec::new();
     for change in admitted.changes() {
         match change {
@@ -43,14 +44,20 @@ pub fn upsert(path: &Path, admitted: &Admitted<'_>) -> Result<Vec<RowWrite>> {
             }
         }
     }
-    let Some((collection, _)) = rows.first() else { return Ok(Vec::new()) };
-    if rows.iter().any(|(other, _)| other.name != collection.name) {
+    if rows.windows(2).any(|pair| pair[0].0.name != pair[1].0.name) {
         return Err(Error::new(
             Code::Usage,
             "--ledger-path takes one collection, and this command writes several",
             "Use --goal-id alone.",
         ));
     }
+    Ok(rows)
+}
+
+/// Upserts a reply's rows into the caller's own file. Its other lines stay as they are.
+pub fn upsert(path: &Path, admitted: &Admitted<'_>) -> Result<Vec<RowWrite>> {
+    let rows = rows_of(admitted)?;
+    let Some((collection, _)) = rows.first() else { return Ok(Vec::new()) };
     // The folder is locked, since the file itself is replaced and a lock file would be litter.
     let folder = files::create_parent(path)?;
     let lock = File::open(folder).doing("lock", folder)?;
@@ -60,7 +67,8 @@ pub fn upsert(path: &Path, admitted: &Admitted<'_>) -> Result<Vec<RowWrite>> {
         .iter()
         .map(|(_, row)| RowWrite { status: WriteStatus::Inserted, key: row.key().clone(), row_count: 0 })
         .collect();
-    let newest = |key: &str| rows.iter().rposition(|(_, row)| row.key_text() == key);
+    let last_with_key: HashMap<String, usize> = rows.iter().map(|(_, row)| row.key_text()).zip(0..).collect();
+    let newest = |key: &str| last_with_key.get(key).copied();
     let line_of = |index: usize| ledger_line(&rows[index].1.key_text(), &rows[index].1.value().to_string());
     let mut count = 0;
     files::replace_with(path, Durability::Synced, |file| {

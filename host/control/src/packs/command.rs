@@ -85,10 +85,11 @@ impl Project {
         let names = pack.manifest.commands.iter().map(|command| &command.name);
         let command =
             pack.manifest.command(&request.command).ok_or_else(|| not_found("command", &request.command, names))?;
-        let target = match (&request.goal_id, &request.ledger_path) {
+        let own_ledger = request.ledger_path.as_deref().map(|path| self.own_ledger(path)).transpose()?;
+        let target = match (&request.goal_id, own_ledger) {
             (None, None) => Target::Nowhere,
             _ if request.dry_run => Target::DryRun,
-            (_, Some(path)) => Target::File(self.own_ledger(path)?),
+            (_, Some(path)) => Target::File(path),
             (Some(_), None) => Target::Store,
         };
         if let (Target::Nowhere, Err(error)) = (&target, self.registry()) {
@@ -104,6 +105,7 @@ impl Project {
         };
         let mut invocation =
             Invocation::new(self, pack.clone(), Question::View, goal.as_ref().map(|goal| goal.id.as_str()), target);
+        invocation.to_file = request.ledger_path.is_some();
         let read_scope = goal.map(|goal| goal.read_scope).unwrap_or_default();
         let mut open = |path: &str| {
             if self.confined {
@@ -130,6 +132,11 @@ impl Project {
                 message,
                 "Use --goal-id for the goal's own ledger, or name a file of yours.",
             ));
+        }
+        // Past a missing folder, `..` would lead back to links that were not resolved.
+        if path.iter().any(|part| part == "..") || path.metadata().is_ok_and(|found| !found.is_file()) {
+            let message = format!("--ledger-path {} is not a regular file, or the place for one", path.display());
+            return Err(Error::invalid(message, "Name a file, such as results.jsonl."));
         }
         Ok(path)
     }

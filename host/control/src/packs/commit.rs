@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use loopx_kernel::pack::limits::Limit;
 use loopx_kernel::pack::proposal::Effect;
-use loopx_kernel::policy::{self, Change};
+use loopx_kernel::policy::{self, Admitted, Change};
 use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::{Code, Error, Result};
 use loopx_store::files::Lock;
@@ -118,7 +118,7 @@ impl Invocation<'_> {
             let admitted = self.admit(self.project.store()?, reply, outside.clone())?;
             admitted.new_writes().try_for_each(|intent| self.project.preflight(intent))?;
             if self.target == Target::DryRun {
-                return self.check_imported(admitted.changes()).map(|()| Some(Default::default()));
+                return self.check_destination(&admitted).map(|()| Some(Default::default()));
             }
         }
         let record = reply.changes_anything().then(|| self.call_record(reply)).transpose()?;
@@ -127,12 +127,16 @@ impl Invocation<'_> {
                 return Ok(None);
             }
             let admitted = self.admit(tx, reply, outside)?;
-            let applied = match &self.target {
-                Target::File(path) => Applied { rows: ledger_file::upsert(path, &admitted)?, ..Applied::default() },
+            let mut applied = match &self.target {
+                Target::File(_) => Applied::default(),
                 _ => tx.apply(&admitted, self.project.now(), self.turn.as_ref().map(|(turn, _)| turn))?,
             };
             record.map_or(Ok(()), |record| self.journal(tx, record, None))?;
             also(tx, reply, &applied)?;
+            // Last, as a file does not roll back.
+            if let Target::File(path) = &self.target {
+                applied.rows = ledger_file::upsert(path, &admitted)?;
+            }
             Ok(Some((admitted.changes().to_vec(), applied)))
         })
     }
@@ -149,9 +153,12 @@ impl Invocation<'_> {
         Ok(tx.version()? == reply.version || reply.read_set.still_holds(state)?)
     }
 
-    /// A dry run fails where the store would.
-    fn check_imported(&self, changes: &[Change]) -> Result<()> {
-        changes.iter().try_for_each(|change| match (change, self.goal_id.as_deref()) {
+    /// A dry run fails where the store, or the caller's file, would.
+    fn check_destination(&self, admitted: &Admitted<'_>) -> Result<()> {
+        if self.to_file {
+            return ledger_file::rows_of(admitted).map(drop);
+        }
+        admitted.changes().iter().try_for_each(|change| match (change, self.goal_id.as_deref()) {
             (Change::Row { collection, .. }, Some(goal_id)) => self.project.store()?.check_imported(
                 &self.project.location.folder(),
                 LedgerName { goal_id, pack: self.pack.name(), collection },

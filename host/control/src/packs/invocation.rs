@@ -54,6 +54,8 @@ pub(crate) struct Invocation<'a> {
     pub question: Question,
     pub goal_id: Option<String>,
     pub target: Target,
+    /// For a dry run: whether the real one would write to the caller's own file.
+    pub(super) to_file: bool,
     pub files: Files,
     pub turn: Option<(Turn, Todo)>,
     /// For `view`.
@@ -134,6 +136,7 @@ impl<'a> Invocation<'a> {
             question,
             goal_id: goal_id.map(Into::into),
             target,
+            to_file: false,
             files: Files::new(&project.location.root),
             turn: None,
             detailed: false,
