@@ -191,3 +191,14 @@ fn racing_read_modify_writes_lose_nothing() {
     together(10, |_| project.ok("misbehaving increment --goal-id g --spin 3000000"));
     assert_eq!(project.rows("misbehaving", "notes")[0]["value"], 10);
 }
+
+#[test]
+fn the_journal_hashes_no_more_than_the_pack_may_read() {
+    let project = crate::misbehaving_project("limits: {read_mib: 1}");
+    let row = r#"{"collection": "notes", "row": {"schema_version": "note_v0", "key": "k"}}"#;
+    project.write("proposals.json", format!(r#"[{{"action": "write_note", "put_row": {row}}}]"#));
+    project.write("large", vec![b'x'; 2 << 20]);
+    project.ok("misbehaving propose --goal-id g --file proposals.json --content large");
+    let reason = project.ok("pack replay")["skips"][0]["reason"].take();
+    assert_eq!(reason, "its input file `large` was unreadable, or past `limits.read_mib`");
+}

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use loopx_kernel::pack::context::Context;
+use loopx_kernel::pack::limits::MIB;
 use loopx_kernel::pack::proposal::Proposal;
 use loopx_kernel::provider::Readiness;
 use loopx_kernel::{Code, Error, Result, Time, digest, safety};
@@ -61,6 +62,7 @@ pub struct Judged {
 pub struct FileRecord {
     pub name: String,
     pub size: u64,
+    /// Empty if it could not be read, or lay past the call's `limits.read_mib`.
     pub digest: String,
     /// False for a file that the pack opened itself.
     pub given: bool,
@@ -71,6 +73,7 @@ pub struct FileRecord {
 impl Invocation<'_> {
     pub(super) fn call_record(&self, reply: &Reply) -> Result<CallRecord> {
         let root = &self.project.location.root;
+        let mut room = self.case(&reply.registry).authority().entry.limits.read_mib.saturating_mul(MIB);
         let files = self.files.handles.iter().enumerate().map(|(index, file)| {
             let path = match &file.origin {
                 Origin::Path(path) if *path != root.join(&file.facts.name) => {
@@ -78,11 +81,14 @@ impl Invocation<'_> {
                 }
                 _ => None,
             };
-            let digest = self.files.digest(file.facts.handle).unwrap_or_default();
+            let digest = room.checked_sub(file.facts.size).and_then(|left| {
+                room = left;
+                self.files.digest(file.facts.handle).ok()
+            });
             Ok(FileRecord {
                 name: file.facts.name.clone(),
                 size: file.facts.size,
-                digest,
+                digest: digest.unwrap_or_default(),
                 given: index < reply.given_files,
                 path,
             })

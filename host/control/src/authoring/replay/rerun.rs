@@ -109,6 +109,10 @@ impl<'a> Rerunner<'a> {
 
     pub fn check_files(&mut self, record: &CallRecord) -> Result<()> {
         for file in &record.files {
+            if file.digest.is_empty() {
+                let name = safety::scrub(&file.name, 200);
+                return Err(cannot(format!("its input file `{name}` was unreadable, or past `limits.read_mib`")));
+            }
             let (path, root) = (self.path_of(file)?, &self.project.location.root);
             let found = self.files.entry(path).or_insert_with_key(|path| {
                 let (size, mut files) = (path.metadata().ok().filter(|file| file.is_file())?.len(), Files::new(root));
