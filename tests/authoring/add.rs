@@ -47,7 +47,8 @@ fn a_kept_copy_that_was_changed_is_refused_until_it_is_added_again() {
     let project = project_with("checker", first());
     project.write(&format!(".loopx/packs/{}.wasm", digest::of_bytes(first())), second(|_| {}));
     project.refused(CHECK, "pack_digest_mismatch");
-    assert_eq!(project.ok("pack add first.wasm --as-owner")["status"], "restored");
+    let added = project.ok("pack add first.wasm --as-owner");
+    assert_eq!((&added["status"], &added["newly_asks_for"]), (&json!("restored"), &json!([])));
     project.ok(CHECK);
 }
 

@@ -166,7 +166,7 @@ fn a_stopped_turn_is_resumed_even_if_its_goal_was_taken_out() {
         project.add_todo("--validation-command true");
         project.crash("durable_writeback", "turn run -- true");
         project.set_registry(&registry);
-        mend(&project, "turns", "stopped before quota_spend");
+        mend(&project, "turns", "stopped without finishing quota_spend");
     }
     assert_eq!(project.ok("quota status --goal-id g")["quota"]["spent_slots"], 2);
 }

@@ -124,7 +124,9 @@ impl Project {
             return Err(clash(name, "another pack here", hint));
         }
         let (mut edits, dropped) = fit_entries(document, manifest, status)?;
-        let before = old.map(powers).unwrap_or_default();
+        // The same bytes as the pin ask for nothing new, even if the kept copy is lost.
+        let before =
+            if status == AdditionStatus::Restored { Some(manifest) } else { old }.map(powers).unwrap_or_default();
         let newly_asks_for: Vec<_> = powers(manifest).into_iter().filter(|power| !before.contains(power)).collect();
         if status != AdditionStatus::Restored {
             self.check_stored_rows(old, manifest)?;

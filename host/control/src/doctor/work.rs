@@ -27,7 +27,8 @@ pub(super) fn turns(project: &Project, findings: &mut Findings) -> Result<String
             // Its lock is also free if it has just ended.
             let turn: Turn = store.get("turn", &seen.turn_id)?;
             let Some(phase) = turn.next_phase() else { continue };
-            let message = format!("turn {} on {} stopped before {}", turn.turn_id, turn.todo_id, name_of(&phase));
+            let message =
+                format!("turn {} on {} stopped without finishing {}", turn.turn_id, turn.todo_id, name_of(&phase));
             let hint = format!("Run `loopx turn resume --goal-id {goal_id}`.");
             findings.add(Status::Failed, message, in_goal(project, &goal_id, hint));
         }

@@ -67,7 +67,12 @@ impl Project {
             schema_version: "handoff_packet_v0",
             goal_id: goal.id.clone(),
             objective: scrub(&goal.objective, MAX_PROSE),
-            current_state: format!("{} Done: {}. Blocked: {}", status.happened, status.counts.done, status.blocked),
+            current_state: format!(
+                "{}. Done: {}. Blocked: {}",
+                status.happened.trim_end_matches('.'),
+                status.counts.done,
+                status.blocked
+            ),
             todos: self
                 .items_given(&board, 0, &lacks)?
                 .into_iter()

@@ -61,7 +61,9 @@ impl Story {
             _ => (format!("{on_holdout}{obstacle}"), more_seeds(), format!("{effect}, or a word to retire {arm}")),
         };
         let decision = if leader.lane == Lane::Holdout { leader.eval.decision(false) } else { verdict.decision(true) };
-        Self { best_route: Some(arm.into()), finding: Some(verdict.finding()), decision, why, pending, feedback }
+        // Until its holdout has a difference to show, the arm leads on the evaluation.
+        let finding = if verdict.delta().is_some() { verdict.finding() } else { leader.eval.finding() };
+        Self { best_route: Some(arm.into()), finding: Some(finding), decision, why, pending, feedback }
     }
 
     pub fn is_winner(&self) -> bool {
