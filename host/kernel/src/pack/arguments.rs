@@ -1,5 +1,7 @@
 //! Checks a caller's arguments against a command, before the pack sees them.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::context::FileFacts;
@@ -18,7 +20,7 @@ pub fn prepare(command: &Command, given: &Object, open: &mut dyn FnMut(&str) -> 
         let message = format!("`{}` has no argument `{}`", command.name, clip(name, 60));
         return Err(Error::new(Code::Usage, message, suggestion(name, names())));
     }
-    let mut prepared = Object::new();
+    let mut prepared = Object::with_capacity(command.arguments.len());
     for argument in &command.arguments {
         let value = given.get(&argument.name).or(argument.default.as_ref()).filter(|value| !value.is_null());
         // Scripts pass an unset variable as an empty word.
@@ -41,7 +43,7 @@ pub fn prepare(command: &Command, given: &Object, open: &mut dyn FnMut(&str) -> 
     Ok(prepared)
 }
 
-fn split(argument: &Argument, value: Option<&Value>) -> Result<Vec<Value>> {
+fn split<'a>(argument: &Argument, value: Option<&'a Value>) -> Result<Vec<Cow<'a, Value>>> {
     let items = match value {
         Some(Value::Array(items)) if argument.many => items.as_slice(),
         other => other.map_or(&[][..], std::slice::from_ref),
@@ -51,9 +53,9 @@ fn split(argument: &Argument, value: Option<&Value>) -> Result<Vec<Value>> {
     for item in items {
         match item.as_str() {
             Some(text) if numeric && argument.many => {
-                values.extend(text.trim().trim_end_matches(',').split(',').map(Value::from))
+                values.extend(text.trim().trim_end_matches(',').split(',').map(|part| Cow::Owned(part.into())))
             }
-            _ => values.push(item.clone()),
+            _ => values.push(Cow::Borrowed(item)),
         }
     }
     if values.len() > MAX_VALUES {
@@ -66,8 +68,8 @@ fn split(argument: &Argument, value: Option<&Value>) -> Result<Vec<Value>> {
 fn convert(argument: &Argument, value: &Value, open: &mut dyn FnMut(&str) -> Result<FileFacts>) -> Result<Value> {
     let name = &argument.name;
     let text = match value {
-        Value::String(text) => text.clone(),
-        Value::Number(_) | Value::Bool(_) => value.to_string(),
+        Value::String(text) => Cow::Borrowed(text),
+        Value::Number(_) | Value::Bool(_) => Cow::Owned(value.to_string()),
         _ => {
             return Err(Error::invalid(
                 format!("`{name}` takes one plain value"),
@@ -99,7 +101,7 @@ fn convert(argument: &Argument, value: &Value, open: &mut dyn FnMut(&str) -> Res
         ArgumentKind::Flag => {
             text.parse::<bool>().map(Value::from).map_err(|_| wrong("true or false", "Pass a boolean."))
         }
-        ArgumentKind::Choice | ArgumentKind::Switch if argument.choices.contains(&text) => Ok(text.into()),
+        ArgumentKind::Choice | ArgumentKind::Switch if argument.choices.contains(&text) => Ok(text.as_str().into()),
         ArgumentKind::Choice | ArgumentKind::Switch => {
             Err(wrong("one of its choices", &suggestion(&text, &argument.choices)))
         }

@@ -35,7 +35,7 @@ pub fn clean_object(object: &mut Object, max_chars: usize) {
     }
 }
 
-fn is_clean(text: &str, max_chars: usize) -> bool {
+pub(super) fn is_clean(text: &str, max_chars: usize) -> bool {
     text.len() <= max_chars && text.bytes().all(is_plain)
 }
 
@@ -47,7 +47,11 @@ pub(super) fn is_plain(byte: u8) -> bool {
 /// Joins the words with single spaces. Redaction digests depend on this being Python's `" ".join(text.split())`.
 pub(super) fn fold(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || ('\u{1c}'..='\u{1f}').contains(&c));
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    let mut folded = String::with_capacity(text.len());
+    for word in words.filter(|word| !word.is_empty()) {
+        folded.extend([if folded.is_empty() { "" } else { " " }, word]);
+    }
+    folded
 }
 
 pub(super) fn is_unprintable(c: char) -> bool {

@@ -14,8 +14,8 @@ mod tokens;
 use serde_json::Value;
 
 pub use self::display::{clean_object, clean_value, clip, printable};
-use self::display::{fold, is_unprintable};
-use self::scan::Scan;
+use self::display::{fold, is_clean, is_unprintable};
+use self::scan::{Scan, is_bare_word};
 use crate::schema::pointer_step;
 use crate::{Code, Error, Object, Result, digest};
 
@@ -28,6 +28,9 @@ const CREDENTIAL: &str = "a credential";
 
 /// What kind of private thing `text` holds, in words that follow "holds", such as "a private path".
 pub fn find(text: &str) -> Option<&'static str> {
+    if is_bare_word(text) {
+        return None;
+    }
     Scan::new(text).findings().next().map(|(_, kind)| kind)
 }
 
@@ -105,6 +108,9 @@ pub fn reference(text: &str, max_chars: usize) -> String {
 /// For words that must not be lost: folds, replaces each private part with its redaction, and clips.
 pub fn scrub(text: &str, max_chars: usize) -> String {
     let folded = fold(text);
+    if is_clean(&folded, max_chars) && find(&folded).is_none() {
+        return folded;
+    }
     let mut scrubbed = folded.clone();
     // Replacing or clipping can leave a new shape behind, so the result is judged again.
     for _ in 0..3 {

@@ -75,7 +75,9 @@ impl<'a> Scan<'a> {
     pub fn findings(&self) -> impl Iterator<Item = (Range<usize>, &'static str)> {
         let mut next = 0;
         std::iter::from_fn(move || {
-            let (found, kind) = (next..self.len()).filter(|at| self.may_mark(*at)).find_map(|at| self.shape_at(at))?;
+            let (found, kind) = (next..self.len())
+                .filter(|at| may_mark(self.byte(*at), self.byte(at + 1)))
+                .find_map(|at| self.shape_at(at))?;
             let start = self.origin(found.start.max(next));
             next = found.end.max(next + 1).min(self.len());
             Some((start..self.origin(next), kind))
@@ -84,15 +86,6 @@ impl<'a> Scan<'a> {
 
     fn origin(&self, at: usize) -> usize {
         self.origins.get(at).copied().unwrap_or(at)
-    }
-
-    /// Most bytes lie inside words, where only a drive, `www.` or an issuer's prefix can mark a shape.
-    fn may_mark(&self, at: usize) -> bool {
-        let (byte, next) = (self.byte(at), self.byte(at + 1));
-        !(byte.is_ascii_alphanumeric() || byte == b'_')
-            || next == b':'
-            || (byte, next) == (b'w', b'w')
-            || tokens::may_open(byte, next)
     }
 
     fn shape_at(&self, at: usize) -> Option<(Range<usize>, &'static str)> {
@@ -159,6 +152,22 @@ impl<'a> Scan<'a> {
     }
 }
 
+/// Most bytes lie inside words, where only a drive, `www.` or an issuer's prefix can mark a shape.
+fn may_mark(byte: u8, next: u8) -> bool {
+    !is_in_word(byte) || next == b':' || (byte, next) == (b'w', b'w') || tokens::may_open(byte, next)
+}
+
+fn is_in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+/// Whether the text is one word in which no shape can start, as most keys and values are. It then needs no scan.
+pub fn is_bare_word(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    bytes.iter().all(|byte| is_in_word(*byte))
+        && (bytes.len() < tokens::SHORTEST || !bytes.windows(2).any(|pair| tokens::may_open(pair[0], pair[1])))
+}
+
 pub fn is_alphanumeric(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == LETTER
 }
@@ -219,8 +228,11 @@ mod tests {
         fn the_short_cuts_change_no_finding(text in PIECES) {
             let (quick, thorough) = (Scan::new(&text), Scan::undisguised(&text));
             prop_assert_eq!(quick.findings().collect::<Vec<_>>(), thorough.findings().collect::<Vec<_>>());
+            for word in text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| is_bare_word(word)) {
+                prop_assert_eq!(Scan::undisguised(word).findings().next(), None);
+            }
             for at in 0..thorough.len() {
-                prop_assert!(thorough.may_mark(at) || thorough.shape_at(at).is_none());
+                prop_assert!(may_mark(thorough.byte(at), thorough.byte(at + 1)) || thorough.shape_at(at).is_none());
             }
         }
     }

@@ -60,6 +60,9 @@ const ANYWHERE: [(&str, Body); 28] = [
     ("eyJ", Body::Jwt),
 ];
 
+/// No prefix and body above are shorter than this together.
+pub const SHORTEST: usize = 13;
+
 /// For each first byte of a prefix, a bit for each second byte. It spares most bytes the search through both lists.
 static OPENINGS: [u128; 128] = mark_openings(&ANYWHERE, mark_openings(&AT_WORD_START, [0; 128]));
 
@@ -121,4 +124,19 @@ fn pem_end(scan: &Scan, at: usize) -> usize {
     let Some(offset) = scan.rest(at).windows(9).position(|window| window == b"-----END ") else { return scan.len() };
     let label_end = scan.end_of(at + offset + 9, |byte| byte.is_ascii_uppercase() || byte == b' ');
     scan.end_of(label_end, |byte| byte == b'-')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_token_is_shorter_than_the_shortest() {
+        let length = |(prefix, body): &(&str, Body)| match body {
+            Body::Solid(least) | Body::Random(least) => prefix.len() + least,
+            Body::KeyId => prefix.len() + 16,
+            Body::Jwt => prefix.len() + 10,
+        };
+        assert_eq!(ANYWHERE.iter().chain(&AT_WORD_START).map(length).min(), Some(SHORTEST));
+    }
 }
