@@ -89,6 +89,11 @@ impl Store {
         )
     }
 
+    pub fn has_ledger(&self, name: LedgerName<'_>) -> Result<bool> {
+        let sql = "SELECT 1 FROM ledgers WHERE goal_id = ? AND pack = ? AND collection = ?";
+        Ok(self.one(sql, [name.goal_id, name.pack, name.collection], |_| Ok(()))?.is_some())
+    }
+
     /// The schema ids that a ledger's rows have now.
     pub fn schema_ids(&self, ledger: &Ledger) -> Result<Vec<String>> {
         self.all("SELECT DISTINCT schema_id FROM domain_rows WHERE ledger = ? ORDER BY 1", [ledger.id], |row| {
@@ -98,12 +103,9 @@ impl Store {
 
     /// Refuses a ledger whose file, in the `.loopx` folder given, has lines that the store has never seen.
     pub fn check_imported(&self, folder: &Path, name: LedgerName<'_>) -> Result<()> {
-        let LedgerName { goal_id, pack, collection } = name;
-        let sql = "SELECT 1 FROM ledgers WHERE goal_id = ? AND pack = ? AND collection = ?";
+        let LedgerName { goal_id, pack, .. } = name;
         // The file is looked at first: one that another process projects is in the store before it exists.
-        if folder.join(name.path()).metadata().is_ok_and(|file| file.len() > 0)
-            && self.one(sql, [goal_id, pack, collection], |_| Ok(()))?.is_none()
-        {
+        if folder.join(name.path()).metadata().is_ok_and(|file| file.len() > 0) && !self.has_ledger(name)? {
             return Err(Error::new(
                 Code::LedgerNeedsImport,
                 format!(

@@ -11,6 +11,7 @@ use loopx_kernel::{Code, Error, Result};
 use loopx_store::files::Lock;
 use loopx_store::{Applied, LedgerName, Tx, ledger_file};
 
+use super::facts::Outside;
 use super::invocation::{Invocation, Reply, Target};
 use super::reads::State;
 use crate::crash;
@@ -114,12 +115,11 @@ impl Invocation<'_> {
         let case = self.case(&reply.registry);
         policy::check_authority(case, &reply.proposals)?;
         let outside = self.outside_facts(reply)?;
-        if reply.calls_providers() || self.target == Target::DryRun {
-            let admitted = self.admit(self.project.store()?, reply, outside.clone())?;
-            admitted.new_writes().try_for_each(|intent| self.project.preflight(intent))?;
-            if self.target == Target::DryRun {
-                return self.check_destination(&admitted).map(|()| Some(Default::default()));
-            }
+        if self.target == Target::DryRun {
+            return self.judge_dry_run(reply, outside).map(|()| Some(Default::default()));
+        }
+        if reply.calls_providers() {
+            self.preflight(&self.admit(self.project.store()?, reply, outside.clone())?)?;
         }
         let record = reply.changes_anything().then(|| self.call_record(reply)).transpose()?;
         self.project.write(|tx| {
@@ -153,17 +153,28 @@ impl Invocation<'_> {
         Ok(tx.version()? == reply.version || reply.read_set.still_holds(state)?)
     }
 
-    /// A dry run fails where the store, or the caller's file, would.
-    fn check_destination(&self, admitted: &Admitted<'_>) -> Result<()> {
+    fn preflight(&self, admitted: &Admitted<'_>) -> Result<()> {
+        admitted.new_writes().try_for_each(|intent| self.project.preflight(intent))
+    }
+
+    /// It fails where a provider's preflight, the store or the caller's file would.
+    fn judge_dry_run(&self, reply: &Reply, outside: Outside) -> Result<()> {
+        let store = self.project.store()?;
+        let snapshot = store.snapshot()?;
+        let facts = self.facts(store, reply, outside, self.project.now())?;
+        let admitted = policy::admit(self.case(&reply.registry), &facts, &reply.proposals)?;
         if self.to_file {
-            return ledger_file::rows_of(admitted).map(drop);
+            return ledger_file::rows_of(&admitted).map(drop);
         }
-        admitted.changes().iter().try_for_each(|change| match (change, self.goal_id.as_deref()) {
-            (Change::Row { collection, .. }, Some(goal_id)) => self.project.store()?.check_imported(
-                &self.project.location.folder(),
-                LedgerName { goal_id, pack: self.pack.name(), collection },
-            ),
-            _ => Ok(()),
-        })
+        let mut new_ledgers = Vec::new();
+        for change in admitted.changes() {
+            if let (Change::Row { collection, .. }, Some(goal_id)) = (change, self.goal_id.as_deref()) {
+                let name = LedgerName { goal_id, pack: self.pack.name(), collection };
+                new_ledgers.extend((!store.has_ledger(name)?).then_some(name));
+            }
+        }
+        drop(snapshot);
+        self.preflight(&admitted)?;
+        new_ledgers.into_iter().try_for_each(|name| store.check_imported(&self.project.location.folder(), name))
     }
 }

@@ -30,13 +30,9 @@ fn content_handle(proposal: &Proposal) -> Option<u32> {
 }
 
 impl Invocation<'_> {
-    /// Asks the policy, and notes for the journal what it knew. A dry run is not journaled.
+    /// Asks the policy, and notes for the journal what it knew.
     pub(super) fn admit<'b>(&'b self, store: &Store, reply: &'b Reply, outside: Outside) -> Result<Admitted<'b>> {
         let _snapshot = store.snapshot()?;
-        if self.target == Target::DryRun {
-            let facts = self.facts(store, reply, outside, self.project.now())?;
-            return policy::admit(self.case(&reply.registry), &facts, &reply.proposals);
-        }
         let bare =
             |(name, known): (&String, &Readiness)| (name.clone(), Readiness { state: known.state, missing: vec![] });
         let (providers, moment) = (outside.providers.iter().map(bare).collect(), self.moment(store)?);
@@ -100,7 +96,7 @@ impl Invocation<'_> {
         Ok(outside)
     }
 
-    fn facts(&self, store: &Store, reply: &Reply, outside: Outside, now: Time) -> Result<Facts> {
+    pub(super) fn facts(&self, store: &Store, reply: &Reply, outside: Outside, now: Time) -> Result<Facts> {
         let mut facts = Facts {
             providers: outside.providers,
             contents: outside.contents,
