@@ -4,7 +4,7 @@ use loopx_sdk::prelude::*;
 
 use crate::idea::Idea;
 use crate::run::Params;
-use crate::verdict::{MetricStatus, Verdict};
+use crate::verdict::{Code, MetricStatus, Verdict};
 
 pub const DEFAULT_MAX_SEEDS: usize = 20;
 /// Evidence beyond this pushes out the oldest.
@@ -92,7 +92,11 @@ impl Retirement {
             Rule::Regressed => verdict.status == MetricStatus::Regressed,
             Rule::Flat => verdict.status == MetricStatus::Flat,
             Rule::GuardrailFailed => verdict.evidence.guardrails.iter().any(|check| check.beyond_doubt),
-            Rule::SeedsExhausted => !verdict.promotes() && verdict.evidence.seeds() >= self.max_seeds,
+            Rule::SeedsExhausted => {
+                let could_win =
+                    verdict.status == MetricStatus::Improved && !verdict.is_blocked_by(Code::GuardrailFailed);
+                !could_win && verdict.evidence.seeds() >= self.max_seeds
+            }
         };
         self.on.iter().copied().find(met).filter(|_| verdict.is_sound())
     }

@@ -72,6 +72,10 @@ impl Pack for MlExperiment {
         sweep::step(self.sweep.as_ref(), self.board.as_ref(), cx)
     }
 
+    fn validate(&self, submission: Submission, cx: &Context) -> Result<TurnReply> {
+        sweep::validate(self.sweep.as_ref(), &submission, cx)
+    }
+
     fn view(&self, cx: &Context) -> Result<View> {
         front::view(self.board.as_ref(), cx)
     }

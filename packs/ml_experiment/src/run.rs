@@ -10,6 +10,9 @@ use crate::window::{Window, Windows};
 /// Hyperparameters by name. Those that read as numbers are compared as numbers.
 pub type Params = BTreeMap<String, String>;
 
+/// A run's warning when the metric that chose its step ended non-finite.
+pub const DIVERGED: &str = "diverged";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub experiment_id: String,
@@ -22,6 +25,12 @@ pub struct Run {
     /// How its step was chosen. Absent where each metric is simply its last value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chosen_by: Option<Choice>,
+    /// For a search: how many trials its best one was chosen from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trials: Option<usize>,
+    /// The board's guardrails that its file lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_guardrails: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub train_window: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,6 +44,9 @@ pub struct Run {
     /// The codes of what its reader worked around.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// It was recorded by mistake. It is still listed, and no longer judged.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withdrawn: bool,
     /// When it last changed, in RFC 3339.
     #[serde(default)]
     pub recorded_at: String,
@@ -141,6 +153,19 @@ impl Run {
         self.reading(metric)?.value
     }
 
+    /// Whether the metric ended non-finite, even if its best step came before that.
+    pub fn has_diverged(&self, metric: &str) -> bool {
+        let chose_step = self.chosen_by.as_ref().is_some_and(|choice| choice.metric == metric);
+        self.reading(metric).is_some_and(|reading| reading.value.is_none())
+            || (chose_step && self.warnings.iter().any(|code| code == DIVERGED))
+    }
+
+    /// Whether each of the board's guardrails was looked for in its file.
+    pub fn covers_guardrails(&self, board: &Board) -> bool {
+        let looked_for = |name| self.reading(name).is_some() || self.missing_guardrails.iter().any(|it| it == name);
+        board.guardrails.iter().all(|rule| looked_for(&rule.metric))
+    }
+
     /// Whether reading its file under this board would choose the same step.
     pub fn fits(&self, board: &Board) -> bool {
         self.chosen_by.as_ref().map_or(board.step == Step::Last, |choice| *choice == Choice::of(board))
@@ -156,6 +181,11 @@ impl Run {
     pub fn windows(&self) -> Windows {
         let parse = |label: &String| Window::parse(label).unwrap_or_else(|_| Window::opaque(label));
         Windows { train: self.train_window.as_ref().map(parse), eval: self.eval_window.as_ref().map(parse) }
+    }
+
+    /// What the keys of a sweep's writes for this run begin with.
+    pub fn key_prefix(&self) -> String {
+        format!("{}/{}/{}/seed{}/", self.experiment_id, self.arm, self.split.name(), self.seed.unwrap_or_default())
     }
 
     /// Such as `wide seed 3`.

@@ -24,7 +24,10 @@ pub fn latest_experiment(cx: &Context) -> Result<Option<String>> {
 /// An experiment's runs, which may be none, and the hypotheses that its arms try.
 pub fn study(cx: &Context, experiment_id: &str) -> Result<Study> {
     let runs = cx.rows::<Run>().by("by_experiment").equal(experiment_id).limit(MAX_RUNS + 1).all()?;
-    let mut study = Study { experiment_id: experiment_id.into(), runs, hypotheses: Vec::new() };
+    let mut study = Study { experiment_id: experiment_id.into(), ..Study::default() };
+    for run in runs {
+        if run.withdrawn { &mut study.withdrawn } else { &mut study.runs }.push(run);
+    }
     check_size(&study)?;
     for arm in study.arms() {
         add_hypothesis_of(cx, &mut study, &arm)?;
@@ -45,18 +48,20 @@ pub fn add_hypothesis_of(cx: &Context, study: &mut Study, arm: &str) -> Result<(
 }
 
 pub fn check_size(study: &Study) -> Result<()> {
-    if study.runs.len() <= MAX_RUNS && study.arms().len() <= MAX_ARMS {
+    if study.runs.len() + study.withdrawn.len() <= MAX_RUNS && study.arms().len() <= MAX_ARMS {
         return Ok(());
     }
     let message = format!("experiment `{}` would pass {MAX_RUNS} runs or {MAX_ARMS} arms", study.experiment_id);
     Err(Failure::new("experiment_too_large", message, "Put further runs under another --experiment-id."))
 }
 
-/// The named experiment, or else the latest. It must have runs.
+/// The named experiment, or else the latest. It must have runs, if only withdrawn ones.
 pub fn existing_study(cx: &Context, experiment_id: Option<&str>) -> Result<Study> {
     let id = experiment_id.map_or_else(|| latest_experiment(cx), |id| Ok(Some(id.into())))?;
     let found = id.as_deref().map(|id| study(cx, id)).transpose()?;
-    found.filter(|study| !study.runs.is_empty()).map_or_else(|| Err(no_runs(cx, experiment_id)?), Ok)
+    found
+        .filter(|study| study.runs.len() + study.withdrawn.len() > 0)
+        .map_or_else(|| Err(no_runs(cx, experiment_id)?), Ok)
 }
 
 fn no_runs(cx: &Context, experiment_id: Option<&str>) -> Result<Failure> {

@@ -19,6 +19,7 @@ pub const MAX_ARMS: usize = 200;
 pub struct Study {
     pub experiment_id: String,
     pub runs: Vec<Run>,
+    pub withdrawn: Vec<Run>,
     /// At least those that its arms try.
     pub hypotheses: Vec<Hypothesis>,
 }
@@ -77,6 +78,16 @@ impl Study {
         runs
     }
 
+    /// The withdrawn runs whose files no other run stands for. A verdict names them, as they may be bad seeds.
+    fn dropped(&self) -> Vec<&Run> {
+        let was_moved = |old: &Run| self.runs.iter().any(|run| run.lineage.digest == old.lineage.digest);
+        self.withdrawn.iter().filter(|old| !was_moved(old)).collect()
+    }
+
+    pub fn dropped_labels(&self) -> Vec<String> {
+        self.dropped().iter().map(|run| format!("{} on {}", run.label(), run.split.name())).collect()
+    }
+
     /// The id that the arm's runs name, if any does.
     pub fn named_hypothesis(&self, arm: &str) -> Option<&str> {
         self.runs.iter().rev().filter(|run| run.arm == arm).find_map(|run| run.hypothesis_id.as_deref())
@@ -108,7 +119,7 @@ impl Study {
         let judge = |split: Split, arms: &[String]| {
             let baseline = self.runs_of(board.baseline(), split);
             let family = arms.iter().map(|arm| self.evidence(rules, &baseline, arm, split)).collect();
-            verdict::judge(board, family, 0)
+            verdict::judge(board, family, self.chances(board, split))
         };
         let mut held_out = candidates.clone();
         held_out.retain(|arm| !self.runs_of(arm, Split::Holdout).is_empty());
@@ -150,11 +161,28 @@ impl Study {
         self.hypotheses.iter().filter_map(review).collect()
     }
 
+    /// How many chances luck had: one for each candidate, withdrawn or not, or one for each trial of its search.
+    fn chances(&self, board: &Board, split: Split) -> usize {
+        let mut arms: Vec<(&str, usize)> = Vec::new();
+        for run in self.runs.iter().chain(self.dropped()) {
+            // Every candidate competes on the evaluation, even before it has runs there.
+            if run.arm != board.baseline() && (run.split == split || split == Split::Eval) {
+                let trials = run.trials.filter(|_| run.split == split).unwrap_or(1);
+                match arms.iter_mut().find(|(arm, _)| *arm == run.arm) {
+                    Some((_, most)) => *most = trials.max(*most),
+                    None => arms.push((&run.arm, trials)),
+                }
+            }
+        }
+        arms.iter().fold(0, |sum, (_, trials)| sum.saturating_add(*trials))
+    }
+
     fn evidence(&self, rules: &Rules, baseline: &[&Run], arm: &str, split: Split) -> Evidence {
         let runs = self.runs_of(arm, split);
         let mut found = evidence::gather(&rules.board, arm, baseline, &runs);
         if split == Split::Holdout {
-            found.blockers.extend(evidence::stale_holdout(&self.runs_of(arm, Split::Eval), &runs));
+            let selected_on = [rules.board.baseline(), arm].map(|arm| self.runs_of(arm, Split::Eval));
+            found.blockers.extend(evidence::stale_holdout(&selected_on[0], &selected_on[1], &runs));
         }
         if let Some(caveat) = &rules.caveat {
             found.blockers.retain(|blocker| blocker.code != Code::BoardChanged);
@@ -163,7 +191,7 @@ impl Study {
         found
     }
 
-    fn standing(&self, mut eval: Verdict, holdout: Option<Verdict>) -> Standing {
+    fn standing(&self, mut eval: Verdict, mut holdout: Option<Verdict>) -> Standing {
         let arm = eval.arm().to_owned();
         let hypothesis = self.hypothesis_of(&arm);
         let retirement = hypothesis.map(|it| it.retirement.clone()).unwrap_or_default();
@@ -173,6 +201,15 @@ impl Study {
         if by_ledger && eval.promotes() && by_rule.is_none() {
             let message = "its hypothesis is retired; set it active again to let the arm go on";
             eval.evidence.blockers.push(Blocker::new(Code::HypothesisRetired, message));
+        }
+        // Neither split's verdict may read as a promotion that the other forbids.
+        if let Some(rule) = by_rule.filter(|_| eval.promotes()) {
+            eval.evidence
+                .blockers
+                .push(Blocker::new(Code::HoldoutFailed, format!("on the holdout, {}", rule.reason())));
+        } else if let Some(holdout) = holdout.as_mut().filter(|it| it.promotes() && !eval.promotes()) {
+            let message = "the arm does not promote on the evaluation, which a holdout only confirms";
+            holdout.evidence.blockers.push(Blocker::new(Code::EvalNotWon, message));
         }
         let running = self.runs_of(&arm, Split::Eval).iter().any(|run| run.status == Status::Unfinished);
         let lane = match (retired_because, eval.promotes()) {
@@ -195,7 +232,9 @@ impl Standing {
     /// The verdict that its fate now hangs on: the holdout's, once it has won the evaluation.
     pub fn deciding(&self) -> (Split, &Verdict) {
         match &self.holdout {
-            Some(holdout) if self.eval.promotes() => (Split::Holdout, holdout),
+            Some(holdout) if self.eval.promotes() || self.eval.is_blocked_by(Code::HoldoutFailed) => {
+                (Split::Holdout, holdout)
+            }
             _ => (Split::Eval, &self.eval),
         }
     }

@@ -107,6 +107,11 @@ fn from_runs(given: &Arguments, overrides: &Overrides, official: Option<&Board>,
     let card = Card::new(format!("{id}: {} against {}", count(standings.len(), "candidate"), board.baseline()));
     let card = explain(plots::standings(card, board, &standings), board, chosen.deciding().1);
     let card = plots::guardrails(card, chosen.deciding().1);
+    let dropped = study.dropped_labels();
+    if !dropped.is_empty() {
+        output["withdrawn"] = json!(dropped);
+    }
+    let card = plots::withdrawn(card, &dropped);
     let proposals = if is_a_side_look(&rules) { Vec::new() } else { results::record(cx, id, board, &standings)? };
     super::reply(output, card, proposals, cx)
 }
@@ -161,7 +166,7 @@ fn from_values(given: &Arguments, rules: &Rules, cx: &Context) -> Result<Reply> 
         }
         let card =
             explain(plots::intervals(Card::new("Comparison"), board, "Difference", &[&verdict]), board, &verdict);
-        let event = cx.writes.then(|| results::event(&verdict, &result)).transpose()?;
+        let event = (cx.writes && !is_a_side_look(rules)).then(|| results::event(&verdict, &result)).transpose()?;
         reply = compact::reply(object! { "comparison": result }, card).with_all(event.map(|it| CLASSIFY.record(it)));
     }
     Ok(reply)

@@ -1,14 +1,16 @@
-//! `ingest`: records one run for each file.
+//! `ingest`: records one run for each file, or withdraws runs.
 
 use loopx_sdk::prelude::*;
 
 use crate::board::Board;
 use crate::compact::object;
 use crate::ingest::naming::{self, MAX_PLACEHOLDERS, PathFacts};
+use crate::ingest::slots::{self, source};
 use crate::ingest::{self, Change, Recipe};
 use crate::metrics::Decimal;
 use crate::run::{Run, Split, Status};
 use crate::stored;
+use crate::study::Study;
 use crate::window::Window;
 use crate::words::{count, name_of, or_dash};
 
@@ -33,7 +35,7 @@ pub struct Arguments {
     seed: Vec<i64>,
     /// Where the paths hold the arm and the seed, such as {arm}/*-{seed}.csv.
     pattern: Option<Text>,
-    /// Eval unless given, or unless the path has the word holdout.
+    /// Eval unless given, or unless the path has the word holdout. Give it for a file outside the project.
     split: Option<Split>,
     /// Whether the runs have ended, where their files do not say.
     status: Option<Status>,
@@ -55,17 +57,23 @@ pub struct Arguments {
     metric: Vec<Text>,
     /// The decimal mark, where a file leaves it open.
     decimal: Option<Decimal>,
-    /// Let a file take the place of a run that came from another file.
+    /// Let a file take the place of a run that came from another file, or move to another seed.
     replace: bool,
+    /// Read no file, and withdraw the runs of --arm, --seed and --split. They stay listed.
+    withdraw: bool,
 }
 
 pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<Reply> {
+    if given.withdraw {
+        return withdraw(&given, cx);
+    }
     let files = given.take_files(cx)?;
     let template = given.template()?;
     let metrics: Vec<String> = given.metric.iter().map(Text::to_string).collect();
     let recipe = Recipe { board, metrics: &metrics, decimal: given.decimal };
     let mut study = stored::study(cx, &given.experiment_id)?;
     let (mut read, mut warnings, mut proposals): (Vec<(Run, Change)>, _, _) = (Vec::new(), Vec::new(), Vec::new());
+    let mut new = Vec::new();
     for (position, file) in files.iter().enumerate() {
         let mut run = template.clone();
         let seed = given.seed.get(position).copied();
@@ -78,18 +86,53 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
             let message = format!("{} and {} would both be run `{}`", source(other), file.name(), run.label());
             return Err(ambiguous(message, "Give each its --seed, or a --pattern."));
         }
-        for old in study.runs_of(&run.arm, run.split) {
-            given.reconcile(old, &mut run)?;
+        let old = study.runs.iter().find(|old| old.is_same_slot(&run));
+        if let Some(old) = old.filter(|_| !given.replace) {
+            slots::update(old, &mut run)?;
+        }
+        if old.is_none_or(|old| old.lineage.digest != run.lineage.digest) {
+            new.push((position, stated));
         }
         warnings.extend(notes.into_iter().map(|note| format!("{}: {note}", file.name())));
         let change = ingest::record(cx, &mut study, run.clone(), &mut proposals)?;
         read.push((run, change));
+    }
+    // Only now is it known which of the other seeds this call has given new files.
+    for (position, stated) in new {
+        let run = &read[position].0;
+        while let Some(old) = given.double_of(&study, run, stated, &read)? {
+            let label = slots::withdraw(cx, &mut study, old, &mut proposals)?;
+            warnings.insert(0, format!("{}: it was run `{label}`, which is now withdrawn", source(run)));
+        }
     }
     if board.is_none() {
         warnings.push(format!("{}; each metric's last value was kept", crate::front::NO_BOARD));
     }
     let (output, card) = report(&given.experiment_id, &read, &warnings, board);
     super::reply(output, card, proposals, cx)
+}
+
+fn withdraw(given: &Arguments, cx: &Context) -> Result<Reply> {
+    let hint = "Name runs that `runs` lists, with --arm, --seed and --split.";
+    let Some(arm) = given.arm.as_ref().filter(|_| given.file.is_empty() && given.glob.is_empty()) else {
+        return Err(Failure::invalid("--withdraw takes an arm and no file", hint));
+    };
+    let mut study = stored::study(cx, &given.experiment_id)?;
+    let (mut labels, mut proposals) = (Vec::new(), Vec::new());
+    for place in 0..given.seed.len().max(1) {
+        let slot = Run::new("", arm, given.split.unwrap_or_default(), given.seed.get(place).copied());
+        if let Some(position) = study.runs.iter().position(|run| run.is_same_slot(&slot)) {
+            labels.push(slots::withdraw(cx, &mut study, position, &mut proposals)?);
+        } else if !study.withdrawn.iter().any(|run| run.is_same_slot(&slot)) {
+            return Err(Failure::new(
+                "no_runs",
+                format!("there is no {} run `{}`", slot.split.name(), slot.label()),
+                hint,
+            ));
+        }
+    }
+    let card = Card::new(format!("{} withdrawn", count(labels.len(), "run")));
+    super::reply(object! { "experiment_id": study.experiment_id, "withdrawn": labels }, card, proposals, cx)
 }
 
 impl Arguments {
@@ -164,42 +207,30 @@ impl Arguments {
         Ok(arm.into())
     }
 
-    /// Keeps what an earlier call said about the same run, and refuses to lose a run or count one twice.
-    fn reconcile(&self, old: &Run, run: &mut Run) -> Result<()> {
-        let (same_file, same_bytes) = (old.lineage.file == run.lineage.file, old.lineage.digest == run.lineage.digest);
-        if old.seed != run.seed {
-            if same_file && same_bytes && !self.replace {
+    /// Refuses a file that another seed already has, or with `--replace` finds the run that it leaves.
+    fn double_of(
+        &self,
+        study: &Study,
+        run: &Run,
+        stated: Option<i64>,
+        read: &[(Run, Change)],
+    ) -> Result<Option<usize>> {
+        for (position, old) in study.runs.iter().enumerate().filter(|(_, old)| slots::is_double(old, run, stated)) {
+            let is_in_this_call = read.iter().any(|(other, _)| other.is_same_slot(old));
+            if self.replace && !is_in_this_call {
+                return Ok(Some(position));
+            }
+            if !self.replace || slots::has_path(run) {
                 let message = format!("{} is already run `{}`, and would count twice", source(run), old.label());
-                return Err(Failure::new(
-                    "run_conflict",
-                    message,
-                    "If it is another run with equal results, add --replace.",
-                ));
-            }
-            return Ok(());
-        }
-        if !same_file && !same_bytes && old.has_ended_well() && !self.replace {
-            let message = format!("run `{}` came from {}, not {}", run.label(), source(old), source(run));
-            return Err(Failure::new("run_conflict", message, "Give another --seed or --arm, or add --replace."));
-        }
-        if !self.replace {
-            for (new, old) in [
-                (&mut run.train_window, &old.train_window),
-                (&mut run.eval_window, &old.eval_window),
-                (&mut run.hypothesis_id, &old.hypothesis_id),
-                (&mut run.lineage.code_ref, &old.lineage.code_ref),
-                (&mut run.lineage.model_name, &old.lineage.model_name),
-                (&mut run.lineage.task_id, &old.lineage.task_id),
-            ] {
-                *new = new.take().or_else(|| old.clone());
-            }
-            let given = std::mem::replace(&mut run.params, old.params.clone());
-            run.params.extend(given);
-            if same_bytes && run.status == Status::Unknown {
-                run.status = old.status;
+                let hint = if slots::has_path(run) {
+                    "Give each seed its own file, or a `seed` inside it. To move the run to this seed, add --replace."
+                } else {
+                    "To move the run to this seed, add --replace. For two files with equal results, name both with it."
+                };
+                return Err(Failure::new("run_conflict", message, hint));
             }
         }
-        Ok(())
+        Ok(None)
     }
 }
 
@@ -213,10 +244,6 @@ fn seed_of(path: &str, mut seeds: Vec<i64>, stated: Option<i64>) -> Result<Optio
 
 fn ambiguous(message: String, hint: &str) -> Failure {
     Failure::new("ambiguous_run", message, hint)
-}
-
-fn source(run: &Run) -> &str {
-    run.lineage.file.as_deref().unwrap_or("no file")
 }
 
 fn report(experiment_id: &str, read: &[(Run, Change)], warnings: &[String], board: Option<&Board>) -> (Value, Card) {

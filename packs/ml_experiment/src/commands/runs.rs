@@ -51,6 +51,9 @@ pub fn run(given: &Arguments, official: Option<&Board>, cx: &Context) -> Result<
     let counted =
         |run: &Value| run["value"].as_f64().filter(|_| run["status"] == "finished" || run["status"] == "unknown");
     sort(&mut runs, |a, b| rank(counted(a)).total_cmp(&rank(counted(b))));
+    let is_asked = |run: &&Run| run.split == split && names.contains(&run.arm);
+    // No limit hides these.
+    let withdrawn: Vec<Value> = study.withdrawn.iter().filter(is_asked).map(|run| line(run, metric)).collect();
     let (arm_count, run_count) = (arms.len(), runs.len());
     arms.truncate(limit);
     runs.truncate(limit);
@@ -65,6 +68,7 @@ pub fn run(given: &Arguments, official: Option<&Board>, cx: &Context) -> Result<
     );
     let columns = ["arm", "seed", "value", "step", "status", "file"];
     let card = table(card, format!("{} of {run_count} runs", runs.len()), &columns, &runs);
+    let card = if withdrawn.is_empty() { card } else { table(card, "Withdrawn".into(), &columns, &withdrawn) };
     let output = object! {
         "experiment_id": study.experiment_id,
         "split": split,
@@ -73,12 +77,18 @@ pub fn run(given: &Arguments, official: Option<&Board>, cx: &Context) -> Result<
         "run_count": run_count,
         "arms": arms,
         "runs": runs,
+        "withdrawn": withdrawn,
     };
     Ok(reply(output, card))
 }
 
 fn arms(study: &Study, only: Option<&str>) -> Result<Vec<String>> {
-    let all = study.arms();
+    let mut all = study.arms();
+    for run in &study.withdrawn {
+        if !all.contains(&run.arm) {
+            all.push(run.arm.clone());
+        }
+    }
     match only {
         None => Ok(all),
         Some(arm) if all.iter().any(|known| known == arm) => Ok(vec![arm.into()]),
@@ -95,7 +105,7 @@ fn summary(arm: &str, runs: &[&Run], metric: &str) -> Option<Value> {
 
 fn line(run: &Run, metric: &str) -> Value {
     let reading = run.reading(metric);
-    let diverged = run.has_ended_well() && reading.is_some_and(|reading| reading.value.is_none());
+    let diverged = run.has_ended_well() && run.has_diverged(metric);
     let mut line = object! {
         "arm": run.arm,
         "seed": run.seed,

@@ -113,6 +113,7 @@ impl<'a> Stage<'a> {
 
     fn full_card(&self) -> Card {
         let card = self.headline(400).fact("Would change the plan", &self.story.feedback);
+        let card = plots::withdrawn(card, &self.study.dropped_labels());
         let Some((board, leader)) = self.board.zip(self.standings.first()) else {
             return card;
         };

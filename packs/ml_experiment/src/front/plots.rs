@@ -7,7 +7,7 @@ use crate::board::Board;
 use crate::run::Split;
 use crate::study::{Standing, Study};
 use crate::verdict::Verdict;
-use crate::words::{name_of, or_dash};
+use crate::words::{name_of, or_dash, some_of};
 
 const MOST_INTERVALS: usize = 12;
 
@@ -55,6 +55,10 @@ pub fn guardrails(card: Card, verdict: &Verdict) -> Card {
         ["metric", "baseline", "candidate", "tolerance", "status"],
         rows,
     )
+}
+
+pub fn withdrawn(card: Card, labels: &[String]) -> Card {
+    if labels.is_empty() { card } else { card.fact("Withdrawn", some_of(labels, 5)) }
 }
 
 /// The best candidate's mean and the baseline's, as the runs came in.

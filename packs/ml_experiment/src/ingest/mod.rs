@@ -1,15 +1,17 @@
 //! From a metric file to a stored run.
 
 pub mod naming;
+pub mod slots;
 
 use loopx_sdk::prelude::*;
 
 use crate::actions::INGEST;
 use crate::board::{Board, Step};
 use crate::metrics::{self, Decimal, Metric, MetricFile, Options, ReadError, RunStatus, Selection};
-use crate::run::{Choice, Reading, Run, Status};
+use crate::run::{Choice, DIVERGED, Reading, Run, Status};
 use crate::stored;
 use crate::study::Study;
+use crate::words::name_of;
 
 /// A run is compact: it is no copy of its file.
 const MAX_METRICS: usize = 32;
@@ -32,8 +34,8 @@ pub enum Change {
     Unchanged,
 }
 
-/// Fills `run` from `file`, and gives what a person should know about it. A seed or a status that
-/// `run` already has stays; the second value is the seed that the file states.
+/// Fills `run` from `file`, and gives what a person should know about it. A seed that `run` already
+/// has stays; the second value is the seed that the file states.
 pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<String>, Option<i64>)> {
     let board = recipe.board;
     let mut wanted = recipe.metrics.to_vec();
@@ -52,18 +54,26 @@ pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<Strin
 
     let mut notes: Vec<String> = found.warnings.iter().map(|warning| warning.message.clone()).collect();
     run.warnings = found.warnings.iter().map(|warning| warning.code.into()).collect();
-    if run.status == Status::Unknown {
-        run.status = match found.status {
-            Some(RunStatus::Finished) => Status::Finished,
-            Some(RunStatus::Unfinished) => Status::Unfinished,
-            Some(RunStatus::Failed) => Status::Failed,
-            // The writer was cut off, or is still writing.
-            None if run.warnings.iter().any(|code| code == "torn_last_line") => Status::Unfinished,
-            None => Status::Unknown,
-        };
+    let given = run.status;
+    run.status = match (found.status, given) {
+        (Some(RunStatus::Failed), _) | (_, Status::Failed) => Status::Failed,
+        // A checkpoint states no status. It only falls short of `max_steps`, and people stop there on purpose.
+        (Some(RunStatus::Unfinished), Status::Finished) if found.format == "hf_trainer_state" => {
+            run.warnings.push("finished_early".into());
+            given
+        }
+        (Some(RunStatus::Unfinished), _) => Status::Unfinished,
+        (Some(RunStatus::Finished), Status::Unknown) => Status::Finished,
+        // The writer was cut off, or is still writing.
+        (None, Status::Unknown) if run.warnings.iter().any(|code| code == "torn_last_line") => Status::Unfinished,
+        _ => given,
+    };
+    if given != Status::Unknown && given != run.status {
+        notes.push(format!("it says that the run is {}, which --status cannot change", name_of(run.status)));
     }
     if wanted.is_empty() {
-        run.metrics.extend(found.metrics.iter().take(MAX_METRICS).map(|it| (it.name.clone(), reading(it, false))));
+        let kept = found.metrics.iter().take(MAX_METRICS).filter(|it| !it.several_splits);
+        run.metrics.extend(kept.map(|it| (it.name.clone(), reading(it, false))));
         if found.metrics.len() > MAX_METRICS {
             notes.push(format!("only its first {MAX_METRICS} metrics were kept; name others with --metric"));
         }
@@ -74,10 +84,20 @@ pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<Strin
         }
         let is_primary = board.is_some_and(|board| board.primary_metric == *name);
         match found.metric(name) {
+            Ok(metric) if metric.several_splits && (is_primary || board.is_none()) => {
+                let message = format!("{}: {name} has rows for several phases, splits or folds", found.name);
+                let hint = "Keep only the rows to judge by, or give each phase its own metric, such as val_auc. Save \
+                            each fold as a file, with its number as --seed. If all rows are one curve, rename the \
+                            column that labels them.";
+                return Err(Failure::new("ambiguous_run", message, hint));
+            }
             Ok(metric) => {
+                if is_primary && is_search(&found) && metric.count > 1 {
+                    run.trials = usize::try_from(metric.count).ok();
+                }
                 if is_primary && metric.diverged {
                     notes.push(format!("{name} ended non-finite: the run diverged"));
-                    run.warnings.push("diverged".into());
+                    run.warnings.push(DIVERGED.into());
                 }
                 run.metrics.insert(name.clone(), reading(metric, board.is_some()));
             }
@@ -87,6 +107,11 @@ pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<Strin
             }
             Err(_) if board.is_some_and(|board| board.is_train_only(name)) => {}
             Err(_) => notes.push(format!("it has no readable {name}")),
+        }
+    }
+    for rule in board.iter().flat_map(|board| &board.guardrails) {
+        if run.reading(&rule.metric).is_none() {
+            run.missing_guardrails.push(rule.metric.clone());
         }
     }
     run.chosen_by = board.map(Choice::of);
@@ -106,11 +131,15 @@ fn check_is_one_run(file: &MetricFile, board: Option<&Board>) -> Result<()> {
             "Save each seed in its own file.",
         ));
     }
-    if board.is_none() && matches!(file.format, "optuna_trials" | "sklearn_cv_results") {
+    if board.is_none() && is_search(file) {
         let message = format!("{name} is a search, and only a board says which trial is best");
         return Err(Failure::new("no_board", message, "Add a `board` to the pack's entry in the registry."));
     }
     Ok(())
+}
+
+fn is_search(file: &MetricFile) -> bool {
+    matches!(file.format, "optuna_trials" | "sklearn_cv_results")
 }
 
 fn reading(metric: &Metric, selected: bool) -> Reading {
@@ -136,6 +165,7 @@ pub fn record(cx: &Context, study: &mut Study, mut run: Run, proposals: &mut Vec
         *old = run;
         return Ok(Change::Updated);
     }
+    study.withdrawn.retain(|old| !old.is_same_slot(&run));
     study.runs.push(run);
     stored::check_size(study).map(|()| Change::Inserted)
 }

@@ -19,6 +19,8 @@ pub struct Choice<'a> {
     moment_at: Position,
     moment_has_primary: bool,
     row_has_primary: bool,
+    /// The moment of the first row without the selected metric.
+    first_gap: u64,
     /// Zero until a moment is chosen.
     chosen: u64,
     chosen_at: Position,
@@ -36,6 +38,7 @@ impl<'a> Choice<'a> {
             moment_at: Position::NONE,
             moment_has_primary: false,
             row_has_primary: false,
+            first_gap: u64::MAX,
             chosen: 0,
             chosen_at: Position::NONE,
             chosen_value: f64::NAN,
@@ -62,7 +65,10 @@ impl<'a> Choice<'a> {
             self.moment_at = *at;
             self.moment_has_primary = false;
         }
-        let Some(value) = value else { return };
+        let Some(value) = value else {
+            self.first_gap = self.first_gap.min(self.moment);
+            return;
+        };
         self.moment_has_primary = true;
         let (held, held_at) = (self.chosen_value, &self.chosen_at);
         let wins = if self.selection.best || is_trial {
@@ -88,6 +94,14 @@ impl<'a> Choice<'a> {
         if self.history.len() <= MAX_HISTORY && at.step.is_finite() {
             self.history.push((column, at.axis, at.step, value));
         }
+    }
+
+    /// How many moments lack the selected metric, if it was on every row before them and on none since.
+    pub fn empty_to_the_end(&self, primary: &Series, may_lack_steps: bool) -> u64 {
+        let (from, to) = (primary.latest_at.step, self.moment_at.step);
+        let goes_on = to > from || (may_lack_steps && from.is_nan() && to.is_nan());
+        let stopped = primary.count > 0 && primary.current.0 < self.first_gap;
+        if stopped && goes_on { self.moment - primary.current.0 } else { 0 }
     }
 
     /// Each column's value at the chosen step. With `in_order`, a step names one place in the run,

@@ -69,6 +69,8 @@ pub struct Metric {
     pub max: Option<Point>,
     /// The latest value is NaN or infinite. Never set for a table of trials.
     pub diverged: bool,
+    /// Its rows are of several phases or folds, so that no one value stands for the run.
+    pub several_splits: bool,
     /// The standard error, where the file has one.
     pub stderr: Option<f64>,
     /// The value at the step that [`Options::select`] chose: for the selected metric, the run's

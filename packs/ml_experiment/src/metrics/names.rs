@@ -21,6 +21,8 @@ const AXES: [&str; 14] = [
     "trial_number",
     "trial_id",
 ];
+const SPLITS: [&str; 11] =
+    ["phase", "split", "mode", "stage", "subset", "dataset", "fold", "fold_id", "fold_idx", "cv_fold", "kfold"];
 pub const STEP: u8 = 1;
 pub const EPOCH: u8 = 7;
 /// This axis and the later ones number trials, and order nothing outside a search.
@@ -34,6 +36,8 @@ pub enum Role {
     Clock,
     Seed,
     State,
+    /// Says which data the row was measured on.
+    Split,
     /// Names the row's metric, in a table with one value a row.
     Key,
     Value,
@@ -46,7 +50,8 @@ pub fn role(name: &str) -> Role {
     }
     match name.split_once('/').unwrap_or(("", &name)) {
         ("", "timestamp" | "_timestamp" | "_runtime" | "wall_time") => Role::Clock,
-        ("", "state" | "status") => Role::State,
+        ("", "state" | "status" | "trial_state" | "trial_status") => Role::State,
+        ("", name) if SPLITS.contains(&name) => Role::Split,
         ("", "key" | "metric" | "metric_name" | "tag") => Role::Key,
         ("", "value") => Role::Value,
         (parent, "seed" | "random_seed" | "random_state") if parent.is_empty() || is_settings(parent) => Role::Seed,
@@ -143,6 +148,6 @@ fn suggest(file: &MetricFile, asked: &str) -> String {
     )
 }
 
-fn list<'a>(names: impl Iterator<Item = &'a String>) -> String {
+pub fn list<'a>(names: impl Iterator<Item = &'a String>) -> String {
     names.take(MAX_NAMED).map(|name| quote(name.as_bytes())).collect::<Vec<_>>().join(", ")
 }

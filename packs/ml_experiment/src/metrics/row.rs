@@ -41,6 +41,8 @@ pub struct Row {
     labelled: bool,
     seed: Option<i64>,
     state: Option<Vec<u8>>,
+    /// A hash of its phase, fold and the like; zero without any.
+    split: u32,
     key: Vec<u8>,
     value: Vec<u8>,
     value_column: Option<usize>,
@@ -57,6 +59,7 @@ impl Row {
             labelled: false,
             seed: None,
             state: None,
+            split: 0,
             key: Vec::new(),
             value: Vec::new(),
             value_column: None,
@@ -99,6 +102,10 @@ impl Row {
                 self.seed = number(text).filter(|seed| seed.fract() == 0.0 && seed.abs() < 9e15).map(|s| s as i64);
             }
             Role::State => self.state = Some(text.to_ascii_lowercase()),
+            Role::Split => {
+                let mix = |hash: u32, byte: &u8| (hash ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(16_777_619);
+                self.split = self.split.wrapping_add(text.iter().fold(0, mix));
+            }
             Role::Key if number::parse(text, mark) == Cell::Text => text.clone_into(&mut self.key),
             Role::Key => {}
             Role::Value => {
@@ -118,6 +125,7 @@ impl Row {
         if self.labelled || !self.problems.is_empty() {
             self.problems.clear();
             self.key.clear();
+            self.split = 0;
             (self.labelled, self.seed, self.state, self.value_column) = (false, None, None, None);
         }
     }
@@ -141,7 +149,8 @@ pub fn status(state: &[u8]) -> Option<RunStatus> {
     match state.strip_prefix(b"trialstate.").unwrap_or(state) {
         b"finished" | b"complete" | b"completed" | b"done" | b"success" | b"succeeded" => Some(RunStatus::Finished),
         b"running" | b"scheduled" | b"waiting" | b"pending" | b"queued" | b"pruned" => Some(RunStatus::Unfinished),
-        b"fail" | b"failed" | b"killed" | b"crashed" | b"error" | b"cancelled" => Some(RunStatus::Failed),
+        b"fail" | b"failed" | b"failure" | b"killed" | b"crashed" | b"error" | b"errored" | b"cancelled"
+        | b"canceled" | b"aborted" | b"timeout" => Some(RunStatus::Failed),
         _ => None,
     }
 }
@@ -164,7 +173,8 @@ impl Sheet<'_> {
         Ok(())
     }
 
-    fn recognise(&self) -> Kind {
+    #[inline(never)]
+    fn recognise(&mut self) -> Kind {
         let has_role = |test: &dyn Fn(Role) -> bool| self.columns.iter().any(|column| test(column.role));
         let numbered = has_role(&|role| matches!(role, Role::Axis(TRIAL..)));
         let stepped = has_role(&|role| matches!(role, Role::Axis(..TRIAL)));
@@ -172,12 +182,15 @@ impl Sheet<'_> {
         let has_value = self.has(&|name| name == "value" || name.starts_with("values_"));
         let has_params = self.has(&|name| name.starts_with("params_") || name.starts_with("params/"));
         let is_optuna = if stepped {
-            has_state && numbered && (has_value || has_params)
+            // One trial's own log has not ended on its first row.
+            let has_ended =
+                matches!(self.row.state.as_deref().and_then(status), Some(RunStatus::Finished | RunStatus::Failed));
+            has_state && numbered && (has_value || has_params || has_ended)
         } else {
             (has_state && (numbered || has_value || has_params)) || (numbered && has_params)
         };
         let searched = |name: &str| ["param", "rank_test_", "split0_"].iter().any(|start| name.starts_with(start));
-        if self.has(&|name| name.starts_with("mean_test_")) && self.has(&searched) {
+        let kind = if self.has(&|name| name.starts_with("mean_test_")) && self.has(&searched) {
             Kind::CvResults
         } else if is_optuna {
             Kind::Optuna
@@ -186,30 +199,16 @@ impl Sheet<'_> {
             Kind::LogByStep
         } else {
             Kind::Log
-        }
+        };
+        self.rows_have_states = has_state && (numbered || !stepped);
+        kind
     }
 
     /// False if the row is a trial that did not complete.
     fn read_labels(&mut self, line: u64) -> Result<bool, ReadError> {
-        if let Some(state) = self.row.state.take() {
-            let status = status(&state);
-            // Optuna numbers its states, and 1 is COMPLETE.
-            let incomplete = matches!(status, Some(RunStatus::Unfinished | RunStatus::Failed))
-                || matches!(*state, [] | [b'0' | b'2'..=b'4']);
-            if state.ends_with(b"pruned") || (self.kind.is_search() && incomplete) {
-                self.trials_left_out += 1;
-                return Ok(false);
-            }
-            if !self.kind.is_search() && status.is_some() {
-                let was = mem::replace(&mut self.file.status, status);
-                if was != status && matches!(was, Some(RunStatus::Finished | RunStatus::Failed)) {
-                    let effect = "as in a table of several runs; all rows were read as one run";
-                    self.warn(
-                        "mixed_states",
-                        format_args!("line {line}: the state changes after the run ended, {effect}"),
-                    );
-                }
-            }
+        if (self.rows_have_states || self.row.state.is_some()) && !self.read_state(line) {
+            self.trials_left_out += 1;
+            return Ok(false);
         }
         if let Some(seed) = self.row.seed {
             self.several_seeds |= self.file.seed.replace(seed).is_some_and(|known| known != seed);
@@ -220,12 +219,45 @@ impl Sheet<'_> {
                 key.splice(..0, self.row.key_prefix.iter().copied());
                 id = self.column(&key, None)?;
                 self.row.key = key;
+                // Without steps, the first value of each name belongs to one moment. An infinite step is never shown.
+                if self.row.at.step.is_nan() && self.columns[id].series.is_empty() {
+                    self.row.at.step = f64::INFINITY;
+                }
             }
             let value = mem::take(&mut self.row.value);
             self.set_value(id, &value, line);
             self.row.value = value;
         }
+        if self.row.split != 0 && !self.kind.is_search() {
+            for &(id, _) in &self.row.cells {
+                let column = &mut self.columns[id];
+                let before = mem::replace(&mut column.split, self.row.split);
+                column.several_splits |= before != 0 && before != self.row.split && column.role != Role::Split;
+            }
+        }
         Ok(true)
+    }
+
+    /// Whether the row's values count.
+    #[inline(never)]
+    fn read_state(&mut self, line: u64) -> bool {
+        let state = self.row.state.take().unwrap_or_default();
+        let status = status(&state);
+        if self.kind.is_search() {
+            // Optuna's number for COMPLETE, and Hyperopt's and Ray Tune's words for it.
+            return status == Some(RunStatus::Finished) || matches!(&*state, b"1" | b"1.0" | b"ok" | b"terminated");
+        }
+        if state.ends_with(b"pruned") {
+            return false;
+        }
+        if status.is_some() {
+            let was = mem::replace(&mut self.file.status, status);
+            if was != status && matches!(was, Some(RunStatus::Finished | RunStatus::Failed)) {
+                let effect = "as in a table of several runs; its rows were read as one run";
+                self.warn("mixed_states", format_args!("line {line}: the state changes after the run ended, {effect}"));
+            }
+        }
+        !(self.rows_have_states && status == Some(RunStatus::Failed))
     }
 
     #[inline(always)]
@@ -269,7 +301,7 @@ impl Sheet<'_> {
         self.repeats |= by_step;
         let code = if goes_back { "steps_restart" } else { "repeated_step" };
         let told = self.file.warnings.iter().any(|warning| warning.code == code);
-        if told || at.in_later_epoch(before) || (by_step && !goes_back) {
+        if told || at.step.is_infinite() || at.in_later_epoch(before) || (by_step && !goes_back) {
             return;
         }
         let name = quote(self.columns[id].name.as_bytes());

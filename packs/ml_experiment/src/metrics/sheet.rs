@@ -31,6 +31,9 @@ pub struct Column {
     pub series: Series,
     pub texts: u8,
     pub problem: Option<ReadError>,
+    /// The latest [`Row`]'s hash of its split.
+    pub split: u32,
+    pub several_splits: bool,
 }
 
 pub struct Sheet<'a> {
@@ -45,6 +48,8 @@ pub struct Sheet<'a> {
     /// The facts about the whole file that are known so far.
     pub file: MetricFile,
     pub rows: u64,
+    /// A state is that of its row's trial or run, not of the whole file.
+    pub rows_have_states: bool,
     pub trials_left_out: u64,
     pub several_seeds: bool,
     /// No metric's step has gone back.
@@ -66,6 +71,7 @@ impl<'a> Sheet<'a> {
             choice: options.select.as_ref().map(Choice::new),
             file: MetricFile { name: name.to_owned(), ..MetricFile::default() },
             rows: 0,
+            rows_have_states: false,
             trials_left_out: 0,
             several_seeds: false,
             in_order: true,
@@ -159,6 +165,8 @@ impl<'a> Sheet<'a> {
             series: Series::EMPTY,
             texts: 0,
             problem: None,
+            split: 0,
+            several_splits: false,
         });
         Ok(id)
     }

@@ -2,6 +2,7 @@
 
 use super::{
     MetricFile, Point, ReadError, RunStatus, Warning,
+    error::quote,
     names::{self, Role},
     row::Kind,
     sheet::Sheet,
@@ -12,6 +13,8 @@ const MAX_WARNINGS: usize = 20;
 impl Sheet<'_> {
     pub fn finish(mut self) -> Result<MetricFile, ReadError> {
         self.report_whole_file();
+        self.report_splits();
+        self.report_empty_end();
         let is_search = self.kind.is_search();
         let selected = match &self.choice {
             Some(choice) => choice.values(self.columns.iter().map(|column| &column.series), self.in_order),
@@ -29,7 +32,7 @@ impl Sheet<'_> {
                 continue;
             }
             if !column.read || (describes && !column.asked) {
-                if matches!(column.role, Role::Metric | Role::Value) && !describes && !name.is_empty() {
+                if matches!(column.role, Role::Metric | Role::Value | Role::Split) && !describes && !name.is_empty() {
                     file.other_names.push(name.clone());
                 }
             } else if let Some(problem) = &column.problem {
@@ -43,6 +46,7 @@ impl Sheet<'_> {
                 let mut metric = column.series.summary(name);
                 metric.selected = selected[id];
                 metric.diverged &= !is_search;
+                metric.several_splits = column.several_splits;
                 metric.stderr = stderrs[id];
                 if !folds.is_empty() {
                     let key = names::loose(name);
@@ -55,7 +59,7 @@ impl Sheet<'_> {
         file.warnings.truncate(MAX_WARNINGS);
         // A run that says it has not ended well may simply not have logged anything yet.
         let may_be_empty = matches!(file.status, Some(RunStatus::Unfinished | RunStatus::Failed));
-        if (self.rows == 0 && !may_be_empty) || (self.options.wanted.is_empty() && file.metrics.is_empty()) {
+        if !may_be_empty && (self.rows == 0 || (self.options.wanted.is_empty() && file.metrics.is_empty())) {
             let cause = file.warnings.first().map(|warning| format!(" ({})", warning.message)).unwrap_or_default();
             return Err(ReadError::new(
                 "no_metrics",
@@ -89,6 +93,26 @@ impl Sheet<'_> {
             }
         }
         folds
+    }
+
+    fn report_splits(&mut self) {
+        let Some(mixed) = self.columns.iter().find(|column| column.several_splits) else { return };
+        let name = quote(mixed.name.as_bytes());
+        let labels = names::list(self.columns.iter().filter(|it| it.role == Role::Split).map(|it| &it.name));
+        self.warn("several_splits", format_args!("{name} has rows for several values of {labels}"));
+    }
+
+    /// pandas writes NaN as an empty cell, which is also how a sparse log says nothing.
+    fn report_empty_end(&mut self) {
+        let Some((choice, (id, _))) = self.choice.as_ref().and_then(|it| Some((it, it.primary?))) else { return };
+        let empty = choice.empty_to_the_end(&self.columns[id].series, matches!(self.file.format, "csv" | "tsv"));
+        let is_wide = self.kind == Kind::Log && self.columns.iter().all(|column| column.role != Role::Key);
+        // Lightning and Hugging Face end with a row of test results or of totals.
+        if is_wide && empty > u64::from(self.has(&|name| name.contains("test") || name == "train_runtime")) {
+            let name = quote(self.columns[id].name.as_bytes());
+            let doubt = "which is how pandas writes NaN: the run may have diverged";
+            self.warn("empty_to_the_end", format_args!("{name} is on every row, and then empty to the end, {doubt}"));
+        }
     }
 
     fn report_whole_file(&mut self) {

@@ -15,9 +15,9 @@ use crate::words::{count, number, some_of};
 const GATE: &str = "launch";
 
 impl Progress<'_> {
-    /// The writes that the sweep's grants still allow.
+    /// The writes that this todo's grants still allow.
     pub fn uses_left(&self) -> usize {
-        let grants = self.gates.iter().filter_map(|gate| gate.usable_grant());
+        let grants = self.gates.iter().filter_map(|gate| self.own_grant(gate));
         let launching = grants.filter(|grant| grant.operations.contains(&Operation::Launch));
         launching.map(|grant| grant.uses.saturating_sub(grant.used) as usize).sum()
     }
@@ -36,7 +36,7 @@ impl Progress<'_> {
 
     fn start(&self, run: &Run) -> Proposal {
         let attempts = self.attempts(run);
-        let key = format!("{}attempt{}", self.key_prefix(run), attempts.len() + 1);
+        let key = format!("{}attempt{}", run.key_prefix(), attempts.len() + 1);
         let last_job = attempts.iter().rfind(|attempt| attempt.job_id.is_some());
         match last_job.filter(|it| has_run_its_course(it)).and_then(|it| it.job_id.as_ref()) {
             Some(job_id) => RESTART.call(self.write(Operation::Restart, key).job(job_id)),

@@ -14,7 +14,7 @@ mod setup;
 mod tracker;
 
 use loopx_sdk::prelude::*;
-use progress::{LOST, Progress, RELAUNCH_GATE, Stage};
+use progress::{LOST, NO_RESULT, Progress, RELAUNCH_GATE, Stage};
 pub use settings::Sweep;
 use setup::Setup;
 
@@ -26,9 +26,21 @@ use crate::words::{count, some_of};
 const RETRY: Resume = Resume::AfterSeconds(30);
 const MORE_RESTARTS: &str = "To try a failed run again, mend its cause and raise `sweep.restarts`.";
 
+/// A todo with a key is one of the pack's own drafts, and is for the caller's executor.
+fn of_todo<'a>(sweep: Option<&'a Sweep>, cx: &Context) -> Result<Option<&'a Sweep>> {
+    Ok(if cx.todo()?.key.is_none() { sweep } else { None })
+}
+
+/// Only the pack's own step can say how far a sweep is.
+pub fn validate(sweep: Option<&Sweep>, submission: &Submission, cx: &Context) -> Result<TurnReply> {
+    if of_todo(sweep, cx)?.is_none() || !submission.candidate.result_kind.is_validated() {
+        return Ok(TurnReply::pass());
+    }
+    Ok(Candidate::invalid("This todo is a sweep, which only the pack can run. Use `loopx turn run`.").into())
+}
+
 pub fn step(sweep: Option<&Sweep>, board: Option<&Board>, cx: &Context) -> Result<TurnReply> {
-    // A todo with a key is one of the pack's own drafts, and is for the caller's executor.
-    let (Some(sweep), None) = (sweep, &cx.todo()?.key) else { return Ok(TurnReply::pass()) };
+    let Some(sweep) = of_todo(sweep, cx)? else { return Ok(TurnReply::pass()) };
     let setup = match setup::check_authority(sweep, cx).and_then(|()| Setup::verify(sweep, board, cx)) {
         Ok(setup) => setup,
         Err(why) => return Ok(mend(why)),
@@ -100,6 +112,11 @@ impl Progress<'_> {
             Candidate::failed(format!("A finished job's files could not be read: {why}")).next_action(next).into()
         } else if stages.contains(&Stage::Starting) || stages.contains(&Stage::Unread) {
             Candidate::wait(format!("Sweep {id} waits for news of its jobs."), RETRY).into()
+        } else if let Some(why) = self.board_misfit(stages) {
+            mend(format!(
+                "Sweep {id} cannot be judged: {why}. Mend the board, and the files are read again. If the jobs are at \
+                 fault, mend them and give the sweep a new `experiment_id`."
+            ))
         } else if let Some(run) = self.broken_run(self.setup.board.baseline(), stages) {
             mend(format!("Sweep {id} has no baseline to compare with: {}. {MORE_RESTARTS}", self.trouble(run)))
         } else if !lost.is_empty() {
@@ -108,6 +125,25 @@ impl Progress<'_> {
             return Ok(None);
         };
         Ok(Some(reply))
+    }
+
+    /// A metric of the board that the jobs do not write, which no further job would mend.
+    fn board_misfit(&self, stages: &[Stage]) -> Option<String> {
+        let (board, done) = (self.setup.board, self.runs_at(Stage::Done, stages));
+        if done.is_empty() {
+            let lacks_metric = |run: &&Run| match run.warnings.as_slice() {
+                [first, reason] => {
+                    first == NO_RESULT && (reason == "unknown_metric" || reason.starts_with("ambiguous"))
+                }
+                _ => false,
+            };
+            let run = self.study.runs.iter().find(lacks_metric)?;
+            return Some(format!("no job has given {}, as in {}", board.primary_metric, self.trouble(run)));
+        }
+        done.iter().filter(|run| run.arm == board.baseline()).find_map(|run| {
+            let rule = board.guardrails.iter().find(|rule| run.reading(&rule.metric).is_none())?;
+            Some(format!("{} lacks the guardrail {}", run.label(), rule.metric))
+        })
     }
 
     /// A job in an unknown state may still run, and a stopped one was stopped for a reason.

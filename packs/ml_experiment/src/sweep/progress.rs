@@ -5,7 +5,7 @@
 
 use loopx_sdk::prelude::*;
 use loopx_sdk::provider::{JobState, Receipt, ReceiptState};
-use loopx_sdk::records::{Gate, GateStatus};
+use loopx_sdk::records::{Gate, GateStatus, Grant};
 
 use super::setup::Setup;
 use crate::hypothesis;
@@ -78,10 +78,6 @@ impl<'a> Progress<'a> {
             && self.attempts(run).iter().all(fits)
     }
 
-    pub fn key_prefix(&self, run: &Run) -> String {
-        format!("{}/{}/{}/seed{}/", run.experiment_id, run.arm, run.split.name(), run.seed.unwrap_or_default())
-    }
-
     /// Oldest first. A cancelled write never happened, and its key is free again.
     pub fn writes(&self, prefix: &str, operations: &[Operation]) -> Vec<&Receipt> {
         let counts = |it: &&Receipt| it.state != ReceiptState::Cancelled && operations.contains(&it.operation);
@@ -89,7 +85,7 @@ impl<'a> Progress<'a> {
     }
 
     pub fn attempts(&self, run: &Run) -> Vec<&Receipt> {
-        self.writes(&self.key_prefix(run), &[Operation::Launch, Operation::Restart])
+        self.writes(&run.key_prefix(), &[Operation::Launch, Operation::Restart])
     }
 
     pub fn last_attempt(&self, run: &Run) -> Option<&Receipt> {
@@ -105,6 +101,11 @@ impl<'a> Progress<'a> {
     pub fn latest_gate(&self, kind: &str) -> Option<&Gate> {
         let prefix = format!("{}/{kind}/", self.study.experiment_id);
         self.gates.iter().rfind(|gate| gate.key.starts_with(&prefix))
+    }
+
+    /// A grant covers only the writes of the todo that asked for it.
+    pub fn own_grant<'g>(&self, gate: &'g Gate) -> Option<&'g Grant> {
+        gate.usable_grant().filter(|_| gate.todo_id.as_ref() == self.cx.todo.as_ref().map(|todo| &todo.todo_id))
     }
 
     pub fn gate(&self, kind: &str, question: String) -> Result<GateRequest> {
@@ -146,7 +147,10 @@ impl<'a> Progress<'a> {
 
     /// A run of the arm that has failed for good, or diverged.
     pub fn broken_run(&self, arm: &str, stages: &[Stage]) -> Option<&Run> {
-        let diverged = |run: &Run| run.value(&self.setup.board.primary_metric).is_none();
+        let diverged = |run: &Run| {
+            let metric = &self.setup.board.primary_metric;
+            run.value(metric).is_none() || run.has_diverged(metric)
+        };
         let is_broken = |run, stage| stage == Stage::Failed || (stage == Stage::Done && diverged(run));
         self.study.runs.iter().zip(stages).find(|(run, stage)| run.arm == arm && is_broken(run, **stage)).map(|it| it.0)
     }
@@ -164,7 +168,7 @@ impl<'a> Progress<'a> {
             (ReceiptState::Pending | ReceiptState::Dispatching, _) => Stage::Starting,
             (ReceiptState::Failed, _) | (_, Some(JobState::Failed)) => failed,
             (state, _) if state != ReceiptState::Done => Stage::InDoubt,
-            _ if is_read && run.has_ended_well() => Stage::Done,
+            _ if is_read && run.has_ended_well() && run.covers_guardrails(self.setup.board) => Stage::Done,
             (_, Some(JobState::Queued | JobState::Running)) => Stage::Running,
             (_, Some(JobState::Succeeded)) if is_read && warning == Some(NO_RESULT) => failed,
             (_, Some(JobState::Succeeded)) => Stage::Unread,

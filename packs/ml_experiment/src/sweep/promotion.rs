@@ -10,6 +10,7 @@ use super::{RETRY, in_doubt, mend};
 use crate::actions::{LAUNCH, SYNC};
 use crate::run::Split;
 use crate::study::{Lane, Standing};
+use crate::verdict::Code;
 use crate::words::some_of;
 
 impl Progress<'_> {
@@ -21,7 +22,7 @@ impl Progress<'_> {
             let verdict = standing.deciding().1;
             match self.broken_run(standing.arm(), stages) {
                 Some(run) => faults.push(self.trouble(run)),
-                None if verdict.is_sound() => {}
+                None if verdict.is_sound() && !verdict.is_blocked_by(Code::GuardrailUnknown) => {}
                 None => faults.push(format!("{} ({})", standing.arm(), verdict.obstacle(board).unwrap_or_default())),
             }
         }
@@ -76,7 +77,7 @@ impl Progress<'_> {
             self.study.runs_of(arm, Split::Holdout).first().map(|run| (run.seed, run.lineage.task_id.as_deref()));
         let (seed, job_id) = first.unwrap_or_default();
         let params = self.setup.sync_params(arm, seed.unwrap_or_default(), job_id.unwrap_or("none"));
-        if syncs && approved.is_some_and(|gate| gate.usable_grant().is_some()) {
+        if syncs && approved.is_some_and(|gate| self.own_grant(gate).is_some()) {
             if self.has_written() {
                 return Ok(Candidate::wait(format!("The sync of {arm} was cancelled before it began."), RETRY).into());
             }

@@ -18,6 +18,7 @@ pub fn gather(board: &Board, arm: &str, baseline: &[&Run], candidate: &[&Run]) -
     }
     let fairness = fairness(&all);
     blockers.extend(window_blocker(fairness, board));
+    blockers.extend(unequal_search(baseline, candidate));
 
     let [baseline, candidate] = [baseline, candidate].map(|runs| usable(runs, metric));
     let (before, after) = (sample(&baseline, metric), sample(&candidate, metric));
@@ -54,7 +55,7 @@ fn run_blockers(board: &Board, runs: &[&Run]) -> Vec<Blocker> {
         (Status::Unfinished, _) => Some(Code::UnfinishedRuns),
         (Status::Failed, _) => Some(Code::FailedRuns),
         (_, None) => Some(Code::MetricMissing),
-        (_, Some(reading)) if reading.value.is_none() => Some(Code::DivergedRuns),
+        _ if run.has_diverged(metric) => Some(Code::DivergedRuns),
         _ => (!run.fits(board)).then_some(Code::BoardChanged),
     };
     let faults: Vec<(Code, String)> = runs.iter().filter_map(|run| Some((fault(run)?, run.label()))).collect();
@@ -72,13 +73,30 @@ fn run_blockers(board: &Board, runs: &[&Run]) -> Vec<Blocker> {
     kinds.into_iter().filter_map(describe).collect()
 }
 
+/// The best of many trials is lucky on every seed, so more seeds make its luck look real whatever the correction.
+fn unequal_search(baseline: &[&Run], candidate: &[&Run]) -> Option<Blocker> {
+    let trials = |runs: &[&Run]| runs.iter().filter_map(|run| run.trials).fold(1, usize::max);
+    let (ours, theirs) = (trials(candidate), trials(baseline));
+    (candidate.len() > 1 && ours / 2 >= theirs).then(|| {
+        let remedy = "run the chosen settings on several seeds, as a new experiment";
+        Blocker::new(
+            Code::UnequalSearch,
+            format!("its runs are the best of {ours} trials, and the baseline's of {theirs}; {remedy}"),
+        )
+    })
+}
+
 /// The worst fairness between the first run and any other, within arms too.
 fn fairness(runs: &[&Run]) -> Fairness {
-    let mut distinct = runs.to_vec();
-    distinct.dedup_by(|a, b| a.train_window == b.train_window && a.eval_window == b.eval_window);
-    let windows: Vec<Windows> = distinct.iter().map(|run| run.windows()).collect();
+    let windows = windows(runs);
     let worst = windows.first().and_then(|first| windows.iter().map(|other| first.fairness_to(other)).max());
     worst.unwrap_or(Fairness::Unstated)
+}
+
+fn windows(runs: &[&Run]) -> Vec<Windows> {
+    let mut distinct = runs.to_vec();
+    distinct.dedup_by(|a, b| a.train_window == b.train_window && a.eval_window == b.eval_window);
+    distinct.iter().map(|run| run.windows()).collect()
 }
 
 pub fn window_blocker(fairness: Fairness, board: &Board) -> Option<Blocker> {
@@ -96,19 +114,17 @@ pub fn window_blocker(fairness: Fairness, board: &Board) -> Option<Blocker> {
     Some(Blocker::new(code, message))
 }
 
-/// A holdout confirms nothing if it is the data, or the very file, that the candidate was selected on.
-pub fn stale_holdout(eval: &[&Run], holdout: &[&Run]) -> Option<Blocker> {
-    let windows = |runs: &[&Run]| {
-        let mut distinct = runs.to_vec();
-        distinct.dedup_by(|a, b| a.eval_window == b.eval_window);
-        distinct.iter().filter_map(|run| run.windows().eval).collect::<Vec<_>>()
-    };
-    let selected_on = windows(eval);
-    let same_data = windows(holdout).iter().any(|window| selected_on.iter().any(|used| used.overlaps(window)));
+/// A holdout confirms nothing if it is the very file that the candidate was selected on, or data that either arm's
+/// evaluation runs were trained or evaluated on.
+pub fn stale_holdout(baseline: &[&Run], eval: &[&Run], holdout: &[&Run]) -> Option<Blocker> {
+    let seen = [windows(baseline), windows(eval)];
+    let seen = || seen.iter().flatten().flat_map(|it| [&it.train, &it.eval]).flatten();
+    let same_data =
+        windows(holdout).iter().flat_map(|it| &it.eval).any(|window| seen().any(|used| used.overlaps(window)));
     // Coarse metrics can make one file equal another by chance, but not every one.
     let is_copy =
         |run: &&Run| run.lineage.digest.is_some() && eval.iter().any(|old| old.lineage.digest == run.lineage.digest);
-    let message = "the holdout repeats the data that the candidate was selected on; evaluate on unseen data";
+    let message = "the holdout repeats data that the arms were trained or selected on; evaluate on unseen data";
     (same_data || (!holdout.is_empty() && holdout.iter().all(is_copy)))
         .then(|| Blocker::new(Code::HoldoutNotFresh, message))
 }

@@ -59,7 +59,9 @@ impl GuardrailCheck {
             }
             _ => Some(Blocker::new(
                 Code::GuardrailUnknown,
-                format!("guardrail {metric} has no finite value at some run's chosen step; log it and ingest again"),
+                format!(
+                    "guardrail {metric} has no finite value at some run's chosen step; check its name, then ingest again"
+                ),
             )),
         }
     }

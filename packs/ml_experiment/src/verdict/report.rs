@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{GuardrailStatus, MetricStatus, SCHEMA, Verdict};
+use super::{Code, GuardrailStatus, MetricStatus, SCHEMA, Verdict};
 use crate::board::Board;
 use crate::compact::object;
 use crate::stats::{self, ALPHA};
@@ -15,6 +15,7 @@ impl Verdict {
             _ if self.guardrail_status() == GuardrailStatus::Failed => "blocked_by_guardrail",
             _ if self.promotes() && confirmed => "promotion_candidate",
             _ if self.promotes() => "candidate_not_winner_yet",
+            _ if self.is_blocked_by(Code::HoldoutFailed) => "needs_replan",
             MetricStatus::Regressed | MetricStatus::Flat if self.is_sound() => "needs_replan",
             _ => "inconclusive",
         }

@@ -10,7 +10,7 @@ const AND: &[&str] = &[",", ";", "+", "and", "，"];
 #[rustfmt::skip]
 const ROLES: &[&str] = &[
     "train", "training", "eval", "evaluation", "test", "val", "valid", "validation", "holdout", "window",
-    "from", "date", "dt", "ds", "day", "days", "week", "weeks", "hour", "hours", "inclusive",
+    "from", "date", "dt", "ds", "day", "days", "week", "weeks", "hour", "hours", "inclusive", "between",
 ];
 /// With one of these a date is one end of a window whose other end is unknown.
 const OPEN_ENDED: &[&str] =
@@ -41,30 +41,40 @@ pub fn dates(text: &str) -> Result<Option<Dates>, String> {
     }
     let cut_short = rest.trim_start_matches(|c: char| !c.is_alphanumeric()).starts_with(|c: char| c.is_ascii_digit());
     let open = rest.trim_start().starts_with("..") || prefix.trim_end().ends_with("..") || around.contains(['<', '>']);
-    let lone_start = moments.len() == 1 && words.contains(&"from");
+    let between = words.contains(&"between");
+    let lone_start = moments.len() == 1 && (between || words.contains(&"from"));
     if cut_short || open || lone_start || words.iter().any(|word| OPEN_ENDED.contains(word)) {
         return Ok(None);
     }
 
-    let bracketed = moments.len() == 2 && prefix.trim_end().ends_with('[');
-    let inclusive = words.contains(&"inclusive") || (bracketed && rest.trim_start().starts_with(']'));
+    let (opening, closed) = (prefix.trim_end().chars().next_back(), rest.trim_start().starts_with(']'));
+    let is_pair = moments.len() == 2;
+    let is_listed = moments.get(1).is_some_and(|(gap, _)| AND.contains(gap));
+    let lacks_start = is_pair && closed && matches!(opening, Some('(' | ']'));
+    let bracketed = lacks_start || (is_pair && opening == Some('['));
+    // `(A, B)` is an open interval, a tuple of bounds, or two days.
+    if is_listed && if between { !is_pair } else { is_pair && !bracketed && matches!(opening, Some('(' | ']')) } {
+        return Err("it could be a range or a list".into());
+    }
+    // As in SQL, `between A and B` holds both ends.
+    let inclusive = words.contains(&"inclusive") || (bracketed && closed) || (between && is_listed);
     let mut hours = Hours::default();
     let mut queue = moments.iter().peekable();
     while let Some((gap, start)) = queue.next() {
         if !AND.contains(gap) {
             return Ok(None);
         }
-        let end = match queue.next_if(|(gap, _)| bracketed || is_range(gap)) {
+        let end = match queue.next_if(|(gap, _)| bracketed || (between && is_listed) || is_range(gap)) {
             None => start.hours.end,
             Some((gap, end)) if inclusive || THROUGH.contains(gap) => end.hours.end,
             Some((_, end)) => end.hours.start,
         };
-        if end <= start.hours.start {
-            let fault =
-                if end == start.hours.start { "is empty, as a range excludes its end" } else { "runs backwards" };
+        let start = if lacks_start { start.hours.end } else { start.hours.start };
+        if end <= start {
+            let fault = if end == start { "is empty, as a range excludes its end" } else { "runs backwards" };
             return Err(format!("it {fault}"));
         }
-        hours.add(start.hours.start..end);
+        hours.add(start..end);
     }
     let unit = moments.iter().map(|(_, moment)| moment.unit).min().unwrap_or(Unit::Day);
     let slice: Vec<&str> = words.into_iter().filter(|word| !ROLES.contains(word)).collect();

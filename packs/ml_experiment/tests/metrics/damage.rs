@@ -61,8 +61,8 @@ fn steps_that_restart_or_repeat_are_reported() {
     assert!(appended.warnings[1].message.starts_with("line 5: the steps of `acc` restart, from 1 back to 0"));
     assert_eq!((last(&appended, "acc"), last(&appended, "loss")), (0.25, 2.0));
 
-    assert_eq!(warnings(&read("epoch,phase,loss\n1,train,0.5\n1,val,0.75\n")), ["repeated_step"]);
-    assert_eq!(warnings(&read("name,state,acc\na,crashed,0.9\nb,finished,0.5\n")), ["mixed_states"]);
+    assert_eq!(warnings(&read("epoch,phase,loss\n1,train,0.5\n1,val,0.75\n")), ["repeated_step", "several_splits"]);
+    assert_eq!(warnings(&read("name,state,acc\na,crashed,0.9\nb,finished,0.5\n")), ["mixed_states", "trials_left_out"]);
     assert_eq!(warnings(&read("seed,acc\n1,0.5\n2,0.75\n")), ["several_seeds"]);
     assert_eq!(warnings(&read("epoch,step,loss\n1,1,0.5\n1,2,0.4\n2,1,0.3\n")), [""; 0]);
 }

@@ -84,7 +84,7 @@ fn the_mark_in_a_step_groups_thousands() {
 #[test]
 fn a_row_of_totals_is_left_out_of_any_numbered_table() {
     for text in
-        ["fold,acc\n1,0.75\n2,0.5\nMean,0.625\nstd,0.1\n", "timestamp,step,acc\n7,0,0.75\n8,1,0.5\nTotal,1,1.25\n"]
+        ["batch,acc\n1,0.75\n2,0.5\nMean,0.625\nstd,0.1\n", "timestamp,step,acc\n7,0,0.75\n8,1,0.5\nTotal,1,1.25\n"]
     {
         let file = read(text);
         assert_eq!((last(&file, "acc"), warnings(&file)), (0.5, vec!["row_skipped"]), "{text}");

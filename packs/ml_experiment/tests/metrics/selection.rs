@@ -39,3 +39,53 @@ fn a_diverged_run_has_a_best_step_but_no_last_one() {
 fn of_equal_values_the_earliest_is_best() {
     assert_eq!(chosen("step,acc,cost\n1,0.5,10\n2,0.5,20\n", true), (at(1, 0.5), at(1, 10.0)));
 }
+
+#[test]
+fn named_values_without_steps_are_one_moment() {
+    let point = |value| Some(Point { value, step: None });
+    for text in [
+        "metric,value\nacc,0.75\nother,1\ncost,20\n",
+        "metric,value,n\ncost,20,5\nacc,0.75,5\n",
+        r#"[{"key": "acc", "value": 0.75}, {"key": "cost", "value": 20}]"#,
+    ] {
+        assert_eq!(chosen(text, false), (point(0.75), point(20.0)), "{text}");
+        assert!(read(text).warnings.is_empty(), "{text}");
+    }
+    let twice = "metric,value\ncost,10\nacc,0.75\ncost,20\nacc,0.5\n";
+    assert_eq!((chosen(twice, true).1, chosen(twice, false).1), (point(10.0), None));
+}
+
+#[test]
+fn a_full_column_that_goes_empty_is_reported_and_a_sparse_one_is_not() {
+    for (text, warns) in [
+        ("epoch,acc,lr\n1,0.5,1\n2,0.75,1\n3,,1\n", true),
+        ("acc,lr\n0.5,1\n,1\n", true),
+        ("epoch,acc,test_acc\n1,0.5,\n2,,\n3,,0.1\n", true),
+        ("{\"step\": 1, \"acc\": 0.5}\n{\"step\": 2, \"acc\": null}\n", true),
+        ("epoch,acc,lr\n1,0.5,1\n2,0.75,1\n", false),
+        ("step,acc,test_acc\n1,0.5,\n2,0.75,\n3,,0.7\n", false),
+        ("step,acc,loss\n1,,3\n2,0.75,\n3,,2\n4,,1\n", false),
+        ("step,acc,loss\n1,0.75,\n1,,3\n2,,2\n3,,1\n", false),
+        (r#"{"acc": [0.5, 0.75], "lr": 1}"#, false),
+    ] {
+        let file = try_read(text, &selecting("acc", false)).unwrap();
+        assert_eq!(warnings(&file).contains(&"empty_to_the_end"), warns, "{text}");
+    }
+}
+
+#[test]
+fn a_trial_that_is_not_known_to_be_complete_is_never_best() {
+    for text in [
+        "trial,epoch,acc,status\n0,10,0.5,COMPLETE\n1,3,0.75,FAIL\n",
+        "trial,epoch,acc,status\n0,10,0.5,COMPLETE\n1,3,0.75,RUNNING\n",
+        "number,acc,trial_state\n0,0.5,COMPLETE\n1,0.75,PRUNED\n",
+        "number,acc,state\n0,0.5,1\n1,0.75,CANCELED\n2,0.75,STALLED\n",
+        "Name,State,acc\nb,crashed,0.75\na,finished,0.5\n",
+        "trial_id,acc,status\n0,0.5,TERMINATED\n1,0.75,ERROR\n",
+    ] {
+        let file = try_read(text, &selecting("acc", true)).unwrap();
+        assert_eq!(file.metric("acc").unwrap().selected.unwrap().value, 0.5, "{text}");
+    }
+    let log = read("trial,epoch,acc,status\n7,1,0.75,running\n7,2,0.5,finished\n");
+    assert_eq!((log.format, log.metric("acc").unwrap().count), ("csv", 2));
+}

@@ -169,3 +169,79 @@ fn train_windows_differ_only_where_the_board_allows_it() {
     lab.board(json!({"train_windows_may_differ": true}));
     assert_eq!(lab.comparison("wide")["promotion_eligible"], true);
 }
+
+#[test]
+fn a_holdout_inside_either_arms_training_data_is_not_fresh() {
+    for (window, lane) in [("2027w02", "holdout"), ("2027w05", "holdout"), ("2027w11", "promotion_candidate")] {
+        let mut lab = Lab::new();
+        lab.board(json!({"train_windows_may_differ": true}));
+        let windows = |train: &str| json!({"train_window": train, "eval_window": "2027w10"});
+        lab.arm("baseline", 0.8, windows("2027w01-w04")).arm("wide", 0.85, windows("2027w04-w08"));
+        let holdout = json!({"split": "holdout", "eval_window": window});
+        lab.arm("baseline", 0.79, holdout.clone()).arm("wide", 0.84, holdout);
+        assert_eq!(lab.comparison("wide")["lane"], lane, "{window}");
+    }
+}
+
+#[test]
+fn neither_split_is_eligible_where_the_other_forbids_it() {
+    let holdout = json!({"split": "holdout"});
+    let mut lab = with_a_gain();
+    lab.arm("baseline", 0.79, holdout.clone()).arm("wide", 0.7, holdout.clone());
+    let comparison = lab.comparison("wide");
+    assert_blocked(&comparison, "holdout_failed");
+    assert_eq!((&comparison["lane"], &comparison["decision_status"]), (&json!("retired"), &json!("needs_replan")));
+    assert!(lab.host.collection("results").iter().all(|row| row["promotion_eligible"] == false));
+    assert!(lab.ok("card", json!({}))["why"].as_str().unwrap().contains("on the holdout"));
+
+    lab.arm("wide", 0.8, json!({})).arm("wide", 0.84, holdout);
+    assert_blocked(&lab.ok("compare", json!({}))["holdout"], "eval_not_won");
+}
+
+#[test]
+fn a_run_that_diverges_after_its_best_step_holds_its_arm_back() {
+    let mut lab = Lab::new();
+    lab.board(json!({"step": "best"}));
+    lab.arm("baseline", 0.8, json!({})).arm("wide", 0.85, json!({}));
+    lab.ingest("runs/wide/seed6.csv", "step,auc,latency\n1,0.85,20\n2,nan,20\n", json!({}));
+    let comparison = lab.comparison("wide");
+    assert_blocked(&comparison, "diverged_runs");
+    assert_eq!(comparison["candidate"]["n"], 6);
+}
+
+#[test]
+fn a_side_look_at_values_is_not_recorded() {
+    let flags = json!({"baseline_values": [1, 2, 3], "candidate_values": [5, 6, 8], "direction": "higher_is_better"});
+    for (metric, events) in [("auc", 1), ("other", 0)] {
+        let reply = Lab::new().host.command("compare", merged(flags.clone(), json!({"metric": metric}))).unwrap();
+        assert_eq!(reply.proposals.len(), events, "{metric}");
+    }
+}
+
+#[test]
+fn every_trial_of_a_search_is_a_candidate() {
+    let mut lab = Lab::new();
+    lab.board(json!({"primary_metric": "mean_test_score", "guardrails": []}));
+    let header = "params,split0_test_score,split1_test_score,split2_test_score,mean_test_score\n";
+    lab.ingest("baseline/cv_results.csv", &format!("{header}a,0.6,0.7,0.8,0.7\n"), json!({}));
+    let others = "a,0.6,0.7,0.8,0.7\n".repeat(49);
+    lab.ingest("svm/cv_results.csv", &format!("{header}{others}b,0.65,0.76,0.84,0.75\n"), json!({}));
+    let comparison = lab.comparison("svm");
+    assert_eq!((&comparison["candidates"], &comparison["promotion_eligible"]), (&json!(50), &json!(false)));
+}
+
+#[test]
+fn a_search_on_every_seed_needs_a_baseline_that_searched_as_much() {
+    for (baseline_trials, blockers) in [(1, json!(["unequal_search"])), (9, json!([]))] {
+        let mut lab = Lab::new();
+        lab.board(json!({"guardrails": []}));
+        for (arm, trials, best) in [("baseline", baseline_trials, 0.8), ("tuned", 10, 0.9)] {
+            for (seed, noise) in NOISE.iter().enumerate() {
+                let row = |n| format!("{n},{},COMPLETE\n", best + noise * f64::from(trials - n));
+                let file = format!("number,auc,state\n{}", (0..trials).map(row).collect::<String>());
+                lab.ingest(&format!("runs/{arm}/seed{seed}.csv"), &file, json!({}));
+            }
+        }
+        assert_eq!(column(&lab.comparison("tuned")["blockers"], "code"), blockers);
+    }
+}

@@ -83,3 +83,42 @@ fn windows_report_their_coverage_and_what_they_share() {
     );
     assert_eq!(window["train_eval_overlap"]["hours"], 0);
 }
+
+#[test]
+fn a_metric_of_several_phases_or_folds_is_refused() {
+    let mut lab = Lab::new();
+    for contents in [
+        "epoch,phase,auc\n1,train,0.99\n1,val,0.6\n",
+        "fold,auc\n0,0.9\n1,0.6\n",
+        "split,metric,value\ntrain,auc,0.99\ntest,auc,0.6\n",
+        "{\"mode\": \"train\", \"auc\": 0.99}\n{\"mode\": \"val\", \"auc\": 0.6}\n",
+    ] {
+        lab.host.file("runs/wide/seed1.csv", contents);
+        let flags = json!({"experiment_id": "exp", "file": "runs/wide/seed1.csv"});
+        assert_eq!(lab.refused("ingest", flags).code, "ambiguous_run", "{contents}");
+    }
+    let honest = "epoch,fold,phase,auc,latency\n1,3,train,,9\n1,3,val,0.5,5\n2,3,train,,9\n2,3,val,0.6,6\n";
+    lab.ingest("runs/wide/seed1.csv", honest, json!({}));
+    assert_eq!(lab.host.collection("runs")[0]["metrics"]["latency"]["value"], 6.0);
+
+    let mut lab = Lab::without_board();
+    lab.ingest("runs/wide/seed1.csv", honest, json!({}));
+    assert_eq!(lab.host.collection("runs")[0]["metrics"].get("latency"), None);
+}
+
+#[test]
+fn a_flag_cannot_finish_a_run_whose_file_says_otherwise() {
+    let checkpoint = r#"{"global_step": 1, "max_steps": 9, "log_history": [{"step": 1, "auc": 0.8}]}"#;
+    for (contents, given, want) in [
+        (r#"{"status": "FAILED", "auc": 0.8}"#, "finished", "failed"),
+        (r#"{"status": "RUNNING", "auc": 0.8}"#, "finished", "unfinished"),
+        (r#"{"status": "RUNNING", "auc": 0.8}"#, "failed", "failed"),
+        (r#"{"status": "FINISHED", "auc": 0.8}"#, "unfinished", "unfinished"),
+        (checkpoint, "finished", "finished"),
+    ] {
+        let mut lab = Lab::new();
+        let notes = lab.ingest("runs/wide/seed1.json", contents, json!({"status": given}))["notes"].to_string();
+        assert_eq!(lab.host.collection("runs")[0]["status"], want, "{contents}");
+        assert_eq!(notes.contains("--status"), given != want, "{notes}");
+    }
+}

@@ -8,6 +8,7 @@ mod ingest;
 mod ledger;
 mod plans;
 mod simulation;
+mod slots;
 
 use loopx_pack_ml_experiment::MlExperiment;
 use loopx_sdk::testing::Harness;

@@ -56,11 +56,44 @@ fn a_job_without_its_files_or_with_anothers_gives_no_result() {
 #[test]
 fn a_corrected_board_reads_the_files_again_and_trains_nothing_again() {
     let mut lab = Lab::new(&["good"]);
-    lab.edit("board", json!({"primary_metric": "acu"})).edit("sweep", json!({"restarts": 0})).run();
-    ends(lab.approve().run(), RepairRequired, "unknown_metric");
+    lab.edit("board", json!({"primary_metric": "acu"})).run();
+    ends(lab.approve().run(), RepairRequired, "no job has given acu");
+    assert_eq!(lab.writes.borrow().len(), 4);
     lab.edit("board", json!({"primary_metric": "auc"})).accept().run();
     ends(lab.approve().run(), Wait, WON);
     assert_eq!(lab.writes.borrow().len(), 20);
+}
+
+fn guardrail(metric: &str) -> Value {
+    json!({"guardrails": [{"metric": metric, "direction": "lower_is_better", "tolerance": 99}]})
+}
+
+#[test]
+fn a_misspelt_or_added_guardrail_is_named_and_read_from_the_same_files() {
+    let mut lab = Lab::new(&["good"]);
+    lab.edit("board", guardrail("sede")).run();
+    ends(lab.approve().run(), RepairRequired, "lacks the guardrail sede");
+    assert_eq!(lab.writes.borrow().len(), 4);
+    lab.edit("board", json!({"guardrails": []})).accept().run();
+    ends(lab.approve().run(), Wait, WON);
+    ends(lab.approve().edit("board", guardrail("seed")).run(), Wait, WON);
+    assert_eq!(lab.writes.borrow().len(), 20);
+}
+
+#[test]
+fn a_candidate_without_its_guardrail_is_neither_retired_nor_passed_over() {
+    let mut lab = Lab::new(&["good"]);
+    lab.edit("board", guardrail("seed")).edit("sweep", json!({"max_seeds": 5})).run();
+    lab.misbehave(|call| is(call, Fetch, "good/eval/seed1").then(|| Answer::File(br#"{"auc": 0.75}"#.into())));
+    ends(lab.approve().run(), RepairRequired, "Not judged: good (guardrail seed");
+}
+
+#[test]
+fn a_sweeps_run_cannot_be_withdrawn() {
+    let mut lab = Lab::approved(&["good"]);
+    lab.run();
+    let flags = json!({"experiment_id": "exp", "withdraw": true, "arm": "good", "seed": 1});
+    assert_eq!(lab.host.command("ingest", flags).unwrap_err().code, "run_conflict");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Sweeps on a cluster that works.
 
 use loopx_sdk::provider::Operation::{Launch, Restart, Stop, Sync};
-use loopx_sdk::turn::ResultKind::{ValidatedCompletion, Wait};
+use loopx_sdk::turn::ResultKind::{ValidatedCompletion, ValidationFailed, Wait};
 
 use super::*;
 
@@ -93,12 +93,26 @@ fn an_approved_sync_is_not_sent_once_the_board_no_longer_passes_the_winner() {
 }
 
 #[test]
-fn a_second_todo_repeats_no_job() {
+fn a_second_todo_asks_for_its_own_grants_and_repeats_no_job() {
     let mut lab = Lab::approved(&["good"]);
     lab.step();
     lab.todo = lab.host.add_todo("Run it again", json!({}));
+    ends(lab.run(), Wait, "approval");
+    assert_eq!(lab.launches(""), 4);
+    ends(lab.approve().run(), Wait, "passed its holdout");
+    lab.approve().todo = lab.host.add_todo("And again", json!({}));
     ends(lab.run(), Wait, "passed its holdout");
-    assert_eq!(lab.launches(""), 20);
+    assert_eq!((lab.launches(""), lab.sent(Sync, "").len()), (20, 0));
+}
+
+#[test]
+fn an_executor_can_complete_a_draft_and_no_sweep() {
+    let mut lab = Lab::new(&["good"]);
+    let claim = || Candidate::completion("Done").evidence("nothing.md");
+    ends(Turn(lab.host.validate(&lab.todo, claim()).unwrap().candidate.unwrap()), ValidationFailed, "loopx turn run");
+    let draft = lab.host.add_todo("Run more seeds", json!({}));
+    lab.host.todo(&draft).unwrap().key = Some("confirm:exp:good:5".into());
+    assert_eq!(lab.host.validate(&draft, claim()).unwrap(), Default::default());
 }
 
 #[test]
