@@ -1,42 +1,21 @@
-//! Credentials known by the name in front of them: `name=value`, `name: value`, `--name value`, `Bearer value`.
+//! Credentials known by what stands around them: `name=value`, `name: value`, `--name value`, `Bearer value`, and
+//! `user:password` after `-u` or before `@host`.
 
 use std::ops::Range;
 
+use super::links::{is_domain, is_host, is_ip_address};
 use super::scan::{IDEOGRAPH, SYMBOL, Scan, is_one_of, is_quote};
+use super::secret_names::{Secret, is_account, secret_named};
+use super::secret_values::looks_real;
 
-const PASSWORD_ENDINGS: [&str; 4] = ["password", "passwd", "passphrase", "passcode"];
-const KEY_ENDINGS: [&str; 19] = [
-    "token",
-    "secret",
-    "credential",
-    "credentials",
-    "authorization",
-    "cookie",
-    "apikey",
-    "accesskey",
-    "accesskeyid",
-    "secretkey",
-    "privatekey",
-    "accountkey",
-    "signingkey",
-    "encryptionkey",
-    "licensekey",
-    "masterkey",
-    "appkey",
-    "authkey",
-    "subscriptionkey",
-];
-const PLACEHOLDERS: &str = "none null nil true false yes no unset empty required optional missing hidden masked \
-    redacted password secret token string todo";
-
-#[derive(Clone, Copy, PartialEq)]
-enum Secret {
-    /// Chosen by a person, so it may be short.
-    Password,
-    Key,
-}
+/// What stands before a mail address or a message id, and not before a password.
+const ADDRESS_LABELS: &str = "mail mailto email from to cc bcc id message-id thread redacted";
 
 pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
+    after_name(scan, at).or_else(|| (scan.byte(at) == b':').then(|| after_user(scan, at))?)
+}
+
+fn after_name(scan: &Scan, at: usize) -> Option<Range<usize>> {
     let (secret, assigned) = match scan.byte(at) {
         b'=' => (named_before(scan, at)?, scan.before(at, 1) != b' '),
         b':' => (named_before(scan, at)?, false),
@@ -55,7 +34,38 @@ pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
     if scheme.len() < 8 && is_one_of(&scheme.to_ascii_lowercase(), "basic bearer token digest apikey") {
         start = skip_padding(start + scheme.len());
     }
-    looks_real(scan.run(start, is_value), secret, assigned).then(|| scan.extent(start, is_value))
+    let value = scan.run(start, is_value);
+    looks_real(value, scan.run(start + value.len(), |_| true), secret, assigned).then(|| scan.extent(start, is_value))
+}
+
+fn after_user(scan: &Scan, colon: usize) -> Option<Range<usize>> {
+    let user = Some(scan.run_back(colon, |byte| is_name(byte) || byte == b'@')).filter(|user| !user.is_empty())?;
+    let (start, value) = (colon + 1, scan.run(colon + 1, is_value));
+    if follows_user_flag(scan, colon - user.len()) {
+        let after = scan.run(start + value.len(), |_| true);
+        return looks_real(value, after, Secret::MaybePassword, false).then(|| scan.extent(start, is_value));
+    }
+    let password = &value[..value.iter().rposition(|byte| *byte == b'@')?];
+    let end = start + password.len();
+    let host = scan.run(end + 1, is_host);
+    let (next, host) = (scan.byte(end + 1 + host.len()), host.strip_suffix(b".").unwrap_or(host));
+    let is_server = is_ip_address(host) || host == b"localhost";
+    let secret = match next {
+        b'(' if is_one_of(host, "tcp unix") => Secret::Password,
+        // A later colon is judged in its turn, and a slash makes this `image:tag@digest` or the like.
+        _ if !(is_server || is_domain(host)) || password.iter().any(|byte| b":/".contains(byte)) => return None,
+        _ if is_one_of(&user.to_ascii_lowercase(), ADDRESS_LABELS) => return None,
+        _ if is_server || is_account(user) || host.split(|byte| *byte == b'.').take(1).any(is_account) => {
+            Secret::MaybePassword
+        }
+        _ => Secret::IfRandom,
+    };
+    looks_real(password, &[], secret, secret == Secret::Password).then_some(start..end)
+}
+
+fn follows_user_flag(scan: &Scan, user: usize) -> bool {
+    let end = user - scan.run_back(user, |byte| matches!(byte, b' ' | b'=') || is_quote(byte)).len();
+    matches!(scan.run_back(end, is_name), b"-u" | b"--user" | b"--proxy-user")
 }
 
 /// Whether a JSON key and its string are a credential together.
@@ -77,54 +87,4 @@ fn named_before(scan: &Scan, sign: usize) -> Option<Secret> {
     // "API key: ..." has its name in two words.
     let spaced = || secret_named(scan.run_back(end, |byte| is_name(byte) || byte == b' '));
     if name.eq_ignore_ascii_case(b"key") { spaced() } else { secret_named(name) }
-}
-
-/// Only a name's ending counts: `db_password` holds a secret, and `password_reset_ctr` does not.
-fn secret_named(name: &[u8]) -> Option<Secret> {
-    let ends_with = |ending: &&str| {
-        let mut letters = name.iter().rev().filter(|byte| byte.is_ascii_alphanumeric());
-        ending.bytes().rev().all(|wanted| letters.next().is_some_and(|byte| byte.eq_ignore_ascii_case(&wanted)))
-    };
-    let last_word = name.rsplit(|byte| !byte.is_ascii_alphanumeric()).next()?;
-    let is_word = |word: &&str| last_word.eq_ignore_ascii_case(word.as_bytes());
-    if PASSWORD_ENDINGS.iter().any(ends_with) || is_word(&"pwd") {
-        return Some(Secret::Password);
-    }
-    let is_key_variable = name.ends_with(b"_KEY") || name.ends_with(b"_PASS");
-    (KEY_ENDINGS.iter().any(ends_with) || ["ak", "sk", "auth"].iter().any(is_word) || is_key_variable)
-        .then_some(Secret::Key)
-}
-
-/// `assigned` is true for `name=value`, which unlike `name: value` is never a sentence.
-fn looks_real(value: &[u8], secret: Secret, assigned: bool) -> bool {
-    let value = &value[..value.iter().rposition(|byte| !b".,;:!?)]}".contains(byte)).map_or(0, |last| last + 1)];
-    let has = |test: fn(&u8) -> bool| value.iter().any(test);
-    if value.len() < 4 || is_placeholder(value) {
-        return false;
-    }
-    let has_letter = has(u8::is_ascii_alphabetic);
-    let has_digit = has(u8::is_ascii_digit);
-    let humps = value.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()).count();
-    let longest_part = value.split(|byte| !byte.is_ascii_alphanumeric()).map(<[u8]>::len).max().unwrap_or(0);
-    if secret == Secret::Password {
-        let mixed = has_digit || humps > 1 || has(|byte| b"!@#$%^&*+".contains(byte));
-        return assigned || (value.len() >= 6 && mixed) || longest_part >= 16;
-    }
-    let is_number = str::from_utf8(value).is_ok_and(|text| text.parse::<f64>().is_ok());
-    if is_number || !has_letter {
-        return value.len() >= 12 && value.iter().all(u8::is_ascii_digit);
-    }
-    value.len() >= 8 && (has_digit || humps > 1 || longest_part >= if assigned { 10 } else { 16 })
-}
-
-/// A variable, a template, a mask or an expression in place of the secret.
-fn is_placeholder(value: &[u8]) -> bool {
-    let lower = value.to_ascii_lowercase();
-    let is_variable = value.contains(&b'_') && value.iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_');
-    let openings =
-        ["$", "<", "{", "[", "(", "%", "redacted:", "your", "env:", "env.", "os.", "process.env", "secrets."];
-    is_variable
-        || is_one_of(&lower, PLACEHOLDERS)
-        || openings.iter().any(|opening| lower.starts_with(opening.as_bytes()))
-        || lower.iter().all(|byte| b"x*.-_#".contains(byte))
 }

@@ -4,6 +4,14 @@ use std::ops::Range;
 
 use super::scan::{Scan, is_one_of, is_unbroken};
 
+/// Whoever has one of these addresses can post to it.
+const WEBHOOKS: [&str; 4] = [
+    "hooks.slack.com/services/",
+    "hooks.slack.com/workflows/",
+    "hooks.slack.com/triggers/",
+    "discord.com/api/webhooks/",
+];
+
 pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
     let start = match scan.byte(at) {
         b':' => url(scan, at).or_else(|| remote(scan, at))?,
@@ -15,7 +23,7 @@ pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
     Some(start..found.end.max(at + 1))
 }
 
-fn is_host(byte: u8) -> bool {
+pub fn is_host(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_')
 }
 
@@ -55,11 +63,12 @@ fn remote(scan: &Scan, colon: usize) -> Option<usize> {
     (is_remote && !user.is_empty()).then_some(start)
 }
 
-/// `wiki.corp/page` or `10.0.0.7/admin`, unlike the network `10.0.0.0/8`.
+/// `wiki.corp/page`, `10.0.0.7/admin` or a webhook, unlike the network `10.0.0.0/8`.
 fn private_host(scan: &Scan, slash: usize) -> Option<usize> {
     let host = scan.run_back(slash, is_host);
     let is_address = (is_internal(host) || is_ip_address(host)) && scan.byte(slash + 1).is_ascii_alphabetic();
-    is_address.then_some(slash - host.len())
+    let start = slash - host.len();
+    (is_address || WEBHOOKS.iter().any(|hook| scan.rest(start).starts_with(hook.as_bytes()))).then_some(start)
 }
 
 fn trim_dots(host: &[u8]) -> &[u8] {
@@ -70,7 +79,7 @@ fn last_label(host: &[u8]) -> &[u8] {
     host.rsplit(|byte| *byte == b'.').next().unwrap_or_default()
 }
 
-fn is_domain(host: &[u8]) -> bool {
+pub fn is_domain(host: &[u8]) -> bool {
     let ending = last_label(host);
     ending.len() > 1 && host.len() > ending.len() + 1 && ending.iter().all(u8::is_ascii_alphabetic)
 }
@@ -79,6 +88,6 @@ fn is_internal(host: &[u8]) -> bool {
     is_domain(host) && is_one_of(last_label(host), "internal intranet corp lan")
 }
 
-fn is_ip_address(host: &[u8]) -> bool {
+pub fn is_ip_address(host: &[u8]) -> bool {
     str::from_utf8(host).is_ok_and(|host| host.parse::<std::net::Ipv4Addr>().is_ok())
 }

@@ -1,4 +1,5 @@
-//! Public safety: text that is stored or shown holds no private path, link or credential.
+//! Public safety: text that is stored, or shown to others, holds no private path, link or credential. A command's
+//! `output` goes only to its caller, and is only made printable and capped.
 //!
 //! The filter judges shapes, not words, in time linear in the text.
 
@@ -7,6 +8,8 @@ mod display;
 mod links;
 mod paths;
 mod scan;
+mod secret_names;
+mod secret_values;
 #[cfg(test)]
 mod tests;
 mod tokens;

@@ -12,6 +12,12 @@ const ROOTS: &str = "home Users srv data mnt tmp var etc opt root workspace work
 const AMBIGUOUS_ROOTS: &str = "app apps bin boot builds checkpoints cluster code content datasets dev export global \
     input kaggle lib local media models net nix output outputs proj project projects repo run share shared snap src \
     storage work";
+/// First steps of web routes, which no file system has at its top.
+const ROUTES: &str = "api apis v1 v2 v3 graphql oauth oauth2 auth static assets .well-known";
+/// The same on every machine.
+const DEVICES: &str = "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom";
+/// Chinese and Japanese words that lead up to a path, and seldom end a folder's name.
+const LEAD_INS: &str = "在 到 于 於 是 从 從 见 見 至 和 把 路径 路徑 目录 目錄 读取 写入 加载 保存 打开 查看 は を に";
 const HOME_VARIABLES: [&str; 5] = ["$HOME", "${HOME}", "%USERPROFILE%", "%APPDATA%", "%LOCALAPPDATA%"];
 
 pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
@@ -57,9 +63,16 @@ fn is_rooted(scan: &Scan, at: usize) -> bool {
     let mut segments = path.split(|byte| *byte == b'/').filter(|segment| !segment.is_empty());
     let Some(first) = segments.next() else { return false };
     let depth = 1 + segments.count();
-    let under_root = depth > 1 && (is_root(first) || is_one_of(first, AMBIGUOUS_ROOTS));
-    let is_file = has_extension(path) || first.starts_with(b".");
     let is_share = path.starts_with(b"//") && depth > 1;
+    if is_one_of(path, DEVICES) || (is_one_of(first, ROUTES) && !is_share) {
+        return false;
+    }
+    let under_sure_root = depth > 1 && is_root(first);
+    let under_root = under_sure_root || (depth > 1 && is_one_of(first, AMBIGUOUS_ROOTS));
+    // A lone `/robots.txt` names no folder.
+    let is_file = (depth > 1 && has_extension(path)) || first.starts_with(b".");
+    let folder = scan.run_back(at, is_in_folder);
+    let is_nested = is_separator(scan.before(at, folder.len() + 1)) && is_balanced(folder);
     let in_prose = under_root || is_root(first) || is_file || is_share || (depth > 2 && !follows_http_method(scan, at));
     match previous {
         _ if scan.has_seam(at) && in_prose => true,
@@ -68,13 +81,31 @@ fn is_rooted(scan: &Scan, at: usize) -> bool {
         b'<' if depth == 1 && scan.byte(end) == b'>' => false,
         b' ' | b'(' | b'[' | b'{' | b'<' | b',' | b';' | b'|' | SYMBOL => in_prose,
         _ if is_quote(previous) => in_prose,
-        // Chinese sets no space before a path, but also writes alternatives with slashes.
-        IDEOGRAPH => under_root || (first.is_ascii() && depth > 1 && (is_file || depth > 2)),
+        // Chinese sets no space before a path, but also names folders, and writes alternatives with slashes.
+        IDEOGRAPH if LEAD_INS.split(' ').any(|word| scan.text_before(at).ends_with(word)) => {
+            under_root || (first.is_ascii() && depth > 1 && (is_file || depth > 2))
+        }
+        IDEOGRAPH => under_sure_root && !(is_nested && folder[0] == IDEOGRAPH && is_one_of(first, "data tmp")),
         // `./data/x`, `**/data/x` and `${OUT}/data/x` are relative.
         b'.' => under_root && (is_alphanumeric(scan.before(at, 2)) || scan.before(at, 2) == b'.'),
+        // `app/(auth)/home`, `src/__tests__/lib` and `c++/src` go on from a folder.
+        _ if is_nested && !folder.is_empty() => false,
+        b'_' | b'+' | b'#' if folder.iter().copied().any(is_alphanumeric) => false,
         b'*' | b'}' | b'/' => depth > 1 && is_one_of(first, "home Users"),
+        b'_' | b'+' | b'@' | b')' | b']' => under_sure_root,
+        b'>' if is_balanced(folder) => under_sure_root,
         _ => under_root,
     }
+}
+
+fn is_in_folder(byte: u8) -> bool {
+    is_name(byte) || b"()[]<>{}$*#%".contains(&byte)
+}
+
+/// Whether the brackets are the folder's own, unlike those of `[1/5]`, `</b>` or a redirection.
+fn is_balanced(folder: &[u8]) -> bool {
+    let count = |brackets: &[u8]| folder.iter().filter(|byte| brackets.contains(byte)).count();
+    count(b"([<{") == count(b")]>}")
 }
 
 /// Disks are often numbered or qualified: `/data2`, `/scratch-fast`.
@@ -114,7 +145,19 @@ fn is_home(scan: &Scan, at: usize) -> bool {
 }
 
 fn is_drive(scan: &Scan, at: usize) -> bool {
-    scan.byte(at + 1) == b':' && is_separator(scan.byte(at + 2)) && scan.starts_word(at)
+    scan.byte(at + 1) == b':' && is_separator(scan.byte(at + 2)) && scan.starts_word(at) && !is_escape(scan, at + 2)
+}
+
+/// `\n`, `\t`, `\r` or `\"` in a quoted string, unlike the start of `\new` or `\Users`.
+fn is_escape(scan: &Scan, at: usize) -> bool {
+    let escapes = scan.run(at, |byte| b"\\ntr".contains(&byte));
+    let next = scan.byte(at + escapes.len());
+    let ends = match escapes.last() {
+        None => false,
+        Some(b'\\') => is_quote(next),
+        Some(_) => !next.is_ascii_lowercase() && !next.is_ascii_digit(),
+    };
+    ends && escapes.split(|byte| *byte == b'\\').all(|letters| letters.len() <= 1)
 }
 
 /// `\\server\share`, `\\?\C:\x`, or `\Users\name` on the current drive.

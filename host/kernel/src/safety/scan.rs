@@ -17,6 +17,7 @@ pub const SYMBOL: u8 = 0x82;
 const REACH: usize = 128;
 
 pub struct Scan<'a> {
+    text: &'a str,
     bytes: Cow<'a, [u8]>,
     /// Where each byte starts in the text, and then the text's length. Empty when the bytes are the text's own.
     origins: Vec<usize>,
@@ -27,14 +28,15 @@ pub struct Scan<'a> {
 impl<'a> Scan<'a> {
     pub fn new(text: &'a str) -> Self {
         if !text.starts_with(' ') && text.bytes().all(|byte| is_plain(byte) && !matches!(byte, b'\\' | b'%')) {
-            return Self { bytes: text.as_bytes().into(), origins: Vec::new(), seams: Vec::new() };
+            return Self { text, bytes: text.as_bytes().into(), origins: Vec::new(), seams: Vec::new() };
         }
         Self::undisguised(text)
     }
 
-    fn undisguised(text: &str) -> Self {
+    fn undisguised(text: &'a str) -> Self {
         let size = text.len() + 1;
         let mut scan = Self {
+            text,
             bytes: Vec::with_capacity(size).into(),
             origins: Vec::with_capacity(size),
             seams: Vec::with_capacity(size),
@@ -75,9 +77,8 @@ impl<'a> Scan<'a> {
     pub fn findings(&self) -> impl Iterator<Item = (Range<usize>, &'static str)> {
         let mut next = 0;
         std::iter::from_fn(move || {
-            let (found, kind) = (next..self.len())
-                .filter(|at| may_mark(self.byte(*at), self.byte(at + 1)))
-                .find_map(|at| self.shape_at(at))?;
+            let (found, kind) =
+                (next..self.len()).filter(|at| may_mark(self.rest(*at))).find_map(|at| self.shape_at(at))?;
             let start = self.origin(found.start.max(next));
             next = found.end.max(next + 1).min(self.len());
             Some((start..self.origin(next), kind))
@@ -110,6 +111,11 @@ impl<'a> Scan<'a> {
 
     pub fn rest(&self, at: usize) -> &[u8] {
         self.bytes.get(at..).unwrap_or_default()
+    }
+
+    /// The text as it was written, up to a byte.
+    pub fn text_before(&self, at: usize) -> &str {
+        self.text.get(..self.origin(at)).unwrap_or_default()
     }
 
     pub fn has_seam(&self, at: usize) -> bool {
@@ -153,8 +159,10 @@ impl<'a> Scan<'a> {
 }
 
 /// Most bytes lie inside words, where only a drive, `www.` or an issuer's prefix can mark a shape.
-fn may_mark(byte: u8, next: u8) -> bool {
-    !is_in_word(byte) || next == b':' || (byte, next) == (b'w', b'w') || tokens::may_open(byte, next)
+fn may_mark(rest: &[u8]) -> bool {
+    rest.first().is_some_and(|byte| !is_in_word(*byte))
+        || matches!(rest, [_, b':', ..] | [b'w', b'w', ..])
+        || tokens::may_open(rest)
 }
 
 fn is_in_word(byte: u8) -> bool {
@@ -165,7 +173,7 @@ fn is_in_word(byte: u8) -> bool {
 pub fn is_bare_word(text: &str) -> bool {
     let bytes = text.as_bytes();
     bytes.iter().all(|byte| is_in_word(*byte))
-        && (bytes.len() < tokens::SHORTEST || !bytes.windows(2).any(|pair| tokens::may_open(pair[0], pair[1])))
+        && (bytes.len() < tokens::SHORTEST || !bytes.windows(3).any(tokens::may_open))
 }
 
 pub fn is_alphanumeric(byte: u8) -> bool {
@@ -232,7 +240,7 @@ mod tests {
                 prop_assert_eq!(Scan::undisguised(word).findings().next(), None);
             }
             for at in 0..thorough.len() {
-                prop_assert!(may_mark(thorough.byte(at), thorough.byte(at + 1)) || thorough.shape_at(at).is_none());
+                prop_assert!(may_mark(thorough.rest(at)) || thorough.shape_at(at).is_none());
             }
         }
     }

@@ -81,6 +81,58 @@ const ORDINARY: &[&str] = &[
     "👩‍💻 done",
     "a\\b",
     "exp7/seed3/attempt1",
+    "src/__tests__/lib/a.test.ts",
+    "__tests__/data/a.json",
+    "runs/<id>/outputs/metrics.json",
+    "<run>/outputs/metrics.json",
+    "runs/${ID}/home/x",
+    "app/(auth)/home/page.tsx",
+    "app/[locale]/projects/page.tsx",
+    "[locale]/projects/page.tsx",
+    "c++/src/main.cc",
+    "@/lib/utils",
+    "实验/outputs/baseline/seed1.csv",
+    "runs/实验/data/seed1.csv",
+    "Fix the /api/v1/users endpoint",
+    "Serve /robots.txt and /static/js/app.js",
+    "make 2>/dev/null",
+    "print(\"Q:\\n\")",
+    "\"Q:\\n\\nA:\\tYes\"",
+    "SurveyJsonSerializer.java",
+    "time_to_first_token=120.53ms",
+    "latency per token: 12.35ms/step",
+    "per_token=1200ms,loss=0.3",
+    "METRIC_KEY=eval_top1_acc",
+    "METRIC_KEY=perplexity",
+    "auth: oauth2-proxy upgrade",
+    "first_pass=0.93",
+    "FIRST_PASS=0.9312",
+    "second_pass=resnet50",
+    "first_pass=9f8e7d6a5b4c",
+    "--- PASS: TestTop1And5Of10",
+    "cache_key=e3b0c44298fc1c149afbf4c8996fb924",
+    "token_hash=e3b0c44298fc1c149afbf4c8996fb924",
+    "token_2=hello_world1",
+    "password_test=passed",
+    "image:v1.2-cuda12@sha256:e3b0c44298fc1c14",
+    "model:resnet50@v2.final",
+    "reviewer:ann1990@example.org",
+    "mail:CAF9x8y7z6@mail.example.org:7",
+    "docker run -u 10000:10000 --user ann:staff",
+    "curl -u ann:$API_TOKEN",
+    "root:${DB_PASS}@tcp(db)/app",
+    "password=$dbPassword",
+    "password=$DB_PASS_2&x=1",
+    "password=$(cat secret.txt)",
+    "password=${{ secrets.DB }}",
+    "password=<base64 text>",
+    "password=%DB_PASS%",
+    "password=%(password)s",
+    "password=os.environ[\"DB\"]",
+    "password=process.env.DB_2",
+    "password=your-password-here",
+    "password=yourpassword",
+    "wandb_v1_baseline_run_20260502",
 ];
 
 const PATHS: &[&str] = &[
@@ -128,6 +180,21 @@ const PATHS: &[&str] = &[
     "failed./var/log/x",
     "hdfs:/a",
     "</home/ann>",
+    "runs/a,/data/team/x",
+    "runs/a.csv=/models/x",
+    "runs/a.py>/srv/log",
+    "[1/5]/home/ann",
+    "<b>x</b>/home/ann",
+    "curl -d @/home/ann/x.json",
+    "_/home/ann_",
+    "${OUT:-/models/x}",
+    "数据/mnt/team/x",
+    "从runs/a复制/data/team/x",
+    "日志在/bigdisk/ann/x.log",
+    "see /dev/shm/ann",
+    "C:\\temp",
+    "C:\\r\\ann",
+    "D:\\t5",
 ];
 
 const LINKS: &[&str] = &[
@@ -144,6 +211,7 @@ const LINKS: &[&str] = &[
     "example.com:a/b",
     "10.1.2.3:8080",
     "wiki.corp/page",
+    "hooks.slack.com/services/T0/B0/made0up",
     "https%3A%2F%2Fexample.org",
 ];
 
@@ -161,6 +229,29 @@ const NAMED_SECRETS: &[&str] = &[
     "bearer 9d8c7b6a5f4e",
     "secret=123456789012345",
     "password：hunter2",
+    "DB_PASS=hunter2",
+    "DB_PASS=tiger",
+    "GRAFANA_PASS=hunter2",
+    "db_pass=hunter2",
+    "svc_pass=m4deUp0nly4Test",
+    "DB_PASSWORD_PROD=hunter2",
+    "SECRET_KEY_BASE=0123456789abcdef0123456789abcdef",
+    "API_KEY_PROD=0123456789abcdef0123",
+    "GITHUB_TOKEN_2=0123456789abcdef0123",
+    "wandb_key=0123456789abcdef0123456789abcdef01234567",
+    "SERVICE_KEY=madeup1234",
+    "token=12345678abcdef",
+    "password=$uperS3cret!",
+    "password=%m4deUp0nly",
+    "password=(m4deUp0nly",
+    "password=(m4de)Up0nly",
+    "password=os.m4deUp0nly",
+    "password=yourdog123",
+    "curl -u ann:hunter2",
+    "curl --user='ann:m4deUp0nly'",
+    "root:tiger@tcp(db:3306)/app",
+    "ann:m4deUp0nly@files.example.com",
+    "ann:hunter2@db.example.com",
 ];
 
 /// Put together here so that secret scanners do not take this file for a leak.
@@ -169,6 +260,8 @@ fn issued_tokens() -> Vec<String> {
     let prefixes =
         ["ghp_", "github_pat_", "glpat-", "xoxb-", "hf_", "sk-", "sk-proj-", "sk-ant-api03-", "AIza", "ya29."];
     let mut tokens: Vec<String> = prefixes.iter().map(|prefix| format!("{prefix}{body}")).collect();
+    tokens.extend(["wandb_v1_", "dapi", "dckr_pat_"].map(|prefix| format!("{prefix}{body}")));
+    tokens.push(format!("SG.{body}.{body}"));
     tokens.push(format!("AKIA{}", "Q7".repeat(8)));
     tokens.push(format!("eyJ{body}.eyJ{body}.{body}"));
     tokens.push(format!("-----BEGIN {0}-----\n{body}\n-----END {0}-----", "PRIVATE KEY"));
@@ -203,6 +296,8 @@ fn scrubbing_keeps_the_words_around_a_private_part() {
         ("(see ", "https://ann:pw@example.org/a?b=c", ")."),
         ("日志在", "/home/ann", "。好"),
         ("password=", "tiger", " failed"),
+        ("as ann:", "m4deUp0nly", "@files.example.com"),
+        ("curl -u ann:", "hunter2", " -s"),
         ("up ", "runs/../../x", ""),
     ] {
         assert_eq!(scrub(&format!("{before}{private}{after}"), 200), format!("{before}{}{after}", redaction(private)));
@@ -259,7 +354,7 @@ fn display_text_is_printable_and_capped() {
 
 #[test]
 fn long_runs_of_near_misses_are_scanned_to_the_end() {
-    for unit in ["sk-", "a:", "a@", "/", ".", "\\", " ", "token=$", "=/@>", "~a", "'/tmp/a "] {
+    for unit in ["sk-", "a:", "a@", "/", ".", "\\", " ", "token=$", "=/@>", "~a", "a:b@", "(a)/", "见/", "'/tmp/a "] {
         let long = format!("x{} /home/zebra", unit.repeat(10_000 / unit.len()));
         assert!(!scrub(&long, usize::MAX).contains("zebra"), "{unit}");
     }

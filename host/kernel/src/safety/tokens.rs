@@ -18,7 +18,7 @@ enum Body {
 }
 
 /// Prefixes that also end ordinary words (`task-`, `ASIA`), so they count only where a word starts.
-const AT_WORD_START: [(&str, Body); 8] = [
+const AT_WORD_START: [(&str, Body); 10] = [
     ("sk-", Body::Random(20)),
     ("hf_", Body::Solid(24)),
     ("npm_", Body::Solid(30)),
@@ -27,9 +27,11 @@ const AT_WORD_START: [(&str, Body); 8] = [
     ("ASIA", Body::KeyId),
     ("LTAI", Body::Solid(12)),
     ("AKLT", Body::Solid(20)),
+    ("dapi", Body::Solid(32)),
+    ("SG.", Body::Random(20)),
 ];
 
-const ANYWHERE: [(&str, Body); 28] = [
+const ANYWHERE: [(&str, Body); 30] = [
     ("ghp_", Body::Solid(16)),
     ("gho_", Body::Solid(16)),
     ("ghu_", Body::Solid(16)),
@@ -57,23 +59,31 @@ const ANYWHERE: [(&str, Body); 28] = [
     ("GOCSPX-", Body::Random(20)),
     ("pypi-AgE", Body::Random(20)),
     ("AGE-SECRET-KEY-", Body::Solid(20)),
+    ("wandb_v1_", Body::Random(20)),
+    ("dckr_pat_", Body::Random(20)),
     ("eyJ", Body::Jwt),
 ];
 
 /// No prefix and body above are shorter than this together.
 pub const SHORTEST: usize = 13;
 
-/// For each first byte of a prefix, a bit for each second byte. It spares most bytes the search through both lists.
-static OPENINGS: [u128; 128] = mark_openings(&ANYWHERE, mark_openings(&AT_WORD_START, [0; 128]));
+/// For the first and the second byte of a prefix, a bit for each byte that may follow. It spares most bytes the search
+/// through both lists.
+static OPENINGS: [[u128; 128]; 2] = mark_openings(&ANYWHERE, mark_openings(&AT_WORD_START, [[0; 128]; 2]));
 
-const fn mark_openings(prefixes: &[(&str, Body)], mut marks: [u128; 128]) -> [u128; 128] {
+const fn mark_openings(prefixes: &[(&str, Body)], mut marks: [[u128; 128]; 2]) -> [[u128; 128]; 2] {
     let [(prefix, _), rest @ ..] = prefixes else { return marks };
-    marks[prefix.as_bytes()[0] as usize] |= 1 << prefix.as_bytes()[1];
+    let prefix = prefix.as_bytes();
+    marks[0][prefix[0] as usize] |= 1 << prefix[1];
+    marks[1][prefix[1] as usize] |= 1 << prefix[2];
     mark_openings(rest, marks)
 }
 
-pub fn may_open(first: u8, second: u8) -> bool {
-    second.is_ascii() && OPENINGS.get(usize::from(first)).is_some_and(|seconds| (seconds >> second) & 1 == 1)
+pub fn may_open(text: &[u8]) -> bool {
+    let follows = |marks: &[u128; 128], byte: u8, next: u8| {
+        next.is_ascii() && marks.get(usize::from(byte)).is_some_and(|marked| (marked >> next) & 1 == 1)
+    };
+    matches!(*text, [a, b, c, ..] if follows(&OPENINGS[0], a, b) && follows(&OPENINGS[1], b, c))
 }
 
 pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
@@ -81,7 +91,7 @@ pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
     if rest.starts_with(b"-----BEGIN ") {
         return Some(at..pem_end(scan, at));
     }
-    let first = rest.first().filter(|first| may_open(**first, scan.byte(at + 1)))?;
+    let first = rest.first().filter(|_| may_open(rest))?;
     let guarded = if scan.starts_word(at) { AT_WORD_START.as_slice() } else { &[] };
     let matches = |(prefix, body): &(&str, Body)| {
         prefix.as_bytes().first() == Some(first)
@@ -101,8 +111,10 @@ fn fits(scan: &Scan, at: usize, body: Body) -> bool {
         Body::KeyId => scan.run(at, |byte| byte.is_ascii_uppercase() || byte.is_ascii_digit()).len() >= 16,
         Body::Jwt => {
             let length = scan.run(at, is_base64url).len();
-            length >= 100
-                || (length >= 10 && scan.byte(at + length) == b'.' && is_base64url(scan.byte(at + length + 1)))
+            let goes_on = scan.byte(at + length) == b'.' && is_base64url(scan.byte(at + length + 1));
+            // Inside a word, as in `SurveyJsonReader.java`, it takes JSON after the dot too.
+            let is_apart = scan.starts_word(at - "eyJ".len()) || scan.rest(at + length).starts_with(b".eyJ");
+            length >= 100 || (length >= 10 && goes_on && is_apart)
         }
         Body::Random(least) => {
             let body = scan.run(at, is_base64url);
@@ -112,11 +124,17 @@ fn fits(scan: &Scan, at: usize, body: Body) -> bool {
 }
 
 /// A word, a date or a version, such as `Baseline`, `20260502` or `resnet50`.
-fn is_wordlike(part: &[u8]) -> bool {
+pub fn is_wordlike(part: &[u8]) -> bool {
     let digits = part.iter().filter(|byte| byte.is_ascii_digit()).count();
-    let changes = part.windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count();
-    let humps = part.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()).count();
-    part.len() < 16 && digits <= 8 && (part.len() < 8 || changes + humps <= 2)
+    part.len() < 16 && digits <= 8 && (part.len() < 8 || digit_changes(part) + humps(part) <= 2)
+}
+
+pub fn digit_changes(part: &[u8]) -> usize {
+    part.windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count()
+}
+
+pub fn humps(part: &[u8]) -> usize {
+    part.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()).count()
 }
 
 /// After the block's closing line, or else the end of the text.
