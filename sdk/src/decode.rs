@@ -73,13 +73,34 @@ macro_rules! as_serde_json_does {
     )*};
 }
 
+/// JSON Schema counts `1.0` as an integer, and `serde_json` does not.
+#[inline(never)]
+fn whole_float(value: &Value) -> Option<i64> {
+    let float = value.as_f64().filter(|_| value.is_f64())?;
+    Some(float as i64).filter(|whole| *whole as f64 == float && *whole != i64::MAX)
+}
+
+macro_rules! integers {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            match whole_float(self.0) {
+                Some(whole) => visitor.visit_i64(whole),
+                None => self.0.$method(visitor),
+            }
+        }
+    )*};
+}
+
 impl<'de, const IN_ORDER: bool> Deserializer<'de> for Json<'de, IN_ORDER> {
     type Error = Error;
 
+    integers! {
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+    }
+
     as_serde_json_does! {
         deserialize_any() deserialize_ignored_any() deserialize_identifier() deserialize_bool()
-        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
-        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
         deserialize_f32() deserialize_f64() deserialize_char() deserialize_str() deserialize_string()
         deserialize_bytes() deserialize_byte_buf() deserialize_unit() deserialize_unit_struct(name: &'static str)
         deserialize_tuple(length: usize) deserialize_tuple_struct(name: &'static str, length: usize)
@@ -291,6 +312,12 @@ mod tests {
         ] {
             agrees(decode::<Drawing>, fits, value);
         }
+    }
+
+    #[test]
+    fn a_whole_float_reads_as_an_integer() {
+        assert_eq!(decode::<Vec<Option<u32>>>(&json!([1.0, 1e3, null])).unwrap(), [Some(1), Some(1000), None]);
+        assert!([1.5, -1.0, 1e10, 1e30].iter().all(|float| decode::<u32>(&json!(float)).is_err()));
     }
 
     #[test]

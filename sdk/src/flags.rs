@@ -58,6 +58,8 @@ fn argument(name: &str, field: &Value, required: bool) -> Option<Value> {
         (_, Some(kind @ ("integer" | "number"))) => kind,
         _ => return None,
     };
+    // Schemars gives no default that it cannot serialise, and an empty list would take that default's place.
+    let own_default = many && !required && field["default"].is_null();
     let required = if many { whole["minItems"].as_u64() > Some(0) } else { required && kind != "flag" };
     let mut argument =
         json!({"name": name, "type": kind, "description": description(field), "required": required, "many": many});
@@ -67,6 +69,9 @@ fn argument(name: &str, field: &Value, required: bool) -> Option<Value> {
     }
     if !default.is_null() && kind != "flag" && default != "" && default.as_array().is_none_or(|all| !all.is_empty()) {
         argument["default"] = default.clone();
+    }
+    if own_default && !required {
+        argument["own_default"] = true.into();
     }
     if !choices.is_empty() {
         argument["choices"] = choices.into();

@@ -18,6 +18,7 @@ pub(crate) const BY_AGE: Index = Index::new("by_schema", &[]);
 /// types may share a collection; a new version of a row is a new type, listed beside the old one.
 ///
 /// The host checks each row against the derived schema. It does not know `pattern`, so use strings as map keys.
+/// No field at the top of a row may start with `loopx`.
 /// JSON has no NaN or infinity: keep such a value in an `Option<f64>`, where it reads back as `None`.
 ///
 /// ```

@@ -22,6 +22,7 @@ pub(super) fn prepare(manifest: &Value, command: &str, given: &Value, state: &mu
         let values = match given.get(name).filter(|value| !value.is_null()).or_else(|| argument.get("default")) {
             Some(Value::Array(values)) if argument["many"] == true => values.as_slice(),
             Some(value) => std::slice::from_ref(value),
+            None if argument["own_default"] == true => continue,
             None => &[],
         };
         if values.is_empty() && argument["required"] == true {

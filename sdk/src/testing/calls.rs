@@ -115,11 +115,14 @@ impl<P: Pack> Harness<P> {
         finish: impl Fn(&mut State, &B) -> Result<()>,
     ) -> Result<(Vec<Proposal>, B)> {
         let mut all = Vec::new();
-        for _ in 0..ROUNDS {
+        for round in 1.. {
             let pack = self.pack()?;
             let (proposals, body) = self.call(&cx, |cx| export(&pack, cx))?;
             if !cx.writes {
                 return Ok((proposals, body));
+            }
+            if round > ROUNDS && proposals.iter().any(|proposal| matches!(proposal.effect, Effect::CallProvider(_))) {
+                break;
             }
             let (mut next, mut calls) = (self.state.clone(), Vec::new());
             for proposal in &proposals {

@@ -108,7 +108,9 @@ pub(super) fn at<'a>(row: &'a Value, pointer: &Value) -> &'a Value {
 
 /// Compares as far as the shorter goes.
 fn compare<'a>(a: impl Iterator<Item = &'a Value>, b: impl Iterator<Item = &'a Value>) -> Ordering {
-    let rank = |value: &'a Value| (value.as_str(), value.as_f64(), value.as_bool());
+    // Floats blur integers beyond 2^53.
+    let exact = |value: &Value| value.as_number()?.as_i128().or(value.as_f64().map(|float| float as i128));
+    let rank = |value: &'a Value| (value.as_str(), value.as_f64(), exact(value), value.as_bool());
     a.zip(b).filter_map(|(a, b)| rank(a).partial_cmp(&rank(b))).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
 }
 

@@ -8,7 +8,7 @@ use super::context::FileFacts;
 use super::manifest::{Argument, ArgumentKind, Command};
 use crate::names::suggestion;
 use crate::safety::{self, clip};
-use crate::{Code, Error, Object, Result};
+use crate::{Code, Error, Object, Result, schema};
 
 const DEFAULT_MAX_LENGTH: usize = 160;
 const MAX_VALUES: usize = 10_000;
@@ -34,6 +34,9 @@ pub fn prepare(command: &Command, given: &Object, open: &mut dyn FnMut(&str) -> 
                 format!("`{}` needs `{}`", command.name, argument.name),
                 format!("Add --{flags}."),
             ));
+        }
+        if value.is_none() && argument.many && argument.own_default {
+            continue;
         }
         let mut values = values.iter().map(|value| convert(argument, value, open)).collect::<Result<Vec<_>>>()?;
         let absent = (argument.kind == ArgumentKind::Flag).then_some(Value::Bool(false));
@@ -87,6 +90,9 @@ fn convert(argument: &Argument, value: &Value, open: &mut dyn FnMut(&str) -> Res
         ArgumentKind::Ref => Ok(safety::reference(&text, max_length).into()),
         ArgumentKind::File => serde_json::to_value(open(&text)?).map_err(Error::internal),
         ArgumentKind::Integer => {
+            if let Some(integer) = value.as_number().and_then(schema::as_integer) {
+                return Ok(integer.into());
+            }
             let signed = text.trim().parse::<i64>().map(Value::from);
             signed
                 .or_else(|_| text.trim().parse::<u64>().map(Value::from))
@@ -105,5 +111,33 @@ fn convert(argument: &Argument, value: &Value, open: &mut dyn FnMut(&str) -> Res
         ArgumentKind::Choice | ArgumentKind::Switch => {
             Err(wrong("one of its choices", &suggestion(&text, &argument.choices)))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn prepared(given: Value) -> Result<Value> {
+        let arguments = json!([
+            {"name": "seeds", "type": "integer", "many": true},
+            {"name": "kinds", "type": "token", "many": true, "own_default": true},
+        ]);
+        let command = serde_json::from_value(json!({"name": "c", "arguments": arguments})).unwrap();
+        prepare(&command, given.as_object().unwrap(), &mut |_| Err(Error::internal("no files"))).map(Value::from)
+    }
+
+    #[test]
+    fn an_absent_list_is_empty_unless_the_pack_has_its_own_default() {
+        assert_eq!(prepared(json!({})), Ok(json!({"seeds": []})));
+        assert_eq!(prepared(json!({"kinds": []})), Ok(json!({"seeds": [], "kinds": []})));
+    }
+
+    #[test]
+    fn a_whole_float_is_an_integer() {
+        assert_eq!(prepared(json!({"seeds": [3.0, 1e3]})), Ok(json!({"seeds": [3, 1000]})));
+        assert!(prepared(json!({"seeds": [3.5]})).is_err());
     }
 }

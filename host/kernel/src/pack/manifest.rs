@@ -55,6 +55,9 @@ pub struct Argument {
     pub many: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub default: Option<Value>,
+    /// With `many`: the pack has a default of its own, so it gets no list if the caller gives none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub own_default: bool,
     /// The values of a `choice` or a `switch`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub choices: Vec<String>,

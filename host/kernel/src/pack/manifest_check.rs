@@ -8,7 +8,7 @@ use super::manifest::{Argument, ArgumentKind, Collection, Command, MANIFEST_SCHE
 use super::proposal::EffectKind;
 use crate::names::{is_id, is_snake_case};
 use crate::safety::{self, clip};
-use crate::{Code, Error, Result, schema};
+use crate::{Code, Error, Object, Result, schema};
 
 /// The flags that the host adds to every pack command.
 pub const HOST_FLAGS: [&str; 9] =
@@ -18,6 +18,8 @@ const HOST_KEYS: [&str; 6] =
     ["enabled", "autonomy", "allowed_actions", "capability_requirements", "providers", "limits"];
 /// Starts every flag, setting and reply field that a later host adds beside a pack's own.
 pub const HOST_PREFIX: &str = "loopx_";
+/// Starts no pack's name and no field at the top of a row, so that a later host can.
+pub const HOST_NAME: &str = "loopx";
 pub const MAX_MANIFEST_BYTES: usize = 1 << 20;
 /// The most commands, collections or actions in a pack, and arguments, schemas or indexes in one of those.
 pub const MAX_ITEMS: usize = 128;
@@ -45,6 +47,9 @@ impl Manifest {
             return Err(format!("its schema is `{}`, and this loopx reads `{MANIFEST_SCHEMA}`", self.schema_version));
         }
         check_names("pack", [&self.name], is_snake_case)?;
+        if self.name.starts_with(HOST_NAME) {
+            return Err(format!("names that start with `{HOST_NAME}` are the host's; rename the pack"));
+        }
         check_names("version", [&self.version], |version| is_id(&version.replace('+', "-")))?;
         check_names("command", self.commands.iter().map(|command| &command.name), |name| {
             is_flag(name) && name != "help"
@@ -136,6 +141,10 @@ impl Collection {
         check_names("index", self.indexes.iter().map(|index| &index.name), is_snake_case)?;
         for row in &self.schemas {
             check_schema(&row.id, &row.schema)?;
+            let mut fields = row.schema["properties"].as_object().into_iter().flat_map(Object::keys);
+            if let Some(field) = fields.find(|field| field.starts_with(HOST_NAME)) {
+                return Err(format!("names that start with `{HOST_NAME}` are the host's; rename the field `{field}`"));
+            }
             check_names("key field", row.key.iter().map(|field| &field.name), is_id)?;
             check_pointers(&row.id, row.key.iter().map(|field| &field.pointer))?;
         }
@@ -185,6 +194,21 @@ mod tests {
 
     use super::*;
     use crate::registry::PackEntry;
+
+    #[test]
+    fn no_pack_or_row_field_starts_with_the_hosts_name() {
+        let parse = |name: &str, field: &str| {
+            let key = json!([{"name": "id", "pointer": "/id"}]);
+            let schemas = json!([{"id": "v0", "schema": {"properties": {field: {}}}, "key": key}]);
+            let manifest = json!({"schema_version": MANIFEST_SCHEMA, "name": name, "version": "1",
+                "collections": [{"name": "c", "schemas": schemas}]});
+            Manifest::parse(name, &manifest.to_string())
+        };
+        assert!(parse("my_loopx", "my_loopx").is_ok());
+        for (name, field) in [("loopx", "id"), ("loopx_tools", "id"), ("p", "loopx_id")] {
+            assert!(parse(name, field).unwrap_err().message.contains("are the host's"), "{name} {field}");
+        }
+    }
 
     #[test]
     fn a_pack_takes_no_name_that_the_host_has_or_may_add() {

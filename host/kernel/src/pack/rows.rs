@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use super::manifest::{Collection, Index};
+use super::manifest_check::HOST_NAME;
 use crate::names::suggestion;
 use crate::nesting::{MAX_DEPTH, is_too_deep};
 use crate::{Code, Error, Object, Result, digest, safety, schema};
@@ -32,7 +33,15 @@ impl Row {
         let invalid = |message: String, hint: String| {
             Error::new(Code::SchemaInvalid, format!("a row of `{name}` {message}"), hint)
         };
-        if value.get(KEY_FIELD).is_some() {
+        let mut has_key = false;
+        for field in value.as_object().into_iter().flat_map(Object::keys) {
+            has_key |= field == KEY_FIELD;
+            if field.starts_with(HOST_NAME) {
+                let hint = format!("Names that start with `{HOST_NAME}` are the host's. Rename the field.");
+                return Err(invalid(format!("has the field `{}`", safety::scrub(field, 60)), hint));
+            }
+        }
+        if has_key {
             Arc::make_mut(&mut value).as_object_mut().map(|fields| fields.shift_remove(KEY_FIELD));
         }
         let schema_id = value.get("schema_version").and_then(Value::as_str).unwrap_or_default().to_owned();
@@ -53,9 +62,10 @@ impl Row {
             let message = format!("a row of `{name}` holds {shape} at `{pointer}`");
             return Err(Error::new(Code::NotPublicSafe, message, "Rows may be shared: store an alias in its place."));
         }
-        schema::validate(&declared.schema, &value).map_err(|violation| {
+        let conformed = schema::conform(&declared.schema, &value).map_err(|violation| {
             invalid(format!("breaks `{schema_id}` at `{}`: {}", violation.pointer, violation.message), violation.hint)
         })?;
+        let value = conformed.map_or(value, Arc::new);
         let key = declared
             .key
             .iter()
@@ -117,10 +127,16 @@ pub fn sort_bytes<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<u8> {
             Value::Null => bytes.push(1),
             Value::Bool(truth) => bytes.extend([2, u8::from(*truth)]),
             Value::Number(number) => {
+                let (float, excess) = float_and_excess(number);
                 // Adding zero turns -0.0 into 0.0.
-                let bits = (number.as_f64().unwrap_or_default() + 0.0).to_bits();
+                let bits = (float + 0.0).to_bits();
                 bytes.push(3);
                 bytes.extend((if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }).to_be_bytes());
+                // After 0xFF, it sorts behind all that starts with the float, and is no match for that prefix.
+                if excess > 0 {
+                    bytes.push(0xFF);
+                    bytes.extend(excess.to_be_bytes());
+                }
             }
             other => {
                 let text = other.as_str().map_or_else(|| digest::canonical(other), str::to_owned);
@@ -132,6 +148,14 @@ pub fn sort_bytes<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<u8> {
         }
     }
     bytes
+}
+
+/// The greatest float that is not above the number, and what an integer beyond 2^53 has over it: less than 2^11.
+fn float_and_excess(number: &Number) -> (f64, u16) {
+    let nearest = number.as_f64().unwrap_or_default();
+    let Some(integer) = number.as_i128() else { return (nearest, 0) };
+    let float = if nearest as i128 > integer { nearest.next_down() } else { nearest };
+    (float, (integer - float as i128) as u16)
 }
 
 #[cfg(test)]
@@ -148,6 +172,35 @@ mod tests {
         assert!(!is_too_large(&escaped(texts)) && is_too_large(&escaped(texts + 1)));
         assert!(!is_too_large(&longest_numbers(numbers)) && is_too_large(&longest_numbers(numbers + 1)));
         assert!(!is_too_large(&json!("a".repeat(MAX_ROW_BYTES - 2))));
+    }
+
+    fn checked(row: Value) -> Result<Row> {
+        let schema = json!({"properties": {"seed": {"type": "integer"}, "score": {"type": "number"}}});
+        let schemas = json!([{"id": "v0", "schema": schema, "key": [{"name": "seed", "pointer": "/seed"}]}]);
+        Row::check(&serde_json::from_value(json!({"name": "runs", "schemas": schemas})).unwrap(), row)
+    }
+
+    #[test]
+    fn a_whole_float_in_an_integer_field_makes_the_same_row() {
+        let row = checked(json!({"schema_version": "v0", "seed": 1.0, "score": 2.0})).unwrap();
+        assert_eq!(row.key_text(), r#"{"seed":1}"#);
+        assert_eq!(row.value().to_string(), r#"{"schema_version":"v0","seed":1,"score":2.0}"#);
+    }
+
+    #[test]
+    fn a_row_leaves_the_hosts_names_free() {
+        assert!(checked(json!({"schema_version": "v0", "by": {"loopx_version": 1}})).is_ok());
+        assert_eq!(checked(json!({"schema_version": "v0", "loopx_version": 1})).unwrap_err().code, Code::SchemaInvalid);
+    }
+
+    #[test]
+    fn integers_that_no_float_holds_sort_exactly() {
+        let edge = 1_i64 << 53;
+        let ordered = json!([i64::MIN, i64::MIN + 1, -edge - 1, -edge, edge, edge + 1, edge + 2, u64::MAX, 2e19]);
+        let bytes: Vec<_> = ordered.as_array().unwrap().iter().map(|value| sort_bytes([value])).collect();
+        // A query for one value ends at its bytes and 0xFF.
+        assert!(bytes.windows(2).all(|pair| [&pair[0][..], &[0xFF]].concat() < pair[1]));
+        assert_eq!(sort_bytes([&json!(edge + 2)]), sort_bytes([&json!((edge + 2) as f64)]));
     }
 
     #[test]

@@ -24,7 +24,7 @@ pub enum Problem<'a> {
     /// The key, and why `propertyNames` refused it.
     BadKey(String, Box<Problem<'a>>),
     Missing(&'a str),
-    Bound(&'static str, &'a Number),
+    Bound(&'static str, Number),
     Repeated,
     Ambiguous,
     Forbidden,

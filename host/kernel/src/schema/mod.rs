@@ -11,9 +11,9 @@ mod validator;
 
 use serde_json::Value;
 
-pub use self::scalars::has_type;
+pub use self::scalars::{as_integer, has_type};
 pub use self::supported::check_supported;
-pub use self::validator::validate;
+pub use self::validator::{conform, validate};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Violation {

@@ -25,6 +25,27 @@ fn whole(number: &Number) -> Option<i128> {
     number.as_i128().or((float.fract() == 0.0 && float.abs() < 1e30).then_some(float as i128))
 }
 
+/// A whole float as an integer, if 64 bits hold it.
+pub fn as_integer(number: &Number) -> Option<Number> {
+    Number::from_i128(whole(number)?)
+}
+
+/// The least and the most of an `integer` with this `format`, as schemars names them. A pack's `usize` has 32 bits.
+pub fn integer_range(format: Option<&str>) -> (i64, u64) {
+    let (signed, bits) = match format.unwrap_or_default() {
+        "int8" => (true, 8),
+        "int16" => (true, 16),
+        "int32" | "int" => (true, 32),
+        "int64" => (true, 64),
+        "uint8" => (false, 8),
+        "uint16" => (false, 16),
+        "uint32" | "uint" => (false, 32),
+        "uint64" | "uint128" => (false, 64),
+        _ => return (i64::MIN, u64::MAX),
+    };
+    if signed { (i64::MIN >> (64 - bits), u64::MAX >> (65 - bits)) } else { (0, u64::MAX >> (64 - bits)) }
+}
+
 pub fn compare(a: &Number, b: &Number) -> Ordering {
     whole(a).zip(whole(b)).map_or_else(|| float(a).total_cmp(&float(b)), |(a, b)| a.cmp(&b))
 }

@@ -102,7 +102,12 @@ fn mistakes_are_placed_quoted_and_corrected() {
 #[test]
 fn each_keyword_accepts_and_refuses() {
     for (schema, good, bad) in [
-        (json!({"type": "integer"}), json!(2.0), json!(2.5)),
+        (json!({"type": "integer"}), json!(2), json!(2.5)),
+        (json!({"type": "integer"}), json!(u64::MAX), json!(1e30)),
+        (json!({"type": "integer", "format": "uint32"}), json!(u32::MAX), json!(1_u64 << 32)),
+        (json!({"type": ["integer", "null"], "format": "int32"}), json!(i32::MIN), json!(1_u64 << 31)),
+        (json!({"type": "integer", "format": "int64"}), json!(i64::MAX), json!(1_u64 << 63)),
+        (json!({"type": "integer", "format": "uint64"}), json!(u64::MAX), json!(-1)),
         (json!({"const": {"a": [1]}}), json!({"a": [1.0]}), json!({"a": [2]})),
         (json!({"enum": [1, null]}), json!(null), json!("1")),
         (
@@ -130,6 +135,25 @@ fn each_keyword_accepts_and_refuses() {
         assert_eq!((check_supported(&schema), validate(&schema, &good)), (Ok(()), Ok(())), "{schema}");
         assert!(validate(&schema, &bad).is_err(), "{schema} accepts {bad}");
     }
+}
+
+#[test]
+fn a_whole_float_becomes_an_integer_only_where_the_schema_needs_one() {
+    let tagged = |tag: &str, kind: &str| json!({"properties": {"n": {"type": kind}}, "required": [tag]});
+    let schema = json!({"properties": {
+        "seeds": {"items": {"type": ["integer", "null"]}},
+        "score": {"type": "number"},
+        "either": {"anyOf": [{"type": "integer"}, {"type": "number"}]},
+        "tagged": {"items": {"oneOf": [tagged("count", "integer"), tagged("share", "number")]}},
+    }});
+    let value = json!({"seeds": [1.0, -0.0, 1e3, null], "score": -0.0, "either": 2.0, "free": 3.0,
+        "tagged": [{"n": 4.0, "count": true}, {"n": 4.0, "share": true}]});
+    let conformed = conform(&schema, &value).unwrap().unwrap();
+    let expected = json!({"seeds": [1, 0, 1000, null], "score": -0.0, "either": 2.0, "free": 3.0,
+        "tagged": [{"n": 4, "count": true}, {"n": 4.0, "share": true}]});
+    assert_eq!(conformed.to_string(), expected.to_string());
+    assert_eq!(conform(&schema, &conformed), Ok(None));
+    assert_eq!(validate(&schema, &value).unwrap_err().pointer, "/seeds/0");
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! Walks a value and its schema together, within a budget.
 
 use std::collections::HashSet;
+use std::ptr;
 
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use super::fault::{Fault, Problem, Step};
-use super::scalars::{compare, equal, has_type, identity, is_multiple, text_weight, weight};
+use super::scalars::{as_integer, compare, equal, has_type, identity, integer_range, is_multiple, text_weight, weight};
 use super::{Violation, resolve, type_names};
 use crate::Object;
 
@@ -16,17 +17,38 @@ const MAX_STEPS: usize = 20_000_000;
 /// Schemas entered at once, through values, branches and references.
 const MAX_DEPTH: usize = 256;
 
-/// The first place where `value` does not fit `schema`.
+/// The first place where `value` does not fit `schema`. Serde reads no integer from `1.0`, so that is none here.
 pub fn validate(schema: &Value, value: &Value) -> Result<(), Violation> {
+    run(schema, value, false).map(drop)
+}
+
+/// Like `validate`, but takes `1.0` for an integer. If there is such a float, gives the value with `1` in its place.
+pub fn conform(schema: &Value, value: &Value) -> Result<Option<Value>, Violation> {
+    let floats = run(schema, value, true)?;
+    Ok((!floats.is_empty()).then(|| with_integers(value, &floats.into_iter().collect())))
+}
+
+fn run(schema: &Value, value: &Value, takes_floats: bool) -> Result<Vec<*const Value>, Violation> {
     let steps = weight(value).saturating_mul(STEPS_PER_NODE).saturating_add(BASE_STEPS).min(MAX_STEPS);
-    let mut validator = Validator { root: schema, steps, depth: 0 };
+    let mut validator = Validator { root: schema, steps, depth: 0, takes_floats, floats: Vec::new() };
     let outcome = validator.check(schema, value);
     // Judged here, so that `not` cannot turn giving up into a pass.
     if validator.steps == 0 {
         let hint = "Make the value smaller or flatter, or simplify the schema's branches and references.";
         return Err(Violation::new("", "checking this value takes too many steps or nests too deeply", hint));
     }
-    outcome.map(drop).map_err(|fault| fault.explain(value))
+    outcome.map(|_| validator.floats).map_err(|fault| fault.explain(value))
+}
+
+fn with_integers(value: &Value, floats: &HashSet<*const Value>) -> Value {
+    match value {
+        Value::Number(float) if floats.contains(&ptr::from_ref(value)) => {
+            as_integer(float).unwrap_or_else(|| float.clone()).into()
+        }
+        Value::Array(items) => items.iter().map(|item| with_integers(item, floats)).collect(),
+        Value::Object(object) => object.iter().map(|(key, item)| (key.clone(), with_integers(item, floats))).collect(),
+        other => other.clone(),
+    }
 }
 
 /// The keys that a passing schema has spoken for, which `unevaluatedProperties` leaves alone.
@@ -49,6 +71,9 @@ struct Validator<'a> {
     root: &'a Value,
     steps: usize,
     depth: usize,
+    takes_floats: bool,
+    /// The floats that passed as integers, known by their addresses so that no path need be kept.
+    floats: Vec<*const Value>,
 }
 
 impl<'a> Validator<'a> {
@@ -63,7 +88,8 @@ impl<'a> Validator<'a> {
             return require(*schema == true, || Problem::Forbidden).map(|()| Covered::default());
         };
         self.depth += 1;
-        let outcome = self.check_keywords(schema, value);
+        let floats = self.floats.len();
+        let outcome = self.check_keywords(schema, value).inspect_err(|_| self.floats.truncate(floats));
         self.depth -= 1;
         outcome
     }
@@ -108,9 +134,11 @@ impl<'a> Validator<'a> {
 
     /// The keywords that hold no further schema.
     fn check_plain_keywords(&mut self, schema: &'a Object, value: &Value) -> Checked<'a> {
+        let mut wants_integer = false;
         if let Some(types) = schema.get("type") {
             let names = || type_names(types).take(7);
             require(names().any(|name| has_type(value, name)), || Problem::Type(names().collect()))?;
+            wants_integer = value.is_number() && names().all(|name| name != "number");
         }
         let constant = schema.get("const").map(std::slice::from_ref);
         for choices in constant.into_iter().chain(schema.get("enum").and_then(Value::as_array).map(Vec::as_slice)) {
@@ -120,19 +148,8 @@ impl<'a> Validator<'a> {
         }
         let (size, least, most) = match value {
             Value::Number(number) => {
-                return ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]
-                    .into_iter()
-                    .try_for_each(|keyword| {
-                        let Some(Value::Number(bound)) = schema.get(keyword) else { return Ok(()) };
-                        let holds = match keyword {
-                            "minimum" => compare(number, bound).is_ge(),
-                            "maximum" => compare(number, bound).is_le(),
-                            "exclusiveMinimum" => compare(number, bound).is_gt(),
-                            "exclusiveMaximum" => compare(number, bound).is_lt(),
-                            _ => is_multiple(number, bound),
-                        };
-                        require(holds, || Problem::Bound(keyword, bound))
-                    });
+                check_bounds(schema, number)?;
+                return if wants_integer { self.check_integer(schema, value, number) } else { Ok(()) };
             }
             Value::String(text) => {
                 self.spend(text_weight(text))?;
@@ -144,8 +161,19 @@ impl<'a> Validator<'a> {
         };
         for (keyword, wrong_side) in [(least, std::cmp::Ordering::Less), (most, std::cmp::Ordering::Greater)] {
             if let Some(Value::Number(bound)) = schema.get(keyword) {
-                require(compare(&size.into(), bound) != wrong_side, || Problem::Bound(keyword, bound))?;
+                require(compare(&size.into(), bound) != wrong_side, || Problem::Bound(keyword, bound.clone()))?;
             }
+        }
+        Ok(())
+    }
+
+    fn check_integer(&mut self, schema: &Object, value: &Value, number: &Number) -> Checked<'a> {
+        let (least, most) = integer_range(schema.get("format").and_then(Value::as_str));
+        require(compare(number, &least.into()).is_ge(), || Problem::Bound("minimum", least.into()))?;
+        require(compare(number, &most.into()).is_le(), || Problem::Bound("maximum", most.into()))?;
+        if number.is_f64() {
+            require(self.takes_floats, || Problem::Type(vec!["integer"]))?;
+            self.floats.push(value);
         }
         Ok(())
     }
@@ -207,18 +235,38 @@ impl<'a> Validator<'a> {
 
     fn check_branches(&mut self, branches: &'a [Value], only_one: bool, value: &Value) -> Checked<'a, Covered<'a>> {
         let (mut covered, mut faults) = (Covered::default(), Vec::new());
+        let (start, mut fewest) = (self.floats.len(), None::<Vec<_>>);
         for branch in branches {
             self.spend(0)?;
             match self.check(branch, value) {
-                Ok(more) => covered.add(more),
+                Ok(more) => {
+                    covered.add(more);
+                    // A float stays one if some branch takes it as it is.
+                    fewest = fewest.into_iter().chain([self.floats.split_off(start)]).min_by_key(Vec::len);
+                }
                 Err(fault) => faults.push(fault),
             }
         }
+        self.floats.extend(fewest.unwrap_or_default());
         match branches.len() - faults.len() {
             0 => Err(Fault::most_telling(faults)),
             passed => require(passed == 1 || !only_one, || Problem::Ambiguous).map(|()| covered),
         }
     }
+}
+
+fn check_bounds<'a>(schema: &Object, number: &Number) -> Checked<'a> {
+    ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"].into_iter().try_for_each(|keyword| {
+        let Some(Value::Number(bound)) = schema.get(keyword) else { return Ok(()) };
+        let holds = match keyword {
+            "minimum" => compare(number, bound).is_ge(),
+            "maximum" => compare(number, bound).is_le(),
+            "exclusiveMinimum" => compare(number, bound).is_gt(),
+            "exclusiveMaximum" => compare(number, bound).is_lt(),
+            _ => is_multiple(number, bound),
+        };
+        require(holds, || Problem::Bound(keyword, bound.clone()))
+    })
 }
 
 fn require<'a>(holds: bool, problem: impl FnOnce() -> Problem<'a>) -> Checked<'a> {
