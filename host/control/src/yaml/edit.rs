@@ -177,7 +177,11 @@ impl Planner<'_> {
                         (None, _) => Some(
                             self.splicer.extend(place, &Draft::List(new.iter().skip(index).map(Draft::from).collect())),
                         ),
-                        (Some(entry), Some(item)) if old.len() <= new.len() => {
+                        // A name that goes takes its comment along, and leaves it to no other.
+                        (Some(entry), Some(item))
+                            if old.len() <= new.len()
+                                && !(item.is_string() && new.starts_with(&without(old, index))) =>
+                        {
                             self.next_move(place.child(entry), old.get(index)?, item, depth + 1)
                         }
                         (Some(entry), _) => self.remove(place, entry),
@@ -229,6 +233,10 @@ impl Planner<'_> {
         }
         (!splices.is_empty()).then_some(splices)
     }
+}
+
+fn without(items: &[Value], index: usize) -> Vec<Value> {
+    [&items[..index], &items[index + 1..]].concat()
 }
 
 fn own_entry<'a>(node: &'a Node, key: &str) -> Option<&'a Entry> {

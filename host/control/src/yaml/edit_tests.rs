@@ -29,6 +29,15 @@ fn check<const N: usize>(cases: [(&str, Edit, &str); N]) {
 }
 
 #[test]
+fn a_comment_stays_with_its_item_or_in_its_place() {
+    check([
+        ("a:\n  - x # 1\n  - y # 2\n", set("a", json!(["y", "z"])), "a:\n  - y # 2\n  - z\n"),
+        ("a:\n  - x # 1\n  - y # 2\n", set("a", json!(["x", "z"])), "a:\n  - x # 1\n  - z\n"),
+        ("a: # 0\n  # why\n  - x # 1\nb: 1\n", set("a", json!([])), "a: [] # 0\n  # why\nb: 1\n"),
+    ]);
+}
+
+#[test]
 fn setting_changes_only_the_value() {
     check([
         ("a:   'x'  # why\nb: 1\n", set("a", json!(true)), "a:   true  # why\nb: 1\n"),

@@ -116,7 +116,15 @@ impl Splicer<'_> {
     pub fn remove(&self, place: Place, entry: &Entry) -> Splice {
         let (text, node) = (self.text, place.node);
         if node.written().len() == 1 {
-            return self.replace(place, &if node.is_map() { Draft::Map(Vec::new()) } else { Draft::List(Vec::new()) });
+            let empty = if node.is_map() { Draft::Map(Vec::new()) } else { Draft::List(Vec::new()) };
+            let (range, mut new) = self.replace(place, &empty);
+            if !node.is_flow() {
+                let above = slice(text, range.start, entry.start).lines().skip(1);
+                above
+                    .filter(|line| line.trim_ascii().starts_with('#'))
+                    .for_each(|note| new.extend([self.style.newline, note]));
+            }
+            return (range, new);
         }
         let comma = after(text, entry.node.end, ',').filter(|_| node.is_flow());
         let end = comma.unwrap_or(entry.node.end);
