@@ -259,3 +259,14 @@ fn a_refused_send_needs_a_new_approval_and_one_in_doubt_needs_the_owner() {
     project.ends_in("validated_completion", "turn run");
     assert_eq!((project.launched(), project.document()["message_id"].take()), (1, json!("m-1")));
 }
+
+#[test]
+fn an_approval_ends_with_its_todo() {
+    let project = approved(OUTBOX);
+    project.ok("todo supersede --todo-id todo-1 --priority P1");
+    says(&project.ok("gate list")["gates"][0]["void"], "todo-1 has ended");
+    project.ends_in("validated_progress", "turn run --executor writer");
+    project.approve();
+    project.ends_in("validated_completion", SEND);
+    assert_eq!((project.received(), project.receipts("gate_id")), (vec![WORDS.to_owned()], vec!["gate-2".to_owned()]));
+}

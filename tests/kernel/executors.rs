@@ -122,3 +122,19 @@ fn a_todo_whose_validator_is_not_installed_is_not_offered() {
     project.ends_in("validated_completion", &format!("turn run {WORK}"));
     assert_eq!(project.read("../checks"), "edited\n");
 }
+
+#[test]
+fn the_operators_commands_can_call_loopx_in_a_goal_that_lists_its_agents() {
+    let project = Project::with(&format!("{PLAIN}    agents: [a1]\n"));
+    project.add_todo("--validation-command '\"$LOOPX\" todo list'");
+    project.ends_in("validated_completion", &format!("turn run {}", script("\"$LOOPX\" status > out/seen")));
+}
+
+#[test]
+fn a_conversations_executor_runs_no_turn() {
+    let project = Project::with(&format!("{PLAIN}executors: {{resume: {{command: [echo, my-thread]}}}}\n"));
+    project.install("resume");
+    project.add_todo(PASSES);
+    project.ok("conversation add --conversation-id c --thread-id my-thread --executor resume --topic Plans --as-owner");
+    project.refused("turn run --executor resume --agent-id a2", "out_of_scope");
+}

@@ -149,3 +149,48 @@ fn on_a_terminal_the_owner_is_asked_and_an_agent_is_not() {
     assert!(on_terminal("", "y\n").0);
     assert_eq!(each(&project.ok("gate list")["gates"], "status"), ["approved"]);
 }
+
+#[test]
+fn a_copy_does_not_undo_a_no_and_a_new_plan_hears_it() {
+    let project = with_todo();
+    project.ok("gate open --todo-id todo-1 --question 'Go on?'");
+    project.ok("gate reject --gate-id gate-1 --note 'Too risky' --as-owner");
+    for same in ["--priority P0", "--text 'Write the report'"] {
+        project.refused(&format!("todo supersede --todo-id todo-1 {same} --agent-id a1"), "owner_only");
+    }
+    project.ok("todo supersede --todo-id todo-1 --text 'Write an outline' --agent-id a1");
+    says(&project.ok("turn begin --agent-id a1"), "Too risky");
+}
+
+#[test]
+fn a_gate_about_something_else_swallows_no_result() {
+    for (flags, status, gates) in [
+        ("--result-kind user_action_required --summary 'May I drop the table?'", "open", 1),
+        (r#"--candidate '{"result_kind": "wait", "resume": {"after_seconds": 86400}}'"#, "deferred", 0),
+        ("--result-kind replan_required", "review", 0),
+    ] {
+        let project = with_todo();
+        project.ok("turn begin --agent-id a1 --turn-id t");
+        project.ok("gate open --question 'Is the wording fine?'");
+        project.ok(&format!("turn submit --agent-id a1 --turn-id t {flags}"));
+        project.ok("gate approve --gate-id gate-1 --as-owner");
+        assert_eq!(project.status_of("todo-1"), status);
+        assert_eq!(
+            each(&project.ok("gate list --decided 0")["gates"], "question"),
+            vec!["May I drop the table?"; gates]
+        );
+    }
+}
+
+#[test]
+fn an_agent_keeps_its_turn_while_the_owner_decides() {
+    for (verb, kind) in [("approve", "validated_completion"), ("reject", "replan_required")] {
+        let project = with_todo();
+        project.at(0, "turn begin --agent-id a1 --turn-id t");
+        project.at(1, "gate open --todo-id todo-1 --question 'Go on?'");
+        assert_eq!(project.at(50, "todo claim --todo-id todo-1 --agent-id a2")["error_code"], "owner_gate_required");
+        assert_eq!(project.at(50, "todo claim --todo-id todo-1 --agent-id a1")["ok"], true);
+        project.at(90, &format!("gate {verb} --gate-id gate-1 --as-owner"));
+        assert_eq!(project.at(91, "turn submit --agent-id a1 --turn-id t --summary Done")["turn"]["result_kind"], kind);
+    }
+}

@@ -155,3 +155,15 @@ fn a_gate_holds_from_the_proposal_that_opens_it() {
     assert_eq!(project.status_of(&todo_id), "open");
     project.ok(&project.proposing(json!([done])));
 }
+
+#[test]
+fn a_todos_grant_serves_no_other_caller() {
+    let project = granted(YARD, "");
+    let target = project.ok("gate list")["gates"][0]["grant"]["target"].take();
+    let call = json!({"provider": "yard", "operation": "launch", "key": "aside", "target": target});
+    let refusal = project
+        .refused(&project.proposing(json!([{"action": "operate", "call_provider": call}])), "owner_gate_required");
+    says(&refusal["error"], "only the turns of todo-1");
+    project.ends_in("validated_completion", RUN);
+    assert_eq!(project.launched(), 1);
+}

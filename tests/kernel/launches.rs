@@ -57,7 +57,7 @@ fn ctrl_c_leaves_the_remaining_launches_for_the_resumed_turn() {
     eventually("the first launch", || project.launched() == 1);
     project.interrupt(&host);
     assert_eq!(answer(host)["error_code"], "interrupted");
-    assert_eq!(project.receipts("state")[1..], ["pending"; 2]);
+    assert_eq!(project.receipts("state"), ["dispatching", "pending", "pending"]);
     project.yard_on("write", "");
     project.ok("turn resume");
     assert_eq!((project.launched(), project.status_of("todo-1")), (3, "done".into()));
@@ -144,6 +144,39 @@ fn a_request_that_may_still_be_on_its_way_has_not_failed() {
 }
 
 #[test]
+fn a_request_from_before_a_crash_cannot_be_called_back() {
+    let arrived = Arc::new(AtomicBool::new(false));
+    let url = slow_ray(Arc::clone(&arrived));
+    let project = granted(&format!("{{kind: ray, url: '{url}', operations: {{launch: {{command: [train]}}}}}}"), "");
+    project.crash("before_receipt", RUN);
+    project.ok("goal pause --as-owner");
+    project.ok("job poll");
+    assert_eq!(project.receipts("state"), ["unknown"]);
+    arrived.store(true, Ordering::SeqCst);
+    project.ok("job poll");
+    assert_eq!(project.receipts("state"), ["done"]);
+}
+
+#[test]
+fn a_programs_own_id_comes_back_to_it_whatever_its_shape() {
+    let project = granted(YARD, "");
+    project.yard_on("write", r#"echo '{"result": "ok", "external_id": "projects/p/jobs/123"}'; exit"#);
+    project.yard_on("read", "field external_id; echo $value > ../yard/asked");
+    project.ends_in("validated_completion", RUN);
+    assert!(!project.ok("job poll").to_string().contains("projects/p"));
+    assert_eq!(project.read("../yard/asked"), "projects/p/jobs/123\n");
+}
+
+#[test]
+fn a_stop_that_finds_no_such_job_is_no_success() {
+    let project = granted(YARD, "");
+    project.ends_in("validated_completion", RUN);
+    project.yard_on("read", r#"echo '{"result": "ok", "state": "unknown"}'; exit"#);
+    let stop = format!("job stop --job-id {} --as-owner", project.receipts("job_id")[0]);
+    says(&project.refused(&stop, "provider_failed")["error"], "may still run");
+}
+
+#[test]
 fn a_failed_preflight_stores_and_sends_nothing() {
     let project = granted(YARD, FIVE);
     project.yard_on("preflight", r#"echo '{"result": "failed", "reason": "queue_full"}'; exit"#);
@@ -193,7 +226,6 @@ fn the_owner_stops_a_job_without_pack_grant_or_quota() {
     project.refused(&format!("job stop {job} --agent-id a1"), "owner_only");
     project.ok(&format!("job stop {job} --as-owner"));
     assert_eq!(project.read("../yard/state"), "stopped\n");
-    project.ok("provider enable yard --as-owner");
-    assert_eq!(project.ok("job poll")["jobs"][0]["job_state"], "stopped");
+    assert_eq!(project.receipts("job_state"), ["stopped"]);
     project.refused(&format!("job stop {job} --as-owner"), "illegal_transition");
 }

@@ -70,3 +70,13 @@ fn a_gate_does_not_hide_a_violation() {
     project.approve();
     says(&project.refused(&format!("turn run {WORK}"), "not_runnable")["error"], "stray; the owner approved gate-1");
 }
+
+#[test]
+fn the_scope_of_a_turn_that_has_stopped_excuses_nothing() {
+    let project = Project::with(&format!("{PLAIN}  - {{id: h, write_scope: ['**']}}\n"));
+    for goal in ["g", "h"] {
+        project.add_todo(&format!("--goal-id {goal} {PASSES}"));
+    }
+    project.crash("validation", "turn run --goal-id h -- true");
+    project.ends_in("repair_required", &format!("turn run --goal-id g {}", script("touch main.c")));
+}

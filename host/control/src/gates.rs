@@ -80,10 +80,10 @@ impl Project {
     /// Why approving the gate would grant nothing, if so.
     pub fn void_grant(&self, gate: &Gate) -> Result<Option<String>> {
         let (Some(grant), Some(pack), registry) = (&gate.grant, &gate.pack, self.registry()?) else { return Ok(None) };
-        Ok(grant.void(
+        Ok(gate.void(
             &registry.authority(pack, Some(&gate.goal_id)).digest(),
             registry.provider_digest(&grant.provider).as_deref(),
-            self.now(),
+            &self.store()?.board(&gate.goal_id, self.now())?,
         ))
     }
 
@@ -146,7 +146,7 @@ impl Project {
                 None => answer.clone(),
             };
             let todo = Todo { note: Some(note), ..todo.clone() };
-            // A draft stays one: in review, any agent could replace it with a copy that runs.
+            // A draft stays one: in review, any agent could replace it with other work that runs.
             tx.put(&if rejected && todo.status != TodoStatus::Draft {
                 Todo { status: TodoStatus::Review, claim: None, resume: None, handle: None, ..todo }
             } else {

@@ -163,11 +163,30 @@ impl Project {
     pub fn supersede_todo(&self, which: TodoRef<'_>, successor: &Successor, note: Option<&str>) -> Result<Todo> {
         let note = note.map(|note| safety::text("note", note, MAX_PROSE)).transpose()?;
         let (todo, _) = self.todo_and_goal(which)?;
-        let planned = self.plan_successor(&todo, successor)?;
+        let mut planned = self.plan_successor(&todo, successor)?;
         if let Some(next) = planned.as_ref().filter(|_| todo.status == TodoStatus::Draft) {
             self.owner("todo supersede", &format!("Replace the draft {} with: {}", todo.todo_id, next.text))?;
         }
+        if let Some(next) = planned.as_mut().filter(|next| todo.status == TodoStatus::Review && next.todo_id.is_empty())
+        {
+            self.check_is_replan(&todo, next)?;
+            // Why the work was stopped, such as the owner's no, reaches the next turn.
+            next.note = todo.note.clone();
+        }
         self.change_todo(which, note, |tx, _| Ok(Move::Supersede { successor: self.place_successor(tx, planned)? }))
+    }
+
+    /// The same work again would be `todo accept` under another name.
+    fn check_is_replan(&self, stopped: &Todo, next: &Todo) -> Result<()> {
+        let id = &stopped.todo_id;
+        if (Todo { priority: stopped.priority, ..next.clone() }) != heir(stopped) {
+            return Ok(());
+        }
+        self.owner("todo supersede", &format!("Let a copy of {id} run: {}", next.text)).map(drop).map_err(|refusal| {
+            let hint =
+                format!("Plan other work with --text, or ask the owner to run `loopx todo accept --todo-id {id}`.");
+            Error::new(refusal.code, format!("{id} is in review, and only the owner may run the same work again"), hint)
+        })
     }
 
     /// Runs the todo's validation first. It spends no slot, as no turn ran.

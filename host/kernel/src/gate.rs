@@ -9,6 +9,7 @@ use crate::intent::Content;
 use crate::names::name_of;
 use crate::provider::{Bounds, Operation};
 use crate::record::Record;
+use crate::todo::Board;
 use crate::{Code, Error, Result, Time, digest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -25,7 +26,8 @@ pub struct Gate {
     pub goal_id: String,
     pub status: GateStatus,
     pub question: String,
-    /// The todo that it blocks. With none, it blocks the whole goal, unless a pack opened it.
+    /// The todo that it blocks, and the only one whose turns can use its grant. With none, it blocks the whole
+    /// goal, unless a pack opened it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub todo_id: Option<String>,
     /// An agent's id, `operator`, or `pack:NAME`.
@@ -106,6 +108,13 @@ impl Gate {
         Ok(())
     }
 
+    /// Why no further write can be admitted under its grant. `board` is that of its goal.
+    pub fn void(&self, pack_digest: &str, provider_digest: Option<&str>, board: &Board) -> Option<String> {
+        let grant = self.grant.as_ref()?;
+        let ended = self.todo_id.as_ref().filter(|id| board.todo(id).is_none());
+        grant.void(pack_digest, provider_digest, board.now).or_else(|| ended.map(|id| format!("{id} has ended")))
+    }
+
     /// What approving would allow, in the host's words.
     pub fn terms(&self) -> Option<String> {
         let (grant, pack) = (self.grant.as_ref()?, self.pack.as_deref()?);
@@ -114,8 +123,9 @@ impl Gate {
         let until = grant
             .expires_at
             .map_or_else(|| format!("within {} of approval", span(grant.valid_seconds)), |at| format!("until {at}"));
+        let only = self.todo_id.as_ref().map_or(String::new(), |id| format!(", for {id} only"));
         let mut terms = format!(
-            "Pack {pack} may {} through provider {} for target {} in goal {}, {times}, {until}.",
+            "Pack {pack} may {} through provider {} for target {} in goal {}, {times}, {until}{only}.",
             operations.join(", "),
             grant.provider,
             grant.target,

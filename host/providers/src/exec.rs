@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use loopx_kernel::intent::Job;
 use loopx_kernel::policy::Call;
 use loopx_kernel::provider::{JobReport, JobState, Operation};
 use serde::Deserialize;
@@ -12,11 +13,13 @@ use crate::channels::Parcel;
 use crate::command::End;
 use crate::fault::{Answer, Fault};
 use crate::provider::Kind;
+use crate::record::Record;
 use crate::settings::CREDENTIAL_VARIABLE;
 use crate::{Provider, Reading, jobs, template};
 
 const PROTOCOL: &str = "loopx_exec_provider_v0";
 const MAX_MISSING: usize = 10;
+const OWN_ID: &str = "external_id";
 
 pub(crate) struct Exec;
 
@@ -89,17 +92,21 @@ impl Kind for Exec {
     }
 
     fn look_up(&self, provider: &Provider, call: &Call) -> Answer<Option<String>> {
-        Ok(ask(provider, "look_up", describe(call))?.map(|written| id_of(provider, call, written)))
+        Ok(ask(provider, "look_up", describe(provider, call))?.map(|written| id_of(provider, call, written)))
     }
 }
 
-fn describe(call: &Call) -> Value {
-    json!({"operation": call.operation, "effect_ref": call.effect_ref, "params": call.params, "job": call.job})
+fn describe(provider: &Provider, call: &Call) -> Value {
+    let job = call.job.clone().map(|job| {
+        let kept = fs::read_to_string(Record::of(provider, &job.job_id).path(OWN_ID)).ok();
+        Job { external_id: kept.or(job.external_id), ..job }
+    });
+    json!({"operation": call.operation, "effect_ref": call.effect_ref, "params": call.params, "job": job})
 }
 
 /// Adds what is needed to carry the call out.
 fn describe_in_full(provider: &Provider, call: &Call) -> Answer<Value> {
-    let mut request = describe(call);
+    let mut request = describe(provider, call);
     request["artifacts"] = json!(provider.entry.artifacts);
     if call.job.is_none() || call.operation == Operation::Restart {
         let (operation, params) = template::of(provider, call)?;
@@ -151,6 +158,16 @@ fn shown(provider: &Provider, word: Option<&String>) -> String {
     word.filter(|word| provider.can_show(word)).map_or("(not given as one word)".into(), |word| format!("`{word}`"))
 }
 
+/// An id that packs may not see, such as a path or an ARN, is kept on this machine for the program's later calls.
 fn id_of(provider: &Provider, call: &Call, written: Written) -> String {
-    written.external_id.filter(|id| provider.can_show(id)).unwrap_or_else(|| call.effect_ref.clone())
+    match written.external_id {
+        Some(id) if provider.can_show(&id) => return id,
+        Some(id) if call.operation.starts_job() && !provider.reveals_secret(id.as_bytes()) => {
+            if let Err(cause) = Record::of(provider, &call.effect_ref).keep(OWN_ID, &id) {
+                provider.note("write", &format!("the id {id} was not kept: {cause}"));
+            }
+        }
+        _ => {}
+    }
+    call.effect_ref.clone()
 }

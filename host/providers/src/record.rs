@@ -1,7 +1,7 @@
 //! What this machine knows about one effect: a folder of marker files, and a lock for whoever is at work on it.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -36,6 +36,14 @@ impl Record {
     /// Sets a marker that survives a power cut.
     pub fn mark(&self, name: &str) -> Answer<()> {
         self.create(name).and_then(|_| self.sync()).map_err(Fault::io("keep a record of the effect"))
+    }
+
+    /// Keeps a short text that survives a power cut.
+    pub fn keep(&self, name: &str, text: &str) -> io::Result<()> {
+        let mut file = self.create(name)?;
+        file.set_len(0)?;
+        file.write_all(text.as_bytes())?;
+        file.sync_all().and_then(|()| self.sync())
     }
 
     pub fn sync(&self) -> io::Result<()> {

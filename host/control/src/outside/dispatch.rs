@@ -16,6 +16,14 @@ use crate::checks::interrupted;
 use crate::packs::files::{Files, Origin};
 use crate::{Project, crash};
 
+const STILL_IN_FLIGHT: &str = "a try from before a crash may still arrive, and a second was refused";
+
+/// Ctrl-C also cuts off probes and look-ups, so their answers then prove nothing. The write stays as it is for a
+/// resumed turn.
+fn stop_if_interrupted() -> Result<()> {
+    if os::interrupted() { Err(interrupted()) } else { Ok(()) }
+}
+
 impl Project {
     pub(crate) fn preflight(&self, intent: &Intent) -> Result<()> {
         let checked = self.with_provider(&intent.receipt.provider, ProviderState::Enabled, |provider| {
@@ -50,7 +58,7 @@ impl Project {
         let (provider, operation) = (call.provider.clone(), call.operation);
         let mut observation =
             Observation { provider, operation, key: key.into(), receipt: None, job: None, file: None, error: None };
-        match self.read(call) {
+        match self.read(call, ProviderState::Enabled) {
             Ok(Reading::Job(report)) => observation.job = Some(report),
             Ok(Reading::Bytes(bytes)) => {
                 let path = self.local().content(&self.local().keep(&bytes)?);
@@ -64,8 +72,8 @@ impl Project {
     }
 
     /// A job's new state is recorded on its receipt.
-    pub(crate) fn read(&self, call: &Cleared) -> Result<Reading> {
-        let reading = self.with_provider(&call.provider, ProviderState::Enabled, |provider| provider.read(call))??;
+    pub(crate) fn read(&self, call: &Cleared, needs: ProviderState) -> Result<Reading> {
+        let reading = self.with_provider(&call.provider, needs, |provider| provider.read(call))??;
         if let (Reading::Job(report), Some(job)) = (&reading, &call.job) {
             // A provider may forget a job that has ended; the host does not.
             let is_news =
@@ -111,22 +119,24 @@ impl Project {
             return Ok(Lookup::Unknown("the provider's entry changed since the write began".into()));
         }
         let found = self.with_provider(name, ProviderState::Installed, |provider| provider.look_up(&intent.call()));
+        if !matches!(found, Ok(Lookup::Done { .. })) {
+            stop_if_interrupted()?;
+        }
         Ok(found.unwrap_or_else(|refusal| Lookup::Unknown(refusal.message)))
     }
 
     fn send(&self, intent: &mut Intent) -> Result<()> {
-        // After Ctrl-C the writes that are left stay pending, and a resumed turn sends them.
-        if os::interrupted() {
-            return Err(interrupted());
-        }
-        let Some(call) = self.authorise(intent)? else { return Ok(()) };
+        stop_if_interrupted()?;
+        let may_arrive_late = self
+            .with_provider(&intent.receipt.provider, ProviderState::Installed, |provider| provider.may_arrive_late())
+            .unwrap_or(false);
+        let in_flight = may_arrive_late && intent.receipt.state == IntentState::Dispatching;
+        let Some(call) = self.authorise(intent, in_flight)? else { return Ok(()) };
         crash::point("before_send")?;
-        let sent = self.with_provider(&call.provider, ProviderState::Enabled, |provider| {
-            (provider.write(&call), provider.may_arrive_late())
-        });
-        let (outcome, may_arrive_late) = sent.unwrap_or_else(|refusal| (Outcome::Failed(refusal.message), false));
+        let sent = self.with_provider(&call.provider, ProviderState::Enabled, |provider| provider.write(&call));
         crash::point("before_receipt")?;
-        let outcome = match outcome {
+        let outcome = match sent.unwrap_or_else(|refusal| Outcome::Failed(refusal.message)) {
+            Outcome::Failed(why) if in_flight => Outcome::Unknown(format!("{STILL_IN_FLIGHT}: {why}")),
             Outcome::Unknown(why) => match self.look_up(intent)? {
                 Lookup::Done { external_id } => Outcome::Done { external_id },
                 // After a failure the pack tries again under a new key, which a late arrival would double.
@@ -140,17 +150,27 @@ impl Project {
     }
 
     /// Judges the write again. It becomes `dispatching`, or is cancelled and gives its grant use back.
-    fn authorise(&self, intent: &mut Intent) -> Result<Option<Cleared>> {
+    /// One that is `in_flight` from before a crash cannot be called back, and becomes `unknown`.
+    fn authorise(&self, intent: &mut Intent, in_flight: bool) -> Result<Option<Cleared>> {
         let (goal_id, provider) = (intent.goal_id.clone(), intent.receipt.provider.clone());
         let entry = self.reload_registry()?.authority(&intent.pack, Some(&goal_id)).entry.into_owned();
         let providers = self.readiness_for(&entry, |name| name == provider)?;
+        stop_if_interrupted()?;
+        let refuse = |tx: &Tx<'_>, intent: &mut Intent, why: &str| {
+            if !in_flight {
+                return self.cancel(tx, intent, why).map(|()| None);
+            }
+            intent.receipt.state = IntentState::Unknown;
+            intent.receipt.error = Some(safety::scrub(&format!("{STILL_IN_FLIGHT}: {why}"), 300));
+            self.save(tx, intent, "unknown").map(|()| None)
+        };
         self.write(|tx| {
             let registry = self.registry()?;
             let gates = vec![tx.get("gate", &intent.receipt.gate_id)?];
             let facts = Facts { board: tx.board(&goal_id, self.now())?, providers, gates, ..Facts::default() };
             let is_wanted = |id: &str| facts.board.todo(id).is_some_and(|todo| todo.status != TodoStatus::Review);
             if let Some(id) = intent.receipt.todo_id.clone().filter(|id| !is_wanted(id)) {
-                return self.cancel(tx, intent, &format!("{id} has ended or is in review")).map(|()| None);
+                return refuse(tx, intent, &format!("{id} has ended or is in review"));
             }
             let judge = |manifest: &_| {
                 policy::authorise(Case { manifest, registry: &registry, goal_id: Some(&goal_id) }, &facts, intent)
@@ -160,7 +180,7 @@ impl Project {
                     intent.receipt.state = IntentState::Dispatching;
                     tx.put(intent).map(|()| Some(call))
                 }
-                Err(denial) => self.cancel(tx, intent, &denial.message).map(|()| None),
+                Err(denial) => refuse(tx, intent, &denial.message),
             }
         })
     }

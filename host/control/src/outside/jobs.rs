@@ -59,9 +59,13 @@ impl Project {
 
     /// The job's state now; none for a write that started no job.
     pub(crate) fn poll_job(&self, id: &str) -> Result<Option<JobState>> {
+        self.poll_through(id, ProviderState::Enabled)
+    }
+
+    fn poll_through(&self, id: &str, needs: ProviderState) -> Result<Option<JobState>> {
         let intent: Intent = self.store()?.get("job", id)?;
         if let Some(job) = intent.job().filter(|_| !intent.receipt.job_state.is_some_and(JobState::has_ended)) {
-            self.read(&Cleared::poll_of(&intent.receipt.provider, job))?;
+            self.read(&Cleared::poll_of(&intent.receipt.provider, job), needs)?;
         }
         Ok(self.store()?.get::<Intent>("job", id)?.receipt.job_state)
     }
@@ -99,8 +103,17 @@ impl Project {
                 ));
             }
         }
-        if let Err(error) = self.poll_job(job_id) {
-            self.warn(format!("{job_id} was not polled: {error}"));
+        match self.poll_through(job_id, ProviderState::Installed) {
+            Err(error) => self.warn(format!("{job_id} was not polled: {error}")),
+            // An entry that now points elsewhere finds nothing to stop.
+            Ok(Some(JobState::Unknown)) => {
+                return Err(Error::new(
+                    Code::ProviderFailed,
+                    format!("provider `{provider}` does not know job {job_id}, which may still run"),
+                    "If its entry has changed since the launch, put it back and install it. Or stop the job where it runs.",
+                ));
+            }
+            Ok(_) => {}
         }
         self.store()?.get("job", job_id)
     }

@@ -3,6 +3,7 @@
 use std::fs;
 
 use loopx_kernel::actor::Actor;
+use loopx_kernel::collaboration::Conversation;
 use loopx_kernel::names::check_id;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::todo::{Board, DEFAULT_LEASE_SECONDS, Lack, Move, Todo};
@@ -164,9 +165,19 @@ impl Project {
                         self.pack(name).map_err(|fault| if fault.code == Code::NotFound { error } else { fault });
                     Executor::Pack(pack?.name().into())
                 }
-                ready => ready.map(|_| Executor::Named(name.clone()))?,
+                ready => ready.and_then(|_| self.check_is_no_thread(name)).map(|()| Executor::Named(name.clone()))?,
             },
         }))
+    }
+
+    /// A turn would reach the thread outside its queue, and without a grant.
+    fn check_is_no_thread(&self, executor: &str) -> Result<()> {
+        let conversations = self.store()?.live::<Conversation>(Conversation::SCOPE)?;
+        if conversations.iter().all(|conversation| conversation.binding.executor != executor) {
+            return Ok(());
+        }
+        let hint = "Ask the conversation with `loopx inbox request`, or declare another executor for turns.";
+        Err(Error::new(Code::OutOfScope, format!("executor `{executor}` belongs to a conversation"), hint))
     }
 
     fn admit(&self, turn_id: &str, goal: &Goal, executor: Option<Executor>, request: &TurnRequest) -> Result<Turn> {

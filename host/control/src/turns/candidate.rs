@@ -20,8 +20,8 @@ pub(crate) fn object_in(stdout: &[u8], field: &str) -> Result<Option<Value>, Str
         starts.map(|start| text[start..].trim_start()).filter(|rest| rest.starts_with('{')).collect();
     let parse = |json: &str| serde_json::from_str::<Value>(json).ok();
     let names_field = |text: &str| text.contains(&format!("\"{field}\"")) || text.contains(&format!("'{field}'"));
-    let closing = openings.iter().find_map(|rest| parse(rest));
-    let ends_in_object = closing.is_some();
+    let (before_closing, closing) =
+        openings.iter().find_map(|rest| Some((&text[..text.len() - rest.len()], parse(rest)?))).unzip();
     let on_one_line = openings.iter().filter_map(|rest| {
         let (line, after) = rest.split_once('\n')?;
         // An earlier result does not stand in for a later one that was cut off.
@@ -31,8 +31,12 @@ pub(crate) fn object_in(stdout: &[u8], field: &str) -> Result<Option<Value>, Str
         return Ok(Some(found));
     }
     let last = text.lines().next_back().unwrap_or_default().trim_start();
-    if ends_in_object {
-        Ok(None)
+    if let Some(before) = before_closing {
+        let is_attempt = |line: &str| names_field(line) && parse(line).is_none();
+        match before.lines().any(is_attempt) {
+            true => Err("the result is not on a line of its own, and other JSON follows it".into()),
+            false => Ok(None),
+        }
     } else if text.contains('\0') || last.contains(char::REPLACEMENT_CHARACTER) {
         Err("the output is not text".into())
     } else if names_field(text) || (last.starts_with('{') && !last.starts_with("{'")) {
@@ -94,7 +98,9 @@ mod tests {
 
     #[test]
     fn ordinary_output_is_no_result() {
-        for output in ["", "ok\n", "{'loss': 0.1}\n", "{\"loss\": 0.1}\n", "{\"help\": \"print \\\"result_kind\\\"\"}"]
+        let listing = "{\"turn\": {\"result_kind\": \"wait\"}}\n".repeat(2);
+        for output in
+            [&listing, "", "ok\n", "{'loss': 0.1}\n", "{\"loss\": 0.1}\n", "{\"help\": \"print \\\"result_kind\\\"\"}"]
         {
             assert_eq!(read_output(output.as_bytes()), Ok(None), "{output}");
         }
@@ -103,7 +109,9 @@ mod tests {
     #[test]
     fn garbage_is_refused() {
         let huge = format!("{{\"result_kind\": \"repair_required\", \"summary\": \"{}\"}}", "x".repeat(200_000));
-        let outputs: [&[u8]; 9] = [
+        let outputs: [&[u8]; 11] = [
+            b"{\n \"result_kind\": \"user_action_required\"\n}\n{\"tokens\": 12}\n",
+            b"Result: {\"result_kind\": \"wait\"}\n{\"tokens\": 12}\n",
             huge.as_bytes(),
             b"{\"result_kind\": \"validated_completion\"}\n{\"result_kind\": \"repair_re",
             b"{not json",

@@ -211,7 +211,7 @@ impl<'a> Driver<'a> {
         self.close_execution(exit_code)
     }
 
-    fn close_execution(&mut self, exit_code: Option<i32>) -> Result<()> {
+    pub fn close_execution(&mut self, exit_code: Option<i32>) -> Result<()> {
         self.phase(|this, _, turn| {
             turn.receipt = Some(ExecutorReceipt {
                 turn_id: turn.turn_id.clone(),

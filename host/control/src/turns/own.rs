@@ -57,7 +57,8 @@ impl Project {
         let board = store.board(&turn.goal_id, self.now())?;
         let is_gated = board.gates.iter().any(|gate| gate.blocks(&turn.todo_id));
         match &candidate.resume {
-            _ if candidate.result_kind != ResultKind::Wait || is_gated => Ok(()),
+            _ if candidate.result_kind != ResultKind::Wait => Ok(()),
+            None if is_gated => Ok(()),
             None => Err(unusable("`wait` needs a `resume` condition")),
             Some(resume) => check_resume(store, &turn.goal_id, resume)
                 .and_then(|()| board.check_no_cycle(&turn.todo_id, resume))

@@ -2,8 +2,8 @@
 
 use loopx_kernel::record::Record;
 use loopx_kernel::registry::Goal;
-use loopx_kernel::todo::Board;
-use loopx_kernel::turn::{Executor, Turn};
+use loopx_kernel::todo::{Board, TodoStatus};
+use loopx_kernel::turn::{Candidate, Executor, ResultKind, Turn};
 use loopx_kernel::{Code, Result};
 use loopx_store::files::Lock;
 
@@ -18,12 +18,18 @@ fn agent_is_working(board: &Board, turn: &Turn) -> bool {
 }
 
 impl Driver<'_> {
-    /// Fails an agent's own turn if the agent no longer holds the todo.
+    /// Ends an agent's own turn if the agent no longer holds the todo.
     pub fn abandon_if_lapsed(&mut self) -> Result<()> {
-        if self.turn.awaits_submission() && !agent_is_working(&self.board()?, &self.turn) {
+        if !self.turn.awaits_submission() || agent_is_working(&self.board()?, &self.turn) {
+            return Ok(());
+        }
+        let todo = self.todo()?;
+        if todo.status != TodoStatus::Review {
             return self.abandon("the agent's lease ended before it submitted a result");
         }
-        Ok(())
+        // The owner rejected a gate, which took the claim away.
+        self.turn.candidate = Some(Candidate::new(ResultKind::ReplanRequired, todo.note.unwrap_or_default()));
+        self.close_execution(None)
     }
 }
 

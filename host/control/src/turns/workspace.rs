@@ -24,6 +24,9 @@ struct Listing {
     /// The folders that providers write to on the host's behalf.
     skipped: Vec<PathBuf>,
     files: BTreeMap<String, u128>,
+    /// The unfinished turns that nobody was working on.
+    #[serde(default)]
+    stopped: Vec<String>,
 }
 
 impl Project {
@@ -43,7 +46,7 @@ impl Project {
         let stamped = files
             .filter_map(|entry| Some((self.location.show(entry.path()), os::change_stamp(&entry.metadata().ok()?))));
         let registry = self.read_registry().ok().flatten().map(digest::of_bytes).unwrap_or_default();
-        Listing { registry, files: stamped.collect(), skipped }
+        Listing { registry, files: stamped.collect(), skipped, stopped: Vec::new() }
     }
 }
 
@@ -64,6 +67,7 @@ impl Driver<'_> {
             .values()
             .filter_map(|provider| root.join(provider.path.as_ref()?).components().collect::<PathBuf>().into());
         let listing = self.project.listing(written_by_host.filter(|folder: &PathBuf| folder != root).collect());
+        let listing = Listing { stopped: self.other_stopped_turns()?, ..listing };
         files::replace(
             &self.listing_file(),
             &serde_json::to_vec(&listing).map_err(Error::internal)?,
@@ -105,7 +109,7 @@ impl Driver<'_> {
             (before.registry != after.registry).then(|| project.location.show(&project.location.registry)),
         );
         if !changed.is_empty() {
-            let scope = self.scope_of_running_turns()?;
+            let scope = self.scope_of_running_turns(&before.stopped)?;
             strays.extend(changed.into_iter().filter(|name| !scope.covers(name)).cloned());
         }
         if strays.len() > MAX_NAMED {
@@ -115,10 +119,25 @@ impl Driver<'_> {
         Ok(strays)
     }
 
-    fn scope_of_running_turns(&self) -> Result<Scope> {
-        let (store, mut globs) = (self.project.store()?, Vec::new());
+    fn other_stopped_turns(&self) -> Result<Vec<String>> {
+        let (store, mut stopped) = (self.project.store()?, Vec::new());
         for goal_id in store.goal_ids()? {
-            for turn in store.live_since::<Turn>(&goal_id, self.work.version)? {
+            if store.live::<Turn>(&goal_id)?.iter().any(|turn| turn.turn_id != self.turn.turn_id) {
+                let board = store.board(&goal_id, self.project.now())?;
+                stopped.extend(self.project.stopped_turns(&board).iter().map(|turn| turn.turn_id.clone()));
+            }
+        }
+        Ok(stopped)
+    }
+
+    /// A turn that was stopped all the while changed nothing, so its scope excuses nothing.
+    fn scope_of_running_turns(&self, stopped_before: &[String]) -> Result<Scope> {
+        let (store, mut globs) = (self.project.store()?, Vec::new());
+        let mut idle = self.other_stopped_turns()?;
+        idle.retain(|id| stopped_before.contains(id));
+        for goal_id in store.goal_ids()? {
+            let turns = store.live_since::<Turn>(&goal_id, self.work.version)?;
+            for turn in turns.iter().filter(|turn| !idle.contains(&turn.turn_id)) {
                 globs.extend(store.get::<Work>("turn", &turn.turn_id)?.write_scope);
             }
         }

@@ -81,6 +81,19 @@ fn verdict_now(board: &Board, todo: &Todo, turn: &Turn, applied: &Applied) -> Re
     })
 }
 
+/// Whether an open gate already does all that the verdict asks for.
+fn is_said_by_a_gate(board: &Board, turn: &Turn, verdict: &Candidate) -> bool {
+    let mut gates = board.gates.iter().filter(|gate| gate.blocks(&turn.todo_id));
+    match verdict.result_kind {
+        ResultKind::Wait if verdict.resume.is_none() => gates.next().is_some(),
+        ResultKind::UserActionRequired => gates.any(|gate| {
+            let is_own = gate.pack.is_some() || (gate.opened_by == turn.agent_id && gate.opened_by != OPERATOR);
+            is_own || gate.question == verdict.summary
+        }),
+        _ => false,
+    }
+}
+
 impl Project {
     /// Moves the turn's todo as its verdict says. `applied` is what its pack stored in this transaction.
     fn settle(&self, tx: &Tx<'_>, turn: &mut Turn, applied: &Applied) -> Result<()> {
@@ -88,17 +101,15 @@ impl Project {
         let todo = current(tx, &board, &turn.todo_id)?;
         let mut verdict = verdict_now(&board, &todo, turn, applied)?;
         let noted = Todo { note: Some(verdict.summary.clone()).filter(|summary| !summary.is_empty()), ..todo.clone() };
-        if todo.status == TodoStatus::Open && board.blocking_gate(&todo).is_none() {
-            let agent = Actor::Agent(turn.agent_id.clone());
+        if todo.status == TodoStatus::Open && !is_said_by_a_gate(&board, turn, &verdict) {
+            // A gate must not swallow a question, a wait or a violation. None of them lets work go on.
+            let (agent, board) = (Actor::Agent(turn.agent_id.clone()), Board { gates: Vec::new(), ..board });
             let apply = |step| board.moved(&noted, step, &agent, Some(&turn.turn_id)).map_err(|error| error.message);
             match self.next_move(tx, &todo, turn, &verdict)?.and_then(|step| step.map(apply).transpose()) {
                 Ok(Some(moved)) => tx.put(&moved)?,
                 Ok(None) => {}
                 Err(why) => verdict = unusable_result(&why),
             }
-        } else if todo.status == TodoStatus::Open && verdict.result_kind == ResultKind::RepairRequired {
-            // A gate must not hide a violation: the todo needs review whatever the owner answers.
-            tx.put(&Todo { status: TodoStatus::Review, claim: None, ..noted })?;
         }
         if applied.results.is_empty() {
             let status = turn.validation_status.unwrap_or(ValidationStatus::NotValidated);

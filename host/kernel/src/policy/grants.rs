@@ -60,8 +60,8 @@ impl Judge<'_> {
         })
     }
 
-    /// The gate whose grant allows this write; or why the newest that names it does not.
-    pub(super) fn covering_grant(&self, call: &Call, target: &str) -> Result<String> {
+    /// The gate whose grant allows this write in a turn on `todo_id`; or why the newest that names it does not.
+    pub(super) fn covering_grant(&self, call: &Call, target: &str, todo_id: Option<&str>) -> Result<String> {
         let (pack_digest, provider_digest) =
             (self.authority.digest(), self.case.registry.provider_digest(&call.provider));
         // A restart runs the parameters of the job that it restarts.
@@ -86,7 +86,7 @@ impl Judge<'_> {
                 params.iter().find(|(name, value)| !grant.params.get(*name).is_none_or(|bounds| bounds.holds(value)));
             let other_bytes = grant.content.as_ref().map(|content| &content.digest)
                 != call.content.as_ref().map(|content| &content.digest);
-            let id = &gate.gate_id;
+            let (id, other_todo) = (&gate.gate_id, gate.todo_id.as_deref().filter(|own| Some(*own) != todo_id));
             denial = match (
                 gate.status,
                 grant.void(&pack_digest, provider_digest.as_deref(), self.facts.board.now),
@@ -95,6 +95,9 @@ impl Judge<'_> {
                 (GateStatus::Open, ..) => gate.refusal("the write"),
                 (GateStatus::Rejected, ..) => no_grant(format!("the owner rejected {id}")),
                 (_, Some(why), _) => no_grant(format!("the grant of {id} is void: {why}")),
+                _ if let Some(own) = other_todo => {
+                    no_grant(format!("the grant of {id} serves only the turns of {own}"))
+                }
                 _ if other_bytes => no_grant(format!("the content is not what the owner approved at {id}")),
                 (.., Some((name, _))) => Error {
                     code: Code::OutOfScope,

@@ -220,7 +220,7 @@ impl Judge<'_> {
             .find(|turn| Some(&turn.turn_id) == facts.turn_id.as_ref())
             .map(|turn| turn.todo_id.clone());
         self.check_may_write(todo_id.as_deref())?;
-        let gate_id = self.covering_grant(&call, &target)?;
+        let gate_id = self.covering_grant(&call, &target, todo_id.as_deref())?;
         if todo_id.is_none() {
             facts.quota.check_free(&facts.board.goal_id)?;
         }

@@ -123,6 +123,11 @@ pub struct Authority<'a> {
 }
 
 impl Registry {
+    /// Whether a listing that spans goals shows this one to the agent.
+    pub fn lets_see(&self, goal_id: &str, agent_id: Option<&str>) -> bool {
+        self.listed_goal(goal_id).is_none_or(|goal| goal.check_agent(agent_id).is_ok())
+    }
+
     pub fn listed_goal(&self, id: &str) -> Option<&Goal> {
         self.goals.iter().find(|goal| goal.id == id)
     }
@@ -184,8 +189,9 @@ impl Authority<'_> {
 }
 
 impl Goal {
+    /// The operator's own executors and validations call under the operator's name.
     pub fn check_agent(&self, agent_id: Option<&str>) -> Result<()> {
-        match agent_id {
+        match agent_id.filter(|id| *id != crate::actor::OPERATOR) {
             Some(id) if !self.agents.is_empty() && !self.agents.iter().any(|listed| listed == id) => Err(Error::new(
                 Code::UnknownAgent,
                 format!("goal `{}` does not list agent `{id}`", self.id),

@@ -101,11 +101,16 @@ impl Board {
 
     fn check_move(&self, todo: &Todo, step: &Move, actor: &Actor, turn_id: Option<&str>) -> Result<()> {
         let id = &todo.todo_id;
-        // A turn that was admitted may finish in a paused goal.
-        if turn_id.is_none() {
+        // A turn that was admitted may finish in a paused goal, and keep its lease while the owner decides.
+        let renews = matches!(step, Move::Claim { .. })
+            && todo.claim.is_some()
+            && self.turn_on(id).is_some_and(|turn| turn.awaits_submission() && turn.agent_id == actor.name());
+        if renews {
+            self.status.check_not_closed(&self.goal_id)?;
+        } else if turn_id.is_none() {
             self.status.check_active(&self.goal_id)?;
         }
-        if let Some(gate) = self.blocking_gate(todo) {
+        if let Some(gate) = self.blocking_gate(todo).filter(|_| !renews) {
             return Err(gate.refusal(id));
         }
         let legal = todo.status.legal_moves();
