@@ -23,6 +23,21 @@ fn a_full_disk_loses_and_tears_nothing() {
 }
 
 #[test]
+fn a_commit_that_fails_after_a_file_has_changed_is_no_refusal() {
+    let project = ml_project();
+    let failing = |line: &str| reply(&project.command(line).env("LOOPX_TEST_FAIL", "file_replaced").output().unwrap());
+    assert_eq!(failing(&write("a"))["error_code"], "store_failed");
+    for line in
+        [format!("{} --ledger-path own.jsonl", write("a")), "goal add --goal-id h --objective x --as-owner".into()]
+    {
+        let reply = failing(&line);
+        assert!(reply["ok"] == true && text(&reply["warnings"][0]).contains("not in the journal"), "{reply}");
+    }
+    assert_eq!((project.read("own.jsonl").lines().count(), project.rows("ml_experiment", "ledger").len()), (1, 0));
+    assert!(project.registry().contains("id: h"));
+}
+
+#[test]
 fn a_read_only_project_refuses_writes_and_can_still_be_read() {
     let project = ml_project();
     project.set_registry(crate::support::PLAIN);

@@ -83,7 +83,7 @@ fn a_pack_that_polls_for_ever_ends_at_its_limit_of_rounds() {
     project.edit_registry("providers: [yard]", "providers: [yard]\n        limits: {rounds: 3}");
     project.install("yard");
     says(&project.refused("misbehaving endless-rounds --goal-id g", "pack_too_many_rounds")["error"], "3 rounds");
-    assert_eq!(project.read("../yard/calls").matches("read").count(), 2);
+    assert_eq!(project.read("../yard/calls").matches("read").count(), 3);
 }
 
 fn with_command(section: &str, entry: &str) -> Project {

@@ -243,3 +243,12 @@ fn races_have_one_winner() {
     assert_eq!((project.runs(), project.slots()), (3, (3, 0)));
     assert_eq!(each(&project.ok("todo list")["todos"], "todo_id").len(), 9);
 }
+
+#[test]
+fn the_journal_shows_an_agent_only_its_own_goals() {
+    let project = Project::with("goals: [{id: g, agents: [a1]}, {id: k, agents: [a2]}]");
+    project.add_todo("--goal-id k");
+    project.add_todo("--goal-id g");
+    assert_eq!(each(&project.ok("log --kind todo --limit 1 --agent-id a2")["entries"], "goal_id"), ["k"]);
+    assert_eq!(each(&project.ok("log --kind todo")["entries"], "goal_id"), ["k", "g"]);
+}

@@ -272,3 +272,54 @@ fn a_newer_store_is_refused_untouched() {
     assert!(text(&project.refused("doctor", "check_failed")["checks"][2]["hint"]).contains("Upgrade loopx"));
     assert_eq!(project.files(), before);
 }
+
+#[test]
+fn a_restore_in_a_subfolder_leaves_the_project_above_alone() {
+    let project = Project::with(PLAIN);
+    project.ok("state export --file b.backup");
+    project.add_todo("");
+    let (folder, present) = (project.write("try/empty", "").with_file_name(""), state(&project));
+    let restore = |more: &str| {
+        let mut command = project.command(&format!("state import --file ../b.backup --as-owner {more}"));
+        reply(&command.current_dir(&folder).output().unwrap())
+    };
+    assert_eq!(restore("")["error_code"], "usage");
+    assert_eq!(restore("--project .")["ok"], true);
+    assert_eq!((state(&project), project.read("try/.loopx/registry.yaml").as_str()), (present, PLAIN));
+}
+
+#[test]
+fn a_damaged_file_does_not_come_back_over_a_sound_one() {
+    let project = Project::with(PLAIN);
+    project.add_todo("");
+    let kept = format!(".loopx/local/content/{}", digest::of_bytes(PLAIN));
+    project.write(&kept, "junk");
+    assert!(text(&project.ok("state export --file b.backup")["warnings"][0]).contains("left out"));
+    project.write(&kept, PLAIN);
+    project.ok(RESTORE);
+    project.ok("doctor");
+}
+
+#[test]
+fn a_store_that_lost_one_of_its_files_does_not_become_a_new_one() {
+    let project = Project::with(PLAIN);
+    project.add_todo("");
+    let (id, store) =
+        (project.ok("state export --file a")["store_id"].take(), fs::read(project.root.join(STORE)).unwrap());
+    project.write(STORE, "");
+    let before = project.files();
+    project.refused("todo list", "store_failed");
+    assert_eq!(project.files(), before);
+    project.write(STORE, store);
+    fs::remove_file(project.root.join(".loopx/state.db-wal")).unwrap();
+    assert_eq!(project.ok("state export --file b")["store_id"], id);
+}
+
+#[test]
+fn a_ledger_is_not_imported_from_a_pipe() {
+    let project = Project::with_pack();
+    project.put("first");
+    let line =
+        format!("cat {NOTES} | \"$LOOPX\" --format json state import --pack misbehaving --file /dev/stdin --as-owner");
+    assert_eq!(reply(&project.program("sh").args(["-c", &line]).output().unwrap())["error_code"], "import_invalid");
+}

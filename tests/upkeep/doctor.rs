@@ -90,6 +90,17 @@ fn kept_content_that_was_changed_is_named() {
 }
 
 #[test]
+fn kept_content_is_missed_for_as_long_as_something_needs_it() {
+    let project = Project::with(PLAIN);
+    let name =
+        project.ok("todo add --text Work --validation-command true")["todo"]["validation"]["check"]["command"].take();
+    fs::remove_file(project.root.join(".loopx/local/content").join(text(&name))).unwrap();
+    assert!(text(&failures(&project, "content")[0]["message"]).starts_with("todo-1 needs"));
+    project.ok("todo supersede --todo-id todo-1");
+    project.ok("doctor");
+}
+
+#[test]
 fn a_missing_or_changed_component_is_added_again() {
     let project = Project::with_pack();
     let kept = fs::read_dir(project.root.join(".loopx/packs")).unwrap().next().unwrap().unwrap().path();

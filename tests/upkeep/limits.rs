@@ -142,7 +142,7 @@ fn whatever_depth_is_accepted_can_be_read_again() {
             assert_eq!(reply["ok"], depth <= 60, "{depth}: `{line}` gave {reply}");
         }
         for line in
-            ["status", "todo list", "turn list", "state list --rows 9", "misbehaving read --goal-id g", "doctor"]
+            ["status", "todo list", "turn list", "state list --rows 9", "misbehaving read --goal-id g", "doctor", "log"]
         {
             project.ok(line);
         }

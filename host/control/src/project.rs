@@ -20,12 +20,15 @@ use crate::registry_file::RegistryFile;
 use crate::{Host, crash};
 
 const FOLDER: &str = ".loopx";
+const JOURNAL_PAGE: usize = 100;
 const GITIGNORE: &str = "# Only the registry is shared; all else here is local.\n*\n!.gitignore\n!registry.yaml\n";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Location {
     pub root: PathBuf,
     pub registry: PathBuf,
+    /// Nobody named the root: it was found above the working directory.
+    pub is_above: bool,
 }
 
 impl Location {
@@ -48,12 +51,13 @@ impl Location {
                 "Give --project the project's folder.",
             ));
         }
-        Ok(Self { registry: registry.unwrap_or_else(|| Self::at(&root).registry), root })
+        let is_above = project.or(beside_registry).is_none() && root != here()?;
+        Ok(Self { registry: registry.unwrap_or_else(|| Self::at(&root).registry), root, is_above })
     }
 
     /// `root` is canonical.
     pub fn at(root: &Path) -> Self {
-        Self { root: root.into(), registry: root.join(FOLDER).join(REGISTRY) }
+        Self { root: root.into(), registry: root.join(FOLDER).join(REGISTRY), is_above: false }
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -162,6 +166,17 @@ impl Project {
         })
     }
 
+    /// For a transaction whose last step replaces a file, and leaves its result in `replaced`. The file does not roll
+    /// back, so a commit that fails after it costs only the journal's entry.
+    pub(crate) fn despite_commit<T>(&self, committed: Result<()>, replaced: Option<T>) -> Result<Option<T>> {
+        match committed {
+            Err(error) if replaced.is_none() => return Err(error),
+            Err(error) => self.warn(format!("the change was made, but it is not in the journal: {error}")),
+            Ok(()) => {}
+        }
+        Ok(replaced)
+    }
+
     pub(crate) fn require_registry(&self) -> Result<()> {
         if self.registry()?.exists() {
             return Ok(());
@@ -189,7 +204,22 @@ impl Project {
         if let Err(error) = self.notice_registry() {
             self.warn(format!("the registry's last change is not in the journal: {error}"));
         }
-        self.store()?.journal(query)
+        let (store, actor) = (self.store()?, self.actor());
+        if actor.agent_id().is_none() || query.goal_id.is_some() {
+            return store.journal(query);
+        }
+        let registry = self.registry()?;
+        let is_visible =
+            |entry: &Entry| entry.goal_id.as_ref().is_none_or(|id| registry.lets_see(id, actor.agent_id()));
+        let (mut entries, mut before) = (Vec::new(), query.before);
+        while entries.len() < query.limit {
+            let page = store.journal(JournalQuery { before, limit: query.limit.max(JOURNAL_PAGE), ..query })?;
+            let Some(last) = page.last() else { break };
+            before = Some(last.seq);
+            entries.extend(page.into_iter().filter(is_visible));
+        }
+        entries.truncate(query.limit);
+        Ok(entries)
     }
 
     /// The goals that the registry lists; with none listed, those that have state.

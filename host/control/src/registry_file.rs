@@ -18,8 +18,8 @@ use loopx_store::files::{self, Durability};
 use serde_json::Value;
 
 pub(crate) use self::shape::typed;
-use crate::Project;
 use crate::yaml::{self, Document, Edit, MAX_BYTES, YamlError};
+use crate::{Project, crash};
 
 const TEMPLATE: &str = "\
 # What the owner has decided for this project. Commit this file.
@@ -177,7 +177,8 @@ impl Project {
 
     /// Like `edit_registry`, for a registry that need only be valid afterwards.
     pub(crate) fn mend_registry(&self, _: Owner, plan: impl FnOnce() -> Result<Vec<Edit>>) -> Result<()> {
-        self.durable_store()?.write(|tx| {
+        let mut replaced = None;
+        let committed = self.durable_store()?.write(|tx| {
             if self.reload_registry().is_ok() {
                 self.journal_registry(tx)?;
             }
@@ -186,8 +187,11 @@ impl Project {
             self.registry.replace(Some(new.clone()));
             self.journal_change(tx, "owner")?;
             let path = &self.location.registry;
-            files::replace(&path.canonicalize().unwrap_or_else(|_| path.clone()), new.bytes(), Durability::Synced)
-        })
+            files::replace(&path.canonicalize().unwrap_or_else(|_| path.clone()), new.bytes(), Durability::Synced)?;
+            replaced = Some(());
+            crash::point("file_replaced")
+        });
+        self.despite_commit(committed, replaced).map(drop)
     }
 }
 

@@ -52,9 +52,7 @@ impl Project {
         }
         let actor = self.actor();
         let registry = self.registry()?;
-        let visible = |ledger: &Ledger| {
-            registry.listed_goal(&ledger.goal_id).is_none_or(|goal| goal.check_agent(actor.agent_id()).is_ok())
-        };
+        let visible = |ledger: &Ledger| registry.lets_see(&ledger.goal_id, actor.agent_id());
         let wanted = |ledger: &Ledger| {
             filter.goal_id.is_none_or(|id| ledger.goal_id == id)
                 && pack.as_ref().is_none_or(|pack| ledger.pack == *pack)
@@ -118,6 +116,11 @@ impl Project {
         let (goal, pack) = (self.goal(filter.goal_id)?, self.pack(filter.pack.unwrap_or_default())?);
         let what = format!("Store the rows of a ledger file as pack {}'s, in goal {}.", pack.name(), goal.id);
         let owner = self.owner("state import", &what)?;
+        // It is read twice, and while writers wait.
+        if let Some(stream) = file.filter(|file| file.metadata().is_ok_and(|found| !found.is_file())) {
+            let message = format!("{} is not a regular file", stream.display());
+            return Err(Error::new(Code::ImportInvalid, message, "Save the rows to a file, and name that."));
+        }
         let declared = &pack.manifest.collections;
         let mut wanted: Vec<&Collection> =
             declared.iter().filter(|collection| filter.collection.is_none_or(|name| collection.name == name)).collect();

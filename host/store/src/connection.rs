@@ -55,6 +55,14 @@ pub(crate) fn failed(cause: rusqlite::Error) -> Error {
     Error::new(Code::StoreFailed, format!("the store `.loopx/{}` failed: {cause}", Store::FILE), hint)
 }
 
+fn log_in(folder: &Path) -> PathBuf {
+    folder.join(format!("{}-wal", Store::FILE))
+}
+
+fn size_of(path: &Path) -> Option<u64> {
+    path.metadata().ok().map(|file| file.len())
+}
+
 fn wait_while_busy(attempts: i32) -> bool {
     std::thread::sleep(Duration::from_micros(if attempts < 50 { 500 } else { 3_000 }));
     attempts < 20_000
@@ -65,7 +73,14 @@ impl Store {
 
     /// Opens, creates or migrates the store in a project's `.loopx` folder.
     pub fn open(folder: &Path) -> Result<Self> {
-        let _user = restore::join_users(folder)?;
+        Self::open_as(restore::join_users(folder)?, folder)
+    }
+
+    pub(crate) fn open_as(_user: Option<Lock>, folder: &Path) -> Result<Self> {
+        // SQLite would start afresh, and delete the log.
+        if size_of(&log_in(folder)).is_some_and(|size| size > 0) && size_of(&folder.join(Self::FILE)) == Some(0) {
+            return Err(Self::damaged("it is empty, and its log is not"));
+        }
         let mut db = Connection::open(folder.join(Self::FILE)).map_err(failed)?;
         db.busy_handler(Some(wait_while_busy)).map_err(failed)?;
         // A checkpoint at every exit would triple the disk syncs of a short command.
@@ -77,6 +92,8 @@ impl Store {
             let _only_one = Lock::wait(&store.lock_path("migrate"))?;
             store.batch("PRAGMA journal_mode = WAL")?;
             store.migrate(MIGRATIONS)?;
+            // Puts the id into the main file: a log that is lost must not make this another store.
+            store.batch("PRAGMA wal_checkpoint(PASSIVE)")?;
         }
         Ok(store)
     }
@@ -257,9 +274,9 @@ impl Drop for Snapshot<'_> {
 
 impl Drop for Store {
     fn drop(&mut self) {
-        let log = self.folder.as_ref().and_then(|folder| folder.join(format!("{}-wal", Self::FILE)).metadata().ok());
+        let log_size = self.folder.as_ref().and_then(|folder| size_of(&log_in(folder)));
         // If others are using the store, one of them does this later.
-        if log.is_some_and(|log| log.len() > CHECKPOINT_BYTES)
+        if log_size.is_some_and(|size| size > CHECKPOINT_BYTES)
             && self.format_version().is_ok()
             && self.db.busy_timeout(Duration::ZERO).is_ok()
         {

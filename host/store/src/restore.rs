@@ -54,6 +54,11 @@ impl Restore {
         Ok(restore)
     }
 
+    /// The store that is about to be replaced. Close it before the decision.
+    pub fn outgoing(&self) -> Option<Result<Store>> {
+        Store::exists(&self.folder).then(|| Store::open_as(None, &self.folder))
+    }
+
     /// Where to put the file that is to become `.loopx/<name>`.
     pub fn draft(&self, name: &str) -> Result<PathBuf> {
         inside(&self.folder, name)?;

@@ -2,7 +2,7 @@
 
 mod archive;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{BufWriter, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -60,8 +60,14 @@ fn draft_beside(path: &Path) -> Result<NamedTempFile> {
     tempfile::Builder::new().prefix(".loopx-").suffix(".tmp").tempfile_in(folder).doing("write", path)
 }
 
+/// Whether a file that is named by its digest has other bytes.
+fn is_changed(folder: &Path, name: &str) -> bool {
+    let stem = name.rsplit('/').next().unwrap_or_default().trim_end_matches(".wasm");
+    digest::is_digest(stem) && fs::read(folder.join(name)).is_ok_and(|bytes| digest::of_bytes(bytes) != stem)
+}
+
 /// Writes the backup of a `.loopx` folder to a draft beside `path`.
-fn pack_up(folder: &Path, registry: &Path, path: &Path) -> Result<(NamedTempFile, Backup)> {
+fn pack_up(project: &Project, folder: &Path, registry: &Path, path: &Path) -> Result<(NamedTempFile, Backup)> {
     let (store, writers) = (Store::open(folder)?, Store::open(folder)?);
     check_sound(&store)?;
     let (draft, copy) = (draft_beside(path)?, draft_beside(path)?);
@@ -87,7 +93,17 @@ fn pack_up(folder: &Path, registry: &Path, path: &Path) -> Result<(NamedTempFile
     })?;
     add(Store::FILE, copy.path())?;
     for part in ["packs", CONTENT, EFFECTS] {
-        names_in(Path::new(part))?.iter().try_for_each(|name| add(name, &folder.join(name)))?;
+        for name in names_in(Path::new(part))? {
+            // A restore would put it in place of a sound copy.
+            if is_changed(folder, &name) {
+                project.warn(format!("{name} is damaged, and was left out; see `loopx doctor`"));
+            } else {
+                add(&name, &folder.join(&name))?;
+            }
+        }
+    }
+    if !registry.exists() {
+        project.warn("there is no registry, so the backup has none");
     }
     archive.finish().and_then(|()| draft.as_file().sync_all()).doing("write", path)?;
     Ok((draft, Backup { store_id: store.id()?, file_count, replaced: None }))
@@ -114,7 +130,7 @@ impl Project {
             self.durable_store()?;
         }
         let (draft, backup) =
-            pack_up(&folder, &self.location.registry, &std::path::absolute(path).doing("write", path)?)?;
+            pack_up(self, &folder, &self.location.registry, &std::path::absolute(path).doing("write", path)?)?;
         draft.persist_noclobber(path).map_err(|failure| Error::io("write", path, &failure.error))?;
         let parent = files::create_parent(path)?;
         crate::os::sync_dir(parent).doing("sync", parent)?;
@@ -133,18 +149,24 @@ impl Project {
     /// Makes the project what a backup holds, or what an earlier restore kept aside.
     pub fn restore(&self, source: &Path) -> Result<Backup> {
         let folder = self.location.folder();
+        // Someone who tries a backup out in a subfolder does not mean the project above it.
+        if self.location.is_above {
+            let hint = "Add `--project .` to restore into this folder, or run it in that project's own folder.";
+            let message = format!("this would replace the project above, in {}", self.location.root.display());
+            return Err(Error::new(Code::Usage, message, hint));
+        }
         let what = format!(
             "Replace the state and the registry in {} with those of {}. Approvals and packs come with them.",
             folder.display(),
             source.display()
         );
         self.owner("state import", &what)?;
-        let present = Present::of(&folder)?;
-        let kept_aside = self.kept_aside(source).map(|aside| pack_up(&aside, &aside.join(REGISTRY), &aside));
+        let kept_aside = self.kept_aside(source).map(|aside| pack_up(self, &aside, &aside.join(REGISTRY), &aside));
         let repacked = kept_aside.transpose()?.map(|(draft, _)| draft);
         let reader = archive::Reader::open(repacked.as_ref().map_or(source, NamedTempFile::path))?;
         self.keep_out_of_git()?;
         let restore = Restore::begin(&folder)?;
+        let present = Present::of(&restore, &folder)?;
         let file_count = reader.unpack(|name| match belongs(name) {
             true => restore.draft(name),
             false => Err(archive::unusable(source, &format!("it holds `{}`", safety::clip(name, 80)))),
@@ -198,10 +220,10 @@ struct Present {
 }
 
 impl Present {
-    fn of(folder: &Path) -> Result<Self> {
-        let read = || Store::open(folder).and_then(|store| Ok((store.id()?, store.ids_used()?)));
+    fn of(restore: &Restore, folder: &Path) -> Result<Self> {
+        let read = |opened: Result<Store>| opened.and_then(|store| Ok((store.id()?, store.ids_used()?)));
         // A damaged store is what a restore is for, but a newer one is not ours to judge.
-        let (store_id, ids_used) = match Store::exists(folder).then(read) {
+        let (store_id, ids_used) = match restore.outgoing().map(read) {
             Some(Err(error)) if error.code == Code::StoreTooNew => return Err(error),
             read => read.and_then(Result::ok).unzip(),
         };

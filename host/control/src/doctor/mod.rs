@@ -1,16 +1,16 @@
 //! Checks a project, and says how to mend what is wrong. One broken part does not hide the others.
 
+mod content;
 mod machine;
 mod projections;
 mod work;
 
-use loopx_kernel::digest::is_digest;
-use loopx_kernel::{Code, Error, Result};
-use loopx_store::{FORMAT_VERSION, Store, files};
+use loopx_kernel::{Error, Result};
+use loopx_store::{FORMAT_VERSION, Store};
 use serde::Serialize;
 
 use crate::Project;
-use crate::backup::{CONTENT, check_sound};
+use crate::backup::check_sound;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,7 +57,7 @@ const PARTS: [(&str, &[&str], Examine); 9] = [
     ("cache", &[], machine::cache),
     ("registry", &[], registry),
     ("store", &[], store),
-    ("content", &[], content),
+    ("content", &[], content::examine),
     ("pins", &["registry"], machine::pins),
     ("providers", &["registry"], machine::providers),
     ("projections", &["store"], projections::examine),
@@ -78,29 +78,6 @@ fn store(project: &Project, _: &mut Findings) -> Result<String> {
     // Not the project's own connection, from which files would be rebuilt even if it is damaged.
     check_sound(&Store::open(&folder)?)?;
     Ok(format!("intact, in format {FORMAT_VERSION}"))
-}
-
-/// Each file is named by the digest of its bytes.
-fn content(project: &Project, findings: &mut Findings) -> Result<String> {
-    let folder = project.location.folder().join(CONTENT);
-    let names = files::all_in(&folder)?;
-    let digests: Vec<&str> = names.iter().filter_map(|name| name.to_str()).filter(|name| is_digest(name)).collect();
-    for digest in &digests {
-        match project.local().kept(digest) {
-            Ok(_) => {}
-            Err(error) if error.code == Code::IoFailed => findings.fail(error),
-            Err(_) => {
-                let path = folder.join(digest);
-                let message = format!("{} no longer has the bytes that were kept", project.location.show(&path));
-                let hint = format!(
-                    "Put a sound copy back, or run `{}` and redo what needs it: a todo's command, a draft or a message.",
-                    command(["rm", &path.to_string_lossy()])
-                );
-                findings.add(Status::Failed, message, hint);
-            }
-        }
-    }
-    Ok(format!("{} kept file(s) match their digests", digests.len()))
 }
 
 impl Project {

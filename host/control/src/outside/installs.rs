@@ -16,7 +16,7 @@ use loopx_providers::{Provider, Site, os};
 use loopx_store::files::{self, Durability};
 use serde::{Deserialize, Serialize};
 
-use crate::Project;
+use crate::{Project, crash};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ProviderReport {
@@ -210,7 +210,8 @@ impl Project {
         let consent = self.consent(name, entry);
         // An edited entry can still be switched off, or undoing the edit would bring it back.
         if consent.state == ProviderState::Declared && !enabled && fs::remove_file(self.install_file(name)?).is_ok() {
-            self.write(|tx| tx.log(&self.entry(None, "authority", format!("{name} was uninstalled"))))?;
+            let news = self.entry(None, "authority", format!("{name} was uninstalled"));
+            self.despite_commit(self.write(|tx| tx.log(&news).map(drop)), Some(()))?;
             return Ok(self.report(name, entry));
         }
         if consent.state == ProviderState::Declared {
@@ -227,14 +228,18 @@ impl Project {
     fn record_consent(&self, name: &str, entry: Declared<'_>, enabled: bool, done: &str) -> Result<ProviderReport> {
         let (path, install) = (self.install_file(name)?, Install { entry_digest: digest::of_json(&entry), enabled });
         path.parent().map_or(Ok(()), |folder| os::create_private_dir(folder).doing("create", folder))?;
-        self.write(|tx| {
+        let mut replaced = None;
+        let committed = self.write(|tx| {
             tx.log(&self.entry(
                 None,
                 "authority",
                 format!("{name} was {done} (entry {})", digest::short(&install.entry_digest)),
             ))?;
-            files::replace(&path, digest::canonical(&install).as_bytes(), Durability::Synced)
-        })?;
+            files::replace(&path, digest::canonical(&install).as_bytes(), Durability::Synced)?;
+            replaced = Some(());
+            crash::point("file_replaced")
+        });
+        self.despite_commit(committed, replaced)?;
         Ok(self.report(name, entry))
     }
 }

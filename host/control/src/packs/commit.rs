@@ -70,7 +70,7 @@ impl Invocation<'_> {
                 return Ok(Some(reply));
             }
             let limits = self.case(&reply.registry).authority().entry.limits;
-            if round >= limits.rounds {
+            if round > limits.rounds {
                 return Err(limits.overrun(self.pack.name(), Limit::Rounds));
             }
             let Some(changes) = self.try_commit(&reply, &mut |_, _, _| Ok(()))? else { break };
@@ -122,9 +122,10 @@ impl Invocation<'_> {
             self.preflight(&self.admit(self.project.store()?, reply, outside.clone())?)?;
         }
         let record = reply.changes_anything().then(|| self.call_record(reply)).transpose()?;
-        self.project.write(|tx| {
+        let mut stored = None;
+        let committed = self.project.write(|tx| {
             if !Rc::ptr_eq(&reply.registry, &self.project.registry()?) || !self.reads_still_hold(tx, reply)? {
-                return Ok(None);
+                return Ok(());
             }
             let admitted = self.admit(tx, reply, outside)?;
             let mut applied = match &self.target {
@@ -137,8 +138,13 @@ impl Invocation<'_> {
             if let Target::File(path) = &self.target {
                 applied.rows = ledger_file::upsert(path, &admitted)?;
             }
-            Ok(Some((admitted.changes().to_vec(), applied)))
-        })
+            stored = Some((admitted.changes().to_vec(), applied));
+            crash::point("file_replaced")
+        });
+        match self.target {
+            Target::File(_) => self.project.despite_commit(committed, stored),
+            _ => committed.map(|()| stored),
+        }
     }
 
     fn reads_still_hold(&self, tx: &Tx<'_>, reply: &Reply) -> Result<bool> {

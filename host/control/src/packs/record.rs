@@ -6,7 +6,7 @@ use loopx_kernel::pack::context::Context;
 use loopx_kernel::pack::limits::MIB;
 use loopx_kernel::pack::proposal::Proposal;
 use loopx_kernel::provider::Readiness;
-use loopx_kernel::{Code, Error, Result, Time, digest, safety};
+use loopx_kernel::{Code, Error, Result, Time, digest, nesting, safety};
 use loopx_store::{Store, Tx};
 use serde::{Deserialize, Serialize};
 
@@ -38,7 +38,7 @@ pub struct CallRecord {
     pub body_digest: String,
     pub proposals_digest: String,
     pub actions: Vec<String>,
-    /// Left out when they are not public-safe.
+    /// Left out when they are not public-safe, or too deep to be read again.
     pub proposals: Option<Vec<Proposal>>,
     /// None when the reply was admitted.
     pub denial: Option<Code>,
@@ -94,6 +94,7 @@ impl Invocation<'_> {
             })
         });
         let proposals = serde_json::to_value(&reply.proposals).map_err(Error::internal)?;
+        let can_keep = !nesting::is_too_deep_to_wrap(&proposals) && safety::find_in_value(&proposals).is_none();
         let mut actions: Vec<String> =
             reply.proposals.iter().map(|proposal| safety::scrub(&proposal.action, 64)).collect();
         actions.sort();
@@ -112,7 +113,7 @@ impl Invocation<'_> {
             body_digest: digest::of_bytes(&reply.body),
             proposals_digest: digest::of_json(&proposals),
             actions,
-            proposals: safety::find_in_value(&proposals).is_none().then(|| reply.proposals.clone()),
+            proposals: can_keep.then(|| reply.proposals.clone()),
             denial: None,
             judged: Judged::default(),
         })
