@@ -3,6 +3,8 @@
 use crate::{Code, Error, Result, safety};
 
 pub const MAX_CHARS: usize = 16_000;
+/// The filter takes any value that opens with `/` for a path. Behind this, a first line is judged like the others.
+const LEAD: &str = "> ";
 
 pub fn check_length(field: &str, text: &str) -> Result<()> {
     if text.trim().is_empty() {
@@ -18,31 +20,46 @@ pub fn check_length(field: &str, text: &str) -> Result<()> {
 /// For words that their author can mend: refuses empty, overlong and private text.
 pub fn checked(field: &str, text: &str) -> Result<String> {
     check_length(field, text)?;
-    safety::text(field, text, MAX_CHARS)?;
-    Ok(scrubbed(text))
+    safety::text(field, &format!("{LEAD}{text}"), usize::MAX)?;
+    let kept = scrubbed(text);
+    check_length(field, &kept).map(|()| kept)
 }
 
 /// For words that must not be lost: redacts the private parts, and clips.
 pub fn scrubbed(text: &str) -> String {
-    let by_line = text.lines().take(MAX_CHARS).map(|line| {
-        let folded = safety::scrub(line, MAX_CHARS);
-        let indent = line.strip_suffix(line.trim_start_matches([' ', '\t'])).unwrap_or_default();
-        let intact = line.split_whitespace().eq(folded.split_whitespace());
-        if intact { safety::printable(&spaced(line)) } else { format!("{indent}{folded}") }
-    });
-    let mut lines = by_line.collect::<Vec<_>>().join("\n").trim_start_matches('\n').trim_end().to_owned();
-    // A secret can span lines, so the lines are kept only where they say no more than the text as a whole.
-    let whole = safety::scrub(text, usize::MAX);
-    if !lines.split_whitespace().eq(whole.split_whitespace()) {
-        lines = whole;
+    // A secret can span lines, so the text is judged as a whole, and only its white space is put back.
+    let safe = safety::scrub(&format!("{LEAD}{text}"), usize::MAX);
+    let layout = safety::printable(&text.replace("\r\n", "\n").replace(is_other_gap, " "));
+    let (mut places, mut lines) = (words_after_gaps(&layout), String::new());
+    for word in safe.strip_prefix(LEAD.trim_end()).unwrap_or(&safe).split_whitespace().take(MAX_CHARS) {
+        let before_redaction = word.split_once("redacted:").map(|(head, _)| head);
+        let gap = places.find_map(|(gap, old)| {
+            let is_here = before_redaction.map_or(old == word, |head| old.starts_with(head));
+            // One redaction can take the place of several words, and of lines.
+            lines.extend(gap.matches('\n').filter(|_| !is_here));
+            is_here.then_some(gap)
+        });
+        lines.extend([gap.unwrap_or(" "), word]);
     }
+    let lines = lines.trim_start_matches('\n');
     if lines.chars().nth(MAX_CHARS).is_some() {
-        lines = lines.chars().take(MAX_CHARS - 1).chain(['…']).collect();
+        lines.chars().take(MAX_CHARS - 1).chain(['…']).collect()
+    } else {
+        lines.into()
     }
-    lines
 }
 
 /// A control character that parts two words must not join them by vanishing.
-fn spaced(line: &str) -> String {
-    line.replace(|c: char| c.is_control() && c != '\t', " ")
+fn is_other_gap(c: char) -> bool {
+    matches!(c, '\u{b}'..='\r' | '\u{1c}'..='\u{1f}' | '\u{85}')
+}
+
+/// Each word, with the white space before it.
+fn words_after_gaps(mut rest: &str) -> impl Iterator<Item = (&str, &str)> {
+    std::iter::from_fn(move || {
+        let (gap, words) = rest.split_at(rest.find(|c: char| !c.is_whitespace())?);
+        let (word, after) = words.split_at(words.find(char::is_whitespace).unwrap_or(words.len()));
+        rest = after;
+        Some((gap, word))
+    })
 }
