@@ -1,6 +1,6 @@
 //! Each limit admits its last case, and refuses the next.
 
-use crate::scene::{ask, revise, scene};
+use crate::scene::{RUN, ask, revise, scene};
 
 #[test]
 fn a_request_has_twenty_revisions() {
@@ -44,4 +44,19 @@ fn a_request_is_passed_on_eight_times() {
     };
     (1..=8).for_each(|parent| drop(project.ok(&pass_on(parent))));
     project.refused(&pass_on(9), "limit_exceeded");
+}
+
+#[test]
+fn a_conclusion_of_any_length_is_clipped() {
+    let project = scene().asked();
+    // As Python's `json.dumps` prints it.
+    let answer = format!(r#"{{"decision": "adopt", "conclusion": "{}"}}"#, r"\u957f".repeat(22_000));
+    project.write("answer", format!("{answer}\n{{\"decision\": \"rej"));
+    project.refused(RUN, "turn_failed");
+    for (index, output) in [answer.clone(), format!("Here:\n```json\n{answer}\n```\n")].into_iter().enumerate() {
+        project.write("answer", output);
+        project.ok(&revise(&format!("again{index}"), ""));
+        project.ok(RUN);
+        assert_eq!(project.read_back()["conclusion"]["text"], "长".repeat(15_999) + "…");
+    }
 }
