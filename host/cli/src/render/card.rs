@@ -5,8 +5,9 @@ use loopx_kernel::pack::view::{Block, Card, Fact};
 
 use super::{intervals, lines, table};
 
+/// Its headings lie below the host's, so that a pack cannot open a section of its own.
 pub fn card(card: &Card) -> String {
-    let parts = [heading("##", &card.title)].into_iter().chain(card.blocks.iter().flat_map(block));
+    let parts = [heading("###", &card.title)].into_iter().chain(card.blocks.iter().flat_map(block));
     parts.filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n")
 }
 
@@ -26,7 +27,7 @@ fn block(block: &Block) -> [String; 2] {
         }
         Block::Unknown => return Default::default(),
     };
-    [heading("###", title), body.unwrap_or_else(|| "No data.\n".into())]
+    [heading("####", title), body.unwrap_or_else(|| "No data.\n".into())]
 }
 
 fn heading(level: &str, title: &str) -> String {

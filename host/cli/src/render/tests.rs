@@ -64,7 +64,7 @@ fn ragged_rows_fit_their_columns() {
 fn text_blocks_are_escaped_and_empty_plots_say_so() {
     let blocks = json!([{"type": "text", "text": "# a"}, {"type": "later"}, {"type": "facts", "facts": [{"label": "b", "value": "<i>"}]},
         {"type": "lines", "title": "L", "x_label": "", "y_label": "", "series": [{"label": "s", "points": []}]}]);
-    assert_eq!(drawn_card(&blocks), "## T\n\n\\# a\n\n- b: &lt;i>\n\n### L\n\nNo data.\n");
+    assert_eq!(drawn_card(&blocks), "### T\n\n\\# a\n\n- b: &lt;i>\n\n#### L\n\nNo data.\n");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn intervals_share_an_axis_with_their_marks() {
         {"label": "特征", "low": -0.01, "estimate": 0.005, "high": 0.01, "note": "unclear"},
         {"label": "b", "low": 0.01, "estimate": 0.020_000_4, "high": 0.03}]}]);
     let expected = "\
-## T
+### T
 
 ```text
 特征  [---------+----o----]                      0.005 [-0.01, 0.01]
