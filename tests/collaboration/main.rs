@@ -7,3 +7,4 @@ mod recovery;
 mod scene;
 #[path = "../support/mod.rs"]
 mod support;
+mod waiting;

@@ -31,8 +31,10 @@ fn a_correction_after_the_answer_runs_once_whatever_is_lost() {
 
     let second = project.read_back();
     assert_eq!(second["conclusion"]["text"], "answer 2");
-    let intact = json!([{"revision": 1, "purpose": "Review", "brief": "First", "conclusion": first["conclusion"]}]);
+    let intact = json!([{"revision": 1, "purpose": "Review", "conclusion": first["conclusion"]}]);
     assert_eq!(second["earlier_revisions"], intact);
+    let shown = project.ok("conversation show --conversation-id design --as-owner");
+    assert_eq!(shown["requests"][0]["earlier_revisions"][0]["brief"], "First");
     assert_eq!(project.read("threads"), format!("{THREAD} conversation.design\n").repeat(2));
     assert_eq!((&project.calls()[1]["brief"], &project.calls()[1]["thread_id"]), (&json!("Second"), &json!(THREAD)));
 }

@@ -27,7 +27,7 @@ pub enum ConversationVerb {
         /// What it can help with. Every listed agent can see this.
         #[arg(long, value_name = "TEXT")]
         topic: Option<String>,
-        /// Replace its binding. It gets a new address, which no earlier grant covers.
+        /// Replace its binding. It gets a new address, which no earlier grant covers, and your queued messages fail.
         #[arg(long)]
         rebind: bool,
     },
@@ -141,7 +141,7 @@ fn queue_text(report: &QueueReport) -> String {
     let lines: String = handled.chain(report.held.iter().map(|message| line(message, "held"))).collect();
     match lines {
         lines if report.busy => lines + "Another process is running this queue.\n",
-        lines if lines.is_empty() => "Nothing is queued.\n".into(),
+        lines if lines.is_empty() => "The queue has nothing to report.\n".into(),
         lines => lines,
     }
 }

@@ -57,7 +57,7 @@ pub enum InboxVerb {
     List {
         #[command(flatten)]
         goal: GoalFlag,
-        /// How many of each.
+        /// How many finished requests. Open and unread ones are always listed.
         #[arg(long, value_name = "N", default_value_t = 20)]
         limit: usize,
     },

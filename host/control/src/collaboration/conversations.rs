@@ -1,10 +1,13 @@
 //! Binding conversations, and the owner's own messages to them.
 
-use loopx_kernel::collaboration::{Binding, Body, Conversation, Message, MessageState, prose};
+use loopx_kernel::collaboration::{Binding, Body, Conversation, Message, MessageState, Outstanding, prose};
 use loopx_kernel::names::{check_id, not_found};
+use loopx_kernel::record::Record;
 use loopx_kernel::{Code, Error, Result, Time, safety};
+use loopx_store::Tx;
 use serde::Serialize;
 
+use super::unattended::{awaiting_run, failure, retry_command};
 use super::{ConversationView, RecipientView};
 use crate::Project;
 use crate::checks::Runnable;
@@ -42,17 +45,21 @@ pub struct MessageView {
     pub text: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reply: Option<String>,
+    /// Why it waits or has failed, and what to do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
 
 impl From<Message> for MessageView {
-    fn from(Message { message_id, body, state, queued_at, fault, .. }: Message) -> Self {
+    fn from(message: Message) -> Self {
+        let waiting = (message.state == MessageState::Queued).then(|| awaiting_run(message.scope()));
+        let reason = failure(&message).or(waiting);
+        let Message { message_id, body, state, queued_at, .. } = message;
         let (role, text, reply) = match body {
             Body::Owner { text, reply, .. } => ("owner", Some(text), reply),
             Body::Collaborator { .. } => ("collaborator", None, None),
         };
-        Self { message_id, role, state, queued_at, text, reply, reason: fault }
+        Self { message_id, role, state, queued_at, text, reply, reason }
     }
 }
 
@@ -87,8 +94,26 @@ impl Project {
                 let summary = format!("{} is bound to executor `{executor}`", conversation.address());
                 tx.log(&self.entry(None, "conversation", summary))?;
             }
+            if old.is_some_and(|old| old.version != version) {
+                self.fail_owners_messages(tx, &conversation)?;
+            }
             self.conversation_view(tx, &conversation)
         })
+    }
+
+    /// They were written for the earlier binding. A request needs no such care, as its address holds it.
+    fn fail_owners_messages(&self, tx: &Tx<'_>, conversation: &Conversation) -> Result<()> {
+        let (scope, address) = (conversation.recipient().to_string(), conversation.address());
+        for message in tx.live::<Message>(&scope)? {
+            if message.state == MessageState::Queued && message.request_id().is_none() {
+                let (id, retry) = (&message.message_id, retry_command(&scope, &message.message_id));
+                self.warn(format!(
+                    "{id} was queued for the earlier binding, and is not sent. `{retry}` sends it to {address}."
+                ));
+                self.fail_message(tx, message, "the conversation was bound anew before it was sent".into())?;
+            }
+        }
+        Ok(())
     }
 
     pub fn list_conversations(&self) -> Result<Vec<ConversationView>> {
@@ -101,7 +126,7 @@ impl Project {
             .collect()
     }
 
-    /// Queues the owner's message behind whatever waits already.
+    /// Queues the owner's message behind whatever waits already. Their failed ones then leave the owner's actions.
     pub fn say(&self, conversation_id: &str, text: &str) -> Result<MessageView> {
         let conversation: Conversation = self.store()?.get("conversation", conversation_id)?;
         let what = format!("You are about to tell `{conversation_id}`, as the owner: {}", safety::clip(text, 500));
@@ -110,6 +135,16 @@ impl Project {
         let digest = self.local().keep(text.as_bytes())?;
         let body = Body::Owner { text: prose::scrubbed(text), digest, reply: None };
         self.write(|tx| {
+            let scope = conversation.recipient().to_string();
+            for mut failed in tx.live::<Outstanding>(&scope)? {
+                self.warn(format!(
+                    "{} failed earlier. `{}` sends it again.",
+                    failed.id,
+                    retry_command(&scope, &failed.id)
+                ));
+                failed.settled = true;
+                tx.put(&failed)?;
+            }
             let message = Message::new(tx.new_id("message")?, &conversation.recipient(), body, self.now());
             tx.put(&message)?;
             let summary = format!("{} was queued for {}", message.message_id, conversation.recipient());

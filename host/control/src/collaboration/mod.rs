@@ -10,6 +10,7 @@ mod queue;
 mod receiving;
 mod routes;
 mod sending;
+mod unattended;
 mod views;
 
 pub use conversations::{ConversationDetail, ConversationSpec, MessageView};

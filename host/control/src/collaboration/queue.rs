@@ -7,7 +7,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use loopx_kernel::collaboration::{Body, Conversation, Message, MessageState, Request, prose};
+use loopx_kernel::collaboration::{Body, Conversation, Message, MessageState, Outstanding, Request, prose};
 use loopx_kernel::record::Record;
 use loopx_kernel::{Code, Error, Result};
 use loopx_providers::command::End;
@@ -23,7 +23,7 @@ use super::views::in_words;
 use crate::checks::{Run, Runnable};
 use crate::{Project, crash, os};
 
-/// Anyone may run a queue, so this holds none of what was said.
+/// Anyone may run a queue, so this holds none of what was said, and for an agent only its own requests.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct QueueReport {
     pub conversation_id: String,
@@ -56,7 +56,7 @@ impl QueueReport {
         };
         let Handled { message_id, reason, .. } = failed;
         let hint = format!(
-            "Nothing is lost. The owner can add `--retry {message_id}` to call the executor again, and a request's sender can revise it."
+            "Nothing is lost. The owner can add `--retry {message_id}` to call the executor again, and a request's sender can use `loopx inbox revise`."
         );
         let message = format!("{message_id} failed: {}", reason.as_deref().unwrap_or_default());
         Err(Error::new(Code::TurnFailed, message, hint).with("queue", self))
@@ -78,9 +78,9 @@ impl Project {
                 break;
             };
             let _handling = Lock::wait(&self.message_file(&next, "lock"))?;
-            let Message { message_id, state, fault, .. } = queue.handle(&next)?;
-            if !matches!(state, MessageState::Queued | MessageState::Running) {
-                report.handled.push(Handled { message_id, state, reason: fault });
+            let message = queue.handle(&next)?;
+            if !message.is_live() && queue.may_report(self.store()?, &message)? {
+                report.handled.push(Handled { message_id: next, state: message.state, reason: message.fault });
             }
             if os::interrupted() {
                 let hint = "Run it again to go on with the queue.";
@@ -113,6 +113,20 @@ impl Project {
         !matches!(Lock::attempt(&self.message_file(&message.message_id, "lock")), Ok(Some(_)))
     }
 
+    pub(super) fn fail_message(&self, tx: &Tx<'_>, message: Message, fault: String) -> Result<()> {
+        let happened = format!("failed: {fault}");
+        self.put_message(tx, message.moved(MessageState::Failed, Some(fault)), &happened)
+    }
+
+    fn put_message(&self, tx: &Tx<'_>, message: Message, happened: &str) -> Result<()> {
+        tx.put(&message)?;
+        if message.request_id().is_none() {
+            tx.put(&Outstanding::owners_message(&message))?;
+        }
+        let summary = format!("{} for {} {happened}", message.message_id, message.scope());
+        tx.log(&self.entry(None, "conversation", summary)).map(drop)
+    }
+
     /// Apart from the turns' files, since a caller may give a turn any id.
     fn message_file(&self, message_id: &str, name: &str) -> PathBuf {
         self.location.folder().join(MESSAGES).join(message_id).join(name)
@@ -132,7 +146,7 @@ impl Queue<'_> {
                 let why = format!("{message_id} is not a failed message of {scope}");
                 return Err(Error::new(Code::IllegalTransition, why, "`loopx conversation show` lists its messages."));
             }
-            self.put(tx, message.moved(MessageState::Queued, None), "was queued again")
+            self.project.put_message(tx, message.moved(MessageState::Queued, None), "was queued again")
         })
     }
 
@@ -144,9 +158,23 @@ impl Queue<'_> {
         held.clear();
         for message in store.live::<Message>(scope)? {
             let Some(hold) = self.hold_on(store, &message)? else { return Ok(Some(message.message_id)) };
-            held.push(Handled { message_id: message.message_id, state: message.state, reason: Some(in_words(&hold)) });
+            if self.may_report(store, &message)? {
+                held.push(Handled {
+                    message_id: message.message_id,
+                    state: message.state,
+                    reason: Some(in_words(&hold)),
+                });
+            }
         }
         Ok(None)
+    }
+
+    fn may_report(&self, store: &Store, message: &Message) -> Result<bool> {
+        Ok(match (self.project.actor().agent_id(), message.request_id()) {
+            (None, _) => true,
+            (Some(_), None) => false,
+            (Some(agent_id), Some(request_id)) => find_request(store, request_id)?.from.agent_id == agent_id,
+        })
     }
 
     /// The check before input, and before publication.
@@ -206,7 +234,7 @@ impl Queue<'_> {
         {
             return Err(Error::io("remove", &earlier_output, &cause));
         }
-        self.put(tx, message.moved(MessageState::Running, None), "went to the executor")?;
+        self.project.put_message(tx, message.moved(MessageState::Running, None), "went to the executor")?;
         Ok((self.project.resuming(&conversation)?, input.on(&conversation), request_id))
     }
 
@@ -232,7 +260,7 @@ impl Queue<'_> {
             Err(error) => format!("the executor did not start: {}", prose::scrubbed(&error.message)),
         };
         self.project.write(|tx| match tx.get::<Message>("message", id)? {
-            message if message.is_live() => self.fail(tx, message, fault),
+            message if message.is_live() => self.project.fail_message(tx, message, fault),
             _ => Ok(()),
         })
     }
@@ -244,7 +272,7 @@ impl Queue<'_> {
             Ok(stdout) => stdout,
             Err(cause) if cause.kind() == ErrorKind::NotFound => {
                 let fault = "loopx was stopped while the executor ran, so the thread may have had the input";
-                return self.fail(tx, message, fault.into());
+                return self.project.fail_message(tx, message, fault.into());
             }
             Err(cause) => return Err(Error::io("read", &path, &cause)),
         };
@@ -252,26 +280,19 @@ impl Queue<'_> {
         match &mut message.body {
             Body::Owner { reply, .. } => {
                 *reply = Some(prose::scrubbed(&String::from_utf8_lossy(&stdout)));
-                self.put(tx, message.moved(MessageState::Done, None), "was answered")
+                self.project.put_message(tx, message.moved(MessageState::Done, None), "was answered")
             }
             Body::Collaborator { request_id, revision, .. } => match answer_in(&stdout) {
                 Ok(answer) => self.project.publish(tx, &mut find_request(tx, request_id)?, *revision, answer),
                 Err(why) => {
                     let saved = self.project.location.show(&path);
-                    self.fail(tx, message, format!("the executor's answer is not usable: {why}; see {saved}"))
+                    self.project.fail_message(
+                        tx,
+                        message,
+                        format!("the executor's answer is not usable: {why}; see {saved}"),
+                    )
                 }
             },
         }
-    }
-
-    fn fail(&self, tx: &Tx<'_>, message: Message, fault: String) -> Result<()> {
-        let happened = format!("failed: {fault}");
-        self.put(tx, message.moved(MessageState::Failed, Some(fault)), &happened)
-    }
-
-    fn put(&self, tx: &Tx<'_>, message: Message, happened: &str) -> Result<()> {
-        tx.put(&message)?;
-        let summary = format!("{} for {} {happened}", message.message_id, message.scope());
-        tx.log(&self.project.entry(None, "conversation", summary)).map(drop)
     }
 }

@@ -1,7 +1,7 @@
 //! An agent's inbox: the conclusions that came back, and the requests that it is asked.
 
 use loopx_kernel::Result;
-use loopx_kernel::collaboration::{Conclusion, Decision, MessageState, Operation, Recipient, Request, prose};
+use loopx_kernel::collaboration::{Conclusion, Decision, MessageState, Outstanding, Recipient, Request, prose};
 use loopx_kernel::names::name_of;
 use loopx_store::{Store, Tx};
 use serde::Serialize;
@@ -13,7 +13,7 @@ use crate::Project;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Inbox {
-    /// The last to be sent or revised first.
+    /// Those that are open or unread, newest first; then the last to be read or cancelled.
     pub sent: Vec<RequestSummary>,
     /// Those that the caller may answer now, oldest first.
     pub received: Vec<RequestSummary>,
@@ -29,19 +29,18 @@ pub enum Reading {
 }
 
 impl Project {
-    /// With at most `limit` of each.
+    /// All that is open or unread, and at most `limit` finished requests.
     pub fn inbox(&self, goal_id: Option<&str>, limit: usize) -> Result<Inbox> {
         let (me, store) = (self.member(goal_id)?, self.store()?);
         let _snapshot = store.snapshot()?;
         let mut inbox = Inbox { sent: Vec::new(), received: Vec::new() };
-        for Operation { request_id, .. } in store.newest(&me.to_string(), 0, usize::MAX)? {
-            if inbox.sent.len() < limit && inbox.sent.iter().all(|listed| listed.request_id != request_id) {
-                inbox.sent.push(self.request_summary(store, &find_request(store, &request_id)?)?);
-            }
+        let (open, finished) = (store.live(&me.to_string())?, store.ended(&me.to_string(), limit)?);
+        for Outstanding { id, .. } in open.into_iter().rev().chain(finished) {
+            inbox.sent.push(self.request_summary(store, &find_request(store, &id)?)?);
         }
         for request in store.live(&Recipient::Agent(me).to_string())? {
             // A purpose is input too, so a request that is held is not shown.
-            if inbox.received.len() < limit && self.hold_on(store, &request)?.is_none() {
+            if self.hold_on(store, &request)?.is_none() {
                 inbox.received.push(self.request_summary(store, &request)?);
             }
         }
@@ -56,8 +55,12 @@ impl Project {
                 if request.current.conclusion.is_some() && request.current.read_at.is_none() {
                     request.current.read_at = Some(self.now());
                     tx.put(&request)?;
+                    tx.put(&Outstanding::request(&request))?;
                 }
-                return self.request_view(tx, request).map(Reading::Request);
+                let mut view = self.request_view(tx, request)?;
+                // The sender wrote them, and would pay for each again at every reading.
+                view.earlier_revisions.iter_mut().for_each(|past| past.brief = None);
+                return Ok(Reading::Request(view));
             }
             self.check_receivable(tx, goal_id, &request)?;
             if let Some(message) = self.enqueue(tx, &request)?.filter(|message| message.state == MessageState::Queued) {

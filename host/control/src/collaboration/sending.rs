@@ -1,7 +1,7 @@
 //! The sender's side: discovering, asking, correcting and cancelling.
 
 use loopx_kernel::collaboration::{
-    Address, Conversation, Member, Message, MessageState, Operation, Request, Revision, SourceGrant, prose,
+    Address, Conversation, Member, Message, MessageState, Operation, Outstanding, Request, Revision, SourceGrant, prose,
 };
 use loopx_kernel::names::check_id;
 use loopx_kernel::record::Record;
@@ -181,6 +181,7 @@ impl Project {
     /// The journal is open to every agent, so it gets ids and no words.
     pub(super) fn put_request(&self, tx: &Tx<'_>, request: &Request, happened: &str) -> Result<()> {
         tx.put(request)?;
+        tx.put(&Outstanding::request(request))?;
         let summary = format!("revision {} of {} {happened}", request.current.number, request.request_id);
         tx.log(&self.entry(Some(&request.from.goal_id), "request", summary)).map(drop)
     }

@@ -9,6 +9,7 @@ use loopx_kernel::{Error, Result, Time, digest};
 use loopx_store::Store;
 use serde::Serialize;
 
+use super::unattended::{awaiting_run, failure, run_command};
 use crate::Project;
 
 /// Everything that the owner manages.
@@ -95,7 +96,7 @@ pub struct RequestSummary {
     pub revision: u32,
     pub purpose: String,
     pub state: RequestState,
-    /// Why it is held or has failed, and what to do.
+    /// Why it waits or has failed, and what to do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
@@ -117,7 +118,9 @@ pub struct RequestView {
 pub struct RevisionView {
     pub revision: u32,
     pub purpose: String,
-    pub brief: String,
+    /// For the owner only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub brief: Option<String>,
     /// None if it was superseded first.
     pub conclusion: Option<Conclusion>,
 }
@@ -201,7 +204,7 @@ impl Project {
         let past = |Revision { number, purpose, brief, conclusion, .. }| RevisionView {
             revision: number,
             purpose,
-            brief,
+            brief: Some(brief),
             conclusion,
         };
         Ok(RequestView {
@@ -235,16 +238,27 @@ impl Project {
     fn progress(&self, store: &Store, request: &Request) -> Result<(RequestState, Option<String>)> {
         let (message, to) = (store.find::<Message>(&request.message_id())?, &request.current.to.recipient);
         let held = |hold: Error| (RequestState::Held, Some(in_words(&hold)));
+        let read = format!("loopx inbox read --request-id {}", request.request_id);
         Ok(match (message, self.hold_on(store, request)?) {
-            (Some(Message { state: MessageState::Failed, fault, .. }), _) => (RequestState::Failed, fault),
+            (Some(message), _) if message.state == MessageState::Failed => (RequestState::Failed, failure(&message)),
             (_, Some(hold)) => held(hold),
-            (None, None) => (RequestState::Accepted, None),
+            (None, None) => {
+                let why = "its place in the queue was not stored. Its sender repeats the operation.";
+                (RequestState::Accepted, Some(why.into()))
+            }
             (Some(Message { state: MessageState::Queued, .. }), None) => {
-                self.check_available(store, to).map_or_else(held, |()| (RequestState::Queued, None))
+                let why = match to {
+                    Recipient::Conversation(_) => {
+                        format!("{} Then `{read}` has the answer.", awaiting_run(request.scope()))
+                    }
+                    Recipient::Agent(member) => format!("it waits for {member} to run `{read}`."),
+                };
+                self.check_available(store, to).map_or_else(held, |()| (RequestState::Queued, Some(why)))
             }
-            (Some(message), None) if matches!(to, Recipient::Conversation(_)) && !self.is_being_handled(&message) => {
-                (RequestState::Held, Some("its turn was not finished. `loopx conversation run` finishes it.".into()))
-            }
+            (Some(message), None) if matches!(to, Recipient::Conversation(_)) && !self.is_being_handled(&message) => (
+                RequestState::Held,
+                Some(format!("its turn was not finished. `{}` finishes it.", run_command(request.scope()))),
+            ),
             (Some(_), None) => (RequestState::Running, None),
         })
     }

@@ -57,7 +57,7 @@ impl Project {
     pub fn handoff(&self, goal: &Goal) -> Result<Handoff> {
         let board = self.board(goal)?;
         let lacks = self.lacks(&board)?;
-        let status = self.status_given(goal, &board, self.actor().name(), &lacks)?;
+        let status = self.status_given(goal, &board, self.actor().name(), &lacks, self.owner_actions(&board)?)?;
         let views = self.pack_views(goal, false)?;
         let broken = views.iter().filter_map(|view| view.error.clone());
         let risks = self.risks(&board)?.into_iter().chain(broken).collect();

@@ -9,24 +9,43 @@ use serde::Serialize;
 use crate::Project;
 use crate::collaboration::RequestState;
 
-/// How many of an agent's requests are looked at.
-const RECENT: usize = 20;
-
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct InboxNotice {
     /// The requests that the calling agent is to answer; for anyone else, all to or from the goal's agents.
     pub unanswered_count: usize,
     /// The answers that the calling agent has not read.
     pub unread_count: usize,
+    /// The calling agent's requests that wait for `conversation run`.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub queued_count: usize,
+    /// The calling agent's requests that are held.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub held_count: usize,
+    /// The calling agent's requests that have failed.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub failed_count: usize,
     /// The command that shows them.
     pub next: String,
 }
 
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
 impl InboxNotice {
+    fn counts(&self) -> impl Iterator<Item = (usize, &'static str)> {
+        let counts = [
+            (self.unanswered_count, "request(s) not answered"),
+            (self.unread_count, "answer(s) not read"),
+            (self.queued_count, "of yours queued"),
+            (self.held_count, "of yours held"),
+            (self.failed_count, "of yours failed"),
+        ];
+        counts.into_iter().filter(|(count, _)| *count > 0)
+    }
+
     pub fn text(&self) -> String {
-        let counts = [(self.unanswered_count, "request(s) not answered"), (self.unread_count, "answer(s) not read")];
-        let said: Vec<String> =
-            counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        let said: Vec<String> = self.counts().map(|(count, what)| format!("{count} {what}")).collect();
         format!("{}. See `{}`.", said.join(", "), self.next)
     }
 }
@@ -39,17 +58,24 @@ impl Project {
             return Ok(None);
         }
         let notice = if self.actor().agent_id().is_some() {
-            let inbox = self.inbox(Some(&goal.id), RECENT)?;
+            let inbox = self.inbox(Some(&goal.id), 0)?;
+            let sent = |state| inbox.sent.iter().filter(move |request| request.state == state);
+            let queued = sent(RequestState::Queued).chain(sent(RequestState::Accepted));
             InboxNotice {
                 unanswered_count: inbox.received.len(),
-                unread_count: inbox.sent.iter().filter(|request| request.state == RequestState::Answered).count(),
+                unread_count: sent(RequestState::Answered).count(),
+                queued_count: queued
+                    .filter(|request| matches!(request.to.recipient, Recipient::Conversation(_)))
+                    .count(),
+                held_count: sent(RequestState::Held).count(),
+                failed_count: sent(RequestState::Failed).count(),
                 next: format!("loopx inbox list --goal-id {}", goal.id),
             }
         } else {
             let unanswered_count = self.count_open_requests(&goal.id)?;
-            InboxNotice { unanswered_count, unread_count: 0, next: "loopx conversation show".into() }
+            InboxNotice { unanswered_count, next: "loopx conversation show".into(), ..InboxNotice::default() }
         };
-        Ok(Some(notice).filter(|notice| notice.unanswered_count + notice.unread_count > 0))
+        Ok(Some(notice).filter(|notice| notice.counts().next().is_some()))
     }
 
     fn count_open_requests(&self, goal_id: &str) -> Result<usize> {

@@ -55,7 +55,9 @@ impl Project {
                 .unwrap_or_else(|| Goal { id: goal_id.into(), ..Goal::default() });
             // The page is everyone's, so it does not advise the agent that happens to write it.
             let board = self.board(&goal)?;
-            Ok(status_text(&self.status_given(&goal, &board, OPERATOR, &self.lacks(&board)?)?))
+            // A conversation's queue does not mark the page as stale, so the page leaves it out.
+            let actions = self.goal_actions(&board)?;
+            Ok(status_text(&self.status_given(&goal, &board, OPERATOR, &self.lacks(&board)?, actions)?))
         })?;
         warning.into_iter().for_each(|warning| self.warn(warning));
         Ok(())

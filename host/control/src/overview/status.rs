@@ -34,7 +34,7 @@ pub struct Status {
     pub happened: String,
     pub blocked: String,
     pub next: String,
-    /// The first few things that only the owner can do.
+    /// The first few things that wait for the owner.
     pub owner_actions: Vec<OwnerAction>,
     pub quota: QuotaUse,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -169,11 +169,18 @@ impl Project {
 
     /// The status without the packs and the inbox.
     pub fn kernel_status(&self, goal: &Goal, board: &Board) -> Result<Status> {
-        self.status_given(goal, board, self.actor().name(), &self.lacks(board)?)
+        self.status_given(goal, board, self.actor().name(), &self.lacks(board)?, self.owner_actions(board)?)
     }
 
     /// `agent` is whom `next` advises.
-    pub(super) fn status_given(&self, goal: &Goal, board: &Board, agent: &str, lacks: &[Lack]) -> Result<Status> {
+    pub(super) fn status_given(
+        &self,
+        goal: &Goal,
+        board: &Board,
+        agent: &str,
+        lacks: &[Lack],
+        owner_actions: Vec<OwnerAction>,
+    ) -> Result<Status> {
         let (store, items) = (self.store()?, self.items_given(board, 3, lacks)?);
         let within = |column| items.iter().filter(move |item| item.column == column);
         let counts =
@@ -193,8 +200,7 @@ impl Project {
             happened: happened(store.ended::<ResultEvent>(&goal.id, 1)?.first()),
             blocked,
             next,
-            owner_actions: self
-                .owner_actions(board)?
+            owner_actions: owner_actions
                 .into_iter()
                 .take(SHOWN)
                 .map(|action| OwnerAction { what: brief(&action.what, 100), ..action })
@@ -209,6 +215,15 @@ impl Project {
     }
 
     pub fn owner_actions(&self, board: &Board) -> Result<Vec<OwnerAction>> {
+        let mut actions = self.goal_actions(board)?;
+        if board.status != GoalStatus::Closed {
+            actions.extend(self.conversation_actions(&board.goal_id)?);
+        }
+        Ok(actions)
+    }
+
+    /// Those that change only with the goal's own records.
+    pub(super) fn goal_actions(&self, board: &Board) -> Result<Vec<OwnerAction>> {
         let action = |what: String, command: String| OwnerAction { what, command: format!("loopx {command}") };
         let paused = (board.status == GoalStatus::Paused)
             .then(|| action("Resume the goal.".into(), format!("goal resume --goal-id {}", board.goal_id)));

@@ -117,7 +117,7 @@ fn request(visit: &Visit<'_>, request: &RequestView) -> Markup {
     let history = html! {
         @for past in earlier.iter().rev() {
             h3 { "Revision " (past.revision) ", replaced: " (past.purpose) }
-            (exchange(&past.brief, past.conclusion.as_ref()))
+            (exchange(past.brief.as_deref().unwrap_or_default(), past.conclusion.as_ref()))
         }
     };
     let current = if request.conclusion.is_some() { "Brief and conclusion" } else { "Brief" };

@@ -1,5 +1,7 @@
 //! All goals, with those that need the owner first.
 
+use std::collections::HashSet;
+
 use loopx_control::goals::GoalSummary;
 use loopx_control::overview::OwnerAction;
 use loopx_kernel::Result;
@@ -22,7 +24,8 @@ pub fn page(visit: &Visit<'_>) -> Result<Page> {
     };
     let mut goals = project.list_goals()?.into_iter().map(with_needs).collect::<Result<Vec<_>>>()?;
     goals.sort_by_key(|(summary, needs)| (needs.is_empty(), summary.status == GoalStatus::Closed));
-    let waiting: usize = goals.iter().map(|(_, needs)| needs.len()).sum();
+    // A conversation's action can stand under several goals.
+    let waiting = goals.iter().flat_map(|(_, needs)| needs).map(|need| &need.command).collect::<HashSet<_>>().len();
     let (goals, pager) = visit.paged_from_start(|_| Ok(goals))?;
     let body = html! {
         @if !project.registry()?.exists() {
