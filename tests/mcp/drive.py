@@ -124,7 +124,7 @@ async def drive(root, mode):
         words = {"purpose": "Review the result", "brief": "The wide model won."}
         to = found[0]["address"]
         sent = await call("inbox", action="request", to=to, operation_id="r1", **words)
-        owner("conversation run --conversation-id review")
+        await call("conversation_run", conversation_id="review")
         request_id = sent["request"]["request_id"]
         read = await call("inbox", action="read", request_id=request_id)
         assert read["request"]["conclusion"]["text"] == "Ship it", read

@@ -8,7 +8,7 @@ use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::{Value, json};
-use support::{PLAIN, Project, text};
+use support::{PLAIN, Project, repository, text, words};
 
 struct Client {
     server: Child,
@@ -40,6 +40,13 @@ impl Client {
         let reply: Value = serde_json::from_str(text(&result["content"][0]["text"])).unwrap();
         assert_eq!(result["isError"] == true, reply["ok"] == false, "{result}");
         reply
+    }
+
+    /// Calls the tool for a command of two words and its flags.
+    fn follow(&mut self, command: &str) -> Value {
+        let words = words(command);
+        let flags = words[3..].chunks(2).map(|flag| (flag[0][2..].replace('-', "_"), flag[1].clone()));
+        self.call(&words[1..3].join("_"), flags.collect())
     }
 }
 
@@ -82,8 +89,8 @@ fn no_owner_verb_and_no_command_can_be_reached() {
     let project = Project::with(PLAIN);
     let mut client = Client::of(&project);
     let tools = client.ask("tools/list", json!({}))["tools"].take();
-    assert_eq!(tools.as_array().unwrap().len(), 11);
-    assert!(tools.to_string().len() < 7_000, "{}", tools.to_string().len());
+    assert_eq!(tools.as_array().unwrap().len(), 12);
+    assert!(tools.to_string().len() < 7_500, "{}", tools.to_string().len());
     assert!(text(&tools[3]["inputSchema"]["properties"]["validation"]["description"]).contains("code_tests"));
     for (tool, arguments, code) in [
         ("gate_approve", json!({}), "not_found"),
@@ -92,6 +99,7 @@ fn no_owner_verb_and_no_command_can_be_reached() {
         ("todo", json!({"action": "add", "text": "x", "priority": "urgent"}), "usage"),
         ("turn_run", json!({"command": ["true"]}), "usage"),
         ("turn_submit", json!({"turn_id": "turn-1", "candidate": "-"}), "usage"),
+        ("conversation_run", json!({"conversation_id": "design", "retry": "message-1"}), "usage"),
         ("status", json!({"agent_id": "a2"}), "usage"),
     ] {
         assert_eq!(client.call(tool, arguments.clone())["error_code"], code, "{tool} {arguments}");
@@ -115,7 +123,7 @@ fn the_list_describes_an_argument_once_and_the_tool_pack_always() {
     let project = Project::with(&format!("{PLAIN}domain_packs: {{ml_experiment: {{enabled: true}}}}"));
     let mut client = Client::of(&project);
     let tools = client.ask("tools/list", json!({}))["tools"].to_string();
-    assert!(tools.len() < 22_000, "{}", tools.len());
+    assert!(tools.len() < 22_500, "{}", tools.len());
     assert_eq!(tools.matches("Without it nothing is written").count(), 1);
     let described = client.call("pack", json!({"pack": "ml_experiment", "command": "replan"}));
     assert_eq!(described["schema"]["properties"]["goal_id"]["description"], "Without it nothing is written");
@@ -123,4 +131,45 @@ fn the_list_describes_an_argument_once_and_the_tool_pack_always() {
     assert_eq!(client.call("pack", json!({})), project.ok("pack list"));
     let commands = client.call("pack", json!({"pack": "ml_experiment"}))["commands"].take();
     assert!(commands.as_array().unwrap().iter().any(|command| command["name"] == "replan"), "{commands}");
+}
+
+#[test]
+fn following_the_advice_delivers_a_document() {
+    let registry = std::fs::read_to_string(repository().join("examples/document-delivery/registry.yaml")).unwrap();
+    let project = Project::with(&registry.replace("[python3, write_report.py]", "[cat, candidate.json]"));
+    project.write("out/report.md", "Report");
+    let data = json!({"path": "out/report.md", "digest": loopx_kernel::digest::of_bytes("Report")});
+    project.write("candidate.json", json!({"result_kind": "validated_progress", "data": data}).to_string());
+    ["outbox", "writer"].into_iter().for_each(|name| project.install(name));
+    let todo = project.add_todo("--pack document_delivery");
+    let mut client = Client::of(&project);
+
+    let advice = client.call("quota_should_run", json!({}));
+    assert!(text(&client.follow(text(&advice["next"]))["error"]).contains("--executor"));
+    assert!(text(&advice["reason"]).contains("--executor (one of: writer)"), "{advice}");
+    client.follow(&format!("{} --executor writer", text(&advice["next"])));
+    project.ok(&format!("gate approve --gate-id {} --as-owner", project.open_gate()));
+    let advice = client.call("quota_should_run", json!({}));
+    assert!(text(&client.follow(text(&advice["next"]))["turn"]["summary"]).contains("delivery_completed"));
+    assert_eq!(project.todo(&todo)["status"], "done");
+
+    let own = project.add_todo("--validation review_packet");
+    assert_eq!(client.call("quota_should_run", json!({}))["next"], format!("loopx turn begin --todo-id {own}"));
+}
+
+#[test]
+fn an_agent_gets_a_conversations_answer_by_itself() {
+    let executor = r#"{command: [echo, '{"decision":"adopt","conclusion":"Ship it"}']}"#;
+    let project = Project::with(&format!("goals: [{{id: g, agents: [a1]}}]\nexecutors: {{chat: {executor}}}"));
+    project.install("chat");
+    project.ok("conversation add --conversation-id design --thread-id t1 --executor chat --as-owner");
+    project.ok("conversation grant --from g/a1 --to conversation:design --as-owner");
+    let mut client = Client::of(&project);
+    let request = json!({"action": "request", "to": "conversation:design@1", "operation_id": "o1", "purpose": "Review",
+        "brief": "Please"});
+    let sent = client.call("inbox", request);
+    client.follow(text(&sent["request"]["reason"]).split('`').nth(1).unwrap());
+    let read = client.call("inbox", json!({"action": "read", "request_id": "request-1"}));
+    assert_eq!(read["request"]["conclusion"]["text"], "Ship it");
+    assert_eq!(client.call("inbox", json!({"action": "list", "limit": 0}))["sent"], json!([]));
 }

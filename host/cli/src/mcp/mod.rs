@@ -23,10 +23,11 @@ use tokio::sync::watch;
 
 use crate::reply::{Answer, Reply, json_line};
 
-const INSTRUCTIONS: &str = "Call quota_should_run. If it says yes: turn_begin, do the work, turn_submit; then ask again. \
-Ask the owner with gate_open. goal_id is needed only where there are several goals, or to record a pack's command. \
+const INSTRUCTIONS: &str = "Call quota_should_run. If it says yes, follow its `next`; then ask again. \
+After turn_begin, do the work and call turn_submit. Ask the owner with gate_open. \
+goal_id is needed only where there are several goals, or to record a pack's command. \
 An argument is described only in the first tool that has it. \
-A hint's `loopx turn begin` is the tool turn_begin; what a hint leaves to the owner, you cannot do.";
+In a reply, `loopx turn run --todo-id X` is the tool turn_run with todo_id X; what it leaves to the owner, you cannot do.";
 const REGISTRY_POLL: Duration = Duration::from_secs(1);
 const STACK_BYTES: usize = 8 << 20;
 

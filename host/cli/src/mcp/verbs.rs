@@ -18,7 +18,7 @@ struct Offer {
     verb: &'static [&'static str],
     /// The verb's subcommands, one of which the argument `action` chooses.
     actions: &'static [&'static str],
-    /// Beside `goal_id`, separated by spaces.
+    /// Beside `goal_id` where the verb has it, separated by spaces.
     arguments: &'static str,
 }
 
@@ -40,8 +40,9 @@ const OFFERS: &[Offer] = &[
     Offer {
         verb: &["inbox"],
         actions: &["discover", "request", "revise", "cancel", "list", "read", "answer"],
-        arguments: "to purpose brief parent_request_id operation_id request_id revision decision conclusion",
+        arguments: "to purpose brief parent_request_id operation_id request_id revision decision conclusion limit",
     },
+    Offer { verb: &["conversation", "run"], actions: &[], arguments: "conversation_id" },
 ];
 
 /// On the command line its text may be `-`, which reads stdin. Here it is an object and nothing else.
@@ -181,7 +182,8 @@ mod tests {
         let root = root();
         for offer in OFFERS {
             let schema = offer.tool(&root).unwrap().input_schema;
-            for name in offer.arguments.split_whitespace().chain(["goal_id"]) {
+            let goal_id = (offer.verb[0] != "conversation").then_some("goal_id");
+            for name in offer.arguments.split_whitespace().chain(goal_id) {
                 assert!(schema["properties"].get(name).is_some(), "{} has no {name}", offer.name());
             }
             assert!(offer.actions.iter().all(|action| offer.command(&root, Some(action)).is_some()));

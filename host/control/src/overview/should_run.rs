@@ -2,7 +2,7 @@
 
 use loopx_kernel::registry::Goal;
 use loopx_kernel::safety::clip;
-use loopx_kernel::todo::{Board, Lack};
+use loopx_kernel::todo::{Board, Lack, Todo};
 use loopx_kernel::{Code, Error, Result, quota::QuotaUse};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -64,15 +64,7 @@ impl Project {
                 format!("loopx turn submit --turn-id {}", turn.turn_id),
             )),
             (None, None, None) => Err(nothing_to_run(board, agent, lacks)),
-            (None, None, Some(todo)) => quota.check_free(&goal.id).map(|()| {
-                // A caller without a shell can only be its own executor.
-                let verb = if self.confined { "begin" } else { "run" };
-                let executor = if self.confined || todo.pack.is_some() { "" } else { " -- COMMAND" };
-                (
-                    format!("{} is first in line, and a slot is free", todo.todo_id),
-                    format!("loopx turn {verb} --todo-id {}{executor}", todo.todo_id),
-                )
-            }),
+            (None, None, Some(todo)) => quota.check_free(&goal.id).and_then(|()| self.first_step(todo)),
         };
         let reason_code = advice.as_ref().err().map(|refusal| refusal.code);
         let (reason, next) = advice.unwrap_or_else(|refusal| (clip(&refusal.message, 200), refusal.hint));
@@ -86,6 +78,26 @@ impl Project {
             next,
             quota,
             inbox: None,
+        })
+    }
+
+    /// The reason and the command for a new turn on `todo`.
+    fn first_step(&self, todo: &Todo) -> Result<(String, String)> {
+        let id = &todo.todo_id;
+        let reason = format!("{id} is first in line, and a slot is free");
+        let run = format!("loopx turn run --todo-id {id}");
+        Ok(match (&todo.pack, self.confined) {
+            (None, false) => (reason, run + " -- COMMAND"),
+            // A caller without a shell is its own executor.
+            (None, true) => (reason, format!("loopx turn begin --todo-id {id}")),
+            (Some(_), false) => (reason, run),
+            // Only `turn run` lets the pack take its step. This caller cannot look up the executors' names.
+            (Some(_), true) => {
+                let names: Vec<String> = self.registry()?.executors.keys().cloned().collect();
+                let named = format!("add --executor (one of: {}), or ", clip(&names.join(", "), 200));
+                let named = if names.is_empty() { "" } else { &named };
+                (format!("{reason}. If its pack leaves the work to an executor, {named}use `loopx turn begin`"), run)
+            }
         })
     }
 }
