@@ -103,3 +103,42 @@ fn a_broken_registry_is_an_error_page_until_it_is_mended() {
     assert_ne!(server.page("/stamp"), stamp);
     assert!(server.page("/goals/g").contains("Write the report"));
 }
+
+#[test]
+fn a_turns_name_takes_no_id_of_the_page() {
+    let project = Project::with(PLAIN);
+    let names = ["stale", "offline", "gate-1"];
+    for name in names {
+        project.add_todo("--validation-command true");
+        project.ok(&format!("turn run --turn-id {name} -- true"));
+    }
+    project.ok("gate open --question 'Ship it?'");
+    let page = Server::start(&project, "").page("/goals/g");
+    assert_eq!(names.map(|id| page.matches(&format!(r#" id="{id}""#)).count()), [1; 3], "{page}");
+}
+
+#[test]
+fn a_todo_to_accept_says_what_checks_it() {
+    let project = Project::with(&format!("{PLAIN}validators: {{unit: {{command: ['true']}}}}\n"));
+    for check in ["--validator unit", "--validation-command 'test -s hidden.txt'"] {
+        let id = project.add_todo(&format!("--validation code_tests {check}"));
+        project.ok(&format!("gate open --todo-id {id} --question 'May it run?'"));
+        project.ok(&format!("gate reject --gate-id {} --as-owner", project.open_gate()));
+    }
+    let page = Server::start(&project, "--as-owner").page("/goals/g/decisions");
+    assert!(page.contains("Code tests: validator <code>unit</code>") && !page.contains("hidden.txt"), "{page}");
+    let kept = page.split_once("a shell command, kept in <code>").unwrap().1.split_once('<').unwrap().0;
+    assert!(project.read(kept).contains("test -s hidden.txt"));
+}
+
+#[test]
+fn a_conversation_that_waits_or_has_failed_needs_the_owner_once() {
+    let project = Project::with("goals: [{id: g}, {id: h}]\nexecutors: {chat: {command: ['false']}}\n");
+    project.install("chat");
+    project.ok("conversation add --conversation-id design --thread-id t1 --executor chat --as-owner");
+    project.ok("conversation say --conversation-id design --text Hello --as-owner");
+    let (server, run) = (Server::start(&project, ""), "conversation run --conversation-id design");
+    assert!(server.page("/").contains("Waiting for the owner: 1 decision."));
+    project.refused(run, "turn_failed");
+    assert!(server.page("/goals/g/decisions").contains(&format!("{run} --retry message-1")));
+}

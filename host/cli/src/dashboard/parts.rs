@@ -64,6 +64,7 @@ pub fn empty(what: &str, next: &str) -> Markup {
 }
 
 /// A button that opens more in place. The script finds it again by `id` after an update.
+/// A name that a user chose needs a prefix, or it could be the id of something else on the page.
 pub fn panel(id: &str, label: impl Render, content: Markup) -> Markup {
     html! { details.panel { summary.button #(id) { (label) } div.inside { (content) } } }
 }

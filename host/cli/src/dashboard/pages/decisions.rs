@@ -4,7 +4,7 @@ use loopx_control::overview::OwnerAction;
 use loopx_kernel::gate::{Gate, GateStatus};
 use loopx_kernel::goal::GoalStatus;
 use loopx_kernel::intent::Content;
-use loopx_kernel::todo::{Board, Todo, TodoStatus};
+use loopx_kernel::todo::{Board, Check, Todo, TodoStatus};
 use loopx_kernel::{Result, digest, safety};
 use maud::{Markup, html};
 
@@ -146,7 +146,7 @@ fn held_todo(visit: &Visit<'_>, todo: &Todo) -> Markup {
         (facts([
             ("Priority", plain(label_of(&todo.priority))),
             ("Pack", todo.pack.as_ref().and_then(plain)),
-            ("Checked by", plain(todo.validation.as_ref().map_or("Nothing".into(), |how| label_of(&how.kind)))),
+            ("Checked by", Some(checked_by(todo))),
             ("Input", pairs(&todo.input)),
         ]))
         (form(visit, id, &digest::of_json(todo), &format!("todo accept --todo-id {id}"), accept))
@@ -160,6 +160,22 @@ fn held_todo(visit: &Visit<'_>, todo: &Todo) -> Markup {
         p.lead { (todo.text) }
         @if let Some(note) = &todo.note { p.quiet { (note) } }
         (panel(id, "Decide", inside))
+    }
+}
+
+/// A command line never leaves the local files, so the owner is told where to read it.
+fn checked_by(todo: &Todo) -> Markup {
+    let Some(validation) = &todo.validation else { return html! { "Nothing" } };
+    html! {
+        (label_of(&validation.kind)) ": "
+        @match (&validation.check, &todo.pack) {
+            (Some(Check::Validator(name)), _) => { "validator " code { (name) } },
+            (Some(Check::Command(digest)), _) => {
+                "a shell command, kept in " code { ".loopx/local/content/" (digest) }
+            },
+            (None, Some(pack)) => { "pack " (pack) ", or else the evidence that the work names" },
+            (None, None) => "the evidence that the work names; nothing is run",
+        }
     }
 }
 

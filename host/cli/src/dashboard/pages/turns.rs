@@ -87,7 +87,7 @@ pub fn row(visit: &Visit<'_>, turn: &Turn) -> Result<Markup> {
             @if !turn.summary.is_empty() { p { (turn.summary) } }
             @if let Some(recovery) = recovery { p.quiet { (words(&recovery)) } }
             p.meta { span { (turn.todo_id) } span { (executor(&turn.executor)) } span { (time(turn.started_at)) } }
-            (panel(&turn.turn_id, "Phases and receipt", inside))
+            (panel(&format!("turn-{}", turn.turn_id), "Phases and receipt", inside))
         }
     })
 }
