@@ -6,6 +6,7 @@ mod support;
 
 mod add;
 mod new;
+mod numbers;
 mod replay;
 mod scenarios;
 mod schemas;

@@ -27,7 +27,7 @@ fn a_bad_or_taken_name_changes_nothing() {
     for (name, code) in [("mine", "conflict"), ("ml-experiment", "conflict"), ("x --lang go", "usage")] {
         project.refused(&format!("pack new {name}"), code);
     }
-    for name in ["My", "1st", "..", "'a b'", "'a\"b'", "包"] {
+    for name in ["My", "1st", "..", "'a b'", "'a\"b'", "包", "loopx-tools"] {
         project.refused(&format!("pack new {name}"), "invalid_argument");
     }
     assert_eq!(fingerprint(&project.root), before);

@@ -64,6 +64,49 @@ fn an_upgrade_that_drops_arguments_would_refuse_the_calls_that_gave_one() {
 }
 
 #[test]
+fn an_upgrade_takes_the_recorded_arguments_by_its_own_types() {
+    let project = checked();
+    for (field, value, expected, words) in [
+        ("type", json!("text"), [4, 0, 0], ""),
+        ("type", json!("integer"), [0, 4, 0], "whole number"),
+        ("type", json!("file"), [0, 4, 0], "is now a file"),
+        ("max_length", json!(6), [3, 1, 0], "the most is 6"),
+        ("many", json!(true), [0, 4, 0], r#""after":["search"]"#),
+    ] {
+        project.write("second.wasm", second(|it| it["commands"][0]["arguments"][0][field] = value));
+        let replay = project.ok("pack replay --with second.wasm");
+        assert!(counts(&replay) == expected && replay["changes"].to_string().contains(words), "{replay}");
+    }
+}
+
+#[test]
+fn a_file_or_a_redacted_ref_replays_only_as_what_it_was() {
+    let with_type = |kind: &str, version: &str| {
+        second(|it| (it["commands"][0]["arguments"][0]["type"], it["version"]) = (kind.into(), version.into()))
+    };
+    for (kind, given) in [("file", "notes.txt"), ("ref", "/srv/notes.txt")] {
+        let project = project_with("checker", with_type(kind, "2.0.0"));
+        project.write("notes.txt", "Notes.");
+        project.ok(&format!("checker check --goal-id g --name {given}"));
+        for (new_kind, expected) in [(kind, [1, 0, 0]), ("text", [0, 1, 0])] {
+            project.write("third.wasm", with_type(new_kind, "3.0.0"));
+            assert_eq!(counts(&project.ok("pack replay --with third.wasm")), expected, "{kind} to {new_kind}");
+        }
+    }
+}
+
+#[test]
+fn another_registry_brings_the_component_that_it_pins() {
+    let (project, other) = (checked(), component(&manifest(), "lo\""));
+    let pins = [first(), other.clone()].map(loopx_kernel::digest::of_bytes);
+    project.write("pulled.yaml", project.registry().replace(&pins[0], &pins[1]).replace("first.wasm", "other.wasm"));
+    assert_eq!(counts(&project.ok("pack replay --with-registry pulled.yaml")), [0, 0, 4]);
+    project.write("other.wasm", other);
+    assert_eq!(counts(&project.ok("pack replay --with-registry pulled.yaml")), [3, 1, 0]);
+    assert_eq!(counts(&project.ok("pack replay --with-registry pulled.yaml --with first.wasm")), [4, 0, 0]);
+}
+
+#[test]
 fn another_registry_changes_the_policys_verdicts_both_ways() {
     let project = checked();
     project.write("open.yaml", project.registry());

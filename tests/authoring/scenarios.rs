@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::scripted::{first, misbehaving};
+use crate::scripted::{first, misbehaving, second};
 use crate::support::{Project, reply, repository, text};
 
 const TEST: &str = "pack test --component c.wasm";
@@ -84,6 +84,30 @@ fn a_key_that_the_export_ignores_is_refused_and_earlier_updates_are_written() {
         assert!(text(&report["error"]).starts_with(&format!("line 4: `{key}` has no effect")), "{report}");
         assert!(report["calls"][0]["updated"] == true && project.read(FILE).contains("earlier: 0"));
     }
+}
+
+#[test]
+fn an_output_field_that_the_host_would_drop_fails_and_gets_no_snapshot() {
+    let mut component = first();
+    let at = component.windows(9).position(|window| window == br#""earlier""#).unwrap();
+    component[at..at + 9].copy_from_slice(br#"   "hint""#);
+    let project = folder(component, "calls: [{command: check, arguments: {name: a}}]\n");
+    let error = failed(&project, &format!("{TEST} --update"))["calls"][0]["error"].take();
+    assert!(text(&error).contains("the field `hint`, which is the host's"), "{error}");
+}
+
+#[test]
+fn arguments_are_read_by_their_declared_types() {
+    let arguments = json!([
+        {"name": "name", "type": "token"}, {"name": "ids", "type": "text", "many": true}, {"name": "n", "type": "integer"},
+    ]);
+    let scenario = "
+calls:
+  - command: check
+    arguments: {name: 1.10, ids: [007, 1e3], n: 1_000}
+    expect: {proposals: [{put_row: {row: {given: {name: '1.10', ids: ['007', '1e3'], n: 1000}}}}]}
+";
+    folder(second(|it| it["commands"][0]["arguments"] = arguments), scenario).ok(TEST);
 }
 
 #[test]

@@ -102,6 +102,30 @@ fn an_upgrade_must_read_the_stored_rows() {
     project.ok(ADD);
 }
 
+/// As a pull would.
+fn move_pin(project: &Project, component: Vec<u8>) {
+    let pins = [first(), component.clone()].map(loopx_kernel::digest::of_bytes);
+    project.write("second.wasm", component);
+    project.set_registry(&project.registry().replace(&pins[0], &pins[1]).replace("first.wasm", "second.wasm"));
+}
+
+#[test]
+fn a_pin_that_was_pulled_shows_all_that_it_asks_for_once() {
+    let project = project_with("checker", first());
+    move_pin(&project, second(|it| it["actions"][0]["effects"] = json!(["put_row", "open_gate"])));
+    assert!(project.ok(ADD)["newly_asks_for"].to_string().contains("record: ask the owner"));
+    assert_eq!(project.ok(ADD)["newly_asks_for"], json!([]));
+}
+
+#[test]
+fn a_pin_that_was_pulled_must_read_the_stored_rows() {
+    let project = project_with("checker", first());
+    project.ok(CHECK);
+    move_pin(&project, second(|it| it["collections"][0]["schemas"][0]["schema"] = json!({"required": ["unit"]})));
+    project.refused(ADD, "pack_incompatible");
+    assert!(project.refused("doctor", "check_failed").to_string().contains("cannot read the rows of `checks`"));
+}
+
 #[test]
 fn another_pack_cannot_take_the_name() {
     let project = project_with("checker", first());

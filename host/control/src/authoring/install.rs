@@ -32,7 +32,7 @@ pub struct Addition {
     pub sha256: String,
     /// Whether any entry has it switched on afterwards.
     pub enabled: bool,
-    /// What its actions could do that those of the pinned component cannot.
+    /// What its actions could do that those of the pinned component cannot, if this machine has kept that.
     pub newly_asks_for: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upgrade: Option<Upgrade>,
@@ -124,12 +124,15 @@ impl Project {
             return Err(clash(name, "another pack here", hint));
         }
         let (mut edits, dropped) = fit_entries(document, manifest, status)?;
-        // The same bytes as the pin ask for nothing new, even if the kept copy is lost.
-        let before =
-            if status == AdditionStatus::Restored { Some(manifest) } else { old }.map(powers).unwrap_or_default();
+        // A pin can arrive with a pull, so only a kept copy shows that the owner has seen what it asks for here.
+        let seen = match status {
+            AdditionStatus::Restored => self.kept_component(&pack.digest).exists().then_some(manifest),
+            _ => old.filter(|_| registry.packs.get(name).is_some_and(|pin| self.kept_component(&pin.sha256).exists())),
+        };
+        let before = seen.map(powers).unwrap_or_default();
         let newly_asks_for: Vec<_> = powers(manifest).into_iter().filter(|power| !before.contains(power)).collect();
+        self.check_stored_rows(manifest)?;
         if status != AdditionStatus::Restored {
-            self.check_stored_rows(old, manifest)?;
             edits.push(Edit::Set(steps(&format!("/packs/{name}")), json!({"source": source, "sha256": pack.digest})));
         }
         let addition = Addition {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use loopx_kernel::error::IoContext;
 use loopx_kernel::names::is_snake_case;
+use loopx_kernel::pack::manifest_check::HOST_NAME;
 use loopx_kernel::safety::clip;
 use loopx_kernel::{Code, Error, Result};
 use loopx_store::files::create_parent;
@@ -40,6 +41,12 @@ pub fn scaffold(host: &Host, folder: &Path, language: Language, sdk: Sources) ->
     if !is_snake_case(&name) {
         let hint = "Use up to 64 lower-case letters, digits, dashes and underscores, and start with a letter.";
         return Err(Error::invalid(format!("`{}` cannot name a pack", clip(&folder.to_string_lossy(), 80)), hint));
+    }
+    if name.starts_with(HOST_NAME) {
+        return Err(Error::invalid(
+            format!("names that start with `{HOST_NAME}` are the host's"),
+            "Choose another name.",
+        ));
     }
     if host.built_in.iter().any(|pack| pack.name == name) {
         return Err(Error::new(Code::Conflict, format!("`{name}` is a built-in pack"), "Choose another name."));

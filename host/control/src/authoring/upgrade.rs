@@ -1,7 +1,7 @@
 //! What changes when one component takes another's place, and whether it may.
 
 use loopx_kernel::pack::context::{MAX_PAGE, RowQuery};
-use loopx_kernel::pack::manifest::{Action, Collection, Manifest, RowSchema};
+use loopx_kernel::pack::manifest::{Action, Collection, Manifest};
 use loopx_kernel::pack::proposal::EffectKind;
 use loopx_kernel::pack::rows::Row;
 use loopx_kernel::registry::{PackEntry, Registry};
@@ -138,8 +138,8 @@ fn misfit(document: &Document, manifest: &Manifest, violation: &Violation) -> Er
     Error::new(Code::RegistryInvalid, message, hint).with("line", line)
 }
 
-fn declared<'a>(manifest: &'a Manifest, collection: &str, id: &str) -> Option<&'a RowSchema> {
-    manifest.collection(collection)?.schemas.iter().find(|schema| schema.id == id)
+fn declares(manifest: &Manifest, collection: &str, id: &str) -> bool {
+    manifest.collection(collection).is_some_and(|collection| collection.schemas.iter().any(|schema| schema.id == id))
 }
 
 /// Why a stored row is of no use under this declaration, if one is.
@@ -149,6 +149,8 @@ fn first_misfit(store: &Store, ledger: &Ledger, collection: &Collection) -> Resu
         let page = store.page_of_rows(ledger, &query)?;
         for body in &page.items {
             match Row::check(collection, serde_json::from_str(body).map_err(Error::internal)?) {
+                // The filter may have learnt a shape since the row was stored, which is no fault of the pack.
+                Err(error) if error.code == Code::NotPublicSafe => {}
                 Err(error) => return Ok(Some(error.message)),
                 Ok(row) if store.row(ledger, &row.key_text())?.as_ref() != Some(body) => {
                     return Ok(Some(format!("`{}` has other key fields", row.schema_id())));
@@ -164,15 +166,15 @@ fn first_misfit(store: &Store, ledger: &Ledger, collection: &Collection) -> Resu
 }
 
 impl Project {
-    /// Rows outlive a removed pack, so this holds for a first addition too.
-    pub(super) fn check_stored_rows(&self, old: Option<&Manifest>, new: &Manifest) -> Result<()> {
+    /// Rows outlive a removed pack, so this holds for a first addition too. A pin can change by a pull, so the
+    /// pinned component need not be the one that wrote them, and all are read.
+    pub(crate) fn check_stored_rows(&self, new: &Manifest) -> Result<()> {
         let store = self.store()?;
         for ledger in store.ledgers()?.iter().filter(|ledger| ledger.pack == new.name) {
             let (ids, name) = (store.schema_ids(ledger)?, ledger.collection.as_str());
-            let is_unchanged = |id: &String| old.and_then(|old| declared(old, name, id)) == declared(new, name, id);
-            let why = match (ids.iter().find(|id| declared(new, name, id).is_none()), new.collection(name)) {
+            let why = match (ids.iter().find(|id| !declares(new, name, id)), new.collection(name)) {
                 (Some(id), _) => Some(format!("it does not declare the schema `{id}`")),
-                (None, Some(collection)) if !ids.iter().all(is_unchanged) => first_misfit(store, ledger, collection)?,
+                (None, Some(collection)) => first_misfit(store, ledger, collection)?,
                 _ => None,
             };
             if let Some(why) = why {

@@ -29,7 +29,14 @@ pub(super) fn cache(project: &Project, findings: &mut Findings) -> Result<String
 pub(super) fn pins(project: &Project, findings: &mut Findings) -> Result<String> {
     let registry = project.registry()?;
     for (name, pin) in &registry.packs {
-        let Err(error) = project.pack(name).and_then(|pack| pack.component(&project.host).map(drop)) else { continue };
+        let error = match project.pack(name).and_then(|pack| pack.component(&project.host).map(drop).map(|()| pack)) {
+            Ok(pack) => match project.check_stored_rows(&pack.manifest) {
+                Err(error) if error.code == Code::PackIncompatible => error,
+                // A store that cannot be read is another part's finding.
+                _ => continue,
+            },
+            Err(error) => error,
+        };
         if matches!(error.code, Code::NotFound | Code::PackDigestMismatch) {
             let add = command(["loopx", "pack", "add", &pin.source, "--sha256", &pin.sha256]);
             let hint = format!("The owner can run `{add}`, or name another copy of that component.");
@@ -38,7 +45,7 @@ pub(super) fn pins(project: &Project, findings: &mut Findings) -> Result<String>
             findings.fail(error);
         }
     }
-    Ok(format!("{} pinned pack(s) load", registry.packs.len()))
+    Ok(format!("{} pinned pack(s) load, and can read their rows", registry.packs.len()))
 }
 
 pub(super) fn providers(project: &Project, findings: &mut Findings) -> Result<String> {

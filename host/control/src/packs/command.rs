@@ -23,6 +23,10 @@ use crate::Project;
 const HOST_FIELDS: [&str; 8] =
     ["ok", "error", "error_code", "hint", "warnings", "ledger_write", "proposals", "suggestions"];
 
+pub(crate) fn is_host_field(field: &str) -> bool {
+    HOST_FIELDS.contains(&field) || field.starts_with(HOST_PREFIX)
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct CommandRequest {
     pub pack: String,
@@ -52,12 +56,13 @@ pub struct JudgedCommand<'a> {
 }
 
 impl JudgedCommand<'_> {
-    /// Reads the pack's output, and makes it fit to be shown.
+    /// Reads the pack's output, and makes it printable. It is not redacted: only the caller gets it, and nothing
+    /// stores it.
     pub fn report(self) -> Result<CommandReport> {
         let Self { invocation, reply } = self;
         let CommandBody { mut output, card } = reply.parse(invocation.pack.name())?;
         safety::clean_object(&mut output, MAX_PROSE);
-        output.retain(|field, _| !HOST_FIELDS.contains(&field.as_str()) && !field.starts_with(HOST_PREFIX));
+        output.retain(|field, _| !is_host_field(field));
         let outcome = outcome(&invocation, &reply);
         Ok(CommandReport {
             output,

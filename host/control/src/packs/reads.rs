@@ -8,11 +8,12 @@ use loopx_kernel::pack::limits::{Limit, Limits, MIB};
 use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::registry::Registry;
 use loopx_kernel::todo::Todo;
-use loopx_kernel::{Code, Error, Object, Result, Time, digest};
+use loopx_kernel::{Code, Error, Object, Result, Time, digest, schema};
 use loopx_sandbox::{Imports, Request, Response};
 use loopx_store::{Ledger, LedgerName, Store};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::files::Files;
 
@@ -169,7 +170,7 @@ impl State<'_> {
         };
         match (self.ledger(collection)?, request) {
             (Some(ledger), Request::GetRow { key, .. }) => {
-                self.store.row(&ledger, &digest::canonical(&parse::<Object>(key)?)).map(Response::Row)
+                row_by_key(self.store, &ledger, parse(key)?).map(Response::Row)
             }
             (Some(ledger), Request::CountRows { query, .. }) => {
                 self.store.count_rows(&ledger, &parse::<RowQuery>(query)?).map(Response::Count)
@@ -229,9 +230,46 @@ impl State<'_> {
     }
 }
 
+/// A row that was written with `1.0` in an integer field is stored with `1`, and is found by either.
+fn row_by_key(store: &Store, ledger: &Ledger, mut key: Object) -> Result<Option<String>> {
+    let found = store.row(ledger, &digest::canonical(&key))?;
+    if found.is_some() || !key.values().any(Value::is_f64) {
+        return Ok(found);
+    }
+    for value in key.values_mut() {
+        if let Some(integer) = value.as_number().and_then(schema::as_integer) {
+            *value = integer.into();
+        }
+    }
+    store.row(ledger, &digest::canonical(&key))
+}
+
 fn page(records: impl Iterator<Item = impl Serialize>, query: &RecordQuery) -> Result<Page> {
     let (skip, size) = (query.after.as_deref().map_or(Ok(0), parse::<usize>)?, page_size(query.limit));
     let mut rest = records.skip(skip).map(|record| serde_json::to_string(&record).map_err(Error::internal));
     let items = rest.by_ref().take(size).collect::<Result<_>>()?;
     Ok(Page { items, next: rest.next().map(|_| (skip + size).to_string()) })
+}
+
+#[cfg(test)]
+mod tests {
+    use loopx_kernel::actor::Actor;
+    use loopx_kernel::pack::rows::Row;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_row_is_found_by_the_key_that_it_was_written_with() {
+        for kind in ["integer", "number"] {
+            let schema = json!({"properties": {"seed": {"type": kind}}});
+            let schemas = json!([{"id": "v0", "schema": schema, "key": [{"name": "seed", "pointer": "/seed"}]}]);
+            let runs = serde_json::from_value(json!({"name": "runs", "schemas": schemas})).unwrap();
+            let row = Row::check(&runs, json!({"schema_version": "v0", "seed": 1.0})).unwrap();
+            let store = Store::in_memory().unwrap();
+            store.write(|tx| tx.import_row(Actor::Owner.owner("test")?, "g", "p", &runs, &row)).unwrap();
+            let found = row_by_key(&store, &store.ledgers().unwrap()[0], parse(r#"{"seed":1.0}"#).unwrap());
+            assert!(found.unwrap().is_some(), "{kind}");
+        }
+    }
 }

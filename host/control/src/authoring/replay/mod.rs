@@ -1,5 +1,6 @@
 //! `pack replay`: journaled calls, run again on the state as it was then. Nothing is written, and no provider runs.
 
+mod arguments;
 mod rerun;
 
 use std::path::PathBuf;
@@ -155,7 +156,11 @@ impl Rerunner<'_> {
         let goal_id = entry.goal_id.as_deref();
         self.check_files(&record)?;
         let original = self.component_of(&record);
-        let pack = match component.or(original.as_ref()) {
+        let pinned = match (component, registry) {
+            (None, Some(registry)) => self.pinned_instead(registry, &record)?,
+            _ => None,
+        };
+        let pack = match component.or(pinned.as_ref()).or(original.as_ref()) {
             Some(pack) => pack.clone(),
             None => self.stand_in(&record.pack)?,
         };

@@ -6,21 +6,20 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use loopx_kernel::names::not_found;
-use loopx_kernel::pack::arguments;
 use loopx_kernel::pack::context::Context;
 use loopx_kernel::pack::limits::Limits;
-use loopx_kernel::pack::manifest::{Command, Manifest};
+use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::pack::proposal::Proposal;
-use loopx_kernel::{Code, Error, Object, Result, digest, safety};
+use loopx_kernel::{Code, Error, Result, digest, safety};
 use loopx_store::{Past, Store};
 use serde_json::Value;
 
+use super::arguments::question_for;
 use crate::Project;
 use crate::packs::Pack;
 use crate::packs::catalog::Source;
 use crate::packs::files::{Files, Origin};
-use crate::packs::invocation::{Invocation, Question, Target};
+use crate::packs::invocation::{Invocation, Target};
 use crate::packs::record::{CallRecord, FileRecord};
 use crate::registry_file::RegistryFile;
 
@@ -54,25 +53,6 @@ impl Outcome {
     }
 }
 
-/// The recorded arguments, with the defaults of those that only this component has.
-fn question_for(manifest: &Manifest, recorded: &Question) -> Result<Question> {
-    let Question::Command { name, arguments } = recorded else { return Ok(recorded.clone()) };
-    let names = manifest.commands.iter().map(|command| &command.name);
-    let command = manifest.command(name).ok_or_else(|| not_found("command", name, names))?;
-    let mut given: Object = serde_json::from_str(arguments).map_err(Error::internal)?;
-    // A switch or a list is recorded even where the caller left it out.
-    let is_unused = |value: &Value| *value == false || value.as_array().is_some_and(Vec::is_empty);
-    let is_declared = |key: &String| command.arguments.iter().any(|argument| argument.name == *key);
-    given.retain(|key, value| is_declared(key) || !is_unused(value));
-    if let Some(gone) = given.keys().find(|key| !is_declared(key)) {
-        return Err(Error::new(Code::Usage, format!("`{name}` has no argument `{gone}`"), "See --help."));
-    }
-    let absent = command.arguments.iter().filter(|argument| !given.contains_key(&argument.name)).cloned().collect();
-    let no_file = &mut |_: &str| Err(Error::internal("a file argument has a default"));
-    given.extend(arguments::prepare(&Command { arguments: absent, ..command.clone() }, &Object::new(), no_file)?);
-    Ok(Question::Command { name: name.clone(), arguments: Value::Object(given).to_string() })
-}
-
 impl<'a> Rerunner<'a> {
     pub fn new(project: &'a Project, store: &'a Store) -> Self {
         Self { project, store, pasts: HashMap::new(), registries: HashMap::new(), files: HashMap::new() }
@@ -90,6 +70,13 @@ impl<'a> Rerunner<'a> {
             }
             None => self.project.pack(pack).ok().filter(|pack| pack.digest == *component),
         }
+    }
+
+    /// The component that another registry pins in place of the one that made the call.
+    pub fn pinned_instead(&self, registry: &RegistryFile, record: &CallRecord) -> Result<Option<Arc<Pack>>> {
+        let pin = registry.packs.get(&record.pack).filter(|pin| pin.sha256 != record.component);
+        let pack = pin.map(|_| self.project.pack_in(registry, &record.pack)).transpose();
+        pack.map_err(|error| cannot(format!("the registry pins another component: {error}")))
     }
 
     /// Such as the built-in pack of a newer loopx.
@@ -151,12 +138,14 @@ impl<'a> Rerunner<'a> {
         for file in record.files.iter().filter(|file| file.given) {
             call.files.add(file.name.clone(), file.size, Origin::Path(self.path_of(file)?));
         }
+        let original = self.component_of(record);
+        let old = original.as_ref().map(|original| &original.manifest);
         let past = match self.pasts.entry(pack.digest.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => place.insert(Past::new(self.store, &pack.manifest)?),
         };
         let mut outcome = Outcome::default();
-        match rerun(&mut call, past, record, registry, other.is_some(), &mut outcome) {
+        match rerun(&mut call, past, record, old, registry, other.is_some(), &mut outcome) {
             Err(error) if matches!(error.code, Code::StoreFailed | Code::Internal) => Err(error),
             judged => Ok(Outcome { denial: judged.err(), ..outcome }),
         }
@@ -168,13 +157,14 @@ fn rerun(
     call: &mut Invocation<'_>,
     past: &mut Past<'_>,
     record: &CallRecord,
+    old: Option<&Manifest>,
     registry: Rc<RegistryFile>,
     is_other_registry: bool,
     outcome: &mut Outcome,
 ) -> Result<()> {
     let (judged, goal_id) = (&record.judged, call.goal_id.clone());
     if call.pack.digest != record.component {
-        call.question = question_for(&call.pack.manifest, &record.question)?;
+        call.question = question_for(&call.pack.manifest, old, &record.question)?;
     }
     goal_id.iter().try_for_each(|goal_id| past.keep_spends(goal_id, judged.spends))?;
     // A pack that was not enabled read no version.

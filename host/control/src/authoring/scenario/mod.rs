@@ -10,11 +10,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use loopx_kernel::error::IoContext;
-use loopx_kernel::pack::manifest::Manifest;
+use loopx_kernel::pack::manifest::{Argument, ArgumentKind, Manifest};
 use loopx_kernel::registry::PackEntry;
-use loopx_kernel::{Code, Error, Result, safety, schema};
+use loopx_kernel::{Code, Error, Object, Result, safety, schema};
 use loopx_store::files::{self, Durability};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 pub use self::format::Scenario;
 use self::stage::Stage;
@@ -95,6 +96,25 @@ fn coerce_entries(document: &mut Document, manifest: &Manifest) {
     }
 }
 
+/// YAML alone would read the token `1.10` as the number 1.1.
+fn coerce_arguments(document: &mut Document, manifest: &Manifest) {
+    let declare = |argument: &Argument| {
+        let kind = match argument.kind {
+            ArgumentKind::Integer => "integer",
+            ArgumentKind::Number => "number",
+            ArgumentKind::Flag => "boolean",
+            _ => "string",
+        };
+        (argument.name.clone(), json!({"type": kind, "items": {"type": kind}}))
+    };
+    for index in 0..document.value["calls"].as_array().map_or(0, Vec::len) {
+        let name = document.value["calls"][index]["command"].as_str();
+        let Some(command) = name.and_then(|name| manifest.command(name)) else { continue };
+        let properties: Object = command.arguments.iter().map(declare).collect();
+        document.coerce(&format!("/calls/{index}/arguments"), &json!({"properties": properties}));
+    }
+}
+
 fn read(path: &Path, manifest: &Manifest) -> Result<(String, Document, Scenario)> {
     let mut bytes = Vec::new();
     File::open(path)
@@ -107,6 +127,7 @@ fn read(path: &Path, manifest: &Manifest) -> Result<(String, Document, Scenario)
     let (mut document, shape) = (yaml::parse(&text).map_err(unreadable)?, schemars::schema_for!(Scenario).to_value());
     document.coerce("", &shape);
     coerce_entries(&mut document, manifest);
+    coerce_arguments(&mut document, manifest);
     schema::validate(&shape, &document.value)
         .map_err(|fault| at_line(document.line_of(&fault.pointer))(Error::invalid(fault.message, fault.hint)))?;
     let scenario = Scenario::deserialize(&document.value)

@@ -17,8 +17,8 @@ use loopx_kernel::registry::{Autonomy, PackEntry};
 use loopx_kernel::schema::{self, pointer_step};
 use loopx_kernel::scope::is_reserved;
 use loopx_kernel::todo::Todo;
-use loopx_kernel::turn::{Executor, ExecutorReceipt};
-use loopx_kernel::{Error, Object, Result, Time, safety};
+use loopx_kernel::turn::{Executor, ExecutorReceipt, Slot, Turn};
+use loopx_kernel::{Code, Error, Object, Result, Time, safety};
 use loopx_store::files::{self, Durability};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -28,6 +28,7 @@ use super::at_line;
 use super::format::{Call, Export, Scenario};
 use crate::crash;
 use crate::packs::Pack;
+use crate::packs::command::is_host_field;
 use crate::packs::files::relative_name;
 use crate::packs::invocation::{Invocation, Question, Reply, Target, Usage};
 use crate::todos::{NewTodo, TodoRef};
@@ -35,6 +36,7 @@ use crate::yaml::Document;
 use crate::{BuiltIn, Host, Location, Project};
 
 const GOAL: &str = "test";
+const TURN: &str = "turn-1";
 /// 2030-01-01T00:00:00Z.
 const NOW_MILLIS: i64 = 1_893_456_000_000;
 
@@ -101,6 +103,18 @@ fn inside(root: &Path, path: &str) -> Result<PathBuf> {
     })
 }
 
+/// A command's output as its caller gets it. A field that the host would drop is a fault.
+fn as_shown(mut output: Object) -> Result<Object> {
+    safety::clean_object(&mut output, safety::MAX_PROSE);
+    // The host says `ok: true` itself, so nothing is lost with that.
+    let is_dropped = |(field, value): &(&String, &Value)| is_host_field(field) && !(*field == "ok" && **value == true);
+    if let Some((field, _)) = output.iter().find(is_dropped) {
+        let message = format!("the output has the field `{}`, which is the host's", safety::clip(field, 60));
+        return Err(Error::new(Code::PackReplyInvalid, message, "No caller would see it. Rename the field."));
+    }
+    Ok(output)
+}
+
 impl Stage {
     pub fn set(outer: &Host, pack: &Arc<Pack>, scenario: &Scenario, document: &Document) -> Result<Self> {
         let at = |pointer: String| at_line(document.line_of(&pointer));
@@ -160,13 +174,35 @@ impl Stage {
             let mut invocation = Invocation::new(project, self.pack.clone(), question.clone(), goal_id, target.clone());
             (self.ask(&mut invocation, call, todo.clone()), invocation)
         };
-        let ((asked, invocation), again) = (run(), crash::point("second_run").and_then(|()| run().0));
+        let ((asked, mut invocation), again) = (run(), crash::point("second_run").and_then(|()| run().0));
         let bytes = |asked: &Result<Reply>| {
             asked.as_ref().map(|reply| (reply.body.clone(), json!(reply.proposals).to_string())).map_err(Clone::clone)
         };
+        invocation.turn = todo.map(|todo| (self.turn_on(&todo), todo));
         let (is_steady, mut fields) = (bytes(&asked) == bytes(&again), Object::new());
         let error = asked.and_then(|reply| self.commit(&invocation, &reply, &mut fields)).err();
         Ok(Played { fields, error, usage: invocation.usage, is_steady })
+    }
+
+    /// The policy must know whose turn a reply belongs to, since a todo's grant serves no other.
+    fn turn_on(&self, todo: &Todo) -> Turn {
+        Turn {
+            turn_id: TURN.into(),
+            goal_id: self.goal_id.clone(),
+            todo_id: todo.todo_id.clone(),
+            agent_id: GOAL.into(),
+            executor: Executor::Agent(GOAL.into()),
+            started_at: self.project.now(),
+            completed_phases: Vec::new(),
+            result_kind: None,
+            summary: String::new(),
+            slot: Slot::Released,
+            finished_at: None,
+            receipt: None,
+            candidate: None,
+            validation_status: None,
+            next_todo_id: None,
+        }
     }
 
     /// A command's arguments are filled in later.
@@ -183,7 +219,7 @@ impl Stage {
             }
             (Export::Validate, _, Some(candidate)) => {
                 let receipt = ExecutorReceipt {
-                    turn_id: "turn-1".into(),
+                    turn_id: TURN.into(),
                     executor: call.executor.clone().map_or(Executor::Agent(GOAL.into()), Executor::Named),
                     exit_code: call.executor.as_ref().map(|_| 0),
                     finished_at: self.project.now(),
@@ -225,7 +261,10 @@ impl Stage {
     fn commit(&self, invocation: &Invocation<'_>, reply: &Reply, fields: &mut Object) -> Result<()> {
         let name = self.pack.name();
         let (output, card) = match invocation.question {
-            Question::Command { .. } => reply.parse(name).map(|CommandBody { output, card }| (output.into(), card))?,
+            Question::Command { .. } => {
+                let CommandBody { output, card } = reply.parse(name)?;
+                (as_shown(output)?.into(), card)
+            }
             Question::View => (json!(reply.parse::<Option<View>>(name)?.unwrap_or_default().capped()), None),
             Question::Detect => (json!(reply.parse::<Option<Signals>>(name)?), None),
             Question::Step | Question::Validate { .. } => (json!(reply.parse::<TurnBody>(name)?), None),
@@ -236,6 +275,11 @@ impl Stage {
             return Ok(());
         }
         let now = self.project.now();
-        self.project.write(|tx| tx.apply(&invocation.rehearse(tx, reply, &BTreeMap::new(), now)?, now, None).map(drop))
+        let turn = invocation.turn.as_ref().map(|(turn, _)| turn);
+        self.project.write(|tx| {
+            turn.iter().try_for_each(|turn| tx.put(*turn))?;
+            tx.apply(&invocation.rehearse(tx, reply, &BTreeMap::new(), now)?, now, None)?;
+            turn.iter().try_for_each(|turn| tx.put(&Turn { finished_at: Some(now), ..(*turn).clone() }))
+        })
     }
 }
