@@ -69,7 +69,7 @@ pub struct Grant {
 pub struct PackGate {
     #[serde(flatten)]
     pub gate: Gate,
-    /// Why its grant can no longer be used: it expired, is used up, or an entry changed.
+    /// Why its grant can no longer be used: it expired or is used up, its todo has ended, or an entry changed.
     pub void: Option<String>,
 }
 

@@ -57,7 +57,7 @@ impl Project {
         if goal.agents.is_empty() {
             return Ok(None);
         }
-        let notice = if self.actor().agent_id().is_some() {
+        let notice = if goal.agents.iter().any(|listed| self.actor().agent_id() == Some(listed)) {
             let inbox = self.inbox(Some(&goal.id), 0)?;
             let sent = |state| inbox.sent.iter().filter(move |request| request.state == state);
             let queued = sent(RequestState::Queued).chain(sent(RequestState::Accepted));

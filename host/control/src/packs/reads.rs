@@ -208,9 +208,10 @@ impl State<'_> {
             }
             "gates" => {
                 let pack_digest = self.registry.authority(pack, Some(self.goal_id)).digest();
+                let board = self.store.board(self.goal_id, self.now)?;
                 let void = |gate: &Gate| {
-                    let grant = gate.grant.as_ref()?;
-                    grant.void(&pack_digest, self.registry.provider_digest(&grant.provider).as_deref(), self.now)
+                    let provider_digest = self.registry.provider_digest(&gate.grant.as_ref()?.provider);
+                    gate.void(&pack_digest, provider_digest.as_deref(), &board)
                 };
                 let gates = self.store.of_pack::<Gate>(self.goal_id, pack)?.into_iter();
                 page(
