@@ -5,12 +5,12 @@ use super::*;
 /// Shortly after the fixtures were made, so that their leases and quota windows still hold.
 const THEN: &str = "2026-01-01T00:01:00Z";
 
-fn restored(format: &str) -> Project {
+fn restored(format: &str, backup: &str) -> Project {
     let project = Project::empty();
-    for name in ["project.backup", "issue_fix.wasm"] {
+    for name in [backup, "issue_fix.wasm"] {
         project.write(name, fs::read(repository().join("tests/fixtures").join(format).join(name)).unwrap());
     }
-    project.ok("state import --file project.backup --as-owner");
+    project.ok(&format!("state import --file {backup} --as-owner"));
     project
 }
 
@@ -27,7 +27,7 @@ fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
 
 #[test]
 fn a_store_of_format_1_opens_and_its_work_goes_on() {
-    let project = restored("format-1");
+    let project = restored("format-1", "project.backup");
     let run = |line| ok_then(&project, line);
     assert_eq!(column(&run("gate list")["gates"], "status"), ["open", "approved"]);
     let delivery = &run("job list")["jobs"][0];
@@ -47,8 +47,29 @@ fn a_store_of_format_1_opens_and_its_work_goes_on() {
 }
 
 #[test]
+fn a_study_and_its_requests_of_format_1_go_on() {
+    let project = restored("format-1", "study.backup");
+    let run = |line: &str| ok_then(&project, line);
+    let ml = |command: &str| run(&format!("ml-experiment {command} --goal-id digits"));
+    assert_eq!(ml("runs")["run_count"], 15);
+    let verdict = ml("compare")["comparison"].take();
+    assert_eq!((text(&verdict["arm"]), &verdict["promotion_eligible"]), ("large_forest", &json!(true)));
+    assert!(ml("hypothesis").to_string().contains("more-trees"));
+    assert!(column(&run("todo list")["todos"], "status").contains(&"draft"));
+
+    let states = || column(&run("inbox list --agent-id a1")["sent"], "state").join(" ");
+    project.install("resume");
+    assert_eq!(states(), "queued queued answered");
+    run("conversation run --conversation-id design");
+    run("inbox answer --agent-id a2 --request-id request-3 --revision 1 --decision adopt --conclusion Yes");
+    assert_eq!(states(), "answered answered answered");
+    assert!(run("inbox read --agent-id a1 --request-id request-1").to_string().contains("Grow the forest"));
+    run("doctor");
+}
+
+#[test]
 fn a_pack_built_for_interface_1_0_reads_its_rows_and_proposes() {
-    let project = restored("format-1");
+    let project = restored("format-1", "project.backup");
     let run = |line: &str| project.ok(&format!("issue-fix {line} --goal-id weekly"));
     project.write("fix.diff", "@@ -1 +1 @@\n-old\n+new\n");
     assert_eq!(run("patch --issue GH-1 --diff fix.diff")["title"], "Second title");
