@@ -73,7 +73,7 @@ fn make(mut text: String, edit: &Edit) -> Result<String, YamlError> {
         }
         let splicer = Splicer { text: &text, style: Style::of(&text, &root) };
         let whole_below = if round < GENTLE_ROUNDS { usize::MAX } else { path.len() };
-        let planner = Planner { splicer: &splicer, root: &root, whole_below };
+        let planner = Planner { splicer: &splicer, root: &root, edit_depth: path.len(), whole_below };
         let Some(splices) = planner.next_move(Place::root(&root), &current, &intended, 0) else { break };
         let changed = splicer.apply(splices);
         let Ok(changed_root) = reader::read(&changed) else { break };
@@ -141,6 +141,8 @@ fn same_elsewhere(a: &Value, b: &Value, path: &[Step], removal: bool) -> bool {
 struct Planner<'a> {
     splicer: &'a Splicer<'a>,
     root: &'a Node,
+    /// The depth of the value that the edit is about.
+    edit_depth: usize,
     /// The depth from which a collection that differs is replaced whole.
     whole_below: usize,
 }
@@ -173,15 +175,17 @@ impl Planner<'_> {
             (Value::Array(old), Value::Array(new)) if by_entry => {
                 self.unshare(|shared| ptr::eq(shared, node)).or_else(|| {
                     let index = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+                    // A name that goes takes its comment along, and leaves it to no other.
+                    let is_dropped = || {
+                        depth >= self.edit_depth
+                            && old[index].is_string()
+                            && new[index..].starts_with(&old[index + 1..])
+                    };
                     match (node.written().get(index), new.get(index)) {
                         (None, _) => Some(
                             self.splicer.extend(place, &Draft::List(new.iter().skip(index).map(Draft::from).collect())),
                         ),
-                        // A name that goes takes its comment along, and leaves it to no other.
-                        (Some(entry), Some(item))
-                            if old.len() <= new.len()
-                                && !(item.is_string() && new.starts_with(&without(old, index))) =>
-                        {
+                        (Some(entry), Some(item)) if old.len() <= new.len() && !is_dropped() => {
                             self.next_move(place.child(entry), old.get(index)?, item, depth + 1)
                         }
                         (Some(entry), _) => self.remove(place, entry),
@@ -233,10 +237,6 @@ impl Planner<'_> {
         }
         (!splices.is_empty()).then_some(splices)
     }
-}
-
-fn without(items: &[Value], index: usize) -> Vec<Value> {
-    [&items[..index], &items[index + 1..]].concat()
 }
 
 fn own_entry<'a>(node: &'a Node, key: &str) -> Option<&'a Entry> {
