@@ -50,14 +50,14 @@ fn after_user(scan: &Scan, colon: usize) -> Option<Range<usize>> {
     let host = scan.run(end + 1, is_host);
     let (next, host) = (scan.byte(end + 1 + host.len()), host.strip_suffix(b".").unwrap_or(host));
     let is_server = is_ip_address(host) || host == b"localhost";
+    // People's addresses are at `mail.` hosts too.
+    let is_service = host.split(|byte| *byte == b'.').take(1).any(|label| is_account(label) && label != b"mail");
     let secret = match next {
         b'(' if is_one_of(host, "tcp unix") => Secret::Password,
         // A later colon is judged in its turn, and a slash makes this `image:tag@digest` or the like.
         _ if !(is_server || is_domain(host)) || password.iter().any(|byte| b":/".contains(byte)) => return None,
         _ if is_one_of(&user.to_ascii_lowercase(), ADDRESS_LABELS) => return None,
-        _ if is_server || is_account(user) || host.split(|byte| *byte == b'.').take(1).any(is_account) => {
-            Secret::MaybePassword
-        }
+        _ if is_server || is_account(user) || is_service => Secret::MaybePassword,
         _ => Secret::IfRandom,
     };
     looks_real(password, &[], secret, secret == Secret::Password).then_some(start..end)

@@ -17,7 +17,8 @@ const ROUTES: &str = "api apis v1 v2 v3 graphql oauth oauth2 auth static assets 
 /// The same on every machine.
 const DEVICES: &str = "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom";
 /// Chinese and Japanese words that lead up to a path, and seldom end a folder's name.
-const LEAD_INS: &str = "在 到 于 於 是 从 從 见 見 至 和 把 路径 路徑 目录 目錄 读取 写入 加载 保存 打开 查看 は を に";
+const LEAD_INS: &str =
+    "在 到 于 於 是 从 從 见 見 至 和 把 为 為 了 使用 路径 路徑 目录 目錄 读取 写入 加载 保存 打开 查看 は を に";
 const HOME_VARIABLES: [&str; 5] = ["$HOME", "${HOME}", "%USERPROFILE%", "%APPDATA%", "%LOCALAPPDATA%"];
 
 pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
@@ -76,6 +77,8 @@ fn is_rooted(scan: &Scan, at: usize) -> bool {
     let in_prose = under_root || is_root(first) || is_file || is_share || (depth > 2 && !follows_http_method(scan, at));
     match previous {
         _ if scan.has_seam(at) && in_prose => true,
+        // A model registry's own names, such as `runs:/ID/model`, are no paths on a disk.
+        b':' if is_one_of(scan.run_back(at - 1, is_name), "runs models") => under_root || is_share,
         b'=' | b':' => under_root || !ends_message_id(scan, at),
         // A closing tag.
         b'<' if depth == 1 && scan.byte(end) == b'>' => false,

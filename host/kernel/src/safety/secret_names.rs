@@ -26,15 +26,20 @@ const KEY_ENDINGS: [&str; 19] = [
 const QUALIFIERS: [&str; 14] =
     ["base", "prod", "production", "dev", "staging", "test", "live", "ci", "old", "new", "backup", "value", "ro", "rw"];
 /// After these, `key` is no cache's or table's key.
-const ISSUERS: &str = "wandb openai anthropic gemini hf huggingface comet neptune kaggle aws gcp azure stripe sendgrid";
+const ISSUERS: &str = "wandb openai anthropic gemini hf huggingface comet neptune kaggle aws gcp azure stripe sendgrid \
+    jwt fernet";
 /// After these, `pass` is no pass over data.
 const ACCOUNTS: &str = "db database sql mysql pg postgres redis mongo smtp mail ftp ssh ldap proxy admin root login";
+/// After these it is one, also in a variable's name.
+const PASSES: &str = "forward backward first second third last single multi";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Secret {
     /// Chosen by a person, so it may be short.
     Password,
     Key,
+    /// Like either, but a quantity does not count.
+    PasswordOrKey,
     /// The name has ordinary uses too, so words and quantities do not count.
     MaybePassword,
     MaybeKey,
@@ -86,13 +91,17 @@ fn by_ending(name: &[u8], stem: &[u8], word: &[u8]) -> Option<Secret> {
     } else if KEY_ENDINGS.iter().any(ends_with) || is_word("ak") || is_word("sk") {
         Some(Secret::Key)
     } else if is_word("pass") {
-        Some(match (is_account(last_word(stem).1), name.ends_with(b"_PASS")) {
+        let before = last_word(stem).1;
+        Some(match (is_account(before), name.ends_with(b"_PASS")) {
             (true, true) => Secret::Password,
+            (false, true) if !is_among(before, PASSES) => Secret::PasswordOrKey,
             (false, false) => Secret::IfJumbled,
             _ => Secret::MaybePassword,
         })
     } else if is_word("key") && is_among(last_word(stem).1, ISSUERS) {
         Some(if name.ends_with(b"_KEY") { Secret::Key } else { Secret::MaybeKey })
+    } else if name.ends_with(b"_AUTH") {
+        Some(Secret::Key)
     } else {
         (is_word("auth") || name.ends_with(b"_KEY")).then_some(Secret::MaybeKey)
     }

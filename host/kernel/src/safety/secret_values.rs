@@ -33,6 +33,7 @@ pub fn looks_real(written: &[u8], after: &[u8], secret: Secret, assigned: bool) 
                 && value.iter().all(u8::is_ascii_digit)
         }
         Secret::Key => like_key,
+        Secret::PasswordOrKey => like_password || like_key,
         Secret::MaybePassword => like_password && !is_phrase(value),
         Secret::MaybeKey => like_key && !is_phrase(value),
         Secret::IfRandom => !parts(value).all(is_wordlike),

@@ -4,6 +4,10 @@ use serde_json::json;
 use super::*;
 
 const ORDINARY: &[&str] = &[
+    "runs:/3f2a9c/model",
+    "models:/ranker/1",
+    "Owner:alice2024@mail.example.com",
+    "FORWARD_PASS=flash_attention_2 TESTS_PASS=0.93 USE_AUTH=false",
     "secretary_desk",
     "password_reset_rate=0.31",
     "tokens_per_step",
@@ -136,6 +140,9 @@ const ORDINARY: &[&str] = &[
 ];
 
 const PATHS: &[&str] = &[
+    "runs:/home/ann/model",
+    "模型位置为/models/ann/best.pt",
+    "使用/share/ann/data/train.csv",
     "/login",
     " /x",
     "~/notes",
@@ -216,6 +223,11 @@ const LINKS: &[&str] = &[
 ];
 
 const NAMED_SECRETS: &[&str] = &[
+    "EMAIL_PASS=Summer_2024",
+    "APP_PASS=hunter2",
+    "RABBITMQ_DEFAULT_PASS=rabbitsecret",
+    "BASIC_AUTH=admin/admin123",
+    "JWT_KEY=super-secret-key-2024",
     "api_key=9d8c7b6a5f4e",
     "API key: 9d8c7b6a5f4e",
     "{\"apiKey\": \"9d8c7b6a5f4e\"}",
