@@ -122,3 +122,14 @@ fn the_command_reference_is_fresh() {
         "docs/commands.md is stale; its first lines say how to refresh it"
     );
 }
+
+#[test]
+fn a_text_may_begin_with_a_dash() {
+    let project = crate::ml_project();
+    for words in ["-0.3% AUC on new users", "--lr 3e-4 again", "- a list's item"] {
+        let quoted = shlex::try_quote(words).unwrap();
+        assert!(project.ok(&format!("{} --negative-evidence {quoted}", crate::write("a"))).to_string().contains(words));
+        assert_eq!(project.ok(&format!("gate open --question {quoted}"))["gate"]["question"], words);
+        project.ok(&format!("gate approve --gate-id {} --as-owner", project.open_gate()));
+    }
+}

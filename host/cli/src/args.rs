@@ -78,6 +78,27 @@ impl Globals {
     }
 }
 
+/// Joins a text such as `-0.3% on new users` to the flag before it. No flag has a space in its name.
+pub fn join_dashed_texts(argv: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+    let (mut joined, mut rest) = (Vec::<OsString>::new(), argv.into_iter());
+    for argument in rest.by_ref() {
+        let text = argument.to_string_lossy().into_owned();
+        let name = if text.starts_with("--") { text.split('=').next().unwrap_or_default() } else { &text };
+        let takes_value =
+            |flag: &&mut OsString| flag.to_str().is_some_and(|it| it.starts_with("--") && !it.contains('='));
+        match joined.last_mut().filter(takes_value) {
+            Some(flag) if name.starts_with('-') && name.contains(char::is_whitespace) => {
+                flag.extend(["=".into(), argument])
+            }
+            _ => joined.push(argument),
+        }
+        if text == "--" {
+            break;
+        }
+    }
+    joined.into_iter().chain(rest).collect()
+}
+
 /// What must be known before the command line can be parsed: which pack's commands to mount,
 /// where that pack is, and how to report a usage error.
 #[derive(Debug, Default)]

@@ -13,7 +13,6 @@ mod reply;
 mod terminal;
 mod verbs;
 
-use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -24,7 +23,7 @@ const BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
 fn main() -> ExitCode {
     os::survive_file_size_limit();
-    let argv: Vec<OsString> = std::env::args_os().collect();
+    let argv = args::join_dashed_texts(std::env::args_os());
     let glance = args::Glance::at(&argv);
     let run = || app::run(&Arc::new(Host::new(BUILT_IN, terminal::progress)), &argv, &glance);
     let answer = std::panic::catch_unwind(run).unwrap_or_else(|_| Err(Error::internal("loopx panicked")).into());
