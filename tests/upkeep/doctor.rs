@@ -101,6 +101,18 @@ fn kept_content_is_missed_for_as_long_as_something_needs_it() {
 }
 
 #[test]
+fn a_ledger_edit_that_keeps_size_and_time_is_found() {
+    let project = Project::with_pack();
+    project.put("first");
+    let path = project.root.join(NOTES);
+    let written = path.metadata().unwrap().modified().unwrap();
+    project.write(NOTES, project.read(NOTES).replace("first", "worst"));
+    fs::File::options().write(true).open(path).unwrap().set_modified(written).unwrap();
+    mend(&project, "projections", "changes made outside loopx");
+    assert!(project.read(NOTES).contains("first"));
+}
+
+#[test]
 fn a_missing_or_changed_component_is_added_again() {
     let project = Project::with_pack();
     let kept = fs::read_dir(project.root.join(".loopx/packs")).unwrap().next().unwrap().unwrap().path();

@@ -42,6 +42,19 @@ impl Store {
         Ok(self.ledgers()?.into_iter().filter(is_stale).collect())
     }
 
+    /// Reads every ledger file, and marks as stale those that were changed with their size and times kept.
+    pub fn audit_ledgers(&self) -> Result<()> {
+        let Some(folder) = self.folder() else { return Ok(()) };
+        let _lock = Lock::wait(&self.lock_path("ledgers"))?;
+        for ledger in self.ledgers()? {
+            let path = folder.join(ledger.name().path());
+            if is_untouched(&ledger, &path) && !self.is_own_work(&ledger, &path)? {
+                self.write_lightly(|tx| tx.run("UPDATE ledgers SET stamp = '' WHERE id = ?", [ledger.id]))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Brings every ledger file up to date, and gives a warning for each that had to be kept aside.
     pub fn project_ledgers(&self) -> Result<Vec<String>> {
         let (Some(folder), false) = (self.folder(), self.stale_ledgers()?.is_empty()) else { return Ok(Vec::new()) };

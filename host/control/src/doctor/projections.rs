@@ -10,6 +10,7 @@ use crate::Project;
 
 pub(super) fn examine(project: &Project, findings: &mut Findings) -> Result<String> {
     let (folder, store) = (project.location.folder(), project.store()?);
+    store.audit_ledgers().unwrap_or_else(|error| findings.fail(error));
     let stale = store.stale_ledgers()?.len();
     // A file that is kept aside now is found below, with those from before.
     if let Err(error) = store.project_ledgers() {
