@@ -131,3 +131,17 @@ fn racing_edits_keep_each_other_and_the_comments() {
     assert_eq!(project.ok("pack explain ml_experiment --goal-id g")["enabled"], true);
     assert!(project.registry().starts_with(&format!("# first\n{PLAIN}")) && project.registry().contains("# last"));
 }
+
+#[test]
+fn what_is_taken_from_all_goals_is_taken_from_a_goals_own_entry() {
+    for (flags, code) in
+        [("--deny classify_results", "action_not_allowed"), ("--autonomy suggest_only", "autonomy_too_low")]
+    {
+        let project = Project::with("goals: [{id: g}, {id: h}]");
+        project.ok("pack enable ml_experiment --goal-id g --autonomy advisory --allow-all --as-owner");
+        project.ok(&write("a"));
+        let enabled = project.ok(&format!("pack enable ml_experiment {flags} --as-owner"));
+        assert!(enabled["warnings"][0].to_string().contains("their own entry"), "{enabled}");
+        project.refused(&write("b"), code);
+    }
+}

@@ -71,7 +71,7 @@ pub enum PackVerb {
 pub struct Enable {
     /// The pack.
     name: String,
-    /// The goal [default: the only one; with several, all of them].
+    /// The goal [default: the only one; with several, the project-wide entry].
     #[arg(long, value_name = "ID")]
     goal_id: Option<String>,
     /// suggest_only, advisory or delivery [default: as it is].

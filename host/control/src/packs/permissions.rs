@@ -3,7 +3,8 @@
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::policy::{self, ActionVerdict};
-use loopx_kernel::registry::{Autonomy, PackEntry};
+use loopx_kernel::registry::{Autonomy, PackEntry, Registry};
+use loopx_kernel::safety::clip;
 use loopx_kernel::{Code, Error, Result};
 use serde::Serialize;
 use serde_json::json;
@@ -61,6 +62,19 @@ impl Enablement {
         entry.allowed_actions.retain(|action| !self.deny.contains(action));
         Ok(entry)
     }
+
+    /// Only what it takes away.
+    fn narrowing(&self, entry: &PackEntry) -> PackEntry {
+        let mut entry = entry.clone();
+        entry.autonomy = self.autonomy.map_or(entry.autonomy, |most| most.min(entry.autonomy));
+        entry.allowed_actions.retain(|action| !self.deny.contains(action));
+        entry
+    }
+}
+
+/// The goals on which the pack's project-wide entry has no effect.
+fn goals_with_own_entry<'a>(registry: &'a Registry, pack: &'a str) -> impl Iterator<Item = &'a str> {
+    registry.goals.iter().filter(move |goal| goal.domain_packs.contains_key(pack)).map(|goal| goal.id.as_str())
 }
 
 fn add_missing<'a>(list: &mut Vec<String>, names: impl IntoIterator<Item = &'a String>) {
@@ -81,10 +95,19 @@ impl Project {
         }
     }
 
+    /// The project-wide entry must not pass for the whole truth.
+    fn warn_of_own_entries(&self, registry: &Registry, pack: &str, goal_id: Option<&str>) {
+        let goals = goals_with_own_entry(registry, pack).collect::<Vec<_>>().join(", ");
+        if goal_id.is_none() && !goals.is_empty() {
+            self.warn(format!("these goals have their own entry for {pack}; add --goal-id: {}", clip(&goals, 200)));
+        }
+    }
+
     pub fn list_packs(&self, goal_id: Option<&str>) -> Result<Vec<PackSummary>> {
         let (registry, goal_id) = (self.registry()?, self.goal_in_view(goal_id)?);
         let summary = |name: String| {
             let (pack, entry) = (self.pack(&name), registry.authority(&name, goal_id.as_deref()).entry.into_owned());
+            self.warn_of_own_entries(&registry, &name, goal_id.as_deref());
             PackSummary {
                 version: pack.as_ref().ok().map(|pack| pack.manifest.version.clone()),
                 built_in: !registry.packs.contains_key(&name),
@@ -100,6 +123,7 @@ impl Project {
     pub fn explain_pack(&self, name: &str, goal_id: Option<&str>) -> Result<Explanation> {
         let (pack, registry, goal_id) = (self.pack(name)?, self.registry()?, self.goal_in_view(goal_id)?);
         let authority = registry.authority(pack.name(), goal_id.as_deref());
+        self.warn_of_own_entries(&registry, pack.name(), goal_id.as_deref());
         Ok(Explanation {
             pack: pack.name().into(),
             actions: policy::explain(&authority, &pack.manifest),
@@ -121,13 +145,18 @@ impl Project {
         if entry.autonomy == Autonomy::Delivery && goal_id.is_none() {
             return Err(Error::new(Code::Usage, "`delivery` is only allowed on a goal", "Add --goal-id."));
         }
-        let place = goal_id.map_or("every goal".into(), |id| format!("goal {id}"));
+        let place = goal_id.map_or("every goal without its own entry".into(), |id| format!("goal {id}"));
         let mut what = format!("Enable pack {} for {place}, at autonomy {}.", pack.name(), entry.autonomy);
         for action in entry.allowed_actions.iter().filter_map(|name| manifest.action(name)) {
             what += &format!("\n  {}: {}", action.name, action.powers().join("; "));
         }
         self.edit_registry(self.owner("pack enable", &what)?, |registry| {
-            entry_edits(self, registry, pack.name(), goal_id, |entry| wanted.applied_to(entry, manifest))
+            let mut edits = entry_edits(self, registry, pack.name(), goal_id, |it| wanted.applied_to(it, manifest))?;
+            // What is taken away from all goals is taken away from each.
+            for own in goals_with_own_entry(registry, pack.name()).filter(|_| goal_id.is_none()) {
+                edits.extend(entry_edits(self, registry, pack.name(), Some(own), |it| Ok(wanted.narrowing(it)))?);
+            }
+            Ok(edits)
         })?;
         self.explain_pack(name, goal_id)
     }
