@@ -155,7 +155,7 @@ fn a_copy_does_not_undo_a_no_and_a_new_plan_hears_it() {
     let project = with_todo();
     project.ok("gate open --todo-id todo-1 --question 'Go on?'");
     project.ok("gate reject --gate-id gate-1 --note 'Too risky' --as-owner");
-    for same in ["--priority P0", "--text 'Write the report'"] {
+    for same in ["--priority P0", "--text 'Write the report'", "--validation-command true --validation-timeout 59m"] {
         project.refused(&format!("todo supersede --todo-id todo-1 {same} --agent-id a1"), "owner_only");
     }
     project.ok("todo supersede --todo-id todo-1 --text 'Write an outline' --agent-id a1");
@@ -193,4 +193,17 @@ fn an_agent_keeps_its_turn_while_the_owner_decides() {
         project.at(90, &format!("gate {verb} --gate-id gate-1 --as-owner"));
         assert_eq!(project.at(91, "turn submit --agent-id a1 --turn-id t --summary Done")["turn"]["result_kind"], kind);
     }
+}
+
+#[test]
+fn a_no_to_the_goal_does_not_admit_the_write_that_waited() {
+    let project = declared(YARD);
+    let write = project.proposing(json!([{"action": "plan", "draft_todo": {"key": "k", "text": "Try again"}}]));
+    project.ok("gate open --question 'May I plan?'");
+    project.refused(&write, "owner_gate_required");
+    project.ok("gate reject --gate-id gate-1 --as-owner");
+    project.refused(&write, "illegal_transition");
+    assert_eq!(project.ok("quota should-run")["goal_status"], "paused");
+    project.ok("goal resume --as-owner");
+    project.ok(&write);
 }

@@ -12,7 +12,7 @@ fn a_begun_turn_holds_its_todo_and_a_slot_until_it_is_submitted() {
     (0..2).for_each(|_| drop(project.add_todo(PASSES)));
     assert_eq!(project.ok(BEGIN)["input"]["todo_id"], "todo-1");
     assert_eq!(project.ok(BEGIN)["input"]["todo_id"], "todo-1");
-    assert_eq!(project.ok("quota should-run --agent-id a1")["next"], "loopx turn submit --turn-id t1");
+    assert_eq!(project.ok("quota should-run --agent-id a1")["next"], "loopx turn submit --turn-id t1 --agent-id a1");
     project.refused(&format!("turn run --agent-id a2 {WORK}"), "quota_exhausted");
     says(&project.refused("todo complete --todo-id todo-1 --agent-id a1", "conflict")["hint"], "turn submit");
     for line in [BEGIN, SUBMIT, "turn resume --turn-id t1"] {

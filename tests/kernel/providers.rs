@@ -118,3 +118,15 @@ fn an_executor_or_a_validator_offers_its_capabilities_once_it_has_its_credential
         assert_eq!(project.call_with("IT_KEY", "word", "quota should-run")["should_run"], true);
     }
 }
+
+#[test]
+fn a_named_executor_takes_only_the_todos_that_it_is_able_to_do() {
+    let project = with_command("executors", "{command: ['true'], capabilities: [big]}, small: {command: ['true']}");
+    project.install("small");
+    project.add_todo(&format!("--requires big {PASSES}"));
+    project.add_todo(PASSES);
+    says(&project.refused("turn run --todo-id todo-1 --executor small", "capability_not_ready")["hint"], "it");
+    assert_eq!(project.ends_in("validated_completion", "turn run --executor small")["todo_id"], "todo-2");
+    assert_eq!(project.ok("turn run --until-idle --executor small")["stopped_by"], "idle");
+    project.ends_in("validated_completion", "turn run --executor it");
+}

@@ -252,3 +252,17 @@ fn the_journal_shows_an_agent_only_its_own_goals() {
     assert_eq!(each(&project.ok("log --kind todo --limit 1 --agent-id a2")["entries"], "goal_id"), ["k"]);
     assert_eq!(each(&project.ok("log --kind todo")["entries"], "goal_id"), ["k", "g"]);
 }
+
+#[test]
+fn a_swapped_validation_is_in_the_journal_and_the_advice_works_as_given() {
+    let project = with_todo();
+    project.ok("todo supersede --todo-id todo-1 --validation-command 'test -d .' --agent-id a1");
+    says(&project.ok("log"), "todo-2 replaces todo-1, with another validation");
+    project.refused("todo monitor --todo-id todo-2 --handle run --terminal-marker 'out/*.done'", "invalid_argument");
+    project.ok("todo claim --todo-id todo-2 --agent-id a1");
+    let advice = project.ok("quota should-run --agent-id a1")["next"].take();
+    let line = advice.as_str().unwrap().replace("loopx ", "").replace("COMMAND", "true");
+    let turn = project.ends_in("validated_completion", &line);
+    let shown = project.ok(&format!("turn show --turn-id {}", turn["turn_id"]))["turn"].take();
+    assert_eq!((&shown["finished"], &shown["summary"]), (&turn["finished"], &turn["summary"]));
+}

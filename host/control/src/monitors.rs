@@ -32,6 +32,10 @@ impl Project {
         let read_boundary = [goal.read_scope, goal.write_scope].concat();
         let scope = Scope::new(&read_boundary)?;
         let marker = |path: &String| {
+            if path.contains(['*', '?']) {
+                let message = format!("the marker `{}` is a pattern", safety::scrub(path, 200));
+                return Err(Error::invalid(message, "Name each file, or use --poll-command."));
+            }
             let name = relative_name(path.as_ref()).filter(|name| scope.covers(name)).ok_or_else(|| {
                 let message = format!("the marker `{}` lies outside the goal's scopes", safety::scrub(path, 200));
                 Error::new(

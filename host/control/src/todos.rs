@@ -173,13 +173,22 @@ impl Project {
             // Why the work was stopped, such as the owner's no, reaches the next turn.
             next.note = todo.note.clone();
         }
-        self.change_todo(which, note, |tx, _| Ok(Move::Supersede { successor: self.place_successor(tx, planned)? }))
+        let is_checked_otherwise = |next: &Todo| (&next.validation, &next.pack) != (&todo.validation, &todo.pack);
+        let swaps_check = todo.validation.is_some() && planned.as_ref().is_some_and(is_checked_otherwise);
+        self.change_todo(which, note, |tx, _| {
+            let successor = self.place_successor(tx, planned)?;
+            if let Some(next) = successor.as_ref().filter(|_| swaps_check) {
+                let news = format!("{next} replaces {}, with another validation", todo.todo_id);
+                tx.log(&self.entry(Some(&todo.goal_id), "todo", news))?;
+            }
+            Ok(Move::Supersede { successor })
+        })
     }
 
     /// The same work again would be `todo accept` under another name.
     fn check_is_replan(&self, stopped: &Todo, next: &Todo) -> Result<()> {
         let id = &stopped.todo_id;
-        if (Todo { priority: stopped.priority, ..next.clone() }) != heir(stopped) {
+        if next.text != stopped.text {
             return Ok(());
         }
         self.owner("todo supersede", &format!("Let a copy of {id} run: {}", next.text)).map(drop).map_err(|refusal| {

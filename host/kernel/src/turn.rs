@@ -199,7 +199,7 @@ pub struct Turn {
     /// In order. Recovery runs the rest.
     pub completed_phases: Vec<Phase>,
     pub result_kind: Option<ResultKind>,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[serde(default)]
     pub summary: String,
     pub slot: Slot,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -184,10 +184,19 @@ impl TurnVerb {
             }
             Self::Show { turn_id, goal } => {
                 let turn = project.turn(goal.id(), &turn_id)?;
-                Ok(Reply::of("turn", &turn).and("results", project.results_of(&turn)?))
+                let shown = Shown { finished: turn.finished_at.is_some(), turn: &turn };
+                Ok(Reply::of("turn", shown).and("results", project.results_of(&turn)?))
             }
         }
     }
+}
+
+/// The whole record, with the `finished` that every other verb's `turn` has.
+#[derive(serde::Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    turn: &'a loopx_kernel::turn::Turn,
+    finished: bool,
 }
 
 impl Run {

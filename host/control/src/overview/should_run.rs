@@ -1,5 +1,7 @@
 //! Whether an agent should run now, what, and why.
 
+use loopx_kernel::actor::OPERATOR;
+use loopx_kernel::goal::GoalStatus;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::safety::clip;
 use loopx_kernel::todo::{Board, Lack, Todo};
@@ -15,6 +17,9 @@ use crate::turns::nothing_to_run;
 pub struct ShouldRun {
     pub should_run: bool,
     pub goal_id: String,
+    /// Left out while the goal is active.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goal_status: Option<GoalStatus>,
     /// What to run; also given when only quota stands in the way.
     pub todo_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,23 +59,26 @@ impl Project {
             .or(begun)
             .and_then(|turn| board.todo(&turn.todo_id))
             .or_else(|| board.frontier(Some(agent), lacks).first().copied());
+        // Over MCP the server knows who calls.
+        let me = if agent == OPERATOR || self.confined { String::new() } else { format!(" --agent-id {agent}") };
         let advice: Result<(String, String), Error> = match (stopped, begun, todo) {
             (Some(turn), ..) => Ok((
                 format!("turn {} stopped before it finished", turn.turn_id),
-                format!("loopx turn resume --turn-id {}", turn.turn_id),
+                format!("loopx turn resume --turn-id {}{me}", turn.turn_id),
             )),
             (None, Some(turn), _) => Ok((
                 format!("turn {} is begun, and waits for your result", turn.turn_id),
-                format!("loopx turn submit --turn-id {}", turn.turn_id),
+                format!("loopx turn submit --turn-id {}{me}", turn.turn_id),
             )),
             (None, None, None) => Err(nothing_to_run(board, agent, lacks)),
-            (None, None, Some(todo)) => quota.check_free(&goal.id).and_then(|()| self.first_step(todo)),
+            (None, None, Some(todo)) => quota.check_free(&goal.id).and_then(|()| self.first_step(todo, &me)),
         };
         let reason_code = advice.as_ref().err().map(|refusal| refusal.code);
         let (reason, next) = advice.unwrap_or_else(|refusal| (clip(&refusal.message, 200), refusal.hint));
         Ok(ShouldRun {
             should_run: reason_code.is_none(),
             goal_id: goal.id.clone(),
+            goal_status: Some(board.status).filter(|status| *status != GoalStatus::Active),
             todo_id: todo.map(|todo| todo.todo_id.clone()),
             text: todo.map(|todo| clip(&todo.text, 200)),
             reason,
@@ -81,11 +89,11 @@ impl Project {
         })
     }
 
-    /// The reason and the command for a new turn on `todo`.
-    fn first_step(&self, todo: &Todo) -> Result<(String, String)> {
+    /// The reason and the command for a new turn on `todo`. `me` names the caller.
+    fn first_step(&self, todo: &Todo, me: &str) -> Result<(String, String)> {
         let id = &todo.todo_id;
         let reason = format!("{id} is first in line, and a slot is free");
-        let run = format!("loopx turn run --todo-id {id}");
+        let run = format!("loopx turn run --todo-id {id}{me}");
         Ok(match (&todo.pack, self.confined) {
             (None, false) => (reason, run + " -- COMMAND"),
             // A caller without a shell is its own executor.

@@ -194,7 +194,10 @@ impl Project {
                     let mut frontier = board.frontier(Some(actor.name()), &lacks);
                     // What a todo that was added just now lacks is not known.
                     frontier.retain(|todo| probed.todo(&todo.todo_id).is_some());
-                    let first = frontier.iter().find(|todo| suits(executor.as_ref(), todo)).or(frontier.first());
+                    let fits = |todo: &&&Todo| {
+                        suits(executor.as_ref(), todo) && self.check_capable(executor.as_ref(), todo).is_ok()
+                    };
+                    let first = frontier.iter().find(fits).or(frontier.first());
                     first.copied().cloned().ok_or_else(|| nothing_to_run(&board, actor.name(), &lacks))?
                 }
             };
@@ -241,6 +244,7 @@ impl Project {
         if let Some(check) = todo.check() {
             self.runnable(check)?;
         }
+        self.check_capable(executor.as_ref(), todo)?;
         let id = &todo.todo_id;
         match executor.or_else(|| todo.pack.clone().map(Executor::Pack)) {
             Some(executor) if suits(Some(&executor), todo) => Ok(executor),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use loopx_kernel::todo::{Board, Check, Lack, Todo};
+use loopx_kernel::turn::Executor;
 use loopx_kernel::{Code, Error, Result, policy};
 
 use crate::Project;
@@ -28,6 +29,24 @@ impl Project {
         };
         let lack = |todo: &Todo| check(todo).err().map(|refusal| Lack { todo_id: todo.todo_id.clone(), refusal });
         Ok(board.todos.iter().filter_map(lack).collect())
+    }
+
+    /// Refuses a named executor for a todo that requires what only other executors offer.
+    pub(super) fn check_capable(&self, executor: Option<&Executor>, todo: &Todo) -> Result<()> {
+        // The other kinds declare nothing to judge them by.
+        let Some(Executor::Named(executor)) = executor else { return Ok(()) };
+        let registry = self.registry()?;
+        for needed in &todo.requires {
+            let offering = registry.executors.iter().filter(|(_, entry)| entry.capabilities.contains(needed));
+            let able: Vec<&str> = offering.map(|(name, _)| name.as_str()).collect();
+            let is_shared = registry.providers.values().any(|entry| entry.all_capabilities().contains(needed))
+                || registry.validators.values().any(|entry| entry.capabilities.contains(needed));
+            if !is_shared && !able.contains(&executor.as_str()) {
+                let message = format!("{} requires `{needed}`, which executor `{executor}` lacks", todo.todo_id);
+                return Err(Error::new(Code::CapabilityNotReady, message, format!("Use one of: {}.", able.join(", "))));
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn check_may_work(&self, pack: &str, goal_id: &str) -> Result<()> {

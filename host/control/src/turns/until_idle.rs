@@ -138,7 +138,13 @@ impl Project {
 
 impl Loop<'_> {
     fn is_ours(&self, todo: &Todo) -> bool {
-        self.request.todo_id.as_ref().is_none_or(|id| *id == todo.todo_id) && suits(self.executor.as_ref(), todo)
+        let executor = self.executor.as_ref();
+        let is_wanted = self
+            .request
+            .todo_id
+            .as_ref()
+            .map_or_else(|| self.project.check_capable(executor, todo).is_ok(), |id| *id == todo.todo_id);
+        is_wanted && suits(executor, todo)
     }
 
     fn board(&self) -> Result<Board> {

@@ -69,7 +69,8 @@ impl Judge<'_> {
         if self.case.goal_id.is_none() && !matches!(effect, Effect::PutRow { .. }) {
             return Err(Error::new(Code::UnknownGoal, "only rows can be written without a goal", "Add --goal-id."));
         }
-        if board.status == GoalStatus::Closed {
+        // A turn that was admitted may finish in a paused goal.
+        if board.status == GoalStatus::Closed || self.facts.turn_id.is_none() {
             board.status.check_active(&board.goal_id)?;
         }
         board.gates.iter().find(|gate| gate.covers_goal()).map_or(Ok(()), |gate| Err(gate.refusal("the goal")))
