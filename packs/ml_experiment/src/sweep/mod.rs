@@ -14,6 +14,7 @@ mod setup;
 mod tracker;
 
 use loopx_sdk::prelude::*;
+use loopx_sdk::provider::JobState;
 use progress::{LOST, NO_RESULT, Progress, RELAUNCH_GATE, Stage};
 pub use settings::Sweep;
 use setup::Setup;
@@ -137,7 +138,13 @@ impl Progress<'_> {
                 }
                 _ => false,
             };
-            let run = self.study.runs.iter().find(lacks_metric)?;
+            let (mut first, mut jobs) = (None, 0);
+            for run in self.study.runs.iter().filter(lacks_metric) {
+                first = first.or(Some(run));
+                jobs += self.attempts(run).iter().filter(|it| it.job_state == Some(JobState::Succeeded)).count();
+            }
+            // One job may have been unlucky.
+            let run = first.filter(|_| jobs > 1)?;
             return Some(format!("no job has given {}, as in {}", board.primary_metric, self.trouble(run)));
         }
         done.iter().filter(|run| run.arm == board.baseline()).find_map(|run| {

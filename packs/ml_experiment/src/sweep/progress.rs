@@ -99,8 +99,18 @@ impl<'a> Progress<'a> {
 
     /// The newest gate of a kind, whichever todo it was opened for.
     pub fn latest_gate(&self, kind: &str) -> Option<&Gate> {
-        let prefix = format!("{}/{kind}/", self.study.experiment_id);
+        let prefix = self.gate_key(kind, "");
         self.gates.iter().rfind(|gate| gate.key.starts_with(&prefix))
+    }
+
+    /// The newest gate of a kind that this todo opened.
+    pub fn own_gate(&self, kind: &str) -> Option<&Gate> {
+        let key = self.gate_key(kind, &self.cx.todo.as_ref()?.todo_id);
+        self.gates.iter().rfind(|gate| gate.key == key)
+    }
+
+    fn gate_key(&self, kind: &str, todo_id: &str) -> String {
+        format!("{}/{kind}/{todo_id}", self.study.experiment_id)
     }
 
     /// A grant covers only the writes of the todo that asked for it.
@@ -110,7 +120,7 @@ impl<'a> Progress<'a> {
 
     pub fn gate(&self, kind: &str, question: String) -> Result<GateRequest> {
         let todo_id = &self.cx.todo()?.todo_id;
-        Ok(GateRequest::new(format!("{}/{kind}/{todo_id}", self.study.experiment_id), question).blocking(todo_id))
+        Ok(GateRequest::new(self.gate_key(kind, todo_id), question).blocking(todo_id))
     }
 
     /// Whether this turn has had its round of writes. One is enough: a refusal is not retried at once.

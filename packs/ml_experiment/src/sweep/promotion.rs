@@ -44,7 +44,7 @@ impl Progress<'_> {
 
     fn promote(&self, winner: &Standing, remark: &str) -> Result<TurnReply> {
         let (id, arm, finding) = (&self.study.experiment_id, winner.arm(), winner.deciding().1.finding());
-        let (kind, syncs) = (format!("promotion/{arm}"), self.setup.syncs(self.cx));
+        let (mut kind, syncs) = (format!("promotion/{arm}"), self.setup.syncs(self.cx));
         let prefix = format!("{id}/{arm}/sync/");
         let earlier = self.writes(&prefix, &[Operation::Sync]);
         let done = |how: &str| {
@@ -68,8 +68,11 @@ impl Progress<'_> {
                 _ => return Ok(in_doubt(std::slice::from_ref(effect_ref))),
             };
             remark = format!(" The last sync, {effect_ref}, {fate}; approving runs it again.{remark}");
+            // Another todo may hold an approval that was given before this attempt.
+            kind = format!("promotion{}/{arm}", earlier.len() + 1);
         }
-        let approved = self.latest_gate(&kind).filter(|gate| gate.status == GateStatus::Approved);
+        let gate = self.own_gate(&kind).or_else(|| self.latest_gate(&kind));
+        let approved = gate.filter(|gate| gate.status == GateStatus::Approved);
         if !syncs && approved.is_some_and(|gate| gate.grant.is_none()) {
             return done("");
         }

@@ -64,6 +64,45 @@ fn a_corrected_board_reads_the_files_again_and_trains_nothing_again() {
     assert_eq!(lab.writes.borrow().len(), 20);
 }
 
+#[test]
+fn one_job_without_the_metric_is_restarted_and_two_are_a_misfit() {
+    for (part, kind, words, restarts) in
+        [("baseline/eval/seed1/attempt1", Wait, WON, 1), ("", RepairRequired, "no job has given auc", 1)]
+    {
+        let mut lab = Lab::new(&["good"]);
+        lab.edit("sweep", json!({"max_parallel": 1})).run();
+        lab.misbehave(move |call| is(call, Fetch, part).then(|| Answer::File(br#"{"loss": 0.1}"#.into())));
+        ends(lab.approve().run(), kind, words);
+        assert_eq!(lab.sent(Restart, "").len(), restarts);
+    }
+}
+
+#[test]
+fn two_todos_keep_their_own_approvals_and_sync_once() {
+    for outcome in [JobState::Succeeded, JobState::Failed] {
+        let mut lab = Lab::approved(&["good"]);
+        lab.run();
+        let first = lab.todo.clone();
+        let second = lab.host.add_todo("Run it again", json!({}));
+        lab.todo = second.clone();
+        lab.step();
+        lab.approve().approve().todo = first.clone();
+        ends(lab.step(), Wait, "being synced");
+        lab.todo = second;
+        ends(lab.step(), Wait, "being synced");
+        lab.host.state.receipts.last_mut().unwrap().job_state = Some(outcome);
+        if outcome == JobState::Failed {
+            lab.step();
+            says(lab.question(), "did not succeed");
+        } else {
+            ends(lab.step(), ValidatedCompletion, "promoted good");
+            lab.todo = first;
+            ends(lab.step(), ValidatedCompletion, "promoted good");
+        }
+        assert_eq!(lab.sent(Sync, "").len(), 1);
+    }
+}
+
 fn guardrail(metric: &str) -> Value {
     json!({"guardrails": [{"metric": metric, "direction": "lower_is_better", "tolerance": 99}]})
 }
