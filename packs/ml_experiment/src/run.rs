@@ -157,7 +157,11 @@ impl Run {
     pub fn has_diverged(&self, metric: &str) -> bool {
         let chose_step = self.chosen_by.as_ref().is_some_and(|choice| choice.metric == metric);
         self.reading(metric).is_some_and(|reading| reading.value.is_none())
-            || (chose_step && self.warnings.iter().any(|code| code == DIVERGED))
+            || (chose_step && self.has_warning(DIVERGED))
+    }
+
+    pub fn has_warning(&self, code: &str) -> bool {
+        self.warnings.iter().any(|own| own == code)
     }
 
     /// Whether each of the board's guardrails was looked for in its file.

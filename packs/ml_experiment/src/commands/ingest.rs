@@ -100,9 +100,14 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
     // Only now is it known which of the other seeds this call has given new files.
     for (position, stated) in new {
         let run = &read[position].0;
-        while let Some(old) = given.double_of(&study, run, stated, &read)? {
+        let states_its_seed = stated.is_some() && stated == run.seed;
+        while let Some(old) = given.double_of(&study, run, states_its_seed || !given.seed.is_empty(), &read)? {
             let label = slots::withdraw(cx, &mut study, old, &mut proposals)?;
             warnings.insert(0, format!("{}: it was run `{label}`, which is now withdrawn", source(run)));
+        }
+        if let Some(old) = study.runs.iter().rfind(|old| slots::shares_file(old, run)).filter(|_| !states_its_seed) {
+            let (path, label) = (source(run), old.label());
+            warnings.push(format!("{path}: it has changed since it was run `{label}`, and both runs count"));
         }
     }
     if board.is_none() {
@@ -212,10 +217,12 @@ impl Arguments {
         &self,
         study: &Study,
         run: &Run,
-        stated: Option<i64>,
+        is_seed_stated: bool,
         read: &[(Run, Change)],
     ) -> Result<Option<usize>> {
-        for (position, old) in study.runs.iter().enumerate().filter(|(_, old)| slots::is_double(old, run, stated)) {
+        for (position, old) in
+            study.runs.iter().enumerate().filter(|(_, old)| slots::is_double(old, run, is_seed_stated))
+        {
             let is_in_this_call = read.iter().any(|(other, _)| other.is_same_slot(old));
             if self.replace && !is_in_this_call {
                 return Ok(Some(position));
@@ -223,7 +230,7 @@ impl Arguments {
             if !self.replace || slots::has_path(run) {
                 let message = format!("{} is already run `{}`, and would count twice", source(run), old.label());
                 let hint = if slots::has_path(run) {
-                    "Give each seed its own file, or a `seed` inside it. To move the run to this seed, add --replace."
+                    "Give each seed its own file, or rewrite it and give --seed. To move the run here, add --replace."
                 } else {
                     "To move the run to this seed, add --replace. For two files with equal results, name both with it."
                 };

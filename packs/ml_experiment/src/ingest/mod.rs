@@ -7,7 +7,7 @@ use loopx_sdk::prelude::*;
 
 use crate::actions::INGEST;
 use crate::board::{Board, Step};
-use crate::metrics::{self, Decimal, Metric, MetricFile, Options, ReadError, RunStatus, Selection};
+use crate::metrics::{self, Decimal, EMPTY_TO_THE_END, Metric, MetricFile, Options, ReadError, RunStatus, Selection};
 use crate::run::{Choice, DIVERGED, Reading, Run, Status};
 use crate::stored;
 use crate::study::Study;
@@ -63,9 +63,13 @@ pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<Strin
             given
         }
         (Some(RunStatus::Unfinished), _) => Status::Unfinished,
+        (_, Status::Unknown) if run.has_warning(EMPTY_TO_THE_END) => {
+            notes.push("it counts as unfinished; if it did not diverge, ingest it with --status finished".into());
+            Status::Unfinished
+        }
         (Some(RunStatus::Finished), Status::Unknown) => Status::Finished,
         // The writer was cut off, or is still writing.
-        (None, Status::Unknown) if run.warnings.iter().any(|code| code == "torn_last_line") => Status::Unfinished,
+        (None, Status::Unknown) if run.has_warning("torn_last_line") => Status::Unfinished,
         _ => given,
     };
     if given != Status::Unknown && given != run.status {
@@ -85,15 +89,20 @@ pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<Strin
         let is_primary = board.is_some_and(|board| board.primary_metric == *name);
         match found.metric(name) {
             Ok(metric) if metric.several_splits && (is_primary || board.is_none()) => {
-                let message = format!("{}: {name} has rows for several phases, splits or folds", found.name);
-                let hint = "Keep only the rows to judge by, or give each phase its own metric, such as val_auc. Save \
-                            each fold as a file, with its number as --seed. If all rows are one curve, rename the \
+                let message = format!("{}: {name} has rows for several values of {}", found.name, found.labels);
+                let hint = "Keep only the rows to judge by, or give each phase or task its own metric, such as \
+                            val_auc. Save each model, run or fold as a file, with its own --arm or --seed. A search \
+                            needs one row a trial, and a `state` column. If all rows are one curve, rename the \
                             column that labels them.";
                 return Err(Failure::new("ambiguous_run", message, hint));
             }
             Ok(metric) => {
                 if is_primary && is_search(&found) && metric.count > 1 {
                     run.trials = usize::try_from(metric.count).ok();
+                }
+                if metric.several_splits && metric.selected.is_none() {
+                    let fix = "keep only the rows to judge by, or give each phase its own metric";
+                    notes.push(format!("{name} is unknown, as it has no value on the primary metric's row; {fix}"));
                 }
                 if is_primary && metric.diverged {
                     notes.push(format!("{name} ended non-finite: the run diverged"));

@@ -19,10 +19,14 @@ fn is_same_file(old: &Run, run: &Run) -> bool {
     old.lineage.file == run.lineage.file && (has_path(run) || old.lineage.digest == run.lineage.digest)
 }
 
-/// Whether `old` is the same file under another seed. A file that is written anew for each seed must state it.
-pub fn is_double(old: &Run, run: &Run, stated: Option<i64>) -> bool {
-    let is_rewritten = stated.is_some() && stated == run.seed && old.lineage.digest != run.lineage.digest;
-    old.arm == run.arm && old.split == run.split && old.seed != run.seed && is_same_file(old, run) && !is_rewritten
+/// Whether `old` came from the same file, under another seed.
+pub fn shares_file(old: &Run, run: &Run) -> bool {
+    old.arm == run.arm && old.split == run.split && old.seed != run.seed && is_same_file(old, run)
+}
+
+/// A file may be written anew for each seed, if it states the seed or `--seed` does.
+pub fn is_double(old: &Run, run: &Run, is_seed_stated: bool) -> bool {
+    shares_file(old, run) && !(is_seed_stated && old.lineage.digest != run.lineage.digest)
 }
 
 /// Lets `run` update `old`, and keeps what an earlier call said about it.

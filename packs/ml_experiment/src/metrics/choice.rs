@@ -85,7 +85,7 @@ impl<'a> Choice<'a> {
     #[inline(always)]
     pub fn note(&mut self, column: usize, series: &mut Series, value: f64, at: &Position) {
         if series.current.0 == self.chosen && self.chosen != self.moment {
-            series.kept = series.current;
+            (series.kept, series.kept_pinned) = (series.current, series.pinned);
         }
         if !(series.pinned && series.current.0 == self.moment) {
             series.current = (self.moment, value);
@@ -102,6 +102,15 @@ impl<'a> Choice<'a> {
         let goes_on = to > from || (may_lack_steps && from.is_nan() && to.is_nan());
         let stopped = primary.count > 0 && primary.current.0 < self.first_gap;
         if stopped && goes_on { self.moment - primary.current.0 } else { 0 }
+    }
+
+    pub fn has_moved_on(&self, series: &Series) -> bool {
+        self.moment > series.current.0
+    }
+
+    /// Whether the series has a value on the very row that was chosen.
+    pub fn is_on_chosen_row(&self, series: &Series) -> bool {
+        if series.current.0 == self.chosen { series.pinned } else { series.kept.0 == self.chosen && series.kept_pinned }
     }
 
     /// Each column's value at the chosen step. With `in_order`, a step names one place in the run,

@@ -2,8 +2,10 @@
 
 use super::{
     ReadError, RunStatus,
+    error::quote,
+    frame,
+    kind::{self, Kind},
     names::{self, Role},
-    row::{self, Kind},
     sheet::Sheet,
     source::decode,
 };
@@ -11,9 +13,9 @@ use super::{
 /// A value or a list of values, under its keys joined by slashes.
 pub struct Entry {
     pub path: String,
-    line: u64,
-    is_list: bool,
-    count: usize,
+    pub line: u64,
+    pub is_list: bool,
+    pub count: usize,
     /// Each value's text, ended by a line feed.
     values: Vec<u8>,
 }
@@ -29,7 +31,7 @@ impl Entry {
         self.count += 1;
     }
 
-    fn values(&self) -> impl Iterator<Item = &[u8]> {
+    pub fn values(&self) -> impl Iterator<Item = &[u8]> {
         self.values.split(|&byte| byte == b'\n')
     }
 
@@ -39,14 +41,18 @@ impl Entry {
 }
 
 pub fn read(entries: Vec<Entry>, sheet: &mut Sheet) -> Result<(), ReadError> {
-    let entries = recognise(entries, sheet);
+    let mut entries = recognise(entries, sheet);
+    // In a summary, a list holds classes or bins, and no history.
+    if matches!(sheet.file.format, "lm_eval" | "wandb_summary" | "hf_results") {
+        keep_lists_of(&mut entries, 1);
+    }
     fill(&entries, sheet)
 }
 
 /// Notes the tool that wrote the document, and gives the entries that are its metrics.
 fn recognise(mut entries: Vec<Entry>, sheet: &mut Sheet) -> Vec<Entry> {
     let text = |path: &str| entries.iter().find(|entry| entry.path == path).map(Entry::text);
-    let has = |test: &dyn Fn(&str) -> bool| entries.iter().any(|entry| test(&entry.path));
+    let has = |test: &dyn Fn(&str) -> bool| entries.iter().any(|entry| entry.count == 1 && test(&entry.path));
     let mlflow_status =
         text("run/info/status").or_else(|| text("info/status").filter(|_| sheet.file.format == "mlflow_run"));
     if sheet.file.format == "hf_trainer_state" {
@@ -62,7 +68,7 @@ fn recognise(mut entries: Vec<Entry>, sheet: &mut Sheet) -> Vec<Entry> {
         entries.retain(|entry| entry.path == "best_metric");
     } else if let Some(status) = mlflow_status {
         sheet.file.format = "mlflow_run";
-        sheet.file.status = row::status(status.to_ascii_lowercase().as_bytes());
+        sheet.file.status = kind::status(status.as_bytes());
         keep_under(&mut entries, &["run/data/metrics/", "data/metrics/"]);
     } else if has(&|path| path.starts_with("results/") && path.matches('/').count() >= 2)
         && has(&|path| {
@@ -77,8 +83,14 @@ fn recognise(mut entries: Vec<Entry>, sheet: &mut Sheet) -> Vec<Entry> {
         entries.retain(|entry| !entry.path.starts_with("_wandb"));
     } else if has(&|path| path.ends_with("_samples_per_second")) {
         sheet.file.format = "hf_results";
-    } else if let Some(columns) = data_frame(&entries) {
+    } else if let Some(columns) = frame::columns(&entries) {
         entries = columns;
+    } else if let Some(ranks) =
+        entries.iter().find(|entry| entry.count > 1 && names::own(&entry.path).starts_with("rank_test_"))
+    {
+        // Beside `cv_results_` there may be other lists, such as a best parameter's.
+        let candidates = ranks.count;
+        keep_lists_of(&mut entries, candidates);
     }
     entries
 }
@@ -95,12 +107,13 @@ fn fill(entries: &[Entry], sheet: &mut Sheet) -> Result<(), ReadError> {
     }
     let mut seen = Vec::new();
     for ((is_single, count), group) in groups {
+        sheet.release()?;
         if is_single && sheet.kind == Kind::Undecided {
             sheet.kind = Kind::Log;
         }
-        let mut columns = Vec::new();
+        let (mut columns, mut is_history) = (Vec::new(), false);
         for entry in group {
-            let own_from = if is_single { 0 } else { entry.path.rfind('/').map_or(0, |slash| slash + 1) };
+            let own_from = if is_single { 0 } else { entry.path.len() - names::own(&entry.path).len() };
             let name = if entry.path.is_empty() { "value" } else { &entry.path };
             // A lone `value` is a metric by that name, whatever stands beside it.
             let is_label = is_single && matches!(names::role(name), Role::Key | Role::Value);
@@ -109,6 +122,8 @@ fn fill(entries: &[Entry], sheet: &mut Sheet) -> Result<(), ReadError> {
             if std::mem::replace(&mut seen[id], true) {
                 sheet.refuse_duplicate(id, entry.line);
             }
+            is_history |= matches!(sheet.columns[id].role, Role::Axis(_) | Role::Trial(_) | Role::Key | Role::Split)
+                || ["loss", "history", "epoch"].iter().any(|word| names::loose(name).contains(word));
             columns.push((id, entry.line, entry.values()));
         }
         for _ in 0..count {
@@ -119,8 +134,19 @@ fn fill(entries: &[Entry], sheet: &mut Sheet) -> Result<(), ReadError> {
             }
             sheet.end_row(row_line)?;
         }
+        let doubtful = columns.iter().map(|column| &sheet.columns[column.0]).find(|column| column.series.count > 1);
+        if let Some(column) = doubtful.filter(|_| !is_history && !is_single && !sheet.kind.is_search()) {
+            let name = quote(column.name.as_bytes());
+            let doubt = "if it holds classes, folds, or a mean and its spread, save the value to judge by on its own";
+            sheet.warn("list_without_steps", format_args!("the list {name} was read as a history; {doubt}"));
+        }
     }
     Ok(())
+}
+
+/// Drops the lists of any other length.
+fn keep_lists_of(entries: &mut Vec<Entry>, count: usize) {
+    entries.retain(|entry| entry.count == 1 || entry.count == count);
 }
 
 /// Keeps the entries under one of these prefixes, by their names inside it.
@@ -129,23 +155,4 @@ fn keep_under(entries: &mut Vec<Entry>, prefixes: &[&str]) {
         let prefix = prefixes.iter().find(|prefix| entry.path.starts_with(**prefix));
         prefix.inspect(|prefix| drop(entry.path.drain(..prefix.len()))).is_some()
     });
-}
-
-/// The columns of what pandas writes by default: `{"loss": {"0": 0.9, "1": 0.7}}`, with its rows in any order.
-fn data_frame(entries: &[Entry]) -> Option<Vec<Entry>> {
-    let (mut columns, mut rows): (Vec<Entry>, Vec<usize>) = Default::default();
-    for entry in entries.iter().filter(|entry| !names::is_search_parameter(&entry.path)) {
-        let (name, row) = entry.path.rsplit_once('/').filter(|_| !entry.is_list)?;
-        let row = row.parse().ok()?;
-        if columns.last().is_none_or(|column| column.path != name) {
-            columns.push(Entry::new(name.as_bytes(), entry.line, true));
-        }
-        if columns.len() == 1 {
-            rows.push(row);
-        }
-        let column = columns.last_mut().filter(|column| rows.get(column.count) == Some(&row))?;
-        column.push(entry.values().next()?);
-    }
-    // Other numbers are more likely names, as in `{"recall": {"5": 0.4, "10": 0.6}}`.
-    (columns.len() > 1 && rows.iter().all(|row| *row < rows.len())).then_some(columns)
 }

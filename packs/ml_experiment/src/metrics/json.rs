@@ -4,8 +4,9 @@
 use super::{
     ReadError,
     document::{self, Entry},
+    frame,
+    kind::Kind,
     names,
-    row::Kind,
     sheet::Sheet,
     source::{Source, trim},
     tokens::{CUT_SHORT, Tokens},
@@ -125,6 +126,12 @@ impl Walker<'_, '_, '_> {
         }
         self.text.clear();
         self.tokens.scalar(first, &mut self.text)?;
+        self.put(place)
+    }
+
+    /// Gives the single value just read to its record or document.
+    #[inline(always)]
+    fn put(&mut self, place: Place) -> Result<(), ReadError> {
         match place {
             Place::Record(own_from) => {
                 let id = self.sheet.column(&self.path, Some(own_from))?;
@@ -187,12 +194,7 @@ impl Walker<'_, '_, '_> {
     fn array(&mut self, place: Place, depth: usize) -> Result<(), ReadError> {
         self.open(depth)?;
         if place != Place::Document {
-            let mut is_first = true;
-            while self.tokens.has_item(b']', is_first)? {
-                is_first = false;
-                self.value(Place::Ignored, depth)?;
-            }
-            return Ok(());
+            return self.inner_array(place, depth);
         }
         let outer = self.path.clone();
         let list = self.name_list();
@@ -202,6 +204,12 @@ impl Walker<'_, '_, '_> {
             match (self.tokens.peek()?, list) {
                 (b'{', List::MlflowParams) => self.mlflow_param(depth)?,
                 (b'{', List::Log) => self.record(depth)?,
+                (b'{' | b'[', List::Cells) => {
+                    self.value(Place::Ignored, depth)?;
+                    self.text.clear();
+                    self.keep(!has_values, true)?;
+                    has_values = true;
+                }
                 (b'{' | b'[', _) | (_, List::Ignored) => self.value(Place::Ignored, depth)?,
                 (first, _) => {
                     self.text.clear();
@@ -213,6 +221,24 @@ impl Walker<'_, '_, '_> {
         }
         self.path = outer;
         self.sheet.row.key_prefix.clear();
+        Ok(())
+    }
+
+    /// In a record, a list of one value is that value.
+    fn inner_array(&mut self, place: Place, depth: usize) -> Result<(), ReadError> {
+        let (mut count, mut is_nested) = (0_usize, false);
+        while self.tokens.has_item(b']', count == 0)? {
+            count += 1;
+            is_nested |= matches!(self.tokens.peek()?, b'{' | b'[');
+            self.value(Place::Ignored, depth)?;
+        }
+        if count == 1 && !is_nested {
+            return self.put(place);
+        }
+        // Dropping it would let an earlier value pass for the last.
+        if let Some(id) = self.sheet.find(&self.path).filter(|_| count > 1 && place != Place::Ignored) {
+            self.sheet.set_value(id, "[…]".as_bytes(), self.tokens.line);
+        }
         Ok(())
     }
 
@@ -229,6 +255,8 @@ impl Walker<'_, '_, '_> {
                 return List::Ignored;
             }
             _ if names::is_settings(root) || names::is_search_parameter(&path) => return List::Ignored,
+            _ if frame::is_attribute(root) && root != path => return List::Ignored,
+            _ if names::own(&path).starts_with("param") => return List::Cells,
             "" | "metrics" => return List::Log,
             _ => {
                 self.sheet.row.key_prefix = [&self.path, &b"/"[..]].concat();
@@ -255,6 +283,8 @@ impl Walker<'_, '_, '_> {
 #[derive(Clone, Copy)]
 enum List {
     Log,
+    /// A search's parameter, with one cell a trial. A list or an object is an empty cell.
+    Cells,
     MlflowParams,
     Ignored,
 }

@@ -78,7 +78,8 @@ fn measure(lines: &[&[u8]], skipped: usize, separator: u8) -> (Vec<Shape>, Mark)
                 continue;
             }
             if number::parse(cell, Mark::Unknown) == Cell::Text {
-                shape.names_a_step |= shape.numbers == 0 && matches!(names::role(&decode(cell)), Role::Axis(_));
+                shape.names_a_step |=
+                    shape.numbers == 0 && matches!(names::role(&decode(cell)), Role::Axis(_) | Role::Trial(_));
                 shape.bracketed |= matches!(cell, [b'(' | b'[' | b'-' | b':' | b'%', ..]);
             } else {
                 let shown = number::mark_shown(cell).filter(|_| !shape.remark);
@@ -88,7 +89,8 @@ fn measure(lines: &[&[u8]], skipped: usize, separator: u8) -> (Vec<Shape>, Mark)
                 shape.fractions += usize::from(cell.contains(&b'.') || cell.contains(&b','));
             }
         }
-        if shape.filled > 0 && !(shape.remark && shape.numbers > 0) && !text.starts_with(b"```") {
+        let is_markup = text.starts_with(b"```") || is_rule(text);
+        if shape.filled > 0 && !is_markup && (!shape.remark || shape.numbers == 0) {
             shapes.push(shape);
         }
     }
@@ -98,6 +100,11 @@ fn measure(lines: &[&[u8]], skipped: usize, separator: u8) -> (Vec<Shape>, Mark)
         _ => Mark::Unknown,
     };
     (shapes, mark)
+}
+
+/// Whether this is the line under a Markdown table's header.
+pub fn is_rule(line: &[u8]) -> bool {
+    line.contains(&b'|') && line.iter().all(|byte| matches!(byte, b'|' | b'-' | b':' | b'+' | ..=b' '))
 }
 
 /// NumPy writes the header as a comment.

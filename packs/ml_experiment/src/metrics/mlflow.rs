@@ -3,9 +3,9 @@
 use super::{
     ReadError,
     error::quote,
+    kind::Kind,
     names::STEP,
     number::{self, Cell, Mark},
-    row::Kind,
     series::Position,
     sheet::Sheet,
     source::{Source, is_remark, refuse_conflict, trim},

@@ -11,7 +11,10 @@ mod choice;
 pub mod command;
 mod document;
 mod error;
+mod frame;
+mod gaps;
 mod json;
+mod kind;
 mod layout;
 mod mlflow;
 mod model;
@@ -29,6 +32,7 @@ mod tokens;
 use std::io::Read;
 
 pub use error::ReadError;
+pub use gaps::EMPTY_TO_THE_END;
 pub use model::{Decimal, Metric, MetricFile, Options, Point, RunStatus, Selection, Warning};
 use sheet::Sheet;
 use source::{Source, is_remark, refuse_conflict, trim};

@@ -51,6 +51,8 @@ pub struct MetricFile {
     pub status: Option<RunStatus>,
     /// Only where the file states exactly one.
     pub seed: Option<i64>,
+    /// The columns that tell rows apart, quoted, where a metric has [`Metric::several_splits`].
+    pub labels: String,
     pub warnings: Vec<Warning>,
 }
 
@@ -69,13 +71,14 @@ pub struct Metric {
     pub max: Option<Point>,
     /// The latest value is NaN or infinite. Never set for a table of trials.
     pub diverged: bool,
-    /// Its rows are of several phases or folds, so that no one value stands for the run.
+    /// Its rows are of several phases, folds, tasks, models or trials, so that no one value stands for the run.
     pub several_splits: bool,
     /// The standard error, where the file has one.
     pub stderr: Option<f64>,
     /// The value at the step that [`Options::select`] chose: for the selected metric, the run's
     /// result. `None` where there is no finite value at that step, and for every metric when the
-    /// last step counts and the selected metric diverged.
+    /// last step counts and the selected metric diverged. A metric with `several_splits` has one only
+    /// on the selected metric's own row.
     pub selected: Option<Point>,
     /// The selected trial's value in each fold, in fold order (`cv_results_`).
     pub folds: Vec<f64>,

@@ -21,22 +21,29 @@ const AXES: [&str; 14] = [
     "trial_number",
     "trial_id",
 ];
-const SPLITS: [&str; 11] =
-    ["phase", "split", "mode", "stage", "subset", "dataset", "fold", "fold_id", "fold_idx", "cv_fold", "kfold"];
+/// Names that say what a row was measured on, or of. One string is less code than a list.
+const SPLITS: &str = "phase split mode stage subset dataset fold fold_id fold_idx cv_fold kfold task tasks task_name \
+                      prompt_name model model_name classifier estimator run run_id run_name";
 pub const STEP: u8 = 1;
 pub const EPOCH: u8 = 7;
 /// This axis and the later ones number trials, and order nothing outside a search.
-pub const TRIAL: u8 = 10;
+const TRIAL: u8 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Metric,
+    /// A metric that has had no value yet.
+    Unseen,
     /// With its place in `AXES`.
     Axis(u8),
+    /// Likewise.
+    Trial(u8),
     Clock,
     Seed,
     State,
-    /// Says which data the row was measured on.
+    /// In a search, says whether the row's trial was pruned.
+    Pruned,
+    /// Says which data, model or run the row was measured on.
     Split,
     /// Names the row's metric, in a table with one value a row.
     Key,
@@ -46,12 +53,13 @@ pub enum Role {
 pub fn role(name: &str) -> Role {
     let name = loose(name);
     if let Some(rank) = AXES.iter().position(|axis| *axis == name) {
-        return Role::Axis(rank as u8);
+        return if (rank as u8) < TRIAL { Role::Axis(rank as u8) } else { Role::Trial(rank as u8) };
     }
     match name.split_once('/').unwrap_or(("", &name)) {
         ("", "timestamp" | "_timestamp" | "_runtime" | "wall_time") => Role::Clock,
         ("", "state" | "status" | "trial_state" | "trial_status") => Role::State,
-        ("", name) if SPLITS.contains(&name) => Role::Split,
+        ("", "pruned" | "is_pruned") => Role::Pruned,
+        ("", name) if SPLITS.split(' ').any(|split| split == name) => Role::Split,
         ("", "key" | "metric" | "metric_name" | "tag") => Role::Key,
         ("", "value") => Role::Value,
         (parent, "seed" | "random_seed" | "random_state") if parent.is_empty() || is_settings(parent) => Role::Seed,
@@ -66,6 +74,11 @@ pub fn is_settings(name: &str) -> bool {
 /// Whether a JSON path lies in scikit-learn's parameter columns, whose cells may be lists and objects.
 pub fn is_search_parameter(path: &str) -> bool {
     path.starts_with("param_") || path.starts_with("params/")
+}
+
+/// The last key of a JSON path.
+pub fn own(path: &str) -> &str {
+    &path[path.rfind('/').map_or(0, |slash| slash + 1)..]
 }
 
 /// Without the differences that saving a file by hand brings.
@@ -103,8 +116,9 @@ pub fn stderr_of(name: &str) -> Option<String> {
 /// The metric of which this name holds one fold, and that fold's number.
 pub fn fold_of(name: &str) -> Option<(String, u32)> {
     let name = loose(name);
-    let (fold, metric) = name.strip_prefix("split")?.split_once('_')?;
-    Some((format!("mean_{metric}"), fold.parse().ok()?))
+    let (parent, own) = name.split_at(if name.starts_with("split") { 0 } else { name.len() - own(&name).len() });
+    let (fold, metric) = own.strip_prefix("split")?.split_once('_')?;
+    Some((format!("{parent}mean_{metric}"), fold.parse().ok()?))
 }
 
 pub fn resolve<'a>(file: &'a MetricFile, asked: &str) -> Result<&'a Metric, ReadError> {

@@ -3,31 +3,14 @@
 use std::mem;
 
 use super::{
-    Decimal, ReadError, RunStatus,
+    Decimal, ReadError,
     error::quote,
-    names::{EPOCH, Role, TRIAL},
+    kind::Kind,
+    names::{EPOCH, Role},
     number::{self, Cell, Mark},
     series::Position,
     sheet::Sheet,
 };
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    /// The first row decides.
-    Undecided,
-    /// Steps, in the file's order.
-    Log,
-    /// Steps, in the order of their numbers.
-    LogByStep,
-    Optuna,
-    CvResults,
-}
-
-impl Kind {
-    pub fn is_search(self) -> bool {
-        matches!(self, Self::Optuna | Self::CvResults)
-    }
-}
 
 pub struct Row {
     pub cells: Vec<(usize, f64)>,
@@ -40,7 +23,10 @@ pub struct Row {
     /// Some of the fields below are set.
     labelled: bool,
     seed: Option<i64>,
-    state: Option<Vec<u8>>,
+    pub state: Option<Vec<u8>>,
+    pruned: bool,
+    /// A hash of its trial's number or name; zero without any.
+    pub trial: u32,
     /// A hash of its phase, fold and the like; zero without any.
     split: u32,
     key: Vec<u8>,
@@ -59,6 +45,8 @@ impl Row {
             labelled: false,
             seed: None,
             state: None,
+            pruned: false,
+            trial: 0,
             split: 0,
             key: Vec::new(),
             value: Vec::new(),
@@ -85,7 +73,7 @@ impl Row {
                     (self.at.step, self.at.axis) = (step, axis);
                 }
             }
-            other => self.step_is_text |= matches!(other, Cell::Text) && axis < TRIAL,
+            other => self.step_is_text |= matches!(other, Cell::Text),
         }
         false
     }
@@ -96,16 +84,20 @@ impl Row {
             _ => None,
         };
         match role {
-            Role::Metric | Role::Axis(_) => {}
+            Role::Metric | Role::Unseen | Role::Axis(_) => {}
+            Role::Trial(axis) => {
+                self.trial = self.trial.wrapping_add(hash(text));
+                if let Some(step) = number(text).filter(|step| step.is_finite() && axis < self.at.axis) {
+                    (self.at.step, self.at.axis) = (step, axis);
+                }
+            }
+            Role::Pruned => self.pruned = matches!(&*text.to_ascii_lowercase(), b"true" | b"yes" | b"1" | b"1.0"),
             Role::Clock => self.at.clock = number(text).unwrap_or(0.0),
             Role::Seed => {
                 self.seed = number(text).filter(|seed| seed.fract() == 0.0 && seed.abs() < 9e15).map(|s| s as i64);
             }
-            Role::State => self.state = Some(text.to_ascii_lowercase()),
-            Role::Split => {
-                let mix = |hash: u32, byte: &u8| (hash ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(16_777_619);
-                self.split = self.split.wrapping_add(text.iter().fold(0, mix));
-            }
+            Role::State => self.state = Some(text.to_vec()),
+            Role::Split => self.split = self.split.wrapping_add(hash(text)),
             Role::Key if number::parse(text, mark) == Cell::Text => text.clone_into(&mut self.key),
             Role::Key => {}
             Role::Value => {
@@ -125,10 +117,16 @@ impl Row {
         if self.labelled || !self.problems.is_empty() {
             self.problems.clear();
             self.key.clear();
-            self.split = 0;
+            (self.split, self.trial, self.pruned) = (0, 0, false);
             (self.labelled, self.seed, self.state, self.value_column) = (false, None, None, None);
         }
     }
+}
+
+/// Zero for a label that is empty.
+fn hash(label: &[u8]) -> u32 {
+    let mix = |hash: u32, byte: &u8| (hash ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(16_777_619);
+    if label == b"null" { 0 } else { label.iter().fold(0, mix) }
 }
 
 /// Progress may be written as `3/100`. Only an epoch has fractions, so the mark in a step's `1,234` groups thousands.
@@ -144,21 +142,10 @@ fn unusual_step(cell: Cell, text: &[u8], axis: u8, mark: Mark) -> Cell {
     number::parse(text, mark)
 }
 
-/// The meaning of a state, in lower case, in the words of MLflow, Optuna, W&B and plain scripts.
-pub fn status(state: &[u8]) -> Option<RunStatus> {
-    match state.strip_prefix(b"trialstate.").unwrap_or(state) {
-        b"finished" | b"complete" | b"completed" | b"done" | b"success" | b"succeeded" => Some(RunStatus::Finished),
-        b"running" | b"scheduled" | b"waiting" | b"pending" | b"queued" | b"pruned" => Some(RunStatus::Unfinished),
-        b"fail" | b"failed" | b"failure" | b"killed" | b"crashed" | b"error" | b"errored" | b"cancelled"
-        | b"canceled" | b"aborted" | b"timeout" => Some(RunStatus::Failed),
-        _ => None,
-    }
-}
-
 impl Sheet<'_> {
     pub fn end_row(&mut self, line: u64) -> Result<(), ReadError> {
-        if self.kind == Kind::Undecided {
-            self.kind = self.recognise();
+        if self.kind == Kind::Undecided && !self.decide(line)? {
+            return Ok(());
         }
         if !self.row.labelled || self.read_labels(line)? {
             if !self.row.problems.is_empty() {
@@ -173,48 +160,24 @@ impl Sheet<'_> {
         Ok(())
     }
 
-    #[inline(never)]
-    fn recognise(&mut self) -> Kind {
-        let has_role = |test: &dyn Fn(Role) -> bool| self.columns.iter().any(|column| test(column.role));
-        let numbered = has_role(&|role| matches!(role, Role::Axis(TRIAL..)));
-        let stepped = has_role(&|role| matches!(role, Role::Axis(..TRIAL)));
-        let has_state = has_role(&|role| role == Role::State);
-        let has_value = self.has(&|name| name == "value" || name.starts_with("values_"));
-        let has_params = self.has(&|name| name.starts_with("params_") || name.starts_with("params/"));
-        let is_optuna = if stepped {
-            // One trial's own log has not ended on its first row.
-            let has_ended =
-                matches!(self.row.state.as_deref().and_then(status), Some(RunStatus::Finished | RunStatus::Failed));
-            has_state && numbered && (has_value || has_params || has_ended)
-        } else {
-            (has_state && (numbered || has_value || has_params)) || (numbered && has_params)
-        };
-        let searched = |name: &str| ["param", "rank_test_", "split0_"].iter().any(|start| name.starts_with(start));
-        let kind = if self.has(&|name| name.starts_with("mean_test_")) && self.has(&searched) {
-            Kind::CvResults
-        } else if is_optuna {
-            Kind::Optuna
-        } else if stepped && [Role::Key, Role::Value, Role::Clock].iter().all(|&own| has_role(&|role| role == own)) {
-            // MLflow's metric history, from its API or as its pages export it.
-            Kind::LogByStep
-        } else {
-            Kind::Log
-        };
-        self.rows_have_states = has_state && (numbered || !stepped);
-        kind
-    }
-
     /// False if the row is a trial that did not complete.
     fn read_labels(&mut self, line: u64) -> Result<bool, ReadError> {
-        if (self.rows_have_states || self.row.state.is_some()) && !self.read_state(line) {
-            self.trials_left_out += 1;
+        let (is_search, repeats_a_trial) = (self.kind.is_search(), self.repeats_a_trial());
+        let has_state = self.rows_have_states || self.row.state.is_some();
+        if (has_state && !self.read_state(line)) || (is_search && self.row.pruned) {
+            self.trials.left_out += 1;
             return Ok(false);
         }
         if let Some(seed) = self.row.seed {
             self.several_seeds |= self.file.seed.replace(seed).is_some_and(|known| known != seed);
         }
         if let Some(mut id) = self.row.value_column {
-            if !self.row.key.is_empty() && !self.kind.is_search() {
+            if !self.row.key.is_empty() && !is_search {
+                // A table of results names each task on its first row only.
+                if self.row.at.step.is_nan() && self.row.split == 0 {
+                    self.row.split = self.split;
+                }
+                self.split = self.row.split;
                 let mut key = mem::take(&mut self.row.key);
                 key.splice(..0, self.row.key_prefix.iter().copied());
                 id = self.column(&key, None)?;
@@ -228,36 +191,16 @@ impl Sheet<'_> {
             self.set_value(id, &value, line);
             self.row.value = value;
         }
-        if self.row.split != 0 && !self.kind.is_search() {
+        let split = if is_search { 0 } else { self.row.split.wrapping_add(self.row.trial) };
+        if split != 0 || repeats_a_trial {
             for &(id, _) in &self.row.cells {
                 let column = &mut self.columns[id];
-                let before = mem::replace(&mut column.split, self.row.split);
-                column.several_splits |= before != 0 && before != self.row.split && column.role != Role::Split;
+                let before = mem::replace(&mut column.split, split);
+                let is_mixed = repeats_a_trial || (before != 0 && before != split);
+                column.several_splits |= is_mixed && !matches!(column.role, Role::Split | Role::Trial(_));
             }
         }
         Ok(true)
-    }
-
-    /// Whether the row's values count.
-    #[inline(never)]
-    fn read_state(&mut self, line: u64) -> bool {
-        let state = self.row.state.take().unwrap_or_default();
-        let status = status(&state);
-        if self.kind.is_search() {
-            // Optuna's number for COMPLETE, and Hyperopt's and Ray Tune's words for it.
-            return status == Some(RunStatus::Finished) || matches!(&*state, b"1" | b"1.0" | b"ok" | b"terminated");
-        }
-        if state.ends_with(b"pruned") {
-            return false;
-        }
-        if status.is_some() {
-            let was = mem::replace(&mut self.file.status, status);
-            if was != status && matches!(was, Some(RunStatus::Finished | RunStatus::Failed)) {
-                let effect = "as in a table of several runs; its rows were read as one run";
-                self.warn("mixed_states", format_args!("line {line}: the state changes after the run ended, {effect}"));
-            }
-        }
-        !(self.rows_have_states && status == Some(RunStatus::Failed))
     }
 
     #[inline(always)]

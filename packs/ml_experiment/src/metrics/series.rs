@@ -53,6 +53,7 @@ pub struct Series {
     pub kept: (u64, f64),
     /// `current` came from the selected metric's own row, so that no other row replaces it.
     pub pinned: bool,
+    pub kept_pinned: bool,
 }
 
 impl Series {
@@ -68,6 +69,7 @@ impl Series {
         current: (0, f64::NAN),
         kept: (0, f64::NAN),
         pinned: false,
+        kept_pinned: false,
     };
 
     /// Of equal values the earliest is the best.

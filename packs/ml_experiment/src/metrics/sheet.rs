@@ -6,9 +6,11 @@ use super::{
     MetricFile, Options, ReadError, Warning,
     choice::Choice,
     error::quote,
+    gaps::Gaps,
+    kind::{Kind, Trials},
     names::{self, Role},
     number::{self, Cell, Mark},
-    row::{Kind, Row},
+    row::Row,
     series::Series,
     source::{decode, trim},
 };
@@ -34,6 +36,7 @@ pub struct Column {
     /// The latest [`Row`]'s hash of its split.
     pub split: u32,
     pub several_splits: bool,
+    pub gaps: Gaps,
 }
 
 pub struct Sheet<'a> {
@@ -50,7 +53,9 @@ pub struct Sheet<'a> {
     pub rows: u64,
     /// A state is that of its row's trial or run, not of the whole file.
     pub rows_have_states: bool,
-    pub trials_left_out: u64,
+    pub trials: Trials,
+    /// The split of the latest row that named its metric.
+    pub split: u32,
     pub several_seeds: bool,
     /// No metric's step has gone back.
     pub in_order: bool,
@@ -72,7 +77,8 @@ impl<'a> Sheet<'a> {
             file: MetricFile { name: name.to_owned(), ..MetricFile::default() },
             rows: 0,
             rows_have_states: false,
-            trials_left_out: 0,
+            trials: Trials::default(),
+            split: 0,
             several_seeds: false,
             in_order: true,
             repeats: false,
@@ -147,7 +153,8 @@ impl<'a> Sheet<'a> {
         let asked = is_asked(&name);
         let described = names::stderr_of(&name).or_else(|| Some(names::fold_of(&name)?.0));
         let read = asked
-            || (options.wanted.is_empty() && !matches!(role, Role::Axis(_) | Role::Clock | Role::Seed))
+            || (options.wanted.is_empty()
+                && !matches!(role, Role::Axis(_) | Role::Trial(_) | Role::Clock | Role::Seed))
             || described.is_some_and(|metric| is_asked(&metric));
         if let Some(choice) = &mut self.choice
             && let Some(fit) = names::fit(&name, &choice.selection.metric)
@@ -159,7 +166,7 @@ impl<'a> Sheet<'a> {
             name,
             raw_name: raw_name.to_vec(),
             follower: 0,
-            role,
+            role: if role == Role::Metric { Role::Unseen } else { role },
             read,
             asked,
             series: Series::EMPTY,
@@ -167,6 +174,7 @@ impl<'a> Sheet<'a> {
             problem: None,
             split: 0,
             several_splits: false,
+            gaps: Gaps::default(),
         });
         Ok(id)
     }
@@ -174,9 +182,10 @@ impl<'a> Sheet<'a> {
     /// Puts a cell, with no padding, into the current row.
     #[inline(always)]
     pub fn set(&mut self, id: usize, text: &[u8], line: u64) {
-        let column = &self.columns[id];
+        let column = &mut self.columns[id];
         match column.role {
             Role::Metric => {}
+            Role::Unseen => column.note_first(text, self.mark, self.rows),
             Role::Clock if self.kind != Kind::LogByStep => {}
             role if self.row.take(role, id, text, self.mark) => return,
             _ => {}
@@ -184,7 +193,7 @@ impl<'a> Sheet<'a> {
         if column.read && column.texts < ENOUGH_TEXT {
             match number::parse(text, self.mark) {
                 Cell::Number(value) => self.row.cells.push((id, value)),
-                Cell::Missing => {}
+                Cell::Missing => column.note_null(self.rows),
                 other => self.set_unusual(id, other, text, line),
             }
         }

@@ -3,8 +3,8 @@
 use super::{
     MetricFile, Point, ReadError, RunStatus, Warning,
     error::quote,
+    kind::Kind,
     names::{self, Role},
-    row::Kind,
     sheet::Sheet,
 };
 
@@ -12,6 +12,8 @@ const MAX_WARNINGS: usize = 20;
 
 impl Sheet<'_> {
     pub fn finish(mut self) -> Result<MetricFile, ReadError> {
+        self.release()?;
+        self.check_states()?;
         self.report_whole_file();
         self.report_splits();
         self.report_empty_end();
@@ -22,7 +24,7 @@ impl Sheet<'_> {
         };
         let (stderrs, folds) = (self.standard_errors(&selected), self.folds(&selected));
         let mut file = std::mem::take(&mut self.file);
-        let has_keys = self.columns.iter().any(|column| column.role == Role::Key);
+        let has_keys = self.has_role(&|role| role == Role::Key);
         let is_described = |metric: String| self.knows(metric.as_bytes());
         for (id, column) in self.columns.iter().enumerate() {
             let name = &column.name;
@@ -32,7 +34,10 @@ impl Sheet<'_> {
                 continue;
             }
             if !column.read || (describes && !column.asked) {
-                if matches!(column.role, Role::Metric | Role::Value | Role::Split) && !describes && !name.is_empty() {
+                if matches!(column.role, Role::Metric | Role::Unseen | Role::Value | Role::Split)
+                    && !describes
+                    && !name.is_empty()
+                {
                     file.other_names.push(name.clone());
                 }
             } else if let Some(problem) = &column.problem {
@@ -44,7 +49,8 @@ impl Sheet<'_> {
                 file.unreadable.push((name.clone(), problem));
             } else if column.asked || !column.series.is_empty() {
                 let mut metric = column.series.summary(name);
-                metric.selected = selected[id];
+                let is_own = self.choice.as_ref().is_some_and(|choice| choice.is_on_chosen_row(&column.series));
+                metric.selected = selected[id].filter(|_| is_own || !column.several_splits);
                 metric.diverged &= !is_search;
                 metric.several_splits = column.several_splits;
                 metric.stderr = stderrs[id];
@@ -98,21 +104,22 @@ impl Sheet<'_> {
     fn report_splits(&mut self) {
         let Some(mixed) = self.columns.iter().find(|column| column.several_splits) else { return };
         let name = quote(mixed.name.as_bytes());
-        let labels = names::list(self.columns.iter().filter(|it| it.role == Role::Split).map(|it| &it.name));
+        let labels = self.columns.iter().filter(|it| matches!(it.role, Role::Split | Role::Trial(_)));
+        let labels = names::list(labels.map(|it| &it.name));
         self.warn("several_splits", format_args!("{name} has rows for several values of {labels}"));
+        self.file.labels = labels;
     }
 
-    /// pandas writes NaN as an empty cell, which is also how a sparse log says nothing.
-    fn report_empty_end(&mut self) {
-        let Some((choice, (id, _))) = self.choice.as_ref().and_then(|it| Some((it, it.primary?))) else { return };
-        let empty = choice.empty_to_the_end(&self.columns[id].series, matches!(self.file.format, "csv" | "tsv"));
-        let is_wide = self.kind == Kind::Log && self.columns.iter().all(|column| column.role != Role::Key);
-        // Lightning and Hugging Face end with a row of test results or of totals.
-        if is_wide && empty > u64::from(self.has(&|name| name.contains("test") || name == "train_runtime")) {
-            let name = quote(self.columns[id].name.as_bytes());
-            let doubt = "which is how pandas writes NaN: the run may have diverged";
-            self.warn("empty_to_the_end", format_args!("{name} is on every row, and then empty to the end, {doubt}"));
-        }
+    /// Without this, a search whose word for success is unknown would pass for one in which every trial failed.
+    fn check_states(&self) -> Result<(), ReadError> {
+        let Some(state) = self.trials.unknown_state.as_ref().filter(|_| !self.trials.any_completed) else {
+            return Ok(());
+        };
+        Err(ReadError::new(
+            "no_metrics",
+            format!("no trial is known to have completed, and the state {} is not recognised", quote(state)),
+            "Write `COMPLETE` for each trial that completed.",
+        ))
     }
 
     fn report_whole_file(&mut self) {
@@ -121,13 +128,13 @@ impl Sheet<'_> {
             Kind::CvResults => self.file.format = "sklearn_cv_results",
             _ => {}
         }
-        if self.kind == Kind::Optuna && !self.columns.iter().any(|column| column.role == Role::State) {
+        if self.kind == Kind::Optuna && !self.has_role(&|role| matches!(role, Role::State | Role::Pruned)) {
             self.warn(
                 "no_trial_states",
-                format_args!("there is no `state` column, so pruned trials cannot be left out"),
+                format_args!("its rows were read as trials; with no `state` column, pruned ones cannot be left out"),
             );
         }
-        if self.kind == Kind::CvResults && self.knows(b"n_resources") {
+        if self.kind == Kind::CvResults && self.has(&|name| names::own(name) == "n_resources") {
             let fix = "early rounds had fewer resources, so keep only the rows of the last `iter`";
             self.warn("halving_search", format_args!("all rounds of this halving search were read; {fix}"));
         }
@@ -140,7 +147,7 @@ impl Sheet<'_> {
                 );
             }
         }
-        let (left_out, rows) = (self.trials_left_out, self.rows);
+        let (left_out, rows) = (self.trials.left_out, self.rows);
         if left_out > 0 {
             self.warn(
                 "trials_left_out",

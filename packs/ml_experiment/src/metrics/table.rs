@@ -4,10 +4,10 @@ use super::{
     ReadError,
     cells::{Cells, closing_quote},
     error::quote,
+    kind::{self, Kind},
     layout,
     names::Role,
     number::{self, Cell, Mark},
-    row::{self, Kind},
     sheet::Sheet,
     source::{BOM, Line, MAX_RECORD, Source, is_remark, refuse_conflict, trim},
 };
@@ -168,7 +168,7 @@ impl Table<'_, '_> {
             return Err(ReadError::conflict(line.number));
         }
         let filled = || self.cells.iter(line.text).filter(|cell| !cell.is_empty());
-        if filled().next().is_none() {
+        if filled().next().is_none() || (self.sheet.rows == 0 && layout::is_rule(line.text)) {
             return Ok(true);
         }
         let values = filled().map(|cell| number::parse(cell, self.sheet.mark));
@@ -208,7 +208,7 @@ impl Table<'_, '_> {
             self.columns.last().and_then(|&id| self.sheet.columns.get(id)).is_some_and(|c| c.role == Role::State);
         let broken = match end {
             [] | [b'-'] | [.., b'0'..=b'9', b'.' | b'e' | b'E'] | [.., b'0'..=b'9', b'e' | b'E', b'-' | b'+'] => true,
-            _ => is_state && row::status(&end.to_ascii_lowercase()).is_none(),
+            _ => is_state && kind::status(end).is_none(),
         };
         if !line.ended && (count < width || (broken && (shorter || is_state))) {
             self.sheet.warn_torn("line", number);

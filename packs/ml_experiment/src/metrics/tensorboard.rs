@@ -4,8 +4,8 @@
 
 use super::{
     ReadError,
+    kind::Kind,
     names::STEP,
-    row::Kind,
     sheet::Sheet,
     source::{MAX_RECORD, Source},
 };

@@ -2,6 +2,7 @@
 
 use super::{Blocker, Code, Evidence, GuardrailCheck};
 use crate::board::Board;
+use crate::metrics::EMPTY_TO_THE_END;
 use crate::run::{Run, Status};
 use crate::stats::Sample;
 use crate::window::{Fairness, Windows};
@@ -60,7 +61,12 @@ fn run_blockers(board: &Board, runs: &[&Run]) -> Vec<Blocker> {
     };
     let faults: Vec<(Code, String)> = runs.iter().filter_map(|run| Some((fault(run)?, run.label()))).collect();
     let kinds = [
-        (Code::UnfinishedRuns, "still running", "ingest again at the end"),
+        if runs.iter().any(|run| run.status == Status::Unfinished && run.has_warning(EMPTY_TO_THE_END)) {
+            let remedy = "ingest again at the end, with --status finished if empty values are no NaN";
+            (Code::UnfinishedRuns, "still running, or diverged", remedy)
+        } else {
+            (Code::UnfinishedRuns, "still running", "ingest again at the end")
+        },
         (Code::FailedRuns, "failed", "repair and run again"),
         (Code::DivergedRuns, "diverged", "find the cause and run again"),
         (Code::MetricMissing, "recorded without this metric", "ingest again"),

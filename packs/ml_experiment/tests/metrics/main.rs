@@ -5,7 +5,9 @@ mod command;
 mod damage;
 mod formats;
 mod fuzz;
+mod lists;
 mod saved;
+mod searches;
 mod selection;
 
 use loopx_pack_ml_experiment::metrics::{self, Metric, MetricFile, Options, Point, ReadError, Selection};

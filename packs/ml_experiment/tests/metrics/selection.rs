@@ -29,6 +29,18 @@ fn a_guardrail_is_never_borrowed_from_another_step_or_run() {
 }
 
 #[test]
+fn a_guardrail_of_several_phases_counts_only_on_the_chosen_row() {
+    for best in [false, true] {
+        let apart = "step,phase,metric,value\n1,val,acc,0.75\n1,val,cost,90\n1,train,cost,10\n";
+        assert_eq!(chosen(apart, best), (at(1, 0.75), None));
+        assert_eq!(chosen(&apart.replace("train,cost", "train,loss"), best).1, at(1, 90.0));
+        let own = "step,phase,acc,cost\n1,val,0.75,90\n1,train,,10\n2,train,,5\n";
+        assert_eq!(chosen(own, best).1, at(1, 90.0));
+        assert_eq!(chosen(&own.replace("0.75,90", "0.75,\n1,val,,90"), best).1, None);
+    }
+}
+
+#[test]
 fn a_diverged_run_has_a_best_step_but_no_last_one() {
     let text = "step,acc,cost\n1,0.5,10\n2,inf,20\n";
     assert_eq!(chosen(text, true), (at(1, 0.5), at(1, 10.0)));
@@ -62,13 +74,27 @@ fn a_full_column_that_goes_empty_is_reported_and_a_sparse_one_is_not() {
         ("acc,lr\n0.5,1\n,1\n", true),
         ("epoch,acc,test_acc\n1,0.5,\n2,,\n3,,0.1\n", true),
         ("{\"step\": 1, \"acc\": 0.5}\n{\"step\": 2, \"acc\": null}\n", true),
+        ("epoch,acc,test_acc\n1,0.5,0.5\n2,,\n", true),
+        ("epoch,acc,test_acc,lr\n1,0.5,0.5,1\n2,,0.1,1\n", true),
+        ("epoch,acc,note\n1,0.5,\n2,,overflow\n", true),
+        (r#"{"acc": [0.5, 0.75, null], "sizes": [4, 4], "test_acc": 0.1}"#, true),
+        (r#"{"acc": {"0": 0.5, "1": null}, "loss": {"0": 2, "1": null}}"#, true),
+        (r#"[{"acc": 0.5}, {"acc": null}]"#, true),
+        (r#"{"acc": [null, 0.5, null, 0.75, null], "loss": [5, 4, 3, 2, 1]}"#, false),
+        (r#"{"acc": [0.5, null, 0.75, null], "loss": [4, 3, 2, 1]}"#, false),
+        (r#"[{"acc": 0.5, "test_acc": null}, {"acc": null, "test_acc": 0.5}]"#, false),
+        (r#"[{"step": 9, "acc": 0.5}, {"step": 9, "acc": null, "loss": 2}]"#, false),
+        (r#"{"log_history": [{"step": 4, "acc": 0.5}, {"step": 5, "loss": 2}, {"step": 6, "loss": 1}]}"#, false),
+        ("epoch,acc,loss\n0,0.5,4\n1,,3\n2,0.75,2\n3,,1\n", false),
+        ("epoch,step,acc,loss\n0,19,0.5,\n1,39,0.75,\n2,44,,2\n2,49,,1\n", false),
+        ("acc,loss\n0.5,2\n0.75,1\n,\n,\n", false),
         ("epoch,acc,lr\n1,0.5,1\n2,0.75,1\n", false),
         ("step,acc,test_acc\n1,0.5,\n2,0.75,\n3,,0.7\n", false),
         ("step,acc,loss\n1,,3\n2,0.75,\n3,,2\n4,,1\n", false),
         ("step,acc,loss\n1,0.75,\n1,,3\n2,,2\n3,,1\n", false),
         (r#"{"acc": [0.5, 0.75], "lr": 1}"#, false),
     ] {
-        let file = try_read(text, &selecting("acc", false)).unwrap();
+        let file = try_read(text, &Options { wanted: vec!["acc".into()], ..selecting("acc", false) }).unwrap();
         assert_eq!(warnings(&file).contains(&"empty_to_the_end"), warns, "{text}");
     }
 }

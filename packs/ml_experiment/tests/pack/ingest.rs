@@ -90,6 +90,9 @@ fn a_metric_of_several_phases_or_folds_is_refused() {
     for contents in [
         "epoch,phase,auc\n1,train,0.99\n1,val,0.6\n",
         "fold,auc\n0,0.9\n1,0.6\n",
+        "Model,auc\ntree,0.9\nnet,0.6\n",
+        "task,metric,value\nsums,auc,0.9\nmaps,auc,0.6\n",
+        "run_id,epoch,auc\na,1,0.9\nb,2,0.6\n",
         "split,metric,value\ntrain,auc,0.99\ntest,auc,0.6\n",
         "{\"mode\": \"train\", \"auc\": 0.99}\n{\"mode\": \"val\", \"auc\": 0.6}\n",
     ] {
@@ -97,6 +100,7 @@ fn a_metric_of_several_phases_or_folds_is_refused() {
         let flags = json!({"experiment_id": "exp", "file": "runs/wide/seed1.csv"});
         assert_eq!(lab.refused("ingest", flags).code, "ambiguous_run", "{contents}");
     }
+    lab.ingest("runs/wide/seed1.csv", "model,run,task,epoch,auc\nnet,7,sums,1,0.9\nnet,7,sums,2,0.6\n", json!({}));
     let honest = "epoch,fold,phase,auc,latency\n1,3,train,,9\n1,3,val,0.5,5\n2,3,train,,9\n2,3,val,0.6,6\n";
     lab.ingest("runs/wide/seed1.csv", honest, json!({}));
     assert_eq!(lab.host.collection("runs")[0]["metrics"]["latency"]["value"], 6.0);
@@ -104,6 +108,17 @@ fn a_metric_of_several_phases_or_folds_is_refused() {
     let mut lab = Lab::without_board();
     lab.ingest("runs/wide/seed1.csv", honest, json!({}));
     assert_eq!(lab.host.collection("runs")[0]["metrics"].get("latency"), None);
+}
+
+#[test]
+fn a_history_that_ends_empty_promotes_only_once_it_is_called_finished() {
+    let mut lab = Lab::new();
+    lab.arm("baseline", 0.8, json!({})).arm("wide", 0.85, json!({}));
+    let history = "epoch,auc,latency,status\n1,0.85,20,done\n2,,20,done\n";
+    assert!(lab.ingest("runs/wide/seed1.csv", history, json!({}))["notes"].to_string().contains("--status finished"));
+    assert_blocked(&lab.comparison("wide"), "unfinished_runs");
+    lab.ingest("runs/wide/seed1.csv", history, json!({"status": "finished"}));
+    assert_eq!(lab.comparison("wide")["promotion_eligible"], true);
 }
 
 #[test]

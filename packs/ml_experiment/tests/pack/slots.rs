@@ -43,10 +43,23 @@ fn one_file_is_one_seed() {
     lab.ingest(path, RUN, json!({}));
     lab.ingest(path, RUN, json!({"seed": 1, "replace": true}));
     assert_eq!(lab.seeds(), json!([[1], [null]]));
-    lab.conflicts(path, LONGER, json!({"seed": 2}));
+    lab.conflicts(path, RUN, json!({"seed": 2}));
+    lab.conflicts(path, LONGER, json!({}));
     lab.conflicts(path, LONGER, json!({"file": [path, path], "seed": [2, 3], "replace": true}));
     lab.ingest(path, "seed,auc\n2,0.6\n", json!({}));
     assert_eq!(lab.seeds(), json!([[1, 2], [null]]));
+}
+
+#[test]
+fn a_file_may_be_rewritten_for_each_given_seed() {
+    let (mut lab, path) = (Lab::new(), "out/metrics.csv");
+    for seed in 1..=3 {
+        let flags = json!({"arm": "wide", "seed": seed, "replace": seed == 3});
+        let notes = lab.ingest(path, &format!("auc,latency\n0.7{seed},10\n"), flags)["notes"].to_string();
+        assert_eq!(notes.contains("both runs count"), seed > 1, "{notes}");
+    }
+    lab.conflicts(path, "auc,latency\n0.71,10\n", json!({"arm": "wide", "seed": 4}));
+    assert_eq!(lab.seeds(), json!([[3, 2, 1], []]));
 }
 
 #[test]
