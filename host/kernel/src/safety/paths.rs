@@ -85,7 +85,7 @@ fn is_rooted(scan: &Scan, at: usize) -> bool {
         b' ' | b'(' | b'[' | b'{' | b'<' | b',' | b';' | b'|' | SYMBOL => in_prose,
         _ if is_quote(previous) => in_prose,
         // Chinese sets no space before a path, but also names folders, and writes alternatives with slashes.
-        IDEOGRAPH if LEAD_INS.split(' ').any(|word| scan.text_before(at).ends_with(word)) => {
+        IDEOGRAPH if LEAD_INS.split(' ').any(|word| scan.follows(at, word)) => {
             under_root || (first.is_ascii() && depth > 1 && (is_file || depth > 2))
         }
         IDEOGRAPH => under_sure_root && !(is_nested && folder[0] == IDEOGRAPH && is_one_of(first, "data tmp")),

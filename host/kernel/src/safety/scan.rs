@@ -113,9 +113,10 @@ impl<'a> Scan<'a> {
         self.bytes.get(at..).unwrap_or_default()
     }
 
-    /// The text as it was written, up to a byte.
-    pub fn text_before(&self, at: usize) -> &str {
-        self.text.get(..self.origin(at)).unwrap_or_default()
+    /// Whether the characters that a reader sees before a byte end in `word`.
+    pub fn follows(&self, at: usize, word: &str) -> bool {
+        let written = |at: usize| self.text.get(self.origin(at)..).and_then(|rest| rest.chars().next());
+        (0..at).rev().map_while(written).take(word.chars().count()).eq(word.chars().rev())
     }
 
     pub fn has_seam(&self, at: usize) -> bool {

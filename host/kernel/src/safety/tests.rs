@@ -143,6 +143,7 @@ const PATHS: &[&str] = &[
     "runs:/home/ann/model",
     "模型位置为/models/ann/best.pt",
     "使用/share/ann/data/train.csv",
+    "使\u{200b}用/share/ann/data/train.csv",
     "/login",
     " /x",
     "~/notes",
