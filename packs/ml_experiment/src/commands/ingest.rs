@@ -80,7 +80,7 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
         let facts = given.path_facts(file.name())?;
         run.arm = given.arm_of(file.name(), &facts)?;
         run.split = given.split.unwrap_or(if facts.holdout { Split::Holdout } else { Split::Eval });
-        let (notes, stated) = ingest::read_run(file, recipe, &mut run)?;
+        let (mut notes, stated) = ingest::read_run(file, recipe, &mut run)?;
         run.seed = if seed.is_some() { seed } else { seed_of(file.name(), facts.seeds, stated)? };
         if let Some((other, _)) = read.iter().find(|(other, _)| other.is_same_slot(&run)) {
             let message = format!("{} and {} would both be run `{}`", source(other), file.name(), run.label());
@@ -89,6 +89,12 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
         let old = study.runs.iter().find(|old| old.is_same_slot(&run));
         if let Some(old) = old.filter(|_| !given.replace) {
             slots::update(old, &mut run)?;
+            // A doubt that --status has settled does not come back with the same bytes.
+            let is_settled = old.status == Status::Finished && old.lineage.digest == run.lineage.digest;
+            if is_settled && given.status.is_none() {
+                run.status = old.status;
+                notes.retain(|note| note != ingest::COUNTS_AS_UNFINISHED);
+            }
         }
         if old.is_none_or(|old| old.lineage.digest != run.lineage.digest) {
             new.push((position, stated));

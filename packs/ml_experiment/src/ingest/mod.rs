@@ -13,6 +13,8 @@ use crate::stored;
 use crate::study::Study;
 use crate::words::name_of;
 
+pub const COUNTS_AS_UNFINISHED: &str =
+    "it counts as unfinished; if it did not diverge, ingest it with --status finished";
 /// A run is compact: it is no copy of its file.
 const MAX_METRICS: usize = 32;
 const MAX_FOLDS: usize = 1_000;
@@ -64,7 +66,7 @@ pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<Strin
         }
         (Some(RunStatus::Unfinished), _) => Status::Unfinished,
         (_, Status::Unknown) if run.has_warning(EMPTY_TO_THE_END) => {
-            notes.push("it counts as unfinished; if it did not diverge, ingest it with --status finished".into());
+            notes.push(COUNTS_AS_UNFINISHED.into());
             Status::Unfinished
         }
         (Some(RunStatus::Finished), Status::Unknown) => Status::Finished,

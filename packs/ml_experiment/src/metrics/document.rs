@@ -81,7 +81,9 @@ fn recognise(mut entries: Vec<Entry>, sheet: &mut Sheet) -> Vec<Entry> {
     } else if has(&|path| matches!(path, "_step" | "_runtime" | "_timestamp") || path.starts_with("_wandb")) {
         sheet.file.format = "wandb_summary";
         entries.retain(|entry| !entry.path.starts_with("_wandb"));
-    } else if has(&|path| path.ends_with("_samples_per_second")) {
+    } else if has(&|path| path.ends_with("_samples_per_second"))
+        && !entries.iter().any(|entry| entry.count > 1 && matches!(names::role(&entry.path), Role::Axis(_)))
+    {
         sheet.file.format = "hf_results";
     } else if let Some(columns) = frame::columns(&entries) {
         entries = columns;

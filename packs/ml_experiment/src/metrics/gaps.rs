@@ -47,6 +47,9 @@ impl Sheet<'_> {
         let (empty, from_row) = if format.starts_with("json") && gaps.nulls > 0 {
             let is_at_end = series.count > 0 && gaps.first_null.1 == series.count && choice.has_moved_on(series);
             (if is_at_end { gaps.nulls } else { 0 }, gaps.first_null.0)
+        } else if format.starts_with("json") {
+            // A key that a record lacks is no NaN.
+            return;
         } else {
             (choice.empty_to_the_end(series, matches!(format, "csv" | "tsv")), series.count + series.non_finite)
         };

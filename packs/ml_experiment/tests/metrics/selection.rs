@@ -93,6 +93,8 @@ fn a_full_column_that_goes_empty_is_reported_and_a_sparse_one_is_not() {
         ("step,acc,loss\n1,,3\n2,0.75,\n3,,2\n4,,1\n", false),
         ("step,acc,loss\n1,0.75,\n1,,3\n2,,2\n3,,1\n", false),
         (r#"{"acc": [0.5, 0.75], "lr": 1}"#, false),
+        (r#"{"epoch": [1, 2], "acc": [0.5, 0.75], "train_samples_per_second": 44}"#, false),
+        ("{\"epoch\": 1, \"acc\": 0.5}\n{\"epoch\": 2, \"status\": \"finished\"}\n", false),
     ] {
         let file = try_read(text, &Options { wanted: vec!["acc".into()], ..selecting("acc", false) }).unwrap();
         assert_eq!(warnings(&file).contains(&"empty_to_the_end"), warns, "{text}");

@@ -118,6 +118,7 @@ fn a_history_that_ends_empty_promotes_only_once_it_is_called_finished() {
     assert!(lab.ingest("runs/wide/seed1.csv", history, json!({}))["notes"].to_string().contains("--status finished"));
     assert_blocked(&lab.comparison("wide"), "unfinished_runs");
     lab.ingest("runs/wide/seed1.csv", history, json!({"status": "finished"}));
+    assert_eq!(lab.ingest("runs/wide/seed1.csv", history, json!({}))["unchanged"], 1);
     assert_eq!(lab.comparison("wide")["promotion_eligible"], true);
 }
 
