@@ -31,7 +31,7 @@ const ISSUERS: &str = "wandb openai anthropic gemini hf huggingface comet neptun
 /// After these, `pass` is no pass over data.
 const ACCOUNTS: &str = "db database sql mysql pg postgres redis mongo smtp mail ftp ssh ldap proxy admin root login";
 /// After these it is one, also in a variable's name.
-const PASSES: &str = "forward backward first second third last single multi";
+const PASSES: &str = "forward backward first second third last single multi low high band";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Secret {
@@ -100,7 +100,7 @@ fn by_ending(name: &[u8], stem: &[u8], word: &[u8]) -> Option<Secret> {
         })
     } else if is_word("key") && is_among(last_word(stem).1, ISSUERS) {
         Some(if name.ends_with(b"_KEY") { Secret::Key } else { Secret::MaybeKey })
-    } else if name.ends_with(b"_AUTH") {
+    } else if name.ends_with(b"BASIC_AUTH") || name.ends_with(b"NEO4J_AUTH") {
         Some(Secret::Key)
     } else {
         (is_word("auth") || name.ends_with(b"_KEY")).then_some(Secret::MaybeKey)

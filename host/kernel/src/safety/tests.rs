@@ -5,6 +5,7 @@ use super::*;
 
 const ORDINARY: &[&str] = &[
     "runs:/3f2a9c/model",
+    "DB_AUTH=scram-sha-256 LOW_PASS=butterworth",
     "models:/ranker/1",
     "Owner:alice2024@mail.example.com",
     "FORWARD_PASS=flash_attention_2 TESTS_PASS=0.93 USE_AUTH=false",
