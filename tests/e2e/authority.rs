@@ -141,7 +141,7 @@ fn what_is_taken_from_all_goals_is_taken_from_a_goals_own_entry() {
         project.ok("pack enable ml_experiment --goal-id g --autonomy advisory --allow-all --as-owner");
         project.ok(&write("a"));
         let enabled = project.ok(&format!("pack enable ml_experiment {flags} --as-owner"));
-        assert!(enabled["warnings"][0].to_string().contains("their own entry"), "{enabled}");
+        assert!(text(&enabled["warnings"][0]).ends_with("voids their grants: g"), "{enabled}");
         project.refused(&write("b"), code);
     }
 }

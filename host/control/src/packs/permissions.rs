@@ -150,6 +150,15 @@ impl Project {
         for action in entry.allowed_actions.iter().filter_map(|name| manifest.action(name)) {
             what += &format!("\n  {}: {}", action.name, action.powers().join("; "));
         }
+        let loses = |own: &&str| {
+            let entry = registry.authority(pack.name(), Some(own)).entry;
+            goal_id.is_none() && wanted.narrowing(&entry) != *entry
+        };
+        let narrowed = goals_with_own_entry(&registry, pack.name()).filter(loses).collect::<Vec<_>>().join(", ");
+        let loss = format!("the own entries of these goals are narrowed too, which voids their grants: {narrowed}");
+        if !narrowed.is_empty() {
+            what += &format!("\nAlso, {loss}.");
+        }
         self.edit_registry(self.owner("pack enable", &what)?, |registry| {
             let mut edits = entry_edits(self, registry, pack.name(), goal_id, |it| wanted.applied_to(it, manifest))?;
             // What is taken away from all goals is taken away from each.
@@ -158,6 +167,9 @@ impl Project {
             }
             Ok(edits)
         })?;
+        if !narrowed.is_empty() {
+            self.warn(loss);
+        }
         self.explain_pack(name, goal_id)
     }
 
