@@ -68,6 +68,7 @@ fn a_mistake_has_its_line_and_the_nearest_spelling() {
         ("results]\n", "results]\nexecutors: {e: {command: [make, {seed}]}}\n", 12, "placeholder in quotes"),
         ("results]\n", "results]\nexecutors: {e: {command: [make], timeout_seconds: 0}}\n", 12, "1 or more"),
         ("results]\n", "results]\nvalidators: {v: {command: [make], credential: {env: a-b}}}\n", 12, "the secret is"),
+        ("results]\n", "results]\nexecutors: {e: {command: [make], credential: {file: ./in/key}}}\n", 12, "read_scope"),
         ("results]\n", "results]\nvalidators: {v: {command: [make], capabilities: [a b]}}\n", 12, "well-formed"),
         ("advisory", "advisory\n        capability_requirements: [a b]", 11, "well-formed"),
         ("{slots: 20, window_hours: 24}", "[20, 24]", 6, "must be a map"),

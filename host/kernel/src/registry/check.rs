@@ -36,6 +36,7 @@ impl Registry {
         }
         self.check_pins(built_in)?;
         self.check_runnables()?;
+        self.check_credential_files()?;
         self.pack_entries().try_for_each(|(pack, entry, pointer)| self.check_entry(built_in, pack, entry, pointer))
     }
 
@@ -67,6 +68,26 @@ impl Registry {
                 return Err(Violation::new(pointer, format!("the name `{name}` is used twice"), hint));
             }
             checked.map_err(|violation| violation.under(&pointer))?;
+        }
+        Ok(())
+    }
+
+    /// A pack could read such a file, store it and ask to send it.
+    fn check_credential_files(&self) -> Checked {
+        let providers = self.providers.iter().map(|(name, entry)| ("providers", name, &entry.credential));
+        let executors = self.executors.iter().map(|(name, entry)| ("executors", name, &entry.credential));
+        let validators = self.validators.iter().map(|(name, entry)| ("validators", name, &entry.credential));
+        for (section, name, credential) in providers.chain(executors).chain(validators) {
+            let Some(Credential::File(path)) = credential else { continue };
+            let is_readable = |goal: &&Goal| {
+                !path.starts_with("~/")
+                    && Scope::new(&goal.read_scope).is_ok_and(|scope| scope.covers(path.trim_start_matches("./")))
+            };
+            if let Some(goal) = self.goals.iter().find(is_readable) {
+                let message = format!("the credential file lies inside the `read_scope` of goal `{}`", goal.id);
+                let hint = "Move it out of the project or into `.loopx/`, or narrow `read_scope`.";
+                return Err(Violation::new(format!("/{section}/{name}/credential"), message, hint));
+            }
         }
         Ok(())
     }
