@@ -53,11 +53,13 @@ fn real_processes_are_started_once_too() {
 fn ctrl_c_leaves_the_remaining_launches_for_the_resumed_turn() {
     let project = granted(YARD, "--input jobs=3");
     project.yard_on("write", "launch; sleep 100");
+    project.yard_on("look_up", "sleep 100");
     let host = project.start("turn run --until-idle");
     eventually("the first launch", || project.launched() == 1);
     project.interrupt(&host);
     assert_eq!(answer(host)["error_code"], "interrupted");
     assert_eq!(project.receipts("state"), ["dispatching", "pending", "pending"]);
+    project.yard_on("look_up", "");
     project.yard_on("write", "");
     project.ok("turn resume");
     assert_eq!((project.launched(), project.status_of("todo-1")), (3, "done".into()));
@@ -159,12 +161,42 @@ fn a_request_from_before_a_crash_cannot_be_called_back() {
 
 #[test]
 fn a_programs_own_id_comes_back_to_it_whatever_its_shape() {
-    let project = granted(YARD, "");
-    project.yard_on("write", r#"echo '{"result": "ok", "external_id": "projects/p/jobs/123"}'; exit"#);
-    project.yard_on("read", "field external_id; echo $value > ../yard/asked");
-    project.ends_in("validated_completion", RUN);
-    assert!(!project.ok("job poll").to_string().contains("projects/p"));
-    assert_eq!(project.read("../yard/asked"), "projects/p/jobs/123\n");
+    for id in ["projects/p/jobs/123", "gpu01.corp.internal:4412"] {
+        let project = granted(YARD, "");
+        project.yard_on("write", &format!(r#"echo '{{"result": "ok", "external_id": "{id}"}}'; exit"#));
+        project.yard_on("read", "field external_id; echo $value > ../yard/asked");
+        project.ends_in("validated_completion", RUN);
+        assert!(!project.ok("job poll").to_string().contains(id));
+        assert_eq!(project.read("../yard/asked").trim(), id);
+    }
+}
+
+/// Slurm's programs are stand-ins: the controller has forgotten the job, and accounting gives `row`.
+#[test]
+fn a_stale_accounting_row_or_a_late_file_decides_no_job() {
+    // The third is a file of the job's record that then holds 0: its exit status, or when it was first seen ended.
+    for (row, seen, file, later) in [
+        ("7|RUNNING", "unknown", "exit", "succeeded"),
+        ("7|COMPLETED", "running", "exit", "succeeded"),
+        ("7|COMPLETED", "running", "seen_ended", "succeeded"),
+        ("7|TIMEOUT", "failed", "exit", "failed"),
+    ] {
+        let project = granted("{kind: slurm, operations: {launch: {command: [train]}}}", "");
+        for (name, says) in
+            [("sbatch", "echo 7"), ("squeue", ":"), ("scancel", ":"), ("sacct", &format!("echo '{row}'"))]
+        {
+            project.write(&format!("../bin/{name}"), format!("#!/bin/sh\n{says}\n"));
+        }
+        assert!(project.program("chmod").args(["-R", "+x", "../bin"]).status().unwrap().success());
+        let path = format!("{}:{}", project.home.path().join("bin").display(), std::env::var("PATH").unwrap());
+        assert_eq!(project.call_with("PATH", &path, RUN)["ok"], true);
+        let job = &project.receipts("job_id")[0];
+        let poll =
+            || project.call_with("PATH", &path, &format!("job poll --job-id {job}"))["jobs"][0]["job_state"].take();
+        assert_eq!(poll(), seen, "{row}");
+        project.write(&format!(".loopx/local/effects/{job}/{file}"), "0");
+        assert_eq!(poll(), later, "{row}");
+    }
 }
 
 #[test]

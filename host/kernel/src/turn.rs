@@ -85,7 +85,10 @@ impl ResultKind {
             Self::RepairRequired => {
                 format!("Mend what is named; then the owner runs `loopx todo accept --todo-id {todo_id}`.")
             }
-            Self::HostFailure => "Mend the executor, then run a new turn.".into(),
+            Self::HostFailure => {
+                "Mend what is named, then run a new turn. A provider's own words are in `.loopx/local/providers/`."
+                    .into()
+            }
             Self::ValidationFailed => "Mend the work or name its evidence, then run a new turn.".into(),
             Self::WritebackFailed | Self::QuotaSpendFailed | Self::TerminalCloseoutFailed => {
                 format!(

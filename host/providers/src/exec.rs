@@ -7,7 +7,7 @@ use loopx_kernel::policy::Call;
 use loopx_kernel::provider::{JobReport, JobState, Operation};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::channels::Parcel;
 use crate::command::End;
@@ -50,7 +50,14 @@ struct Polled {
 
 #[derive(Deserialize)]
 struct Written {
-    external_id: Option<String>,
+    external_id: Option<Id>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Id {
+    Text(String),
+    Number(serde_json::Number),
 }
 
 #[derive(Deserialize)]
@@ -132,10 +139,21 @@ fn ask<T: DeserializeOwned>(provider: &Provider, step: &str, mut request: Value)
     let secret = provider.secret()?;
     let env: Vec<_> = secret.iter().map(|secret| (CREDENTIAL_VARIABLE, secret.as_str())).collect();
     let finished = provider.run(&provider.entry.command, &env, format!("{request}\n").as_bytes())?;
+    let note =
+        || provider.note(step, &format!("{}\n{}", String::from_utf8_lossy(&finished.stdout), finished.stderr_tail));
     if finished.end != End::Exited(0) {
+        note();
         return Err(Fault::unsure(format!("the program {}; the provider's log has its words", finished.end)));
     }
-    let fault = match serde_json::from_slice(&finished.stdout) {
+    // Many languages print null for a field that they leave out.
+    let fields = serde_json::from_slice::<Map<String, Value>>(&finished.stdout).map(|mut fields| {
+        fields.retain(|_, value| !value.is_null());
+        fields
+    });
+    if fields.as_ref().is_ok_and(|fields| fields.get("missing").is_some_and(|missing| *missing != json!([]))) {
+        note();
+    }
+    let fault = match fields.and_then(|fields| serde_json::from_value(fields.into())) {
         Ok(Reply::Ok(answer)) => return Ok(Some(answer)),
         Ok(Reply::Absent) => return Ok(None),
         Ok(Reply::Failed { reason }) => {
@@ -146,7 +164,7 @@ fn ask<T: DeserializeOwned>(provider: &Provider, step: &str, mut request: Value)
         }
         Err(_) => Fault::unsure(format!("the program's answer is not a reply to `{step}`; the provider's log has it")),
     };
-    provider.note(step, &format!("{}\n{}", String::from_utf8_lossy(&finished.stdout), finished.stderr_tail));
+    note();
     Err(fault)
 }
 
@@ -158,16 +176,17 @@ fn shown(provider: &Provider, word: Option<&String>) -> String {
     word.filter(|word| provider.can_show(word)).map_or("(not given as one word)".into(), |word| format!("`{word}`"))
 }
 
-/// An id that packs may not see, such as a path or an ARN, is kept on this machine for the program's later calls.
+/// Packs may not see every id, such as an ARN or an address, so it is kept on this machine for the program's later calls.
 fn id_of(provider: &Provider, call: &Call, written: Written) -> String {
-    match written.external_id {
-        Some(id) if provider.can_show(&id) => return id,
-        Some(id) if call.operation.starts_job() && !provider.reveals_secret(id.as_bytes()) => {
-            if let Err(cause) = Record::of(provider, &call.effect_ref).keep(OWN_ID, &id) {
-                provider.note("write", &format!("the id {id} was not kept: {cause}"));
-            }
-        }
-        _ => {}
+    let id = match written.external_id {
+        Some(Id::Text(id)) if !provider.reveals_secret(id.as_bytes()) => id,
+        Some(Id::Number(id)) => id.to_string(),
+        _ => return call.effect_ref.clone(),
+    };
+    if call.operation.starts_job()
+        && let Err(cause) = Record::of(provider, &call.effect_ref).keep(OWN_ID, &id)
+    {
+        provider.note("write", &format!("the id {id} was not kept: {cause}"));
     }
-    call.effect_ref.clone()
+    if provider.can_show(&id) { id } else { call.effect_ref.clone() }
 }

@@ -7,6 +7,7 @@ mod fault;
 mod http;
 mod jobs;
 mod provider;
+mod proxy;
 mod record;
 mod settings;
 mod template;

@@ -10,10 +10,11 @@ use rustls::crypto::CryptoProvider;
 use serde_json::Value;
 use ureq::http::{Request, Response, Uri, request};
 use ureq::tls::{RootCerts, TlsConfig};
-use ureq::{Agent, Body, Proxy, Timeout};
+use ureq::{Agent, Body, Timeout};
 
 use crate::Provider;
 use crate::fault::{Answer, Fault};
+use crate::proxy::proxy_for;
 use crate::settings::without_scheme;
 
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(300);
@@ -141,10 +142,6 @@ pub(crate) fn is_loopback(uri: &Uri) -> bool {
     let host = host_of(uri);
     host.eq_ignore_ascii_case("localhost")
         || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback())
-}
-
-fn proxy_for(uri: &Uri) -> Option<Proxy> {
-    Proxy::try_from_env().filter(|proxy| !is_loopback(uri) && !proxy.is_no_proxy(uri))
 }
 
 /// A new agent for each request: on a kept connection, a failure would not tell whether anything was sent.

@@ -66,7 +66,10 @@ impl<S: Scheduler> Kind for Jobs<S> {
             return provider.read_file(&format!("artifact `{name}`"), &workspaces, &place(path)).map(Reading::Bytes);
         }
         // The state comes first: a job that has ended has written all that it ever will.
-        let state = self.0.state(&run)?.unwrap_or_else(|| run.recorded_state());
+        let state = match self.0.state(&run)? {
+            Some(JobState::Succeeded) if run.files_may_lag() => JobState::Running,
+            state => state.unwrap_or_else(|| run.recorded_state()),
+        };
         let artifacts = provider.entry.artifacts.iter();
         let artifacts = artifacts.filter(|(_, path)| os::open_beneath(&workspaces, Path::new(&place(path))).is_ok());
         Ok(Reading::Job(JobReport {

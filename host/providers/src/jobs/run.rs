@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
 use loopx_kernel::policy::Call;
 use loopx_kernel::provider::{JobState, OperationEntry};
@@ -15,6 +16,8 @@ use crate::{Provider, os, template};
 const PROLOGUE: &str = include_str!("prologue.sh");
 /// For a scheduler that ends a job's processes itself.
 const RUN_TO_END: &str = r#"(exec "$@"); status=$?; finish "$status"; exit "$status""#;
+/// NFS caches what a folder holds for up to a minute by default.
+const MAX_LAG_SECONDS: i64 = 90;
 
 pub(super) struct Run<'a> {
     pub provider: &'a Provider<'a>,
@@ -27,6 +30,7 @@ impl<'a> Run<'a> {
     pub const STARTED: &'static str = "started";
     pub const STOP: &'static str = "stop";
     const EXIT: &'static str = "exit";
+    const SEEN_ENDED: &'static str = "seen_ended";
 
     pub fn new(provider: &'a Provider, id: &'a str) -> Answer<Self> {
         Ok(Self { provider, id, workspace: provider.folder()?.join(id), record: Record::of(provider, id) })
@@ -51,6 +55,18 @@ impl<'a> Run<'a> {
 
     pub fn exit_code(&self) -> Option<i32> {
         self.record.number(Self::EXIT)?.try_into().ok()
+    }
+
+    /// For a job that has succeeded: whether the last file that it wrote may yet come into sight, as on NFS.
+    pub fn files_may_lag(&self) -> bool {
+        if self.exit_code().is_some() {
+            return false;
+        }
+        let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs().cast_signed());
+        match self.record.number(Self::SEEN_ENDED) {
+            Some(seen) => (0..MAX_LAG_SECONDS).contains(&now.saturating_sub(seen)),
+            None => self.record.keep(Self::SEEN_ENDED, &now.to_string()).is_ok(),
+        }
     }
 
     /// What became of a job that no longer runs, as far as its own record tells.

@@ -92,6 +92,8 @@ fn listed(run: &Run) -> Answer<Option<Listed>> {
     let own_id = recorded_id(run);
     if jobs.is_empty() && run.recorded_state() == JobState::Unknown {
         jobs = own_id.iter().filter_map(|id| sacct(run, id).ok()).flatten().collect();
+        // Accounting can miss a job's end, and one that the controller does not have does not run.
+        jobs.retain(|job| job.state.has_ended());
     }
     // If it was sent twice, the one that claimed the record is the real one.
     jobs.sort_by_key(|job| Some(&job.id) == own_id.as_ref());

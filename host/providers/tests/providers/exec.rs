@@ -62,6 +62,7 @@ fn only_a_clear_refusal_is_a_failure() {
         (r#"echo '{"result": "absent"}'"#, ["Unknown", "only `look_up`"]),
         (r#"echo "{\"result\": \"ok\", \"external_id\": \"$LOOPX_CREDENTIAL\"}""#, ["Done", "fx-"]),
         (r#"echo '{"result": "ok"}'; exit 1"#, ["Unknown", "status 1"]),
+        (r#"echo '{"result": "ok", "external_id": 12345}'"#, ["Done", "12345"]),
         ("echo RAW", ["Unknown", "not a reply"]),
         ("yes RAW", ["Unknown", "`max_mib`"]),
         ("sleep 600", ["Unknown", "`timeout_seconds`"]),
@@ -76,4 +77,12 @@ fn the_log_has_the_programs_words_without_the_credential() {
     let project = scripted(r#"echo "RAW $LOOPX_CREDENTIAL" >&2; exit 2"#, 120);
     says(project.look_up(&project.call(Operation::Launch, "one", Value::Null)), &["Unknown"]);
     assert!(project.log().contains("RAW [credential]") && !project.log().contains(SECRET));
+}
+
+#[test]
+fn a_probe_may_print_null_and_its_details_reach_the_log() {
+    assert_eq!(scripted(r#"echo '{"result": "ok", "missing": null}'"#, 120).provider().missing(), [""; 0]);
+    let project = scripted(r#"echo expired >&2; echo '{"result": "ok", "missing": ["login"]}'"#, 120);
+    says(project.provider().missing(), &["login"]);
+    assert!(project.log().contains("expired"));
 }
