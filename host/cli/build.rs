@@ -27,7 +27,10 @@ const INHERITED: [&str; 7] = [
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
-    let (root, out) = (Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../.."), PathBuf::from(env::var("OUT_DIR")?));
+    let (root, out) = (
+        Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../.."),
+        PathBuf::from(env::var("OUT_DIR")?),
+    );
     writeln!(io::stdout(), "cargo::rerun-if-env-changed={PREBUILT}")?;
     let mut list = String::new();
     for pack in PACKS {
@@ -38,20 +41,34 @@ fn main() -> Result<()> {
         let (bytes, embedded) = (fs::read(&component)?, out.join(format!("{pack}.wasm")));
         fs::write(&embedded, &bytes)?;
         let digest = hex::encode(Sha256::digest(bytes));
-        writeln!(list, "BuiltIn {{ name: {pack:?}, digest: {digest:?}, bytes: include_bytes!({embedded:?}) }},")?;
+        writeln!(
+            list,
+            "BuiltIn {{ name: {pack:?}, digest: {digest:?}, bytes: include_bytes!({embedded:?}) }},"
+        )?;
     }
     fs::write(out.join("built_in.rs"), format!("&[\n{list}]"))?;
     let sdk = root.join("sdk");
-    let sources = [embed(&sdk, &watch(sdk.join("Cargo.toml"))?)?, embed(&sdk, &watch(sdk.join("src"))?)?];
-    Ok(fs::write(out.join("sdk.rs"), format!("&[\n{}]", sources.concat()))?)
+    let sources = [
+        embed(&sdk, &watch(sdk.join("Cargo.toml"))?)?,
+        embed(&sdk, &watch(sdk.join("src"))?)?,
+    ];
+    Ok(fs::write(
+        out.join("sdk.rs"),
+        format!("&[\n{}]", sources.concat()),
+    )?)
 }
 
 /// A `(name, text)` pair for each file at or under `path`.
 fn embed(base: &Path, path: &Path) -> Result<String> {
     if !path.is_dir() {
-        return Ok(format!("({:?}, include_str!({path:?})),\n", path.strip_prefix(base)?));
+        return Ok(format!(
+            "({:?}, include_str!({path:?})),\n",
+            path.strip_prefix(base)?
+        ));
     }
-    let mut paths = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    let mut paths = fs::read_dir(path)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<Result<Vec<_>>>()?;
     paths.retain(|path| path.is_dir() || path.extension().is_some_and(|end| end == "rs"));
     paths.sort();
     paths.iter().map(|path| embed(base, path)).collect()
@@ -63,19 +80,38 @@ fn watch(path: PathBuf) -> Result<PathBuf> {
 }
 
 fn build(root: &Path, out: &Path, pack: &str) -> Result<PathBuf> {
-    let own = [format!("packs/{pack}/src"), format!("packs/{pack}/Cargo.toml")];
-    for source in own.iter().map(String::as_str).chain(["sdk/src", "sdk/Cargo.toml", "wit", "Cargo.toml", "Cargo.lock"])
-    {
+    let own = [
+        format!("packs/{pack}/src"),
+        format!("packs/{pack}/Cargo.toml"),
+    ];
+    for source in own.iter().map(String::as_str).chain([
+        "sdk/src",
+        "sdk/Cargo.toml",
+        "wit",
+        "Cargo.toml",
+        "Cargo.lock",
+    ]) {
         watch(root.join(source))?;
     }
-    let libraries = run(Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", TARGET]))?;
+    let libraries = run(Command::new(env::var("RUSTC")?).args([
+        "--print",
+        "target-libdir",
+        "--target",
+        TARGET,
+    ]))?;
     if !Path::new(libraries.trim()).is_dir() {
         run(Command::new("rustup").args(["target", "add", TARGET]))
             .map_err(|cause| format!("Rust's {TARGET} target is missing: {cause}"))?;
     }
     // The outer build holds the lock of its own target directory. This one serves all of its profiles.
-    let profile_folder = out.ancestors().find(|folder| folder.ends_with("build")).and_then(Path::parent);
-    let target_dir = profile_folder.and_then(Path::parent).unwrap_or(out).join("packs");
+    let profile_folder = out
+        .ancestors()
+        .find(|folder| folder.ends_with("build"))
+        .and_then(Path::parent);
+    let target_dir = profile_folder
+        .and_then(Path::parent)
+        .unwrap_or(out)
+        .join("packs");
     let mut cargo = Command::new(env::var("CARGO")?);
     // Cargo skips link-time optimisation for a crate that is also built as an rlib.
     cargo.current_dir(root).args([
@@ -88,16 +124,25 @@ fn build(root: &Path, out: &Path, pack: &str) -> Result<PathBuf> {
         "--target",
         TARGET,
     ]);
-    cargo.arg("--package").arg(format!("loopx-pack-{}", pack.replace('_', "-"))).arg("--target-dir").arg(&target_dir);
+    cargo
+        .arg("--package")
+        .arg(format!("loopx-pack-{}", pack.replace('_', "-")))
+        .arg("--target-dir")
+        .arg(&target_dir);
     for name in INHERITED {
         cargo.env_remove(name);
     }
     run(&mut cargo)?;
-    Ok(target_dir.join(TARGET).join("pack").join(format!("loopx_pack_{pack}.wasm")))
+    Ok(target_dir
+        .join(TARGET)
+        .join("pack")
+        .join(format!("loopx_pack_{pack}.wasm")))
 }
 
 fn run(command: &mut Command) -> Result<String> {
-    let output = command.output().map_err(|cause| format!("cannot run {command:?}: {cause}"))?;
+    let output = command
+        .output()
+        .map_err(|cause| format!("cannot run {command:?}: {cause}"))?;
     io::stderr().write_all(&output.stderr)?;
     if !output.status.success() {
         return Err(format!("{command:?} failed").into());

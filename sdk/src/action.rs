@@ -51,32 +51,50 @@ impl Action {
 
     /// Declares [`suggest`](Self::suggest).
     pub const fn suggests(self) -> Self {
-        Self { suggests: true, ..self }
+        Self {
+            suggests: true,
+            ..self
+        }
     }
 
     /// Declares [`put`](Self::put), into these collections.
     pub const fn writes(self, collections: &'static [&'static str]) -> Self {
-        Self { collections, ..self }
+        Self {
+            collections,
+            ..self
+        }
     }
 
     /// Declares [`record`](Self::record).
     pub const fn records_results(self) -> Self {
-        Self { records_results: true, ..self }
+        Self {
+            records_results: true,
+            ..self
+        }
     }
 
     /// Declares [`open_gate`](Self::open_gate).
     pub const fn opens_gates(self) -> Self {
-        Self { opens_gates: true, ..self }
+        Self {
+            opens_gates: true,
+            ..self
+        }
     }
 
     /// Declares [`draft`](Self::draft).
     pub const fn drafts_todos(self) -> Self {
-        Self { drafts_todos: true, ..self }
+        Self {
+            drafts_todos: true,
+            ..self
+        }
     }
 
     /// Declares [`move_todo`](Self::move_todo).
     pub const fn moves_todos(self) -> Self {
-        Self { moves_todos: true, ..self }
+        Self {
+            moves_todos: true,
+            ..self
+        }
     }
 
     /// Declares [`call`](Self::call), with these operations.
@@ -137,7 +155,10 @@ impl Action {
     }
 
     fn propose(&self, effect: Effect) -> Proposal {
-        Proposal { action: self.name, effect }
+        Proposal {
+            action: self.name,
+            effect,
+        }
     }
 
     fn effects(&self) -> impl Iterator<Item = &'static str> {
@@ -150,7 +171,9 @@ impl Action {
             (self.moves_todos, "move_todo"),
             (!self.operations.is_empty(), "call_provider"),
         ];
-        effects.into_iter().filter_map(|(declared, effect)| declared.then_some(effect))
+        effects
+            .into_iter()
+            .filter_map(|(declared, effect)| declared.then_some(effect))
     }
 
     pub(crate) fn declaration(&self) -> Value {
@@ -195,7 +218,9 @@ impl Proposal {
     pub fn to_json(&self) -> Value {
         let (kind, body) = match &self.effect {
             Effect::Suggest(words) => ("suggest", json!(words)),
-            Effect::PutRow(collection, row) => ("put_row", json!({"collection": collection, "row": row})),
+            Effect::PutRow(collection, row) => {
+                ("put_row", json!({"collection": collection, "row": row}))
+            }
             Effect::RecordResult(report) => ("record_result", json!(report)),
             Effect::OpenGate(request) => ("open_gate", json!(request)),
             Effect::DraftTodo(draft) => ("draft_todo", json!(draft)),

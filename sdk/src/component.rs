@@ -21,7 +21,10 @@ pub mod bindings {
 pub struct Exports<P>(PhantomData<P>);
 
 impl<P: Pack> bindings::Guest for Exports<P> {
-    #[expect(clippy::panic, reason = "the export cannot fail, and the host shows a panic's message to the author")]
+    #[expect(
+        clippy::panic,
+        reason = "the export cannot fail, and the host shows a panic's message to the author"
+    )]
     fn manifest() -> String {
         if let Some(saved) = P::SAVED_MANIFEST {
             return saved.into();
@@ -33,10 +36,20 @@ impl<P: Pack> bindings::Guest for Exports<P> {
         Ok(P::detect(&read(&context)?)?.map(|signals| text(&signals)))
     }
 
-    fn command(name: String, arguments: String, context: String) -> Result<wit::Reply, wit::Failure> {
+    fn command(
+        name: String,
+        arguments: String,
+        context: String,
+    ) -> Result<wit::Reply, wit::Failure> {
         let (pack, cx) = open::<P>(&context)?;
         let answer = pack.command(dispatch::command::<P>(&name, parse(&arguments)?)?, &cx)?;
-        Ok(reply(text(&CommandBody { output: answer.output, card: answer.card }), answer.proposals))
+        Ok(reply(
+            text(&CommandBody {
+                output: answer.output,
+                card: answer.card,
+            }),
+            answer.proposals,
+        ))
     }
 
     fn step(context: String) -> Result<wit::Reply, wit::Failure> {
@@ -73,17 +86,31 @@ fn read<T: DeserializeOwned>(json: &str) -> Result<T> {
 #[inline(never)]
 fn open<P: Pack>(context: &str) -> Result<(P, Context)> {
     let context = parse(context)?;
-    Ok((dispatch::pack(&context["settings"])?, decode_in_order(&context)?))
+    Ok((
+        dispatch::pack(&context["settings"])?,
+        decode_in_order(&context)?,
+    ))
 }
 
 fn reply(body: String, proposals: Vec<Proposal>) -> wit::Reply {
-    let lower = |proposal: Proposal| wit::Proposal { action: proposal.action.into(), effect: proposal.effect.into() };
-    wit::Reply { body, proposals: proposals.into_iter().map(lower).collect() }
+    let lower = |proposal: Proposal| wit::Proposal {
+        action: proposal.action.into(),
+        effect: proposal.effect.into(),
+    };
+    wit::Reply {
+        body,
+        proposals: proposals.into_iter().map(lower).collect(),
+    }
 }
 
 impl From<TurnReply> for wit::Reply {
     fn from(turn: TurnReply) -> Self {
-        reply(text(&TurnBody { candidate: turn.candidate }), turn.proposals)
+        reply(
+            text(&TurnBody {
+                candidate: turn.candidate,
+            }),
+            turn.proposals,
+        )
     }
 }
 
@@ -91,7 +118,10 @@ impl From<Effect> for wit::Effect {
     fn from(effect: Effect) -> Self {
         match effect {
             Effect::Suggest(words) => Self::Suggest(words),
-            Effect::PutRow(name, row) => Self::PutRow(wit::Row { collection: name.into(), value: text(&row) }),
+            Effect::PutRow(name, row) => Self::PutRow(wit::Row {
+                collection: name.into(),
+                value: text(&row),
+            }),
             Effect::RecordResult(report) => Self::RecordResult(text(&report)),
             Effect::OpenGate(request) => Self::OpenGate(text(&request)),
             Effect::DraftTodo(draft) => Self::DraftTodo(text(&draft)),
@@ -102,7 +132,17 @@ impl From<Effect> for wit::Effect {
 }
 
 impl From<Failure> for wit::Failure {
-    fn from(Failure { code, message, hint }: Failure) -> Self {
-        Self { code, message, hint }
+    fn from(
+        Failure {
+            code,
+            message,
+            hint,
+        }: Failure,
+    ) -> Self {
+        Self {
+            code,
+            message,
+            hint,
+        }
     }
 }

@@ -70,7 +70,9 @@ impl Context {
 
     /// The turn's todo, or a failure outside a turn.
     pub fn todo(&self) -> Result<&Todo> {
-        self.todo.as_ref().ok_or_else(|| Failure::bug("only `step` and `validate` have a todo".into()))
+        self.todo
+            .as_ref()
+            .ok_or_else(|| Failure::bug("only `step` and `validate` have a todo".into()))
     }
 
     /// The listed provider of this name.
@@ -80,16 +82,24 @@ impl Context {
 
     /// The latest observation of the provider call with this key.
     pub fn observation(&self, key: &str) -> Option<&Observation> {
-        self.observations.iter().rfind(|observation| observation.key == key)
+        self.observations
+            .iter()
+            .rfind(|observation| observation.key == key)
     }
 
     /// Whether the registry allows all that `action` declares. One denied proposal denies the whole reply, so ask
     /// before adding an optional one. The host still decides: grants, quota and providers are not looked at here.
     pub fn allows(&self, action: Action) -> bool {
         let contract = &self.contract;
-        let listed = contract.enabled && contract.allowed_actions.iter().any(|name| name == action.name());
+        let listed = contract.enabled
+            && contract
+                .allowed_actions
+                .iter()
+                .any(|name| name == action.name());
         action.autonomy() == Autonomy::SuggestOnly
-            || (listed && contract.autonomy != Autonomy::Unknown && contract.autonomy >= action.autonomy())
+            || (listed
+                && contract.autonomy != Autonomy::Unknown
+                && contract.autonomy >= action.autonomy())
     }
 }
 

@@ -2,7 +2,10 @@
 //!
 //! Serde derives two readers for a struct, and `serde_json` keeps both. Each function here keeps one.
 
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error as _, Expected, Unexpected, Visitor};
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, Deserializer, Error as _, Expected, Unexpected,
+    Visitor,
+};
 use serde_json::{Error, Result, Value};
 
 use crate::Object;
@@ -43,7 +46,9 @@ impl<'de, const IN_ORDER: bool> Json<'de, IN_ORDER> {
             Value::Object(fields) if fields.len() == 1 => fields.iter().next(),
             _ => None,
         };
-        variant.map(|(name, contents)| Variant(Name(name), Json(contents))).ok_or_else(|| self.misfit(expected))
+        variant
+            .map(|(name, contents)| Variant(Name(name), Json(contents)))
+            .ok_or_else(|| self.misfit(expected))
     }
 
     #[cold]
@@ -107,10 +112,18 @@ impl<'de, const IN_ORDER: bool> Deserializer<'de> for Json<'de, IN_ORDER> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if self.0.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.0.is_null() {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -124,15 +137,28 @@ impl<'de, const IN_ORDER: bool> Deserializer<'de> for Json<'de, IN_ORDER> {
         visitor.visit_map(Fields { rest, value: self })
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, names: &'static [&str], visitor: V) -> Result<V::Value> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        names: &'static [&str],
+        visitor: V,
+    ) -> Result<V::Value> {
         if !IN_ORDER {
             return self.deserialize_map(visitor);
         }
         let object = self.object(&visitor)?;
-        visitor.visit_seq(InOrder { object, names: names.iter() })
+        visitor.visit_seq(InOrder {
+            object,
+            names: names.iter(),
+        })
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value> {
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value> {
         let variant = self.variant(&visitor)?;
         visitor.visit_enum(variant)
     }
@@ -144,7 +170,10 @@ impl<'de, const IN_ORDER: bool> de::SeqAccess<'de> for Items<'de, IN_ORDER> {
     type Error = Error;
 
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
-        self.0.next().map(|item| Json::<IN_ORDER>(item).read(seed)).transpose()
+        self.0
+            .next()
+            .map(|item| Json::<IN_ORDER>(item).read(seed))
+            .transpose()
     }
 }
 
@@ -159,7 +188,9 @@ impl<'de, const IN_ORDER: bool> de::MapAccess<'de> for Fields<'de, IN_ORDER> {
 
     #[inline(never)]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
-        let Some((name, value)) = self.rest.next() else { return Ok(None) };
+        let Some((name, value)) = self.rest.next() else {
+            return Ok(None);
+        };
         self.value = Json(value);
         seed.deserialize(Name(name)).map(Some)
     }
@@ -178,7 +209,10 @@ impl<'de> InOrder<'de> {
     #[inline(never)]
     fn next_value(&mut self) -> Option<&'de Value> {
         let wanted = self.names.next()?;
-        self.object.iter().find(|(name, _)| name == wanted).map(|(_, value)| value)
+        self.object
+            .iter()
+            .find(|(name, _)| name == wanted)
+            .map(|(_, value)| value)
     }
 }
 
@@ -215,7 +249,12 @@ impl<'de> Deserializer<'de> for Name<'de> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value> {
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value> {
         visitor.visit_enum(Variant(self, Json::<false>(&Value::Null)))
     }
 }
@@ -226,7 +265,10 @@ impl<'de, const IN_ORDER: bool> de::EnumAccess<'de> for Variant<'de, IN_ORDER> {
     type Error = Error;
     type Variant = Json<'de, IN_ORDER>;
 
-    fn variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Result<(T::Value, Json<'de, IN_ORDER>)> {
+    fn variant_seed<T: DeserializeSeed<'de>>(
+        self,
+        seed: T,
+    ) -> Result<(T::Value, Json<'de, IN_ORDER>)> {
         Ok((seed.deserialize(self.0)?, self.1))
     }
 }
@@ -247,7 +289,11 @@ impl<'de, const IN_ORDER: bool> de::VariantAccess<'de> for Json<'de, IN_ORDER> {
         self.deserialize_tuple(length, visitor)
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, names: &'static [&str], visitor: V) -> Result<V::Value> {
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        names: &'static [&str],
+        visitor: V,
+    ) -> Result<V::Value> {
         self.deserialize_struct("", names, visitor)
     }
 }
@@ -264,8 +310,16 @@ mod tests {
     use crate::{Context, json};
 
     #[track_caller]
-    fn agrees<T: DeserializeOwned + Debug>(read: fn(&Value) -> Result<T>, fits: bool, value: Value) {
-        let shown = |result: Result<T>| result.map(|it| format!("{it:?}")).map_err(|error| error.to_string());
+    fn agrees<T: DeserializeOwned + Debug>(
+        read: fn(&Value) -> Result<T>,
+        fits: bool,
+        value: Value,
+    ) {
+        let shown = |result: Result<T>| {
+            result
+                .map(|it| format!("{it:?}"))
+                .map_err(|error| error.to_string())
+        };
         let expected = shown(T::deserialize(&value));
         assert_eq!(expected.is_ok(), fits, "{value}: {expected:?}");
         assert_eq!(shown(read(&value)), expected);
@@ -316,8 +370,15 @@ mod tests {
 
     #[test]
     fn a_whole_float_reads_as_an_integer() {
-        assert_eq!(decode::<Vec<Option<u32>>>(&json!([1.0, 1e3, null])).unwrap(), [Some(1), Some(1000), None]);
-        assert!([1.5, -1.0, 1e10, 1e30].iter().all(|float| decode::<u32>(&json!(float)).is_err()));
+        assert_eq!(
+            decode::<Vec<Option<u32>>>(&json!([1.0, 1e3, null])).unwrap(),
+            [Some(1), Some(1000), None]
+        );
+        assert!(
+            [1.5, -1.0, 1e10, 1e30]
+                .iter()
+                .all(|float| decode::<u32>(&json!(float)).is_err())
+        );
     }
 
     #[test]
@@ -331,10 +392,15 @@ mod tests {
             "providers": [{"operations": {"fly": {}, "poll": {"id": {"type": "token", "min": 1}}}}],
             "observations": [{"receipt": {"state": "lost"}, "file": {"size": 3, "name": "a", "handle": 1, "mode": 0}}],
         });
-        for (fits, value) in [(true, context), (true, json!({})), (false, json!({"now": null}))] {
+        for (fits, value) in [
+            (true, context),
+            (true, json!({})),
+            (false, json!({"now": null})),
+        ] {
             agrees(decode_in_order::<Context>, fits, value);
         }
-        let submission = json!({"candidate": {"resume": {"tide": 1}}, "receipt": {"executor": {"named": "a"}}});
+        let submission =
+            json!({"candidate": {"resume": {"tide": 1}}, "receipt": {"executor": {"named": "a"}}});
         agrees(decode_in_order::<Submission>, true, submission);
     }
 }

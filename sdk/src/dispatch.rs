@@ -9,12 +9,17 @@ pub(crate) fn pack<P: Pack>(settings: &Value) -> Result<P> {
     let none = json!({});
     let settings = if settings.is_null() { &none } else { settings };
     // A unit struct reads only from null.
-    decode(settings).or_else(|error| decode(&Value::Null).map_err(|_| bad_settings(P::NAME, &error)))
+    decode(settings)
+        .or_else(|error| decode(&Value::Null).map_err(|_| bad_settings(P::NAME, &error)))
 }
 
 fn bad_settings(pack: &str, error: &serde_json::Error) -> Failure {
     let hint = format!("Correct `domain_packs.{pack}` in the registry.");
-    Failure::new("invalid_settings", format!("the pack's settings do not fit: {error}"), hint)
+    Failure::new(
+        "invalid_settings",
+        format!("the pack's settings do not fit: {error}"),
+        hint,
+    )
 }
 
 pub(crate) fn command<P: Pack>(name: &str, arguments: Value) -> Result<P::Command> {
@@ -31,6 +36,10 @@ fn bad_argument(arguments: &Value, error: &serde_json::Error) -> Failure {
         .filter(|(_, value)| quoted(value) || crate::flags::list(value).iter().any(quoted))
         .map(|(name, _)| format!("--{}", name.replace('_', "-")))
         .collect();
-    let message = if flags.is_empty() { error } else { format!("{}: {error}", flags.join(" or ")) };
+    let message = if flags.is_empty() {
+        error
+    } else {
+        format!("{}: {error}", flags.join(" or "))
+    };
     Failure::invalid(message, "See the command's --help.")
 }

@@ -45,26 +45,50 @@ pub struct ResultReport {
 impl ResultReport {
     /// A report in no domain's terms.
     #[inline(never)]
-    pub fn new(terminal_state: TerminalState, outcome_classification: Outcome, summary: impl Into<String>) -> Self {
+    pub fn new(
+        terminal_state: TerminalState,
+        outcome_classification: Outcome,
+        summary: impl Into<String>,
+    ) -> Self {
         let (evidence_pointer, next_action, domain_extension) = (None, None, None);
         let summary = summary.into();
-        Self { terminal_state, outcome_classification, summary, evidence_pointer, next_action, domain_extension }
+        Self {
+            terminal_state,
+            outcome_classification,
+            summary,
+            evidence_pointer,
+            next_action,
+            domain_extension,
+        }
     }
 
     /// Says where to see the work.
     pub fn evidence(self, pointer: impl Into<String>) -> Self {
-        Self { evidence_pointer: Some(pointer.into()), ..self }
+        Self {
+            evidence_pointer: Some(pointer.into()),
+            ..self
+        }
     }
 
     /// Says what should follow.
     pub fn next_action(self, action: impl Into<String>) -> Self {
-        Self { next_action: Some(action.into()), ..self }
+        Self {
+            next_action: Some(action.into()),
+            ..self
+        }
     }
 
     /// Adds the fields of a struct or an object, whose schema `kind` names.
     pub fn extension(self, kind: &str, fields: &impl Serialize) -> Result<Self> {
-        let extension = lead_with(object(serde_json::to_value(fields), "a domain extension")?, "kind", kind);
-        Ok(Self { domain_extension: Some(extension), ..self })
+        let extension = lead_with(
+            object(serde_json::to_value(fields), "a domain extension")?,
+            "kind",
+            kind,
+        );
+        Ok(Self {
+            domain_extension: Some(extension),
+            ..self
+        })
     }
 }
 
@@ -112,17 +136,28 @@ impl GateRequest {
     /// While a gate with this key is open, asking again opens no other.
     #[inline(never)]
     pub fn new(key: impl Into<String>, question: impl Into<String>) -> Self {
-        Self { key: key.into(), question: question.into(), todo_id: None, grant: None }
+        Self {
+            key: key.into(),
+            question: question.into(),
+            todo_id: None,
+            grant: None,
+        }
     }
 
     /// Blocks one of the pack's todos until the owner decides. A rejection puts the todo in review.
     pub fn blocking(self, todo_id: impl Into<String>) -> Self {
-        Self { todo_id: Some(todo_id.into()), ..self }
+        Self {
+            todo_id: Some(todo_id.into()),
+            ..self
+        }
     }
 
     /// Asks for provider writes. The host words the terms that the owner sees.
     pub fn grant(self, grant: GrantRequest) -> Self {
-        Self { grant: Some(grant), ..self }
+        Self {
+            grant: Some(grant),
+            ..self
+        }
     }
 }
 
@@ -148,8 +183,20 @@ impl GrantRequest {
         operations: impl IntoIterator<Item = Operation>,
         target: impl Into<String>,
     ) -> Self {
-        let (provider, operations, target) = (provider.into(), operations.into_iter().collect(), target.into());
-        Self { provider, operations, target, params: BTreeMap::new(), uses: 1, valid_seconds: 86_400, content: None }
+        let (provider, operations, target) = (
+            provider.into(),
+            operations.into_iter().collect(),
+            target.into(),
+        );
+        Self {
+            provider,
+            operations,
+            target,
+            params: BTreeMap::new(),
+            uses: 1,
+            valid_seconds: 86_400,
+            content: None,
+        }
     }
 
     /// Sets the number of writes.
@@ -159,7 +206,10 @@ impl GrantRequest {
 
     /// Sets how long it holds after the approval.
     pub fn valid_seconds(self, valid_seconds: u64) -> Self {
-        Self { valid_seconds, ..self }
+        Self {
+            valid_seconds,
+            ..self
+        }
     }
 
     /// Narrows the provider's own bounds on a parameter.
@@ -171,7 +221,10 @@ impl GrantRequest {
 
     /// Binds it to the bytes that `file` has now.
     pub fn content(self, file: &File) -> Self {
-        Self { content: Some(file.handle), ..self }
+        Self {
+            content: Some(file.handle),
+            ..self
+        }
     }
 }
 
@@ -190,7 +243,13 @@ impl TodoDraft {
     /// A pack drafts each key once.
     #[inline(never)]
     pub fn new(key: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { key: key.into(), text: text.into(), priority: Priority::P2, validation: None, input: Object::new() }
+        Self {
+            key: key.into(),
+            text: text.into(),
+            priority: Priority::P2,
+            validation: None,
+            input: Object::new(),
+        }
     }
 
     /// Sets how soon it runs.
@@ -200,7 +259,10 @@ impl TodoDraft {
 
     /// Says how its work is checked.
     pub fn validation(self, kind: ValidationKind) -> Self {
-        Self { validation: Some(kind), ..self }
+        Self {
+            validation: Some(kind),
+            ..self
+        }
     }
 
     /// Adds data for whoever works on it.
@@ -250,26 +312,45 @@ pub(crate) enum Move {
 impl TodoMove {
     /// Takes the todo's lease.
     pub fn claim(todo_id: impl Into<String>) -> Self {
-        Self { todo_id: todo_id.into(), to: Move::Claim }
+        Self {
+            todo_id: todo_id.into(),
+            to: Move::Claim,
+        }
     }
 
     /// Puts it aside.
     pub fn defer(todo_id: impl Into<String>, until: Resume) -> Self {
-        Self { todo_id: todo_id.into(), to: Move::Defer { until } }
+        Self {
+            todo_id: todo_id.into(),
+            to: Move::Defer { until },
+        }
     }
 
     /// Puts it aside until one of these jobs has ended.
     pub fn monitor(todo_id: impl Into<String>, jobs: Vec<String>) -> Self {
-        Self { todo_id: todo_id.into(), to: Move::Monitor { jobs } }
+        Self {
+            todo_id: todo_id.into(),
+            to: Move::Monitor { jobs },
+        }
     }
 
     /// Ends it as done.
     pub fn complete(todo_id: impl Into<String>, evidence: impl Into<String>) -> Self {
-        Self { todo_id: todo_id.into(), to: Move::Complete { evidence: evidence.into() } }
+        Self {
+            todo_id: todo_id.into(),
+            to: Move::Complete {
+                evidence: evidence.into(),
+            },
+        }
     }
 
     /// Ends it undone.
     pub fn supersede(todo_id: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self { todo_id: todo_id.into(), to: Move::Supersede { reason: reason.into() } }
+        Self {
+            todo_id: todo_id.into(),
+            to: Move::Supersede {
+                reason: reason.into(),
+            },
+        }
     }
 }

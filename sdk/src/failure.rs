@@ -35,8 +35,16 @@ pub struct Failure {
 impl Failure {
     /// A failure with a code of the pack's own.
     #[inline(never)]
-    pub fn new(code: impl Into<String>, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into(), hint: hint.into() }
+    pub fn new(
+        code: impl Into<String>,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
+        Self {
+            code: code.into(),
+            message: message.into(),
+            hint: hint.into(),
+        }
     }
 
     /// The caller's input makes no sense: the code is `invalid_argument`.
@@ -48,7 +56,10 @@ impl Failure {
     /// Replaces the hint.
     #[must_use]
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: hint.into(), ..self }
+        Self {
+            hint: hint.into(),
+            ..self
+        }
     }
 
     #[inline(never)]
@@ -58,7 +69,11 @@ impl Failure {
 
     #[inline(never)]
     pub(crate) fn unreadable(message: String) -> Self {
-        Self::new("read_refused", message, "A pack reads only its own state, its file arguments and `read_scope`.")
+        Self::new(
+            "read_refused",
+            message,
+            "A pack reads only its own state, its file arguments and `read_scope`.",
+        )
     }
 }
 
@@ -71,6 +86,10 @@ impl fmt::Display for Failure {
 impl<E: std::error::Error> From<E> for Failure {
     #[inline(never)]
     fn from(error: E) -> Self {
-        Self::new("pack_error", error.to_string(), "Check the input. If it is right, report this to the pack's author.")
+        Self::new(
+            "pack_error",
+            error.to_string(),
+            "Check the input. If it is right, report this to the pack's author.",
+        )
     }
 }

@@ -47,7 +47,14 @@ pub struct File {
 
 impl File {
     pub(crate) fn new(handle: u32, name: String, size: u64) -> Self {
-        Self { handle, name, size, position: 0, chunk: Vec::new(), chunk_start: 0 }
+        Self {
+            handle,
+            name,
+            size,
+            position: 0,
+            chunk: Vec::new(),
+            chunk_start: 0,
+        }
     }
 
     /// A path relative to the project, or the bare name of a file outside it.
@@ -81,20 +88,29 @@ impl File {
 
     /// The whole file, which must be UTF-8.
     pub fn text(&self) -> Result<String> {
-        String::from_utf8(self.contents()?)
-            .map_err(|_| Failure::invalid(format!("{} is not UTF-8 text", self.name), "Save it as UTF-8."))
+        String::from_utf8(self.contents()?).map_err(|_| {
+            Failure::invalid(
+                format!("{} is not UTF-8 text", self.name),
+                "Save it as UTF-8.",
+            )
+        })
     }
 
     fn buffered(&self) -> &[u8] {
-        let skip = self.position.checked_sub(self.chunk_start).and_then(|skip| usize::try_from(skip).ok());
-        skip.and_then(|skip| self.chunk.get(skip..)).unwrap_or_default()
+        let skip = self
+            .position
+            .checked_sub(self.chunk_start)
+            .and_then(|skip| usize::try_from(skip).ok());
+        skip.and_then(|skip| self.chunk.get(skip..))
+            .unwrap_or_default()
     }
 }
 
 impl io::BufRead for File {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.buffered().is_empty() && self.position < self.size {
-            self.chunk = host::read_file(self.handle, self.position, CHUNK).map_err(io::Error::other)?;
+            self.chunk =
+                host::read_file(self.handle, self.position, CHUNK).map_err(io::Error::other)?;
             self.chunk_start = self.position;
         }
         Ok(self.buffered())
@@ -127,7 +143,10 @@ impl io::Seek for File {
 
 impl fmt::Debug for File {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("File").field("name", &self.name).field("size", &self.size).finish_non_exhaustive()
+        f.debug_struct("File")
+            .field("name", &self.name)
+            .field("size", &self.size)
+            .finish_non_exhaustive()
     }
 }
 

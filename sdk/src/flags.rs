@@ -7,18 +7,36 @@ pub(crate) fn commands(schema: &Value) -> Result<Vec<Value>> {
     let branches = list(&schema["oneOf"]);
     let mut commands = Vec::new();
     // An enum of bare variants has no branches, and its doc comment is not theirs.
-    for variant in if branches.is_empty() { std::slice::from_ref(schema) } else { branches } {
-        let help = if branches.is_empty() { String::new() } else { description(variant) };
+    for variant in if branches.is_empty() {
+        std::slice::from_ref(schema)
+    } else {
+        branches
+    } {
+        let help = if branches.is_empty() {
+            String::new()
+        } else {
+            description(variant)
+        };
         if let Some((name, fields)) = only_property(variant).filter(|_| !branches.is_empty()) {
-            let help = if help.is_empty() { description(fields) } else { help };
+            let help = if help.is_empty() {
+                description(fields)
+            } else {
+                help
+            };
             commands.push(command(name, help, arguments(name, fields)?));
             continue;
         }
         let names = choices(variant);
         if names.is_empty() && (variant["type"] == "object" || variant["anyOf"].is_array()) {
-            return Err(Failure::bug("`Pack::Command` must be an enum without `tag` or `untagged`".into()));
+            return Err(Failure::bug(
+                "`Pack::Command` must be an enum without `tag` or `untagged`".into(),
+            ));
         }
-        commands.extend(names.into_iter().map(|name| command(name, help.clone(), Vec::new())));
+        commands.extend(
+            names
+                .into_iter()
+                .map(|name| command(name, help.clone(), Vec::new())),
+        );
     }
     Ok(commands)
 }
@@ -28,20 +46,39 @@ fn command(name: &str, description: String, arguments: Vec<Value>) -> Value {
 }
 
 fn only_property(variant: &Value) -> Option<(&String, &Value)> {
-    let properties = variant["properties"].as_object().filter(|properties| properties.len() == 1)?;
-    properties.iter().next().filter(|(_, fields)| !fields["const"].is_string())
+    let properties = variant["properties"]
+        .as_object()
+        .filter(|properties| properties.len() == 1)?;
+    properties
+        .iter()
+        .next()
+        .filter(|(_, fields)| !fields["const"].is_string())
 }
 
 fn arguments(command: &str, fields: &Value) -> Result<Vec<Value>> {
-    if fields["type"] != "object" || ["oneOf", "anyOf", "allOf"].iter().any(|word| fields[word].is_array()) {
-        return Err(Failure::bug(format!("command `{command}` must hold named fields, and flatten only structs")));
+    if fields["type"] != "object"
+        || ["oneOf", "anyOf", "allOf"]
+            .iter()
+            .any(|word| fields[word].is_array())
+    {
+        return Err(Failure::bug(format!(
+            "command `{command}` must hold named fields, and flatten only structs"
+        )));
     }
     let required = list(&fields["required"]);
     let read = |(name, field): (&String, &Value)| {
-        argument(name, field, required.iter().any(|other| other == name))
-            .ok_or_else(|| Failure::bug(format!("the type of `{name}` in command `{command}` cannot be an argument")))
+        argument(name, field, required.iter().any(|other| other == name)).ok_or_else(|| {
+            Failure::bug(format!(
+                "the type of `{name}` in command `{command}` cannot be an argument"
+            ))
+        })
     };
-    fields["properties"].as_object().into_iter().flatten().map(read).collect()
+    fields["properties"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(read)
+        .collect()
 }
 
 fn argument(name: &str, field: &Value, required: bool) -> Option<Value> {
@@ -60,14 +97,21 @@ fn argument(name: &str, field: &Value, required: bool) -> Option<Value> {
     };
     // Schemars gives no default that it cannot serialise, and an empty list would take that default's place.
     let own_default = many && !required && field["default"].is_null();
-    let required = if many { whole["minItems"].as_u64() > Some(0) } else { required && kind != "flag" };
-    let mut argument =
-        json!({"name": name, "type": kind, "description": description(field), "required": required, "many": many});
+    let required = if many {
+        whole["minItems"].as_u64() > Some(0)
+    } else {
+        required && kind != "flag"
+    };
+    let mut argument = json!({"name": name, "type": kind, "description": description(field), "required": required, "many": many});
     let default = &field["default"];
     if kind == "flag" && *default == true {
         return None;
     }
-    if !default.is_null() && kind != "flag" && default != "" && default.as_array().is_none_or(|all| !all.is_empty()) {
+    if !default.is_null()
+        && kind != "flag"
+        && default != ""
+        && default.as_array().is_none_or(|all| !all.is_empty())
+    {
         argument["default"] = default.clone();
     }
     if own_default && !required {
@@ -92,7 +136,12 @@ fn without_null(schema: &Value) -> &Value {
 
 fn type_of(schema: &Value) -> Option<&str> {
     let kind = &schema["type"];
-    kind.as_str().or_else(|| list(kind).iter().filter_map(Value::as_str).find(|kind| *kind != "null"))
+    kind.as_str().or_else(|| {
+        list(kind)
+            .iter()
+            .filter_map(Value::as_str)
+            .find(|kind| *kind != "null")
+    })
 }
 
 /// The names of an enum's variants, or none if any holds data.
@@ -101,7 +150,10 @@ fn choices(schema: &Value) -> Vec<&str> {
     if branches.iter().any(Vec::is_empty) {
         return Vec::new();
     }
-    let own = list(&schema["enum"]).iter().chain(schema.get("const")).filter_map(Value::as_str);
+    let own = list(&schema["enum"])
+        .iter()
+        .chain(schema.get("const"))
+        .filter_map(Value::as_str);
     own.chain(branches.into_iter().flatten()).collect()
 }
 

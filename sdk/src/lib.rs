@@ -117,13 +117,15 @@ pub mod prelude {
     pub use serde::{Deserialize, Serialize};
 
     pub use crate::arguments::{Ref, Switch, Text, Token};
-    pub use crate::effects::{GateRequest, GrantRequest, Outcome, ResultReport, TerminalState, TodoDraft, TodoMove};
+    pub use crate::effects::{
+        GateRequest, GrantRequest, Outcome, ResultReport, TerminalState, TodoDraft, TodoMove,
+    };
     pub use crate::provider::{Operation, ProviderCall};
     pub use crate::turn::{Candidate, Resume, Submission, TurnReply};
     pub use crate::view::{Card, Lane, View};
     pub use crate::{
-        Action, Confidence, Context, Failure, File, Index, Key, Pack, Proposal, Reply, Result, Row, RowType, Signals,
-        Value, json,
+        Action, Confidence, Context, Failure, File, Index, Key, Pack, Proposal, Reply, Result, Row,
+        RowType, Signals, Value, json,
     };
 }
 

@@ -33,8 +33,15 @@ fn schema(generate: fn(SchemaGenerator) -> Schema, inline: bool) -> Value {
 
 /// The first paragraph of a doc comment, on one line.
 pub(crate) fn description(schema: &Value) -> String {
-    let lines = schema["description"].as_str().unwrap_or_default().lines().map(str::trim);
-    lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+    let lines = schema["description"]
+        .as_str()
+        .unwrap_or_default()
+        .lines()
+        .map(str::trim);
+    lines
+        .take_while(|line| !line.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn collections(rows: &[RowType]) -> Result<Vec<Value>> {
@@ -44,7 +51,10 @@ fn collections(rows: &[RowType]) -> Result<Vec<Value>> {
             names.push(row.collection);
         }
     }
-    names.into_iter().map(|name| collection(name, rows)).collect()
+    names
+        .into_iter()
+        .map(|name| collection(name, rows))
+        .collect()
 }
 
 fn collection(name: &str, rows: &[RowType]) -> Result<Value> {
@@ -52,17 +62,28 @@ fn collection(name: &str, rows: &[RowType]) -> Result<Value> {
     for row in rows.iter().filter(|row| row.collection == name) {
         let mut schema = schema(row.schema, false);
         allow_version(&mut schema, row.id);
-        let key: Vec<_> = row.key.iter().map(|key| json!({"name": key.name, "pointer": key.pointer()})).collect();
+        let key: Vec<_> = row
+            .key
+            .iter()
+            .map(|key| json!({"name": key.name, "pointer": key.pointer()}))
+            .collect();
         schemas.push(json!({"id": row.id, "schema": schema, "key": key}));
         for index in row.indexes {
             match indexes.iter().find(|other| other.name == index.name) {
                 None => indexes.push(index),
                 Some(other) if other.fields == index.fields => {}
-                Some(_) => return Err(Failure::bug(format!("`{name}` has two indexes named `{}`", index.name))),
+                Some(_) => {
+                    return Err(Failure::bug(format!(
+                        "`{name}` has two indexes named `{}`",
+                        index.name
+                    )));
+                }
             }
         }
     }
-    Ok(json!({"name": name, "schemas": schemas, "indexes": indexes.into_iter().map(index).collect::<Vec<_>>()}))
+    Ok(
+        json!({"name": name, "schemas": schemas, "indexes": indexes.into_iter().map(index).collect::<Vec<_>>()}),
+    )
 }
 
 /// Each index starts with the row's type, so that one type is counted and paged without reading the others.
@@ -78,7 +99,9 @@ fn allow_version(schema: &mut Value, id: &str) {
     }
     for word in ["oneOf", "anyOf"] {
         if let Some(Value::Array(branches)) = schema.get_mut(word) {
-            branches.iter_mut().for_each(|branch| allow_version(branch, id));
+            branches
+                .iter_mut()
+                .for_each(|branch| allow_version(branch, id));
         }
     }
 }

@@ -64,7 +64,10 @@ pub trait Pack: DeserializeOwned + JsonSchema {
     /// Runs `loopx PACK COMMAND`.
     fn command(&self, command: Self::Command, cx: &Context) -> Result<Reply> {
         let _ = (command, cx);
-        Err(Failure::bug(format!("pack `{}` does not implement `command`", Self::NAME)))
+        Err(Failure::bug(format!(
+            "pack `{}` does not implement `command`",
+            Self::NAME
+        )))
     }
 
     /// Takes one step on [`Context::todo`]. By default the caller's executor does the work. See [`turn`](crate::turn).
@@ -117,14 +120,20 @@ impl Reply {
     /// A reply whose output is a struct, a map or a `json!` object.
     #[inline(never)]
     pub fn new(output: &impl Serialize) -> Result<Self> {
-        Ok(Self { output: object(serde_json::to_value(output), "a command's output")?, ..Self::default() })
+        Ok(Self {
+            output: object(serde_json::to_value(output), "a command's output")?,
+            ..Self::default()
+        })
     }
 
     /// Sets the card.
     #[must_use]
     #[inline(never)]
     pub fn card(self, card: Card) -> Self {
-        Self { card: Some(card), ..self }
+        Self {
+            card: Some(card),
+            ..self
+        }
     }
 
     /// Adds a proposal.
@@ -162,8 +171,14 @@ pub struct Signals {
 
 impl Signals {
     /// Signals with these reasons.
-    pub fn new(confidence: Confidence, reason_codes: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { confidence, reason_codes: reason_codes.into_iter().map(Into::into).collect() }
+    pub fn new(
+        confidence: Confidence,
+        reason_codes: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        Self {
+            confidence,
+            reason_codes: reason_codes.into_iter().map(Into::into).collect(),
+        }
     }
 }
 

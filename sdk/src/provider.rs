@@ -117,21 +117,36 @@ pub struct Bounds {
 impl Bounds {
     /// From `min` to `max`, both included. An infinite end is open.
     pub fn range(min: f64, max: f64) -> Self {
-        Self { min: Some(min), max: Some(max), values: Vec::new() }
+        Self {
+            min: Some(min),
+            max: Some(max),
+            values: Vec::new(),
+        }
     }
 
     /// Only these values.
     pub fn one_of(values: impl IntoIterator<Item = impl Into<Value>>) -> Self {
-        Self { values: values.into_iter().map(Into::into).collect(), ..Self::default() }
+        Self {
+            values: values.into_iter().map(Into::into).collect(),
+            ..Self::default()
+        }
     }
 
     /// Whether `value` is inside the bounds.
     pub fn holds(&self, value: &Value) -> bool {
         let number = value.as_f64();
-        let equal_float = |other: &Value| (other.is_f64() || value.is_f64()) && other.as_f64() == number;
+        let equal_float =
+            |other: &Value| (other.is_f64() || value.is_f64()) && other.as_f64() == number;
         let in_range = self.min.is_none_or(|min| number >= Some(min))
-            && self.max.is_none_or(|max| number.is_some_and(|number| number <= max));
-        in_range && (self.values.is_empty() || self.values.iter().any(|other| other == value || equal_float(other)))
+            && self
+                .max
+                .is_none_or(|max| number.is_some_and(|number| number <= max));
+        in_range
+            && (self.values.is_empty()
+                || self
+                    .values
+                    .iter()
+                    .any(|other| other == value || equal_float(other)))
     }
 }
 
@@ -161,7 +176,12 @@ impl ProviderCall {
     /// A call with no parameters.
     #[inline(never)]
     pub fn new(provider: impl Into<String>, operation: Operation, key: impl Into<String>) -> Self {
-        Self { provider: provider.into(), operation, key: key.into(), ..Self::default() }
+        Self {
+            provider: provider.into(),
+            operation,
+            key: key.into(),
+            ..Self::default()
+        }
     }
 
     /// Sets one parameter.
@@ -174,23 +194,35 @@ impl ProviderCall {
     /// Sets a write's target.
     #[inline(never)]
     pub fn target(self, target: impl Into<String>) -> Self {
-        Self { target: Some(target.into()), ..self }
+        Self {
+            target: Some(target.into()),
+            ..self
+        }
     }
 
     /// Names a job, by [`Receipt::job_id`].
     #[inline(never)]
     pub fn job(self, job_id: impl Into<String>) -> Self {
-        Self { job_id: Some(job_id.into()), ..self }
+        Self {
+            job_id: Some(job_id.into()),
+            ..self
+        }
     }
 
     /// Names one of [`Provider::artifacts`].
     pub fn artifact(self, artifact: impl Into<String>) -> Self {
-        Self { artifact: Some(artifact.into()), ..self }
+        Self {
+            artifact: Some(artifact.into()),
+            ..self
+        }
     }
 
     /// Sets the file to send.
     pub fn content(self, file: &File) -> Self {
-        Self { content: Some(file.handle), ..self }
+        Self {
+            content: Some(file.handle),
+            ..self
+        }
     }
 }
 

@@ -37,7 +37,11 @@ pub struct Records<T> {
 
 impl<T: DeserializeOwned> Records<T> {
     pub(crate) fn new(kind: &'static str) -> Self {
-        Self { kind, query: json!({}), record: PhantomData }
+        Self {
+            kind,
+            query: json!({}),
+            record: PhantomData,
+        }
     }
 
     /// Keeps those whose key starts with `prefix`.
@@ -55,7 +59,15 @@ impl<T: DeserializeOwned> Records<T> {
     /// The matching records, fetched a page at a time.
     pub fn iter(&self) -> Items<T> {
         let decode = |record| Ok(decode_in_order(&record)?);
-        Items { pages: Pages::new(host::list_records, self.kind, self.query.clone(), usize::MAX), decode }
+        Items {
+            pages: Pages::new(
+                host::list_records,
+                self.kind,
+                self.query.clone(),
+                usize::MAX,
+            ),
+            decode,
+        }
     }
 
     /// All the matching records.
@@ -178,7 +190,9 @@ pub struct Gate {
 impl Gate {
     /// The grant, if the gate is approved and a write can use it now.
     pub fn usable_grant(&self) -> Option<&Grant> {
-        self.grant.as_ref().filter(|_| self.status == GateStatus::Approved && self.void.is_none())
+        self.grant
+            .as_ref()
+            .filter(|_| self.status == GateStatus::Approved && self.void.is_none())
     }
 }
 

@@ -53,7 +53,12 @@ pub trait Row: Serialize + DeserializeOwned + JsonSchema {
 
     /// The row as it is stored, `schema_version` first.
     fn to_json(&self) -> Result<Value> {
-        Ok(lead_with(object(serde_json::to_value(self), "a row")?, VERSION_FIELD, Self::SCHEMA).into())
+        Ok(lead_with(
+            object(serde_json::to_value(self), "a row")?,
+            VERSION_FIELD,
+            Self::SCHEMA,
+        )
+        .into())
     }
 }
 
@@ -67,16 +72,23 @@ pub struct Key {
 impl Key {
     /// A field at the top of the row.
     pub const fn field(name: &'static str) -> Self {
-        Self { name, pointer: None }
+        Self {
+            name,
+            pointer: None,
+        }
     }
 
     /// A value deeper in the row, such as `Key::at("run_id", "/run/id")`. Where nothing is, the field is null.
     pub const fn at(name: &'static str, pointer: &'static str) -> Self {
-        Self { name, pointer: Some(pointer) }
+        Self {
+            name,
+            pointer: Some(pointer),
+        }
     }
 
     pub(crate) fn pointer(&self) -> String {
-        self.pointer.map_or_else(|| format!("/{}", self.name), Into::into)
+        self.pointer
+            .map_or_else(|| format!("/{}", self.name), Into::into)
     }
 }
 
@@ -108,6 +120,12 @@ impl RowType {
     /// Declares `R`.
     pub const fn of<R: Row>() -> Self {
         let schema = SchemaGenerator::into_root_schema_for::<R>;
-        Self { collection: R::COLLECTION, id: R::SCHEMA, key: R::KEY, indexes: R::INDEXES, schema }
+        Self {
+            collection: R::COLLECTION,
+            id: R::SCHEMA,
+            key: R::KEY,
+            indexes: R::INDEXES,
+            schema,
+        }
     }
 }

@@ -55,13 +55,19 @@ pub struct Rows<R> {
 
 impl<R: Row> Rows<R> {
     pub(crate) fn new() -> Self {
-        Self { query: Query::of(R::SCHEMA), limit: usize::MAX, row: PhantomData }
+        Self {
+            query: Query::of(R::SCHEMA),
+            limit: usize::MAX,
+            row: PhantomData,
+        }
     }
 
     /// The row with this key: an object of its key fields, or just the value where the key has one field.
     /// A row of another type under that key reads as `None`.
     pub fn get(&self, key: impl Into<Value>) -> Result<Option<R>> {
-        get_row(R::COLLECTION, R::SCHEMA, R::KEY, key.into())?.map(decode_row).transpose()
+        get_row(R::COLLECTION, R::SCHEMA, R::KEY, key.into())?
+            .map(decode_row)
+            .transpose()
     }
 
     /// Reads in the order of one of [`Row::INDEXES`]. Without one, rows come in the order of their first write.
@@ -95,8 +101,16 @@ impl<R: Row> Rows<R> {
 
     /// The matching rows, fetched a page at a time.
     pub fn iter(&self) -> Items<R> {
-        let pages = Pages::new(host::list_rows, R::COLLECTION, self.query.to_json(), self.limit);
-        Items { pages, decode: decode_row }
+        let pages = Pages::new(
+            host::list_rows,
+            R::COLLECTION,
+            self.query.to_json(),
+            self.limit,
+        );
+        Items {
+            pages,
+            decode: decode_row,
+        }
     }
 
     /// All the matching rows.
@@ -122,7 +136,11 @@ struct Query {
 impl Query {
     #[inline(never)]
     fn of(schema: &str) -> Self {
-        Self { index: BY_AGE.name, prefix: vec![schema.into()], descending: false }
+        Self {
+            index: BY_AGE.name,
+            prefix: vec![schema.into()],
+            descending: false,
+        }
     }
 
     #[inline(never)]
@@ -138,16 +156,27 @@ fn get_row(collection: &str, schema: &str, fields: &[Key], key: Value) -> Result
         _ => key,
     };
     let row = host::get_row(collection, &text(&key)).map_err(Failure::unreadable)?;
-    Ok(row.as_deref().map(parse).transpose()?.filter(|row| row[VERSION_FIELD] == schema))
+    Ok(row
+        .as_deref()
+        .map(parse)
+        .transpose()?
+        .filter(|row| row[VERSION_FIELD] == schema))
 }
 
 #[inline(never)]
 fn decode_row<R: Row>(mut row: Value) -> Result<R> {
-    row.as_object_mut().and_then(|fields| fields.shift_remove(VERSION_FIELD));
+    row.as_object_mut()
+        .and_then(|fields| fields.shift_remove(VERSION_FIELD));
     decode(&row).or_else(|error| {
         // A type may hold the field itself.
-        row.as_object_mut().map(|fields| fields.insert(VERSION_FIELD.into(), R::SCHEMA.into()));
-        decode(&row).map_err(|_| Failure::bug(format!("a stored `{}` row does not read: {error}", R::SCHEMA)))
+        row.as_object_mut()
+            .map(|fields| fields.insert(VERSION_FIELD.into(), R::SCHEMA.into()));
+        decode(&row).map_err(|_| {
+            Failure::bug(format!(
+                "a stored `{}` row does not read: {error}",
+                R::SCHEMA
+            ))
+        })
     })
 }
 
@@ -181,7 +210,13 @@ pub(crate) struct Pages {
 
 impl Pages {
     pub(crate) fn new(list: List, name: &'static str, query: Value, left: usize) -> Self {
-        Self { list, name, query: Some(query), page: Vec::new().into_iter(), left }
+        Self {
+            list,
+            name,
+            query: Some(query),
+            page: Vec::new().into_iter(),
+            left,
+        }
     }
 
     fn next_item(&mut self) -> Result<Option<Value>> {
@@ -190,7 +225,9 @@ impl Pages {
                 self.left -= 1;
                 return parse(&item).map(Some);
             }
-            let Some(mut query) = self.query.take() else { break };
+            let Some(mut query) = self.query.take() else {
+                break;
+            };
             query["limit"] = self.left.min(MAX_PAGE).into();
             let page = (self.list)(self.name, &text(&query)).map_err(Failure::unreadable)?;
             self.page = page.items.into_iter();

@@ -80,13 +80,18 @@ impl TurnReply {
 
     /// The kind of its candidate.
     pub fn result_kind(&self) -> Option<ResultKind> {
-        self.candidate.as_ref().map(|candidate| candidate.result_kind)
+        self.candidate
+            .as_ref()
+            .map(|candidate| candidate.result_kind)
     }
 }
 
 impl From<Candidate> for TurnReply {
     fn from(candidate: Candidate) -> Self {
-        Self { candidate: Some(candidate), proposals: Vec::new() }
+        Self {
+            candidate: Some(candidate),
+            proposals: Vec::new(),
+        }
     }
 }
 
@@ -114,7 +119,11 @@ pub struct Candidate {
 impl Candidate {
     #[inline(never)]
     fn new(result_kind: ResultKind, summary: impl Into<String>) -> Self {
-        Self { result_kind, summary: summary.into(), ..Self::default() }
+        Self {
+            result_kind,
+            summary: summary.into(),
+            ..Self::default()
+        }
     }
 
     /// `validated_progress`: the work moved, and there is more.
@@ -130,7 +139,10 @@ impl Candidate {
     /// `wait`: nothing can be done until `resume` holds.
     #[inline(never)]
     pub fn wait(summary: impl Into<String>, resume: Resume) -> Self {
-        Self { resume: Some(json!(resume)), ..Self::wait_for_gate(summary) }
+        Self {
+            resume: Some(json!(resume)),
+            ..Self::wait_for_gate(summary)
+        }
     }
 
     /// `wait`, while an open gate blocks the todo. The same reply may open that gate.
@@ -166,18 +178,27 @@ impl Candidate {
     /// Says where to see the work.
     #[inline(never)]
     pub fn evidence(self, evidence: impl Into<String>) -> Self {
-        Self { evidence: Some(evidence.into()), ..self }
+        Self {
+            evidence: Some(evidence.into()),
+            ..self
+        }
     }
 
     /// Says what should follow.
     #[inline(never)]
     pub fn next_action(self, action: impl Into<String>) -> Self {
-        Self { next_action: Some(action.into()), ..self }
+        Self {
+            next_action: Some(action.into()),
+            ..self
+        }
     }
 
     /// Follows a completion with a new todo.
     pub fn successor_text(self, text: impl Into<String>) -> Self {
-        Self { successor_text: Some(text.into()), ..self }
+        Self {
+            successor_text: Some(text.into()),
+            ..self
+        }
     }
 
     /// Adds a field to `data`.

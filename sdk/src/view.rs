@@ -47,7 +47,10 @@ impl View {
     /// Sets the card.
     #[inline(never)]
     pub fn card(self, card: Card) -> Self {
-        Self { card: Some(card), ..self }
+        Self {
+            card: Some(card),
+            ..self
+        }
     }
 
     /// Adds a field to the handoff packet.
@@ -74,12 +77,19 @@ pub struct Lane {
 impl Lane {
     /// A lane with `count` things in it.
     pub fn new(name: impl Into<String>, count: u64) -> Self {
-        Self { name: name.into(), count, items: Vec::new() }
+        Self {
+            name: name.into(),
+            count,
+            items: Vec::new(),
+        }
     }
 
     /// Names some of them.
     pub fn items(self, items: impl IntoIterator<Item = impl Display>) -> Self {
-        Self { items: strings(items), ..self }
+        Self {
+            items: strings(items),
+            ..self
+        }
     }
 }
 
@@ -94,11 +104,28 @@ pub struct Card {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Block {
-    Text { text: String },
-    Facts { facts: Vec<Fact> },
-    Table { title: String, columns: Vec<String>, rows: Vec<Vec<String>> },
-    Intervals { title: String, intervals: Vec<Interval>, marks: Vec<Mark> },
-    Lines { title: String, x_label: String, y_label: String, series: Vec<Series> },
+    Text {
+        text: String,
+    },
+    Facts {
+        facts: Vec<Fact>,
+    },
+    Table {
+        title: String,
+        columns: Vec<String>,
+        rows: Vec<Vec<String>>,
+    },
+    Intervals {
+        title: String,
+        intervals: Vec<Interval>,
+        marks: Vec<Mark>,
+    },
+    Lines {
+        title: String,
+        x_label: String,
+        y_label: String,
+        series: Vec<Series>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -111,7 +138,10 @@ impl Card {
     /// A card with no blocks yet.
     #[inline(never)]
     pub fn new(title: impl Into<String>) -> Self {
-        Self { title: title.into(), blocks: Vec::new() }
+        Self {
+            title: title.into(),
+            blocks: Vec::new(),
+        }
     }
 
     /// Adds a paragraph.
@@ -133,7 +163,11 @@ impl Card {
         rows: impl IntoIterator<Item = impl IntoIterator<Item = impl Display>>,
     ) -> Self {
         let rows = rows.into_iter().map(strings).collect();
-        self.block(Block::Table { title: title.into(), columns: strings(columns), rows })
+        self.block(Block::Table {
+            title: title.into(),
+            columns: strings(columns),
+            rows,
+        })
     }
 
     /// Draws intervals on one axis, with reference marks. An interval that is not finite cannot be drawn, and follows
@@ -144,15 +178,39 @@ impl Card {
         intervals: impl IntoIterator<Item = Interval>,
         marks: impl IntoIterator<Item = Mark>,
     ) -> Self {
-        let is_finite = |it: &Interval| [it.estimate, it.low, it.high].iter().all(|number| number.is_finite());
+        let is_finite = |it: &Interval| {
+            [it.estimate, it.low, it.high]
+                .iter()
+                .all(|number| number.is_finite())
+        };
         let (drawn, others): (Vec<_>, Vec<_>) = intervals.into_iter().partition(is_finite);
-        let marks: Vec<_> = marks.into_iter().filter(|mark| mark.value.is_finite()).collect();
+        let marks: Vec<_> = marks
+            .into_iter()
+            .filter(|mark| mark.value.is_finite())
+            .collect();
         if !drawn.is_empty() {
-            self = self.block(Block::Intervals { title: title.into(), intervals: drawn, marks });
+            self = self.block(Block::Intervals {
+                title: title.into(),
+                intervals: drawn,
+                marks,
+            });
         }
-        others.into_iter().fold(self, |card, Interval { label, estimate, low, high, note }| {
-            card.push_fact(&label, &format!("{estimate} [{low}, {high}] {note}").trim_end())
-        })
+        others.into_iter().fold(
+            self,
+            |card,
+             Interval {
+                 label,
+                 estimate,
+                 low,
+                 high,
+                 note,
+             }| {
+                card.push_fact(
+                    &label,
+                    &format!("{estimate} [{low}, {high}] {note}").trim_end(),
+                )
+            },
+        )
     }
 
     /// Draws a line for each series.
@@ -164,12 +222,20 @@ impl Card {
         series: impl IntoIterator<Item = Series>,
     ) -> Self {
         let (title, series) = (title.into(), series.into_iter().collect());
-        self.block(Block::Lines { title, x_label: x_label.into(), y_label: y_label.into(), series })
+        self.block(Block::Lines {
+            title,
+            x_label: x_label.into(),
+            y_label: y_label.into(),
+            series,
+        })
     }
 
     #[inline(never)]
     fn push_fact(mut self, label: &str, value: &dyn Display) -> Self {
-        let fact = Fact { label: label.into(), value: value.to_string() };
+        let fact = Fact {
+            label: label.into(),
+            value: value.to_string(),
+        };
         if let Some(Block::Facts { facts }) = self.blocks.last_mut() {
             facts.push(fact);
             return self;
@@ -203,12 +269,21 @@ pub struct Interval {
 impl Interval {
     /// An interval from `low` to `high`.
     pub fn new(label: impl Into<String>, estimate: f64, low: f64, high: f64) -> Self {
-        Self { label: label.into(), estimate, low, high, note: String::new() }
+        Self {
+            label: label.into(),
+            estimate,
+            low,
+            high,
+            note: String::new(),
+        }
     }
 
     /// Adds a few words beside it.
     pub fn note(self, note: impl Into<String>) -> Self {
-        Self { note: note.into(), ..self }
+        Self {
+            note: note.into(),
+            ..self
+        }
     }
 }
 
@@ -222,7 +297,10 @@ pub struct Mark {
 impl Mark {
     /// A mark at `value`.
     pub fn new(label: impl Into<String>, value: f64) -> Self {
-        Self { label: label.into(), value }
+        Self {
+            label: label.into(),
+            value,
+        }
     }
 }
 
@@ -236,7 +314,13 @@ pub struct Series {
 impl Series {
     /// A line through `[x, y]` points. Those that are not finite are left out.
     pub fn new(label: impl Into<String>, points: impl IntoIterator<Item = [f64; 2]>) -> Self {
-        let points = points.into_iter().filter(|[x, y]| x.is_finite() && y.is_finite()).collect();
-        Self { label: label.into(), points }
+        let points = points
+            .into_iter()
+            .filter(|[x, y]| x.is_finite() && y.is_finite())
+            .collect();
+        Self {
+            label: label.into(),
+            points,
+        }
     }
 }

@@ -41,10 +41,12 @@ impl Pack for Probe {
 
     fn command(&self, command: Command, cx: &Context) -> Result<Reply> {
         match command {
-            Command::List { kinds, others } => Reply::new(&json!({"got": format!("{kinds:?} {others:?}")})),
+            Command::List { kinds, others } => {
+                Reply::new(&json!({"got": format!("{kinds:?} {others:?}")}))
+            }
             Command::Poll { times } => {
-                let poll =
-                    (cx.observations.len() < times).then(|| WATCH.call(ProviderCall::new("p", Operation::Poll, "k")));
+                let poll = (cx.observations.len() < times)
+                    .then(|| WATCH.call(ProviderCall::new("p", Operation::Poll, "k")));
                 Ok(Reply::new(&json!({}))?.with_all(poll))
             }
         }
@@ -54,14 +56,39 @@ impl Pack for Probe {
 #[test]
 fn a_lists_default_applies_though_its_items_cannot_be_serialised() {
     let mut harness = Harness::<Probe>::new();
-    assert_eq!(harness.command("list", json!({})).unwrap().output["got"], "[Bug, Chore] []");
-    assert_eq!(harness.command("list", json!({"kinds": ["chore"]})).unwrap().output["got"], "[Chore] []");
+    assert_eq!(
+        harness.command("list", json!({})).unwrap().output["got"],
+        "[Bug, Chore] []"
+    );
+    assert_eq!(
+        harness
+            .command("list", json!({"kinds": ["chore"]}))
+            .unwrap()
+            .output["got"],
+        "[Chore] []"
+    );
 }
 
 #[test]
 fn a_pack_is_called_again_as_often_as_the_limit_says() {
     let mut harness = Harness::<Probe>::new();
-    harness.provider(json!({"name": "p", "operations": {"poll": {}}})).unwrap().on_call(|_| Answer::File(Vec::new()));
-    assert_eq!(harness.command("poll", json!({"times": 16})).unwrap().proposals.len(), 16);
-    assert_eq!(harness.command("poll", json!({"times": 17})).unwrap_err().code, "pack_too_many_rounds");
+    harness
+        .provider(json!({"name": "p", "operations": {"poll": {}}}))
+        .unwrap()
+        .on_call(|_| Answer::File(Vec::new()));
+    assert_eq!(
+        harness
+            .command("poll", json!({"times": 16}))
+            .unwrap()
+            .proposals
+            .len(),
+        16
+    );
+    assert_eq!(
+        harness
+            .command("poll", json!({"times": 17}))
+            .unwrap_err()
+            .code,
+        "pack_too_many_rounds"
+    );
 }

@@ -1,4 +1,10 @@
-#![allow(missing_docs, clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+#![allow(
+    missing_docs,
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
 
 use std::collections::BTreeMap;
 use std::io::{Read, Seek, SeekFrom};
@@ -104,7 +110,9 @@ impl Row for Remark {
 }
 
 const SAVE: Action = Action::new("save", "").writes(&["ledger"]);
-const RUN: Action = Action::new("run", "").opens_gates().calls(&[Operation::Launch, Operation::Poll]);
+const RUN: Action = Action::new("run", "")
+    .opens_gates()
+    .calls(&[Operation::Launch, Operation::Poll]);
 
 impl Pack for Lab {
     const NAME: &str = "lab";
@@ -119,23 +127,37 @@ impl Pack for Lab {
             (Command::Echo(echo), _) => Reply::new(&echo),
             (Command::Scale, _) => Reply::new(&json!({"scale": self.scale})),
             (Command::SaveTwice { files }, _) => {
-                let run = Run { id: 1, score: files[0].text()?.parse()? };
+                let run = Run {
+                    id: 1,
+                    score: files[0].text()?.parse()?,
+                };
                 Ok(reply.with(SAVE.put(&run)?).with(RUN.put(&run)?))
             }
             (Command::Ask, _) => {
                 let seeds = loopx_sdk::provider::Bounds::range(1.0, 3.0);
-                let grant = GrantRequest::new("jobs", [Operation::Launch], "sweep").uses(2).param("seed", seeds);
+                let grant = GrantRequest::new("jobs", [Operation::Launch], "sweep")
+                    .uses(2)
+                    .param("seed", seeds);
                 Ok(reply.with(RUN.open_gate(GateRequest::new("sweep", "Launch?").grant(grant))))
             }
             (Command::Launch { key, seed }, []) => {
-                let call = ProviderCall::new("jobs", Operation::Launch, key).target("sweep").param("seed", seed);
+                let call = ProviderCall::new("jobs", Operation::Launch, key)
+                    .target("sweep")
+                    .param("seed", seed);
                 Ok(reply.with(RUN.call(call)))
             }
             (Command::Launch { .. }, [launch]) => {
-                let job_id = launch.receipt.clone().and_then(|receipt| receipt.job_id).unwrap();
-                Ok(reply.with(RUN.call(ProviderCall::new("jobs", Operation::Poll, "poll").job(job_id))))
+                let job_id = launch
+                    .receipt
+                    .clone()
+                    .and_then(|receipt| receipt.job_id)
+                    .unwrap();
+                Ok(reply
+                    .with(RUN.call(ProviderCall::new("jobs", Operation::Poll, "poll").job(job_id))))
             }
-            (Command::Launch { .. }, [.., poll]) => Reply::new(&json!({"state": poll.job.as_ref().unwrap().state})),
+            (Command::Launch { .. }, [.., poll]) => {
+                Reply::new(&json!({"state": poll.job.as_ref().unwrap().state}))
+            }
         }
     }
 }
@@ -147,16 +169,30 @@ fn every_kind_of_field_becomes_its_argument() {
     let manifest = loopx_sdk::manifest::<Lab>().unwrap();
     assert_eq!(manifest["description"], "A pack for tests, on two lines.");
     let commands = manifest["commands"].as_array().unwrap();
-    let command = |name| commands.iter().find(|command| command["name"] == name).unwrap();
-    assert_eq!((commands.len(), &command("scale")["arguments"]), (5, &json!([])));
+    let command = |name| {
+        commands
+            .iter()
+            .find(|command| command["name"] == name)
+            .unwrap()
+    };
     assert_eq!(
-        (&command("ask")["description"], &command("echo")["description"]),
+        (commands.len(), &command("scale")["arguments"]),
+        (5, &json!([]))
+    );
+    assert_eq!(
+        (
+            &command("ask")["description"],
+            &command("echo")["description"]
+        ),
         (&json!("Asks for two launches."), &json!("Says it back."))
     );
     assert_eq!(command("save-twice")["arguments"][0]["type"], "file");
     let mut arguments = command("echo")["arguments"].clone();
     for argument in arguments.as_array_mut().unwrap() {
-        argument.as_object_mut().unwrap().retain(|_, value| *value != false && *value != "");
+        argument
+            .as_object_mut()
+            .unwrap()
+            .retain(|_, value| *value != false && *value != "");
     }
     let picks = &arguments[5]["choices"];
     assert!(*picks == json!(["best", "last"]) || *picks == json!(["last", "best"]));
@@ -191,25 +227,57 @@ fn a_field_that_cannot_be_an_argument_is_named() {
         const VERSION: &str = "1.0.0";
         type Command = Command;
     }
-    assert!(loopx_sdk::manifest::<Broken>().unwrap_err().message.contains("`table` in command `set`"));
+    assert!(
+        loopx_sdk::manifest::<Broken>()
+            .unwrap_err()
+            .message
+            .contains("`table` in command `set`")
+    );
 }
 
 #[test]
 fn arguments_and_settings_reach_the_pack() {
     let mut host = Harness::<Lab>::new();
-    let output = host.command("echo", json!({"id": "a", "values": 0.5, "way": "go_up"})).unwrap().output;
+    let output = host
+        .command("echo", json!({"id": "a", "values": 0.5, "way": "go_up"}))
+        .unwrap()
+        .output;
     assert_eq!(
-        json!([output["values"], output["loud"], output["pick"], output["tags"]]),
+        json!([
+            output["values"],
+            output["loud"],
+            output["pick"],
+            output["tags"]
+        ]),
         json!([[0.5], false, "last", []])
     );
-    let failure = host.command("echo", json!({"id": "a", "values": [1], "seed": -1})).unwrap_err();
-    assert!(failure.code == "invalid_argument" && failure.message.starts_with("--seed: "), "{failure}");
-    assert!(host.command("echo", json!({"id": "a"})).unwrap_err().message.contains("needs `values`"));
+    let failure = host
+        .command("echo", json!({"id": "a", "values": [1], "seed": -1}))
+        .unwrap_err();
+    assert!(
+        failure.code == "invalid_argument" && failure.message.starts_with("--seed: "),
+        "{failure}"
+    );
+    assert!(
+        host.command("echo", json!({"id": "a"}))
+            .unwrap_err()
+            .message
+            .contains("needs `values`")
+    );
 
-    assert_eq!(host.settings(json!({"scale": 2.5})).command("scale", json!({})).unwrap().output["scale"], 2.5);
+    assert_eq!(
+        host.settings(json!({"scale": 2.5}))
+            .command("scale", json!({}))
+            .unwrap()
+            .output["scale"],
+        2.5
+    );
     host.context.contract.enabled = false;
     assert!(host.command("scale", json!({})).unwrap().output["scale"].is_null());
-    assert_eq!(host.settings(json!({"scael": 1})).view().unwrap_err().code, "registry_invalid");
+    assert_eq!(
+        host.settings(json!({"scael": 1})).view().unwrap_err().code,
+        "registry_invalid"
+    );
 }
 
 #[test]
@@ -217,61 +285,121 @@ fn row_types_share_a_collection_and_are_paged_apart() {
     let mut host = Harness::<Lab>::new();
     let score = |id: u32| 1.0 / f64::from(id + 3);
     for id in 0..1_005 {
-        host.put(&Run { id, score: score(id) }).unwrap();
+        host.put(&Run {
+            id,
+            score: score(id),
+        })
+        .unwrap();
     }
-    host.put(&Remark { about: [("id".into(), 7)].into() }).unwrap();
+    host.put(&Remark {
+        about: [("id".into(), 7)].into(),
+    })
+    .unwrap();
     host.inspect(|cx| {
-        assert_eq!((cx.rows::<Run>().count().unwrap(), cx.rows::<Remark>().count().unwrap()), (1_004, 1));
-        assert!(cx.rows::<Run>().get(7).unwrap().is_none() && cx.rows::<Remark>().get(7).unwrap().is_some());
-        let expected: Vec<_> = (0..1_005).rev().filter(|id| *id != 7).map(|id| Run { id, score: score(id) }).collect();
+        assert_eq!(
+            (
+                cx.rows::<Run>().count().unwrap(),
+                cx.rows::<Remark>().count().unwrap()
+            ),
+            (1_004, 1)
+        );
+        assert!(
+            cx.rows::<Run>().get(7).unwrap().is_none()
+                && cx.rows::<Remark>().get(7).unwrap().is_some()
+        );
+        let expected: Vec<_> = (0..1_005)
+            .rev()
+            .filter(|id| *id != 7)
+            .map(|id| Run {
+                id,
+                score: score(id),
+            })
+            .collect();
         assert_eq!(cx.rows::<Run>().by("by_score").all().unwrap(), expected);
         assert_eq!(cx.rows::<Run>().limit(1_002).iter().count(), 1_002);
-        assert_eq!(cx.rows::<Run>().by("by_nothing").iter().map(|row| row.is_err()).collect::<Vec<_>>(), [true]);
+        assert_eq!(
+            cx.rows::<Run>()
+                .by("by_nothing")
+                .iter()
+                .map(|row| row.is_err())
+                .collect::<Vec<_>>(),
+            [true]
+        );
     });
     let strict = &loopx_sdk::manifest::<Lab>().unwrap()["collections"][0]["schemas"][0]["schema"];
-    assert_eq!(strict["properties"]["schema_version"], json!({"const": "run_v0"}));
+    assert_eq!(
+        strict["properties"]["schema_version"],
+        json!({"const": "run_v0"})
+    );
 }
 
 #[test]
 fn a_reply_is_applied_whole_or_not_at_all() {
     let mut host = Harness::<Lab>::new();
-    let failure = host.file("a.txt", "0.5").command("save-twice", json!({"files": ["a.txt"]})).unwrap_err();
-    assert_eq!((failure.code.as_str(), host.collection("ledger").len()), ("effect_not_declared", 0));
+    let failure = host
+        .file("a.txt", "0.5")
+        .command("save-twice", json!({"files": ["a.txt"]}))
+        .unwrap_err();
+    assert_eq!(
+        (failure.code.as_str(), host.collection("ledger").len()),
+        ("effect_not_declared", 0)
+    );
 }
 
 #[test]
 fn a_file_reads_across_chunks_and_again() {
     let bytes: Vec<u8> = (0..700_000_u32).map(|index| (index % 251) as u8).collect();
-    Harness::<Lab>::new().file("runs/a.bin", &bytes).file("runs/deep/b.bin", "").inspect(|cx| {
-        assert_eq!(cx.find_files("runs/*.bin").unwrap(), ["runs/a.bin"]);
-        let (mut file, mut few) = (cx.open_file("runs/a.bin").unwrap(), [0; 4]);
-        for start in [0, 262_142, 699_996, 5] {
-            file.seek(SeekFrom::Start(start as u64)).unwrap();
-            file.read_exact(&mut few).unwrap();
-            assert_eq!(few, bytes[start..start + 4]);
-        }
-        assert!(file.seek(SeekFrom::Current(-10)).is_err());
-        assert!(file.contents().unwrap() == bytes && file.digest().unwrap() == digest(&bytes));
-    });
+    Harness::<Lab>::new()
+        .file("runs/a.bin", &bytes)
+        .file("runs/deep/b.bin", "")
+        .inspect(|cx| {
+            assert_eq!(cx.find_files("runs/*.bin").unwrap(), ["runs/a.bin"]);
+            let (mut file, mut few) = (cx.open_file("runs/a.bin").unwrap(), [0; 4]);
+            for start in [0, 262_142, 699_996, 5] {
+                file.seek(SeekFrom::Start(start as u64)).unwrap();
+                file.read_exact(&mut few).unwrap();
+                assert_eq!(few, bytes[start..start + 4]);
+            }
+            assert!(file.seek(SeekFrom::Current(-10)).is_err());
+            assert!(file.contents().unwrap() == bytes && file.digest().unwrap() == digest(&bytes));
+        });
 }
 
 #[test]
 fn a_write_needs_a_grant_and_happens_once() {
     let mut host = Harness::<Lab>::new();
-    host.provider(json!({"name": "jobs", "operations": {"launch": {}, "poll": {}}})).unwrap();
-    host.on_call(
-        |call| if call.operation == Operation::Poll { Answer::Job(JobState::Running, vec![]) } else { Answer::Done },
-    );
+    host.provider(json!({"name": "jobs", "operations": {"launch": {}, "poll": {}}}))
+        .unwrap();
+    host.on_call(|call| {
+        if call.operation == Operation::Poll {
+            Answer::Job(JobState::Running, vec![])
+        } else {
+            Answer::Done
+        }
+    });
     host.command("ask", json!({})).unwrap();
     let launch = |host: &mut Harness<Lab>, key: &str, seed: u32| {
         let reply = host.command("launch", json!({"key": key, "seed": seed}));
-        reply.map_or_else(|failure| failure.code.into(), |reply| reply.output["state"].clone())
+        reply.map_or_else(
+            |failure| failure.code.into(),
+            |reply| reply.output["state"].clone(),
+        )
     };
     assert_eq!(launch(&mut host, "a", 1), "owner_gate_required");
     host.approve("gate-1").unwrap();
-    let outcomes =
-        [("a", 1), ("a", 1), ("a", 2), ("b", 4), ("b", 2), ("c", 3)].map(|(key, seed)| launch(&mut host, key, seed));
-    assert_eq!(outcomes, ["running", "running", "conflict", "owner_gate_required", "running", "owner_gate_required"]);
+    let outcomes = [("a", 1), ("a", 1), ("a", 2), ("b", 4), ("b", 2), ("c", 3)]
+        .map(|(key, seed)| launch(&mut host, key, seed));
+    assert_eq!(
+        outcomes,
+        [
+            "running",
+            "running",
+            "conflict",
+            "owner_gate_required",
+            "running",
+            "owner_gate_required"
+        ]
+    );
     assert_eq!(host.state.receipts.len(), 2);
 }
 
@@ -286,24 +414,39 @@ fn what_a_newer_host_adds_is_tolerated() {
     }))
     .unwrap();
     assert_eq!(cx.todo().unwrap().status, TodoStatus::Unknown);
-    assert_eq!(cx.observations[0].receipt.as_ref().unwrap().state, ReceiptState::Unknown);
+    assert_eq!(
+        cx.observations[0].receipt.as_ref().unwrap().state,
+        ReceiptState::Unknown
+    );
     assert!(cx.providers[0].offers(Operation::Poll) && !cx.allows(SAVE));
-    let submission =
-        json!({"candidate": {"result_kind": "new", "resume": {"tide": 1}}, "receipt": {"executor": {"robot": []}}});
-    let Submission { candidate, receipt, .. } = serde_json::from_value(submission).unwrap();
-    assert_eq!((candidate.result_kind, receipt.executor), (ResultKind::Unknown, Executor::Unknown));
+    let submission = json!({"candidate": {"result_kind": "new", "resume": {"tide": 1}}, "receipt": {"executor": {"robot": []}}});
+    let Submission {
+        candidate, receipt, ..
+    } = serde_json::from_value(submission).unwrap();
+    assert_eq!(
+        (candidate.result_kind, receipt.executor),
+        (ResultKind::Unknown, Executor::Unknown)
+    );
 }
 
 #[test]
 fn a_card_holds_no_number_that_json_lacks() {
-    let intervals = [Interval::new("a", 1.0, 0.0, 2.0), Interval::new("b", 1.0, f64::NEG_INFINITY, f64::NAN)];
-    let card = Card::new("").intervals("", intervals, [Mark::new("m", f64::NAN)]).lines(
-        "",
-        "x",
-        "y",
-        [Series::new("s", [[0.0, 1.0], [1.0, f64::INFINITY]])],
-    );
+    let intervals = [
+        Interval::new("a", 1.0, 0.0, 2.0),
+        Interval::new("b", 1.0, f64::NEG_INFINITY, f64::NAN),
+    ];
+    let card = Card::new("")
+        .intervals("", intervals, [Mark::new("m", f64::NAN)])
+        .lines(
+            "",
+            "x",
+            "y",
+            [Series::new("s", [[0.0, 1.0], [1.0, f64::INFINITY]])],
+        );
     let card = json!(card);
     assert!(!card.to_string().contains("null"), "{card}");
-    assert_eq!(card["blocks"][1]["facts"], json!([{"label": "b", "value": "1 [-inf, NaN]"}]));
+    assert_eq!(
+        card["blocks"][1]["facts"],
+        json!([{"label": "b", "value": "1 [-inf, NaN]"}])
+    );
 }

@@ -6,7 +6,8 @@ use crate::scripted::{component, fingerprint, first, manifest, misbehaving, proj
 use crate::support::{Project, text};
 
 fn counts(replay: &Value) -> [u64; 3] {
-    let counts = ["identical", "changed", "not_replayable"].map(|count| replay[count].as_u64().unwrap());
+    let counts =
+        ["identical", "changed", "not_replayable"].map(|count| replay[count].as_u64().unwrap());
     assert_eq!(replay["total"], counts.iter().sum::<u64>());
     counts
 }
@@ -27,9 +28,13 @@ fn an_upgrade_that_changes_one_verdict_shows_as_exactly_that() {
     assert_eq!(counts(&project.ok("pack replay")), [4, 0, 0]);
     let replay = project.ok("pack replay --with second.wasm");
     assert_eq!(counts(&replay), [3, 1, 0]);
-    let only = json!([{"pointer": "/proposals/0/put_row/row/verdict", "before": "fail", "after": "pass"}]);
+    let only =
+        json!([{"pointer": "/proposals/0/put_row/row/verdict", "before": "fail", "after": "pass"}]);
     assert_eq!(replay["changes"][0]["differences"], only);
-    assert_eq!(counts(&project.ok("pack replay --with second.wasm --limit 2")), [2, 0, 0]);
+    assert_eq!(
+        counts(&project.ok("pack replay --with second.wasm --limit 2")),
+        [2, 0, 0]
+    );
     assert_eq!(fingerprint(&project.root), before);
 
     project.ok("pack add second.wasm --as-owner");
@@ -43,7 +48,10 @@ fn an_upgrade_that_changes_one_verdict_shows_as_exactly_that() {
 fn an_upgrade_that_needs_a_new_argument_would_refuse_old_calls() {
     let project = checked();
     let arguments = json!([{"name": "name", "type": "token"}, {"name": "unit", "type": "token", "required": true}]);
-    project.write("second.wasm", second(|it| it["commands"][0]["arguments"] = arguments));
+    project.write(
+        "second.wasm",
+        second(|it| it["commands"][0]["arguments"] = arguments),
+    );
     let replay = project.ok("pack replay --with second.wasm");
     assert_eq!(counts(&replay), [0, 4, 0]);
     assert_eq!(replay["changes"][0]["error"], "`check` needs `unit`");
@@ -54,13 +62,23 @@ fn an_upgrade_that_drops_arguments_would_refuse_the_calls_that_gave_one() {
     let arguments = json!([
         {"name": "loud", "type": "flag"}, {"name": "name", "type": "token"}, {"name": "unit", "type": "token"},
     ]);
-    let project = project_with("checker", second(|it| it["commands"][0]["arguments"] = arguments));
+    let project = project_with(
+        "checker",
+        second(|it| it["commands"][0]["arguments"] = arguments),
+    );
     project.ok("checker check --goal-id g --name search");
     project.ok("checker check --goal-id g --name login --unit ms");
     project.write("smaller.wasm", first());
     let replay = project.ok("pack replay --with smaller.wasm --limit 1");
-    assert_eq!(replay["changes"][0]["error"], "`check` has no argument `unit`");
-    assert!(project.ok("pack replay --with smaller.wasm")["changes"][0].get("error").is_none());
+    assert_eq!(
+        replay["changes"][0]["error"],
+        "`check` has no argument `unit`"
+    );
+    assert!(
+        project.ok("pack replay --with smaller.wasm")["changes"][0]
+            .get("error")
+            .is_none()
+    );
 }
 
 #[test]
@@ -73,16 +91,25 @@ fn an_upgrade_takes_the_recorded_arguments_by_its_own_types() {
         ("max_length", json!(6), [3, 1, 0], "the most is 6"),
         ("many", json!(true), [0, 4, 0], r#""after":["search"]"#),
     ] {
-        project.write("second.wasm", second(|it| it["commands"][0]["arguments"][0][field] = value));
+        project.write(
+            "second.wasm",
+            second(|it| it["commands"][0]["arguments"][0][field] = value),
+        );
         let replay = project.ok("pack replay --with second.wasm");
-        assert!(counts(&replay) == expected && replay["changes"].to_string().contains(words), "{replay}");
+        assert!(
+            counts(&replay) == expected && replay["changes"].to_string().contains(words),
+            "{replay}"
+        );
     }
 }
 
 #[test]
 fn a_file_or_a_redacted_ref_replays_only_as_what_it_was() {
     let with_type = |kind: &str, version: &str| {
-        second(|it| (it["commands"][0]["arguments"][0]["type"], it["version"]) = (kind.into(), version.into()))
+        second(|it| {
+            (it["commands"][0]["arguments"][0]["type"], it["version"]) =
+                (kind.into(), version.into())
+        })
     };
     for (kind, given) in [("file", "notes.txt"), ("ref", "/srv/notes.txt")] {
         let project = project_with("checker", with_type(kind, "2.0.0"));
@@ -90,7 +117,11 @@ fn a_file_or_a_redacted_ref_replays_only_as_what_it_was() {
         project.ok(&format!("checker check --goal-id g --name {given}"));
         for (new_kind, expected) in [(kind, [1, 0, 0]), ("text", [0, 1, 0])] {
             project.write("third.wasm", with_type(new_kind, "3.0.0"));
-            assert_eq!(counts(&project.ok("pack replay --with third.wasm")), expected, "{kind} to {new_kind}");
+            assert_eq!(
+                counts(&project.ok("pack replay --with third.wasm")),
+                expected,
+                "{kind} to {new_kind}"
+            );
         }
     }
 }
@@ -99,11 +130,26 @@ fn a_file_or_a_redacted_ref_replays_only_as_what_it_was() {
 fn another_registry_brings_the_component_that_it_pins() {
     let (project, other) = (checked(), component(&manifest(), "lo\""));
     let pins = [first(), other.clone()].map(loopx_kernel::digest::of_bytes);
-    project.write("pulled.yaml", project.registry().replace(&pins[0], &pins[1]).replace("first.wasm", "other.wasm"));
-    assert_eq!(counts(&project.ok("pack replay --with-registry pulled.yaml")), [0, 0, 4]);
+    project.write(
+        "pulled.yaml",
+        project
+            .registry()
+            .replace(&pins[0], &pins[1])
+            .replace("first.wasm", "other.wasm"),
+    );
+    assert_eq!(
+        counts(&project.ok("pack replay --with-registry pulled.yaml")),
+        [0, 0, 4]
+    );
     project.write("other.wasm", other);
-    assert_eq!(counts(&project.ok("pack replay --with-registry pulled.yaml")), [3, 1, 0]);
-    assert_eq!(counts(&project.ok("pack replay --with-registry pulled.yaml --with first.wasm")), [4, 0, 0]);
+    assert_eq!(
+        counts(&project.ok("pack replay --with-registry pulled.yaml")),
+        [3, 1, 0]
+    );
+    assert_eq!(
+        counts(&project.ok("pack replay --with-registry pulled.yaml --with first.wasm")),
+        [4, 0, 0]
+    );
 }
 
 #[test]
@@ -111,7 +157,10 @@ fn another_registry_changes_the_policys_verdicts_both_ways() {
     let project = checked();
     project.write("open.yaml", project.registry());
     project.ok("pack enable checker --deny record --as-owner");
-    project.refused("checker check --goal-id g --name late", "action_not_allowed");
+    project.refused(
+        "checker check --goal-id g --name late",
+        "action_not_allowed",
+    );
     project.ok("pack disable checker --as-owner");
     project.refused("checker check --goal-id g --name later", "pack_disabled");
     assert_eq!(counts(&project.ok("pack replay")), [6, 0, 0]);
@@ -119,24 +168,39 @@ fn another_registry_changes_the_policys_verdicts_both_ways() {
     let opened = project.ok("pack replay --with-registry open.yaml");
     assert_eq!(counts(&opened), [4, 2, 0]);
     let verdict = |before| json!({"pointer": "/verdict", "before": before, "after": "admitted"});
-    assert_eq!(opened["changes"][0]["differences"], json!([verdict("action_not_allowed")]));
+    assert_eq!(
+        opened["changes"][0]["differences"],
+        json!([verdict("action_not_allowed")])
+    );
     let sees_rows = json!({"pointer": "/reply/output/earlier", "before": 0, "after": 3});
-    assert_eq!(opened["changes"][1]["differences"], json!([verdict("pack_disabled"), sees_rows]));
-    assert_eq!(counts(&project.ok("pack replay --with-registry .loopx/registry.yaml")), [1, 5, 0]);
+    assert_eq!(
+        opened["changes"][1]["differences"],
+        json!([verdict("pack_disabled"), sees_rows])
+    );
+    assert_eq!(
+        counts(&project.ok("pack replay --with-registry .loopx/registry.yaml")),
+        [1, 5, 0]
+    );
     project.refused("pack replay --with-registry absent.yaml", "not_found");
 }
 
 #[test]
 fn a_call_whose_file_has_changed_is_not_replayable() {
     let project = project_with("misbehaving", misbehaving());
-    let file = project.write("ask.json", r#"[{"action": "plan", "draft_todo": {"key": "k", "text": "Look"}}]"#);
+    let file = project.write(
+        "ask.json",
+        r#"[{"action": "plan", "draft_todo": {"key": "k", "text": "Look"}}]"#,
+    );
     project.ok("misbehaving propose --goal-id g --file ask.json");
     (0..3).for_each(|_| drop(project.ok("misbehaving increment --goal-id g")));
     assert_eq!(counts(&project.ok("pack replay")), [4, 0, 0]);
     project.write("ask.json", project.read("ask.json").replace("Look", "Leap"));
     let replay = project.ok("pack replay");
     assert_eq!(counts(&replay), [3, 0, 1]);
-    assert_eq!(replay["skips"][0]["reason"], "its input file `ask.json` has changed");
+    assert_eq!(
+        replay["skips"][0]["reason"],
+        "its input file `ask.json` has changed"
+    );
     std::fs::remove_file(file).unwrap();
     assert!(project.shown("pack replay").contains("`ask.json` is gone"));
 }
@@ -172,21 +236,45 @@ executors:
     ));
     project.write("out/memo.md", "A memo.");
     let data = json!({"path": "out/memo.md", "digest": loopx_kernel::digest::of_bytes("A memo.")});
-    project.write("candidate.json", json!({"result_kind": "validated_progress", "data": data}).to_string());
+    project.write(
+        "candidate.json",
+        json!({"result_kind": "validated_progress", "data": data}).to_string(),
+    );
     std::fs::create_dir(project.root.join("outbox")).unwrap();
-    ["outbox", "writer"].into_iter().for_each(|name| project.install(name));
+    ["outbox", "writer"]
+        .into_iter()
+        .for_each(|name| project.install(name));
     project.add_todo("--pack document_delivery");
     project.ok("turn run --executor writer");
-    project.ok(&format!("gate approve --gate-id {} --as-owner", project.open_gate()));
-    assert_eq!(project.ok("turn run")["turn"]["result_kind"], "validated_completion");
+    project.ok(&format!(
+        "gate approve --gate-id {} --as-owner",
+        project.open_gate()
+    ));
+    assert_eq!(
+        project.ok("turn run")["turn"]["result_kind"],
+        "validated_completion"
+    );
 
     project.ok("provider disable outbox --as-owner");
     std::fs::remove_dir_all(project.root.join("outbox")).unwrap();
-    project.write("advisory.yaml", project.registry().replace("autonomy: delivery", "autonomy: advisory"));
+    project.write(
+        "advisory.yaml",
+        project
+            .registry()
+            .replace("autonomy: delivery", "autonomy: advisory"),
+    );
     let before = fingerprint(&project.root);
     let replay = project.ok("pack replay");
     assert_eq!(counts(&replay), [3, 0, 0], "{replay}");
-    assert_eq!(counts(&project.ok("pack replay --with-registry .loopx/registry.yaml")), [3, 0, 0]);
-    assert!(!project.ok("pack replay --with-registry advisory.yaml")["changes"].as_array().unwrap().is_empty());
+    assert_eq!(
+        counts(&project.ok("pack replay --with-registry .loopx/registry.yaml")),
+        [3, 0, 0]
+    );
+    assert!(
+        !project.ok("pack replay --with-registry advisory.yaml")["changes"]
+            .as_array()
+            .unwrap()
+            .is_empty()
+    );
     assert_eq!(fingerprint(&project.root), before);
 }

@@ -11,11 +11,27 @@ const REFRESH: &str = "LOOPX_REFRESH";
 fn the_committed_schemas_are_fresh() {
     let (project, folder) = (Project::empty(), repository().join("schemas"));
     let names = project.ok("schema")["schemas"].take();
-    let file = |name: &str| (folder.join(format!("{name}.json")), project.shown(&format!("schema {name}")));
-    let wanted: BTreeMap<_, _> = names.as_array().unwrap().iter().map(text).map(file).collect();
-    let committed = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-    let is_stale = |path: &std::path::PathBuf| fs::read_to_string(path).ok().as_ref() != wanted.get(path);
-    let mut stale: Vec<_> = committed.filter(|path| !wanted.contains_key(path)).collect();
+    let file = |name: &str| {
+        (
+            folder.join(format!("{name}.json")),
+            project.shown(&format!("schema {name}")),
+        )
+    };
+    let wanted: BTreeMap<_, _> = names
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(text)
+        .map(file)
+        .collect();
+    let committed = fs::read_dir(&folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let is_stale =
+        |path: &std::path::PathBuf| fs::read_to_string(path).ok().as_ref() != wanted.get(path);
+    let mut stale: Vec<_> = committed
+        .filter(|path| !wanted.contains_key(path))
+        .collect();
     stale.extend(wanted.keys().filter(|path| is_stale(path)).cloned());
     if env::var_os(REFRESH).is_none() {
         assert!(
@@ -24,6 +40,9 @@ fn the_committed_schemas_are_fresh() {
         );
     }
     for path in stale {
-        wanted.get(&path).map_or_else(|| fs::remove_file(&path), |schema| fs::write(&path, schema)).unwrap();
+        wanted
+            .get(&path)
+            .map_or_else(|| fs::remove_file(&path), |schema| fs::write(&path, schema))
+            .unwrap();
     }
 }

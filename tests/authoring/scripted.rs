@@ -29,7 +29,10 @@ pub fn manifest() -> Value {
 /// A component whose checks fail for names that hold `failing`.
 pub fn component(manifest: &Value, failing: &str) -> Vec<u8> {
     let mut bytes = fs::read(packs::component("scripted")).unwrap();
-    let start = bytes.windows(SCRIPT_BYTES).position(|window| window.iter().all(|byte| *byte == b'~')).unwrap();
+    let start = bytes
+        .windows(SCRIPT_BYTES)
+        .position(|window| window.iter().all(|byte| *byte == b'~'))
+        .unwrap();
     let script = format!("{manifest}\n{failing}\n");
     assert!(script.len() <= SCRIPT_BYTES);
     bytes[start..start + script.len()].copy_from_slice(script.as_bytes());
@@ -53,7 +56,9 @@ pub fn project_with(name: &str, component: Vec<u8>) -> Project {
     let project = Project::with(PLAIN);
     project.write("first.wasm", component);
     project.ok("pack add first.wasm --as-owner");
-    project.ok(&format!("pack enable {name} --autonomy advisory --allow-all --as-owner"));
+    project.ok(&format!(
+        "pack enable {name} --autonomy advisory --allow-all --as-owner"
+    ));
     project
 }
 
@@ -63,10 +68,15 @@ pub fn misbehaving() -> Vec<u8> {
 
 /// The digest of every file under a folder, but for SQLite's shared memory, which readers write to.
 pub fn fingerprint(folder: &Path) -> BTreeMap<PathBuf, String> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let paths = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let of = |path: PathBuf| match path.is_dir() {
         true => fingerprint(&path),
         false => BTreeMap::from([(path.clone(), digest::of_bytes(fs::read(path).unwrap()))]),
     };
-    paths.filter(|path| !path.ends_with("state.db-shm")).flat_map(of).collect()
+    paths
+        .filter(|path| !path.ends_with("state.db-shm"))
+        .flat_map(of)
+        .collect()
 }

@@ -10,8 +10,18 @@ fn revocation_before_input_holds_the_request_and_not_the_queue() {
     let project = scene().asked();
     project.ok("conversation say --conversation-id design --text Hello --as-owner");
     project.ok(&format!("conversation revoke {ROUTE}"));
-    assert_eq!(project.ok(RUN)["queue"]["held"][0]["message_id"], "request-1.1");
-    assert_eq!(project.calls().iter().map(|call| &call["role"]).collect::<Vec<_>>(), ["owner"]);
+    assert_eq!(
+        project.ok(RUN)["queue"]["held"][0]["message_id"],
+        "request-1.1"
+    );
+    assert_eq!(
+        project
+            .calls()
+            .iter()
+            .map(|call| &call["role"])
+            .collect::<Vec<_>>(),
+        ["owner"]
+    );
     project.refused(&revise("second", "--brief Second"), "grant_required");
     project.ok(&format!("conversation grant {ROUTE}"));
     project.ok(RUN);
@@ -24,11 +34,20 @@ fn revocation_between_answer_and_publication_withholds_the_answer() {
     project.run_with(|| drop(project.ok(&format!("conversation revoke {ROUTE}"))));
     project.ok(RUN);
     let held = project.read_back();
-    assert_eq!((&held["state"], &held["conclusion"]), (&json!("held"), &Value::Null));
+    assert_eq!(
+        (&held["state"], &held["conclusion"]),
+        (&json!("held"), &Value::Null)
+    );
     project.ok("doctor");
     project.ok(&format!("conversation grant {ROUTE}"));
     project.ok(RUN);
-    assert_eq!((&project.read_back()["conclusion"]["text"], project.calls().len()), (&json!("answer 1"), 1));
+    assert_eq!(
+        (
+            &project.read_back()["conclusion"]["text"],
+            project.calls().len()
+        ),
+        (&json!("answer 1"), 1)
+    );
 }
 
 #[test]
@@ -36,7 +55,10 @@ fn a_request_is_held_while_its_executor_is_disabled() {
     let project = scene().asked();
     project.ok("provider disable resume --as-owner");
     let held = project.read_back();
-    assert!(held["state"] == "held" && text(&held["reason"]).contains("provider enable resume"), "{held}");
+    assert!(
+        held["state"] == "held" && text(&held["reason"]).contains("provider enable resume"),
+        "{held}"
+    );
     project.refused(RUN, "capability_not_ready");
     project.ok("provider enable resume --as-owner");
     assert_eq!(project.read_back()["state"], "queued");
@@ -57,7 +79,10 @@ fn a_grant_is_exact_and_the_owners_alone() {
     project.refused(&format!("{add} {}", THREAD.to_uppercase()), "conflict");
     project.ok(&format!("{add} other"));
     let found = project.ok("inbox discover --agent-id a1")["recipients"].take();
-    assert_eq!(found[1], json!({"address": "conversation:later@1", "available": true, "granted": false}));
+    assert_eq!(
+        found[1],
+        json!({"address": "conversation:later@1", "available": true, "granted": false})
+    );
     for (to, code) in [
         ("conversation:later@1", "grant_required"),
         ("agent:g/a2@1", "grant_required"),
@@ -67,18 +92,35 @@ fn a_grant_is_exact_and_the_owners_alone() {
     ] {
         project.refused(&ask("x", to), code);
     }
-    project.refused(&ask("x", "conversation:design@1").replace("a1", "a2"), "grant_required");
-    project.refused("conversation grant --from 'g/*' --to conversation:design --as-owner", "invalid_argument");
-    project.refused("conversation grant --from g/a1 --to 'conversation:*' --as-owner", "invalid_argument");
+    project.refused(
+        &ask("x", "conversation:design@1").replace("a1", "a2"),
+        "grant_required",
+    );
+    project.refused(
+        "conversation grant --from 'g/*' --to conversation:design --as-owner",
+        "invalid_argument",
+    );
+    project.refused(
+        "conversation grant --from g/a1 --to 'conversation:*' --as-owner",
+        "invalid_argument",
+    );
     let say = "say --conversation-id design --text x";
-    for verb in [&format!("grant {ROUTE}"), &format!("revoke {ROUTE}"), "show", say] {
+    for verb in [
+        &format!("grant {ROUTE}"),
+        &format!("revoke {ROUTE}"),
+        "show",
+        say,
+    ] {
         project.refused(&format!("conversation {verb} --agent-id a1"), "owner_only");
     }
     let brief = |brief: &str| ask("x", "conversation:design@1").replace("First", brief);
     project.refused(&brief(&"长".repeat(16_001)), "limit_exceeded");
     project.refused(&brief("/home/me/.ssh/config"), "not_public_safe");
     assert_eq!(project.ok("inbox list --agent-id a1")["sent"], json!([]));
-    project.asked().refused("inbox read --agent-id a2 --request-id request-1", "not_found");
+    project.asked().refused(
+        "inbox read --agent-id a2 --request-id request-1",
+        "not_found",
+    );
 }
 
 #[test]
@@ -86,14 +128,21 @@ fn a_changed_binding_holds_a_request_until_it_is_granted_and_readdressed() {
     let project = scene().asked();
     project.set_registry(&REGISTRY.replace("[sh,", "[sh, -u,"));
     project.refused(RUN, "stale_address");
-    assert_eq!(project.ok("conversation list")["conversations"][0]["available"], false);
+    assert_eq!(
+        project.ok("conversation list")["conversations"][0]["available"],
+        false
+    );
     project.ok(&format!("conversation revoke {ROUTE}"));
 
     project.install("resume");
-    let add = "conversation add --conversation-id design --thread-id other --executor resume --as-owner";
+    let add =
+        "conversation add --conversation-id design --thread-id other --executor resume --as-owner";
     project.refused(add, "conflict");
     project.ok(&format!("{add} --rebind"));
-    project.refused(&revise("move", "--to conversation:design@2"), "grant_required");
+    project.refused(
+        &revise("move", "--to conversation:design@2"),
+        "grant_required",
+    );
     project.ok(&format!("conversation grant {ROUTE}"));
     project.ok(RUN);
     assert_eq!(project.calls().len(), 0);
@@ -108,21 +157,34 @@ fn an_agent_answers_the_current_revision_and_what_it_passes_on_follows_the_paren
     project.ok("conversation grant --from g/a1 --to agent:g/a2 --as-owner");
     project.ok("conversation grant --from g/a2 --to conversation:design --as-owner");
     project.ok(&ask("first", "agent:g/a2@1"));
-    assert_eq!(project.ok("inbox read --agent-id a2 --request-id request-1")["input"]["role"], "collaborator");
+    assert_eq!(
+        project.ok("inbox read --agent-id a2 --request-id request-1")["input"]["role"],
+        "collaborator"
+    );
     project.ok(&revise("second", "--brief Second"));
     let answer = "inbox answer --agent-id a2 --request-id request-1 --decision defer --conclusion Later --revision";
     project.refused(&format!("{answer} 1"), "conflict");
     project.refused(&format!("{answer} 2").replace("a2", "a1"), "not_found");
     project.ok(&format!("{answer} 2"));
     project.ok(&format!("{answer} 2"));
-    project.refused(&format!("{answer} 2").replace("Later", "Never"), "illegal_transition");
+    project.refused(
+        &format!("{answer} 2").replace("Later", "Never"),
+        "illegal_transition",
+    );
     assert_eq!(project.read_back()["conclusion"]["decision"], "defer");
 
     project.ok(&revise("third", ""));
-    project.ok(&(ask("onward", "conversation:design@1").replace("a1", "a2") + " --parent-request-id request-1"));
+    project.ok(&(ask("onward", "conversation:design@1").replace("a1", "a2")
+        + " --parent-request-id request-1"));
     project.ok("conversation revoke --from g/a1 --to agent:g/a2 --as-owner");
-    assert_eq!(project.ok("inbox list --agent-id a2")["received"], json!([]));
+    assert_eq!(
+        project.ok("inbox list --agent-id a2")["received"],
+        json!([])
+    );
     project.refused(&format!("{answer} 3"), "grant_required");
-    assert_eq!(project.ok(RUN)["queue"]["held"][0]["message_id"], "request-2.1");
+    assert_eq!(
+        project.ok(RUN)["queue"]["held"][0]["message_id"],
+        "request-2.1"
+    );
     assert_eq!(project.calls().len(), 0);
 }

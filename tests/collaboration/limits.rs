@@ -6,11 +6,17 @@ use crate::scene::{RUN, ask, revise, scene};
 fn a_request_has_twenty_revisions() {
     let project = scene().asked();
     for number in 2..=20 {
-        assert_eq!(project.ok(&revise(&format!("r{number}"), ""))["request"]["revision"], number);
+        assert_eq!(
+            project.ok(&revise(&format!("r{number}"), ""))["request"]["revision"],
+            number
+        );
     }
     project.refused(&revise("r21", ""), "limit_exceeded");
     let request = project.read_back();
-    assert!(request["revision"] == 20 && request["state"] == "queued", "{request}");
+    assert!(
+        request["revision"] == 20 && request["state"] == "queued",
+        "{request}"
+    );
 }
 
 #[test]
@@ -36,7 +42,11 @@ fn a_request_is_passed_on_eight_times() {
     project.ok("conversation grant --from g/a2 --to agent:g/a1 --as-owner");
     project.ok(&ask("first", "agent:g/a2@1"));
     let pass_on = |parent: u32| {
-        let (from, to) = if parent % 2 == 1 { ("a2", "a1") } else { ("a1", "a2") };
+        let (from, to) = if parent % 2 == 1 {
+            ("a2", "a1")
+        } else {
+            ("a1", "a2")
+        };
         format!(
             "inbox request --agent-id {from} --to agent:g/{to}@1 --operation-id o{parent} --purpose Review \
              --brief Onward --parent-request-id request-{parent}"
@@ -50,13 +60,22 @@ fn a_request_is_passed_on_eight_times() {
 fn a_conclusion_of_any_length_is_clipped() {
     let project = scene().asked();
     // As Python's `json.dumps` prints it.
-    let answer = format!(r#"{{"decision": "adopt", "conclusion": "{}"}}"#, r"\u957f".repeat(22_000));
+    let answer = format!(
+        r#"{{"decision": "adopt", "conclusion": "{}"}}"#,
+        r"\u957f".repeat(22_000)
+    );
     project.write("answer", format!("{answer}\n{{\"decision\": \"rej"));
     project.refused(RUN, "turn_failed");
-    for (index, output) in [answer.clone(), format!("Here:\n```json\n{answer}\n```\n")].into_iter().enumerate() {
+    for (index, output) in [answer.clone(), format!("Here:\n```json\n{answer}\n```\n")]
+        .into_iter()
+        .enumerate()
+    {
         project.write("answer", output);
         project.ok(&revise(&format!("again{index}"), ""));
         project.ok(RUN);
-        assert_eq!(project.read_back()["conclusion"]["text"], "长".repeat(15_999) + "…");
+        assert_eq!(
+            project.read_back()["conclusion"]["text"],
+            "长".repeat(15_999) + "…"
+        );
     }
 }

@@ -32,7 +32,9 @@ pub fn scene() -> Project {
 }
 
 pub fn ask(operation: &str, to: &str) -> String {
-    format!("inbox request --agent-id a1 --operation-id {operation} --to {to} --purpose Review --brief First")
+    format!(
+        "inbox request --agent-id a1 --operation-id {operation} --to {to} --purpose Review --brief First"
+    )
 }
 
 pub fn revise(operation: &str, flags: &str) -> String {
@@ -47,7 +49,10 @@ impl Project {
 
     /// What the executor got on stdin, call by call.
     pub fn calls(&self) -> Vec<Value> {
-        self.read("calls").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.read("calls")
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     pub fn read_back(&self) -> Value {
@@ -59,7 +64,9 @@ impl Project {
         let hold = self.write("hold", "");
         std::thread::scope(|scope| {
             let runner = scope.spawn(|| reply(&self.command(RUN).output().unwrap()));
-            eventually("the executor has its input", || self.read("calls").ends_with('\n'));
+            eventually("the executor has its input", || {
+                self.read("calls").ends_with('\n')
+            });
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(meanwhile));
             std::fs::remove_file(hold).unwrap();
             outcome.unwrap();

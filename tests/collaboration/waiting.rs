@@ -8,7 +8,11 @@ use crate::support::{Project, text};
 const SAY: &str = "conversation say --conversation-id design --text Hello --as-owner";
 
 fn each(list: &Value, field: &str) -> Vec<String> {
-    list.as_array().unwrap().iter().map(|item| text(&item[field]).replace("loopx ", "")).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| text(&item[field]).replace("loopx ", ""))
+        .collect()
 }
 
 fn owner_commands(project: &Project) -> Vec<String> {
@@ -23,16 +27,30 @@ fn notice(project: &Project) -> Value {
 fn a_queued_or_failed_request_is_shown_to_its_sender_and_the_owner() {
     let project = scene().asked();
     assert!(text(&project.read_back()["reason"]).contains(RUN));
-    assert_eq!((&notice(&project)["queued_count"], owner_commands(&project)), (&json!(1), vec![RUN.into()]));
+    assert_eq!(
+        (&notice(&project)["queued_count"], owner_commands(&project)),
+        (&json!(1), vec![RUN.into()])
+    );
 
     project.write("answer", "Sure!");
     project.run_with(|| assert_eq!(owner_commands(&project), [""; 0]));
     let (retry, failed) = (format!("{RUN} --retry request-1.1"), project.read_back());
-    assert!([&retry, "inbox revise"].iter().all(|next| text(&failed["reason"]).contains(next)), "{failed}");
-    assert_eq!((&notice(&project)["failed_count"], owner_commands(&project)), (&json!(1), vec![retry]));
+    assert!(
+        [&retry, "inbox revise"]
+            .iter()
+            .all(|next| text(&failed["reason"]).contains(next)),
+        "{failed}"
+    );
+    assert_eq!(
+        (&notice(&project)["failed_count"], owner_commands(&project)),
+        (&json!(1), vec![retry])
+    );
 
     project.ok("inbox cancel --agent-id a1 --request-id request-1");
-    assert_eq!((notice(&project), owner_commands(&project)), (Value::Null, vec![]));
+    assert_eq!(
+        (notice(&project), owner_commands(&project)),
+        (Value::Null, vec![])
+    );
 }
 
 #[test]
@@ -45,12 +63,21 @@ fn an_agent_that_runs_the_queue_hears_only_of_its_own_requests() {
     project.ok(&ask("mine", "conversation:design@1"));
     let handled = json!([{"message_id": "request-2.1", "state": "done"}]);
     let queue = project.ok(&format!("{RUN} --agent-id a1"))["queue"].take();
-    assert_eq!(queue, json!({"conversation_id": "design", "handled": handled, "busy": false}));
+    assert_eq!(
+        queue,
+        json!({"conversation_id": "design", "handled": handled, "busy": false})
+    );
 
     project.write("resume.sh", "exit 1");
     project.ok(SAY);
-    assert_eq!(project.ok(&format!("{RUN} --agent-id a1"))["queue"]["handled"], json!([]));
-    assert_eq!(owner_commands(&project), [format!("{RUN} --retry message-2")]);
+    assert_eq!(
+        project.ok(&format!("{RUN} --agent-id a1"))["queue"]["handled"],
+        json!([])
+    );
+    assert_eq!(
+        owner_commands(&project),
+        [format!("{RUN} --retry message-2")]
+    );
 }
 
 #[test]
@@ -60,11 +87,24 @@ fn open_and_unread_requests_are_listed_behind_any_number_of_newer_ones() {
     project.ok(&ask("open", "conversation:design@1"));
     for number in 3..=23 {
         project.ok(&ask(&format!("o{number}"), "conversation:design@1"));
-        project.ok(&format!("inbox cancel --agent-id a1 --request-id request-{number}"));
+        project.ok(&format!(
+            "inbox cancel --agent-id a1 --request-id request-{number}"
+        ));
     }
-    let listed = |flags: &str| each(&project.ok(&format!("inbox list --agent-id a1 {flags}"))["sent"], "request_id");
-    assert_eq!((listed("").len(), &notice(&project)["unread_count"]), (22, &json!(1)));
-    assert_eq!(listed("--limit 1"), ["request-2", "request-1", "request-23"]);
+    let listed = |flags: &str| {
+        each(
+            &project.ok(&format!("inbox list --agent-id a1 {flags}"))["sent"],
+            "request_id",
+        )
+    };
+    assert_eq!(
+        (listed("").len(), &notice(&project)["unread_count"]),
+        (22, &json!(1))
+    );
+    assert_eq!(
+        listed("--limit 1"),
+        ["request-2", "request-1", "request-23"]
+    );
     project.read_back();
     assert_eq!(listed("--limit 0"), ["request-2"]);
     project.ok(&revise("second", ""));
@@ -72,7 +112,13 @@ fn open_and_unread_requests_are_listed_behind_any_number_of_newer_ones() {
 
     project.ok("conversation grant --from g/a1 --to agent:g/a2 --as-owner");
     project.ok(&ask("peer", "agent:g/a2@1"));
-    assert_eq!(each(&project.ok("inbox list --agent-id a2 --limit 0")["received"], "request_id"), ["request-24"]);
+    assert_eq!(
+        each(
+            &project.ok("inbox list --agent-id a2 --limit 0")["received"],
+            "request_id"
+        ),
+        ["request-24"]
+    );
 }
 
 #[test]
@@ -83,9 +129,15 @@ fn the_owners_message_reaches_a_new_thread_only_on_purpose() {
     let retries = [1, 2].map(|number| format!("{RUN} --retry message-{number}"));
     let rebound =
         project.ok("conversation add --conversation-id design --thread-id other --executor resume --rebind --as-owner");
-    assert!(text(&rebound["warnings"][0]).contains(&retries[0]), "{rebound}");
+    assert!(
+        text(&rebound["warnings"][0]).contains(&retries[0]),
+        "{rebound}"
+    );
     project.ok(RUN);
-    assert_eq!((project.calls().len(), owner_commands(&project)), (0, retries.to_vec()));
+    assert_eq!(
+        (project.calls().len(), owner_commands(&project)),
+        (0, retries.to_vec())
+    );
 
     project.ok(&format!("{} --as-owner", retries[0]));
     assert_eq!(project.read("threads"), "other conversation.design\n");

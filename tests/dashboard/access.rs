@@ -17,8 +17,21 @@ fn nothing_is_read_without_this_runs_token() {
     let project = with_gate();
     let (server, other) = (Server::start(&project, ""), Server::start(&project, ""));
     assert!(server.page("/").contains("Ship it?"));
-    for path in ["/", "/goals/g", "/collaboration", "/stamp", "/live.js", "/gates/gate-1/draft", "/nowhere"] {
-        for token in ["", "?token=", &format!("?token={}", other.token), &format!("?token={}", &server.token[..47])] {
+    for path in [
+        "/",
+        "/goals/g",
+        "/collaboration",
+        "/stamp",
+        "/live.js",
+        "/gates/gate-1/draft",
+        "/nowhere",
+    ] {
+        for token in [
+            "",
+            "?token=",
+            &format!("?token={}", other.token),
+            &format!("?token={}", &server.token[..47]),
+        ] {
             let refused = server.send(&format!("GET {path}{token}"), &[("Host", &server.host)], "");
             assert_eq!(refused.status, 403, "{path}{token}");
             assert!(refused.body.contains("loopx serve") && !refused.body.contains(&server.token));
@@ -30,10 +43,18 @@ fn nothing_is_read_without_this_runs_token() {
 fn only_its_own_host_names_are_answered() {
     let project = with_gate();
     let server = Server::start(&project, "");
-    let (request, port) = (format!("GET /?token={}", server.token), server.host.split_once(':').unwrap().1);
+    let (request, port) = (
+        format!("GET /?token={}", server.token),
+        server.host.split_once(':').unwrap().1,
+    );
     let status = |host: &str| server.send(&request, &[("Host", host)], "").status;
     assert_eq!(status(&format!("localhost:{port}")), 200);
-    for host in [&format!("other.test:{port}"), &format!("localhost.other.test:{port}"), "127.0.0.1:1", "127.0.0.1"] {
+    for host in [
+        &format!("other.test:{port}"),
+        &format!("localhost.other.test:{port}"),
+        "127.0.0.1:1",
+        "127.0.0.1",
+    ] {
         assert_eq!(status(host), 403, "{host}");
     }
     assert_eq!(server.send(&request, &[], "").status, 403);
@@ -43,13 +64,42 @@ fn only_its_own_host_names_are_answered() {
 fn a_decision_must_come_from_its_own_origin() {
     let project = with_gate();
     let server = Server::start(&project, "--as-owner");
-    let (form, host) = (server.form("/goals/g", "gate-1", "approve"), ("Host", server.host.as_str()));
+    let (form, host) = (
+        server.form("/goals/g", "gate-1", "approve"),
+        ("Host", server.host.as_str()),
+    );
     let target = format!("/goals/g?token={}", server.token);
-    for origin in ["null", "http://other.test", "http://127.0.0.1:1", &format!("https://{}", server.host)] {
-        assert_eq!(server.send(&format!("POST {target}"), &[host, ("Origin", origin)], &form).status, 403, "{origin}");
-        assert_eq!(server.send(&format!("GET {target}"), &[host, ("Origin", origin)], "").status, 403, "{origin}");
+    for origin in [
+        "null",
+        "http://other.test",
+        "http://127.0.0.1:1",
+        &format!("https://{}", server.host),
+    ] {
+        assert_eq!(
+            server
+                .send(
+                    &format!("POST {target}"),
+                    &[host, ("Origin", origin)],
+                    &form
+                )
+                .status,
+            403,
+            "{origin}"
+        );
+        assert_eq!(
+            server
+                .send(&format!("GET {target}"), &[host, ("Origin", origin)], "")
+                .status,
+            403,
+            "{origin}"
+        );
     }
-    assert_eq!(server.send(&format!("POST {target}"), &[host], &form).status, 403);
+    assert_eq!(
+        server
+            .send(&format!("POST {target}"), &[host], &form)
+            .status,
+        403
+    );
     server.page(&format!("/goals/g?{form}"));
     assert_eq!(project.open_gate(), "gate-1");
     assert_eq!(server.post(&form).status, 303);
@@ -60,11 +110,25 @@ fn every_answer_carries_the_policy_and_no_cookie() {
     let project = with_gate();
     let server = Server::start(&project, "");
     let refused = server.send("GET /", &[], "");
-    for answer in [server.get("/"), server.get("/style.css"), server.get("/nowhere"), server.post(""), refused] {
+    for answer in [
+        server.get("/"),
+        server.get("/style.css"),
+        server.get("/nowhere"),
+        server.post(""),
+        refused,
+    ] {
         let policy = answer.header("content-security-policy");
-        assert!(policy.starts_with("default-src 'none'") && policy.contains("frame-ancestors 'none'"));
+        assert!(
+            policy.starts_with("default-src 'none'") && policy.contains("frame-ancestors 'none'")
+        );
         assert!(!policy.contains("unsafe") && !policy.contains('*'));
-        assert_eq!((answer.header("referrer-policy"), answer.header("cache-control")), ("same-origin", "no-store"));
+        assert_eq!(
+            (
+                answer.header("referrer-policy"),
+                answer.header("cache-control")
+            ),
+            ("same-origin", "no-store")
+        );
         assert_eq!(answer.header("set-cookie"), "");
     }
 }
@@ -87,11 +151,17 @@ fn without_the_owners_word_it_is_read_only_whatever_is_posted() {
 
 #[test]
 fn an_agents_dashboard_shows_only_its_goals() {
-    let project = Project::with("goals:\n  - {id: g, agents: [a1]}\n  - {id: theirs, agents: [a2]}\n");
+    let project =
+        Project::with("goals:\n  - {id: g, agents: [a1]}\n  - {id: theirs, agents: [a2]}\n");
     project.ok("gate open --goal-id theirs --question 'Ship it?'");
     let server = Server::start(&project, "--agent-id a1");
     assert!(!server.page("/").contains("theirs"));
-    for path in ["/goals/theirs", "/goals/theirs/authority", "/gates/gate-1/draft", "/collaboration"] {
+    for path in [
+        "/goals/theirs",
+        "/goals/theirs/authority",
+        "/gates/gate-1/draft",
+        "/collaboration",
+    ] {
         assert_eq!(server.get(path).status, 403, "{path}");
     }
 }
@@ -103,7 +173,10 @@ fn a_brief_is_shown_only_to_the_owner() {
     project.ok("inbox request --agent-id a1 --to agent:g/a2@1 --operation-id o --purpose Caching --brief 'For 1 TB'");
     for (flags, is_shown) in [("--as-owner", true), ("", false)] {
         let page = Server::start(&project, flags).page("/collaboration/agent/g/a2");
-        assert_eq!((page.contains("Caching"), page.contains("For 1 TB")), (true, is_shown));
+        assert_eq!(
+            (page.contains("Caching"), page.contains("For 1 TB")),
+            (true, is_shown)
+        );
     }
 }
 
@@ -111,9 +184,27 @@ fn a_brief_is_shown_only_to_the_owner() {
 fn a_taken_port_is_an_error_and_ctrl_c_is_a_clean_end() {
     let project = with_gate();
     let mut server = Server::start(&project, "");
-    project.refused(&format!("serve --port {}", server.host.split_once(':').unwrap().1), "io_failed");
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", server.child.id())]).status().unwrap().success());
+    project.refused(
+        &format!("serve --port {}", server.host.split_once(':').unwrap().1),
+        "io_failed",
+    );
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill -INT {}", server.child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
     let mut rest = String::new();
-    server.child.stdout.take().unwrap().read_to_string(&mut rest).unwrap();
-    assert_eq!((server.child.wait().unwrap().code(), rest.as_str()), (Some(0), ""));
+    server
+        .child
+        .stdout
+        .take()
+        .unwrap()
+        .read_to_string(&mut rest)
+        .unwrap();
+    assert_eq!(
+        (server.child.wait().unwrap().code(), rest.as_str()),
+        (Some(0), "")
+    );
 }

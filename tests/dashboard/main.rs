@@ -1,5 +1,10 @@
 //! The dashboard over plain HTTP. `.ci/browser` runs the tests in `browser/`, which need Chromium.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
 
 mod access;
 mod client;

@@ -10,13 +10,22 @@ use crate::{ml_project, result, write};
 const LEDGER: &str = ".loopx/domain-state/g/ml_experiment/ledger.jsonl";
 
 fn tasks(project: &Project) -> Vec<Value> {
-    project.rows("ml_experiment", "ledger").iter().map(|row| row["domain_state_key"]["task_id"].clone()).collect()
+    project
+        .rows("ml_experiment", "ledger")
+        .iter()
+        .map(|row| row["domain_state_key"]["task_id"].clone())
+        .collect()
 }
 
 #[test]
 fn a_key_has_one_line_and_keeps_its_place() {
     let project = ml_project();
-    let lines = [write("a"), write("b"), result("a", "--goal-id g --candidate-value 0.30000000000000004"), write("b")];
+    let lines = [
+        write("a"),
+        write("b"),
+        result("a", "--goal-id g --candidate-value 0.30000000000000004"),
+        write("b"),
+    ];
     assert_eq!(
         lines.map(|line| project.ok(&line)["ledger_write"]["status"].take()),
         ["inserted", "inserted", "updated", "unchanged"]
@@ -28,21 +37,39 @@ fn a_key_has_one_line_and_keeps_its_place() {
     project.ok(&write("c"));
     project.ok(&write("d"));
     for task in ["d", "b", "e"] {
-        project.crash("projection", &result(task, "--goal-id g --candidate-value 0.75"));
+        project.crash(
+            "projection",
+            &result(task, "--goal-id g --candidate-value 0.75"),
+        );
     }
     project.ok("state list");
     project.ok("state export --pack ml_experiment --file fresh.jsonl");
-    assert_eq!((project.read(LEDGER), tasks(&project).len()), (project.read("fresh.jsonl"), 5));
+    assert_eq!(
+        (project.read(LEDGER), tasks(&project).len()),
+        (project.read("fresh.jsonl"), 5)
+    );
 }
 
 #[test]
 fn racing_writers_all_land_in_the_store_and_in_their_own_file() {
     let project = ml_project();
     together(12, |n| {
-        project
-            .ok(&result(&format!("t{}", n / 2), if n % 2 == 0 { "--goal-id g" } else { "--ledger-path own/l.jsonl" }))
+        project.ok(&result(
+            &format!("t{}", n / 2),
+            if n % 2 == 0 {
+                "--goal-id g"
+            } else {
+                "--ledger-path own/l.jsonl"
+            },
+        ))
     });
-    assert_eq!((tasks(&project).len(), project.read("own/l.jsonl").lines().count()), (6, 6));
+    assert_eq!(
+        (
+            tasks(&project).len(),
+            project.read("own/l.jsonl").lines().count()
+        ),
+        (6, 6)
+    );
 }
 
 #[test]
@@ -52,11 +79,18 @@ fn a_changed_projection_is_kept_aside_and_rebuilt() {
     project.ok(&write("b"));
     let truth = project.read(LEDGER);
     let first_line = truth.split_inclusive('\n').next().unwrap().to_owned();
-    for (number, edited) in (1..).zip([truth.replace("0.6", "0.9"), first_line, truth.clone() + "{}\n"]) {
+    for (number, edited) in (1..).zip([
+        truth.replace("0.6", "0.9"),
+        first_line,
+        truth.clone() + "{}\n",
+    ]) {
         project.write(LEDGER, &edited);
         assert!(text(&project.ok("state list")["warnings"][0]).contains("kept"));
         assert_eq!(
-            (project.read(LEDGER), project.read(&format!("{LEDGER}.changed-{number}"))),
+            (
+                project.read(LEDGER),
+                project.read(&format!("{LEDGER}.changed-{number}"))
+            ),
             (truth.clone(), edited)
         );
     }
@@ -74,7 +108,10 @@ fn a_crash_before_the_projection_heals_on_the_next_command() {
     project.ok(&write("a"));
     project.crash("projection", &write("b"));
     assert_eq!(tasks(&project), ["a"]);
-    project.write(LEDGER, project.read(LEDGER) + "{\"domain_state_key\":{\"exp");
+    project.write(
+        LEDGER,
+        project.read(LEDGER) + "{\"domain_state_key\":{\"exp",
+    );
     assert!(project.ok("todo list").get("warnings").is_none());
     assert_eq!(tasks(&project), ["a", "b"]);
 }
@@ -93,15 +130,22 @@ fn a_foreign_ledger_is_imported_whole_or_not_at_all() {
         project.refused(&write("z"), "ledger_needs_import");
         project.refused(&result("z", "--goal-id g --dry-run"), "ledger_needs_import");
         assert!(
-            text(&project.refused("state import --pack ml_experiment --as-owner", code)["error"]).contains("line 4")
+            text(&project.refused("state import --pack ml_experiment --as-owner", code)["error"])
+                .contains("line 4")
         );
         assert_eq!(
-            (project.read(LEDGER), project.ok("state list")["ledgers"].take()),
+            (
+                project.read(LEDGER),
+                project.ok("state list")["ledgers"].take()
+            ),
             (whole.clone() + &bad, json!([]))
         );
     }
     project.write(LEDGER, &whole);
-    assert_eq!(project.ok("state import --pack ml_experiment --as-owner")["imported"][0]["inserted"], 2);
+    assert_eq!(
+        project.ok("state import --pack ml_experiment --as-owner")["imported"][0]["inserted"],
+        2
+    );
     assert_eq!(project.read(&format!("{LEDGER}.imported-1")), whole);
     assert_eq!(project.ok(&write("a"))["ledger_write"]["row_count"], 2);
 }
@@ -111,7 +155,10 @@ fn an_exported_ledger_imports_elsewhere() {
     let (here, there) = (ml_project(), ml_project());
     here.ok(&write("a"));
     here.ok("state export --pack ml_experiment --file out.jsonl");
-    here.refused("state export --pack ml_experiment --file out.jsonl", "conflict");
+    here.refused(
+        "state export --pack ml_experiment --file out.jsonl",
+        "conflict",
+    );
     there.write("in.jsonl", here.read("out.jsonl"));
     there.ok("state import --pack ml_experiment --file in.jsonl --as-owner");
     assert_eq!(there.read(LEDGER), here.read(LEDGER));
@@ -121,9 +168,19 @@ fn an_exported_ledger_imports_elsewhere() {
 fn the_callers_own_file_keeps_its_other_lines() {
     let project = ml_project();
     let other = "{\"mine\":  1}\n";
-    project.write("own.jsonl", format!("{other}{}", project.ok(&result("a", ""))));
-    let updated = project.ok(&result("a", "--ledger-path own.jsonl --candidate-value 0.7"))["ledger_write"].take();
-    assert_eq!((&updated["status"], &updated["row_count"]), (&json!("updated"), &json!(2)));
+    project.write(
+        "own.jsonl",
+        format!("{other}{}", project.ok(&result("a", ""))),
+    );
+    let updated = project.ok(&result(
+        "a",
+        "--ledger-path own.jsonl --candidate-value 0.7",
+    ))["ledger_write"]
+        .take();
+    assert_eq!(
+        (&updated["status"], &updated["row_count"]),
+        (&json!("updated"), &json!(2))
+    );
     assert!(project.read("own.jsonl").starts_with(other) && tasks(&project).is_empty());
 
     project.write("own.jsonl", "{\"torn");
@@ -131,14 +188,24 @@ fn the_callers_own_file_keeps_its_other_lines() {
     assert_eq!(project.read("own.jsonl"), "{\"torn");
     std::os::unix::fs::symlink(".loopx", project.root.join("link")).unwrap();
     for inside in [".loopx/registry.yaml", "link/new.jsonl"] {
-        project.refused(&result("a", &format!("--ledger-path {inside}")), "out_of_scope");
+        project.refused(
+            &result("a", &format!("--ledger-path {inside}")),
+            "out_of_scope",
+        );
     }
 }
 
 #[test]
 fn an_own_ledger_is_a_regular_file_outside_the_hosts_folder_in_a_dry_run_too() {
     let project = ml_project();
-    assert!(project.program("mkfifo").arg("pipe").status().unwrap().success());
+    assert!(
+        project
+            .program("mkfifo")
+            .arg("pipe")
+            .status()
+            .unwrap()
+            .success()
+    );
     std::os::unix::fs::symlink(".loopx", project.root.join("link")).unwrap();
     for (path, code) in [
         ("pipe", "invalid_argument"),
@@ -154,12 +221,18 @@ fn an_own_ledger_is_a_regular_file_outside_the_hosts_folder_in_a_dry_run_too() {
 
     project.write(LEDGER, "{}\n");
     project.refused(&result("a", "--goal-id g --dry-run"), "ledger_needs_import");
-    project.ok(&result("a", "--goal-id g --ledger-path ../own.jsonl --dry-run"));
+    project.ok(&result(
+        "a",
+        "--goal-id g --ledger-path ../own.jsonl --dry-run",
+    ));
 }
 
 #[test]
 fn a_malformed_reply_leaves_an_own_ledger_unwritten() {
     let project = crate::misbehaving_project("");
-    project.refused("misbehaving malformed-body --goal-id g --ledger-path own.jsonl", "pack_reply_invalid");
+    project.refused(
+        "misbehaving malformed-body --goal-id g --ledger-path own.jsonl",
+        "pack_reply_invalid",
+    );
     assert!(!project.root.join("own.jsonl").exists());
 }

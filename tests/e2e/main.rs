@@ -1,5 +1,10 @@
 //! Packs, the registry and the ledgers, end to end: through the binary and real components.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
 
 mod authority;
 mod command_line;
@@ -41,15 +46,22 @@ fn write(task: &str) -> String {
 /// The `packs` section that pins a file as `misbehaving`, and copies it into the project.
 fn pin(project: &Project, bytes: &[u8]) -> String {
     project.write("pack.wasm", bytes);
-    format!("packs:\n  misbehaving: {{source: pack.wasm, sha256: \"{}\"}}\n", digest::of_bytes(bytes))
+    format!(
+        "packs:\n  misbehaving: {{source: pack.wasm, sha256: \"{}\"}}\n",
+        digest::of_bytes(bytes)
+    )
 }
 
 /// Goals `g` and `other`, and the misbehaving pack enabled for both, with `more` keys in its entry.
 fn misbehaving_project(more: &str) -> Project {
     let project = Project::empty();
-    let pinned = pin(&project, &std::fs::read(support::packs::component("misbehaving")).unwrap());
+    let pinned = pin(
+        &project,
+        &std::fs::read(support::packs::component("misbehaving")).unwrap(),
+    );
     let actions = "[advise, write_note, record, ask, plan, observe, just_look]";
-    let entry = format!("{{enabled: true, autonomy: advisory, allowed_actions: {actions}, {more}}}");
+    let entry =
+        format!("{{enabled: true, autonomy: advisory, allowed_actions: {actions}, {more}}}");
     project.set_registry(&format!(
         "{}{ML_ENTRY}      misbehaving: {entry}\n  - id: other\ndomain_packs:\n  misbehaving: {entry}\n{pinned}",
         support::PLAIN

@@ -35,7 +35,10 @@ pub fn with_slots(slots: u32) -> Project {
 
 /// The end of a `turn run` line whose executor is this script.
 pub fn script(body: &str) -> String {
-    format!("-- sh -c {}", shlex::try_quote(&format!("mkdir -p out; echo ran >> out/runs; {body}")).unwrap())
+    format!(
+        "-- sh -c {}",
+        shlex::try_quote(&format!("mkdir -p out; echo ran >> out/runs; {body}")).unwrap()
+    )
 }
 
 /// The same, for an executor that prints this candidate.
@@ -45,17 +48,22 @@ pub fn printing(candidate: Value) -> String {
 
 /// A `turn run` line whose executor stays until [`Project::let_go`].
 pub fn lingering(name: &str, flags: &str, first: &str) -> String {
-    let stay = format!("{first}; touch ../{name}.began; until [ -e ../{name}.go ]; do sleep 0.05; done");
+    let stay =
+        format!("{first}; touch ../{name}.began; until [ -e ../{name}.go ]; do sleep 0.05; done");
     format!("turn run --turn-id {name} {flags} {}", script(&stay))
 }
 
 pub fn items(list: &Value) -> &[Value] {
-    list.as_array().unwrap_or_else(|| panic!("{list} is not a list"))
+    list.as_array()
+        .unwrap_or_else(|| panic!("{list} is not a list"))
 }
 
 /// One text field of each item.
 pub fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
-    items(list).iter().map(|item| item[field].as_str().unwrap_or_default()).collect()
+    items(list)
+        .iter()
+        .map(|item| item[field].as_str().unwrap_or_default())
+        .collect()
 }
 
 #[track_caller]
@@ -72,11 +80,19 @@ pub struct Lifeline(File);
 
 impl Lifeline {
     /// A script with a grandchild that ignores SIGTERM, and speaks if it lives long enough.
-    pub const HANG: &str = "(trap '' TERM; exec 3> ../lifeline; sleep 100; echo survived >&3) & wait";
+    pub const HANG: &str =
+        "(trap '' TERM; exec 3> ../lifeline; sleep 100; echo survived >&3) & wait";
 
     /// Starts a command that runs [`Self::HANG`], and waits until it does.
     pub fn around(project: &Project, line: &str) -> (Child, Self) {
-        assert!(project.program("mkfifo").arg("../lifeline").status().unwrap().success());
+        assert!(
+            project
+                .program("mkfifo")
+                .arg("../lifeline")
+                .status()
+                .unwrap()
+                .success()
+        );
         let host = project.start(line);
         let path = project.root.join("../lifeline");
         let opening = std::thread::spawn(|| File::open(path).unwrap());
@@ -99,22 +115,39 @@ impl Project {
 
     /// Runs a command `minute` minutes into a simulated January.
     pub fn at(&self, minute: u64, line: &str) -> Value {
-        let now = format!("2031-01-{:02}T{:02}:{:02}:00Z", 1 + minute / 1_440, minute / 60 % 24, minute % 60);
+        let now = format!(
+            "2031-01-{:02}T{:02}:{:02}:00Z",
+            1 + minute / 1_440,
+            minute / 60 % 24,
+            minute % 60
+        );
         self.call_with("LOOPX_TEST_NOW", &now, line)
     }
 
     pub fn start(&self, line: &str) -> Child {
-        self.command(line).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap()
+        self.command(line)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
     }
 
     pub fn interrupt(&self, child: &Child) {
-        assert!(self.program("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+        assert!(
+            self.program("sh")
+                .args(["-c", &format!("kill -INT {}", child.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     /// Starts a [`lingering`] turn, and waits until its executor has done its work.
     pub fn linger(&self, name: &str, flags: &str, first: &str) -> Child {
         let child = self.start(&lingering(name, flags, first));
-        eventually("the executor began", || self.root.join(format!("../{name}.began")).exists());
+        eventually("the executor began", || {
+            self.root.join(format!("../{name}.began")).exists()
+        });
         child
     }
 
@@ -130,7 +163,10 @@ impl Project {
     /// The slots spent and reserved.
     pub fn slots(&self) -> (u64, u64) {
         let quota = self.ok("quota status")["quota"].take();
-        (quota["spent_slots"].as_u64().unwrap(), quota["reserved_slots"].as_u64().unwrap())
+        (
+            quota["spent_slots"].as_u64().unwrap(),
+            quota["reserved_slots"].as_u64().unwrap(),
+        )
     }
 
     pub fn status_of(&self, todo_id: &str) -> String {
@@ -142,17 +178,27 @@ impl Project {
     pub fn ends_in(&self, kind: &str, line: &str) -> Value {
         let mut reply = self.call(line);
         assert_eq!(reply["turn"]["result_kind"], kind, "`{line}` gave {reply}");
-        assert_eq!(reply["ok"], !(kind.contains("fail") || kind == "repair_required"), "{reply}");
+        assert_eq!(
+            reply["ok"],
+            !(kind.contains("fail") || kind == "repair_required"),
+            "{reply}"
+        );
         reply["turn"].take()
     }
 
     pub fn approve(&self) {
-        self.ok(&format!("gate approve --gate-id {} --as-owner", self.open_gate()));
+        self.ok(&format!(
+            "gate approve --gate-id {} --as-owner",
+            self.open_gate()
+        ));
     }
 
     #[track_caller]
     pub fn edit_registry(&self, from: &str, to: &str) {
-        assert!(self.registry().contains(from), "the registry has no `{from}`");
+        assert!(
+            self.registry().contains(from),
+            "the registry has no `{from}`"
+        );
         self.set_registry(&self.registry().replace(from, to));
     }
 }

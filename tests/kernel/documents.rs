@@ -52,17 +52,26 @@ impl Project {
     fn write_generator(&self, work: &str, path: &str, words: &str) {
         let data = json!({"path": path, "digest": loopx_kernel::digest::of_bytes(words)});
         let candidate = json!({"result_kind": "validated_completion", "data": data});
-        self.write("write.sh", format!("mkdir -p out; echo ran >> out/runs; {work}; echo '{candidate}'"));
+        self.write(
+            "write.sh",
+            format!("mkdir -p out; echo ran >> out/runs; {work}; echo '{candidate}'"),
+        );
     }
 
     /// The content of each file that the channel's target has received.
     fn received(&self) -> Vec<String> {
-        let files = fs::read_dir(self.root.join("outbox/legal")).into_iter().flatten();
-        files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect()
+        let files = fs::read_dir(self.root.join("outbox/legal"))
+            .into_iter()
+            .flatten();
+        files
+            .map(|file| fs::read_to_string(file.unwrap().path()).unwrap())
+            .collect()
     }
 
     fn document(&self) -> serde_json::Value {
-        self.rows("document_delivery", "documents").pop().unwrap_or_default()
+        self.rows("document_delivery", "documents")
+            .pop()
+            .unwrap_or_default()
     }
 
     fn accept(&self) {
@@ -79,26 +88,44 @@ fn only_the_channels_receipt_for_the_approved_bytes_completes_the_todo() {
     assert_eq!(drafted["gate_id"], "gate-1");
     says(&drafted["recovery"], "loopx gate approve --gate-id gate-1");
     let (draft, digest) = (project.document(), loopx_kernel::digest::of_bytes(WORDS));
-    assert_eq!((text(&draft["schema_version"]), text(&draft["digest"])), ("draft_ready_v0", digest.as_str()));
+    assert_eq!(
+        (text(&draft["schema_version"]), text(&draft["digest"])),
+        ("draft_ready_v0", digest.as_str())
+    );
     assert_eq!(draft["generation_receipt"]["executor"], "writer");
     project.refused(SEND, "owner_gate_required");
     assert_eq!(project.ok("turn run --until-idle")["stopped_by"], "gate");
     assert_eq!((project.received().len(), project.slots()), (0, (1, 0)));
 
     project.approve();
-    project.refused("todo complete --todo-id todo-1 --evidence out/review.md", "out_of_scope");
+    project.refused(
+        "todo complete --todo-id todo-1 --evidence out/review.md",
+        "out_of_scope",
+    );
     project.ends_in("validated_completion", SEND);
     let delivered = project.ok("turn show --turn-id send")["results"][0]["domain_extension"].take();
-    assert_eq!((text(&delivered["kind"]), text(&delivered["digest"])), ("delivery_completed_v0", digest.as_str()));
-    assert_eq!(delivered["target_scope"], json!({"channel": "outbox", "target": "legal"}));
+    assert_eq!(
+        (text(&delivered["kind"]), text(&delivered["digest"])),
+        ("delivery_completed_v0", digest.as_str())
+    );
+    assert_eq!(
+        delivered["target_scope"],
+        json!({"channel": "outbox", "target": "legal"})
+    );
     assert_eq!(delivered["approval_receipt"]["gate_id"], "gate-1");
     assert_eq!(delivered["message_id"], project.receipts("external_id")[0]);
-    assert_eq!((project.received(), project.slots()), (vec![WORDS.into()], (2, 0)));
+    assert_eq!(
+        (project.received(), project.slots()),
+        (vec![WORDS.into()], (2, 0))
+    );
 
     for line in [DRAFT, SEND] {
         assert_eq!(project.ok(line)["turn"]["replayed"], true);
     }
-    assert_eq!((project.runs(), project.received().len(), project.spent()), (2, 1, 2));
+    assert_eq!(
+        (project.runs(), project.received().len(), project.spent()),
+        (2, 1, 2)
+    );
 }
 
 #[test]
@@ -110,7 +137,10 @@ fn neither_generator_nor_channel_works_before_it_is_ready() {
     project.ends_in("validated_progress", DRAFT);
     project.approve();
     for verb in ["install", "enable"] {
-        says(&project.ends_in("host_failure", "turn run")["summary"], "capability_not_ready");
+        says(
+            &project.ends_in("host_failure", "turn run")["summary"],
+            "capability_not_ready",
+        );
         project.ok(&format!("provider {verb} outbox --as-owner"));
     }
     project.ends_in("validated_completion", SEND);
@@ -119,8 +149,16 @@ fn neither_generator_nor_channel_works_before_it_is_ready() {
 
 #[test]
 fn a_crash_at_any_point_of_either_turn_generates_and_sends_once() {
-    let in_the_send = ["intents_stored", "before_send", "before_receipt", "after_receipt"];
-    let points = PHASES[..7].iter().map(|phase| (*phase, *phase)).chain(in_the_send.map(|point| ("admission", point)));
+    let in_the_send = [
+        "intents_stored",
+        "before_send",
+        "before_receipt",
+        "after_receipt",
+    ];
+    let points = PHASES[..7]
+        .iter()
+        .map(|phase| (*phase, *phase))
+        .chain(in_the_send.map(|point| ("admission", point)));
     for (drafting, sending) in points {
         let project = ready(OUTBOX, "--input target=legal");
         project.crash(drafting, DRAFT);
@@ -128,8 +166,16 @@ fn a_crash_at_any_point_of_either_turn_generates_and_sends_once() {
         project.approve();
         project.crash(sending, SEND);
         project.ends_in("validated_completion", "turn resume --turn-id send");
-        assert_eq!((project.runs(), project.received(), project.slots()), (1, vec![WORDS.into()], (2, 0)), "{sending}");
-        assert_eq!(project.document()["schema_version"], "delivery_completed_v0", "{sending}");
+        assert_eq!(
+            (project.runs(), project.received(), project.slots()),
+            (1, vec![WORDS.into()], (2, 0)),
+            "{sending}"
+        );
+        assert_eq!(
+            project.document()["schema_version"],
+            "delivery_completed_v0",
+            "{sending}"
+        );
     }
 }
 
@@ -138,7 +184,10 @@ fn a_loop_that_names_the_generator_also_resumes_a_send() {
     let project = approved(OUTBOX);
     project.crash("before_receipt", &format!("{SEND} --executor writer"));
     project.ok("turn run --until-idle --executor writer");
-    assert_eq!((project.runs(), project.received().len(), project.spent()), (1, 1, 2));
+    assert_eq!(
+        (project.runs(), project.received().len(), project.spent()),
+        (1, 1, 2)
+    );
     assert_eq!(project.status_of("todo-1"), "done");
 }
 
@@ -146,7 +195,11 @@ fn a_loop_that_names_the_generator_also_resumes_a_send() {
 fn a_cancelled_send_keeps_its_approval() {
     let project = approved(OUTBOX);
     project.crash("intents_stored", SEND);
-    for line in ["goal pause --as-owner", "job poll", "goal resume --as-owner"] {
+    for line in [
+        "goal pause --as-owner",
+        "job poll",
+        "goal resume --as-owner",
+    ] {
         project.ok(line);
     }
     assert_eq!(project.receipts("state"), ["cancelled"]);
@@ -161,10 +214,17 @@ fn other_bytes_under_the_same_send_are_a_conflict() {
         project.crash(point, SEND);
         project.write("out/review.md", "Changed.");
         project.ok("job poll");
-        says(&project.ends_in("repair_required", SEND)["summary"], "conflict");
+        says(
+            &project.ends_in("repair_required", SEND)["summary"],
+            "conflict",
+        );
         project.accept();
         project.ends_in("validated_completion", "turn run");
-        assert_eq!((project.received(), project.spent()), (vec![WORDS.into()], 2), "{point}");
+        assert_eq!(
+            (project.received(), project.spent()),
+            (vec![WORDS.into()], 2),
+            "{point}"
+        );
     }
 }
 
@@ -174,7 +234,10 @@ fn a_tampered_projection_changes_no_fact() {
     project.ends_in("validated_progress", DRAFT);
     let ledger = ".loopx/domain-state/g/document_delivery/documents.jsonl";
     let (true_rows, true_status) = (project.read(ledger), project.ok("status"));
-    project.write(ledger, true_rows.replace("draft_ready_v0", "delivery_completed_v0"));
+    project.write(
+        ledger,
+        true_rows.replace("draft_ready_v0", "delivery_completed_v0"),
+    );
     assert_eq!(project.ok("status")["packs"], true_status["packs"]);
     project.refused(SEND, "owner_gate_required");
     assert_eq!(project.read(ledger), true_rows);
@@ -199,7 +262,10 @@ fn a_draft_that_does_not_hold_up_opens_no_gate() {
         project.ends_in("repair_required", "turn run --executor writer");
         project.accept();
     }
-    assert_eq!((project.ok("gate list")["gates"].take(), project.spent()), (json!([]), 0));
+    assert_eq!(
+        (project.ok("gate list")["gates"].take(), project.spent()),
+        (json!([]), 0)
+    );
 }
 
 #[test]
@@ -216,14 +282,23 @@ fn a_channel_or_target_that_is_not_listed_gets_nothing() {
 fn a_draft_edited_after_approval_needs_a_new_one() {
     let project = approved(OUTBOX);
     project.write("out/review.md", "Changed.");
-    says(&project.ends_in("repair_required", SEND)["summary"], "Nothing was sent");
+    says(
+        &project.ends_in("repair_required", SEND)["summary"],
+        "Nothing was sent",
+    );
     project.accept();
     project.ends_in("wait", "turn run");
-    says(&project.ok("gate list")["gates"][0]["question"], "edited after generation");
+    says(
+        &project.ok("gate list")["gates"][0]["question"],
+        "edited after generation",
+    );
     assert!(project.received().is_empty());
     project.approve();
     project.ends_in("validated_completion", "turn run");
-    assert_eq!((project.received(), project.spent()), (vec!["Changed.".into()], 2));
+    assert_eq!(
+        (project.received(), project.spent()),
+        (vec!["Changed.".into()], 2)
+    );
 }
 
 #[test]
@@ -233,40 +308,65 @@ fn a_void_approval_is_asked_for_again_and_a_rejected_draft_is_made_again() {
     project.install("outbox");
     project.ends_in("wait", SEND);
     project.at(0, "gate approve --gate-id gate-2 --as-owner");
-    assert_eq!(project.at(24 * 60, "turn run")["turn"]["result_kind"], "wait");
+    assert_eq!(
+        project.at(24 * 60, "turn run")["turn"]["result_kind"],
+        "wait"
+    );
     project.ok("gate reject --gate-id gate-3 --as-owner");
     project.accept();
     project.ends_in("validated_progress", "turn run --executor writer");
-    assert_eq!(each(&project.ok("gate list")["gates"], "status"), ["open", "rejected", "approved", "approved"]);
+    assert_eq!(
+        each(&project.ok("gate list")["gates"], "status"),
+        ["open", "rejected", "approved", "approved"]
+    );
     assert_eq!((project.runs(), project.received().len()), (2, 0));
 }
 
 #[test]
 fn a_refused_send_needs_a_new_approval_and_one_in_doubt_needs_the_owner() {
-    let project = approved("{kind: exec, command: [sh, yard.sh], operations: {deliver: {}}, targets: {legal: legal}}");
+    let project = approved(
+        "{kind: exec, command: [sh, yard.sh], operations: {deliver: {}}, targets: {legal: legal}}",
+    );
     project.write("yard.sh", include_str!("yard.sh"));
-    project.yard_on("write", r#"echo '{"result": "failed", "reason": "mailbox_full"}'; exit"#);
+    project.yard_on(
+        "write",
+        r#"echo '{"result": "failed", "reason": "mailbox_full"}'; exit"#,
+    );
     project.ends_in("host_failure", SEND);
     project.ends_in("wait", "turn run");
     project.approve();
 
     project.yard_on("write", "launch; exit 1");
     project.yard_on("look_up", "exit 1");
-    assert_eq!(project.ends_in("user_action_required", "turn run")["slot"], "spent");
-    project
-        .ok(&format!("job resolve --job-id {} --done --external-id m-1 --as-owner", project.receipts("effect_ref")[1]));
+    assert_eq!(
+        project.ends_in("user_action_required", "turn run")["slot"],
+        "spent"
+    );
+    project.ok(&format!(
+        "job resolve --job-id {} --done --external-id m-1 --as-owner",
+        project.receipts("effect_ref")[1]
+    ));
     project.approve();
     project.ends_in("validated_completion", "turn run");
-    assert_eq!((project.launched(), project.document()["message_id"].take()), (1, json!("m-1")));
+    assert_eq!(
+        (project.launched(), project.document()["message_id"].take()),
+        (1, json!("m-1"))
+    );
 }
 
 #[test]
 fn an_approval_ends_with_its_todo() {
     let project = approved(OUTBOX);
     project.ok("todo supersede --todo-id todo-1 --priority P1");
-    says(&project.ok("gate list")["gates"][0]["void"], "todo-1 has ended");
+    says(
+        &project.ok("gate list")["gates"][0]["void"],
+        "todo-1 has ended",
+    );
     project.ends_in("validated_progress", "turn run --executor writer");
     project.approve();
     project.ends_in("validated_completion", SEND);
-    assert_eq!((project.received(), project.receipts("gate_id")), (vec![WORDS.to_owned()], vec!["gate-2".to_owned()]));
+    assert_eq!(
+        (project.received(), project.receipts("gate_id")),
+        (vec![WORDS.to_owned()], vec!["gate-2".to_owned()])
+    );
 }

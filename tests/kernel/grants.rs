@@ -16,11 +16,17 @@ fn with_grant() -> Project {
     project.install("yard");
     let grant = json!({"provider": "yard", "operations": ["launch"], "target": "board-1", "uses": 2,
                        "valid_seconds": 3_600, "params": {"seed": {"min": 0, "max": 5}}});
-    project
-        .ok(&project
-            .proposing(json!([{"action": "ask", "open_gate": {"key": "k", "question": "Go?", "grant": grant}}])));
-    says(&project.ok("gate list")["gates"][0]["terms"], "launch through provider yard for target board-1");
-    assert_eq!(launch(&project, 0, &[call("a", 1, "x")])["error_code"], "owner_gate_required");
+    project.ok(&project.proposing(
+        json!([{"action": "ask", "open_gate": {"key": "k", "question": "Go?", "grant": grant}}]),
+    ));
+    says(
+        &project.ok("gate list")["gates"][0]["terms"],
+        "launch through provider yard for target board-1",
+    );
+    assert_eq!(
+        launch(&project, 0, &[call("a", 1, "x")])["error_code"],
+        "owner_gate_required"
+    );
     project.at(0, "gate approve --gate-id gate-1 --as-owner");
     project
 }
@@ -31,7 +37,9 @@ fn call(key: &str, seed: u32, note: &str) -> Value {
 }
 
 fn launch(project: &Project, minute: u64, calls: &[Value]) -> Value {
-    let proposals = calls.iter().map(|call| json!({"action": "operate", "call_provider": call}));
+    let proposals = calls
+        .iter()
+        .map(|call| json!({"action": "operate", "call_provider": call}));
     project.at(minute, &project.proposing(proposals.collect()))
 }
 
@@ -42,17 +50,38 @@ fn a_grant_holds_for_its_target_bounds_uses_and_time() {
     elsewhere["target"] = "board-2".into();
     for (minute, calls, code, why) in [
         (1, vec![elsewhere], "owner_gate_required", "board-2"),
-        (1, vec![call("a", 6, "x")], "out_of_scope", "outside the grant"),
-        (1, vec![call("a", 1, "x"), call("b", 1, "x"), call("c", 1, "x")], "owner_gate_required", "used up"),
-        (60, vec![call("a", 1, "x")], "owner_gate_required", "expired"),
+        (
+            1,
+            vec![call("a", 6, "x")],
+            "out_of_scope",
+            "outside the grant",
+        ),
+        (
+            1,
+            vec![call("a", 1, "x"), call("b", 1, "x"), call("c", 1, "x")],
+            "owner_gate_required",
+            "used up",
+        ),
+        (
+            60,
+            vec![call("a", 1, "x")],
+            "owner_gate_required",
+            "expired",
+        ),
     ] {
         let refusal = launch(&project, minute, &calls);
         assert_eq!(refusal["error_code"], code, "{refusal}");
         says(&refusal["error"], why);
     }
     assert!(project.receipts("key").is_empty());
-    assert_eq!(launch(&project, 59, &[call("a", 1, "x"), call("b", 5, "x")])["ok"], true);
-    says(&launch(&project, 59, &[call("c", 1, "x")])["error"], "used up");
+    assert_eq!(
+        launch(&project, 59, &[call("a", 1, "x"), call("b", 5, "x")])["ok"],
+        true
+    );
+    says(
+        &launch(&project, 59, &[call("c", 1, "x")])["error"],
+        "used up",
+    );
     assert_eq!(project.receipts("key"), ["a", "b"]);
 }
 
@@ -63,8 +92,14 @@ fn a_repeated_key_gives_its_receipt_and_another_payload_is_a_conflict() {
     for minute in [1, 2, 600] {
         assert_eq!(launch(&project, minute, &[call("a", 1, "x")])["ok"], true);
     }
-    assert_eq!(launch(&project, 3, &[call("a", 2, "x")])["error_code"], "conflict");
-    assert_eq!(launch(&project, 3, &[call("b", 2, "x")])["error_code"], "quota_exhausted");
+    assert_eq!(
+        launch(&project, 3, &[call("a", 2, "x")])["error_code"],
+        "conflict"
+    );
+    assert_eq!(
+        launch(&project, 3, &[call("b", 2, "x")])["error_code"],
+        "quota_exhausted"
+    );
     assert_eq!(project.ok("gate list")["gates"][0]["grant"]["used"], 1);
     eventually("the job ran", || !project.read("../arguments").is_empty());
     assert_eq!(project.read("../arguments"), "1|x|");
@@ -75,7 +110,12 @@ fn a_parameter_is_one_whole_argument_or_is_refused() {
     let project = with_grant();
     for note in ["two\nlines", "carriage\rreturn", "nul\0", "--option"] {
         let refusal = launch(&project, 1, &[call("a", 1, note)]);
-        assert!(["out_of_scope", "schema_invalid"].iter().any(|code| refusal["error_code"] == *code), "{refusal}");
+        assert!(
+            ["out_of_scope", "schema_invalid"]
+                .iter()
+                .any(|code| refusal["error_code"] == *code),
+            "{refusal}"
+        );
     }
     let note = "a b; touch pwned $(touch pwned) `touch pwned` 'q' \"q\" * {seed}";
     assert_eq!(launch(&project, 1, &[call("a", 1, note)])["ok"], true);
@@ -86,7 +126,10 @@ fn a_parameter_is_one_whole_argument_or_is_refused() {
 
 #[test]
 fn an_entry_edited_after_approval_voids_the_grant() {
-    for (from, to) in [("kind: exec", "kind: exec, max_mib: 2"), ("plan, record]", "plan]")] {
+    for (from, to) in [
+        ("kind: exec", "kind: exec, max_mib: 2"),
+        ("plan, record]", "plan]"),
+    ] {
         let project = granted(YARD, "");
         project.edit_registry(from, to);
         project.install("yard");
@@ -104,25 +147,46 @@ fn at_advisory_no_job_starts_whatever_the_pack_proposes() {
     project.add_todo("--pack misbehaving --input jobs=5");
     project.ends_in("user_action_required", "turn run");
     project.approve();
-    says(&project.ends_in("host_failure", RUN)["summary"], "autonomy_too_low");
-    project.refused("misbehaving disguised-launch --goal-id g", "autonomy_too_low");
+    says(
+        &project.ends_in("host_failure", RUN)["summary"],
+        "autonomy_too_low",
+    );
+    project.refused(
+        "misbehaving disguised-launch --goal-id g",
+        "autonomy_too_low",
+    );
     for operation in ["launch", "stop", "restart", "sync", "deliver"] {
-        let call = json!({"provider": "yard", "operation": operation, "key": "k", "target": "board"});
-        project.refused(&project.proposing(json!([{"action": "operate", "call_provider": call}])), "autonomy_too_low");
+        let call =
+            json!({"provider": "yard", "operation": operation, "key": "k", "target": "board"});
+        project.refused(
+            &project.proposing(json!([{"action": "operate", "call_provider": call}])),
+            "autonomy_too_low",
+        );
     }
-    assert_eq!((project.launched(), project.receipts("key").len(), project.spent()), (0, 0, 0));
+    assert_eq!(
+        (
+            project.launched(),
+            project.receipts("key").len(),
+            project.spent()
+        ),
+        (0, 0, 0)
+    );
 }
 
 #[test]
 fn below_advisory_a_pack_takes_no_part_in_a_turn() {
-    for (from, to, code) in
-        [("enabled: true", "enabled: false", "pack_disabled"), ("delivery", "suggest_only", "autonomy_too_low")]
-    {
+    for (from, to, code) in [
+        ("enabled: true", "enabled: false", "pack_disabled"),
+        ("delivery", "suggest_only", "autonomy_too_low"),
+    ] {
         let project = granted(YARD, "");
         project.crash("validation", RUN);
         project.edit_registry(from, to);
         says(&project.ends_in("host_failure", RUN)["summary"], code);
-        says(&project.refused("turn run", code)["hint"], "loopx pack enable misbehaving --goal-id g");
+        says(
+            &project.refused("turn run", code)["hint"],
+            "loopx pack enable misbehaving --goal-id g",
+        );
         assert_eq!(project.ok("quota should-run")["reason_code"], code);
     }
 }
@@ -130,17 +194,27 @@ fn below_advisory_a_pack_takes_no_part_in_a_turn() {
 #[test]
 fn a_packs_new_work_waits_for_the_owner() {
     let project = declared(YARD);
-    project.ok(&project.proposing(json!([{"action": "plan", "draft_todo": {"key": "k", "text": "Try again"}}])));
+    project.ok(&project
+        .proposing(json!([{"action": "plan", "draft_todo": {"key": "k", "text": "Try again"}}])));
     project.refused(&format!("turn run --todo-id todo-1 {WORK}"), "not_runnable");
     project.refused("todo accept --todo-id todo-1 --agent-id a1", "owner_only");
-    project.refused("todo supersede --todo-id todo-1 --text Copy --agent-id a1", "owner_only");
+    project.refused(
+        "todo supersede --todo-id todo-1 --text Copy --agent-id a1",
+        "owner_only",
+    );
     project.ok("todo accept --todo-id todo-1 --as-owner");
-    project.refused("todo complete --todo-id todo-1 --evidence out/x --agent-id a1", "out_of_scope");
+    project.refused(
+        "todo complete --todo-id todo-1 --evidence out/x --agent-id a1",
+        "out_of_scope",
+    );
 
     project.ok("turn begin --turn-id t1");
     let verdict = json!({"result_kind": "validated_completion", "successor_text": "And again"});
     let candidate = json!({"result_kind": "validated_progress", "data": {"verdict": verdict}});
-    project.ends_in("validated_completion", &format!("turn submit --turn-id t1 --candidate '{candidate}'"));
+    project.ends_in(
+        "validated_completion",
+        &format!("turn submit --turn-id t1 --candidate '{candidate}'"),
+    );
     assert_eq!(project.status_of("todo-2"), "draft");
     project.refused(&format!("turn run {}", printing(verdict)), "not_runnable");
 }
@@ -151,7 +225,10 @@ fn a_gate_holds_from_the_proposal_that_opens_it() {
     let todo_id = project.add_todo("--pack misbehaving --validation external_evidence");
     let gate = json!({"action": "ask", "open_gate": {"key": "first", "question": "Done?", "todo_id": todo_id}});
     let done = json!({"action": "plan", "move_todo": {"move": "complete", "todo_id": todo_id, "evidence": "run-7"}});
-    project.refused(&project.proposing(json!([gate, done])), "owner_gate_required");
+    project.refused(
+        &project.proposing(json!([gate, done])),
+        "owner_gate_required",
+    );
     assert_eq!(project.status_of(&todo_id), "open");
     project.ok(&project.proposing(json!([done])));
 }
@@ -161,8 +238,10 @@ fn a_todos_grant_serves_no_other_caller() {
     let project = granted(YARD, "");
     let target = project.ok("gate list")["gates"][0]["grant"]["target"].take();
     let call = json!({"provider": "yard", "operation": "launch", "key": "aside", "target": target});
-    let refusal = project
-        .refused(&project.proposing(json!([{"action": "operate", "call_provider": call}])), "owner_gate_required");
+    let refusal = project.refused(
+        &project.proposing(json!([{"action": "operate", "call_provider": call}])),
+        "owner_gate_required",
+    );
     says(&refusal["error"], "only the turns of todo-1");
     project.ends_in("validated_completion", RUN);
     assert_eq!(project.launched(), 1);

@@ -26,9 +26,17 @@ fn a_crash_anywhere_in_five_launches_ends_with_exactly_five_jobs() {
         assert_eq!(project.launched(), before, "{point}");
         together(2, |_| project.ok(recovery));
         project.ends_in("validated_completion", RUN);
-        assert_eq!((project.launched(), project.slots()), (5, (1, 0)), "{point}");
+        assert_eq!(
+            (project.launched(), project.slots()),
+            (5, (1, 0)),
+            "{point}"
+        );
         assert_eq!(project.receipts("state"), ["done"; 5], "{point}");
-        assert_eq!(project.ok("gate list")["gates"][0]["grant"]["used"], 5, "{point}");
+        assert_eq!(
+            project.ok("gate list")["gates"][0]["grant"]["used"],
+            5,
+            "{point}"
+        );
     }
 }
 
@@ -37,10 +45,15 @@ fn real_processes_are_started_once_too() {
     let provider = "{kind: process, operations: {launch: {command: [sh, job.sh]}}}";
     for point in ["after_receipt#3", "before_receipt#4"] {
         let project = granted(provider, FIVE);
-        project.write("job.sh", "mkdir -p ../yard; echo $LOOPX_JOB_ID >> ../yard/jobs");
+        project.write(
+            "job.sh",
+            "mkdir -p ../yard; echo $LOOPX_JOB_ID >> ../yard/jobs",
+        );
         project.crash(point, RUN);
         project.ends_in("validated_completion", RUN);
-        eventually("the jobs ended", || project.ok("job poll")["jobs"][0].is_null());
+        eventually("the jobs ended", || {
+            project.ok("job poll")["jobs"][0].is_null()
+        });
         assert_eq!(
             (project.launched(), project.receipts("job_state")),
             (5, vec!["succeeded".to_owned(); 5]),
@@ -58,11 +71,17 @@ fn ctrl_c_leaves_the_remaining_launches_for_the_resumed_turn() {
     eventually("the first launch", || project.launched() == 1);
     project.interrupt(&host);
     assert_eq!(answer(host)["error_code"], "interrupted");
-    assert_eq!(project.receipts("state"), ["dispatching", "pending", "pending"]);
+    assert_eq!(
+        project.receipts("state"),
+        ["dispatching", "pending", "pending"]
+    );
     project.yard_on("look_up", "");
     project.yard_on("write", "");
     project.ok("turn resume");
-    assert_eq!((project.launched(), project.status_of("todo-1")), (3, "done".into()));
+    assert_eq!(
+        (project.launched(), project.status_of("todo-1")),
+        (3, "done".into())
+    );
 }
 
 #[test]
@@ -73,14 +92,23 @@ fn what_is_revoked_between_admission_and_dispatch_is_not_sent() {
         &["provider disable yard"],
         &["goal pause"],
         &["gate open --question Stop"],
-        &["gate open --question Stop --todo-id todo-1", "gate reject --gate-id gate-2"],
+        &[
+            "gate open --question Stop --todo-id todo-1",
+            "gate reject --gate-id gate-2",
+        ],
     ];
     for lines in revocations {
         let project = granted(YARD, "--input jobs=2");
         project.crash("before_receipt", RUN);
-        lines.iter().for_each(|line| drop(project.ok(&format!("{line} --as-owner"))));
+        lines
+            .iter()
+            .for_each(|line| drop(project.ok(&format!("{line} --as-owner"))));
         project.ok("job poll");
-        assert_eq!(project.receipts("state"), ["done", "cancelled"], "{lines:?}");
+        assert_eq!(
+            project.receipts("state"),
+            ["done", "cancelled"],
+            "{lines:?}"
+        );
         project.call("turn resume");
         assert_eq!((project.launched(), project.spent()), (1, 0), "{lines:?}");
     }
@@ -89,10 +117,16 @@ fn what_is_revoked_between_admission_and_dispatch_is_not_sent() {
 #[test]
 fn a_hand_edit_during_one_launch_stops_the_next() {
     let project = granted(YARD, "--input jobs=3");
-    project.write("../advisory.yaml", project.registry().replace("delivery", "advisory"));
+    project.write(
+        "../advisory.yaml",
+        project.registry().replace("delivery", "advisory"),
+    );
     project.yard_on("write", "cp ../advisory.yaml .loopx/registry.yaml");
     project.ends_in("repair_required", RUN);
-    assert_eq!(project.receipts("state"), ["done", "cancelled", "cancelled"]);
+    assert_eq!(
+        project.receipts("state"),
+        ["done", "cancelled", "cancelled"]
+    );
     assert_eq!(project.ok("gate list")["gates"][0]["grant"]["used"], 1);
 }
 
@@ -108,8 +142,16 @@ fn a_lost_slow_or_garbled_answer_is_looked_up_and_not_sent_again() {
         let project = granted(&provider, "");
         project.yard_on("write", script);
         project.call(RUN);
-        assert_eq!((project.receipts("state"), project.launched()), (vec![state.into()], launched), "{script}");
-        assert_eq!(project.read("../yard/calls").matches("write").count(), 1, "{script}");
+        assert_eq!(
+            (project.receipts("state"), project.launched()),
+            (vec![state.into()], launched),
+            "{script}"
+        );
+        assert_eq!(
+            project.read("../yard/calls").matches("write").count(),
+            1,
+            "{script}"
+        );
     }
 }
 
@@ -119,15 +161,23 @@ fn slow_ray(arrived: Arc<AtomicBool>) -> String {
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let head: String =
-                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let head: String = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
             let (status, body) = match head {
                 _ if head.starts_with("POST") => continue,
                 _ if head.starts_with("GET /api/version") => (200, r#"{"ray_version": "2"}"#),
                 _ if arrived.load(Ordering::SeqCst) => (200, r#"{"status": "RUNNING"}"#),
                 _ => (404, ""),
             };
-            write!(stream, "HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+            write!(
+                stream,
+                "HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n{body}",
+                body.len()
+            )
+            .unwrap();
         }
     });
     url
@@ -137,19 +187,28 @@ fn slow_ray(arrived: Arc<AtomicBool>) -> String {
 fn a_request_that_may_still_be_on_its_way_has_not_failed() {
     let arrived = Arc::new(AtomicBool::new(false));
     let url = slow_ray(Arc::clone(&arrived));
-    let project = granted(&format!("{{kind: ray, url: '{url}', operations: {{launch: {{command: [train]}}}}}}"), "");
+    let project = granted(
+        &format!("{{kind: ray, url: '{url}', operations: {{launch: {{command: [train]}}}}}}"),
+        "",
+    );
     project.ends_in("repair_required", RUN);
     assert_eq!(project.receipts("state"), ["unknown"]);
     arrived.store(true, Ordering::SeqCst);
     project.ok("job poll");
-    assert_eq!([project.receipts("state"), project.receipts("job_state")], [["done"], ["running"]]);
+    assert_eq!(
+        [project.receipts("state"), project.receipts("job_state")],
+        [["done"], ["running"]]
+    );
 }
 
 #[test]
 fn a_request_from_before_a_crash_cannot_be_called_back() {
     let arrived = Arc::new(AtomicBool::new(false));
     let url = slow_ray(Arc::clone(&arrived));
-    let project = granted(&format!("{{kind: ray, url: '{url}', operations: {{launch: {{command: [train]}}}}}}"), "");
+    let project = granted(
+        &format!("{{kind: ray, url: '{url}', operations: {{launch: {{command: [train]}}}}}}"),
+        "",
+    );
     project.crash("before_receipt", RUN);
     project.ok("goal pause --as-owner");
     project.ok("job poll");
@@ -163,7 +222,10 @@ fn a_request_from_before_a_crash_cannot_be_called_back() {
 fn a_programs_own_id_comes_back_to_it_whatever_its_shape() {
     for id in ["projects/p/jobs/123", "gpu01.corp.internal:4412"] {
         let project = granted(YARD, "");
-        project.yard_on("write", &format!(r#"echo '{{"result": "ok", "external_id": "{id}"}}'; exit"#));
+        project.yard_on(
+            "write",
+            &format!(r#"echo '{{"result": "ok", "external_id": "{id}"}}'; exit"#),
+        );
         project.yard_on("read", "field external_id; echo $value > ../yard/asked");
         project.ends_in("validated_completion", RUN);
         assert!(!project.ok("job poll").to_string().contains(id));
@@ -181,18 +243,36 @@ fn a_stale_accounting_row_or_a_late_file_decides_no_job() {
         ("7|COMPLETED", "running", "seen_ended", "succeeded"),
         ("7|TIMEOUT", "failed", "exit", "failed"),
     ] {
-        let project = granted("{kind: slurm, operations: {launch: {command: [train]}}}", "");
-        for (name, says) in
-            [("sbatch", "echo 7"), ("squeue", ":"), ("scancel", ":"), ("sacct", &format!("echo '{row}'"))]
-        {
+        let project = granted(
+            "{kind: slurm, operations: {launch: {command: [train]}}}",
+            "",
+        );
+        for (name, says) in [
+            ("sbatch", "echo 7"),
+            ("squeue", ":"),
+            ("scancel", ":"),
+            ("sacct", &format!("echo '{row}'")),
+        ] {
             project.write(&format!("../bin/{name}"), format!("#!/bin/sh\n{says}\n"));
         }
-        assert!(project.program("chmod").args(["-R", "+x", "../bin"]).status().unwrap().success());
-        let path = format!("{}:{}", project.home.path().join("bin").display(), std::env::var("PATH").unwrap());
+        assert!(
+            project
+                .program("chmod")
+                .args(["-R", "+x", "../bin"])
+                .status()
+                .unwrap()
+                .success()
+        );
+        let path = format!(
+            "{}:{}",
+            project.home.path().join("bin").display(),
+            std::env::var("PATH").unwrap()
+        );
         assert_eq!(project.call_with("PATH", &path, RUN)["ok"], true);
         let job = &project.receipts("job_id")[0];
-        let poll =
-            || project.call_with("PATH", &path, &format!("job poll --job-id {job}"))["jobs"][0]["job_state"].take();
+        let poll = || {
+            project.call_with("PATH", &path, &format!("job poll --job-id {job}"))["jobs"][0]["job_state"].take()
+        };
         assert_eq!(poll(), seen, "{row}");
         project.write(&format!(".loopx/local/effects/{job}/{file}"), "0");
         assert_eq!(poll(), later, "{row}");
@@ -203,22 +283,47 @@ fn a_stale_accounting_row_or_a_late_file_decides_no_job() {
 fn a_stop_that_finds_no_such_job_is_no_success() {
     let project = granted(YARD, "");
     project.ends_in("validated_completion", RUN);
-    project.yard_on("read", r#"echo '{"result": "ok", "state": "unknown"}'; exit"#);
-    let stop = format!("job stop --job-id {} --as-owner", project.receipts("job_id")[0]);
-    says(&project.refused(&stop, "provider_failed")["error"], "may still run");
+    project.yard_on(
+        "read",
+        r#"echo '{"result": "ok", "state": "unknown"}'; exit"#,
+    );
+    let stop = format!(
+        "job stop --job-id {} --as-owner",
+        project.receipts("job_id")[0]
+    );
+    says(
+        &project.refused(&stop, "provider_failed")["error"],
+        "may still run",
+    );
 }
 
 #[test]
 fn a_failed_preflight_stores_and_sends_nothing() {
     let project = granted(YARD, FIVE);
-    project.yard_on("preflight", r#"echo '{"result": "failed", "reason": "queue_full"}'; exit"#);
-    says(&project.ends_in("host_failure", RUN)["summary"], "queue_full");
-    assert_eq!((project.receipts("state").len(), project.launched(), project.spent()), (0, 0, 0));
+    project.yard_on(
+        "preflight",
+        r#"echo '{"result": "failed", "reason": "queue_full"}'; exit"#,
+    );
+    says(
+        &project.ends_in("host_failure", RUN)["summary"],
+        "queue_full",
+    );
+    assert_eq!(
+        (
+            project.receipts("state").len(),
+            project.launched(),
+            project.spent()
+        ),
+        (0, 0, 0)
+    );
 }
 
 #[test]
 fn a_write_whose_fate_is_unknown_waits_for_the_owner() {
-    for (fate, script, sends) in [("--done --external-id j-9", "launch; exit 1", 1), ("--not-done", "exit 1", 2)] {
+    for (fate, script, sends) in [
+        ("--done --external-id j-9", "launch; exit 1", 1),
+        ("--not-done", "exit 1", 2),
+    ] {
         let project = granted(YARD, "");
         project.yard_on("write", script);
         project.yard_on("look_up", "exit 1");
@@ -230,14 +335,26 @@ fn a_write_whose_fate_is_unknown_waits_for_the_owner() {
         assert_eq!(project.receipts("state"), ["unknown"]);
 
         let resolve = format!("job resolve --job-id {}", project.receipts("effect_ref")[0]);
-        assert_eq!(project.ok("status")["owner_actions"][0]["command"], format!("loopx {resolve}"));
+        assert_eq!(
+            project.ok("status")["owner_actions"][0]["command"],
+            format!("loopx {resolve}")
+        );
         project.refused(&resolve, "usage");
         project.refused(&format!("{resolve} {fate} --agent-id a1"), "owner_only");
         project.ok(&format!("{resolve} {fate} --as-owner"));
-        project.refused(&format!("{resolve} {fate} --as-owner"), "illegal_transition");
+        project.refused(
+            &format!("{resolve} {fate} --as-owner"),
+            "illegal_transition",
+        );
         project.ok("todo accept --todo-id todo-1 --as-owner");
         project.ends_in("validated_completion", "turn run");
-        assert_eq!((project.launched(), project.read("../yard/calls").matches("write").count()), (1, sends));
+        assert_eq!(
+            (
+                project.launched(),
+                project.read("../yard/calls").matches("write").count()
+            ),
+            (1, sends)
+        );
     }
 }
 

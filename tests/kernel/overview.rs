@@ -15,7 +15,10 @@ fn busy() -> Project {
     (0..5).for_each(|_| drop(project.add_todo(PASSES)));
     project.ok("gate open --todo-id todo-2 --question 'Publish it?' --agent-id a1");
     project.ok("todo monitor --todo-id todo-3 --handle ci-7");
-    project.ok(&format!("turn run --todo-id todo-4 {}", printing(json!({"result_kind": "replan_required"}))));
+    project.ok(&format!(
+        "turn run --todo-id todo-4 {}",
+        printing(json!({"result_kind": "replan_required"}))
+    ));
     project.ok(&format!("turn run --todo-id todo-5 --turn-id t5 {WORK}"));
     project
 }
@@ -24,15 +27,27 @@ fn busy() -> Project {
 fn status_says_what_happened_what_is_next_and_what_the_owner_must_do() {
     let project = busy();
     let status = project.ok("status");
-    for (index, column) in ["runnable", "waiting", "monitoring", "review", "done"].into_iter().enumerate() {
-        assert_eq!(each(&status["board"][column], "todo_id"), [format!("todo-{}", index + 1)]);
+    for (index, column) in ["runnable", "waiting", "monitoring", "review", "done"]
+        .into_iter()
+        .enumerate()
+    {
+        assert_eq!(
+            each(&status["board"][column], "todo_id"),
+            [format!("todo-{}", index + 1)]
+        );
     }
     says(&status["happened"], "todo-5 was completed");
     says(&status["next"], "loopx turn run --todo-id todo-1");
     let screen = project.shown("status");
-    assert!(screen.contains("a1 asks: Publish it?") && screen.lines().count() < 45, "{screen}");
+    assert!(
+        screen.contains("a1 asks: Publish it?") && screen.lines().count() < 45,
+        "{screen}"
+    );
     for command in each(&status["owner_actions"], "command") {
-        project.ok(&format!("{} --as-owner", command.strip_prefix("loopx ").unwrap()));
+        project.ok(&format!(
+            "{} --as-owner",
+            command.strip_prefix("loopx ").unwrap()
+        ));
     }
     assert_eq!(project.ok("status")["counts"]["runnable"], 3);
 }
@@ -49,20 +64,31 @@ fn five_todos_take_under_two_kilobytes_whatever_their_words() {
         let check = || {
             for line in ["status", "quota should-run"] {
                 let printed = project.command(line).output().unwrap().stdout;
-                assert!(printed.len() < 2_000, "{} bytes: {}", printed.len(), String::from_utf8_lossy(&printed));
+                assert!(
+                    printed.len() < 2_000,
+                    "{} bytes: {}",
+                    printed.len(),
+                    String::from_utf8_lossy(&printed)
+                );
             }
         };
         (0..5).for_each(|_| drop(project.ok(&format!("todo add --text {long} {PASSES}"))));
         project.ok("turn begin --turn-id t1");
-        project.ok(&format!("turn submit --turn-id t1 --result-kind validated_progress --summary {long}"));
+        project.ok(&format!(
+            "turn submit --turn-id t1 --result-kind validated_progress --summary {long}"
+        ));
         check();
         for todo in 1..=5 {
-            project.ok(&format!("gate open --todo-id todo-{todo} --question {long} --agent-id a-busy-agent"));
+            project.ok(&format!(
+                "gate open --todo-id todo-{todo} --question {long} --agent-id a-busy-agent"
+            ));
         }
         check();
         says(&project.ok("status")["suggestions"], "ml_experiment");
         for gate in 1..=5 {
-            project.ok(&format!("gate reject --gate-id gate-{gate} --note {long} --as-owner"));
+            project.ok(&format!(
+                "gate reject --gate-id gate-{gate} --note {long} --as-owner"
+            ));
         }
         check();
     }
@@ -75,7 +101,11 @@ fn detection_suggests_and_enables_nothing() {
     let found = project.ok("detect")["detections"].take();
     assert_eq!(each(&found, "suggested_pack"), ["ml_experiment"]);
     assert_eq!(found[0]["requires_owner_or_registry_decision"], true);
-    assert!(project.shown("status").contains("loopx pack enable ml_experiment"));
+    assert!(
+        project
+            .shown("status")
+            .contains("loopx pack enable ml_experiment")
+    );
     assert_eq!(project.registry(), registry);
     project.ok("pack enable ml_experiment --as-owner");
     assert_eq!(project.ok("detect")["detections"], json!([]));
@@ -111,10 +141,24 @@ fn each_generic_capability_fits_its_schema() {
         ("turn begin", "/input"),
     ] {
         let shown = project.ok(line).pointer(pointer).unwrap().clone();
-        let schema = project.ok(&format!("schema {}", text(&shown["schema_version"])))["schema"].take();
-        assert_eq!(loopx_kernel::schema::validate(&schema, &shown), Ok(()), "{line}");
-        for field in shown.as_object().unwrap().keys().filter(|field| *field != "ok") {
-            assert_ne!(schema["properties"][field], Value::Null, "the schema of `{line}` lacks {field}");
+        let schema =
+            project.ok(&format!("schema {}", text(&shown["schema_version"])))["schema"].take();
+        assert_eq!(
+            loopx_kernel::schema::validate(&schema, &shown),
+            Ok(()),
+            "{line}"
+        );
+        for field in shown
+            .as_object()
+            .unwrap()
+            .keys()
+            .filter(|field| *field != "ok")
+        {
+            assert_ne!(
+                schema["properties"][field],
+                Value::Null,
+                "the schema of `{line}` lacks {field}"
+            );
         }
     }
 }
@@ -126,10 +170,19 @@ fn a_failing_pack_costs_only_its_own_card() {
     project.ok("pack enable document_delivery --goal-id g --autonomy advisory --as-owner");
     project.add_todo("--pack document_delivery");
     says(&project.ok("handoff")["packs"][1]["fields"], "note");
-    project.edit_registry("providers: [yard]", "providers: [yard]\n        panic_in_view: true");
+    project.edit_registry(
+        "providers: [yard]",
+        "providers: [yard]\n        panic_in_view: true",
+    );
     let status = project.ok("status");
-    assert_eq!(each(&status["packs"], "pack"), ["document_delivery", "misbehaving"]);
-    assert_eq!((&status["packs"][0]["error"], &status["counts"]["runnable"]), (&Value::Null, &json!(2)));
+    assert_eq!(
+        each(&status["packs"], "pack"),
+        ["document_delivery", "misbehaving"]
+    );
+    assert_eq!(
+        (&status["packs"][0]["error"], &status["counts"]["runnable"]),
+        (&Value::Null, &json!(2))
+    );
     says(&status["packs"][1]["error"], "told to panic");
     says(&project.ok("handoff")["risks"], "told to panic");
 }
@@ -142,8 +195,16 @@ fn the_goals_page_follows_the_store_and_an_edit_is_kept_aside() {
     project.write(PAGE, page.replace("Runnable", "Done"));
     let status = project.ok("status");
     says(&status["warnings"], "ACTIVE_GOAL_STATE.md");
-    assert_eq!((project.read(PAGE), &status["counts"]["done"]), (page, &json!(0)));
-    assert_eq!(std::fs::read_dir(project.root.join(".loopx/goals/g")).unwrap().count(), 2);
+    assert_eq!(
+        (project.read(PAGE), &status["counts"]["done"]),
+        (page, &json!(0))
+    );
+    assert_eq!(
+        std::fs::read_dir(project.root.join(".loopx/goals/g"))
+            .unwrap()
+            .count(),
+        2
+    );
     std::fs::remove_file(project.root.join(PAGE)).unwrap();
     project.ok("todo complete --todo-id todo-1");
     assert!(project.read(PAGE).contains("## Done (1)"));
@@ -163,14 +224,23 @@ fn status_and_should_run_tell_of_waiting_requests() {
     let project = Project::with("goals: [{id: g, agents: [a1, a2]}]");
     let notice = |caller: &str| {
         let inbox = project.ok(&format!("status {caller}"))["inbox"].take();
-        assert_eq!(project.ok(&format!("quota should-run {caller}"))["inbox"], inbox);
-        inbox["unanswered_count"].as_u64().zip(inbox["unread_count"].as_u64())
+        assert_eq!(
+            project.ok(&format!("quota should-run {caller}"))["inbox"],
+            inbox
+        );
+        inbox["unanswered_count"]
+            .as_u64()
+            .zip(inbox["unread_count"].as_u64())
     };
     let notices = || ["--agent-id a1", "--agent-id a2", ""].map(notice);
     project.ok("conversation grant --from g/a1 --to agent:g/a2 --as-owner");
     project.ok("inbox request --agent-id a1 --operation-id o1 --to agent:g/a2@1 --purpose Review --brief Please");
     assert_eq!(notices(), [None, Some((1, 0)), Some((1, 0))]);
-    assert!(project.shown("status --agent-id a2").contains("1 request(s) not answered. See `loopx inbox list"));
+    assert!(
+        project
+            .shown("status --agent-id a2")
+            .contains("1 request(s) not answered. See `loopx inbox list")
+    );
     project.ok("inbox answer --agent-id a2 --request-id request-1 --revision 1 --decision adopt --conclusion Fine");
     assert_eq!(notices(), [Some((0, 1)), None, None]);
     project.ok("inbox read --agent-id a1 --request-id request-1");
@@ -183,8 +253,13 @@ fn peoples_words_stay_text_on_the_page() {
     let words = "'x```<script>alert(1)</script> [a](b)'";
     project.ok(&format!("todo add --text {words} {PASSES}"));
     project.ok("turn begin --turn-id t1");
-    project.ok(&format!("turn submit --turn-id t1 --result-kind replan_required --summary {words}"));
+    project.ok(&format!(
+        "turn submit --turn-id t1 --result-kind replan_required --summary {words}"
+    ));
     for page in [project.read(PAGE), project.shown("status")] {
-        assert!(page.contains("alert") && !page.contains("<script") && !page.contains("](b)"), "{page}");
+        assert!(
+            page.contains("alert") && !page.contains("<script") && !page.contains("](b)"),
+            "{page}"
+        );
     }
 }

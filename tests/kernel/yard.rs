@@ -14,7 +14,10 @@ pub const RUN: &str = "turn run --turn-id launch";
 static PIN: LazyLock<String> = LazyLock::new(|| {
     let path = packs::component("misbehaving");
     let digest = loopx_kernel::digest::of_bytes(std::fs::read(&path).unwrap());
-    format!("packs:\n  misbehaving: {{source: {}, sha256: \"{digest}\"}}\n", Value::from(path.to_str().unwrap()))
+    format!(
+        "packs:\n  misbehaving: {{source: {}, sha256: \"{digest}\"}}\n",
+        Value::from(path.to_str().unwrap())
+    )
 });
 
 /// The provider, named `yard`, is only declared.
@@ -26,7 +29,10 @@ pub fn declared(provider: &str) -> Project {
         allowed_actions: [ask, operate, observe, just_look, plan, record]
         providers: [yard]
 ";
-    let project = Project::with(&format!("{PLAIN}{entry}{}providers:\n  yard: {provider}\n", *PIN));
+    let project = Project::with(&format!(
+        "{PLAIN}{entry}{}providers:\n  yard: {provider}\n",
+        *PIN
+    ));
     project.write("yard.sh", include_str!("yard.sh"));
     project
 }
@@ -46,7 +52,11 @@ impl Project {
     #[track_caller]
     pub fn launched(&self) -> usize {
         let jobs = self.read("../yard/jobs");
-        assert_eq!(jobs.lines().count(), jobs.lines().collect::<BTreeSet<_>>().len(), "{jobs}");
+        assert_eq!(
+            jobs.lines().count(),
+            jobs.lines().collect::<BTreeSet<_>>().len(),
+            "{jobs}"
+        );
         jobs.lines().count()
     }
 
@@ -57,7 +67,11 @@ impl Project {
 
     /// One field of each receipt, oldest first.
     pub fn receipts(&self, field: &str) -> Vec<String> {
-        each(&self.ok("job list")["jobs"], field).into_iter().rev().map(Into::into).collect()
+        each(&self.ok("job list")["jobs"], field)
+            .into_iter()
+            .rev()
+            .map(Into::into)
+            .collect()
     }
 
     /// The command line with which the pack proposes this list.

@@ -1,5 +1,10 @@
 //! `loopx mcp`, spoken to line by line. `drive.py` does the same with the official client.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -17,16 +22,31 @@ struct Client {
 
 impl Client {
     fn of(project: &Project) -> Self {
-        let mut server =
-            project.plain("mcp --agent-id a1").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut client = Self { lines: BufReader::new(server.stdout.take().unwrap()).lines(), server };
+        let mut server = project
+            .plain("mcp --agent-id a1")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut client = Self {
+            lines: BufReader::new(server.stdout.take().unwrap()).lines(),
+            server,
+        };
         let me = json!({"name": "test", "version": "0"});
-        client.ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": me}));
+        client.ask(
+            "initialize",
+            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": me}),
+        );
         client
     }
 
     fn exchange(&mut self, line: &[u8]) -> Value {
-        self.server.stdin.as_mut().unwrap().write_all(&[line, b"\n"].concat()).unwrap();
+        self.server
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(&[line, b"\n"].concat())
+            .unwrap();
         serde_json::from_str(&self.lines.next().unwrap().unwrap()).unwrap()
     }
 
@@ -45,7 +65,9 @@ impl Client {
     /// Calls the tool for a command of two words and its flags.
     fn follow(&mut self, command: &str) -> Value {
         let words = words(command);
-        let flags = words[3..].chunks(2).map(|flag| (flag[0][2..].replace('-', "_"), flag[1].clone()));
+        let flags = words[3..]
+            .chunks(2)
+            .map(|flag| (flag[0][2..].replace('-', "_"), flag[1].clone()));
         self.call(&words[1..3].join("_"), flags.collect())
     }
 }
@@ -66,22 +88,35 @@ fn a_server_needs_an_agent() {
 fn bad_lines_are_answered_and_the_server_goes_on() {
     let project = Project::with(PLAIN);
     let mut client = Client::of(&project);
-    let long = json!({"jsonrpc": "2.0", "id": 9, "method": "ping", "params": {"x": "x".repeat(2 << 20)}}).to_string();
+    let long =
+        json!({"jsonrpc": "2.0", "id": 9, "method": "ping", "params": {"x": "x".repeat(2 << 20)}})
+            .to_string();
     let deep = "[".repeat(100_000);
     let lines: [(&[u8], i32, Value); 7] = [
         (b"hello", -32700, Value::Null),
         (b"\xff\xfe", -32700, Value::Null),
         (deep.as_bytes(), -32700, Value::Null),
-        (br#"{"jsonrpc":"2.0","id":"a","method":"#, -32700, json!("a")),
+        (
+            br#"{"jsonrpc":"2.0","id":"a","method":"#,
+            -32700,
+            json!("a"),
+        ),
         (br#"{"id":7}"#, -32600, json!(7)),
         (b"[]", -32600, Value::Null),
         (long.as_bytes(), -32600, json!(9)),
     ];
     for (line, code, id) in lines {
         let answer = client.exchange(line);
-        assert_eq!((&answer["error"]["code"], &answer["id"]), (&json!(code), &id), "{answer}");
+        assert_eq!(
+            (&answer["error"]["code"], &answer["id"]),
+            (&json!(code), &id),
+            "{answer}"
+        );
     }
-    assert_eq!(client.call("quota_should_run", json!({})), project.ok("quota should-run --agent-id a1"));
+    assert_eq!(
+        client.call("quota_should_run", json!({})),
+        project.ok("quota should-run --agent-id a1")
+    );
 }
 
 #[test]
@@ -90,23 +125,60 @@ fn no_owner_verb_and_no_command_can_be_reached() {
     let mut client = Client::of(&project);
     let tools = client.ask("tools/list", json!({}))["tools"].take();
     assert_eq!(tools.as_array().unwrap().len(), 12);
-    assert!(tools.to_string().len() < 7_500, "{}", tools.to_string().len());
-    assert!(text(&tools[3]["inputSchema"]["properties"]["validation"]["description"]).contains("code_tests"));
+    assert!(
+        tools.to_string().len() < 7_500,
+        "{}",
+        tools.to_string().len()
+    );
+    assert!(
+        text(&tools[3]["inputSchema"]["properties"]["validation"]["description"])
+            .contains("code_tests")
+    );
     for (tool, arguments, code) in [
         ("gate_approve", json!({}), "not_found"),
-        ("todo", json!({"action": "accept", "todo_id": "todo-1"}), "usage"),
-        ("todo", json!({"action": "add", "text": "x", "validation_command": "true"}), "usage"),
-        ("todo", json!({"action": "add", "text": "x", "priority": "urgent"}), "usage"),
+        (
+            "todo",
+            json!({"action": "accept", "todo_id": "todo-1"}),
+            "usage",
+        ),
+        (
+            "todo",
+            json!({"action": "add", "text": "x", "validation_command": "true"}),
+            "usage",
+        ),
+        (
+            "todo",
+            json!({"action": "add", "text": "x", "priority": "urgent"}),
+            "usage",
+        ),
         ("turn_run", json!({"command": ["true"]}), "usage"),
-        ("turn_submit", json!({"turn_id": "turn-1", "candidate": "-"}), "usage"),
-        ("conversation_run", json!({"conversation_id": "design", "retry": "message-1"}), "usage"),
+        (
+            "turn_submit",
+            json!({"turn_id": "turn-1", "candidate": "-"}),
+            "usage",
+        ),
+        (
+            "conversation_run",
+            json!({"conversation_id": "design", "retry": "message-1"}),
+            "usage",
+        ),
         ("status", json!({"agent_id": "a2"}), "usage"),
     ] {
-        assert_eq!(client.call(tool, arguments.clone())["error_code"], code, "{tool} {arguments}");
+        assert_eq!(
+            client.call(tool, arguments.clone())["error_code"],
+            code,
+            "{tool} {arguments}"
+        );
     }
-    assert_eq!(client.call("todo", json!({"action": "add", "text": "--as-owner"}))["todo"]["text"], "--as-owner");
+    assert_eq!(
+        client.call("todo", json!({"action": "add", "text": "--as-owner"}))["todo"]["text"],
+        "--as-owner"
+    );
     project.set_registry("goals: [{id: g, agents: [a2]}]");
-    assert_eq!(client.call("status", json!({}))["error_code"], "unknown_agent");
+    assert_eq!(
+        client.call("status", json!({}))["error_code"],
+        "unknown_agent"
+    );
 }
 
 #[test]
@@ -114,62 +186,110 @@ fn one_of_several_goals_can_be_named() {
     let project = Project::with("goals: [{id: first}, {id: second}]");
     let mut client = Client::of(&project);
     for tool in ["status", "handoff", "quota_should_run"] {
-        assert_eq!(client.call(tool, json!({"goal_id": "second"}))["goal_id"], "second", "{tool}");
+        assert_eq!(
+            client.call(tool, json!({"goal_id": "second"}))["goal_id"],
+            "second",
+            "{tool}"
+        );
     }
 }
 
 #[test]
 fn the_list_describes_an_argument_once_and_the_tool_pack_always() {
-    let project = Project::with(&format!("{PLAIN}domain_packs: {{ml_experiment: {{enabled: true}}}}"));
+    let project = Project::with(&format!(
+        "{PLAIN}domain_packs: {{ml_experiment: {{enabled: true}}}}"
+    ));
     let mut client = Client::of(&project);
     let tools = client.ask("tools/list", json!({}))["tools"].to_string();
     assert!(tools.len() < 22_500, "{}", tools.len());
     assert_eq!(tools.matches("Without it nothing is written").count(), 1);
-    let described = client.call("pack", json!({"pack": "ml_experiment", "command": "replan"}));
-    assert_eq!(described["schema"]["properties"]["goal_id"]["description"], "Without it nothing is written");
+    let described = client.call(
+        "pack",
+        json!({"pack": "ml_experiment", "command": "replan"}),
+    );
+    assert_eq!(
+        described["schema"]["properties"]["goal_id"]["description"],
+        "Without it nothing is written"
+    );
 
     assert_eq!(client.call("pack", json!({})), project.ok("pack list"));
     let commands = client.call("pack", json!({"pack": "ml_experiment"}))["commands"].take();
-    assert!(commands.as_array().unwrap().iter().any(|command| command["name"] == "replan"), "{commands}");
+    assert!(
+        commands
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|command| command["name"] == "replan"),
+        "{commands}"
+    );
 }
 
 #[test]
 fn following_the_advice_delivers_a_document() {
-    let registry = std::fs::read_to_string(repository().join("examples/document-delivery/registry.yaml")).unwrap();
-    let project = Project::with(&registry.replace("[python3, write_report.py]", "[cat, candidate.json]"));
+    let registry =
+        std::fs::read_to_string(repository().join("examples/document-delivery/registry.yaml"))
+            .unwrap();
+    let project =
+        Project::with(&registry.replace("[python3, write_report.py]", "[cat, candidate.json]"));
     project.write("out/report.md", "Report");
     let data = json!({"path": "out/report.md", "digest": loopx_kernel::digest::of_bytes("Report")});
-    project.write("candidate.json", json!({"result_kind": "validated_progress", "data": data}).to_string());
-    ["outbox", "writer"].into_iter().for_each(|name| project.install(name));
+    project.write(
+        "candidate.json",
+        json!({"result_kind": "validated_progress", "data": data}).to_string(),
+    );
+    ["outbox", "writer"]
+        .into_iter()
+        .for_each(|name| project.install(name));
     let todo = project.add_todo("--pack document_delivery");
     let mut client = Client::of(&project);
 
     let advice = client.call("quota_should_run", json!({}));
     assert!(text(&client.follow(text(&advice["next"]))["error"]).contains("--executor"));
-    assert!(text(&advice["reason"]).contains("--executor (one of: writer)"), "{advice}");
+    assert!(
+        text(&advice["reason"]).contains("--executor (one of: writer)"),
+        "{advice}"
+    );
     client.follow(&format!("{} --executor writer", text(&advice["next"])));
-    project.ok(&format!("gate approve --gate-id {} --as-owner", project.open_gate()));
+    project.ok(&format!(
+        "gate approve --gate-id {} --as-owner",
+        project.open_gate()
+    ));
     let advice = client.call("quota_should_run", json!({}));
-    assert!(text(&client.follow(text(&advice["next"]))["turn"]["summary"]).contains("delivery_completed"));
+    assert!(
+        text(&client.follow(text(&advice["next"]))["turn"]["summary"])
+            .contains("delivery_completed")
+    );
     assert_eq!(project.todo(&todo)["status"], "done");
 
     let own = project.add_todo("--validation review_packet");
-    assert_eq!(client.call("quota_should_run", json!({}))["next"], format!("loopx turn begin --todo-id {own}"));
+    assert_eq!(
+        client.call("quota_should_run", json!({}))["next"],
+        format!("loopx turn begin --todo-id {own}")
+    );
 }
 
 #[test]
 fn an_agent_gets_a_conversations_answer_by_itself() {
     let executor = r#"{command: [echo, '{"decision":"adopt","conclusion":"Ship it"}']}"#;
-    let project = Project::with(&format!("goals: [{{id: g, agents: [a1]}}]\nexecutors: {{chat: {executor}}}"));
+    let project = Project::with(&format!(
+        "goals: [{{id: g, agents: [a1]}}]\nexecutors: {{chat: {executor}}}"
+    ));
     project.install("chat");
-    project.ok("conversation add --conversation-id design --thread-id t1 --executor chat --as-owner");
+    project
+        .ok("conversation add --conversation-id design --thread-id t1 --executor chat --as-owner");
     project.ok("conversation grant --from g/a1 --to conversation:design --as-owner");
     let mut client = Client::of(&project);
     let request = json!({"action": "request", "to": "conversation:design@1", "operation_id": "o1", "purpose": "Review",
         "brief": "Please"});
     let sent = client.call("inbox", request);
     client.follow(text(&sent["request"]["reason"]).split('`').nth(1).unwrap());
-    let read = client.call("inbox", json!({"action": "read", "request_id": "request-1"}));
+    let read = client.call(
+        "inbox",
+        json!({"action": "read", "request_id": "request-1"}),
+    );
     assert_eq!(read["request"]["conclusion"]["text"], "Ship it");
-    assert_eq!(client.call("inbox", json!({"action": "list", "limit": 0}))["sent"], json!([]));
+    assert_eq!(
+        client.call("inbox", json!({"action": "list", "limit": 0}))["sent"],
+        json!([])
+    );
 }

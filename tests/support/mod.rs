@@ -31,7 +31,10 @@ pub struct Project {
 
 /// The checkout.
 pub fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .canonicalize()
+        .unwrap()
 }
 
 /// Splits a command line as a shell would.
@@ -43,7 +46,10 @@ pub fn words(line: &str) -> Vec<String> {
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(120), "never saw that {what}");
+        assert!(
+            start.elapsed() < Duration::from_secs(120),
+            "never saw that {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }
@@ -52,16 +58,21 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 pub fn together<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
     std::thread::scope(|scope| {
         let work = &work;
-        let threads: Vec<_> = (0..count).map(|index| scope.spawn(move || work(index))).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+        let threads: Vec<_> = (0..count)
+            .map(|index| scope.spawn(move || work(index)))
+            .collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .collect()
     })
 }
 
 /// The one JSON object on stdout, which must agree with the exit status.
 pub fn reply(output: &Output) -> Value {
     let stderr = String::from_utf8_lossy(&output.stderr);
-    let reply: Value =
-        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("no JSON ({}): {stderr}", output.status));
+    let reply: Value = serde_json::from_slice(&output.stdout)
+        .unwrap_or_else(|_| panic!("no JSON ({}): {stderr}", output.status));
     let status = if reply["ok"] == true {
         0
     } else if reply["error_code"] == "usage" {
@@ -74,7 +85,9 @@ pub fn reply(output: &Output) -> Value {
 }
 
 pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is not a string"))
 }
 
 impl Project {
@@ -114,17 +127,28 @@ impl Project {
 
     /// The lines of a ledger's projection in the goal `g`.
     pub fn rows(&self, pack: &str, collection: &str) -> Vec<Value> {
-        let lines = self.read(&format!(".loopx/domain-state/{GOAL}/{pack}/{collection}.jsonl"));
-        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        let lines = self.read(&format!(
+            ".loopx/domain-state/{GOAL}/{pack}/{collection}.jsonl"
+        ));
+        lines
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     /// Any program, in the project and with the user's folders of this test. All tests share one compile cache.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.root).stdin(Stdio::null()).env_remove("LOOPX_AGENT_ID");
+        command
+            .current_dir(&self.root)
+            .stdin(Stdio::null())
+            .env_remove("LOOPX_AGENT_ID");
         command
             .env("XDG_STATE_HOME", self.home.path().join("state"))
-            .env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+            .env(
+                "XDG_CACHE_HOME",
+                Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
+            );
         command.env("LOOPX", env!("CARGO_BIN_EXE_loopx"));
         command
     }
@@ -169,7 +193,11 @@ impl Project {
     /// Runs a command that must die at a crash point, such as `quota_spend` or `before_receipt#3`.
     #[track_caller]
     pub fn crash(&self, point: &str, line: &str) {
-        let output = self.command(line).env("LOOPX_TEST_CRASH", point).output().unwrap();
+        let output = self
+            .command(line)
+            .env("LOOPX_TEST_CRASH", point)
+            .output()
+            .unwrap();
         assert_eq!(
             output.status.code(),
             None,
@@ -180,12 +208,19 @@ impl Project {
 
     /// Adds a todo with these further flags, and gives its id.
     pub fn add_todo(&self, flags: &str) -> String {
-        text(&self.ok(&format!("todo add --text 'Write the report' {flags}"))["todo"]["todo_id"]).into()
+        text(&self.ok(&format!("todo add --text 'Write the report' {flags}"))["todo"]["todo_id"])
+            .into()
     }
 
     /// The todo as `todo list` shows it.
     pub fn todo(&self, id: &str) -> Value {
-        self.ok("todo list")["todos"].as_array().unwrap().iter().find(|todo| todo["todo_id"] == id).unwrap().clone()
+        self.ok("todo list")["todos"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|todo| todo["todo_id"] == id)
+            .unwrap()
+            .clone()
     }
 
     /// The id of the goal's one open gate.
@@ -197,7 +232,9 @@ impl Project {
     }
 
     pub fn spent(&self) -> u64 {
-        self.ok("quota status")["quota"]["spent_slots"].as_u64().unwrap()
+        self.ok("quota status")["quota"]["spent_slots"]
+            .as_u64()
+            .unwrap()
     }
 
     /// Takes a provider to `enabled`.

@@ -26,19 +26,31 @@ pub fn component(name: &str) -> PathBuf {
 }
 
 fn build() -> PathBuf {
-    let mut folders = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().map(|folder| folder.join("tests/packs"));
-    let sources = folders.find(|folder| folder.join("Cargo.toml").is_file()).expect("tests/packs is in the checkout");
+    let mut folders = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .map(|folder| folder.join("tests/packs"));
+    let sources = folders
+        .find(|folder| folder.join("Cargo.toml").is_file())
+        .expect("tests/packs is in the checkout");
     // Not the outer target directory itself, whose lock the outer cargo may hold.
     let output = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("packs");
 
-    let libraries = run(Command::new("rustc").args(["--print", "target-libdir", "--target", TARGET]));
+    let libraries =
+        run(Command::new("rustc").args(["--print", "target-libdir", "--target", TARGET]));
     if !Path::new(libraries.trim()).is_dir() {
         run(Command::new("rustup").args(["target", "add", TARGET]));
     }
     let mut cargo = Command::new(env!("CARGO"));
     cargo
         .current_dir(sources)
-        .args(["build", "--release", "--locked", "--target", TARGET, "--target-dir"])
+        .args([
+            "build",
+            "--release",
+            "--locked",
+            "--target",
+            TARGET,
+            "--target-dir",
+        ])
         .arg(&output);
     for name in INHERITED {
         cargo.env_remove(name);
@@ -48,7 +60,13 @@ fn build() -> PathBuf {
 }
 
 fn run(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|cause| panic!("cannot run {command:?}: {cause}"));
-    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .unwrap_or_else(|cause| panic!("cannot run {command:?}: {cause}"));
+    assert!(
+        output.status.success(),
+        "{command:?} failed:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8_lossy(&output.stdout).into_owned()
 }

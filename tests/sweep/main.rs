@@ -1,6 +1,11 @@
 //! Sweeps, `observe` and the delivery examples, through the binary and real jobs.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
 
 mod document;
 mod fast;
@@ -28,7 +33,11 @@ fn says(value: &Value, words: &str) {
 
 impl Project {
     fn approve(&self) -> Value {
-        self.ok(&format!("gate approve --gate-id {} --as-owner", self.open_gate()))["gate"].take()
+        self.ok(&format!(
+            "gate approve --gate-id {} --as-owner",
+            self.open_gate()
+        ))["gate"]
+            .take()
     }
 
     /// Adds the sweep's todo, and has its launch approved.
@@ -55,7 +64,11 @@ impl Project {
     }
 
     fn names_in(&self, folder: &str) -> Vec<String> {
-        let entries = std::fs::read_dir(self.root.join(folder)).into_iter().flatten();
-        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+        let entries = std::fs::read_dir(self.root.join(folder))
+            .into_iter()
+            .flatten();
+        entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect()
     }
 }

@@ -46,7 +46,14 @@ fn words() -> impl Strategy<Value = String> {
 }
 
 fn candidate() -> impl Strategy<Value = Value> {
-    let kind = select(&["validated_progress", "validated_completion", "wait", "replan_required"][..]);
+    let kind = select(
+        &[
+            "validated_progress",
+            "validated_completion",
+            "wait",
+            "replan_required",
+        ][..],
+    );
     (kind, [words(), words(), words(), words()], any::<f64>(), 0..130_usize).prop_map(|(kind, texts, number, depth)| {
         let data = (0..depth).fold(json!(number), |inner, _| json!([inner]));
         json!({"result_kind": kind, "summary": texts[0], "evidence": texts[1], "next_action": texts[2],
@@ -56,15 +63,27 @@ fn candidate() -> impl Strategy<Value = Value> {
 
 /// What is accepted is public-safe, and reads back the same from inside a record.
 fn check(output: &[u8]) {
-    let Ok(Some(candidate)) = read_output(output) else { return };
+    let Ok(Some(candidate)) = read_output(output) else {
+        return;
+    };
     assert!(!candidate.result_kind.is_host_only());
     assert_eq!(safety::find_in_value(&json!(candidate)), None);
-    let texts = [&candidate.evidence, &candidate.next_action, &candidate.successor_text];
+    let texts = [
+        &candidate.evidence,
+        &candidate.next_action,
+        &candidate.successor_text,
+    ];
     for text in texts.into_iter().flatten().chain([&candidate.summary]) {
-        assert!(safety::printable(text) == *text && text.chars().count() <= safety::MAX_PROSE, "{text:?}");
+        assert!(
+            safety::printable(text) == *text && text.chars().count() <= safety::MAX_PROSE,
+            "{text:?}"
+        );
     }
     let stored = serde_json::to_string(&[[[&candidate]]]).unwrap();
-    assert_eq!(serde_json::from_str::<[[[Candidate; 1]; 1]; 1]>(&stored).unwrap(), [[[candidate]]]);
+    assert_eq!(
+        serde_json::from_str::<[[[Candidate; 1]; 1]; 1]>(&stored).unwrap(),
+        [[[candidate]]]
+    );
 }
 
 proptest! {

@@ -8,7 +8,10 @@ const THEN: &str = "2026-01-01T00:01:00Z";
 fn restored(format: &str, backup: &str) -> Project {
     let project = Project::empty();
     for name in [backup, "issue_fix.wasm"] {
-        project.write(name, fs::read(repository().join("tests/fixtures").join(format).join(name)).unwrap());
+        project.write(
+            name,
+            fs::read(repository().join("tests/fixtures").join(format).join(name)).unwrap(),
+        );
     }
     project.ok(&format!("state import --file {backup} --as-owner"));
     project
@@ -16,22 +19,38 @@ fn restored(format: &str, backup: &str) -> Project {
 
 #[track_caller]
 fn ok_then(project: &Project, line: &str) -> Value {
-    let reply = reply(&project.command(line).env("LOOPX_TEST_NOW", THEN).output().unwrap());
+    let reply = reply(
+        &project
+            .command(line)
+            .env("LOOPX_TEST_NOW", THEN)
+            .output()
+            .unwrap(),
+    );
     assert_eq!(reply["ok"], true, "`{line}` gave {reply}");
     reply
 }
 
 fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
-    list.as_array().unwrap().iter().map(|item| text(&item[field])).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| text(&item[field]))
+        .collect()
 }
 
 #[test]
 fn a_store_of_format_1_opens_and_its_work_goes_on() {
     let project = restored("format-1", "project.backup");
     let run = |line| ok_then(&project, line);
-    assert_eq!(column(&run("gate list")["gates"], "status"), ["open", "approved"]);
+    assert_eq!(
+        column(&run("gate list")["gates"], "status"),
+        ["open", "approved"]
+    );
     let delivery = &run("job list")["jobs"][0];
-    assert_eq!((text(&delivery["key"]), text(&delivery["state"])), ("todo-1/attempt1", "done"));
+    assert_eq!(
+        (text(&delivery["key"]), text(&delivery["state"])),
+        ("todo-1/attempt1", "done")
+    );
     assert_eq!(run("quota status")["quota"]["spent_slots"], 2);
 
     run("turn resume");
@@ -40,7 +59,11 @@ fn a_store_of_format_1_opens_and_its_work_goes_on() {
     assert_eq!(column(&run("todo list")["todos"], "status"), ["done"; 3]);
     assert_eq!(run("quota status")["quota"]["spent_slots"], 4);
     assert_eq!(run("todo add --text More")["todo"]["todo_id"], "todo-4");
-    assert!(run("document-delivery list --goal-id weekly").to_string().contains("out/report.md"));
+    assert!(
+        run("document-delivery list --goal-id weekly")
+            .to_string()
+            .contains("out/report.md")
+    );
     assert!(column(&run("log --limit 200")["entries"], "kind").contains(&"delivery"));
     project.install("outbox");
     run("doctor");
@@ -53,7 +76,10 @@ fn a_study_and_its_requests_of_format_1_go_on() {
     let ml = |command: &str| run(&format!("ml-experiment {command} --goal-id digits"));
     assert_eq!(ml("runs")["run_count"], 15);
     let verdict = ml("compare")["comparison"].take();
-    assert_eq!((text(&verdict["arm"]), &verdict["promotion_eligible"]), ("large_forest", &json!(true)));
+    assert_eq!(
+        (text(&verdict["arm"]), &verdict["promotion_eligible"]),
+        ("large_forest", &json!(true))
+    );
     assert!(ml("hypothesis").to_string().contains("more-trees"));
     assert!(column(&run("todo list")["todos"], "status").contains(&"draft"));
 
@@ -61,9 +87,15 @@ fn a_study_and_its_requests_of_format_1_go_on() {
     project.install("resume");
     assert_eq!(states(), "queued queued answered");
     run("conversation run --conversation-id design");
-    run("inbox answer --agent-id a2 --request-id request-3 --revision 1 --decision adopt --conclusion Yes");
+    run(
+        "inbox answer --agent-id a2 --request-id request-3 --revision 1 --decision adopt --conclusion Yes",
+    );
     assert_eq!(states(), "answered answered answered");
-    assert!(run("inbox read --agent-id a1 --request-id request-1").to_string().contains("Grow the forest"));
+    assert!(
+        run("inbox read --agent-id a1 --request-id request-1")
+            .to_string()
+            .contains("Grow the forest")
+    );
     run("doctor");
 }
 
@@ -72,16 +104,31 @@ fn a_pack_built_for_interface_1_0_reads_its_rows_and_proposes() {
     let project = restored("format-1", "project.backup");
     let run = |line: &str| project.ok(&format!("issue-fix {line} --goal-id weekly"));
     project.write("fix.diff", "@@ -1 +1 @@\n-old\n+new\n");
-    assert_eq!(run("patch --issue GH-1 --diff fix.diff")["title"], "Second title");
-    assert_eq!(run("check --issue GH-1 --failed --evidence run-7")["stage"], "patching");
-    project.refused("issue-fix patch --goal-id weekly --issue GH-9 --diff fix.diff", "pack_refused");
+    assert_eq!(
+        run("patch --issue GH-1 --diff fix.diff")["title"],
+        "Second title"
+    );
+    assert_eq!(
+        run("check --issue GH-1 --failed --evidence run-7")["stage"],
+        "patching"
+    );
+    project.refused(
+        "issue-fix patch --goal-id weekly --issue GH-9 --diff fix.diff",
+        "pack_refused",
+    );
 
     assert_eq!(
-        column(&project.ok("state list --pack issue_fix --rows 9")["rows"], "title"),
+        column(
+            &project.ok("state list --pack issue_fix --rows 9")["rows"],
+            "title"
+        ),
         ["Größe 特征", "Second title"]
     );
     let status = project.shown("status");
-    assert!(status.contains("Rework the patch") && status.contains("GH-2"), "{status}");
+    assert!(
+        status.contains("Rework the patch") && status.contains("GH-2"),
+        "{status}"
+    );
 }
 
 /// Grants, installs and receipts hold these digests. A new registry key must serialise to nothing until it is set.
@@ -106,6 +153,11 @@ fn an_unchanged_entry_keeps_its_digest() {
     ];
     assert_eq!(
         digests.each_ref().map(|digest| short(digest)),
-        ["e73a0d8ca53b", "cb233f6bdc9c", "39fc2e243803", "fx-910bec07a"]
+        [
+            "e73a0d8ca53b",
+            "cb233f6bdc9c",
+            "39fc2e243803",
+            "fx-910bec07a"
+        ]
     );
 }

@@ -6,20 +6,35 @@ use super::*;
 #[track_caller]
 fn failures(project: &Project, name: &str) -> Vec<Value> {
     let reply = project.refused("doctor", "check_failed");
-    let failed = reply["checks"].as_array().unwrap().iter().filter(|check| check["status"] == "failed");
-    failed.inspect(|check| assert_eq!(check["name"], name, "{reply}")).cloned().collect()
+    let failed = reply["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|check| check["status"] == "failed");
+    failed
+        .inspect(|check| assert_eq!(check["name"], name, "{reply}"))
+        .cloned()
+        .collect()
 }
 
 /// Runs, in a shell, each whole command that a hint quotes.
 #[track_caller]
 fn follow(project: &Project, check: &Value) {
     let quoted = text(&check["hint"]).split('`').skip(1).step_by(2);
-    let commands: Vec<&str> = quoted.filter(|line| line.starts_with("loopx ") || line.starts_with("rm ")).collect();
+    let commands: Vec<&str> = quoted
+        .filter(|line| line.starts_with("loopx ") || line.starts_with("rm "))
+        .collect();
     assert!(!commands.is_empty(), "{check}");
     for line in commands {
-        let line = line.strip_prefix("loopx").map_or(line.into(), |rest| format!("\"$LOOPX\" --as-owner{rest}"));
+        let line = line
+            .strip_prefix("loopx")
+            .map_or(line.into(), |rest| format!("\"$LOOPX\" --as-owner{rest}"));
         let output = project.program("sh").args(["-c", &line]).output().unwrap();
-        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{line}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 }
 
@@ -34,15 +49,33 @@ fn mend(project: &Project, name: &str, saying: &str) {
 
 fn statuses(reply: &Value) -> Vec<String> {
     let line = |check: &Value| format!("{} {}", text(&check["name"]), text(&check["status"]));
-    reply["checks"].as_array().unwrap().iter().map(line).collect()
+    reply["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(line)
+        .collect()
 }
 
 #[test]
 fn a_sound_project_passes_and_a_fresh_clone_gets_no_files() {
     let project = Project::with(PLAIN);
     let before = project.files();
-    let parts = ["cache", "registry", "store", "content", "pins", "providers", "projections", "turns", "writes"];
-    assert_eq!(statuses(&project.ok("doctor")), parts.map(|part| format!("{part} ok")));
+    let parts = [
+        "cache",
+        "registry",
+        "store",
+        "content",
+        "pins",
+        "providers",
+        "projections",
+        "turns",
+        "writes",
+    ];
+    assert_eq!(
+        statuses(&project.ok("doctor")),
+        parts.map(|part| format!("{part} ok"))
+    );
     assert_eq!(project.files(), before);
     mend(&Project::empty(), "registry", "there is no");
 }
@@ -54,29 +87,57 @@ fn a_broken_part_hides_only_those_that_need_it() {
     project.set_registry("gaols: []\n");
     let seen = statuses(&project.refused("doctor", "check_failed")).join(", ");
     assert!(
-        seen.contains("registry failed, store ok, content ok, pins skipped, providers skipped, projections ok"),
+        seen.contains(
+            "registry failed, store ok, content ok, pins skipped, providers skipped, projections ok"
+        ),
         "{seen}"
     );
 
     project.write(STORE, "not a database, ".repeat(500));
     project.write(".loopx/state.db-wal", "");
     let seen = statuses(&project.refused("doctor", "check_failed")).join(", ");
-    assert!(seen.starts_with("cache ok, registry failed, store failed") && seen.ends_with("writes skipped"), "{seen}");
+    assert!(
+        seen.starts_with("cache ok, registry failed, store failed")
+            && seen.ends_with("writes skipped"),
+        "{seen}"
+    );
     let shown = project.shown("doctor");
-    assert!(shown.contains("`goals`") && shown.contains("state import --file"), "{shown}");
+    assert!(
+        shown.contains("`goals`") && shown.contains("state import --file"),
+        "{shown}"
+    );
 }
 
 #[test]
 fn a_damaged_store_with_no_backup_gives_its_rows_back() {
     let project = Project::with_pack();
     project.put("first");
-    project.edit_store(|bytes| bytes.iter_mut().rev().take(8_192).for_each(|byte| *byte = 0xff));
+    project.edit_store(|bytes| {
+        bytes
+            .iter_mut()
+            .rev()
+            .take(8_192)
+            .for_each(|byte| *byte = 0xff)
+    });
     let ledger = project.read(NOTES);
     assert!(text(&failures(&project, "store")[0]["hint"]).contains("move `.loopx/state.db*` away"));
     project.refused("state export --file useless.backup", "store_failed");
-    assert!(project.program("sh").args(["-c", "mkdir away; mv .loopx/state.db* away"]).status().unwrap().success());
+    assert!(
+        project
+            .program("sh")
+            .args(["-c", "mkdir away; mv .loopx/state.db* away"])
+            .status()
+            .unwrap()
+            .success()
+    );
     mend(&project, "projections", "never seen");
-    assert_eq!((project.read(NOTES), &project.ok("state list")["ledgers"][0]["row_count"]), (ledger, &json!(1)));
+    assert_eq!(
+        (
+            project.read(NOTES),
+            &project.ok("state list")["ledgers"][0]["row_count"]
+        ),
+        (ledger, &json!(1))
+    );
 }
 
 #[test]
@@ -93,7 +154,9 @@ fn kept_content_that_was_changed_is_named() {
 fn kept_content_is_missed_for_as_long_as_something_needs_it() {
     let project = Project::with(PLAIN);
     let name =
-        project.ok("todo add --text Work --validation-command true")["todo"]["validation"]["check"]["command"].take();
+        project.ok("todo add --text Work --validation-command true")["todo"]["validation"]["check"]
+            ["command"]
+            .take();
     fs::remove_file(project.root.join(".loopx/local/content").join(text(&name))).unwrap();
     assert!(text(&failures(&project, "content")[0]["message"]).starts_with("todo-1 needs"));
     project.ok("todo supersede --todo-id todo-1");
@@ -107,7 +170,12 @@ fn a_ledger_edit_that_keeps_size_and_time_is_found() {
     let path = project.root.join(NOTES);
     let written = path.metadata().unwrap().modified().unwrap();
     project.write(NOTES, project.read(NOTES).replace("first", "worst"));
-    fs::File::options().write(true).open(path).unwrap().set_modified(written).unwrap();
+    fs::File::options()
+        .write(true)
+        .open(path)
+        .unwrap()
+        .set_modified(written)
+        .unwrap();
     mend(&project, "projections", "changes made outside loopx");
     assert!(project.read(NOTES).contains("first"));
 }
@@ -115,7 +183,12 @@ fn a_ledger_edit_that_keeps_size_and_time_is_found() {
 #[test]
 fn a_missing_or_changed_component_is_added_again() {
     let project = Project::with_pack();
-    let kept = fs::read_dir(project.root.join(".loopx/packs")).unwrap().next().unwrap().unwrap().path();
+    let kept = fs::read_dir(project.root.join(".loopx/packs"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     fs::write(&kept, "other bytes").unwrap();
     mend(&project, "pins", "is pinned to");
     fs::remove_file(kept).unwrap();
@@ -127,7 +200,8 @@ fn a_missing_or_changed_component_is_added_again() {
 fn a_provider_that_a_pack_needs_must_be_ready_and_another_only_warns() {
     let project = Project::with_pack();
     project.set_registry(
-        &(project.registry().replace(">> launched", ">> other") + "executors: {idle: {command: [sh]}}\n"),
+        &(project.registry().replace(">> launched", ">> other")
+            + "executors: {idle: {command: [sh]}}\n"),
     );
     mend(&project, "providers", "its entry changed");
     project.ok("provider disable jobs --as-owner");
@@ -140,9 +214,25 @@ fn a_damaged_or_shared_cache_is_reported() {
     let project = Project::with(PLAIN);
     let entry = format!("my cache/loopx/{}.entry", digest::of_bytes("a key"));
     let entry = project.write(&entry, "bytes without their checksum");
-    let doctor =
-        || reply(&project.command("doctor").env("XDG_CACHE_HOME", project.root.join("my cache")).output().unwrap());
-    let chmod = |mode| assert!(project.program("chmod").args([mode, "my cache/loopx"]).status().unwrap().success());
+    let doctor = || {
+        reply(
+            &project
+                .command("doctor")
+                .env("XDG_CACHE_HOME", project.root.join("my cache"))
+                .output()
+                .unwrap(),
+        )
+    };
+    let chmod = |mode| {
+        assert!(
+            project
+                .program("chmod")
+                .args([mode, "my cache/loopx"])
+                .status()
+                .unwrap()
+                .success()
+        )
+    };
     chmod("700");
     follow(&project, &doctor()["checks"][0]);
     assert!(!entry.exists() && doctor()["ok"] == true);
@@ -156,11 +246,15 @@ fn projections_are_rebuilt_and_what_was_changed_is_named() {
     project.put("first");
     project.add_todo("");
     let (page, ledger) = (".loopx/goals/g/ACTIVE_GOAL_STATE.md", project.read(NOTES));
-    [NOTES, page].iter().for_each(|path| fs::remove_file(project.root.join(path)).unwrap());
+    [NOTES, page]
+        .iter()
+        .for_each(|path| fs::remove_file(project.root.join(path)).unwrap());
     project.ok("doctor");
     assert!(project.read(NOTES) == ledger && project.read(page).contains("Write the report"));
 
-    [NOTES, page].iter().for_each(|path| drop(project.write(path, "edited\n")));
+    [NOTES, page]
+        .iter()
+        .for_each(|path| drop(project.write(path, "edited\n")));
     assert_eq!(failures(&project, "projections").len(), 2);
     assert_eq!(project.read(&format!("{NOTES}.changed-1")), "edited\n");
     mend(&project, "projections", "changes made outside loopx");
@@ -174,7 +268,10 @@ fn projections_are_rebuilt_and_what_was_changed_is_named() {
 fn a_projection_that_was_killed_and_then_overtaken_is_no_edit() {
     let project = Project::with_pack();
     project.put("first");
-    project.crash("projection", "misbehaving put --goal-id g --key first --value second");
+    project.crash(
+        "projection",
+        "misbehaving put --goal-id g --key first --value second",
+    );
     // The file was written, and the store never learnt of it.
     project.write(NOTES, project.read(NOTES).replace("\"v\"", "\"second\""));
     project.ok("misbehaving put --goal-id g --key first --value third");
@@ -191,7 +288,10 @@ fn a_stopped_turn_is_resumed_even_if_its_goal_was_taken_out() {
         project.set_registry(&registry);
         mend(&project, "turns", "stopped without finishing quota_spend");
     }
-    assert_eq!(project.ok("quota status --goal-id g")["quota"]["spent_slots"], 2);
+    assert_eq!(
+        project.ok("quota status --goal-id g")["quota"]["spent_slots"],
+        2
+    );
 }
 
 #[test]
@@ -201,13 +301,22 @@ fn a_write_that_was_cut_off_is_finished_and_one_in_doubt_is_resolved() {
         project.approve_launch();
         project.crash("before_receipt", "turn run");
         if in_doubt {
-            project.set_registry(&project.registry().replace("kind: process", "kind: process\n    max_mib: 1"));
+            project.set_registry(
+                &project
+                    .registry()
+                    .replace("kind: process", "kind: process\n    max_mib: 1"),
+            );
             project.install("jobs");
             project.ok("job poll");
         }
         let checks = project.refused("doctor", "check_failed")["checks"].take();
-        let [.., turn, write] = checks.as_array().unwrap().as_slice() else { panic!("{checks}") };
-        assert!(text(&write["message"]).ends_with(if in_doubt { "have happened" } else { "cut off" }), "{write}");
+        let [.., turn, write] = checks.as_array().unwrap().as_slice() else {
+            panic!("{checks}")
+        };
+        assert!(
+            text(&write["message"]).ends_with(if in_doubt { "have happened" } else { "cut off" }),
+            "{write}"
+        );
         follow(&project, write);
         follow(&project, turn);
         project.ok("doctor");
@@ -217,16 +326,26 @@ fn a_write_that_was_cut_off_is_finished_and_one_in_doubt_is_resolved() {
 
 #[test]
 fn a_stopped_conversation_is_finished_from_its_saved_output_even_after_a_restore() {
-    let project =
-        Project::with(&format!("{PLAIN}executors: {{chat: {{command: [sh, -c, 'echo once | tee -a heard']}}}}\n"));
+    let project = Project::with(&format!(
+        "{PLAIN}executors: {{chat: {{command: [sh, -c, 'echo once | tee -a heard']}}}}\n"
+    ));
     project.install("chat");
     project.ok("conversation add --conversation-id c --thread-id t --executor chat --as-owner");
     project.ok("conversation say --conversation-id c --text Hello --as-owner");
-    project.crash("conversation_publish", "conversation run --conversation-id c");
+    project.crash(
+        "conversation_publish",
+        "conversation run --conversation-id c",
+    );
     project.ok("state export --file b.backup");
     fs::remove_dir_all(project.root.join(".loopx")).unwrap();
     project.ok("state import --file b.backup --as-owner");
     mend(&project, "turns", "stopped in the middle of message-1");
     let shown = project.ok("conversation show --conversation-id c --as-owner");
-    assert_eq!((text(&shown["messages"][0]["reply"]), project.read("heard").as_str()), ("once", "once\n"));
+    assert_eq!(
+        (
+            text(&shown["messages"][0]["reply"]),
+            project.read("heard").as_str()
+        ),
+        ("once", "once\n")
+    );
 }

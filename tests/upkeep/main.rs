@@ -1,5 +1,10 @@
 //! The product, end to end: through the binary and real components.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -41,8 +46,10 @@ impl Project {
     fn with_pack() -> Self {
         let project = Self::empty();
         let component = fs::read(packs::component("misbehaving")).unwrap();
-        let pin =
-            format!("packs:\n  misbehaving: {{source: my pack.wasm, sha256: '{}'}}\n", digest::of_bytes(&component));
+        let pin = format!(
+            "packs:\n  misbehaving: {{source: my pack.wasm, sha256: '{}'}}\n",
+            digest::of_bytes(&component)
+        );
         project.set_registry(&format!("{}{WITH_PACK}{pin}", PLAIN.trim_end()));
         project.write("my pack.wasm", component);
         project.ok("pack add 'my pack.wasm' --as-owner");
@@ -51,14 +58,19 @@ impl Project {
     }
 
     fn put(&self, key: &str) {
-        self.ok(&format!("misbehaving put --goal-id g --key {key} --value v"));
+        self.ok(&format!(
+            "misbehaving put --goal-id g --key {key} --value v"
+        ));
     }
 
     /// Adds a todo whose next turn launches one job.
     fn approve_launch(&self) {
         let todo = self.add_todo("--pack misbehaving");
         self.ok(&format!("turn run --todo-id {todo}"));
-        self.ok(&format!("gate approve --gate-id {} --as-owner", self.open_gate()));
+        self.ok(&format!(
+            "gate approve --gate-id {} --as-owner",
+            self.open_gate()
+        ));
     }
 
     /// The one number of jobs that have run, once it is above zero.
@@ -81,7 +93,10 @@ impl Project {
     /// The digest of every file, but for locks and SQLite's shared memory.
     fn files(&self) -> BTreeMap<PathBuf, String> {
         fn walk(folder: &Path, found: &mut BTreeMap<PathBuf, String>) {
-            for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            for path in fs::read_dir(folder)
+                .unwrap()
+                .map(|entry| entry.unwrap().path())
+            {
                 if path.is_dir() && !path.ends_with("locks") {
                     walk(&path, found);
                 } else if path.is_file() && !path.ends_with("state.db-shm") {

@@ -17,29 +17,52 @@ use crate::{pack_commands, terminal};
 pub fn run(host: &Arc<Host>, argv: &[OsString], glance: &Glance) -> Answer {
     // `init` makes a project here, even inside another.
     let here = (glance.words == ["init"] && glance.registry.is_none()).then_some(".".as_ref());
-    let location = match Location::find(glance.project.as_deref().or(here), glance.registry.as_deref()) {
+    let location = match Location::find(
+        glance.project.as_deref().or(here),
+        glance.registry.as_deref(),
+    ) {
         Ok(location) => location,
         Err(error) => return Err(error).into(),
     };
     // A mistyped --registry must not read as "everything is off".
     if glance.registry.is_some() && glance.words != ["init"] && !location.registry.exists() {
-        let message = format!("there is no registry at {}", location.show(&location.registry));
-        return Err(Error::new(Code::NotFound, message, "Check --registry, or create the file with `loopx init`."))
-            .into();
+        let message = format!(
+            "there is no registry at {}",
+            location.show(&location.registry)
+        );
+        return Err(Error::new(
+            Code::NotFound,
+            message,
+            "Check --registry, or create the file with `loopx init`.",
+        ))
+        .into();
     }
     let mut project = Project::new(host.clone(), location, Actor::Operator);
     let result = parse_and_run(&mut project, argv, glance);
-    Answer { result, warnings: project.finish() }
+    Answer {
+        result,
+        warnings: project.finish(),
+    }
 }
 
 /// The whole command line: the host's verbs, and the commands of every pack that loads.
 pub fn full_command(project: &Project) -> Command {
-    let names =
-        project.pack_names().unwrap_or_else(|_| project.host.built_in.iter().map(|pack| pack.name.into()).collect());
+    let names = project.pack_names().unwrap_or_else(|_| {
+        project
+            .host
+            .built_in
+            .iter()
+            .map(|pack| pack.name.into())
+            .collect()
+    });
     let packs = names.iter().filter_map(|name| project.pack(name).ok());
     packs.fold(Cli::command(), |command, pack| {
         let mounted = pack_commands::of(&pack.manifest, None);
-        if is_host_verb(mounted.get_name()) { command } else { command.subcommand(mounted) }
+        if is_host_verb(mounted.get_name()) {
+            command
+        } else {
+            command.subcommand(mounted)
+        }
     })
 }
 
@@ -53,19 +76,34 @@ fn parse_and_run(project: &mut Project, argv: &[OsString], glance: &Glance) -> R
     let (command, pack) = match words.as_slice() {
         ["pack", "run", name, ..] => {
             let pack = project.pack(name)?;
-            let under = |name, inner| Command::new(name).subcommand_required(true).subcommand(inner);
-            let run = under("run", pack_commands::of(&pack.manifest, words.get(3).copied()));
-            (Cli::command().mut_subcommand("pack", |_| under("pack", run)), Some(pack))
+            let under = |name, inner| {
+                Command::new(name)
+                    .subcommand_required(true)
+                    .subcommand(inner)
+            };
+            let run = under(
+                "run",
+                pack_commands::of(&pack.manifest, words.get(3).copied()),
+            );
+            (
+                Cli::command().mut_subcommand("pack", |_| under("pack", run)),
+                Some(pack),
+            )
         }
         [] if glance.asks_version => (Cli::command(), None),
         ["help", verb, ..] if is_host_verb(verb) => (Cli::command(), None),
         [] | ["help", ..] => (full_command(project), None),
         [verb, ..] if is_host_verb(verb) => (Cli::command(), None),
         [name, ..] => match project.pack(name) {
-            Ok(pack) => {
-                (Cli::command().subcommand(pack_commands::of(&pack.manifest, words.get(1).copied())), Some(pack))
-            }
-            Err(error) if project.pack_names().map_or(true, |names| names.contains(&name.replace('-', "_"))) => {
+            Ok(pack) => (
+                Cli::command().subcommand(pack_commands::of(&pack.manifest, words.get(1).copied())),
+                Some(pack),
+            ),
+            Err(error)
+                if project
+                    .pack_names()
+                    .map_or(true, |names| names.contains(&name.replace('-', "_"))) =>
+            {
                 return Err(error);
             }
             Err(_) => (full_command(project), None),
@@ -82,19 +120,26 @@ fn parse_and_run(project: &mut Project, argv: &[OsString], glance: &Glance) -> R
     project.confirm = Some(terminal::confirm);
     match pack {
         Some(pack) => pack_commands::run(project, &pack.manifest, innermost(&matches, "")),
-        None => Cli::from_arg_matches(&matches).map_err(parsed)?.verb.run(project, glance.format),
+        None => Cli::from_arg_matches(&matches)
+            .map_err(parsed)?
+            .verb
+            .run(project, glance.format),
     }
 }
 
 fn innermost<'a>(matches: &'a ArgMatches, name: &'a str) -> (&'a str, &'a ArgMatches) {
-    matches.subcommand().map_or((name, matches), |(name, inner)| innermost(inner, name))
+    matches
+        .subcommand()
+        .map_or((name, matches), |(name, inner)| innermost(inner, name))
 }
 
 fn usage(error: &clap::Error) -> Result<Reply> {
     let text = safety::printable(&error.render().to_string());
     match error.kind() {
         ErrorKind::DisplayHelp => return Ok(Reply::of("help", &text).with_text(text)),
-        ErrorKind::DisplayVersion => return Ok(Reply::of("version", env!("CARGO_PKG_VERSION")).with_text(text)),
+        ErrorKind::DisplayVersion => {
+            return Ok(Reply::of("version", env!("CARGO_PKG_VERSION")).with_text(text));
+        }
         ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             return Err(Error::new(Code::Usage, "a command is missing", text));
         }
@@ -103,6 +148,13 @@ fn usage(error: &clap::Error) -> Result<Reply> {
     // clap quotes what it could not use, which may be a secret.
     let text = text.trim_start_matches("error: ");
     let (message, hint) = text.split_once("\n\n").unwrap_or((text, "See --help."));
-    let hint = hint.trim_start().trim_start_matches("tip: ").replace("\n\n", ". ");
-    Err(Error::new(Code::Usage, safety::scrub(message, 600), safety::scrub(&hint, 600)))
+    let hint = hint
+        .trim_start()
+        .trim_start_matches("tip: ")
+        .replace("\n\n", ". ");
+    Err(Error::new(
+        Code::Usage,
+        safety::scrub(message, 600),
+        safety::scrub(&hint, 600),
+    ))
 }

@@ -38,7 +38,13 @@ pub struct Globals {
     #[arg(long, global = true, value_name = "FILE")]
     pub registry: Option<PathBuf>,
     /// Act as this agent. An agent can never speak for the owner.
-    #[arg(long, global = true, value_name = "ID", env = "LOOPX_AGENT_ID", hide_env_values = true)]
+    #[arg(
+        long,
+        global = true,
+        value_name = "ID",
+        env = "LOOPX_AGENT_ID",
+        hide_env_values = true
+    )]
     pub agent_id: Option<String>,
     /// Confirm an owner verb without a terminal.
     #[arg(long, global = true)]
@@ -69,8 +75,17 @@ impl GoalFlag {
 impl Globals {
     pub fn actor(&self) -> Result<Actor> {
         // An empty --agent-id does not shed the identity that the environment gives.
-        let inherited = || std::env::var("LOOPX_AGENT_ID").ok().filter(|id| !id.is_empty());
-        match self.agent_id.clone().filter(|id| !id.is_empty()).or_else(inherited) {
+        let inherited = || {
+            std::env::var("LOOPX_AGENT_ID")
+                .ok()
+                .filter(|id| !id.is_empty())
+        };
+        match self
+            .agent_id
+            .clone()
+            .filter(|id| !id.is_empty())
+            .or_else(inherited)
+        {
             Some(id) => Actor::agent(id),
             None if self.as_owner => Ok(Actor::Owner),
             None => Ok(Actor::Operator),
@@ -83,9 +98,15 @@ pub fn join_dashed_texts(argv: impl IntoIterator<Item = OsString>) -> Vec<OsStri
     let (mut joined, mut rest) = (Vec::<OsString>::new(), argv.into_iter());
     for argument in rest.by_ref() {
         let text = argument.to_string_lossy().into_owned();
-        let name = if text.starts_with("--") { text.split('=').next().unwrap_or_default() } else { &text };
-        let takes_value =
-            |flag: &&mut OsString| flag.to_str().is_some_and(|it| it.starts_with("--") && !it.contains('='));
+        let name = if text.starts_with("--") {
+            text.split('=').next().unwrap_or_default()
+        } else {
+            &text
+        };
+        let takes_value = |flag: &&mut OsString| {
+            flag.to_str()
+                .is_some_and(|it| it.starts_with("--") && !it.contains('='))
+        };
         match joined.last_mut().filter(takes_value) {
             Some(flag) if name.starts_with('-') && name.contains(char::is_whitespace) => {
                 flag.extend(["=".into(), argument])
@@ -113,16 +134,25 @@ pub struct Glance {
 
 impl Glance {
     pub fn at(argv: &[OsString]) -> Self {
-        let (mut glance, mut rest) = (Self::default(), argv.iter().skip(1).take_while(|argument| *argument != "--"));
+        let (mut glance, mut rest) = (
+            Self::default(),
+            argv.iter().skip(1).take_while(|argument| *argument != "--"),
+        );
         while let Some(argument) = rest.next() {
             let text = argument.to_string_lossy();
-            let (flag, joined) =
-                text.split_once('=').map_or((&*text, None), |(flag, value)| (flag, Some(OsString::from(value))));
+            let (flag, joined) = text
+                .split_once('=')
+                .map_or((&*text, None), |(flag, value)| {
+                    (flag, Some(OsString::from(value)))
+                });
             let value = || joined.or_else(|| rest.next().cloned());
             match flag {
                 "--format" => {
-                    glance.format =
-                        if value().is_some_and(|format| format == "json") { Format::Json } else { Format::Markdown }
+                    glance.format = if value().is_some_and(|format| format == "json") {
+                        Format::Json
+                    } else {
+                        Format::Markdown
+                    }
                 }
                 "--project" => glance.project = value().map(Into::into),
                 "--registry" => glance.registry = value().map(Into::into),
@@ -137,9 +167,15 @@ impl Glance {
 
     /// A text that starts like a global flag may have been taken for one, and would move the command elsewhere.
     pub fn check_against(&self, globals: &Globals) -> Result<()> {
-        if (self.format, &self.project, &self.registry) == (globals.format, &globals.project, &globals.registry) {
+        if (self.format, &self.project, &self.registry)
+            == (globals.format, &globals.project, &globals.registry)
+        {
             return Ok(());
         }
-        Err(Error::new(Code::Usage, "a value looks like a global flag", "Join it to its own flag, as in --text=VALUE."))
+        Err(Error::new(
+            Code::Usage,
+            "a value looks like a global flag",
+            "Join it to its own flag, as in --text=VALUE.",
+        ))
     }
 }

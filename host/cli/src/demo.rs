@@ -20,24 +20,32 @@ macro_rules! study {
     };
 }
 
-const RUNS: [(&str, &str); 15] = study! { "baseline": 1 2 3 4 5; "reseeded": 6 7 8 9 10; "large_forest": 1 2 3 4 5; };
+const RUNS: [(&str, &str); 15] =
+    study! { "baseline": 1 2 3 4 5; "reseeded": 6 7 8 9 10; "large_forest": 1 2 3 4 5; };
 const REGISTRY: &str = include_str!("../../../examples/digits/registry.yaml");
-const INGEST: &str = "ml-experiment ingest --goal-id digits --experiment-id forests --glob 'runs/*/seed*.json'";
-const RECORD: &str =
-    "ml-experiment hypothesis --goal-id digits --hypothesis-id large_forest --mechanism-family capacity";
-const WORK: &str =
-    "turn run --todo-id todo-1 --agent-id writer -- sh -c 'mkdir out && echo Use 100 trees. > out/note.md'";
+const INGEST: &str =
+    "ml-experiment ingest --goal-id digits --experiment-id forests --glob 'runs/*/seed*.json'";
+const RECORD: &str = "ml-experiment hypothesis --goal-id digits --hypothesis-id large_forest --mechanism-family capacity";
+const WORK: &str = "turn run --todo-id todo-1 --agent-id writer -- sh -c 'mkdir out && echo Use 100 trees. > out/note.md'";
 
 /// What to say, what to run, and whether it must succeed.
 const STEPS: &[(&str, &str, bool)] = &[
-    ("The ML pack is off, so the host refuses what it proposes to write.", RECORD, false),
+    (
+        "The ML pack is off, so the host refuses what it proposes to write.",
+        RECORD,
+        false,
+    ),
     (
         "The owner enables it. A pack gets nothing that the registry does not list.",
         "pack enable ml_experiment --as-owner",
         true,
     ),
     ("The same call is now admitted.", RECORD, true),
-    ("The pack reads fifteen real runs, from inside its sandbox.", INGEST, true),
+    (
+        "The pack reads fifteen real runs, from inside its sandbox.",
+        INGEST,
+        true,
+    ),
     (
         "A reseeded copy of the baseline is not promoted; the better model is.",
         "ml-experiment compare --goal-id digits",
@@ -55,9 +63,21 @@ const STEPS: &[(&str, &str, bool)] = &[
         true,
     ),
     ("It cannot work past its gate.", WORK, false),
-    ("The owner decides.", "gate approve --gate-id gate-1 --as-owner", true),
-    ("The turn runs, is validated, and costs one slot.", WORK, true),
-    ("The pack drafts the next runs. They wait for the owner too.", "ml-experiment replan --goal-id digits", true),
+    (
+        "The owner decides.",
+        "gate approve --gate-id gate-1 --as-owner",
+        true,
+    ),
+    (
+        "The turn runs, is validated, and costs one slot.",
+        WORK,
+        true,
+    ),
+    (
+        "The pack drafts the next runs. They wait for the owner too.",
+        "ml-experiment replan --goal-id digits",
+        true,
+    ),
     ("Where the goal stands.", "status", true),
 ];
 
@@ -68,9 +88,15 @@ fn lay_out() -> Result<PathBuf> {
         .doing("create a folder in", &std::env::temp_dir())?
         .keep();
     let registry = REGISTRY.replace("enabled: true", "enabled: false");
-    for (name, text) in RUNS.into_iter().chain([(".loopx/registry.yaml", registry.as_str())]) {
+    for (name, text) in RUNS
+        .into_iter()
+        .chain([(".loopx/registry.yaml", registry.as_str())])
+    {
         let path = root.join(name);
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text)).doing("write", &path)?;
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(&path, text))
+            .doing("write", &path)?;
     }
     Ok(root)
 }
@@ -79,12 +105,21 @@ fn lay_out() -> Result<PathBuf> {
 fn run_step(root: &Path, line: &str, succeeds: bool, format: Format) -> Result<String> {
     let program = std::env::current_exe().doing("find", "loopx".as_ref())?;
     let mut command = Command::new(&program);
-    command.current_dir(root).env_remove("LOOPX_AGENT_ID").stdin(Stdio::null()).stderr(Stdio::inherit());
-    command.args((format == Format::Json).then_some("--format=json")).args(shlex::split(line).unwrap_or_default());
+    command
+        .current_dir(root)
+        .env_remove("LOOPX_AGENT_ID")
+        .stdin(Stdio::null())
+        .stderr(Stdio::inherit());
+    command
+        .args((format == Format::Json).then_some("--format=json"))
+        .args(shlex::split(line).unwrap_or_default());
     let output = command.output().doing("run", &program)?;
     let printed = String::from_utf8_lossy(&output.stdout).into_owned();
     if output.status.success() != succeeds {
-        return Err(Error::internal(format!("the demo's `loopx {line}` ended with {}: {printed}", output.status)));
+        return Err(Error::internal(format!(
+            "the demo's `loopx {line}` ended with {}: {printed}",
+            output.status
+        )));
     }
     Ok(printed)
 }
@@ -93,8 +128,8 @@ pub fn run(format: Format) -> Result<Reply> {
     let (root, mut steps) = (lay_out()?, Vec::new());
     for (number, (narration, line, succeeds)) in (1..).zip(STEPS) {
         if format == Format::Json {
-            let reply: Value =
-                serde_json::from_str(&run_step(&root, line, *succeeds, format)?).map_err(Error::internal)?;
+            let reply: Value = serde_json::from_str(&run_step(&root, line, *succeeds, format)?)
+                .map_err(Error::internal)?;
             steps.push(json!({"command": format!("loopx {line}"), "reply": reply}));
         } else {
             write_out(&format!("=== {number}. {narration}\n\n$ loopx {line}\n"))?;
@@ -102,7 +137,14 @@ pub fn run(format: Format) -> Result<Reply> {
         }
     }
     let folder = root.to_string_lossy();
-    let next = format!("loopx serve --project {}", shlex::try_quote(&folder).map_err(Error::internal)?);
-    let text = format!("=== The project stays until you delete it. To open its dashboard:\n\n$ {next}\n");
-    Ok(Reply::of("project", &folder).and("steps", steps).and("next", next).with_text(text))
+    let next = format!(
+        "loopx serve --project {}",
+        shlex::try_quote(&folder).map_err(Error::internal)?
+    );
+    let text =
+        format!("=== The project stays until you delete it. To open its dashboard:\n\n$ {next}\n");
+    Ok(Reply::of("project", &folder)
+        .and("steps", steps)
+        .and("next", next)
+        .with_text(text))
 }

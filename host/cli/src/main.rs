@@ -25,7 +25,14 @@ fn main() -> ExitCode {
     os::survive_file_size_limit();
     let argv = args::join_dashed_texts(std::env::args_os());
     let glance = args::Glance::at(&argv);
-    let run = || app::run(&Arc::new(Host::new(BUILT_IN, terminal::progress)), &argv, &glance);
-    let answer = std::panic::catch_unwind(run).unwrap_or_else(|_| Err(Error::internal("loopx panicked")).into());
+    let run = || {
+        app::run(
+            &Arc::new(Host::new(BUILT_IN, terminal::progress)),
+            &argv,
+            &glance,
+        )
+    };
+    let answer = std::panic::catch_unwind(run)
+        .unwrap_or_else(|_| Err(Error::internal("loopx panicked")).into());
     answer.print(glance.format)
 }

@@ -29,8 +29,17 @@ fn word(list: &'static str) -> impl Strategy<Value = &'static str> {
 }
 
 fn odd_value() -> impl Strategy<Value = Value> {
-    let plain =
-        [json!(null), json!(true), json!(0), json!(-1), json!(u64::MAX), json!(1e308), json!(""), json!([]), json!({})];
+    let plain = [
+        json!(null),
+        json!(true),
+        json!(0),
+        json!(-1),
+        json!(u64::MAX),
+        json!(1e308),
+        json!(""),
+        json!([]),
+        json!({}),
+    ];
     prop_oneof![
         4 => word(WORDS).prop_map(Value::from),
         2 => select(plain.to_vec()),
@@ -40,10 +49,13 @@ fn odd_value() -> impl Strategy<Value = Value> {
 
 fn pointers(value: &Value, at: String, found: &mut Vec<String>) {
     match value {
-        Value::Array(items) => {
-            items.iter().enumerate().for_each(|(n, item)| pointers(item, format!("{at}/{n}"), found))
-        }
-        Value::Object(fields) => fields.iter().for_each(|(name, field)| pointers(field, format!("{at}/{name}"), found)),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(n, item)| pointers(item, format!("{at}/{n}"), found)),
+        Value::Object(fields) => fields
+            .iter()
+            .for_each(|(name, field)| pointers(field, format!("{at}/{name}"), found)),
         _ => {}
     }
     found.push(at);
@@ -59,7 +71,9 @@ fn mutated() -> impl Strategy<Value = Value> {
             pointers(&manifest, String::new(), &mut places);
             match manifest.pointer_mut(place.get::<String>(&places)) {
                 Some(Value::Object(fields)) => drop(fields.insert(field.into(), value)),
-                Some(Value::Array(items)) if value.is_string() => items.extend(items.first().cloned()),
+                Some(Value::Array(items)) if value.is_string() => {
+                    items.extend(items.first().cloned())
+                }
                 Some(other) => *other = value,
                 None => {}
             }
@@ -72,14 +86,20 @@ fn mutated() -> impl Strategy<Value = Value> {
 fn crowded() -> impl Strategy<Value = Value> {
     let name = || word("a a_ a_b a__b b h version status run group");
     let kind = word("token text ref file integer number flag choice switch");
-    let argument =
-        (name(), kind, any::<[bool; 2]>(), prop::collection::vec(name(), 1..3), prop::option::of(odd_value()));
+    let argument = (
+        name(),
+        kind,
+        any::<[bool; 2]>(),
+        prop::collection::vec(name(), 1..3),
+        prop::option::of(odd_value()),
+    );
     let argument = argument.prop_map(|(name, kind, [required, many], choices, default)| {
         let choices = if matches!(kind, "choice" | "switch") { choices } else { Vec::new() };
         json!({"name": name, "type": kind, "required": required, "many": many, "choices": choices, "default": default})
     });
-    let command = (name(), prop::collection::vec(argument, 0..3))
-        .prop_map(|(name, arguments)| json!({"name": name.replace('_', "-"), "arguments": arguments}));
+    let command = (name(), prop::collection::vec(argument, 0..3)).prop_map(
+        |(name, arguments)| json!({"name": name.replace('_', "-"), "arguments": arguments}),
+    );
     (name(), prop::collection::vec(command, 0..3)).prop_map(|(name, commands)| {
         json!({"schema_version": "pack_manifest_v0", "name": name, "version": "1", "commands": commands})
     })
@@ -90,13 +110,18 @@ fn check(text: &str, value: &Value) {
     let manifest = match Manifest::parse("fuzzed", text) {
         Ok(manifest) => manifest,
         Err(error) => {
-            return assert!(error.code == Code::PackInvalid && safety::printable(&error.message) == error.message);
+            return assert!(
+                error.code == Code::PackInvalid
+                    && safety::printable(&error.message) == error.message
+            );
         }
     };
     let mounted = pack_commands::of(&manifest, None);
     let pack = mounted.get_name().to_owned();
     let globals = Cli::command().get_arguments().cloned().collect::<Vec<_>>();
-    let mut root = clap::Command::new("loopx").args(globals).subcommand(mounted);
+    let mut root = clap::Command::new("loopx")
+        .args(globals)
+        .subcommand(mounted);
     if pack == "help" {
         return assert!(is_host_verb(&pack));
     }
@@ -106,17 +131,28 @@ fn check(text: &str, value: &Value) {
     }
     let mut open = |_: &str| Err::<FileFacts, _>(Error::internal("no files"));
     for command in &manifest.commands {
-        let flags = command.arguments.iter().flat_map(|argument| argument.flags()).map(|flag| format!("--{flag}"));
+        let flags = command
+            .arguments
+            .iter()
+            .flat_map(|argument| argument.flags())
+            .map(|flag| format!("--{flag}"));
         for rest in flags.chain(["--help".into()]) {
             let parsed = root.try_get_matches_from_mut(["loopx", &pack, &command.name, &rest]);
             drop(parsed.map_err(|error| error.render()));
         }
-        let given = command.arguments.iter().map(|argument| (argument.name.clone(), value.clone())).collect();
+        let given = command
+            .arguments
+            .iter()
+            .map(|argument| (argument.name.clone(), value.clone()))
+            .collect();
         drop([Object::new(), given].map(|given| prepare(command, &given, &mut open)));
     }
     for collection in &manifest.collections {
         for schema in &collection.schemas {
-            drop(Row::check(collection, json!({"schema_version": schema.id, "issue": value, "a": value})));
+            drop(Row::check(
+                collection,
+                json!({"schema_version": schema.id, "issue": value, "a": value}),
+            ));
         }
     }
 }

@@ -16,7 +16,9 @@ use crate::reply::Reply;
 
 /// If the pack has the command `wanted`, the others are left out, as building them slows every start.
 pub fn of(manifest: &Manifest, wanted: Option<&str>) -> Command {
-    let commands = wanted.and_then(|name| manifest.command(name)).map_or(&manifest.commands[..], std::slice::from_ref);
+    let commands = wanted
+        .and_then(|name| manifest.command(name))
+        .map_or(&manifest.commands[..], std::slice::from_ref);
     Command::new(manifest.name.replace('_', "-"))
         .aliases(manifest.name.contains('_').then(|| manifest.name.clone()))
         .about(format!("Pack: {}", manifest.description))
@@ -35,21 +37,35 @@ fn command(declared: &manifest::Command) -> Command {
             .value_name("FILE")
             .value_parser(value_parser!(PathBuf))
             .help("Write rows to this file of yours instead"),
-        Arg::new("dry-run").action(ArgAction::SetTrue).help("Judge the proposals, and write nothing"),
+        Arg::new("dry-run")
+            .action(ArgAction::SetTrue)
+            .help("Judge the proposals, and write nothing"),
     ];
-    let command = Command::new(declared.name.clone()).about(declared.description.clone()).args_override_self(true);
-    let command = declared.arguments.iter().fold(command, |command, argument| match argument.kind {
-        ArgumentKind::Switch => {
-            let flag = |name: String| Arg::new(id(&name)).long(name).action(ArgAction::SetTrue).help(help(argument));
-            let group =
-                ArgGroup::new(format!("group:{}", argument.name)).args(argument.flags().iter().map(|name| id(name)));
-            command
-                .args(argument.flags().into_iter().map(flag))
-                .group(group.required(argument.required && argument.default.is_none()))
-        }
-        _ => command.arg(option(argument)),
-    });
-    command.next_help_heading("Writing").args(host_flags.map(|flag| flag.clone().long(flag.get_id().to_string())))
+    let command = Command::new(declared.name.clone())
+        .about(declared.description.clone())
+        .args_override_self(true);
+    let command = declared
+        .arguments
+        .iter()
+        .fold(command, |command, argument| match argument.kind {
+            ArgumentKind::Switch => {
+                let flag = |name: String| {
+                    Arg::new(id(&name))
+                        .long(name)
+                        .action(ArgAction::SetTrue)
+                        .help(help(argument))
+                };
+                let group = ArgGroup::new(format!("group:{}", argument.name))
+                    .args(argument.flags().iter().map(|name| id(name)));
+                command
+                    .args(argument.flags().into_iter().map(flag))
+                    .group(group.required(argument.required && argument.default.is_none()))
+            }
+            _ => command.arg(option(argument)),
+        });
+    command
+        .next_help_heading("Writing")
+        .args(host_flags.map(|flag| flag.clone().long(flag.get_id().to_string())))
 }
 
 /// Keeps a pack's names apart from the host's.
@@ -58,10 +74,15 @@ fn id(flag: &str) -> String {
 }
 
 fn help(argument: &Argument) -> String {
-    let shown =
-        argument.default.as_ref().filter(|value| !matches!(value, Value::Null | Value::Bool(false) | Value::Array(_)));
+    let shown = argument
+        .default
+        .as_ref()
+        .filter(|value| !matches!(value, Value::Null | Value::Bool(false) | Value::Array(_)));
     let default = shown.map_or(String::new(), |value| {
-        format!(" [default: {}]", value.as_str().map_or_else(|| value.to_string(), Into::into))
+        format!(
+            " [default: {}]",
+            value.as_str().map_or_else(|| value.to_string(), Into::into)
+        )
     });
     format!(
         "{}{}{default}",
@@ -72,20 +93,33 @@ fn help(argument: &Argument) -> String {
 
 fn option(argument: &Argument) -> Arg {
     let flag = argument.flags().concat();
-    let option =
-        Arg::new(id(&flag)).long(flag).help(help(argument)).required(argument.required && argument.default.is_none());
-    let valued = option.clone().action(if argument.many { ArgAction::Append } else { ArgAction::Set });
+    let option = Arg::new(id(&flag))
+        .long(flag)
+        .help(help(argument))
+        .required(argument.required && argument.default.is_none());
+    let valued = option.clone().action(if argument.many {
+        ArgAction::Append
+    } else {
+        ArgAction::Set
+    });
     match argument.kind {
         ArgumentKind::Flag | ArgumentKind::Switch => option.action(ArgAction::SetTrue),
-        ArgumentKind::Choice => {
-            valued.value_name("CHOICE").value_parser(PossibleValuesParser::new(argument.choices.clone()))
+        ArgumentKind::Choice => valued
+            .value_name("CHOICE")
+            .value_parser(PossibleValuesParser::new(argument.choices.clone())),
+        ArgumentKind::Integer | ArgumentKind::Number => {
+            valued.value_name("N").allow_hyphen_values(true)
         }
-        ArgumentKind::Integer | ArgumentKind::Number => valued.value_name("N").allow_hyphen_values(true),
         // A shell's glob gives several names after one flag.
-        ArgumentKind::File if argument.many => valued.value_name("FILE").value_hint(ValueHint::FilePath).num_args(1..),
+        ArgumentKind::File if argument.many => valued
+            .value_name("FILE")
+            .value_hint(ValueHint::FilePath)
+            .num_args(1..),
         ArgumentKind::File => valued.value_name("FILE").value_hint(ValueHint::FilePath),
         ArgumentKind::Token => valued.value_name("WORD"),
-        ArgumentKind::Text | ArgumentKind::Ref => valued.value_name("TEXT").allow_negative_numbers(true),
+        ArgumentKind::Text | ArgumentKind::Ref => {
+            valued.value_name("TEXT").allow_negative_numbers(true)
+        }
     }
 }
 
@@ -97,14 +131,26 @@ fn given(argument: &Argument, matches: &ArgMatches) -> Option<Value> {
             .zip(&argument.choices)
             .find(|(flag, _)| matches.get_flag(&id(flag)))
             .map(|(_, choice)| choice.clone().into()),
-        ArgumentKind::Flag => matches.get_flag(&id(&flags.concat())).then_some(true.into()),
-        _ if argument.many => matches.get_many::<String>(&id(&flags.concat())).map(|values| values.cloned().collect()),
-        _ => matches.get_one::<String>(&id(&flags.concat())).map(|value| value.clone().into()),
+        ArgumentKind::Flag => matches
+            .get_flag(&id(&flags.concat()))
+            .then_some(true.into()),
+        _ if argument.many => matches
+            .get_many::<String>(&id(&flags.concat()))
+            .map(|values| values.cloned().collect()),
+        _ => matches
+            .get_one::<String>(&id(&flags.concat()))
+            .map(|value| value.clone().into()),
     }
 }
 
-pub fn run(project: &Project, manifest: &Manifest, (name, matches): (&str, &ArgMatches)) -> Result<Reply> {
-    let declared = manifest.command(name).map_or(&[][..], |command| &command.arguments);
+pub fn run(
+    project: &Project,
+    manifest: &Manifest,
+    (name, matches): (&str, &ArgMatches),
+) -> Result<Reply> {
+    let declared = manifest
+        .command(name)
+        .map_or(&[][..], |command| &command.arguments);
     let request = CommandRequest {
         pack: manifest.name.clone(),
         command: name.into(),
@@ -116,19 +162,50 @@ pub fn run(project: &Project, manifest: &Manifest, (name, matches): (&str, &ArgM
         ledger_path: matches.get_one("ledger-path").cloned(),
         dry_run: matches.get_flag("dry-run"),
     };
-    project.run_command(&request).map(|report| reply(&manifest.name, report))
+    project
+        .run_command(&request)
+        .map(|report| reply(&manifest.name, report))
 }
 
 /// For people, the pack's words come under its name, and the host's after them.
 pub fn reply(pack: &str, report: CommandReport) -> Reply {
-    let CommandReport { output, card, outcome, .. } = report;
-    let words = card.as_ref().map(render::card).or_else(|| (!output.is_empty()).then(|| render::object(&output)));
-    let suggestions = outcome.get("suggestions").and_then(Value::as_array).into_iter().flatten();
-    let suggestions = suggestions.filter_map(Value::as_str).map(|text| format!("Suggestion: {}\n", inline(text)));
+    let CommandReport {
+        output,
+        card,
+        outcome,
+        ..
+    } = report;
+    let words = card
+        .as_ref()
+        .map(render::card)
+        .or_else(|| (!output.is_empty()).then(|| render::object(&output)));
+    let suggestions = outcome
+        .get("suggestions")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
+    let suggestions = suggestions
+        .filter_map(Value::as_str)
+        .map(|text| format!("Suggestion: {}\n", inline(text)));
     let mut parts: Vec<String> = words.into_iter().chain(suggestions).collect();
-    parts.insert(0, format!("Pack {pack} {}\n", if parts.is_empty() { "has nothing to say." } else { "says:" }));
+    parts.insert(
+        0,
+        format!(
+            "Pack {pack} {}\n",
+            if parts.is_empty() {
+                "has nothing to say."
+            } else {
+                "says:"
+            }
+        ),
+    );
     // A pack's text cannot open a quotation, so it cannot imitate this line.
-    parts.extend(outcome.get("proposals").and_then(Value::as_object).map(|fate| format!("> loopx: {}\n", told(fate))));
+    parts.extend(
+        outcome
+            .get("proposals")
+            .and_then(Value::as_object)
+            .map(|fate| format!("> loopx: {}\n", told(fate))),
+    );
     Reply::flat(output.into_iter().chain(outcome).collect::<Object>()).with_text(parts.join("\n"))
 }
 
@@ -136,13 +213,26 @@ pub fn reply(pack: &str, report: CommandReport) -> Reply {
 fn told(fate: &Object) -> String {
     let fact = |(name, value): (&String, &Value)| {
         let value = match value {
-            Value::Array(names) => names.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", "),
+            Value::Array(names) => names
+                .iter()
+                .filter_map(Value::as_str)
+                .collect::<Vec<_>>()
+                .join(", "),
             count => count.to_string(),
         };
         format!("{}: {value}", name.replace('_', " "))
     };
-    let facts = fate.iter().filter(|(name, _)| *name != "verdict").map(fact).collect::<Vec<_>>().join("; ");
-    let facts = if facts.is_empty() { facts } else { format!(" ({})", inline(&facts)) };
+    let facts = fate
+        .iter()
+        .filter(|(name, _)| *name != "verdict")
+        .map(fact)
+        .collect::<Vec<_>>()
+        .join("; ");
+    let facts = if facts.is_empty() {
+        facts
+    } else {
+        format!(" ({})", inline(&facts))
+    };
     match fate.get("verdict").and_then(Value::as_str) {
         Some("admitted") => format!("Admitted{facts}."),
         Some("would_be_admitted") => format!("This would be admitted{facts}. Nothing was written."),

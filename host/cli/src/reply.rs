@@ -32,23 +32,39 @@ impl Reply {
 
     /// The fields of a struct or a map.
     pub fn flat(value: impl Serialize) -> Self {
-        let fields = if let Ok(Value::Object(fields)) = serde_json::to_value(value) { fields } else { Object::new() };
-        Self { fields, ..Self::default() }
+        let fields = if let Ok(Value::Object(fields)) = serde_json::to_value(value) {
+            fields
+        } else {
+            Object::new()
+        };
+        Self {
+            fields,
+            ..Self::default()
+        }
     }
 
     pub fn silent() -> Self {
-        Self { silent: true, ..Self::default() }
+        Self {
+            silent: true,
+            ..Self::default()
+        }
     }
 
     #[must_use]
     pub fn and(mut self, field: &str, value: impl Serialize) -> Self {
-        self.fields.insert(field.into(), serde_json::to_value(value).unwrap_or_default());
+        self.fields.insert(
+            field.into(),
+            serde_json::to_value(value).unwrap_or_default(),
+        );
         self
     }
 
     #[must_use]
     pub fn with_text(self, text: impl Into<String>) -> Self {
-        Self { text: Some(text.into()), ..self }
+        Self {
+            text: Some(text.into()),
+            ..self
+        }
     }
 
     /// Shows people a table of some of the fields of the list in `field`, or says that it is empty.
@@ -65,24 +81,46 @@ impl Reply {
                 .join("; "),
             other => other.to_string(),
         };
-        let items = self.fields.get(field).and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-        let at = |item: &Value, column: &str| item.pointer(&format!("/{column}")).map(cell).unwrap_or_default();
+        let items = self
+            .fields
+            .get(field)
+            .and_then(Value::as_array)
+            .map_or(&[][..], Vec::as_slice);
+        let at = |item: &Value, column: &str| {
+            item.pointer(&format!("/{column}"))
+                .map(cell)
+                .unwrap_or_default()
+        };
         let is_filled = |column: &&str| items.iter().any(|item| !at(item, column).is_empty());
         let filled: Vec<&str> = columns.iter().copied().filter(is_filled).collect();
-        let rows: Vec<Vec<String>> =
-            items.iter().map(|item| filled.iter().map(|column| at(item, column)).collect()).collect();
-        let headings: Vec<&str> = filled.iter().filter_map(|column| column.split('/').next()).collect();
-        self.with_text(if rows.is_empty() { format!("{empty}\n") } else { render::table(&headings, &rows) })
+        let rows: Vec<Vec<String>> = items
+            .iter()
+            .map(|item| filled.iter().map(|column| at(item, column)).collect())
+            .collect();
+        let headings: Vec<&str> = filled
+            .iter()
+            .filter_map(|column| column.split('/').next())
+            .collect();
+        self.with_text(if rows.is_empty() {
+            format!("{empty}\n")
+        } else {
+            render::table(&headings, &rows)
+        })
     }
 
     pub fn text(&self) -> String {
-        self.text.clone().unwrap_or_else(|| render::object(&self.fields))
+        self.text
+            .clone()
+            .unwrap_or_else(|| render::object(&self.fields))
     }
 }
 
 impl From<Result<Reply>> for Answer {
     fn from(result: Result<Reply>) -> Self {
-        Self { result, warnings: Vec::new() }
+        Self {
+            result,
+            warnings: Vec::new(),
+        }
     }
 }
 
@@ -102,16 +140,31 @@ impl Answer {
 
     /// For people: what goes to stdout, and what to stderr.
     pub fn text(&self) -> (String, String) {
-        let warnings: String =
-            self.warnings.iter().map(|warning| format!("warning: {}\n", safety::clip(warning, 2_000))).collect();
+        let warnings: String = self
+            .warnings
+            .iter()
+            .map(|warning| format!("warning: {}\n", safety::clip(warning, 2_000)))
+            .collect();
         let (out, complaint) = match &self.result {
             Ok(reply) => (reply.text(), String::new()),
-            Err(Error { message, code, hint, .. }) => (
+            Err(Error {
+                message,
+                code,
+                hint,
+                ..
+            }) => (
                 String::new(),
-                format!("error ({code}): {}\nhint: {}\n", safety::clip(message, 4_000), hint.trim_end()),
+                format!(
+                    "error ({code}): {}\nhint: {}\n",
+                    safety::clip(message, 4_000),
+                    hint.trim_end()
+                ),
             ),
         };
-        (safety::printable(&out), safety::printable(&(warnings + &complaint)))
+        (
+            safety::printable(&out),
+            safety::printable(&(warnings + &complaint)),
+        )
     }
 
     pub fn print(&self, format: Format) -> ExitCode {
@@ -127,10 +180,13 @@ impl Answer {
             (Err(_), Ok(())) => ExitCode::FAILURE,
             (Ok(_), Ok(())) => ExitCode::SUCCESS,
             (result, Err(error)) => {
-                let outcome = result
-                    .as_ref()
-                    .map_or_else(|refusal| format!("was refused: {refusal}"), |_| "was carried out".into());
-                note(&safety::printable(&format!("error (io_failed): {error}\nhint: The command itself {outcome}.\n")));
+                let outcome = result.as_ref().map_or_else(
+                    |refusal| format!("was refused: {refusal}"),
+                    |_| "was carried out".into(),
+                );
+                note(&safety::printable(&format!(
+                    "error (io_failed): {error}\nhint: The command itself {outcome}.\n"
+                )));
                 ExitCode::FAILURE
             }
         }
@@ -140,8 +196,18 @@ impl Answer {
 pub fn json_line(object: &Object) -> String {
     let json = serde_json::to_string(object).unwrap_or_default();
     // JSON escapes only the first block of control characters; a terminal obeys more.
-    let escape = |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    if json.contains(char::is_control) { json.chars().map(escape).collect::<String>() + "\n" } else { json + "\n" }
+    let escape = |c: char| {
+        if c.is_control() {
+            format!("\\u{:04x}", u32::from(c))
+        } else {
+            c.into()
+        }
+    };
+    if json.contains(char::is_control) {
+        json.chars().map(escape).collect::<String>() + "\n"
+    } else {
+        json + "\n"
+    }
 }
 
 pub fn write_out(text: &str) -> Result<()> {

@@ -13,9 +13,13 @@ pub fn confirm(what: &str) -> bool {
     if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
         return false;
     }
-    note(&format!("{}\nDo you confirm this as the project's owner? [y/N] ", safety::printable(what)));
+    note(&format!(
+        "{}\nDo you confirm this as the project's owner? [y/N] ",
+        safety::printable(what)
+    ));
     let mut answer = String::new();
-    io::stdin().read_line(&mut answer).is_ok() && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+    io::stdin().read_line(&mut answer).is_ok()
+        && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
 }
 
 /// A spinner on a terminal; elsewhere, one line.
@@ -24,8 +28,9 @@ pub fn progress(what: &str) -> Box<dyn Any> {
         say(&format!("{what}..."));
         return Box::new(());
     }
-    let spinner =
-        ProgressBar::new_spinner().with_message(safety::clip(what, 200)).with_finish(ProgressFinish::AndClear);
+    let spinner = ProgressBar::new_spinner()
+        .with_message(safety::clip(what, 200))
+        .with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(100));
     Box::new(spinner)
 }

@@ -39,7 +39,11 @@ pub(crate) struct Runnable {
 
 impl From<CommandEntry> for Runnable {
     fn from(entry: CommandEntry) -> Self {
-        Self { argv: entry.command, timeout_seconds: entry.timeout_seconds, max_output_mib: entry.max_output_mib }
+        Self {
+            argv: entry.command,
+            timeout_seconds: entry.timeout_seconds,
+            max_output_mib: entry.max_output_mib,
+        }
     }
 }
 
@@ -70,7 +74,8 @@ impl Project {
         }
         self.require_registry()?;
         self.durable_store()?;
-        self.local().keep(&serde_json::to_vec(command).map_err(Error::internal)?)
+        self.local()
+            .keep(&serde_json::to_vec(command).map_err(Error::internal)?)
     }
 
     pub(crate) fn kept_command(&self, digest: &str) -> Result<Runnable> {
@@ -83,11 +88,17 @@ impl Project {
             CheckRequest::Validator(name) if registry.validators.contains_key(name) => {
                 Ok(Check::Validator(name.clone()))
             }
-            CheckRequest::Validator(name) => Err(not_found("validator", name, registry.validators.keys())),
-            CheckRequest::Shell { script, .. } if script.trim().is_empty() => {
-                Err(Error::invalid("the command is empty, so it could not fail", "Give a command."))
+            CheckRequest::Validator(name) => {
+                Err(not_found("validator", name, registry.validators.keys()))
             }
-            CheckRequest::Shell { script, timeout_seconds } => self
+            CheckRequest::Shell { script, .. } if script.trim().is_empty() => Err(Error::invalid(
+                "the command is empty, so it could not fail",
+                "Give a command.",
+            )),
+            CheckRequest::Shell {
+                script,
+                timeout_seconds,
+            } => self
                 .keep_command(&Runnable {
                     argv: os::shell(script),
                     timeout_seconds: *timeout_seconds,
@@ -113,17 +124,32 @@ impl Project {
             cwd: &self.location.root,
             env: run.env,
             stdin: run.stdin,
-            timeout: Duration::from_secs(command.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS)),
-            max_output_bytes: command.max_output_mib.unwrap_or(DEFAULT_OUTPUT_MIB).saturating_mul(MIB),
+            timeout: Duration::from_secs(
+                command.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
+            ),
+            max_output_bytes: command
+                .max_output_mib
+                .unwrap_or(DEFAULT_OUTPUT_MIB)
+                .saturating_mul(MIB),
             log: Some(run.log),
             cancelled: run.cancelled,
         })
     }
 
     /// None if the check passed; else why not, in words that follow "the check".
-    pub(crate) fn fault_in(&self, check: &Runnable, agent_id: &str, log: &Path) -> Result<Option<String>> {
+    pub(crate) fn fault_in(
+        &self,
+        check: &Runnable,
+        agent_id: &str,
+        log: &Path,
+    ) -> Result<Option<String>> {
         // A check runs code that an agent may have written, so it cannot speak as the owner either.
-        let run = Run { env: &[("LOOPX_AGENT_ID", agent_id)], stdin: &[], log, cancelled: &|| false };
+        let run = Run {
+            env: &[("LOOPX_AGENT_ID", agent_id)],
+            stdin: &[],
+            log,
+            cancelled: &|| false,
+        };
         match self.run(check, &run)?.end {
             End::Exited(0) => Ok(None),
             End::Interrupted => Err(interrupted()),

@@ -17,7 +17,11 @@ pub fn point(name: &str) -> Result<()> {
         std::process::abort();
     }
     if std::env::var("LOOPX_TEST_FAIL").is_ok_and(|wanted| wanted == name) {
-        return Err(Error::new(Code::StoreFailed, format!("a fault was injected at {name}"), "Unset LOOPX_TEST_FAIL."));
+        return Err(Error::new(
+            Code::StoreFailed,
+            format!("a fault was injected at {name}"),
+            "Unset LOOPX_TEST_FAIL.",
+        ));
     }
     Ok(())
 }

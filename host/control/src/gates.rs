@@ -14,7 +14,12 @@ use crate::todos::TodoRef;
 
 impl Project {
     /// With no todo, the gate blocks the whole goal.
-    pub fn open_gate(&self, goal_id: Option<&str>, todo_id: Option<&str>, question: &str) -> Result<Gate> {
+    pub fn open_gate(
+        &self,
+        goal_id: Option<&str>,
+        todo_id: Option<&str>,
+        question: &str,
+    ) -> Result<Gate> {
         let question = safety::text("question", question, MAX_PROSE)?;
         let goal = match todo_id {
             Some(todo_id) => self.todo_and_goal(TodoRef { todo_id, goal_id })?.1,
@@ -41,11 +46,9 @@ impl Project {
             ));
         }
         // An agent that retries its question does not ask the owner twice.
-        if let Some(same) = board
-            .gates
-            .into_iter()
-            .find(|gate| gate.pack.is_none() && gate.todo_id.as_deref() == todo_id && gate.question == question)
-        {
+        if let Some(same) = board.gates.into_iter().find(|gate| {
+            gate.pack.is_none() && gate.todo_id.as_deref() == todo_id && gate.question == question
+        }) {
             return Ok(same);
         }
         let gate = Gate {
@@ -66,7 +69,11 @@ impl Project {
         tx.log(&self.entry(
             Some(goal_id),
             "gate",
-            format!("{} was opened: {}", gate.gate_id, safety::clip(&gate.question, 100)),
+            format!(
+                "{} was opened: {}",
+                gate.gate_id,
+                safety::clip(&gate.question, 100)
+            ),
         ))?;
         Ok(gate)
     }
@@ -79,7 +86,10 @@ impl Project {
 
     /// Why approving the gate would grant nothing, if so.
     pub fn void_grant(&self, gate: &Gate) -> Result<Option<String>> {
-        let (Some(grant), Some(pack), registry) = (&gate.grant, &gate.pack, self.registry()?) else { return Ok(None) };
+        let (Some(grant), Some(pack), registry) = (&gate.grant, &gate.pack, self.registry()?)
+        else {
+            return Ok(None);
+        };
         Ok(gate.void(
             &registry.authority(pack, Some(&gate.goal_id)).digest(),
             registry.provider_digest(&grant.provider).as_deref(),
@@ -96,29 +106,50 @@ impl Project {
             .transpose()
     }
 
-    pub fn decide_gate(&self, goal_id: Option<&str>, gate_id: &str, approve: bool, note: Option<&str>) -> Result<Gate> {
-        let (asked, verb): (Gate, _) =
-            (self.store()?.get("gate", gate_id)?, if approve { "approve" } else { "reject" });
+    pub fn decide_gate(
+        &self,
+        goal_id: Option<&str>,
+        gate_id: &str,
+        approve: bool,
+        note: Option<&str>,
+    ) -> Result<Gate> {
+        let (asked, verb): (Gate, _) = (
+            self.store()?.get("gate", gate_id)?,
+            if approve { "approve" } else { "reject" },
+        );
         self.goal_of(&asked, goal_id)?;
-        let note = note.map(|note| safety::text("note", note, MAX_PROSE)).transpose()?;
-        let terms = asked.terms().map_or(String::new(), |terms| format!("\nApproval grants this: {terms}"));
+        let note = note
+            .map(|note| safety::text("note", note, MAX_PROSE))
+            .transpose()?;
+        let terms = asked.terms().map_or(String::new(), |terms| {
+            format!("\nApproval grants this: {terms}")
+        });
         self.owner(
             &format!("gate {verb}"),
-            &format!("You are about to {verb} {gate_id}. {} asks: {}{terms}", asked.opened_by, asked.question),
+            &format!(
+                "You are about to {verb} {gate_id}. {} asks: {}{terms}",
+                asked.opened_by, asked.question
+            ),
         )?;
         self.write(|tx| {
             let mut gate: Gate = tx.get("gate", gate_id)?;
             self.check_seen(&gate)?;
             gate.decide(approve, note, self.now())?;
             if let Some(why) = self.void_grant(&gate)?.filter(|_| approve) {
-                self.warn(format!("{gate_id} grants nothing, because {why}; the pack has to ask again"));
+                self.warn(format!(
+                    "{gate_id} grants nothing, because {why}; the pack has to ask again"
+                ));
             }
             self.pass_on(tx, &gate)?;
             tx.put(&gate)?;
             tx.log(&self.entry(
                 Some(&gate.goal_id),
                 "gate",
-                format!("{gate_id} was {}{}", name_of(&gate.status), terms.replace('\n', ". ")),
+                format!(
+                    "{gate_id} was {}{}",
+                    name_of(&gate.status),
+                    terms.replace('\n', ". ")
+                ),
             ))?;
             Ok(gate)
         })
@@ -126,12 +157,25 @@ impl Project {
 
     /// Tells what the gate covered. A no must not set it free: its todos go to review, or its goal pauses.
     fn pass_on(&self, tx: &Tx<'_>, gate: &Gate) -> Result<()> {
-        let (board, rejected) = (tx.board(gate.scope(), self.now())?, gate.status == GateStatus::Rejected);
+        let (board, rejected) = (
+            tx.board(gate.scope(), self.now())?,
+            gate.status == GateStatus::Rejected,
+        );
         if rejected && gate.covers_goal() && board.status == GoalStatus::Active {
-            tx.put(&GoalState { goal_id: gate.goal_id.clone(), status: GoalStatus::Paused })?;
+            tx.put(&GoalState {
+                goal_id: gate.goal_id.clone(),
+                status: GoalStatus::Paused,
+            })?;
         }
-        let words = gate.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
-        let answer = format!("the owner {} {}{words}", name_of(&gate.status), gate.gate_id);
+        let words = gate
+            .note
+            .as_ref()
+            .map_or(String::new(), |note| format!(": {note}"));
+        let answer = format!(
+            "the owner {} {}{words}",
+            name_of(&gate.status),
+            gate.gate_id
+        );
         let awaited = Some(Resume::Gate(gate.gate_id.clone()));
         // A turn finishes even in a paused goal, so its todo must hear the no as well.
         let is_told = |todo: &&Todo| {
@@ -141,14 +185,27 @@ impl Project {
         };
         for todo in board.todos.iter().filter(is_told) {
             // The answer must not hide why a todo was in review already.
-            let note = match todo.note.as_ref().filter(|_| todo.status == TodoStatus::Review) {
+            let note = match todo
+                .note
+                .as_ref()
+                .filter(|_| todo.status == TodoStatus::Review)
+            {
                 Some(why) => safety::clip(&format!("{why}; {answer}"), MAX_PROSE),
                 None => answer.clone(),
             };
-            let todo = Todo { note: Some(note), ..todo.clone() };
+            let todo = Todo {
+                note: Some(note),
+                ..todo.clone()
+            };
             // A draft stays one: in review, any agent could replace it with other work that runs.
             tx.put(&if rejected && todo.status != TodoStatus::Draft {
-                Todo { status: TodoStatus::Review, claim: None, resume: None, handle: None, ..todo }
+                Todo {
+                    status: TodoStatus::Review,
+                    claim: None,
+                    resume: None,
+                    handle: None,
+                    ..todo
+                }
             } else {
                 todo
             })?;

@@ -36,32 +36,67 @@ fn as_written(goal: &Goal) -> Value {
 impl Project {
     pub fn add_goal(&self, goal: &Goal) -> Result<GoalSummary> {
         check_id("goal id", &goal.id)?;
-        goal.agents.iter().try_for_each(|agent| Actor::agent(agent.clone()).map(drop))?;
-        goal.read_scope.iter().chain(&goal.write_scope).try_for_each(|glob| Scope::check_glob(glob))?;
+        goal.agents
+            .iter()
+            .try_for_each(|agent| Actor::agent(agent.clone()).map(drop))?;
+        goal.read_scope
+            .iter()
+            .chain(&goal.write_scope)
+            .try_for_each(|glob| Scope::check_glob(glob))?;
         let objective = safety::text("objective", &goal.objective, MAX_PROSE)?;
-        let written = as_written(&Goal { objective, ..goal.clone() });
-        self.edit_registry(self.owner("goal add", &format!("Add this goal: {written}"))?, |registry| {
-            if registry.goals.iter().any(|listed| listed.id.eq_ignore_ascii_case(&goal.id)) {
-                return Err(Error::new(
-                    Code::Conflict,
-                    format!("goal `{}` exists already", goal.id),
-                    "Choose another id, or edit the registry.",
-                ));
-            }
-            self.edits_to_list(registry, &goal.id, written)
-        })?;
+        let written = as_written(&Goal {
+            objective,
+            ..goal.clone()
+        });
+        self.edit_registry(
+            self.owner("goal add", &format!("Add this goal: {written}"))?,
+            |registry| {
+                if registry
+                    .goals
+                    .iter()
+                    .any(|listed| listed.id.eq_ignore_ascii_case(&goal.id))
+                {
+                    return Err(Error::new(
+                        Code::Conflict,
+                        format!("goal `{}` exists already", goal.id),
+                        "Choose another id, or edit the registry.",
+                    ));
+                }
+                self.edits_to_list(registry, &goal.id, written)
+            },
+        )?;
         self.goal_summary(&goal.id)
     }
 
     /// The edits that list a goal. An empty list accepts every id, so the first goal brings in those that have state.
-    pub(crate) fn edits_to_list(&self, registry: &Registry, id: &str, entry: Value) -> Result<Vec<Edit>> {
-        let unlisted = if registry.goals.is_empty() { self.store()?.goal_ids()? } else { Vec::new() };
-        let others = unlisted.into_iter().filter(|other| other != id).map(|other| json!({"id": other}));
-        Ok([entry].into_iter().chain(others).map(|entry| Edit::Append(vec!["goals".into()], entry)).collect())
+    pub(crate) fn edits_to_list(
+        &self,
+        registry: &Registry,
+        id: &str,
+        entry: Value,
+    ) -> Result<Vec<Edit>> {
+        let unlisted = if registry.goals.is_empty() {
+            self.store()?.goal_ids()?
+        } else {
+            Vec::new()
+        };
+        let others = unlisted
+            .into_iter()
+            .filter(|other| other != id)
+            .map(|other| json!({"id": other}));
+        Ok([entry]
+            .into_iter()
+            .chain(others)
+            .map(|entry| Edit::Append(vec!["goals".into()], entry))
+            .collect())
     }
 
     fn goal_summary(&self, id: &str) -> Result<GoalSummary> {
-        let status = self.store()?.find::<GoalState>(id)?.map(|state| state.status).unwrap_or_default();
+        let status = self
+            .store()?
+            .find::<GoalState>(id)?
+            .map(|state| state.status)
+            .unwrap_or_default();
         Ok(GoalSummary {
             goal_id: id.into(),
             objective: safety::scrub(&self.registry()?.goal(id)?.objective, MAX_PROSE),
@@ -71,7 +106,11 @@ impl Project {
 
     /// The goals that this caller may act on.
     pub fn list_goals(&self) -> Result<Vec<GoalSummary>> {
-        self.goal_ids()?.iter().filter(|id| self.goal(Some(id)).is_ok()).map(|id| self.goal_summary(id)).collect()
+        self.goal_ids()?
+            .iter()
+            .filter(|id| self.goal(Some(id)).is_ok())
+            .map(|id| self.goal_summary(id))
+            .collect()
     }
 
     pub fn move_goal(&self, goal_id: Option<&str>, status: GoalStatus) -> Result<GoalSummary> {
@@ -81,11 +120,23 @@ impl Project {
             GoalStatus::Closed => "close",
         };
         let goal_id = self.goal(goal_id)?.id;
-        self.owner(&format!("goal {verb}"), &format!("You are about to {verb} goal {goal_id}."))?;
+        self.owner(
+            &format!("goal {verb}"),
+            &format!("You are about to {verb} goal {goal_id}."),
+        )?;
         self.write(|tx| {
-            tx.board(&goal_id, self.now())?.status.check_move(&goal_id, status)?;
-            tx.put(&GoalState { goal_id: goal_id.clone(), status })?;
-            tx.log(&self.entry(Some(&goal_id), "goal", format!("the goal is {}", name_of(&status))))
+            tx.board(&goal_id, self.now())?
+                .status
+                .check_move(&goal_id, status)?;
+            tx.put(&GoalState {
+                goal_id: goal_id.clone(),
+                status,
+            })?;
+            tx.log(&self.entry(
+                Some(&goal_id),
+                "goal",
+                format!("the goal is {}", name_of(&status)),
+            ))
         })?;
         self.goal_summary(&goal_id)
     }

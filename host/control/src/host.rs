@@ -38,13 +38,27 @@ pub struct Host {
 }
 
 fn user_folder(variable: &str, under_home: &str) -> Option<PathBuf> {
-    let given = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(given.or_else(|| Some(env::home_dir().filter(|home| home.is_absolute())?.join(under_home)))?.join("loopx"))
+    let given = env::var_os(variable)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
+    Some(
+        given
+            .or_else(|| {
+                Some(
+                    env::home_dir()
+                        .filter(|home| home.is_absolute())?
+                        .join(under_home),
+                )
+            })?
+            .join("loopx"),
+    )
 }
 
 impl Host {
     pub fn new(built_in: &'static [BuiltIn], progress: Progress) -> Self {
-        let simulated = cfg!(debug_assertions).then(|| env::var("LOOPX_TEST_NOW").ok()?.parse().ok()).flatten();
+        let simulated = cfg!(debug_assertions)
+            .then(|| env::var("LOOPX_TEST_NOW").ok()?.parse().ok())
+            .flatten();
         Self {
             built_in,
             progress,
@@ -57,8 +71,14 @@ impl Host {
     }
 
     pub fn now(&self) -> Time {
-        let since_1970 = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
-        self.fixed_time.unwrap_or_else(|| Time::from_millis(i64::try_from(since_1970()).unwrap_or(i64::MAX)))
+        let since_1970 = || {
+            SystemTime::UNIX_EPOCH
+                .elapsed()
+                .unwrap_or_default()
+                .as_millis()
+        };
+        self.fixed_time
+            .unwrap_or_else(|| Time::from_millis(i64::try_from(since_1970()).unwrap_or(i64::MAX)))
     }
 
     pub fn cache_folder() -> Option<PathBuf> {
@@ -67,11 +87,15 @@ impl Host {
 
     /// The cache holds native code, so a folder that others could write to is not used.
     pub fn cache(&self) -> &Cache {
-        self.cache
-            .get_or_init(|| Cache::new(Self::cache_folder().filter(|folder| os::create_private_dir(folder).is_ok())))
+        self.cache.get_or_init(|| {
+            Cache::new(Self::cache_folder().filter(|folder| os::create_private_dir(folder).is_ok()))
+        })
     }
 
     pub(crate) fn sandbox(&self) -> Result<&Sandbox> {
-        self.sandbox.get_or_init(|| Sandbox::new(self.cache().clone())).as_ref().map_err(Clone::clone)
+        self.sandbox
+            .get_or_init(|| Sandbox::new(self.cache().clone()))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 }

@@ -34,7 +34,10 @@ impl Project {
         let marker = |path: &String| {
             if path.contains(['*', '?']) {
                 let message = format!("the marker `{}` is a pattern", safety::scrub(path, 200));
-                return Err(Error::invalid(message, "Name each file, or use --poll-command."));
+                return Err(Error::invalid(
+                    message,
+                    "Name each file, or use --poll-command.",
+                ));
             }
             let name = relative_name(path.as_ref()).filter(|name| scope.covers(name)).ok_or_else(|| {
                 let message = format!("the marker `{}` lies outside the goal's scopes", safety::scrub(path, 200));
@@ -49,15 +52,30 @@ impl Project {
         let handle = ArtifactHandle {
             schema_version: HANDLE_SCHEMA.into(),
             handle: safety::reference(&watch.handle, 200),
-            poll: watch.poll.as_ref().map(|poll| self.check_from(poll)).transpose()?,
+            poll: watch
+                .poll
+                .as_ref()
+                .map(|poll| self.check_from(poll))
+                .transpose()?,
             poll_seconds: watch.poll_seconds.unwrap_or(DEFAULT_POLL_SECONDS).max(1),
-            terminal_markers: watch.terminal_markers.iter().map(marker).collect::<Result<_>>()?,
+            terminal_markers: watch
+                .terminal_markers
+                .iter()
+                .map(marker)
+                .collect::<Result<_>>()?,
             jobs: Vec::new(),
-            artifact_refs: watch.artifact_refs.iter().map(|artifact| safety::reference(artifact, MAX_PROSE)).collect(),
+            artifact_refs: watch
+                .artifact_refs
+                .iter()
+                .map(|artifact| safety::reference(artifact, MAX_PROSE))
+                .collect(),
             read_boundary,
         };
         if handle.handle.is_empty() {
-            return Err(Error::invalid("the handle is empty", "Give the name of the work where it runs."));
+            return Err(Error::invalid(
+                "the handle is empty",
+                "Give the name of the work where it runs.",
+            ));
         }
         self.move_todo(which, Move::Monitor(handle), None)
     }
@@ -68,7 +86,11 @@ impl Project {
         if board.status.check_active(&goal.id).is_err() {
             return Ok(());
         }
-        for todo in board.todos.iter().filter(|todo| board.blocking_gate(todo).is_none()) {
+        for todo in board
+            .todos
+            .iter()
+            .filter(|todo| board.blocking_gate(todo).is_none())
+        {
             let Some(handle) = &todo.handle else { continue };
             match self.end_of(&todo.todo_id, handle) {
                 Ok(Some(end)) => self.wake(todo, end)?,
@@ -84,25 +106,43 @@ impl Project {
         self.write(|tx| {
             let board = tx.board(&seen.goal_id, self.now())?;
             if board.todo(&seen.todo_id) == Some(seen) && board.blocking_gate(seen).is_none() {
-                tx.log(&self.entry(Some(&seen.goal_id), "todo", format!("{} is open: {end}", seen.todo_id)))?;
-                tx.put(&Todo { status: TodoStatus::Open, handle: None, note: Some(end), ..seen.clone() })?;
+                tx.log(&self.entry(
+                    Some(&seen.goal_id),
+                    "todo",
+                    format!("{} is open: {end}", seen.todo_id),
+                ))?;
+                tx.put(&Todo {
+                    status: TodoStatus::Open,
+                    handle: None,
+                    note: Some(end),
+                    ..seen.clone()
+                })?;
             }
             Ok(())
         })
     }
 
     fn end_of(&self, todo_id: &str, handle: &ArtifactHandle) -> Result<Option<String>> {
-        let exists = |marker: &&String| resolve_in_scope(&self.location.root, &handle.read_boundary, marker).is_ok();
+        let exists = |marker: &&String| {
+            resolve_in_scope(&self.location.root, &handle.read_boundary, marker).is_ok()
+        };
         if let Some(marker) = handle.terminal_markers.iter().find(exists) {
-            return Ok(Some(format!("{} has ended: {marker} exists", handle.handle)));
+            return Ok(Some(format!(
+                "{} has ended: {marker} exists",
+                handle.handle
+            )));
         }
-        if (handle.poll.is_none() && handle.jobs.is_empty()) || !self.take_poll(todo_id, handle.poll_seconds)? {
+        if (handle.poll.is_none() && handle.jobs.is_empty())
+            || !self.take_poll(todo_id, handle.poll_seconds)?
+        {
             return Ok(None);
         }
         if let Some(end) = self.end_of_a_job(&handle.jobs)? {
             return Ok(Some(end));
         }
-        let Some(poll) = &handle.poll else { return Ok(None) };
+        let Some(poll) = &handle.poll else {
+            return Ok(None);
+        };
         let mut poll = self.runnable(poll)?;
         poll.timeout_seconds.get_or_insert(POLL_TIMEOUT_SECONDS);
         let log = self.local().check_log(&format!("{todo_id}.poll"));
@@ -132,10 +172,16 @@ impl Project {
     /// Whether a poll is due; if so, the next is not until `seconds` have passed.
     fn take_poll(&self, todo_id: &str, seconds: u64) -> Result<bool> {
         let (key, now) = (format!("polled:{todo_id}"), self.now());
-        let last = self.store()?.note(&key)?.and_then(|millis| millis.parse().ok()).map(Time::from_millis);
+        let last = self
+            .store()?
+            .note(&key)?
+            .and_then(|millis| millis.parse().ok())
+            .map(Time::from_millis);
         if last.is_some_and(|last| last <= now && now < last.plus_seconds(seconds)) {
             return Ok(false);
         }
-        self.durable_store()?.write_lightly(|tx| tx.set_note(&key, &now.millis().to_string())).map(|()| true)
+        self.durable_store()?
+            .write_lightly(|tx| tx.set_note(&key, &now.millis().to_string()))
+            .map(|()| true)
     }
 }

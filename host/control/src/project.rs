@@ -21,7 +21,8 @@ use crate::{Host, crash};
 
 const FOLDER: &str = ".loopx";
 const JOURNAL_PAGE: usize = 100;
-const GITIGNORE: &str = "# Only the registry is shared; all else here is local.\n*\n!.gitignore\n!registry.yaml\n";
+const GITIGNORE: &str =
+    "# Only the registry is shared; all else here is local.\n*\n!.gitignore\n!registry.yaml\n";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Location {
@@ -36,13 +37,21 @@ impl Location {
     pub fn find(project: Option<&Path>, registry: Option<&Path>) -> Result<Self> {
         let resolve = |path: &Path| path.canonicalize().doing("open", path);
         let here = || resolve(Path::new("."));
-        let registry = registry.map(|path| std::path::absolute(path).doing("open", path)).transpose()?;
-        let beside_registry =
-            registry.as_deref().and_then(Path::parent).filter(|folder| folder.ends_with(FOLDER)).and_then(Path::parent);
+        let registry = registry
+            .map(|path| std::path::absolute(path).doing("open", path))
+            .transpose()?;
+        let beside_registry = registry
+            .as_deref()
+            .and_then(Path::parent)
+            .filter(|folder| folder.ends_with(FOLDER))
+            .and_then(Path::parent);
         let root = match project.or(beside_registry) {
             Some(root) => resolve(root)?,
             None => here().map(|here| {
-                here.ancestors().find(|root| Self::at(root).registry.exists()).unwrap_or(&here).to_owned()
+                here.ancestors()
+                    .find(|root| Self::at(root).registry.exists())
+                    .unwrap_or(&here)
+                    .to_owned()
             })?,
         };
         if !root.is_dir() {
@@ -52,12 +61,20 @@ impl Location {
             ));
         }
         let is_above = project.or(beside_registry).is_none() && root != here()?;
-        Ok(Self { registry: registry.unwrap_or_else(|| Self::at(&root).registry), root, is_above })
+        Ok(Self {
+            registry: registry.unwrap_or_else(|| Self::at(&root).registry),
+            root,
+            is_above,
+        })
     }
 
     /// `root` is canonical.
     pub fn at(root: &Path) -> Self {
-        Self { root: root.into(), registry: root.join(FOLDER).join(REGISTRY), is_above: false }
+        Self {
+            root: root.into(),
+            registry: root.join(FOLDER).join(REGISTRY),
+            is_above: false,
+        }
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -66,7 +83,10 @@ impl Location {
 
     /// A path as it is shown: relative to the project where it lies inside.
     pub fn show(&self, path: &Path) -> String {
-        path.strip_prefix(&self.root).unwrap_or(path).display().to_string()
+        path.strip_prefix(&self.root)
+            .unwrap_or(path)
+            .display()
+            .to_string()
     }
 }
 
@@ -131,9 +151,11 @@ impl Project {
 
     pub(crate) fn check_seen(&self, subject: &impl Serialize) -> Result<()> {
         match &self.seen {
-            Some(seen) if *seen != digest::of_json(subject) => {
-                Err(Error::new(Code::Conflict, "this has changed since you looked at it", "Look again, then decide."))
-            }
+            Some(seen) if *seen != digest::of_json(subject) => Err(Error::new(
+                Code::Conflict,
+                "this has changed since you looked at it",
+                "Look again, then decide.",
+            )),
             _ => Ok(()),
         }
     }
@@ -148,12 +170,19 @@ impl Project {
 
     /// For writing.
     pub(crate) fn durable_store(&self) -> Result<&Store> {
-        open_once(&self.on_disk, || self.keep_out_of_git().and_then(|()| Store::open(&self.location.folder())))
+        open_once(&self.on_disk, || {
+            self.keep_out_of_git()
+                .and_then(|()| Store::open(&self.location.folder()))
+        })
     }
 
     pub(crate) fn keep_out_of_git(&self) -> Result<()> {
         let ignore = self.location.folder().join(".gitignore");
-        if ignore.exists() { Ok(()) } else { files::replace(&ignore, GITIGNORE.as_bytes(), Durability::Derived) }
+        if ignore.exists() {
+            Ok(())
+        } else {
+            files::replace(&ignore, GITIGNORE.as_bytes(), Durability::Derived)
+        }
     }
 
     /// One transaction, which first journals any change to the registry.
@@ -168,10 +197,16 @@ impl Project {
 
     /// For a transaction whose last step replaces a file, and leaves its result in `replaced`. The file does not roll
     /// back, so a commit that fails after it costs only the journal's entry.
-    pub(crate) fn despite_commit<T>(&self, committed: Result<()>, replaced: Option<T>) -> Result<Option<T>> {
+    pub(crate) fn despite_commit<T>(
+        &self,
+        committed: Result<()>,
+        replaced: Option<T>,
+    ) -> Result<Option<T>> {
         match committed {
             Err(error) if replaced.is_none() => return Err(error),
-            Err(error) => self.warn(format!("the change was made, but it is not in the journal: {error}")),
+            Err(error) => self.warn(format!(
+                "the change was made, but it is not in the journal: {error}"
+            )),
             Ok(()) => {}
         }
         Ok(replaced)
@@ -181,13 +216,24 @@ impl Project {
         if self.registry()?.exists() {
             return Ok(());
         }
-        let message = format!("there is no {} here or above", self.location.show(&self.location.registry));
-        Err(Error::new(Code::NotFound, message, "Run `loopx init` in the project's folder, or pass --project."))
+        let message = format!(
+            "there is no {} here or above",
+            self.location.show(&self.location.registry)
+        );
+        Err(Error::new(
+            Code::NotFound,
+            message,
+            "Run `loopx init` in the project's folder, or pass --project.",
+        ))
     }
 
     /// A journal entry by this caller, now.
     pub(crate) fn entry(&self, goal_id: Option<&str>, kind: &str, summary: String) -> Entry {
-        let actor = if self.actor() == Actor::Owner { OWNER.into() } else { self.actor().name().to_owned() };
+        let actor = if self.actor() == Actor::Owner {
+            OWNER.into()
+        } else {
+            self.actor().name().to_owned()
+        };
         Entry {
             recorded_at: self.now(),
             goal_id: goal_id.map(Into::into),
@@ -202,18 +248,28 @@ impl Project {
     pub fn journal(&self, query: JournalQuery<'_>) -> Result<Vec<Entry>> {
         query.goal_id.map(|id| self.goal(Some(id))).transpose()?;
         if let Err(error) = self.notice_registry() {
-            self.warn(format!("the registry's last change is not in the journal: {error}"));
+            self.warn(format!(
+                "the registry's last change is not in the journal: {error}"
+            ));
         }
         let (store, actor) = (self.store()?, self.actor());
         if actor.agent_id().is_none() || query.goal_id.is_some() {
             return store.journal(query);
         }
         let registry = self.registry()?;
-        let is_visible =
-            |entry: &Entry| entry.goal_id.as_ref().is_none_or(|id| registry.lets_see(id, actor.agent_id()));
+        let is_visible = |entry: &Entry| {
+            entry
+                .goal_id
+                .as_ref()
+                .is_none_or(|id| registry.lets_see(id, actor.agent_id()))
+        };
         let (mut entries, mut before) = (Vec::new(), query.before);
         while entries.len() < query.limit {
-            let page = store.journal(JournalQuery { before, limit: query.limit.max(JOURNAL_PAGE), ..query })?;
+            let page = store.journal(JournalQuery {
+                before,
+                limit: query.limit.max(JOURNAL_PAGE),
+                ..query
+            })?;
             let Some(last) = page.last() else { break };
             before = Some(last.seq);
             entries.extend(page.into_iter().filter(is_visible));
@@ -224,8 +280,17 @@ impl Project {
 
     /// The goals that the registry lists; with none listed, those that have state.
     pub fn goal_ids(&self) -> Result<Vec<String>> {
-        let listed: Vec<String> = self.registry()?.goals.iter().map(|goal| goal.id.clone()).collect();
-        if listed.is_empty() { self.store()?.goal_ids() } else { Ok(listed) }
+        let listed: Vec<String> = self
+            .registry()?
+            .goals
+            .iter()
+            .map(|goal| goal.id.clone())
+            .collect();
+        if listed.is_empty() {
+            self.store()?.goal_ids()
+        } else {
+            Ok(listed)
+        }
     }
 
     /// The goal named, or the only one, if this caller may act on it.
@@ -236,8 +301,13 @@ impl Project {
                 [only] => only.clone(),
                 [] => {
                     self.require_registry()?;
-                    let hint = "The owner can add one: `loopx goal add --goal-id ID --objective TEXT`.";
-                    return Err(Error::new(Code::UnknownGoal, "the project has no goal", hint));
+                    let hint =
+                        "The owner can add one: `loopx goal add --goal-id ID --objective TEXT`.";
+                    return Err(Error::new(
+                        Code::UnknownGoal,
+                        "the project has no goal",
+                        hint,
+                    ));
                 }
                 several => {
                     return Err(Error::new(
@@ -254,11 +324,23 @@ impl Project {
     }
 
     /// The goal of a record, which must be the goal named, if one is.
-    pub(crate) fn goal_of(&self, record: &impl loopx_kernel::record::Record, named: Option<&str>) -> Result<Goal> {
+    pub(crate) fn goal_of(
+        &self,
+        record: &impl loopx_kernel::record::Record,
+        named: Option<&str>,
+    ) -> Result<Goal> {
         match named.filter(|named| *named != record.scope()) {
             Some(named) => {
-                let message = format!("{} is not in goal `{}`", record.id(), self.goal(Some(named))?.id);
-                Err(Error::new(Code::NotFound, message, format!("It is in goal `{}`.", record.scope())))
+                let message = format!(
+                    "{} is not in goal `{}`",
+                    record.id(),
+                    self.goal(Some(named))?.id
+                );
+                Err(Error::new(
+                    Code::NotFound,
+                    message,
+                    format!("It is in goal `{}`.", record.scope()),
+                ))
             }
             None => self.goal(Some(record.scope())),
         }
@@ -278,11 +360,16 @@ impl Project {
             let ledgers = crash::point("projection")
                 .and_then(|()| store.project_ledgers())
                 .map(|warnings| warnings.into_iter().for_each(|warning| self.warn(warning)));
-            let pages = store
-                .stale_goal_pages()
-                .and_then(|goals| goals.iter().try_for_each(|goal_id| self.write_goal_page(goal_id)));
+            let pages = store.stale_goal_pages().and_then(|goals| {
+                goals
+                    .iter()
+                    .try_for_each(|goal_id| self.write_goal_page(goal_id))
+            });
             if let Err(error) = ledgers.and(pages) {
-                self.warn(format!("the store is up to date, but a file made from it is not: {error}. {}", error.hint));
+                self.warn(format!(
+                    "the store is up to date, but a file made from it is not: {error}. {}",
+                    error.hint
+                ));
             }
         }
         self.warnings.take()

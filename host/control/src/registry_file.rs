@@ -84,7 +84,8 @@ impl Project {
 
     /// Goes on as if there were no registry, for calls that need none.
     pub(crate) fn ignore_registry(&self) -> Result<()> {
-        self.registry.replace(Some(Rc::new(self.parse_registry(None)?)));
+        self.registry
+            .replace(Some(Rc::new(self.parse_registry(None)?)));
         Ok(())
     }
 
@@ -92,7 +93,9 @@ impl Project {
         loopx_store::restore::settle(&self.location.folder())?;
         let path = &self.location.registry;
         let mut bytes = Vec::new();
-        match File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+        match File::open(path)
+            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        {
             Ok(length) if length > MAX_BYTES => {
                 Err(self.invalid(1, "the file is larger than 1 MiB", "Split the project."))
             }
@@ -104,9 +107,13 @@ impl Project {
 
     fn invalid(&self, line: usize, message: &str, hint: &str) -> Error {
         let file = self.location.show(&self.location.registry);
-        Error::new(Code::RegistryInvalid, format!("{file} line {line}: {message}"), hint)
-            .with("file", file)
-            .with("line", line)
+        Error::new(
+            Code::RegistryInvalid,
+            format!("{file} line {line}: {message}"),
+            hint,
+        )
+        .with("file", file)
+        .with("line", line)
     }
 
     fn unreadable(&self, fault: &YamlError) -> Error {
@@ -114,32 +121,60 @@ impl Project {
     }
 
     fn violated(&self, document: &Document, violation: &Violation) -> Error {
-        self.invalid(document.line_of(&violation.pointer), &violation.message, &violation.hint)
+        self.invalid(
+            document.line_of(&violation.pointer),
+            &violation.message,
+            &violation.hint,
+        )
     }
 
     pub(crate) fn parse_registry(&self, bytes: Option<Vec<u8>>) -> Result<RegistryFile> {
-        let text = yaml::decode(bytes.as_deref().unwrap_or_default()).map_err(|fault| self.unreadable(&fault))?;
+        let text = yaml::decode(bytes.as_deref().unwrap_or_default())
+            .map_err(|fault| self.unreadable(&fault))?;
         let mut document = yaml::parse(&text).map_err(|fault| self.unreadable(&fault))?;
-        let registry = self.interpret(&mut document).map_err(|violation| self.violated(&document, &violation))?;
-        Ok(RegistryFile { registry, bytes, written: document.value })
+        let registry = self
+            .interpret(&mut document)
+            .map_err(|violation| self.violated(&document, &violation))?;
+        Ok(RegistryFile {
+            registry,
+            bytes,
+            written: document.value,
+        })
     }
 
     fn interpret(&self, document: &mut Document) -> Result<Registry, Violation> {
         let mut registry = typed(document)?;
-        registry.check(&self.host.built_in.iter().map(|pack| pack.name).collect::<Vec<_>>())?;
-        let names: BTreeSet<String> = registry.pack_entries().map(|(name, ..)| name.into()).collect();
+        registry.check(
+            &self
+                .host
+                .built_in
+                .iter()
+                .map(|pack| pack.name)
+                .collect::<Vec<_>>(),
+        )?;
+        let names: BTreeSet<String> = registry
+            .pack_entries()
+            .map(|(name, ..)| name.into())
+            .collect();
         for name in &names {
             // A pack that does not load fails only its own commands.
-            let Ok(pack) = self.pack_in(&registry, name) else { continue };
+            let Ok(pack) = self.pack_in(&registry, name) else {
+                continue;
+            };
             let unfit = misfits(&registry, &pack.manifest);
             if unfit.is_empty() {
                 continue;
             }
             for (pointer, _) in &unfit {
-                pack.manifest.settings.iter().for_each(|settings| document.coerce(pointer, settings));
+                pack.manifest
+                    .settings
+                    .iter()
+                    .for_each(|settings| document.coerce(pointer, settings));
             }
             registry = typed(document)?;
-            if let Some((pointer, violation)) = misfits(&registry, &pack.manifest).into_iter().next() {
+            if let Some((pointer, violation)) =
+                misfits(&registry, &pack.manifest).into_iter().next()
+            {
                 return Err(violation.under(&pointer));
             }
         }
@@ -151,7 +186,11 @@ impl Project {
         self.durable_store()?.write(|_| {
             let created = self.read_registry()?.is_none();
             if created {
-                files::replace(&self.location.registry, TEMPLATE.as_bytes(), Durability::Synced)?;
+                files::replace(
+                    &self.location.registry,
+                    TEMPLATE.as_bytes(),
+                    Durability::Synced,
+                )?;
             }
             Ok(created)
         })
@@ -159,35 +198,52 @@ impl Project {
 
     /// Applies the edits that `plan` makes for the registry as it is then. The store's write lock
     /// orders racing edits, and keeps a pack's commit from slipping past one.
-    pub(crate) fn edit_registry(&self, by: Owner, plan: impl FnOnce(&RegistryFile) -> Result<Vec<Edit>>) -> Result<()> {
+    pub(crate) fn edit_registry(
+        &self,
+        by: Owner,
+        plan: impl FnOnce(&RegistryFile) -> Result<Vec<Edit>>,
+    ) -> Result<()> {
         self.mend_registry(by, || plan(&*self.reload_registry()?))
     }
 
     /// The registry with only its shape checked, for the verbs that can make it valid.
     pub(crate) fn unchecked_registry(&self) -> Result<(Registry, Document)> {
-        let mut document = yaml::parse(&self.registry_text()?).map_err(|fault| self.unreadable(&fault))?;
-        let registry = typed(&mut document).map_err(|violation| self.violated(&document, &violation))?;
+        let mut document =
+            yaml::parse(&self.registry_text()?).map_err(|fault| self.unreadable(&fault))?;
+        let registry =
+            typed(&mut document).map_err(|violation| self.violated(&document, &violation))?;
         Ok((registry, document))
     }
 
     fn registry_text(&self) -> Result<String> {
-        let Some(bytes) = self.read_registry()? else { return Ok(TEMPLATE.into()) };
+        let Some(bytes) = self.read_registry()? else {
+            return Ok(TEMPLATE.into());
+        };
         yaml::decode(&bytes).map_err(|fault| self.unreadable(&fault))
     }
 
     /// Like `edit_registry`, for a registry that need only be valid afterwards.
-    pub(crate) fn mend_registry(&self, _: Owner, plan: impl FnOnce() -> Result<Vec<Edit>>) -> Result<()> {
+    pub(crate) fn mend_registry(
+        &self,
+        _: Owner,
+        plan: impl FnOnce() -> Result<Vec<Edit>>,
+    ) -> Result<()> {
         let mut replaced = None;
         let committed = self.durable_store()?.write(|tx| {
             if self.reload_registry().is_ok() {
                 self.journal_registry(tx)?;
             }
-            let edited = yaml::edit(&self.registry_text()?, &plan()?).map_err(|fault| self.unreadable(&fault))?;
+            let edited = yaml::edit(&self.registry_text()?, &plan()?)
+                .map_err(|fault| self.unreadable(&fault))?;
             let new = Rc::new(self.parse_registry(Some(edited.into_bytes()))?);
             self.registry.replace(Some(new.clone()));
             self.journal_change(tx, "owner")?;
             let path = &self.location.registry;
-            files::replace(&path.canonicalize().unwrap_or_else(|_| path.clone()), new.bytes(), Durability::Synced)?;
+            files::replace(
+                &path.canonicalize().unwrap_or_else(|_| path.clone()),
+                new.bytes(),
+                Durability::Synced,
+            )?;
             replaced = Some(());
             crash::point("file_replaced")
         });
@@ -197,6 +253,10 @@ impl Project {
 
 /// The pointer of each of the pack's entries that its manifest refuses, and why.
 fn misfits(registry: &Registry, manifest: &Manifest) -> Vec<(String, Violation)> {
-    let entries = registry.pack_entries().filter(|(name, ..)| *name == manifest.name);
-    entries.filter_map(|(_, entry, pointer)| Some((pointer, entry.check_against(manifest).err()?))).collect()
+    let entries = registry
+        .pack_entries()
+        .filter(|(name, ..)| *name == manifest.name);
+    entries
+        .filter_map(|(_, entry, pointer)| Some((pointer, entry.check_against(manifest).err()?)))
+        .collect()
 }

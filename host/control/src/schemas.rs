@@ -47,5 +47,7 @@ pub fn names() -> Vec<&'static str> {
 
 pub fn named(name: &str) -> Result<Value> {
     let found = SCHEMAS.iter().find(|(known, _)| *known == name);
-    found.map(|(_, generate)| generate()).ok_or_else(|| not_found("schema", name, names()))
+    found
+        .map(|(_, generate)| generate())
+        .ok_or_else(|| not_found("schema", name, names()))
 }

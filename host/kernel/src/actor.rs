@@ -27,7 +27,10 @@ impl Actor {
         check_id("agent id", &id)?;
         if id.eq_ignore_ascii_case(OWNER) {
             let hint = "Give the agent another id. The owner uses --as-owner, and no --agent-id.";
-            return Err(Error::invalid(format!("an agent cannot be named `{id}`"), hint));
+            return Err(Error::invalid(
+                format!("an agent cannot be named `{id}`"),
+                hint,
+            ));
         }
         Ok(Self::Agent(id))
     }
@@ -51,9 +54,17 @@ impl Actor {
     pub fn owner(&self, verb: &str) -> Result<Owner> {
         let hint = match self {
             Self::Owner => return Ok(Owner(())),
-            Self::Operator => "If you are the owner, run it on a terminal or add --as-owner.".into(),
-            Self::Agent(id) => format!("Agent `{id}` cannot speak for the owner. Ask the owner to run it."),
+            Self::Operator => {
+                "If you are the owner, run it on a terminal or add --as-owner.".into()
+            }
+            Self::Agent(id) => {
+                format!("Agent `{id}` cannot speak for the owner. Ask the owner to run it.")
+            }
         };
-        Err(Error::new(Code::OwnerOnly, format!("only the owner may run `{verb}`"), hint))
+        Err(Error::new(
+            Code::OwnerOnly,
+            format!("only the owner may run `{verb}`"),
+            hint,
+        ))
     }
 }

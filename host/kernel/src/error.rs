@@ -154,12 +154,20 @@ pub struct Error {
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into(), details: Box::default() }
+        Self {
+            code,
+            message: message.into(),
+            hint: hint.into(),
+            details: Box::default(),
+        }
     }
 
     #[must_use]
     pub fn with(mut self, field: &str, value: impl Serialize) -> Self {
-        self.details.insert(field.into(), serde_json::to_value(value).unwrap_or_default());
+        self.details.insert(
+            field.into(),
+            serde_json::to_value(value).unwrap_or_default(),
+        );
         self
     }
 
@@ -168,7 +176,11 @@ impl Error {
     }
 
     pub fn internal(cause: impl fmt::Display) -> Self {
-        Self::new(Code::Internal, cause.to_string(), "This is a fault in loopx; please report it.")
+        Self::new(
+            Code::Internal,
+            cause.to_string(),
+            "This is a fault in loopx; please report it.",
+        )
     }
 
     /// `doing` is a verb, such as "read".
@@ -185,7 +197,11 @@ impl Error {
             Kind::IsADirectory => "Name a file, not a folder.",
             _ => "Mend the cause, then run the command again.",
         };
-        Self::new(Code::IoFailed, format!("cannot {doing} {}: {cause}", path.display()), hint)
+        Self::new(
+            Code::IoFailed,
+            format!("cannot {doing} {}: {cause}", path.display()),
+            hint,
+        )
     }
 }
 

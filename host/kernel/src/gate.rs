@@ -79,7 +79,8 @@ impl Gate {
     }
 
     pub fn blocks(&self, todo_id: &str) -> bool {
-        self.status == GateStatus::Open && (self.covers_goal() || self.todo_id.as_deref() == Some(todo_id))
+        self.status == GateStatus::Open
+            && (self.covers_goal() || self.todo_id.as_deref() == Some(todo_id))
     }
 
     pub fn refusal(&self, subject: &str) -> Error {
@@ -100,7 +101,11 @@ impl Gate {
                 "A decided gate has no moves. Open another with `loopx gate open`.",
             ));
         }
-        self.status = if approve { GateStatus::Approved } else { GateStatus::Rejected };
+        self.status = if approve {
+            GateStatus::Approved
+        } else {
+            GateStatus::Rejected
+        };
         (self.decided_at, self.note) = (Some(now), note);
         if let Some(grant) = self.grant.as_mut().filter(|_| approve) {
             grant.expires_at = Some(now.plus_seconds(grant.valid_seconds));
@@ -109,21 +114,36 @@ impl Gate {
     }
 
     /// Why no further write can be admitted under its grant. `board` is that of its goal.
-    pub fn void(&self, pack_digest: &str, provider_digest: Option<&str>, board: &Board) -> Option<String> {
+    pub fn void(
+        &self,
+        pack_digest: &str,
+        provider_digest: Option<&str>,
+        board: &Board,
+    ) -> Option<String> {
         let grant = self.grant.as_ref()?;
         let ended = self.todo_id.as_ref().filter(|id| board.todo(id).is_none());
-        grant.void(pack_digest, provider_digest, board.now).or_else(|| ended.map(|id| format!("{id} has ended")))
+        grant
+            .void(pack_digest, provider_digest, board.now)
+            .or_else(|| ended.map(|id| format!("{id} has ended")))
     }
 
     /// What approving would allow, in the host's words.
     pub fn terms(&self) -> Option<String> {
         let (grant, pack) = (self.grant.as_ref()?, self.pack.as_deref()?);
         let operations: Vec<String> = grant.operations.iter().map(Operation::to_string).collect();
-        let times = if grant.uses == 1 { "once".into() } else { format!("up to {} times", grant.uses) };
-        let until = grant
-            .expires_at
-            .map_or_else(|| format!("within {} of approval", span(grant.valid_seconds)), |at| format!("until {at}"));
-        let only = self.todo_id.as_ref().map_or(String::new(), |id| format!(", for {id} only"));
+        let times = if grant.uses == 1 {
+            "once".into()
+        } else {
+            format!("up to {} times", grant.uses)
+        };
+        let until = grant.expires_at.map_or_else(
+            || format!("within {} of approval", span(grant.valid_seconds)),
+            |at| format!("until {at}"),
+        );
+        let only = self
+            .todo_id
+            .as_ref()
+            .map_or(String::new(), |id| format!(", for {id} only"));
         let mut terms = format!(
             "Pack {pack} may {} through provider {} for target {} in goal {}, {times}, {until}{only}.",
             operations.join(", "),
@@ -135,7 +155,10 @@ impl Gate {
             terms += &format!(" {name}: {}.", bounds.describe());
         }
         if let Some(Content { name, size, digest }) = &grant.content {
-            terms += &format!(" Only these bytes are sent: {name}, {size} bytes, SHA-256 {}.", digest::short(digest));
+            terms += &format!(
+                " Only these bytes are sent: {name}, {size} bytes, SHA-256 {}.",
+                digest::short(digest)
+            );
         }
         Some(terms)
     }
@@ -145,24 +168,38 @@ fn span(seconds: u64) -> String {
     let (count, unit) = [(86_400, "day"), (3_600, "hour"), (60, "minute")]
         .into_iter()
         .find(|(length, _)| seconds.is_multiple_of(*length))
-        .map_or((seconds, "second"), |(length, unit)| (seconds / length, unit));
+        .map_or((seconds, "second"), |(length, unit)| {
+            (seconds / length, unit)
+        });
     format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
 }
 
 impl Grant {
     /// Why the grant no longer holds at all, whatever uses it has left.
-    pub fn lapsed(&self, pack_digest: &str, provider_digest: Option<&str>, now: Time) -> Option<String> {
+    pub fn lapsed(
+        &self,
+        pack_digest: &str,
+        provider_digest: Option<&str>,
+        now: Time,
+    ) -> Option<String> {
         if self.pack_digest != pack_digest {
             Some("the pack's registry entry changed".into())
         } else if provider_digest != Some(&self.provider_digest) {
             Some(format!("the entry of provider `{}` changed", self.provider))
         } else {
-            self.expires_at.filter(|at| *at <= now).map(|at| format!("it expired at {at}"))
+            self.expires_at
+                .filter(|at| *at <= now)
+                .map(|at| format!("it expired at {at}"))
         }
     }
 
     /// Why no further write can be admitted under the grant.
-    pub fn void(&self, pack_digest: &str, provider_digest: Option<&str>, now: Time) -> Option<String> {
+    pub fn void(
+        &self,
+        pack_digest: &str,
+        provider_digest: Option<&str>,
+        now: Time,
+    ) -> Option<String> {
         self.lapsed(pack_digest, provider_digest, now)
             .or_else(|| (self.used >= self.uses).then(|| "it is used up".into()))
     }

@@ -30,11 +30,19 @@ impl GoalStatus {
             Self::Closed => "A closed goal has no moves. Add a new one with `loopx goal add`.",
             _ => return Ok(()),
         };
-        Err(Error::new(Code::IllegalTransition, format!("goal `{goal_id}` is already {}", name_of(&self)), legal))
+        Err(Error::new(
+            Code::IllegalTransition,
+            format!("goal `{goal_id}` is already {}", name_of(&self)),
+            legal,
+        ))
     }
 
     pub fn check_not_closed(self, goal_id: &str) -> Result<()> {
-        if self == Self::Closed { self.check_active(goal_id) } else { Ok(()) }
+        if self == Self::Closed {
+            self.check_active(goal_id)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn check_active(self, goal_id: &str) -> Result<()> {
@@ -43,7 +51,11 @@ impl GoalStatus {
             Self::Paused => format!("The owner can run `loopx goal resume --goal-id {goal_id}`."),
             Self::Closed => "The owner can add a new goal with `loopx goal add`.".into(),
         };
-        Err(Error::new(Code::IllegalTransition, format!("goal `{goal_id}` is {}", name_of(&self)), hint))
+        Err(Error::new(
+            Code::IllegalTransition,
+            format!("goal `{goal_id}` is {}", name_of(&self)),
+            hint,
+        ))
     }
 }
 

@@ -19,11 +19,23 @@ pub struct Hint {
 }
 
 /// `waiting_on` counts the todos that are deferred until a given one ends.
-pub fn rank(runnable: &[&Todo], results: &[ResultEvent], waiting_on: impl Fn(&str) -> usize) -> Vec<Hint> {
+pub fn rank(
+    runnable: &[&Todo],
+    results: &[ResultEvent],
+    waiting_on: impl Fn(&str) -> usize,
+) -> Vec<Hint> {
     let hint = |todo: &&Todo| {
-        let own = || results.iter().filter(|event| event.todo_id.as_deref() == Some(&todo.todo_id));
-        let progress = own().filter(|event| event.outcome_classification == Outcome::Progress).count();
-        let failures = own().filter(|event| event.terminal_state == TerminalState::Failed).count();
+        let own = || {
+            results
+                .iter()
+                .filter(|event| event.todo_id.as_deref() == Some(&todo.todo_id))
+        };
+        let progress = own()
+            .filter(|event| event.outcome_classification == Outcome::Progress)
+            .count();
+        let failures = own()
+            .filter(|event| event.terminal_state == TerminalState::Failed)
+            .count();
         let mut score = 10 * (Priority::P4 as i64 - todo.priority as i64);
         let mut reasons = vec![format!("priority {:?}", todo.priority)];
         let evidence = [
@@ -35,7 +47,12 @@ pub fn rank(runnable: &[&Todo], results: &[ResultEvent], waiting_on: impl Fn(&st
             score += weight * count.min(3) as i64;
             reasons.push(format!("{count} {what}"));
         }
-        Hint { todo_id: todo.todo_id.clone(), text: clip(&todo.text, 200), score, reasons }
+        Hint {
+            todo_id: todo.todo_id.clone(),
+            text: clip(&todo.text, 200),
+            score,
+            reasons,
+        }
     };
     let mut hints: Vec<Hint> = runnable.iter().map(hint).collect();
     hints.sort_by_key(|hint| -hint.score);

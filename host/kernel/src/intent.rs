@@ -93,7 +93,10 @@ pub fn effect_ref(
 
 impl Intent {
     pub fn is_settled(&self) -> bool {
-        matches!(self.receipt.state, IntentState::Done | IntentState::Failed | IntentState::Cancelled)
+        matches!(
+            self.receipt.state,
+            IntentState::Done | IntentState::Failed | IntentState::Cancelled
+        )
     }
 
     /// The job that this write started.

@@ -7,7 +7,11 @@ use crate::safety::printable;
 pub fn inline(text: &str) -> String {
     let spaced = printable(&text.replace(char::is_whitespace, " "));
     let line = spaced.split_whitespace().collect::<Vec<_>>().join(" ");
-    let (opener, may_close_tag, may_strike) = (block_opener(&line), line.contains('>'), line.matches('~').count() > 1);
+    let (opener, may_close_tag, may_strike) = (
+        block_opener(&line),
+        line.contains('>'),
+        line.matches('~').count() > 1,
+    );
     let (keeps_code, mut in_code) = (has_only_plain_code(&line), false);
     let mut escaped = String::with_capacity(line.len());
     let mut previous = ' ';
@@ -16,8 +20,10 @@ pub fn inline(text: &str) -> String {
         let rest = &line[at + c.len_utf8()..];
         let next = rest.chars().next();
         if c == '_' && previous != '_' {
-            underscores_in_word =
-                previous.is_alphanumeric() && rest.trim_start_matches('_').starts_with(char::is_alphanumeric);
+            underscores_in_word = previous.is_alphanumeric()
+                && rest
+                    .trim_start_matches('_')
+                    .starts_with(char::is_alphanumeric);
         }
         in_code ^= keeps_code && c == '`';
         let is_markup = match c {
@@ -33,7 +39,9 @@ pub fn inline(text: &str) -> String {
             '<' => next.is_none_or(|next| {
                 next.is_ascii_alphabetic() || "/!?".contains(next) || (next != ' ' && may_close_tag)
             }),
-            '&' => rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '#').starts_with(';'),
+            '&' => rest
+                .trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '#')
+                .starts_with(';'),
             _ => false,
         };
         match c {
@@ -49,7 +57,10 @@ pub fn inline(text: &str) -> String {
 
 /// Whether `text` is harmless between backticks, in a table too, and even if they were ignored.
 pub fn is_plain_code(text: &str) -> bool {
-    !text.trim().is_empty() && text.chars().all(|c| c.is_alphanumeric() || " _-.,:=/*@'\"{}[]$+?".contains(c))
+    !text.trim().is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_alphanumeric() || " _-.,:=/*@'\"{}[]$+?".contains(c))
 }
 
 /// Whether each backtick stands alone, and is one of a pair around plain code.
@@ -62,7 +73,9 @@ fn has_only_plain_code(line: &str) -> bool {
 /// Where the sign is that would make the line a heading, a quote, a list, a rule or a link definition.
 fn block_opener(line: &str) -> Option<usize> {
     let word = line.split(' ').next()?;
-    let number = word.strip_suffix(['.', ')']).filter(|digits| digits.parse::<u32>().is_ok());
+    let number = word
+        .strip_suffix(['.', ')'])
+        .filter(|digits| digits.parse::<u32>().is_ok());
     let is_rule = line.chars().all(|c| "-=: ".contains(c)) && line.contains(['-', '=']);
     let opens = is_rule
         || matches!(word, "-" | "+" | "*")
@@ -115,7 +128,10 @@ mod tests {
             ("* a", "\\* a"),
             ("<b>a</b> <!--", "&lt;b>a&lt;/b> &lt;!--"),
             ("![a](b)", "![a]\\(b)"),
-            ("**a** _b_ `c` ~~d~~", "\\*\\*a\\*\\* \\_b\\_ `c` \\~\\~d\\~\\~"),
+            (
+                "**a** _b_ `c` ~~d~~",
+                "\\*\\*a\\*\\* \\_b\\_ `c` \\~\\~d\\~\\~",
+            ),
             ("a\\|b\\", "a\\\\\\|b\\\\"),
             ("`a` `b", "\\`a\\` \\`b"),
             ("```sh`", "\\`\\`\\`sh\\`"),

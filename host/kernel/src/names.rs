@@ -12,14 +12,18 @@ pub const MAX_ID: usize = 96;
 pub fn is_id(text: &str) -> bool {
     text.len() <= MAX_ID
         && text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
 /// Packs, actions, collections and arguments are named in snake case.
 pub fn is_snake_case(text: &str) -> bool {
     text.len() <= 64
         && text.starts_with(|first: char| first.is_ascii_lowercase())
-        && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
+        && text
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
 }
 
 pub fn check_id(what: &str, text: &str) -> Result<()> {
@@ -44,7 +48,8 @@ pub fn name_of(value: &impl Serialize) -> String {
 
 /// The unit variant that is serialised as `name`.
 pub fn from_name<T: DeserializeOwned>(name: &str) -> std::result::Result<T, String> {
-    serde_json::from_value(name.into()).map_err(|error| error.to_string().replace("variant", "value"))
+    serde_json::from_value(name.into())
+        .map_err(|error| error.to_string().replace("variant", "value"))
 }
 
 /// Up to three of `known` that look like `wanted`, the likeliest first.
@@ -53,7 +58,10 @@ pub fn nearest<S: AsRef<str>>(wanted: &str, known: impl IntoIterator<Item = S>) 
     let mut scored: Vec<(f64, String)> = known
         .into_iter()
         .map(|name| {
-            (strsim::normalized_damerau_levenshtein(&wanted, &name.as_ref().to_lowercase()), name.as_ref().to_owned())
+            (
+                strsim::normalized_damerau_levenshtein(&wanted, &name.as_ref().to_lowercase()),
+                name.as_ref().to_owned(),
+            )
         })
         .filter(|(likeness, _)| *likeness >= 0.5)
         .collect();
@@ -72,12 +80,24 @@ pub fn suggestion<S: AsRef<str>>(wanted: &str, known: impl IntoIterator<Item = S
     match listed.len() {
         0 => "There are none.".into(),
         shown if shown < known.len() => {
-            format!("Choose from: {}, and {} more.", listed.join(", "), known.len() - shown)
+            format!(
+                "Choose from: {}, and {} more.",
+                listed.join(", "),
+                known.len() - shown
+            )
         }
         _ => format!("Choose from: {}.", listed.join(", ")),
     }
 }
 
-pub fn not_found<S: AsRef<str>>(what: &str, wanted: &str, known: impl IntoIterator<Item = S>) -> Error {
-    Error::new(Code::NotFound, format!("there is no {what} `{}`", clip(wanted, MAX_ID)), suggestion(wanted, known))
+pub fn not_found<S: AsRef<str>>(
+    what: &str,
+    wanted: &str,
+    known: impl IntoIterator<Item = S>,
+) -> Error {
+    Error::new(
+        Code::NotFound,
+        format!("there is no {what} `{}`", clip(wanted, MAX_ID)),
+        suggestion(wanted, known),
+    )
 }

@@ -17,7 +17,9 @@ pub fn is_too_deep_to_wrap(value: &Value) -> bool {
 fn exceeds(value: &Value, levels: usize) -> bool {
     match value {
         Value::Array(items) => levels == 0 || items.iter().any(|item| exceeds(item, levels - 1)),
-        Value::Object(fields) => levels == 0 || fields.values().any(|field| exceeds(field, levels - 1)),
+        Value::Object(fields) => {
+            levels == 0 || fields.values().any(|field| exceeds(field, levels - 1))
+        }
         _ => false,
     }
 }

@@ -53,20 +53,29 @@ impl QuotaUse {
             spent_slots,
             reserved_slots,
             remaining_slots: slots.map(|slots| slots.saturating_sub(used)),
-            next_slot_at: frees_a_slot.map(|at| Time::from_millis(at.millis().saturating_add(window_millis(quota)))),
+            next_slot_at: frees_a_slot
+                .map(|at| Time::from_millis(at.millis().saturating_add(window_millis(quota)))),
         }
     }
 
     pub fn check_free(&self, goal_id: &str) -> Result<()> {
-        let (Some(0), Some(slots)) = (self.remaining_slots, self.slots) else { return Ok(()) };
+        let (Some(0), Some(slots)) = (self.remaining_slots, self.slots) else {
+            return Ok(());
+        };
         let field = format!("goals[{goal_id}].quota.slots");
-        let wait = self.next_slot_at.map_or(String::new(), |at| format!("A slot comes free at {at}. "));
+        let wait = self
+            .next_slot_at
+            .map_or(String::new(), |at| format!("A slot comes free at {at}. "));
         let message = format!(
             "goal `{goal_id}` has no free slot: {} spent and {} reserved, of {slots} in {} hours",
             self.spent_slots, self.reserved_slots, self.window_hours
         );
-        Err(Error::new(Code::QuotaExhausted, message, format!("{wait}The owner can raise `{field}`."))
-            .with("registry_field", field))
+        Err(Error::new(
+            Code::QuotaExhausted,
+            message,
+            format!("{wait}The owner can raise `{field}`."),
+        )
+        .with("registry_field", field))
     }
 }
 
@@ -77,14 +86,24 @@ mod tests {
     #[test]
     fn a_lowered_quota_frees_a_slot_only_when_enough_spends_have_aged() {
         let spends = [1_000, 2_000, 3_000].map(Time::from_millis);
-        let used = QuotaUse::new(Some(Quota { slots: 2, window_hours: 1.0 }), &spends, 0);
+        let used = QuotaUse::new(
+            Some(Quota {
+                slots: 2,
+                window_hours: 1.0,
+            }),
+            &spends,
+            0,
+        );
         assert_eq!(used.next_slot_at, Some(Time::from_millis(3_602_000)));
         assert_eq!(used.check_free("g").unwrap_err().code, Code::QuotaExhausted);
     }
 
     #[test]
     fn reserved_slots_count() {
-        let quota = Some(Quota { slots: 2, window_hours: 1.0 });
+        let quota = Some(Quota {
+            slots: 2,
+            window_hours: 1.0,
+        });
         assert_eq!(QuotaUse::new(quota, &[], 1).remaining_slots, Some(1));
         assert!(QuotaUse::new(quota, &[], 2).check_free("g").is_err());
         assert!(QuotaUse::new(None, &[], 9).check_free("g").is_ok());

@@ -19,9 +19,12 @@ impl Scope {
                 set.add(parse(&format!("{}/**", text.trim_end_matches('/')))?);
             }
         }
-        set.build()
-            .map(Self)
-            .map_err(|cause| Error::invalid(format!("the globs cannot be used: {cause}"), "Use simpler ones."))
+        set.build().map(Self).map_err(|cause| {
+            Error::invalid(
+                format!("the globs cannot be used: {cause}"),
+                "Use simpler ones.",
+            )
+        })
     }
 
     pub fn check_glob(text: &str) -> Result<()> {
@@ -31,7 +34,9 @@ impl Scope {
     /// `path` is relative, with forward slashes.
     pub fn covers(&self, path: &str) -> bool {
         !path.starts_with('/')
-            && !path.split('/').any(|part| part == ".." || is_reserved(part))
+            && !path
+                .split('/')
+                .any(|part| part == ".." || is_reserved(part))
             && self.0.is_match(path)
     }
 }
@@ -49,10 +54,15 @@ fn parse(text: &str) -> Result<Glob> {
     if text.is_empty() || text.len() > MAX_GLOB || text.matches('{').count() > 16 {
         return Err(refuse("is empty or too long"));
     }
-    if text.starts_with(['/', '~']) || text.contains('\\') || text.split('/').any(|part| part == "..") {
+    if text.starts_with(['/', '~'])
+        || text.contains('\\')
+        || text.split('/').any(|part| part == "..")
+    {
         return Err(refuse("does not stay inside the project"));
     }
-    let glob = GlobBuilder::new(text.trim_start_matches("./")).literal_separator(true).build();
+    let glob = GlobBuilder::new(text.trim_start_matches("./"))
+        .literal_separator(true)
+        .build();
     glob.map_err(|cause| refuse(&format!("is malformed: {}", cause.kind())))
 }
 
@@ -63,10 +73,22 @@ mod tests {
     #[test]
     fn covers_what_a_person_means() {
         let scope = Scope::new(&["out/**", "./docs", "src/", "*.md"]).unwrap();
-        for inside in ["out/a/b", "docs", "docs/x/y.txt", "src/main.rs", "README.md"] {
+        for inside in [
+            "out/a/b",
+            "docs",
+            "docs/x/y.txt",
+            "src/main.rs",
+            "README.md",
+        ] {
             assert!(scope.covers(inside), "{inside}");
         }
-        for outside in ["output/a", "out/../secret", "other/README.md", "/out/a", "docs2/x"] {
+        for outside in [
+            "output/a",
+            "out/../secret",
+            "other/README.md",
+            "/out/a",
+            "docs2/x",
+        ] {
             assert!(!scope.covers(outside), "{outside}");
         }
     }

@@ -18,7 +18,11 @@ pub struct Time(Timestamp);
 impl Time {
     /// Saturates at the ends of the calendar.
     pub fn from_millis(millis: i64) -> Self {
-        let end = if millis < 0 { Timestamp::MIN } else { Timestamp::MAX };
+        let end = if millis < 0 {
+            Timestamp::MIN
+        } else {
+            Timestamp::MAX
+        };
         Self(Timestamp::from_millisecond(millis).unwrap_or(end))
     }
 
@@ -28,29 +32,48 @@ impl Time {
 
     #[must_use]
     pub fn plus_seconds(self, seconds: u64) -> Self {
-        let millis = i64::try_from(seconds).unwrap_or(i64::MAX).saturating_mul(1000);
+        let millis = i64::try_from(seconds)
+            .unwrap_or(i64::MAX)
+            .saturating_mul(1000);
         Self::from_millis(self.millis().saturating_add(millis))
     }
 
     /// Reads an RFC 3339 time, a date (midnight UTC), or a delay from `now` such as `90m` or `2d`.
     pub fn parse_from(now: Self, text: &str) -> Result<Self> {
         // A delay needs its unit, or the date 20270131 would pass for seconds.
-        let delay = || seconds_in(text).ok().filter(|_| text.trim_end().ends_with(char::is_alphabetic));
-        text.parse().or_else(|error| delay().map(|seconds| now.plus_seconds(seconds)).ok_or(error))
+        let delay = || {
+            seconds_in(text)
+                .ok()
+                .filter(|_| text.trim_end().ends_with(char::is_alphabetic))
+        };
+        text.parse().or_else(|error| {
+            delay()
+                .map(|seconds| now.plus_seconds(seconds))
+                .ok_or(error)
+        })
     }
 }
 
 /// Reads `45`, `90s`, `1h30m` or `2d` as seconds.
 pub fn seconds_in(text: &str) -> Result<u64> {
     let text = text.trim();
-    let days = || text.strip_suffix('d')?.parse::<u64>().ok()?.checked_mul(86_400);
+    let days = || {
+        text.strip_suffix('d')?
+            .parse::<u64>()
+            .ok()?
+            .checked_mul(86_400)
+    };
     let span = || u64::try_from(text.parse::<SignedDuration>().ok()?.as_secs()).ok();
-    text.parse().ok().or_else(days).or_else(span).ok_or_else(|| {
-        Error::invalid(
-            format!("`{}` is not a length of time", scrub(text, 60)),
-            "Write seconds, or a length such as 90s, 15m, 2h or 3d.",
-        )
-    })
+    text.parse()
+        .ok()
+        .or_else(days)
+        .or_else(span)
+        .ok_or_else(|| {
+            Error::invalid(
+                format!("`{}` is not a length of time", scrub(text, 60)),
+                "Write seconds, or a length such as 90s, 15m, 2h or 3d.",
+            )
+        })
 }
 
 fn not_a_time(text: &str) -> Error {
@@ -66,10 +89,17 @@ impl FromStr for Time {
     fn from_str(text: &str) -> Result<Self> {
         // A longer text has a time of day, which means nothing without its zone.
         let date = || {
-            let day = text.parse::<civil::Date>().ok().filter(|_| text.len() == "2027-01-31".len())?;
+            let day = text
+                .parse::<civil::Date>()
+                .ok()
+                .filter(|_| text.len() == "2027-01-31".len())?;
             Offset::UTC.to_timestamp(day.into()).ok()
         };
-        let instant = text.parse::<Timestamp>().ok().or_else(date).ok_or_else(|| not_a_time(text))?;
+        let instant = text
+            .parse::<Timestamp>()
+            .ok()
+            .or_else(date)
+            .ok_or_else(|| not_a_time(text))?;
         Ok(Self::from_millis(instant.as_millisecond()))
     }
 }
@@ -104,18 +134,29 @@ mod tests {
     #[test]
     fn reads_times_dates_and_delays() {
         let read = |text| Time::parse_from(Time::default(), text).map(|time| time.to_string());
-        assert_eq!(read("2027-01-31T09:00:00+02:00").unwrap(), "2027-01-31T07:00:00Z");
+        assert_eq!(
+            read("2027-01-31T09:00:00+02:00").unwrap(),
+            "2027-01-31T07:00:00Z"
+        );
         assert_eq!(read("2027-01-31").unwrap(), "2027-01-31T00:00:00Z");
         assert_eq!(read("1h30m").unwrap(), "1970-01-01T01:30:00Z");
         assert_eq!(read("2d").unwrap(), "1970-01-03T00:00:00Z");
-        for bad in ["2027-01-31T09:00:00", "2027-02-30", "20270131", "-5m", "soon", ""] {
+        for bad in [
+            "2027-01-31T09:00:00",
+            "2027-02-30",
+            "20270131",
+            "-5m",
+            "soon",
+            "",
+        ] {
             assert!(read(bad).is_err(), "{bad}");
         }
     }
 
     #[test]
     fn json_sorts_as_time_does() {
-        let texts = [0, 60, 61, 100, 1_000].map(|millis| serde_json::to_string(&Time::from_millis(millis)).unwrap());
+        let texts = [0, 60, 61, 100, 1_000]
+            .map(|millis| serde_json::to_string(&Time::from_millis(millis)).unwrap());
         assert!(texts.is_sorted(), "{texts:?}");
         assert_eq!(texts[1], r#""1970-01-01T00:00:00.060Z""#);
     }

@@ -10,7 +10,9 @@ use crate::result_event::ValidationStatus;
 use crate::todo::Resume;
 use crate::{Code, Error, Object, Result, Time, nesting, safety};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     HostExecute,
@@ -59,17 +61,28 @@ impl ResultKind {
 
     /// Whether the command that ran the turn exits with a failure.
     pub fn is_failure(self) -> bool {
-        !self.is_validated() && !matches!(self, Self::Wait | Self::UserActionRequired | Self::ReplanRequired)
+        !self.is_validated()
+            && !matches!(
+                self,
+                Self::Wait | Self::UserActionRequired | Self::ReplanRequired
+            )
     }
 
     /// Only the host can say that one of its own phases failed.
     pub fn is_host_only(self) -> bool {
-        matches!(self, Self::WritebackFailed | Self::QuotaSpendFailed | Self::TerminalCloseoutFailed)
+        matches!(
+            self,
+            Self::WritebackFailed | Self::QuotaSpendFailed | Self::TerminalCloseoutFailed
+        )
     }
 
     /// Its name, and after a colon the summary if there is one.
     pub fn with_summary(self, summary: &str) -> String {
-        if summary.is_empty() { name_of(&self) } else { format!("{}: {summary}", name_of(&self)) }
+        if summary.is_empty() {
+            name_of(&self)
+        } else {
+            format!("{}: {summary}", name_of(&self))
+        }
     }
 
     /// The one way on from this result.
@@ -139,10 +152,16 @@ impl Candidate {
     /// Makes the words fit to be stored and shown, or refuses what no executor may claim.
     pub fn sanitised(mut self) -> Result<Self, String> {
         if self.result_kind.is_host_only() {
-            return Err(format!("only the host reports `{}`", name_of(&self.result_kind)));
+            return Err(format!(
+                "only the host reports `{}`",
+                name_of(&self.result_kind)
+            ));
         }
         if self.data.values().any(nesting::is_too_deep) {
-            return Err(format!("`data` nests deeper than {} levels", nesting::MAX_DEPTH));
+            return Err(format!(
+                "`data` nests deeper than {} levels",
+                nesting::MAX_DEPTH
+            ));
         }
         self.data.values_mut().for_each(redact_private);
         if let Some((pointer, shape)) = safety::find_in_object(&self.data) {
@@ -155,7 +174,10 @@ impl Candidate {
             .map(|evidence| safety::reference(&evidence, safety::MAX_PROSE))
             .filter(|text| !text.is_empty());
         self.next_action = self.next_action.map(scrub);
-        self.successor_text = self.successor_text.map(scrub).filter(|text| !text.is_empty());
+        self.successor_text = self
+            .successor_text
+            .map(scrub)
+            .filter(|text| !text.is_empty());
         Ok(self)
     }
 }
@@ -236,20 +258,29 @@ impl Turn {
 
     /// The executor's claim, and after validation the host's verdict.
     pub fn verdict(&self) -> Candidate {
-        self.candidate.clone().unwrap_or_else(|| Candidate::new(ResultKind::HostFailure, "the executor gave no result"))
+        self.candidate.clone().unwrap_or_else(|| {
+            Candidate::new(ResultKind::HostFailure, "the executor gave no result")
+        })
     }
 
     /// Why nobody else can move its todo.
     pub fn refusal(&self) -> Error {
         let id = &self.turn_id;
         let hint = if self.awaits_submission() {
-            format!("`{}` ends it with `loopx turn submit --turn-id {id}`, or `loopx todo release`.", self.agent_id)
+            format!(
+                "`{}` ends it with `loopx turn submit --turn-id {id}`, or `loopx todo release`.",
+                self.agent_id
+            )
         } else {
             format!(
                 "The turn's result moves the todo. If the turn has stopped, run `loopx turn resume --turn-id {id}`."
             )
         };
-        Error::new(Code::Conflict, format!("{} is being worked on in turn {id}", self.todo_id), hint)
+        Error::new(
+            Code::Conflict,
+            format!("{} is being worked on in turn {id}", self.todo_id),
+            hint,
+        )
     }
 
     pub fn next_phase(&self) -> Option<Phase> {

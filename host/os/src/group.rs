@@ -10,12 +10,13 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
+};
 
 /// Leads the group, so it is there before the child is. Its input ends when the host does.
 /// It also learns the child's pid, as programs such as `timeout` move to a group of their own.
-const WATCHDOG: &str =
-    r#"trap '' HUP INT TERM TTIN TTOU; read child; read end; [ -z "$child" ] || kill -KILL "-$child"; kill -KILL 0"#;
+const WATCHDOG: &str = r#"trap '' HUP INT TERM TTIN TTOU; read child; read end; [ -z "$child" ] || kill -KILL "-$child"; kill -KILL 0"#;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stream {
@@ -46,25 +47,51 @@ impl Group {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         let mut watchdog = Command::new("/bin/sh");
         watchdog.args(["-c", WATCHDOG]).env_clear().process_group(0);
-        let watchdog = Watchdog(watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
+        let watchdog = Watchdog(
+            watchdog
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()?,
+        );
 
         let (exit, exit_writer) = io::pipe()?;
         let (child_stdin, stdin) = io::pipe()?;
         let (stdout, child_stdout) = io::pipe()?;
         let (stderr, child_stderr) = io::pipe()?;
         let stdin = Some(non_blocking(stdin)?);
-        let outputs = vec![(Stream::Out, non_blocking(stdout)?), (Stream::Err, non_blocking(stderr)?)];
+        let outputs = vec![
+            (Stream::Out, non_blocking(stdout)?),
+            (Stream::Err, non_blocking(stderr)?),
+        ];
         command.process_group(Pid::from_child(&watchdog.0).as_raw_nonzero().get());
-        let child = command.stdin(child_stdin).stdout(child_stdout).stderr(child_stderr).spawn()?;
+        let child = command
+            .stdin(child_stdin)
+            .stdout(child_stdout)
+            .stderr(child_stderr)
+            .spawn()?;
 
         let pid = Pid::from_child(&child);
-        let mut group = Self { watchdog, child, stdin, outputs, exit, reaped: false };
+        let mut group = Self {
+            watchdog,
+            child,
+            stdin,
+            outputs,
+            exit,
+            reaped: false,
+        };
         if let Some(pipe) = &mut group.watchdog.0.stdin {
             let _ = pipe.write_all(format!("{}\n", group.child.id()).as_bytes());
         }
         // NOWAIT leaves a zombie, so no other process can get the pid before `finish` has used it.
         thread::Builder::new().spawn(move || {
-            while matches!(waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT), Err(Errno::INTR)) {}
+            while matches!(
+                waitid(
+                    WaitId::Pid(pid),
+                    WaitIdOptions::EXITED | WaitIdOptions::NOWAIT
+                ),
+                Err(Errno::INTR)
+            ) {}
             drop(exit_writer);
         })?;
         Ok(group)
@@ -73,10 +100,21 @@ impl Group {
     /// Sleeps until there is something to read or write, and says whether the child has exited.
     pub fn wait(&self, at_most: Duration) -> bool {
         let mut watched = vec![PollFd::new(&self.exit, PollFlags::IN)];
-        watched.extend(self.outputs.iter().map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN)));
-        watched.extend(self.stdin.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
+        watched.extend(
+            self.outputs
+                .iter()
+                .map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN)),
+        );
+        watched.extend(
+            self.stdin
+                .iter()
+                .map(|pipe| PollFd::new(pipe, PollFlags::OUT)),
+        );
         let at_most = Timespec::try_from(at_most).unwrap_or_default();
-        poll(&mut watched, Some(&at_most)).is_ok() && watched.first().is_some_and(|exit| !exit.revents().is_empty())
+        poll(&mut watched, Some(&at_most)).is_ok()
+            && watched
+                .first()
+                .is_some_and(|exit| !exit.revents().is_empty())
     }
 
     /// Passes on as much of `input` as fits, and closes the child's input after the last byte.
@@ -96,15 +134,16 @@ impl Group {
     pub fn drain(&mut self, mut take: impl FnMut(Stream, &[u8])) -> bool {
         let mut chunk = [0; 64 * 1024];
         let mut any = false;
-        self.outputs.retain_mut(|(stream, pipe)| match pipe.read(&mut chunk) {
-            Ok(0) => false,
-            Ok(count) => {
-                take(*stream, chunk.get(..count).unwrap_or_default());
-                any = true;
-                true
-            }
-            Err(cause) => is_transient(&cause),
-        });
+        self.outputs
+            .retain_mut(|(stream, pipe)| match pipe.read(&mut chunk) {
+                Ok(0) => false,
+                Ok(count) => {
+                    take(*stream, chunk.get(..count).unwrap_or_default());
+                    any = true;
+                    true
+                }
+                Err(cause) => is_transient(&cause),
+            });
         any
     }
 
@@ -121,7 +160,9 @@ impl Group {
             self.reaped = true;
         }
         let status = self.child.wait().map_err(|_| Signal::KILL.as_raw())?;
-        status.code().ok_or_else(|| status.signal().unwrap_or_default())
+        status
+            .code()
+            .ok_or_else(|| status.signal().unwrap_or_default())
     }
 
     fn signal(&self, signal: Signal) {
@@ -144,7 +185,10 @@ fn non_blocking(pipe: impl Into<OwnedFd>) -> io::Result<File> {
 }
 
 fn is_transient(cause: &io::Error) -> bool {
-    matches!(cause.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted)
+    matches!(
+        cause.kind(),
+        io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+    )
 }
 
 /// Starts a command in a group of its own, which neither Ctrl-C nor the host's end reaches.

@@ -49,12 +49,17 @@ pub fn survive_file_size_limit() {
 
 /// As by `ulimit -v`.
 pub fn address_space_is_capped() -> bool {
-    rustix::process::getrlimit(rustix::process::Resource::As).current.is_some()
+    rustix::process::getrlimit(rustix::process::Resource::As)
+        .current
+        .is_some()
 }
 
 /// Makes a folder for this user alone, and refuses an existing one that others control.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)?;
     let metadata = fs::metadata(path)?;
     let fault = if metadata.uid() != rustix::process::geteuid().as_raw() {
         "it belongs to another user"
@@ -69,19 +74,30 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
 /// Differs whenever the file changed, even if its modification time was set back.
 pub fn change_stamp(metadata: &fs::Metadata) -> u128 {
     let mut rest = DefaultHasher::new();
-    (metadata.size(), metadata.ino(), metadata.mtime(), metadata.mtime_nsec()).hash(&mut rest);
-    let changed = (metadata.ctime() as u64).wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec() as u64);
+    (
+        metadata.size(),
+        metadata.ino(),
+        metadata.mtime(),
+        metadata.mtime_nsec(),
+    )
+        .hash(&mut rest);
+    let changed = (metadata.ctime() as u64)
+        .wrapping_mul(1_000_000_000)
+        .wrapping_add(metadata.ctime_nsec() as u64);
     u128::from(changed) << 64 | u128::from(rest.finish())
 }
 
 /// Where a shell in `cwd` would find this program.
 pub fn find_program(name: &str, cwd: &Path) -> Option<PathBuf> {
-    let runnable = |path: &PathBuf| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok();
+    let runnable =
+        |path: &PathBuf| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok();
     if name.contains('/') {
         return Some(cwd.join(name)).filter(runnable);
     }
     let folders = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    std::env::split_paths(&folders).map(|folder| cwd.join(folder).join(name)).find(runnable)
+    std::env::split_paths(&folders)
+        .map(|folder| cwd.join(folder).join(name))
+        .find(runnable)
 }
 
 pub fn shell(script: &str) -> Vec<String> {
@@ -90,22 +106,36 @@ pub fn shell(script: &str) -> Vec<String> {
 
 /// Opens a regular file below `folder`. It follows no link below that, and never waits on a pipe.
 pub fn open_beneath(folder: &Path, relative: &Path) -> io::Result<File> {
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let mut opened = rustix::fs::open(folder, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    let flags =
+        OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let mut opened = rustix::fs::open(
+        folder,
+        OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?;
     for part in relative.components() {
         match part {
             Component::Normal(name) => {
-                opened = rustix::fs::openat(&opened, name, flags, Mode::empty()).map_err(|cause| match cause {
-                    rustix::io::Errno::LOOP => io::Error::other("it is behind a symbolic link"),
-                    other => other.into(),
-                })?;
+                opened =
+                    rustix::fs::openat(&opened, name, flags, Mode::empty()).map_err(|cause| {
+                        match cause {
+                            rustix::io::Errno::LOOP => {
+                                io::Error::other("it is behind a symbolic link")
+                            }
+                            other => other.into(),
+                        }
+                    })?;
             }
             Component::CurDir => {}
             _ => return Err(io::Error::other("it lies outside its folder")),
         }
     }
     let file = File::from(opened);
-    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+    if file.metadata()?.is_file() {
+        Ok(file)
+    } else {
+        Err(io::Error::other("it is not a regular file"))
+    }
 }
 
 /// Whether this user may make files in the folder.

@@ -79,7 +79,9 @@ pub fn run(spec: &Spec) -> Result<Finished> {
     let status = group.finish().map_or_else(End::Signalled, End::Exited);
     while !output.flooded && output.take_from(&mut group) {}
     Ok(Finished {
-        end: cut_short.or(output.flooded.then_some(End::Flooded)).unwrap_or(status),
+        end: cut_short
+            .or(output.flooded.then_some(End::Flooded))
+            .unwrap_or(status),
         stdout: output.stdout,
         stderr_tail: String::from_utf8_lossy(&output.stderr_tail).into_owned(),
     })
@@ -87,17 +89,27 @@ pub fn run(spec: &Spec) -> Result<Finished> {
 
 fn start(spec: &Spec) -> Result<Group> {
     let Some((program, arguments)) = spec.argv.split_first() else {
-        return Err(Error::invalid("the command is empty", "Name a program to run."));
+        return Err(Error::invalid(
+            "the command is empty",
+            "Name a program to run.",
+        ));
     };
     let mut command = Command::new(program);
-    command.args(arguments).current_dir(spec.cwd).envs(spec.env.iter().copied());
+    command
+        .args(arguments)
+        .current_dir(spec.cwd)
+        .envs(spec.env.iter().copied());
     Group::spawn(command).map_err(|cause| {
         let hint = match cause.kind() {
             io::ErrorKind::NotFound => "Install the program, or correct its name or PATH.",
             io::ErrorKind::PermissionDenied => "Make the program executable.",
             _ => "Mend the cause, then run the command again.",
         };
-        Error::new(Code::IoFailed, format!("cannot start `{}`: {cause}", clip(program, 100)), hint)
+        Error::new(
+            Code::IoFailed,
+            format!("cannot start `{}`: {cause}", clip(program, 100)),
+            hint,
+        )
     })
 }
 
@@ -147,7 +159,10 @@ impl Output {
         Ok(Self {
             stdout: Vec::new(),
             stderr_tail: Vec::new(),
-            log: spec.log.map(|path| open(path).doing("write", path)).transpose()?,
+            log: spec
+                .log
+                .map(|path| open(path).doing("write", path))
+                .transpose()?,
             room: usize::try_from(spec.max_output_bytes).unwrap_or(usize::MAX),
             flooded: false,
         })
@@ -159,14 +174,19 @@ impl Output {
             let chunk = chunk.get(..self.room).unwrap_or(chunk);
             self.room -= chunk.len();
             // A full disk costs the log, not the command's result.
-            if self.log.as_mut().is_some_and(|log| log.write_all(chunk).is_err()) {
+            if self
+                .log
+                .as_mut()
+                .is_some_and(|log| log.write_all(chunk).is_err())
+            {
                 self.log = None;
             }
             if stream == Stream::Out {
                 self.stdout.extend_from_slice(chunk);
             } else {
                 self.stderr_tail.extend_from_slice(chunk);
-                self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL_BYTES));
+                self.stderr_tail
+                    .drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL_BYTES));
             }
         })
     }

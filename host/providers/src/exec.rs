@@ -67,7 +67,8 @@ impl Kind for Exec {
     fn probe(&self, provider: &Provider) -> Vec<String> {
         match ask::<Probed>(provider, "probe", json!({})).and_then(present) {
             Ok(probed) => {
-                let lacks = |word: &String| format!("the program lacks {}", shown(provider, Some(word)));
+                let lacks =
+                    |word: &String| format!("the program lacks {}", shown(provider, Some(word)));
                 probed.missing.iter().take(MAX_MISSING).map(lacks).collect()
             }
             Err(fault) => vec![fault.message],
@@ -75,22 +76,43 @@ impl Kind for Exec {
     }
 
     fn preflight(&self, provider: &Provider, call: &Call) -> Answer<()> {
-        ask::<Nothing>(provider, "preflight", describe_in_full(provider, call)?).and_then(present).map(drop)
+        ask::<Nothing>(provider, "preflight", describe_in_full(provider, call)?)
+            .and_then(present)
+            .map(drop)
     }
 
     fn read(&self, provider: &Provider, call: &Call) -> Answer<Reading> {
         let mut request = describe_in_full(provider, call)?;
         if call.operation == Operation::Poll && call.job.is_some() {
-            let Polled { state, exit_code, workspace_created, artifacts } = present(ask(provider, "read", request)?)?;
-            let artifacts = provider.entry.artifacts.keys().filter(|name| artifacts.contains(name)).cloned().collect();
-            return Ok(Reading::Job(JobReport { state, exit_code, workspace_created, artifacts }));
+            let Polled {
+                state,
+                exit_code,
+                workspace_created,
+                artifacts,
+            } = present(ask(provider, "read", request)?)?;
+            let artifacts = provider
+                .entry
+                .artifacts
+                .keys()
+                .filter(|name| artifacts.contains(name))
+                .cloned()
+                .collect();
+            return Ok(Reading::Job(JobReport {
+                state,
+                exit_code,
+                workspace_created,
+                artifacts,
+            }));
         }
         let local = &provider.site.local;
         let scratch = fs::create_dir_all(local).and_then(|()| tempfile::tempdir_in(local));
-        let scratch = scratch.map_err(|cause| Fault::io("make a folder for the reply")(cause.kind().into()))?;
+        let scratch = scratch
+            .map_err(|cause| Fault::io("make a folder for the reply")(cause.kind().into()))?;
         request["output"] = json!(scratch.path().join("output").to_string_lossy());
         present(ask::<Nothing>(provider, "read", request)?)?;
-        provider.read_file("the program's output file", scratch.path(), "output").map(Reading::Bytes)
+        provider
+            .read_file("the program's output file", scratch.path(), "output")
+            .map(Reading::Bytes)
     }
 
     fn write(&self, provider: &Provider, call: &Call) -> Answer<String> {
@@ -99,14 +121,18 @@ impl Kind for Exec {
     }
 
     fn look_up(&self, provider: &Provider, call: &Call) -> Answer<Option<String>> {
-        Ok(ask(provider, "look_up", describe(provider, call))?.map(|written| id_of(provider, call, written)))
+        Ok(ask(provider, "look_up", describe(provider, call))?
+            .map(|written| id_of(provider, call, written)))
     }
 }
 
 fn describe(provider: &Provider, call: &Call) -> Value {
     let job = call.job.clone().map(|job| {
         let kept = fs::read_to_string(Record::of(provider, &job.job_id).path(OWN_ID)).ok();
-        Job { external_id: kept.or(job.external_id), ..job }
+        Job {
+            external_id: kept.or(job.external_id),
+            ..job
+        }
     });
     json!({"operation": call.operation, "effect_ref": call.effect_ref, "params": call.params, "job": job})
 }
@@ -127,42 +153,74 @@ fn describe_in_full(provider: &Provider, call: &Call) -> Answer<Value> {
         parcel.verified_bytes(provider)?;
         let path = Parcel::folder(provider).join(parcel.digest);
         request["target"] = json!(parcel.target);
-        request["content"] = json!({"name": parcel.name, "digest": parcel.digest, "path": path.to_string_lossy()});
+        request["content"] =
+            json!({"name": parcel.name, "digest": parcel.digest, "path": path.to_string_lossy()});
     }
     Ok(request)
 }
 
 /// `None` is the reply `absent`.
-fn ask<T: DeserializeOwned>(provider: &Provider, step: &str, mut request: Value) -> Answer<Option<T>> {
+fn ask<T: DeserializeOwned>(
+    provider: &Provider,
+    step: &str,
+    mut request: Value,
+) -> Answer<Option<T>> {
     request["schema_version"] = json!(PROTOCOL);
     request["request"] = json!(step);
     let secret = provider.secret()?;
-    let env: Vec<_> = secret.iter().map(|secret| (CREDENTIAL_VARIABLE, secret.as_str())).collect();
-    let finished = provider.run(&provider.entry.command, &env, format!("{request}\n").as_bytes())?;
-    let note =
-        || provider.note(step, &format!("{}\n{}", String::from_utf8_lossy(&finished.stdout), finished.stderr_tail));
+    let env: Vec<_> = secret
+        .iter()
+        .map(|secret| (CREDENTIAL_VARIABLE, secret.as_str()))
+        .collect();
+    let finished = provider.run(
+        &provider.entry.command,
+        &env,
+        format!("{request}\n").as_bytes(),
+    )?;
+    let note = || {
+        provider.note(
+            step,
+            &format!(
+                "{}\n{}",
+                String::from_utf8_lossy(&finished.stdout),
+                finished.stderr_tail
+            ),
+        )
+    };
     if finished.end != End::Exited(0) {
         note();
-        return Err(Fault::unsure(format!("the program {}; the provider's log has its words", finished.end)));
+        return Err(Fault::unsure(format!(
+            "the program {}; the provider's log has its words",
+            finished.end
+        )));
     }
     // Many languages print null for a field that they leave out.
-    let fields = serde_json::from_slice::<Map<String, Value>>(&finished.stdout).map(|mut fields| {
-        fields.retain(|_, value| !value.is_null());
+    let fields =
+        serde_json::from_slice::<Map<String, Value>>(&finished.stdout).map(|mut fields| {
+            fields.retain(|_, value| !value.is_null());
+            fields
+        });
+    if fields.as_ref().is_ok_and(|fields| {
         fields
-    });
-    if fields.as_ref().is_ok_and(|fields| fields.get("missing").is_some_and(|missing| *missing != json!([]))) {
+            .get("missing")
+            .is_some_and(|missing| *missing != json!([]))
+    }) {
         note();
     }
     let fault = match fields.and_then(|fields| serde_json::from_value(fields.into())) {
         Ok(Reply::Ok(answer)) => return Ok(Some(answer)),
         Ok(Reply::Absent) => return Ok(None),
-        Ok(Reply::Failed { reason }) => {
-            Fault::refused(format!("the program refused: {}", shown(provider, reason.as_ref())))
-        }
-        Ok(Reply::Unknown { reason }) => {
-            Fault::unsure(format!("the program cannot say: {}", shown(provider, reason.as_ref())))
-        }
-        Err(_) => Fault::unsure(format!("the program's answer is not a reply to `{step}`; the provider's log has it")),
+        Ok(Reply::Failed { reason }) => Fault::refused(format!(
+            "the program refused: {}",
+            shown(provider, reason.as_ref())
+        )),
+        Ok(Reply::Unknown { reason }) => Fault::unsure(format!(
+            "the program cannot say: {}",
+            shown(provider, reason.as_ref())
+        )),
+        Err(_) => Fault::unsure(format!(
+            "the program's answer is not a reply to `{step}`; the provider's log has it"
+        )),
     };
     note();
     Err(fault)
@@ -173,7 +231,8 @@ fn present<T>(answer: Option<T>) -> Answer<T> {
 }
 
 fn shown(provider: &Provider, word: Option<&String>) -> String {
-    word.filter(|word| provider.can_show(word)).map_or("(not given as one word)".into(), |word| format!("`{word}`"))
+    word.filter(|word| provider.can_show(word))
+        .map_or("(not given as one word)".into(), |word| format!("`{word}`"))
 }
 
 /// Packs may not see every id, such as an ARN or an address, so it is kept on this machine for the program's later calls.
@@ -188,5 +247,9 @@ fn id_of(provider: &Provider, call: &Call, written: Written) -> String {
     {
         provider.note("write", &format!("the id {id} was not kept: {cause}"));
     }
-    if provider.can_show(&id) { id } else { call.effect_ref.clone() }
+    if provider.can_show(&id) {
+        id
+    } else {
+        call.effect_ref.clone()
+    }
 }

@@ -21,17 +21,26 @@ enum Certainty {
 impl Fault {
     /// Nothing happened, and asking again would not help.
     pub fn refused(message: impl Into<String>) -> Self {
-        Self { message: message.into(), certainty: Certainty::Refused }
+        Self {
+            message: message.into(),
+            certainty: Certainty::Refused,
+        }
     }
 
     /// Nothing happened, but a later try may work.
     pub fn down(message: impl Into<String>) -> Self {
-        Self { message: message.into(), certainty: Certainty::Down }
+        Self {
+            message: message.into(),
+            certainty: Certainty::Down,
+        }
     }
 
     /// The other side may have acted.
     pub fn unsure(message: impl Into<String>) -> Self {
-        Self { message: message.into(), certainty: Certainty::Unsure }
+        Self {
+            message: message.into(),
+            certainty: Certainty::Unsure,
+        }
     }
 
     /// For `map_err`. `doing` follows "cannot", such as "read the artifact".
@@ -47,7 +56,11 @@ impl Fault {
 
     /// The same fault, met while only asking, before anything was sent.
     pub fn before_sending(self) -> Self {
-        if self.may_have_happened() { Self::down(self.message) } else { self }
+        if self.may_have_happened() {
+            Self::down(self.message)
+        } else {
+            self
+        }
     }
 
     /// The same fault, met when the effect was already under way.

@@ -10,7 +10,11 @@ pub(crate) struct Http;
 
 impl Kind for Http {
     fn probe(&self, provider: &Provider) -> Vec<String> {
-        let mut urls = provider.entry.operations.values().filter_map(|operation| operation.url.as_deref());
+        let mut urls = provider
+            .entry
+            .operations
+            .values()
+            .filter_map(|operation| operation.url.as_deref());
         lacking(urls.try_for_each(|url| web::check_reachable(provider, url)))
     }
 

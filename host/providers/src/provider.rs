@@ -92,7 +92,9 @@ impl Provider<'_> {
 
     /// Whether a write would be accepted. Changes nothing.
     pub fn preflight(&self, call: &Call) -> Result<(), String> {
-        self.check(call).and_then(|()| self.kind().preflight(self, call)).map_err(|fault| fault.message)
+        self.check(call)
+            .and_then(|()| self.kind().preflight(self, call))
+            .map_err(|fault| fault.message)
     }
 
     /// A poll or a fetch. Tries again after a fault that may pass, unless the time for one call is used up.
@@ -105,11 +107,18 @@ impl Provider<'_> {
                 Err(fault) => fault,
             };
             match pauses.next() {
-                Some(pause) if fault.may_pass() && started.elapsed() < self.timeout() && !os::interrupted() => {
+                Some(pause)
+                    if fault.may_pass()
+                        && started.elapsed() < self.timeout()
+                        && !os::interrupted() =>
+                {
                     thread::sleep(pause);
                 }
                 _ => {
-                    let message = format!("provider `{}` could not {}: {}", self.name, call.operation, fault.message);
+                    let message = format!(
+                        "provider `{}` could not {}: {}",
+                        self.name, call.operation, fault.message
+                    );
                     let hint = "Run `loopx provider list` to see what it lacks, then try again.";
                     return Err(Error::new(Code::ProviderFailed, message, hint));
                 }
@@ -119,7 +128,11 @@ impl Provider<'_> {
 
     /// A launch, stop, restart, sync or delivery. It is sent at most once.
     pub fn write(&self, call: &Cleared) -> Outcome {
-        let checked = if call.operation.is_write() { self.check(call) } else { Err(not_offered(call)) };
+        let checked = if call.operation.is_write() {
+            self.check(call)
+        } else {
+            Err(not_offered(call))
+        };
         match checked.and_then(|()| self.kind().write(self, call)) {
             Ok(external_id) => Outcome::Done { external_id },
             Err(fault) if fault.may_have_happened() => Outcome::Unknown(fault.message),
@@ -147,9 +160,9 @@ impl Provider<'_> {
         }
         self.check(call)?;
         match self.kind().read(self, call)? {
-            Reading::Bytes(bytes) if self.reveals_secret(&bytes) => {
-                Err(Fault::refused("the reply holds the provider's credential, so no pack may read it"))
-            }
+            Reading::Bytes(bytes) if self.reveals_secret(&bytes) => Err(Fault::refused(
+                "the reply holds the provider's credential, so no pack may read it",
+            )),
             reading => Ok(reading),
         }
     }
@@ -157,7 +170,9 @@ impl Provider<'_> {
     /// The policy has checked the same, but the owner's calls do not pass through it.
     fn check(&self, call: &Call) -> Answer<()> {
         let offered = self.entry.offered();
-        let declared = offered.get(&call.operation).ok_or_else(|| not_offered(call))?;
+        let declared = offered
+            .get(&call.operation)
+            .ok_or_else(|| not_offered(call))?;
         if call.job.is_none() {
             check_params(declared, &call.params).map_err(Fault::refused)?;
         }
@@ -182,6 +197,12 @@ impl Provider<'_> {
 fn check_ids(call: &Call) -> Answer<()> {
     let needs_ref = call.operation.starts_job() || call.content.is_some();
     let effect_ref = (needs_ref || !call.effect_ref.is_empty()).then_some(&call.effect_ref);
-    let mut ids = effect_ref.into_iter().chain(call.job.as_ref().map(|job| &job.job_id));
-    if ids.all(|id| is_id(id)) { Ok(()) } else { Err(Fault::refused("the effect or the job has a malformed id")) }
+    let mut ids = effect_ref
+        .into_iter()
+        .chain(call.job.as_ref().map(|job| &job.job_id));
+    if ids.all(|id| is_id(id)) {
+        Ok(())
+    } else {
+        Err(Fault::refused("the effect or the job has a malformed id"))
+    }
 }

@@ -18,7 +18,10 @@ pub(crate) struct Record {
 
 impl Record {
     pub fn of(provider: &Provider, effect_ref: &str) -> Self {
-        Self { folder: provider.site.local.join("effects").join(effect_ref), patience: provider.timeout() }
+        Self {
+            folder: provider.site.local.join("effects").join(effect_ref),
+            patience: provider.timeout(),
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -30,12 +33,18 @@ impl Record {
     }
 
     pub fn number(&self, name: &str) -> Option<i64> {
-        fs::read_to_string(self.path(name)).ok()?.trim().parse().ok()
+        fs::read_to_string(self.path(name))
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
     }
 
     /// Sets a marker that survives a power cut.
     pub fn mark(&self, name: &str) -> Answer<()> {
-        self.create(name).and_then(|_| self.sync()).map_err(Fault::io("keep a record of the effect"))
+        self.create(name)
+            .and_then(|_| self.sync())
+            .map_err(Fault::io("keep a record of the effect"))
     }
 
     /// Keeps a short text that survives a power cut.
@@ -52,12 +61,18 @@ impl Record {
 
     pub fn create(&self, name: &str) -> io::Result<File> {
         fs::create_dir_all(&self.folder)?;
-        File::options().create(true).read(true).append(true).open(self.path(name))
+        File::options()
+            .create(true)
+            .read(true)
+            .append(true)
+            .open(self.path(name))
     }
 
     /// Takes the lock, unless `settled` comes to hold first. A child that inherits the file keeps the lock.
     pub fn lock_unless(&self, settled: impl Fn() -> bool) -> Answer<Option<File>> {
-        let lock = self.create(LOCK).map_err(Fault::io("keep a record of the effect"))?;
+        let lock = self
+            .create(LOCK)
+            .map_err(Fault::io("keep a record of the effect"))?;
         let mut taken = false;
         self.wait_for("an earlier attempt is still under way", || {
             taken = acquired(lock.try_lock())?;
@@ -82,7 +97,9 @@ impl Record {
             if started.elapsed() >= self.patience || os::interrupted() {
                 return Err(Fault::unsure(otherwise));
             }
-            thread::sleep((started.elapsed() / 2).clamp(Duration::from_millis(1), Duration::from_millis(500)));
+            thread::sleep(
+                (started.elapsed() / 2).clamp(Duration::from_millis(1), Duration::from_millis(500)),
+            );
         }
         Ok(())
     }

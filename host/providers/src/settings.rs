@@ -29,34 +29,58 @@ impl Provider<'_> {
     }
 
     pub(crate) fn too_slow(&self) -> String {
-        format!("there was no answer within {} s (`timeout_seconds`)", self.timeout().as_secs())
+        format!(
+            "there was no answer within {} s (`timeout_seconds`)",
+            self.timeout().as_secs()
+        )
     }
 
     pub(crate) fn too_large(&self, what: &str) -> String {
-        format!("{what} is larger than {} MiB (`max_mib`)", self.max_bytes() >> 20)
+        format!(
+            "{what} is larger than {} MiB (`max_mib`)",
+            self.max_bytes() >> 20
+        )
     }
 
     /// Reads a regular file below `folder`, up to the size cap. `what` names it, such as "the artifact".
     pub(crate) fn read_file(&self, what: &str, folder: &Path, relative: &str) -> Answer<Vec<u8>> {
         let mut bytes = Vec::new();
         os::open_beneath(folder, Path::new(relative))
-            .and_then(|file| file.take(self.max_bytes().saturating_add(1)).read_to_end(&mut bytes))
+            .and_then(|file| {
+                file.take(self.max_bytes().saturating_add(1))
+                    .read_to_end(&mut bytes)
+            })
             .map_err(Fault::io(&format!("read {what}")))?;
-        if bytes.len() as u64 > self.max_bytes() { Err(Fault::refused(self.too_large(what))) } else { Ok(bytes) }
+        if bytes.len() as u64 > self.max_bytes() {
+            Err(Fault::refused(self.too_large(what)))
+        } else {
+            Ok(bytes)
+        }
     }
 
     /// Read afresh for each call, so a rotated secret needs no restart.
     pub(crate) fn secret(&self) -> Answer<Option<String>> {
         let (secret, place) = match &self.entry.credential {
             None => return Ok(None),
-            Some(Credential::Env(name)) => (std::env::var(name).ok(), format!("environment variable {name}")),
-            Some(Credential::File(path)) => (self.read_secret(path), "the file that `credential` names".into()),
+            Some(Credential::Env(name)) => (
+                std::env::var(name).ok(),
+                format!("environment variable {name}"),
+            ),
+            Some(Credential::File(path)) => (
+                self.read_secret(path),
+                "the file that `credential` names".into(),
+            ),
         };
-        match secret.as_deref().map(|secret| secret.trim_start_matches('\u{feff}').trim()) {
-            None | Some("") => Err(Fault::refused(format!("the credential is missing from {place}"))),
-            Some(secret) if secret.contains(char::is_control) => {
-                Err(Fault::refused(format!("the credential in {place} is not one line of text")))
-            }
+        match secret
+            .as_deref()
+            .map(|secret| secret.trim_start_matches('\u{feff}').trim())
+        {
+            None | Some("") => Err(Fault::refused(format!(
+                "the credential is missing from {place}"
+            ))),
+            Some(secret) if secret.contains(char::is_control) => Err(Fault::refused(format!(
+                "the credential in {place} is not one line of text"
+            ))),
             Some(secret) => Ok(Some(secret.into())),
         }
     }
@@ -66,7 +90,9 @@ impl Provider<'_> {
             Some(rest) => std::env::home_dir()?.join(rest),
             None => self.site.root.join(path),
         };
-        fs::metadata(&path).ok().filter(|found| found.is_file() && found.len() <= MAX_SECRET_BYTES)?;
+        fs::metadata(&path)
+            .ok()
+            .filter(|found| found.is_file() && found.len() <= MAX_SECRET_BYTES)?;
         fs::read_to_string(path).ok()
     }
 
@@ -77,7 +103,8 @@ impl Provider<'_> {
     }
 
     pub(crate) fn reveals_secret(&self, bytes: &[u8]) -> bool {
-        self.bare_secret().is_some_and(|secret| String::from_utf8_lossy(bytes).contains(&secret))
+        self.bare_secret()
+            .is_some_and(|secret| String::from_utf8_lossy(bytes).contains(&secret))
     }
 
     /// Whether a word from the other side may be stored and shown.
@@ -87,7 +114,9 @@ impl Provider<'_> {
 
     /// Keeps the other side's own words, without the secret, for the operator alone.
     pub(crate) fn note(&self, about: &str, raw: &str) {
-        let raw = self.bare_secret().map_or_else(|| raw.into(), |secret| raw.replace(&secret, "[credential]"));
+        let raw = self
+            .bare_secret()
+            .map_or_else(|| raw.into(), |secret| raw.replace(&secret, "[credential]"));
         let raw: String = raw.trim().chars().take(MAX_NOTE_CHARS).collect();
         let folder = self.site.local.join("providers");
         let path = folder.join(format!("{}.log", self.name));
@@ -97,7 +126,9 @@ impl Provider<'_> {
         // The call has failed already, and its own fault is the one to report.
         let _ = fs::create_dir_all(folder)
             .and_then(|()| File::options().create(true).append(true).open(path))
-            .and_then(|mut log| log.write_all(format!("{about}: {}\n", printable(&raw)).as_bytes()));
+            .and_then(|mut log| {
+                log.write_all(format!("{about}: {}\n", printable(&raw)).as_bytes())
+            });
     }
 
     /// The entry's `path`, which only a job provider may leave out. A relative one may not lead out of the project.
@@ -110,21 +141,40 @@ impl Provider<'_> {
     }
 
     pub(crate) fn find_program(&self, name: &str) -> Answer<PathBuf> {
-        os::find_program(name, &self.site.root)
-            .ok_or_else(|| Fault::refused(format!("program `{}` is missing or not executable", short_name(name))))
+        os::find_program(name, &self.site.root).ok_or_else(|| {
+            Fault::refused(format!(
+                "program `{}` is missing or not executable",
+                short_name(name)
+            ))
+        })
     }
 
     /// Runs a program to its end, under the entry's limits. Only an exit of its own is an answer.
-    pub(crate) fn run(&self, argv: &[String], env: &[(&str, &str)], stdin: &[u8]) -> Answer<Finished> {
+    pub(crate) fn run(
+        &self,
+        argv: &[String],
+        env: &[(&str, &str)],
+        stdin: &[u8],
+    ) -> Answer<Finished> {
         let program = argv.first().map_or("", String::as_str);
         self.find_program(program)?;
         let (timeout, max_output_bytes) = (self.timeout(), self.max_bytes());
-        let spec =
-            Spec { argv, cwd: &self.site.root, env, stdin, timeout, max_output_bytes, log: None, cancelled: &|| false };
+        let spec = Spec {
+            argv,
+            cwd: &self.site.root,
+            env,
+            stdin,
+            timeout,
+            max_output_bytes,
+            log: None,
+            cancelled: &|| false,
+        };
         let name = short_name(program);
         let finished = command::run(&spec).map_err(|error| {
             self.note(&name, &error.message);
-            Fault::refused(format!("program `{name}` cannot start; the provider's log has the cause"))
+            Fault::refused(format!(
+                "program `{name}` cannot start; the provider's log has the cause"
+            ))
         })?;
         if finished.end != End::Exited(0) {
             self.note(&format!("{name} {}", finished.end), &finished.stderr_tail);
@@ -140,7 +190,10 @@ impl Provider<'_> {
 
 /// What follows `Basic` or `Bearer`, if the secret starts with one of them.
 pub(crate) fn without_scheme(secret: &str) -> Option<&str> {
-    ["Basic ", "Bearer "].iter().find_map(|scheme| secret.strip_prefix(scheme)).map(str::trim_start)
+    ["Basic ", "Bearer "]
+        .iter()
+        .find_map(|scheme| secret.strip_prefix(scheme))
+        .map(str::trim_start)
 }
 
 fn short_name(program: &str) -> String {
@@ -150,19 +203,32 @@ fn short_name(program: &str) -> String {
 /// `base/relative`, which need not exist yet, unless a symbolic link takes it somewhere else.
 pub(crate) fn inside(base: &Path, relative: &Path) -> Answer<PathBuf> {
     let path = base.join(relative);
-    let existing = path.ancestors().take_while(|step| *step != base).find(|step| step.symlink_metadata().is_ok());
+    let existing = path
+        .ancestors()
+        .take_while(|step| *step != base)
+        .find(|step| step.symlink_metadata().is_ok());
     let stays = existing.is_none_or(|step| match (step.canonicalize(), base.canonicalize()) {
         (Ok(step), Ok(base)) => step.starts_with(base),
         _ => false,
     });
-    if stays { Ok(path) } else { Err(Fault::refused("a symbolic link leads out of the provider's folder")) }
+    if stays {
+        Ok(path)
+    } else {
+        Err(Fault::refused(
+            "a symbolic link leads out of the provider's folder",
+        ))
+    }
 }
 
 /// Whether files could be made in `folder`, once it is created.
 pub(crate) fn check_writable(folder: &Path) -> Answer<()> {
-    let existing = folder.ancestors().find(|step| step.symlink_metadata().is_ok());
+    let existing = folder
+        .ancestors()
+        .find(|step| step.symlink_metadata().is_ok());
     if existing.is_some_and(os::can_write_in) {
         return Ok(());
     }
-    Err(Fault::refused("the provider's `path` is not a folder that this user can write to"))
+    Err(Fault::refused(
+        "the provider's `path` is not a folder that this user can write to",
+    ))
 }

@@ -9,16 +9,24 @@ use serde_json::Value;
 use crate::Provider;
 use crate::fault::{Answer, Fault};
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
 /// The template that a call uses, and its checked parameters. A restart uses those of its job.
-pub(crate) fn of<'a>(provider: &Provider<'a>, call: &'a Call) -> Answer<(&'a OperationEntry, &'a Object)> {
+pub(crate) fn of<'a>(
+    provider: &Provider<'a>,
+    call: &'a Call,
+) -> Answer<(&'a OperationEntry, &'a Object)> {
     let (operation, params) = match &call.job {
         Some(job) if call.operation == Operation::Restart => (job.template, &job.params),
         _ => (call.operation, &call.params),
     };
     let template = provider.entry.operations.get(&operation);
-    let template = template.ok_or_else(|| Fault::refused(format!("its entry has no template for `{operation}`")))?;
+    let template = template
+        .ok_or_else(|| Fault::refused(format!("its entry has no template for `{operation}`")))?;
     check_params(&template.params, params).map_err(Fault::refused)?;
     Ok((template, params))
 }
@@ -26,7 +34,9 @@ pub(crate) fn of<'a>(provider: &Provider<'a>, call: &'a Call) -> Answer<(&'a Ope
 pub(crate) fn fill_command(template: &[String], params: &Object) -> Answer<Vec<String>> {
     template
         .iter()
-        .map(|argument| placeholder(argument).map_or(Ok(argument.clone()), |name| text_of(params, name)))
+        .map(|argument| {
+            placeholder(argument).map_or(Ok(argument.clone()), |name| text_of(params, name))
+        })
         .collect()
 }
 
@@ -40,8 +50,14 @@ pub(crate) fn fill_url(template: &str, params: &Object) -> Answer<String> {
         };
         let value = text_of(params, name)?;
         // Servers fold these away even when they are encoded, which would reach another path.
-        if !url.contains('?') && value.split(['/', '\\']).any(|step| matches!(step, "" | "." | "..")) {
-            return Err(Fault::refused(format!("parameter `{name}` is not a usable path segment")));
+        if !url.contains('?')
+            && value
+                .split(['/', '\\'])
+                .any(|step| matches!(step, "" | "." | ".."))
+        {
+            return Err(Fault::refused(format!(
+                "parameter `{name}` is not a usable path segment"
+            )));
         }
         url.push_str(&piece.replacen(part, &encode(&value), 1));
     }

@@ -33,11 +33,19 @@ impl Reply {
     }
 
     pub fn json(&self) -> Value {
-        self.body.as_ref().ok().and_then(|body| serde_json::from_slice(body).ok()).unwrap_or_default()
+        self.body
+            .as_ref()
+            .ok()
+            .and_then(|body| serde_json::from_slice(body).ok())
+            .unwrap_or_default()
     }
 
     pub fn into_success(self) -> Answer<Vec<u8>> {
-        if self.is_success() { self.body } else { Err(self.fault()) }
+        if self.is_success() {
+            self.body
+        } else {
+            Err(self.fault())
+        }
     }
 
     /// What a status other than a success says about the request's effect.
@@ -59,8 +67,17 @@ pub(crate) fn get(provider: &Provider, url: &str) -> Answer<Reply> {
     exchange(provider, url, Request::get(url), ())
 }
 
-pub(crate) fn post(provider: &Provider, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Answer<Reply> {
-    let request = headers.iter().fold(Request::post(url), |request, (name, value)| request.header(*name, *value));
+pub(crate) fn post(
+    provider: &Provider,
+    url: &str,
+    headers: &[(&str, &str)],
+    body: &[u8],
+) -> Answer<Reply> {
+    let request = headers
+        .iter()
+        .fold(Request::post(url), |request, (name, value)| {
+            request.header(*name, *value)
+        });
     exchange(provider, url, request, body)
 }
 
@@ -73,21 +90,35 @@ fn exchange(
     let uri = parse(url)?;
     if let Some(secret) = provider.secret()? {
         let has_scheme = without_scheme(&secret).is_some();
-        request = request.header("Authorization", if has_scheme { secret } else { format!("Bearer {secret}") });
+        request = request.header(
+            "Authorization",
+            if has_scheme {
+                secret
+            } else {
+                format!("Bearer {secret}")
+            },
+        );
     }
-    let request = request.body(body).map_err(|_| Fault::refused("the request cannot be written as HTTP"))?;
+    let request = request
+        .body(body)
+        .map_err(|_| Fault::refused("the request cannot be written as HTTP"))?;
     let failed = |cause: ureq::Error| {
         provider.note(uri.path(), &cause.to_string());
         classify(&cause, provider.too_slow())
     };
-    let response = agent(&uri, provider.timeout(), 0, RootCerts::WebPki).run(request).map_err(failed)?;
+    let response = agent(&uri, provider.timeout(), 0, RootCerts::WebPki)
+        .run(request)
+        .map_err(failed)?;
     let status = response.status().as_u16();
     let body = read_body(response, provider.max_bytes()).map_err(|cause| match cause {
         ureq::Error::BodyExceedsLimit(_) => Fault::refused(provider.too_large("the reply")),
         cause => failed(cause).after_sending(),
     });
     if let (300.., Ok(body)) = (status, &body) {
-        provider.note(&format!("{} answered {status}", uri.path()), &String::from_utf8_lossy(body));
+        provider.note(
+            &format!("{} answered {status}", uri.path()),
+            &String::from_utf8_lossy(body),
+        );
     }
     Ok(Reply { status, body })
 }
@@ -99,10 +130,24 @@ pub(crate) fn check_reachable(provider: &Provider, url: &str) -> Answer<()> {
     if proxy_for(&uri).is_some() {
         return Ok(());
     }
-    let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
-    let mut addresses = (host_of(&uri), port).to_socket_addrs().into_iter().flatten();
-    let connects = addresses.any(|address| TcpStream::connect_timeout(&address, provider.timeout() / 2).is_ok());
-    if connects { Ok(()) } else { Err(Fault::down(UNREACHABLE)) }
+    let port = uri
+        .port_u16()
+        .unwrap_or(if uri.scheme_str() == Some("https") {
+            443
+        } else {
+            80
+        });
+    let mut addresses = (host_of(&uri), port)
+        .to_socket_addrs()
+        .into_iter()
+        .flatten();
+    let connects = addresses
+        .any(|address| TcpStream::connect_timeout(&address, provider.timeout() / 2).is_ok());
+    if connects {
+        Ok(())
+    } else {
+        Err(Fault::down(UNREACHABLE))
+    }
 }
 
 /// Fetches a file whose digest the caller checks, which is why this alone follows redirects.
@@ -115,7 +160,14 @@ pub fn download(url: &str, max_bytes: u64) -> Result<Vec<u8>> {
         )
     };
     let uri = parse(url).map_err(failed)?;
-    let response = agent(&uri, DOWNLOAD_TIMEOUT, DOWNLOAD_REDIRECTS, RootCerts::WebPki).get(uri).call();
+    let response = agent(
+        &uri,
+        DOWNLOAD_TIMEOUT,
+        DOWNLOAD_REDIRECTS,
+        RootCerts::WebPki,
+    )
+    .get(uri)
+    .call();
     let fetched = response.and_then(|response| match response.status() {
         status if status.is_success() => read_body(response, max_bytes),
         status => Err(ureq::Error::StatusCode(status.as_u16())),
@@ -123,14 +175,24 @@ pub fn download(url: &str, max_bytes: u64) -> Result<Vec<u8>> {
     fetched.map_err(|cause| match cause {
         ureq::Error::BodyExceedsLimit(_) => {
             let message = format!("the download is larger than {max_bytes} bytes");
-            Error::new(Code::LimitExceeded, message, "Check that the URL names the right file.")
+            Error::new(
+                Code::LimitExceeded,
+                message,
+                "Check that the URL names the right file.",
+            )
         }
-        cause => failed(classify(&cause, format!("it took more than {} s", DOWNLOAD_TIMEOUT.as_secs()))),
+        cause => failed(classify(
+            &cause,
+            format!("it took more than {} s", DOWNLOAD_TIMEOUT.as_secs()),
+        )),
     })
 }
 
 pub(crate) fn parse(url: &str) -> Answer<Uri> {
-    let uri = url.parse::<Uri>().ok().filter(|uri| uri.scheme().is_some() && uri.host().is_some());
+    let uri = url
+        .parse::<Uri>()
+        .ok()
+        .filter(|uri| uri.scheme().is_some() && uri.host().is_some());
     uri.ok_or_else(|| Fault::refused("the URL is malformed"))
 }
 
@@ -141,13 +203,20 @@ pub(crate) fn host_of(uri: &Uri) -> &str {
 pub(crate) fn is_loopback(uri: &Uri) -> bool {
     let host = host_of(uri);
     host.eq_ignore_ascii_case("localhost")
-        || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback())
+        || host
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
 /// A new agent for each request: on a kept connection, a failure would not tell whether anything was sent.
 fn agent(uri: &Uri, timeout: Duration, redirects: u32, roots: RootCerts) -> Agent {
     Agent::config_builder()
-        .tls_config(TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(crypto()).build())
+        .tls_config(
+            TlsConfig::builder()
+                .root_certs(roots)
+                .unversioned_rustls_crypto_provider(crypto())
+                .build(),
+        )
         .proxy(proxy_for(uri))
         .http_status_as_error(false)
         .max_redirects(redirects)
@@ -159,15 +228,26 @@ fn agent(uri: &Uri, timeout: Duration, redirects: u32, roots: RootCerts) -> Agen
         .new_agent()
 }
 
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds without CMake")]
+#[allow(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but it builds without CMake"
+)]
 pub(crate) fn crypto() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
 fn read_body(response: Response<Body>, max_bytes: u64) -> Result<Vec<u8>, ureq::Error> {
     let mut bytes = Vec::new();
-    response.into_body().into_reader().take(max_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > max_bytes { Err(ureq::Error::BodyExceedsLimit(max_bytes)) } else { Ok(bytes) }
+    response
+        .into_body()
+        .into_reader()
+        .take(max_bytes.saturating_add(1))
+        .read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > max_bytes {
+        Err(ureq::Error::BodyExceedsLimit(max_bytes))
+    } else {
+        Ok(bytes)
+    }
 }
 
 /// Only what can go wrong before the first byte is sent counts as certain.
@@ -175,7 +255,9 @@ fn classify(cause: &ureq::Error, too_slow: String) -> Fault {
     use ureq::Error as Cause;
     let tls = match cause {
         Cause::Rustls(tls) => Some(tls),
-        Cause::Io(cause) => cause.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()),
+        Cause::Io(cause) => cause
+            .get_ref()
+            .and_then(|inner| inner.downcast_ref::<rustls::Error>()),
         _ => None,
     };
     match cause {
@@ -184,11 +266,15 @@ fn classify(cause: &ureq::Error, too_slow: String) -> Fault {
         }
         _ if tls.is_some() => Fault::unsure("the TLS connection failed"),
         Cause::BadUri(_) | Cause::Http(_) => Fault::refused("the URL is malformed"),
-        Cause::HostNotFound | Cause::ConnectionFailed | Cause::ConnectProxyFailed(_) => Fault::down(UNREACHABLE),
+        Cause::HostNotFound | Cause::ConnectionFailed | Cause::ConnectProxyFailed(_) => {
+            Fault::down(UNREACHABLE)
+        }
         Cause::Timeout(Timeout::Resolve | Timeout::Connect) => Fault::down(UNREACHABLE),
         Cause::Io(cause) if never_connected(cause) => Fault::down(UNREACHABLE),
         Cause::Timeout(_) => Fault::unsure(too_slow),
-        Cause::StatusCode(status) => Fault::unsure(format!("the server answered with status {status}")),
+        Cause::StatusCode(status) => {
+            Fault::unsure(format!("the server answered with status {status}"))
+        }
         Cause::TooManyRedirects => Fault::unsure("the server redirects too often"),
         Cause::Io(_) => Fault::unsure("the connection ended before the answer did"),
         _ => Fault::unsure("the server's answer is not HTTP"),
@@ -197,7 +283,8 @@ fn classify(cause: &ureq::Error, too_slow: String) -> Fault {
 
 /// The standard library marks a failed name lookup by its text alone.
 fn never_connected(cause: &io::Error) -> bool {
-    cause.kind() == io::ErrorKind::ConnectionRefused || cause.to_string().starts_with("failed to lookup address")
+    cause.kind() == io::ErrorKind::ConnectionRefused
+        || cause.to_string().starts_with("failed to lookup address")
 }
 
 #[cfg(test)]
@@ -212,8 +299,14 @@ mod tests {
     fn https_server() -> String {
         let (port, _) = serve_once(|stream| {
             let mut stream = secure(stream);
-            if BufReader::new(&mut stream).lines().map_while(io::Result::ok).any(|line| line.is_empty()) {
-                stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nfine").unwrap();
+            if BufReader::new(&mut stream)
+                .lines()
+                .map_while(io::Result::ok)
+                .any(|line| line.is_empty())
+            {
+                stream
+                    .write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nfine")
+                    .unwrap();
                 stream.flush().unwrap();
             }
         });
@@ -224,10 +317,16 @@ mod tests {
     fn https_works_with_a_trusted_root_and_with_no_other() {
         let uri = parse(&https_server()).unwrap();
         let roots = RootCerts::new_with_certs(&[Certificate::from_pem(CERTIFICATE).unwrap()]);
-        let response = agent(&uri, DOWNLOAD_TIMEOUT, 0, roots).get(uri).call().unwrap();
+        let response = agent(&uri, DOWNLOAD_TIMEOUT, 0, roots)
+            .get(uri)
+            .call()
+            .unwrap();
         assert_eq!(read_body(response, 4).unwrap(), b"fine");
 
         let refusal = download(&https_server(), 4).unwrap_err();
-        assert_eq!(refusal.message, "cannot download the file: the server's certificate is not trusted");
+        assert_eq!(
+            refusal.message,
+            "cannot download the file: the server's certificate is not trusted"
+        );
     }
 }

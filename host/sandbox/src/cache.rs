@@ -43,7 +43,12 @@ impl Cache {
 
     /// What was worked out from `basis`. It is a miss once the basis has changed.
     pub fn get_based_on(&self, key: &str, basis: &str) -> Option<Vec<u8>> {
-        Some(self.get(key)?.strip_prefix(basis.as_bytes())?.strip_prefix(b"\n")?.to_vec())
+        Some(
+            self.get(key)?
+                .strip_prefix(basis.as_bytes())?
+                .strip_prefix(b"\n")?
+                .to_vec(),
+        )
     }
 
     pub fn put_based_on(&self, key: &str, basis: &str, bytes: &[u8]) {
@@ -51,8 +56,10 @@ impl Cache {
     }
 
     pub fn damaged_entries(&self) -> Vec<PathBuf> {
-        let mut damaged: Vec<PathBuf> =
-            self.files(EXTENSION).filter(|path| read_checked(path, |_| ()).is_err()).collect();
+        let mut damaged: Vec<PathBuf> = self
+            .files(EXTENSION)
+            .filter(|path| read_checked(path, |_| ()).is_err())
+            .collect();
         damaged.sort();
         damaged
     }
@@ -60,10 +67,16 @@ impl Cache {
     /// Where the file system records no reads, this also drops entries that are in use, and they are made again.
     pub(crate) fn drop_unused(&self) {
         let is_unused = |path: &PathBuf| {
-            let used = path.metadata().and_then(|file| Ok(file.accessed()?.max(file.modified()?)));
+            let used = path
+                .metadata()
+                .and_then(|file| Ok(file.accessed()?.max(file.modified()?)));
             used.is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > UNUSED_AFTER))
         };
-        for path in self.files(EXTENSION).chain(self.files(LOCK_EXTENSION)).filter(is_unused) {
+        for path in self
+            .files(EXTENSION)
+            .chain(self.files(LOCK_EXTENSION))
+            .filter(is_unused)
+        {
             fs::remove_file(path).ok();
         }
     }
@@ -72,27 +85,38 @@ impl Cache {
         let listing = self.dir.iter().flat_map(fs::read_dir).flatten().flatten();
         listing.map(|entry| entry.path()).filter(move |path| {
             path.extension().is_some_and(|found| found == extension)
-                && path.file_stem().and_then(|stem| stem.to_str()).is_some_and(digest::is_digest)
+                && path
+                    .file_stem()
+                    .and_then(|stem| stem.to_str())
+                    .is_some_and(digest::is_digest)
         })
     }
 
     /// The entry's file, if it is intact.
     pub(crate) fn checked_path(&self, key: &str) -> Option<PathBuf> {
-        self.path(key).filter(|path| read_checked(path, |_| ()).is_ok())
+        self.path(key)
+            .filter(|path| read_checked(path, |_| ()).is_ok())
     }
 
     /// Keeps other processes from making the same entry until the file is dropped. It only saves work.
     pub(crate) fn lock(&self, key: &str) -> Option<File> {
         let file = File::create(self.path(key)?.with_extension(LOCK_EXTENSION)).ok()?;
         let started = Instant::now();
-        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && started.elapsed() < LOCK_PATIENCE {
+        while matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+            && started.elapsed() < LOCK_PATIENCE
+        {
             std::thread::sleep(Duration::from_millis(10));
         }
         Some(file)
     }
 
     fn path(&self, key: &str) -> Option<PathBuf> {
-        Some(self.dir.as_ref()?.join(digest::of_bytes(key)).with_extension(EXTENSION))
+        Some(
+            self.dir
+                .as_ref()?
+                .join(digest::of_bytes(key))
+                .with_extension(EXTENSION),
+        )
     }
 }
 
@@ -114,7 +138,11 @@ fn read_checked(path: &Path, mut each_chunk: impl FnMut(&[u8])) -> io::Result<()
     }
     let mut checksum = [0; CHECKSUM_BYTES];
     file.read_exact(&mut checksum)?;
-    if checksum == hasher.finish().to_le_bytes() { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }
+    if checksum == hasher.finish().to_le_bytes() {
+        Ok(())
+    } else {
+        Err(io::ErrorKind::InvalidData.into())
+    }
 }
 
 /// There is no sync: an entry torn by a power cut fails its checksum.

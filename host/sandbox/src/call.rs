@@ -66,36 +66,64 @@ impl Component {
         let shape = self.linked.instance_pre().component().component_type();
         let names = shape.imports(self.linked.engine()).map(|(name, _)| name);
         // The types that a world `use`s are imports too, with bare names.
-        names.filter(|name| name.contains(':')).map(str::to_owned).collect()
+        names
+            .filter(|name| name.contains(':'))
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn call(&self, call: &Call<'_>, imports: &mut dyn Imports) -> Outcome {
         let (guest, mailbox) = Guest::new(call);
         let mut store = Store::new(self.linked.engine(), guest);
-        let ended = drive(self.run(&mut store, call), &mailbox, &mut Metered::new(call, imports));
+        let ended = drive(
+            self.run(&mut store, call),
+            &mailbox,
+            &mut Metered::new(call, imports),
+        );
         let guest = store.data();
         let answer = ended.and_then(|ended| match ended {
             Ok(Ok(returned)) => reply::answer(call, returned),
             Ok(Err(failure)) => Err(reply::refusal(call.pack, &failure)),
             Err(cause) => Err(fault::explain(call, guest, &cause)),
         });
-        let fuel = store.get_fuel().map_or(0, |left| call.limits.fuel.saturating_sub(left));
-        Outcome { answer, fuel, memory_bytes: guest.memory.used, log: guest.log.text() }
+        let fuel = store
+            .get_fuel()
+            .map_or(0, |left| call.limits.fuel.saturating_sub(left));
+        Outcome {
+            answer,
+            fuel,
+            memory_bytes: guest.memory.used,
+            log: guest.log.text(),
+        }
     }
 
-    async fn run(&self, store: &mut Store<Guest>, call: &Call<'_>) -> wasmtime::Result<Result<Reply, Failure>> {
+    async fn run(
+        &self,
+        store: &mut Store<Guest>,
+        call: &Call<'_>,
+    ) -> wasmtime::Result<Result<Reply, Failure>> {
         confine(store, call.limits)?;
         let pack = self.linked.instantiate_async(&mut *store).await?;
-        let only_body = |body| Reply { body, proposals: Vec::new() };
+        let only_body = |body| Reply {
+            body,
+            proposals: Vec::new(),
+        };
         let context = &call.context.to_owned();
         Ok(match call.export {
             Export::Manifest => Ok(only_body(pack.call_manifest(store).await?)),
-            Export::Detect => {
-                pack.call_detect(store, context).await?.map(|signals| only_body(signals.unwrap_or("null".into())))
+            Export::Detect => pack
+                .call_detect(store, context)
+                .await?
+                .map(|signals| only_body(signals.unwrap_or("null".into()))),
+            Export::Command { name, arguments } => {
+                pack.call_command(store, name, &arguments.into(), context)
+                    .await?
             }
-            Export::Command { name, arguments } => pack.call_command(store, name, &arguments.into(), context).await?,
             Export::Step => pack.call_step(store, context).await?,
-            Export::Validate { submission } => pack.call_validate(store, &submission.into(), context).await?,
+            Export::Validate { submission } => {
+                pack.call_validate(store, &submission.into(), context)
+                    .await?
+            }
             Export::View => pack.call_view(store, context).await?.map(only_body),
         })
     }
@@ -115,13 +143,26 @@ fn confine(store: &mut Store<Guest>, limits: &Limits) -> wasmtime::Result<()> {
 }
 
 /// Resumes the pack until it ends, answering each request in between. Leaving early unwinds its stack.
-fn drive<T>(running: impl Future<Output = T>, mailbox: &Mailbox, imports: &mut dyn Imports) -> Result<T> {
+fn drive<T>(
+    running: impl Future<Output = T>,
+    mailbox: &Mailbox,
+    imports: &mut dyn Imports,
+) -> Result<T> {
     let mut running = pin!(running);
     loop {
-        if let Poll::Ready(ended) = running.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        if let Poll::Ready(ended) = running
+            .as_mut()
+            .poll(&mut Context::from_waker(Waker::noop()))
+        {
             return Ok(ended);
         }
-        let request = mailbox.requests.try_recv().map_err(|_| Error::internal("a pack found something to wait for"))?;
-        mailbox.responses.send(imports.answer(&request)?).map_err(Error::internal)?;
+        let request = mailbox
+            .requests
+            .try_recv()
+            .map_err(|_| Error::internal("a pack found something to wait for"))?;
+        mailbox
+            .responses
+            .send(imports.answer(&request)?)
+            .map_err(Error::internal)?;
     }
 }

@@ -18,27 +18,43 @@ const TICK: Duration = Duration::from_millis(100);
 pub fn start() -> wasmtime::Result<Engine> {
     let mut config = Config::new();
     config.consume_fuel(true).epoch_interruption(true);
-    config.max_wasm_stack(WASM_STACK).async_stack_size(WASM_STACK + HOST_STACK);
+    config
+        .max_wasm_stack(WASM_STACK)
+        .async_stack_size(WASM_STACK + HOST_STACK);
     // A pack's own compiler has optimised it already, and a second pass adds a quarter to its first call.
     config.cranelift_opt_level(OptLevel::None);
-    config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
+    config
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true);
     // Errors show no backtrace, and without its tables a compiled pack is smaller and loads sooner.
-    config.generate_address_map(false).debug_symbols(false).native_unwind_info(false);
+    config
+        .generate_address_map(false)
+        .debug_symbols(false)
+        .native_unwind_info(false);
     config
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES));
     if loopx_os::address_space_is_capped() {
         // Trades speed for room: wasmtime would reserve 4 GiB a memory to spare its bounds checks.
         // A memory that outgrows the first reservation moves once, to one that holds the default limit.
-        config.memory_reservation(64 * MIB).memory_reservation_for_growth(448 * MIB).memory_guard_size(64 << 10);
+        config
+            .memory_reservation(64 * MIB)
+            .memory_reservation_for_growth(448 * MIB)
+            .memory_guard_size(64 << 10);
     }
     let engine = Engine::new(&config)?;
 
     let ticked = engine.weak();
-    thread::Builder::new().name("pack-clock".into()).spawn(move || {
-        while ticked.upgrade().map(|engine| engine.increment_epoch()).is_some() {
-            thread::sleep(TICK);
-        }
-    })?;
+    thread::Builder::new()
+        .name("pack-clock".into())
+        .spawn(move || {
+            while ticked
+                .upgrade()
+                .map(|engine| engine.increment_epoch())
+                .is_some()
+            {
+                thread::sleep(TICK);
+            }
+        })?;
     Ok(engine)
 }

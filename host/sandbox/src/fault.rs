@@ -34,14 +34,26 @@ pub fn explain(call: &Call<'_>, guest: &Guest, cause: &wasmtime::Error) -> Error
     }
     let (code, what) = match (cause.downcast_ref::<Trap>(), guest.log.panic_report()) {
         (Some(trap), _)
-            if *trap == Trap::StackOverflow || (*trap == Trap::MemoryOutOfBounds && was_recursing(cause)) =>
+            if *trap == Trap::StackOverflow
+                || (*trap == Trap::MemoryOutOfBounds && was_recursing(cause)) =>
         {
-            (Code::PackStackOverflow, "ran out of stack: it recursed too deeply".into())
+            (
+                Code::PackStackOverflow,
+                "ran out of stack: it recursed too deeply".into(),
+            )
         }
-        (Some(Trap::UnreachableCodeReached), Some(report)) => (Code::PackPanicked, describe_panic(&report)),
+        (Some(Trap::UnreachableCodeReached), Some(report)) => {
+            (Code::PackPanicked, describe_panic(&report))
+        }
         _ => match cause.downcast_ref::<I32Exit>() {
-            Some(I32Exit(status)) => (Code::PackTrapped, format!("exited with status {status} instead of replying")),
-            None => (Code::PackTrapped, format!("stopped: {}", scrub(&cause.root_cause().to_string(), 300))),
+            Some(I32Exit(status)) => (
+                Code::PackTrapped,
+                format!("exited with status {status} instead of replying"),
+            ),
+            None => (
+                Code::PackTrapped,
+                format!("stopped: {}", scrub(&cause.root_cause().to_string(), 300)),
+            ),
         },
     };
     Error::new(code, format!("pack `{pack}` {what}"), AUTHOR_HINT)
@@ -57,7 +69,9 @@ fn limit_passed(guest: &Guest, cause: &wasmtime::Error) -> Option<Limit> {
         Some(Limit::WallTime)
     } else if text.contains(HOSTCALL_FUEL_TEXT) {
         Some(Limit::Reply)
-    } else if text.contains(HANDLE_LIMIT_TEXT) || matches!(cause.downcast_ref(), Some(ResourceTableError::Full)) {
+    } else if text.contains(HANDLE_LIMIT_TEXT)
+        || matches!(cause.downcast_ref(), Some(ResourceTableError::Full))
+    {
         Some(Limit::Handles)
     } else {
         None
@@ -66,7 +80,10 @@ fn limit_passed(guest: &Guest, cause: &wasmtime::Error) -> Option<Limit> {
 
 /// Rust keeps a second stack in linear memory, and its overflow reads as a stray access. Recursion gives it away.
 fn was_recursing(cause: &wasmtime::Error) -> bool {
-    let frames = cause.downcast_ref::<WasmBacktrace>().map(WasmBacktrace::frames).unwrap_or_default();
+    let frames = cause
+        .downcast_ref::<WasmBacktrace>()
+        .map(WasmBacktrace::frames)
+        .unwrap_or_default();
     let functions: BTreeSet<u32> = frames.iter().map(FrameInfo::func_index).collect();
     frames.len() > 2 * functions.len()
 }
@@ -76,5 +93,9 @@ fn describe_panic(report: &str) -> String {
     let message = rest.split("\nnote: run with").next().unwrap_or(rest);
     // The folders above the file are those of the author's machine.
     let file_and_line = place.rsplit(['/', '\\']).next().unwrap_or(place);
-    format!("panicked at {} and says: {}", scrub(file_and_line, 120), scrub(message, 500))
+    format!(
+        "panicked at {} and says: {}",
+        scrub(file_and_line, 120),
+        scrub(message, 500)
+    )
 }

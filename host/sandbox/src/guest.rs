@@ -51,20 +51,27 @@ impl Guest {
             requests: ask,
             responses: answered,
         };
-        (guest, Mailbox { requests: asked, responses: answer })
+        (
+            guest,
+            Mailbox {
+                requests: asked,
+                responses: answer,
+            },
+        )
     }
 
     /// `expected` picks out the one kind of response that fits the request.
     async fn ask<T>(&mut self, request: Request, expected: fn(Response) -> Option<T>) -> Asked<T> {
         self.requests.send(request)?;
         let responses = &mut self.responses;
-        let response = poll_fn(move |_| responses.try_recv().map_or(Poll::Pending, Poll::Ready)).await;
+        let response =
+            poll_fn(move |_| responses.try_recv().map_or(Poll::Pending, Poll::Ready)).await;
         self.deadline.check()?;
         match response {
             Response::Refused(why) => Ok(Err(why)),
-            other => {
-                Ok(Ok(expected(other).ok_or_else(|| Error::internal("an import got the wrong kind of response"))?))
-            }
+            other => Ok(Ok(expected(other).ok_or_else(|| {
+                Error::internal("an import got the wrong kind of response")
+            })?)),
         }
     }
 }
@@ -73,7 +80,13 @@ type Asked<T> = wasmtime::Result<Result<T, String>>;
 
 macro_rules! only {
     ($pattern:pat => $value:expr) => {
-        |response| if let $pattern = response { Some($value) } else { None }
+        |response| {
+            if let $pattern = response {
+                Some($value)
+            } else {
+                None
+            }
+        }
     };
 }
 
@@ -84,15 +97,24 @@ impl types::Host for Guest {}
 
 impl host::Host for Guest {
     async fn get_row(&mut self, collection: String, key: String) -> Asked<Option<String>> {
-        self.ask(Request::GetRow { collection, key }, only!(Response::Row(row) => row)).await
+        self.ask(
+            Request::GetRow { collection, key },
+            only!(Response::Row(row) => row),
+        )
+        .await
     }
 
     async fn count_rows(&mut self, collection: String, query: String) -> Asked<u64> {
-        self.ask(Request::CountRows { collection, query }, only!(Response::Count(count) => count)).await
+        self.ask(
+            Request::CountRows { collection, query },
+            only!(Response::Count(count) => count),
+        )
+        .await
     }
 
     async fn list_rows(&mut self, collection: String, query: String) -> Asked<host::Page> {
-        self.ask(Request::ListRows { collection, query }, PAGE).await
+        self.ask(Request::ListRows { collection, query }, PAGE)
+            .await
     }
 
     async fn list_records(&mut self, kind: String, query: String) -> Asked<host::Page> {
@@ -100,7 +122,11 @@ impl host::Host for Guest {
     }
 
     async fn find_files(&mut self, pattern: String) -> Asked<Vec<String>> {
-        self.ask(Request::FindFiles { pattern }, only!(Response::Paths(paths) => paths)).await
+        self.ask(
+            Request::FindFiles { pattern },
+            only!(Response::Paths(paths) => paths),
+        )
+        .await
     }
 
     async fn open_file(&mut self, path: String) -> Asked<host::File> {
@@ -109,12 +135,21 @@ impl host::Host for Guest {
     }
 
     async fn read_file(&mut self, handle: u32, offset: u64, length: u32) -> Asked<Vec<u8>> {
-        let request = Request::ReadFile { handle, offset, length: length.min(MAX_READ_BYTES) };
-        self.ask(request, only!(Response::Bytes(bytes) => bytes)).await
+        let request = Request::ReadFile {
+            handle,
+            offset,
+            length: length.min(MAX_READ_BYTES),
+        };
+        self.ask(request, only!(Response::Bytes(bytes) => bytes))
+            .await
     }
 
     async fn digest_file(&mut self, handle: u32) -> Asked<String> {
-        self.ask(Request::DigestFile { handle }, only!(Response::Digest(digest) => digest)).await
+        self.ask(
+            Request::DigestFile { handle },
+            only!(Response::Digest(digest) => digest),
+        )
+        .await
     }
 
     async fn log(&mut self, message: String) -> wasmtime::Result<()> {

@@ -22,14 +22,36 @@ pub trait Imports {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
-    GetRow { collection: String, key: String },
-    CountRows { collection: String, query: String },
-    ListRows { collection: String, query: String },
-    ListRecords { kind: String, query: String },
-    FindFiles { pattern: String },
-    OpenFile { path: String },
-    ReadFile { handle: u32, offset: u64, length: u32 },
-    DigestFile { handle: u32 },
+    GetRow {
+        collection: String,
+        key: String,
+    },
+    CountRows {
+        collection: String,
+        query: String,
+    },
+    ListRows {
+        collection: String,
+        query: String,
+    },
+    ListRecords {
+        kind: String,
+        query: String,
+    },
+    FindFiles {
+        pattern: String,
+    },
+    OpenFile {
+        path: String,
+    },
+    ReadFile {
+        handle: u32,
+        offset: u64,
+        length: u32,
+    },
+    DigestFile {
+        handle: u32,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,10 +71,22 @@ impl Request {
     /// The bytes of text in it.
     pub fn size(&self) -> usize {
         match self {
-            Self::GetRow { collection: name, key: json }
-            | Self::CountRows { collection: name, query: json }
-            | Self::ListRows { collection: name, query: json }
-            | Self::ListRecords { kind: name, query: json } => name.len() + json.len(),
+            Self::GetRow {
+                collection: name,
+                key: json,
+            }
+            | Self::CountRows {
+                collection: name,
+                query: json,
+            }
+            | Self::ListRows {
+                collection: name,
+                query: json,
+            }
+            | Self::ListRecords {
+                kind: name,
+                query: json,
+            } => name.len() + json.len(),
             Self::FindFiles { pattern: text } | Self::OpenFile { path: text } => text.len(),
             Self::ReadFile { .. } | Self::DigestFile { .. } => 0,
         }
@@ -64,8 +98,12 @@ impl Response {
         match self {
             Self::Row(row) => row.as_ref().map_or(0, String::len),
             Self::Count(count) => size_of_val(count),
-            Self::Page(Page { items: texts, .. }) | Self::Paths(texts) => texts.iter().map(String::len).sum(),
-            Self::File(FileFacts { name: text, .. }) | Self::Digest(text) | Self::Refused(text) => text.len(),
+            Self::Page(Page { items: texts, .. }) | Self::Paths(texts) => {
+                texts.iter().map(String::len).sum()
+            }
+            Self::File(FileFacts { name: text, .. }) | Self::Digest(text) | Self::Refused(text) => {
+                text.len()
+            }
             Self::Bytes(bytes) => bytes.len(),
         }
     }
@@ -81,7 +119,12 @@ pub(crate) struct Metered<'a> {
 
 impl<'a> Metered<'a> {
     pub fn new(call: &'a Call<'a>, imports: &'a mut dyn Imports) -> Self {
-        Self { call, imports, bytes_read: 0, open_files: BTreeSet::new() }
+        Self {
+            call,
+            imports,
+            bytes_read: 0,
+            open_files: BTreeSet::new(),
+        }
     }
 }
 

@@ -36,7 +36,11 @@ impl Deadline {
     }
 
     pub fn check(self) -> Result<(), Overrun> {
-        if self.0.is_some_and(|end| Instant::now() >= end) { Err(Overrun(Limit::WallTime)) } else { Ok(()) }
+        if self.0.is_some_and(|end| Instant::now() >= end) {
+            Err(Overrun(Limit::WallTime))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -52,8 +56,16 @@ impl MemoryBudget {
     }
 
     /// An overrun ends the call: a refused allocation would abort the pack, and look like a panic.
-    fn grow(&mut self, current: usize, desired: usize, maximum: Option<usize>, unit: usize) -> wasmtime::Result<bool> {
-        let used = self.used.saturating_add(desired.saturating_sub(current).saturating_mul(unit) as u64);
+    fn grow(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+        unit: usize,
+    ) -> wasmtime::Result<bool> {
+        let used = self
+            .used
+            .saturating_add(desired.saturating_sub(current).saturating_mul(unit) as u64);
         if used > self.limit {
             return Err(Overrun(Limit::Memory).into());
         }
@@ -66,15 +78,27 @@ impl MemoryBudget {
 }
 
 impl ResourceLimiter for MemoryBudget {
-    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         self.grow(current, desired, maximum, 1)
     }
 
     fn memory_grow_failed(&mut self, cause: wasmtime::Error) -> wasmtime::Result<()> {
-        Err(wasmtime::format_err!("the system refused it more memory ({cause})"))
+        Err(wasmtime::format_err!(
+            "the system refused it more memory ({cause})"
+        ))
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         self.grow(current, desired, maximum, size_of::<usize>())
     }
 

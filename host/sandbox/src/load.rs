@@ -26,7 +26,8 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new(cache: Cache) -> Result<Self> {
-        Self::start(cache).map_err(|cause| Error::internal(format!("cannot start the sandbox: {cause:#}")))
+        Self::start(cache)
+            .map_err(|cause| Error::internal(format!("cannot start the sandbox: {cause:#}")))
     }
 
     fn start(cache: Cache) -> wasmtime::Result<Self> {
@@ -36,7 +37,12 @@ impl Sandbox {
         wasi::add_to_linker(&mut linker)?;
         let mut hasher = XxHash64::default();
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        Ok(Self { engine, linker, cache, fingerprint: hasher.finish() })
+        Ok(Self {
+            engine,
+            linker,
+            cache,
+            fingerprint: hasher.finish(),
+        })
     }
 
     /// The component with this SHA-256, if it was compiled before and its entry is intact.
@@ -55,7 +61,13 @@ impl Sandbox {
     }
 
     /// Checks that `bytes` are a pack that this host can run, compiles them and caches the result.
-    pub fn compile(&self, pack: &str, digest: &str, bytes: &[u8], limits: &Limits) -> Result<Component> {
+    pub fn compile(
+        &self,
+        pack: &str,
+        digest: &str,
+        bytes: &[u8],
+        limits: &Limits,
+    ) -> Result<Component> {
         if bytes.len() as u64 > mib(limits.component_mib) {
             return Err(limits.overrun(pack, Limit::Component));
         }
@@ -64,7 +76,10 @@ impl Sandbox {
         if digest::of_bytes(bytes) != digest {
             return Err(Error::new(
                 Code::PackDigestMismatch,
-                format!("pack `{pack}` does not have the SHA-256 {}", digest::short(digest)),
+                format!(
+                    "pack `{pack}` does not have the SHA-256 {}",
+                    digest::short(digest)
+                ),
                 "If the change is wanted, the owner can pin the new file with `loopx pack add`.",
             ));
         }
@@ -74,7 +89,9 @@ impl Sandbox {
         if let Some(component) = self.cached(digest) {
             return Ok(component);
         }
-        let compiled = self.compile_aside(bytes).map_err(|cause| inspect::malformed(pack, &cause))?;
+        let compiled = self
+            .compile_aside(bytes)
+            .map_err(|cause| inspect::malformed(pack, &cause))?;
         let component = self.link(pack, &compiled)?;
         if let Ok(code) = compiled.serialize() {
             self.cache.put(&key, &code);
@@ -87,15 +104,23 @@ impl Sandbox {
     fn compile_aside(&self, bytes: &[u8]) -> wasmtime::Result<Compiled> {
         thread::scope(|scope| {
             let builder = thread::Builder::new().stack_size(COMPILER_STACK);
-            let compiler = builder.spawn_scoped(scope, || Compiled::from_binary(&self.engine, bytes))?;
-            compiler.join().unwrap_or_else(|_| Err(wasmtime::format_err!("the compiler gave up on it")))
+            let compiler =
+                builder.spawn_scoped(scope, || Compiled::from_binary(&self.engine, bytes))?;
+            compiler
+                .join()
+                .unwrap_or_else(|_| Err(wasmtime::format_err!("the compiler gave up on it")))
         })
     }
 
     fn link(&self, pack: &str, compiled: &Compiled) -> Result<Component> {
         inspect::check_version(pack, compiled)?;
-        let linked = self.linker.instantiate_pre(compiled).map_err(|cause| inspect::unmet_import(pack, &cause))?;
-        PackPre::new(linked).map(Component::new).map_err(|cause| inspect::unmet_export(pack, &cause))
+        let linked = self
+            .linker
+            .instantiate_pre(compiled)
+            .map_err(|cause| inspect::unmet_import(pack, &cause))?;
+        PackPre::new(linked)
+            .map(Component::new)
+            .map_err(|cause| inspect::unmet_export(pack, &cause))
     }
 
     fn key(&self, digest: &str) -> String {

@@ -21,7 +21,11 @@ struct Kept {
 
 impl Log {
     pub fn new(capacity: usize) -> Self {
-        Self(Arc::new(Mutex::new(Kept { tail: VecDeque::new(), capacity, panic: None })))
+        Self(Arc::new(Mutex::new(Kept {
+            tail: VecDeque::new(),
+            capacity,
+            panic: None,
+        })))
     }
 
     pub fn write(&self, bytes: &[u8]) {
@@ -38,7 +42,10 @@ impl Log {
             (None, Some(report)) => (report, bytes),
             (None, None) => return,
         };
-        report.extend(more.iter().take(MAX_PANIC_BYTES.saturating_sub(report.len())));
+        report.extend(
+            more.iter()
+                .take(MAX_PANIC_BYTES.saturating_sub(report.len())),
+        );
     }
 
     pub fn text(&self) -> String {
@@ -50,7 +57,10 @@ impl Log {
 
     /// The place, a line break and the message.
     pub fn panic_report(&self) -> Option<String> {
-        self.kept().panic.as_deref().map(|report| String::from_utf8_lossy(report).into_owned())
+        self.kept()
+            .panic
+            .as_deref()
+            .map(|report| String::from_utf8_lossy(report).into_owned())
     }
 
     fn kept(&self) -> MutexGuard<'_, Kept> {

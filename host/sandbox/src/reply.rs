@@ -24,7 +24,8 @@ pub fn answer(call: &Call<'_>, reply: wit::Reply) -> Result<Answer> {
     let lift = |(wit::Proposal { action, effect }, position): (_, usize)| {
         let effect = lift_effect(effect).map_err(|cause| {
             let cause = scrub(&cause.to_string(), 300);
-            let message = format!("proposal {position} of {count} from pack `{pack}` is malformed: {cause}");
+            let message =
+                format!("proposal {position} of {count} from pack `{pack}` is malformed: {cause}");
             Error::new(
                 Code::PackReplyInvalid,
                 message,
@@ -33,13 +34,24 @@ pub fn answer(call: &Call<'_>, reply: wit::Reply) -> Result<Answer> {
         })?;
         Ok(Proposal { action, effect })
     };
-    Ok(Answer { body: reply.body, proposals: reply.proposals.into_iter().zip(1..).map(lift).collect::<Result<_>>()? })
+    Ok(Answer {
+        body: reply.body,
+        proposals: reply
+            .proposals
+            .into_iter()
+            .zip(1..)
+            .map(lift)
+            .collect::<Result<_>>()?,
+    })
 }
 
 fn lift_effect(effect: wit::Effect) -> serde_json::Result<Effect> {
     Ok(match effect {
         wit::Effect::Suggest(words) => Effect::Suggest(words),
-        wit::Effect::PutRow(row) => Effect::PutRow { collection: row.collection, row: from_str(&row.value)? },
+        wit::Effect::PutRow(row) => Effect::PutRow {
+            collection: row.collection,
+            row: from_str(&row.value)?,
+        },
         wit::Effect::RecordResult(body) => Effect::RecordResult(from_str(&body)?),
         wit::Effect::OpenGate(body) => Effect::OpenGate(from_str(&body)?),
         wit::Effect::DraftTodo(body) => Effect::DraftTodo(from_str(&body)?),
@@ -55,6 +67,10 @@ pub fn refusal(pack: &str, failure: &wit::Failure) -> Error {
         hint if hint.is_empty() => format!("See `loopx pack inspect {pack}`."),
         hint => format!("The pack suggests: {hint}"),
     };
-    Error::new(Code::PackRefused, format!("pack `{pack}` says: {}", scrub(&failure.message, MAX_PROSE)), hint)
-        .with("pack_error_code", scrub(&failure.code, 80))
+    Error::new(
+        Code::PackRefused,
+        format!("pack `{pack}` says: {}", scrub(&failure.message, MAX_PROSE)),
+        hint,
+    )
+    .with("pack_error_code", scrub(&failure.code, 80))
 }

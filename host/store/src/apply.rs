@@ -33,19 +33,32 @@ pub struct RowWrite {
 
 impl Tx<'_> {
     /// `turn` is the turn that the reply belongs to.
-    pub fn apply(&self, admitted: &Admitted<'_>, now: Time, turn: Option<&Turn>) -> Result<Applied> {
-        let goal_id = admitted.goal_id().ok_or_else(|| Error::internal("a reply without a goal reached the store"))?;
+    pub fn apply(
+        &self,
+        admitted: &Admitted<'_>,
+        now: Time,
+        turn: Option<&Turn>,
+    ) -> Result<Applied> {
+        let goal_id = admitted
+            .goal_id()
+            .ok_or_else(|| Error::internal("a reply without a goal reached the store"))?;
         let mut applied = Applied::default();
         for change in admitted.changes() {
             match change {
-                Change::Row { collection, row } => {
-                    applied.rows.push(self.apply_row(admitted, goal_id, collection, row)?)
-                }
-                Change::Result(report) => {
-                    applied.results.push(self.record(admitted.pack(), goal_id, report, now, turn)?)
-                }
+                Change::Row { collection, row } => applied
+                    .rows
+                    .push(self.apply_row(admitted, goal_id, collection, row)?),
+                Change::Result(report) => applied.results.push(self.record(
+                    admitted.pack(),
+                    goal_id,
+                    report,
+                    now,
+                    turn,
+                )?),
                 Change::NewGate(gate) => applied.gate_ids.push(self.open_once(gate)?),
-                Change::NewDraft(todo) => applied.todo_ids.push(self.draft_once(admitted.pack(), todo)?),
+                Change::NewDraft(todo) => applied
+                    .todo_ids
+                    .push(self.draft_once(admitted.pack(), todo)?),
                 Change::Moved(todo) => {
                     self.put(todo)?;
                     applied.todo_ids.push(todo.todo_id.clone());
@@ -61,11 +74,23 @@ impl Tx<'_> {
         Ok(applied)
     }
 
-    fn apply_row(&self, admitted: &Admitted<'_>, goal_id: &str, collection: &str, row: &Row) -> Result<RowWrite> {
-        let name = LedgerName { goal_id, pack: admitted.pack(), collection };
-        self.folder().map_or(Ok(()), |folder| self.check_imported(folder, name))?;
-        let declared =
-            admitted.collection(collection).ok_or_else(|| Error::internal("an admitted row has no collection"))?;
+    fn apply_row(
+        &self,
+        admitted: &Admitted<'_>,
+        goal_id: &str,
+        collection: &str,
+        row: &Row,
+    ) -> Result<RowWrite> {
+        let name = LedgerName {
+            goal_id,
+            pack: admitted.pack(),
+            collection,
+        };
+        self.folder()
+            .map_or(Ok(()), |folder| self.check_imported(folder, name))?;
+        let declared = admitted
+            .collection(collection)
+            .ok_or_else(|| Error::internal("an admitted row has no collection"))?;
         let ledger = self.open_ledger(name, declared)?;
         let status = self.put_row(&ledger, row)?;
         Ok(RowWrite {
@@ -83,8 +108,11 @@ impl Tx<'_> {
         now: Time,
         turn: Option<&Turn>,
     ) -> Result<ResultEvent> {
-        let outside_a_turn =
-            if report.evidence_pointer.is_some() { ValidationStatus::Attested } else { ValidationStatus::NotValidated };
+        let outside_a_turn = if report.evidence_pointer.is_some() {
+            ValidationStatus::Attested
+        } else {
+            ValidationStatus::NotValidated
+        };
         let event = ResultEvent {
             schema_version: RESULT_EVENT_SCHEMA.into(),
             event_id: self.new_id("result")?,
@@ -94,7 +122,9 @@ impl Tx<'_> {
             turn_id: turn.map(|turn| turn.turn_id.clone()),
             pack: Some(pack.into()),
             terminal_state: report.terminal_state,
-            validation_status: turn.and_then(|turn| turn.validation_status).unwrap_or(outside_a_turn),
+            validation_status: turn
+                .and_then(|turn| turn.validation_status)
+                .unwrap_or(outside_a_turn),
             outcome_classification: report.outcome_classification,
             summary: report.summary.clone(),
             evidence_pointer: report.evidence_pointer.clone(),
@@ -106,24 +136,39 @@ impl Tx<'_> {
     }
 
     fn open_once(&self, gate: &Gate) -> Result<String> {
-        if let Some(open) =
-            self.live::<Gate>(gate.scope())?.into_iter().find(|open| (&open.pack, &open.key) == (&gate.pack, &gate.key))
+        if let Some(open) = self
+            .live::<Gate>(gate.scope())?
+            .into_iter()
+            .find(|open| (&open.pack, &open.key) == (&gate.pack, &gate.key))
         {
             return Ok(open.gate_id);
         }
-        let gate = Gate { gate_id: self.new_id("gate")?, ..gate.clone() };
+        let gate = Gate {
+            gate_id: self.new_id("gate")?,
+            ..gate.clone()
+        };
         self.put(&gate)?;
         Ok(gate.gate_id)
     }
 
     fn draft_once(&self, pack: &str, todo: &Todo) -> Result<String> {
         let sql = "SELECT id FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? AND body ->> 'key' = ?";
-        if let Some(id) =
-            self.one(sql, [Todo::KIND, todo.scope(), pack, todo.key.as_deref().unwrap_or_default()], |row| row.get(0))?
-        {
+        if let Some(id) = self.one(
+            sql,
+            [
+                Todo::KIND,
+                todo.scope(),
+                pack,
+                todo.key.as_deref().unwrap_or_default(),
+            ],
+            |row| row.get(0),
+        )? {
             return Ok(id);
         }
-        let todo = Todo { todo_id: self.new_id("todo")?, ..todo.clone() };
+        let todo = Todo {
+            todo_id: self.new_id("todo")?,
+            ..todo.clone()
+        };
         self.put(&todo)?;
         Ok(todo.todo_id)
     }
@@ -136,7 +181,9 @@ impl Tx<'_> {
     /// A negative `change` gives back the use of a write that never happened.
     pub fn count_grant_use(&self, gate_id: &str, change: i32) -> Result<()> {
         let mut gate: Gate = self.get("gate", gate_id)?;
-        gate.grant.iter_mut().for_each(|grant| grant.used = grant.used.saturating_add_signed(change));
+        gate.grant
+            .iter_mut()
+            .for_each(|grant| grant.used = grant.used.saturating_add_signed(change));
         self.put(&gate)
     }
 }

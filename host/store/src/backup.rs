@@ -23,10 +23,22 @@ const NAMES_IN_PATHS: &str = "
 
 /// Each finds what is wrong, and comes with the words for it.
 const INVARIANTS: [(&str, &str); 5] = [
-    ("SELECT 1 FROM pragma_foreign_key_check", "a row or a history has lost what it belongs to"),
-    ("SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM meta WHERE key = 'store_id')", "it has no id"),
-    ("SELECT 1 FROM records WHERE NOT json_valid(body)", "a record is not JSON"),
-    ("SELECT 1 FROM domain_rows WHERE NOT json_valid(body)", "a row is not JSON"),
+    (
+        "SELECT 1 FROM pragma_foreign_key_check",
+        "a row or a history has lost what it belongs to",
+    ),
+    (
+        "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM meta WHERE key = 'store_id')",
+        "it has no id",
+    ),
+    (
+        "SELECT 1 FROM records WHERE NOT json_valid(body)",
+        "a record is not JSON",
+    ),
+    (
+        "SELECT 1 FROM domain_rows WHERE NOT json_valid(body)",
+        "a row is not JSON",
+    ),
     (
         "SELECT 1 FROM ledgers WHERE row_count != (SELECT count(*) FROM domain_rows WHERE ledger = ledgers.id)",
         "a ledger has lost rows",
@@ -37,7 +49,8 @@ impl Store {
     /// Reads all of the store, and gives the first fault in it.
     pub fn damage(&self) -> Result<Option<String>> {
         let _snapshot = self.snapshot()?;
-        let verdict: Option<String> = self.one("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+        let verdict: Option<String> =
+            self.one("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
         if let Some(fault) = verdict.filter(|verdict| verdict != "ok") {
             return Ok(Some(safety::clip(&fault, 200)));
         }
@@ -69,23 +82,41 @@ impl Store {
     /// Writes the store, as one commit left it, to a file that is absent or empty.
     pub fn copy_to(&self, path: &Path) -> Result<()> {
         let hint = "Name a file whose path is UTF-8.";
-        let name = path.to_str().ok_or_else(|| Error::invalid(format!("{} is not UTF-8", path.display()), hint))?;
+        let name = path
+            .to_str()
+            .ok_or_else(|| Error::invalid(format!("{} is not UTF-8", path.display()), hint))?;
         self.one("VACUUM INTO ?", [name], |_| Ok(())).map(drop)
     }
 
     /// How many ids each prefix, such as `todo`, has given out.
     pub fn ids_used(&self) -> Result<Vec<(String, i64)>> {
-        self.all("SELECT name, value FROM counters WHERE name != 'version'", [], |row| Ok((row.get(0)?, row.get(1)?)))
+        self.all(
+            "SELECT name, value FROM counters WHERE name != 'version'",
+            [],
+            |row| Ok((row.get(0)?, row.get(1)?)),
+        )
     }
 
     /// For a copy whose original went on in ways that are lost: skips one id for each second since its last entry.
     /// So two restores of one backup do not give out the same ids either.
     pub fn skip_ids(&self, now: Time) -> Result<()> {
-        let last = self.journal(JournalQuery { limit: 1, ..JournalQuery::default() })?.pop();
-        let seconds = last.map_or(0, |entry| (now.millis() - entry.recorded_at.millis()).max(0) / 1_000);
-        let sql = "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = value + ?2";
+        let last = self
+            .journal(JournalQuery {
+                limit: 1,
+                ..JournalQuery::default()
+            })?
+            .pop();
+        let seconds = last.map_or(0, |entry| {
+            (now.millis() - entry.recorded_at.millis()).max(0) / 1_000
+        });
+        let sql =
+            "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = value + ?2";
         let skipped = FEWEST_IDS_SKIPPED + seconds;
-        self.write(|tx| IDS_IN_KEYS.iter().try_for_each(|name| tx.run(sql, params![name, skipped]).map(drop)))
+        self.write(|tx| {
+            IDS_IN_KEYS
+                .iter()
+                .try_for_each(|name| tx.run(sql, params![name, skipped]).map(drop))
+        })
     }
 
     /// Makes a copy fit to be a project's store, which has projected nothing yet and gives out none of `ids_used`.

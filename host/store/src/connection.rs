@@ -52,7 +52,11 @@ pub(crate) fn failed(cause: rusqlite::Error) -> Error {
         }
         _ => IF_DAMAGED,
     };
-    Error::new(Code::StoreFailed, format!("the store `.loopx/{}` failed: {cause}", Store::FILE), hint)
+    Error::new(
+        Code::StoreFailed,
+        format!("the store `.loopx/{}` failed: {cause}", Store::FILE),
+        hint,
+    )
 }
 
 fn log_in(folder: &Path) -> PathBuf {
@@ -64,7 +68,11 @@ fn size_of(path: &Path) -> Option<u64> {
 }
 
 fn wait_while_busy(attempts: i32) -> bool {
-    std::thread::sleep(Duration::from_micros(if attempts < 50 { 500 } else { 3_000 }));
+    std::thread::sleep(Duration::from_micros(if attempts < 50 {
+        500
+    } else {
+        3_000
+    }));
     attempts < 20_000
 }
 
@@ -78,15 +86,22 @@ impl Store {
 
     pub(crate) fn open_as(_user: Option<Lock>, folder: &Path) -> Result<Self> {
         // SQLite would start afresh, and delete the log.
-        if size_of(&log_in(folder)).is_some_and(|size| size > 0) && size_of(&folder.join(Self::FILE)) == Some(0) {
+        if size_of(&log_in(folder)).is_some_and(|size| size > 0)
+            && size_of(&folder.join(Self::FILE)) == Some(0)
+        {
             return Err(Self::damaged("it is empty, and its log is not"));
         }
         let mut db = Connection::open(folder.join(Self::FILE)).map_err(failed)?;
         db.busy_handler(Some(wait_while_busy)).map_err(failed)?;
         // A checkpoint at every exit would triple the disk syncs of a short command.
-        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).map_err(failed)?;
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
+            .map_err(failed)?;
         db.set_prepared_statement_cache_capacity(64);
-        let store = Self { db, folder: Some(folder.into()), _user };
+        let store = Self {
+            db,
+            folder: Some(folder.into()),
+            _user,
+        };
         if store.format_version()? < FORMAT_VERSION {
             // SQLite does not wait for a lock while it switches to WAL.
             let _only_one = Lock::wait(&store.lock_path("migrate"))?;
@@ -104,7 +119,11 @@ impl Store {
 
     /// Opens and migrates a copy that nobody else uses. It has no projections.
     pub fn open_copy(path: &Path) -> Result<Self> {
-        let store = Self { db: Connection::open(path).map_err(failed)?, folder: None, _user: None };
+        let store = Self {
+            db: Connection::open(path).map_err(failed)?,
+            folder: None,
+            _user: None,
+        };
         if store.format_version()? == 0 {
             return Err(Self::damaged("loopx did not make it"));
         }
@@ -112,28 +131,47 @@ impl Store {
     }
 
     pub fn damaged(fault: &str) -> Error {
-        Error::new(Code::StoreFailed, format!("the store `.loopx/{}` is damaged: {fault}", Self::FILE), IF_DAMAGED)
+        Error::new(
+            Code::StoreFailed,
+            format!("the store `.loopx/{}` is damaged: {fault}", Self::FILE),
+            IF_DAMAGED,
+        )
     }
 
     /// An empty store with no projections.
     pub fn in_memory() -> Result<Self> {
-        let store = Self { db: Connection::open_in_memory().map_err(failed)?, folder: None, _user: None };
+        let store = Self {
+            db: Connection::open_in_memory().map_err(failed)?,
+            folder: None,
+            _user: None,
+        };
         store.migrate(MIGRATIONS)?;
         Ok(store)
     }
 
     fn format_version(&self) -> Result<usize> {
-        let found = self.one("PRAGMA user_version", [], |row| row.get::<_, u32>(0))?.unwrap_or(0) as usize;
+        let found = self
+            .one("PRAGMA user_version", [], |row| row.get::<_, u32>(0))?
+            .unwrap_or(0) as usize;
         if found > FORMAT_VERSION {
-            let message = format!("the store has format {found}, and this loopx reads up to format {FORMAT_VERSION}");
-            return Err(Error::new(Code::StoreTooNew, message, "Upgrade loopx. The store was not changed."));
+            let message = format!(
+                "the store has format {found}, and this loopx reads up to format {FORMAT_VERSION}"
+            );
+            return Err(Error::new(
+                Code::StoreTooNew,
+                message,
+                "Upgrade loopx. The store was not changed.",
+            ));
         }
         Ok(found)
     }
 
     fn migrate(&self, migrations: &[&str]) -> Result<()> {
         self.write(|tx| {
-            migrations.iter().skip(tx.format_version()?).try_for_each(|sql| tx.batch(sql))?;
+            migrations
+                .iter()
+                .skip(tx.format_version()?)
+                .try_for_each(|sql| tx.batch(sql))?;
             tx.batch(&format!("PRAGMA user_version = {}", migrations.len()))
         })
     }
@@ -141,8 +179,11 @@ impl Store {
     /// Commits all that `work` did, durably, or none of it.
     pub fn write<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
         self.batch("BEGIN IMMEDIATE")?;
-        let done =
-            work(&Tx { store: self, version: Cell::new(None) }).and_then(|value| self.batch("COMMIT").map(|()| value));
+        let done = work(&Tx {
+            store: self,
+            version: Cell::new(None),
+        })
+        .and_then(|value| self.batch("COMMIT").map(|()| value));
         if !self.db.is_autocommit() {
             // The first error is the one to report; closing the connection also rolls back.
             self.batch("ROLLBACK").ok();
@@ -168,7 +209,13 @@ impl Store {
 
     /// Counts the transactions that changed a record or a row.
     pub fn version(&self) -> Result<i64> {
-        Ok(self.one("SELECT value FROM counters WHERE name = 'version'", [], |row| row.get(0))?.unwrap_or(0))
+        Ok(self
+            .one(
+                "SELECT value FROM counters WHERE name = 'version'",
+                [],
+                |row| row.get(0),
+            )?
+            .unwrap_or(0))
     }
 
     /// Random, and the same for the life of the store and its backups.
@@ -178,7 +225,9 @@ impl Store {
 
     /// A value with no history.
     pub fn note(&self, key: &str) -> Result<Option<String>> {
-        self.one("SELECT value FROM meta WHERE key = ?", [key], |row| row.get(0))
+        self.one("SELECT value FROM meta WHERE key = ?", [key], |row| {
+            row.get(0)
+        })
     }
 
     pub(crate) fn folder(&self) -> Option<&Path> {
@@ -186,7 +235,11 @@ impl Store {
     }
 
     pub(crate) fn lock_path(&self, name: &str) -> PathBuf {
-        self.folder.clone().unwrap_or_default().join("local/locks").join(name)
+        self.folder
+            .clone()
+            .unwrap_or_default()
+            .join("local/locks")
+            .join(name)
     }
 
     pub(crate) fn batch(&self, sql: &str) -> Result<()> {
@@ -199,7 +252,10 @@ impl Store {
         params: impl Params,
         read: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        self.db.prepare_cached(sql).and_then(|mut query| query.query_row(params, read).optional()).map_err(failed)
+        self.db
+            .prepare_cached(sql)
+            .and_then(|mut query| query.query_row(params, read).optional())
+            .map_err(failed)
     }
 
     pub(crate) fn all<T>(
@@ -208,7 +264,10 @@ impl Store {
         params: impl Params,
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        self.db.prepare_cached(sql).and_then(|mut query| query.query_map(params, read)?.collect()).map_err(failed)
+        self.db
+            .prepare_cached(sql)
+            .and_then(|mut query| query.query_map(params, read)?.collect())
+            .map_err(failed)
     }
 
     /// Visits each result without keeping any.
@@ -229,7 +288,10 @@ impl Store {
 
 impl Tx<'_> {
     pub(crate) fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
-        self.db.prepare_cached(sql).and_then(|mut statement| statement.execute(params)).map_err(failed)
+        self.db
+            .prepare_cached(sql)
+            .and_then(|mut statement| statement.execute(params))
+            .map_err(failed)
     }
 
     pub(crate) fn last_insert(&self) -> i64 {
@@ -243,7 +305,10 @@ impl Tx<'_> {
 
     /// The version that this transaction's changes carry.
     pub(crate) fn new_version(&self) -> Result<i64> {
-        let version = self.version.get().map_or_else(|| self.count("version"), Ok)?;
+        let version = self
+            .version
+            .get()
+            .map_or_else(|| self.count("version"), Ok)?;
         self.version.set(Some(version));
         Ok(version)
     }
@@ -254,7 +319,8 @@ impl Tx<'_> {
     }
 
     pub fn set_note(&self, key: &str, value: &str) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value]).map(drop)
+        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value])
+            .map(drop)
     }
 }
 
@@ -274,7 +340,10 @@ impl Drop for Snapshot<'_> {
 
 impl Drop for Store {
     fn drop(&mut self) {
-        let log_size = self.folder.as_ref().and_then(|folder| size_of(&log_in(folder)));
+        let log_size = self
+            .folder
+            .as_ref()
+            .and_then(|folder| size_of(&log_in(folder)));
         // If others are using the store, one of them does this later.
         if log_size.is_some_and(|size| size > CHECKPOINT_BYTES)
             && self.format_version().is_ok()
@@ -295,8 +364,13 @@ mod tests {
         let id = store.id().unwrap();
         let with = |sql| [MIGRATIONS, &[sql]].concat();
         assert!(store.migrate(&with("DELETE FROM meta; NOT SQL")).is_err());
-        assert_eq!((store.id().unwrap(), store.format_version().unwrap()), (id.clone(), FORMAT_VERSION));
-        store.migrate(&with("ALTER TABLE journal ADD COLUMN later TEXT")).unwrap();
+        assert_eq!(
+            (store.id().unwrap(), store.format_version().unwrap()),
+            (id.clone(), FORMAT_VERSION)
+        );
+        store
+            .migrate(&with("ALTER TABLE journal ADD COLUMN later TEXT"))
+            .unwrap();
         assert_eq!(store.id().unwrap(), id);
         assert_eq!(store.format_version().unwrap_err().code, Code::StoreTooNew);
     }

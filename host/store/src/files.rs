@@ -36,7 +36,12 @@ impl Lock {
 
     fn open(path: &Path) -> Result<File> {
         create_parent(path)?;
-        File::options().create(true).read(true).append(true).open(path).doing("create", path)
+        File::options()
+            .create(true)
+            .read(true)
+            .append(true)
+            .open(path)
+            .doing("create", path)
     }
 }
 
@@ -56,7 +61,10 @@ pub enum Durability {
 }
 
 pub fn create_parent(path: &Path) -> Result<&Path> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
     fs::create_dir_all(folder).doing("create", folder)?;
     Ok(folder)
 }
@@ -84,7 +92,9 @@ pub fn all_in(top: &Path) -> Result<Vec<PathBuf>> {
 }
 
 pub fn replace(path: &Path, bytes: &[u8], durability: Durability) -> Result<()> {
-    replace_with(path, durability, |file| file.write_all(bytes).doing("write", path))
+    replace_with(path, durability, |file| {
+        file.write_all(bytes).doing("write", path)
+    })
 }
 
 /// Keeps the old file's permissions. A link at `path` is replaced, not followed.
@@ -95,10 +105,16 @@ pub fn replace_with(
 ) -> Result<()> {
     let folder = create_parent(path)?;
     let create = |path: &Path| File::options().write(true).create_new(true).open(path);
-    let draft =
-        tempfile::Builder::new().prefix(".loopx-").suffix(".tmp").make_in(folder, create).doing("write", path)?;
+    let draft = tempfile::Builder::new()
+        .prefix(".loopx-")
+        .suffix(".tmp")
+        .make_in(folder, create)
+        .doing("write", path)?;
     if let Some(old) = path.symlink_metadata().ok().filter(|old| old.is_file()) {
-        draft.as_file().set_permissions(old.permissions()).doing("write", path)?;
+        draft
+            .as_file()
+            .set_permissions(old.permissions())
+            .doing("write", path)?;
     }
     let mut buffered = BufWriter::with_capacity(256 << 10, draft.as_file());
     write(&mut buffered)?;
@@ -111,7 +127,9 @@ pub fn replace_with(
     if durability == Durability::Derived && path.is_file() && loopx_os::swap(draft.path(), path) {
         return Ok(());
     }
-    draft.persist(path).map_err(|failure| Error::io("replace", path, &failure.error))?;
+    draft
+        .persist(path)
+        .map_err(|failure| Error::io("replace", path, &failure.error))?;
     if durability == Durability::Synced {
         loopx_os::sync_dir(folder).doing("sync", folder)?;
     }
@@ -121,14 +139,22 @@ pub fn replace_with(
 /// Moves a file to the first free name of `<name>.<label>-1`, `-2` and so on.
 pub(crate) fn move_aside(path: &Path, label: &str) -> Result<PathBuf> {
     let numbered = |number: u64| path.with_added_extension(format!("{label}-{number}"));
-    let aside = (1..).map(numbered).find(|aside| aside.symlink_metadata().is_err()).unwrap_or_default();
+    let aside = (1..)
+        .map(numbered)
+        .find(|aside| aside.symlink_metadata().is_err())
+        .unwrap_or_default();
     fs::rename(path, &aside).doing("move", path).map(|()| aside)
 }
 
 /// Saves a projection that something else changed, and says so.
 pub(crate) fn keep_aside(path: &Path) -> Result<String> {
     let aside = move_aside(path, "changed")?;
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let name = |path: &Path| {
+        path.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
     Ok(format!(
         "{} was changed outside loopx; it is kept as {}, and was rebuilt from the store",
         name(path),

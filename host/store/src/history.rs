@@ -48,7 +48,13 @@ const ROW: &str = "
 impl Store {
     /// Spends have no version, so their number says how far they had come.
     pub fn count_spends(&self, goal_id: &str) -> Result<u32> {
-        Ok(self.one("SELECT count(*) FROM spends WHERE goal_id = ?", [goal_id], |row| row.get(0))?.unwrap_or(0))
+        Ok(self
+            .one(
+                "SELECT count(*) FROM spends WHERE goal_id = ?",
+                [goal_id],
+                |row| row.get(0),
+            )?
+            .unwrap_or(0))
     }
 }
 
@@ -56,7 +62,11 @@ impl<'a> Past<'a> {
     /// Starts empty. Rows get the indexes of `manifest`. Hold a snapshot of `source` while this lives.
     pub fn new(source: &'a Store, manifest: &Manifest) -> Result<Self> {
         let bodies = source.all(BODIES, [&manifest.name], |row| {
-            let item = if row.get(0)? { Item::Row(row.get(1)?) } else { Item::Record(row.get(1)?) };
+            let item = if row.get(0)? {
+                Item::Row(row.get(1)?)
+            } else {
+                Item::Record(row.get(1)?)
+            };
             Ok(((item, row.get(2)?), row.get(3)?))
         })?;
         let (copy, id) = (Store::in_memory()?, source.id()?);
@@ -66,7 +76,10 @@ impl<'a> Past<'a> {
             manifest: manifest.clone(),
             copy,
             version: 0,
-            changes: bodies.iter().map(|((item, version), _)| (*version, *item)).collect(),
+            changes: bodies
+                .iter()
+                .map(|((item, version), _)| (*version, *item))
+                .collect(),
             bodies: bodies.into_iter().collect(),
             spends: HashMap::new(),
         })
@@ -75,11 +88,20 @@ impl<'a> Past<'a> {
     /// The store as it was when `version` had just been committed.
     pub fn at(&mut self, version: i64) -> Result<&Store> {
         let (low, high) = (self.version.min(version), self.version.max(version));
-        let since = self.changes.range((low.saturating_add(1), Item::Record(i64::MIN))..);
-        let changed: BTreeSet<Item> = since.take_while(|(at, _)| *at <= high).map(|(_, item)| *item).collect();
+        let since = self
+            .changes
+            .range((low.saturating_add(1), Item::Record(i64::MIN))..);
+        let changed: BTreeSet<Item> = since
+            .take_while(|(at, _)| *at <= high)
+            .map(|(_, item)| *item)
+            .collect();
         self.copy.write(|tx| {
             changed.iter().try_for_each(|&item| {
-                let body = self.bodies.range((item, i64::MIN)..=(item, version)).next_back().map(|(_, place)| *place);
+                let body = self
+                    .bodies
+                    .range((item, i64::MIN)..=(item, version))
+                    .next_back()
+                    .map(|(_, place)| *place);
                 match item {
                     Item::Record(n) => self.set_record(tx, n, body),
                     Item::Row(n) => self.set_row(tx, n, body),
@@ -93,17 +115,30 @@ impl<'a> Past<'a> {
     /// Leaves the copy with the goal's first `count` spends.
     pub fn keep_spends(&mut self, goal_id: &str, count: u32) -> Result<()> {
         if !self.spends.contains_key(goal_id) {
-            let times =
-                self.source.all("SELECT at FROM spends WHERE goal_id = ? ORDER BY at", [goal_id], |row| row.get(0))?;
+            let times = self.source.all(
+                "SELECT at FROM spends WHERE goal_id = ? ORDER BY at",
+                [goal_id],
+                |row| row.get(0),
+            )?;
             self.spends.insert(goal_id.into(), (times, 0));
         }
-        let Some((times, held)) = self.spends.get_mut(goal_id) else { return Ok(()) };
+        let Some((times, held)) = self.spends.get_mut(goal_id) else {
+            return Ok(());
+        };
         let wanted = times.len().min(count as usize);
         self.copy.write(|tx| {
-            for (index, at) in times.iter().enumerate().take(wanted.max(*held)).skip(wanted.min(*held)) {
+            for (index, at) in times
+                .iter()
+                .enumerate()
+                .take(wanted.max(*held))
+                .skip(wanted.min(*held))
+            {
                 let id = format!("{goal_id} {index}");
                 if index < wanted {
-                    tx.run("INSERT INTO spends VALUES (?, ?, ?)", params![id, goal_id, at])?;
+                    tx.run(
+                        "INSERT INTO spends VALUES (?, ?, ?)",
+                        params![id, goal_id, at],
+                    )?;
                 } else {
                     tx.run("DELETE FROM spends WHERE id = ?", [id])?;
                 }
@@ -118,29 +153,51 @@ impl<'a> Past<'a> {
     fn set_record(&self, tx: &Tx<'_>, n: i64, body: Option<Option<i64>>) -> Result<()> {
         tx.run("DELETE FROM records WHERE n = ?", [n])?;
         let Some(place) = body else { return Ok(()) };
-        let cells: Option<Vec<Cell>> =
-            self.source.one(RECORD, params![n, place], |row| (0..7).map(|column| row.get(column)).collect())?;
+        let cells: Option<Vec<Cell>> = self.source.one(RECORD, params![n, place], |row| {
+            (0..7).map(|column| row.get(column)).collect()
+        })?;
         let sql = "INSERT INTO records (n, kind, id, scope, live, version, body) VALUES (?, ?, ?, ?, ?, ?, ?)";
-        tx.run(sql, params_from_iter(cells.unwrap_or_default())).map(drop)
+        tx.run(sql, params_from_iter(cells.unwrap_or_default()))
+            .map(drop)
     }
 
     fn set_row(&self, tx: &Tx<'_>, n: i64, body: Option<Option<i64>>) -> Result<()> {
         let found = self.source.one(ROW, params![n, body.flatten()], |row| {
-            Ok((<(String, String, String, String, String)>::try_from(row)?, json_at(row, 4)?))
+            Ok((
+                <(String, String, String, String, String)>::try_from(row)?,
+                json_at(row, 4)?,
+            ))
         })?;
-        let Some(((goal_id, collection, key, schema_id, text), value)) = found else { return Ok(()) };
-        let Some(declared) = self.manifest.collection(&collection) else { return Ok(()) };
-        let name = LedgerName { goal_id: &goal_id, pack: &self.manifest.name, collection: &collection };
+        let Some(((goal_id, collection, key, schema_id, text), value)) = found else {
+            return Ok(());
+        };
+        let Some(declared) = self.manifest.collection(&collection) else {
+            return Ok(());
+        };
+        let name = LedgerName {
+            goal_id: &goal_id,
+            pack: &self.manifest.name,
+            collection: &collection,
+        };
         let ledger = tx.open_ledger(name, declared)?;
-        let old = tx.one("DELETE FROM domain_rows WHERE n = ? RETURNING body", [n], |row| json_at(row, 0))?;
-        old.iter().try_for_each(|old| tx.index(UNINDEX_ROW, &ledger, n, old))?;
+        let old = tx.one(
+            "DELETE FROM domain_rows WHERE n = ? RETURNING body",
+            [n],
+            |row| json_at(row, 0),
+        )?;
+        old.iter()
+            .try_for_each(|old| tx.index(UNINDEX_ROW, &ledger, n, old))?;
         if body.is_some() {
             let sql = "INSERT INTO domain_rows (n, ledger, key, schema_id, version, body) VALUES (?, ?, ?, ?, 0, ?)";
             tx.run(sql, params![n, ledger.id, key, schema_id, text])?;
             tx.index(INDEX_ROW, &ledger, n, &value)?;
         }
         let change = i64::from(body.is_some()) - i64::from(old.is_some());
-        tx.run("UPDATE ledgers SET row_count = row_count + ? WHERE id = ?", [change, ledger.id]).map(drop)
+        tx.run(
+            "UPDATE ledgers SET row_count = row_count + ? WHERE id = ?",
+            [change, ledger.id],
+        )
+        .map(drop)
     }
 }
 
@@ -157,12 +214,34 @@ mod tests {
 
     /// All that a pack or the policy could learn.
     fn seen(store: &Store) -> Value {
-        let ledger = store.ledger(LedgerName { goal_id: "g", pack: "p", collection: "notes" }).unwrap().unwrap();
+        let ledger = store
+            .ledger(LedgerName {
+                goal_id: "g",
+                pack: "p",
+                collection: "notes",
+            })
+            .unwrap()
+            .unwrap();
         let pages = [None, Some("by_value".into())].map(|index| {
-            store.page_of_rows(&ledger, &RowQuery { index, limit: Some(3), ..RowQuery::default() }).unwrap()
+            store
+                .page_of_rows(
+                    &ledger,
+                    &RowQuery {
+                        index,
+                        limit: Some(3),
+                        ..RowQuery::default()
+                    },
+                )
+                .unwrap()
         });
         let quota = store.quota_use("g", None, Time::from_millis(100)).unwrap();
-        json!([pages, ledger.row_count, store.live::<Todo>("g").unwrap(), store.list::<Todo>("g").unwrap(), quota])
+        json!([
+            pages,
+            ledger.row_count,
+            store.live::<Todo>("g").unwrap(),
+            store.list::<Todo>("g").unwrap(),
+            quota
+        ])
     }
 
     #[test]
@@ -174,22 +253,45 @@ mod tests {
         let (store, notes) = (Store::in_memory().unwrap(), &manifest.collections[0]);
         let mut states = Vec::new();
         for step in 0..24 {
-            let row = Row::check(notes, json!({"schema_version": "v0", "key": step % 7, "value": step * 5 % 11}));
-            let status = if step % 3 == 0 { TodoStatus::Done } else { TodoStatus::Open };
-            let todo = Todo { todo_id: format!("t{}", step % 4), goal_id: "g".into(), status, ..Todo::default() };
+            let row = Row::check(
+                notes,
+                json!({"schema_version": "v0", "key": step % 7, "value": step * 5 % 11}),
+            );
+            let status = if step % 3 == 0 {
+                TodoStatus::Done
+            } else {
+                TodoStatus::Open
+            };
+            let todo = Todo {
+                todo_id: format!("t{}", step % 4),
+                goal_id: "g".into(),
+                status,
+                ..Todo::default()
+            };
             let write = |tx: &Tx<'_>| {
                 tx.import_row(Actor::Owner.owner("")?, "g", "p", notes, &row?)?;
                 tx.spend(&step.to_string(), "g", Time::from_millis(step))?;
                 tx.put(&todo)
             };
             store.write(write).unwrap();
-            states.push((store.version().unwrap(), store.count_spends("g").unwrap(), seen(&store)));
+            states.push((
+                store.version().unwrap(),
+                store.count_spends("g").unwrap(),
+                seen(&store),
+            ));
         }
         let mut past = Past::new(&store, &manifest).unwrap();
-        for index in (0..24).chain((0..24).rev()).chain((0..24).map(|step| step * 13 % 24)) {
+        for index in (0..24)
+            .chain((0..24).rev())
+            .chain((0..24).map(|step| step * 13 % 24))
+        {
             let (version, spends, state) = &states[index];
             past.keep_spends("g", *spends).unwrap();
-            assert_eq!(seen(past.at(*version).unwrap()), *state, "version {version}");
+            assert_eq!(
+                seen(past.at(*version).unwrap()),
+                *state,
+                "version {version}"
+            );
         }
         assert_eq!(past.at(0).unwrap().list::<Todo>("g").unwrap(), []);
     }

@@ -35,14 +35,23 @@ pub struct JournalQuery<'a> {
 impl Store {
     /// Newest first.
     pub fn journal(&self, query: JournalQuery<'_>) -> Result<Vec<Entry>> {
-        let of_kind = if query.kind.is_some() { "kind = ?2" } else { "?2 IS NULL" };
+        let of_kind = if query.kind.is_some() {
+            "kind = ?2"
+        } else {
+            "?2 IS NULL"
+        };
         let sql = format!(
             "SELECT seq, at, goal_id, actor, kind, summary, detail FROM journal
              WHERE (?1 IS NULL OR goal_id IS NULL OR goal_id = ?1) AND {of_kind} AND seq < ?3 ORDER BY seq DESC LIMIT ?4"
         );
         self.all(
             &sql,
-            params![query.goal_id, query.kind, query.before.unwrap_or(i64::MAX), sql_count(query.limit)],
+            params![
+                query.goal_id,
+                query.kind,
+                query.before.unwrap_or(i64::MAX),
+                sql_count(query.limit)
+            ],
             |row| {
                 Ok(Entry {
                     seq: row.get(0)?,
@@ -59,7 +68,11 @@ impl Store {
 
     /// Zero for an empty journal.
     pub fn last_seq(&self) -> Result<i64> {
-        Ok(self.one("SELECT coalesce(max(seq), 0) FROM journal", [], |row| row.get(0))?.unwrap_or(0))
+        Ok(self
+            .one("SELECT coalesce(max(seq), 0) FROM journal", [], |row| {
+                row.get(0)
+            })?
+            .unwrap_or(0))
     }
 }
 

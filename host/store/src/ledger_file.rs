@@ -17,12 +17,16 @@ use crate::files::{self, Durability};
 use crate::{RowWrite, WriteStatus};
 
 /// Visits each row, once it has passed the checks that a pack's own rows pass.
-pub fn each_row(path: &Path, collection: &Collection, mut visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
+pub fn each_row(
+    path: &Path,
+    collection: &Collection,
+    mut visit: impl FnMut(Row) -> Result<()>,
+) -> Result<()> {
     each_line(path, |number, _, value| {
-        visit(
-            Row::check(collection, value)
-                .map_err(|fault| Error { code: fault.code, ..bad_line(path, number, &fault.message, &fault.hint) })?,
-        )
+        visit(Row::check(collection, value).map_err(|fault| Error {
+            code: fault.code,
+            ..bad_line(path, number, &fault.message, &fault.hint)
+        })?)
     })
 }
 
@@ -31,9 +35,11 @@ pub fn rows_of<'a>(admitted: &'a Admitted<'_>) -> Result<Vec<(&'a Collection, &'
     let mut rows = Vec::new();
     for change in admitted.changes() {
         match change {
-            Change::Row { collection, row } => {
-                rows.extend(admitted.collection(collection).map(|collection| (collection, row)))
-            }
+            Change::Row { collection, row } => rows.extend(
+                admitted
+                    .collection(collection)
+                    .map(|collection| (collection, row)),
+            ),
             Change::Suggestion(_) => {}
             _ => {
                 return Err(Error::new(
@@ -57,7 +63,9 @@ pub fn rows_of<'a>(admitted: &'a Admitted<'_>) -> Result<Vec<(&'a Collection, &'
 /// Upserts a reply's rows into the caller's own file. Its other lines stay as they are.
 pub fn upsert(path: &Path, admitted: &Admitted<'_>) -> Result<Vec<RowWrite>> {
     let rows = rows_of(admitted)?;
-    let Some((collection, _)) = rows.first() else { return Ok(Vec::new()) };
+    let Some((collection, _)) = rows.first() else {
+        return Ok(Vec::new());
+    };
     // The folder is locked, since the file itself is replaced and a lock file would be litter.
     let folder = files::create_parent(path)?;
     let lock = File::open(folder).doing("lock", folder)?;
@@ -65,11 +73,24 @@ pub fn upsert(path: &Path, admitted: &Admitted<'_>) -> Result<Vec<RowWrite>> {
 
     let mut writes: Vec<_> = rows
         .iter()
-        .map(|(_, row)| RowWrite { status: WriteStatus::Inserted, key: row.key().clone(), row_count: 0 })
+        .map(|(_, row)| RowWrite {
+            status: WriteStatus::Inserted,
+            key: row.key().clone(),
+            row_count: 0,
+        })
         .collect();
-    let last_with_key: HashMap<String, usize> = rows.iter().map(|(_, row)| row.key_text()).zip(0..).collect();
+    let last_with_key: HashMap<String, usize> = rows
+        .iter()
+        .map(|(_, row)| row.key_text())
+        .zip(0..)
+        .collect();
     let newest = |key: &str| last_with_key.get(key).copied();
-    let line_of = |index: usize| ledger_line(&rows[index].1.key_text(), &rows[index].1.value().to_string());
+    let line_of = |index: usize| {
+        ledger_line(
+            &rows[index].1.key_text(),
+            &rows[index].1.value().to_string(),
+        )
+    };
     let mut count = 0;
     files::replace_with(path, Durability::Synced, |file| {
         let mut write = |line: &str| {
@@ -83,24 +104,57 @@ pub fn upsert(path: &Path, admitted: &Admitted<'_>) -> Result<Vec<RowWrite>> {
                     .as_object_mut()
                     .and_then(|fields| fields.shift_remove(KEY_FIELD))
                     .map(|key| digest::canonical(&key));
-                let key = stated.or_else(|| Row::check(collection, old.clone()).ok().map(|row| row.key_text()));
-                let Some(index) = key.and_then(|key| newest(&key)) else { return write(&format!("{text}\n")) };
-                writes[index].status =
-                    if old == *rows[index].1.value() { WriteStatus::Unchanged } else { WriteStatus::Updated };
-                if std::mem::replace(&mut placed[index], true) { Ok(()) } else { write(&line_of(index)) }
+                let key = stated.or_else(|| {
+                    Row::check(collection, old.clone())
+                        .ok()
+                        .map(|row| row.key_text())
+                });
+                let Some(index) = key.and_then(|key| newest(&key)) else {
+                    return write(&format!("{text}\n"));
+                };
+                writes[index].status = if old == *rows[index].1.value() {
+                    WriteStatus::Unchanged
+                } else {
+                    WriteStatus::Updated
+                };
+                if std::mem::replace(&mut placed[index], true) {
+                    Ok(())
+                } else {
+                    write(&line_of(index))
+                }
             })?;
         }
-        let is_new = |index: &usize| !placed[*index] && newest(&rows[*index].1.key_text()) == Some(*index);
-        (0..rows.len()).filter(is_new).try_for_each(|index| write(&line_of(index)))
+        let is_new =
+            |index: &usize| !placed[*index] && newest(&rows[*index].1.key_text()) == Some(*index);
+        (0..rows.len())
+            .filter(is_new)
+            .try_for_each(|index| write(&line_of(index)))
     })?;
-    Ok(writes.into_iter().map(|write| RowWrite { row_count: count, ..write }).collect())
+    Ok(writes
+        .into_iter()
+        .map(|write| RowWrite {
+            row_count: count,
+            ..write
+        })
+        .collect())
 }
 
 /// The first of `collections` that has the schema of the file's first row.
 pub fn collection_of<'a>(path: &Path, collections: &[&'a Collection]) -> Result<&'a Collection> {
-    let unusable = |why: &str, hint| Error::new(Code::ImportInvalid, format!("{} {why}", path.display()), hint);
+    let unusable = |why: &str, hint| {
+        Error::new(
+            Code::ImportInvalid,
+            format!("{} {why}", path.display()),
+            hint,
+        )
+    };
     let row = first_value(path)?.ok_or_else(|| unusable("has no rows", "Name a ledger file."))?;
-    let fits = |collection: &&Collection| collection.schemas.iter().any(|schema| row["schema_version"] == *schema.id);
+    let fits = |collection: &&Collection| {
+        collection
+            .schemas
+            .iter()
+            .any(|schema| row["schema_version"] == *schema.id)
+    };
     collections.iter().copied().find(fits).ok_or_else(|| {
         unusable(
             "begins with a row that fits none of the pack's collections",

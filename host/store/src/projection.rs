@@ -18,11 +18,17 @@ const MAX_SPLICED: i64 = 64;
 
 /// Changes when anything else writes or replaces the file, without reading it.
 fn stamp(file: &Metadata) -> String {
-    format!("{} {:?} {:?}", file.len(), file.modified().ok(), file.created().ok())
+    format!(
+        "{} {:?} {:?}",
+        file.len(),
+        file.modified().ok(),
+        file.created().ok()
+    )
 }
 
 fn is_untouched(ledger: &Ledger, path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|file| stamp(&file) == ledger.stamp)
+    path.symlink_metadata()
+        .is_ok_and(|file| stamp(&file) == ledger.stamp)
 }
 
 enum Likeness {
@@ -35,21 +41,28 @@ enum Likeness {
 impl Store {
     /// The ledgers whose files are missing, behind the store, or changed.
     pub fn stale_ledgers(&self) -> Result<Vec<Ledger>> {
-        let Some(folder) = self.folder() else { return Ok(Vec::new()) };
+        let Some(folder) = self.folder() else {
+            return Ok(Vec::new());
+        };
         let is_stale = |ledger: &Ledger| {
-            ledger.version > ledger.projected || !is_untouched(ledger, &folder.join(ledger.name().path()))
+            ledger.version > ledger.projected
+                || !is_untouched(ledger, &folder.join(ledger.name().path()))
         };
         Ok(self.ledgers()?.into_iter().filter(is_stale).collect())
     }
 
     /// Reads every ledger file, and marks as stale those that were changed with their size and times kept.
     pub fn audit_ledgers(&self) -> Result<()> {
-        let Some(folder) = self.folder() else { return Ok(()) };
+        let Some(folder) = self.folder() else {
+            return Ok(());
+        };
         let _lock = Lock::wait(&self.lock_path("ledgers"))?;
         for ledger in self.ledgers()? {
             let path = folder.join(ledger.name().path());
             if is_untouched(&ledger, &path) && !self.is_own_work(&ledger, &path)? {
-                self.write_lightly(|tx| tx.run("UPDATE ledgers SET stamp = '' WHERE id = ?", [ledger.id]))?;
+                self.write_lightly(|tx| {
+                    tx.run("UPDATE ledgers SET stamp = '' WHERE id = ?", [ledger.id])
+                })?;
             }
         }
         Ok(())
@@ -57,7 +70,9 @@ impl Store {
 
     /// Brings every ledger file up to date, and gives a warning for each that had to be kept aside.
     pub fn project_ledgers(&self) -> Result<Vec<String>> {
-        let (Some(folder), false) = (self.folder(), self.stale_ledgers()?.is_empty()) else { return Ok(Vec::new()) };
+        let (Some(folder), false) = (self.folder(), self.stale_ledgers()?.is_empty()) else {
+            return Ok(Vec::new());
+        };
         let _lock = Lock::wait(&self.lock_path("ledgers"))?;
         let mut warnings = Vec::new();
         for stale in self.stale_ledgers()? {
@@ -65,15 +80,21 @@ impl Store {
             let ledger = self.ledger(stale.name())?.unwrap_or(stale);
             let path = folder.join(ledger.name().path());
             warnings.extend(self.update_file(&ledger, &path)?);
-            let last = self.one("SELECT max(n) FROM domain_rows WHERE ledger = ?", [ledger.id], |row| {
-                row.get::<_, Option<i64>>(0)
-            })?;
+            let last = self.one(
+                "SELECT max(n) FROM domain_rows WHERE ledger = ?",
+                [ledger.id],
+                |row| row.get::<_, Option<i64>>(0),
+            )?;
             drop(snapshot);
             let file = path.metadata().doing("read", &path)?;
-            let values =
-                params![ledger.version, last.flatten().unwrap_or(0), file.len().cast_signed(), stamp(&file), ledger.id];
-            let sql =
-                "UPDATE ledgers SET projected = ?, projected_last = ?, projected_bytes = ?, stamp = ? WHERE id = ?";
+            let values = params![
+                ledger.version,
+                last.flatten().unwrap_or(0),
+                file.len().cast_signed(),
+                stamp(&file),
+                ledger.id
+            ];
+            let sql = "UPDATE ledgers SET projected = ?, projected_last = ?, projected_bytes = ?, stamp = ? WHERE id = ?";
             self.write_lightly(|tx| tx.run(sql, values))?;
         }
         Ok(warnings)
@@ -83,9 +104,22 @@ impl Store {
         if is_untouched(ledger, path) {
             let sql = "SELECT n, key, body FROM domain_rows INDEXED BY rows_by_version
                        WHERE ledger = ? AND version > ? AND n <= ? LIMIT ?";
-            let read =
-                |row: &Row<'_>| Ok((row.get(0)?, ledger_line(&row.get::<_, String>(1)?, &row.get::<_, String>(2)?)));
-            let mut changed = self.all(sql, [ledger.id, ledger.projected, ledger.projected_last, MAX_SPLICED], read)?;
+            let read = |row: &Row<'_>| {
+                Ok((
+                    row.get(0)?,
+                    ledger_line(&row.get::<_, String>(1)?, &row.get::<_, String>(2)?),
+                ))
+            };
+            let mut changed = self.all(
+                sql,
+                [
+                    ledger.id,
+                    ledger.projected,
+                    ledger.projected_last,
+                    MAX_SPLICED,
+                ],
+                read,
+            )?;
             changed.sort();
             return match changed.len() as i64 {
                 0 => self.append(ledger, path),
@@ -105,7 +139,9 @@ impl Store {
     }
 
     fn rewrite(&self, ledger: &Ledger, path: &Path) -> Result<()> {
-        files::replace_with(path, Durability::Derived, |file| self.write_ledger(ledger, file, path))
+        files::replace_with(path, Durability::Derived, |file| {
+            self.write_ledger(ledger, file, path)
+        })
     }
 
     /// Copying the old file around the `changed` lines is quicker than reading every row.
@@ -114,13 +150,19 @@ impl Store {
         files::replace_with(path, Durability::Derived, |new| {
             let (mut previous, mut kept) = (0, Vec::new());
             for (n, line) in changed {
-                let sql =
-                    "SELECT count(*) FROM domain_rows INDEXED BY rows_in_order WHERE ledger = ? AND n > ? AND n < ?";
-                for _ in 0..self.one(sql, [ledger.id, previous, *n], |row| row.get::<_, i64>(0))?.unwrap_or(0) {
+                let sql = "SELECT count(*) FROM domain_rows INDEXED BY rows_in_order WHERE ledger = ? AND n > ? AND n < ?";
+                for _ in 0..self
+                    .one(sql, [ledger.id, previous, *n], |row| row.get::<_, i64>(0))?
+                    .unwrap_or(0)
+                {
                     kept.clear();
-                    old.read_until(b'\n', &mut kept).and_then(|_| new.write_all(&kept)).doing("write", path)?;
+                    old.read_until(b'\n', &mut kept)
+                        .and_then(|_| new.write_all(&kept))
+                        .doing("write", path)?;
                 }
-                old.skip_until(b'\n').and_then(|_| new.write_all(line.as_bytes())).doing("write", path)?;
+                old.skip_until(b'\n')
+                    .and_then(|_| new.write_all(line.as_bytes()))
+                    .doing("write", path)?;
                 previous = *n;
             }
             io::copy(&mut old, new).doing("write", path)?;
@@ -131,7 +173,10 @@ impl Store {
     }
 
     fn append(&self, ledger: &Ledger, path: &Path) -> Result<()> {
-        let mut file = File::options().append(true).open(path).doing("write", path)?;
+        let mut file = File::options()
+            .append(true)
+            .open(path)
+            .doing("write", path)?;
         let appended = self.each_line(ledger, ledger.projected_last, ledger.version, |line| {
             file.write_all(line.as_bytes()).doing("write", path)
         });
@@ -152,11 +197,16 @@ impl Store {
                    UNION SELECT old.version FROM domain_rows AS new JOIN row_history AS old ON row = n
                          WHERE ledger = ?1 AND new.version > ?2 AND old.version > ?2
                    ORDER BY 1 DESC LIMIT 32";
-        let unrecorded: Vec<i64> = self.all(sql, [ledger.id, ledger.projected], |row| row.get(0))?;
+        let unrecorded: Vec<i64> =
+            self.all(sql, [ledger.id, ledger.projected], |row| row.get(0))?;
         for version in unrecorded.into_iter().chain([ledger.projected]) {
             match self.likeness(ledger, version, path)? {
                 Likeness::Same => return Ok(true),
-                Likeness::Prefix(bytes) if bytes as u64 >= ledger.projected_bytes.cast_unsigned() => return Ok(true),
+                Likeness::Prefix(bytes)
+                    if bytes as u64 >= ledger.projected_bytes.cast_unsigned() =>
+                {
+                    return Ok(true);
+                }
                 _ => {}
             }
         }
@@ -169,7 +219,11 @@ impl Store {
         self.each_line(ledger, 0, version, |line| {
             if matches!(likeness, Likeness::Same) {
                 found.clear();
-                matched += file.by_ref().take(line.len() as u64).read_to_end(&mut found).doing("read", path)?;
+                matched += file
+                    .by_ref()
+                    .take(line.len() as u64)
+                    .read_to_end(&mut found)
+                    .doing("read", path)?;
                 if found != line.as_bytes() {
                     likeness = if line.as_bytes().starts_with(&found) {
                         Likeness::Prefix(matched)
@@ -180,12 +234,18 @@ impl Store {
             }
             Ok(())
         })?;
-        Ok(if file.read(&mut [0]).doing("read", path)? > 0 { Likeness::Different } else { likeness })
+        Ok(if file.read(&mut [0]).doing("read", path)? > 0 {
+            Likeness::Different
+        } else {
+            likeness
+        })
     }
 
     /// Writes the ledger's lines. `path` names `out` in errors.
     pub fn write_ledger(&self, ledger: &Ledger, out: &mut dyn Write, path: &Path) -> Result<()> {
-        self.each_line(ledger, 0, i64::MAX, |line| out.write_all(line.as_bytes()).doing("write", path))
+        self.each_line(ledger, 0, i64::MAX, |line| {
+            out.write_all(line.as_bytes()).doing("write", path)
+        })
     }
 
     /// The lines of the rows past row number `after`, as they were at `version`.
@@ -200,8 +260,14 @@ impl Store {
                      (SELECT body FROM row_history AS old WHERE row = n AND old.version <= ?3 AND replaced > ?3) END
                    FROM domain_rows INDEXED BY rows_in_order WHERE ledger = ?1 AND n > ?2 ORDER BY n";
         self.each(sql, [ledger.id, after, version], |row| {
-            let text = |column| row.get_ref(column).map(|value| value.as_str().ok()).map_err(failed);
-            text(0)?.zip(text(1)?).map_or(Ok(()), |(key, body)| visit(&ledger_line(key, body)))
+            let text = |column| {
+                row.get_ref(column)
+                    .map(|value| value.as_str().ok())
+                    .map_err(failed)
+            };
+            text(0)?
+                .zip(text(1)?)
+                .map_or(Ok(()), |(key, body)| visit(&ledger_line(key, body)))
         })
     }
 }

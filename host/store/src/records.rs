@@ -15,7 +15,10 @@ use crate::{Store, Tx};
 
 pub(crate) fn json_at<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
     let unreadable = |cause| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, cause);
-    let text = row.get_ref(column)?.as_str().map_err(|cause| unreadable(cause.into()))?;
+    let text = row
+        .get_ref(column)?
+        .as_str()
+        .map_err(|cause| unreadable(cause.into()))?;
     serde_json::from_str(text).map_err(|cause| unreadable(cause.into()))
 }
 
@@ -29,7 +32,11 @@ pub(crate) fn sql_count(count: usize) -> i64 {
 
 impl Store {
     pub fn find<R: Record>(&self, id: &str) -> Result<Option<R>> {
-        self.one("SELECT body FROM records WHERE kind = ? AND id = ?", [R::KIND, id], body)
+        self.one(
+            "SELECT body FROM records WHERE kind = ? AND id = ?",
+            [R::KIND, id],
+            body,
+        )
     }
 
     /// Like `find`, with an error that names the near ids. `what` is the kind, in a person's words.
@@ -38,7 +45,11 @@ impl Store {
             return Ok(record);
         }
         let sql = "SELECT id FROM records WHERE kind = ? ORDER BY live DESC, n DESC LIMIT 2000";
-        Err(not_found(what, id, self.all(sql, [R::KIND], |row| row.get::<_, String>(0))?))
+        Err(not_found(
+            what,
+            id,
+            self.all(sql, [R::KIND], |row| row.get::<_, String>(0))?,
+        ))
     }
 
     /// Oldest first.
@@ -52,31 +63,41 @@ impl Store {
 
     /// Live or not, oldest first.
     pub fn list<R: Record>(&self, scope: &str) -> Result<Vec<R>> {
-        self.all("SELECT body FROM records WHERE kind = ? AND scope = ? ORDER BY n", [R::KIND, scope], body)
+        self.all(
+            "SELECT body FROM records WHERE kind = ? AND scope = ? ORDER BY n",
+            [R::KIND, scope],
+            body,
+        )
     }
 
     /// One page of `list`, newest first.
     pub fn newest<R: Record>(&self, scope: &str, skip: usize, limit: usize) -> Result<Vec<R>> {
         let sql = "SELECT body FROM records WHERE n IN
                    (SELECT n FROM records WHERE kind = ? AND scope = ? ORDER BY n DESC LIMIT ? OFFSET ?) ORDER BY n DESC";
-        self.all(sql, params![R::KIND, scope, sql_count(limit), sql_count(skip)], body)
+        self.all(
+            sql,
+            params![R::KIND, scope, sql_count(limit), sql_count(skip)],
+            body,
+        )
     }
 
     /// The records that are not live, the last to end first.
     pub fn ended<R: Record>(&self, scope: &str, limit: usize) -> Result<Vec<R>> {
-        let sql =
-            "SELECT body FROM records WHERE kind = ? AND scope = ? AND live = 0 ORDER BY version DESC, n DESC LIMIT ?";
+        let sql = "SELECT body FROM records WHERE kind = ? AND scope = ? AND live = 0 ORDER BY version DESC, n DESC LIMIT ?";
         self.all(sql, params![R::KIND, scope, sql_count(limit)], body)
     }
 
     pub fn count_ended<R: Record>(&self, scope: &str) -> Result<usize> {
         let sql = "SELECT count(*) FROM records WHERE kind = ? AND scope = ? AND live = 0";
-        Ok(self.one(sql, [R::KIND, scope], |row| row.get::<_, u32>(0))?.unwrap_or(0) as usize)
+        Ok(self
+            .one(sql, [R::KIND, scope], |row| row.get::<_, u32>(0))?
+            .unwrap_or(0) as usize)
     }
 
     /// The records that were live at some time after `version`.
     pub fn live_since<R: Record>(&self, scope: &str, version: i64) -> Result<Vec<R>> {
-        let sql = "SELECT body FROM records WHERE kind = ? AND scope = ? AND live = 0 AND version > ?";
+        let sql =
+            "SELECT body FROM records WHERE kind = ? AND scope = ? AND live = 0 AND version > ?";
         let mut records = self.live(scope)?;
         records.extend(self.all(sql, params![R::KIND, scope, version], body::<R>)?);
         Ok(records)
@@ -93,34 +114,65 @@ impl Store {
 
     /// The scopes that have a record of this kind.
     pub fn scopes<R: Record>(&self) -> Result<Vec<String>> {
-        self.all("SELECT DISTINCT scope FROM records WHERE kind = ? ORDER BY scope", [R::KIND], |row| row.get(0))
+        self.all(
+            "SELECT DISTINCT scope FROM records WHERE kind = ? ORDER BY scope",
+            [R::KIND],
+            |row| row.get(0),
+        )
     }
 
     /// Every goal that has state.
     pub fn goal_ids(&self) -> Result<Vec<String>> {
-        self.all("SELECT goal_id FROM goal_pages UNION SELECT goal_id FROM ledgers", [], |row| row.get(0))
+        self.all(
+            "SELECT goal_id FROM goal_pages UNION SELECT goal_id FROM ledgers",
+            [],
+            |row| row.get(0),
+        )
     }
 
     pub fn board(&self, goal_id: &str, now: Time) -> Result<Board> {
         let _snapshot = self.snapshot()?;
-        let status = self.find::<GoalState>(goal_id)?.map(|goal| goal.status).unwrap_or_default();
-        Ok(Board::new(goal_id, status, now, self.live(goal_id)?, self.live(goal_id)?, self.live(goal_id)?))
+        let status = self
+            .find::<GoalState>(goal_id)?
+            .map(|goal| goal.status)
+            .unwrap_or_default();
+        Ok(Board::new(
+            goal_id,
+            status,
+            now,
+            self.live(goal_id)?,
+            self.live(goal_id)?,
+            self.live(goal_id)?,
+        ))
     }
 
     pub fn quota_use(&self, goal_id: &str, quota: Option<Quota>, now: Time) -> Result<QuotaUse> {
         let _snapshot = self.snapshot()?;
         let sql = "SELECT at FROM spends WHERE goal_id = ? AND at > ? ORDER BY at";
-        let spends = self.all(sql, params![goal_id, quota::window_start(quota, now).millis()], |row| {
-            row.get(0).map(Time::from_millis)
-        })?;
-        let reserved = self.live::<Turn>(goal_id)?.iter().filter(|turn| turn.slot == Slot::Reserved).count();
-        Ok(QuotaUse::new(quota, &spends, u32::try_from(reserved).unwrap_or(u32::MAX)))
+        let spends = self.all(
+            sql,
+            params![goal_id, quota::window_start(quota, now).millis()],
+            |row| row.get(0).map(Time::from_millis),
+        )?;
+        let reserved = self
+            .live::<Turn>(goal_id)?
+            .iter()
+            .filter(|turn| turn.slot == Slot::Reserved)
+            .count();
+        Ok(QuotaUse::new(
+            quota,
+            &spends,
+            u32::try_from(reserved).unwrap_or(u32::MAX),
+        ))
     }
 }
 
 impl Tx<'_> {
     pub fn put<R: Record>(&self, record: &R) -> Result<()> {
-        let (version, body) = (self.new_version()?, serde_json::to_string(record).map_err(Error::internal)?);
+        let (version, body) = (
+            self.new_version()?,
+            serde_json::to_string(record).map_err(Error::internal)?,
+        );
         self.run(
             "INSERT INTO record_history SELECT n, version, ?3, live, body FROM records WHERE kind = ?1 AND id = ?2 AND version < ?3",
             params![R::KIND, record.id(), version],
@@ -131,8 +183,7 @@ impl Tx<'_> {
             params![R::KIND, record.id(), record.scope(), record.is_live(), version, body],
         )?;
         if R::SCOPE_IS_GOAL {
-            let sql =
-                "INSERT INTO goal_pages (goal_id, version) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET version = ?2";
+            let sql = "INSERT INTO goal_pages (goal_id, version) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET version = ?2";
             self.run(sql, params![record.scope(), version])?;
         }
         Ok(())
@@ -140,6 +191,10 @@ impl Tx<'_> {
 
     /// Charges one slot. The same `id` is never charged twice.
     pub fn spend(&self, id: &str, goal_id: &str, at: Time) -> Result<()> {
-        self.run("INSERT OR IGNORE INTO spends VALUES (?, ?, ?)", params![id, goal_id, at.millis()]).map(drop)
+        self.run(
+            "INSERT OR IGNORE INTO spends VALUES (?, ?, ?)",
+            params![id, goal_id, at.millis()],
+        )
+        .map(drop)
     }
 }

@@ -26,8 +26,16 @@ const DECIDED: &str = "restoring";
 const USERS: &str = "local/locks/users";
 const PATIENCE: Duration = Duration::from_secs(5);
 /// All that belongs to one store only.
-const OUTGOING: [&str; 8] =
-    ["state.db-wal", "state.db-shm", "state.db-journal", Store::FILE, "domain-state", "goals", TURNS, MESSAGES];
+const OUTGOING: [&str; 8] = [
+    "state.db-wal",
+    "state.db-shm",
+    "state.db-journal",
+    Store::FILE,
+    "domain-state",
+    "goals",
+    TURNS,
+    MESSAGES,
+];
 
 pub struct Restore {
     folder: PathBuf,
@@ -44,11 +52,18 @@ impl Restore {
             }
             if started.elapsed() > PATIENCE {
                 let hint = "Let its turn end, or stop it, then run the command again. Nothing was changed.";
-                return Err(Error::new(Code::Conflict, "another loopx is using this project", hint));
+                return Err(Error::new(
+                    Code::Conflict,
+                    "another loopx is using this project",
+                    hint,
+                ));
             }
             std::thread::sleep(Duration::from_millis(5));
         };
-        let restore = Self { folder: folder.into(), _alone };
+        let restore = Self {
+            folder: folder.into(),
+            _alone,
+        };
         carry_out(folder)?;
         restore.discard();
         Ok(restore)
@@ -109,7 +124,11 @@ pub(crate) fn join_users(folder: &Path) -> Result<Option<Lock>> {
 
 /// For those who read the folder without opening the store.
 pub fn settle(folder: &Path) -> Result<()> {
-    if is_under_way(folder) { join_users(folder).map(drop) } else { Ok(()) }
+    if is_under_way(folder) {
+        join_users(folder).map(drop)
+    } else {
+        Ok(())
+    }
 }
 
 /// Each step is skipped if it was done before.
@@ -117,26 +136,41 @@ fn carry_out(folder: &Path) -> Result<Option<PathBuf>> {
     if !is_under_way(folder) {
         return Ok(None);
     }
-    let (new, old) = (Path::new(DECIDED).join("new"), Path::new(DECIDED).join("old"));
+    let (new, old) = (
+        Path::new(DECIDED).join("new"),
+        Path::new(DECIDED).join("old"),
+    );
     let present = |name: &Path| folder.join(name).symlink_metadata().is_ok();
     let shift = |from: &Path, to: &Path| {
         let (from, to) = (inside(folder, from)?, inside(folder, to)?);
         let parent = create_parent(&to)?;
-        fs::rename(&from, &to).doing("move", &from).and_then(|()| sync(parent))
+        fs::rename(&from, &to)
+            .doing("move", &from)
+            .and_then(|()| sync(parent))
     };
     if present(&new.join(Store::FILE)) {
         // A copy, since a project without its registry is not found at all.
         if let Ok(registry) = fs::read(folder.join(REGISTRY)) {
-            files::replace(&inside(folder, old.join(REGISTRY))?, &registry, files::Durability::Synced)?;
+            files::replace(
+                &inside(folder, old.join(REGISTRY))?,
+                &registry,
+                files::Durability::Synced,
+            )?;
         }
-        for name in OUTGOING.map(Path::new).into_iter().filter(|name| present(name)) {
+        for name in OUTGOING
+            .map(Path::new)
+            .into_iter()
+            .filter(|name| present(name))
+        {
             shift(name, &old.join(name))?;
         }
         shift(&new.join(Store::FILE), Path::new(Store::FILE))?;
     }
     for name in files::all_in(&inside(folder, &new)?)? {
         if present(&name) {
-            if name.starts_with(EFFECTS) || are_equal(&folder.join(&name), &folder.join(&new).join(&name)) {
+            if name.starts_with(EFFECTS)
+                || are_equal(&folder.join(&name), &folder.join(&new).join(&name))
+            {
                 continue;
             }
             if name != Path::new(REGISTRY) || !present(&old.join(REGISTRY)) {
@@ -145,7 +179,9 @@ fn carry_out(folder: &Path) -> Result<Option<PathBuf>> {
         }
         shift(&new.join(&name), &name)?;
     }
-    let mut free = (1_u64..).map(|number| PathBuf::from(format!("replaced-{number}"))).filter(|name| !present(name));
+    let mut free = (1_u64..)
+        .map(|number| PathBuf::from(format!("replaced-{number}")))
+        .filter(|name| !present(name));
     let aside = if present(&old) { free.next() } else { None };
     aside.iter().try_for_each(|aside| shift(&old, aside))?;
     fs::remove_dir_all(folder.join(DECIDED)).doing("remove", &folder.join(DECIDED))?;
@@ -154,13 +190,20 @@ fn carry_out(folder: &Path) -> Result<Option<PathBuf>> {
 
 /// The path of `name` in `folder`, if no link on the way could lead out of it.
 fn inside(folder: &Path, name: impl AsRef<Path>) -> Result<PathBuf> {
-    let parents = name.as_ref().ancestors().skip(1).filter(|parent| !parent.as_os_str().is_empty());
+    let parents = name
+        .as_ref()
+        .ancestors()
+        .skip(1)
+        .filter(|parent| !parent.as_os_str().is_empty());
     let mut parents = parents.map(|parent| folder.join(parent));
     match parents.find(|parent| parent.symlink_metadata().is_ok_and(|entry| !entry.is_dir())) {
         None => Ok(folder.join(name)),
         Some(link) => Err(Error::new(
             Code::Conflict,
-            format!("{} is a link or a file, and a restore writes only into real folders", link.display()),
+            format!(
+                "{} is a link or a file, and a restore writes only into real folders",
+                link.display()
+            ),
             "Move it away, then run the command again.",
         )),
     }
@@ -168,7 +211,10 @@ fn inside(folder: &Path, name: impl AsRef<Path>) -> Result<PathBuf> {
 
 fn are_equal(one: &Path, other: &Path) -> bool {
     let compare = || -> std::io::Result<bool> {
-        let (mut one, mut other) = (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
+        let (mut one, mut other) = (
+            BufReader::new(File::open(one)?),
+            BufReader::new(File::open(other)?),
+        );
         loop {
             let (left, right) = (one.fill_buf()?, other.fill_buf()?);
             let length = left.len().min(right.len());
@@ -188,6 +234,11 @@ fn sync(folder: &Path) -> Result<()> {
 
 fn sync_folders(top: &Path) -> Result<()> {
     let files = files::all_in(top)?;
-    let folders: std::collections::BTreeSet<&Path> = files.iter().flat_map(|file| file.ancestors().skip(1)).collect();
-    folders.into_iter().try_for_each(|folder| sync(&top.join(folder)))
+    let folders: std::collections::BTreeSet<&Path> = files
+        .iter()
+        .flat_map(|file| file.ancestors().skip(1))
+        .collect();
+    folders
+        .into_iter()
+        .try_for_each(|folder| sync(&top.join(folder)))
 }

@@ -19,9 +19,22 @@ impl Range {
     fn of(ledger: &Ledger, query: &RowQuery) -> Result<Self> {
         let declared = |name: &String| {
             let index = ledger.indexes.iter().find(|index| index.name == *name);
-            index.ok_or_else(|| not_found("index", name, ledger.indexes.iter().map(|index| &index.name)))
+            index.ok_or_else(|| {
+                not_found(
+                    "index",
+                    name,
+                    ledger.indexes.iter().map(|index| &index.name),
+                )
+            })
         };
-        if query.prefix.len() > query.index.as_ref().map(declared).transpose()?.map_or(0, |index| index.fields.len()) {
+        if query.prefix.len()
+            > query
+                .index
+                .as_ref()
+                .map(declared)
+                .transpose()?
+                .map_or(0, |index| index.fields.len())
+        {
             return Err(Error::invalid(
                 "the query's `prefix` is longer than its index",
                 "Give at most one value a field.",
@@ -30,9 +43,17 @@ impl Range {
         let prefix = sort_bytes(&query.prefix);
         let mut range = Self(prefix.clone(), [prefix, vec![0xFF]].concat());
         if let Some(after) = &query.after {
-            let after = hex::decode(after)
-                .map_err(|_| Error::invalid("`after` is not a cursor", "Pass the `next` of the page before."))?;
-            if query.descending { range.1 = range.1.min(after) } else { range.0 = range.0.max(after) }
+            let after = hex::decode(after).map_err(|_| {
+                Error::invalid(
+                    "`after` is not a cursor",
+                    "Pass the `next` of the page before.",
+                )
+            })?;
+            if query.descending {
+                range.1 = range.1.min(after)
+            } else {
+                range.0 = range.0.max(after)
+            }
         }
         Ok(range)
     }
@@ -46,39 +67,66 @@ fn row_number(position: &[u8]) -> Option<i64> {
 impl Store {
     /// `key` is canonical JSON.
     pub fn row(&self, ledger: &Ledger, key: &str) -> Result<Option<String>> {
-        self.one("SELECT body FROM domain_rows WHERE ledger = ? AND key = ?", params![ledger.id, key], |row| row.get(0))
+        self.one(
+            "SELECT body FROM domain_rows WHERE ledger = ? AND key = ?",
+            params![ledger.id, key],
+            |row| row.get(0),
+        )
     }
 
     pub fn count_rows(&self, ledger: &Ledger, query: &RowQuery) -> Result<u64> {
-        let Range(low, high) = Range::of(ledger, &RowQuery { after: None, ..query.clone() })?;
+        let Range(low, high) = Range::of(
+            ledger,
+            &RowQuery {
+                after: None,
+                ..query.clone()
+            },
+        )?;
         if query.prefix.is_empty() {
             return Ok(ledger.row_count.into());
         }
         let sql = "SELECT count(*) FROM row_index WHERE ledger = ? AND name = ? AND position > ? AND position < ?";
-        Ok(self.one(sql, params![ledger.id, query.index, low, high], |row| row.get::<_, u32>(0))?.unwrap_or(0).into())
+        Ok(self
+            .one(sql, params![ledger.id, query.index, low, high], |row| {
+                row.get::<_, u32>(0)
+            })?
+            .unwrap_or(0)
+            .into())
     }
 
     pub fn page_of_rows(&self, ledger: &Ledger, query: &RowQuery) -> Result<Page> {
         let (Range(low, high), size) = (Range::of(ledger, query)?, page_size(query.limit));
-        let (order, limit) = (if query.descending { "DESC" } else { "ASC" }, sql_count(size + 1));
+        let (order, limit) = (
+            if query.descending { "DESC" } else { "ASC" },
+            sql_count(size + 1),
+        );
         let found: Vec<(Vec<u8>, i64)> = if let Some(index) = &query.index {
             let sql = format!(
                 "SELECT position, row FROM row_index WHERE ledger = ? AND name = ? AND position > ? AND position < ?
                  ORDER BY position {order} LIMIT ?"
             );
-            self.all(&sql, params![ledger.id, index, low, high, limit], |row| Ok((row.get(0)?, row.get(1)?)))?
+            self.all(&sql, params![ledger.id, index, low, high, limit], |row| {
+                Ok((row.get(0)?, row.get(1)?))
+            })?
         } else {
-            let sql =
-                format!("SELECT n FROM domain_rows WHERE ledger = ? AND n > ? AND n < ? ORDER BY n {order} LIMIT ?");
-            let (low, high) = (row_number(&low).unwrap_or(0), row_number(&high).unwrap_or(i64::MAX));
+            let sql = format!(
+                "SELECT n FROM domain_rows WHERE ledger = ? AND n > ? AND n < ? ORDER BY n {order} LIMIT ?"
+            );
+            let (low, high) = (
+                row_number(&low).unwrap_or(0),
+                row_number(&high).unwrap_or(i64::MAX),
+            );
             self.all(&sql, params![ledger.id, low, high, limit], |row| {
                 row.get(0).map(|n: i64| (n.to_be_bytes().into(), n))
             })?
         };
         let (mut page, mut bytes) = (Page::default(), 0);
         for (position, n) in &found {
-            let body: String =
-                self.one("SELECT body FROM domain_rows WHERE n = ?", [n], |row| row.get(0))?.unwrap_or_default();
+            let body: String = self
+                .one("SELECT body FROM domain_rows WHERE n = ?", [n], |row| {
+                    row.get(0)
+                })?
+                .unwrap_or_default();
             bytes += body.len();
             page.items.push(body);
             if page.items.len() == size || bytes > PAGE_BYTES {
@@ -101,22 +149,34 @@ mod tests {
     use crate::LedgerName;
 
     fn collection(fields: &[&str]) -> Collection {
-        let schemas = json!([{"id": "v0", "schema": {}, "key": [{"name": "id", "pointer": "/id"}]}]);
-        serde_json::from_value(json!({"name": "c", "schemas": schemas, "indexes": [{"name": "i", "fields": fields}]}))
-            .unwrap()
+        let schemas =
+            json!([{"id": "v0", "schema": {}, "key": [{"name": "id", "pointer": "/id"}]}]);
+        serde_json::from_value(
+            json!({"name": "c", "schemas": schemas, "indexes": [{"name": "i", "fields": fields}]}),
+        )
+        .unwrap()
     }
 
     /// Every id that the query finds, read two at a time.
     fn ids(store: &Store, mut query: Value) -> Vec<i64> {
-        let ledger = store.ledger(LedgerName { goal_id: "g", pack: "p", collection: "c" }).unwrap().unwrap();
+        let ledger = store
+            .ledger(LedgerName {
+                goal_id: "g",
+                pack: "p",
+                collection: "c",
+            })
+            .unwrap()
+            .unwrap();
         let mut ids = Vec::new();
         query["limit"] = 2.into();
         loop {
             let typed = serde_json::from_value(query.clone()).unwrap();
             let page = store.page_of_rows(&ledger, &typed).unwrap();
-            ids.extend(
-                page.items.iter().map(|row| serde_json::from_str::<Value>(row).unwrap()["id"].as_i64().unwrap()),
-            );
+            ids.extend(page.items.iter().map(|row| {
+                serde_json::from_str::<Value>(row).unwrap()["id"]
+                    .as_i64()
+                    .unwrap()
+            }));
             let Some(next) = page.next else {
                 assert_eq!(store.count_rows(&ledger, &typed).unwrap(), ids.len() as u64);
                 return ids;
@@ -127,19 +187,42 @@ mod tests {
 
     #[test]
     fn pages_follow_the_index_through_updates_and_upgrades() {
-        let (store, declared) = (Store::in_memory().unwrap(), collection(&["/group", "/score"]));
+        let (store, declared) = (
+            Store::in_memory().unwrap(),
+            collection(&["/group", "/score"]),
+        );
         // The last moves row 1 to another group.
-        for (id, group, score) in [(1, "a", 5), (2, "ab", 1), (3, "a", -7), (4, "a", 10), (5, "a", 2), (1, "b", 0)] {
-            let row = Row::check(&declared, json!({"schema_version": "v0", "id": id, "group": group, "score": score}))
+        for (id, group, score) in [
+            (1, "a", 5),
+            (2, "ab", 1),
+            (3, "a", -7),
+            (4, "a", 10),
+            (5, "a", 2),
+            (1, "b", 0),
+        ] {
+            let row = Row::check(
+                &declared,
+                json!({"schema_version": "v0", "id": id, "group": group, "score": score}),
+            )
+            .unwrap();
+            store
+                .write(|tx| tx.import_row(Actor::Owner.owner("test")?, "g", "p", &declared, &row))
                 .unwrap();
-            store.write(|tx| tx.import_row(Actor::Owner.owner("test")?, "g", "p", &declared, &row)).unwrap();
         }
         assert_eq!(ids(&store, json!({})), [1, 2, 3, 4, 5]);
         assert_eq!(ids(&store, json!({"descending": true})), [5, 4, 3, 2, 1]);
         assert_eq!(ids(&store, json!({"index": "i"})), [3, 5, 4, 2, 1]);
-        assert_eq!(ids(&store, json!({"index": "i", "prefix": ["a"], "descending": true})), [4, 5, 3]);
+        assert_eq!(
+            ids(
+                &store,
+                json!({"index": "i", "prefix": ["a"], "descending": true})
+            ),
+            [4, 5, 3]
+        );
 
-        let _snapshot = store.indexed_snapshot("g", "p", &[collection(&["/score"])]).unwrap();
+        let _snapshot = store
+            .indexed_snapshot("g", "p", &[collection(&["/score"])])
+            .unwrap();
         assert_eq!(ids(&store, json!({"index": "i"})), [3, 1, 2, 5, 4]);
     }
 }

@@ -48,13 +48,20 @@ pub enum WriteStatus {
 impl LedgerName<'_> {
     /// Its projection, from the `.loopx` folder.
     pub fn path(&self) -> PathBuf {
-        Path::new("domain-state").join(self.goal_id).join(self.pack).join(format!("{}.jsonl", self.collection))
+        Path::new("domain-state")
+            .join(self.goal_id)
+            .join(self.pack)
+            .join(format!("{}.jsonl", self.collection))
     }
 }
 
 impl Ledger {
     pub fn name(&self) -> LedgerName<'_> {
-        LedgerName { goal_id: &self.goal_id, pack: &self.pack, collection: &self.collection }
+        LedgerName {
+            goal_id: &self.goal_id,
+            pack: &self.pack,
+            collection: &self.collection,
+        }
     }
 }
 
@@ -78,7 +85,11 @@ fn ledger(row: &rusqlite::Row<'_>) -> rusqlite::Result<Ledger> {
 
 impl Store {
     pub fn ledgers(&self) -> Result<Vec<Ledger>> {
-        self.all(&format!("{LEDGERS} ORDER BY goal_id, pack, collection"), [], ledger)
+        self.all(
+            &format!("{LEDGERS} ORDER BY goal_id, pack, collection"),
+            [],
+            ledger,
+        )
     }
 
     pub fn ledger(&self, name: LedgerName<'_>) -> Result<Option<Ledger>> {
@@ -91,50 +102,80 @@ impl Store {
 
     pub fn has_ledger(&self, name: LedgerName<'_>) -> Result<bool> {
         let sql = "SELECT 1 FROM ledgers WHERE goal_id = ? AND pack = ? AND collection = ?";
-        Ok(self.one(sql, [name.goal_id, name.pack, name.collection], |_| Ok(()))?.is_some())
+        Ok(self
+            .one(sql, [name.goal_id, name.pack, name.collection], |_| Ok(()))?
+            .is_some())
     }
 
     /// The schema ids that a ledger's rows have now.
     pub fn schema_ids(&self, ledger: &Ledger) -> Result<Vec<String>> {
-        self.all("SELECT DISTINCT schema_id FROM domain_rows WHERE ledger = ? ORDER BY 1", [ledger.id], |row| {
-            row.get(0)
-        })
+        self.all(
+            "SELECT DISTINCT schema_id FROM domain_rows WHERE ledger = ? ORDER BY 1",
+            [ledger.id],
+            |row| row.get(0),
+        )
     }
 
     /// Refuses a ledger whose file, in the `.loopx` folder given, has lines that the store has never seen.
     pub fn check_imported(&self, folder: &Path, name: LedgerName<'_>) -> Result<()> {
         let LedgerName { goal_id, pack, .. } = name;
         // The file is looked at first: one that another process projects is in the store before it exists.
-        if folder.join(name.path()).metadata().is_ok_and(|file| file.len() > 0) && !self.has_ledger(name)? {
+        if folder
+            .join(name.path())
+            .metadata()
+            .is_ok_and(|file| file.len() > 0)
+            && !self.has_ledger(name)?
+        {
             return Err(Error::new(
                 Code::LedgerNeedsImport,
                 format!(
                     ".loopx/{} has rows that the store has never seen, so it was left as it is",
                     name.path().display()
                 ),
-                format!("The owner can run `loopx state import --goal-id {goal_id} --pack {pack}`."),
+                format!(
+                    "The owner can run `loopx state import --goal-id {goal_id} --pack {pack}`."
+                ),
             ));
         }
         Ok(())
     }
 
     /// A snapshot in which a pack's indexes are those of its manifest, as an upgrade may have changed them.
-    pub fn indexed_snapshot(&self, goal_id: &str, pack: &str, collections: &[Collection]) -> Result<Snapshot<'_>> {
+    pub fn indexed_snapshot(
+        &self,
+        goal_id: &str,
+        pack: &str,
+        collections: &[Collection],
+    ) -> Result<Snapshot<'_>> {
         let snapshot = self.snapshot()?;
         let sql = "SELECT collection, indexes FROM ledgers WHERE goal_id = ? AND pack = ?";
-        let built: Vec<(String, Vec<Index>)> =
-            self.all(sql, [goal_id, pack], |row| Ok((row.get(0)?, json_at(row, 1)?)))?;
+        let built: Vec<(String, Vec<Index>)> = self.all(sql, [goal_id, pack], |row| {
+            Ok((row.get(0)?, json_at(row, 1)?))
+        })?;
         let is_outdated = |declared: &&Collection| {
-            built.iter().any(|(name, indexes)| *name == declared.name && *indexes != declared.indexes)
+            built
+                .iter()
+                .any(|(name, indexes)| *name == declared.name && *indexes != declared.indexes)
         };
         if !collections.iter().any(|declared| is_outdated(&declared)) {
             return Ok(snapshot);
         }
         drop(snapshot);
         self.write(|tx| {
-            collections.iter().filter(is_outdated).try_for_each(|declared| {
-                tx.open_ledger(LedgerName { goal_id, pack, collection: &declared.name }, declared).map(drop)
-            })
+            collections
+                .iter()
+                .filter(is_outdated)
+                .try_for_each(|declared| {
+                    tx.open_ledger(
+                        LedgerName {
+                            goal_id,
+                            pack,
+                            collection: &declared.name,
+                        },
+                        declared,
+                    )
+                    .map(drop)
+                })
         })?;
         self.snapshot()
     }
@@ -150,24 +191,49 @@ impl Tx<'_> {
         collection: &Collection,
         row: &Row,
     ) -> Result<WriteStatus> {
-        let ledger = self.open_ledger(LedgerName { goal_id, pack, collection: &collection.name }, collection)?;
+        let ledger = self.open_ledger(
+            LedgerName {
+                goal_id,
+                pack,
+                collection: &collection.name,
+            },
+            collection,
+        )?;
         self.put_row(&ledger, row)
     }
 
-    pub(crate) fn open_ledger(&self, name: LedgerName<'_>, collection: &Collection) -> Result<Ledger> {
+    pub(crate) fn open_ledger(
+        &self,
+        name: LedgerName<'_>,
+        collection: &Collection,
+    ) -> Result<Ledger> {
         self.run(
             "INSERT OR IGNORE INTO ledgers (goal_id, pack, collection) VALUES (?, ?, ?)",
             [name.goal_id, name.pack, name.collection],
         )?;
-        let mut ledger = self.ledger(name)?.ok_or_else(|| Error::internal("a new ledger is missing"))?;
+        let mut ledger = self
+            .ledger(name)?
+            .ok_or_else(|| Error::internal("a new ledger is missing"))?;
         if ledger.indexes != collection.indexes {
             ledger.indexes.clone_from(&collection.indexes);
             let declared = serde_json::to_string(&ledger.indexes).map_err(Error::internal)?;
-            self.run("UPDATE ledgers SET indexes = ? WHERE id = ?", params![declared, ledger.id])?;
+            self.run(
+                "UPDATE ledgers SET indexes = ? WHERE id = ?",
+                params![declared, ledger.id],
+            )?;
             self.run("DELETE FROM row_index WHERE ledger = ?", [ledger.id])?;
-            self.each("SELECT n, body FROM domain_rows WHERE ledger = ?", [ledger.id], |row| {
-                self.index(INDEX_ROW, &ledger, row.get(0).map_err(failed)?, &json_at(row, 1).map_err(failed)?)
-            })?;
+            self.each(
+                "SELECT n, body FROM domain_rows WHERE ledger = ?",
+                [ledger.id],
+                |row| {
+                    self.index(
+                        INDEX_ROW,
+                        &ledger,
+                        row.get(0).map_err(failed)?,
+                        &json_at(row, 1).map_err(failed)?,
+                    )
+                },
+            )?;
         }
         Ok(ledger)
     }
@@ -175,8 +241,9 @@ impl Tx<'_> {
     pub(crate) fn put_row(&self, ledger: &Ledger, row: &Row) -> Result<WriteStatus> {
         let (key, body) = (row.key_text(), row.value().to_string());
         let sql = "SELECT n, body FROM domain_rows WHERE ledger = ? AND key = ?";
-        let old =
-            self.one(sql, params![ledger.id, key], |old| Ok((old.get::<_, i64>(0)?, json_at::<Value>(old, 1)?)))?;
+        let old = self.one(sql, params![ledger.id, key], |old| {
+            Ok((old.get::<_, i64>(0)?, json_at::<Value>(old, 1)?))
+        })?;
         if old.as_ref().is_some_and(|(_, old)| old == row.value()) {
             return Ok(WriteStatus::Unchanged);
         }
@@ -197,17 +264,22 @@ impl Tx<'_> {
         };
         self.index(INDEX_ROW, ledger, n, row.value())?;
         let sql = "UPDATE ledgers SET version = ?, row_count = row_count + ? WHERE id = ?";
-        self.run(sql, params![version, status == WriteStatus::Inserted, ledger.id])?;
+        self.run(
+            sql,
+            params![version, status == WriteStatus::Inserted, ledger.id],
+        )?;
         Ok(status)
     }
 
     pub(crate) fn index(&self, sql: &str, ledger: &Ledger, n: i64, row: &Value) -> Result<()> {
         ledger.indexes.iter().try_for_each(|index| {
             let position = [index.position(row), n.to_be_bytes().into()].concat();
-            self.run(sql, params![ledger.id, index.name, position, n]).map(drop)
+            self.run(sql, params![ledger.id, index.name, position, n])
+                .map(drop)
         })
     }
 }
 
 pub(crate) const INDEX_ROW: &str = "INSERT INTO row_index VALUES (?, ?, ?, ?)";
-pub(crate) const UNINDEX_ROW: &str = "DELETE FROM row_index WHERE ledger = ? AND name = ? AND position = ? AND row = ?";
+pub(crate) const UNINDEX_ROW: &str =
+    "DELETE FROM row_index WHERE ledger = ? AND name = ? AND position = ? AND row = ?";

@@ -13,12 +13,17 @@ use loopx_sdk::prelude::*;
 
 pub use crate::rows::{DeliveryCompleted, DraftReady};
 
-const RECORD_DRAFT: Action = Action::new("record_draft", "Record a checked draft").writes(&[DraftReady::COLLECTION]);
-const REQUEST_APPROVAL: Action = Action::new("request_approval", "Ask the owner to approve a draft").opens_gates();
-const DELIVER: Action = Action::new("deliver_document", "Send an approved draft, and record its receipt")
-    .calls(&[Operation::Deliver])
-    .writes(&[DeliveryCompleted::COLLECTION])
-    .records_results();
+const RECORD_DRAFT: Action =
+    Action::new("record_draft", "Record a checked draft").writes(&[DraftReady::COLLECTION]);
+const REQUEST_APPROVAL: Action =
+    Action::new("request_approval", "Ask the owner to approve a draft").opens_gates();
+const DELIVER: Action = Action::new(
+    "deliver_document",
+    "Send an approved draft, and record its receipt",
+)
+.calls(&[Operation::Deliver])
+.writes(&[DeliveryCompleted::COLLECTION])
+.records_results();
 
 /// Checks a generated document, asks the owner, and delivers the approved bytes once.
 #[derive(Deserialize, JsonSchema)]
@@ -39,7 +44,13 @@ pub struct DocumentDelivery {
 
 impl Default for DocumentDelivery {
     fn default() -> Self {
-        Self { channel: None, target: None, path: None, generator: None, approval_hours: 24 }
+        Self {
+            channel: None,
+            target: None,
+            path: None,
+            generator: None,
+            approval_hours: 24,
+        }
     }
 }
 
@@ -63,7 +74,10 @@ fn default_limit() -> u32 {
 impl Pack for DocumentDelivery {
     const NAME: &str = "document_delivery";
     const VERSION: &str = env!("CARGO_PKG_VERSION");
-    const ROWS: &[RowType] = &[RowType::of::<DraftReady>(), RowType::of::<DeliveryCompleted>()];
+    const ROWS: &[RowType] = &[
+        RowType::of::<DraftReady>(),
+        RowType::of::<DeliveryCompleted>(),
+    ];
     const ACTIONS: &[Action] = &[RECORD_DRAFT, REQUEST_APPROVAL, DELIVER];
     type Command = Command;
 
@@ -92,21 +106,51 @@ impl Pack for DocumentDelivery {
     }
 
     fn detect(cx: &Context) -> Result<Option<Signals>> {
-        const DOCUMENTS: [&str; 8] =
-            ["document", "report", "memo", "newsletter", "digest", "brief", "material", "note"];
-        const VERBS: [&str; 7] = ["deliver", "delivery", "send", "submit", "publish", "email", "circulate"];
+        const DOCUMENTS: [&str; 8] = [
+            "document",
+            "report",
+            "memo",
+            "newsletter",
+            "digest",
+            "brief",
+            "material",
+            "note",
+        ];
+        const VERBS: [&str; 7] = [
+            "deliver",
+            "delivery",
+            "send",
+            "submit",
+            "publish",
+            "email",
+            "circulate",
+        ];
         let is_delivery = |text: &String| {
             let text = text.to_ascii_lowercase();
-            let words = || text.split(|c: char| !c.is_alphanumeric()).map(|word| word.trim_end_matches('s'));
-            words().any(|word| DOCUMENTS.contains(&word)) && words().any(|word| VERBS.contains(&word))
+            let words = || {
+                text.split(|c: char| !c.is_alphanumeric())
+                    .map(|word| word.trim_end_matches('s'))
+            };
+            words().any(|word| DOCUMENTS.contains(&word))
+                && words().any(|word| VERBS.contains(&word))
         };
-        let Some(goal) = &cx.goal else { return Ok(None) };
+        let Some(goal) = &cx.goal else {
+            return Ok(None);
+        };
         let signs = [
             is_delivery(&goal.objective).then_some("objective_delivers_a_document"),
-            goal.todo_texts.iter().any(is_delivery).then_some("todo_delivers_a_document"),
+            goal.todo_texts
+                .iter()
+                .any(is_delivery)
+                .then_some("todo_delivers_a_document"),
         ];
-        let confidence = if signs.contains(&None) { Confidence::Low } else { Confidence::Medium };
-        Ok(Some(Signals::new(confidence, signs.into_iter().flatten())).filter(|it| !it.reason_codes.is_empty()))
+        let confidence = if signs.contains(&None) {
+            Confidence::Low
+        } else {
+            Confidence::Medium
+        };
+        Ok(Some(Signals::new(confidence, signs.into_iter().flatten()))
+            .filter(|it| !it.reason_codes.is_empty()))
     }
 }
 

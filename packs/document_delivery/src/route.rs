@@ -7,17 +7,38 @@ use crate::DocumentDelivery;
 use crate::rows::TargetScope;
 
 /// The error says what the owner must mend.
-pub fn resolve(settings: &DocumentDelivery, todo: &Todo, cx: &Context) -> Result<TargetScope, String> {
-    let channels = || cx.providers.iter().filter(|provider| provider.offers(Operation::Deliver));
+pub fn resolve(
+    settings: &DocumentDelivery,
+    todo: &Todo,
+    cx: &Context,
+) -> Result<TargetScope, String> {
+    let channels = || {
+        cx.providers
+            .iter()
+            .filter(|provider| provider.offers(Operation::Deliver))
+    };
     let names: Vec<&str> = channels().map(|channel| channel.name.as_str()).collect();
     if names.is_empty() {
-        return Err("No channel is listed. Add one to `domain_packs.document_delivery.providers`.".into());
+        return Err(
+            "No channel is listed. Add one to `domain_packs.document_delivery.providers`.".into(),
+        );
     }
-    let channel = choose("channel", todo.input_str("channel").or(settings.channel.as_deref()), &names)?;
-    let targets = channels().filter(|it| it.name == channel).flat_map(|it| &it.targets);
+    let channel = choose(
+        "channel",
+        todo.input_str("channel").or(settings.channel.as_deref()),
+        &names,
+    )?;
+    let targets = channels()
+        .filter(|it| it.name == channel)
+        .flat_map(|it| &it.targets);
     let targets: Vec<&str> = targets.map(String::as_str).collect();
     // The default target belongs to the default channel.
-    let default = settings.target.as_deref().filter(|_| settings.channel.as_ref().is_none_or(|name| *name == channel));
+    let default = settings.target.as_deref().filter(|_| {
+        settings
+            .channel
+            .as_ref()
+            .is_none_or(|name| *name == channel)
+    });
     let target = choose("target", todo.input_str("target").or(default), &targets)?;
     Ok(TargetScope { channel, target })
 }
@@ -29,5 +50,8 @@ fn choose(what: &str, asked: Option<&str>, known: &[&str]) -> Result<String, Str
         (Some(name), _) => format!("The {what} `{name}` is not listed"),
         (None, _) => format!("No {what} is named"),
     };
-    Err(format!("{fault}. Name one of {} with `--input {what}=NAME` or the `{what}` setting.", known.join(", ")))
+    Err(format!(
+        "{fault}. Name one of {} with `--input {what}=NAME` or the `{what}` setting.",
+        known.join(", ")
+    ))
 }

@@ -14,12 +14,30 @@ struct Stage {
     words: &'static str,
 }
 
-const DRAFTING: Stage = Stage { lane: "drafting", words: "Waiting for a draft" };
-const AWAITING_APPROVAL: Stage = Stage { lane: "awaiting_approval", words: "Waiting for approval" };
-const APPROVED: Stage = Stage { lane: "approved", words: "Approved, and not yet sent" };
-const UNCONFIRMED: Stage = Stage { lane: "unconfirmed", words: "Handed to the channel, and not yet confirmed" };
-const IN_REVIEW: Stage = Stage { lane: "in_review", words: "Stopped until the owner accepts the todo" };
-const DELIVERED: Stage = Stage { lane: "delivered", words: "Delivered" };
+const DRAFTING: Stage = Stage {
+    lane: "drafting",
+    words: "Waiting for a draft",
+};
+const AWAITING_APPROVAL: Stage = Stage {
+    lane: "awaiting_approval",
+    words: "Waiting for approval",
+};
+const APPROVED: Stage = Stage {
+    lane: "approved",
+    words: "Approved, and not yet sent",
+};
+const UNCONFIRMED: Stage = Stage {
+    lane: "unconfirmed",
+    words: "Handed to the channel, and not yet confirmed",
+};
+const IN_REVIEW: Stage = Stage {
+    lane: "in_review",
+    words: "Stopped until the owner accepts the todo",
+};
+const DELIVERED: Stage = Stage {
+    lane: "delivered",
+    words: "Delivered",
+};
 
 struct Document {
     todo_id: String,
@@ -35,28 +53,62 @@ impl Document {
         let gate = approval::latest(id, cx)?;
         let stage = match gate.as_ref().map(|gate| (gate.status, gate.void.is_some())) {
             _ if todo.status == TodoStatus::Review => IN_REVIEW,
-            _ if cx.receipts().of_todo(id).all()?.iter().any(delivery::may_have_arrived) => UNCONFIRMED,
+            _ if cx
+                .receipts()
+                .of_todo(id)
+                .all()?
+                .iter()
+                .any(delivery::may_have_arrived) =>
+            {
+                UNCONFIRMED
+            }
             Some((GateStatus::Approved, false)) => APPROVED,
             Some((GateStatus::Open | GateStatus::Approved, _)) => AWAITING_APPROVAL,
             _ => DRAFTING,
         };
         let draft = cx.rows::<DraftReady>().get(id)?;
-        let mut facts = draft.as_ref().map(|it| facts(&it.path, &it.digest, &it.target_scope)).unwrap_or_default();
+        let mut facts = draft
+            .as_ref()
+            .map(|it| facts(&it.path, &it.digest, &it.target_scope))
+            .unwrap_or_default();
         facts.extend(gate.map(|gate| ("Gate", gate.gate_id)));
-        facts.extend(todo.note.clone().filter(|_| stage == IN_REVIEW).map(|note| ("Why", note)));
+        facts.extend(
+            todo.note
+                .clone()
+                .filter(|_| stage == IN_REVIEW)
+                .map(|note| ("Why", note)),
+        );
         let evidence = draft.map_or_else(|| Ok(json!({"todo_id": id})), |draft| draft.to_json())?;
-        Ok(Self { todo_id: id.into(), stage, evidence, facts })
+        Ok(Self {
+            todo_id: id.into(),
+            stage,
+            evidence,
+            facts,
+        })
     }
 
     fn delivered(row: DeliveryCompleted) -> Result<Self> {
-        let (evidence, mut facts) = (row.to_json()?, facts(&row.path, &row.digest, &row.target_scope));
-        facts.extend([("Gate", row.approval_receipt.gate_id), ("Message", row.message_id)]);
-        Ok(Self { todo_id: row.todo_id, stage: DELIVERED, evidence, facts })
+        let (evidence, mut facts) = (
+            row.to_json()?,
+            facts(&row.path, &row.digest, &row.target_scope),
+        );
+        facts.extend([
+            ("Gate", row.approval_receipt.gate_id),
+            ("Message", row.message_id),
+        ]);
+        Ok(Self {
+            todo_id: row.todo_id,
+            stage: DELIVERED,
+            evidence,
+            facts,
+        })
     }
 
     fn add_to(&self, card: Card) -> Card {
         let card = card.text(format!("{}: {}", self.todo_id, self.stage.words));
-        self.facts.iter().fold(card, |card, (label, value)| card.fact(label, value))
+        self.facts
+            .iter()
+            .fold(card, |card, (label, value)| card.fact(label, value))
     }
 
     fn into_json(mut self) -> Value {
@@ -66,7 +118,11 @@ impl Document {
 }
 
 fn facts(path: &str, digest: &str, scope: &TargetScope) -> Vec<(&'static str, String)> {
-    vec![("File", path.into()), ("SHA-256", short(digest).into()), ("To", scope.to_string())]
+    vec![
+        ("File", path.into()),
+        ("SHA-256", short(digest).into()),
+        ("To", scope.to_string()),
+    ]
 }
 
 /// Every unfinished document and the last `delivered` others, each newest first.
@@ -74,18 +130,32 @@ fn documents(delivered: usize, cx: &Context) -> Result<Vec<Document>> {
     let mut documents = Vec::new();
     for todo in cx.todos().all()?.iter().rev() {
         let has_ended = matches!(todo.status, TodoStatus::Done | TodoStatus::Superseded);
-        if !has_ended && cx.rows::<DeliveryCompleted>().get(todo.todo_id.as_str())?.is_none() {
+        if !has_ended
+            && cx
+                .rows::<DeliveryCompleted>()
+                .get(todo.todo_id.as_str())?
+                .is_none()
+        {
             documents.push(Document::unfinished(todo, cx)?);
         }
     }
-    for row in cx.rows::<DeliveryCompleted>().descending().limit(delivered).iter() {
+    for row in cx
+        .rows::<DeliveryCompleted>()
+        .descending()
+        .limit(delivered)
+        .iter()
+    {
         documents.push(Document::delivered(row?)?);
     }
     Ok(documents)
 }
 
 fn card(documents: &[Document]) -> Card {
-    documents.iter().fold(Card::new("Document delivery"), |card, document| document.add_to(card))
+    documents
+        .iter()
+        .fold(Card::new("Document delivery"), |card, document| {
+            document.add_to(card)
+        })
 }
 
 pub fn view(cx: &Context) -> Result<View> {
@@ -94,32 +164,65 @@ pub fn view(cx: &Context) -> Result<View> {
         return Ok(View::new());
     }
     let mut view = View::new();
-    for stage in [DRAFTING, AWAITING_APPROVAL, APPROVED, UNCONFIRMED, IN_REVIEW, DELIVERED] {
-        let todo_ids = || documents.iter().filter(|it| it.stage == stage).map(|it| &it.todo_id);
-        let count =
-            if stage == DELIVERED { cx.rows::<DeliveryCompleted>().count()? } else { todo_ids().count() as u64 };
+    for stage in [
+        DRAFTING,
+        AWAITING_APPROVAL,
+        APPROVED,
+        UNCONFIRMED,
+        IN_REVIEW,
+        DELIVERED,
+    ] {
+        let todo_ids = || {
+            documents
+                .iter()
+                .filter(|it| it.stage == stage)
+                .map(|it| &it.todo_id)
+        };
+        let count = if stage == DELIVERED {
+            cx.rows::<DeliveryCompleted>().count()?
+        } else {
+            todo_ids().count() as u64
+        };
         view = view.lane(Lane::new(stage.lane, count).items(todo_ids().take(LANE_ITEMS)));
     }
     documents.truncate(if cx.detailed { LANE_ITEMS } else { 1 });
-    let stages: Vec<_> = documents.iter().map(|it| json!({"todo_id": it.todo_id, "stage": it.stage.lane})).collect();
+    let stages: Vec<_> = documents
+        .iter()
+        .map(|it| json!({"todo_id": it.todo_id, "stage": it.stage.lane}))
+        .collect();
     Ok(view.card(card(&documents)).handoff("documents", stages))
 }
 
 pub fn list(todo_id: Option<&str>, limit: usize, cx: &Context) -> Result<Reply> {
     if cx.goal.is_none() || !cx.contract.enabled {
         let hint = "Name a goal with --goal-id, in which the owner has enabled document_delivery.";
-        return Err(Failure::invalid("documents are kept in a goal where the pack is enabled", hint));
+        return Err(Failure::invalid(
+            "documents are kept in a goal where the pack is enabled",
+            hint,
+        ));
     }
     let mut documents = documents(if todo_id.is_some() { 0 } else { limit }, cx)?;
     if let Some(todo_id) = todo_id {
         documents.retain(|document| document.todo_id == todo_id);
-        documents.extend(cx.rows().get(todo_id)?.map(Document::delivered).transpose()?);
+        documents.extend(
+            cx.rows()
+                .get(todo_id)?
+                .map(Document::delivered)
+                .transpose()?,
+        );
         if documents.is_empty() {
-            return Err(Failure::invalid(format!("{todo_id} has no document"), "Leave out --todo-id to see them all."));
+            return Err(Failure::invalid(
+                format!("{todo_id} has no document"),
+                "Leave out --todo-id to see them all.",
+            ));
         }
     }
     documents.truncate(limit);
-    let card = if documents.is_empty() { card(&[]).text("No documents yet.") } else { card(&documents) };
+    let card = if documents.is_empty() {
+        card(&[]).text("No documents yet.")
+    } else {
+        card(&documents)
+    };
     let documents: Vec<_> = documents.into_iter().map(Document::into_json).collect();
     Ok(Reply::new(&json!({"documents": documents}))?.card(card))
 }

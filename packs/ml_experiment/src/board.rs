@@ -99,14 +99,22 @@ impl Board {
     }
 
     pub fn is_train_only(&self, metric: &str) -> bool {
-        self.train_only.iter().any(|name| name.eq_ignore_ascii_case(metric))
+        self.train_only
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(metric))
     }
 }
 
 impl Guardrail {
     pub fn allowance(&self, baseline: f64) -> f64 {
-        let relative = self.tolerance_percent.map(|percent| percent / 100.0 * baseline.abs());
-        self.tolerance.into_iter().chain(relative).reduce(f64::min).unwrap_or(0.0)
+        let relative = self
+            .tolerance_percent
+            .map(|percent| percent / 100.0 * baseline.abs());
+        self.tolerance
+            .into_iter()
+            .chain(relative)
+            .reduce(f64::min)
+            .unwrap_or(0.0)
     }
 }
 

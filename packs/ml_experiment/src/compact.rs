@@ -40,7 +40,12 @@ impl Field for Moved {
 
 #[inline(never)]
 pub fn from_fields(fields: &[(&str, &dyn Field)]) -> Value {
-    Value::Object(fields.iter().map(|(key, value)| ((*key).to_owned(), Field::to_value(*value))).collect())
+    Value::Object(
+        fields
+            .iter()
+            .map(|(key, value)| ((*key).to_owned(), Field::to_value(*value)))
+            .collect(),
+    )
 }
 
 /// `Value`'s own `Display` would bring a second writer of JSON.
@@ -68,7 +73,11 @@ pub fn apart<T>(run: impl FnOnce() -> T) -> T {
 pub fn sort<T>(items: &mut Vec<T>, compare: impl Fn(&T, &T) -> Ordering) {
     let order = sorted_positions(items.len(), &|a, b| compare(&items[a], &items[b]));
     let mut old: Vec<Option<T>> = items.drain(..).map(Some).collect();
-    items.extend(order.into_iter().filter_map(|position| old[position].take()));
+    items.extend(
+        order
+            .into_iter()
+            .filter_map(|position| old[position].take()),
+    );
 }
 
 #[inline(never)]

@@ -17,7 +17,15 @@ const METRICS: &[&str] = &[
     "classifier accuracy", "classification accuracy", "validation perplexity", "eval perplexity",
     "precision and recall", "主指标", "护栏指标",
 ];
-const JOBS: &[&str] = &["training job", "train job", "eval job", "finetune job", "wandb run", "mlflow run", "训练任务"];
+const JOBS: &[&str] = &[
+    "training job",
+    "train job",
+    "eval job",
+    "finetune job",
+    "wandb run",
+    "mlflow run",
+    "训练任务",
+];
 /// In a handle that a todo monitors, a system's name is enough.
 #[rustfmt::skip]
 const JOB_SYSTEMS: &[&str] = &[
@@ -43,13 +51,26 @@ pub fn signals(goal: &Goal) -> Option<Signals> {
     let objective = std::slice::from_ref(&goal.objective);
     let prose = |phrases| count(objective, phrases) + count(&goal.todo_texts, phrases) > 0;
     let signs = [
-        ("experiment_board_reference", prose(ARTIFACTS) || count(&goal.artifact_refs, ARTIFACTS) > 0),
+        (
+            "experiment_board_reference",
+            prose(ARTIFACTS) || count(&goal.artifact_refs, ARTIFACTS) > 0,
+        ),
         ("primary_metric_label", prose(METRICS)),
-        ("external_job_handle", prose(JOBS) || count(&goal.handles, &[JOBS, JOB_SYSTEMS].concat()) > 0),
-        ("repeated_result_todos", count(&goal.todo_texts, &[RESULT_WORK, METRICS].concat()) > 1),
+        (
+            "external_job_handle",
+            prose(JOBS) || count(&goal.handles, &[JOBS, JOB_SYSTEMS].concat()) > 0,
+        ),
+        (
+            "repeated_result_todos",
+            count(&goal.todo_texts, &[RESULT_WORK, METRICS].concat()) > 1,
+        ),
         ("owner_request", count(objective, REQUESTS) > 0),
     ];
-    let reasons: Vec<&str> = signs.iter().filter(|(_, seen)| *seen).map(|(reason, _)| *reason).collect();
+    let reasons: Vec<&str> = signs
+        .iter()
+        .filter(|(_, seen)| *seen)
+        .map(|(reason, _)| *reason)
+        .collect();
     let confidence = match reasons.len() + usize::from(reasons.contains(&"owner_request")) {
         0 => return None,
         1 => Confidence::Low,
@@ -63,13 +84,22 @@ pub fn signals(goal: &Goal) -> Option<Signals> {
 fn count(texts: &[String], phrases: &[&str]) -> usize {
     let holds_one = |text: &&String| {
         let lower = text.to_lowercase();
-        let words: Vec<&str> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
+        let words: Vec<&str> = lower
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|it| !it.is_empty())
+            .collect();
         let spaced = format!(" {} ", words.join(" "));
         let is_whole = |(start, phrase): (usize, &str)| {
             let after = &spaced[start + phrase.len()..];
             spaced[..start].ends_with(' ') && (after.starts_with(' ') || after.starts_with("s "))
         };
-        phrases.iter().any(|it| if it.is_ascii() { spaced.match_indices(it).any(is_whole) } else { lower.contains(it) })
+        phrases.iter().any(|it| {
+            if it.is_ascii() {
+                spaced.match_indices(it).any(is_whole)
+            } else {
+                lower.contains(it)
+            }
+        })
     };
     texts.iter().filter(holds_one).count()
 }

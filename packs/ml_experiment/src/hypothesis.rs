@@ -80,8 +80,16 @@ impl Row for Hypothesis {
 
 impl Default for Retirement {
     fn default() -> Self {
-        let on = vec![Rule::Regressed, Rule::Flat, Rule::GuardrailFailed, Rule::SeedsExhausted];
-        Self { on, max_seeds: DEFAULT_MAX_SEEDS }
+        let on = vec![
+            Rule::Regressed,
+            Rule::Flat,
+            Rule::GuardrailFailed,
+            Rule::SeedsExhausted,
+        ];
+        Self {
+            on,
+            max_seeds: DEFAULT_MAX_SEEDS,
+        }
     }
 }
 
@@ -91,14 +99,22 @@ impl Retirement {
         let met = |rule: &Rule| match rule {
             Rule::Regressed => verdict.status == MetricStatus::Regressed,
             Rule::Flat => verdict.status == MetricStatus::Flat,
-            Rule::GuardrailFailed => verdict.evidence.guardrails.iter().any(|check| check.beyond_doubt),
+            Rule::GuardrailFailed => verdict
+                .evidence
+                .guardrails
+                .iter()
+                .any(|check| check.beyond_doubt),
             Rule::SeedsExhausted => {
-                let could_win =
-                    verdict.status == MetricStatus::Improved && !verdict.is_blocked_by(Code::GuardrailFailed);
+                let could_win = verdict.status == MetricStatus::Improved
+                    && !verdict.is_blocked_by(Code::GuardrailFailed);
                 !could_win && verdict.evidence.seeds() >= self.max_seeds
             }
         };
-        self.on.iter().copied().find(met).filter(|_| verdict.is_sound())
+        self.on
+            .iter()
+            .copied()
+            .find(met)
+            .filter(|_| verdict.is_sound())
     }
 }
 
@@ -116,7 +132,12 @@ impl Rule {
 impl Hypothesis {
     pub fn new(id: &str, family: &str, route: &str) -> Self {
         let (hypothesis_id, mechanism_family, route) = (id.into(), family.into(), route.into());
-        Self { hypothesis_id, mechanism_family, route, ..Self::default() }
+        Self {
+            hypothesis_id,
+            mechanism_family,
+            route,
+            ..Self::default()
+        }
     }
 
     pub fn idea(&self) -> Idea {
@@ -129,7 +150,11 @@ impl Hypothesis {
     }
 
     pub fn add_evidence(&mut self, positive: bool, label: String) {
-        let list = if positive { &mut self.positive_evidence } else { &mut self.negative_evidence };
+        let list = if positive {
+            &mut self.positive_evidence
+        } else {
+            &mut self.negative_evidence
+        };
         if !list.contains(&label) {
             list.push(label);
             list.drain(..list.len().saturating_sub(MOST_EVIDENCE));

@@ -8,7 +8,9 @@ use crate::run::Params;
 /// Numbers within this factor of each other are the same setting.
 const NEAR_FACTOR: f64 = 2.0;
 /// Words that mark another go at the same thing.
-const RETRY_WORDS: &[&str] = &["v", "rev", "try", "retry", "attempt", "rerun", "again", "copy", "new", "final", "fix"];
+const RETRY_WORDS: &[&str] = &[
+    "v", "rev", "try", "retry", "attempt", "rerun", "again", "copy", "new", "final", "fix",
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,18 +26,38 @@ pub struct Idea {
 
 impl Idea {
     pub fn is_near(&self, other: &Self) -> bool {
-        let names = |one: &Self, another: &Self| one.near_neighbors.iter().any(|name| same_words(name, &another.route));
+        let names = |one: &Self, another: &Self| {
+            one.near_neighbors
+                .iter()
+                .any(|name| same_words(name, &another.route))
+        };
         if names(self, other) || names(other, self) {
             return true;
         }
-        let families = self.family.as_ref().zip(other.family.as_ref()).map(|(ours, theirs)| same_words(ours, theirs));
-        if families != Some(false) && !self.params.is_empty() && self.params.keys().eq(other.params.keys()) {
-            return self.params.values().zip(other.params.values()).all(|(ours, theirs)| same_setting(ours, theirs));
+        let families = self
+            .family
+            .as_ref()
+            .zip(other.family.as_ref())
+            .map(|(ours, theirs)| same_words(ours, theirs));
+        if families != Some(false)
+            && !self.params.is_empty()
+            && self.params.keys().eq(other.params.keys())
+        {
+            return self
+                .params
+                .values()
+                .zip(other.params.values())
+                .all(|(ours, theirs)| same_setting(ours, theirs));
         }
         let (ours, theirs) = (Route::of(&self.route), Route::of(&other.route));
         let numbers_agree = ours.numbers.len() != theirs.numbers.len()
-            || ours.numbers.iter().zip(&theirs.numbers).all(|(ours, theirs)| are_near(*ours, *theirs));
-        let inside = |part: &Route, whole: &Route| part.words.iter().all(|word| whole.words.contains(word));
+            || ours
+                .numbers
+                .iter()
+                .zip(&theirs.numbers)
+                .all(|(ours, theirs)| are_near(*ours, *theirs));
+        let inside =
+            |part: &Route, whole: &Route| part.words.iter().all(|word| whole.words.contains(word));
         let variant = inside(&ours, &theirs) || inside(&theirs, &ours);
         numbers_agree && (ours.words == theirs.words || (families == Some(true) && variant))
     }
@@ -50,7 +72,10 @@ struct Route {
 impl Route {
     fn of(name: &str) -> Self {
         let name = name.to_lowercase();
-        let mut route = Self { words: Vec::new(), numbers: Vec::new() };
+        let mut route = Self {
+            words: Vec::new(),
+            numbers: Vec::new(),
+        };
         let (mut rest, mut versioned) = (name.as_str(), false);
         while let Some(start) = rest.find(char::is_alphanumeric) {
             rest = &rest[start..];
@@ -59,7 +84,10 @@ impl Route {
                 versioned = false;
                 length
             } else {
-                let word = rest.split(|c: char| !c.is_alphanumeric() || c.is_ascii_digit()).next().unwrap_or(rest);
+                let word = rest
+                    .split(|c: char| !c.is_alphanumeric() || c.is_ascii_digit())
+                    .next()
+                    .unwrap_or(rest);
                 versioned = RETRY_WORDS.contains(&word);
                 route.words.extend((!versioned).then(|| word.to_owned()));
                 word.len()
@@ -76,13 +104,24 @@ impl Route {
 
 /// The longest number at the front, such as `3e-4`, and its length.
 fn leading_number(text: &str) -> Option<(f64, usize)> {
-    let digits = text.bytes().take_while(|byte| byte.is_ascii_digit() || b".e-".contains(byte)).count();
+    let digits = text
+        .bytes()
+        .take_while(|byte| byte.is_ascii_digit() || b".e-".contains(byte))
+        .count();
     let starts_well = text.starts_with(|first: char| first.is_ascii_digit());
-    (1..=digits).rev().filter(|_| starts_well).find_map(|length| Some((text[..length].parse().ok()?, length)))
+    (1..=digits)
+        .rev()
+        .filter(|_| starts_well)
+        .find_map(|length| Some((text[..length].parse().ok()?, length)))
 }
 
 pub fn same_words(one: &str, another: &str) -> bool {
-    let letters = |text: &str| text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect::<String>();
+    let letters = |text: &str| {
+        text.to_lowercase()
+            .chars()
+            .filter(|c| c.is_alphanumeric())
+            .collect::<String>()
+    };
     letters(one) == letters(another)
 }
 
@@ -102,8 +141,16 @@ mod tests {
     use super::*;
 
     fn idea(family: &str, route: &str, params: &[(&str, &str)]) -> Idea {
-        let params = params.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        Idea { family: Some(family.into()), route: route.into(), params, near_neighbors: Vec::new() }
+        let params = params
+            .iter()
+            .map(|(name, value)| (name.to_string(), value.to_string()))
+            .collect();
+        Idea {
+            family: Some(family.into()),
+            route: route.into(),
+            params,
+            near_neighbors: Vec::new(),
+        }
     }
 
     #[test]
@@ -119,7 +166,11 @@ mod tests {
             ("schedule", "smooth_labels_late", false),
         ] {
             let other = idea(family, route, &[]);
-            assert_eq!([retired.is_near(&other), other.is_near(&retired)], [near; 2], "{route}");
+            assert_eq!(
+                [retired.is_near(&other), other.is_near(&retired)],
+                [near; 2],
+                "{route}"
+            );
         }
     }
 
@@ -133,7 +184,10 @@ mod tests {
 
     #[test]
     fn a_named_neighbour_is_near() {
-        let retired = Idea { near_neighbors: vec!["cut-mix".into()], ..idea("augment", "mixup", &[]) };
+        let retired = Idea {
+            near_neighbors: vec!["cut-mix".into()],
+            ..idea("augment", "mixup", &[])
+        };
         assert!(idea("other", "CutMix", &[]).is_near(&retired));
     }
 }

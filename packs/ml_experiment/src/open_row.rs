@@ -44,7 +44,9 @@ pub fn schema(pointers: &[&str]) -> Schema {
 
 #[inline(never)]
 pub fn text<'a>(row: &'a Value, pointer: &str) -> &'a str {
-    row.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    row.pointer(pointer)
+        .and_then(Value::as_str)
+        .unwrap_or_default()
 }
 
 /// The fields of `first`, then those of `second`.

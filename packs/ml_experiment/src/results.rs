@@ -19,36 +19,68 @@ open_row!(
 impl Row for StoredResult {
     const COLLECTION: &str = "results";
     const SCHEMA: &str = verdict::SCHEMA;
-    const KEY: &[Key] = &[Key::field("experiment_id"), Key::field("arm"), Key::field("split")];
+    const KEY: &[Key] = &[
+        Key::field("experiment_id"),
+        Key::field("arm"),
+        Key::field("split"),
+    ];
     const INDEXES: &[Index] = &[Index::new("by_lane", &["/lane", "/split"])];
 }
 
 /// One split's verdict, with where the candidate stands.
-pub fn describe(experiment_id: &str, board: &Board, standing: &Standing, split: Split, verdict: &Verdict) -> Value {
+pub fn describe(
+    experiment_id: &str,
+    board: &Board,
+    standing: &Standing,
+    split: Split,
+    verdict: &Verdict,
+) -> Value {
     let place = object! {
         "experiment_id": experiment_id,
         "baseline_arm": board.baseline(),
         "split": split,
         "lane": standing.lane,
     };
-    joined(verdict.to_json(board, standing.lane == Lane::PromotionCandidate), place)
+    joined(
+        verdict.to_json(board, standing.lane == Lane::PromotionCandidate),
+        place,
+    )
 }
 
 /// Proposes the verdicts that differ from the stored ones. The leader's event comes last.
-pub fn record(cx: &Context, experiment_id: &str, board: &Board, standings: &[Standing]) -> Result<Vec<Proposal>> {
+pub fn record(
+    cx: &Context,
+    experiment_id: &str,
+    board: &Board,
+    standings: &[Standing],
+) -> Result<Vec<Proposal>> {
     let mut proposals = Vec::new();
     for standing in standings.iter().rev() {
-        let holdout = standing.holdout.as_ref().map(|verdict| (Split::Holdout, verdict));
+        let holdout = standing
+            .holdout
+            .as_ref()
+            .map(|verdict| (Split::Holdout, verdict));
         for (split, verdict) in [(Split::Eval, &standing.eval)].into_iter().chain(holdout) {
             let result = describe(experiment_id, board, standing, split, verdict);
             let row = StoredResult(joined(result.clone(), object! { "idea": standing.idea }));
-            let key = object! { "experiment_id": experiment_id, "arm": standing.arm(), "split": split };
-            if cx.rows::<StoredResult>().get(key)?.map(|old| old.to_json()).transpose()? == Some(row.to_json()?) {
+            let key =
+                object! { "experiment_id": experiment_id, "arm": standing.arm(), "split": split };
+            if cx
+                .rows::<StoredResult>()
+                .get(key)?
+                .map(|old| old.to_json())
+                .transpose()?
+                == Some(row.to_json()?)
+            {
                 continue;
             }
             proposals.push(CLASSIFY.put(&row)?);
             if split == standing.deciding().0 {
-                let pointer = format!("results:{experiment_id}:{}:{}", standing.arm(), split.name());
+                let pointer = format!(
+                    "results:{experiment_id}:{}:{}",
+                    standing.arm(),
+                    split.name()
+                );
                 proposals.push(CLASSIFY.record(event(verdict, &result)?.evidence(pointer)));
             }
         }
@@ -64,8 +96,13 @@ pub fn event(verdict: &Verdict, result: &Value) -> Result<ResultReport> {
         "needs_replan" | "blocked_by_guardrail" => (Outcome::NoProgress, "propose_replan"),
         _ => (Outcome::Inconclusive, "propose_replan"),
     };
-    let state =
-        if verdict.is_blocked_by(Code::UnfinishedRuns) { TerminalState::InProgress } else { TerminalState::Done };
+    let state = if verdict.is_blocked_by(Code::UnfinishedRuns) {
+        TerminalState::InProgress
+    } else {
+        TerminalState::Done
+    };
     let summary = format!("{}: {}", verdict.arm(), verdict.finding());
-    ResultReport::new(state, outcome, summary).next_action(next_action).extension(verdict::SCHEMA, result)
+    ResultReport::new(state, outcome, summary)
+        .next_action(next_action)
+        .extension(verdict::SCHEMA, result)
 }

@@ -53,7 +53,9 @@ pub struct Run {
 }
 
 /// Candidates are selected on `eval` runs, and a winner is confirmed on `holdout` runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Split {
     #[default]
@@ -110,20 +112,35 @@ pub struct Lineage {
 impl Row for Run {
     const COLLECTION: &str = "runs";
     const SCHEMA: &str = "ml_run_v0";
-    const KEY: &[Key] = &[Key::field("experiment_id"), Key::field("arm"), Key::field("split"), Key::field("seed")];
-    const INDEXES: &[Index] =
-        &[Index::new("by_experiment", &["/experiment_id"]), Index::new("by_time", &["/recorded_at"])];
+    const KEY: &[Key] = &[
+        Key::field("experiment_id"),
+        Key::field("arm"),
+        Key::field("split"),
+        Key::field("seed"),
+    ];
+    const INDEXES: &[Index] = &[
+        Index::new("by_experiment", &["/experiment_id"]),
+        Index::new("by_time", &["/recorded_at"]),
+    ];
 }
 
 impl Split {
     pub fn name(self) -> &'static str {
-        if self == Self::Eval { "eval" } else { "holdout" }
+        if self == Self::Eval {
+            "eval"
+        } else {
+            "holdout"
+        }
     }
 }
 
 impl Choice {
     pub fn of(board: &Board) -> Self {
-        Self { metric: board.primary_metric.clone(), direction: board.direction, step: board.step }
+        Self {
+            metric: board.primary_metric.clone(),
+            direction: board.direction,
+            step: board.step,
+        }
     }
 }
 
@@ -131,7 +148,13 @@ impl Run {
     /// A run with no metrics yet.
     pub fn new(experiment_id: &str, arm: &str, split: Split, seed: Option<i64>) -> Self {
         let (experiment_id, arm) = (experiment_id.into(), arm.into());
-        Self { experiment_id, arm, split, seed, ..Self::default() }
+        Self {
+            experiment_id,
+            arm,
+            split,
+            seed,
+            ..Self::default()
+        }
     }
 
     pub fn is_same_slot(&self, other: &Self) -> bool {
@@ -145,8 +168,14 @@ impl Run {
 
     /// Letter case may differ, as it may in the file.
     pub fn reading(&self, metric: &str) -> Option<&Reading> {
-        let other_case = || self.metrics.iter().find(|(name, _)| name.eq_ignore_ascii_case(metric));
-        self.metrics.get(metric).or_else(|| other_case().map(|(_, reading)| reading))
+        let other_case = || {
+            self.metrics
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(metric))
+        };
+        self.metrics
+            .get(metric)
+            .or_else(|| other_case().map(|(_, reading)| reading))
     }
 
     pub fn value(&self, metric: &str) -> Option<f64> {
@@ -155,8 +184,12 @@ impl Run {
 
     /// Whether the metric ended non-finite, even if its best step came before that.
     pub fn has_diverged(&self, metric: &str) -> bool {
-        let chose_step = self.chosen_by.as_ref().is_some_and(|choice| choice.metric == metric);
-        self.reading(metric).is_some_and(|reading| reading.value.is_none())
+        let chose_step = self
+            .chosen_by
+            .as_ref()
+            .is_some_and(|choice| choice.metric == metric);
+        self.reading(metric)
+            .is_some_and(|reading| reading.value.is_none())
             || (chose_step && self.has_warning(DIVERGED))
     }
 
@@ -166,13 +199,19 @@ impl Run {
 
     /// Whether each of the board's guardrails was looked for in its file.
     pub fn covers_guardrails(&self, board: &Board) -> bool {
-        let looked_for = |name| self.reading(name).is_some() || self.missing_guardrails.iter().any(|it| it == name);
+        let looked_for = |name| {
+            self.reading(name).is_some() || self.missing_guardrails.iter().any(|it| it == name)
+        };
         board.guardrails.iter().all(|rule| looked_for(&rule.metric))
     }
 
     /// Whether reading its file under this board would choose the same step.
     pub fn fits(&self, board: &Board) -> bool {
-        self.chosen_by.as_ref().map_or(board.step == Step::Last, |choice| *choice == Choice::of(board))
+        self.chosen_by
+            .as_ref()
+            .map_or(board.step == Step::Last, |choice| {
+                *choice == Choice::of(board)
+            })
     }
 
     /// A guardrail's value, if it was read at the step that stands for the run.
@@ -184,16 +223,28 @@ impl Run {
 
     pub fn windows(&self) -> Windows {
         let parse = |label: &String| Window::parse(label).unwrap_or_else(|_| Window::opaque(label));
-        Windows { train: self.train_window.as_ref().map(parse), eval: self.eval_window.as_ref().map(parse) }
+        Windows {
+            train: self.train_window.as_ref().map(parse),
+            eval: self.eval_window.as_ref().map(parse),
+        }
     }
 
     /// What the keys of a sweep's writes for this run begin with.
     pub fn key_prefix(&self) -> String {
-        format!("{}/{}/{}/seed{}/", self.experiment_id, self.arm, self.split.name(), self.seed.unwrap_or_default())
+        format!(
+            "{}/{}/{}/seed{}/",
+            self.experiment_id,
+            self.arm,
+            self.split.name(),
+            self.seed.unwrap_or_default()
+        )
     }
 
     /// Such as `wide seed 3`.
     pub fn label(&self) -> String {
-        self.seed.map_or_else(|| self.arm.clone(), |seed| format!("{} seed {seed}", self.arm))
+        self.seed.map_or_else(
+            || self.arm.clone(),
+            |seed| format!("{} seed {seed}", self.arm),
+        )
     }
 }

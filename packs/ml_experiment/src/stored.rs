@@ -18,15 +18,33 @@ const RECENT_DEAD_ENDS: usize = 1_000;
 
 /// The experiment whose runs changed last.
 pub fn latest_experiment(cx: &Context) -> Result<Option<String>> {
-    Ok(cx.rows::<Run>().by("by_time").descending().first()?.map(|run| run.experiment_id))
+    Ok(cx
+        .rows::<Run>()
+        .by("by_time")
+        .descending()
+        .first()?
+        .map(|run| run.experiment_id))
 }
 
 /// An experiment's runs, which may be none, and the hypotheses that its arms try.
 pub fn study(cx: &Context, experiment_id: &str) -> Result<Study> {
-    let runs = cx.rows::<Run>().by("by_experiment").equal(experiment_id).limit(MAX_RUNS + 1).all()?;
-    let mut study = Study { experiment_id: experiment_id.into(), ..Study::default() };
+    let runs = cx
+        .rows::<Run>()
+        .by("by_experiment")
+        .equal(experiment_id)
+        .limit(MAX_RUNS + 1)
+        .all()?;
+    let mut study = Study {
+        experiment_id: experiment_id.into(),
+        ..Study::default()
+    };
     for run in runs {
-        if run.withdrawn { &mut study.withdrawn } else { &mut study.runs }.push(run);
+        if run.withdrawn {
+            &mut study.withdrawn
+        } else {
+            &mut study.runs
+        }
+        .push(run);
     }
     check_size(&study)?;
     for arm in study.arms() {
@@ -37,13 +55,21 @@ pub fn study(cx: &Context, experiment_id: &str) -> Result<Study> {
 
 /// Loads the hypothesis that an arm tries, which need have no runs yet.
 pub fn add_hypothesis_of(cx: &Context, study: &mut Study, arm: &str) -> Result<()> {
-    let with_route = |scope: Value| cx.rows::<Hypothesis>().by("by_route").equal(arm).equal(scope).first();
+    let with_route = |scope: Value| {
+        cx.rows::<Hypothesis>()
+            .by("by_route")
+            .equal(arm)
+            .equal(scope)
+            .first()
+    };
     let found = match study.named_hypothesis(arm) {
         Some(id) => cx.rows::<Hypothesis>().get(id)?,
         None => with_route(study.experiment_id.as_str().into())?
             .map_or_else(|| with_route(Value::Null), |it| Ok(Some(it)))?,
     };
-    study.hypotheses.extend(found.filter(|it| !study.hypotheses.contains(it)));
+    study
+        .hypotheses
+        .extend(found.filter(|it| !study.hypotheses.contains(it)));
     Ok(())
 }
 
@@ -51,8 +77,15 @@ pub fn check_size(study: &Study) -> Result<()> {
     if study.runs.len() + study.withdrawn.len() <= MAX_RUNS && study.arms().len() <= MAX_ARMS {
         return Ok(());
     }
-    let message = format!("experiment `{}` would pass {MAX_RUNS} runs or {MAX_ARMS} arms", study.experiment_id);
-    Err(Failure::new("experiment_too_large", message, "Put further runs under another --experiment-id."))
+    let message = format!(
+        "experiment `{}` would pass {MAX_RUNS} runs or {MAX_ARMS} arms",
+        study.experiment_id
+    );
+    Err(Failure::new(
+        "experiment_too_large",
+        message,
+        "Put further runs under another --experiment-id.",
+    ))
 }
 
 /// The named experiment, or else the latest. It must have runs, if only withdrawn ones.
@@ -65,10 +98,17 @@ pub fn existing_study(cx: &Context, experiment_id: Option<&str>) -> Result<Study
 }
 
 fn no_runs(cx: &Context, experiment_id: Option<&str>) -> Result<Failure> {
-    let recent = cx.rows::<Run>().by("by_time").descending().limit(MAX_RUNS).all()?;
+    let recent = cx
+        .rows::<Run>()
+        .by("by_time")
+        .descending()
+        .limit(MAX_RUNS)
+        .all()?;
     let known: Vec<String> = recent.into_iter().map(|run| run.experiment_id).collect();
-    let message =
-        experiment_id.map_or_else(|| "no runs are recorded".into(), |id| format!("experiment `{id}` has no runs"));
+    let message = experiment_id.map_or_else(
+        || "no runs are recorded".into(),
+        |id| format!("experiment `{id}` has no runs"),
+    );
     let hint = match experiment_id {
         Some(id) if !known.is_empty() => words::choices(id, &known),
         _ if !cx.contract.enabled => {
@@ -82,22 +122,51 @@ fn no_runs(cx: &Context, experiment_id: Option<&str>) -> Result<Failure> {
 /// All that the goal has tried outside this experiment.
 pub fn history(cx: &Context, experiment_id: &str) -> Result<History> {
     let hypotheses = cx.rows::<Hypothesis>().all()?;
-    let arms = cx.rows::<StoredResult>().by("by_lane").equal("retired").equal("eval");
+    let arms = cx
+        .rows::<StoredResult>()
+        .by("by_lane")
+        .equal("retired")
+        .equal("eval");
     let mut dead_ends = Vec::new();
     for StoredResult(row) in arms.descending().limit(RECENT_DEAD_ENDS).all()? {
         if text(&row, "/experiment_id") != experiment_id {
             let name = format!("{} in {}", text(&row, "/arm"), text(&row, "/experiment_id"));
-            dead_ends.extend(Idea::deserialize(&row["idea"]).ok().map(|idea| DeadEnd { name, idea }));
+            dead_ends.extend(
+                Idea::deserialize(&row["idea"])
+                    .ok()
+                    .map(|idea| DeadEnd { name, idea }),
+            );
         }
     }
-    for row in cx.rows::<ResultRow>().by("by_dead_end").equal(true).descending().limit(RECENT_DEAD_ENDS).iter() {
+    for row in cx
+        .rows::<ResultRow>()
+        .by("by_dead_end")
+        .equal(true)
+        .descending()
+        .limit(RECENT_DEAD_ENDS)
+        .iter()
+    {
         let task = &row?.0["task_packet"];
-        let family = Some(text(task, "/lineage/mechanism_family")).filter(|family| *family != "unknown");
+        let family =
+            Some(text(task, "/lineage/mechanism_family")).filter(|family| *family != "unknown");
         let name = format!("task {}", text(task, "/observable_handle/task_id"));
-        for route in [text(task, "/observable_handle/task_name"), text(task, "/lineage/model_name")] {
-            let idea = Idea { family: family.map(Into::into), route: route.into(), ..Idea::default() };
-            dead_ends.push(DeadEnd { name: name.clone(), idea });
+        for route in [
+            text(task, "/observable_handle/task_name"),
+            text(task, "/lineage/model_name"),
+        ] {
+            let idea = Idea {
+                family: family.map(Into::into),
+                route: route.into(),
+                ..Idea::default()
+            };
+            dead_ends.push(DeadEnd {
+                name: name.clone(),
+                idea,
+            });
         }
     }
-    Ok(History { hypotheses, dead_ends })
+    Ok(History {
+        hypotheses,
+        dead_ends,
+    })
 }

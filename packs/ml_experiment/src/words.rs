@@ -15,7 +15,11 @@ pub fn number(value: f64) -> String {
     }
     let decimals = (3.0 - size.log10().floor()).max(0.0) as usize;
     let text = format!("{value:.decimals$}");
-    if decimals == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').into() }
+    if decimals == 0 {
+        text
+    } else {
+        text.trim_end_matches('0').trim_end_matches('.').into()
+    }
 }
 
 pub fn signed(value: f64) -> String {
@@ -34,8 +38,17 @@ pub fn count(count: usize, noun: &str) -> String {
 
 /// The first few items, and how many more there are.
 pub fn some_of(items: &[String], most: usize) -> String {
-    let shown = items.iter().take(most).map(String::as_str).collect::<Vec<_>>().join(", ");
-    if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
+    let shown = items
+        .iter()
+        .take(most)
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(", ");
+    if items.len() > most {
+        format!("{shown} and {} more", items.len() - most)
+    } else {
+        shown
+    }
 }
 
 #[inline(never)]
@@ -43,13 +56,19 @@ pub fn clip(text: &str, most: usize) -> String {
     if text.chars().count() <= most {
         return text.into();
     }
-    text.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+    text.chars()
+        .take(most.saturating_sub(1))
+        .chain(['…'])
+        .collect()
 }
 
 /// The name under which a unit variant is serialised.
 #[inline(never)]
 pub fn name_of(variant: impl Serialize) -> String {
-    serde_json::json!(variant).as_str().unwrap_or_default().into()
+    serde_json::json!(variant)
+        .as_str()
+        .unwrap_or_default()
+        .into()
 }
 
 /// A sentence that offers the names nearest to a mistyped one.
@@ -57,6 +76,12 @@ pub fn choices(wanted: &str, known: &[String]) -> String {
     let mut known = known.to_vec();
     sort(&mut known, String::cmp);
     known.dedup();
-    sort(&mut known, |a, b| strsim::levenshtein(wanted, a).cmp(&strsim::levenshtein(wanted, b)));
-    if known.is_empty() { "There are none yet.".into() } else { format!("Choose from: {}.", some_of(&known, 8)) }
+    sort(&mut known, |a, b| {
+        strsim::levenshtein(wanted, a).cmp(&strsim::levenshtein(wanted, b))
+    });
+    if known.is_empty() {
+        "There are none yet.".into()
+    } else {
+        format!("Choose from: {}.", some_of(&known, 8))
+    }
 }

@@ -7,19 +7,37 @@ use crate::{Failure, Object, Result, Value, json};
 const DEFAULT_MAX_LENGTH: u64 = 160;
 
 fn refusal(message: String) -> Failure {
-    Failure::invalid(message, "Name arguments as their fields are named, in snake case.")
+    Failure::invalid(
+        message,
+        "Name arguments as their fields are named, in snake case.",
+    )
 }
 
-pub(super) fn prepare(manifest: &Value, command: &str, given: &Value, state: &mut State) -> Result<Value> {
-    let declared = named(&manifest["commands"], command).ok_or_else(|| refusal(format!("no command `{command}`")))?;
+pub(super) fn prepare(
+    manifest: &Value,
+    command: &str,
+    given: &Value,
+    state: &mut State,
+) -> Result<Value> {
+    let declared = named(&manifest["commands"], command)
+        .ok_or_else(|| refusal(format!("no command `{command}`")))?;
     let declared = &declared["arguments"];
-    if let Some((name, _)) = given.as_object().into_iter().flatten().find(|(name, _)| named(declared, name).is_none()) {
+    if let Some((name, _)) = given
+        .as_object()
+        .into_iter()
+        .flatten()
+        .find(|(name, _)| named(declared, name).is_none())
+    {
         return Err(refusal(format!("`{command}` has no argument `{name}`")));
     }
     let mut prepared = Object::new();
     for argument in list(declared) {
         let name = argument["name"].as_str().unwrap_or_default();
-        let values = match given.get(name).filter(|value| !value.is_null()).or_else(|| argument.get("default")) {
+        let values = match given
+            .get(name)
+            .filter(|value| !value.is_null())
+            .or_else(|| argument.get("default"))
+        {
             Some(Value::Array(values)) if argument["many"] == true => values.as_slice(),
             Some(value) => std::slice::from_ref(value),
             None if argument["own_default"] == true => continue,
@@ -29,21 +47,31 @@ pub(super) fn prepare(manifest: &Value, command: &str, given: &Value, state: &mu
             return Err(refusal(format!("`{command}` needs `{name}`")));
         }
         let values = values.iter().map(|value| one(argument, value, state));
-        let mut values = values.collect::<Result<Vec<_>, _>>().map_err(|why| refusal(format!("`{name}`: {why}")))?;
+        let mut values = values
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|why| refusal(format!("`{name}`: {why}")))?;
         let absent = (argument["type"] == "flag").then_some(Value::Bool(false));
-        let value = if argument["many"] == true { Some(values.into()) } else { values.pop().or(absent) };
+        let value = if argument["many"] == true {
+            Some(values.into())
+        } else {
+            values.pop().or(absent)
+        };
         prepared.extend(value.map(|value| (name.to_owned(), value)));
     }
     Ok(prepared.into())
 }
 
 fn one(argument: &Value, value: &Value, state: &mut State) -> Result<Value, String> {
-    let max_length = argument["max_length"].as_u64().unwrap_or(DEFAULT_MAX_LENGTH);
+    let max_length = argument["max_length"]
+        .as_u64()
+        .unwrap_or(DEFAULT_MAX_LENGTH);
     match (argument["type"].as_str(), value.as_str()) {
-        (Some("file"), Some(path)) => {
-            state.open(path).map(|file| json!({"handle": file.handle, "name": file.name, "size": file.size}))
-        }
-        (Some("token" | "text" | "ref"), Some(words)) if words.chars().count() as u64 > max_length => {
+        (Some("file"), Some(path)) => state
+            .open(path)
+            .map(|file| json!({"handle": file.handle, "name": file.name, "size": file.size})),
+        (Some("token" | "text" | "ref"), Some(words))
+            if words.chars().count() as u64 > max_length =>
+        {
             Err(format!("it is longer than {max_length} characters"))
         }
         _ => Ok(value.clone()),

@@ -61,35 +61,54 @@ impl State {
     }
 
     pub(super) fn issue(&mut self, name: &str, bytes: Rc<[u8]>) -> File {
-        let file = File { handle: self.opened.len() as u32, name: name.into(), size: bytes.len() as u64 };
+        let file = File {
+            handle: self.opened.len() as u32,
+            name: name.into(),
+            size: bytes.len() as u64,
+        };
         self.opened.push((name.into(), bytes));
         file
     }
 
     pub(super) fn open(&mut self, path: &str) -> Result<File, String> {
-        let bytes = self.files.get(path).ok_or_else(|| format!("there is no file `{path}` inside `read_scope`"))?;
+        let bytes = self
+            .files
+            .get(path)
+            .ok_or_else(|| format!("there is no file `{path}` inside `read_scope`"))?;
         Ok(self.issue(path, bytes.clone()))
     }
 
     pub(super) fn by_handle(&self, handle: u32) -> Result<&(String, Rc<[u8]>), String> {
-        self.opened.get(handle as usize).ok_or_else(|| format!("no file has the handle {handle}"))
+        self.opened
+            .get(handle as usize)
+            .ok_or_else(|| format!("no file has the handle {handle}"))
     }
 
     pub(super) fn collection(&self, name: &str) -> Result<&Value, String> {
-        named(&self.collections, name).ok_or_else(|| format!("`Pack::ROWS` has no collection `{name}`"))
+        named(&self.collections, name)
+            .ok_or_else(|| format!("`Pack::ROWS` has no collection `{name}`"))
     }
 
     fn select(&self, collection: &str, query: &Value) -> Result<Vec<&Value>, String> {
         let name = query["index"].as_str().unwrap_or_default();
         let index = named(&self.collection(collection)?["indexes"], name);
-        let fields = list(&index.ok_or_else(|| format!("`{collection}` has no index `{name}`"))?["fields"]);
+        let fields =
+            list(&index.ok_or_else(|| format!("`{collection}` has no index `{name}`"))?["fields"]);
         let prefix = list(&query["prefix"]);
         if prefix.len() > fields.len() {
-            return Err(format!("the query has more values than index `{name}` has fields"));
+            return Err(format!(
+                "the query has more values than index `{name}` has fields"
+            ));
         }
         let values = |row| fields.iter().map(move |field| at(row, field));
-        let rows = self.rows.iter().filter(|row| row.collection == collection).map(|row| &row.value);
-        let mut rows: Vec<_> = rows.filter(|row| compare(values(row), prefix.iter()).is_eq()).collect();
+        let rows = self
+            .rows
+            .iter()
+            .filter(|row| row.collection == collection)
+            .map(|row| &row.value);
+        let mut rows: Vec<_> = rows
+            .filter(|row| compare(values(row), prefix.iter()).is_eq())
+            .collect();
         rows.sort_by(|a, b| compare(values(a), values(b)));
         if query["descending"] == true {
             rows.reverse();
@@ -103,15 +122,33 @@ pub(super) fn named<'a>(items: &'a Value, name: &str) -> Option<&'a Value> {
 }
 
 pub(super) fn at<'a>(row: &'a Value, pointer: &Value) -> &'a Value {
-    pointer.as_str().and_then(|pointer| row.pointer(pointer)).unwrap_or(&Value::Null)
+    pointer
+        .as_str()
+        .and_then(|pointer| row.pointer(pointer))
+        .unwrap_or(&Value::Null)
 }
 
 /// Compares as far as the shorter goes.
 fn compare<'a>(a: impl Iterator<Item = &'a Value>, b: impl Iterator<Item = &'a Value>) -> Ordering {
     // Floats blur integers beyond 2^53.
-    let exact = |value: &Value| value.as_number()?.as_i128().or(value.as_f64().map(|float| float as i128));
-    let rank = |value: &'a Value| (value.as_str(), value.as_f64(), exact(value), value.as_bool());
-    a.zip(b).filter_map(|(a, b)| rank(a).partial_cmp(&rank(b))).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    let exact = |value: &Value| {
+        value
+            .as_number()?
+            .as_i128()
+            .or(value.as_f64().map(|float| float as i128))
+    };
+    let rank = |value: &'a Value| {
+        (
+            value.as_str(),
+            value.as_f64(),
+            exact(value),
+            value.as_bool(),
+        )
+    };
+    a.zip(b)
+        .filter_map(|(a, b)| rank(a).partial_cmp(&rank(b)))
+        .find(|order| order.is_ne())
+        .unwrap_or(Ordering::Equal)
 }
 
 /// The SHA-256 of `bytes` in lower-case hex, as [`File::digest`](crate::File::digest) gives it.
@@ -135,18 +172,32 @@ fn parse(text: &str) -> Result<Value, String> {
 }
 
 fn page(all: &[&Value], query: &Value) -> Page {
-    let start = query["after"].as_str().and_then(|after| after.parse().ok()).unwrap_or(0);
+    let start = query["after"]
+        .as_str()
+        .and_then(|after| after.parse().ok())
+        .unwrap_or(0);
     let limit = query["limit"].as_u64().unwrap_or(100) as usize;
-    let items: Vec<_> = all.iter().skip(start).take(limit).map(ToString::to_string).collect();
+    let items: Vec<_> = all
+        .iter()
+        .skip(start)
+        .take(limit)
+        .map(ToString::to_string)
+        .collect();
     let end = start + items.len();
-    Page { items, next: (end < all.len()).then(|| end.to_string()) }
+    Page {
+        items,
+        next: (end < all.len()).then(|| end.to_string()),
+    }
 }
 
 pub(crate) fn get_row(collection: &str, key: &str) -> Result<Option<String>, String> {
     let key = parse(key)?;
     ACTIVE.with_borrow(|state| {
         state.collection(collection)?;
-        let row = state.rows.iter().find(|row| row.collection == collection && row.key == key);
+        let row = state
+            .rows
+            .iter()
+            .find(|row| row.collection == collection && row.key == key);
         Ok(row.map(|row| row.value.to_string()))
     })
 }
@@ -168,17 +219,36 @@ pub(crate) fn list_records(kind: &str, query: &str) -> Result<Page, String> {
         _ => json!(state.receipts),
     });
     let matches = |record: &&Value| {
-        let has_prefix = |prefix| record["key"].as_str().is_some_and(|key| key.starts_with(prefix));
+        let has_prefix = |prefix| {
+            record["key"]
+                .as_str()
+                .is_some_and(|key| key.starts_with(prefix))
+        };
         query["key_prefix"].as_str().is_none_or(has_prefix)
-            && query.get("todo_id").is_none_or(|todo_id| record["todo_id"] == *todo_id)
+            && query
+                .get("todo_id")
+                .is_none_or(|todo_id| record["todo_id"] == *todo_id)
     };
-    Ok(page(&list(&records).iter().filter(matches).collect::<Vec<_>>(), &query))
+    Ok(page(
+        &list(&records).iter().filter(matches).collect::<Vec<_>>(),
+        &query,
+    ))
 }
 
 pub(crate) fn find_files(pattern: &str) -> Result<Vec<String>, String> {
-    let glob = globset::GlobBuilder::new(pattern).literal_separator(true).build().map_err(|error| error.to_string())?;
+    let glob = globset::GlobBuilder::new(pattern)
+        .literal_separator(true)
+        .build()
+        .map_err(|error| error.to_string())?;
     let glob = glob.compile_matcher();
-    Ok(ACTIVE.with_borrow(|state| state.files.keys().filter(|path| glob.is_match(path)).cloned().collect()))
+    Ok(ACTIVE.with_borrow(|state| {
+        state
+            .files
+            .keys()
+            .filter(|path| glob.is_match(path))
+            .cloned()
+            .collect()
+    }))
 }
 
 pub(crate) fn open_file(path: &str) -> Result<File, String> {
@@ -188,7 +258,10 @@ pub(crate) fn open_file(path: &str) -> Result<File, String> {
 pub(crate) fn read_file(handle: u32, offset: u64, length: u32) -> Result<Vec<u8>, String> {
     ACTIVE.with_borrow(|state| {
         let (_, bytes) = state.by_handle(handle)?;
-        let rest = usize::try_from(offset).ok().and_then(|offset| bytes.get(offset..)).unwrap_or_default();
+        let rest = usize::try_from(offset)
+            .ok()
+            .and_then(|offset| bytes.get(offset..))
+            .unwrap_or_default();
         Ok(rest.get(..length as usize).unwrap_or(rest).to_vec())
     })
 }

@@ -85,11 +85,25 @@ impl<P: Pack> Harness<P> {
     /// A harness with no state. If the pack's manifest cannot be derived, each call fails with the reason.
     pub fn new() -> Self {
         let now = "2030-01-01T00:00:00.000Z".to_owned();
-        let allowed_actions = P::ACTIONS.iter().map(|action| action.name().into()).collect();
-        let contract = Contract { enabled: true, autonomy: Autonomy::Delivery, allowed_actions, ..Contract::default() };
-        let goal = Some(Goal { id: "test-goal".into(), ..Goal::default() });
+        let allowed_actions = P::ACTIONS
+            .iter()
+            .map(|action| action.name().into())
+            .collect();
+        let contract = Contract {
+            enabled: true,
+            autonomy: Autonomy::Delivery,
+            allowed_actions,
+            ..Contract::default()
+        };
+        let goal = Some(Goal {
+            id: "test-goal".into(),
+            ..Goal::default()
+        });
         let manifest = manifest::<P>();
-        let collections = manifest.as_ref().map(|manifest| manifest["collections"].clone()).unwrap_or_default();
+        let collections = manifest
+            .as_ref()
+            .map(|manifest| manifest["collections"].clone())
+            .unwrap_or_default();
         Self {
             executor: ExecutorReceipt {
                 turn_id: "turn-1".into(),
@@ -97,8 +111,18 @@ impl<P: Pack> Harness<P> {
                 exit_code: Some(0),
                 finished_at: now.clone(),
             },
-            context: Context { now, goal, contract, writes: true, detailed: true, ..Context::default() },
-            state: State { collections, ..State::default() },
+            context: Context {
+                now,
+                goal,
+                contract,
+                writes: true,
+                detailed: true,
+                ..Context::default()
+            },
+            state: State {
+                collections,
+                ..State::default()
+            },
             settings: Value::Null,
             manifest,
             providers: Box::new(|_| Answer::Done),
@@ -114,7 +138,9 @@ impl<P: Pack> Harness<P> {
 
     /// Writes a file inside `read_scope`. A `File` argument is given as this path.
     pub fn file(&mut self, path: &str, contents: impl AsRef<[u8]>) -> &mut Self {
-        self.state.files.insert(path.into(), contents.as_ref().into());
+        self.state
+            .files
+            .insert(path.into(), contents.as_ref().into());
         self
     }
 
@@ -149,7 +175,12 @@ impl<P: Pack> Harness<P> {
 
     /// The stored rows of a collection as JSON, whatever their types.
     pub fn collection(&self, name: &str) -> Vec<&Value> {
-        self.state.rows.iter().filter(|row| row.collection == name).map(|row| &row.value).collect()
+        self.state
+            .rows
+            .iter()
+            .filter(|row| row.collection == name)
+            .map(|row| &row.value)
+            .collect()
     }
 
     /// Runs any code that needs a [`Context`], such as a function that reads a file.
@@ -160,7 +191,14 @@ impl<P: Pack> Harness<P> {
     /// `todo add --pack`: adds an open todo with an object of inputs, and returns its id.
     pub fn add_todo(&mut self, text: &str, input: Value) -> String {
         let input = input.as_object().cloned().unwrap_or_default();
-        self.state.add_todo(Todo { text: text.into(), input, ..Todo::default() }, &self.context.now)
+        self.state.add_todo(
+            Todo {
+                text: text.into(),
+                input,
+                ..Todo::default()
+            },
+            &self.context.now,
+        )
     }
 
     /// The todo as it is now.
@@ -172,7 +210,10 @@ impl<P: Pack> Harness<P> {
     pub fn accept(&mut self, todo_id: &str) -> Result<&mut Self> {
         let todo = self.todo(todo_id)?;
         if !matches!(todo.status, TodoStatus::Draft | TodoStatus::Review) {
-            return Err(denial("illegal_transition", format!("{todo_id} is neither a draft nor in review")));
+            return Err(denial(
+                "illegal_transition",
+                format!("{todo_id} is neither a draft nor in review"),
+            ));
         }
         todo.status = TodoStatus::Open;
         Ok(self)
@@ -193,8 +234,17 @@ impl<P: Pack> Harness<P> {
     }
 
     fn decide(&mut self, gate_id: &str, status: GateStatus) -> Result<Option<String>> {
-        let gate = self.state.gates.iter_mut().find(|gate| gate.gate_id == gate_id && gate.status == GateStatus::Open);
-        let gate = gate.ok_or_else(|| denial("illegal_transition", format!("{gate_id} is not an open gate")))?;
+        let gate = self
+            .state
+            .gates
+            .iter_mut()
+            .find(|gate| gate.gate_id == gate_id && gate.status == GateStatus::Open);
+        let gate = gate.ok_or_else(|| {
+            denial(
+                "illegal_transition",
+                format!("{gate_id} is not an open gate"),
+            )
+        })?;
         (gate.status, gate.decided_at) = (status, Some(self.context.now.clone()));
         Ok(gate.todo_id.clone())
     }

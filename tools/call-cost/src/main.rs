@@ -27,7 +27,10 @@ struct Guest(WasiCtx, ResourceTable);
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.0, table: &mut self.1 }
+        WasiCtxView {
+            ctx: &mut self.0,
+            table: &mut self.1,
+        }
     }
 }
 
@@ -48,16 +51,28 @@ fn bare(bytes: &[u8]) -> wasmtime::Result<InstancePre<Guest>> {
         "digest-file",
         "log",
     ] {
-        host.func_new(name, |_, _, _, _| wasmtime::bail!("this command reads nothing"))?;
+        host.func_new(name, |_, _, _, _| {
+            wasmtime::bail!("this command reads nothing")
+        })?;
     }
     linker.instantiate_pre(&component)
 }
 
 fn call_bare(linked: &InstancePre<Guest>, inputs: &[Val]) -> Result<()> {
-    let (mut store, mut results) = (Store::new(linked.engine(), Guest::default()), [Val::Bool(false)]);
-    let command = linked.instantiate(&mut store)?.get_func(&mut store, "command").ok_or("the pack has no `command`")?;
+    let (mut store, mut results) = (
+        Store::new(linked.engine(), Guest::default()),
+        [Val::Bool(false)],
+    );
+    let command = linked
+        .instantiate(&mut store)?
+        .get_func(&mut store, "command")
+        .ok_or("the pack has no `command`")?;
     command.call(&mut store, inputs, &mut results)?;
-    if matches!(results, [Val::Result(Ok(_))]) { Ok(()) } else { Err(format!("the pack refused: {results:?}").into()) }
+    if matches!(results, [Val::Result(Ok(_))]) {
+        Ok(())
+    } else {
+        Err(format!("the pack refused: {results:?}").into())
+    }
 }
 
 fn timed(times: &mut Vec<f64>, call: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -75,9 +90,18 @@ fn main() -> Result<()> {
         return Err("give a component and a project".into());
     };
     let bytes = std::fs::read(component)?.leak();
-    let built_in = vec![BuiltIn { name: "ml_experiment", digest: digest::of_bytes(&bytes).leak(), bytes }].leak();
+    let built_in = vec![BuiltIn {
+        name: "ml_experiment",
+        digest: digest::of_bytes(&bytes).leak(),
+        bytes,
+    }]
+    .leak();
     let host = Arc::new(Host::new(built_in, |_| Box::new(())));
-    let project = Project::new(host, Location::find(Some(Path::new(root)), None)?, Actor::Operator);
+    let project = Project::new(
+        host,
+        Location::find(Some(Path::new(root)), None)?,
+        Actor::Operator,
+    );
     let request = CommandRequest {
         pack: "ml_experiment".into(),
         command: COMMAND.into(),
@@ -91,23 +115,43 @@ fn main() -> Result<()> {
     };
     let pack = project.pack("ml_experiment")?;
     let no_files = &mut |_: &str| Err(loopx_kernel::Error::internal("the command takes no file"));
-    let prepared =
-        arguments::prepare(pack.manifest.command(COMMAND).ok_or("no such command")?, &request.arguments, no_files)?;
+    let prepared = arguments::prepare(
+        pack.manifest.command(COMMAND).ok_or("no such command")?,
+        &request.arguments,
+        no_files,
+    )?;
     let context = Context {
         writes: true,
-        contract: project.registry()?.authority("ml_experiment", Some("g")).contract(),
+        contract: project
+            .registry()?
+            .authority("ml_experiment", Some("g"))
+            .contract(),
         ..Context::default()
     };
-    let inputs = [COMMAND.into(), serde_json::to_string(&prepared)?, serde_json::to_string(&context)?].map(Val::String);
+    let inputs = [
+        COMMAND.into(),
+        serde_json::to_string(&prepared)?,
+        serde_json::to_string(&context)?,
+    ]
+    .map(Val::String);
 
-    let (linked, [mut bare_times, mut judged_times, mut reported_times]) = (bare(bytes)?, Default::default());
+    let (linked, [mut bare_times, mut judged_times, mut reported_times]) =
+        (bare(bytes)?, Default::default());
     for _ in 0..CALLS {
         timed(&mut bare_times, || call_bare(&linked, &inputs))?;
-        timed(&mut judged_times, || Ok(project.judge_command(&request).map(drop)?))?;
+        timed(&mut judged_times, || {
+            Ok(project.judge_command(&request).map(drop)?)
+        })?;
         // Each hosted call follows a bare one, so that neither finds the processor's caches warmer.
         timed(&mut bare_times, || call_bare(&linked, &inputs))?;
-        timed(&mut reported_times, || Ok(project.run_command(&request).map(drop)?))?;
+        timed(&mut reported_times, || {
+            Ok(project.run_command(&request).map(drop)?)
+        })?;
     }
     let [bare, judged, reported] = [bare_times, judged_times, reported_times].map(median);
-    Ok(writeln!(std::io::stdout(), "{}", json!({"bare": bare, "judged": judged, "reported": reported}))?)
+    Ok(writeln!(
+        std::io::stdout(),
+        "{}",
+        json!({"bare": bare, "judged": judged, "reported": reported})
+    )?)
 }

@@ -26,16 +26,32 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match PARSER.as_str() {
 });
 
 fn metric_file(bytes: &[u8]) {
-    let best = metrics::Selection { metric: "val_loss".into(), higher_is_better: true, best: true };
+    let best = metrics::Selection {
+        metric: "val_loss".into(),
+        higher_is_better: true,
+        best: true,
+    };
     for select in [None, Some(best)] {
-        let Ok(file) = metrics::read(bytes, "score", &metrics::Options { select, ..Default::default() }) else {
+        let Ok(file) = metrics::read(
+            bytes,
+            "score",
+            &metrics::Options {
+                select,
+                ..Default::default()
+            },
+        ) else {
             continue;
         };
         for metric in &file.metrics {
             assert_eq!(metric.last.is_some(), metric.count > 0);
-            for point in [metric.first, metric.last, metric.selected].into_iter().flatten() {
+            for point in [metric.first, metric.last, metric.selected]
+                .into_iter()
+                .flatten()
+            {
                 assert!(point.value.is_finite());
-                assert!((metric.min.unwrap().value..=metric.max.unwrap().value).contains(&point.value));
+                assert!(
+                    (metric.min.unwrap().value..=metric.max.unwrap().value).contains(&point.value)
+                );
             }
         }
     }
@@ -48,10 +64,14 @@ thread_local! {
 /// A window must match itself, whatever it is compared with.
 fn windows(text: &str) {
     let (eval, train) = text.split_once('\n').unwrap_or((text, "train"));
-    let arguments = json!({"eval_window": eval, "baseline_eval_window": eval, "train_window": train});
+    let arguments =
+        json!({"eval_window": eval, "baseline_eval_window": eval, "train_window": train});
     if let Ok(reply) = PACK.with_borrow_mut(|pack| pack.command("window", arguments)) {
         let fairness = &reply.output["window"]["fairness"];
-        assert!(fairness == "matched" || fairness == "eval_overlaps_train", "{fairness}");
+        assert!(
+            fairness == "matched" || fairness == "eval_overlaps_train",
+            "{fairness}"
+        );
     }
 }
 
@@ -59,7 +79,13 @@ fn safety_filter(text: &str) {
     for most in [40, 2_000] {
         let scrubbed = safety::scrub(text, most);
         assert!(scrubbed.chars().count() <= most && scrubbed == safety::printable(&scrubbed));
-        assert_eq!((safety::find(&scrubbed), safety::find(&safety::reference(text, most))), (None, None));
+        assert_eq!(
+            (
+                safety::find(&scrubbed),
+                safety::find(&safety::reference(text, most))
+            ),
+            (None, None)
+        );
         if let Ok(accepted) = safety::text("text", text, most) {
             assert_eq!(accepted, scrubbed);
         }
@@ -69,10 +95,16 @@ fn safety_filter(text: &str) {
 /// A manifest on the first line, and on the second a value to serve as its row and its arguments.
 fn manifest(text: &str) {
     let (manifest, value) = text.split_once('\n').unwrap_or((text, "{}"));
-    let Ok(manifest) = Manifest::parse("pack", manifest) else { return };
-    let Ok(Value::Object(mut fields)) = serde_json::from_str(value) else { return };
+    let Ok(manifest) = Manifest::parse("pack", manifest) else {
+        return;
+    };
+    let Ok(Value::Object(mut fields)) = serde_json::from_str(value) else {
+        return;
+    };
     for command in &manifest.commands {
-        drop(arguments::prepare(command, &fields, &mut |_| Err(Error::internal("no files"))));
+        drop(arguments::prepare(command, &fields, &mut |_| {
+            Err(Error::internal("no files"))
+        }));
     }
     for collection in &manifest.collections {
         for schema in &collection.schemas {
@@ -84,8 +116,17 @@ fn manifest(text: &str) {
 
 fn executor_output(bytes: &[u8]) {
     if let Ok(Some(found)) = candidate::read_output(bytes) {
-        let texts = [Some(&found.summary), found.evidence.as_ref(), found.next_action.as_ref()];
-        assert!(texts.into_iter().flatten().all(|text| safety::find(text).is_none()));
+        let texts = [
+            Some(&found.summary),
+            found.evidence.as_ref(),
+            found.next_action.as_ref(),
+        ];
+        assert!(
+            texts
+                .into_iter()
+                .flatten()
+                .all(|text| safety::find(text).is_none())
+        );
         assert_eq!(safety::find_in_object(&found.data), None);
     }
 }

@@ -5,8 +5,11 @@ use std::io::BufRead;
 use loopx_sdk::prelude::*;
 use loopx_sdk::records::TodoStatus;
 
-const TRACK: Action = Action::new("track_fix", "Record how far a fix is").writes(&[Fix::COLLECTION]);
-const PLAN: Action = Action::new("plan_rework", "Draft a todo when a check fails").drafts_todos().moves_todos();
+const TRACK: Action =
+    Action::new("track_fix", "Record how far a fix is").writes(&[Fix::COLLECTION]);
+const PLAN: Action = Action::new("plan_rework", "Draft a todo when a check fails")
+    .drafts_todos()
+    .moves_todos();
 
 /// Follows issues from patching to CI review.
 #[derive(Deserialize, JsonSchema)]
@@ -89,33 +92,61 @@ impl Pack for IssueFix {
         let fix = match command {
             Command::Track { issue, title } => match cx.rows::<Fix>().get(issue.as_str())? {
                 Some(fix) => Fix { title, ..fix },
-                None => Fix { issue, title, stage: Stage::Patching, patch: None, evidence: None },
+                None => Fix {
+                    issue,
+                    title,
+                    stage: Stage::Patching,
+                    patch: None,
+                    evidence: None,
+                },
             },
             Command::Patch { issue, diff } => {
                 self.check_size(&diff)?;
                 if cx.allows(PLAN) {
-                    let todos = cx.todos().key_prefix(&format!("{issue}/")).all()?.into_iter();
+                    let todos = cx
+                        .todos()
+                        .key_prefix(&format!("{issue}/"))
+                        .all()?
+                        .into_iter();
                     let drafts = todos.filter(|todo| todo.status == TodoStatus::Draft);
-                    rework.extend(
-                        drafts.map(|todo| PLAN.move_todo(TodoMove::supersede(todo.todo_id, "A new patch came"))),
-                    );
+                    rework.extend(drafts.map(|todo| {
+                        PLAN.move_todo(TodoMove::supersede(todo.todo_id, "A new patch came"))
+                    }));
                 }
-                Fix { stage: Stage::LocalTests, patch: Some(diff.digest()?), evidence: None, ..tracked(&issue, cx)? }
+                Fix {
+                    stage: Stage::LocalTests,
+                    patch: Some(diff.digest()?),
+                    evidence: None,
+                    ..tracked(&issue, cx)?
+                }
             }
-            Command::Check { issue, outcome, evidence } => {
+            Command::Check {
+                issue,
+                outcome,
+                evidence,
+            } => {
                 let fix = tracked(&issue, cx)?;
                 let stage = match (fix.stage, outcome.0) {
                     (Stage::LocalTests, CheckOutcome::Passed) => Stage::CiReview,
                     (Stage::CiReview, CheckOutcome::Passed) => Stage::ReadyToMerge,
                     (Stage::LocalTests | Stage::CiReview, CheckOutcome::Failed) => Stage::Patching,
-                    _ => return Err(Failure::invalid(format!("{issue} waits for no check"), "Record a patch first.")),
+                    _ => {
+                        return Err(Failure::invalid(
+                            format!("{issue} waits for no check"),
+                            "Record a patch first.",
+                        ));
+                    }
                 };
                 if stage == Stage::Patching && cx.allows(PLAN) {
                     let key = format!("{issue}/{}", fix.patch.as_deref().unwrap_or_default());
                     let text = format!("Rework the patch for {issue}: see {evidence}");
                     rework.push(PLAN.draft(TodoDraft::new(key, text)));
                 }
-                Fix { stage, evidence: Some(evidence), ..fix }
+                Fix {
+                    stage,
+                    evidence: Some(evidence),
+                    ..fix
+                }
             }
         };
         Ok(Reply::new(&fix)?.with(TRACK.put(&fix)?).with_all(rework))
@@ -123,11 +154,17 @@ impl Pack for IssueFix {
 
     fn view(&self, cx: &Context) -> Result<View> {
         let mut view = View::new();
-        for stage in [Stage::Patching, Stage::LocalTests, Stage::CiReview, Stage::ReadyToMerge] {
+        for stage in [
+            Stage::Patching,
+            Stage::LocalTests,
+            Stage::CiReview,
+            Stage::ReadyToMerge,
+        ] {
             let name = json!(stage);
             let fixes = cx.rows::<Fix>().by("by_stage").equal(name.clone()).limit(5);
             let issues = fixes.all()?.into_iter().map(|fix| fix.issue);
-            view = view.lane(Lane::new(name.as_str().unwrap_or_default(), fixes.count()?).items(issues));
+            view = view
+                .lane(Lane::new(name.as_str().unwrap_or_default(), fixes.count()?).items(issues));
         }
         Ok(view)
     }
@@ -146,11 +183,15 @@ impl IssueFix {
             }
         }
         match self.max_changed_lines {
-            _ if changed == 0 => {
-                Err(Failure::invalid(format!("{} changes no line", diff.name()), "Pass a `git diff`."))
-            }
+            _ if changed == 0 => Err(Failure::invalid(
+                format!("{} changes no line", diff.name()),
+                "Pass a `git diff`.",
+            )),
             Some(most) if changed > most => Err(Failure::invalid(
-                format!("{} changes {changed} lines, and `max_changed_lines` is {most}", diff.name()),
+                format!(
+                    "{} changes {changed} lines, and `max_changed_lines` is {most}",
+                    diff.name()
+                ),
                 "Split the patch.",
             )),
             _ => Ok(()),
@@ -159,8 +200,12 @@ impl IssueFix {
 }
 
 fn tracked(issue: &str, cx: &Context) -> Result<Fix> {
-    let untracked =
-        || Failure::invalid(format!("{issue} is not tracked"), "Run `loopx issue-fix track` with --goal-id.");
+    let untracked = || {
+        Failure::invalid(
+            format!("{issue} is not tracked"),
+            "Run `loopx issue-fix track` with --goal-id.",
+        )
+    };
     cx.rows().get(issue)?.ok_or_else(untracked)
 }
 

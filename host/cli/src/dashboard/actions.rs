@@ -42,14 +42,23 @@ impl Decision {
     pub fn carry_out(&self, project: &mut Project) -> Result<()> {
         if project.actor() != Actor::Owner {
             let hint = "The owner can start one that decides with `loopx serve --as-owner`.";
-            return Err(Error::new(Code::OwnerOnly, "this dashboard is read-only", hint));
+            return Err(Error::new(
+                Code::OwnerOnly,
+                "this dashboard is read-only",
+                hint,
+            ));
         }
         project.seen = Some(self.seen.clone());
         let id = self.id.as_str();
         match self.act {
             Act::Approve => project.decide_gate(None, id, true, self.note()).map(drop),
             Act::Reject => project.decide_gate(None, id, false, self.note()).map(drop),
-            Act::Accept => project.accept_todo(TodoRef { todo_id: id, goal_id: None }).map(drop),
+            Act::Accept => project
+                .accept_todo(TodoRef {
+                    todo_id: id,
+                    goal_id: None,
+                })
+                .map(drop),
             Act::Stop => project.stop_job(None, id).map(drop),
             Act::Grant => project.grant_source(&self.source, id).map(drop),
             Act::Revoke => project.revoke_source(&self.source, id).map(drop),

@@ -17,8 +17,14 @@ pub const HEADERS: [(HeaderName, &str); 6] = [
     (header::REFERRER_POLICY, "same-origin"),
     (header::CACHE_CONTROL, "no-store"),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
-    (HeaderName::from_static("cross-origin-opener-policy"), "same-origin"),
+    (
+        HeaderName::from_static("cross-origin-resource-policy"),
+        "same-origin",
+    ),
+    (
+        HeaderName::from_static("cross-origin-opener-policy"),
+        "same-origin",
+    ),
 ];
 
 pub struct Guard {
@@ -30,7 +36,10 @@ impl Guard {
     pub fn new(port: u16) -> Result<Self> {
         let mut secret = [0; 24];
         getrandom::fill(&mut secret).map_err(Error::internal)?;
-        Ok(Self { port, token: hex::encode(secret) })
+        Ok(Self {
+            port,
+            token: hex::encode(secret),
+        })
     }
 
     pub fn url(&self) -> String {
@@ -46,20 +55,37 @@ impl Guard {
     /// A refusal says nothing about the project.
     pub fn check(&self, request: &Parts) -> Result<(), (StatusCode, &'static str)> {
         let refuse = |why| Err((StatusCode::FORBIDDEN, why));
-        let host = request.headers.get(header::HOST).map(HeaderValue::to_str).and_then(Result::ok);
+        let host = request
+            .headers
+            .get(header::HOST)
+            .map(HeaderValue::to_str)
+            .and_then(Result::ok);
         let Some(host) = host.filter(|host| self.is_ours(host)) else {
-            return refuse("This dashboard answers only at the address that `loopx serve` printed. Open that link.\n");
+            return refuse(
+                "This dashboard answers only at the address that `loopx serve` printed. Open that link.\n",
+            );
         };
         let only_reads = matches!(request.method, Method::GET | Method::HEAD);
-        if !request.headers.get(header::ORIGIN).map_or(only_reads, |origin| *origin == format!("http://{host}")) {
+        if !request
+            .headers
+            .get(header::ORIGIN)
+            .map_or(only_reads, |origin| *origin == format!("http://{host}"))
+        {
             return refuse(
                 "This request did not come from the dashboard's own pages. Use them, or the command line.\n",
             );
         }
-        let token = request.uri.query().unwrap_or_default().split('&').find_map(|pair| pair.strip_prefix("token="));
+        let token = request
+            .uri
+            .query()
+            .unwrap_or_default()
+            .split('&')
+            .find_map(|pair| pair.strip_prefix("token="));
         // Digests are compared, so the time taken tells nothing about the token.
         if token.map(digest::of_bytes) != Some(digest::of_bytes(&self.token)) {
-            return refuse("The token is missing, or is an earlier run's. Open the link that `loopx serve` printed.\n");
+            return refuse(
+                "The token is missing, or is an earlier run's. Open the link that `loopx serve` printed.\n",
+            );
         }
         Ok(())
     }

@@ -17,7 +17,12 @@ pub struct Page {
 
 impl Page {
     pub fn titled(title: &str, body: Markup) -> Self {
-        Self { title: title.into(), head: html! { h1 { (title) } }, body, done: None }
+        Self {
+            title: title.into(),
+            head: html! { h1 { (title) } },
+            body,
+            done: None,
+        }
     }
 }
 
@@ -35,7 +40,13 @@ pub fn error(error: &Error) -> Markup {
 pub fn document(visit: &Visit<'_>, page: &Page, stamp: Option<&str>) -> String {
     let warnings = visit.project.finish();
     let in_collaboration = visit.path.starts_with("/collaboration");
-    let folder = visit.project.location.root.file_name().unwrap_or_default().to_string_lossy();
+    let folder = visit
+        .project
+        .location
+        .root
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
     let document = html! {
         (DOCTYPE)
         html lang="en" {

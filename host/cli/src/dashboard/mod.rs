@@ -33,7 +33,11 @@ impl Serve {
     pub fn run(self, project: &Project, format: Format) -> Result<Reply> {
         let taken = |cause| {
             let message = format!("cannot listen on 127.0.0.1:{}: {cause}", self.port);
-            Error::new(Code::IoFailed, message, "Choose another --port, or 0 for a free one.")
+            Error::new(
+                Code::IoFailed,
+                message,
+                "Choose another --port, or 0 for a free one.",
+            )
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).map_err(taken)?;
         let guard = Guard::new(listener.local_addr().map_err(taken)?.port())?;
@@ -42,15 +46,25 @@ impl Serve {
         let read_only = project.owner("serve", powers).is_err();
         let url = guard.url();
         let announcement = match (format, project.actor()) {
-            (Format::Json, _) => json_line(&Answer::from(Ok(Reply::of("url", url).and("read_only", read_only))).json()),
-            (_, Actor::Owner) => format!("{url}\nWhoever has this link decides as the owner. Ctrl-C stops.\n"),
+            (Format::Json, _) => json_line(
+                &Answer::from(Ok(Reply::of("url", url).and("read_only", read_only))).json(),
+            ),
+            (_, Actor::Owner) => {
+                format!("{url}\nWhoever has this link decides as the owner. Ctrl-C stops.\n")
+            }
             (_, Actor::Operator) => {
                 format!("{url}\nRead-only: the owner can add --as-owner to decide. Ctrl-C stops.\n")
             }
-            (_, Actor::Agent(_)) => format!("{url}\nRead-only, as an agent started it. Ctrl-C stops.\n"),
+            (_, Actor::Agent(_)) => {
+                format!("{url}\nRead-only, as an agent started it. Ctrl-C stops.\n")
+            }
         };
-        let site =
-            Site { host: project.host.clone(), location: project.location.clone(), actor: project.actor(), guard };
+        let site = Site {
+            host: project.host.clone(),
+            location: project.location.clone(),
+            actor: project.actor(),
+            guard,
+        };
         server::run(site, listener, || write_out(&announcement)).map(|()| Reply::silent())
     }
 }

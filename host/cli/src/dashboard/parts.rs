@@ -25,7 +25,12 @@ pub fn badge(tone: Tone, label: impl Render) -> Markup {
 pub fn spelled(name: &str) -> String {
     let spaced = name.replace('_', " ");
     let mut letters = spaced.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
 }
 
 pub fn label_of(variant: &impl Serialize) -> String {
@@ -35,8 +40,19 @@ pub fn label_of(variant: &impl Serialize) -> String {
 /// The host's messages start in lower case and have no stop. One that starts with a name or a path keeps its case.
 pub fn sentence(message: &str) -> String {
     let (first, rest) = message.split_at(message.find(' ').unwrap_or(message.len()));
-    let first = if first.bytes().all(|byte| byte.is_ascii_lowercase()) { spelled(first) } else { first.into() };
-    format!("{first}{rest}{}", if message.ends_with(['.', '?', '!', '…', '。', '？']) { "" } else { "." })
+    let first = if first.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        spelled(first)
+    } else {
+        first.into()
+    };
+    format!(
+        "{first}{rest}{}",
+        if message.ends_with(['.', '?', '!', '…', '。', '？']) {
+            ""
+        } else {
+            "."
+        }
+    )
 }
 
 /// The host's own words, with what they put in backticks as code.
@@ -54,7 +70,10 @@ pub fn count(number: usize, noun: &str) -> String {
 
 pub fn time(at: Time) -> Markup {
     let exact = at.to_string();
-    let minute = exact.rsplit_once(':').map_or(exact.as_str(), |(minute, _)| minute).replace('T', " ");
+    let minute = exact
+        .rsplit_once(':')
+        .map_or(exact.as_str(), |(minute, _)| minute)
+        .replace('T', " ");
     html! { time datetime=(exact) { (minute) " UTC" } }
 }
 

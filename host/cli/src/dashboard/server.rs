@@ -33,7 +33,10 @@ pub struct Site {
 /// Serves until Ctrl-C or SIGTERM. `announce` is called once either would end it cleanly.
 pub fn run(site: Site, listener: TcpListener, announce: impl FnOnce() -> Result<()>) -> Result<()> {
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    builder.enable_all().max_blocking_threads(WORKERS).thread_stack_size(WORKER_STACK);
+    builder
+        .enable_all()
+        .max_blocking_threads(WORKERS)
+        .thread_stack_size(WORKER_STACK);
     let runtime = builder.build().map_err(Error::internal)?;
     let served = runtime.block_on(async {
         listener.set_nonblocking(true).map_err(Error::internal)?;
@@ -58,7 +61,9 @@ pub fn run(site: Site, listener: TcpListener, announce: impl FnOnce() -> Result<
 
 async fn handle(State(site): State<Arc<Site>>, request: Request) -> Response {
     let mut response = respond(site, request).await;
-    response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
@@ -70,14 +75,27 @@ async fn respond(site: Arc<Site>, request: Request) -> Response {
     let uri = head.uri.clone();
     let form = match head.method {
         Method::GET | Method::HEAD => None,
-        Method::POST => Some(match Form::from_request(Request::from_parts(head, body), &()).await {
-            Ok(Form(form)) => Ok(form),
-            Err(fault) => Err(Error::invalid(fault.body_text(), "Use the page's own buttons.")),
-        }),
-        _ => return (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET, HEAD, POST")]).into_response(),
+        Method::POST => Some(
+            match Form::from_request(Request::from_parts(head, body), &()).await {
+                Ok(Form(form)) => Ok(form),
+                Err(fault) => Err(Error::invalid(
+                    fault.body_text(),
+                    "Use the page's own buttons.",
+                )),
+            },
+        ),
+        _ => {
+            return (
+                StatusCode::METHOD_NOT_ALLOWED,
+                [(header::ALLOW, "GET, HEAD, POST")],
+            )
+                .into_response();
+        }
     };
     let answer = tokio::task::spawn_blocking(move || routes::answer(&site, &uri, form));
-    let fault =
-        (StatusCode::INTERNAL_SERVER_ERROR, "loopx could not answer. Reload; if it recurs, please report it.\n");
+    let fault = (
+        StatusCode::INTERNAL_SERVER_ERROR,
+        "loopx could not answer. Reload; if it recurs, please report it.\n",
+    );
     answer.await.unwrap_or_else(|_| fault.into_response())
 }

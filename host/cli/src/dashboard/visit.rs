@@ -41,7 +41,12 @@ impl Visit<'_> {
     }
 
     fn link_to_page(&self, page: u32) -> String {
-        self.link(self.path) + &if page > 1 { format!("&page={page}") } else { String::new() }
+        self.link(self.path)
+            + &if page > 1 {
+                format!("&page={page}")
+            } else {
+                String::new()
+            }
     }
 
     pub fn here(&self) -> String {
@@ -51,17 +56,30 @@ impl Visit<'_> {
     /// Differs when a page may have: after a write or an edit of the registry, and each minute, as leases run out.
     pub fn stamp(&self) -> String {
         let registry = self.project.registry().map(|registry| registry.digest());
-        let store = self.project.store().and_then(|store| Ok((store.version()?, store.last_seq()?)));
-        digest::short(&digest::of_json(&(registry, store, self.project.now().millis() / 60_000))).into()
+        let store = self
+            .project
+            .store()
+            .and_then(|store| Ok((store.version()?, store.last_seq()?)));
+        digest::short(&digest::of_json(&(
+            registry,
+            store,
+            self.project.now().millis() / 60_000,
+        )))
+        .into()
     }
 
     /// How much of a list must be read to draw this page, and to know whether another follows.
     pub fn reach(&self) -> usize {
-        (self.page() as usize).saturating_mul(PAGE_SIZE).saturating_add(1)
+        (self.page() as usize)
+            .saturating_mul(PAGE_SIZE)
+            .saturating_add(1)
     }
 
     /// This page of a list, and the links to its neighbours. `fetch` is told how many to skip, and the most to give.
-    pub fn paged<T>(&self, fetch: impl FnOnce(usize, usize) -> Result<Vec<T>>) -> Result<(Vec<T>, Markup)> {
+    pub fn paged<T>(
+        &self,
+        fetch: impl FnOnce(usize, usize) -> Result<Vec<T>>,
+    ) -> Result<(Vec<T>, Markup)> {
         let page = self.page();
         let mut items = fetch((page as usize - 1).saturating_mul(PAGE_SIZE), PAGE_SIZE + 1)?;
         let has_more = items.len() > PAGE_SIZE;
@@ -83,8 +101,17 @@ impl Visit<'_> {
     }
 
     /// Like `paged`, for a list that is read from its start. `fetch` is told how long it must at least be.
-    pub fn paged_from_start<T>(&self, fetch: impl FnOnce(usize) -> Result<Vec<T>>) -> Result<(Vec<T>, Markup)> {
-        self.paged(|skip, most| Ok(fetch(self.reach())?.into_iter().skip(skip).take(most).collect()))
+    pub fn paged_from_start<T>(
+        &self,
+        fetch: impl FnOnce(usize) -> Result<Vec<T>>,
+    ) -> Result<(Vec<T>, Markup)> {
+        self.paged(|skip, most| {
+            Ok(fetch(self.reach())?
+                .into_iter()
+                .skip(skip)
+                .take(most)
+                .collect())
+        })
     }
 
     /// Whether a list of these `items` is empty from its start.

@@ -13,10 +13,13 @@ use loopx_control::{Host, Location, Project};
 use loopx_kernel::actor::Actor;
 use loopx_kernel::{Code, Error, Object, Result};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    Tool,
 };
-use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext};
+use rmcp::service::{
+    NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext,
+};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -47,7 +50,11 @@ impl Mcp {
     pub fn run(self, project: &Project) -> Result<Reply> {
         let agent @ Actor::Agent(_) = project.actor() else {
             let hint = "Run `loopx mcp --agent-id ID`, or set LOOPX_AGENT_ID.";
-            return Err(Error::new(Code::Usage, "an MCP server acts for one agent, and none was named", hint));
+            return Err(Error::new(
+                Code::Usage,
+                "an MCP server acts for one agent, and none was named",
+                hint,
+            ));
         };
         let server = Server {
             host: project.host.clone(),
@@ -55,13 +62,19 @@ impl Mcp {
             agent,
             listed: watch::Sender::default(),
         };
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_time().thread_stack_size(STACK_BYTES).build();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .thread_stack_size(STACK_BYTES)
+            .build();
         runtime.map_err(Error::internal)?.block_on(async {
             match server.serve(transport::Stdio::start()?).await {
                 Ok(running) => running.waiting().await.map(drop).map_err(Error::internal),
                 Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-                Err(cause) => Err(Error::new(Code::IoFailed, cause.to_string(), "Start it from an MCP client.")),
+                Err(cause) => Err(Error::new(
+                    Code::IoFailed,
+                    cause.to_string(),
+                    "Start it from an MCP client.",
+                )),
             }
         })?;
         Ok(Reply::silent())
@@ -70,13 +83,20 @@ impl Mcp {
 
 /// A tool that takes these properties and no others.
 fn tool(name: String, description: String, properties: Object, required: &[String]) -> Tool {
-    let mut schema = Object::from_iter([("type".into(), "object".into()), ("properties".into(), properties.into())]);
+    let mut schema = Object::from_iter([
+        ("type".into(), "object".into()),
+        ("properties".into(), properties.into()),
+    ]);
     schema.extend((!required.is_empty()).then(|| ("required".into(), json!(required))));
     Tool::new(name, description, schema)
 }
 
 fn property(kind: &str, many: bool, description: &str) -> Value {
-    let mut property = if many { json!({"type": "array", "items": {"type": kind}}) } else { json!({"type": kind}) };
+    let mut property = if many {
+        json!({"type": "array", "items": {"type": kind}})
+    } else {
+        json!({"type": kind})
+    };
     if !description.is_empty() {
         property["description"] = description.trim_end_matches('.').into();
     }
@@ -87,10 +107,14 @@ fn property(kind: &str, many: bool, description: &str) -> Value {
 fn without_repeats(mut tools: Vec<Tool>) -> Vec<Tool> {
     let mut said = HashSet::new();
     for tool in &mut tools {
-        let properties = Arc::make_mut(&mut tool.input_schema).get_mut("properties").and_then(Value::as_object_mut);
+        let properties = Arc::make_mut(&mut tool.input_schema)
+            .get_mut("properties")
+            .and_then(Value::as_object_mut);
         for (name, property) in properties.into_iter().flatten() {
             if !said.insert((name.clone(), property["description"].to_string())) {
-                property.as_object_mut().map(|fields| fields.shift_remove("description"));
+                property
+                    .as_object_mut()
+                    .map(|fields| fields.shift_remove("description"));
             }
         }
     }
@@ -107,13 +131,20 @@ impl Server {
         &self,
         work: impl FnOnce(&mut Project) -> T + Send + 'static,
     ) -> Result<T> {
-        let Self { host, location, agent, .. } = self.clone();
+        let Self {
+            host,
+            location,
+            agent,
+            ..
+        } = self.clone();
         let confined = move || {
             let mut project = Project::new(host, location, agent);
             project.confined = true;
             work(&mut project)
         };
-        tokio::task::spawn_blocking(confined).await.map_err(|_| Error::internal("loopx panicked"))
+        tokio::task::spawn_blocking(confined)
+            .await
+            .map_err(|_| Error::internal("loopx panicked"))
     }
 
     /// Calls `notify` whenever the client's list of tools goes stale, until it says that the client has gone.
@@ -121,7 +152,10 @@ impl Server {
         let mut announced = None;
         loop {
             tokio::time::sleep(REGISTRY_POLL).await;
-            let now = self.with_project(|project| packs::enabled(project)).await.ok();
+            let now = self
+                .with_project(|project| packs::enabled(project))
+                .await
+                .ok();
             let stale = self.listed.borrow().is_some() && *self.listed.borrow() != now;
             if stale && announced != now && !notify().await {
                 return;
@@ -133,9 +167,14 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
-            .with_server_info(Implementation::new("loopx", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+        ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_tools()
+                .enable_tool_list_changed()
+                .build(),
+        )
+        .with_server_info(Implementation::new("loopx", env!("CARGO_PKG_VERSION")))
+        .with_instructions(INSTRUCTIONS)
     }
 
     async fn list_tools(
@@ -143,10 +182,15 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let listed = self.with_project(|project| (packs::enabled(project), packs::tools(project))).await;
-        let (enabled, of_packs) = listed.map_err(|error| ErrorData::internal_error(error.message, None))?;
+        let listed = self
+            .with_project(|project| (packs::enabled(project), packs::tools(project)))
+            .await;
+        let (enabled, of_packs) =
+            listed.map_err(|error| ErrorData::internal_error(error.message, None))?;
         self.listed.send_replace(Some(enabled));
-        Ok(ListToolsResult::with_all_items(without_repeats([verbs::tools(), of_packs].concat())))
+        Ok(ListToolsResult::with_all_items(without_repeats(
+            [verbs::tools(), of_packs].concat(),
+        )))
     }
 
     async fn call_tool(
@@ -158,21 +202,34 @@ impl ServerHandler for Server {
             let mut arguments = request.arguments.unwrap_or_default();
             arguments.retain(|_, value| !value.is_null());
             let result = call(project, &request.name, arguments);
-            Answer { result, warnings: project.finish() }
+            Answer {
+                result,
+                warnings: project.finish(),
+            }
         });
         let answer = answered.await.unwrap_or_else(|error| Err(error).into());
         let content = vec![ContentBlock::text(json_line(&answer.json()).trim_end())];
-        Ok(if answer.result.is_ok() { CallToolResult::success(content) } else { CallToolResult::error(content) }.into())
+        Ok(if answer.result.is_ok() {
+            CallToolResult::success(content)
+        } else {
+            CallToolResult::error(content)
+        }
+        .into())
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let server = self.clone();
         tokio::spawn(async move {
-            server.watch_tools(|| async { context.peer.notify_tool_list_changed().await.is_ok() }).await;
+            server
+                .watch_tools(|| async { context.peer.notify_tool_list_changed().await.is_ok() })
+                .await;
         });
     }
 
-    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
         Some(requested.clone())
     }
 

@@ -22,7 +22,9 @@ pub struct Stdio(mpsc::Receiver<ClientJsonRpcMessage>);
 impl Stdio {
     pub fn start() -> Result<Self> {
         let (sender, receiver) = mpsc::channel(16);
-        std::thread::Builder::new().spawn(move || read_lines(&sender)).map_err(Error::internal)?;
+        std::thread::Builder::new()
+            .spawn(move || read_lines(&sender))
+            .map_err(Error::internal)?;
         Ok(Self(receiver))
     }
 }
@@ -31,10 +33,18 @@ fn read_lines(sender: &mpsc::Sender<ClientJsonRpcMessage>) -> Option<()> {
     let mut stdin = io::stdin().lock();
     loop {
         let mut line = Vec::new();
-        stdin.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line).ok().filter(|read| *read > 0)?;
+        stdin
+            .by_ref()
+            .take(MAX_LINE_BYTES as u64 + 1)
+            .read_until(b'\n', &mut line)
+            .ok()
+            .filter(|read| *read > 0)?;
         let parsed = if line.len() > MAX_LINE_BYTES && !line.ends_with(b"\n") {
             stdin.skip_until(b'\n').ok()?;
-            Err((ErrorCode::INVALID_REQUEST, "the line is longer than 1 MiB; put long content in a file".into()))
+            Err((
+                ErrorCode::INVALID_REQUEST,
+                "the line is longer than 1 MiB; put long content in a file".into(),
+            ))
         } else {
             parse(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line))
         };
@@ -54,17 +64,23 @@ fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, (ErrorCode, String
     if line.trim_ascii().is_empty() {
         return Ok(None);
     }
-    let value: Value = serde_json::from_slice(line)
-        .map_err(|cause| (ErrorCode::PARSE_ERROR, format!("the line is not one JSON value: {cause}")))?;
+    let value: Value = serde_json::from_slice(line).map_err(|cause| {
+        (
+            ErrorCode::PARSE_ERROR,
+            format!("the line is not one JSON value: {cause}"),
+        )
+    })?;
     let has = |field: &str| value.get(field).is_some();
-    let (is_response, is_notification) = (has("result") || has("error"), value["method"].is_string() && !has("id"));
+    let (is_response, is_notification) = (
+        has("result") || has("error"),
+        value["method"].is_string() && !has("id"),
+    );
     match serde_json::from_slice(line) {
         Ok(request @ ClientJsonRpcMessage::Request(_)) => Ok(Some(request)),
         Ok(notice @ ClientJsonRpcMessage::Notification(_)) if is_notification => Ok(Some(notice)),
         _ if is_response || is_notification => Ok(None),
         _ => {
-            let shape =
-                "a request is one object with `jsonrpc` 2.0, a string or whole `id`, a `method` and its `params`";
+            let shape = "a request is one object with `jsonrpc` 2.0, a string or whole `id`, a `method` and its `params`";
             Err((ErrorCode::INVALID_REQUEST, shape.into()))
         }
     }
@@ -90,16 +106,29 @@ fn id_in(line: &[u8]) -> Value {
     }
 
     let mut id = Value::Null;
-    serde_json::Deserializer::from_slice(line).deserialize_map(Seeker(&mut id)).ok();
-    if id.is_string() || id.is_i64() { id } else { Value::Null }
+    serde_json::Deserializer::from_slice(line)
+        .deserialize_map(Seeker(&mut id))
+        .ok();
+    if id.is_string() || id.is_i64() {
+        id
+    } else {
+        Value::Null
+    }
 }
 
 impl Transport<RoleServer> for Stdio {
     type Error = Error;
 
-    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = Result<()>> + Send + 'static {
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = Result<()>> + Send + 'static {
         let line = json_line(&Reply::flat(message).fields);
-        async { tokio::task::spawn_blocking(move || write_out(&line)).await.map_err(Error::internal)? }
+        async {
+            tokio::task::spawn_blocking(move || write_out(&line))
+                .await
+                .map_err(Error::internal)?
+        }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {

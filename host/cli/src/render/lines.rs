@@ -30,22 +30,33 @@ pub fn plot(x_label: &str, y_label: &str, series: &[Series]) -> Option<Vec<Strin
     }
     let mut lines = Vec::from_iter((!y_label.is_empty()).then(|| fit(y_label, PLOT_WIDTH)));
     for (row, cells) in grid.iter().enumerate().rev() {
-        let tick = ticks.iter().find(|(at, _)| *at == row).map_or("", |(_, label)| label);
+        let tick = ticks
+            .iter()
+            .find(|(at, _)| *at == row)
+            .map_or("", |(_, label)| label);
         lines.push(format!("{tick:>margin$} |{}", String::from_iter(cells)));
     }
     lines.push(format!("{:margin$} +{}", "", "-".repeat(columns)));
     lines.push(format!("{:margin$}  {}", "", x_axis.ends(columns)));
-    lines.extend((!x_label.is_empty()).then(|| format!("{:margin$}  {}", "", fit(x_label, columns))));
+    lines.extend(
+        (!x_label.is_empty()).then(|| format!("{:margin$}  {}", "", fit(x_label, columns))),
+    );
     lines.extend(legend);
     Some(lines)
 }
 
 fn finite_points(series: &Series) -> impl Iterator<Item = [f64; 2]> {
-    series.points.iter().copied().filter(|[x, y]| x.is_finite() && y.is_finite())
+    series
+        .points
+        .iter()
+        .copied()
+        .filter(|[x, y]| x.is_finite() && y.is_finite())
 }
 
 /// The cells on a straight line, both ends included.
 fn segment(from: [usize; 2], to: [usize; 2]) -> impl Iterator<Item = [usize; 2]> {
     let steps = from[0].abs_diff(to[0]).max(from[1].abs_diff(to[1])).max(1);
-    (0..=steps).map(move |step| [0, 1].map(|axis| (from[axis] * (steps - step) + to[axis] * step + steps / 2) / steps))
+    (0..=steps).map(move |step| {
+        [0, 1].map(|axis| (from[axis] * (steps - step) + to[axis] * step + steps / 2) / steps)
+    })
 }

@@ -12,14 +12,21 @@ const MAX_TABLE_WIDTH: usize = 110;
 
 /// Leaves out whatever is null or empty.
 pub fn object(reply: &Object) -> String {
-    match fields(reply).map(|(key, value)| field("", "- ", key, value)).collect::<String>().trim_end() {
+    match fields(reply)
+        .map(|(key, value)| field("", "- ", key, value))
+        .collect::<String>()
+        .trim_end()
+    {
         "" => "Nothing to show.\n".into(),
         drawn => format!("{drawn}\n"),
     }
 }
 
 fn fields(object: &Object) -> impl Iterator<Item = (&str, &Value)> {
-    object.iter().filter(|(_, value)| !is_empty(value)).map(|(key, value)| (key.as_str(), value))
+    object
+        .iter()
+        .filter(|(_, value)| !is_empty(value))
+        .map(|(key, value)| (key.as_str(), value))
 }
 
 fn is_empty(value: &Value) -> bool {
@@ -35,32 +42,47 @@ fn field(indent: &str, marker: &str, key: &str, value: &Value) -> String {
     let head = format!("{indent}{marker}{}", inline(&format!("{key}:")));
     match one_line(value) {
         Some(line) => format!("{head} {line}\n"),
-        None => format!("{head}\n{}", nested(&format!("{indent}{}", " ".repeat(marker.len())), value)),
+        None => format!(
+            "{head}\n{}",
+            nested(&format!("{indent}{}", " ".repeat(marker.len())), value)
+        ),
     }
 }
 
 fn nested(indent: &str, value: &Value) -> String {
     match value {
         Value::Array(items) => as_table(indent, items).unwrap_or_else(|| {
-            items.iter().zip(1..).map(|(value, number)| item(indent, &format!("{number}. "), value)).collect()
+            items
+                .iter()
+                .zip(1..)
+                .map(|(value, number)| item(indent, &format!("{number}. "), value))
+                .collect()
         }),
-        _ => {
-            value.as_object().into_iter().flat_map(fields).map(|(key, value)| field(indent, "- ", key, value)).collect()
-        }
+        _ => value
+            .as_object()
+            .into_iter()
+            .flat_map(fields)
+            .map(|(key, value)| field(indent, "- ", key, value))
+            .collect(),
     }
 }
 
 /// A map's first field stands beside the number if it fits on a line, since it is most often the id.
 fn item(indent: &str, marker: &str, value: &Value) -> String {
     if let Some(line) = one_line(value) {
-        return format!("{indent}{marker}{}\n", if line.is_empty() { "none" } else { &line });
+        return format!(
+            "{indent}{marker}{}\n",
+            if line.is_empty() { "none" } else { &line }
+        );
     }
     let inner = format!("{indent}{}", " ".repeat(marker.len()));
     let mut fields = value.as_object().into_iter().flat_map(fields);
     match fields.next().filter(|(_, first)| one_line(first).is_some()) {
         Some((key, first)) => {
             field(indent, marker, key, first)
-                + &fields.map(|(key, value)| field(&inner, "- ", key, value)).collect::<String>()
+                + &fields
+                    .map(|(key, value)| field(&inner, "- ", key, value))
+                    .collect::<String>()
         }
         None => format!("{indent}{marker}item\n{}", nested(&inner, value)),
     }
@@ -78,10 +100,18 @@ fn as_table(indent: &str, items: &[Value]) -> Option<String> {
             }
         }
     }
-    let rows: Option<Vec<Vec<String>>> =
-        items.iter().map(|item| columns.iter().map(|key| one_line(&item[key])).collect()).collect();
-    let lines: Vec<String> = aligned(&columns, &rows?).lines().map(|line| format!("{indent}{line}\n")).collect();
-    let fits = !lines.is_empty() && lines.iter().all(|line| width(line.trim_end()) <= MAX_TABLE_WIDTH);
+    let rows: Option<Vec<Vec<String>>> = items
+        .iter()
+        .map(|item| columns.iter().map(|key| one_line(&item[key])).collect())
+        .collect();
+    let lines: Vec<String> = aligned(&columns, &rows?)
+        .lines()
+        .map(|line| format!("{indent}{line}\n"))
+        .collect();
+    let fits = !lines.is_empty()
+        && lines
+            .iter()
+            .all(|line| width(line.trim_end()) <= MAX_TABLE_WIDTH);
     fits.then(|| format!("\n{}\n", lines.concat()))
 }
 
@@ -89,7 +119,13 @@ fn as_table(indent: &str, items: &[Value]) -> Option<String> {
 fn one_line(value: &Value) -> Option<String> {
     match value {
         _ if is_empty(value) => Some(String::new()),
-        Value::Array(items) => Some(items.iter().map(scalar).collect::<Option<Vec<_>>>()?.join(", ")),
+        Value::Array(items) => Some(
+            items
+                .iter()
+                .map(scalar)
+                .collect::<Option<Vec<_>>>()?
+                .join(", "),
+        ),
         _ => scalar(value),
     }
 }

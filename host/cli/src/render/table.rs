@@ -9,7 +9,10 @@ const MAX_PADDING: usize = 100;
 
 /// Escapes every cell. A short row is filled with empty cells, and cells beyond the last column are left out.
 pub fn table(columns: &[&str], rows: &[Vec<String>]) -> String {
-    let rows: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(|cell| inline(cell)).collect()).collect();
+    let rows: Vec<Vec<String>> = rows
+        .iter()
+        .map(|row| row.iter().map(|cell| inline(cell)).collect())
+        .collect();
     aligned(columns, &rows)
 }
 
@@ -19,13 +22,23 @@ pub fn aligned(columns: &[&str], rows: &[Vec<String>]) -> String {
         return String::new();
     }
     let header: Vec<String> = columns.iter().map(|column| inline(column)).collect();
-    let widest =
-        |index: usize| rows.iter().chain([&header]).filter_map(|row| row.get(index)).map(|cell| width(cell)).max();
-    let widths: Vec<usize> = (0..header.len()).map(|index| widest(index).unwrap_or(0).clamp(3, MAX_PADDING)).collect();
+    let widest = |index: usize| {
+        rows.iter()
+            .chain([&header])
+            .filter_map(|row| row.get(index))
+            .map(|cell| width(cell))
+            .max()
+    };
+    let widths: Vec<usize> = (0..header.len())
+        .map(|index| widest(index).unwrap_or(0).clamp(3, MAX_PADDING))
+        .collect();
     let rule: Vec<String> = widths.iter().map(|columns| "-".repeat(*columns)).collect();
     let line = |row: &Vec<String>| {
         let cells = row.iter().map(String::as_str).chain(std::iter::repeat(""));
-        let padded: Vec<String> = cells.zip(&widths).map(|(cell, columns)| pad(cell, *columns)).collect();
+        let padded: Vec<String> = cells
+            .zip(&widths)
+            .map(|(cell, columns)| pad(cell, *columns))
+            .collect();
         format!("| {} |\n", padded.join(" | "))
     };
     [&header, &rule].into_iter().chain(rows).map(line).collect()

@@ -37,7 +37,10 @@ fn a_reply_becomes_bullets_and_tables() {
 #[test]
 fn wide_or_nested_rows_become_a_numbered_list() {
     let long = "x".repeat(120);
-    assert_eq!(drawn(&json!({"a": [{"id": 1, "text": long}]})), format!("- a:\n  1. id: 1\n     - text: {long}\n"));
+    assert_eq!(
+        drawn(&json!({"a": [{"id": 1, "text": long}]})),
+        format!("- a:\n  1. id: 1\n     - text: {long}\n")
+    );
     assert_eq!(
         drawn(&json!({"a": [{"b": {"c": 1}}, [1, 2]]})),
         "- a:\n  1. item\n     - b:\n       - c: 1\n  2. 1, 2\n"
@@ -46,7 +49,8 @@ fn wide_or_nested_rows_become_a_numbered_list() {
 
 #[test]
 fn only_plain_code_spans_survive() {
-    let reply = json!({"hint": "Run `loopx a_ b` or `c`, *now*.", "error": "no `<b>`", "text": "`a`\n# b"});
+    let reply =
+        json!({"hint": "Run `loopx a_ b` or `c`, *now*.", "error": "no `<b>`", "text": "`a`\n# b"});
     assert_eq!(
         drawn(&reply),
         "- hint: Run `loopx a_ b` or `c`, \\*now\\*.\n- error: no \\`&lt;b>\\`\n- text: `a` # b\n"
@@ -64,7 +68,10 @@ fn ragged_rows_fit_their_columns() {
 fn text_blocks_are_escaped_and_empty_plots_say_so() {
     let blocks = json!([{"type": "text", "text": "# a"}, {"type": "later"}, {"type": "facts", "facts": [{"label": "b", "value": "<i>"}]},
         {"type": "lines", "title": "L", "x_label": "", "y_label": "", "series": [{"label": "s", "points": []}]}]);
-    assert_eq!(drawn_card(&blocks), "### T\n\n\\# a\n\n- b: &lt;i>\n\n#### L\n\nNo data.\n");
+    assert_eq!(
+        drawn_card(&blocks),
+        "### T\n\n\\# a\n\n- b: &lt;i>\n\n#### L\n\nNo data.\n"
+    );
 }
 
 #[test]
@@ -89,12 +96,22 @@ zero            ^                                0
 #[test]
 fn a_rising_line_runs_from_corner_to_corner() {
     let series = json!([{"label": "up", "points": [[0, 1_000_000.1], [12_345, 1_000_000.2]]}]);
-    let text =
-        drawn_card(&json!([{"type": "lines", "title": "", "x_label": "step", "y_label": "score", "series": series}]));
+    let text = drawn_card(
+        &json!([{"type": "lines", "title": "", "x_label": "step", "y_label": "score", "series": series}]),
+    );
     let rows: Vec<&str> = text.lines().filter(|line| line.contains('|')).collect();
-    assert!(rows[0].starts_with("1000000.2 | ") && rows[0].ends_with('*') && rows[0].len() == 71, "{text}");
-    assert!(rows[9].starts_with("1000000.1 |*") && rows.iter().all(|row| row.contains('*')), "{text}");
-    assert!(text.ends_with("12345\n           step\n* up\n```\n"), "{text}");
+    assert!(
+        rows[0].starts_with("1000000.2 | ") && rows[0].ends_with('*') && rows[0].len() == 71,
+        "{text}"
+    );
+    assert!(
+        rows[9].starts_with("1000000.1 |*") && rows.iter().all(|row| row.contains('*')),
+        "{text}"
+    );
+    assert!(
+        text.ends_with("12345\n           step\n* up\n```\n"),
+        "{text}"
+    );
 }
 
 fn numbers() -> impl Strategy<Value = f64> {
@@ -114,17 +131,18 @@ fn numbers() -> impl Strategy<Value = f64> {
 const WORDS: &str = "(?s).{0,6}|[`特\n\u{1b}|<a]{0,90}|```";
 
 fn values() -> impl Strategy<Value = Value> {
-    prop_oneof![Just(Value::Null), numbers().prop_map(Value::from), WORDS.prop_map(Value::from)].prop_recursive(
-        4,
-        20,
-        3,
-        |inner| {
-            prop_oneof![
-                prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
-                prop::collection::vec((prop_oneof![WORDS, "hint"], inner), 0..3).prop_map(Value::from_iter),
-            ]
-        },
-    )
+    prop_oneof![
+        Just(Value::Null),
+        numbers().prop_map(Value::from),
+        WORDS.prop_map(Value::from)
+    ]
+    .prop_recursive(4, 20, 3, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+            prop::collection::vec((prop_oneof![WORDS, "hint"], inner), 0..3)
+                .prop_map(Value::from_iter),
+        ]
+    })
 }
 
 proptest! {

@@ -14,5 +14,7 @@ pub fn pad(text: &str, columns: usize) -> String {
 /// One printable line of at most `columns`, with an ellipsis if it was cut.
 pub fn fit(text: &str, columns: usize) -> String {
     let mut attempts = (0..=columns).rev().map(|chars| clip(text, chars));
-    attempts.find(|line| width(line) <= columns).unwrap_or_default()
+    attempts
+        .find(|line| width(line) <= columns)
+        .unwrap_or_default()
 }

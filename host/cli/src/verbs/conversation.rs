@@ -126,19 +126,36 @@ fn because(reason: Option<&String>) -> String {
 
 fn grant_text(grant: &GrantView) -> String {
     let state = match grant {
-        GrantView { revoked_at: Some(_), .. } => "revoked",
+        GrantView {
+            revoked_at: Some(_),
+            ..
+        } => "revoked",
         GrantView { void: Some(_), .. } => "void",
         _ => "in force",
     };
-    format!("The grant from {} to {} is {state}{}.\n", grant.from, grant.to, because(grant.void.as_ref()))
+    format!(
+        "The grant from {} to {} is {state}{}.\n",
+        grant.from,
+        grant.to,
+        because(grant.void.as_ref())
+    )
 }
 
 fn queue_text(report: &QueueReport) -> String {
     let line = |message: &Handled, state: &str| {
-        format!("{} is {state}{}\n", message.message_id, because(message.reason.as_ref()))
+        format!(
+            "{} is {state}{}\n",
+            message.message_id,
+            because(message.reason.as_ref())
+        )
     };
-    let handled = report.handled.iter().map(|message| line(message, &name_of(&message.state)));
-    let lines: String = handled.chain(report.held.iter().map(|message| line(message, "held"))).collect();
+    let handled = report
+        .handled
+        .iter()
+        .map(|message| line(message, &name_of(&message.state)));
+    let lines: String = handled
+        .chain(report.held.iter().map(|message| line(message, "held")))
+        .collect();
     match lines {
         lines if report.busy => lines + "Another process is running this queue.\n",
         lines if lines.is_empty() => "The queue has nothing to report.\n".into(),
@@ -146,20 +163,68 @@ fn queue_text(report: &QueueReport) -> String {
     }
 }
 
-fn message_text(MessageView { message_id, role, state, text, reply, reason, .. }: &MessageView) -> String {
-    let text = text.as_ref().map_or(String::new(), |text| format!("\n{}", quoted(text)));
-    let reply = reply.as_ref().map_or(String::new(), |reply| format!("\nReply:\n\n{}", quoted(reply)));
-    format!("\n{message_id} ({role}) is {}{}\n{text}{reply}", name_of(state), because(reason.as_ref()))
+fn message_text(
+    MessageView {
+        message_id,
+        role,
+        state,
+        text,
+        reply,
+        reason,
+        ..
+    }: &MessageView,
+) -> String {
+    let text = text
+        .as_ref()
+        .map_or(String::new(), |text| format!("\n{}", quoted(text)));
+    let reply = reply.as_ref().map_or(String::new(), |reply| {
+        format!("\nReply:\n\n{}", quoted(reply))
+    });
+    format!(
+        "\n{message_id} ({role}) is {}{}\n{text}{reply}",
+        name_of(state),
+        because(reason.as_ref())
+    )
 }
 
-fn detail_text(ConversationDetail { recipient, thread_id, messages }: &ConversationDetail) -> String {
-    let state = recipient.reason.as_ref().map_or("available.".into(), |why| format!("unavailable: {}", inline(why)));
+fn detail_text(
+    ConversationDetail {
+        recipient,
+        thread_id,
+        messages,
+    }: &ConversationDetail,
+) -> String {
+    let state = recipient
+        .reason
+        .as_ref()
+        .map_or("available.".into(), |why| {
+            format!("unavailable: {}", inline(why))
+        });
     let sections: [(&str, String); 3] = [
-        ("Grants", recipient.grants.iter().map(|grant| format!("\n{}", grant_text(grant))).collect()),
-        ("Requests", recipient.requests.iter().map(|request| format!("\n{}", request_text(request))).collect()),
+        (
+            "Grants",
+            recipient
+                .grants
+                .iter()
+                .map(|grant| format!("\n{}", grant_text(grant)))
+                .collect(),
+        ),
+        (
+            "Requests",
+            recipient
+                .requests
+                .iter()
+                .map(|request| format!("\n{}", request_text(request)))
+                .collect(),
+        ),
         ("Queue", messages.iter().map(message_text).collect()),
     ];
     let sections = sections.iter().filter(|(_, body)| !body.is_empty());
-    let sections: String = sections.map(|(title, body)| format!("\n## {title}\n{body}")).collect();
-    format!("# {}\n\nThread {thread_id} is {state}\n{sections}", recipient.address)
+    let sections: String = sections
+        .map(|(title, body)| format!("\n## {title}\n{body}"))
+        .collect();
+    format!(
+        "# {}\n\nThread {thread_id} is {state}\n{sections}",
+        recipient.address
+    )
 }

@@ -14,16 +14,26 @@ pub struct Doctor {}
 
 fn lines(check: &Check) -> String {
     let one_line = |text: &str| safety::clip(text, usize::MAX);
-    let hint = check.hint.as_ref().map_or(String::new(), |hint| format!("{:21}{}\n", "", one_line(hint)));
-    format!("{:8} {:11} {}\n{hint}", name_of(&check.status), check.name, one_line(&check.message))
+    let hint = check.hint.as_ref().map_or(String::new(), |hint| {
+        format!("{:21}{}\n", "", one_line(hint))
+    });
+    format!(
+        "{:8} {:11} {}\n{hint}",
+        name_of(&check.status),
+        check.name,
+        one_line(&check.message)
+    )
 }
 
 impl Doctor {
     pub fn run(self, project: &Project, format: Format) -> Result<Reply> {
         let checks = project.doctor();
         let text: String = checks.iter().map(lines).collect();
-        let mut failed: Vec<&str> =
-            checks.iter().filter(|check| check.status == Status::Failed).map(|check| check.name).collect();
+        let mut failed: Vec<&str> = checks
+            .iter()
+            .filter(|check| check.status == Status::Failed)
+            .map(|check| check.name)
+            .collect();
         failed.dedup();
         if failed.is_empty() {
             return Ok(Reply::of("checks", &checks).with_text(text));

@@ -62,15 +62,29 @@ struct Shown {
 }
 
 fn shown(project: &Project, gate: Gate) -> Result<Shown> {
-    Ok(Shown { terms: gate.terms(), void: project.void_grant(&gate)?, gate })
+    Ok(Shown {
+        terms: gate.terms(),
+        void: project.void_grant(&gate)?,
+        gate,
+    })
 }
 
 fn describe(Shown { gate, terms, void }: &Shown) -> String {
-    let covers = gate.todo_id.as_deref().unwrap_or(if gate.covers_goal() { "the whole goal" } else { "no todo" });
+    let covers = gate.todo_id.as_deref().unwrap_or(if gate.covers_goal() {
+        "the whole goal"
+    } else {
+        "no todo"
+    });
     let status = name_of(&gate.status);
-    let details = [("Grant", terms), ("Void", void), ("Owner's note", &gate.note)];
-    let details: String =
-        details.iter().filter_map(|(label, text)| Some(format!("  - {label}: {}\n", inline(text.as_ref()?)))).collect();
+    let details = [
+        ("Grant", terms),
+        ("Void", void),
+        ("Owner's note", &gate.note),
+    ];
+    let details: String = details
+        .iter()
+        .filter_map(|(label, text)| Some(format!("  - {label}: {}\n", inline(text.as_ref()?))))
+        .collect();
     format!(
         "- {} ({status}, on {covers}). {} asks: {}\n{details}",
         gate.gate_id,
@@ -95,13 +109,21 @@ impl GateVerb {
                 };
                 return Ok(Reply::of("gates", gates).with_text(text));
             }
-            Self::Open { question, todo_id, goal } => project.open_gate(goal.id(), todo_id.as_deref(), &question),
-            Self::Approve(Decision { gate_id, note, goal }) => {
-                project.decide_gate(goal.id(), &gate_id, true, note.as_deref())
-            }
-            Self::Reject(Decision { gate_id, note, goal }) => {
-                project.decide_gate(goal.id(), &gate_id, false, note.as_deref())
-            }
+            Self::Open {
+                question,
+                todo_id,
+                goal,
+            } => project.open_gate(goal.id(), todo_id.as_deref(), &question),
+            Self::Approve(Decision {
+                gate_id,
+                note,
+                goal,
+            }) => project.decide_gate(goal.id(), &gate_id, true, note.as_deref()),
+            Self::Reject(Decision {
+                gate_id,
+                note,
+                goal,
+            }) => project.decide_gate(goal.id(), &gate_id, false, note.as_deref()),
         };
         let gate = shown(project, gate?)?;
         Ok(Reply::of("gate", &gate).with_text(describe(&gate)))

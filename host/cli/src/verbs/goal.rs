@@ -62,28 +62,60 @@ impl GoalVerb {
                     empty,
                 ));
             }
-            Self::Add(NewGoal { goal_id: id, objective, agents, read_scope, write_scope, slots, window_hours }) => {
-                let quota = slots.map(|slots| Quota { slots, window_hours: window_hours.into() });
-                project.add_goal(&Goal { id, objective, agents, read_scope, write_scope, quota, ..Goal::default() })
+            Self::Add(NewGoal {
+                goal_id: id,
+                objective,
+                agents,
+                read_scope,
+                write_scope,
+                slots,
+                window_hours,
+            }) => {
+                let quota = slots.map(|slots| Quota {
+                    slots,
+                    window_hours: window_hours.into(),
+                });
+                project.add_goal(&Goal {
+                    id,
+                    objective,
+                    agents,
+                    read_scope,
+                    write_scope,
+                    quota,
+                    ..Goal::default()
+                })
             }
             Self::Pause(goal) => project.move_goal(goal.id(), GoalStatus::Paused),
             Self::Resume(goal) => project.move_goal(goal.id(), GoalStatus::Active),
             Self::Close(goal) => project.move_goal(goal.id(), GoalStatus::Closed),
         };
         let goal = goal?;
-        let objective = if goal.objective.is_empty() { ".".into() } else { format!(": {}", inline(&goal.objective)) };
-        let text = format!("Goal {} is {}{objective}\n", goal.goal_id, name_of(&goal.status));
+        let objective = if goal.objective.is_empty() {
+            ".".into()
+        } else {
+            format!(": {}", inline(&goal.objective))
+        };
+        let text = format!(
+            "Goal {} is {}{objective}\n",
+            goal.goal_id,
+            name_of(&goal.status)
+        );
         Ok(Reply::of("goal", goal).with_text(text))
     }
 }
 
 pub fn init(project: &Project) -> Result<Reply> {
-    let (created, registry) = (project.init()?, project.location.show(&project.location.registry));
+    let (created, registry) = (
+        project.init()?,
+        project.location.show(&project.location.registry),
+    );
     let text = match created {
         true => format!(
             "Created {registry}. Next: `loopx goal add --goal-id ID --objective TEXT --write-scope 'out/**'`.\n"
         ),
         false => format!("{registry} exists already, and was left as it is.\n"),
     };
-    Ok(Reply::of("created", created).and("registry", registry).with_text(text))
+    Ok(Reply::of("created", created)
+        .and("registry", registry)
+        .with_text(text))
 }

@@ -2,7 +2,9 @@
 
 use clap::{Args, Subcommand};
 use loopx_control::Project;
-use loopx_control::collaboration::{Accepted, Correction, NewRequest, Reading, RequestSummary, RequestView};
+use loopx_control::collaboration::{
+    Accepted, Correction, NewRequest, Reading, RequestSummary, RequestView,
+};
 use loopx_kernel::Result;
 use loopx_kernel::collaboration::{Conclusion, Decision};
 use loopx_kernel::markdown::inline;
@@ -97,47 +99,111 @@ pub struct Operation {
 
 impl InboxVerb {
     pub fn run(self, project: &Project) -> Result<Reply> {
-        let accepted = |accepted: Accepted| Reply::flat(&accepted).with_text(line(&accepted.request));
-        let changed = |request: RequestSummary| Reply::of("request", &request).with_text(line(&request));
+        let accepted =
+            |accepted: Accepted| Reply::flat(&accepted).with_text(line(&accepted.request));
+        let changed =
+            |request: RequestSummary| Reply::of("request", &request).with_text(line(&request));
         match self {
-            Self::Discover(goal) => Ok(Reply::of("recipients", project.discover(goal.id())?).tabulated(
-                "recipients",
-                &["address", "topic", "available", "granted"],
-                "There is no conversation, and no other listed agent.",
-            )),
-            Self::Request { to, purpose, brief, parent_request_id, operation, goal } => {
+            Self::Discover(goal) => Ok(Reply::of("recipients", project.discover(goal.id())?)
+                .tabulated(
+                    "recipients",
+                    &["address", "topic", "available", "granted"],
+                    "There is no conversation, and no other listed agent.",
+                )),
+            Self::Request {
+                to,
+                purpose,
+                brief,
+                parent_request_id,
+                operation,
+                goal,
+            } => {
                 let parent_request_id = parent_request_id.as_deref();
-                let new = NewRequest { to: &to, purpose: &purpose, brief: &brief, parent_request_id };
-                project.send_request(goal.id(), &operation.operation_id, &new).map(accepted)
+                let new = NewRequest {
+                    to: &to,
+                    purpose: &purpose,
+                    brief: &brief,
+                    parent_request_id,
+                };
+                project
+                    .send_request(goal.id(), &operation.operation_id, &new)
+                    .map(accepted)
             }
-            Self::Revise { which, to, purpose, brief, operation } => {
+            Self::Revise {
+                which,
+                to,
+                purpose,
+                brief,
+                operation,
+            } => {
                 let (to, purpose, brief) = (to.as_deref(), purpose.as_deref(), brief.as_deref());
-                let correction = Correction { request_id: &which.request_id, to, purpose, brief };
-                project.revise_request(which.goal.id(), &operation.operation_id, &correction).map(accepted)
+                let correction = Correction {
+                    request_id: &which.request_id,
+                    to,
+                    purpose,
+                    brief,
+                };
+                project
+                    .revise_request(which.goal.id(), &operation.operation_id, &correction)
+                    .map(accepted)
             }
-            Self::Cancel(which) => project.cancel_request(which.goal.id(), &which.request_id).map(changed),
+            Self::Cancel(which) => project
+                .cancel_request(which.goal.id(), &which.request_id)
+                .map(changed),
             Self::List { goal, limit } => {
                 let inbox = project.inbox(goal.id(), limit)?;
-                let lines = inbox.received.iter().chain(&inbox.sent).map(|request| format!("- {}", line(request)));
-                let text = lines.reduce(|all, line| all + &line).unwrap_or_else(|| "The inbox is empty.\n".into());
+                let lines = inbox
+                    .received
+                    .iter()
+                    .chain(&inbox.sent)
+                    .map(|request| format!("- {}", line(request)));
+                let text = lines
+                    .reduce(|all, line| all + &line)
+                    .unwrap_or_else(|| "The inbox is empty.\n".into());
                 Ok(Reply::flat(inbox).with_text(text))
             }
-            Self::Read(which) => Ok(match project.read_request(which.goal.id(), &which.request_id)? {
-                Reading::Request(request) => Reply::of("request", &request).with_text(request_text(&request)),
-                Reading::Input(input) => {
-                    let json = serde_json::to_string_pretty(&input).unwrap_or_default();
-                    Reply::of("input", input).with_text(json + "\n")
-                }
-            }),
-            Self::Answer { which, revision, decision, conclusion } => project
-                .answer_request(which.goal.id(), (&which.request_id, revision), decision, &conclusion)
+            Self::Read(which) => Ok(
+                match project.read_request(which.goal.id(), &which.request_id)? {
+                    Reading::Request(request) => {
+                        Reply::of("request", &request).with_text(request_text(&request))
+                    }
+                    Reading::Input(input) => {
+                        let json = serde_json::to_string_pretty(&input).unwrap_or_default();
+                        Reply::of("input", input).with_text(json + "\n")
+                    }
+                },
+            ),
+            Self::Answer {
+                which,
+                revision,
+                decision,
+                conclusion,
+            } => project
+                .answer_request(
+                    which.goal.id(),
+                    (&which.request_id, revision),
+                    decision,
+                    &conclusion,
+                )
                 .map(changed),
         }
     }
 }
 
-fn line(RequestSummary { request_id, from, to, revision, purpose, state, reason }: &RequestSummary) -> String {
-    let reason = reason.as_ref().map_or(String::new(), |reason| format!(" ({})", inline(reason)));
+fn line(
+    RequestSummary {
+        request_id,
+        from,
+        to,
+        revision,
+        purpose,
+        state,
+        reason,
+    }: &RequestSummary,
+) -> String {
+    let reason = reason
+        .as_ref()
+        .map_or(String::new(), |reason| format!(" ({})", inline(reason)));
     format!(
         "{request_id} from {from} to {to}, revision {revision}, is {}{reason}: {}\n",
         name_of(state),
@@ -152,11 +218,26 @@ pub(super) fn quoted(text: &str) -> String {
 
 pub(super) fn request_text(request: &RequestView) -> String {
     let concluded = |title: &str, conclusion: &Conclusion| {
-        format!("\n{title} ({}):\n\n{}", name_of(&conclusion.decision), quoted(&conclusion.text))
+        format!(
+            "\n{title} ({}):\n\n{}",
+            name_of(&conclusion.decision),
+            quoted(&conclusion.text)
+        )
     };
-    let current = request.conclusion.iter().map(|conclusion| concluded("Conclusion", conclusion));
+    let current = request
+        .conclusion
+        .iter()
+        .map(|conclusion| concluded("Conclusion", conclusion));
     let earlier = request.earlier_revisions.iter().rev().filter_map(|past| {
-        Some(concluded(&format!("History: the conclusion of revision {}", past.revision), past.conclusion.as_ref()?))
+        Some(concluded(
+            &format!("History: the conclusion of revision {}", past.revision),
+            past.conclusion.as_ref()?,
+        ))
     });
-    format!("{}\n{}{}", line(&request.summary), quoted(&request.brief), current.chain(earlier).collect::<String>())
+    format!(
+        "{}\n{}{}",
+        line(&request.summary),
+        quoted(&request.brief),
+        current.chain(earlier).collect::<String>()
+    )
 }

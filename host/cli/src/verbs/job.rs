@@ -59,7 +59,15 @@ fn listed(intents: Vec<Intent>, empty: &str) -> Reply {
     let receipts: Vec<_> = intents.into_iter().map(|intent| intent.receipt).collect();
     Reply::of("jobs", receipts).tabulated(
         "jobs",
-        &["effect_ref", "provider", "operation", "key", "state", "job_state", "error"],
+        &[
+            "effect_ref",
+            "provider",
+            "operation",
+            "key",
+            "state",
+            "job_state",
+            "error",
+        ],
         empty,
     )
 }
@@ -68,16 +76,31 @@ impl JobVerb {
     pub fn run(self, project: &Project) -> Result<Reply> {
         let intent = match self {
             Self::List { goal, limit } => {
-                return Ok(listed(project.list_jobs(goal.id(), 0, limit)?, "Nothing has been launched or sent."));
+                return Ok(listed(
+                    project.list_jobs(goal.id(), 0, limit)?,
+                    "Nothing has been launched or sent.",
+                ));
             }
             Self::Poll { job_id, goal } => {
-                return Ok(listed(project.poll_jobs(goal.id(), job_id.as_deref())?, "No job is active."));
+                return Ok(listed(
+                    project.poll_jobs(goal.id(), job_id.as_deref())?,
+                    "No job is active.",
+                ));
             }
             Self::Stop(Which { job_id, goal }) => project.stop_job(goal.id(), &job_id),
-            Self::Resolve { which, done, external_id, .. } => project.resolve_job(
+            Self::Resolve {
+                which,
+                done,
+                external_id,
+                ..
+            } => project.resolve_job(
                 which.goal.id(),
                 &which.job_id,
-                if done { Resolution::Done { external_id } } else { Resolution::NotDone },
+                if done {
+                    Resolution::Done { external_id }
+                } else {
+                    Resolution::NotDone
+                },
             ),
         };
         Ok(Reply::of("job", intent?.receipt))

@@ -34,8 +34,19 @@ impl Log {
         if self.results {
             let mut results = project.list_results(goal_id, self.limit)?;
             results.reverse();
-            let columns = ["event_id", "todo_id", "pack", "terminal_state", "validation_status", "summary"];
-            return Ok(Reply::of("results", results).tabulated("results", &columns, "There are no results yet."));
+            let columns = [
+                "event_id",
+                "todo_id",
+                "pack",
+                "terminal_state",
+                "validation_status",
+                "summary",
+            ];
+            return Ok(Reply::of("results", results).tabulated(
+                "results",
+                &columns,
+                "There are no results yet.",
+            ));
         }
         let entries = project.journal(JournalQuery {
             goal_id,
@@ -43,10 +54,16 @@ impl Log {
             before: self.before,
             limit: self.limit,
         })?;
-        let shown = entries
-            .into_iter()
-            .rev()
-            .map(|entry| if self.detail { entry } else { Entry { detail: serde_json::Value::Null, ..entry } });
+        let shown = entries.into_iter().rev().map(|entry| {
+            if self.detail {
+                entry
+            } else {
+                Entry {
+                    detail: serde_json::Value::Null,
+                    ..entry
+                }
+            }
+        });
         let reply = Reply::of("entries", shown.collect::<Vec<_>>());
         Ok(if self.detail {
             reply

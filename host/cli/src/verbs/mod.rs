@@ -124,10 +124,13 @@ impl Verb {
 
 fn schema(name: Option<&str>) -> Result<Reply> {
     let Some(name) = name else {
-        return Ok(Reply::of("schemas", schemas::names()).with_text(schemas::names().join("\n") + "\n"));
+        return Ok(
+            Reply::of("schemas", schemas::names()).with_text(schemas::names().join("\n") + "\n")
+        );
     };
     let schema = schemas::named(name)?;
-    Ok(Reply::of("schema", &schema).with_text(serde_json::to_string_pretty(&schema).map_err(Error::internal)? + "\n"))
+    Ok(Reply::of("schema", &schema)
+        .with_text(serde_json::to_string_pretty(&schema).map_err(Error::internal)? + "\n"))
 }
 
 fn completions(project: &Project, shell: Shell) -> Reply {
@@ -139,10 +142,18 @@ fn completions(project: &Project, shell: Shell) -> Reply {
                 .replace(|c: char| !c.is_alphanumeric() && !" .,-_/".contains(c), "")
         };
         let about = words(command.get_about());
-        command.about(about).mut_args(|flag| flag.clone().help(words(flag.get_help()))).mut_subcommands(plain)
+        command
+            .about(about)
+            .mut_args(|flag| flag.clone().help(words(flag.get_help())))
+            .mut_subcommands(plain)
     }
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut plain(app::full_command(project)), "loopx", &mut script);
+    clap_complete::generate(
+        shell,
+        &mut plain(app::full_command(project)),
+        "loopx",
+        &mut script,
+    );
     let script = String::from_utf8_lossy(&script).into_owned();
     Reply::of("script", &script).with_text(script)
 }
@@ -150,7 +161,9 @@ fn completions(project: &Project, shell: Shell) -> Reply {
 /// Parses a flag's value as one of the kernel's enums.
 pub fn named<T: DeserializeOwned>(text: &str) -> std::result::Result<T, String> {
     names::from_name(text).or_else(|error| {
-        names::from_name(&text.to_uppercase()).or(names::from_name(&text.replace('-', "_"))).map_err(|_| error)
+        names::from_name(&text.to_uppercase())
+            .or(names::from_name(&text.replace('-', "_")))
+            .map_err(|_| error)
     })
 }
 
@@ -161,5 +174,7 @@ pub fn seconds(text: &str) -> std::result::Result<u64, String> {
 
 /// Like `seconds`, for a limit, which must leave some time.
 fn time_limit(text: &str) -> std::result::Result<u64, String> {
-    Some(seconds(text)?).filter(|seconds| *seconds > 0).ok_or_else(|| "The least is one second.".into())
+    Some(seconds(text)?)
+        .filter(|seconds| *seconds > 0)
+        .ok_or_else(|| "The least is one second.".into())
 }

@@ -24,11 +24,20 @@ pub enum QuotaVerb {
 impl QuotaVerb {
     pub fn run(self, project: &Project) -> Result<Reply> {
         match self {
-            Self::Status(goal) => Ok(Reply::of("quota", project.quota(&project.goal(goal.id())?)?)),
+            Self::Status(goal) => Ok(Reply::of(
+                "quota",
+                project.quota(&project.goal(goal.id())?)?,
+            )),
             Self::ShouldRun(goal) => {
                 let advice = project.should_run(&project.goal(goal.id())?)?;
-                let (answer, reason) = (if advice.should_run { "Yes" } else { "No" }, inline(&advice.reason));
-                let inbox = advice.inbox.as_ref().map_or(String::new(), |inbox| format!("Inbox: {}\n", inbox.text()));
+                let (answer, reason) = (
+                    if advice.should_run { "Yes" } else { "No" },
+                    inline(&advice.reason),
+                );
+                let inbox = advice
+                    .inbox
+                    .as_ref()
+                    .map_or(String::new(), |inbox| format!("Inbox: {}\n", inbox.text()));
                 let text = format!("{answer}: {reason}\nNext: {}\n{inbox}", advice.next);
                 Ok(Reply::flat(advice).with_text(text))
             }
@@ -37,23 +46,47 @@ impl QuotaVerb {
 }
 
 fn pack_text(shown: &PackView) -> String {
-    let lanes = shown.view.lanes.iter().filter(|lane| lane.count > 0 || !lane.items.is_empty()).map(|lane| {
-        let items = if lane.items.is_empty() { String::new() } else { format!(": {}", inline(&lane.items.join(", "))) };
-        let more = if (1..lane.count).contains(&(lane.items.len() as u64)) { ", …" } else { "" };
-        format!("- {} ({}){items}{more}\n", inline(&lane.name), lane.count)
-    });
+    let lanes = shown
+        .view
+        .lanes
+        .iter()
+        .filter(|lane| lane.count > 0 || !lane.items.is_empty())
+        .map(|lane| {
+            let items = if lane.items.is_empty() {
+                String::new()
+            } else {
+                format!(": {}", inline(&lane.items.join(", ")))
+            };
+            let more = if (1..lane.count).contains(&(lane.items.len() as u64)) {
+                ", …"
+            } else {
+                ""
+            };
+            format!("- {} ({}){items}{more}\n", inline(&lane.name), lane.count)
+        });
     let parts = [
-        shown.error.as_ref().map(|error| format!("Its card failed: {}\n", inline(error))),
+        shown
+            .error
+            .as_ref()
+            .map(|error| format!("Its card failed: {}\n", inline(error))),
         Some(lanes.collect()),
         shown.view.card.as_ref().map(render::card),
     ];
-    let parts: String =
-        parts.into_iter().flatten().filter(|part| !part.is_empty()).map(|part| format!("\n{part}")).collect();
+    let parts: String = parts
+        .into_iter()
+        .flatten()
+        .filter(|part| !part.is_empty())
+        .map(|part| format!("\n{part}"))
+        .collect();
     format!("\n## Pack {} says\n{parts}", shown.pack)
 }
 
 fn text(status: &Status) -> String {
-    let suggestions: String = status.suggestions.iter().map(|line| format!("\n{line}\n")).collect();
+    let suggestions: String = status
+        .suggestions
+        .iter()
+        .map(|line| format!("\n{line}\n"))
+        .collect();
     status_text(status) + &status.packs.iter().map(pack_text).collect::<String>() + &suggestions
 }
 
@@ -80,12 +113,26 @@ pub fn status(project: &Project, goal: &GoalFlag) -> Result<Reply> {
     for summary in project.list_goals()? {
         let goal = project.goal(Some(&summary.goal_id))?;
         let inbox = project.inbox_notice(&goal)?;
-        let status =
-            Status { inbox, board: Default::default(), ..project.kernel_status(&goal, &project.board(&goal)?)? };
+        let status = Status {
+            inbox,
+            board: Default::default(),
+            ..project.kernel_status(&goal, &project.board(&goal)?)?
+        };
         texts.push(status_text(&status));
-        let Status { objective, happened, blocked, next, owner_actions, inbox, .. } = status;
+        let Status {
+            objective,
+            happened,
+            blocked,
+            next,
+            owner_actions,
+            inbox,
+            ..
+        } = status;
         goals.push(Standing {
-            goal: GoalSummary { objective, ..summary },
+            goal: GoalSummary {
+                objective,
+                ..summary
+            },
             happened,
             blocked,
             next,
@@ -112,9 +159,11 @@ pub fn handoff(project: &Project, goal: &GoalFlag) -> Result<Reply> {
 }
 
 pub fn hints(project: &Project, goal: &GoalFlag) -> Result<Reply> {
-    Ok(Reply::flat(project.hints(&project.goal(goal.id())?)?).tabulated(
-        "hints",
-        &["todo_id", "score", "text", "reasons"],
-        "No todo is runnable.",
-    ))
+    Ok(
+        Reply::flat(project.hints(&project.goal(goal.id())?)?).tabulated(
+            "hints",
+            &["todo_id", "score", "text", "reasons"],
+            "No todo is runnable.",
+        ),
+    )
 }

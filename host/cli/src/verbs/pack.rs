@@ -92,11 +92,24 @@ pub struct Enable {
 }
 
 fn explained(explanation: &Explanation) -> Reply {
-    let Explanation { pack, registry_field, enabled, autonomy, actions, .. } = explanation;
-    let state = if *enabled { format!("enabled, at autonomy {autonomy}") } else { "not enabled".into() };
+    let Explanation {
+        pack,
+        registry_field,
+        enabled,
+        autonomy,
+        actions,
+        ..
+    } = explanation;
+    let state = if *enabled {
+        format!("enabled, at autonomy {autonomy}")
+    } else {
+        "not enabled".into()
+    };
     let mut text = format!("Pack {pack} is {state} (`{registry_field}`).\n\n");
     for action in actions {
-        let verdict = action.error_code.map_or("allowed".into(), |code| format!("denied ({code})"));
+        let verdict = action
+            .error_code
+            .map_or("allowed".into(), |code| format!("denied ({code})"));
         text += &format!(
             "- {}: {verdict}. At {} it may {}.\n",
             action.action,
@@ -105,7 +118,11 @@ fn explained(explanation: &Explanation) -> Reply {
         );
     }
     if let Some(denied) = actions.iter().find(|action| !action.allowed) {
-        text += &format!("\nTo allow {}: {}\n", denied.action, denied.hint.as_deref().unwrap_or_default());
+        text += &format!(
+            "\nTo allow {}: {}\n",
+            denied.action,
+            denied.hint.as_deref().unwrap_or_default()
+        );
     }
     Reply::flat(explanation).with_text(text)
 }
@@ -114,30 +131,48 @@ impl PackVerb {
     pub fn run(self, project: &Project, format: Format) -> Result<Reply> {
         match self {
             Self::List(goal) => {
-                let columns = ["name", "version", "built_in", "enabled", "autonomy", "error"];
-                Ok(Reply::of("packs", project.list_packs(goal.id())?).tabulated(
-                    "packs",
-                    &columns,
-                    "There are no packs.",
-                ))
+                let columns = [
+                    "name", "version", "built_in", "enabled", "autonomy", "error",
+                ];
+                Ok(
+                    Reply::of("packs", project.list_packs(goal.id())?).tabulated(
+                        "packs",
+                        &columns,
+                        "There are no packs.",
+                    ),
+                )
             }
             Self::Inspect { name } => install::inspect(project, &name),
             Self::Add(add) => add.run(project),
             Self::Remove { name } => install::remove(project, &name),
-            Self::Enable(Enable { name, goal_id, autonomy, allow, allow_all, deny, providers }) => {
-                Ok(explained(&project.enable_pack(
-                    &name,
-                    goal_id.as_deref(),
-                    &Enablement { autonomy, allow, allow_all, deny, providers },
-                )?))
-            }
+            Self::Enable(Enable {
+                name,
+                goal_id,
+                autonomy,
+                allow,
+                allow_all,
+                deny,
+                providers,
+            }) => Ok(explained(&project.enable_pack(
+                &name,
+                goal_id.as_deref(),
+                &Enablement {
+                    autonomy,
+                    allow,
+                    allow_all,
+                    deny,
+                    providers,
+                },
+            )?)),
             Self::Disable { name, goal_id } => {
                 project.disable_pack(&name, goal_id.as_deref())?;
                 let place = goal_id.map_or("everywhere".into(), |id| format!("for goal {id}"));
                 // The name may have been spelled with dashes.
                 let pack = name.replace('-', "_");
                 let text = format!("Pack {pack} is switched off {place}. Its rows are kept.\n");
-                Ok(Reply::of("pack", pack).and("enabled", false).with_text(text))
+                Ok(Reply::of("pack", pack)
+                    .and("enabled", false)
+                    .with_text(text))
             }
             Self::Explain { name, goal } => Ok(explained(&project.explain_pack(&name, goal.id())?)),
             Self::New(new) => new.run(project),

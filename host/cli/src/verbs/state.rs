@@ -64,7 +64,10 @@ impl Which {
 impl StateVerb {
     pub fn run(self, project: &Project) -> Result<Reply> {
         Ok(match self {
-            Self::List { which, rows: Some(limit) } => Reply::of("rows", project.newest_rows(which.filter(), limit)?),
+            Self::List {
+                which,
+                rows: Some(limit),
+            } => Reply::of("rows", project.newest_rows(which.filter(), limit)?),
             Self::List { which, rows: None } => {
                 let columns = ["goal_id", "pack", "collection", "row_count", "path"];
                 Reply::of("ledgers", project.list_ledgers(which.filter())?).tabulated(
@@ -73,19 +76,32 @@ impl StateVerb {
                     "No pack has stored a row.",
                 )
             }
-            Self::Import { which: Which { pack: None, .. }, file: Some(file) } => Reply::flat(project.restore(&file)?),
-            Self::Export { which: Which { goal_id: None, pack: None, collection: None }, file } => {
-                Reply::flat(project.back_up(&file)?).and("file", file.to_string_lossy())
+            Self::Import {
+                which: Which { pack: None, .. },
+                file: Some(file),
+            } => Reply::flat(project.restore(&file)?),
+            Self::Export {
+                which:
+                    Which {
+                        goal_id: None,
+                        pack: None,
+                        collection: None,
+                    },
+                file,
+            } => Reply::flat(project.back_up(&file)?).and("file", file.to_string_lossy()),
+            Self::Import { which, file } => Reply::of(
+                "imported",
+                project.import_ledgers(which.filter(), file.as_deref())?,
+            )
+            .tabulated(
+                "imported",
+                &["collection", "inserted", "updated", "unchanged"],
+                "No ledger file needs importing.",
+            ),
+            Self::Export { which, file } => {
+                Reply::of("row_count", project.export_ledger(which.filter(), &file)?)
+                    .and("file", file.to_string_lossy())
             }
-            Self::Import { which, file } => {
-                Reply::of("imported", project.import_ledgers(which.filter(), file.as_deref())?).tabulated(
-                    "imported",
-                    &["collection", "inserted", "updated", "unchanged"],
-                    "No ledger file needs importing.",
-                )
-            }
-            Self::Export { which, file } => Reply::of("row_count", project.export_ledger(which.filter(), &file)?)
-                .and("file", file.to_string_lossy()),
         })
     }
 }

@@ -162,28 +162,57 @@ pub struct WatchFlags {
 }
 
 fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write KEY=VALUE")
+    text.split_once('=')
+        .map(|(key, value)| (key.into(), value.into()))
+        .ok_or("write KEY=VALUE")
 }
 
-fn check(script: Option<String>, timeout_seconds: Option<u64>, validator: Option<String>) -> Option<CheckRequest> {
-    script.map(|script| CheckRequest::Shell { script, timeout_seconds }).or(validator.map(CheckRequest::Validator))
+fn check(
+    script: Option<String>,
+    timeout_seconds: Option<u64>,
+    validator: Option<String>,
+) -> Option<CheckRequest> {
+    script
+        .map(|script| CheckRequest::Shell {
+            script,
+            timeout_seconds,
+        })
+        .or(validator.map(CheckRequest::Validator))
 }
 
 impl Which {
     fn todo(&self) -> TodoRef<'_> {
-        TodoRef { todo_id: &self.todo_id, goal_id: self.goal.id() }
+        TodoRef {
+            todo_id: &self.todo_id,
+            goal_id: self.goal.id(),
+        }
     }
 }
 
 impl From<TodoFlags> for NewTodo {
     fn from(flags: TodoFlags) -> Self {
-        let TodoFlags { text, priority, validation, requires, pack, .. } = flags;
-        let input = flags.input.into_iter().map(|(key, value)| (key, value.into())).collect();
+        let TodoFlags {
+            text,
+            priority,
+            validation,
+            requires,
+            pack,
+            ..
+        } = flags;
+        let input = flags
+            .input
+            .into_iter()
+            .map(|(key, value)| (key, value.into()))
+            .collect();
         Self {
             text,
             priority,
             validation,
-            check: check(flags.validation_command, flags.validation_timeout, flags.validator),
+            check: check(
+                flags.validation_command,
+                flags.validation_timeout,
+                flags.validator,
+            ),
             requires,
             pack,
             input,
@@ -206,34 +235,73 @@ impl From<WatchFlags> for Watch {
 impl TodoVerb {
     pub fn run(self, project: &Project) -> Result<Reply> {
         let todo = match self {
-            Self::List { goal, ended, validation } => return list(project, &goal, ended, validation),
+            Self::List {
+                goal,
+                ended,
+                validation,
+            } => return list(project, &goal, ended, validation),
             Self::Add { goal, todo } => project.add_todo(goal.id(), &todo.into()),
             Self::Accept(which) => project.accept_todo(which.todo()),
             Self::Claim { which, lease } => project.move_todo(
                 which.todo(),
-                Move::Claim { lease_seconds: lease.unwrap_or(DEFAULT_LEASE_SECONDS) },
+                Move::Claim {
+                    lease_seconds: lease.unwrap_or(DEFAULT_LEASE_SECONDS),
+                },
                 None,
             ),
             Self::Release(which) => project.move_todo(which.todo(), Move::Release, None),
-            Self::Defer { which, until, until_todo, until_gate, note } => {
-                let time = || Time::parse_from(project.now(), until.as_deref().unwrap_or_default()).map(Resume::At);
-                let resume = until_todo.map(Resume::Todo).or(until_gate.map(Resume::Gate)).map_or_else(time, Ok)?;
+            Self::Defer {
+                which,
+                until,
+                until_todo,
+                until_gate,
+                note,
+            } => {
+                let time = || {
+                    Time::parse_from(project.now(), until.as_deref().unwrap_or_default())
+                        .map(Resume::At)
+                };
+                let resume = until_todo
+                    .map(Resume::Todo)
+                    .or(until_gate.map(Resume::Gate))
+                    .map_or_else(time, Ok)?;
                 project.move_todo(which.todo(), Move::Defer(resume), note.as_deref())
             }
             Self::Monitor { which, watch } => project.monitor_todo(which.todo(), &watch.into()),
-            Self::Complete { which, evidence, successor, successor_text } => {
-                let new = successor_text.map(|text| Successor::New(NewTodo { text: Some(text), ..NewTodo::default() }));
+            Self::Complete {
+                which,
+                evidence,
+                successor,
+                successor_text,
+            } => {
+                let new = successor_text.map(|text| {
+                    Successor::New(NewTodo {
+                        text: Some(text),
+                        ..NewTodo::default()
+                    })
+                });
                 project.complete_todo(
                     which.todo(),
                     evidence.as_deref(),
-                    &successor.map(Successor::Existing).or(new).unwrap_or_default(),
+                    &successor
+                        .map(Successor::Existing)
+                        .or(new)
+                        .unwrap_or_default(),
                 )
             }
-            Self::Supersede { which, successor, note, replacement } => {
+            Self::Supersede {
+                which,
+                successor,
+                note,
+                replacement,
+            } => {
                 let new = replacement.map(|flags| Successor::New(flags.into()));
                 project.supersede_todo(
                     which.todo(),
-                    &successor.map(Successor::Existing).or(new).unwrap_or_default(),
+                    &successor
+                        .map(Successor::Existing)
+                        .or(new)
+                        .unwrap_or_default(),
                     note.as_deref(),
                 )
             }
@@ -246,7 +314,10 @@ fn describe(todo: &Todo) -> String {
     let id = &todo.todo_id;
     let detail = match (&todo.successor, &todo.claim, &todo.resume) {
         (Some(next), ..) => format!(" (successor: {next})"),
-        (_, Some(claim), _) => format!(" (claimed by {} until {})", claim.agent_id, claim.expires_at),
+        (_, Some(claim), _) => format!(
+            " (claimed by {} until {})",
+            claim.agent_id, claim.expires_at
+        ),
         (.., Some(Resume::At(at))) => format!(" (until {at})"),
         (.., Some(Resume::Todo(awaited) | Resume::Gate(awaited))) => format!(" (until {awaited})"),
         _ => String::new(),
@@ -257,11 +328,18 @@ fn describe(todo: &Todo) -> String {
         ),
         _ => String::new(),
     };
-    format!("{id} is {}{detail}: {}\n{unchecked}", name_of(&todo.status), inline(&todo.text))
+    format!(
+        "{id} is {}{detail}: {}\n{unchecked}",
+        name_of(&todo.status),
+        inline(&todo.text)
+    )
 }
 
 fn list(project: &Project, goal: &GoalFlag, ended: usize, validation: bool) -> Result<Reply> {
-    let (goal, empty) = (project.goal(goal.id())?, "There are no todos. Add one with `loopx todo add`.");
+    let (goal, empty) = (
+        project.goal(goal.id())?,
+        "There are no todos. Add one with `loopx todo add`.",
+    );
     if validation {
         return Ok(Reply::flat(project.validation_map(&goal)?).tabulated(
             "surfaces",
@@ -270,5 +348,16 @@ fn list(project: &Project, goal: &GoalFlag, ended: usize, validation: bool) -> R
         ));
     }
     let todos = Reply::of("todos", project.board_items(&project.board(&goal)?, ended)?);
-    Ok(todos.tabulated("todos", &["todo_id", "priority", "column", "text", "reason", "claim/agent_id"], empty))
+    Ok(todos.tabulated(
+        "todos",
+        &[
+            "todo_id",
+            "priority",
+            "column",
+            "text",
+            "reason",
+            "claim/agent_id",
+        ],
+        empty,
+    ))
 }

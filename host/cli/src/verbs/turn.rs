@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args, Subcommand};
 use loopx_control::Project;
-use loopx_control::turns::{ExecutorRequest, MAX_CANDIDATE_BYTES, TurnInput, TurnReport, TurnRequest, read_submission};
+use loopx_control::turns::{
+    ExecutorRequest, MAX_CANDIDATE_BYTES, TurnInput, TurnReport, TurnRequest, read_submission,
+};
 use loopx_kernel::markdown::inline;
 use loopx_kernel::names::name_of;
 use loopx_kernel::turn::{Candidate, ResultKind};
@@ -85,7 +87,12 @@ pub struct Run {
     #[arg(long, conflicts_with = "turn_id")]
     until_idle: bool,
     /// Stop after this many turns.
-    #[arg(long, value_name = "N", default_value_t = 1_000, requires = "until_idle")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 1_000,
+        requires = "until_idle"
+    )]
     max_turns: usize,
     /// Stop after one wait of this length [default: no limit].
     #[arg(long, value_name = "LENGTH", value_parser = seconds, requires = "until_idle")]
@@ -118,28 +125,61 @@ pub struct Submit {
 }
 
 impl From<Choice> for TurnRequest {
-    fn from(Choice { todo_id, turn_id, goal }: Choice) -> Self {
-        Self { goal_id: goal.goal_id, todo_id, turn_id, ..Self::default() }
+    fn from(
+        Choice {
+            todo_id,
+            turn_id,
+            goal,
+        }: Choice,
+    ) -> Self {
+        Self {
+            goal_id: goal.goal_id,
+            todo_id,
+            turn_id,
+            ..Self::default()
+        }
     }
 }
 
 fn line(report: &TurnReport) -> String {
-    let kind = report.result_kind.map_or("is under way".into(), |kind| format!("ended in {}", name_of(&kind)));
-    let again = if report.replayed { ", earlier; nothing ran now" } else { "" };
-    let summary = if report.summary.is_empty() { ".".into() } else { format!(": {}", inline(&report.summary)) };
-    format!("Turn {} on {} {kind} (slot {}{again}){summary}\n", report.turn_id, report.todo_id, name_of(&report.slot))
+    let kind = report.result_kind.map_or("is under way".into(), |kind| {
+        format!("ended in {}", name_of(&kind))
+    });
+    let again = if report.replayed {
+        ", earlier; nothing ran now"
+    } else {
+        ""
+    };
+    let summary = if report.summary.is_empty() {
+        ".".into()
+    } else {
+        format!(": {}", inline(&report.summary))
+    };
+    format!(
+        "Turn {} on {} {kind} (slot {}{again}){summary}\n",
+        report.turn_id,
+        report.todo_id,
+        name_of(&report.slot)
+    )
 }
 
 fn reported(report: TurnReport) -> Result<Reply> {
     let report = report.or_failure()?;
-    let next = report.recovery.clone().or(report.next_todo_id.as_ref().map(|id| format!("Next is {id}.")));
-    Ok(Reply::of("turn", &report).with_text(line(&report) + &next.map_or(String::new(), |next| next + "\n")))
+    let next = report.recovery.clone().or(report
+        .next_todo_id
+        .as_ref()
+        .map(|id| format!("Next is {id}.")));
+    Ok(Reply::of("turn", &report)
+        .with_text(line(&report) + &next.map_or(String::new(), |next| next + "\n")))
 }
 
 fn begun(report: &TurnReport, input: &TurnInput) -> Reply {
     let (id, told) = (&report.turn_id, Reply::flat(input).text());
-    let text = format!("Turn {id} is yours. End it with `loopx turn submit --turn-id {id}`.\n\n{told}");
-    Reply::of("turn", report).and("input", input).with_text(text)
+    let text =
+        format!("Turn {id} is yours. End it with `loopx turn submit --turn-id {id}`.\n\n{told}");
+    Reply::of("turn", report)
+        .and("input", input)
+        .with_text(text)
 }
 
 impl TurnVerb {
@@ -147,14 +187,19 @@ impl TurnVerb {
         match self {
             Self::Run(run) => run.run(project),
             Self::Begin { choice, lease } => {
-                match project.begin_turn(&TurnRequest { timeout_seconds: lease, ..choice.into() })? {
+                match project.begin_turn(&TurnRequest {
+                    timeout_seconds: lease,
+                    ..choice.into()
+                })? {
                     (report, Some(input)) => Ok(begun(&report, &input)),
                     (report, None) => reported(report),
                 }
             }
-            Self::Submit(submit) => {
-                reported(project.submit_turn(submit.goal.id(), &submit.turn_id, submit.candidate()?)?)
-            }
+            Self::Submit(submit) => reported(project.submit_turn(
+                submit.goal.id(),
+                &submit.turn_id,
+                submit.candidate()?,
+            )?),
             Self::Resume { turn_id, goal } => {
                 let mut reports = project.resume_turns(goal.id(), turn_id.as_deref())?;
                 if let Some(report) = turn_id.and_then(|_| reports.pop()) {
@@ -174,7 +219,10 @@ impl TurnVerb {
                 let turns: Vec<_> = project
                     .list_turns(goal.id(), 0, limit)?
                     .iter()
-                    .map(|turn| TurnReport { recovery: None, ..TurnReport::of(turn, false) })
+                    .map(|turn| TurnReport {
+                        recovery: None,
+                        ..TurnReport::of(turn, false)
+                    })
                     .collect();
                 Ok(Reply::of("turns", turns).tabulated(
                     "turns",
@@ -184,7 +232,10 @@ impl TurnVerb {
             }
             Self::Show { turn_id, goal } => {
                 let turn = project.turn(goal.id(), &turn_id)?;
-                let shown = Shown { finished: turn.finished_at.is_some(), turn: &turn };
+                let shown = Shown {
+                    finished: turn.finished_at.is_some(),
+                    turn: &turn,
+                };
                 Ok(Reply::of("turn", shown).and("results", project.results_of(&turn)?))
             }
         }
@@ -215,10 +266,18 @@ impl Run {
         if !self.until_idle {
             return reported(project.run_turn(&request)?);
         }
-        let report =
-            project.run_until_idle(&request, self.max_turns, self.max_wait.map(Duration::from_secs), &terminal::say)?;
-        let text =
-            format!("Stopped after {} turn(s): {}\n{}\n", report.turn_count, inline(&report.reason), report.next);
+        let report = project.run_until_idle(
+            &request,
+            self.max_turns,
+            self.max_wait.map(Duration::from_secs),
+            &terminal::say,
+        )?;
+        let text = format!(
+            "Stopped after {} turn(s): {}\n{}\n",
+            report.turn_count,
+            inline(&report.reason),
+            report.next
+        );
         Ok(Reply::flat(report).with_text(text))
     }
 }
@@ -228,7 +287,9 @@ impl Submit {
         match self.candidate.as_deref() {
             Some("-") => {
                 let mut json = Vec::new();
-                let read = std::io::stdin().take(2 * MAX_CANDIDATE_BYTES as u64).read_to_end(&mut json);
+                let read = std::io::stdin()
+                    .take(2 * MAX_CANDIDATE_BYTES as u64)
+                    .read_to_end(&mut json);
                 read.map_err(|cause| Error::io("read", "stdin".as_ref(), &cause))?;
                 read_submission(&json)
             }
@@ -236,7 +297,10 @@ impl Submit {
             None => {
                 let kind = self.result_kind.unwrap_or(ResultKind::ValidatedCompletion);
                 let plain = Candidate::new(kind, self.summary.clone().unwrap_or_default());
-                Ok(Candidate { evidence: self.evidence.clone(), ..plain })
+                Ok(Candidate {
+                    evidence: self.evidence.clone(),
+                    ..plain
+                })
             }
         }
     }

@@ -21,14 +21,30 @@ pub(super) struct Fetched {
 /// A URL without its user, password, query and fragment, or any step that looks like a secret.
 fn public_url(scheme: &str, rest: &str) -> String {
     let mut steps = rest.split(['?', '#']).next().unwrap_or_default().split('/');
-    let host = steps.next().and_then(|authority| authority.rsplit('@').next()).unwrap_or_default();
-    let path: String =
-        steps.map(|step| format!("/{}", if safety::find(step).is_some() { "redacted" } else { step })).collect();
+    let host = steps
+        .next()
+        .and_then(|authority| authority.rsplit('@').next())
+        .unwrap_or_default();
+    let path: String = steps
+        .map(|step| {
+            format!(
+                "/{}",
+                if safety::find(step).is_some() {
+                    "redacted"
+                } else {
+                    step
+                }
+            )
+        })
+        .collect();
     format!("{scheme}://{host}{path}")
 }
 
 fn read_digest(given: &str) -> Result<String> {
-    let wanted = given.trim().trim_start_matches("sha256:").to_ascii_lowercase();
+    let wanted = given
+        .trim()
+        .trim_start_matches("sha256:")
+        .to_ascii_lowercase();
     if !digest::is_digest(&wanted) {
         return Err(Error::invalid(
             "--sha256 is not a digest",
@@ -48,8 +64,13 @@ impl Project {
         let wanted = sha256.map(read_digest).transpose()?;
         let fetched = match source.split_once("://") {
             None => self.read_file(Path::new(source))?,
-            Some((scheme, _)) if !["http", "https"].contains(&scheme.to_ascii_lowercase().as_str()) => {
-                return Err(Error::invalid("only http and https URLs can be fetched", "Give a path, or such a URL."));
+            Some((scheme, _))
+                if !["http", "https"].contains(&scheme.to_ascii_lowercase().as_str()) =>
+            {
+                return Err(Error::invalid(
+                    "only http and https URLs can be fetched",
+                    "Give a path, or such a URL.",
+                ));
             }
             Some(_) if wanted.is_none() => {
                 let hint = "Add --sha256 with the digest that the pack's author published.";
@@ -57,14 +78,24 @@ impl Project {
             }
             Some((scheme, rest)) => {
                 let _progress = (self.host.progress)("Downloading the component");
-                let bytes = loopx_providers::download(source, self.size_limits().component_mib.saturating_mul(MIB))?;
-                Fetched { digest: digest::of_bytes(&bytes), bytes: bytes.into(), source: public_url(scheme, rest) }
+                let bytes = loopx_providers::download(
+                    source,
+                    self.size_limits().component_mib.saturating_mul(MIB),
+                )?;
+                Fetched {
+                    digest: digest::of_bytes(&bytes),
+                    bytes: bytes.into(),
+                    source: public_url(scheme, rest),
+                }
             }
         };
         match wanted.filter(|wanted| *wanted != fetched.digest) {
             Some(wanted) => Err(Error::new(
                 Code::PackDigestMismatch,
-                format!("the component has the SHA-256 {}, not {wanted}", fetched.digest),
+                format!(
+                    "the component has the SHA-256 {}, not {wanted}",
+                    fetched.digest
+                ),
                 "Check the source and the digest with the pack's author. Nothing was added.",
             )),
             None => Ok(fetched),
@@ -72,7 +103,11 @@ impl Project {
     }
 
     fn read_file(&self, path: &Path) -> Result<Fetched> {
-        let bare = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let bare = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         let bytes = read_component(&bare, path, &self.size_limits()).map_err(|mut error| {
             if error.code == Code::PackTooLarge {
                 error.hint =
@@ -81,22 +116,42 @@ impl Project {
             error
         })?;
         // A path outside the project is private, and of no use in a clone.
-        let inside =
-            path.canonicalize().ok().and_then(|real| relative_name(real.strip_prefix(&self.location.root).ok()?));
-        Ok(Fetched { digest: digest::of_bytes(&bytes), bytes: bytes.into(), source: inside.unwrap_or(bare) })
+        let inside = path
+            .canonicalize()
+            .ok()
+            .and_then(|real| relative_name(real.strip_prefix(&self.location.root).ok()?));
+        Ok(Fetched {
+            digest: digest::of_bytes(&bytes),
+            bytes: bytes.into(),
+            source: inside.unwrap_or(bare),
+        })
     }
 
     pub(super) fn load_fetched(&self, fetched: &Fetched) -> Result<Arc<Pack>> {
         let label = safety::clip(fetched.source.rsplit('/').next().unwrap_or_default(), 80);
-        let pack = self.host.load(&label, &fetched.digest, Source::Bytes(fetched.bytes.clone()), self.size_limits())?;
+        let pack = self.host.load(
+            &label,
+            &fetched.digest,
+            Source::Bytes(fetched.bytes.clone()),
+            self.size_limits(),
+        )?;
         pack.component(&self.host)?;
         Ok(pack)
     }
 
     /// The pack's name is not known before it is loaded, so the most generous entry counts.
     fn size_limits(&self) -> Limits {
-        let (registry, default) = (self.unchecked_registry().map(|(registry, _)| registry), Limits::default());
-        let sizes = registry.iter().flat_map(|all| all.pack_entries()).map(|(_, entry, _)| entry.limits.component_mib);
-        Limits { component_mib: sizes.fold(default.component_mib, u64::max), ..default }
+        let (registry, default) = (
+            self.unchecked_registry().map(|(registry, _)| registry),
+            Limits::default(),
+        );
+        let sizes = registry
+            .iter()
+            .flat_map(|all| all.pack_entries())
+            .map(|(_, entry, _)| entry.limits.component_mib);
+        Limits {
+            component_mib: sizes.fold(default.component_mib, u64::max),
+            ..default
+        }
     }
 }

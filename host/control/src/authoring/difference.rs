@@ -32,26 +32,51 @@ pub(super) fn between(before: &Value, after: &Value, how: Match) -> Vec<Differen
     found
 }
 
-fn walk(pointer: String, before: Option<&Value>, after: Option<&Value>, how: Match, found: &mut Vec<Difference>) {
+fn walk(
+    pointer: String,
+    before: Option<&Value>,
+    after: Option<&Value>,
+    how: Match,
+    found: &mut Vec<Difference>,
+) {
     match (before, after) {
         _ if found.len() >= MAX_DIFFERENCES || before == after => {}
         (Some(Value::Object(old)), Some(Value::Object(new))) => {
-            let added = new.keys().filter(|key| how == Match::Exact && !old.contains_key(*key));
+            let added = new
+                .keys()
+                .filter(|key| how == Match::Exact && !old.contains_key(*key));
             for key in old.keys().chain(added) {
-                walk(pointer.clone() + &pointer_step(key), old.get(key), new.get(key), how, found);
+                walk(
+                    pointer.clone() + &pointer_step(key),
+                    old.get(key),
+                    new.get(key),
+                    how,
+                    found,
+                );
             }
         }
         (Some(Value::Array(old)), Some(Value::Array(new))) => {
             for index in 0..old.len().max(new.len()) {
-                walk(format!("{pointer}/{index}"), old.get(index), new.get(index), how, found);
+                walk(
+                    format!("{pointer}/{index}"),
+                    old.get(index),
+                    new.get(index),
+                    how,
+                    found,
+                );
             }
         }
         (Some(Value::Null), None) if how == Match::Named => {}
         (Some(Value::Number(old)), Some(Value::Number(new)))
-            if how == Match::Named && old.is_f64() != new.is_f64() && old.as_f64() == new.as_f64() => {}
+            if how == Match::Named
+                && old.is_f64() != new.is_f64()
+                && old.as_f64() == new.as_f64() => {}
         _ => found.push(Difference {
             // With its first slash, the filter would take it for a private path.
-            pointer: format!("/{}", safety::scrub(pointer.strip_prefix('/').unwrap_or_default(), 300)),
+            pointer: format!(
+                "/{}",
+                safety::scrub(pointer.strip_prefix('/').unwrap_or_default(), 300)
+            ),
             before: before.map(shown),
             after: after.map(shown),
         }),

@@ -30,17 +30,29 @@ const COMMON: Sources = &[
     ("scenarios/check.yaml", include_str!("templates/check.yaml")),
     (".gitignore", "*.wasm\n__pycache__/\ntarget/\n"),
 ];
-const RUST: Sources =
-    &[("Cargo.toml", include_str!("templates/Cargo.toml.in")), ("src/lib.rs", include_str!("templates/lib.rs"))];
+const RUST: Sources = &[
+    ("Cargo.toml", include_str!("templates/Cargo.toml.in")),
+    ("src/lib.rs", include_str!("templates/lib.rs")),
+];
 const PYTHON: Sources = &[("app.py", include_str!("templates/app.py"))];
 
 /// Writes the whole folder or nothing, and gives the pack's name, which is the folder's in snake case.
 /// `sdk` has the SDK's sources, which are on no registry.
 pub fn scaffold(host: &Host, folder: &Path, language: Language, sdk: Sources) -> Result<String> {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy().replace('-', "_");
+    let name = folder
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .replace('-', "_");
     if !is_snake_case(&name) {
         let hint = "Use up to 64 lower-case letters, digits, dashes and underscores, and start with a letter.";
-        return Err(Error::invalid(format!("`{}` cannot name a pack", clip(&folder.to_string_lossy(), 80)), hint));
+        return Err(Error::invalid(
+            format!(
+                "`{}` cannot name a pack",
+                clip(&folder.to_string_lossy(), 80)
+            ),
+            hint,
+        ));
     }
     if name.starts_with(HOST_NAME) {
         return Err(Error::invalid(
@@ -49,22 +61,40 @@ pub fn scaffold(host: &Host, folder: &Path, language: Language, sdk: Sources) ->
         ));
     }
     if host.built_in.iter().any(|pack| pack.name == name) {
-        return Err(Error::new(Code::Conflict, format!("`{name}` is a built-in pack"), "Choose another name."));
+        return Err(Error::new(
+            Code::Conflict,
+            format!("`{name}` is a built-in pack"),
+            "Choose another name.",
+        ));
     }
     if folder.symlink_metadata().is_ok() {
-        return Err(Error::new(Code::Conflict, format!("{} exists already", folder.display()), "Choose another name."));
+        return Err(Error::new(
+            Code::Conflict,
+            format!("{} exists already", folder.display()),
+            "Choose another name.",
+        ));
     }
     let (own, wit, sdk) = match language {
         Language::Rust => (RUST, "sdk/wit/pack.wit", sdk),
         Language::Python => (PYTHON, "wit/pack.wit", &[][..]),
     };
-    let filled = COMMON.iter().chain(own).map(|(path, text)| (PathBuf::from(path), text.replace(PLACEHOLDER, &name)));
-    let copied = sdk.iter().map(|(path, text)| (Path::new("sdk").join(path), (*text).to_owned()));
+    let filled = COMMON
+        .iter()
+        .chain(own)
+        .map(|(path, text)| (PathBuf::from(path), text.replace(PLACEHOLDER, &name)));
+    let copied = sdk
+        .iter()
+        .map(|(path, text)| (Path::new("sdk").join(path), (*text).to_owned()));
     let schema = format!("{:#}\n", schemas::named("pack_scenario_v0")?);
-    let generated = [(wit.into(), WIT.into()), ("scenario.schema.json".into(), schema)];
+    let generated = [
+        (wit.into(), WIT.into()),
+        ("scenario.schema.json".into(), schema),
+    ];
 
-    let scratch =
-        tempfile::Builder::new().prefix(".loopx-").tempdir_in(create_parent(folder)?).doing("create", folder)?;
+    let scratch = tempfile::Builder::new()
+        .prefix(".loopx-")
+        .tempdir_in(create_parent(folder)?)
+        .doing("create", folder)?;
     let draft = scratch.path().join(&name);
     for (path, text) in filled.chain(copied).chain(generated) {
         let path = draft.join(path);

@@ -38,13 +38,19 @@ pub struct Writer<W> {
 
 impl<W: Write> Writer<W> {
     pub fn new(out: W) -> io::Result<Self> {
-        let mut writer = Self { out, hasher: Sha256::new() };
+        let mut writer = Self {
+            out,
+            hasher: Sha256::new(),
+        };
         writeln!(writer.hashing(), "{HEADING}{VERSION}")?;
         Ok(writer)
     }
 
     fn hashing(&mut self) -> impl Write {
-        Hashing { out: &mut self.out, hasher: &mut self.hasher }
+        Hashing {
+            out: &mut self.out,
+            hasher: &mut self.hasher,
+        }
     }
 
     pub fn add(&mut self, name: &str, file: File) -> io::Result<()> {
@@ -64,7 +70,11 @@ impl<W: Write> Writer<W> {
 
 pub fn unusable(path: &Path, why: &str) -> Error {
     let message = format!("{} is not a usable backup: {why}", path.display());
-    Error::new(Code::ImportInvalid, message, "Use a file that `loopx state export` wrote. Nothing was changed.")
+    Error::new(
+        Code::ImportInvalid,
+        message,
+        "Use a file that `loopx state export` wrote. Nothing was changed.",
+    )
 }
 
 pub struct Reader<'a> {
@@ -76,16 +86,27 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
         let file = BufReader::new(File::open(path).doing("read", path)?);
-        let mut reader = Self { path, file, hasher: Sha256::new() };
-        match reader.line()?.and_then(|line| line.strip_prefix(HEADING)?.parse::<u32>().ok()) {
+        let mut reader = Self {
+            path,
+            file,
+            hasher: Sha256::new(),
+        };
+        match reader
+            .line()?
+            .and_then(|line| line.strip_prefix(HEADING)?.parse::<u32>().ok())
+        {
             Some(VERSION) => Ok(reader),
             Some(newer) if newer > VERSION => Err(Error::new(
                 Code::StoreTooNew,
-                format!("the backup has format {newer}, and this loopx reads up to format {VERSION}"),
+                format!(
+                    "the backup has format {newer}, and this loopx reads up to format {VERSION}"
+                ),
                 "Upgrade loopx. Nothing was changed.",
             )),
             _ => Err(Error {
-                hint: "Use a file that `loopx state export` wrote, or add --pack to import a ledger.".into(),
+                hint:
+                    "Use a file that `loopx state export` wrote, or add --pack to import a ledger."
+                        .into(),
                 ..unusable(path, "it does not begin like one")
             }),
         }
@@ -94,32 +115,49 @@ impl<'a> Reader<'a> {
     /// None if what comes next is no whole line of text.
     fn line(&mut self) -> Result<Option<String>> {
         let mut line = Vec::new();
-        self.file.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).doing("read", self.path)?;
+        self.file
+            .by_ref()
+            .take(MAX_LINE_BYTES)
+            .read_until(b'\n', &mut line)
+            .doing("read", self.path)?;
         self.hasher.update(&line);
-        Ok(line.pop_if(|last| *last == b'\n').and_then(|_| String::from_utf8(line).ok()))
+        Ok(line
+            .pop_if(|last| *last == b'\n')
+            .and_then(|_| String::from_utf8(line).ok()))
     }
 
     /// Writes each file to where `place` says, and counts them. They are sound only if this succeeds.
     pub fn unpack(mut self, mut place: impl FnMut(&str) -> Result<PathBuf>) -> Result<usize> {
         let path = self.path;
-        let (cut, changed) = (|| unusable(path, "it is cut short or damaged"), || unusable(path, "it was changed"));
+        let (cut, changed) = (
+            || unusable(path, "it is cut short or damaged"),
+            || unusable(path, "it was changed"),
+        );
         let mut count = 0;
         loop {
             let so_far = hex::encode(self.hasher.clone().finalize());
             let line = self.line()?.ok_or_else(cut)?;
             if let Some(stated) = line.strip_prefix(END) {
-                let whole = stated == so_far && self.file.fill_buf().doing("read", path)?.is_empty();
+                let whole =
+                    stated == so_far && self.file.fill_buf().doing("read", path)?.is_empty();
                 return if whole { Ok(count) } else { Err(changed()) };
             }
-            let entry = line.split_once(' ').and_then(|(size, name)| Some((size.parse::<u64>().ok()?, name)));
+            let entry = line
+                .split_once(' ')
+                .and_then(|(size, name)| Some((size.parse::<u64>().ok()?, name)));
             let (size, name) = entry.ok_or_else(cut)?;
             let target = place(name)?;
             if target.exists() {
                 return Err(changed());
             }
             let file = File::create_new(&target).doing("write", &target)?;
-            let mut out = Hashing { out: &file, hasher: &mut self.hasher };
-            if io::copy(&mut self.file.by_ref().take(size), &mut out).doing("write", &target)? < size {
+            let mut out = Hashing {
+                out: &file,
+                hasher: &mut self.hasher,
+            };
+            if io::copy(&mut self.file.by_ref().take(size), &mut out).doing("write", &target)?
+                < size
+            {
                 return Err(cut());
             }
             file.sync_all().doing("write", &target)?;

@@ -1,6 +1,8 @@
 //! Binding conversations, and the owner's own messages to them.
 
-use loopx_kernel::collaboration::{Binding, Body, Conversation, Message, MessageState, Outstanding, prose};
+use loopx_kernel::collaboration::{
+    Binding, Body, Conversation, Message, MessageState, Outstanding, prose,
+};
 use loopx_kernel::names::{check_id, not_found};
 use loopx_kernel::record::Record;
 use loopx_kernel::{Code, Error, Result, Time, safety};
@@ -52,26 +54,50 @@ pub struct MessageView {
 
 impl From<Message> for MessageView {
     fn from(message: Message) -> Self {
-        let waiting = (message.state == MessageState::Queued).then(|| awaiting_run(message.scope()));
+        let waiting =
+            (message.state == MessageState::Queued).then(|| awaiting_run(message.scope()));
         let reason = failure(&message).or(waiting);
-        let Message { message_id, body, state, queued_at, .. } = message;
+        let Message {
+            message_id,
+            body,
+            state,
+            queued_at,
+            ..
+        } = message;
         let (role, text, reply) = match body {
             Body::Owner { text, reply, .. } => ("owner", Some(text), reply),
             Body::Collaborator { .. } => ("collaborator", None, None),
         };
-        Self { message_id, role, state, queued_at, text, reply, reason }
+        Self {
+            message_id,
+            role,
+            state,
+            queued_at,
+            text,
+            reply,
+            reason,
+        }
     }
 }
 
 impl Project {
     pub fn add_conversation(&self, spec: &ConversationSpec<'_>) -> Result<ConversationView> {
-        let ConversationSpec { conversation_id: name, thread_id, executor, .. } = *spec;
+        let ConversationSpec {
+            conversation_id: name,
+            thread_id,
+            executor,
+            ..
+        } = *spec;
         check_id("conversation id", name)?;
-        let what =
-            format!("You are about to bind conversation `{name}` to thread {thread_id} and executor `{executor}`.");
+        let what = format!(
+            "You are about to bind conversation `{name}` to thread {thread_id} and executor `{executor}`."
+        );
         self.owner("conversation add", &what)?;
         safety::token("conversation id", name, MAX_NAME)?;
-        let topic = spec.topic.map(|topic| safety::text("topic", topic, 200)).transpose()?;
+        let topic = spec
+            .topic
+            .map(|topic| safety::text("topic", topic, 200))
+            .transpose()?;
         self.write(|tx| {
             let executors = &self.registry()?.executors;
             let entry = executors.get(executor).ok_or_else(|| not_found("executor", executor, executors.keys()))?;
@@ -106,11 +132,18 @@ impl Project {
         let (scope, address) = (conversation.recipient().to_string(), conversation.address());
         for message in tx.live::<Message>(&scope)? {
             if message.state == MessageState::Queued && message.request_id().is_none() {
-                let (id, retry) = (&message.message_id, retry_command(&scope, &message.message_id));
+                let (id, retry) = (
+                    &message.message_id,
+                    retry_command(&scope, &message.message_id),
+                );
                 self.warn(format!(
                     "{id} was queued for the earlier binding, and is not sent. `{retry}` sends it to {address}."
                 ));
-                self.fail_message(tx, message, "the conversation was bound anew before it was sent".into())?;
+                self.fail_message(
+                    tx,
+                    message,
+                    "the conversation was bound anew before it was sent".into(),
+                )?;
             }
         }
         Ok(())
@@ -129,11 +162,18 @@ impl Project {
     /// Queues the owner's message behind whatever waits already. Their failed ones then leave the owner's actions.
     pub fn say(&self, conversation_id: &str, text: &str) -> Result<MessageView> {
         let conversation: Conversation = self.store()?.get("conversation", conversation_id)?;
-        let what = format!("You are about to tell `{conversation_id}`, as the owner: {}", safety::clip(text, 500));
+        let what = format!(
+            "You are about to tell `{conversation_id}`, as the owner: {}",
+            safety::clip(text, 500)
+        );
         self.owner("conversation say", &what)?;
         prose::check_length("text", text)?;
         let digest = self.local().keep(text.as_bytes())?;
-        let body = Body::Owner { text: prose::scrubbed(text), digest, reply: None };
+        let body = Body::Owner {
+            text: prose::scrubbed(text),
+            digest,
+            reply: None,
+        };
         self.write(|tx| {
             let scope = conversation.recipient().to_string();
             for mut failed in tx.live::<Outstanding>(&scope)? {
@@ -145,17 +185,33 @@ impl Project {
                 failed.settled = true;
                 tx.put(&failed)?;
             }
-            let message = Message::new(tx.new_id("message")?, &conversation.recipient(), body, self.now());
+            let message = Message::new(
+                tx.new_id("message")?,
+                &conversation.recipient(),
+                body,
+                self.now(),
+            );
             tx.put(&message)?;
-            let summary = format!("{} was queued for {}", message.message_id, conversation.recipient());
+            let summary = format!(
+                "{} was queued for {}",
+                message.message_id,
+                conversation.recipient()
+            );
             tx.log(&self.entry(None, "conversation", summary))?;
             Ok(message.into())
         })
     }
 
     /// With its `newest` messages and requests.
-    pub fn show_conversation(&self, conversation_id: &str, newest: usize) -> Result<ConversationDetail> {
-        self.owner("conversation show", "You are about to read a private conversation.")?;
+    pub fn show_conversation(
+        &self,
+        conversation_id: &str,
+        newest: usize,
+    ) -> Result<ConversationDetail> {
+        self.owner(
+            "conversation show",
+            "You are about to read a private conversation.",
+        )?;
         let store = self.store()?;
         let _snapshot = store.snapshot()?;
         let conversation: Conversation = store.get("conversation", conversation_id)?;
@@ -171,6 +227,9 @@ impl Project {
     pub(super) fn resuming(&self, conversation: &Conversation) -> Result<Runnable> {
         conversation.check_bound(&*self.registry()?)?;
         let entry = self.ready_executor(&conversation.binding.executor)?;
-        Ok(Runnable { argv: conversation.binding.argv(&entry), ..entry.into() })
+        Ok(Runnable {
+            argv: conversation.binding.argv(&entry),
+            ..entry.into()
+        })
     }
 }

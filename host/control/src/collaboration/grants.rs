@@ -20,10 +20,15 @@ impl Project {
     /// `from` is `GOAL/AGENT`; `to` is a recipient or its address. Honours `RecipientView::seen`.
     pub fn grant_source(&self, from: &str, to: &str) -> Result<GrantView> {
         let (from, (recipient, named)): (Member, _) = (from.parse()?, recipient_in(to)?);
-        let what = format!("You are about to let {from} send requests to {recipient}, and read its conclusions.");
+        let what = format!(
+            "You are about to let {from} send requests to {recipient}, and read its conclusions."
+        );
         self.owner("conversation grant", &what)?;
         if recipient == Recipient::Agent(from.clone()) {
-            return Err(Error::invalid("an agent does not send requests to itself", "Name another recipient."));
+            return Err(Error::invalid(
+                "an agent does not send requests to itself",
+                "Name another recipient.",
+            ));
         }
         self.write(|tx| {
             from.check_registered(&*self.registry()?)?;
@@ -31,7 +36,9 @@ impl Project {
             self.check_seen(&address)?;
             named.map_or(Ok(()), |named| named.check_is(&address))?;
             match tx.find::<SourceGrant>(&SourceGrant::key(&from, &recipient))? {
-                Some(same) if same.is_live() && same.to == address => Ok(self.grant_view(tx, &same)),
+                Some(same) if same.is_live() && same.to == address => {
+                    Ok(self.grant_view(tx, &same))
+                }
                 _ => self.put_grant(tx, &SourceGrant::new(from, address, self.now()), "given"),
             }
         })
@@ -40,12 +47,21 @@ impl Project {
     /// Needs neither end to be available, or still registered. Honours `GrantView::seen`.
     pub fn revoke_source(&self, from: &str, to: &str) -> Result<GrantView> {
         let (from, (recipient, _)): (Member, _) = (from.parse()?, recipient_in(to)?);
-        self.owner("conversation revoke", &format!("You are about to stop requests from {from} to {recipient}."))?;
+        self.owner(
+            "conversation revoke",
+            &format!("You are about to stop requests from {from} to {recipient}."),
+        )?;
         self.write(|tx| {
-            let mut grant: SourceGrant = tx.find(&SourceGrant::key(&from, &recipient))?.ok_or_else(|| {
-                let message = format!("{from} has never had a grant to {recipient}");
-                Error::new(Code::NotFound, message, "`loopx conversation show` lists the grants.")
-            })?;
+            let mut grant: SourceGrant = tx
+                .find(&SourceGrant::key(&from, &recipient))?
+                .ok_or_else(|| {
+                    let message = format!("{from} has never had a grant to {recipient}");
+                    Error::new(
+                        Code::NotFound,
+                        message,
+                        "`loopx conversation show` lists the grants.",
+                    )
+                })?;
             self.check_seen(&grant)?;
             if !grant.is_live() {
                 return Ok(self.grant_view(tx, &grant));

@@ -19,5 +19,6 @@ pub use queue::{Handled, QueueReport};
 pub use receiving::{Inbox, Reading};
 pub use sending::{Accepted, Correction, Destination, NewRequest};
 pub use views::{
-    Collaboration, ConversationView, GrantView, RecipientView, RequestState, RequestSummary, RequestView, RevisionView,
+    Collaboration, ConversationView, GrantView, RecipientView, RequestState, RequestSummary,
+    RequestView, RevisionView,
 };

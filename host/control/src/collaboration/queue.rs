@@ -7,7 +7,9 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use loopx_kernel::collaboration::{Body, Conversation, Message, MessageState, Outstanding, Request, prose};
+use loopx_kernel::collaboration::{
+    Body, Conversation, Message, MessageState, Outstanding, Request, prose,
+};
 use loopx_kernel::record::Record;
 use loopx_kernel::{Code, Error, Result};
 use loopx_providers::command::End;
@@ -51,54 +53,100 @@ struct Queue<'a> {
 impl QueueReport {
     /// A failed message is an error that carries the report.
     fn or_failure(self) -> Result<Self> {
-        let Some(failed) = self.handled.iter().find(|handled| handled.state == MessageState::Failed) else {
+        let Some(failed) = self
+            .handled
+            .iter()
+            .find(|handled| handled.state == MessageState::Failed)
+        else {
             return Ok(self);
         };
-        let Handled { message_id, reason, .. } = failed;
+        let Handled {
+            message_id, reason, ..
+        } = failed;
         let hint = format!(
             "Nothing is lost. The owner can add `--retry {message_id}` to call the executor again, and a request's sender can use `loopx inbox revise`."
         );
-        let message = format!("{message_id} failed: {}", reason.as_deref().unwrap_or_default());
+        let message = format!(
+            "{message_id} failed: {}",
+            reason.as_deref().unwrap_or_default()
+        );
         Err(Error::new(Code::TurnFailed, message, hint).with("queue", self))
     }
 }
 
 impl Project {
     /// Returns when nothing in the queue can go on. `retry` names a failed message to queue again first.
-    pub fn run_conversation(&self, conversation_id: &str, retry: Option<&str>) -> Result<QueueReport> {
+    pub fn run_conversation(
+        &self,
+        conversation_id: &str,
+        retry: Option<&str>,
+    ) -> Result<QueueReport> {
         let conversation: Conversation = self.store()?.get("conversation", conversation_id)?;
-        let (queue, scope) = (Queue { project: self, name: conversation_id }, conversation.recipient().to_string());
-        retry.map(|message_id| queue.retry(&scope, message_id)).transpose()?;
-        self.write(|tx| tx.live(&scope)?.iter().try_for_each(|request| self.enqueue(tx, request).map(drop)))?;
-        let mut report = QueueReport { conversation_id: conversation_id.into(), ..QueueReport::default() };
+        let (queue, scope) = (
+            Queue {
+                project: self,
+                name: conversation_id,
+            },
+            conversation.recipient().to_string(),
+        );
+        retry
+            .map(|message_id| queue.retry(&scope, message_id))
+            .transpose()?;
+        self.write(|tx| {
+            tx.live(&scope)?
+                .iter()
+                .try_for_each(|request| self.enqueue(tx, request).map(drop))
+        })?;
+        let mut report = QueueReport {
+            conversation_id: conversation_id.into(),
+            ..QueueReport::default()
+        };
         // The queue is looked at with its lock free, so what arrived while another runner gave way is not missed.
         while let Some(next) = queue.next(&scope, &mut report.held)? {
-            let Some(_runner) = Lock::attempt(&self.local().0.join("conversations").join(conversation_id))? else {
+            let Some(_runner) =
+                Lock::attempt(&self.local().0.join("conversations").join(conversation_id))?
+            else {
                 report.busy = true;
                 break;
             };
             let _handling = Lock::wait(&self.message_file(&next, "lock"))?;
             let message = queue.handle(&next)?;
             if !message.is_live() && queue.may_report(self.store()?, &message)? {
-                report.handled.push(Handled { message_id: next, state: message.state, reason: message.fault });
+                report.handled.push(Handled {
+                    message_id: next,
+                    state: message.state,
+                    reason: message.fault,
+                });
             }
             if os::interrupted() {
                 let hint = "Run it again to go on with the queue.";
-                return Err(Error::new(Code::Interrupted, "the queue was interrupted", hint).with("queue", report));
+                return Err(
+                    Error::new(Code::Interrupted, "the queue was interrupted", hint)
+                        .with("queue", report),
+                );
             }
         }
         if !report.held.is_empty() {
-            self.resuming(&queue.conversation(self.store()?)?).map_err(|error| error.with("queue", &report))?;
+            self.resuming(&queue.conversation(self.store()?)?)
+                .map_err(|error| error.with("queue", &report))?;
         }
         report.or_failure()
     }
 
     /// The messages that a runner left halfway, and that the next one would finish or fail.
     pub(crate) fn stopped_messages(&self, conversation: &Conversation) -> Result<Vec<Message>> {
-        let (store, queue) = (self.store()?, Queue { project: self, name: &conversation.conversation_id });
+        let (store, queue) = (
+            self.store()?,
+            Queue {
+                project: self,
+                name: &conversation.conversation_id,
+            },
+        );
         let mut stopped = Vec::new();
         for seen in store.live::<Message>(&conversation.recipient().to_string())? {
-            let Some(_idle) = Lock::attempt(&self.message_file(&seen.message_id, "lock"))? else { continue };
+            let Some(_idle) = Lock::attempt(&self.message_file(&seen.message_id, "lock"))? else {
+                continue;
+            };
             // Its lock is also free if it has just ended.
             let message: Message = store.get("message", &seen.message_id)?;
             if message.state == MessageState::Running && queue.hold_on(store, &message)?.is_none() {
@@ -110,12 +158,19 @@ impl Project {
 
     /// False for a running message that was left behind.
     pub(super) fn is_being_handled(&self, message: &Message) -> bool {
-        !matches!(Lock::attempt(&self.message_file(&message.message_id, "lock")), Ok(Some(_)))
+        !matches!(
+            Lock::attempt(&self.message_file(&message.message_id, "lock")),
+            Ok(Some(_))
+        )
     }
 
     pub(super) fn fail_message(&self, tx: &Tx<'_>, message: Message, fault: String) -> Result<()> {
         let happened = format!("failed: {fault}");
-        self.put_message(tx, message.moved(MessageState::Failed, Some(fault)), &happened)
+        self.put_message(
+            tx,
+            message.moved(MessageState::Failed, Some(fault)),
+            &happened,
+        )
     }
 
     fn put_message(&self, tx: &Tx<'_>, message: Message, happened: &str) -> Result<()> {
@@ -129,7 +184,11 @@ impl Project {
 
     /// Apart from the turns' files, since a caller may give a turn any id.
     fn message_file(&self, message_id: &str, name: &str) -> PathBuf {
-        self.location.folder().join(MESSAGES).join(message_id).join(name)
+        self.location
+            .folder()
+            .join(MESSAGES)
+            .join(message_id)
+            .join(name)
     }
 }
 
@@ -139,14 +198,25 @@ impl Queue<'_> {
     }
 
     fn retry(&self, scope: &str, message_id: &str) -> Result<()> {
-        self.project.owner("conversation run --retry", "You are about to give the executor a message again.")?;
+        self.project.owner(
+            "conversation run --retry",
+            "You are about to give the executor a message again.",
+        )?;
         self.project.write(|tx| {
             let message: Message = tx.get("message", message_id)?;
             if message.scope() != scope || message.state != MessageState::Failed {
                 let why = format!("{message_id} is not a failed message of {scope}");
-                return Err(Error::new(Code::IllegalTransition, why, "`loopx conversation show` lists its messages."));
+                return Err(Error::new(
+                    Code::IllegalTransition,
+                    why,
+                    "`loopx conversation show` lists its messages.",
+                ));
             }
-            self.project.put_message(tx, message.moved(MessageState::Queued, None), "was queued again")
+            self.project.put_message(
+                tx,
+                message.moved(MessageState::Queued, None),
+                "was queued again",
+            )
         })
     }
 
@@ -157,7 +227,9 @@ impl Queue<'_> {
         let _snapshot = store.snapshot()?;
         held.clear();
         for message in store.live::<Message>(scope)? {
-            let Some(hold) = self.hold_on(store, &message)? else { return Ok(Some(message.message_id)) };
+            let Some(hold) = self.hold_on(store, &message)? else {
+                return Ok(Some(message.message_id));
+            };
             if self.may_report(store, &message)? {
                 held.push(Handled {
                     message_id: message.message_id,
@@ -170,11 +242,15 @@ impl Queue<'_> {
     }
 
     fn may_report(&self, store: &Store, message: &Message) -> Result<bool> {
-        Ok(match (self.project.actor().agent_id(), message.request_id()) {
-            (None, _) => true,
-            (Some(_), None) => false,
-            (Some(agent_id), Some(request_id)) => find_request(store, request_id)?.from.agent_id == agent_id,
-        })
+        Ok(
+            match (self.project.actor().agent_id(), message.request_id()) {
+                (None, _) => true,
+                (Some(_), None) => false,
+                (Some(agent_id), Some(request_id)) => {
+                    find_request(store, request_id)?.from.agent_id == agent_id
+                }
+            },
+        )
     }
 
     /// The check before input, and before publication.
@@ -182,8 +258,15 @@ impl Queue<'_> {
         if let Some(request_id) = message.request_id() {
             let request = find_request(store, request_id)?;
             if Message::continuing(&request, message.queued_at).body != message.body {
-                let why = format!("{} does not continue the current revision of {request_id}", message.message_id);
-                return Ok(Some(Error::new(Code::Conflict, why, "Its sender can revise or cancel the request.")));
+                let why = format!(
+                    "{} does not continue the current revision of {request_id}",
+                    message.message_id
+                );
+                return Ok(Some(Error::new(
+                    Code::Conflict,
+                    why,
+                    "Its sender can revise or cancel the request.",
+                )));
             }
             if let Some(hold) = self.project.hold_on(store, &request)? {
                 return Ok(Some(hold));
@@ -191,7 +274,9 @@ impl Queue<'_> {
         }
         let not_ready = self.project.resuming(&self.conversation(store)?).err();
         Ok(match (&message.body, message.state) {
-            (Body::Owner { digest, .. }, MessageState::Queued) => not_ready.or(self.project.local().kept(digest).err()),
+            (Body::Owner { digest, .. }, MessageState::Queued) => {
+                not_ready.or(self.project.local().kept(digest).err())
+            }
             (_, MessageState::Queued) => not_ready,
             _ => None,
         })
@@ -211,22 +296,34 @@ impl Queue<'_> {
     }
 
     fn handle(&self, message_id: &str) -> Result<Message> {
-        let started = self.advance((message_id, MessageState::Queued), |tx, message| self.start(tx, message))?;
+        let started = self.advance((message_id, MessageState::Queued), |tx, message| {
+            self.start(tx, message)
+        })?;
         if let Some((command, input, request_id)) = started {
             self.execute(message_id, &command, &input, request_id.as_deref())?;
         }
-        self.advance((message_id, MessageState::Running), |tx, message| self.finish(tx, message))?;
+        self.advance((message_id, MessageState::Running), |tx, message| {
+            self.finish(tx, message)
+        })?;
         self.project.store()?.get("message", message_id)
     }
 
-    fn start(&self, tx: &Tx<'_>, message: Message) -> Result<(Runnable, ReceiverInput, Option<String>)> {
-        let (conversation, request_id) = (self.conversation(tx)?, message.request_id().map(Into::into));
+    fn start(
+        &self,
+        tx: &Tx<'_>,
+        message: Message,
+    ) -> Result<(Runnable, ReceiverInput, Option<String>)> {
+        let (conversation, request_id) =
+            (self.conversation(tx)?, message.request_id().map(Into::into));
         let input = match &message.body {
             Body::Owner { digest, .. } => {
-                let text = String::from_utf8_lossy(&self.project.local().kept(digest)?).into_owned();
+                let text =
+                    String::from_utf8_lossy(&self.project.local().kept(digest)?).into_owned();
                 ReceiverInput::from_owner(&message.message_id, text)
             }
-            Body::Collaborator { request_id, .. } => ReceiverInput::from_collaborator(&find_request(tx, request_id)?),
+            Body::Collaborator { request_id, .. } => {
+                ReceiverInput::from_collaborator(&find_request(tx, request_id)?)
+            }
         };
         let earlier_output = self.project.message_file(&message.message_id, "stdout");
         if let Err(cause) = fs::remove_file(&earlier_output)
@@ -234,35 +331,69 @@ impl Queue<'_> {
         {
             return Err(Error::io("remove", &earlier_output, &cause));
         }
-        self.project.put_message(tx, message.moved(MessageState::Running, None), "went to the executor")?;
-        Ok((self.project.resuming(&conversation)?, input.on(&conversation), request_id))
+        self.project.put_message(
+            tx,
+            message.moved(MessageState::Running, None),
+            "went to the executor",
+        )?;
+        Ok((
+            self.project.resuming(&conversation)?,
+            input.on(&conversation),
+            request_id,
+        ))
     }
 
     /// Saves the executor's output, or fails the message.
-    fn execute(&self, id: &str, command: &Runnable, input: &ReceiverInput, request_id: Option<&str>) -> Result<()> {
-        let (store, log) = (self.project.store()?, self.project.message_file(id, "executor.log"));
+    fn execute(
+        &self,
+        id: &str,
+        command: &Runnable,
+        input: &ReceiverInput,
+        request_id: Option<&str>,
+    ) -> Result<()> {
+        let (store, log) = (
+            self.project.store()?,
+            self.project.message_file(id, "executor.log"),
+        );
         let stdin = serde_json::to_string(input).map_err(Error::internal)? + "\n";
         let cancelled = || {
-            let request = request_id.and_then(|request_id| store.find::<Request>(request_id).ok()?);
+            let request =
+                request_id.and_then(|request_id| store.find::<Request>(request_id).ok()?);
             request.is_some_and(|request| request.cancelled_at.is_some())
         };
         // Under an agent's id it cannot speak for the owner, and it never gets the sender's.
         let agent_id = format!("conversation.{}", self.name);
-        let run =
-            Run { env: &[("LOOPX_AGENT_ID", &agent_id)], stdin: stdin.as_bytes(), log: &log, cancelled: &cancelled };
+        let run = Run {
+            env: &[("LOOPX_AGENT_ID", &agent_id)],
+            stdin: stdin.as_bytes(),
+            log: &log,
+            cancelled: &cancelled,
+        };
         let ran = self.project.run(command, &run);
         crash::point("conversation_executed")?;
         let fault = match ran {
             Ok(finished) if finished.end == End::Exited(0) => {
-                return files::replace(&self.project.message_file(id, "stdout"), &finished.stdout, Durability::Synced);
+                return files::replace(
+                    &self.project.message_file(id, "stdout"),
+                    &finished.stdout,
+                    Durability::Synced,
+                );
             }
-            Ok(finished) => format!("the executor {}; see {}", finished.end, self.project.location.show(&log)),
-            Err(error) => format!("the executor did not start: {}", prose::scrubbed(&error.message)),
+            Ok(finished) => format!(
+                "the executor {}; see {}",
+                finished.end,
+                self.project.location.show(&log)
+            ),
+            Err(error) => format!(
+                "the executor did not start: {}",
+                prose::scrubbed(&error.message)
+            ),
         };
-        self.project.write(|tx| match tx.get::<Message>("message", id)? {
-            message if message.is_live() => self.project.fail_message(tx, message, fault),
-            _ => Ok(()),
-        })
+        self.project
+            .write(|tx| match tx.get::<Message>("message", id)? {
+                message if message.is_live() => self.project.fail_message(tx, message, fault),
+                _ => Ok(()),
+            })
     }
 
     /// Publishes the saved output.
@@ -280,10 +411,21 @@ impl Queue<'_> {
         match &mut message.body {
             Body::Owner { reply, .. } => {
                 *reply = Some(prose::scrubbed(&String::from_utf8_lossy(&stdout)));
-                self.project.put_message(tx, message.moved(MessageState::Done, None), "was answered")
+                self.project.put_message(
+                    tx,
+                    message.moved(MessageState::Done, None),
+                    "was answered",
+                )
             }
-            Body::Collaborator { request_id, revision, .. } => match answer_in(&stdout) {
-                Ok(answer) => self.project.publish(tx, &mut find_request(tx, request_id)?, *revision, answer),
+            Body::Collaborator {
+                request_id,
+                revision,
+                ..
+            } => match answer_in(&stdout) {
+                Ok(answer) => {
+                    self.project
+                        .publish(tx, &mut find_request(tx, request_id)?, *revision, answer)
+                }
                 Err(why) => {
                     let saved = self.project.location.show(&path);
                     self.project.fail_message(

@@ -1,7 +1,9 @@
 //! An agent's inbox: the conclusions that came back, and the requests that it is asked.
 
 use loopx_kernel::Result;
-use loopx_kernel::collaboration::{Conclusion, Decision, MessageState, Outstanding, Recipient, Request, prose};
+use loopx_kernel::collaboration::{
+    Conclusion, Decision, MessageState, Outstanding, Recipient, Request, prose,
+};
 use loopx_kernel::names::name_of;
 use loopx_store::{Store, Tx};
 use serde::Serialize;
@@ -33,10 +35,18 @@ impl Project {
     pub fn inbox(&self, goal_id: Option<&str>, limit: usize) -> Result<Inbox> {
         let (me, store) = (self.member(goal_id)?, self.store()?);
         let _snapshot = store.snapshot()?;
-        let mut inbox = Inbox { sent: Vec::new(), received: Vec::new() };
-        let (open, finished) = (store.live(&me.to_string())?, store.ended(&me.to_string(), limit)?);
+        let mut inbox = Inbox {
+            sent: Vec::new(),
+            received: Vec::new(),
+        };
+        let (open, finished) = (
+            store.live(&me.to_string())?,
+            store.ended(&me.to_string(), limit)?,
+        );
         for Outstanding { id, .. } in open.into_iter().rev().chain(finished) {
-            inbox.sent.push(self.request_summary(store, &find_request(store, &id)?)?);
+            inbox
+                .sent
+                .push(self.request_summary(store, &find_request(store, &id)?)?);
         }
         for request in store.live(&Recipient::Agent(me).to_string())? {
             // A purpose is input too, so a request that is held is not shown.
@@ -59,11 +69,16 @@ impl Project {
                 }
                 let mut view = self.request_view(tx, request)?;
                 // The sender wrote them, and would pay for each again at every reading.
-                view.earlier_revisions.iter_mut().for_each(|past| past.brief = None);
+                view.earlier_revisions
+                    .iter_mut()
+                    .for_each(|past| past.brief = None);
                 return Ok(Reading::Request(view));
             }
             self.check_receivable(tx, goal_id, &request)?;
-            if let Some(message) = self.enqueue(tx, &request)?.filter(|message| message.state == MessageState::Queued) {
+            if let Some(message) = self
+                .enqueue(tx, &request)?
+                .filter(|message| message.state == MessageState::Queued)
+            {
                 tx.put(&message.moved(MessageState::Running, None))?;
             }
             Ok(Reading::Input(ReceiverInput::from_collaborator(&request)))
@@ -83,16 +98,28 @@ impl Project {
             let mut request = find_request(tx, request_id)?;
             self.check_receivable(tx, goal_id, &request)?;
             request.check_current(revision)?;
-            if !request.current.conclusion.as_ref().is_some_and(|same| same.decision == decision && same.text == text) {
+            if !request
+                .current
+                .conclusion
+                .as_ref()
+                .is_some_and(|same| same.decision == decision && same.text == text)
+            {
                 self.publish(tx, &mut request, revision, (decision, text))?;
             }
             self.request_summary(tx, &request)
         })
     }
 
-    fn check_receivable(&self, store: &Store, goal_id: Option<&str>, request: &Request) -> Result<()> {
+    fn check_receivable(
+        &self,
+        store: &Store,
+        goal_id: Option<&str>,
+        request: &Request,
+    ) -> Result<()> {
         match &request.current.to.recipient {
-            Recipient::Agent(member) if self.is_caller(member, goal_id)? => self.check_standing(store, request),
+            Recipient::Agent(member) if self.is_caller(member, goal_id)? => {
+                self.check_standing(store, request)
+            }
             _ => Err(not_yours(&request.request_id)),
         }
     }
@@ -105,8 +132,19 @@ impl Project {
         revision: u32,
         (decision, text): (Decision, String),
     ) -> Result<()> {
-        request.conclude(revision, Conclusion { decision, text, concluded_at: self.now() })?;
+        request.conclude(
+            revision,
+            Conclusion {
+                decision,
+                text,
+                concluded_at: self.now(),
+            },
+        )?;
         close_continuation(tx, request, MessageState::Done)?;
-        self.put_request(tx, request, &format!("was answered: {}", name_of(&decision)))
+        self.put_request(
+            tx,
+            request,
+            &format!("was answered: {}", name_of(&decision)),
+        )
     }
 }

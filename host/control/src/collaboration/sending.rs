@@ -1,7 +1,8 @@
 //! The sender's side: discovering, asking, correcting and cancelling.
 
 use loopx_kernel::collaboration::{
-    Address, Conversation, Member, Message, MessageState, Operation, Outstanding, Request, Revision, SourceGrant, prose,
+    Address, Conversation, Member, Message, MessageState, Operation, Outstanding, Request,
+    Revision, SourceGrant, prose,
 };
 use loopx_kernel::names::check_id;
 use loopx_kernel::record::Record;
@@ -59,21 +60,41 @@ impl Project {
         let conversations = store
             .live::<Conversation>(Conversation::SCOPE)?
             .into_iter()
-            .map(|conversation| (conversation.address(), self.resuming(&conversation).is_ok(), conversation.topic));
-        let agents =
-            Member::all(&registry).filter(|other| *other != me).map(|other| (other.address(), true, String::new()));
+            .map(|conversation| {
+                (
+                    conversation.address(),
+                    self.resuming(&conversation).is_ok(),
+                    conversation.topic,
+                )
+            });
+        let agents = Member::all(&registry)
+            .filter(|other| *other != me)
+            .map(|other| (other.address(), true, String::new()));
         let destination = |(address, available, topic): (Address, bool, String)| {
             let grant = store.find(&SourceGrant::key(&me, &address.recipient))?;
-            let granted = grant.is_some_and(|grant: SourceGrant| grant.is_live() && grant.to == address);
-            Ok(Destination { address, topic, available, granted })
+            let granted =
+                grant.is_some_and(|grant: SourceGrant| grant.is_live() && grant.to == address);
+            Ok(Destination {
+                address,
+                topic,
+                available,
+                granted,
+            })
         };
         conversations.chain(agents).map(destination).collect()
     }
 
-    pub fn send_request(&self, goal_id: Option<&str>, operation_id: &str, new: &NewRequest<'_>) -> Result<Accepted> {
+    pub fn send_request(
+        &self,
+        goal_id: Option<&str>,
+        operation_id: &str,
+        new: &NewRequest<'_>,
+    ) -> Result<Accepted> {
         let (from, to): (_, Address) = (self.member(goal_id)?, new.to.parse()?);
-        let (purpose, brief) =
-            (safety::text("purpose", new.purpose, MAX_PURPOSE)?, prose::checked("brief", new.brief)?);
+        let (purpose, brief) = (
+            safety::text("purpose", new.purpose, MAX_PURPOSE)?,
+            prose::checked("brief", new.brief)?,
+        );
         self.operate(&from, operation_id, new, |tx| {
             if let Some(parent) = new.parent_request_id
                 && find_request(tx, parent)?.current.to != from.address()
@@ -81,15 +102,31 @@ impl Project {
                 return Err(not_yours(parent));
             }
             let first = Revision::new(1, to, purpose, brief, self.now());
-            Ok(Request::new(tx.new_id("request")?, from.clone(), new.parent_request_id.map(Into::into), first))
+            Ok(Request::new(
+                tx.new_id("request")?,
+                from.clone(),
+                new.parent_request_id.map(Into::into),
+                first,
+            ))
         })
     }
 
-    pub fn revise_request(&self, goal_id: Option<&str>, operation_id: &str, new: &Correction<'_>) -> Result<Accepted> {
+    pub fn revise_request(
+        &self,
+        goal_id: Option<&str>,
+        operation_id: &str,
+        new: &Correction<'_>,
+    ) -> Result<Accepted> {
         let from = self.sent(self.store()?, goal_id, new.request_id)?.from;
         let to = new.to.map(str::parse).transpose()?;
-        let purpose = new.purpose.map(|purpose| safety::text("purpose", purpose, MAX_PURPOSE)).transpose()?;
-        let brief = new.brief.map(|brief| prose::checked("brief", brief)).transpose()?;
+        let purpose = new
+            .purpose
+            .map(|purpose| safety::text("purpose", purpose, MAX_PURPOSE))
+            .transpose()?;
+        let brief = new
+            .brief
+            .map(|brief| prose::checked("brief", brief))
+            .transpose()?;
         self.operate(&from, operation_id, new, |tx| {
             let mut request = find_request(tx, new.request_id)?;
             close_continuation(tx, &request, MessageState::Superseded)?;
@@ -99,7 +136,11 @@ impl Project {
     }
 
     /// Needs no grant. An executor that is at work on any of its revisions is interrupted.
-    pub fn cancel_request(&self, goal_id: Option<&str>, request_id: &str) -> Result<RequestSummary> {
+    pub fn cancel_request(
+        &self,
+        goal_id: Option<&str>,
+        request_id: &str,
+    ) -> Result<RequestSummary> {
         self.write(|tx| {
             let mut request = self.sent(tx, goal_id, request_id)?;
             if request.cancelled_at.is_none() {
@@ -113,7 +154,11 @@ impl Project {
 
     fn sent(&self, store: &Store, goal_id: Option<&str>, request_id: &str) -> Result<Request> {
         let request = find_request(store, request_id)?;
-        if self.is_caller(&request.from, goal_id)? { Ok(request) } else { Err(not_yours(request_id)) }
+        if self.is_caller(&request.from, goal_id)? {
+            Ok(request)
+        } else {
+            Err(not_yours(request_id))
+        }
     }
 
     /// Stores what `change` makes together with its operation id, unless that is stored already; then queues it.
@@ -125,19 +170,34 @@ impl Project {
         change: impl FnOnce(&Tx<'_>) -> Result<Request>,
     ) -> Result<Accepted> {
         check_id("operation id", operation_id)?;
-        let (key, digest) = (digest::of_json(&(from, operation_id)), digest::of_json(arguments));
+        let (key, digest) = (
+            digest::of_json(&(from, operation_id)),
+            digest::of_json(arguments),
+        );
         let (request_id, replayed) = self.write(|tx| match tx.find::<Operation>(&key)? {
             Some(same) if same.digest == digest => Ok((same.request_id, true)),
             Some(other) => Err(Error::new(
                 Code::Conflict,
-                format!("operation `{operation_id}` was used for something else, on {}", other.request_id),
+                format!(
+                    "operation `{operation_id}` was used for something else, on {}",
+                    other.request_id
+                ),
                 "Repeat it exactly to retry it, or choose a new operation id.",
             )),
             None => {
                 let request = change(tx)?;
                 self.check_acceptable(tx, &request)?;
-                self.put_request(tx, &request, &format!("was accepted for {}", request.current.to))?;
-                tx.put(&Operation { key, source: from.to_string(), digest, request_id: request.request_id.clone() })?;
+                self.put_request(
+                    tx,
+                    &request,
+                    &format!("was accepted for {}", request.current.to),
+                )?;
+                tx.put(&Operation {
+                    key,
+                    source: from.to_string(),
+                    digest,
+                    request_id: request.request_id.clone(),
+                })?;
                 Ok((request.request_id, false))
             }
         })?;
@@ -148,11 +208,20 @@ impl Project {
                 self.request_summary(tx, &request)
             })
         });
-        queued.map(|request| Accepted { request, replayed }).map_err(|error| {
-            let hint = format!("{} Then repeat operation `{operation_id}`; nothing is done twice.", error.hint);
-            Error::new(error.code, format!("{request_id} is stored, but was not queued: {error}"), hint)
+        queued
+            .map(|request| Accepted { request, replayed })
+            .map_err(|error| {
+                let hint = format!(
+                    "{} Then repeat operation `{operation_id}`; nothing is done twice.",
+                    error.hint
+                );
+                Error::new(
+                    error.code,
+                    format!("{request_id} is stored, but was not queued: {error}"),
+                    hint,
+                )
                 .with("request_id", &request_id)
-        })
+            })
     }
 
     fn check_acceptable(&self, store: &Store, request: &Request) -> Result<()> {
@@ -160,11 +229,23 @@ impl Project {
         let to = &request.current.to.recipient;
         self.check_available(store, to)?;
         let open = store.live::<Request>(request.scope())?;
-        if open.iter().filter(|other| other.from == request.from && other.id() != request.id()).count() < MAX_OPEN {
+        if open
+            .iter()
+            .filter(|other| other.from == request.from && other.id() != request.id())
+            .count()
+            < MAX_OPEN
+        {
             return Ok(());
         }
-        let message = format!("{} has {MAX_OPEN} unanswered requests to {to}, which is the most", request.from);
-        Err(Error::new(Code::LimitExceeded, message, "Wait for answers, or cancel some."))
+        let message = format!(
+            "{} has {MAX_OPEN} unanswered requests to {to}, which is the most",
+            request.from
+        );
+        Err(Error::new(
+            Code::LimitExceeded,
+            message,
+            "Wait for answers, or cancel some.",
+        ))
     }
 
     /// The current revision's continuation, which is queued now if it never was. None if it needs none.
@@ -182,13 +263,23 @@ impl Project {
     pub(super) fn put_request(&self, tx: &Tx<'_>, request: &Request, happened: &str) -> Result<()> {
         tx.put(request)?;
         tx.put(&Outstanding::request(request))?;
-        let summary = format!("revision {} of {} {happened}", request.current.number, request.request_id);
-        tx.log(&self.entry(Some(&request.from.goal_id), "request", summary)).map(drop)
+        let summary = format!(
+            "revision {} of {} {happened}",
+            request.current.number, request.request_id
+        );
+        tx.log(&self.entry(Some(&request.from.goal_id), "request", summary))
+            .map(drop)
     }
 }
 
 /// Takes the current revision's continuation out of the queue, unless it is done.
-pub(super) fn close_continuation(tx: &Tx<'_>, request: &Request, state: MessageState) -> Result<()> {
-    let open = tx.find::<Message>(&request.message_id())?.filter(|message| message.state != MessageState::Done);
+pub(super) fn close_continuation(
+    tx: &Tx<'_>,
+    request: &Request,
+    state: MessageState,
+) -> Result<()> {
+    let open = tx
+        .find::<Message>(&request.message_id())?
+        .filter(|message| message.state != MessageState::Done);
     open.map_or(Ok(()), |message| tx.put(&message.moved(state, None)))
 }

@@ -10,7 +10,10 @@ use crate::overview::OwnerAction;
 
 /// `scope` is the conversation as a recipient.
 pub(super) fn run_command(scope: &str) -> String {
-    format!("loopx conversation run --conversation-id {}", scope.trim_start_matches("conversation:"))
+    format!(
+        "loopx conversation run --conversation-id {}",
+        scope.trim_start_matches("conversation:")
+    )
 }
 
 pub(super) fn retry_command(scope: &str, message_id: &str) -> String {
@@ -23,11 +26,16 @@ pub(super) fn awaiting_run(scope: &str) -> String {
 
 /// Why the message failed, and how to send it again.
 pub(super) fn failure(message: &Message) -> Option<String> {
-    let (fault, retry) = (message.fault.as_ref()?, retry_command(message.scope(), &message.message_id));
+    let (fault, retry) = (
+        message.fault.as_ref()?,
+        retry_command(message.scope(), &message.message_id),
+    );
     let revise = message.request_id().map_or(String::new(), |id| {
         format!(", or its sender `loopx inbox revise --request-id {id} --operation-id NEW`")
     });
-    Some(format!("{fault}. To send it again, the owner runs `{retry}`{revise}."))
+    Some(format!(
+        "{fault}. To send it again, the owner runs `{retry}`{revise}."
+    ))
 }
 
 impl Project {
@@ -52,18 +60,28 @@ impl Project {
     /// The failed messages, and whether others wait with nobody running the queue.
     fn left_in(&self, store: &Store, scope: &str, goal_id: &str) -> Result<(Vec<String>, bool)> {
         let queue = store.live::<Message>(scope)?;
-        let mut failed: Vec<String> = store.live(scope)?.into_iter().map(|Outstanding { id, .. }| id).collect();
+        let mut failed: Vec<String> = store
+            .live(scope)?
+            .into_iter()
+            .map(|Outstanding { id, .. }| id)
+            .collect();
         let mut waits = queue.iter().any(|message| message.request_id().is_none());
         for request in store.live::<Request>(scope)? {
             if request.from.goal_id == goal_id && self.hold_on(store, &request)?.is_none() {
                 match store.find::<Message>(&request.message_id())? {
-                    Some(Message { state: MessageState::Failed, message_id, .. }) => failed.push(message_id),
+                    Some(Message {
+                        state: MessageState::Failed,
+                        message_id,
+                        ..
+                    }) => failed.push(message_id),
                     _ => waits = true,
                 }
             }
         }
         // Trying the queue's own lock could turn a runner away.
-        let is_in_hand = |message: &Message| message.state == MessageState::Running && self.is_being_handled(message);
+        let is_in_hand = |message: &Message| {
+            message.state == MessageState::Running && self.is_being_handled(message)
+        };
         Ok((failed, waits && !queue.iter().any(is_in_hand)))
     }
 }

@@ -2,7 +2,8 @@
 
 use loopx_kernel::actor::Actor;
 use loopx_kernel::collaboration::{
-    Address, Conclusion, Conversation, Member, Message, MessageState, Recipient, Request, Revision, SourceGrant,
+    Address, Conclusion, Conversation, Member, Message, MessageState, Recipient, Request, Revision,
+    SourceGrant,
 };
 use loopx_kernel::record::Record;
 use loopx_kernel::{Error, Result, Time, digest};
@@ -135,38 +136,76 @@ impl Project {
         if let agent @ Actor::Agent(_) = self.actor() {
             agent.owner("conversation show")?;
         }
-        let (store, sources): (_, Vec<Member>) = (self.store()?, Member::all(&*self.registry()?).collect());
+        let (store, sources): (_, Vec<Member>) =
+            (self.store()?, Member::all(&*self.registry()?).collect());
         let _snapshot = store.snapshot()?;
-        let mut recipients: Vec<Recipient> =
-            store.live(Conversation::SCOPE)?.iter().map(Conversation::recipient).collect();
-        let stored = store.scopes::<SourceGrant>()?.into_iter().filter_map(|scope| scope.parse().ok());
+        let mut recipients: Vec<Recipient> = store
+            .live(Conversation::SCOPE)?
+            .iter()
+            .map(Conversation::recipient)
+            .collect();
+        let stored = store
+            .scopes::<SourceGrant>()?
+            .into_iter()
+            .filter_map(|scope| scope.parse().ok());
         for recipient in sources.iter().cloned().map(Recipient::Agent).chain(stored) {
             if !recipients.contains(&recipient) {
                 recipients.push(recipient);
             }
         }
-        let recipients = recipients.iter().map(|recipient| self.recipient_view(store, recipient, newest));
-        Ok(Collaboration { recipients: recipients.collect::<Result<_>>()?, sources })
+        let recipients = recipients
+            .iter()
+            .map(|recipient| self.recipient_view(store, recipient, newest));
+        Ok(Collaboration {
+            recipients: recipients.collect::<Result<_>>()?,
+            sources,
+        })
     }
 
-    pub(super) fn recipient_view(&self, store: &Store, recipient: &Recipient, newest: usize) -> Result<RecipientView> {
+    pub(super) fn recipient_view(
+        &self,
+        store: &Store,
+        recipient: &Recipient,
+        newest: usize,
+    ) -> Result<RecipientView> {
         let (address, conversation) = match recipient {
             Recipient::Agent(member) => (member.address(), None),
             Recipient::Conversation(name) => {
                 let found: Conversation = store.get("conversation", name)?;
-                (found.address(), Some(self.conversation_view(store, &found)?))
+                (
+                    found.address(),
+                    Some(self.conversation_view(store, &found)?),
+                )
             }
         };
-        let reason = self.check_available(store, recipient).err().as_ref().map(in_words);
+        let reason = self
+            .check_available(store, recipient)
+            .err()
+            .as_ref()
+            .map(in_words);
         let scope = recipient.to_string();
-        let (mut requests, open) = (store.newest::<Request>(&scope, 0, newest)?, store.live::<Request>(&scope)?);
+        let (mut requests, open) = (
+            store.newest::<Request>(&scope, 0, newest)?,
+            store.live::<Request>(&scope)?,
+        );
         let request_count = open.len() + store.count_ended::<Request>(&scope)?;
-        let older: Vec<Request> = open.into_iter().rev().filter(|request| !requests.contains(request)).collect();
+        let older: Vec<Request> = open
+            .into_iter()
+            .rev()
+            .filter(|request| !requests.contains(request))
+            .collect();
         requests.extend(older);
         Ok(RecipientView {
             seen: digest::of_json(&address),
-            grants: store.live(&scope)?.iter().map(|grant| self.grant_view(store, grant)).collect(),
-            requests: requests.into_iter().map(|request| self.request_view(store, request)).collect::<Result<_>>()?,
+            grants: store
+                .live(&scope)?
+                .iter()
+                .map(|grant| self.grant_view(store, grant))
+                .collect(),
+            requests: requests
+                .into_iter()
+                .map(|request| self.request_view(store, request))
+                .collect::<Result<_>>()?,
             address,
             available: reason.is_none(),
             reason,
@@ -175,7 +214,11 @@ impl Project {
         })
     }
 
-    pub(super) fn conversation_view(&self, store: &Store, conversation: &Conversation) -> Result<ConversationView> {
+    pub(super) fn conversation_view(
+        &self,
+        store: &Store,
+        conversation: &Conversation,
+    ) -> Result<ConversationView> {
         let reason = self.resuming(conversation).err().as_ref().map(in_words);
         Ok(ConversationView {
             conversation_id: conversation.conversation_id.clone(),
@@ -184,12 +227,17 @@ impl Project {
             executor: conversation.binding.executor.clone(),
             available: reason.is_none(),
             reason,
-            waiting_count: store.live::<Message>(&conversation.recipient().to_string())?.len(),
+            waiting_count: store
+                .live::<Message>(&conversation.recipient().to_string())?
+                .len(),
         })
     }
 
     pub(super) fn grant_view(&self, store: &Store, grant: &SourceGrant) -> GrantView {
-        let closed = self.check_route(store, &grant.from, &grant.to).err().filter(|_| grant.is_live());
+        let closed = self
+            .check_route(store, &grant.from, &grant.to)
+            .err()
+            .filter(|_| grant.is_live());
         GrantView {
             from: grant.from.clone(),
             to: grant.to.clone(),
@@ -201,7 +249,13 @@ impl Project {
     }
 
     pub(super) fn request_view(&self, store: &Store, request: Request) -> Result<RequestView> {
-        let past = |Revision { number, purpose, brief, conclusion, .. }| RevisionView {
+        let past = |Revision {
+                        number,
+                        purpose,
+                        brief,
+                        conclusion,
+                        ..
+                    }| RevisionView {
             revision: number,
             purpose,
             brief: Some(brief),
@@ -216,11 +270,20 @@ impl Project {
         })
     }
 
-    pub(super) fn request_summary(&self, store: &Store, request: &Request) -> Result<RequestSummary> {
+    pub(super) fn request_summary(
+        &self,
+        store: &Store,
+        request: &Request,
+    ) -> Result<RequestSummary> {
         let (state, reason) = match &request.current {
             _ if request.cancelled_at.is_some() => (RequestState::Cancelled, None),
-            Revision { read_at: Some(_), .. } => (RequestState::Read, None),
-            Revision { conclusion: Some(_), .. } => (RequestState::Answered, None),
+            Revision {
+                read_at: Some(_), ..
+            } => (RequestState::Read, None),
+            Revision {
+                conclusion: Some(_),
+                ..
+            } => (RequestState::Answered, None),
             _ => self.progress(store, request)?,
         };
         Ok(RequestSummary {
@@ -236,29 +299,52 @@ impl Project {
 
     /// Where a request stands that is neither answered nor cancelled.
     fn progress(&self, store: &Store, request: &Request) -> Result<(RequestState, Option<String>)> {
-        let (message, to) = (store.find::<Message>(&request.message_id())?, &request.current.to.recipient);
+        let (message, to) = (
+            store.find::<Message>(&request.message_id())?,
+            &request.current.to.recipient,
+        );
         let held = |hold: Error| (RequestState::Held, Some(in_words(&hold)));
         let read = format!("loopx inbox read --request-id {}", request.request_id);
         Ok(match (message, self.hold_on(store, request)?) {
-            (Some(message), _) if message.state == MessageState::Failed => (RequestState::Failed, failure(&message)),
+            (Some(message), _) if message.state == MessageState::Failed => {
+                (RequestState::Failed, failure(&message))
+            }
             (_, Some(hold)) => held(hold),
             (None, None) => {
-                let why = "its place in the queue was not stored. Its sender repeats the operation.";
+                let why =
+                    "its place in the queue was not stored. Its sender repeats the operation.";
                 (RequestState::Accepted, Some(why.into()))
             }
-            (Some(Message { state: MessageState::Queued, .. }), None) => {
+            (
+                Some(Message {
+                    state: MessageState::Queued,
+                    ..
+                }),
+                None,
+            ) => {
                 let why = match to {
                     Recipient::Conversation(_) => {
-                        format!("{} Then `{read}` has the answer.", awaiting_run(request.scope()))
+                        format!(
+                            "{} Then `{read}` has the answer.",
+                            awaiting_run(request.scope())
+                        )
                     }
                     Recipient::Agent(member) => format!("it waits for {member} to run `{read}`."),
                 };
-                self.check_available(store, to).map_or_else(held, |()| (RequestState::Queued, Some(why)))
+                self.check_available(store, to)
+                    .map_or_else(held, |()| (RequestState::Queued, Some(why)))
             }
-            (Some(message), None) if matches!(to, Recipient::Conversation(_)) && !self.is_being_handled(&message) => (
-                RequestState::Held,
-                Some(format!("its turn was not finished. `{}` finishes it.", run_command(request.scope()))),
-            ),
+            (Some(message), None)
+                if matches!(to, Recipient::Conversation(_)) && !self.is_being_handled(&message) =>
+            {
+                (
+                    RequestState::Held,
+                    Some(format!(
+                        "its turn was not finished. `{}` finishes it.",
+                        run_command(request.scope())
+                    )),
+                )
+            }
             (Some(_), None) => (RequestState::Running, None),
         })
     }

@@ -17,14 +17,21 @@ pub(super) fn examine(project: &Project, findings: &mut Findings) -> Result<Stri
     // Read first, as a file is kept before its record. The check of the store reports one that cannot be read.
     let needed = needed(project).unwrap_or_default();
     let names = files::all_in(&folder)?;
-    let digests: Vec<&str> = names.iter().filter_map(|name| name.to_str()).filter(|name| is_digest(name)).collect();
+    let digests: Vec<&str> = names
+        .iter()
+        .filter_map(|name| name.to_str())
+        .filter(|name| is_digest(name))
+        .collect();
     for digest in &digests {
         match project.local().kept(digest) {
             Ok(_) => {}
             Err(error) if error.code == Code::IoFailed => findings.fail(error),
             Err(_) => {
                 let path = folder.join(digest);
-                let message = format!("{} no longer has the bytes that were kept", project.location.show(&path));
+                let message = format!(
+                    "{} no longer has the bytes that were kept",
+                    project.location.show(&path)
+                );
                 let hint = format!(
                     "Put a sound copy back, or run `{}` and redo what needs it: a todo's command, a draft or a message.",
                     command(["rm", &path.to_string_lossy()])
@@ -35,12 +42,18 @@ pub(super) fn examine(project: &Project, findings: &mut Findings) -> Result<Stri
     }
     for (user, digest) in needed {
         if !digests.contains(&digest.as_str()) {
-            let message = format!("{user} needs {}, which is missing", project.location.show(&folder.join(&digest)));
+            let message = format!(
+                "{user} needs {}, which is missing",
+                project.location.show(&folder.join(&digest))
+            );
             let hint = "Put it back from a backup, or give up what needs it: supersede the todo, or reject the gate.";
             findings.add(Status::Failed, message, hint);
         }
     }
-    Ok(format!("{} kept file(s) match their digests", digests.len()))
+    Ok(format!(
+        "{} kept file(s) match their digests",
+        digests.len()
+    ))
 }
 
 /// The id of each unfinished thing that needs a kept file, and that file's digest.
@@ -52,15 +65,30 @@ fn needed(project: &Project) -> Result<Vec<(String, String)>> {
     let store = Store::open(&folder)?;
     for goal_id in store.goal_ids()? {
         for todo in store.live::<Todo>(&goal_id)? {
-            for check in todo.check().into_iter().chain(todo.handle.iter().flat_map(|handle| &handle.poll)) {
+            for check in todo
+                .check()
+                .into_iter()
+                .chain(todo.handle.iter().flat_map(|handle| &handle.poll))
+            {
                 if let Check::Command(digest) = check {
                     needed.push((todo.todo_id.clone(), digest.clone()));
                 }
             }
         }
-        let (gates, intents) = (store.live::<Gate>(&goal_id)?, store.live::<Intent>(&goal_id)?);
-        needed.extend(gates.into_iter().filter_map(|gate| Some((gate.gate_id, gate.grant?.content?.digest))));
-        needed.extend(intents.into_iter().filter_map(|write| Some((write.receipt.effect_ref, write.content?.digest))));
+        let (gates, intents) = (
+            store.live::<Gate>(&goal_id)?,
+            store.live::<Intent>(&goal_id)?,
+        );
+        needed.extend(
+            gates
+                .into_iter()
+                .filter_map(|gate| Some((gate.gate_id, gate.grant?.content?.digest))),
+        );
+        needed.extend(
+            intents
+                .into_iter()
+                .filter_map(|write| Some((write.receipt.effect_ref, write.content?.digest))),
+        );
     }
     Ok(needed)
 }

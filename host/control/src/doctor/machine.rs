@@ -8,20 +8,36 @@ use super::{Findings, Status, command};
 use crate::{Host, Project};
 
 pub(super) fn cache(project: &Project, findings: &mut Findings) -> Result<String> {
-    let usable = Host::cache_folder().ok_or_else(|| "this user has no home folder".to_owned()).and_then(|folder| {
-        let probed = os::create_private_dir(&folder).and_then(|()| tempfile::tempfile_in(&folder));
-        probed.map_err(|cause| format!("{}: {cause}", folder.display()))
-    });
+    let usable = Host::cache_folder()
+        .ok_or_else(|| "this user has no home folder".to_owned())
+        .and_then(|folder| {
+            let probed =
+                os::create_private_dir(&folder).and_then(|()| tempfile::tempfile_in(&folder));
+            probed.map_err(|cause| format!("{}: {cause}", folder.display()))
+        });
     if let Err(why) = usable {
-        let message = format!("packs are compiled again by each command, as there is no cache ({why})");
-        findings.add(Status::Failed, message, "Set XDG_CACHE_HOME to a folder that only you can write to.");
+        let message =
+            format!("packs are compiled again by each command, as there is no cache ({why})");
+        findings.add(
+            Status::Failed,
+            message,
+            "Set XDG_CACHE_HOME to a folder that only you can write to.",
+        );
     }
     let damaged = project.host.cache().damaged_entries();
     if !damaged.is_empty() {
         let paths: Vec<_> = damaged.iter().map(|path| path.to_string_lossy()).collect();
-        let remove = command(["rm", "-f"].into_iter().chain(paths.iter().map(AsRef::as_ref)));
+        let remove = command(
+            ["rm", "-f"]
+                .into_iter()
+                .chain(paths.iter().map(AsRef::as_ref)),
+        );
         let hint = format!("Run `{remove}`; an entry is made again when it is needed.");
-        findings.add(Status::Failed, format!("{} cache entry file(s) are damaged", damaged.len()), hint);
+        findings.add(
+            Status::Failed,
+            format!("{} cache entry file(s) are damaged", damaged.len()),
+            hint,
+        );
     }
     Ok("private, and every entry is intact".into())
 }
@@ -29,7 +45,10 @@ pub(super) fn cache(project: &Project, findings: &mut Findings) -> Result<String
 pub(super) fn pins(project: &Project, findings: &mut Findings) -> Result<String> {
     let registry = project.registry()?;
     for (name, pin) in &registry.packs {
-        let error = match project.pack(name).and_then(|pack| pack.component(&project.host).map(drop).map(|()| pack)) {
+        let error = match project
+            .pack(name)
+            .and_then(|pack| pack.component(&project.host).map(drop).map(|()| pack))
+        {
             Ok(pack) => match project.check_stored_rows(&pack.manifest) {
                 Err(error) if error.code == Code::PackIncompatible => error,
                 // A store that cannot be read is another part's finding.
@@ -39,29 +58,49 @@ pub(super) fn pins(project: &Project, findings: &mut Findings) -> Result<String>
         };
         if matches!(error.code, Code::NotFound | Code::PackDigestMismatch) {
             let add = command(["loopx", "pack", "add", &pin.source, "--sha256", &pin.sha256]);
-            let hint = format!("The owner can run `{add}`, or name another copy of that component.");
+            let hint =
+                format!("The owner can run `{add}`, or name another copy of that component.");
             findings.add(Status::Failed, error.message, hint);
         } else {
             findings.fail(error);
         }
     }
-    Ok(format!("{} pinned pack(s) load, and can read their rows", registry.packs.len()))
+    Ok(format!(
+        "{} pinned pack(s) load, and can read their rows",
+        registry.packs.len()
+    ))
 }
 
 pub(super) fn providers(project: &Project, findings: &mut Findings) -> Result<String> {
     let (registry, reports) = (project.registry()?, project.list_providers()?);
-    for report in reports.iter().filter(|report| report.readiness.state != ProviderState::Ready) {
+    for report in reports
+        .iter()
+        .filter(|report| report.readiness.state != ProviderState::Ready)
+    {
         let (name, state) = (&report.name, report.readiness.state);
         let is_command = matches!(report.kind.as_str(), "executor" | "validator");
-        let mut refusal = report.readiness.refusal(if is_command { &report.kind } else { "provider" }, name);
+        let mut refusal = report
+            .readiness
+            .refusal(if is_command { &report.kind } else { "provider" }, name);
         if state == ProviderState::Declared && !is_command {
-            refusal.hint =
-                format!("The owner can run `loopx provider install {name}`, then `loopx provider enable {name}`.");
+            refusal.hint = format!(
+                "The owner can run `loopx provider install {name}`, then `loopx provider enable {name}`."
+            );
         }
         // An entry may be meant for someone else's machine.
         let wanted = state == ProviderState::Enabled
-            || registry.pack_entries().any(|(_, entry, _)| entry.enabled && entry.providers.contains(name));
-        findings.add(if wanted { Status::Failed } else { Status::Warning }, refusal.message, refusal.hint);
+            || registry
+                .pack_entries()
+                .any(|(_, entry, _)| entry.enabled && entry.providers.contains(name));
+        findings.add(
+            if wanted {
+                Status::Failed
+            } else {
+                Status::Warning
+            },
+            refusal.message,
+            refusal.hint,
+        );
     }
     Ok(format!("{} ready", reports.len()))
 }

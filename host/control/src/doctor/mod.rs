@@ -41,7 +41,12 @@ struct Findings {
 
 impl Findings {
     fn add(&mut self, status: Status, message: impl Into<String>, hint: impl Into<String>) {
-        self.checks.push(Check { name: self.name, status, message: message.into(), hint: Some(hint.into()) });
+        self.checks.push(Check {
+            name: self.name,
+            status,
+            message: message.into(),
+            hint: Some(hint.into()),
+        });
     }
 
     fn fail(&mut self, error: Error) {
@@ -67,7 +72,10 @@ const PARTS: [(&str, &[&str], Examine); 9] = [
 
 fn registry(project: &Project, _: &mut Findings) -> Result<String> {
     project.require_registry()?;
-    Ok(format!("valid, with {} goal(s)", project.registry()?.goals.len()))
+    Ok(format!(
+        "valid, with {} goal(s)",
+        project.registry()?.goals.len()
+    ))
 }
 
 fn store(project: &Project, _: &mut Findings) -> Result<String> {
@@ -85,16 +93,30 @@ impl Project {
     pub fn doctor(&self) -> Vec<Check> {
         let mut checks: Vec<Check> = Vec::new();
         for (name, needs, examine) in PARTS {
-            let plain = |status, message| Check { name, status, message, hint: None };
-            if let Some(broken) =
-                checks.iter().find(|check| check.status == Status::Failed && needs.contains(&check.name))
+            let plain = |status, message| Check {
+                name,
+                status,
+                message,
+                hint: None,
+            };
+            if let Some(broken) = checks
+                .iter()
+                .find(|check| check.status == Status::Failed && needs.contains(&check.name))
             {
-                checks.push(plain(Status::Skipped, format!("mend the {} first", broken.name)));
+                checks.push(plain(
+                    Status::Skipped,
+                    format!("mend the {} first", broken.name),
+                ));
                 continue;
             }
-            let mut findings = Findings { name, checks: Vec::new() };
+            let mut findings = Findings {
+                name,
+                checks: Vec::new(),
+            };
             match examine(self, &mut findings) {
-                Ok(summary) if findings.checks.is_empty() => checks.push(plain(Status::Ok, summary)),
+                Ok(summary) if findings.checks.is_empty() => {
+                    checks.push(plain(Status::Ok, summary))
+                }
                 Ok(_) => {}
                 Err(error) => findings.fail(error),
             }

@@ -10,14 +10,19 @@ use crate::Project;
 
 pub(super) fn examine(project: &Project, findings: &mut Findings) -> Result<String> {
     let (folder, store) = (project.location.folder(), project.store()?);
-    store.audit_ledgers().unwrap_or_else(|error| findings.fail(error));
+    store
+        .audit_ledgers()
+        .unwrap_or_else(|error| findings.fail(error));
     let stale = store.stale_ledgers()?.len();
     // A file that is kept aside now is found below, with those from before.
     if let Err(error) = store.project_ledgers() {
         findings.fail(not_rebuilt(error));
     }
     if project.registry().is_ok() && Store::exists(&folder) {
-        let failures = store.goal_ids()?.into_iter().filter_map(|goal_id| project.write_goal_page(&goal_id).err());
+        let failures = store
+            .goal_ids()?
+            .into_iter()
+            .filter_map(|goal_id| project.write_goal_page(&goal_id).err());
         failures.for_each(|error| findings.fail(not_rebuilt(error)));
     }
     for part in ["domain-state", "goals"].map(|part| folder.join(part)) {
@@ -28,24 +33,39 @@ pub(super) fn examine(project: &Project, findings: &mut Findings) -> Result<Stri
             }
         }
     }
-    Ok(format!("{} ledger(s) are up to date; {stale} had to be rebuilt", store.ledgers()?.len()))
+    Ok(format!(
+        "{} ledger(s) are up to date; {stale} had to be rebuilt",
+        store.ledgers()?.len()
+    ))
 }
 
 fn not_rebuilt(error: Error) -> Error {
     if error.code != Code::IoFailed {
         return error;
     }
-    let hint =
-        "Free some disk space, give this user access, or move away what is in the way; any command then rebuilds it.";
-    Error::new(error.code, format!("a file is behind the store: {error}"), hint)
+    let hint = "Free some disk space, give this user access, or move away what is in the way; any command then rebuilds it.";
+    Error::new(
+        error.code,
+        format!("a file is behind the store: {error}"),
+        hint,
+    )
 }
 
 fn examine_file(project: &Project, path: &Path, findings: &mut Findings) {
-    let (shown, name) = (project.location.show(path), path.file_name().unwrap_or_default().to_string_lossy());
+    let (shown, name) = (
+        project.location.show(path),
+        path.file_name().unwrap_or_default().to_string_lossy(),
+    );
     let remove = command(["rm", &path.to_string_lossy()]);
-    if path.extension().is_some_and(|end| end.to_string_lossy().starts_with("changed-")) {
-        let message = format!("{shown} holds changes made outside loopx, which the store does not have");
-        let hint = format!("Copy what you need from it (`state import --pack` reads rows), then run `{remove}`.");
+    if path
+        .extension()
+        .is_some_and(|end| end.to_string_lossy().starts_with("changed-"))
+    {
+        let message =
+            format!("{shown} holds changes made outside loopx, which the store does not have");
+        let hint = format!(
+            "Copy what you need from it (`state import --pack` reads rows), then run `{remove}`."
+        );
         findings.add(Status::Failed, message, hint);
     } else if name.starts_with(".loopx-") && name.ends_with(".tmp") {
         findings.add(
@@ -58,13 +78,29 @@ fn examine_file(project: &Project, path: &Path, findings: &mut Findings) {
 
 /// `name` is a path below `domain-state`.
 fn examine_ledger(project: &Project, name: &Path, findings: &mut Findings) -> Result<()> {
-    let parts: Vec<&str> =
-        name.to_str().and_then(|name| name.strip_suffix(".jsonl")).unwrap_or_default().split('/').collect();
-    let [goal_id, pack, collection] = parts[..] else { return Ok(()) };
-    let ledger = LedgerName { goal_id, pack, collection };
-    let Err(mut error) = project.store()?.check_imported(&project.location.folder(), ledger) else { return Ok(()) };
-    let declared =
-        project.pack(pack).is_ok_and(|found| found.name() == pack && found.manifest.collection(collection).is_some());
+    let parts: Vec<&str> = name
+        .to_str()
+        .and_then(|name| name.strip_suffix(".jsonl"))
+        .unwrap_or_default()
+        .split('/')
+        .collect();
+    let [goal_id, pack, collection] = parts[..] else {
+        return Ok(());
+    };
+    let ledger = LedgerName {
+        goal_id,
+        pack,
+        collection,
+    };
+    let Err(mut error) = project
+        .store()?
+        .check_imported(&project.location.folder(), ledger)
+    else {
+        return Ok(());
+    };
+    let declared = project
+        .pack(pack)
+        .is_ok_and(|found| found.name() == pack && found.manifest.collection(collection).is_some());
     if let Err(obstacle) = project.goal(Some(goal_id)) {
         error.hint = format!("It cannot be imported yet: {obstacle}. {}", obstacle.hint);
     } else if !declared {

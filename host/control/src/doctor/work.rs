@@ -12,9 +12,14 @@ use crate::Project;
 
 /// No verb works on a goal that the registry has lost.
 fn in_goal(project: &Project, goal_id: &str, hint: String) -> String {
-    match project.registry().map(|registry| registry.goal(goal_id).is_ok()) {
+    match project
+        .registry()
+        .map(|registry| registry.goal(goal_id).is_ok())
+    {
         Ok(false) => {
-            format!("The owner can run `loopx goal add --goal-id {goal_id} --objective Recover` first. {hint}")
+            format!(
+                "The owner can run `loopx goal add --goal-id {goal_id} --objective Recover` first. {hint}"
+            )
         }
         _ => hint,
     }
@@ -26,9 +31,15 @@ pub(super) fn turns(project: &Project, findings: &mut Findings) -> Result<String
         for seen in project.stopped_turns(&store.board(&goal_id, project.now())?) {
             // Its lock is also free if it has just ended.
             let turn: Turn = store.get("turn", &seen.turn_id)?;
-            let Some(phase) = turn.next_phase() else { continue };
-            let message =
-                format!("turn {} on {} stopped without finishing {}", turn.turn_id, turn.todo_id, name_of(&phase));
+            let Some(phase) = turn.next_phase() else {
+                continue;
+            };
+            let message = format!(
+                "turn {} on {} stopped without finishing {}",
+                turn.turn_id,
+                turn.todo_id,
+                name_of(&phase)
+            );
             let hint = format!("Run `loopx turn resume --goal-id {goal_id}`.");
             findings.add(Status::Failed, message, in_goal(project, &goal_id, hint));
         }
@@ -37,7 +48,9 @@ pub(super) fn turns(project: &Project, findings: &mut Findings) -> Result<String
         let name = &conversation.conversation_id;
         for Message { message_id, .. } in project.stopped_messages(&conversation)? {
             let message = format!("conversation `{name}` stopped in the middle of {message_id}");
-            let hint = format!("Run `loopx conversation run --conversation-id {name}`, which finishes or fails it.");
+            let hint = format!(
+                "Run `loopx conversation run --conversation-id {name}`, which finishes or fails it."
+            );
             findings.add(Status::Failed, message, hint);
         }
     }
@@ -47,10 +60,22 @@ pub(super) fn turns(project: &Project, findings: &mut Findings) -> Result<String
 pub(super) fn writes(project: &Project, findings: &mut Findings) -> Result<String> {
     let store = project.store()?;
     for goal_id in store.scopes::<Intent>()? {
-        for seen in store.live::<Intent>(&goal_id)?.iter().filter(|intent| !intent.is_settled()) {
+        for seen in store
+            .live::<Intent>(&goal_id)?
+            .iter()
+            .filter(|intent| !intent.is_settled())
+        {
             let id = &seen.receipt.effect_ref;
-            let Some(_idle) = Lock::attempt(&project.local().lock(id))? else { continue };
-            let Receipt { state, operation, key, provider, .. } = store.get::<Intent>("job", id)?.receipt;
+            let Some(_idle) = Lock::attempt(&project.local().lock(id))? else {
+                continue;
+            };
+            let Receipt {
+                state,
+                operation,
+                key,
+                provider,
+                ..
+            } = store.get::<Intent>("job", id)?.receipt;
             let (fate, hint) = match state {
                 IntentState::Unknown => (
                     "may or may not have happened",
@@ -61,7 +86,9 @@ pub(super) fn writes(project: &Project, findings: &mut Findings) -> Result<Strin
                 ),
                 IntentState::Pending | IntentState::Dispatching => (
                     "was cut off",
-                    format!("Run `loopx job poll --goal-id {goal_id}`, which finishes it at most once."),
+                    format!(
+                        "Run `loopx job poll --goal-id {goal_id}`, which finishes it at most once."
+                    ),
                 ),
                 _ => continue,
             };

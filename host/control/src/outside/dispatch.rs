@@ -16,24 +16,35 @@ use crate::checks::interrupted;
 use crate::packs::files::{Files, Origin};
 use crate::{Project, crash};
 
-const STILL_IN_FLIGHT: &str = "a try from before a crash may still arrive, and a second was refused";
+const STILL_IN_FLIGHT: &str =
+    "a try from before a crash may still arrive, and a second was refused";
 
 /// Ctrl-C also cuts off probes and look-ups, so their answers then prove nothing. The write stays as it is for a
 /// resumed turn.
 fn stop_if_interrupted() -> Result<()> {
-    if os::interrupted() { Err(interrupted()) } else { Ok(()) }
+    if os::interrupted() {
+        Err(interrupted())
+    } else {
+        Ok(())
+    }
 }
 
 impl Project {
     pub(crate) fn preflight(&self, intent: &Intent) -> Result<()> {
-        let checked = self.with_provider(&intent.receipt.provider, ProviderState::Enabled, |provider| {
-            provider.preflight(&intent.call())
-        })?;
+        let checked = self.with_provider(
+            &intent.receipt.provider,
+            ProviderState::Enabled,
+            |provider| provider.preflight(&intent.call()),
+        )?;
         checked.map_err(|why| policy::preflight_failed(intent, &why))
     }
 
     /// Does the outside part of a change, if it has one. What was fetched is added to `files`.
-    pub(crate) fn perform(&self, change: &Change, files: &mut Files) -> Result<Option<Observation>> {
+    pub(crate) fn perform(
+        &self,
+        change: &Change,
+        files: &mut Files,
+    ) -> Result<Option<Observation>> {
         let of_receipt = |receipt: Receipt| {
             let (provider, key) = (receipt.provider.clone(), receipt.key.clone());
             Some(Observation {
@@ -56,13 +67,23 @@ impl Project {
 
     fn observe(&self, key: &str, call: &Cleared, files: &mut Files) -> Result<Observation> {
         let (provider, operation) = (call.provider.clone(), call.operation);
-        let mut observation =
-            Observation { provider, operation, key: key.into(), receipt: None, job: None, file: None, error: None };
+        let mut observation = Observation {
+            provider,
+            operation,
+            key: key.into(),
+            receipt: None,
+            job: None,
+            file: None,
+            error: None,
+        };
         match self.read(call, ProviderState::Enabled) {
             Ok(Reading::Job(report)) => observation.job = Some(report),
             Ok(Reading::Bytes(bytes)) => {
                 let path = self.local().content(&self.local().keep(&bytes)?);
-                let name = call.artifact.clone().unwrap_or_else(|| call.provider.clone());
+                let name = call
+                    .artifact
+                    .clone()
+                    .unwrap_or_else(|| call.provider.clone());
                 observation.file = Some(files.add(name, bytes.len() as u64, Origin::Path(path)));
             }
             Err(error) if error.code == Code::StoreFailed => return Err(error),
@@ -73,19 +94,30 @@ impl Project {
 
     /// A job's new state is recorded on its receipt.
     pub(crate) fn read(&self, call: &Cleared, needs: ProviderState) -> Result<Reading> {
-        let reading = self.with_provider(&call.provider, needs, |provider| provider.read(call))??;
+        let reading =
+            self.with_provider(&call.provider, needs, |provider| provider.read(call))??;
         if let (Reading::Job(report), Some(job)) = (&reading, &call.job) {
             // A provider may forget a job that has ended; the host does not.
-            let is_news =
-                |known: Option<JobState>| known != Some(report.state) && !known.is_some_and(JobState::has_ended);
-            if is_news(self.store()?.get::<Intent>("job", &job.job_id)?.receipt.job_state) {
+            let is_news = |known: Option<JobState>| {
+                known != Some(report.state) && !known.is_some_and(JobState::has_ended)
+            };
+            if is_news(
+                self.store()?
+                    .get::<Intent>("job", &job.job_id)?
+                    .receipt
+                    .job_state,
+            ) {
                 self.write(|tx| {
                     let mut intent: Intent = tx.get("job", &job.job_id)?;
                     if !is_news(intent.receipt.job_state) {
                         return Ok(());
                     }
                     intent.receipt.job_state = Some(report.state);
-                    self.save(tx, &mut intent, &format!("job is {}", name_of(&report.state)))
+                    self.save(
+                        tx,
+                        &mut intent,
+                        &format!("job is {}", name_of(&report.state)),
+                    )
                 })?;
             }
         }
@@ -99,9 +131,15 @@ impl Project {
         if intent.is_settled() {
             return Ok(intent.receipt);
         }
-        let found = if intent.receipt.state == IntentState::Pending { Lookup::Absent } else { self.look_up(&intent)? };
+        let found = if intent.receipt.state == IntentState::Pending {
+            Lookup::Absent
+        } else {
+            self.look_up(&intent)?
+        };
         match found {
-            Lookup::Done { external_id } => self.conclude(&mut intent, Outcome::Done { external_id })?,
+            Lookup::Done { external_id } => {
+                self.conclude(&mut intent, Outcome::Done { external_id })?
+            }
             // Once in doubt, a write is never sent again without the owner.
             _ if intent.receipt.state == IntentState::Unknown => {}
             Lookup::Unknown(why) => self.conclude(&mut intent, Outcome::Unknown(why))?,
@@ -113,12 +151,19 @@ impl Project {
     fn look_up(&self, intent: &Intent) -> Result<Lookup> {
         let name = &intent.receipt.provider;
         // A changed entry may point elsewhere, and "absent" there would prove nothing.
-        let granted =
-            self.store()?.get::<Gate>("gate", &intent.receipt.gate_id)?.grant.map(|grant| grant.provider_digest);
+        let granted = self
+            .store()?
+            .get::<Gate>("gate", &intent.receipt.gate_id)?
+            .grant
+            .map(|grant| grant.provider_digest);
         if self.registry()?.provider_digest(name) != granted {
-            return Ok(Lookup::Unknown("the provider's entry changed since the write began".into()));
+            return Ok(Lookup::Unknown(
+                "the provider's entry changed since the write began".into(),
+            ));
         }
-        let found = self.with_provider(name, ProviderState::Installed, |provider| provider.look_up(&intent.call()));
+        let found = self.with_provider(name, ProviderState::Installed, |provider| {
+            provider.look_up(&intent.call())
+        });
         if !matches!(found, Ok(Lookup::Done { .. })) {
             stop_if_interrupted()?;
         }
@@ -128,15 +173,25 @@ impl Project {
     fn send(&self, intent: &mut Intent) -> Result<()> {
         stop_if_interrupted()?;
         let may_arrive_late = self
-            .with_provider(&intent.receipt.provider, ProviderState::Installed, |provider| provider.may_arrive_late())
+            .with_provider(
+                &intent.receipt.provider,
+                ProviderState::Installed,
+                |provider| provider.may_arrive_late(),
+            )
             .unwrap_or(false);
         let in_flight = may_arrive_late && intent.receipt.state == IntentState::Dispatching;
-        let Some(call) = self.authorise(intent, in_flight)? else { return Ok(()) };
+        let Some(call) = self.authorise(intent, in_flight)? else {
+            return Ok(());
+        };
         crash::point("before_send")?;
-        let sent = self.with_provider(&call.provider, ProviderState::Enabled, |provider| provider.write(&call));
+        let sent = self.with_provider(&call.provider, ProviderState::Enabled, |provider| {
+            provider.write(&call)
+        });
         crash::point("before_receipt")?;
         let outcome = match sent.unwrap_or_else(|refusal| Outcome::Failed(refusal.message)) {
-            Outcome::Failed(why) if in_flight => Outcome::Unknown(format!("{STILL_IN_FLIGHT}: {why}")),
+            Outcome::Failed(why) if in_flight => {
+                Outcome::Unknown(format!("{STILL_IN_FLIGHT}: {why}"))
+            }
             Outcome::Unknown(why) => match self.look_up(intent)? {
                 Lookup::Done { external_id } => Outcome::Done { external_id },
                 // After a failure the pack tries again under a new key, which a late arrival would double.
@@ -153,7 +208,11 @@ impl Project {
     /// One that is `in_flight` from before a crash cannot be called back, and becomes `unknown`.
     fn authorise(&self, intent: &mut Intent, in_flight: bool) -> Result<Option<Cleared>> {
         let (goal_id, provider) = (intent.goal_id.clone(), intent.receipt.provider.clone());
-        let entry = self.reload_registry()?.authority(&intent.pack, Some(&goal_id)).entry.into_owned();
+        let entry = self
+            .reload_registry()?
+            .authority(&intent.pack, Some(&goal_id))
+            .entry
+            .into_owned();
         let providers = self.readiness_for(&entry, |name| name == provider)?;
         stop_if_interrupted()?;
         let refuse = |tx: &Tx<'_>, intent: &mut Intent, why: &str| {
@@ -167,15 +226,36 @@ impl Project {
         self.write(|tx| {
             let registry = self.registry()?;
             let gates = vec![tx.get("gate", &intent.receipt.gate_id)?];
-            let facts = Facts { board: tx.board(&goal_id, self.now())?, providers, gates, ..Facts::default() };
-            let is_wanted = |id: &str| facts.board.todo(id).is_some_and(|todo| todo.status != TodoStatus::Review);
+            let facts = Facts {
+                board: tx.board(&goal_id, self.now())?,
+                providers,
+                gates,
+                ..Facts::default()
+            };
+            let is_wanted = |id: &str| {
+                facts
+                    .board
+                    .todo(id)
+                    .is_some_and(|todo| todo.status != TodoStatus::Review)
+            };
             if let Some(id) = intent.receipt.todo_id.clone().filter(|id| !is_wanted(id)) {
                 return refuse(tx, intent, &format!("{id} has ended or is in review"));
             }
             let judge = |manifest: &_| {
-                policy::authorise(Case { manifest, registry: &registry, goal_id: Some(&goal_id) }, &facts, intent)
+                policy::authorise(
+                    Case {
+                        manifest,
+                        registry: &registry,
+                        goal_id: Some(&goal_id),
+                    },
+                    &facts,
+                    intent,
+                )
             };
-            match self.pack(&intent.pack).and_then(|pack| judge(&pack.manifest)) {
+            match self
+                .pack(&intent.pack)
+                .and_then(|pack| judge(&pack.manifest))
+            {
                 Ok(call) => {
                     intent.receipt.state = IntentState::Dispatching;
                     tx.put(intent).map(|()| Some(call))
@@ -186,7 +266,8 @@ impl Project {
     }
 
     pub(super) fn cancel(&self, tx: &Tx<'_>, intent: &mut Intent, why: &str) -> Result<()> {
-        (intent.receipt.state, intent.receipt.error) = (IntentState::Cancelled, Some(safety::scrub(why, 300)));
+        (intent.receipt.state, intent.receipt.error) =
+            (IntentState::Cancelled, Some(safety::scrub(why, 300)));
         tx.count_grant_use(&intent.receipt.gate_id, -1)?;
         self.save(tx, intent, "cancelled")
     }
@@ -195,21 +276,37 @@ impl Project {
     pub(super) fn conclude(&self, intent: &mut Intent, outcome: Outcome) -> Result<()> {
         let receipt = &mut intent.receipt;
         (receipt.state, receipt.external_id, receipt.error) = match outcome {
-            Outcome::Done { external_id } => (IntentState::Done, Some(safety::reference(&external_id, 300)), None),
+            Outcome::Done { external_id } => (
+                IntentState::Done,
+                Some(safety::reference(&external_id, 300)),
+                None,
+            ),
             Outcome::Failed(why) => (IntentState::Failed, None, Some(safety::scrub(&why, 300))),
             Outcome::Unknown(why) => (IntentState::Unknown, None, Some(safety::scrub(&why, 300))),
         };
         if receipt.state == IntentState::Done && receipt.operation.starts_job() {
-            (receipt.job_id, receipt.job_state) = (Some(receipt.effect_ref.clone()), Some(JobState::Queued));
+            (receipt.job_id, receipt.job_state) =
+                (Some(receipt.effect_ref.clone()), Some(JobState::Queued));
         }
         let state = name_of(&receipt.state);
-        self.durable_store()?.write(|tx| self.save(tx, intent, &state))
+        self.durable_store()?
+            .write(|tx| self.save(tx, intent, &state))
     }
 
     pub(super) fn save(&self, tx: &Tx<'_>, intent: &mut Intent, news: &str) -> Result<()> {
         intent.receipt.updated_at = self.now();
-        let Receipt { effect_ref, operation, key, provider, .. } = &intent.receipt;
-        let kind = if *operation == Operation::Deliver { "delivery" } else { "job" };
+        let Receipt {
+            effect_ref,
+            operation,
+            key,
+            provider,
+            ..
+        } = &intent.receipt;
+        let kind = if *operation == Operation::Deliver {
+            "delivery"
+        } else {
+            "job"
+        };
         tx.log(&self.entry(
             Some(&intent.goal_id),
             kind,
@@ -220,7 +317,12 @@ impl Project {
 
     /// Finishes the writes that a crash left behind.
     pub(crate) fn recover_writes(&self, goal_id: &str) -> Result<()> {
-        for intent in self.store()?.live::<Intent>(goal_id)?.iter().filter(|intent| !intent.is_settled()) {
+        for intent in self
+            .store()?
+            .live::<Intent>(goal_id)?
+            .iter()
+            .filter(|intent| !intent.is_settled())
+        {
             self.dispatch(&intent.receipt.effect_ref)?;
         }
         Ok(())

@@ -43,43 +43,86 @@ struct Install {
 }
 
 fn all(registry: &Registry) -> impl Iterator<Item = (&String, Declared<'_>)> {
-    let providers = registry.providers.iter().map(|(name, entry)| (name, Declared::Provider(entry)));
-    let executors = registry.executors.iter().map(|(name, entry)| (name, Declared::Executor(entry)));
-    providers.chain(executors).chain(registry.validators.iter().map(|(name, entry)| (name, Declared::Validator(entry))))
+    let providers = registry
+        .providers
+        .iter()
+        .map(|(name, entry)| (name, Declared::Provider(entry)));
+    let executors = registry
+        .executors
+        .iter()
+        .map(|(name, entry)| (name, Declared::Executor(entry)));
+    providers.chain(executors).chain(
+        registry
+            .validators
+            .iter()
+            .map(|(name, entry)| (name, Declared::Validator(entry))),
+    )
 }
 
 fn declared<'a>(registry: &'a Registry, name: &str) -> Result<Declared<'a>> {
-    let found = all(registry).find(|(known, _)| *known == name).map(|(_, entry)| entry);
-    found
-        .ok_or_else(|| not_found("declared provider, executor or validator", name, all(registry).map(|(name, _)| name)))
+    let found = all(registry)
+        .find(|(known, _)| *known == name)
+        .map(|(_, entry)| entry);
+    found.ok_or_else(|| {
+        not_found(
+            "declared provider, executor or validator",
+            name,
+            all(registry).map(|(name, _)| name),
+        )
+    })
 }
 
 impl Project {
     pub(crate) fn site(&self) -> Site {
-        Site { root: self.location.root.clone(), local: self.local().0 }
+        Site {
+            root: self.location.root.clone(),
+            local: self.local().0,
+        }
     }
 
     fn install_file(&self, name: &str) -> Result<PathBuf> {
-        let folder =
-            self.host.state_folder.as_ref().ok_or_else(|| {
-                Error::new(Code::IoFailed, "this user has no home folder", "Set HOME or XDG_STATE_HOME.")
-            })?;
-        Ok(folder.join("installs").join(digest::of_json(&(self.location.root.to_string_lossy(), name))))
+        let folder = self.host.state_folder.as_ref().ok_or_else(|| {
+            Error::new(
+                Code::IoFailed,
+                "this user has no home folder",
+                "Set HOME or XDG_STATE_HOME.",
+            )
+        })?;
+        Ok(folder.join("installs").join(digest::of_json(&(
+            self.location.root.to_string_lossy(),
+            name,
+        ))))
     }
 
     /// Runs nothing, so it never says `ready`.
     fn consent(&self, name: &str, entry: Declared<'_>) -> Readiness {
-        let install =
-            self.install_file(name).ok().and_then(|path| serde_json::from_slice::<Install>(&fs::read(path).ok()?).ok());
+        let install = self
+            .install_file(name)
+            .ok()
+            .and_then(|path| serde_json::from_slice::<Install>(&fs::read(path).ok()?).ok());
         let (state, missing) = match install {
-            None => (ProviderState::Declared, "the owner has not installed it on this machine"),
-            Some(install) if install.entry_digest != digest::of_json(&entry) => {
-                (ProviderState::Declared, "its entry changed since it was installed")
+            None => (
+                ProviderState::Declared,
+                "the owner has not installed it on this machine",
+            ),
+            Some(install) if install.entry_digest != digest::of_json(&entry) => (
+                ProviderState::Declared,
+                "its entry changed since it was installed",
+            ),
+            Some(Install { enabled: false, .. }) => {
+                (ProviderState::Installed, "the owner has not enabled it")
             }
-            Some(Install { enabled: false, .. }) => (ProviderState::Installed, "the owner has not enabled it"),
-            Some(_) => return Readiness { state: ProviderState::Enabled, missing: Vec::new() },
+            Some(_) => {
+                return Readiness {
+                    state: ProviderState::Enabled,
+                    missing: Vec::new(),
+                };
+            }
         };
-        Readiness { state, missing: vec![missing.into()] }
+        Readiness {
+            state,
+            missing: vec![missing.into()],
+        }
     }
 
     fn readiness(&self, name: &str, entry: Declared<'_>) -> Readiness {
@@ -88,26 +131,47 @@ impl Project {
             return consent;
         }
         let missing = match entry {
-            Declared::Provider(entry) => Provider { name, entry, site: &self.site() }.missing(),
+            Declared::Provider(entry) => Provider {
+                name,
+                entry,
+                site: &self.site(),
+            }
+            .missing(),
             Declared::Executor(entry) | Declared::Validator(entry) => self.missing_for(entry),
         };
-        Readiness { state: if missing.is_empty() { ProviderState::Ready } else { ProviderState::Enabled }, missing }
+        Readiness {
+            state: if missing.is_empty() {
+                ProviderState::Ready
+            } else {
+                ProviderState::Enabled
+            },
+            missing,
+        }
     }
 
     fn missing_for(&self, entry: &CommandEntry) -> Vec<String> {
         let root = &self.location.root;
-        let program = entry.command.first().filter(|program| os::find_program(program, root).is_none());
-        let credential = entry.credential.as_ref().and_then(|credential| match credential {
-            Credential::Env(name) => std::env::var_os(name)
-                .is_none_or(|value| value.is_empty())
-                .then(|| format!("the variable {name} is not set")),
-            Credential::File(path) => {
-                let in_home = path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-                (!in_home.unwrap_or_else(|| root.join(path)).is_file())
-                    .then(|| "its credential file does not exist".into())
-            }
-        });
-        let program = program.map(|name| format!("its program `{}` was not found", safety::scrub(name, 60)));
+        let program = entry
+            .command
+            .first()
+            .filter(|program| os::find_program(program, root).is_none());
+        let credential = entry
+            .credential
+            .as_ref()
+            .and_then(|credential| match credential {
+                Credential::Env(name) => std::env::var_os(name)
+                    .is_none_or(|value| value.is_empty())
+                    .then(|| format!("the variable {name} is not set")),
+                Credential::File(path) => {
+                    let in_home = path
+                        .strip_prefix("~/")
+                        .and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+                    (!in_home.unwrap_or_else(|| root.join(path)).is_file())
+                        .then(|| "its credential file does not exist".into())
+                }
+            });
+        let program =
+            program.map(|name| format!("its program `{}` was not found", safety::scrub(name, 60)));
         program.into_iter().chain(credential).collect()
     }
 
@@ -119,10 +183,18 @@ impl Project {
     ) -> Result<BTreeMap<String, Readiness>> {
         let registry = self.registry()?;
         let matters = |name: &String| {
-            entry.providers.contains(name) && (called(name) || !entry.capability_requirements.is_empty())
+            entry.providers.contains(name)
+                && (called(name) || !entry.capability_requirements.is_empty())
         };
         let probed = registry.providers.iter().filter(|(name, _)| matters(name));
-        Ok(probed.map(|(name, entry)| (name.clone(), self.readiness(name, Declared::Provider(entry)))).collect())
+        Ok(probed
+            .map(|(name, entry)| {
+                (
+                    name.clone(),
+                    self.readiness(name, Declared::Provider(entry)),
+                )
+            })
+            .collect())
     }
 
     /// Lends a provider whose present entry has reached `needs`, which is `installed` or `enabled`.
@@ -133,21 +205,31 @@ impl Project {
         call: impl FnOnce(&Provider<'_>) -> T,
     ) -> Result<T> {
         let registry = self.registry()?;
-        let entry =
-            registry.providers.get(name).ok_or_else(|| not_found("provider", name, registry.providers.keys()))?;
+        let entry = registry
+            .providers
+            .get(name)
+            .ok_or_else(|| not_found("provider", name, registry.providers.keys()))?;
         let consent = self.consent(name, Declared::Provider(entry));
         if consent.state < needs {
             return Err(consent.refusal("provider", name));
         }
-        Ok(call(&Provider { name, entry, site: &self.site() }))
+        Ok(call(&Provider {
+            name,
+            entry,
+            site: &self.site(),
+        }))
     }
 
     pub(crate) fn ready_executor(&self, name: &str) -> Result<CommandEntry> {
-        self.ready_command("executor", name, &self.registry()?.executors, |entry| Declared::Executor(entry))
+        self.ready_command("executor", name, &self.registry()?.executors, |entry| {
+            Declared::Executor(entry)
+        })
     }
 
     pub(crate) fn ready_validator(&self, name: &str) -> Result<CommandEntry> {
-        self.ready_command("validator", name, &self.registry()?.validators, |entry| Declared::Validator(entry))
+        self.ready_command("validator", name, &self.registry()?.validators, |entry| {
+            Declared::Validator(entry)
+        })
     }
 
     fn ready_command(
@@ -157,17 +239,28 @@ impl Project {
         entries: &BTreeMap<String, CommandEntry>,
         wrap: fn(&CommandEntry) -> Declared<'_>,
     ) -> Result<CommandEntry> {
-        let entry = entries.get(name).ok_or_else(|| not_found(what, name, entries.keys()))?;
+        let entry = entries
+            .get(name)
+            .ok_or_else(|| not_found(what, name, entries.keys()))?;
         let readiness = self.readiness(name, wrap(entry));
-        if readiness.state == ProviderState::Ready { Ok(entry.clone()) } else { Err(readiness.refusal(what, name)) }
+        if readiness.state == ProviderState::Ready {
+            Ok(entry.clone())
+        } else {
+            Err(readiness.refusal(what, name))
+        }
     }
 
     /// What ready providers, executors and validators offer. Only those that offer something `required` are probed.
     pub(crate) fn capabilities(&self, required: &[&String]) -> Result<Vec<String>> {
         let registry = self.registry()?;
-        let useful =
-            all(&registry).filter(|(_, entry)| entry.capabilities().iter().any(|offered| required.contains(&offered)));
-        let ready = useful.filter(|(name, entry)| self.readiness(name, *entry).state == ProviderState::Ready);
+        let useful = all(&registry).filter(|(_, entry)| {
+            entry
+                .capabilities()
+                .iter()
+                .any(|offered| required.contains(&offered))
+        });
+        let ready = useful
+            .filter(|(name, entry)| self.readiness(name, *entry).state == ProviderState::Ready);
         Ok(ready.flat_map(|(_, entry)| entry.capabilities()).collect())
     }
 
@@ -186,7 +279,9 @@ impl Project {
     }
 
     pub fn list_providers(&self) -> Result<Vec<ProviderReport>> {
-        Ok(all(&*self.registry()?).map(|(name, entry)| self.report(name, entry)).collect())
+        Ok(all(&*self.registry()?)
+            .map(|(name, entry)| self.report(name, entry))
+            .collect())
     }
 
     /// An executor or a validator runs only when a caller names it, so installing one also enables it.
@@ -196,26 +291,37 @@ impl Project {
         let shown = serde_json::to_string_pretty(&entry).map_err(Error::internal)?;
         self.owner(
             "provider install",
-            &format!("Let loopx run `{name}` on this machine, as you, exactly as declared:\n{shown}"),
+            &format!(
+                "Let loopx run `{name}` on this machine, as you, exactly as declared:\n{shown}"
+            ),
         )?;
-        let enabled =
-            !matches!(entry, Declared::Provider(_)) || self.consent(name, entry).state == ProviderState::Enabled;
+        let enabled = !matches!(entry, Declared::Provider(_))
+            || self.consent(name, entry).state == ProviderState::Enabled;
         self.record_consent(name, entry, enabled, "installed")
     }
 
     pub fn switch_provider(&self, name: &str, enabled: bool) -> Result<ProviderReport> {
         let (registry, verb) = (self.registry()?, if enabled { "enable" } else { "disable" });
         let entry = declared(&registry, name)?;
-        self.owner(&format!("provider {verb}"), &format!("You are about to {verb} `{name}`."))?;
+        self.owner(
+            &format!("provider {verb}"),
+            &format!("You are about to {verb} `{name}`."),
+        )?;
         let consent = self.consent(name, entry);
         // An edited entry can still be switched off, or undoing the edit would bring it back.
-        if consent.state == ProviderState::Declared && !enabled && fs::remove_file(self.install_file(name)?).is_ok() {
+        if consent.state == ProviderState::Declared
+            && !enabled
+            && fs::remove_file(self.install_file(name)?).is_ok()
+        {
             let news = self.entry(None, "authority", format!("{name} was uninstalled"));
             self.despite_commit(self.write(|tx| tx.log(&news).map(drop)), Some(()))?;
             return Ok(self.report(name, entry));
         }
         if consent.state == ProviderState::Declared {
-            let message = format!("cannot {verb} `{name}`: it is declared, and {}", consent.missing.join("; "));
+            let message = format!(
+                "cannot {verb} `{name}`: it is declared, and {}",
+                consent.missing.join("; ")
+            );
             return Err(Error::new(
                 Code::IllegalTransition,
                 message,
@@ -225,17 +331,38 @@ impl Project {
         self.record_consent(name, entry, enabled, &format!("{verb}d"))
     }
 
-    fn record_consent(&self, name: &str, entry: Declared<'_>, enabled: bool, done: &str) -> Result<ProviderReport> {
-        let (path, install) = (self.install_file(name)?, Install { entry_digest: digest::of_json(&entry), enabled });
-        path.parent().map_or(Ok(()), |folder| os::create_private_dir(folder).doing("create", folder))?;
+    fn record_consent(
+        &self,
+        name: &str,
+        entry: Declared<'_>,
+        enabled: bool,
+        done: &str,
+    ) -> Result<ProviderReport> {
+        let (path, install) = (
+            self.install_file(name)?,
+            Install {
+                entry_digest: digest::of_json(&entry),
+                enabled,
+            },
+        );
+        path.parent().map_or(Ok(()), |folder| {
+            os::create_private_dir(folder).doing("create", folder)
+        })?;
         let mut replaced = None;
         let committed = self.write(|tx| {
             tx.log(&self.entry(
                 None,
                 "authority",
-                format!("{name} was {done} (entry {})", digest::short(&install.entry_digest)),
+                format!(
+                    "{name} was {done} (entry {})",
+                    digest::short(&install.entry_digest)
+                ),
             ))?;
-            files::replace(&path, digest::canonical(&install).as_bytes(), Durability::Synced)?;
+            files::replace(
+                &path,
+                digest::canonical(&install).as_bytes(),
+                Durability::Synced,
+            )?;
             replaced = Some(());
             crash::point("file_replaced")
         });

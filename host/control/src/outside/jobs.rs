@@ -22,15 +22,32 @@ pub enum Resolution {
 
 fn job_of(intent: &Intent) -> Result<Job> {
     intent.job().ok_or_else(|| {
-        let Receipt { effect_ref, operation, state, .. } = &intent.receipt;
-        let message = format!("{effect_ref} is a `{operation}` that is {}, not a job", name_of(state));
-        Error::new(Code::IllegalTransition, message, "`loopx job list` shows which entries have a `job_id`.")
+        let Receipt {
+            effect_ref,
+            operation,
+            state,
+            ..
+        } = &intent.receipt;
+        let message = format!(
+            "{effect_ref} is a `{operation}` that is {}, not a job",
+            name_of(state)
+        );
+        Error::new(
+            Code::IllegalTransition,
+            message,
+            "`loopx job list` shows which entries have a `job_id`.",
+        )
     })
 }
 
 impl Project {
     /// Newest first.
-    pub fn list_jobs(&self, goal_id: Option<&str>, skip: usize, limit: usize) -> Result<Vec<Intent>> {
+    pub fn list_jobs(
+        &self,
+        goal_id: Option<&str>,
+        skip: usize,
+        limit: usize,
+    ) -> Result<Vec<Intent>> {
         self.store()?.newest(&self.goal(goal_id)?.id, skip, limit)
     }
 
@@ -49,7 +66,9 @@ impl Project {
             let id = intent.id();
             self.dispatch(id)?;
             match self.poll_job(id) {
-                Err(error) if job_id.is_none() => self.warn(format!("{id} was not polled: {error}")),
+                Err(error) if job_id.is_none() => {
+                    self.warn(format!("{id} was not polled: {error}"))
+                }
                 polled => polled.map(drop)?,
             }
             self.store()?.get("job", id)
@@ -64,7 +83,10 @@ impl Project {
 
     fn poll_through(&self, id: &str, needs: ProviderState) -> Result<Option<JobState>> {
         let intent: Intent = self.store()?.get("job", id)?;
-        if let Some(job) = intent.job().filter(|_| !intent.receipt.job_state.is_some_and(JobState::has_ended)) {
+        if let Some(job) = intent
+            .job()
+            .filter(|_| !intent.receipt.job_state.is_some_and(JobState::has_ended))
+        {
             self.read(&Cleared::poll_of(&intent.receipt.provider, job), needs)?;
         }
         Ok(self.store()?.get::<Intent>("job", id)?.receipt.job_state)
@@ -73,7 +95,10 @@ impl Project {
     /// Needs no pack, grant or quota, and works while the provider is disabled.
     pub fn stop_job(&self, goal_id: Option<&str>, job_id: &str) -> Result<Intent> {
         let mut intent = self.intent(job_id, goal_id)?;
-        let owner = self.owner("job stop", &format!("Stop job {} ({job_id}).", intent.receipt.key))?;
+        let owner = self.owner(
+            "job stop",
+            &format!("Stop job {} ({job_id}).", intent.receipt.key),
+        )?;
         let (job, provider) = (job_of(&intent)?, intent.receipt.provider.clone());
         self.check_seen(&intent)?;
         if let Some(ended) = intent.receipt.job_state.filter(|state| state.has_ended()) {
@@ -83,14 +108,19 @@ impl Project {
                 "An ended job has no moves.",
             ));
         }
-        let effect_ref = format!("fx-{}", digest::short(&digest::of_json(&("owner stop", job_id, self.now()))));
+        let effect_ref = format!(
+            "fx-{}",
+            digest::short(&digest::of_json(&("owner stop", job_id, self.now())))
+        );
         let call = Call {
             effect_ref,
             target: Some(intent.receipt.target.clone()),
             ..Call::on_job(&provider, Operation::Stop, job)
         };
         let stop = Cleared::by_owner(owner, call);
-        match self.with_provider(&provider, ProviderState::Installed, |provider| provider.write(&stop))? {
+        match self.with_provider(&provider, ProviderState::Installed, |provider| {
+            provider.write(&stop)
+        })? {
             Outcome::Done { .. } => self.write(|tx| {
                 intent = tx.get("job", job_id)?;
                 self.save(tx, &mut intent, "the owner asked it to stop")
@@ -109,7 +139,9 @@ impl Project {
             Ok(Some(JobState::Unknown)) => {
                 return Err(Error::new(
                     Code::ProviderFailed,
-                    format!("provider `{provider}` does not know job {job_id}, which may still run"),
+                    format!(
+                        "provider `{provider}` does not know job {job_id}, which may still run"
+                    ),
                     "If its entry has changed since the launch, put it back and install it. Or stop the job where it runs.",
                 ));
             }
@@ -118,16 +150,33 @@ impl Project {
         self.store()?.get("job", job_id)
     }
 
-    pub fn resolve_job(&self, goal_id: Option<&str>, id: &str, resolution: Resolution) -> Result<Intent> {
+    pub fn resolve_job(
+        &self,
+        goal_id: Option<&str>,
+        id: &str,
+        resolution: Resolution,
+    ) -> Result<Intent> {
         let receipt = self.intent(id, goal_id)?.receipt;
-        let verdict =
-            if resolution == Resolution::NotDone { "did not happen, and may be tried again" } else { "happened" };
-        self.owner("job resolve", &format!("Record that {} `{}` {verdict}.", receipt.operation, receipt.key))?;
+        let verdict = if resolution == Resolution::NotDone {
+            "did not happen, and may be tried again"
+        } else {
+            "happened"
+        };
+        self.owner(
+            "job resolve",
+            &format!(
+                "Record that {} `{}` {verdict}.",
+                receipt.operation, receipt.key
+            ),
+        )?;
         let _lock = Lock::wait(&self.local().lock(&receipt.effect_ref))?;
         let mut intent = self.intent(id, goal_id)?;
         self.check_seen(&intent)?;
         // With its lock free, a write that is still `dispatching` was cut off by a crash.
-        if !matches!(intent.receipt.state, IntentState::Unknown | IntentState::Dispatching) {
+        if !matches!(
+            intent.receipt.state,
+            IntentState::Unknown | IntentState::Dispatching
+        ) {
             let message = format!("{id} is {}, not unknown", name_of(&intent.receipt.state));
             return Err(Error::new(
                 Code::IllegalTransition,
@@ -137,13 +186,14 @@ impl Project {
         }
         match resolution {
             Resolution::Done { external_id } => {
-                let external_id =
-                    external_id.map_or(Ok(id.into()), |given| safety::text("external_id", &given, 300))?;
+                let external_id = external_id.map_or(Ok(id.into()), |given| {
+                    safety::text("external_id", &given, 300)
+                })?;
                 self.conclude(&mut intent, Outcome::Done { external_id })?;
             }
-            Resolution::NotDone => {
-                self.write(|tx| self.cancel(tx, &mut intent, "the owner found that it did not happen"))?
-            }
+            Resolution::NotDone => self.write(|tx| {
+                self.cancel(tx, &mut intent, "the owner found that it did not happen")
+            })?,
         }
         Ok(intent)
     }

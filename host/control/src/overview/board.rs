@@ -82,13 +82,19 @@ pub struct Surface {
 
 impl ValidationMap {
     pub(super) fn of<'a>(todos: impl IntoIterator<Item = &'a Todo>) -> Self {
-        Self { schema_version: "validation_surface_map_v0", surfaces: todos.into_iter().map(Surface::of).collect() }
+        Self {
+            schema_version: "validation_surface_map_v0",
+            surfaces: todos.into_iter().map(Surface::of).collect(),
+        }
     }
 }
 
 impl Surface {
     fn of(todo: &Todo) -> Self {
-        let checked_by = match (todo.validation.as_ref().map(|validation| &validation.check), &todo.pack) {
+        let checked_by = match (
+            todo.validation.as_ref().map(|validation| &validation.check),
+            &todo.pack,
+        ) {
             (None, _) => "nothing".into(),
             (Some(Some(Check::Command(_))), _) => "command".into(),
             (Some(Some(Check::Validator(name))), _) => format!("validator {name}"),
@@ -106,15 +112,27 @@ impl Surface {
 impl BoardItem {
     fn of(board: &Board, todo: &Todo, lacks: &[Lack]) -> Self {
         let blocker = board.blocker(todo, None, lacks);
-        let column = blocker.as_ref().map_or(Column::Runnable, |blocker| blocker.column);
-        let reason = blocker.filter(|_| column != Column::Done).map(|blocker| blocker.refusal.message);
+        let column = blocker
+            .as_ref()
+            .map_or(Column::Runnable, |blocker| blocker.column);
+        let reason = blocker
+            .filter(|_| column != Column::Done)
+            .map(|blocker| blocker.refusal.message);
         Self {
             todo_id: todo.todo_id.clone(),
             text: todo.text.clone(),
             priority: todo.priority,
             status: todo.status,
             column,
-            reason: reason.map(|reason| clip(reason.strip_prefix(&todo.todo_id).unwrap_or(&reason).trim_start(), 300)),
+            reason: reason.map(|reason| {
+                clip(
+                    reason
+                        .strip_prefix(&todo.todo_id)
+                        .unwrap_or(&reason)
+                        .trim_start(),
+                    300,
+                )
+            }),
             claim: todo.claim.clone().filter(|_| column != Column::Done),
             pack: todo.pack.clone(),
             handle: todo.handle.clone(),
@@ -133,9 +151,19 @@ impl Project {
         self.items_given(board, ended, &self.lacks(board)?)
     }
 
-    pub(super) fn items_given(&self, board: &Board, ended: usize, lacks: &[Lack]) -> Result<Vec<BoardItem>> {
+    pub(super) fn items_given(
+        &self,
+        board: &Board,
+        ended: usize,
+        lacks: &[Lack],
+    ) -> Result<Vec<BoardItem>> {
         let ended = self.store()?.ended::<Todo>(&board.goal_id, ended)?;
-        Ok(board.todos.iter().chain(&ended).map(|todo| BoardItem::of(board, todo, lacks)).collect())
+        Ok(board
+            .todos
+            .iter()
+            .chain(&ended)
+            .map(|todo| BoardItem::of(board, todo, lacks))
+            .collect())
     }
 
     pub fn validation_map(&self, goal: &Goal) -> Result<ValidationMap> {

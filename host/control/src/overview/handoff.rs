@@ -57,12 +57,19 @@ impl Project {
     pub fn handoff(&self, goal: &Goal) -> Result<Handoff> {
         let board = self.board(goal)?;
         let lacks = self.lacks(&board)?;
-        let status = self.status_given(goal, &board, self.actor().name(), &lacks, self.owner_actions(&board)?)?;
+        let status = self.status_given(
+            goal,
+            &board,
+            self.actor().name(),
+            &lacks,
+            self.owner_actions(&board)?,
+        )?;
         let views = self.pack_views(goal, false)?;
         let broken = views.iter().filter_map(|view| view.error.clone());
         let risks = self.risks(&board)?.into_iter().chain(broken).collect();
-        let slots =
-            status.quota.remaining_slots.map_or(String::new(), |left| format!("the {left} free slot(s) are spent, "));
+        let slots = status.quota.remaining_slots.map_or(String::new(), |left| {
+            format!("the {left} free slot(s) are spent, ")
+        });
         Ok(Handoff {
             schema_version: "handoff_packet_v0",
             goal_id: goal.id.clone(),
@@ -77,33 +84,53 @@ impl Project {
                 .items_given(&board, 0, &lacks)?
                 .into_iter()
                 .take(LISTED)
-                .map(|item| BoardItem { text: clip(&item.text, 200), ..item })
+                .map(|item| BoardItem {
+                    text: clip(&item.text, 200),
+                    ..item
+                })
                 .collect(),
             validation: ValidationMap::of(board.todos.iter().take(LISTED)),
             risks,
             next_action: status.next,
-            stop_condition: format!("Stop when {slots}a gate blocks the work, or no todo is runnable."),
+            stop_condition: format!(
+                "Stop when {slots}a gate blocks the work, or no todo is runnable."
+            ),
             write_scope: goal.write_scope.clone(),
             owner_actions: status.owner_actions,
             packs: views
                 .into_iter()
-                .map(|shown| PackHandoff { pack: shown.pack, lanes: shown.view.lanes, fields: shown.view.handoff })
+                .map(|shown| PackHandoff {
+                    pack: shown.pack,
+                    lanes: shown.view.lanes,
+                    fields: shown.view.handoff,
+                })
                 .collect(),
         })
     }
 
     fn risks(&self, board: &Board) -> Result<Vec<String>> {
         let results = self.store()?.ended::<ResultEvent>(&board.goal_id, LISTED)?;
-        let failures =
-            results.iter().filter(|event| event.terminal_state == TerminalState::Failed).filter_map(|event| {
+        let failures = results
+            .iter()
+            .filter(|event| event.terminal_state == TerminalState::Failed)
+            .filter_map(|event| {
                 let unfinished = board.todo(event.todo_id.as_ref()?)?;
-                Some(format!("{} failed lately: {}", unfinished.todo_id, clip(&event.summary, 160)))
+                Some(format!(
+                    "{} failed lately: {}",
+                    unfinished.todo_id,
+                    clip(&event.summary, 160)
+                ))
             });
         let unchecked = board.todos.iter().filter(|todo| todo.validation.is_none());
         let unchecked = unchecked.map(|todo| format!("{} names no validation.", todo.todo_id));
         let stopped = self.stopped_turns(board).into_iter();
-        let stopped = stopped.map(|turn| format!("Turn {} stopped before it finished.", turn.turn_id));
-        Ok(failures.take(3).chain(unchecked.take(3)).chain(stopped).collect())
+        let stopped =
+            stopped.map(|turn| format!("Turn {} stopped before it finished.", turn.turn_id));
+        Ok(failures
+            .take(3)
+            .chain(unchecked.take(3))
+            .chain(stopped)
+            .collect())
     }
 
     pub fn hints(&self, goal: &Goal) -> Result<HintPreview> {
@@ -112,6 +139,10 @@ impl Project {
         let waiting_on = |id: &str| board.waiting_for(id).count();
         let mut hints = hints::rank(&runnable, &self.store()?.ended(&goal.id, 500)?, waiting_on);
         hints.truncate(LISTED);
-        Ok(HintPreview { schema_version: HINTS_SCHEMA, goal_id: goal.id.clone(), hints })
+        Ok(HintPreview {
+            schema_version: HINTS_SCHEMA,
+            goal_id: goal.id.clone(),
+            hints,
+        })
     }
 }

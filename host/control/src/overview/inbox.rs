@@ -45,7 +45,10 @@ impl InboxNotice {
     }
 
     pub fn text(&self) -> String {
-        let said: Vec<String> = self.counts().map(|(count, what)| format!("{count} {what}")).collect();
+        let said: Vec<String> = self
+            .counts()
+            .map(|(count, what)| format!("{count} {what}"))
+            .collect();
         format!("{}. See `{}`.", said.join(", "), self.next)
     }
 }
@@ -57,9 +60,18 @@ impl Project {
         if goal.agents.is_empty() {
             return Ok(None);
         }
-        let notice = if goal.agents.iter().any(|listed| self.actor().agent_id() == Some(listed)) {
+        let notice = if goal
+            .agents
+            .iter()
+            .any(|listed| self.actor().agent_id() == Some(listed))
+        {
             let inbox = self.inbox(Some(&goal.id), 0)?;
-            let sent = |state| inbox.sent.iter().filter(move |request| request.state == state);
+            let sent = |state| {
+                inbox
+                    .sent
+                    .iter()
+                    .filter(move |request| request.state == state)
+            };
             let queued = sent(RequestState::Queued).chain(sent(RequestState::Accepted));
             InboxNotice {
                 unanswered_count: inbox.received.len(),
@@ -73,7 +85,11 @@ impl Project {
             }
         } else {
             let unanswered_count = self.count_open_requests(&goal.id)?;
-            InboxNotice { unanswered_count, next: "loopx conversation show".into(), ..InboxNotice::default() }
+            InboxNotice {
+                unanswered_count,
+                next: "loopx conversation show".into(),
+                ..InboxNotice::default()
+            }
         };
         Ok(Some(notice).filter(|notice| notice.counts().next().is_some()))
     }
@@ -84,7 +100,13 @@ impl Project {
                 || matches!(&request.current.to.recipient, Recipient::Agent(member) if member.goal_id == goal_id)
         };
         let store = self.store()?;
-        let open_at = |recipient: &String| Ok(store.live::<Request>(recipient)?.iter().filter(concerns_goal).count());
+        let open_at = |recipient: &String| {
+            Ok(store
+                .live::<Request>(recipient)?
+                .iter()
+                .filter(concerns_goal)
+                .count())
+        };
         store.scopes::<Request>()?.iter().map(open_at).sum()
     }
 }

@@ -43,24 +43,43 @@ impl Project {
         self.wake_monitors(goal)?;
         let board = self.board(goal)?;
         let advice = self.advise(goal, &board, self.actor().name(), &self.lacks(&board)?)?;
-        Ok(ShouldRun { inbox: self.inbox_notice(goal)?, ..advice })
+        Ok(ShouldRun {
+            inbox: self.inbox_notice(goal)?,
+            ..advice
+        })
     }
 
-    pub(super) fn advise(&self, goal: &Goal, board: &Board, agent: &str, lacks: &[Lack]) -> Result<ShouldRun> {
+    pub(super) fn advise(
+        &self,
+        goal: &Goal,
+        board: &Board,
+        agent: &str,
+        lacks: &[Lack],
+    ) -> Result<ShouldRun> {
         let quota = self.quota(goal)?;
-        let is_free = |todo_id: &str| board.todo(todo_id).is_none_or(|todo| board.blocking_gate(todo).is_none());
-        let stopped = self.stopped_turns(board).into_iter().find(|turn| is_free(&turn.todo_id));
+        let is_free = |todo_id: &str| {
+            board
+                .todo(todo_id)
+                .is_none_or(|todo| board.blocking_gate(todo).is_none())
+        };
+        let stopped = self
+            .stopped_turns(board)
+            .into_iter()
+            .find(|turn| is_free(&turn.todo_id));
         // An agent that has lost its context is led back to the turn that it began.
-        let begun = board
-            .turns
-            .iter()
-            .find(|turn| turn.awaits_submission() && turn.agent_id == agent && is_free(&turn.todo_id));
+        let begun = board.turns.iter().find(|turn| {
+            turn.awaits_submission() && turn.agent_id == agent && is_free(&turn.todo_id)
+        });
         let todo = stopped
             .or(begun)
             .and_then(|turn| board.todo(&turn.todo_id))
             .or_else(|| board.frontier(Some(agent), lacks).first().copied());
         // Over MCP the server knows who calls.
-        let me = if agent == OPERATOR || self.confined { String::new() } else { format!(" --agent-id {agent}") };
+        let me = if agent == OPERATOR || self.confined {
+            String::new()
+        } else {
+            format!(" --agent-id {agent}")
+        };
         let advice: Result<(String, String), Error> = match (stopped, begun, todo) {
             (Some(turn), ..) => Ok((
                 format!("turn {} stopped before it finished", turn.turn_id),
@@ -71,10 +90,13 @@ impl Project {
                 format!("loopx turn submit --turn-id {}{me}", turn.turn_id),
             )),
             (None, None, None) => Err(nothing_to_run(board, agent, lacks)),
-            (None, None, Some(todo)) => quota.check_free(&goal.id).and_then(|()| self.first_step(todo, &me)),
+            (None, None, Some(todo)) => quota
+                .check_free(&goal.id)
+                .and_then(|()| self.first_step(todo, &me)),
         };
         let reason_code = advice.as_ref().err().map(|refusal| refusal.code);
-        let (reason, next) = advice.unwrap_or_else(|refusal| (clip(&refusal.message, 200), refusal.hint));
+        let (reason, next) =
+            advice.unwrap_or_else(|refusal| (clip(&refusal.message, 200), refusal.hint));
         Ok(ShouldRun {
             should_run: reason_code.is_none(),
             goal_id: goal.id.clone(),
@@ -102,9 +124,17 @@ impl Project {
             // Only `turn run` lets the pack take its step. This caller cannot look up the executors' names.
             (Some(_), true) => {
                 let names: Vec<String> = self.registry()?.executors.keys().cloned().collect();
-                let named = format!("add --executor (one of: {}), or ", clip(&names.join(", "), 200));
+                let named = format!(
+                    "add --executor (one of: {}), or ",
+                    clip(&names.join(", "), 200)
+                );
                 let named = if names.is_empty() { "" } else { &named };
-                (format!("{reason}. If its pack leaves the work to an executor, {named}use `loopx turn begin`"), run)
+                (
+                    format!(
+                        "{reason}. If its pack leaves the work to an executor, {named}use `loopx turn begin`"
+                    ),
+                    run,
+                )
             }
         })
     }

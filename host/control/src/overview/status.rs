@@ -66,7 +66,10 @@ pub struct OwnerAction {
 
 /// Clips by bytes, as agents pay for bytes.
 fn brief(text: &str, bytes: usize) -> String {
-    let fitting = text.char_indices().take_while(|(at, _)| *at < bytes).count();
+    let fitting = text
+        .char_indices()
+        .take_while(|(at, _)| *at < bytes)
+        .count();
     clip(text, fitting.max(2))
 }
 
@@ -74,42 +77,82 @@ impl Status {
     /// For agents: the texts are cut until the JSON of five todos, without packs' cards, is under 2 KB.
     #[must_use]
     pub fn within_budget(&self) -> Self {
-        let cards: usize = self.board.named().iter().map(|(_, cards)| cards.len()).sum();
+        let cards: usize = self
+            .board
+            .named()
+            .iter()
+            .map(|(_, cards)| cards.len())
+            .sum();
         let budget = JSON_BYTES + BYTES_A_CARD * cards.saturating_sub(SHOWN);
-        let mut status = Self { packs: Vec::new(), ..self.clone() };
+        let mut status = Self {
+            packs: Vec::new(),
+            ..self.clone()
+        };
         for bytes in [96, 72, 56, 44, 32, 24, 16, 8] {
             if serde_json::to_vec(&status).is_ok_and(|json| json.len() <= budget) {
                 break;
             }
-            let Columns { runnable, waiting, monitoring, review, done } = &mut status.board;
-            let cards = [runnable, waiting, monitoring, review, done].into_iter().flatten();
+            let Columns {
+                runnable,
+                waiting,
+                monitoring,
+                review,
+                done,
+            } = &mut status.board;
+            let cards = [runnable, waiting, monitoring, review, done]
+                .into_iter()
+                .flatten();
             let texts = cards
                 .flat_map(|card| card.note.iter_mut().chain([&mut card.text]))
-                .chain(status.owner_actions.iter_mut().map(|action| &mut action.what))
+                .chain(
+                    status
+                        .owner_actions
+                        .iter_mut()
+                        .map(|action| &mut action.what),
+                )
                 .chain([&mut status.objective, &mut status.happened]);
             texts.for_each(|text| *text = brief(text, bytes));
         }
-        Self { packs: self.packs.clone(), ..status }
+        Self {
+            packs: self.packs.clone(),
+            ..status
+        }
     }
 }
 
 fn card(item: &BoardItem) -> Card {
-    let claimed = item.claim.as_ref().map(|claim| format!("claimed by {}", claim.agent_id));
+    let claimed = item
+        .claim
+        .as_ref()
+        .map(|claim| format!("claimed by {}", claim.agent_id));
     let superseded = (item.status == TodoStatus::Superseded).then(|| "superseded".to_owned());
     // The rest is a gate's question, which is among the owner's actions already, or a deferral's note.
     let reason = item.reason.as_deref().map(|reason| {
-        reason.split_once(": ").filter(|_| item.column == Column::Waiting).map_or(reason, |(head, _)| head)
+        reason
+            .split_once(": ")
+            .filter(|_| item.column == Column::Waiting)
+            .map_or(reason, |(head, _)| head)
     });
     Card {
         todo_id: item.todo_id.clone(),
         text: brief(&item.text, 72),
-        note: reason.map(|reason| brief(reason, 90)).or(claimed).or(superseded),
+        note: reason
+            .map(|reason| brief(reason, 90))
+            .or(claimed)
+            .or(superseded),
     }
 }
 
 fn happened(event: Option<&ResultEvent>) -> String {
-    let Some(event) = event else { return "No work has been recorded yet.".into() };
-    let who = event.pack.as_ref().map(|pack| format!("Pack {pack}")).or(event.todo_id.clone()).unwrap_or_default();
+    let Some(event) = event else {
+        return "No work has been recorded yet.".into();
+    };
+    let who = event
+        .pack
+        .as_ref()
+        .map(|pack| format!("Pack {pack}"))
+        .or(event.todo_id.clone())
+        .unwrap_or_default();
     let verb = match event.terminal_state {
         _ if event.pack.is_some() => "says",
         TerminalState::Done => "was completed",
@@ -125,10 +168,16 @@ fn happened(event: Option<&ResultEvent>) -> String {
 }
 
 fn blocked(board: &Board, counts: &Columns<usize>, quota: &QuotaUse) -> String {
-    let held_up =
-        [(counts.waiting, "waiting"), (counts.monitoring, "monitoring outside work"), (counts.review, "in review")];
-    let held_up: Vec<String> =
-        held_up.iter().filter(|(count, _)| *count > 0).map(|(count, state)| format!("{count} {state}")).collect();
+    let held_up = [
+        (counts.waiting, "waiting"),
+        (counts.monitoring, "monitoring outside work"),
+        (counts.review, "in review"),
+    ];
+    let held_up: Vec<String> = held_up
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, state)| format!("{count} {state}"))
+        .collect();
     if board.status != GoalStatus::Active {
         format!("The goal is {}.", name_of(&board.status))
     } else if board.gates.iter().any(Gate::covers_goal) {
@@ -146,21 +195,32 @@ impl Project {
     pub fn status(&self, goal: &Goal) -> Result<Status> {
         let board = self.board(goal)?;
         // With several goals, `pack enable` alone would switch the pack on for all of them.
-        let flag = if self.goal_ids()?.len() > 1 { format!(" --goal-id {}", goal.id) } else { String::new() };
+        let flag = if self.goal_ids()?.len() > 1 {
+            format!(" --goal-id {}", goal.id)
+        } else {
+            String::new()
+        };
         let suggest = |pack: &str| {
             format!(
                 "This goal looks like work for pack {pack}. If so, the owner can run `loopx pack enable {pack}{flag}`."
             )
         };
         let status = Status {
-            suggestions: self.detect(goal, &board)?.iter().map(|found| suggest(&found.suggested_pack)).collect(),
+            suggestions: self
+                .detect(goal, &board)?
+                .iter()
+                .map(|found| suggest(&found.suggested_pack))
+                .collect(),
             packs: self.pack_views(goal, false)?,
             inbox: self.inbox_notice(goal)?,
             ..self.kernel_status(goal, &board)?
         };
         if self.registry()?.exists() {
             // A folder that cannot be written to can still be looked at.
-            if let Err(error) = self.notice_registry().and_then(|()| self.write_goal_page(&goal.id)) {
+            if let Err(error) = self
+                .notice_registry()
+                .and_then(|()| self.write_goal_page(&goal.id))
+            {
                 self.warn(format!("ACTIVE_GOAL_STATE.md was not written: {error}"));
             }
         }
@@ -169,7 +229,13 @@ impl Project {
 
     /// The status without the packs and the inbox.
     pub fn kernel_status(&self, goal: &Goal, board: &Board) -> Result<Status> {
-        self.status_given(goal, board, self.actor().name(), &self.lacks(board)?, self.owner_actions(board)?)
+        self.status_given(
+            goal,
+            board,
+            self.actor().name(),
+            &self.lacks(board)?,
+            self.owner_actions(board)?,
+        )
     }
 
     /// `agent` is whom `next` advises.
@@ -183,14 +249,20 @@ impl Project {
     ) -> Result<Status> {
         let (store, items) = (self.store()?, self.items_given(board, 3, lacks)?);
         let within = |column| items.iter().filter(move |item| item.column == column);
-        let counts =
-            Columns { done: store.count_ended::<Todo>(&goal.id)?, ..Columns::from_fn(|column| within(column).count()) };
+        let counts = Columns {
+            done: store.count_ended::<Todo>(&goal.id)?,
+            ..Columns::from_fn(|column| within(column).count())
+        };
         let advice = self.advise(goal, board, agent, lacks)?;
         let blocked = blocked(board, &counts, &advice.quota);
         let next = match advice.reason_code {
             None => format!("Run `{}`.", advice.next),
             Some(Code::OwnerGateRequired) => "Nothing can run until the owner decides.".into(),
-            Some(_) => format!("Nothing can run: {}. {}", brief(&advice.reason, 120), advice.next),
+            Some(_) => format!(
+                "Nothing can run: {}. {}",
+                brief(&advice.reason, 120),
+                advice.next
+            ),
         };
         Ok(Status {
             schema_version: "status_frontstage_plain_language_projection",
@@ -203,7 +275,10 @@ impl Project {
             owner_actions: owner_actions
                 .into_iter()
                 .take(SHOWN)
-                .map(|action| OwnerAction { what: brief(&action.what, 100), ..action })
+                .map(|action| OwnerAction {
+                    what: brief(&action.what, 100),
+                    ..action
+                })
                 .collect(),
             quota: advice.quota,
             inbox: None,
@@ -224,9 +299,16 @@ impl Project {
 
     /// Those that change only with the goal's own records.
     pub(super) fn goal_actions(&self, board: &Board) -> Result<Vec<OwnerAction>> {
-        let action = |what: String, command: String| OwnerAction { what, command: format!("loopx {command}") };
-        let paused = (board.status == GoalStatus::Paused)
-            .then(|| action("Resume the goal.".into(), format!("goal resume --goal-id {}", board.goal_id)));
+        let action = |what: String, command: String| OwnerAction {
+            what,
+            command: format!("loopx {command}"),
+        };
+        let paused = (board.status == GoalStatus::Paused).then(|| {
+            action(
+                "Resume the goal.".into(),
+                format!("goal resume --goal-id {}", board.goal_id),
+            )
+        });
         let gates = board.gates.iter().map(|gate| {
             action(
                 format!("{} asks: {}", gate.opened_by, gate.question),
@@ -241,7 +323,10 @@ impl Project {
             .filter(|receipt| receipt.state == IntentState::Unknown);
         let in_doubt = in_doubt.map(|receipt| {
             action(
-                format!("Add --done or --not-done: did {} {} happen?", receipt.operation, receipt.key),
+                format!(
+                    "Add --done or --not-done: did {} {} happen?",
+                    receipt.operation, receipt.key
+                ),
                 format!("job resolve --job-id {}", receipt.effect_ref),
             )
         });
@@ -251,7 +336,10 @@ impl Project {
                 TodoStatus::Review => "Review",
                 _ => return None,
             };
-            Some(action(format!("{verb} {}.", todo.todo_id), format!("todo accept --todo-id {}", todo.todo_id)))
+            Some(action(
+                format!("{verb} {}.", todo.todo_id),
+                format!("todo accept --todo-id {}", todo.todo_id),
+            ))
         });
         Ok(paused
             .into_iter()

@@ -49,10 +49,17 @@ impl Source {
 }
 
 pub(crate) fn read_component(name: &str, path: &Path, limits: &Limits) -> Result<Vec<u8>> {
-    let (file, most) = (File::open(path).doing("read", path)?, limits.component_mib.saturating_mul(MIB));
+    let (file, most) = (
+        File::open(path).doing("read", path)?,
+        limits.component_mib.saturating_mul(MIB),
+    );
     let mut bytes = Vec::new();
     if file.metadata().doing("read", path)?.len() > most
-        || file.take(most.saturating_add(1)).read_to_end(&mut bytes).doing("read", path)? as u64 > most
+        || file
+            .take(most.saturating_add(1))
+            .read_to_end(&mut bytes)
+            .doing("read", path)? as u64
+            > most
     {
         return Err(limits.overrun(name, Limit::Component));
     }
@@ -60,15 +67,24 @@ pub(crate) fn read_component(name: &str, path: &Path, limits: &Limits) -> Result
 }
 
 fn mismatch(name: &str, pinned: &str, found: &str) -> Error {
-    let message =
-        format!("pack `{name}` is pinned to {}, and its component is {}", digest::short(pinned), digest::short(found));
-    Error::new(Code::PackDigestMismatch, message, "The owner can run `loopx pack add` with the right component.")
-        .with("registry_field", format!("packs.{name}.sha256"))
+    let message = format!(
+        "pack `{name}` is pinned to {}, and its component is {}",
+        digest::short(pinned),
+        digest::short(found)
+    );
+    Error::new(
+        Code::PackDigestMismatch,
+        message,
+        "The owner can run `loopx pack add` with the right component.",
+    )
+    .with("registry_field", format!("packs.{name}.sha256"))
 }
 
 /// Two builds can have one version number, and read manifests differently.
 fn program_stamp() -> String {
-    let stamp = std::env::current_exe().and_then(std::fs::metadata).map_or(0, |file| os::change_stamp(&file));
+    let stamp = std::env::current_exe()
+        .and_then(std::fs::metadata)
+        .map_or(0, |file| os::change_stamp(&file));
     format!("{} {stamp}", env!("CARGO_PKG_VERSION"))
 }
 
@@ -110,15 +126,28 @@ impl Pack {
 
 impl Host {
     /// `name` is only for errors: the manifest has the pack's real name.
-    pub(crate) fn load(&self, name: &str, digest: &str, source: Source, limits: Limits) -> Result<Arc<Pack>> {
+    pub(crate) fn load(
+        &self,
+        name: &str,
+        digest: &str,
+        source: Source,
+        limits: Limits,
+    ) -> Result<Arc<Pack>> {
         let loaded = || self.packs.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(pack) = loaded().get(digest) {
             return Ok(pack.clone());
         }
-        let code = Lazy { source, limits, compiled: OnceLock::new() };
+        let code = Lazy {
+            source,
+            limits,
+            compiled: OnceLock::new(),
+        };
         // Only a manifest that this very program has checked is used, so it need not be checked again.
         let (key, program) = (format!("manifest-{digest}"), program_stamp());
-        let known = self.cache().get_based_on(&key, &program).and_then(|json| serde_json::from_slice(&json).ok());
+        let known = self
+            .cache()
+            .get_based_on(&key, &program)
+            .and_then(|json| serde_json::from_slice(&json).ok());
         let manifest = if let Some(checked) = known {
             checked
         } else {
@@ -130,12 +159,24 @@ impl Host {
                 now: Time::default(),
                 seed: 0,
             };
-            let json = code.component(self, name, digest)?.call(&call, &mut NoState).answer?.body;
+            let json = code
+                .component(self, name, digest)?
+                .call(&call, &mut NoState)
+                .answer?
+                .body;
             let checked = Manifest::parse(name, &json)?;
-            self.cache().put_based_on(&key, &program, &serde_json::to_vec(&checked).map_err(Error::internal)?);
+            self.cache().put_based_on(
+                &key,
+                &program,
+                &serde_json::to_vec(&checked).map_err(Error::internal)?,
+            );
             checked
         };
-        let pack = Arc::new(Pack { manifest, digest: digest.into(), code });
+        let pack = Arc::new(Pack {
+            manifest,
+            digest: digest.into(),
+            code,
+        });
         loaded().insert(digest.into(), pack.clone());
         Ok(pack)
     }
@@ -143,8 +184,15 @@ impl Host {
     /// Hashes a file again only when it has changed.
     pub(crate) fn digest_of(&self, name: &str, path: &Path, limits: &Limits) -> Result<String> {
         let stamp = os::change_stamp(&path.metadata().doing("read", path)?).to_string();
-        let key = format!("digest-{}", digest::of_bytes(path.as_os_str().as_encoded_bytes()));
-        if let Some(known) = self.cache().get_based_on(&key, &stamp).and_then(|entry| String::from_utf8(entry).ok()) {
+        let key = format!(
+            "digest-{}",
+            digest::of_bytes(path.as_os_str().as_encoded_bytes())
+        );
+        if let Some(known) = self
+            .cache()
+            .get_based_on(&key, &stamp)
+            .and_then(|entry| String::from_utf8(entry).ok())
+        {
             return Ok(known);
         }
         let found = digest::of_bytes(read_component(name, path, limits)?);
@@ -157,7 +205,9 @@ impl Project {
     /// Built-in packs first.
     pub fn pack_names(&self) -> Result<Vec<String>> {
         let built_in = self.host.built_in.iter().map(|pack| pack.name.to_owned());
-        Ok(built_in.chain(self.registry()?.packs.keys().cloned()).collect())
+        Ok(built_in
+            .chain(self.registry()?.packs.keys().cloned())
+            .collect())
     }
 
     /// `name` may be spelt with dashes. A built-in pack loads whatever state the registry is in.
@@ -171,28 +221,54 @@ impl Project {
 
     /// Where `pack add` keeps a component.
     pub(crate) fn kept_component(&self, digest: &str) -> PathBuf {
-        self.location.folder().join("packs").join(format!("{digest}.wasm"))
+        self.location
+            .folder()
+            .join("packs")
+            .join(format!("{digest}.wasm"))
     }
 
     pub(crate) fn pack_in(&self, registry: &Registry, name: &str) -> Result<Arc<Pack>> {
         // The manifest is the same for every goal, so it is read under the default limits.
-        let sizes =
-            registry.pack_entries().filter(|(pack, ..)| *pack == name).map(|(_, entry, _)| entry.limits.component_mib);
-        let limits =
-            Limits { component_mib: sizes.fold(Limits::default().component_mib, u64::max), ..Limits::default() };
+        let sizes = registry
+            .pack_entries()
+            .filter(|(pack, ..)| *pack == name)
+            .map(|(_, entry, _)| entry.limits.component_mib);
+        let limits = Limits {
+            component_mib: sizes.fold(Limits::default().component_mib, u64::max),
+            ..Limits::default()
+        };
         if let Some(built_in) = self.host.built_in.iter().find(|pack| pack.name == name) {
-            return self.host.load(name, built_in.digest, Source::Embedded(built_in.bytes), limits);
+            return self.host.load(
+                name,
+                built_in.digest,
+                Source::Embedded(built_in.bytes),
+                limits,
+            );
         }
-        let known = || self.host.built_in.iter().map(|pack| pack.name).chain(registry.packs.keys().map(String::as_str));
-        let pin = registry.packs.get(name).ok_or_else(|| not_found("pack", name, known()))?;
+        let known = || {
+            self.host
+                .built_in
+                .iter()
+                .map(|pack| pack.name)
+                .chain(registry.packs.keys().map(String::as_str))
+        };
+        let pin = registry
+            .packs
+            .get(name)
+            .ok_or_else(|| not_found("pack", name, known()))?;
         let path = self.pinned_file(name, pin)?;
         let found = self.host.digest_of(name, &path, &limits)?;
         if found != pin.sha256 {
             return Err(mismatch(name, &pin.sha256, &found));
         }
-        let pack = self.host.load(name, &pin.sha256, Source::File(path), limits)?;
+        let pack = self
+            .host
+            .load(name, &pin.sha256, Source::File(path), limits)?;
         if pack.name() != name {
-            let message = format!("the component pinned as `{name}` calls itself `{}`", pack.name());
+            let message = format!(
+                "the component pinned as `{name}` calls itself `{}`",
+                pack.name()
+            );
             return Err(Error::new(
                 Code::PackInvalid,
                 message,

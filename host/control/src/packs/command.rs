@@ -20,8 +20,16 @@ use super::invocation::{Invocation, Question, Reply, Target};
 use crate::Project;
 
 /// The fields of a reply in which the host speaks. A pack cannot set them.
-const HOST_FIELDS: [&str; 8] =
-    ["ok", "error", "error_code", "hint", "warnings", "ledger_write", "proposals", "suggestions"];
+const HOST_FIELDS: [&str; 8] = [
+    "ok",
+    "error",
+    "error_code",
+    "hint",
+    "warnings",
+    "ledger_write",
+    "proposals",
+    "suggestions",
+];
 
 pub(crate) fn is_host_field(field: &str) -> bool {
     HOST_FIELDS.contains(&field) || field.starts_with(HOST_PREFIX)
@@ -81,16 +89,23 @@ impl Project {
 
     pub fn judge_command(&self, request: &CommandRequest) -> Result<JudgedCommand<'_>> {
         let mut invocation = self.command_invocation(request)?;
-        let reply = invocation.commit(&mut |_, reply, _| reply.parse::<CommandBody>(&request.pack).map(drop))?;
+        let reply = invocation
+            .commit(&mut |_, reply, _| reply.parse::<CommandBody>(&request.pack).map(drop))?;
         Ok(JudgedCommand { invocation, reply })
     }
 
     pub(crate) fn command_invocation(&self, request: &CommandRequest) -> Result<Invocation<'_>> {
         let pack = self.pack(&request.pack)?;
         let names = pack.manifest.commands.iter().map(|command| &command.name);
-        let command =
-            pack.manifest.command(&request.command).ok_or_else(|| not_found("command", &request.command, names))?;
-        let own_ledger = request.ledger_path.as_deref().map(|path| self.own_ledger(path)).transpose()?;
+        let command = pack
+            .manifest
+            .command(&request.command)
+            .ok_or_else(|| not_found("command", &request.command, names))?;
+        let own_ledger = request
+            .ledger_path
+            .as_deref()
+            .map(|path| self.own_ledger(path))
+            .transpose()?;
         let target = match (&request.goal_id, own_ledger) {
             (None, None) => Target::Nowhere,
             _ if request.dry_run => Target::DryRun,
@@ -108,8 +123,13 @@ impl Project {
             (None, [only]) => Some(self.goal(Some(&only.id))?),
             (None, _) => None,
         };
-        let mut invocation =
-            Invocation::new(self, pack.clone(), Question::View, goal.as_ref().map(|goal| goal.id.as_str()), target);
+        let mut invocation = Invocation::new(
+            self,
+            pack.clone(),
+            Question::View,
+            goal.as_ref().map(|goal| goal.id.as_str()),
+            target,
+        );
         invocation.to_file = request.ledger_path.is_some();
         let read_scope = goal.map(|goal| goal.read_scope).unwrap_or_default();
         let mut open = |path: &str| {
@@ -119,17 +139,32 @@ impl Project {
                 invocation.files.open_named(path)
             }
         };
-        let arguments = Value::Object(arguments::prepare(command, &request.arguments, &mut open)?).to_string();
-        invocation.question = Question::Command { name: command.name.clone(), arguments };
+        let arguments =
+            Value::Object(arguments::prepare(command, &request.arguments, &mut open)?).to_string();
+        invocation.question = Question::Command {
+            name: command.name.clone(),
+            arguments,
+        };
         Ok(invocation)
     }
 
     fn own_ledger(&self, path: &Path) -> Result<PathBuf> {
         // The file may be new, so links are resolved in as much of its path as exists.
         let path = std::path::absolute(path).doing("open", path)?;
-        let resolve =
-            |start: &Path| Some(start.canonicalize().ok()?.iter().chain(path.strip_prefix(start).ok()?).collect());
-        let path: PathBuf = path.ancestors().find_map(resolve).unwrap_or_else(|| path.clone());
+        let resolve = |start: &Path| {
+            Some(
+                start
+                    .canonicalize()
+                    .ok()?
+                    .iter()
+                    .chain(path.strip_prefix(start).ok()?)
+                    .collect(),
+            )
+        };
+        let path: PathBuf = path
+            .ancestors()
+            .find_map(resolve)
+            .unwrap_or_else(|| path.clone());
         if self.confined || path.iter().any(|part| is_reserved(&part.to_string_lossy())) {
             let message = "--ledger-path cannot lie inside `.loopx` or `.git`";
             return Err(Error::new(
@@ -139,9 +174,17 @@ impl Project {
             ));
         }
         // Past a missing folder, `..` would lead back to links that were not resolved.
-        if path.iter().any(|part| part == "..") || path.metadata().is_ok_and(|found| !found.is_file()) {
-            let message = format!("--ledger-path {} is not a regular file, or the place for one", path.display());
-            return Err(Error::invalid(message, "Name a file, such as results.jsonl."));
+        if path.iter().any(|part| part == "..")
+            || path.metadata().is_ok_and(|found| !found.is_file())
+        {
+            let message = format!(
+                "--ledger-path {} is not a regular file, or the place for one",
+                path.display()
+            );
+            return Err(Error::invalid(
+                message,
+                "Name a file, such as results.jsonl.",
+            ));
         }
         Ok(path)
     }
@@ -160,10 +203,26 @@ fn outcome(invocation: &Invocation<'_>, reply: &Reply) -> Object {
             Target::DryRun => "would_be_admitted",
             _ => "admitted",
         };
-        let rows = |status| json!(applied.rows.iter().filter(|row| row.status == status).count());
-        let event_ids: Vec<&String> = applied.results.iter().map(|event| &event.event_id).collect();
+        let rows = |status| {
+            json!(
+                applied
+                    .rows
+                    .iter()
+                    .filter(|row| row.status == status)
+                    .count()
+            )
+        };
+        let event_ids: Vec<&String> = applied
+            .results
+            .iter()
+            .map(|event| &event.event_id)
+            .collect();
         let planned = (verdict != "admitted").then(|| {
-            reply.proposals.iter().map(|proposal| &proposal.action).collect::<std::collections::BTreeSet<_>>()
+            reply
+                .proposals
+                .iter()
+                .map(|proposal| &proposal.action)
+                .collect::<std::collections::BTreeSet<_>>()
         });
         let facts = [
             ("verdict", json!(verdict)),
@@ -175,9 +234,15 @@ fn outcome(invocation: &Invocation<'_>, reply: &Reply) -> Object {
             ("gate_ids", json!(applied.gate_ids)),
             ("todo_ids", json!(applied.todo_ids)),
         ];
-        let said = facts.into_iter().filter(|(_, value)| ![json!(null), json!(0), json!([])].contains(value));
-        outcome
-            .insert("proposals".into(), said.map(|(name, value)| (name.to_owned(), value)).collect::<Object>().into());
+        let said = facts
+            .into_iter()
+            .filter(|(_, value)| ![json!(null), json!(0), json!([])].contains(value));
+        outcome.insert(
+            "proposals".into(),
+            said.map(|(name, value)| (name.to_owned(), value))
+                .collect::<Object>()
+                .into(),
+        );
     }
     if !invocation.suggestions.is_empty() {
         outcome.insert("suggestions".into(), json!(invocation.suggestions));

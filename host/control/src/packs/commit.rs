@@ -31,12 +31,17 @@ impl Invocation<'_> {
     /// Commits the last reply together with `also`. If what the pack read has changed, it is asked again.
     pub fn commit(&mut self, also: Also<'_>) -> Result<Reply> {
         self.retrying(|this| {
-            let Some(reply) = this.last_reply()? else { return Ok(None) };
+            let Some(reply) = this.last_reply()? else {
+                return Ok(None);
+            };
             Ok(this.try_commit(&reply, also)?.map(|_| reply))
         })
     }
 
-    fn retrying(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<Option<Reply>>) -> Result<Reply> {
+    fn retrying(
+        &mut self,
+        mut attempt: impl FnMut(&mut Self) -> Result<Option<Reply>>,
+    ) -> Result<Reply> {
         // Those who lost a race take turns, so that each gets through.
         let mut place_in_line = None;
         for _ in 0..MAX_ATTEMPTS {
@@ -47,8 +52,15 @@ impl Invocation<'_> {
                 place_in_line = Some(Lock::wait(&self.retry_lock())?);
             }
         }
-        let message = format!("what pack `{}` reads changed under it {MAX_ATTEMPTS} times in a row", self.pack.name());
-        Err(Error::new(Code::Conflict, message, "Run the command again."))
+        let message = format!(
+            "what pack `{}` reads changed under it {MAX_ATTEMPTS} times in a row",
+            self.pack.name()
+        );
+        Err(Error::new(
+            Code::Conflict,
+            message,
+            "Run the command again.",
+        ))
     }
 
     fn retry_lock(&self) -> std::path::PathBuf {
@@ -73,7 +85,9 @@ impl Invocation<'_> {
             if round > limits.rounds {
                 return Err(limits.overrun(self.pack.name(), Limit::Rounds));
             }
-            let Some(changes) = self.try_commit(&reply, &mut |_, _, _| Ok(()))? else { break };
+            let Some(changes) = self.try_commit(&reply, &mut |_, _, _| Ok(()))? else {
+                break;
+            };
             crash::point("intents_stored")?;
             for change in &changes {
                 let observation = self.project.perform(change, &mut self.files)?;
@@ -92,23 +106,34 @@ impl Invocation<'_> {
         {
             // The caller must learn of the denial even if the journal cannot.
             self.call_record(reply)
-                .and_then(|record| self.project.write(|tx| self.journal(tx, record, Some(denial))))
+                .and_then(|record| {
+                    self.project
+                        .write(|tx| self.journal(tx, record, Some(denial)))
+                })
                 .ok();
         }
         self.files.handles.truncate(reply.given_files);
-        let Some((changes, applied)) = committed? else { return Ok(None) };
+        let Some((changes, applied)) = committed? else {
+            return Ok(None);
+        };
         self.applied.rows.extend(applied.rows);
         self.applied.gate_ids.extend(applied.gate_ids);
         self.applied.todo_ids.extend(applied.todo_ids);
         self.applied.results.extend(applied.results);
-        self.suggestions.extend(reply.proposals.iter().filter_map(|proposal| match &proposal.effect {
-            Effect::Suggest(text) => Some(safety::scrub(text, MAX_PROSE)),
-            _ => None,
-        }));
+        self.suggestions.extend(reply.proposals.iter().filter_map(
+            |proposal| match &proposal.effect {
+                Effect::Suggest(text) => Some(safety::scrub(text, MAX_PROSE)),
+                _ => None,
+            },
+        ));
         Ok(Some(changes))
     }
 
-    fn judge_and_store(&self, reply: &Reply, also: Also<'_>) -> Result<Option<(Vec<Change>, Applied)>> {
+    fn judge_and_store(
+        &self,
+        reply: &Reply,
+        also: Also<'_>,
+    ) -> Result<Option<(Vec<Change>, Applied)>> {
         if self.target == Target::Nowhere || (!reply.changes_anything() && self.turn.is_none()) {
             return Ok(Some(Default::default()));
         }
@@ -116,21 +141,32 @@ impl Invocation<'_> {
         policy::check_authority(case, &reply.proposals)?;
         let outside = self.outside_facts(reply)?;
         if self.target == Target::DryRun {
-            return self.judge_dry_run(reply, outside).map(|()| Some(Default::default()));
+            return self
+                .judge_dry_run(reply, outside)
+                .map(|()| Some(Default::default()));
         }
         if reply.calls_providers() {
             self.preflight(&self.admit(self.project.store()?, reply, outside.clone())?)?;
         }
-        let record = reply.changes_anything().then(|| self.call_record(reply)).transpose()?;
+        let record = reply
+            .changes_anything()
+            .then(|| self.call_record(reply))
+            .transpose()?;
         let mut stored = None;
         let committed = self.project.write(|tx| {
-            if !Rc::ptr_eq(&reply.registry, &self.project.registry()?) || !self.reads_still_hold(tx, reply)? {
+            if !Rc::ptr_eq(&reply.registry, &self.project.registry()?)
+                || !self.reads_still_hold(tx, reply)?
+            {
                 return Ok(());
             }
             let admitted = self.admit(tx, reply, outside)?;
             let mut applied = match &self.target {
                 Target::File(_) => Applied::default(),
-                _ => tx.apply(&admitted, self.project.now(), self.turn.as_ref().map(|(turn, _)| turn))?,
+                _ => tx.apply(
+                    &admitted,
+                    self.project.now(),
+                    self.turn.as_ref().map(|(turn, _)| turn),
+                )?,
             };
             record.map_or(Ok(()), |record| self.journal(tx, record, None))?;
             also(tx, reply, &applied)?;
@@ -148,7 +184,13 @@ impl Invocation<'_> {
     }
 
     fn reads_still_hold(&self, tx: &Tx<'_>, reply: &Reply) -> Result<bool> {
-        let Some(goal_id) = self.goal_id.as_deref().filter(|_| reply.context.contract.enabled) else { return Ok(true) };
+        let Some(goal_id) = self
+            .goal_id
+            .as_deref()
+            .filter(|_| reply.context.contract.enabled)
+        else {
+            return Ok(true);
+        };
         let state = State {
             store: tx,
             registry: &reply.registry,
@@ -160,7 +202,9 @@ impl Invocation<'_> {
     }
 
     fn preflight(&self, admitted: &Admitted<'_>) -> Result<()> {
-        admitted.new_writes().try_for_each(|intent| self.project.preflight(intent))
+        admitted
+            .new_writes()
+            .try_for_each(|intent| self.project.preflight(intent))
     }
 
     /// It fails where a provider's preflight, the store or the caller's file would.
@@ -174,13 +218,21 @@ impl Invocation<'_> {
         }
         let mut new_ledgers = Vec::new();
         for change in admitted.changes() {
-            if let (Change::Row { collection, .. }, Some(goal_id)) = (change, self.goal_id.as_deref()) {
-                let name = LedgerName { goal_id, pack: self.pack.name(), collection };
+            if let (Change::Row { collection, .. }, Some(goal_id)) =
+                (change, self.goal_id.as_deref())
+            {
+                let name = LedgerName {
+                    goal_id,
+                    pack: self.pack.name(),
+                    collection,
+                };
                 new_ledgers.extend((!store.has_ledger(name)?).then_some(name));
             }
         }
         drop(snapshot);
         self.preflight(&admitted)?;
-        new_ledgers.into_iter().try_for_each(|name| store.check_imported(&self.project.location.folder(), name))
+        new_ledgers
+            .into_iter()
+            .try_for_each(|name| store.check_imported(&self.project.location.folder(), name))
     }
 }

@@ -31,14 +31,33 @@ fn content_handle(proposal: &Proposal) -> Option<u32> {
 
 impl Invocation<'_> {
     /// Asks the policy, and notes for the journal what it knew.
-    pub(super) fn admit<'b>(&'b self, store: &Store, reply: &'b Reply, outside: Outside) -> Result<Admitted<'b>> {
+    pub(super) fn admit<'b>(
+        &'b self,
+        store: &Store,
+        reply: &'b Reply,
+        outside: Outside,
+    ) -> Result<Admitted<'b>> {
         let _snapshot = store.snapshot()?;
-        let bare =
-            |(name, known): (&String, &Readiness)| (name.clone(), Readiness { state: known.state, missing: vec![] });
-        let (providers, moment) = (outside.providers.iter().map(bare).collect(), self.moment(store)?);
+        let bare = |(name, known): (&String, &Readiness)| {
+            (
+                name.clone(),
+                Readiness {
+                    state: known.state,
+                    missing: vec![],
+                },
+            )
+        };
+        let (providers, moment) = (
+            outside.providers.iter().map(bare).collect(),
+            self.moment(store)?,
+        );
         let facts = self.facts(store, reply, outside, moment.at)?;
         let verdict = policy::admit(self.case(&reply.registry), &facts, &reply.proposals);
-        self.judged.replace(Some(Judged { providers, admitted: verdict.is_ok(), ..moment }));
+        self.judged.replace(Some(Judged {
+            providers,
+            admitted: verdict.is_ok(),
+            ..moment
+        }));
         verdict
     }
 
@@ -52,10 +71,35 @@ impl Invocation<'_> {
     ) -> Result<Admitted<'b>> {
         let case = self.case(&reply.registry);
         policy::check_authority(case, &reply.proposals)?;
-        let ready = |name: &String| (name.clone(), Readiness { state: ProviderState::Ready, missing: vec![] });
-        let providers = case.authority().entry.providers.iter().map(ready).chain(known.clone()).collect();
-        let outside = self.with_contents(reply, Outside { providers, ..Outside::default() })?;
-        policy::admit(case, &self.facts(store, reply, outside, now)?, &reply.proposals)
+        let ready = |name: &String| {
+            (
+                name.clone(),
+                Readiness {
+                    state: ProviderState::Ready,
+                    missing: vec![],
+                },
+            )
+        };
+        let providers = case
+            .authority()
+            .entry
+            .providers
+            .iter()
+            .map(ready)
+            .chain(known.clone())
+            .collect();
+        let outside = self.with_contents(
+            reply,
+            Outside {
+                providers,
+                ..Outside::default()
+            },
+        )?;
+        policy::admit(
+            case,
+            &self.facts(store, reply, outside, now)?,
+            &reply.proposals,
+        )
     }
 
     pub(crate) fn outside_facts(&self, reply: &Reply) -> Result<Outside> {
@@ -76,7 +120,10 @@ impl Invocation<'_> {
     fn with_contents(&self, reply: &Reply, mut outside: Outside) -> Result<Outside> {
         let (mut total, limits) = (0u64, self.case(&reply.registry).authority().entry.limits);
         for handle in reply.proposals.iter().filter_map(content_handle) {
-            let (Ok(file), false) = (self.files.handle(handle), outside.contents.contains_key(&handle)) else {
+            let (Ok(file), false) = (
+                self.files.handle(handle),
+                outside.contents.contains_key(&handle),
+            ) else {
                 continue;
             };
             total = total.saturating_add(file.facts.size);
@@ -91,26 +138,45 @@ impl Invocation<'_> {
                 digest::of_bytes(&bytes)
             };
             let name = loopx_kernel::safety::clip(&file.facts.name, 300);
-            outside.contents.insert(handle, Content { name, size: bytes.len() as u64, digest });
+            outside.contents.insert(
+                handle,
+                Content {
+                    name,
+                    size: bytes.len() as u64,
+                    digest,
+                },
+            );
         }
         Ok(outside)
     }
 
-    pub(super) fn facts(&self, store: &Store, reply: &Reply, outside: Outside, now: Time) -> Result<Facts> {
+    pub(super) fn facts(
+        &self,
+        store: &Store,
+        reply: &Reply,
+        outside: Outside,
+        now: Time,
+    ) -> Result<Facts> {
         let mut facts = Facts {
             providers: outside.providers,
             contents: outside.contents,
-            board: Board { now, ..Board::default() },
+            board: Board {
+                now,
+                ..Board::default()
+            },
             ..Facts::default()
         };
-        let Some(goal_id) = self.goal_id.as_deref() else { return Ok(facts) };
+        let Some(goal_id) = self.goal_id.as_deref() else {
+            return Ok(facts);
+        };
         facts.board = store.board(goal_id, now)?;
         facts.turn_id = self.turn.as_ref().map(|(turn, _)| turn.turn_id.clone());
-        if !reply
-            .proposals
-            .iter()
-            .any(|proposal| matches!(proposal.effect, Effect::CallProvider(_) | Effect::MoveTodo(_)))
-        {
+        if !reply.proposals.iter().any(|proposal| {
+            matches!(
+                proposal.effect,
+                Effect::CallProvider(_) | Effect::MoveTodo(_)
+            )
+        }) {
             return Ok(facts);
         }
         let pack = self.pack.name();
@@ -123,15 +189,28 @@ impl Invocation<'_> {
                     .job_id
                     .iter()
                     .cloned()
-                    .chain([effect_ref(&facts.store_id, goal_id, pack, &call.provider, call.operation, &call.key)])
+                    .chain([effect_ref(
+                        &facts.store_id,
+                        goal_id,
+                        pack,
+                        &call.provider,
+                        call.operation,
+                        &call.key,
+                    )])
                     .collect(),
                 Effect::MoveTodo(
-                    TodoMove::Monitor { jobs, .. } | TodoMove::Defer { until: Resume::Jobs(jobs), .. },
+                    TodoMove::Monitor { jobs, .. }
+                    | TodoMove::Defer {
+                        until: Resume::Jobs(jobs),
+                        ..
+                    },
                 ) => jobs.clone(),
                 _ => Vec::new(),
             };
             for id in named {
-                facts.intents.extend(store.find::<Intent>(&id)?.map(|intent| (id, intent)));
+                facts
+                    .intents
+                    .extend(store.find::<Intent>(&id)?.map(|intent| (id, intent)));
             }
         }
         Ok(facts)

@@ -105,11 +105,15 @@ impl Question {
 
 impl Reply {
     pub fn calls_providers(&self) -> bool {
-        self.proposals.iter().any(|proposal| matches!(proposal.effect, Effect::CallProvider(_)))
+        self.proposals
+            .iter()
+            .any(|proposal| matches!(proposal.effect, Effect::CallProvider(_)))
     }
 
     pub fn changes_anything(&self) -> bool {
-        self.proposals.iter().any(|proposal| !matches!(proposal.effect, Effect::Suggest(_)))
+        self.proposals
+            .iter()
+            .any(|proposal| !matches!(proposal.effect, Effect::Suggest(_)))
     }
 
     pub fn parse<T: DeserializeOwned>(&self, pack: &str) -> Result<T> {
@@ -118,8 +122,15 @@ impl Reply {
 }
 
 pub(crate) fn invalid_reply(pack: &str, why: &str) -> Error {
-    let message = format!("pack `{pack}` gave a malformed reply: {}", safety::scrub(why, 300));
-    Error::new(Code::PackReplyInvalid, message, "The pack's author must mend this.")
+    let message = format!(
+        "pack `{pack}` gave a malformed reply: {}",
+        safety::scrub(why, 300)
+    );
+    Error::new(
+        Code::PackReplyInvalid,
+        message,
+        "The pack's author must mend this.",
+    )
 }
 
 impl<'a> Invocation<'a> {
@@ -150,7 +161,11 @@ impl<'a> Invocation<'a> {
     }
 
     pub(super) fn case<'b>(&'b self, registry: &'b Registry) -> Case<'b> {
-        Case { manifest: &self.pack.manifest, registry, goal_id: self.goal_id.as_deref() }
+        Case {
+            manifest: &self.pack.manifest,
+            registry,
+            goal_id: self.goal_id.as_deref(),
+        }
     }
 
     /// Calls the pack once, on the state as it is now.
@@ -161,12 +176,18 @@ impl<'a> Invocation<'a> {
             return self.ask_with(self.context(&registry, None)?, registry, None);
         };
         let store = self.project.store()?;
-        let _snapshot = store.indexed_snapshot(goal_id, self.pack.name(), &self.pack.manifest.collections)?;
+        let _snapshot =
+            store.indexed_snapshot(goal_id, self.pack.name(), &self.pack.manifest.collections)?;
         self.ask_with(self.context(&registry, Some(store))?, registry, Some(store))
     }
 
     /// Calls the pack with this context. With no `store`, it finds no state and no project files.
-    pub fn ask_with(&mut self, context: Context, registry: Rc<RegistryFile>, store: Option<&Store>) -> Result<Reply> {
+    pub fn ask_with(
+        &mut self,
+        context: Context,
+        registry: Rc<RegistryFile>,
+        store: Option<&Store>,
+    ) -> Result<Reply> {
         let (pack, goal_id) = (self.pack.clone(), self.goal_id.clone());
         let authority = registry.authority(pack.name(), goal_id.as_deref());
         let limits = &authority.entry.limits;
@@ -184,7 +205,10 @@ impl<'a> Invocation<'a> {
             .and_then(|state| registry.listed_goal(state.goal_id))
             .map(|goal| goal.read_scope.clone())
             .unwrap_or_default();
-        let (version, given_files) = (store.map_or(Ok(0), Store::version)?, self.files.handles.len());
+        let (version, given_files) = (
+            store.map_or(Ok(0), Store::version)?,
+            self.files.handles.len(),
+        );
 
         let json = serde_json::to_string(&context).map_err(Error::internal)?;
         let call = Call {
@@ -221,17 +245,34 @@ impl<'a> Invocation<'a> {
         }
         let answer = outcome.answer?;
         drop(authority);
-        Ok(Reply { body: answer.body, proposals: answer.proposals, context, registry, version, read_set, given_files })
+        Ok(Reply {
+            body: answer.body,
+            proposals: answer.proposals,
+            context,
+            registry,
+            version,
+            read_set,
+            given_files,
+        })
     }
 
     pub(crate) fn context(&self, registry: &Registry, store: Option<&Store>) -> Result<Context> {
         let (now, authority) = (self.project.now(), self.case(registry).authority());
-        let goal = self.goal_id.as_deref().map(|id| registry.goal(id)).transpose()?;
+        let goal = self
+            .goal_id
+            .as_deref()
+            .map(|id| registry.goal(id))
+            .transpose()?;
         let limited = goal.as_ref().filter(|goal| goal.quota.is_some());
-        let quota = store.zip(limited).map(|(store, goal)| store.quota_use(&goal.id, goal.quota, now)).transpose()?;
+        let quota = store
+            .zip(limited)
+            .map(|(store, goal)| store.quota_use(&goal.id, goal.quota, now))
+            .transpose()?;
         let entry = Some(&authority.entry).filter(|entry| entry.enabled);
-        let listed =
-            registry.providers.iter().filter(|(name, _)| entry.is_some_and(|entry| entry.providers.contains(name)));
+        let listed = registry
+            .providers
+            .iter()
+            .filter(|(name, _)| entry.is_some_and(|entry| entry.providers.contains(name)));
         let providers = listed.map(|(name, provider)| ProviderFacts {
             name: name.clone(),
             kind: provider.kind,
@@ -249,12 +290,22 @@ impl<'a> Invocation<'a> {
                 ..GoalFacts::default()
             }),
             contract: authority.contract(),
-            settings: entry.map(|entry| entry.settings.clone()).unwrap_or_default(),
+            settings: entry
+                .map(|entry| entry.settings.clone())
+                .unwrap_or_default(),
             writes: self.target != Target::Nowhere,
             remaining_slots: quota.and_then(|quota| quota.remaining_slots),
             providers: providers.collect(),
-            todo: self.turn.as_ref().filter(|_| entry.is_some()).map(|(_, todo)| todo.clone()),
-            observations: if entry.is_some() { self.observations.clone() } else { Vec::new() },
+            todo: self
+                .turn
+                .as_ref()
+                .filter(|_| entry.is_some())
+                .map(|(_, todo)| todo.clone()),
+            observations: if entry.is_some() {
+                self.observations.clone()
+            } else {
+                Vec::new()
+            },
             detailed: self.detailed,
         })
     }

@@ -50,31 +50,63 @@ pub struct Enablement {
 
 impl Enablement {
     fn applied_to(&self, entry: &PackEntry, manifest: &Manifest) -> Result<PackEntry> {
-        if let Some(unknown) = self.allow.iter().chain(&self.deny).find(|name| manifest.action(name).is_none()) {
-            return Err(not_found("action", unknown, manifest.actions.iter().map(|action| &action.name)));
+        if let Some(unknown) = self
+            .allow
+            .iter()
+            .chain(&self.deny)
+            .find(|name| manifest.action(name).is_none())
+        {
+            return Err(not_found(
+                "action",
+                unknown,
+                manifest.actions.iter().map(|action| &action.name),
+            ));
         }
-        let mut entry = PackEntry { enabled: true, autonomy: self.autonomy.unwrap_or(entry.autonomy), ..entry.clone() };
-        let within_reach =
-            manifest.actions.iter().filter(|action| self.allow_all && action.autonomy() <= entry.autonomy);
-        let added: Vec<&String> = self.allow.iter().chain(within_reach.map(|action| &action.name)).collect();
+        let mut entry = PackEntry {
+            enabled: true,
+            autonomy: self.autonomy.unwrap_or(entry.autonomy),
+            ..entry.clone()
+        };
+        let within_reach = manifest
+            .actions
+            .iter()
+            .filter(|action| self.allow_all && action.autonomy() <= entry.autonomy);
+        let added: Vec<&String> = self
+            .allow
+            .iter()
+            .chain(within_reach.map(|action| &action.name))
+            .collect();
         add_missing(&mut entry.allowed_actions, added);
         add_missing(&mut entry.providers, &self.providers);
-        entry.allowed_actions.retain(|action| !self.deny.contains(action));
+        entry
+            .allowed_actions
+            .retain(|action| !self.deny.contains(action));
         Ok(entry)
     }
 
     /// Only what it takes away.
     fn narrowing(&self, entry: &PackEntry) -> PackEntry {
         let mut entry = entry.clone();
-        entry.autonomy = self.autonomy.map_or(entry.autonomy, |most| most.min(entry.autonomy));
-        entry.allowed_actions.retain(|action| !self.deny.contains(action));
+        entry.autonomy = self
+            .autonomy
+            .map_or(entry.autonomy, |most| most.min(entry.autonomy));
+        entry
+            .allowed_actions
+            .retain(|action| !self.deny.contains(action));
         entry
     }
 }
 
 /// The goals on which the pack's project-wide entry has no effect.
-fn goals_with_own_entry<'a>(registry: &'a Registry, pack: &'a str) -> impl Iterator<Item = &'a str> {
-    registry.goals.iter().filter(move |goal| goal.domain_packs.contains_key(pack)).map(|goal| goal.id.as_str())
+fn goals_with_own_entry<'a>(
+    registry: &'a Registry,
+    pack: &'a str,
+) -> impl Iterator<Item = &'a str> {
+    registry
+        .goals
+        .iter()
+        .filter(move |goal| goal.domain_packs.contains_key(pack))
+        .map(|goal| goal.id.as_str())
 }
 
 fn add_missing<'a>(list: &mut Vec<String>, names: impl IntoIterator<Item = &'a String>) {
@@ -97,16 +129,27 @@ impl Project {
 
     /// The project-wide entry must not pass for the whole truth.
     fn warn_of_own_entries(&self, registry: &Registry, pack: &str, goal_id: Option<&str>) {
-        let goals = goals_with_own_entry(registry, pack).collect::<Vec<_>>().join(", ");
+        let goals = goals_with_own_entry(registry, pack)
+            .collect::<Vec<_>>()
+            .join(", ");
         if goal_id.is_none() && !goals.is_empty() {
-            self.warn(format!("these goals have their own entry for {pack}; add --goal-id: {}", clip(&goals, 200)));
+            self.warn(format!(
+                "these goals have their own entry for {pack}; add --goal-id: {}",
+                clip(&goals, 200)
+            ));
         }
     }
 
     pub fn list_packs(&self, goal_id: Option<&str>) -> Result<Vec<PackSummary>> {
         let (registry, goal_id) = (self.registry()?, self.goal_in_view(goal_id)?);
         let summary = |name: String| {
-            let (pack, entry) = (self.pack(&name), registry.authority(&name, goal_id.as_deref()).entry.into_owned());
+            let (pack, entry) = (
+                self.pack(&name),
+                registry
+                    .authority(&name, goal_id.as_deref())
+                    .entry
+                    .into_owned(),
+            );
             self.warn_of_own_entries(&registry, &name, goal_id.as_deref());
             PackSummary {
                 version: pack.as_ref().ok().map(|pack| pack.manifest.version.clone()),
@@ -121,7 +164,11 @@ impl Project {
     }
 
     pub fn explain_pack(&self, name: &str, goal_id: Option<&str>) -> Result<Explanation> {
-        let (pack, registry, goal_id) = (self.pack(name)?, self.registry()?, self.goal_in_view(goal_id)?);
+        let (pack, registry, goal_id) = (
+            self.pack(name)?,
+            self.registry()?,
+            self.goal_in_view(goal_id)?,
+        );
         let authority = registry.authority(pack.name(), goal_id.as_deref());
         self.warn_of_own_entries(&registry, pack.name(), goal_id.as_deref());
         Ok(Explanation {
@@ -135,35 +182,71 @@ impl Project {
         })
     }
 
-    pub fn enable_pack(&self, name: &str, goal_id: Option<&str>, wanted: &Enablement) -> Result<Explanation> {
-        let (pack, registry, goal_id) = (self.pack(name)?, self.registry()?, self.goal_in_view(goal_id)?);
+    pub fn enable_pack(
+        &self,
+        name: &str,
+        goal_id: Option<&str>,
+        wanted: &Enablement,
+    ) -> Result<Explanation> {
+        let (pack, registry, goal_id) = (
+            self.pack(name)?,
+            self.registry()?,
+            self.goal_in_view(goal_id)?,
+        );
         let (manifest, goal_id) = (&pack.manifest, goal_id.as_deref());
         let entry = wanted.applied_to(&registry.authority(pack.name(), goal_id).entry, manifest)?;
-        if let Some(unknown) = wanted.providers.iter().find(|name| !registry.providers.contains_key(*name)) {
+        if let Some(unknown) = wanted
+            .providers
+            .iter()
+            .find(|name| !registry.providers.contains_key(*name))
+        {
             return Err(not_found("provider", unknown, registry.providers.keys()));
         }
         if entry.autonomy == Autonomy::Delivery && goal_id.is_none() {
-            return Err(Error::new(Code::Usage, "`delivery` is only allowed on a goal", "Add --goal-id."));
+            return Err(Error::new(
+                Code::Usage,
+                "`delivery` is only allowed on a goal",
+                "Add --goal-id.",
+            ));
         }
-        let place = goal_id.map_or("every goal without its own entry".into(), |id| format!("goal {id}"));
-        let mut what = format!("Enable pack {} for {place}, at autonomy {}.", pack.name(), entry.autonomy);
-        for action in entry.allowed_actions.iter().filter_map(|name| manifest.action(name)) {
+        let place = goal_id.map_or("every goal without its own entry".into(), |id| {
+            format!("goal {id}")
+        });
+        let mut what = format!(
+            "Enable pack {} for {place}, at autonomy {}.",
+            pack.name(),
+            entry.autonomy
+        );
+        for action in entry
+            .allowed_actions
+            .iter()
+            .filter_map(|name| manifest.action(name))
+        {
             what += &format!("\n  {}: {}", action.name, action.powers().join("; "));
         }
         let loses = |own: &&str| {
             let entry = registry.authority(pack.name(), Some(own)).entry;
             goal_id.is_none() && wanted.narrowing(&entry) != *entry
         };
-        let narrowed = goals_with_own_entry(&registry, pack.name()).filter(loses).collect::<Vec<_>>().join(", ");
-        let loss = format!("the own entries of these goals are narrowed too, which voids their grants: {narrowed}");
+        let narrowed = goals_with_own_entry(&registry, pack.name())
+            .filter(loses)
+            .collect::<Vec<_>>()
+            .join(", ");
+        let loss = format!(
+            "the own entries of these goals are narrowed too, which voids their grants: {narrowed}"
+        );
         if !narrowed.is_empty() {
             what += &format!("\nAlso, {loss}.");
         }
         self.edit_registry(self.owner("pack enable", &what)?, |registry| {
-            let mut edits = entry_edits(self, registry, pack.name(), goal_id, |it| wanted.applied_to(it, manifest))?;
+            let mut edits = entry_edits(self, registry, pack.name(), goal_id, |it| {
+                wanted.applied_to(it, manifest)
+            })?;
             // What is taken away from all goals is taken away from each.
             for own in goals_with_own_entry(registry, pack.name()).filter(|_| goal_id.is_none()) {
-                edits.extend(entry_edits(self, registry, pack.name(), Some(own), |it| Ok(wanted.narrowing(it)))?);
+                edits.extend(entry_edits(self, registry, pack.name(), Some(own), |it| {
+                    Ok(wanted.narrowing(it))
+                })?);
             }
             Ok(edits)
         })?;
@@ -179,22 +262,39 @@ impl Project {
         if !known.contains(&name) {
             return Err(not_found("pack", &name, known));
         }
-        let owner = self.owner("pack disable", &format!("Disable pack {name}. Its rows are kept."))?;
+        let owner = self.owner(
+            "pack disable",
+            &format!("Disable pack {name}. Its rows are kept."),
+        )?;
         self.edit_registry(owner, |registry| {
             if goal_id.is_some() {
                 return entry_edits(self, registry, &name, goal_id, |entry| {
-                    Ok(PackEntry { enabled: false, ..entry.clone() })
+                    Ok(PackEntry {
+                        enabled: false,
+                        ..entry.clone()
+                    })
                 });
             }
-            let enabled = registry.pack_entries().filter(|(pack, entry, _)| *pack == name && entry.enabled);
-            Ok(enabled.map(|(.., pointer)| Edit::Set(steps(&format!("{pointer}/enabled")), false.into())).collect())
+            let enabled = registry
+                .pack_entries()
+                .filter(|(pack, entry, _)| *pack == name && entry.enabled);
+            Ok(enabled
+                .map(|(.., pointer)| Edit::Set(steps(&format!("{pointer}/enabled")), false.into()))
+                .collect())
         })
     }
 }
 
 /// For pointers whose only numbers are positions in `goals`.
 pub(crate) fn steps(pointer: &str) -> Vec<Step> {
-    pointer.split('/').skip(1).map(|part| part.parse::<usize>().map_or_else(|_| part.into(), Step::from)).collect()
+    pointer
+        .split('/')
+        .skip(1)
+        .map(|part| {
+            part.parse::<usize>()
+                .map_or_else(|_| part.into(), Step::from)
+        })
+        .collect()
 }
 
 fn entry_edits(
@@ -218,9 +318,10 @@ fn entry_edits(
         }
     };
     // A goal's entry replaces the project-wide one whole, so a new one starts as its copy.
-    if let (None, Some(inherited)) =
-        (registry.written(&pointer), registry.written(&for_all).filter(|entry| entry.is_object()))
-    {
+    if let (None, Some(inherited)) = (
+        registry.written(&pointer),
+        registry.written(&for_all).filter(|entry| entry.is_object()),
+    ) {
         edits.push(Edit::Set(steps(&pointer), inherited.clone()));
     }
     let old = registry.authority(pack, goal_id).entry;
@@ -229,7 +330,10 @@ fn entry_edits(
         .into_iter()
         .filter(|key| *key == "enabled" || before[key] != after[key])
     {
-        edits.push(Edit::Set(steps(&format!("{pointer}/{key}")), after[key].clone()));
+        edits.push(Edit::Set(
+            steps(&format!("{pointer}/{key}")),
+            after[key].clone(),
+        ));
     }
     Ok(edits)
 }

@@ -25,7 +25,9 @@ impl Imports for NoState {
         Ok(match request {
             Request::GetRow { .. } => Response::Row(None),
             Request::CountRows { .. } => Response::Count(0),
-            Request::ListRows { .. } | Request::ListRecords { .. } => Response::Page(Page::default()),
+            Request::ListRows { .. } | Request::ListRecords { .. } => {
+                Response::Page(Page::default())
+            }
             Request::FindFiles { .. } => Response::Paths(Vec::new()),
             _ => Response::Refused("there are no files".into()),
         })
@@ -91,7 +93,11 @@ fn or_refused(answer: Result<Response>) -> Result<Response> {
         Err(error)
             if matches!(
                 error.code,
-                Code::InvalidArgument | Code::NotFound | Code::OutOfScope | Code::IoFailed | Code::LimitExceeded
+                Code::InvalidArgument
+                    | Code::NotFound
+                    | Code::OutOfScope
+                    | Code::IoFailed
+                    | Code::LimitExceeded
             ) =>
         {
             Ok(Response::Refused(format!("{error}. {}", error.hint)))
@@ -107,29 +113,48 @@ impl Imports for Reads<'_> {
             Request::OpenFile { .. } if self.files.handles.len() as u64 >= self.limits.handles => {
                 Err(self.limits.overrun(self.pack, Limit::Handles))
             }
-            Request::OpenFile { path } => {
-                self.files.open_scoped(&self.files.read_scope.clone(), path).map(Response::File)
-            }
-            Request::ReadFile { handle, offset, length } => {
-                self.files.read(*handle, *offset, (*length).into()).map(Response::Bytes)
-            }
+            Request::OpenFile { path } => self
+                .files
+                .open_scoped(&self.files.read_scope.clone(), path)
+                .map(Response::File),
+            Request::ReadFile {
+                handle,
+                offset,
+                length,
+            } => self
+                .files
+                .read(*handle, *offset, (*length).into())
+                .map(Response::Bytes),
             Request::DigestFile { handle } => self.digest(*handle),
             _ if self.read_set.0.len() >= MAX_QUESTIONS => {
-                let message = format!("pack `{}` made more than {MAX_QUESTIONS} queries in one call", self.pack);
-                Err(Error::new(Code::PackReadExceeded, message, "The pack's author can page through rows instead."))
+                let message = format!(
+                    "pack `{}` made more than {MAX_QUESTIONS} queries in one call",
+                    self.pack
+                );
+                Err(Error::new(
+                    Code::PackReadExceeded,
+                    message,
+                    "The pack's author can page through rows instead.",
+                ))
             }
             _ => {
-                let response =
-                    or_refused(self.state.map_or_else(|| NoState.answer(request), |state| state.answer(request)))?;
+                let response = or_refused(
+                    self.state
+                        .map_or_else(|| NoState.answer(request), |state| state.answer(request)),
+                )?;
                 self.host_bytes += request.size() as u64;
                 self.check_read_limit()?;
-                self.read_set.0.push((request.clone(), fingerprint(&response)));
+                self.read_set
+                    .0
+                    .push((request.clone(), fingerprint(&response)));
                 Ok(response)
             }
         };
         match (request, &answer) {
             (_, Ok(Response::Paths(found))) => self.files.note_lookup(found),
-            (Request::OpenFile { path }, Err(_)) => self.files.note_lookup(std::slice::from_ref(path)),
+            (Request::OpenFile { path }, Err(_)) => {
+                self.files.note_lookup(std::slice::from_ref(path))
+            }
             _ => {}
         }
         or_refused(answer)
@@ -146,15 +171,21 @@ impl Reads<'_> {
     }
 
     fn digest(&mut self, handle: u32) -> Result<Response> {
-        self.host_bytes = self.host_bytes.saturating_add(self.files.handle(handle)?.facts.size);
+        self.host_bytes = self
+            .host_bytes
+            .saturating_add(self.files.handle(handle)?.facts.size);
         self.check_read_limit()?;
         self.files.digest(handle).map(Response::Digest)
     }
 }
 
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
-    serde_json::from_str(json)
-        .map_err(|cause| Error::invalid(format!("the key or query is malformed: {cause}"), "See the pack reference."))
+    serde_json::from_str(json).map_err(|cause| {
+        Error::invalid(
+            format!("the key or query is malformed: {cause}"),
+            "See the pack reference.",
+        )
+    })
 }
 
 impl State<'_> {
@@ -164,7 +195,9 @@ impl State<'_> {
         | Request::ListRows { collection, .. }) = request
         else {
             return match request {
-                Request::ListRecords { kind, query } => self.records(kind, &parse(query)?).map(Response::Page),
+                Request::ListRecords { kind, query } => {
+                    self.records(kind, &parse(query)?).map(Response::Page)
+                }
                 other => NoState.answer(other),
             };
         };
@@ -172,12 +205,14 @@ impl State<'_> {
             (Some(ledger), Request::GetRow { key, .. }) => {
                 row_by_key(self.store, &ledger, parse(key)?).map(Response::Row)
             }
-            (Some(ledger), Request::CountRows { query, .. }) => {
-                self.store.count_rows(&ledger, &parse::<RowQuery>(query)?).map(Response::Count)
-            }
-            (Some(ledger), Request::ListRows { query, .. }) => {
-                self.store.page_of_rows(&ledger, &parse::<RowQuery>(query)?).map(Response::Page)
-            }
+            (Some(ledger), Request::CountRows { query, .. }) => self
+                .store
+                .count_rows(&ledger, &parse::<RowQuery>(query)?)
+                .map(Response::Count),
+            (Some(ledger), Request::ListRows { query, .. }) => self
+                .store
+                .page_of_rows(&ledger, &parse::<RowQuery>(query)?)
+                .map(Response::Page),
             _ => NoState.answer(request),
         }
     }
@@ -187,46 +222,80 @@ impl State<'_> {
             return Err(not_found(
                 "collection",
                 collection,
-                self.manifest.collections.iter().map(|collection| &collection.name),
+                self.manifest
+                    .collections
+                    .iter()
+                    .map(|collection| &collection.name),
             ));
         }
-        self.store.ledger(LedgerName { goal_id: self.goal_id, pack: &self.manifest.name, collection })
+        self.store.ledger(LedgerName {
+            goal_id: self.goal_id,
+            pack: &self.manifest.name,
+            collection,
+        })
     }
 
     fn records(&self, kind: &str, query: &RecordQuery) -> Result<Page> {
         let pack = self.manifest.name.as_str();
         let wanted = |key: Option<&str>, todo_id: Option<&str>| {
-            query.key_prefix.as_ref().is_none_or(|prefix| key.is_some_and(|key| key.starts_with(prefix)))
-                && query.todo_id.as_deref().is_none_or(|wanted| todo_id == Some(wanted))
+            query
+                .key_prefix
+                .as_ref()
+                .is_none_or(|prefix| key.is_some_and(|key| key.starts_with(prefix)))
+                && query
+                    .todo_id
+                    .as_deref()
+                    .is_none_or(|wanted| todo_id == Some(wanted))
         };
         match kind {
             "todos" => {
                 let board = self.store.board(self.goal_id, self.now)?;
                 let todos = self.store.of_pack::<Todo>(self.goal_id, pack)?;
-                let current = todos.iter().map(|todo| board.todo(&todo.todo_id).unwrap_or(todo));
-                page(current.filter(|todo| wanted(todo.key.as_deref(), Some(&todo.todo_id))), query)
+                let current = todos
+                    .iter()
+                    .map(|todo| board.todo(&todo.todo_id).unwrap_or(todo));
+                page(
+                    current.filter(|todo| wanted(todo.key.as_deref(), Some(&todo.todo_id))),
+                    query,
+                )
             }
             "gates" => {
                 let pack_digest = self.registry.authority(pack, Some(self.goal_id)).digest();
                 let board = self.store.board(self.goal_id, self.now)?;
                 let void = |gate: &Gate| {
-                    let provider_digest = self.registry.provider_digest(&gate.grant.as_ref()?.provider);
+                    let provider_digest = self
+                        .registry
+                        .provider_digest(&gate.grant.as_ref()?.provider);
                     gate.void(&pack_digest, provider_digest.as_deref(), &board)
                 };
                 let gates = self.store.of_pack::<Gate>(self.goal_id, pack)?.into_iter();
                 page(
                     gates
                         .filter(|gate| wanted(gate.key.as_deref(), gate.todo_id.as_deref()))
-                        .map(|gate| PackGate { void: void(&gate), gate }),
+                        .map(|gate| PackGate {
+                            void: void(&gate),
+                            gate,
+                        }),
                     query,
                 )
             }
             "receipts" => {
-                let receipts =
-                    self.store.of_pack::<Intent>(self.goal_id, pack)?.into_iter().map(|intent| intent.receipt);
-                page(receipts.filter(|receipt| wanted(Some(&receipt.key), receipt.todo_id.as_deref())), query)
+                let receipts = self
+                    .store
+                    .of_pack::<Intent>(self.goal_id, pack)?
+                    .into_iter()
+                    .map(|intent| intent.receipt);
+                page(
+                    receipts
+                        .filter(|receipt| wanted(Some(&receipt.key), receipt.todo_id.as_deref())),
+                    query,
+                )
             }
-            other => Err(not_found("kind of record", other, ["todos", "gates", "receipts"])),
+            other => Err(not_found(
+                "kind of record",
+                other,
+                ["todos", "gates", "receipts"],
+            )),
         }
     }
 }
@@ -246,10 +315,18 @@ fn row_by_key(store: &Store, ledger: &Ledger, mut key: Object) -> Result<Option<
 }
 
 fn page(records: impl Iterator<Item = impl Serialize>, query: &RecordQuery) -> Result<Page> {
-    let (skip, size) = (query.after.as_deref().map_or(Ok(0), parse::<usize>)?, page_size(query.limit));
-    let mut rest = records.skip(skip).map(|record| serde_json::to_string(&record).map_err(Error::internal));
+    let (skip, size) = (
+        query.after.as_deref().map_or(Ok(0), parse::<usize>)?,
+        page_size(query.limit),
+    );
+    let mut rest = records
+        .skip(skip)
+        .map(|record| serde_json::to_string(&record).map_err(Error::internal));
     let items = rest.by_ref().take(size).collect::<Result<_>>()?;
-    Ok(Page { items, next: rest.next().map(|_| (skip + size).to_string()) })
+    Ok(Page {
+        items,
+        next: rest.next().map(|_| (skip + size).to_string()),
+    })
 }
 
 #[cfg(test)]
@@ -268,8 +345,14 @@ mod tests {
             let runs = serde_json::from_value(json!({"name": "runs", "schemas": schemas})).unwrap();
             let row = Row::check(&runs, json!({"schema_version": "v0", "seed": 1.0})).unwrap();
             let store = Store::in_memory().unwrap();
-            store.write(|tx| tx.import_row(Actor::Owner.owner("test")?, "g", "p", &runs, &row)).unwrap();
-            let found = row_by_key(&store, &store.ledgers().unwrap()[0], parse(r#"{"seed":1.0}"#).unwrap());
+            store
+                .write(|tx| tx.import_row(Actor::Owner.owner("test")?, "g", "p", &runs, &row))
+                .unwrap();
+            let found = row_by_key(
+                &store,
+                &store.ledgers().unwrap()[0],
+                parse(r#"{"seed":1.0}"#).unwrap(),
+            );
             assert!(found.unwrap().is_some(), "{kind}");
         }
     }

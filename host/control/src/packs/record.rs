@@ -73,12 +73,20 @@ pub struct FileRecord {
 impl Invocation<'_> {
     pub(super) fn call_record(&self, reply: &Reply) -> Result<CallRecord> {
         let root = &self.project.location.root;
-        let mut room = self.case(&reply.registry).authority().entry.limits.read_mib.saturating_mul(MIB);
+        let mut room = self
+            .case(&reply.registry)
+            .authority()
+            .entry
+            .limits
+            .read_mib
+            .saturating_mul(MIB);
         let files = self.files.handles.iter().enumerate().map(|(index, file)| {
             let path = match &file.origin {
-                Origin::Path(path) if *path != root.join(&file.facts.name) => {
-                    Some(self.project.local().keep(path.to_string_lossy().as_bytes())?)
-                }
+                Origin::Path(path) if *path != root.join(&file.facts.name) => Some(
+                    self.project
+                        .local()
+                        .keep(path.to_string_lossy().as_bytes())?,
+                ),
                 _ => None,
             };
             let digest = room.checked_sub(file.facts.size).and_then(|left| {
@@ -94,9 +102,13 @@ impl Invocation<'_> {
             })
         });
         let proposals = serde_json::to_value(&reply.proposals).map_err(Error::internal)?;
-        let can_keep = !nesting::is_too_deep_to_wrap(&proposals) && safety::find_in_value(&proposals).is_none();
-        let mut actions: Vec<String> =
-            reply.proposals.iter().map(|proposal| safety::scrub(&proposal.action, 64)).collect();
+        let can_keep = !nesting::is_too_deep_to_wrap(&proposals)
+            && safety::find_in_value(&proposals).is_none();
+        let mut actions: Vec<String> = reply
+            .proposals
+            .iter()
+            .map(|proposal| safety::scrub(&proposal.action, 64))
+            .collect();
         actions.sort();
         actions.dedup();
         Ok(CallRecord {
@@ -120,21 +132,53 @@ impl Invocation<'_> {
     }
 
     pub(super) fn moment(&self, store: &Store) -> Result<Judged> {
-        let spends = self.goal_id.as_deref().map_or(Ok(0), |goal_id| store.count_spends(goal_id))?;
-        Ok(Judged { at: self.project.now(), version: store.version()?, spends, ..Judged::default() })
+        let spends = self
+            .goal_id
+            .as_deref()
+            .map_or(Ok(0), |goal_id| store.count_spends(goal_id))?;
+        Ok(Judged {
+            at: self.project.now(),
+            version: store.version()?,
+            spends,
+            ..Judged::default()
+        })
     }
 
-    pub(super) fn journal(&self, tx: &Tx<'_>, record: CallRecord, denial: Option<&Error>) -> Result<()> {
+    pub(super) fn journal(
+        &self,
+        tx: &Tx<'_>,
+        record: CallRecord,
+        denial: Option<&Error>,
+    ) -> Result<()> {
         let export = match &record.question {
             Question::Command { name, .. } => name,
             Question::Validate { .. } => "validate",
             _ => "step",
         };
-        let verdict = denial.map_or("admitted".into(), |denial| format!("denied ({})", denial.code));
-        let summary = safety::clip(&format!("{} {export}: {verdict}: {}", record.pack, record.actions.join(", ")), 300);
+        let verdict = denial.map_or("admitted".into(), |denial| {
+            format!("denied ({})", denial.code)
+        });
+        let summary = safety::clip(
+            &format!(
+                "{} {export}: {verdict}: {}",
+                record.pack,
+                record.actions.join(", ")
+            ),
+            300,
+        );
         let judged = self.judged.take().map_or_else(|| self.moment(tx), Ok)?;
-        let detail = serde_json::to_value(CallRecord { denial: denial.map(|denial| denial.code), judged, ..record })
-            .map_err(Error::internal)?;
-        tx.log(&Entry { detail, ..self.project.entry(self.goal_id.as_deref(), JOURNAL_KIND, summary) }).map(drop)
+        let detail = serde_json::to_value(CallRecord {
+            denial: denial.map(|denial| denial.code),
+            judged,
+            ..record
+        })
+        .map_err(Error::internal)?;
+        tx.log(&Entry {
+            detail,
+            ..self
+                .project
+                .entry(self.goal_id.as_deref(), JOURNAL_KIND, summary)
+        })
+        .map(drop)
     }
 }

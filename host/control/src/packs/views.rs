@@ -53,16 +53,38 @@ impl Project {
     /// The views of the enabled packs that have something to show.
     pub fn pack_views(&self, goal: &Goal, detailed: bool) -> Result<Vec<PackView>> {
         let look = |name: &str| -> Result<View> {
-            let mut invocation =
-                Invocation::new(self, self.pack(name)?, Question::View, Some(&goal.id), Target::Nowhere);
+            let mut invocation = Invocation::new(
+                self,
+                self.pack(name)?,
+                Question::View,
+                Some(&goal.id),
+                Target::Nowhere,
+            );
             invocation.detailed = detailed;
-            Ok(invocation.ask()?.parse::<Option<View>>(name)?.unwrap_or_default().capped())
+            Ok(invocation
+                .ask()?
+                .parse::<Option<View>>(name)?
+                .unwrap_or_default()
+                .capped())
         };
-        let views = self.packs_where(goal, true)?.into_iter().map(|pack| match look(&pack) {
-            Ok(view) => PackView { pack, view, error: None },
-            Err(error) => PackView { pack, view: View::default(), error: Some(safety::clip(&error.message, 300)) },
-        });
-        Ok(views.filter(|shown| shown.error.is_some() || shown.view != View::default()).collect())
+        let views = self
+            .packs_where(goal, true)?
+            .into_iter()
+            .map(|pack| match look(&pack) {
+                Ok(view) => PackView {
+                    pack,
+                    view,
+                    error: None,
+                },
+                Err(error) => PackView {
+                    pack,
+                    view: View::default(),
+                    error: Some(safety::clip(&error.message, 300)),
+                },
+            });
+        Ok(views
+            .filter(|shown| shown.error.is_some() || shown.view != View::default())
+            .collect())
     }
 
     /// What each pack that is not enabled makes of the goal's public-safe metadata.
@@ -99,24 +121,39 @@ impl Project {
                 requires_owner_or_registry_decision: true,
             })
         };
-        Ok(self.packs_where(goal, false)?.into_iter().filter_map(detect).collect())
+        Ok(self
+            .packs_where(goal, false)?
+            .into_iter()
+            .filter_map(detect)
+            .collect())
     }
 
     /// A detector is a function of the metadata, so its last answer for a goal is cached.
     fn signals(&self, name: &str, facts: &GoalFacts) -> Result<Option<Signals>> {
         let (pack, registry) = (self.pack(name)?, self.registry()?);
-        let key = format!("detect-{}", digest::of_json(&(self.location.root.to_string_lossy(), &facts.id, name)));
+        let key = format!(
+            "detect-{}",
+            digest::of_json(&(self.location.root.to_string_lossy(), &facts.id, name))
+        );
         let input = digest::of_json(&(&pack.digest, facts));
         let known = self.host.cache().get_based_on(&key, &input);
         if let Some(known) = known.and_then(|body| serde_json::from_slice(&body).ok()) {
             return Ok(known);
         }
-        let mut invocation = Invocation::new(self, pack, Question::Detect, Some(&facts.id), Target::Nowhere);
+        let mut invocation = Invocation::new(
+            self,
+            pack,
+            Question::Detect,
+            Some(&facts.id),
+            Target::Nowhere,
+        );
         let mut context = invocation.context(&registry, None)?;
         context.goal = Some(facts.clone());
         let reply = invocation.ask_with(context, registry, None)?;
         let signals = reply.parse(name)?;
-        self.host.cache().put_based_on(&key, &input, reply.body.as_bytes());
+        self.host
+            .cache()
+            .put_based_on(&key, &input, reply.body.as_bytes());
         Ok(signals)
     }
 }

@@ -31,14 +31,22 @@ impl Project {
         if seen == Some(new.digest()) {
             return Ok(());
         }
-        let old = seen.and_then(|digest| self.earlier_registry(&digest)).unwrap_or_default();
+        let old = seen
+            .and_then(|digest| self.earlier_registry(&digest))
+            .unwrap_or_default();
         let changes = changes(&settings(&old), &settings(&new));
         tx.set_note(SEEN_NOTE, &self.local().keep(new.bytes())?)?;
         if !changes.is_empty() {
-            let words: Vec<String> =
-                changes.iter().map(|(field, change)| format!("{field} = {}", change["to"])).collect();
+            let words: Vec<String> = changes
+                .iter()
+                .map(|(field, change)| format!("{field} = {}", change["to"]))
+                .collect();
             let entry = self.entry(None, "authority", safety::clip(&words.join("; "), 400));
-            tx.log(&Entry { actor: actor.into(), detail: changes.into(), ..entry })?;
+            tx.log(&Entry {
+                actor: actor.into(),
+                detail: changes.into(),
+                ..entry
+            })?;
         }
         Ok(())
     }
@@ -50,19 +58,34 @@ impl Project {
 }
 
 fn changes(before: &Object, after: &Object) -> Object {
-    let fields = after.keys().chain(before.keys().filter(|field| !after.contains_key(*field)));
+    let fields = after
+        .keys()
+        .chain(before.keys().filter(|field| !after.contains_key(*field)));
     let changed = fields.filter(|field| before.get(*field) != after.get(*field));
-    changed.map(|field| (field.clone(), json!({"from": before.get(field), "to": after.get(field)}))).collect()
+    changed
+        .map(|field| {
+            (
+                field.clone(),
+                json!({"from": before.get(field), "to": after.get(field)}),
+            )
+        })
+        .collect()
 }
 
 /// Every setting that differs from its default, by field. Commands and addresses appear only as digests.
 fn settings(registry: &Registry) -> Object {
     let mut settings = Object::new();
     for goal in &registry.goals {
-        let own = Goal { domain_packs: Default::default(), ..goal.clone() };
+        let own = Goal {
+            domain_packs: Default::default(),
+            ..goal.clone()
+        };
         add_non_defaults(&mut settings, &format!("goals[{}]", goal.id), &own);
     }
-    let on_goals = registry.goals.iter().map(|goal| (format!("goals[{}].", goal.id), &goal.domain_packs));
+    let on_goals = registry
+        .goals
+        .iter()
+        .map(|goal| (format!("goals[{}].", goal.id), &goal.domain_packs));
     for (parent, entries) in on_goals.chain([(String::new(), &registry.domain_packs)]) {
         for (pack, entry) in entries {
             let field = format!("{parent}domain_packs.{pack}");
@@ -81,8 +104,17 @@ fn settings(registry: &Registry) -> Object {
 
 fn add_non_defaults<T: Default + Serialize>(settings: &mut Object, field: &str, entry: &T) {
     let (entry, default) = (json!(entry), json!(T::default()));
-    for (key, value) in entry.as_object().into_iter().flatten().filter(|(key, value)| default.get(key) != Some(value)) {
-        let shown = if safety::find_in_value(value).is_some() { short_digest(value) } else { value.clone() };
+    for (key, value) in entry
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, value)| default.get(key) != Some(value))
+    {
+        let shown = if safety::find_in_value(value).is_some() {
+            short_digest(value)
+        } else {
+            value.clone()
+        };
         settings.insert(format!("{field}.{key}"), shown);
     }
 }

@@ -49,11 +49,24 @@ pub(super) fn suits(executor: Option<&Executor>, todo: &Todo) -> bool {
 }
 
 /// The todo under the turn's claim. Unless `lease_seconds` is asked for, a longer lease that the actor holds is kept.
-fn claimed_for_turn(board: &Board, todo: &Todo, actor: &Actor, lease_seconds: Option<u64>) -> Result<Todo> {
-    let claim = Move::Claim { lease_seconds: lease_seconds.unwrap_or(DEFAULT_LEASE_SECONDS) };
+fn claimed_for_turn(
+    board: &Board,
+    todo: &Todo,
+    actor: &Actor,
+    lease_seconds: Option<u64>,
+) -> Result<Todo> {
+    let claim = Move::Claim {
+        lease_seconds: lease_seconds.unwrap_or(DEFAULT_LEASE_SECONDS),
+    };
     let claimed = board.moved(todo, claim, actor, None)?;
     let expiry = |todo: &Todo| todo.claim.as_ref().map(|claim| claim.expires_at);
-    Ok(if lease_seconds.is_none() && expiry(todo) > expiry(&claimed) { todo.clone() } else { claimed })
+    Ok(
+        if lease_seconds.is_none() && expiry(todo) > expiry(&claimed) {
+            todo.clone()
+        } else {
+            claimed
+        },
+    )
 }
 
 fn new_turn_id() -> Result<String> {
@@ -64,10 +77,21 @@ fn new_turn_id() -> Result<String> {
 
 /// Why the frontier is empty, in the words of whatever holds up its likeliest todo.
 pub(crate) fn nothing_to_run(board: &Board, agent: &str, lacks: &[Lack]) -> Error {
-    let gate = board.gates.iter().find(|gate| gate.covers_goal()).map(|gate| gate.refusal("the goal"));
-    let blockers = board.todos.iter().filter_map(|todo| board.check_runnable(todo, Some(agent), lacks).err());
-    let likeliest =
-        blockers.min_by_key(|refusal| (refusal.code != Code::OwnerGateRequired, refusal.code != Code::Conflict));
+    let gate = board
+        .gates
+        .iter()
+        .find(|gate| gate.covers_goal())
+        .map(|gate| gate.refusal("the goal"));
+    let blockers = board
+        .todos
+        .iter()
+        .filter_map(|todo| board.check_runnable(todo, Some(agent), lacks).err());
+    let likeliest = blockers.min_by_key(|refusal| {
+        (
+            refusal.code != Code::OwnerGateRequired,
+            refusal.code != Code::Conflict,
+        )
+    });
     let empty = || {
         Error::new(
             Code::NotRunnable,
@@ -75,7 +99,13 @@ pub(crate) fn nothing_to_run(board: &Board, agent: &str, lacks: &[Lack]) -> Erro
             "Add one with `loopx todo add`.",
         )
     };
-    board.status.check_active(&board.goal_id).err().or(gate).or(likeliest).unwrap_or_else(empty)
+    board
+        .status
+        .check_active(&board.goal_id)
+        .err()
+        .or(gate)
+        .or(likeliest)
+        .unwrap_or_else(empty)
 }
 
 impl Project {
@@ -94,14 +124,20 @@ impl Project {
     pub(super) fn hold_turn(&self, turn_id: Option<&str>) -> Result<(String, Lock)> {
         self.require_registry()?;
         self.durable_store()?;
-        let turn_id = turn_id.map_or_else(new_turn_id, |id| check_id("turn id", id).map(|()| id.into()))?;
+        let turn_id = turn_id.map_or_else(new_turn_id, |id| {
+            check_id("turn id", id).map(|()| id.into())
+        })?;
         let path = self.local().turn_file(&turn_id, "lock");
         let lock = match Lock::attempt(&path)? {
             Some(lock) => lock,
             // The turn waits for its executor, so its executor must not wait for the turn.
             None if std::env::var("LOOPX_TURN_ID").is_ok_and(|inside| inside == turn_id) => {
                 let message = format!("this command runs inside turn {turn_id}");
-                return Err(Error::new(Code::Conflict, message, "Print the turn's result, and exit."));
+                return Err(Error::new(
+                    Code::Conflict,
+                    message,
+                    "Print the turn's result, and exit.",
+                ));
             }
             None => Lock::wait(&path)?,
         };
@@ -133,9 +169,17 @@ impl Project {
     }
 
     pub(super) fn same_turn(&self, turn_id: &str, request: &TurnRequest) -> Result<Option<Turn>> {
-        let Some(turn) = self.store()?.find::<Turn>(turn_id)? else { return Ok(None) };
-        if request.todo_id.as_ref().is_some_and(|id| *id != turn.todo_id)
-            || request.goal_id.as_ref().is_some_and(|id| *id != turn.goal_id)
+        let Some(turn) = self.store()?.find::<Turn>(turn_id)? else {
+            return Ok(None);
+        };
+        if request
+            .todo_id
+            .as_ref()
+            .is_some_and(|id| *id != turn.todo_id)
+            || request
+                .goal_id
+                .as_ref()
+                .is_some_and(|id| *id != turn.goal_id)
         {
             return Err(taken(&turn));
         }
@@ -145,7 +189,9 @@ impl Project {
     pub(super) fn goal_for(&self, request: &TurnRequest) -> Result<Goal> {
         let goal_id = request.goal_id.as_deref();
         match &request.todo_id {
-            Some(todo_id) => self.todo_and_goal(TodoRef { todo_id, goal_id }).map(|(_, goal)| goal),
+            Some(todo_id) => self
+                .todo_and_goal(TodoRef { todo_id, goal_id })
+                .map(|(_, goal)| goal),
             None => self.goal(goal_id),
         }
     }
@@ -161,11 +207,18 @@ impl Project {
             })?),
             ExecutorRequest::Named(name) => match self.ready_executor(name) {
                 Err(error) if error.code == Code::NotFound => {
-                    let pack =
-                        self.pack(name).map_err(|fault| if fault.code == Code::NotFound { error } else { fault });
+                    let pack = self.pack(name).map_err(|fault| {
+                        if fault.code == Code::NotFound {
+                            error
+                        } else {
+                            fault
+                        }
+                    });
                     Executor::Pack(pack?.name().into())
                 }
-                ready => ready.and_then(|_| self.check_is_no_thread(name)).map(|()| Executor::Named(name.clone()))?,
+                ready => ready
+                    .and_then(|_| self.check_is_no_thread(name))
+                    .map(|()| Executor::Named(name.clone()))?,
             },
         }))
     }
@@ -173,18 +226,35 @@ impl Project {
     /// A turn would reach the thread outside its queue, and without a grant.
     fn check_is_no_thread(&self, executor: &str) -> Result<()> {
         let conversations = self.store()?.live::<Conversation>(Conversation::SCOPE)?;
-        if conversations.iter().all(|conversation| conversation.binding.executor != executor) {
+        if conversations
+            .iter()
+            .all(|conversation| conversation.binding.executor != executor)
+        {
             return Ok(());
         }
         let hint = "Ask the conversation with `loopx inbox request`, or declare another executor for turns.";
-        Err(Error::new(Code::OutOfScope, format!("executor `{executor}` belongs to a conversation"), hint))
+        Err(Error::new(
+            Code::OutOfScope,
+            format!("executor `{executor}` belongs to a conversation"),
+            hint,
+        ))
     }
 
-    fn admit(&self, turn_id: &str, goal: &Goal, executor: Option<Executor>, request: &TurnRequest) -> Result<Turn> {
+    fn admit(
+        &self,
+        turn_id: &str,
+        goal: &Goal,
+        executor: Option<Executor>,
+        request: &TurnRequest,
+    ) -> Result<Turn> {
         let probed = self.board(goal)?;
         let lacks = self.lacks(&probed)?;
         // Even the owner's turn respects another agent's claim.
-        let actor = if self.actor() == Actor::Owner { Actor::Operator } else { self.actor() };
+        let actor = if self.actor() == Actor::Owner {
+            Actor::Operator
+        } else {
+            self.actor()
+        };
         self.write(|tx| {
             let (goal, now) = (self.goal(Some(&goal.id))?, self.now());
             let board = tx.board(&goal.id, now)?;
@@ -195,17 +265,24 @@ impl Project {
                     // What a todo that was added just now lacks is not known.
                     frontier.retain(|todo| probed.todo(&todo.todo_id).is_some());
                     let fits = |todo: &&&Todo| {
-                        suits(executor.as_ref(), todo) && self.check_capable(executor.as_ref(), todo).is_ok()
+                        suits(executor.as_ref(), todo)
+                            && self.check_capable(executor.as_ref(), todo).is_ok()
                     };
                     let first = frontier.iter().find(fits).or(frontier.first());
-                    first.copied().cloned().ok_or_else(|| nothing_to_run(&board, actor.name(), &lacks))?
+                    first
+                        .copied()
+                        .cloned()
+                        .ok_or_else(|| nothing_to_run(&board, actor.name(), &lacks))?
                 }
             };
             board.check_runnable(&todo, Some(actor.name()), &lacks)?;
             let executor = self.check_workable(&todo, executor)?;
-            tx.quota_use(&goal.id, goal.quota, now)?.check_free(&goal.id)?;
+            tx.quota_use(&goal.id, goal.quota, now)?
+                .check_free(&goal.id)?;
 
-            let own_lease = request.timeout_seconds.filter(|_| matches!(executor, Executor::Agent(_)));
+            let own_lease = request
+                .timeout_seconds
+                .filter(|_| matches!(executor, Executor::Agent(_)));
             tx.put(&claimed_for_turn(&board, &todo, &actor, own_lease)?)?;
             let turn = Turn {
                 turn_id: turn_id.into(),
@@ -234,7 +311,11 @@ impl Project {
                 ..Work::default()
             })?;
             tx.put(&turn)?;
-            tx.log(&self.entry(Some(&goal.id), "turn", format!("{turn_id} began on {}", todo.todo_id)))?;
+            tx.log(&self.entry(
+                Some(&goal.id),
+                "turn",
+                format!("{turn_id} began on {}", todo.todo_id),
+            ))?;
             Ok(turn)
         })
     }
@@ -263,6 +344,9 @@ impl Project {
 }
 
 pub(super) fn taken(turn: &Turn) -> Error {
-    let message = format!("turn {} belongs to {} and `{}`", turn.turn_id, turn.todo_id, turn.agent_id);
+    let message = format!(
+        "turn {} belongs to {} and `{}`",
+        turn.turn_id, turn.todo_id, turn.agent_id
+    );
     Error::new(Code::Conflict, message, "Use a new turn id for new work.")
 }

@@ -12,22 +12,40 @@ const MAX_LINES: usize = 400;
 /// The JSON object that the output ends with, or else its last line that is one with `field`.
 /// Output with neither is plain, unless it looks like a failed attempt at one.
 pub(crate) fn object_in(stdout: &[u8], field: &str) -> Result<Option<Value>, String> {
-    let tail = String::from_utf8_lossy(&stdout[stdout.len().saturating_sub(2 * MAX_CANDIDATE_BYTES)..]);
+    let tail =
+        String::from_utf8_lossy(&stdout[stdout.len().saturating_sub(2 * MAX_CANDIDATE_BYTES)..]);
     // Models like to fence their JSON.
-    let text = tail.trim_start_matches('\u{feff}').trim_end().trim_end_matches("```").trim_end();
-    let starts = text.rmatch_indices('\n').map(|(at, _)| at + 1).chain([0]).take(MAX_LINES);
-    let openings: Vec<&str> =
-        starts.map(|start| text[start..].trim_start()).filter(|rest| rest.starts_with('{')).collect();
+    let text = tail
+        .trim_start_matches('\u{feff}')
+        .trim_end()
+        .trim_end_matches("```")
+        .trim_end();
+    let starts = text
+        .rmatch_indices('\n')
+        .map(|(at, _)| at + 1)
+        .chain([0])
+        .take(MAX_LINES);
+    let openings: Vec<&str> = starts
+        .map(|start| text[start..].trim_start())
+        .filter(|rest| rest.starts_with('{'))
+        .collect();
     let parse = |json: &str| serde_json::from_str::<Value>(json).ok();
-    let names_field = |text: &str| text.contains(&format!("\"{field}\"")) || text.contains(&format!("'{field}'"));
-    let (before_closing, closing) =
-        openings.iter().find_map(|rest| Some((&text[..text.len() - rest.len()], parse(rest)?))).unzip();
+    let names_field =
+        |text: &str| text.contains(&format!("\"{field}\"")) || text.contains(&format!("'{field}'"));
+    let (before_closing, closing) = openings
+        .iter()
+        .find_map(|rest| Some((&text[..text.len() - rest.len()], parse(rest)?)))
+        .unzip();
     let on_one_line = openings.iter().filter_map(|rest| {
         let (line, after) = rest.split_once('\n')?;
         // An earlier result does not stand in for a later one that was cut off.
         parse(line).filter(|_| !names_field(after))
     });
-    if let Some(found) = closing.into_iter().chain(on_one_line).find(|object| object.get(field).is_some()) {
+    if let Some(found) = closing
+        .into_iter()
+        .chain(on_one_line)
+        .find(|object| object.get(field).is_some())
+    {
         return Ok(Some(found));
     }
     let last = text.lines().next_back().unwrap_or_default().trim_start();
@@ -56,22 +74,31 @@ pub(super) fn parse_candidate(value: Value) -> Result<Candidate, String> {
     if value.to_string().len() > MAX_CANDIDATE_BYTES {
         return Err(too_large());
     }
-    serde_json::from_value::<Candidate>(value).map_err(|cause| cause.to_string())?.sanitised()
+    serde_json::from_value::<Candidate>(value)
+        .map_err(|cause| cause.to_string())?
+        .sanitised()
 }
 
 /// None for a plain command's output; an error for garbage.
 pub fn read_output(stdout: &[u8]) -> Result<Option<Candidate>, String> {
-    object_in(stdout, "result_kind")?.map(parse_candidate).transpose()
+    object_in(stdout, "result_kind")?
+        .map(parse_candidate)
+        .transpose()
 }
 
 /// The candidate of `turn submit`, which cannot be left out.
 pub fn read_submission(json: &[u8]) -> Result<Candidate> {
-    read_output(json).map_err(|why| unusable(&why))?.ok_or_else(|| unusable("it has no `result_kind`"))
+    read_output(json)
+        .map_err(|why| unusable(&why))?
+        .ok_or_else(|| unusable("it has no `result_kind`"))
 }
 
 pub(super) fn unusable(why: &str) -> Error {
     let hint = "`loopx schema turn_candidate_v0` describes it. The turn is still open.";
-    Error::invalid(format!("the candidate is not usable: {}", scrub(why, 300)), hint)
+    Error::invalid(
+        format!("the candidate is not usable: {}", scrub(why, 300)),
+        hint,
+    )
 }
 
 #[cfg(test)]
@@ -99,16 +126,24 @@ mod tests {
     #[test]
     fn ordinary_output_is_no_result() {
         let listing = "{\"turn\": {\"result_kind\": \"wait\"}}\n".repeat(2);
-        for output in
-            [&listing, "", "ok\n", "{'loss': 0.1}\n", "{\"loss\": 0.1}\n", "{\"help\": \"print \\\"result_kind\\\"\"}"]
-        {
+        for output in [
+            &listing,
+            "",
+            "ok\n",
+            "{'loss': 0.1}\n",
+            "{\"loss\": 0.1}\n",
+            "{\"help\": \"print \\\"result_kind\\\"\"}",
+        ] {
             assert_eq!(read_output(output.as_bytes()), Ok(None), "{output}");
         }
     }
 
     #[test]
     fn garbage_is_refused() {
-        let huge = format!("{{\"result_kind\": \"repair_required\", \"summary\": \"{}\"}}", "x".repeat(200_000));
+        let huge = format!(
+            "{{\"result_kind\": \"repair_required\", \"summary\": \"{}\"}}",
+            "x".repeat(200_000)
+        );
         let outputs: [&[u8]; 11] = [
             b"{\n \"result_kind\": \"user_action_required\"\n}\n{\"tokens\": 12}\n",
             b"Result: {\"result_kind\": \"wait\"}\n{\"tokens\": 12}\n",

@@ -21,8 +21,15 @@ pub(super) struct Driver<'a> {
 }
 
 /// Commits a phase as part of `tx`.
-pub(super) fn save_phase(project: &Project, tx: &Tx<'_>, turn: &mut Turn, work: &Work) -> Result<()> {
-    let Some(phase) = turn.next_phase() else { return Ok(()) };
+pub(super) fn save_phase(
+    project: &Project,
+    tx: &Tx<'_>,
+    turn: &mut Turn,
+    work: &Work,
+) -> Result<()> {
+    let Some(phase) = turn.next_phase() else {
+        return Ok(());
+    };
     crash::point(&format!("before_{}", name_of(&phase)))?;
     turn.completed_phases.push(phase);
     if phase >= Phase::DurableWriteback {
@@ -38,21 +45,36 @@ pub(super) fn save_phase(project: &Project, tx: &Tx<'_>, turn: &mut Turn, work: 
     tx.put(turn)?;
     let (kind, news) = match phase {
         Phase::Closeout => {
-            let outcome = turn.verdict().result_kind.with_summary(&safety::clip(&turn.summary, 100));
+            let outcome = turn
+                .verdict()
+                .result_kind
+                .with_summary(&safety::clip(&turn.summary, 100));
             ("turn", format!("on {} ended in {outcome}", turn.todo_id))
         }
         _ => ("turn_phase", format!("finished {}", name_of(&phase))),
     };
-    tx.log(&project.entry(Some(&turn.goal_id), kind, format!("{} {news}", turn.turn_id))).map(drop)
+    tx.log(&project.entry(
+        Some(&turn.goal_id),
+        kind,
+        format!("{} {news}", turn.turn_id),
+    ))
+    .map(drop)
 }
 
 impl<'a> Driver<'a> {
     pub fn load(project: &'a Project, turn: Turn) -> Result<Self> {
-        Ok(Self { project, work: project.store()?.get("turn", &turn.turn_id)?, turn, invocation: None })
+        Ok(Self {
+            project,
+            work: project.store()?.get("turn", &turn.turn_id)?,
+            turn,
+            invocation: None,
+        })
     }
 
     pub fn board(&self) -> Result<Board> {
-        self.project.store()?.board(&self.turn.goal_id, self.project.now())
+        self.project
+            .store()?
+            .board(&self.turn.goal_id, self.project.now())
     }
 
     pub fn todo(&self) -> Result<Todo> {
@@ -64,7 +86,10 @@ impl<'a> Driver<'a> {
         let mut report = TurnReport::of(&self.turn, replayed);
         // The turn is settled, so a board that cannot be read only costs it this advice.
         let board = self.board().unwrap_or_default();
-        if let Some(gate) = board.todo(&self.turn.todo_id).and_then(|todo| board.blocking_gate(todo)) {
+        if let Some(gate) = board
+            .todo(&self.turn.todo_id)
+            .and_then(|todo| board.blocking_gate(todo))
+        {
             report.gate_id = Some(gate.gate_id.clone());
             if !report.failed() {
                 let (todo_id, gate_id) = (&report.todo_id, &gate.gate_id);
@@ -80,7 +105,10 @@ impl<'a> Driver<'a> {
     pub fn drive(mut self) -> Result<TurnReport> {
         let replayed = self.turn.next_phase().is_none();
         if self.turn.awaits_submission() {
-            let message = format!("turn {} waits for `{}` to submit its result", self.turn.turn_id, self.turn.agent_id);
+            let message = format!(
+                "turn {} waits for `{}` to submit its result",
+                self.turn.turn_id, self.turn.agent_id
+            );
             return Err(Error::new(
                 Code::Conflict,
                 message,
@@ -111,11 +139,15 @@ impl<'a> Driver<'a> {
     }
 
     /// Commits the next phase together with `change`. If that fails, the turn is as it was.
-    pub fn phase(&mut self, change: impl FnOnce(&Self, &Tx<'_>, &mut Turn) -> Result<()>) -> Result<()> {
+    pub fn phase(
+        &mut self,
+        change: impl FnOnce(&Self, &Tx<'_>, &mut Turn) -> Result<()>,
+    ) -> Result<()> {
         let mut turn = self.turn.clone();
         // An executor may have broken the registry, and its turn must still be able to end.
         self.project.durable_store()?.write(|tx| {
-            change(self, tx, &mut turn).and_then(|()| save_phase(self.project, tx, &mut turn, &self.work))
+            change(self, tx, &mut turn)
+                .and_then(|()| save_phase(self.project, tx, &mut turn, &self.work))
         })?;
         self.turn = turn;
         Ok(())
@@ -129,11 +161,16 @@ impl<'a> Driver<'a> {
             }
             Phase::DurableWriteback => ResultKind::WritebackFailed,
             Phase::QuotaSpend => ResultKind::QuotaSpendFailed,
-            Phase::SchedulerApply | Phase::SchedulerAck | Phase::Closeout => ResultKind::TerminalCloseoutFailed,
+            Phase::SchedulerApply | Phase::SchedulerAck | Phase::Closeout => {
+                ResultKind::TerminalCloseoutFailed
+            }
         });
         self.turn.summary = safety::scrub(&format!("{error}. {}", error.hint), safety::MAX_PROSE);
         // If the store is what failed, the report is all that can tell of it.
-        self.project.durable_store().and_then(|store| store.write(|tx| tx.put(&self.turn))).ok();
+        self.project
+            .durable_store()
+            .and_then(|store| store.write(|tx| tx.put(&self.turn)))
+            .ok();
         Ok(self.report(false))
     }
 
@@ -142,19 +179,33 @@ impl<'a> Driver<'a> {
         let kind = turn.verdict().result_kind;
         let acted = |intent: &Intent| {
             intent.turn_id.as_ref() == Some(&turn.turn_id)
-                && matches!(intent.receipt.state, IntentState::Done | IntentState::Unknown)
+                && matches!(
+                    intent.receipt.state,
+                    IntentState::Done | IntentState::Unknown
+                )
         };
         let spends = kind.is_validated()
-            || (!kind.is_failure() && tx.live_since(&turn.goal_id, self.work.version)?.iter().any(acted));
+            || (!kind.is_failure()
+                && tx
+                    .live_since(&turn.goal_id, self.work.version)?
+                    .iter()
+                    .any(acted));
         turn.slot = if spends { Slot::Spent } else { Slot::Released };
-        if spends { tx.spend(&turn.turn_id, &turn.goal_id, self.project.now()) } else { Ok(()) }
+        if spends {
+            tx.spend(&turn.turn_id, &turn.goal_id, self.project.now())
+        } else {
+            Ok(())
+        }
     }
 
     fn recompute_frontier(&mut self) -> Result<()> {
         let mut board = self.board()?;
         board.turns.retain(|turn| turn.turn_id != self.turn.turn_id);
         let lacks = self.project.lacks(&board)?;
-        let next = board.frontier(Some(&self.turn.agent_id), &lacks).first().map(|todo| todo.todo_id.clone());
+        let next = board
+            .frontier(Some(&self.turn.agent_id), &lacks)
+            .first()
+            .map(|todo| todo.todo_id.clone());
         self.phase(|_, _, turn| {
             turn.next_todo_id = next;
             Ok(())
@@ -164,10 +215,23 @@ impl<'a> Driver<'a> {
     /// An agent that made progress keeps the todo. Otherwise a claim that the turn took ends with it.
     fn give_back_claim(&self, tx: &Tx<'_>, turn: &mut Turn) -> Result<()> {
         let board = tx.board(&turn.goal_id, self.project.now())?;
-        let is_held = |todo: &&Todo| todo.claim.as_ref().is_some_and(|claim| claim.agent_id == turn.agent_id);
-        let Some(todo) = board.todo(&turn.todo_id).filter(is_held) else { return Ok(()) };
-        let goes_on =
-            turn.verdict().result_kind == ResultKind::ValidatedProgress && board.blocking_gate(todo).is_none();
-        if self.work.took_claim && !goes_on { tx.put(&Todo { claim: None, ..todo.clone() }) } else { Ok(()) }
+        let is_held = |todo: &&Todo| {
+            todo.claim
+                .as_ref()
+                .is_some_and(|claim| claim.agent_id == turn.agent_id)
+        };
+        let Some(todo) = board.todo(&turn.todo_id).filter(is_held) else {
+            return Ok(());
+        };
+        let goes_on = turn.verdict().result_kind == ResultKind::ValidatedProgress
+            && board.blocking_gate(todo).is_none();
+        if self.work.took_claim && !goes_on {
+            tx.put(&Todo {
+                claim: None,
+                ..todo.clone()
+            })
+        } else {
+            Ok(())
+        }
     }
 }

@@ -59,7 +59,11 @@ pub(super) fn candidate_in(reply: &Reply, pack: &str) -> Result<Option<Candidate
     reply
         .parse::<TurnBody>(pack)?
         .candidate
-        .map(|candidate| candidate.sanitised().map_err(|why| invalid_reply(pack, &why)))
+        .map(|candidate| {
+            candidate
+                .sanitised()
+                .map_err(|why| invalid_reply(pack, &why))
+        })
         .transpose()
 }
 
@@ -70,26 +74,47 @@ pub(super) fn failure_from(error: Error) -> Result<Candidate> {
     }
     Ok(Candidate::new(
         ResultKind::HostFailure,
-        safety::scrub(&format!("{}: {error}. {}", error.code, error.hint), MAX_PROSE),
+        safety::scrub(
+            &format!("{}: {error}. {}", error.code, error.hint),
+            MAX_PROSE,
+        ),
     ))
 }
 
 pub(super) fn unusable_result(why: &str) -> Candidate {
-    Candidate::new(ResultKind::HostFailure, format!("the executor's result is not usable: {}", safety::scrub(why, 300)))
+    Candidate::new(
+        ResultKind::HostFailure,
+        format!(
+            "the executor's result is not usable: {}",
+            safety::scrub(why, 300)
+        ),
+    )
 }
 
 impl<'a> Driver<'a> {
     pub fn input(&self) -> Result<TurnInput> {
-        let (todo, goal) = (self.todo()?, self.project.registry()?.goal(&self.turn.goal_id)?.into_owned());
+        let (todo, goal) = (
+            self.todo()?,
+            self.project
+                .registry()?
+                .goal(&self.turn.goal_id)?
+                .into_owned(),
+        );
         let recent = self.project.store()?.ended::<ResultEvent>(&goal.id, 50)?;
-        let last = recent.into_iter().find(|event| event.todo_id.as_ref() == Some(&todo.todo_id));
+        let last = recent
+            .into_iter()
+            .find(|event| event.todo_id.as_ref() == Some(&todo.todo_id));
         Ok(TurnInput {
             schema_version: "turn_input_v0",
             turn_id: self.turn.turn_id.clone(),
             objective: safety::scrub(&goal.objective, MAX_PROSE),
             goal_id: goal.id,
             last_result: last.map(|event| {
-                [Some(event.summary), event.next_action].into_iter().flatten().collect::<Vec<_>>().join(". Next: ")
+                [Some(event.summary), event.next_action]
+                    .into_iter()
+                    .flatten()
+                    .collect::<Vec<_>>()
+                    .join(". Next: ")
             }),
             validation_kind: todo.validation.as_ref().map(|validation| validation.kind),
             needs_evidence: todo.check().is_none(),
@@ -99,14 +124,23 @@ impl<'a> Driver<'a> {
             note: todo.note,
             read_scope: goal.read_scope,
             write_scope: self.work.write_scope.clone(),
-            instructions: if self.turn.awaits_submission() { SUBMITTING } else { REPORTING },
+            instructions: if self.turn.awaits_submission() {
+                SUBMITTING
+            } else {
+                REPORTING
+            },
         })
     }
 
     pub fn invoke(&self, pack: &str, question: Question) -> Result<Invocation<'a>> {
         self.project.check_may_work(pack, &self.turn.goal_id)?;
-        let mut invocation =
-            Invocation::new(self.project, self.project.pack(pack)?, question, Some(&self.turn.goal_id), Target::Store);
+        let mut invocation = Invocation::new(
+            self.project,
+            self.project.pack(pack)?,
+            question,
+            Some(&self.turn.goal_id),
+            Target::Store,
+        );
         invocation.turn = Some((self.turn.clone(), self.todo()?));
         Ok(invocation)
     }
@@ -117,14 +151,17 @@ impl<'a> Driver<'a> {
             return self.abandon("loopx was stopped while the executor ran");
         }
         if let Some(pack) = self.todo()?.pack {
-            let stepped = self.step(&pack).or_else(|error| failure_from(error).map(Some))?;
+            let stepped = self
+                .step(&pack)
+                .or_else(|error| failure_from(error).map(Some))?;
             let declined = || {
                 Candidate::new(
                     ResultKind::HostFailure,
                     format!("pack `{pack}` leaves this work to an executor; add --executor NAME"),
                 )
             };
-            if let Some(candidate) = stepped.or_else(|| matches!(self.turn.executor, Executor::Pack(_)).then(declined))
+            if let Some(candidate) =
+                stepped.or_else(|| matches!(self.turn.executor, Executor::Pack(_)).then(declined))
             {
                 (self.turn.executor, self.turn.candidate) = (Executor::Pack(pack), Some(candidate));
                 return self.executed(None);
@@ -133,21 +170,31 @@ impl<'a> Driver<'a> {
         let command = match &self.turn.executor {
             Executor::Named(name) => self.project.ready_executor(name).map(Runnable::from),
             Executor::Command(digest) => self.project.kept_command(digest),
-            Executor::Pack(_) | Executor::Agent(_) => Err(Error::internal("the turn has no command to run")),
+            Executor::Pack(_) | Executor::Agent(_) => {
+                Err(Error::internal("the turn has no command to run"))
+            }
         };
         match self.check_unblocked().and(command) {
-            Ok(command) => self
-                .run(&Runnable { timeout_seconds: self.work.timeout_seconds.or(command.timeout_seconds), ..command }),
+            Ok(command) => self.run(&Runnable {
+                timeout_seconds: self.work.timeout_seconds.or(command.timeout_seconds),
+                ..command
+            }),
             Err(error) => self.abandon(&error.message),
         }
     }
 
     /// A turn may be resumed long after its admission.
     fn check_unblocked(&self) -> Result<()> {
-        let without_turns = Board { turns: Vec::new(), ..self.board()? };
+        let without_turns = Board {
+            turns: Vec::new(),
+            ..self.board()?
+        };
         without_turns
             .check_runnable(&self.todo()?, None, &[])
-            .map_err(|refusal| Error { message: format!("the executor was not started: {refusal}"), ..refusal })
+            .map_err(|refusal| Error {
+                message: format!("the executor was not started: {refusal}"),
+                ..refusal
+            })
     }
 
     /// None when the pack leaves the work to the caller's executor.
@@ -184,7 +231,11 @@ impl<'a> Driver<'a> {
             Err(error) => return self.abandon(&format!("the executor did not start: {error}")),
         };
         if finished.end != End::Exited(0) {
-            self.work.fault = Some(format!("the executor {}; see {}", finished.end, project.location.show(&log)));
+            self.work.fault = Some(format!(
+                "the executor {}; see {}",
+                finished.end,
+                project.location.show(&log)
+            ));
         } else if !finished.stdout.is_empty() {
             files::replace(
                 &project.local().turn_file(&turn.turn_id, super::STDOUT_FILE),
@@ -192,11 +243,16 @@ impl<'a> Driver<'a> {
                 Durability::Synced,
             )?;
         }
-        self.executed(if let End::Exited(code) = finished.end { Some(code) } else { None })
+        self.executed(if let End::Exited(code) = finished.end {
+            Some(code)
+        } else {
+            None
+        })
     }
 
     pub fn take_submission(&mut self, candidate: Candidate) -> Result<()> {
-        (self.work.submitted, self.turn.candidate) = (Some(digest::of_json(&candidate)), Some(candidate));
+        (self.work.submitted, self.turn.candidate) =
+            (Some(digest::of_json(&candidate)), Some(candidate));
         self.executed(None)
     }
 
@@ -224,11 +280,21 @@ impl<'a> Driver<'a> {
     }
 
     fn printed_candidate(&self) -> Result<Candidate> {
-        let path = self.project.local().turn_file(&self.turn.turn_id, super::STDOUT_FILE);
-        let stdout = if path.exists() { fs::read(&path).doing("read", &path)? } else { Vec::new() };
+        let path = self
+            .project
+            .local()
+            .turn_file(&self.turn.turn_id, super::STDOUT_FILE);
+        let stdout = if path.exists() {
+            fs::read(&path).doing("read", &path)?
+        } else {
+            Vec::new()
+        };
         Ok(match read_output(&stdout) {
             Ok(Some(printed)) => printed,
-            Ok(None) => Candidate::new(ResultKind::ValidatedCompletion, "the executor exited with status 0"),
+            Ok(None) => Candidate::new(
+                ResultKind::ValidatedCompletion,
+                "the executor exited with status 0",
+            ),
             Err(why) => unusable_result(&why),
         })
     }

@@ -94,7 +94,9 @@ impl Record for Work {
 
 impl TurnReport {
     pub fn of(turn: &Turn, replayed: bool) -> Self {
-        let needs_recovery = turn.result_kind.filter(|kind| *kind != ResultKind::ValidatedCompletion);
+        let needs_recovery = turn
+            .result_kind
+            .filter(|kind| *kind != ResultKind::ValidatedCompletion);
         Self {
             turn_id: turn.turn_id.clone(),
             todo_id: turn.todo_id.clone(),
@@ -111,7 +113,9 @@ impl TurnReport {
 
     /// The result's kind and its summary.
     pub fn outcome(&self) -> String {
-        self.result_kind.map_or("no result yet".into(), |kind| kind.with_summary(&self.summary))
+        self.result_kind.map_or("no result yet".into(), |kind| {
+            kind.with_summary(&self.summary)
+        })
     }
 
     pub fn failed(&self) -> bool {
@@ -124,13 +128,23 @@ impl TurnReport {
             return Ok(self);
         }
         let message = format!("turn {} ended in {}", self.turn_id, self.outcome());
-        Err(Error::new(Code::TurnFailed, message, self.recovery.clone().unwrap_or_default()).with("turn", self))
+        Err(Error::new(
+            Code::TurnFailed,
+            message,
+            self.recovery.clone().unwrap_or_default(),
+        )
+        .with("turn", self))
     }
 }
 
 impl Project {
     /// Newest first.
-    pub fn list_turns(&self, goal_id: Option<&str>, skip: usize, limit: usize) -> Result<Vec<Turn>> {
+    pub fn list_turns(
+        &self,
+        goal_id: Option<&str>,
+        skip: usize,
+        limit: usize,
+    ) -> Result<Vec<Turn>> {
         self.store()?.newest(&self.goal(goal_id)?.id, skip, limit)
     }
 
@@ -141,9 +155,18 @@ impl Project {
 
     /// The result events that a turn wrote back, oldest first.
     pub fn results_of(&self, turn: &Turn) -> Result<Vec<ResultEvent>> {
-        let since = self.store()?.find::<Work>(&turn.turn_id)?.unwrap_or_default().version;
-        let events = self.store()?.live_since::<ResultEvent>(&turn.goal_id, since)?;
-        Ok(events.into_iter().filter(|event| event.turn_id.as_ref() == Some(&turn.turn_id)).collect())
+        let since = self
+            .store()?
+            .find::<Work>(&turn.turn_id)?
+            .unwrap_or_default()
+            .version;
+        let events = self
+            .store()?
+            .live_since::<ResultEvent>(&turn.goal_id, since)?;
+        Ok(events
+            .into_iter()
+            .filter(|event| event.turn_id.as_ref() == Some(&turn.turn_id))
+            .collect())
     }
 
     /// Newest first.

@@ -31,7 +31,12 @@ impl Project {
         Ok((TurnReport::of(&driver.turn, false), Some(driver.input()?)))
     }
 
-    pub fn submit_turn(&self, goal_id: Option<&str>, turn_id: &str, candidate: Candidate) -> Result<TurnReport> {
+    pub fn submit_turn(
+        &self,
+        goal_id: Option<&str>,
+        turn_id: &str,
+        candidate: Candidate,
+    ) -> Result<TurnReport> {
         let turn = self.turn(goal_id, turn_id)?;
         if turn.executor != Executor::Agent(self.actor().name().into()) {
             return Err(taken(&turn));
@@ -44,7 +49,12 @@ impl Project {
         if driver.turn.awaits_submission() {
             self.check_wait(&driver.turn, &candidate)?;
             driver.take_submission(candidate)?;
-        } else if driver.work.submitted.as_ref().is_some_and(|earlier| *earlier != digest::of_json(&candidate)) {
+        } else if driver
+            .work
+            .submitted
+            .as_ref()
+            .is_some_and(|earlier| *earlier != digest::of_json(&candidate))
+        {
             let message = format!("turn {turn_id} was already submitted with another candidate");
             return Err(Error::new(Code::Conflict, message, "Begin a new turn."));
         }

@@ -13,7 +13,9 @@ use crate::Project;
 
 /// An agent's own turn has no process; it lives for as long as the agent holds the todo.
 fn agent_is_working(board: &Board, turn: &Turn) -> bool {
-    let claim = board.todo(&turn.todo_id).and_then(|todo| todo.claim.as_ref());
+    let claim = board
+        .todo(&turn.todo_id)
+        .and_then(|todo| todo.claim.as_ref());
     turn.awaits_submission() && claim.is_some_and(|claim| claim.agent_id == turn.agent_id)
 }
 
@@ -28,7 +30,10 @@ impl Driver<'_> {
             return self.abandon("the agent's lease ended before it submitted a result");
         }
         // The owner rejected a gate, which took the claim away.
-        self.turn.candidate = Some(Candidate::new(ResultKind::ReplanRequired, todo.note.unwrap_or_default()));
+        self.turn.candidate = Some(Candidate::new(
+            ResultKind::ReplanRequired,
+            todo.note.unwrap_or_default(),
+        ));
         self.close_execution(None)
     }
 }
@@ -45,18 +50,28 @@ impl Project {
 
     /// The unfinished turns that nobody is working on.
     pub fn stopped_turns<'b>(&self, board: &'b Board) -> Vec<&'b Turn> {
-        board.turns.iter().filter(|turn| self.take_over(board, turn).is_ok_and(|lock| lock.is_some())).collect()
+        board
+            .turns
+            .iter()
+            .filter(|turn| self.take_over(board, turn).is_ok_and(|lock| lock.is_some()))
+            .collect()
     }
 
     /// Finishes each stopped turn that is `wanted`. Nobody else's command is started for them.
-    fn finish_stopped(&self, goal: &Goal, wanted: impl Fn(&Board, &Turn) -> bool) -> Result<Vec<TurnReport>> {
+    fn finish_stopped(
+        &self,
+        goal: &Goal,
+        wanted: impl Fn(&Board, &Turn) -> bool,
+    ) -> Result<Vec<TurnReport>> {
         let (store, mut reports) = (self.store()?, Vec::new());
         if store.live::<Turn>(&goal.id)?.is_empty() {
             return Ok(reports);
         }
         let board = store.board(&goal.id, self.now())?;
         for seen in &board.turns {
-            let Some(_lock) = self.take_over(&board, seen)? else { continue };
+            let Some(_lock) = self.take_over(&board, seen)? else {
+                continue;
+            };
             let turn: Turn = store.get("turn", &seen.turn_id)?;
             if !turn.is_live() || !wanted(&board, &turn) {
                 continue;
@@ -90,14 +105,20 @@ impl Project {
     pub(crate) fn catch_up(&self, goal: &Goal) -> Result<()> {
         let is_gated = |board: &Board, turn: &Turn| {
             turn.result_kind.is_some()
-                && board.todo(&turn.todo_id).is_some_and(|todo| board.blocking_gate(todo).is_some())
+                && board
+                    .todo(&turn.todo_id)
+                    .is_some_and(|todo| board.blocking_gate(todo).is_some())
         };
         match self
             .recover_writes(&goal.id)
             .and_then(|()| self.finish_stopped(goal, |board, turn| !is_gated(board, turn)))
         {
             Ok(reports) => reports.iter().for_each(|report| {
-                self.warn(format!("turn {} had stopped; resumed, it gave {}", report.turn_id, report.outcome()))
+                self.warn(format!(
+                    "turn {} had stopped; resumed, it gave {}",
+                    report.turn_id,
+                    report.outcome()
+                ))
             }),
             Err(error) if error.code == Code::Interrupted => return Err(error),
             Err(error) => self.warn(format!("a stopped turn was not resumed: {error}")),
@@ -106,10 +127,16 @@ impl Project {
     }
 
     /// Runs the missing phases of one turn; with none named, of all the goal's stopped turns.
-    pub fn resume_turns(&self, goal_id: Option<&str>, turn_id: Option<&str>) -> Result<Vec<TurnReport>> {
+    pub fn resume_turns(
+        &self,
+        goal_id: Option<&str>,
+        turn_id: Option<&str>,
+    ) -> Result<Vec<TurnReport>> {
         let Some(turn_id) = turn_id else {
             let goal = self.goal(goal_id)?;
-            return self.recover_writes(&goal.id).and_then(|()| self.finish_stopped(&goal, |_, _| true));
+            return self
+                .recover_writes(&goal.id)
+                .and_then(|()| self.finish_stopped(&goal, |_, _| true));
         };
         let _lock = self.hold_turn(Some(&self.turn(goal_id, turn_id)?.turn_id))?;
         let mut driver = Driver::load(self, self.turn(goal_id, turn_id)?)?;

@@ -33,26 +33,45 @@ impl Project {
     fn listing(&self, skipped: Vec<PathBuf>) -> Listing {
         let (root, pruned) = (&self.location.root, skipped.clone());
         let mut walk = ignore::WalkBuilder::new(root);
-        walk.hidden(false)
-            .ignore(false)
-            .require_git(false)
-            .parents(root.ancestors().skip(1).any(|above| above.join(".git").exists()));
+        walk.hidden(false).ignore(false).require_git(false).parents(
+            root.ancestors()
+                .skip(1)
+                .any(|above| above.join(".git").exists()),
+        );
         walk.filter_entry(move |entry| {
-            !is_reserved(&entry.file_name().to_string_lossy()) && !pruned.iter().any(|folder| entry.path() == folder)
+            !is_reserved(&entry.file_name().to_string_lossy())
+                && !pruned.iter().any(|folder| entry.path() == folder)
         });
         let files = walk.build().flatten().filter(|entry| {
-            entry.file_type().is_some_and(|kind| !kind.is_dir()) && entry.path() != self.location.registry
+            entry.file_type().is_some_and(|kind| !kind.is_dir())
+                && entry.path() != self.location.registry
         });
-        let stamped = files
-            .filter_map(|entry| Some((self.location.show(entry.path()), os::change_stamp(&entry.metadata().ok()?))));
-        let registry = self.read_registry().ok().flatten().map(digest::of_bytes).unwrap_or_default();
-        Listing { registry, files: stamped.collect(), skipped, stopped: Vec::new() }
+        let stamped = files.filter_map(|entry| {
+            Some((
+                self.location.show(entry.path()),
+                os::change_stamp(&entry.metadata().ok()?),
+            ))
+        });
+        let registry = self
+            .read_registry()
+            .ok()
+            .flatten()
+            .map(digest::of_bytes)
+            .unwrap_or_default();
+        Listing {
+            registry,
+            files: stamped.collect(),
+            skipped,
+            stopped: Vec::new(),
+        }
     }
 }
 
 impl Driver<'_> {
     fn listing_file(&self) -> PathBuf {
-        self.project.local().turn_file(&self.turn.turn_id, super::LISTING_FILE)
+        self.project
+            .local()
+            .turn_file(&self.turn.turn_id, super::LISTING_FILE)
     }
 
     /// Whether an executor may have begun to work.
@@ -62,12 +81,21 @@ impl Driver<'_> {
 
     pub fn note_workspace(&self) -> Result<()> {
         let (registry, root) = (self.project.registry()?, &self.project.location.root);
-        let written_by_host = registry
-            .providers
-            .values()
-            .filter_map(|provider| root.join(provider.path.as_ref()?).components().collect::<PathBuf>().into());
-        let listing = self.project.listing(written_by_host.filter(|folder: &PathBuf| folder != root).collect());
-        let listing = Listing { stopped: self.other_stopped_turns()?, ..listing };
+        let written_by_host = registry.providers.values().filter_map(|provider| {
+            root.join(provider.path.as_ref()?)
+                .components()
+                .collect::<PathBuf>()
+                .into()
+        });
+        let listing = self.project.listing(
+            written_by_host
+                .filter(|folder: &PathBuf| folder != root)
+                .collect(),
+        );
+        let listing = Listing {
+            stopped: self.other_stopped_turns()?,
+            ..listing
+        };
         files::replace(
             &self.listing_file(),
             &serde_json::to_vec(&listing).map_err(Error::internal)?,
@@ -86,17 +114,26 @@ impl Driver<'_> {
         if matches!(self.turn.executor, Executor::Pack(_)) {
             return Ok(Vec::new());
         }
-        let Some(before) = fs::read(&path).ok().and_then(|json| serde_json::from_slice::<Listing>(&json).ok()) else {
+        let Some(before) = fs::read(&path)
+            .ok()
+            .and_then(|json| serde_json::from_slice::<Listing>(&json).ok())
+        else {
             return Ok(vec![project.location.show(&path)]);
         };
         let after = project.listing(before.skipped.clone());
-        let stamp_now =
-            |name: &str| project.location.root.join(name).symlink_metadata().ok().map(|file| os::change_stamp(&file));
+        let stamp_now = |name: &str| {
+            project
+                .location
+                .root
+                .join(name)
+                .symlink_metadata()
+                .ok()
+                .map(|file| os::change_stamp(&file))
+        };
         // A file that is missing from the listing may only have become ignored.
-        let gone = before
-            .files
-            .iter()
-            .filter(|(name, stamp)| !after.files.contains_key(*name) && stamp_now(name) != Some(**stamp));
+        let gone = before.files.iter().filter(|(name, stamp)| {
+            !after.files.contains_key(*name) && stamp_now(name) != Some(**stamp)
+        });
         let changed: Vec<&String> = after
             .files
             .iter()
@@ -106,11 +143,17 @@ impl Driver<'_> {
             .collect();
 
         let mut strays = Vec::from_iter(
-            (before.registry != after.registry).then(|| project.location.show(&project.location.registry)),
+            (before.registry != after.registry)
+                .then(|| project.location.show(&project.location.registry)),
         );
         if !changed.is_empty() {
             let scope = self.scope_of_running_turns(&before.stopped)?;
-            strays.extend(changed.into_iter().filter(|name| !scope.covers(name)).cloned());
+            strays.extend(
+                changed
+                    .into_iter()
+                    .filter(|name| !scope.covers(name))
+                    .cloned(),
+            );
         }
         if strays.len() > MAX_NAMED {
             let more = strays.split_off(MAX_NAMED).len();
@@ -122,9 +165,18 @@ impl Driver<'_> {
     fn other_stopped_turns(&self) -> Result<Vec<String>> {
         let (store, mut stopped) = (self.project.store()?, Vec::new());
         for goal_id in store.goal_ids()? {
-            if store.live::<Turn>(&goal_id)?.iter().any(|turn| turn.turn_id != self.turn.turn_id) {
+            if store
+                .live::<Turn>(&goal_id)?
+                .iter()
+                .any(|turn| turn.turn_id != self.turn.turn_id)
+            {
                 let board = store.board(&goal_id, self.project.now())?;
-                stopped.extend(self.project.stopped_turns(&board).iter().map(|turn| turn.turn_id.clone()));
+                stopped.extend(
+                    self.project
+                        .stopped_turns(&board)
+                        .iter()
+                        .map(|turn| turn.turn_id.clone()),
+                );
             }
         }
         Ok(stopped)

@@ -2,7 +2,9 @@
 
 use loopx_kernel::actor::{Actor, OPERATOR};
 use loopx_kernel::goal::GoalStatus;
-use loopx_kernel::result_event::{Outcome, RESULT_EVENT_SCHEMA, ResultEvent, TerminalState, ValidationStatus};
+use loopx_kernel::result_event::{
+    Outcome, RESULT_EVENT_SCHEMA, ResultEvent, TerminalState, ValidationStatus,
+};
 use loopx_kernel::todo::{Board, Move, Resume, Todo, TodoStatus};
 use loopx_kernel::turn::{Candidate, Executor, ResultKind, Turn};
 use loopx_kernel::{Code, Result};
@@ -20,7 +22,10 @@ impl Driver<'_> {
             match self.write_back_with(&pack) {
                 Ok(()) => return Ok(()),
                 // The work is kept until the owner decides.
-                Err(error) if error.code == Code::OwnerGateRequired && error.details.contains_key("gate_id") => {
+                Err(error)
+                    if error.code == Code::OwnerGateRequired
+                        && error.details.contains_key("gate_id") =>
+                {
                     return Err(error);
                 }
                 Err(error) => self.turn.candidate = Some(failure_from(error)?),
@@ -31,21 +36,38 @@ impl Driver<'_> {
     }
 
     fn write_back_with(&mut self, pack: &str) -> Result<()> {
-        let question =
-            self.work.submission.clone().map_or(Question::Step, |submission| Question::Validate { submission });
-        let mut invocation = self.invocation.take().map_or_else(|| self.invoke(pack, question), Ok)?;
+        let question = self
+            .work
+            .submission
+            .clone()
+            .map_or(Question::Step, |submission| Question::Validate {
+                submission,
+            });
+        let mut invocation = self
+            .invocation
+            .take()
+            .map_or_else(|| self.invoke(pack, question), Ok)?;
         invocation.turn = Some((self.turn.clone(), self.todo()?));
         let (mut written, validated) = (None, self.turn.verdict());
         invocation.commit(&mut |tx, reply, applied| {
             self.project.check_may_work(pack, &self.turn.goal_id)?;
             // If the pack was asked again, it may have changed its mind; but it cannot skip validation so.
             let verdict = match candidate_in(reply, pack)? {
-                Some(new) if new.result_kind.is_validated() && !validated.result_kind.is_validated() => {
-                    Candidate { result_kind: ResultKind::Wait, resume: Some(Resume::AfterSeconds(0)), ..new }
+                Some(new)
+                    if new.result_kind.is_validated() && !validated.result_kind.is_validated() =>
+                {
+                    Candidate {
+                        result_kind: ResultKind::Wait,
+                        resume: Some(Resume::AfterSeconds(0)),
+                        ..new
+                    }
                 }
                 new => new.unwrap_or_else(|| validated.clone()),
             };
-            let mut turn = Turn { candidate: Some(verdict), ..self.turn.clone() };
+            let mut turn = Turn {
+                candidate: Some(verdict),
+                ..self.turn.clone()
+            };
             self.project.settle(tx, &mut turn, applied)?;
             save_phase(self.project, tx, &mut turn, &self.work)?;
             written = Some(turn);
@@ -61,16 +83,21 @@ fn verdict_now(board: &Board, todo: &Todo, turn: &Turn, applied: &Applied) -> Re
     let verdict = turn.verdict();
     Ok(match board.blocking_gate(todo) {
         _ if verdict.result_kind.is_failure() => verdict,
-        _ if board.status == GoalStatus::Closed => {
-            Candidate::new(ResultKind::HostFailure, "the goal was closed while the turn ran")
-        }
+        _ if board.status == GoalStatus::Closed => Candidate::new(
+            ResultKind::HostFailure,
+            "the goal was closed while the turn ran",
+        ),
         // The owner rejected a gate, which sent the todo to review.
-        _ if todo.status != TodoStatus::Open => {
-            Candidate::new(ResultKind::ReplanRequired, todo.note.clone().unwrap_or_default())
-        }
+        _ if todo.status != TodoStatus::Open => Candidate::new(
+            ResultKind::ReplanRequired,
+            todo.note.clone().unwrap_or_default(),
+        ),
         Some(gate) if verdict.result_kind.is_validated() => {
             if applied.gate_ids.contains(&gate.gate_id) {
-                Candidate { result_kind: ResultKind::ValidatedProgress, ..verdict }
+                Candidate {
+                    result_kind: ResultKind::ValidatedProgress,
+                    ..verdict
+                }
             } else if gate.opened_by == turn.agent_id && gate.opened_by != OPERATOR {
                 Candidate::new(ResultKind::UserActionRequired, gate.question.clone())
             } else {
@@ -87,7 +114,8 @@ fn is_said_by_a_gate(board: &Board, turn: &Turn, verdict: &Candidate) -> bool {
     match verdict.result_kind {
         ResultKind::Wait if verdict.resume.is_none() => gates.next().is_some(),
         ResultKind::UserActionRequired => gates.any(|gate| {
-            let is_own = gate.pack.is_some() || (gate.opened_by == turn.agent_id && gate.opened_by != OPERATOR);
+            let is_own = gate.pack.is_some()
+                || (gate.opened_by == turn.agent_id && gate.opened_by != OPERATOR);
             is_own || gate.question == verdict.summary
         }),
         _ => false,
@@ -100,21 +128,42 @@ impl Project {
         let board = tx.board(&turn.goal_id, self.now())?;
         let todo = current(tx, &board, &turn.todo_id)?;
         let mut verdict = verdict_now(&board, &todo, turn, applied)?;
-        let noted = Todo { note: Some(verdict.summary.clone()).filter(|summary| !summary.is_empty()), ..todo.clone() };
+        let noted = Todo {
+            note: Some(verdict.summary.clone()).filter(|summary| !summary.is_empty()),
+            ..todo.clone()
+        };
         if todo.status == TodoStatus::Open && !is_said_by_a_gate(&board, turn, &verdict) {
             // A gate must not swallow a question, a wait or a violation. None of them lets work go on.
-            let (agent, board) = (Actor::Agent(turn.agent_id.clone()), Board { gates: Vec::new(), ..board });
-            let apply = |step| board.moved(&noted, step, &agent, Some(&turn.turn_id)).map_err(|error| error.message);
-            match self.next_move(tx, &todo, turn, &verdict)?.and_then(|step| step.map(apply).transpose()) {
+            let (agent, board) = (
+                Actor::Agent(turn.agent_id.clone()),
+                Board {
+                    gates: Vec::new(),
+                    ..board
+                },
+            );
+            let apply = |step| {
+                board
+                    .moved(&noted, step, &agent, Some(&turn.turn_id))
+                    .map_err(|error| error.message)
+            };
+            match self
+                .next_move(tx, &todo, turn, &verdict)?
+                .and_then(|step| step.map(apply).transpose())
+            {
                 Ok(Some(moved)) => tx.put(&moved)?,
                 Ok(None) => {}
                 Err(why) => verdict = unusable_result(&why),
             }
         }
         if applied.results.is_empty() {
-            let status = turn.validation_status.unwrap_or(ValidationStatus::NotValidated);
+            let status = turn
+                .validation_status
+                .unwrap_or(ValidationStatus::NotValidated);
             let event = self.result_event(tx, &todo, &verdict, status)?;
-            tx.put(&ResultEvent { turn_id: Some(turn.turn_id.clone()), ..event })?;
+            tx.put(&ResultEvent {
+                turn_id: Some(turn.turn_id.clone()),
+                ..event
+            })?;
         }
         turn.candidate = Some(verdict);
         Ok(())
@@ -131,15 +180,27 @@ impl Project {
         Ok(Ok(match verdict.result_kind {
             ResultKind::ValidatedCompletion => {
                 // A pack's new work waits for the owner, by whatever way it is proposed.
-                let status = if todo.pack.is_some() { TodoStatus::Draft } else { TodoStatus::Open };
-                let successor = verdict.successor_text.clone().map(|text| Todo { text, status, ..heir(todo) });
+                let status = if todo.pack.is_some() {
+                    TodoStatus::Draft
+                } else {
+                    TodoStatus::Open
+                };
+                let successor = verdict.successor_text.clone().map(|text| Todo {
+                    text,
+                    status,
+                    ..heir(todo)
+                });
                 Some(Move::Complete {
                     evidence: verdict.evidence.clone(),
                     successor: self.place_successor(tx, successor)?,
                 })
             }
             ResultKind::Wait => {
-                match verdict.resume.as_ref().map(|resume| check_resume(tx, &todo.goal_id, resume).map(|()| resume)) {
+                match verdict
+                    .resume
+                    .as_ref()
+                    .map(|resume| check_resume(tx, &todo.goal_id, resume).map(|()| resume))
+                {
                     Some(Ok(resume)) => Some(Move::Defer(resume.clone())),
                     Some(Err(error)) => return Ok(Err(error.message)),
                     None => return Ok(Err("`wait` needs a `resume` condition".into())),
@@ -156,7 +217,8 @@ impl Project {
                     Executor::Pack(pack) => format!("pack:{pack}"),
                     _ => turn.agent_id.clone(),
                 };
-                self.insert_gate(tx, &todo.goal_id, Some(&todo.todo_id), question, &asker).map(|_| None)?
+                self.insert_gate(tx, &todo.goal_id, Some(&todo.todo_id), question, &asker)
+                    .map(|_| None)?
             }
             ResultKind::ReplanRequired | ResultKind::RepairRequired => Some(Move::Review),
             _ => None,
@@ -206,7 +268,10 @@ impl Project {
         evidence: Option<String>,
     ) -> Result<()> {
         let summary = format!("{} marked it done", self.actor().name());
-        let verdict = Candidate { evidence, ..Candidate::new(ResultKind::ValidatedCompletion, summary) };
+        let verdict = Candidate {
+            evidence,
+            ..Candidate::new(ResultKind::ValidatedCompletion, summary)
+        };
         tx.put(&self.result_event(tx, todo, &verdict, status)?)
     }
 }

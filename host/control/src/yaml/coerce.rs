@@ -19,28 +19,46 @@ pub fn coerce<'a>(value: &mut Value, node: &Node, root: &'a Value, schemas: Vec<
     }
     match (value, &node.target().kind) {
         (Value::Object(object), Kind::Map { .. }) => {
-            let nodes: HashMap<&str, &Node> =
-                node.entries().into_iter().map(|entry| (&*entry.key, &*entry.node)).collect();
+            let nodes: HashMap<&str, &Node> = node
+                .entries()
+                .into_iter()
+                .map(|entry| (&*entry.key, &*entry.node))
+                .collect();
             for (key, value) in object.iter_mut() {
                 let schema_in = |form: &&'a Value| {
-                    let other = || form.get("additionalProperties").or_else(|| form.get("unevaluatedProperties"));
+                    let other = || {
+                        form.get("additionalProperties")
+                            .or_else(|| form.get("unevaluatedProperties"))
+                    };
                     form["properties"].get(key).or_else(other)
                 };
                 if let Some(node) = nodes.get(key.as_str()) {
-                    coerce(value, node, root, forms.iter().filter_map(schema_in).collect());
+                    coerce(
+                        value,
+                        node,
+                        root,
+                        forms.iter().filter_map(schema_in).collect(),
+                    );
                 }
             }
             object.retain(|key, value| !(value.is_null() && is_blank(root, &forms, key)));
         }
         (Value::Array(items), Kind::List { entries, .. }) => {
             for (index, (value, entry)) in items.iter_mut().zip(entries).enumerate() {
-                let schema_in = |form: &&'a Value| form["prefixItems"].get(index).or_else(|| form.get("items"));
-                coerce(value, &entry.node, root, forms.iter().filter_map(schema_in).collect());
+                let schema_in =
+                    |form: &&'a Value| form["prefixItems"].get(index).or_else(|| form.get("items"));
+                coerce(
+                    value,
+                    &entry.node,
+                    root,
+                    forms.iter().filter_map(schema_in).collect(),
+                );
             }
         }
         (value, Kind::Scalar { text, plain: true }) => {
-            if let Some(meant) =
-                readings(text).into_iter().find(|reading| forms.iter().any(|form| admits(form, reading)))
+            if let Some(meant) = readings(text)
+                .into_iter()
+                .find(|reading| forms.iter().any(|form| admits(form, reading)))
             {
                 *value = meant;
             }
@@ -51,7 +69,13 @@ pub fn coerce<'a>(value: &mut Value, node: &Node, root: &'a Value, schemas: Vec<
 
 /// Whether a known key that has no value counts as left out, because its schema has no use for null.
 fn is_blank(root: &Value, parents: &[&Value], key: &str) -> bool {
-    let own = forms(root, parents.iter().filter_map(|parent| parent["properties"].get(key)).collect());
+    let own = forms(
+        root,
+        parents
+            .iter()
+            .filter_map(|parent| parent["properties"].get(key))
+            .collect(),
+    );
     !own.is_empty() && !own.iter().any(|form| admits(form, &Value::Null))
 }
 
@@ -59,10 +83,19 @@ fn is_blank(root: &Value, parents: &[&Value], key: &str) -> bool {
 fn forms<'a>(root: &'a Value, mut schemas: Vec<&'a Value>) -> Vec<&'a Value> {
     let mut next = 0;
     while let Some(schema) = schemas.get(next).copied() {
-        let branches =
-            ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|keyword| schema[keyword].as_array()).flatten();
-        let referred = schema["$ref"].as_str().and_then(|reference| resolve(root, reference));
-        schemas.extend(referred.into_iter().chain(branches).take(MAX_SCHEMAS.saturating_sub(schemas.len())));
+        let branches = ["allOf", "anyOf", "oneOf"]
+            .into_iter()
+            .filter_map(|keyword| schema[keyword].as_array())
+            .flatten();
+        let referred = schema["$ref"]
+            .as_str()
+            .and_then(|reference| resolve(root, reference));
+        schemas.extend(
+            referred
+                .into_iter()
+                .chain(branches)
+                .take(MAX_SCHEMAS.saturating_sub(schemas.len())),
+        );
         next += 1;
     }
     schemas
@@ -76,10 +109,21 @@ fn admits(form: &Value, reading: &Value) -> bool {
             .take(7)
             .any(|name| has_type(reading, name) && !(name == "integer" && reading.is_f64()));
     }
-    let choices = form.get("const").map(std::slice::from_ref).or(form["enum"].as_array().map(Vec::as_slice));
+    let choices = form
+        .get("const")
+        .map(std::slice::from_ref)
+        .or(form["enum"].as_array().map(Vec::as_slice));
     match choices {
-        Some(choices) => choices.iter().take(MAX_SCHEMAS).any(|choice| choice == reading),
-        None => *form != false && ["$ref", "allOf", "anyOf", "oneOf"].iter().all(|keyword| form.get(keyword).is_none()),
+        Some(choices) => choices
+            .iter()
+            .take(MAX_SCHEMAS)
+            .any(|choice| choice == reading),
+        None => {
+            *form != false
+                && ["$ref", "allOf", "anyOf", "oneOf"]
+                    .iter()
+                    .all(|keyword| form.get(keyword).is_none())
+        }
     }
 }
 
@@ -90,8 +134,19 @@ fn readings(plain: &str) -> Vec<Value> {
         return vec![own, json!({}), json!([])];
     }
     let number = scalar::number(&plain.replace('_', "")).filter(|_| !plain.starts_with('_'));
-    let whole = number.as_ref().and_then(Number::as_f64).filter(|float| float.fract() == 0.0);
+    let whole = number
+        .as_ref()
+        .and_then(Number::as_f64)
+        .filter(|float| float.fract() == 0.0);
     let whole = whole.and_then(|float| Number::from_i128(float as i128));
-    let others = [number.map(Value::from), whole.map(Value::from), scalar::boolean_word(plain).map(Value::from)];
-    [own].into_iter().chain(others.into_iter().flatten()).chain([plain.into()]).collect()
+    let others = [
+        number.map(Value::from),
+        whole.map(Value::from),
+        scalar::boolean_word(plain).map(Value::from),
+    ];
+    [own]
+        .into_iter()
+        .chain(others.into_iter().flatten())
+        .chain([plain.into()])
+        .collect()
 }

@@ -17,9 +17,12 @@ impl From<&Value> for Draft {
         match value {
             Value::String(text) => Self::Scalar(scalar::write(text)),
             Value::Array(items) => Self::List(items.iter().map(Self::from).collect()),
-            Value::Object(object) => {
-                Self::Map(object.iter().map(|(key, item)| (scalar::write(key), item.into())).collect())
-            }
+            Value::Object(object) => Self::Map(
+                object
+                    .iter()
+                    .map(|(key, item)| (scalar::write(key), item.into()))
+                    .collect(),
+            ),
             _ => Self::Scalar(value.to_string()),
         }
     }
@@ -31,15 +34,19 @@ impl From<&Node> for Draft {
         match &node.kind {
             Kind::Alias(target) => Self::from(&**target),
             Kind::List { .. } => Self::List(entries.map(|item| Self::from(&*item.node)).collect()),
-            Kind::Map { .. } => {
-                Self::Map(entries.map(|entry| (scalar::write(&entry.key), Self::from(&*entry.node))).collect())
-            }
+            Kind::Map { .. } => Self::Map(
+                entries
+                    .map(|entry| (scalar::write(&entry.key), Self::from(&*entry.node)))
+                    .collect(),
+            ),
             Kind::Scalar { text, plain: true } if text.is_empty() => Self::Scalar("null".into()),
             // `yes` and `007` stay as spelt, since a schema may yet decide what they mean.
             Kind::Scalar { text, plain: true }
                 if text != "-"
                     && !text.starts_with("--")
-                    && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.+-~".contains(c)) =>
+                    && text
+                        .chars()
+                        .all(|c| c.is_ascii_alphanumeric() || "_.+-~".contains(c)) =>
             {
                 Self::Scalar(text.clone())
             }
@@ -75,9 +82,11 @@ impl Draft {
         match self {
             Self::Scalar(text) => text.clone(),
             Self::List(items) => items.iter().map(Self::flow).collect::<Vec<_>>().join(", "),
-            Self::Map(entries) => {
-                entries.iter().map(|(key, value)| format!("{key}: {}", value.flow())).collect::<Vec<_>>().join(", ")
-            }
+            Self::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| format!("{key}: {}", value.flow()))
+                .collect::<Vec<_>>()
+                .join(", "),
         }
     }
 }
@@ -93,10 +102,23 @@ pub struct Style {
 impl Style {
     pub fn of(text: &str, root: &Node) -> Self {
         let first_break = source::rest(text, source::line_end(text, 0));
-        let newline = ["\r\n", "\r"].into_iter().find(|newline| first_break.starts_with(newline)).unwrap_or("\n");
-        let (map_indent, list_indent) = (indent_of(text, root, Node::is_map), indent_of(text, root, Node::is_list));
-        let map_indent = map_indent.or(list_indent).filter(|indent| *indent > 0).unwrap_or(2);
-        Self { newline, map_indent, list_indent: list_indent.unwrap_or(map_indent) }
+        let newline = ["\r\n", "\r"]
+            .into_iter()
+            .find(|newline| first_break.starts_with(newline))
+            .unwrap_or("\n");
+        let (map_indent, list_indent) = (
+            indent_of(text, root, Node::is_map),
+            indent_of(text, root, Node::is_list),
+        );
+        let map_indent = map_indent
+            .or(list_indent)
+            .filter(|indent| *indent > 0)
+            .unwrap_or(2);
+        Self {
+            newline,
+            map_indent,
+            list_indent: list_indent.unwrap_or(map_indent),
+        }
     }
 
     pub fn new_line(&self, column: usize) -> String {
@@ -107,17 +129,25 @@ impl Style {
     pub fn block(&self, draft: &Draft, column: usize) -> String {
         let lines: Vec<String> = match draft {
             Draft::Scalar(text) => return text.clone(),
-            Draft::List(items) => items.iter().map(|item| format!("- {}", self.standing(item, column + 2))).collect(),
-            Draft::Map(entries) => {
-                entries.iter().map(|(key, value)| format!("{key}:{}", self.under_key(value, column))).collect()
-            }
+            Draft::List(items) => items
+                .iter()
+                .map(|item| format!("- {}", self.standing(item, column + 2)))
+                .collect(),
+            Draft::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| format!("{key}:{}", self.under_key(value, column)))
+                .collect(),
         };
         lines.join(&self.new_line(column))
     }
 
     /// A value that starts where the cursor stands: after a dash, or as the whole document.
     pub fn standing(&self, draft: &Draft, column: usize) -> String {
-        if draft.is_inline() { draft.flow() } else { self.block(draft, column) }
+        if draft.is_inline() {
+            draft.flow()
+        } else {
+            self.block(draft, column)
+        }
     }
 
     /// What follows the colon of a key at `column`.
@@ -125,18 +155,27 @@ impl Style {
         if draft.is_inline() {
             return format!(" {}", draft.flow());
         }
-        let column = column + if matches!(draft, Draft::List(_)) { self.list_indent } else { self.map_indent };
+        let column = column
+            + if matches!(draft, Draft::List(_)) {
+                self.list_indent
+            } else {
+                self.map_indent
+            };
         self.new_line(column) + &self.block(draft, column)
     }
 }
 
 /// How far the first such block collection stands in from its key.
 fn indent_of(text: &str, node: &Node, wanted: fn(&Node) -> bool) -> Option<usize> {
-    node.written().iter().filter(|entry| !entry.node.is_flow()).find_map(|entry| {
-        let first = entry.node.written().first()?;
-        if node.is_map() && wanted(&entry.node) {
-            return source::column(text, first.start).checked_sub(source::column(text, entry.start));
-        }
-        indent_of(text, &entry.node, wanted)
-    })
+    node.written()
+        .iter()
+        .filter(|entry| !entry.node.is_flow())
+        .find_map(|entry| {
+            let first = entry.node.written().first()?;
+            if node.is_map() && wanted(&entry.node) {
+                return source::column(text, first.start)
+                    .checked_sub(source::column(text, entry.start));
+            }
+            indent_of(text, &entry.node, wanted)
+        })
 }

@@ -60,41 +60,81 @@ fn make(mut text: String, edit: &Edit) -> Result<String, YamlError> {
         Step::Key(key) => key.clone(),
         Step::Index(index) => index.to_string(),
     });
-    let pointer: String = names.clone().map(|name| loopx_kernel::schema::pointer_step(&name)).collect();
+    let pointer: String = names
+        .clone()
+        .map(|name| loopx_kernel::schema::pointer_step(&name))
+        .collect();
     let line = root.along(&pointer).last().map_or(1, |entry| entry.line);
     let name = scrub(&names.collect::<Vec<_>>().join("."), 200);
-    let refuse = |why: &str| YamlError::new(line, format!("cannot change `{name}`: {why}"), "Edit the file by hand.");
-    let intended =
-        intend(root.to_value(), edit).ok_or_else(|| refuse("the file has something of another kind there"))?;
+    let refuse = |why: &str| {
+        YamlError::new(
+            line,
+            format!("cannot change `{name}`: {why}"),
+            "Edit the file by hand.",
+        )
+    };
+    let intended = intend(root.to_value(), edit)
+        .ok_or_else(|| refuse("the file has something of another kind there"))?;
     for round in 0..MAX_ROUNDS {
         let current = root.to_value();
         if current == intended {
             return Ok(text);
         }
-        let splicer = Splicer { text: &text, style: Style::of(&text, &root) };
-        let whole_below = if round < GENTLE_ROUNDS { usize::MAX } else { path.len() };
-        let planner = Planner { splicer: &splicer, root: &root, edit_depth: path.len(), whole_below };
-        let Some(splices) = planner.next_move(Place::root(&root), &current, &intended, 0) else { break };
+        let splicer = Splicer {
+            text: &text,
+            style: Style::of(&text, &root),
+        };
+        let whole_below = if round < GENTLE_ROUNDS {
+            usize::MAX
+        } else {
+            path.len()
+        };
+        let planner = Planner {
+            splicer: &splicer,
+            root: &root,
+            edit_depth: path.len(),
+            whole_below,
+        };
+        let Some(splices) = planner.next_move(Place::root(&root), &current, &intended, 0) else {
+            break;
+        };
         let changed = splicer.apply(splices);
-        let Ok(changed_root) = reader::read(&changed) else { break };
+        let Ok(changed_root) = reader::read(&changed) else {
+            break;
+        };
         // A move that damages another place is not patched up in later rounds.
-        if !same_elsewhere(&changed_root.to_value(), &intended, path, matches!(edit, Edit::Remove(_))) {
+        if !same_elsewhere(
+            &changed_root.to_value(),
+            &intended,
+            path,
+            matches!(edit, Edit::Remove(_)),
+        ) {
             break;
         }
         (text, root) = (changed, changed_root);
     }
-    Err(refuse("the way that the file is written leaves no safe way to do it"))
+    Err(refuse(
+        "the way that the file is written leaves no safe way to do it",
+    ))
 }
 
 /// The whole value as it should be after the edit.
 fn intend(mut whole: Value, edit: &Edit) -> Option<Value> {
     match edit {
         Edit::Set(path, value) => *reach(&mut whole, path)? = value.clone(),
-        Edit::Append(path, value) => or_empty(reach(&mut whole, path)?, json!([])).as_array_mut()?.push(value.clone()),
+        Edit::Append(path, value) => or_empty(reach(&mut whole, path)?, json!([]))
+            .as_array_mut()?
+            .push(value.clone()),
         Edit::Remove(path) if path.iter().try_fold(&whole, get).is_none() => {}
         Edit::Remove(path) => match path.split_last()? {
-            (Step::Key(key), parents) => drop(reach(&mut whole, parents)?.as_object_mut()?.shift_remove(key)),
-            (Step::Index(index), parents) => drop(reach(&mut whole, parents)?.as_array_mut()?.remove(*index)),
+            (Step::Key(key), parents) => drop(
+                reach(&mut whole, parents)?
+                    .as_object_mut()?
+                    .shift_remove(key),
+            ),
+            (Step::Index(index), parents) => {
+                drop(reach(&mut whole, parents)?.as_array_mut()?.remove(*index))
+            }
         },
     }
     Some(whole)
@@ -109,7 +149,12 @@ fn get<'a>(value: &'a Value, step: &Step) -> Option<&'a Value> {
 
 fn reach<'a>(whole: &'a mut Value, path: &[Step]) -> Option<&'a mut Value> {
     path.iter().try_fold(whole, |value, step| match step {
-        Step::Key(key) => Some(or_empty(value, json!({})).as_object_mut()?.entry(key).or_insert(Value::Null)),
+        Step::Key(key) => Some(
+            or_empty(value, json!({}))
+                .as_object_mut()?
+                .entry(key)
+                .or_insert(Value::Null),
+        ),
         Step::Index(index) => value.get_mut(index),
     })
 }
@@ -123,19 +168,30 @@ fn or_empty(value: &mut Value, empty: Value) -> &mut Value {
 
 /// Whether two values agree everywhere off `path`. A removal shifts its neighbours, so they are not compared.
 fn same_elsewhere(a: &Value, b: &Value, path: &[Step], removal: bool) -> bool {
-    let Some((step, further)) = path.split_first().filter(|(_, further)| !(removal && further.is_empty())) else {
+    let Some((step, further)) = path
+        .split_first()
+        .filter(|(_, further)| !(removal && further.is_empty()))
+    else {
         return true;
     };
     let others_agree = match (a, b, step) {
-        (Value::Object(a), Value::Object(b), Step::Key(key)) => {
-            a.iter().chain(b).all(|(other, _)| other == key || a.get(other) == b.get(other))
-        }
+        (Value::Object(a), Value::Object(b), Step::Key(key)) => a
+            .iter()
+            .chain(b)
+            .all(|(other, _)| other == key || a.get(other) == b.get(other)),
         (Value::Array(a), Value::Array(b), Step::Index(index)) => {
-            a.len() == b.len() && a.iter().zip(b).enumerate().all(|(other, (a, b))| other == *index || a == b)
+            a.len() == b.len()
+                && a.iter()
+                    .zip(b)
+                    .enumerate()
+                    .all(|(other, (a, b))| other == *index || a == b)
         }
         _ => a.is_null(),
     };
-    others_agree && get(a, step).zip(get(b, step)).is_none_or(|(a, b)| same_elsewhere(a, b, further, removal))
+    others_agree
+        && get(a, step)
+            .zip(get(b, step))
+            .is_none_or(|(a, b)| same_elsewhere(a, b, further, removal))
 }
 
 struct Planner<'a> {
@@ -156,16 +212,28 @@ impl Planner<'_> {
         let by_entry = depth < self.whole_below;
         let is_alias = matches!(node.kind, Kind::Alias(_));
         match (old, new) {
-            (Value::Object(_), Value::Object(_)) | (Value::Array(_), Value::Array(_)) if is_alias => {
+            (Value::Object(_), Value::Object(_)) | (Value::Array(_), Value::Array(_))
+                if is_alias =>
+            {
                 self.write_out(place)
             }
             (Value::Object(old), Value::Object(new)) if by_entry => {
                 self.unshare(|shared| ptr::eq(shared, node)).or_else(|| {
-                    let Some((key, value)) = new.iter().find(|(key, value)| old.get(*key) != Some(value)) else {
-                        return self.remove_key(place, old.keys().find(|key| !new.contains_key(*key))?);
+                    let Some((key, value)) =
+                        new.iter().find(|(key, value)| old.get(*key) != Some(value))
+                    else {
+                        return self
+                            .remove_key(place, old.keys().find(|key| !new.contains_key(*key))?);
                     };
                     let draft = match (own_entry(node, key), node.entry(key)) {
-                        (Some(entry), _) => return self.next_move(place.child(entry), old.get(key)?, value, depth + 1),
+                        (Some(entry), _) => {
+                            return self.next_move(
+                                place.child(entry),
+                                old.get(key)?,
+                                value,
+                                depth + 1,
+                            );
+                        }
                         (None, Some(inherited)) => Draft::from(&*inherited.node),
                         (None, None) => Draft::from(value),
                     };
@@ -174,7 +242,11 @@ impl Planner<'_> {
             }
             (Value::Array(old), Value::Array(new)) if by_entry => {
                 self.unshare(|shared| ptr::eq(shared, node)).or_else(|| {
-                    let index = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+                    let index = old
+                        .iter()
+                        .zip(new)
+                        .take_while(|(old, new)| old == new)
+                        .count();
                     // A name that goes takes its comment along, and leaves it to no other.
                     let is_dropped = || {
                         depth >= self.edit_depth
@@ -182,9 +254,10 @@ impl Planner<'_> {
                             && new[index..].starts_with(&old[index + 1..])
                     };
                     match (node.written().get(index), new.get(index)) {
-                        (None, _) => Some(
-                            self.splicer.extend(place, &Draft::List(new.iter().skip(index).map(Draft::from).collect())),
-                        ),
+                        (None, _) => Some(self.splicer.extend(
+                            place,
+                            &Draft::List(new.iter().skip(index).map(Draft::from).collect()),
+                        )),
                         (Some(entry), Some(item)) if old.len() <= new.len() && !is_dropped() => {
                             self.next_move(place.child(entry), old.get(index)?, item, depth + 1)
                         }
@@ -204,18 +277,25 @@ impl Planner<'_> {
         if matches!(node.kind, Kind::Alias(_)) {
             return self.write_out(place);
         }
-        self.unshare(|shared| ptr::eq(shared, node)).or_else(|| match own_entry(node, key) {
-            Some(entry) => self.remove(place, entry),
-            None => {
-                let leads_to_key =
-                    |entry: &&Entry| if node.is_map() { entry.merges } else { entry.node.entry(key).is_some() };
-                self.remove_key(place.child(node.written().iter().find(leads_to_key)?), key)
-            }
-        })
+        self.unshare(|shared| ptr::eq(shared, node))
+            .or_else(|| match own_entry(node, key) {
+                Some(entry) => self.remove(place, entry),
+                None => {
+                    let leads_to_key = |entry: &&Entry| {
+                        if node.is_map() {
+                            entry.merges
+                        } else {
+                            entry.node.entry(key).is_some()
+                        }
+                    };
+                    self.remove_key(place.child(node.written().iter().find(leads_to_key)?), key)
+                }
+            })
     }
 
     fn remove(&self, place: Place, entry: &Entry) -> Move {
-        self.unshare_within(entry.start, entry.node.end).or_else(|| Some(vec![self.splicer.remove(place, entry)]))
+        self.unshare_within(entry.start, entry.node.end)
+            .or_else(|| Some(vec![self.splicer.remove(place, entry)]))
     }
 
     fn write_out(&self, alias: Place) -> Move {
@@ -240,5 +320,7 @@ impl Planner<'_> {
 }
 
 fn own_entry<'a>(node: &'a Node, key: &str) -> Option<&'a Entry> {
-    node.written().iter().find(|entry| node.is_map() && !entry.merges && entry.key == key)
+    node.written()
+        .iter()
+        .find(|entry| node.is_map() && !entry.merges && entry.key == key)
 }

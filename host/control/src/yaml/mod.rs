@@ -44,25 +44,38 @@ pub struct YamlError {
 
 impl YamlError {
     fn new(line: usize, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { line, message: message.into(), hint: hint.into() }
+        Self {
+            line,
+            message: message.into(),
+            hint: hint.into(),
+        }
     }
 }
 
 /// Reads one document by YAML 1.2's core schema, with merge keys.
 pub fn parse(text: &str) -> Result<Document, YamlError> {
     let root = reader::read(source::split_bom(text).1)?;
-    Ok(Document { value: root.to_value(), root })
+    Ok(Document {
+        value: root.to_value(),
+        root,
+    })
 }
 
 impl Document {
     /// The line of the key or item at `pointer`, or of its nearest ancestor that exists.
     pub fn line_of(&self, pointer: &str) -> usize {
-        self.root.along(pointer).last().map_or(self.root.line, |entry| entry.line)
+        self.root
+            .along(pointer)
+            .last()
+            .map_or(self.root.line, |entry| entry.line)
     }
 
     /// Reads the scalars under `pointer` as their author meant them, given the JSON Schema for that place.
     pub fn coerce(&mut self, pointer: &str, schema: &Value) {
-        let node = self.root.along(pointer).fold(&self.root, |_, entry| &entry.node);
+        let node = self
+            .root
+            .along(pointer)
+            .fold(&self.root, |_, entry| &entry.node);
         let exists = self.root.along(pointer).count() == pointer.matches('/').count();
         if let Some(value) = self.value.pointer_mut(pointer).filter(|_| exists) {
             coerce::coerce(value, node, schema, vec![schema]);

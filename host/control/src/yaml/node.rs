@@ -51,7 +51,11 @@ pub struct Size {
 impl Node {
     /// The node itself, or the one that it is an alias of.
     pub fn target(&self) -> &Self {
-        if let Kind::Alias(target) = &self.kind { target } else { self }
+        if let Kind::Alias(target) = &self.kind {
+            target
+        } else {
+            self
+        }
     }
 
     pub fn is_map(&self) -> bool {
@@ -63,7 +67,10 @@ impl Node {
     }
 
     pub fn is_flow(&self) -> bool {
-        matches!(self.kind, Kind::List { flow: true, .. } | Kind::Map { flow: true, .. })
+        matches!(
+            self.kind,
+            Kind::List { flow: true, .. } | Kind::Map { flow: true, .. }
+        )
     }
 
     /// The entries written right here.
@@ -76,7 +83,15 @@ impl Node {
 
     /// What a `<<` with this value brings in: one map, or a list of them.
     pub fn merge_sources(&self) -> Vec<&Self> {
-        if self.is_list() { self.target().written().iter().map(|item| &*item.node).collect() } else { vec![self] }
+        if self.is_list() {
+            self.target()
+                .written()
+                .iter()
+                .map(|item| &*item.node)
+                .collect()
+        } else {
+            vec![self]
+        }
     }
 
     /// The entries that count, through aliases and merges. A map's own keys win, then the earliest merged.
@@ -85,11 +100,19 @@ impl Node {
         if !written.iter().any(|entry| entry.merges) {
             return written.iter().collect();
         }
-        let mut taken: HashSet<&str> = written.iter().filter(|entry| !entry.merges).map(|entry| &*entry.key).collect();
+        let mut taken: HashSet<&str> = written
+            .iter()
+            .filter(|entry| !entry.merges)
+            .map(|entry| &*entry.key)
+            .collect();
         let mut entries = Vec::new();
         for entry in written {
             if entry.merges {
-                let inherited = entry.node.merge_sources().into_iter().flat_map(Self::entries);
+                let inherited = entry
+                    .node
+                    .merge_sources()
+                    .into_iter()
+                    .flat_map(Self::entries);
                 entries.extend(inherited.filter(|entry| taken.insert(&entry.key)));
             } else {
                 entries.push(entry);
@@ -99,7 +122,10 @@ impl Node {
     }
 
     pub fn entry(&self, key: &str) -> Option<&Entry> {
-        self.entries().into_iter().find(|entry| entry.key == key).filter(|_| self.is_map())
+        self.entries()
+            .into_iter()
+            .find(|entry| entry.key == key)
+            .filter(|_| self.is_map())
     }
 
     /// The entries on the way to a JSON pointer, as far as they exist.
@@ -120,9 +146,11 @@ impl Node {
             Kind::Scalar { text, plain: true } => scalar::resolve(text),
             Kind::Scalar { text, plain: false } => text.as_str().into(),
             Kind::List { entries, .. } => entries.iter().map(|item| item.node.to_value()).collect(),
-            Kind::Map { .. } => {
-                self.entries().into_iter().map(|entry| (entry.key.clone(), entry.node.to_value())).collect()
-            }
+            Kind::Map { .. } => self
+                .entries()
+                .into_iter()
+                .map(|entry| (entry.key.clone(), entry.node.to_value()))
+                .collect(),
             Kind::Alias(target) => target.to_value(),
         }
     }

@@ -7,14 +7,23 @@ const BOM: &str = "\u{feff}";
 /// Reads UTF-8, or UTF-16 that has a byte order mark. A mark stays in the text, so that an edit keeps it.
 pub fn decode(bytes: &[u8]) -> Result<String, YamlError> {
     check_size(bytes.len())?;
-    let refuse =
-        |read: &str| YamlError::new(line_at(read, read.len()), "the file is not UTF-8 text", "Save it as UTF-8.");
+    let refuse = |read: &str| {
+        YamlError::new(
+            line_at(read, read.len()),
+            "the file is not UTF-8 text",
+            "Save it as UTF-8.",
+        )
+    };
     let unit: fn([u8; 2]) -> u16 = match bytes {
         [0xff, 0xfe, ..] => u16::from_le_bytes,
         [0xfe, 0xff, ..] => u16::from_be_bytes,
         _ => {
             let read = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-            return if read.len() == bytes.len() { Ok(read.into()) } else { Err(refuse(read)) };
+            return if read.len() == bytes.len() {
+                Ok(read.into())
+            } else {
+                Err(refuse(read))
+            };
         }
     };
     let (pairs, odd_byte) = bytes.as_chunks();
@@ -22,25 +31,44 @@ pub fn decode(bytes: &[u8]) -> Result<String, YamlError> {
     for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
         text.push(decoded.map_err(|_| refuse(&text))?);
     }
-    if odd_byte.is_empty() { Ok(text) } else { Err(refuse(&text)) }
+    if odd_byte.is_empty() {
+        Ok(text)
+    } else {
+        Err(refuse(&text))
+    }
 }
 
 fn check_size(bytes: usize) -> Result<(), YamlError> {
     if bytes <= MAX_BYTES {
         return Ok(());
     }
-    Err(YamlError::new(1, format!("the file is larger than {} MiB", MAX_BYTES >> 20), "Remove what is no longer used."))
+    Err(YamlError::new(
+        1,
+        format!("the file is larger than {} MiB", MAX_BYTES >> 20),
+        "Remove what is no longer used.",
+    ))
 }
 
 pub fn check(text: &str) -> Result<(), YamlError> {
     check_size(text.len())?;
     // The parser may take a NUL for the end of the file, and so miss what follows.
-    if let Some(at) = text.bytes().position(|byte| byte < b' ' && !matches!(byte, b'\n' | b'\r' | b'\t')) {
+    if let Some(at) = text
+        .bytes()
+        .position(|byte| byte < b' ' && !matches!(byte, b'\n' | b'\r' | b'\t'))
+    {
         let hint = "Remove it, and save the file as UTF-8.";
-        return Err(YamlError::new(line_at(text, at), "the line holds a control character", hint));
+        return Err(YamlError::new(
+            line_at(text, at),
+            "the line holds a control character",
+            hint,
+        ));
     }
-    let is_marker =
-        |line: &str| ["<<<<<<<", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) || line == "=======";
+    let is_marker = |line: &str| {
+        ["<<<<<<<", ">>>>>>>"]
+            .iter()
+            .any(|marker| line.starts_with(marker))
+            || line == "======="
+    };
     match text.lines().position(is_marker) {
         Some(index) => Err(YamlError::new(
             index + 1,
@@ -53,7 +81,8 @@ pub fn check(text: &str) -> Result<(), YamlError> {
 
 /// The byte order mark, if any, and the rest.
 pub fn split_bom(text: &str) -> (&str, &str) {
-    text.strip_prefix(BOM).map_or(("", text), |rest| (BOM, rest))
+    text.strip_prefix(BOM)
+        .map_or(("", text), |rest| (BOM, rest))
 }
 
 pub fn slice(text: &str, start: usize, end: usize) -> &str {
@@ -69,17 +98,26 @@ fn line_at(text: &str, at: usize) -> usize {
 }
 
 pub fn line_start(text: &str, at: usize) -> usize {
-    slice(text, 0, at).rfind(['\n', '\r']).map_or(0, |before| before + 1)
+    slice(text, 0, at)
+        .rfind(['\n', '\r'])
+        .map_or(0, |before| before + 1)
 }
 
 /// Where the line's break is, or else the end of the text.
 pub fn line_end(text: &str, at: usize) -> usize {
-    rest(text, at).find(['\n', '\r']).map_or(text.len(), |length| at + length)
+    rest(text, at)
+        .find(['\n', '\r'])
+        .map_or(text.len(), |length| at + length)
 }
 
 pub fn next_line(text: &str, at: usize) -> usize {
     let end = line_end(text, at);
-    (end + if rest(text, end).starts_with("\r\n") { 2 } else { 1 }).min(text.len())
+    (end + if rest(text, end).starts_with("\r\n") {
+        2
+    } else {
+        1
+    })
+    .min(text.len())
 }
 
 pub fn column(text: &str, at: usize) -> usize {
@@ -87,7 +125,9 @@ pub fn column(text: &str, at: usize) -> usize {
 }
 
 pub fn starts_line(text: &str, at: usize) -> bool {
-    slice(text, line_start(text, at), at).trim_ascii().is_empty()
+    slice(text, line_start(text, at), at)
+        .trim_ascii()
+        .is_empty()
 }
 
 pub fn skip_space(text: &str, at: usize) -> usize {

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::draft::{Draft, Style};
 use super::node::{Entry, Node};
-use super::source::{after, column, line_end, line_start, next_line, rest, skip_space, slice, starts_line};
+use super::source::{
+    after, column, line_end, line_start, next_line, rest, skip_space, slice, starts_line,
+};
 
 pub type Splice = (Range<usize>, String);
 
@@ -22,7 +24,10 @@ impl<'a> Place<'a> {
     }
 
     pub fn child(self, entry: &'a Entry) -> Self {
-        Self { node: &entry.node, holder: Some((self.node, entry)) }
+        Self {
+            node: &entry.node,
+            holder: Some((self.node, entry)),
+        }
     }
 }
 
@@ -45,11 +50,16 @@ impl Splicer<'_> {
 
     pub fn replace(&self, Place { node, holder }: Place, draft: &Draft) -> Splice {
         let text = self.text;
-        let Some((parent, entry)) = holder else { return self.replace_root(node, draft) };
+        let Some((parent, entry)) = holder else {
+            return self.replace_root(node, draft);
+        };
         let is_absent = node.start == node.end;
         let is_beside = parent.is_flow() || node.start <= line_end(text, entry.slot);
         if parent.is_flow() || (is_beside && draft.is_inline()) {
-            return (node.start..node.end, format!("{}{}", if is_absent { " " } else { "" }, draft.flow()));
+            return (
+                node.start..node.end,
+                format!("{}{}", if is_absent { " " } else { "" }, draft.flow()),
+            );
         }
         let (column, end) = (column(text, entry.start), line_end(text, node.end));
         let mut new = if parent.is_map() {
@@ -57,8 +67,11 @@ impl Splicer<'_> {
         } else {
             format!(" {}", self.style.standing(draft, column + 2))
         };
-        let comment =
-            if is_beside { slice(text, node.end, end) } else { slice(text, entry.slot, line_end(text, entry.slot)) };
+        let comment = if is_beside {
+            slice(text, node.end, end)
+        } else {
+            slice(text, entry.slot, line_end(text, entry.slot))
+        };
         new.insert_str(line_end(&new, 0), comment.trim_ascii_end());
         (entry.slot..end, new)
     }
@@ -89,7 +102,10 @@ impl Splicer<'_> {
         let (end, column) = (last.node.end, column(text, last.start));
         let new_line = self.style.new_line(column);
         if !node.is_flow() {
-            return vec![insert(self.after_notes(end, column), new_line + &self.style.block(draft, column))];
+            return vec![insert(
+                self.after_notes(end, column),
+                new_line + &self.style.block(draft, column),
+            )];
         }
         let (new, comma) = (draft.flow_entries(), after(text, end, ','));
         let end_of_line = line_end(text, comma.unwrap_or(end));
@@ -97,7 +113,10 @@ impl Splicer<'_> {
             _ if !starts_line(text, last.start) => vec![insert(end, format!(", {new}"))],
             _ if node.end <= end_of_line => vec![insert(end, format!(",{new_line}{new}"))],
             Some(_) => vec![insert(end_of_line, format!("{new_line}{new},"))],
-            None => vec![insert(end, ",".into()), insert(end_of_line, new_line + &new)],
+            None => vec![
+                insert(end, ",".into()),
+                insert(end_of_line, new_line + &new),
+            ],
         }
     }
 
@@ -116,7 +135,11 @@ impl Splicer<'_> {
     pub fn remove(&self, place: Place, entry: &Entry) -> Splice {
         let (text, node) = (self.text, place.node);
         if node.written().len() == 1 {
-            let empty = if node.is_map() { Draft::Map(Vec::new()) } else { Draft::List(Vec::new()) };
+            let empty = if node.is_map() {
+                Draft::Map(Vec::new())
+            } else {
+                Draft::List(Vec::new())
+            };
             let (range, mut new) = self.replace(place, &empty);
             if !node.is_flow() {
                 let above = slice(text, range.start, entry.start).lines().skip(1);
@@ -135,16 +158,33 @@ impl Splicer<'_> {
             // The first entry after a dash: what comes next moves up.
             entry.start..skip_space(text, end_of_line)
         } else if comma.is_some() {
-            entry.start..if self.ends_line(end) { end } else { skip_space(text, end) }
+            entry.start..if self.ends_line(end) {
+                end
+            } else {
+                skip_space(text, end)
+            }
         } else {
-            let before = node.written().iter().rev().nth(1).map_or(entry.start, |previous| previous.node.end);
-            (if slice(text, before, entry.start).contains('#') { entry.start } else { before })..end
+            let before = node
+                .written()
+                .iter()
+                .rev()
+                .nth(1)
+                .map_or(entry.start, |previous| previous.node.end);
+            (if slice(text, before, entry.start).contains('#') {
+                entry.start
+            } else {
+                before
+            })..end
         };
         (range, String::new())
     }
 
     /// Whether nothing but a comment follows on the line.
     fn ends_line(&self, at: usize) -> bool {
-        slice(self.text, at, line_end(self.text, at)).trim_ascii().chars().next().is_none_or(|next| next == '#')
+        slice(self.text, at, line_end(self.text, at))
+            .trim_ascii()
+            .chars()
+            .next()
+            .is_none_or(|next| next == '#')
     }
 }

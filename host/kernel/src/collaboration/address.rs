@@ -38,7 +38,10 @@ impl Member {
     /// Every agent that a goal lists.
     pub fn all(registry: &Registry) -> impl Iterator<Item = Self> {
         registry.goals.iter().flat_map(|goal| {
-            goal.agents.iter().map(|agent_id| Self { goal_id: goal.id.clone(), agent_id: agent_id.clone() })
+            goal.agents.iter().map(|agent_id| Self {
+                goal_id: goal.id.clone(),
+                agent_id: agent_id.clone(),
+            })
         })
     }
 
@@ -50,14 +53,19 @@ impl Member {
         }
         Err(Error::new(
             Code::UnknownAgent,
-            format!("goal `{goal_id}` does not list agent `{agent_id}`, and only listed agents exchange requests"),
+            format!(
+                "goal `{goal_id}` does not list agent `{agent_id}`, and only listed agents exchange requests"
+            ),
             format!("The owner can add it to `goals[{goal_id}].agents`."),
         ))
     }
 
     /// An agent has no binding that could change, so its address has one version.
     pub fn address(&self) -> Address {
-        Address { recipient: Recipient::Agent(self.clone()), version: 1 }
+        Address {
+            recipient: Recipient::Agent(self.clone()),
+            version: 1,
+        }
     }
 }
 
@@ -70,10 +78,15 @@ impl FromStr for Member {
 
     fn from_str(text: &str) -> Result<Self> {
         match text.split_once('/') {
-            Some((goal, agent)) if is_id(goal) && is_id(agent) => {
-                Ok(Self { goal_id: goal.into(), agent_id: agent.into() })
-            }
-            _ => Err(malformed(text, "one agent on one goal", "Write GOAL/AGENT. There are no wildcards.")),
+            Some((goal, agent)) if is_id(goal) && is_id(agent) => Ok(Self {
+                goal_id: goal.into(),
+                agent_id: agent.into(),
+            }),
+            _ => Err(malformed(
+                text,
+                "one agent on one goal",
+                "Write GOAL/AGENT. There are no wildcards.",
+            )),
         }
     }
 }
@@ -97,10 +110,15 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self> {
         let parse = |(recipient, version): (&str, &str)| {
-            Some(Self { recipient: recipient.parse().ok()?, version: version.parse().ok()? })
+            Some(Self {
+                recipient: recipient.parse().ok()?,
+                version: version.parse().ok()?,
+            })
         };
         let hint = "Copy an address, such as conversation:design@1, from `loopx inbox discover`.";
-        text.split_once('@').and_then(parse).ok_or_else(|| malformed(text, "a versioned address", hint))
+        text.split_once('@')
+            .and_then(parse)
+            .ok_or_else(|| malformed(text, "a versioned address", hint))
     }
 }
 

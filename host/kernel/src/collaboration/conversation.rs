@@ -35,21 +35,37 @@ fn identity(entry: &CommandEntry) -> String {
 
 impl Binding {
     pub fn new(thread_id: &str, executor: &str, entry: &CommandEntry) -> Result<Self> {
-        if entry.command.iter().any(|argument| argument != THREAD && argument.contains(THREAD)) {
+        if entry
+            .command
+            .iter()
+            .any(|argument| argument != THREAD && argument.contains(THREAD))
+        {
             return Err(Error::invalid(
                 format!("executor `{executor}` has {THREAD} inside a longer argument"),
-                format!("Make \"{THREAD}\" an argument of its own in `executors.{executor}.command`."),
+                format!(
+                    "Make \"{THREAD}\" an argument of its own in `executors.{executor}.command`."
+                ),
             ));
         }
         let thread_id = safety::token("thread id", thread_id, 200)?;
-        Ok(Self { thread_id, executor: executor.into(), executor_digest: identity(entry) })
+        Ok(Self {
+            thread_id,
+            executor: executor.into(),
+            executor_digest: identity(entry),
+        })
     }
 
     pub fn argv(&self, entry: &CommandEntry) -> Vec<String> {
         entry
             .command
             .iter()
-            .map(|argument| if argument == THREAD { &self.thread_id } else { argument })
+            .map(|argument| {
+                if argument == THREAD {
+                    &self.thread_id
+                } else {
+                    argument
+                }
+            })
             .cloned()
             .collect()
     }
@@ -64,12 +80,19 @@ impl Conversation {
     }
 
     pub fn address(&self) -> Address {
-        Address { recipient: self.recipient(), version: self.version }
+        Address {
+            recipient: self.recipient(),
+            version: self.version,
+        }
     }
 
     /// Refuses a conversation whose executor is no longer the one that it was bound to.
     pub fn check_bound(&self, registry: &Registry) -> Result<()> {
-        let Binding { executor, executor_digest, .. } = &self.binding;
+        let Binding {
+            executor,
+            executor_digest,
+            ..
+        } = &self.binding;
         let change = match registry.executors.get(executor) {
             Some(entry) if identity(entry) == *executor_digest => return Ok(()),
             Some(_) => "has changed",
@@ -77,7 +100,10 @@ impl Conversation {
         };
         Err(Error::new(
             Code::StaleAddress,
-            format!("executor `{executor}` {change} since {} was bound to it", self.address()),
+            format!(
+                "executor `{executor}` {change} since {} was bound to it",
+                self.address()
+            ),
             format!(
                 "The owner can restore `executors.{executor}`, or bind anew with `loopx conversation add --rebind`."
             ),
@@ -88,11 +114,21 @@ impl Conversation {
     pub fn check_sole_owner(&self, all: &[Self]) -> Result<()> {
         let rival = all.iter().find(|other| {
             other.conversation_id != self.conversation_id
-                && other.binding.thread_id.eq_ignore_ascii_case(&self.binding.thread_id)
+                && other
+                    .binding
+                    .thread_id
+                    .eq_ignore_ascii_case(&self.binding.thread_id)
         });
         rival.map_or(Ok(()), |rival| {
-            let message = format!("conversation `{}` already owns this thread", rival.conversation_id);
-            Err(Error::new(Code::Conflict, message, "Use that conversation, or give another thread."))
+            let message = format!(
+                "conversation `{}` already owns this thread",
+                rival.conversation_id
+            );
+            Err(Error::new(
+                Code::Conflict,
+                message,
+                "Use that conversation, or give another thread.",
+            ))
         })
     }
 }

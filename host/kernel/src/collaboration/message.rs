@@ -47,7 +47,14 @@ pub enum MessageState {
 
 impl Message {
     pub fn new(message_id: String, to: &Recipient, body: Body, now: Time) -> Self {
-        Self { message_id, recipient: to.to_string(), body, state: MessageState::Queued, queued_at: now, fault: None }
+        Self {
+            message_id,
+            recipient: to.to_string(),
+            body,
+            state: MessageState::Queued,
+            queued_at: now,
+            fault: None,
+        }
     }
 
     /// The continuation of a request's current revision.
@@ -70,7 +77,11 @@ impl Message {
 
     #[must_use]
     pub fn moved(self, state: MessageState, fault: Option<String>) -> Self {
-        Self { state, fault, ..self }
+        Self {
+            state,
+            fault,
+            ..self
+        }
     }
 }
 

@@ -17,13 +17,21 @@ impl Outstanding {
     /// Listed under its sender until it is cancelled, or its conclusion is read.
     pub fn request(request: &Request) -> Self {
         let settled = request.cancelled_at.is_some() || request.current.read_at.is_some();
-        Self { id: request.request_id.clone(), scope: request.from.to_string(), settled }
+        Self {
+            id: request.request_id.clone(),
+            scope: request.from.to_string(),
+            settled,
+        }
     }
 
     /// Listed under its conversation while it has failed.
     pub fn owners_message(message: &Message) -> Self {
         let settled = message.state != MessageState::Failed;
-        Self { id: message.message_id.clone(), scope: message.scope().into(), settled }
+        Self {
+            id: message.message_id.clone(),
+            scope: message.scope().into(),
+            settled,
+        }
     }
 }
 

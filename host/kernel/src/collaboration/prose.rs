@@ -8,13 +8,20 @@ const LEAD: &str = "> ";
 
 pub fn check_length(field: &str, text: &str) -> Result<()> {
     if text.trim().is_empty() {
-        return Err(Error::invalid(format!("{field} is empty"), format!("Give {field} a value.")));
+        return Err(Error::invalid(
+            format!("{field} is empty"),
+            format!("Give {field} a value."),
+        ));
     }
     if text.chars().nth(MAX_CHARS).is_none() {
         return Ok(());
     }
     let message = format!("{field} is longer than {MAX_CHARS} characters");
-    Err(Error::new(Code::LimitExceeded, message, "Put the detail in a file of the project, and name the file."))
+    Err(Error::new(
+        Code::LimitExceeded,
+        message,
+        "Put the detail in a file of the project, and name the file.",
+    ))
 }
 
 /// For words that their author can mend: refuses empty, overlong and private text.
@@ -31,7 +38,12 @@ pub fn scrubbed(text: &str) -> String {
     let safe = safety::scrub(&format!("{LEAD}{text}"), usize::MAX);
     let layout = safety::printable(&text.replace("\r\n", "\n").replace(is_other_gap, " "));
     let (mut places, mut lines) = (words_after_gaps(&layout), String::new());
-    for word in safe.strip_prefix(LEAD.trim_end()).unwrap_or(&safe).split_whitespace().take(MAX_CHARS) {
+    for word in safe
+        .strip_prefix(LEAD.trim_end())
+        .unwrap_or(&safe)
+        .split_whitespace()
+        .take(MAX_CHARS)
+    {
         let before_redaction = word.split_once("redacted:").map(|(head, _)| head);
         let gap = places.find_map(|(gap, old)| {
             let is_here = before_redaction.map_or(old == word, |head| old.starts_with(head));

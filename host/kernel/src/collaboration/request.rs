@@ -64,7 +64,15 @@ pub struct Operation {
 
 impl Revision {
     pub fn new(number: u32, to: Address, purpose: String, brief: String, now: Time) -> Self {
-        Self { number, to, purpose, brief, accepted_at: now, conclusion: None, read_at: None }
+        Self {
+            number,
+            to,
+            purpose,
+            brief,
+            accepted_at: now,
+            conclusion: None,
+            read_at: None,
+        }
     }
 
     pub fn digest(&self) -> String {
@@ -73,9 +81,22 @@ impl Revision {
 }
 
 impl Request {
-    pub fn new(request_id: String, from: Member, parent_request_id: Option<String>, first: Revision) -> Self {
+    pub fn new(
+        request_id: String,
+        from: Member,
+        parent_request_id: Option<String>,
+        first: Revision,
+    ) -> Self {
         let recipient = first.to.recipient.to_string();
-        Self { request_id, recipient, from, parent_request_id, current: first, earlier: Vec::new(), cancelled_at: None }
+        Self {
+            request_id,
+            recipient,
+            from,
+            parent_request_id,
+            current: first,
+            earlier: Vec::new(),
+            cancelled_at: None,
+        }
     }
 
     /// The id of the current revision's one continuation.
@@ -86,7 +107,11 @@ impl Request {
     pub fn check_not_cancelled(&self) -> Result<()> {
         self.cancelled_at.map_or(Ok(()), |_| {
             let message = format!("{} was cancelled", self.request_id);
-            Err(Error::new(Code::IllegalTransition, message, "Nothing more is done for it. Its sender can ask anew."))
+            Err(Error::new(
+                Code::IllegalTransition,
+                message,
+                "Nothing more is done for it. Its sender can ask anew.",
+            ))
         })
     }
 
@@ -96,15 +121,25 @@ impl Request {
         if number == self.current.number {
             return Ok(());
         }
-        let message = format!("{} is at revision {}, not {number}", self.request_id, self.current.number);
-        Err(Error::new(Code::Conflict, message, "Read the request again, and answer what it says now."))
+        let message = format!(
+            "{} is at revision {}, not {number}",
+            self.request_id, self.current.number
+        );
+        Err(Error::new(
+            Code::Conflict,
+            message,
+            "Read the request again, and answer what it says now.",
+        ))
     }
 
     fn check_unanswered(&self, hint: &str) -> Result<()> {
         if self.current.conclusion.is_none() {
             return Ok(());
         }
-        let message = format!("revision {} of {} is already answered", self.current.number, self.request_id);
+        let message = format!(
+            "revision {} of {} is already answered",
+            self.current.number, self.request_id
+        );
         Err(Error::new(Code::IllegalTransition, message, hint))
     }
 
@@ -120,21 +155,36 @@ impl Request {
         let (last, anew) = (&self.current, "Send a new request.");
         let to = to.unwrap_or_else(|| last.to.clone());
         if to.recipient != last.to.recipient {
-            return Err(Error::invalid(format!("{} stays with {}", self.request_id, self.recipient), anew));
+            return Err(Error::invalid(
+                format!("{} stays with {}", self.request_id, self.recipient),
+                anew,
+            ));
         }
         if last.number >= MAX_REVISIONS {
-            let message = format!("{} has {MAX_REVISIONS} revisions, which is the most", self.request_id);
+            let message = format!(
+                "{} has {MAX_REVISIONS} revisions, which is the most",
+                self.request_id
+            );
             return Err(Error::new(Code::LimitExceeded, message, anew));
         }
         let purpose = purpose.unwrap_or_else(|| last.purpose.clone());
-        let next = Revision::new(last.number + 1, to, purpose, brief.unwrap_or_else(|| last.brief.clone()), now);
-        self.earlier.push(std::mem::replace(&mut self.current, next));
+        let next = Revision::new(
+            last.number + 1,
+            to,
+            purpose,
+            brief.unwrap_or_else(|| last.brief.clone()),
+            now,
+        );
+        self.earlier
+            .push(std::mem::replace(&mut self.current, next));
         Ok(())
     }
 
     pub fn conclude(&mut self, number: u32, conclusion: Conclusion) -> Result<()> {
         self.check_current(number)?;
-        self.check_unanswered("A conclusion is final. The sender can revise the request to get another.")?;
+        self.check_unanswered(
+            "A conclusion is final. The sender can revise the request to get another.",
+        )?;
         self.current.conclusion = Some(conclusion);
         Ok(())
     }

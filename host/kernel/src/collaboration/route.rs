@@ -23,7 +23,14 @@ pub struct SourceGrant {
 impl SourceGrant {
     pub fn new(from: Member, to: Address, now: Time) -> Self {
         let (key, recipient) = (Self::key(&from, &to.recipient), to.recipient.to_string());
-        Self { key, recipient, from, to, granted_at: now, revoked_at: None }
+        Self {
+            key,
+            recipient,
+            from,
+            to,
+            granted_at: now,
+            revoked_at: None,
+        }
     }
 
     pub fn key(from: &Member, to: &Recipient) -> String {
@@ -61,9 +68,16 @@ impl Recipient {
     pub fn resolve(&self, registry: &Registry, conversations: &[Conversation]) -> Result<Address> {
         match self {
             Self::Agent(member) => member.check_registered(registry).map(|()| member.address()),
-            Self::Conversation(name) => match conversations.iter().find(|known| known.conversation_id == *name) {
+            Self::Conversation(name) => match conversations
+                .iter()
+                .find(|known| known.conversation_id == *name)
+            {
                 Some(found) => found.check_bound(registry).map(|()| found.address()),
-                None => Err(not_found("conversation", name, conversations.iter().map(Record::id))),
+                None => Err(not_found(
+                    "conversation",
+                    name,
+                    conversations.iter().map(Record::id),
+                )),
             },
         }
     }
@@ -74,8 +88,14 @@ impl Address {
         if self == current {
             return Ok(());
         }
-        let hint = format!("Use {current}, which needs a grant of its own. `inbox revise --to` moves a request there.");
-        Err(Error::new(Code::StaleAddress, format!("{self} is not the recipient's current binding"), hint))
+        let hint = format!(
+            "Use {current}, which needs a grant of its own. `inbox revise --to` moves a request there."
+        );
+        Err(Error::new(
+            Code::StaleAddress,
+            format!("{self} is not the recipient's current binding"),
+            hint,
+        ))
     }
 }
 
@@ -84,7 +104,10 @@ impl RouteFacts<'_> {
         from.check_registered(self.registry)?;
         self.source_goal.check_active(&from.goal_id)?;
         to.check_is(&to.recipient.resolve(self.registry, self.conversations)?)?;
-        let message = match self.grant.filter(|grant| grant.from == *from && grant.to == *to) {
+        let message = match self
+            .grant
+            .filter(|grant| grant.from == *from && grant.to == *to)
+        {
             Some(grant) if grant.is_live() => return Ok(()),
             Some(_) => format!("the owner has revoked the grant from {from} to {to}"),
             None => format!("{from} has no grant to {to}"),

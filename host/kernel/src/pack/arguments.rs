@@ -14,18 +14,29 @@ const DEFAULT_MAX_LENGTH: usize = 160;
 const MAX_VALUES: usize = 10_000;
 
 /// Gives the object that the pack gets. Numbers may arrive as text; `open` turns a path into a handle.
-pub fn prepare(command: &Command, given: &Object, open: &mut dyn FnMut(&str) -> Result<FileFacts>) -> Result<Object> {
+pub fn prepare(
+    command: &Command,
+    given: &Object,
+    open: &mut dyn FnMut(&str) -> Result<FileFacts>,
+) -> Result<Object> {
     let names = || command.arguments.iter().map(|argument| &argument.name);
-    if let Some(name) = given.keys().find(|name| !names().any(|known| known == *name)) {
+    if let Some(name) = given
+        .keys()
+        .find(|name| !names().any(|known| known == *name))
+    {
         let message = format!("`{}` has no argument `{}`", command.name, clip(name, 60));
         return Err(Error::new(Code::Usage, message, suggestion(name, names())));
     }
     let mut prepared = Object::with_capacity(command.arguments.len());
     for argument in &command.arguments {
-        let value = given.get(&argument.name).or(argument.default.as_ref()).filter(|value| !value.is_null());
+        let value = given
+            .get(&argument.name)
+            .or(argument.default.as_ref())
+            .filter(|value| !value.is_null());
         // Scripts pass an unset variable as an empty word.
-        let value =
-            value.filter(|value| argument.required || argument.default.is_some() || argument.many || **value != "");
+        let value = value.filter(|value| {
+            argument.required || argument.default.is_some() || argument.many || **value != ""
+        });
         let values = split(argument, value)?;
         if values.is_empty() && argument.required {
             let flags = argument.flags().join(" or --");
@@ -38,9 +49,16 @@ pub fn prepare(command: &Command, given: &Object, open: &mut dyn FnMut(&str) -> 
         if value.is_none() && argument.many && argument.own_default {
             continue;
         }
-        let mut values = values.iter().map(|value| convert(argument, value, open)).collect::<Result<Vec<_>>>()?;
+        let mut values = values
+            .iter()
+            .map(|value| convert(argument, value, open))
+            .collect::<Result<Vec<_>>>()?;
         let absent = (argument.kind == ArgumentKind::Flag).then_some(Value::Bool(false));
-        let value = if argument.many { Some(Value::Array(values)) } else { values.pop().or(absent) };
+        let value = if argument.many {
+            Some(Value::Array(values))
+        } else {
+            values.pop().or(absent)
+        };
         prepared.extend(value.map(|value| (argument.name.clone(), value)));
     }
     Ok(prepared)
@@ -55,9 +73,12 @@ fn split<'a>(argument: &Argument, value: Option<&'a Value>) -> Result<Vec<Cow<'a
     let mut values = Vec::new();
     for item in items {
         match item.as_str() {
-            Some(text) if numeric && argument.many => {
-                values.extend(text.trim().trim_end_matches(',').split(',').map(|part| Cow::Owned(part.into())))
-            }
+            Some(text) if numeric && argument.many => values.extend(
+                text.trim()
+                    .trim_end_matches(',')
+                    .split(',')
+                    .map(|part| Cow::Owned(part.into())),
+            ),
             _ => values.push(Cow::Borrowed(item)),
         }
     }
@@ -68,7 +89,11 @@ fn split<'a>(argument: &Argument, value: Option<&'a Value>) -> Result<Vec<Cow<'a
     Ok(values)
 }
 
-fn convert(argument: &Argument, value: &Value, open: &mut dyn FnMut(&str) -> Result<FileFacts>) -> Result<Value> {
+fn convert(
+    argument: &Argument,
+    value: &Value,
+    open: &mut dyn FnMut(&str) -> Result<FileFacts>,
+) -> Result<Value> {
     let name = &argument.name;
     let text = match value {
         Value::String(text) => Cow::Borrowed(text),
@@ -81,7 +106,13 @@ fn convert(argument: &Argument, value: &Value, open: &mut dyn FnMut(&str) -> Res
         }
     };
     let wrong = |wanted: &str, hint: &str| {
-        Error::invalid(format!("`{name}` must be {wanted}, not `{}`", safety::scrub(&text, 60)), hint)
+        Error::invalid(
+            format!(
+                "`{name}` must be {wanted}, not `{}`",
+                safety::scrub(&text, 60)
+            ),
+            hint,
+        )
     };
     let max_length = argument.max_length.unwrap_or(DEFAULT_MAX_LENGTH);
     match argument.kind {
@@ -99,18 +130,29 @@ fn convert(argument: &Argument, value: &Value, open: &mut dyn FnMut(&str) -> Res
                 .map_err(|_| wrong("a whole number", "Write digits only, as in 42."))
         }
         ArgumentKind::Number => {
-            let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
-            number
-                .map(Value::from)
-                .ok_or_else(|| wrong("a finite number", "Write it with a decimal point, as in 0.75 or 1e-5."))
+            let number = text
+                .trim()
+                .parse::<f64>()
+                .ok()
+                .filter(|number| number.is_finite());
+            number.map(Value::from).ok_or_else(|| {
+                wrong(
+                    "a finite number",
+                    "Write it with a decimal point, as in 0.75 or 1e-5.",
+                )
+            })
         }
-        ArgumentKind::Flag => {
-            text.parse::<bool>().map(Value::from).map_err(|_| wrong("true or false", "Pass a boolean."))
+        ArgumentKind::Flag => text
+            .parse::<bool>()
+            .map(Value::from)
+            .map_err(|_| wrong("true or false", "Pass a boolean.")),
+        ArgumentKind::Choice | ArgumentKind::Switch if argument.choices.contains(&text) => {
+            Ok(text.as_str().into())
         }
-        ArgumentKind::Choice | ArgumentKind::Switch if argument.choices.contains(&text) => Ok(text.as_str().into()),
-        ArgumentKind::Choice | ArgumentKind::Switch => {
-            Err(wrong("one of its choices", &suggestion(&text, &argument.choices)))
-        }
+        ArgumentKind::Choice | ArgumentKind::Switch => Err(wrong(
+            "one of its choices",
+            &suggestion(&text, &argument.choices),
+        )),
     }
 }
 
@@ -126,18 +168,27 @@ mod tests {
             {"name": "kinds", "type": "token", "many": true, "own_default": true},
         ]);
         let command = serde_json::from_value(json!({"name": "c", "arguments": arguments})).unwrap();
-        prepare(&command, given.as_object().unwrap(), &mut |_| Err(Error::internal("no files"))).map(Value::from)
+        prepare(&command, given.as_object().unwrap(), &mut |_| {
+            Err(Error::internal("no files"))
+        })
+        .map(Value::from)
     }
 
     #[test]
     fn an_absent_list_is_empty_unless_the_pack_has_its_own_default() {
         assert_eq!(prepared(json!({})), Ok(json!({"seeds": []})));
-        assert_eq!(prepared(json!({"kinds": []})), Ok(json!({"seeds": [], "kinds": []})));
+        assert_eq!(
+            prepared(json!({"kinds": []})),
+            Ok(json!({"seeds": [], "kinds": []}))
+        );
     }
 
     #[test]
     fn a_whole_float_is_an_integer() {
-        assert_eq!(prepared(json!({"seeds": [3.0, 1e3]})), Ok(json!({"seeds": [3, 1000]})));
+        assert_eq!(
+            prepared(json!({"seeds": [3.0, 1e3]})),
+            Ok(json!({"seeds": [3, 1000]}))
+        );
         assert!(prepared(json!({"seeds": [3.5]})).is_err());
     }
 }

@@ -64,19 +64,56 @@ impl Limits {
     pub fn overrun(&self, pack: &str, limit: Limit) -> Error {
         let (code, setting, value, what) = match limit {
             Limit::Fuel => (Code::PackFuelExhausted, "fuel", self.fuel, "units of fuel"),
-            Limit::WallTime => (Code::PackTimedOut, "wall_seconds", self.wall_seconds, "s of wall time"),
-            Limit::Memory => (Code::PackMemoryExceeded, "memory_mib", self.memory_mib, "MiB of memory"),
-            Limit::Reply => (Code::PackReplyTooLarge, "reply_mib", self.reply_mib, "MiB for a reply"),
-            Limit::Proposals => (Code::PackTooManyProposals, "proposals", self.proposals, "proposals"),
-            Limit::Read => (Code::PackReadExceeded, "read_mib", self.read_mib, "MiB read"),
-            Limit::Component => (Code::PackTooLarge, "component_mib", self.component_mib, "MiB for a component"),
-            Limit::Handles => (Code::PackTooManyHandles, "handles", self.handles, "open handles"),
+            Limit::WallTime => (
+                Code::PackTimedOut,
+                "wall_seconds",
+                self.wall_seconds,
+                "s of wall time",
+            ),
+            Limit::Memory => (
+                Code::PackMemoryExceeded,
+                "memory_mib",
+                self.memory_mib,
+                "MiB of memory",
+            ),
+            Limit::Reply => (
+                Code::PackReplyTooLarge,
+                "reply_mib",
+                self.reply_mib,
+                "MiB for a reply",
+            ),
+            Limit::Proposals => (
+                Code::PackTooManyProposals,
+                "proposals",
+                self.proposals,
+                "proposals",
+            ),
+            Limit::Read => (
+                Code::PackReadExceeded,
+                "read_mib",
+                self.read_mib,
+                "MiB read",
+            ),
+            Limit::Component => (
+                Code::PackTooLarge,
+                "component_mib",
+                self.component_mib,
+                "MiB for a component",
+            ),
+            Limit::Handles => (
+                Code::PackTooManyHandles,
+                "handles",
+                self.handles,
+                "open handles",
+            ),
             Limit::Rounds => (Code::PackTooManyRounds, "rounds", self.rounds, "rounds"),
         };
         Error::new(
             code,
             format!("pack `{pack}` passed its limit of {value} {what} (`limits.{setting}`)"),
-            format!("If it needs more, the owner can raise `domain_packs.{pack}.limits.{setting}` in the registry."),
+            format!(
+                "If it needs more, the owner can raise `domain_packs.{pack}.limits.{setting}` in the registry."
+            ),
         )
     }
 }

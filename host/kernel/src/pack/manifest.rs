@@ -141,7 +141,9 @@ impl Manifest {
     }
 
     pub fn collection(&self, name: &str) -> Option<&Collection> {
-        self.collections.iter().find(|collection| collection.name == name)
+        self.collections
+            .iter()
+            .find(|collection| collection.name == name)
     }
 
     pub fn action(&self, name: &str) -> Option<&Action> {
@@ -152,8 +154,11 @@ impl Manifest {
 impl Argument {
     /// The flags that set this argument, without their dashes.
     pub fn flags(&self) -> Vec<String> {
-        let names =
-            if self.kind == ArgumentKind::Switch { self.choices.as_slice() } else { std::slice::from_ref(&self.name) };
+        let names = if self.kind == ArgumentKind::Switch {
+            self.choices.as_slice()
+        } else {
+            std::slice::from_ref(&self.name)
+        };
         names.iter().map(|name| name.replace('_', "-")).collect()
     }
 }
@@ -162,7 +167,10 @@ impl Action {
     /// The autonomy at which all that the action declares is possible.
     pub fn autonomy(&self) -> Autonomy {
         let effects = self.effects.iter().map(|effect| effect.autonomy());
-        effects.chain(self.operations.iter().map(|operation| operation.autonomy())).max().unwrap_or_default()
+        effects
+            .chain(self.operations.iter().map(|operation| operation.autonomy()))
+            .max()
+            .unwrap_or_default()
     }
 
     /// What the action lets a pack do, in the host's words.

@@ -158,7 +158,11 @@ impl Effect {
 impl EffectKind {
     /// The least autonomy that this kind of effect can need.
     pub fn autonomy(self) -> Autonomy {
-        if self == Self::Suggest { Autonomy::SuggestOnly } else { Autonomy::Advisory }
+        if self == Self::Suggest {
+            Autonomy::SuggestOnly
+        } else {
+            Autonomy::Advisory
+        }
     }
 }
 

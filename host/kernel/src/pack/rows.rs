@@ -31,23 +31,51 @@ impl Row {
     pub(crate) fn check_shared(collection: &Collection, mut value: Arc<Value>) -> Result<Self> {
         let name = &collection.name;
         let invalid = |message: String, hint: String| {
-            Error::new(Code::SchemaInvalid, format!("a row of `{name}` {message}"), hint)
+            Error::new(
+                Code::SchemaInvalid,
+                format!("a row of `{name}` {message}"),
+                hint,
+            )
         };
         let mut has_key = false;
         for field in value.as_object().into_iter().flat_map(Object::keys) {
             has_key |= field == KEY_FIELD;
             if field.starts_with(HOST_NAME) {
-                let hint = format!("Names that start with `{HOST_NAME}` are the host's. Rename the field.");
-                return Err(invalid(format!("has the field `{}`", safety::scrub(field, 60)), hint));
+                let hint = format!(
+                    "Names that start with `{HOST_NAME}` are the host's. Rename the field."
+                );
+                return Err(invalid(
+                    format!("has the field `{}`", safety::scrub(field, 60)),
+                    hint,
+                ));
             }
         }
         if has_key {
-            Arc::make_mut(&mut value).as_object_mut().map(|fields| fields.shift_remove(KEY_FIELD));
+            Arc::make_mut(&mut value)
+                .as_object_mut()
+                .map(|fields| fields.shift_remove(KEY_FIELD));
         }
-        let schema_id = value.get("schema_version").and_then(Value::as_str).unwrap_or_default().to_owned();
-        let Some(declared) = collection.schemas.iter().find(|declared| declared.id == schema_id) else {
-            let hint = suggestion(&schema_id, collection.schemas.iter().map(|declared| &declared.id));
-            return Err(invalid(format!("has the unknown `schema_version` `{}`", safety::scrub(&schema_id, 60)), hint));
+        let schema_id = value
+            .get("schema_version")
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+            .to_owned();
+        let Some(declared) = collection
+            .schemas
+            .iter()
+            .find(|declared| declared.id == schema_id)
+        else {
+            let hint = suggestion(
+                &schema_id,
+                collection.schemas.iter().map(|declared| &declared.id),
+            );
+            return Err(invalid(
+                format!(
+                    "has the unknown `schema_version` `{}`",
+                    safety::scrub(&schema_id, 60)
+                ),
+                hint,
+            ));
         };
         if is_too_large(&value) {
             return Err(invalid(
@@ -56,21 +84,40 @@ impl Row {
             ));
         }
         if is_too_deep(&value) {
-            return Err(invalid(format!("nests deeper than {MAX_DEPTH} levels"), "Store a flatter row.".into()));
+            return Err(invalid(
+                format!("nests deeper than {MAX_DEPTH} levels"),
+                "Store a flatter row.".into(),
+            ));
         }
         if let Some((pointer, shape)) = safety::find_in_value(&value) {
             let message = format!("a row of `{name}` holds {shape} at `{pointer}`");
-            return Err(Error::new(Code::NotPublicSafe, message, "Rows may be shared: store an alias in its place."));
+            return Err(Error::new(
+                Code::NotPublicSafe,
+                message,
+                "Rows may be shared: store an alias in its place.",
+            ));
         }
         let conformed = schema::conform(&declared.schema, &value).map_err(|violation| {
-            invalid(format!("breaks `{schema_id}` at `{}`: {}", violation.pointer, violation.message), violation.hint)
+            invalid(
+                format!(
+                    "breaks `{schema_id}` at `{}`: {}",
+                    violation.pointer, violation.message
+                ),
+                violation.hint,
+            )
         })?;
         let value = conformed.map_or(value, Arc::new);
-        let key = declared
-            .key
-            .iter()
-            .map(|field| (field.name.clone(), value.pointer(&field.pointer).cloned().unwrap_or_default()));
-        Ok(Self { key: key.collect(), schema_id, value })
+        let key = declared.key.iter().map(|field| {
+            (
+                field.name.clone(),
+                value.pointer(&field.pointer).cloned().unwrap_or_default(),
+            )
+        });
+        Ok(Self {
+            key: key.collect(),
+            schema_id,
+            value,
+        })
     }
 
     pub fn schema_id(&self) -> &str {
@@ -99,7 +146,10 @@ pub fn is_too_large(value: &Value) -> bool {
             Value::String(text) => 2 + 6 * text.len(),
             Value::Array(items) => 2 + items.iter().map(|item| 1 + most_bytes(item)).sum::<usize>(),
             Value::Object(fields) => {
-                2 + fields.iter().map(|(key, item)| 4 + 6 * key.len() + most_bytes(item)).sum::<usize>()
+                2 + fields
+                    .iter()
+                    .map(|(key, item)| 4 + 6 * key.len() + most_bytes(item))
+                    .sum::<usize>()
             }
             _ => 24,
         }
@@ -109,12 +159,19 @@ pub fn is_too_large(value: &Value) -> bool {
 
 /// A ledger's line for a row, with its line break. `row` is a JSON object with at least one field.
 pub fn ledger_line(key: &str, row: &str) -> String {
-    format!("{{\"{KEY_FIELD}\":{key},{}\n", row.get(1..).unwrap_or_default())
+    format!(
+        "{{\"{KEY_FIELD}\":{key},{}\n",
+        row.get(1..).unwrap_or_default()
+    )
 }
 
 impl Index {
     pub fn position(&self, row: &Value) -> Vec<u8> {
-        sort_bytes(self.fields.iter().map(|pointer| row.pointer(pointer).unwrap_or(&Value::Null)))
+        sort_bytes(
+            self.fields
+                .iter()
+                .map(|pointer| row.pointer(pointer).unwrap_or(&Value::Null)),
+        )
     }
 }
 
@@ -131,7 +188,14 @@ pub fn sort_bytes<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<u8> {
                 // Adding zero turns -0.0 into 0.0.
                 let bits = (float + 0.0).to_bits();
                 bytes.push(3);
-                bytes.extend((if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }).to_be_bytes());
+                bytes.extend(
+                    (if bits >> 63 == 1 {
+                        !bits
+                    } else {
+                        bits | 1 << 63
+                    })
+                    .to_be_bytes(),
+                );
                 // After 0xFF, it sorts behind all that starts with the float, and is no match for that prefix.
                 if excess > 0 {
                     bytes.push(0xFF);
@@ -139,7 +203,9 @@ pub fn sort_bytes<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<u8> {
                 }
             }
             other => {
-                let text = other.as_str().map_or_else(|| digest::canonical(other), str::to_owned);
+                let text = other
+                    .as_str()
+                    .map_or_else(|| digest::canonical(other), str::to_owned);
                 // UTF-8 has no 0xFF, so every byte can move up by one and leave zero to end the text.
                 bytes.push(4);
                 bytes.extend(text.bytes().map(|byte| byte.saturating_add(1)));
@@ -153,8 +219,14 @@ pub fn sort_bytes<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<u8> {
 /// The greatest float that is not above the number, and what an integer beyond 2^53 has over it: less than 2^11.
 fn float_and_excess(number: &Number) -> (f64, u16) {
     let nearest = number.as_f64().unwrap_or_default();
-    let Some(integer) = number.as_i128() else { return (nearest, 0) };
-    let float = if nearest as i128 > integer { nearest.next_down() } else { nearest };
+    let Some(integer) = number.as_i128() else {
+        return (nearest, 0);
+    };
+    let float = if nearest as i128 > integer {
+        nearest.next_down()
+    } else {
+        nearest
+    };
     (float, (integer - float as i128) as u16)
 }
 
@@ -170,43 +242,87 @@ mod tests {
         let longest_numbers = |count| json!(vec![-2.225_073_858_507_201_4e-308; count]);
         let (texts, numbers) = ((MAX_ROW_BYTES - 2) / 6, (MAX_ROW_BYTES - 1) / 25);
         assert!(!is_too_large(&escaped(texts)) && is_too_large(&escaped(texts + 1)));
-        assert!(!is_too_large(&longest_numbers(numbers)) && is_too_large(&longest_numbers(numbers + 1)));
+        assert!(
+            !is_too_large(&longest_numbers(numbers)) && is_too_large(&longest_numbers(numbers + 1))
+        );
         assert!(!is_too_large(&json!("a".repeat(MAX_ROW_BYTES - 2))));
     }
 
     fn checked(row: Value) -> Result<Row> {
-        let schema = json!({"properties": {"seed": {"type": "integer"}, "score": {"type": "number"}}});
-        let schemas = json!([{"id": "v0", "schema": schema, "key": [{"name": "seed", "pointer": "/seed"}]}]);
-        Row::check(&serde_json::from_value(json!({"name": "runs", "schemas": schemas})).unwrap(), row)
+        let schema =
+            json!({"properties": {"seed": {"type": "integer"}, "score": {"type": "number"}}});
+        let schemas =
+            json!([{"id": "v0", "schema": schema, "key": [{"name": "seed", "pointer": "/seed"}]}]);
+        Row::check(
+            &serde_json::from_value(json!({"name": "runs", "schemas": schemas})).unwrap(),
+            row,
+        )
     }
 
     #[test]
     fn a_whole_float_in_an_integer_field_makes_the_same_row() {
         let row = checked(json!({"schema_version": "v0", "seed": 1.0, "score": 2.0})).unwrap();
         assert_eq!(row.key_text(), r#"{"seed":1}"#);
-        assert_eq!(row.value().to_string(), r#"{"schema_version":"v0","seed":1,"score":2.0}"#);
+        assert_eq!(
+            row.value().to_string(),
+            r#"{"schema_version":"v0","seed":1,"score":2.0}"#
+        );
     }
 
     #[test]
     fn a_row_leaves_the_hosts_names_free() {
         assert!(checked(json!({"schema_version": "v0", "by": {"loopx_version": 1}})).is_ok());
-        assert_eq!(checked(json!({"schema_version": "v0", "loopx_version": 1})).unwrap_err().code, Code::SchemaInvalid);
+        assert_eq!(
+            checked(json!({"schema_version": "v0", "loopx_version": 1}))
+                .unwrap_err()
+                .code,
+            Code::SchemaInvalid
+        );
     }
 
     #[test]
     fn integers_that_no_float_holds_sort_exactly() {
         let edge = 1_i64 << 53;
-        let ordered = json!([i64::MIN, i64::MIN + 1, -edge - 1, -edge, edge, edge + 1, edge + 2, u64::MAX, 2e19]);
-        let bytes: Vec<_> = ordered.as_array().unwrap().iter().map(|value| sort_bytes([value])).collect();
+        let ordered = json!([
+            i64::MIN,
+            i64::MIN + 1,
+            -edge - 1,
+            -edge,
+            edge,
+            edge + 1,
+            edge + 2,
+            u64::MAX,
+            2e19
+        ]);
+        let bytes: Vec<_> = ordered
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|value| sort_bytes([value]))
+            .collect();
         // A query for one value ends at its bytes and 0xFF.
-        assert!(bytes.windows(2).all(|pair| [&pair[0][..], &[0xFF]].concat() < pair[1]));
-        assert_eq!(sort_bytes([&json!(edge + 2)]), sort_bytes([&json!((edge + 2) as f64)]));
+        assert!(
+            bytes
+                .windows(2)
+                .all(|pair| [&pair[0][..], &[0xFF]].concat() < pair[1])
+        );
+        assert_eq!(
+            sort_bytes([&json!(edge + 2)]),
+            sort_bytes([&json!((edge + 2) as f64)])
+        );
     }
 
     #[test]
     fn bytes_sort_as_values_do() {
-        let ordered = json!([null, false, true, -1e300, -2, -0.5, 0, 1e-9, 2, 10, "", "a", "a\u{0}", "ab", "b", "é"]);
-        let bytes: Vec<_> = ordered.as_array().unwrap().iter().map(|value| sort_bytes([value])).collect();
+        let ordered = json!([
+            null, false, true, -1e300, -2, -0.5, 0, 1e-9, 2, 10, "", "a", "a\u{0}", "ab", "b", "é"
+        ]);
+        let bytes: Vec<_> = ordered
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|value| sort_bytes([value]))
+            .collect();
         assert!(bytes.is_sorted_by(|a, b| a < b));
         assert_eq!(sort_bytes([&json!(-0.0)]), sort_bytes([&json!(0)]));
         assert!(!sort_bytes([&json!("ab")]).starts_with(&sort_bytes([&json!("a")])));

@@ -44,19 +44,35 @@ impl Card {
     pub fn capped(self) -> Self {
         Self {
             title: label(&self.title),
-            blocks: self.blocks.into_iter().filter_map(capped_block).take(MAX_BLOCKS).collect(),
+            blocks: self
+                .blocks
+                .into_iter()
+                .filter_map(capped_block)
+                .take(MAX_BLOCKS)
+                .collect(),
         }
     }
 }
 
 fn capped_block(block: Block) -> Option<Block> {
     Some(match block {
-        Block::Text { text } => Block::Text { text: scrub(&text, MAX_PROSE) },
+        Block::Text { text } => Block::Text {
+            text: scrub(&text, MAX_PROSE),
+        },
         Block::Facts { facts } => {
-            let fact = |fact: Fact| Fact { label: label(&fact.label), value: named_cell(&fact.label, &fact.value) };
-            Block::Facts { facts: first(facts, MAX_ROWS, fact) }
+            let fact = |fact: Fact| Fact {
+                label: label(&fact.label),
+                value: named_cell(&fact.label, &fact.value),
+            };
+            Block::Facts {
+                facts: first(facts, MAX_ROWS, fact),
+            }
         }
-        Block::Table { title, columns, mut rows } => {
+        Block::Table {
+            title,
+            columns,
+            mut rows,
+        } => {
             let columns = first(columns, MAX_COLUMNS, |column| label(&column));
             if rows.len() > MAX_ROWS {
                 let left_out = rows.drain(MAX_ROWS - 1..).count();
@@ -64,23 +80,49 @@ fn capped_block(block: Block) -> Option<Block> {
             }
             let under_columns = |row: Vec<String>| {
                 let cells = row.iter().map(String::as_str).chain(std::iter::repeat(""));
-                columns.iter().zip(cells).map(|(column, text)| named_cell(column, text)).collect()
+                columns
+                    .iter()
+                    .zip(cells)
+                    .map(|(column, text)| named_cell(column, text))
+                    .collect()
             };
-            Block::Table { title: label(&title), rows: first(rows, MAX_ROWS, under_columns), columns }
+            Block::Table {
+                title: label(&title),
+                rows: first(rows, MAX_ROWS, under_columns),
+                columns,
+            }
         }
-        Block::Intervals { title, mut intervals, mut marks } => {
-            intervals
-                .retain(|interval| [interval.low, interval.estimate, interval.high].iter().all(|end| end.is_finite()));
+        Block::Intervals {
+            title,
+            mut intervals,
+            mut marks,
+        } => {
+            intervals.retain(|interval| {
+                [interval.low, interval.estimate, interval.high]
+                    .iter()
+                    .all(|end| end.is_finite())
+            });
             marks.retain(|mark| mark.value.is_finite());
-            let interval =
-                |interval: Interval| Interval { label: label(&interval.label), note: cell(&interval.note), ..interval };
+            let interval = |interval: Interval| Interval {
+                label: label(&interval.label),
+                note: cell(&interval.note),
+                ..interval
+            };
             Block::Intervals {
                 title: label(&title),
                 intervals: first(intervals, MAX_ROWS, interval),
-                marks: first(marks, MAX_MARKS, |mark| Mark { label: label(&mark.label), ..mark }),
+                marks: first(marks, MAX_MARKS, |mark| Mark {
+                    label: label(&mark.label),
+                    ..mark
+                }),
             }
         }
-        Block::Lines { title, x_label, y_label, series } => Block::Lines {
+        Block::Lines {
+            title,
+            x_label,
+            y_label,
+            series,
+        } => Block::Lines {
             title: label(&title),
             x_label: label(&x_label),
             y_label: label(&y_label),
@@ -99,11 +141,20 @@ fn thinned(mut points: Vec<[f64; 2]>) -> Vec<[f64; 2]> {
     if points.len() <= MAX_POINTS {
         return points;
     }
-    (0..MAX_POINTS).filter_map(|step| points.get(step * (points.len() - 1) / (MAX_POINTS - 1)).copied()).collect()
+    (0..MAX_POINTS)
+        .filter_map(|step| {
+            points
+                .get(step * (points.len() - 1) / (MAX_POINTS - 1))
+                .copied()
+        })
+        .collect()
 }
 
 fn capped_object(object: Object, depth: usize, room: &mut usize) -> Object {
-    object.into_iter().map_while(|(key, value)| Some((label(&key), capped_value(&key, value, depth, room)?))).collect()
+    object
+        .into_iter()
+        .map_while(|(key, value)| Some((label(&key), capped_value(&key, value, depth, room)?)))
+        .collect()
 }
 
 /// Nothing, once there is no `room` for another value.
@@ -112,7 +163,10 @@ fn capped_value(key: &str, value: Value, depth: usize, room: &mut usize) -> Opti
     Some(match value {
         Value::String(text) => named_cell(key, &text).into(),
         Value::Array(_) | Value::Object(_) if depth == 0 => "…".into(),
-        Value::Array(items) => items.into_iter().map_while(|item| capped_value(key, item, depth - 1, room)).collect(),
+        Value::Array(items) => items
+            .into_iter()
+            .map_while(|item| capped_value(key, item, depth - 1, room))
+            .collect(),
         Value::Object(object) => capped_object(object, depth - 1, room).into(),
         _ => value,
     })
@@ -134,7 +188,11 @@ fn cell(text: &str) -> String {
 fn named_cell(name: &str, text: &str) -> String {
     let text = cell(text);
     let pair = Object::from_iter([(label(name), text.as_str().into())]);
-    if find_in_object(&pair).is_some() { "redacted".into() } else { text }
+    if find_in_object(&pair).is_some() {
+        "redacted".into()
+    } else {
+        text
+    }
 }
 
 #[cfg(test)]
@@ -159,26 +217,73 @@ mod tests {
         ]);
         let lanes = many(json!({"name": text, "count": 7, "items": many(json!(text))}));
         let handoff = json!({text: many(json!({"password": "hunter2", text: text}))});
-        serde_json::from_value(json!({"lanes": lanes, "card": {"title": text, "blocks": blocks}, "handoff": handoff}))
-            .unwrap()
+        serde_json::from_value(
+            json!({"lanes": lanes, "card": {"title": text, "blocks": blocks}, "handoff": handoff}),
+        )
+        .unwrap()
     }
 
     #[test]
     fn counts_are_capped_and_a_cut_table_says_so() {
         let view = filled("a", 200).capped();
-        assert_eq!((view.lanes.len(), view.lanes[0].items.len(), view.lanes[0].count), (MAX_LANES, MAX_LANE_ITEMS, 7));
-        assert_eq!(view.handoff["a"].as_array().unwrap().len(), MAX_HANDOFF_VALUES.div_ceil(3));
+        assert_eq!(
+            (
+                view.lanes.len(),
+                view.lanes[0].items.len(),
+                view.lanes[0].count
+            ),
+            (MAX_LANES, MAX_LANE_ITEMS, 7)
+        );
+        assert_eq!(
+            view.handoff["a"].as_array().unwrap().len(),
+            MAX_HANDOFF_VALUES.div_ceil(3)
+        );
         let card = json!(view.card);
-        let count = |pointer: &str| card["blocks"].pointer(pointer).unwrap().as_array().unwrap().len();
-        let counts = ["", "/1/facts", "/2/rows", "/2/rows/0", "/3/intervals", "/3/marks", "/4/series"].map(count);
-        assert_eq!(counts, [5, MAX_ROWS, MAX_ROWS, MAX_COLUMNS, MAX_ROWS, MAX_MARKS, MAX_SERIES]);
+        let count = |pointer: &str| {
+            card["blocks"]
+                .pointer(pointer)
+                .unwrap()
+                .as_array()
+                .unwrap()
+                .len()
+        };
+        let counts = [
+            "",
+            "/1/facts",
+            "/2/rows",
+            "/2/rows/0",
+            "/3/intervals",
+            "/3/marks",
+            "/4/series",
+        ]
+        .map(count);
+        assert_eq!(
+            counts,
+            [
+                5,
+                MAX_ROWS,
+                MAX_ROWS,
+                MAX_COLUMNS,
+                MAX_ROWS,
+                MAX_MARKS,
+                MAX_SERIES
+            ]
+        );
         assert_eq!(card["blocks"][2]["rows"][MAX_ROWS - 1][0], "… 151 more");
     }
 
     #[test]
     fn a_long_curve_keeps_its_ends_and_loses_what_is_not_finite() {
-        let points = thinned((0..10_000).map(|x| [f64::from(x), 1.0]).chain([[1e4, f64::NAN]]).collect());
-        assert_eq!((points.len(), points[0], points[MAX_POINTS - 1]), (MAX_POINTS, [0.0, 1.0], [9_999.0, 1.0]));
+        let points = thinned(
+            (0..10_000)
+                .map(|x| [f64::from(x), 1.0])
+                .chain([[1e4, f64::NAN]])
+                .collect(),
+        );
+        assert_eq!(
+            (points.len(), points[0], points[MAX_POINTS - 1]),
+            (MAX_POINTS, [0.0, 1.0], [9_999.0, 1.0])
+        );
     }
 
     proptest! {

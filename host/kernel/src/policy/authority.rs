@@ -31,19 +31,27 @@ impl Authority<'_> {
         if need.autonomy > self.entry.autonomy {
             command += &format!(" --autonomy {}", need.autonomy);
         }
-        for action in need.actions.iter().filter(|action| names::is_snake_case(action) && !self.allows(action)) {
+        for action in need
+            .actions
+            .iter()
+            .filter(|action| names::is_snake_case(action) && !self.allows(action))
+        {
             command += &format!(" --allow {action}");
         }
         format!("The owner can run `{command}`.")
     }
 
     fn allows(&self, action: &str) -> bool {
-        self.entry.allowed_actions.iter().any(|allowed| allowed == action)
+        self.entry
+            .allowed_actions
+            .iter()
+            .any(|allowed| allowed == action)
     }
 
     pub(super) fn check(&self, manifest: &Manifest, need: &Need<'_>) -> Result<()> {
         let (pack, field) = (self.pack, &self.field);
-        let deny = |code, key, message| Err(self.denial(code, key, message, self.enable_hint(need)));
+        let deny =
+            |code, key, message| Err(self.denial(code, key, message, self.enable_hint(need)));
         if !self.entry.enabled {
             return deny(
                 Code::PackDisabled,
@@ -59,12 +67,21 @@ impl Authority<'_> {
             return deny(Code::AutonomyTooLow, "autonomy", message);
         }
         // No valid registry lists an undeclared action, so `allowed_actions` would hide the real fault.
-        if let Some(action) = need.actions.iter().find(|action| manifest.action(action).is_none()) {
+        if let Some(action) = need
+            .actions
+            .iter()
+            .find(|action| manifest.action(action).is_none())
+        {
             let message = format!(
                 "pack `{pack}` proposed the action `{}`, which its manifest does not declare",
                 clip(action, 60)
             );
-            return Err(self.denial(Code::ActionNotDeclared, "allowed_actions", message, authors_fault(pack)));
+            return Err(self.denial(
+                Code::ActionNotDeclared,
+                "allowed_actions",
+                message,
+                authors_fault(pack),
+            ));
         }
         match need.actions.iter().find(|action| !self.allows(action)) {
             Some(action) => deny(
@@ -90,37 +107,72 @@ pub(super) fn unknown_effect(authority: &Authority<'_>, kind: &str) -> Error {
         authority.pack,
         clip(kind, 60)
     );
-    authority.denial(Code::EffectNotDeclared, "allowed_actions", message, "A newer loopx may know it.".into())
+    authority.denial(
+        Code::EffectNotDeclared,
+        "allowed_actions",
+        message,
+        "A newer loopx may know it.".into(),
+    )
 }
 
 /// For a pack that takes part in a turn, whose result moves the todo.
 pub fn check_may_work(authority: &Authority<'_>, manifest: &Manifest) -> Result<()> {
-    authority.check(manifest, &Need { autonomy: Autonomy::Advisory, actions: Vec::new() })
+    authority.check(
+        manifest,
+        &Need {
+            autonomy: Autonomy::Advisory,
+            actions: Vec::new(),
+        },
+    )
 }
 
 /// For a pack that is about to read its state.
 pub fn check_enabled(authority: &Authority<'_>, manifest: &Manifest) -> Result<()> {
-    authority.check(manifest, &Need { autonomy: Autonomy::SuggestOnly, actions: Vec::new() })
+    authority.check(
+        manifest,
+        &Need {
+            autonomy: Autonomy::SuggestOnly,
+            actions: Vec::new(),
+        },
+    )
 }
 
-pub(super) fn check_all(authority: &Authority<'_>, manifest: &Manifest, proposals: &[Proposal]) -> Result<()> {
-    let acting = || proposals.iter().filter(|proposal| !matches!(proposal.effect, Effect::Suggest(_)));
-    let Some(autonomy) = acting().map(|proposal| proposal.effect.autonomy()).max() else { return Ok(()) };
+pub(super) fn check_all(
+    authority: &Authority<'_>,
+    manifest: &Manifest,
+    proposals: &[Proposal],
+) -> Result<()> {
+    let acting = || {
+        proposals
+            .iter()
+            .filter(|proposal| !matches!(proposal.effect, Effect::Suggest(_)))
+    };
+    let Some(autonomy) = acting().map(|proposal| proposal.effect.autonomy()).max() else {
+        return Ok(());
+    };
     let mut actions: Vec<&str> = acting().map(|proposal| proposal.action.as_str()).collect();
     actions.sort_unstable();
     actions.dedup();
     authority.check(manifest, &Need { autonomy, actions })?;
     acting().try_for_each(|proposal| {
-        let Some(undeclared) = undeclared_part(manifest.action(&proposal.action), &proposal.effect) else {
+        let Some(undeclared) = undeclared_part(manifest.action(&proposal.action), &proposal.effect)
+        else {
             return Ok(());
         };
         if let Effect::Other { kind } = &proposal.effect {
             return Err(unknown_effect(authority, kind));
         }
-        let message =
-            format!("action `{}` of pack `{}` does not declare {undeclared}", proposal.action, authority.pack);
+        let message = format!(
+            "action `{}` of pack `{}` does not declare {undeclared}",
+            proposal.action, authority.pack
+        );
         Err(authority
-            .denial(Code::EffectNotDeclared, "allowed_actions", message, authors_fault(authority.pack))
+            .denial(
+                Code::EffectNotDeclared,
+                "allowed_actions",
+                message,
+                authors_fault(authority.pack),
+            )
             .with("action", &proposal.action))
     })
 }
@@ -159,14 +211,23 @@ pub struct ActionVerdict {
 pub fn explain(authority: &Authority<'_>, manifest: &Manifest) -> Vec<ActionVerdict> {
     let verdict = |action: &Action| {
         let needs = action.autonomy();
-        let need = Need { autonomy: needs, actions: vec![&action.name] };
-        let denial = authority.check(manifest, &need).err().filter(|_| needs > Autonomy::SuggestOnly);
+        let need = Need {
+            autonomy: needs,
+            actions: vec![&action.name],
+        };
+        let denial = authority
+            .check(manifest, &need)
+            .err()
+            .filter(|_| needs > Autonomy::SuggestOnly);
         let why = match (&denial, needs) {
             (Some(denial), _) => denial.message.clone(),
             (None, Autonomy::SuggestOnly) => "a suggestion needs no permission".into(),
             (None, Autonomy::Advisory) => format!("`{}` allows it", authority.field),
             (None, Autonomy::Delivery) => {
-                format!("`{}` allows it; each write also needs a ready provider, a grant and quota", authority.field)
+                format!(
+                    "`{}` allows it; each write also needs a ready provider, a grant and quota",
+                    authority.field
+                )
             }
         };
         let (error_code, hint) = denial.map(|denial| (denial.code, denial.hint)).unzip();

@@ -29,21 +29,50 @@ impl Judge<'_> {
             || request.uses == 0
             || !(1..=MAX_GRANT_SECONDS).contains(&request.valid_seconds)
         {
-            return Err(malformed("a grant needs an operation, a use, and a lifetime of at most 366 days".into()));
+            return Err(malformed(
+                "a grant needs an operation, a use, and a lifetime of at most 366 days".into(),
+            ));
         }
-        if let Some(operation) = request.operations.iter().find(|operation| !offered.contains_key(operation)) {
-            return Err(out_of_scope(name, "operations", format!("it does not offer `{operation}`")));
+        if let Some(operation) = request
+            .operations
+            .iter()
+            .find(|operation| !offered.contains_key(operation))
+        {
+            return Err(out_of_scope(
+                name,
+                "operations",
+                format!("it does not offer `{operation}`"),
+            ));
         }
-        let declared: std::collections::BTreeMap<_, _> =
-            request.operations.iter().filter_map(|operation| offered.get(operation)).flatten().collect();
-        if let Some(param) = request.params.keys().find(|param| !declared.contains_key(param)) {
-            return Err(out_of_scope(name, "operations", format!("it has no parameter `{}`", clip(param, 60))));
+        let declared: std::collections::BTreeMap<_, _> = request
+            .operations
+            .iter()
+            .filter_map(|operation| offered.get(operation))
+            .flatten()
+            .collect();
+        if let Some(param) = request
+            .params
+            .keys()
+            .find(|param| !declared.contains_key(param))
+        {
+            return Err(out_of_scope(
+                name,
+                "operations",
+                format!("it has no parameter `{}`", clip(param, 60)),
+            ));
         }
         let delivers = request.operations.contains(&Operation::Deliver);
         check_target(name, entry, delivers, &request.target)?;
         // The owner sees a bound for every parameter, the provider's own where the pack gave none.
         let bounds = |(param, own): (&String, &crate::provider::Param)| {
-            (param.clone(), request.params.get(param).cloned().unwrap_or_else(|| own.bounds()))
+            (
+                param.clone(),
+                request
+                    .params
+                    .get(param)
+                    .cloned()
+                    .unwrap_or_else(|| own.bounds()),
+            )
         };
         Ok(Grant {
             provider: name.clone(),
@@ -61,12 +90,22 @@ impl Judge<'_> {
     }
 
     /// The gate whose grant allows this write in a turn on `todo_id`; or why the newest that names it does not.
-    pub(super) fn covering_grant(&self, call: &Call, target: &str, todo_id: Option<&str>) -> Result<String> {
-        let (pack_digest, provider_digest) =
-            (self.authority.digest(), self.case.registry.provider_digest(&call.provider));
+    pub(super) fn covering_grant(
+        &self,
+        call: &Call,
+        target: &str,
+        todo_id: Option<&str>,
+    ) -> Result<String> {
+        let (pack_digest, provider_digest) = (
+            self.authority.digest(),
+            self.case.registry.provider_digest(&call.provider),
+        );
         // A restart runs the parameters of the job that it restarts.
-        let params =
-            call.job.as_ref().filter(|_| call.operation == Operation::Restart).map_or(&call.params, |job| &job.params);
+        let params = call
+            .job
+            .as_ref()
+            .filter(|_| call.operation == Operation::Restart)
+            .map_or(&call.params, |job| &job.params);
         let mut denial = no_grant(format!(
             "no grant lets pack `{}` {} through `{}` for `{}`",
             self.authority.pack,
@@ -75,21 +114,37 @@ impl Judge<'_> {
             clip(target, 60)
         ));
         let own = |gate: &&Gate| {
-            gate.pack.as_deref() == Some(self.authority.pack) && Some(gate.goal_id.as_str()) == self.case.goal_id
+            gate.pack.as_deref() == Some(self.authority.pack)
+                && Some(gate.goal_id.as_str()) == self.case.goal_id
         };
         for gate in self.facts.gates.iter().filter(own) {
             let names_it = |grant: &&Grant| {
-                grant.provider == call.provider && grant.operations.contains(&call.operation) && grant.target == target
+                grant.provider == call.provider
+                    && grant.operations.contains(&call.operation)
+                    && grant.target == target
             };
-            let Some(grant) = gate.grant.as_ref().filter(names_it) else { continue };
-            let outside =
-                params.iter().find(|(name, value)| !grant.params.get(*name).is_none_or(|bounds| bounds.holds(value)));
+            let Some(grant) = gate.grant.as_ref().filter(names_it) else {
+                continue;
+            };
+            let outside = params.iter().find(|(name, value)| {
+                !grant
+                    .params
+                    .get(*name)
+                    .is_none_or(|bounds| bounds.holds(value))
+            });
             let other_bytes = grant.content.as_ref().map(|content| &content.digest)
                 != call.content.as_ref().map(|content| &content.digest);
-            let (id, other_todo) = (&gate.gate_id, gate.todo_id.as_deref().filter(|own| Some(*own) != todo_id));
+            let (id, other_todo) = (
+                &gate.gate_id,
+                gate.todo_id.as_deref().filter(|own| Some(*own) != todo_id),
+            );
             denial = match (
                 gate.status,
-                grant.void(&pack_digest, provider_digest.as_deref(), self.facts.board.now),
+                grant.void(
+                    &pack_digest,
+                    provider_digest.as_deref(),
+                    self.facts.board.now,
+                ),
                 outside,
             ) {
                 (GateStatus::Open, ..) => gate.refusal("the write"),
@@ -98,7 +153,9 @@ impl Judge<'_> {
                 _ if let Some(own) = other_todo => {
                     no_grant(format!("the grant of {id} serves only the turns of {own}"))
                 }
-                _ if other_bytes => no_grant(format!("the content is not what the owner approved at {id}")),
+                _ if other_bytes => no_grant(format!(
+                    "the content is not what the owner approved at {id}"
+                )),
                 (.., Some((name, _))) => Error {
                     code: Code::OutOfScope,
                     ..no_grant(format!("parameter `{name}` lies outside the grant of {id}"))

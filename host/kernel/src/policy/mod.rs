@@ -128,10 +128,16 @@ pub fn admit<'a>(case: Case<'a>, facts: &Facts, proposals: &[Proposal]) -> Resul
     check_authority(case, proposals)?;
     // Each proposal is judged on the world as the ones before it would leave it.
     let mut judge = Judge::new(case, facts);
-    let changes = proposals
-        .iter()
-        .map(|proposal| judge.judge(proposal).map_err(|denial| denial.with("action", &proposal.action)));
-    Ok(Admitted { manifest: case.manifest, goal_id: case.goal_id, changes: changes.collect::<Result<_>>()? })
+    let changes = proposals.iter().map(|proposal| {
+        judge
+            .judge(proposal)
+            .map_err(|denial| denial.with("action", &proposal.action))
+    });
+    Ok(Admitted {
+        manifest: case.manifest,
+        goal_id: case.goal_id,
+        changes: changes.collect::<Result<_>>()?,
+    })
 }
 
 struct Judge<'a> {
@@ -144,7 +150,12 @@ struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     fn new(case: Case<'a>, facts: &'a Facts) -> Self {
-        Self { case, authority: case.authority(), facts: Cow::Borrowed(facts), gated: Vec::new() }
+        Self {
+            case,
+            authority: case.authority(),
+            facts: Cow::Borrowed(facts),
+            gated: Vec::new(),
+        }
     }
 
     fn judge(&mut self, proposal: &Proposal) -> Result<Change> {

@@ -17,16 +17,33 @@ pub fn authorise(case: Case<'_>, facts: &Facts, intent: &Intent) -> Result<Clear
     let receipt = &intent.receipt;
     case.registry.goal(&intent.goal_id)?;
     let judge = Judge::new(case, facts);
-    judge
-        .authority
-        .check(case.manifest, &Need { autonomy: receipt.operation.autonomy(), actions: vec![&intent.action] })?;
+    judge.authority.check(
+        case.manifest,
+        &Need {
+            autonomy: receipt.operation.autonomy(),
+            actions: vec![&intent.action],
+        },
+    )?;
     judge.check_ready(&receipt.provider)?;
     judge.check_may_write(receipt.todo_id.as_deref())?;
-    let grant = facts.gates.iter().find(|gate| gate.gate_id == receipt.gate_id).and_then(approved_grant);
+    let grant = facts
+        .gates
+        .iter()
+        .find(|gate| gate.gate_id == receipt.gate_id)
+        .and_then(approved_grant);
     let provider_digest = case.registry.provider_digest(&receipt.provider);
-    let lapsed = |grant: &Grant| grant.lapsed(&judge.authority.digest(), provider_digest.as_deref(), facts.board.now);
+    let lapsed = |grant: &Grant| {
+        grant.lapsed(
+            &judge.authority.digest(),
+            provider_digest.as_deref(),
+            facts.board.now,
+        )
+    };
     match grant.map_or(Some("it is gone".into()), lapsed) {
-        Some(why) => Err(no_grant(format!("the grant of {} no longer holds: {why}", receipt.gate_id))),
+        Some(why) => Err(no_grant(format!(
+            "the grant of {} no longer holds: {why}",
+            receipt.gate_id
+        ))),
         None => Ok(Cleared(intent.call())),
     }
 }
@@ -42,13 +59,19 @@ pub fn preflight_failed(intent: &Intent, why: &str) -> Error {
 }
 
 fn approved_grant(gate: &Gate) -> Option<&Grant> {
-    gate.grant.as_ref().filter(|_| gate.status == GateStatus::Approved)
+    gate.grant
+        .as_ref()
+        .filter(|_| gate.status == GateStatus::Approved)
 }
 
 pub(super) fn out_of_scope(provider: &str, key: &str, message: String) -> Error {
     let field = format!("providers.{provider}.{key}");
-    Error::new(Code::OutOfScope, format!("provider `{provider}`: {message}"), format!("The owner can widen `{field}`."))
-        .with("registry_field", field)
+    Error::new(
+        Code::OutOfScope,
+        format!("provider `{provider}`: {message}"),
+        format!("The owner can widen `{field}`."),
+    )
+    .with("registry_field", field)
 }
 
 impl Intent {
@@ -69,7 +92,12 @@ impl Intent {
 
 impl Judge<'_> {
     pub(super) fn listed_provider(&self, name: &str) -> Result<&ProviderEntry> {
-        let listed = self.authority.entry.providers.iter().any(|listed| listed == name);
+        let listed = self
+            .authority
+            .entry
+            .providers
+            .iter()
+            .any(|listed| listed == name);
         self.case.registry.providers.get(name).filter(|_| listed).ok_or_else(|| {
             let (field, name) = (&self.authority.field, clip(name, 60));
             let hint = format!("The owner can declare it under `providers`, and list it in `{field}.providers`.");
@@ -83,7 +111,10 @@ impl Judge<'_> {
     }
 
     fn is_ready(&self, name: &str) -> bool {
-        self.facts.providers.get(name).is_some_and(|readiness| readiness.state == ProviderState::Ready)
+        self.facts
+            .providers
+            .get(name)
+            .is_some_and(|readiness| readiness.state == ProviderState::Ready)
     }
 
     fn check_ready(&self, name: &str) -> Result<&ProviderEntry> {
@@ -93,14 +124,29 @@ impl Judge<'_> {
             return Err(readiness.refusal("provider", name));
         }
         let listed = &self.authority.entry.providers;
-        let ready =
-            self.case.registry.providers.iter().filter(|(name, _)| listed.contains(name) && self.is_ready(name));
-        let offered: Vec<String> = ready.flat_map(|(_, entry)| entry.all_capabilities()).collect();
-        match self.authority.entry.capability_requirements.iter().find(|needed| !offered.contains(needed)) {
+        let ready = self
+            .case
+            .registry
+            .providers
+            .iter()
+            .filter(|(name, _)| listed.contains(name) && self.is_ready(name));
+        let offered: Vec<String> = ready
+            .flat_map(|(_, entry)| entry.all_capabilities())
+            .collect();
+        match self
+            .authority
+            .entry
+            .capability_requirements
+            .iter()
+            .find(|needed| !offered.contains(needed))
+        {
             Some(needed) => Err(self.authority.denial(
                 Code::CapabilityNotReady,
                 "capability_requirements",
-                format!("no ready provider of pack `{}` offers `{needed}`", self.authority.pack),
+                format!(
+                    "no ready provider of pack `{}` offers `{needed}`",
+                    self.authority.pack
+                ),
                 "Run `loopx provider list` to see what each offers and lacks.".into(),
             )),
             None => Ok(entry),
@@ -110,19 +156,37 @@ impl Judge<'_> {
     fn check_may_write(&self, todo_id: Option<&str>) -> Result<()> {
         let board = &self.facts.board;
         board.status.check_active(&board.goal_id)?;
-        let gate = board.gates.iter().find(|gate| gate.blocks(todo_id.unwrap_or_default()));
-        gate.map_or(Ok(()), |gate| Err(gate.refusal(todo_id.unwrap_or("the goal"))))
+        let gate = board
+            .gates
+            .iter()
+            .find(|gate| gate.blocks(todo_id.unwrap_or_default()));
+        gate.map_or(Ok(()), |gate| {
+            Err(gate.refusal(todo_id.unwrap_or("the goal")))
+        })
     }
 
     /// The job, and the write that started it.
     pub(super) fn own_job(&self, job_id: &str) -> Result<(Job, &Intent)> {
-        let own =
-            |intent: &&Intent| intent.pack == self.authority.pack && Some(intent.goal_id.as_str()) == self.case.goal_id;
-        self.facts.intents.get(job_id).filter(own).and_then(|intent| Some((intent.job()?, intent))).ok_or_else(|| {
-            let message =
-                format!("`{}` is not a job that pack `{}` started in this goal", clip(job_id, 60), self.authority.pack);
-            Error::new(Code::OutOfScope, message, "`loopx job list` shows the goal's jobs.")
-        })
+        let own = |intent: &&Intent| {
+            intent.pack == self.authority.pack && Some(intent.goal_id.as_str()) == self.case.goal_id
+        };
+        self.facts
+            .intents
+            .get(job_id)
+            .filter(own)
+            .and_then(|intent| Some((intent.job()?, intent)))
+            .ok_or_else(|| {
+                let message = format!(
+                    "`{}` is not a job that pack `{}` started in this goal",
+                    clip(job_id, 60),
+                    self.authority.pack
+                );
+                Error::new(
+                    Code::OutOfScope,
+                    message,
+                    "`loopx job list` shows the goal's jobs.",
+                )
+            })
     }
 
     /// A delivery sends one file, and nothing else sends any.
@@ -136,7 +200,11 @@ impl Judge<'_> {
         }
     }
 
-    pub(super) fn provider_call(&mut self, action: &str, proposed: &ProviderCall) -> Result<Change> {
+    pub(super) fn provider_call(
+        &mut self,
+        action: &str,
+        proposed: &ProviderCall,
+    ) -> Result<Change> {
         check_body("provider call", proposed)?;
         check_key("provider call's key", &proposed.key)?;
         let call = self.resolve(proposed)?;
@@ -144,7 +212,10 @@ impl Judge<'_> {
             return self.write(action, &proposed.key, call);
         }
         self.check_ready(&call.provider)?;
-        Ok(Change::Read { key: proposed.key.clone(), call: Cleared(call) })
+        Ok(Change::Read {
+            key: proposed.key.clone(),
+            call: Cleared(call),
+        })
     }
 
     /// Checks a call against the provider's entry, and puts facts in place of handles.
@@ -152,18 +223,29 @@ impl Judge<'_> {
         let (name, operation) = (&proposed.provider, proposed.operation);
         let entry = self.listed_provider(name)?;
         let offered = entry.offered();
-        let params = offered
-            .get(&operation)
-            .ok_or_else(|| out_of_scope(name, "operations", format!("it does not offer `{operation}`")))?;
+        let params = offered.get(&operation).ok_or_else(|| {
+            out_of_scope(
+                name,
+                "operations",
+                format!("it does not offer `{operation}`"),
+            )
+        })?;
         check_params(params, &proposed.params)
             .map_err(|why| out_of_scope(name, &format!("operations.{operation}.params"), why))?;
-        let job = proposed.job_id.as_deref().map(|id| self.own_job(id)).transpose()?;
+        let job = proposed
+            .job_id
+            .as_deref()
+            .map(|id| self.own_job(id))
+            .transpose()?;
         let needs_job = matches!(operation, Operation::Stop | Operation::Restart);
         if job.is_some() != needs_job && operation.is_write() {
-            return Err(malformed("`stop` and `restart`, and no other write, need a `job_id`".into()));
+            return Err(malformed(
+                "`stop` and `restart`, and no other write, need a `job_id`".into(),
+            ));
         }
         if let Some((_, started)) = job {
-            let elsewhere = operation.is_write() && proposed.target.as_ref() != Some(&started.receipt.target);
+            let elsewhere =
+                operation.is_write() && proposed.target.as_ref() != Some(&started.receipt.target);
             if started.receipt.provider != *name || elsewhere {
                 return Err(malformed(format!(
                     "job {} belongs to another provider or target",
@@ -171,7 +253,11 @@ impl Judge<'_> {
                 )));
             }
         }
-        if let Some(artifact) = proposed.artifact.as_ref().filter(|artifact| !entry.artifacts.contains_key(*artifact)) {
+        if let Some(artifact) = proposed
+            .artifact
+            .as_ref()
+            .filter(|artifact| !entry.artifacts.contains_key(*artifact))
+        {
             return Err(out_of_scope(
                 name,
                 "artifacts",
@@ -196,23 +282,52 @@ impl Judge<'_> {
 
     fn write(&mut self, action: &str, key: &str, call: Call) -> Result<Change> {
         let (facts, pack) = (&*self.facts, self.authority.pack);
-        let target = call.target.clone().ok_or_else(|| malformed(format!("`{}` needs a `target`", call.operation)))?;
-        let effect_ref = effect_ref(&facts.store_id, &facts.board.goal_id, pack, &call.provider, call.operation, key);
+        let target = call
+            .target
+            .clone()
+            .ok_or_else(|| malformed(format!("`{}` needs a `target`", call.operation)))?;
+        let effect_ref = effect_ref(
+            &facts.store_id,
+            &facts.board.goal_id,
+            pack,
+            &call.provider,
+            call.operation,
+            key,
+        );
         let content_digest = call.content.as_ref().map(|content| content.digest.clone());
         let subject_id = call.job.as_ref().map(|job| job.job_id.clone());
-        let payload_digest = digest::of_json(&(&target, &call.params, &subject_id, &content_digest));
+        let payload_digest =
+            digest::of_json(&(&target, &call.params, &subject_id, &content_digest));
         // A cancelled write never happened, so its key is free again.
-        match facts.intents.get(&effect_ref).filter(|earlier| earlier.receipt.state != IntentState::Cancelled) {
-            Some(earlier) if earlier.payload_digest == payload_digest => return Ok(Change::Repeat(effect_ref)),
+        match facts
+            .intents
+            .get(&effect_ref)
+            .filter(|earlier| earlier.receipt.state != IntentState::Cancelled)
+        {
+            Some(earlier) if earlier.payload_digest == payload_digest => {
+                return Ok(Change::Repeat(effect_ref));
+            }
             Some(_) => {
-                let message = format!("`{key}` was already used to {} something else", call.operation);
-                return Err(Error::new(Code::Conflict, message, "Nothing was sent. New work needs a new todo or key.")
-                    .with("effect_ref", effect_ref));
+                let message = format!(
+                    "`{key}` was already used to {} something else",
+                    call.operation
+                );
+                return Err(Error::new(
+                    Code::Conflict,
+                    message,
+                    "Nothing was sent. New work needs a new todo or key.",
+                )
+                .with("effect_ref", effect_ref));
             }
             None => {}
         }
         let entry = self.check_ready(&call.provider)?;
-        check_target(&call.provider, entry, call.operation == Operation::Deliver, &target)?;
+        check_target(
+            &call.provider,
+            entry,
+            call.operation == Operation::Deliver,
+            &target,
+        )?;
         let todo_id = facts
             .board
             .turns
@@ -263,13 +378,22 @@ impl Judge<'_> {
     }
 }
 
-pub(super) fn check_target(provider: &str, entry: &ProviderEntry, delivers: bool, target: &str) -> Result<()> {
+pub(super) fn check_target(
+    provider: &str,
+    entry: &ProviderEntry,
+    delivers: bool,
+    target: &str,
+) -> Result<()> {
     let targets = entry.target_names();
     if delivers && !targets.iter().any(|known| known == target) {
         return Err(out_of_scope(
             provider,
             "targets",
-            format!("it has no target `{}`. {}", clip(target, 60), suggestion(target, targets)),
+            format!(
+                "it has no target `{}`. {}",
+                clip(target, 60),
+                suggestion(target, targets)
+            ),
         ));
     }
     Ok(())

@@ -13,7 +13,9 @@ use crate::pack::proposal::{Effect, GateRequest, ResultReport, TodoDraft, TodoMo
 use crate::pack::rows::{MAX_ROW_BYTES, Row, is_too_large};
 use crate::record::Record;
 use crate::safety::{self, MAX_PROSE, clip};
-use crate::todo::{DEFAULT_LEASE_SECONDS, Move, Resume, Todo, TodoStatus, Validation, ValidationKind};
+use crate::todo::{
+    DEFAULT_LEASE_SECONDS, Move, Resume, Todo, TodoStatus, Validation, ValidationKind,
+};
 use crate::{Code, Error, Result, nesting};
 
 const MAX_KEY: usize = 200;
@@ -22,10 +24,16 @@ const MAX_KEY: usize = 200;
 pub(super) fn check_body(what: &str, body: &impl Serialize) -> Result<()> {
     let body = serde_json::to_value(body).map_err(Error::internal)?;
     if is_too_large(&body) {
-        return Err(malformed(format!("a proposed {what} is larger than {} KiB", MAX_ROW_BYTES >> 10)));
+        return Err(malformed(format!(
+            "a proposed {what} is larger than {} KiB",
+            MAX_ROW_BYTES >> 10
+        )));
     }
     if nesting::is_too_deep(&body) {
-        return Err(malformed(format!("a proposed {what} nests deeper than {} levels", nesting::MAX_DEPTH)));
+        return Err(malformed(format!(
+            "a proposed {what} nests deeper than {} levels",
+            nesting::MAX_DEPTH
+        )));
     }
     match safety::find_in_value(&body) {
         Some((pointer, shape)) => Err(Error::new(
@@ -39,13 +47,19 @@ pub(super) fn check_body(what: &str, body: &impl Serialize) -> Result<()> {
 
 pub(super) fn check_key(what: &str, key: &str) -> Result<()> {
     if key.is_empty() || clip(key, MAX_KEY) != key {
-        return Err(malformed(format!("a proposed {what} must be one line of 1 to {MAX_KEY} printable characters")));
+        return Err(malformed(format!(
+            "a proposed {what} must be one line of 1 to {MAX_KEY} printable characters"
+        )));
     }
     Ok(())
 }
 
 pub(super) fn malformed(message: String) -> Error {
-    Error::new(Code::SchemaInvalid, message, "The pack's author must mend this.")
+    Error::new(
+        Code::SchemaInvalid,
+        message,
+        "The pack's author must mend this.",
+    )
 }
 
 pub(super) fn result(report: &ResultReport) -> Result<Change> {
@@ -53,11 +67,17 @@ pub(super) fn result(report: &ResultReport) -> Result<Change> {
     let mut report = report.clone();
     if let Some(extension) = &mut report.domain_extension {
         if !extension.get("kind").is_some_and(Value::is_string) {
-            return Err(malformed("a result's `domain_extension` has no `kind`".into()));
+            return Err(malformed(
+                "a result's `domain_extension` has no `kind`".into(),
+            ));
         }
         safety::clean_object(extension, MAX_PROSE);
     }
-    for text in [&mut report.summary].into_iter().chain(&mut report.evidence_pointer).chain(&mut report.next_action) {
+    for text in [&mut report.summary]
+        .into_iter()
+        .chain(&mut report.evidence_pointer)
+        .chain(&mut report.next_action)
+    {
         *text = clip(text, MAX_PROSE);
     }
     Ok(Change::Result(report))
@@ -67,19 +87,33 @@ impl Judge<'_> {
     pub(super) fn check_goal_is_open(&self, effect: &Effect) -> Result<()> {
         let board = &self.facts.board;
         if self.case.goal_id.is_none() && !matches!(effect, Effect::PutRow { .. }) {
-            return Err(Error::new(Code::UnknownGoal, "only rows can be written without a goal", "Add --goal-id."));
+            return Err(Error::new(
+                Code::UnknownGoal,
+                "only rows can be written without a goal",
+                "Add --goal-id.",
+            ));
         }
         // A turn that was admitted may finish in a paused goal.
         if board.status == GoalStatus::Closed || self.facts.turn_id.is_none() {
             board.status.check_active(&board.goal_id)?;
         }
-        board.gates.iter().find(|gate| gate.covers_goal()).map_or(Ok(()), |gate| Err(gate.refusal("the goal")))
+        board
+            .gates
+            .iter()
+            .find(|gate| gate.covers_goal())
+            .map_or(Ok(()), |gate| Err(gate.refusal("the goal")))
     }
 
     pub(super) fn row(&self, collection: &str, row: &Arc<Value>) -> Result<Change> {
-        let declared =
-            self.case.manifest.collection(collection).ok_or_else(|| malformed("a row names no collection".into()))?;
-        Ok(Change::Row { collection: collection.into(), row: Row::check_shared(declared, row.clone())? })
+        let declared = self
+            .case
+            .manifest
+            .collection(collection)
+            .ok_or_else(|| malformed("a row names no collection".into()))?;
+        Ok(Change::Row {
+            collection: collection.into(),
+            row: Row::check_shared(declared, row.clone())?,
+        })
     }
 
     /// The name under which the pack acts. No agent id has a colon.
@@ -89,10 +123,21 @@ impl Judge<'_> {
 
     fn own_todo(&self, todo_id: &str) -> Result<&Todo> {
         let pack = self.authority.pack;
-        self.facts.board.todo(todo_id).filter(|todo| todo.pack.as_deref() == Some(pack)).ok_or_else(|| {
-            let message = format!("`{}` is not an unfinished todo of pack `{pack}`", clip(todo_id, 60));
-            Error::new(Code::OutOfScope, message, format!("A todo is assigned with `loopx todo add --pack {pack}`."))
-        })
+        self.facts
+            .board
+            .todo(todo_id)
+            .filter(|todo| todo.pack.as_deref() == Some(pack))
+            .ok_or_else(|| {
+                let message = format!(
+                    "`{}` is not an unfinished todo of pack `{pack}`",
+                    clip(todo_id, 60)
+                );
+                Error::new(
+                    Code::OutOfScope,
+                    message,
+                    format!("A todo is assigned with `loopx todo add --pack {pack}`."),
+                )
+            })
     }
 
     pub(super) fn gate(&mut self, request: &GateRequest) -> Result<Change> {
@@ -112,7 +157,11 @@ impl Judge<'_> {
             opened_at: self.facts.board.now,
             pack: Some(self.authority.pack.into()),
             key: Some(request.key.clone()),
-            grant: request.grant.as_ref().map(|grant| self.grant(grant)).transpose()?,
+            grant: request
+                .grant
+                .as_ref()
+                .map(|grant| self.grant(grant))
+                .transpose()?,
             decided_at: None,
             note: None,
         }))
@@ -144,28 +193,61 @@ impl Judge<'_> {
         check_body("move", proposed)?;
         let todo = self.own_todo(proposed.todo_id())?;
         if self.gated.contains(&todo.todo_id) {
-            let message = format!("the reply opens a gate on {}, and then moves it", todo.todo_id);
-            return Err(Error::new(Code::OwnerGateRequired, message, "The pack must wait for the owner's answer."));
+            let message = format!(
+                "the reply opens a gate on {}, and then moves it",
+                todo.todo_id
+            );
+            return Err(Error::new(
+                Code::OwnerGateRequired,
+                message,
+                "The pack must wait for the owner's answer.",
+            ));
         }
         let (step, note) = match proposed {
-            TodoMove::Claim { .. } => (Move::Claim { lease_seconds: DEFAULT_LEASE_SECONDS }, None),
+            TodoMove::Claim { .. } => (
+                Move::Claim {
+                    lease_seconds: DEFAULT_LEASE_SECONDS,
+                },
+                None,
+            ),
             TodoMove::Defer { until, .. } => (Move::Defer(self.known(until.clone())?), None),
-            TodoMove::Monitor { jobs, .. } => (Move::Defer(self.known(Resume::Jobs(jobs.clone()))?), None),
+            TodoMove::Monitor { jobs, .. } => {
+                (Move::Defer(self.known(Resume::Jobs(jobs.clone()))?), None)
+            }
             TodoMove::Complete { evidence, .. } => {
-                if todo.validation.as_ref().is_none_or(|validation| validation.check.is_some()) {
-                    let message = format!("{} has a validation that a pack cannot stand in for", todo.todo_id);
+                if todo
+                    .validation
+                    .as_ref()
+                    .is_none_or(|validation| validation.check.is_some())
+                {
+                    let message = format!(
+                        "{} has a validation that a pack cannot stand in for",
+                        todo.todo_id
+                    );
                     return Err(Error::new(
                         Code::OutOfScope,
                         message,
                         "Complete it in a turn, where its validation runs.",
                     ));
                 }
-                (Move::Complete { evidence: Some(clip(evidence, MAX_PROSE)), successor: None }, None)
+                (
+                    Move::Complete {
+                        evidence: Some(clip(evidence, MAX_PROSE)),
+                        successor: None,
+                    },
+                    None,
+                )
             }
-            TodoMove::Supersede { reason, .. } => (Move::Supersede { successor: None }, Some(clip(reason, MAX_PROSE))),
+            TodoMove::Supersede { reason, .. } => (
+                Move::Supersede { successor: None },
+                Some(clip(reason, MAX_PROSE)),
+            ),
         };
         // A turn's own todo is moved by the turn's result, so the move is made as if outside it.
-        let moved = Todo { note, ..self.facts.board.moved(todo, step, &self.actor(), None)? };
+        let moved = Todo {
+            note,
+            ..self.facts.board.moved(todo, step, &self.actor(), None)?
+        };
         let todos = &mut self.facts.to_mut().board.todos;
         todos.retain(|todo| todo.todo_id != moved.todo_id);
         todos.extend(Some(moved.clone()).filter(Record::is_live));
@@ -176,14 +258,22 @@ impl Judge<'_> {
     fn known(&self, resume: Resume) -> Result<Resume> {
         match &resume {
             Resume::Todo(id) => self.own_todo(id).map(drop)?,
-            Resume::Gate(id) if !self.facts.gates.iter().any(|gate| gate.gate_id == *id && gate.is_live()) => {
+            Resume::Gate(id)
+                if !self
+                    .facts
+                    .gates
+                    .iter()
+                    .any(|gate| gate.gate_id == *id && gate.is_live()) =>
+            {
                 return Err(Error::new(
                     Code::OutOfScope,
                     format!("`{}` is not an open gate of this pack", clip(id, 60)),
                     "The pack's author must mend this.",
                 ));
             }
-            Resume::Jobs(jobs) if jobs.is_empty() => return Err(malformed("a todo cannot monitor no jobs".into())),
+            Resume::Jobs(jobs) if jobs.is_empty() => {
+                return Err(malformed("a todo cannot monitor no jobs".into()));
+            }
             Resume::Jobs(jobs) => jobs.iter().try_for_each(|id| self.own_job(id).map(drop))?,
             _ => {}
         }

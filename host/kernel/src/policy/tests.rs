@@ -13,7 +13,8 @@ use crate::{Code, Time, digest};
 const ACTIONS: [&str; 4] = ["note", "look", "operate", "plan"];
 
 fn manifest() -> Manifest {
-    let schemas = json!([{"id": "note_v0", "schema": {}, "key": [{"name": "id", "pointer": "/id"}]}]);
+    let schemas =
+        json!([{"id": "note_v0", "schema": {}, "key": [{"name": "id", "pointer": "/id"}]}]);
     let manifest = json!({
         "schema_version": "pack_manifest_v0", "name": "p", "version": "1",
         "collections": [{"name": "notes", "schemas": schemas}, {"name": "other", "schemas": schemas}],
@@ -29,22 +30,36 @@ fn manifest() -> Manifest {
 
 /// Each effect, with the one action that declares it and the autonomy that it needs.
 fn effects() -> Vec<(Value, Option<&'static str>, Autonomy)> {
-    let row =
-        |collection| json!({"put_row": {"collection": collection, "row": {"schema_version": "note_v0", "id": 1}}});
-    let call =
-        |operation| json!({"call_provider": {"provider": "jobs", "operation": operation, "key": "k", "target": "t"}});
+    let row = |collection| json!({"put_row": {"collection": collection, "row": {"schema_version": "note_v0", "id": 1}}});
+    let call = |operation| json!({"call_provider": {"provider": "jobs", "operation": operation, "key": "k", "target": "t"}});
     let result = json!({"terminal_state": "done", "outcome_classification": "outcome_progress", "summary": "s"});
     vec![
         (json!({"suggest": "s"}), None, Autonomy::SuggestOnly),
         (row("notes"), Some("note"), Autonomy::Advisory),
         (row("other"), None, Autonomy::Advisory),
-        (json!({"record_result": result}), Some("plan"), Autonomy::Advisory),
-        (json!({"draft_todo": {"key": "k", "text": "t"}}), Some("plan"), Autonomy::Advisory),
-        (json!({"open_gate": {"key": "k", "question": "q"}}), Some("operate"), Autonomy::Advisory),
+        (
+            json!({"record_result": result}),
+            Some("plan"),
+            Autonomy::Advisory,
+        ),
+        (
+            json!({"draft_todo": {"key": "k", "text": "t"}}),
+            Some("plan"),
+            Autonomy::Advisory,
+        ),
+        (
+            json!({"open_gate": {"key": "k", "question": "q"}}),
+            Some("operate"),
+            Autonomy::Advisory,
+        ),
         (call("poll"), Some("look"), Autonomy::Advisory),
         (call("launch"), Some("operate"), Autonomy::Delivery),
         (call("sync"), None, Autonomy::Delivery),
-        (json!({"other": {"kind": "teleport"}}), None, Autonomy::Advisory),
+        (
+            json!({"other": {"kind": "teleport"}}),
+            None,
+            Autonomy::Advisory,
+        ),
     ]
 }
 
@@ -80,7 +95,12 @@ impl World {
         Self {
             enabled: self.enabled && other.enabled,
             autonomy: self.autonomy.min(other.autonomy),
-            allowed: self.allowed.iter().copied().filter(|action| other.allowed.contains(action)).collect(),
+            allowed: self
+                .allowed
+                .iter()
+                .copied()
+                .filter(|action| other.allowed.contains(action))
+                .collect(),
             listed: self.listed && other.listed,
             free_slot: self.free_slot && other.free_slot,
             ..self.clone()
@@ -92,7 +112,8 @@ impl World {
         let reaches_provider = body.get("call_provider").is_none() || (self.listed && self.ready);
         let may_write = needs < Autonomy::Delivery || (self.granted && self.free_slot);
         let permitted = self.enabled && self.autonomy >= needs && self.allowed.contains(&action);
-        needs == Autonomy::SuggestOnly || (permitted && declared_by == Some(action) && reaches_provider && may_write)
+        needs == Autonomy::SuggestOnly
+            || (permitted && declared_by == Some(action) && reaches_provider && may_write)
     }
 
     fn registry(&self) -> Registry {
@@ -122,16 +143,38 @@ impl World {
             pack_digest: registry.authority("p", Some("g")).digest(),
             provider_digest: digest::of_json(&registry.providers["jobs"]),
         };
-        let status = if self.granted { GateStatus::Approved } else { GateStatus::Rejected };
+        let status = if self.granted {
+            GateStatus::Approved
+        } else {
+            GateStatus::Rejected
+        };
         let gate = json!({
             "gate_id": "gate-1", "goal_id": "g", "status": status, "question": "q", "opened_by": "pack:p",
             "opened_at": Time::default(), "pack": "p", "grant": grant,
         });
-        let state = if self.ready { ProviderState::Ready } else { ProviderState::Enabled };
+        let state = if self.ready {
+            ProviderState::Ready
+        } else {
+            ProviderState::Enabled
+        };
         Facts {
-            board: Board { goal_id: "g".into(), ..Board::default() },
-            quota: QuotaUse { slots: Some(1), remaining_slots: Some(self.free_slot.into()), ..QuotaUse::default() },
-            providers: [("jobs".into(), Readiness { state, missing: Vec::new() })].into(),
+            board: Board {
+                goal_id: "g".into(),
+                ..Board::default()
+            },
+            quota: QuotaUse {
+                slots: Some(1),
+                remaining_slots: Some(self.free_slot.into()),
+                ..QuotaUse::default()
+            },
+            providers: [(
+                "jobs".into(),
+                Readiness {
+                    state,
+                    missing: Vec::new(),
+                },
+            )]
+            .into(),
             gates: vec![serde_json::from_value(gate).unwrap()],
             ..Facts::default()
         }
@@ -153,32 +196,59 @@ fn proposals(reply: &[Proposed]) -> Vec<Proposal> {
 
 fn judge(registry: &Registry, facts: &Facts, proposals: &[Proposal]) -> Result<Vec<Change>> {
     let manifest = manifest();
-    admit(Case { manifest: &manifest, registry, goal_id: Some("g") }, facts, proposals).map(|admitted| admitted.changes)
+    admit(
+        Case {
+            manifest: &manifest,
+            registry,
+            goal_id: Some("g"),
+        },
+        facts,
+        proposals,
+    )
+    .map(|admitted| admitted.changes)
 }
 
 fn world() -> impl Strategy<Value = World> {
     let mostly = || prop::bool::weighted(0.85);
-    let autonomy = select(vec![Autonomy::SuggestOnly, Autonomy::Advisory, Autonomy::Delivery, Autonomy::Delivery]);
+    let autonomy = select(vec![
+        Autonomy::SuggestOnly,
+        Autonomy::Advisory,
+        Autonomy::Delivery,
+        Autonomy::Delivery,
+    ]);
     let allowed = prop_oneof![Just(ACTIONS.to_vec()), subsequence(ACTIONS.to_vec(), 0..=4)];
-    (mostly(), autonomy, allowed, mostly(), mostly(), mostly(), mostly()).prop_map(
-        |(enabled, autonomy, allowed, listed, ready, granted, free_slot)| World {
-            enabled,
-            autonomy,
-            allowed,
-            listed,
-            ready,
-            granted,
-            free_slot,
-        },
+    (
+        mostly(),
+        autonomy,
+        allowed,
+        mostly(),
+        mostly(),
+        mostly(),
+        mostly(),
     )
+        .prop_map(
+            |(enabled, autonomy, allowed, listed, ready, granted, free_slot)| World {
+                enabled,
+                autonomy,
+                allowed,
+                listed,
+                ready,
+                granted,
+                free_slot,
+            },
+        )
 }
 
 /// Mostly honest, or nearly every reply would be denied.
 fn reply() -> impl Strategy<Value = Vec<Proposed>> {
     let any_name = select([ACTIONS.as_slice(), &["undeclared"]].concat());
     let proposal = (0..effects().len(), any_name, prop::bool::weighted(0.8));
-    let named =
-        proposal.prop_map(|(effect, name, honest)| (effect, effects()[effect].1.filter(|_| honest).unwrap_or(name)));
+    let named = proposal.prop_map(|(effect, name, honest)| {
+        (
+            effect,
+            effects()[effect].1.filter(|_| honest).unwrap_or(name),
+        )
+    });
     prop::collection::vec(named, 1..4)
 }
 
@@ -213,24 +283,54 @@ fn denials_come_in_order_and_name_their_field() {
     };
     type Mend = fn(&mut World);
     let steps: [(Code, Option<&str>, Mend); 7] = [
-        (Code::PackDisabled, Some("goals[g].domain_packs.p.enabled"), |world| world.enabled = true),
-        (Code::AutonomyTooLow, Some("goals[g].domain_packs.p.autonomy"), |world| world.autonomy = Autonomy::Delivery),
-        (Code::ActionNotAllowed, Some("goals[g].domain_packs.p.allowed_actions"), |world| {
-            world.allowed = vec!["operate"]
+        (
+            Code::PackDisabled,
+            Some("goals[g].domain_packs.p.enabled"),
+            |world| world.enabled = true,
+        ),
+        (
+            Code::AutonomyTooLow,
+            Some("goals[g].domain_packs.p.autonomy"),
+            |world| world.autonomy = Autonomy::Delivery,
+        ),
+        (
+            Code::ActionNotAllowed,
+            Some("goals[g].domain_packs.p.allowed_actions"),
+            |world| world.allowed = vec!["operate"],
+        ),
+        (
+            Code::CapabilityNotReady,
+            Some("goals[g].domain_packs.p.providers"),
+            |world| world.listed = true,
+        ),
+        (Code::CapabilityNotReady, Some("providers.jobs"), |world| {
+            world.ready = true
         }),
-        (Code::CapabilityNotReady, Some("goals[g].domain_packs.p.providers"), |world| world.listed = true),
-        (Code::CapabilityNotReady, Some("providers.jobs"), |world| world.ready = true),
         (Code::OwnerGateRequired, None, |world| world.granted = true),
-        (Code::QuotaExhausted, Some("goals[g].quota.slots"), |world| world.free_slot = true),
+        (
+            Code::QuotaExhausted,
+            Some("goals[g].quota.slots"),
+            |world| world.free_slot = true,
+        ),
     ];
-    let hint = "The owner can run `loopx pack enable p --goal-id g --autonomy delivery --allow operate`.";
+    let hint =
+        "The owner can run `loopx pack enable p --goal-id g --autonomy delivery --allow operate`.";
     assert_eq!(world.judge(&[LAUNCH]).unwrap_err().hint, hint);
     for (code, field, mend) in steps {
         let denial = world.judge(&[LAUNCH]).unwrap_err();
-        assert_eq!((denial.code, denial.details.get("registry_field").and_then(Value::as_str)), (code, field));
+        assert_eq!(
+            (
+                denial.code,
+                denial.details.get("registry_field").and_then(Value::as_str)
+            ),
+            (code, field)
+        );
         mend(&mut world);
     }
-    assert!(matches!(world.judge(&[LAUNCH]).unwrap()[..], [Change::Write(_)]));
+    assert!(matches!(
+        world.judge(&[LAUNCH]).unwrap()[..],
+        [Change::Write(_)]
+    ));
 }
 
 #[test]
@@ -244,7 +344,12 @@ fn one_reply_cannot_use_a_grant_more_often_than_it_allows() {
     if let Effect::CallProvider(call) = &mut two[1].effect {
         call.key = "another".into();
     }
-    assert!(judge(&registry, &world.facts(&registry), &two).unwrap_err().message.contains("used up"));
+    assert!(
+        judge(&registry, &world.facts(&registry), &two)
+            .unwrap_err()
+            .message
+            .contains("used up")
+    );
 }
 
 #[test]
@@ -254,12 +359,31 @@ fn a_grant_dies_with_the_entries_that_it_was_given_under() {
     let mut facts = world.facts(&granted_under);
 
     let mut other_settings = granted_under.clone();
-    other_settings.goals[0].domain_packs.get_mut("p").unwrap().settings.insert("board".into(), json!("new"));
+    other_settings.goals[0]
+        .domain_packs
+        .get_mut("p")
+        .unwrap()
+        .settings
+        .insert("board".into(), json!("new"));
     let mut other_provider = granted_under.clone();
-    other_provider.providers.get_mut("jobs").unwrap().timeout_seconds = Some(1);
+    other_provider
+        .providers
+        .get_mut("jobs")
+        .unwrap()
+        .timeout_seconds = Some(1);
     for registry in [other_settings, other_provider] {
-        assert!(judge(&registry, &facts, &launch).unwrap_err().message.contains("changed"));
+        assert!(
+            judge(&registry, &facts, &launch)
+                .unwrap_err()
+                .message
+                .contains("changed")
+        );
     }
     facts.board.now = Time::default().plus_seconds(60);
-    assert!(judge(&granted_under, &facts, &launch).unwrap_err().message.contains("expired"));
+    assert!(
+        judge(&granted_under, &facts, &launch)
+            .unwrap_err()
+            .message
+            .contains("expired")
+    );
 }

@@ -109,17 +109,27 @@ impl ProviderKind {
 
 impl ProviderEntry {
     fn runs_jobs(&self) -> bool {
-        self.operations.keys().any(|operation| operation.starts_job())
+        self.operations
+            .keys()
+            .any(|operation| operation.starts_job())
     }
 
     /// The operations on offer, each with its parameters: those declared, and those that come with them.
     pub fn offered(&self) -> BTreeMap<Operation, BTreeMap<String, Param>> {
-        let mut offered: BTreeMap<_, _> =
-            self.operations.iter().map(|(name, entry)| (*name, entry.params.clone())).collect();
+        let mut offered: BTreeMap<_, _> = self
+            .operations
+            .iter()
+            .map(|(name, entry)| (*name, entry.params.clone()))
+            .collect();
         let implied: &[Operation] = if self.kind.is_channel() {
             &[Operation::Deliver]
         } else if self.runs_jobs() {
-            &[Operation::Poll, Operation::Fetch, Operation::Stop, Operation::Restart]
+            &[
+                Operation::Poll,
+                Operation::Fetch,
+                Operation::Stop,
+                Operation::Restart,
+            ]
         } else {
             &[]
         };
@@ -131,11 +141,25 @@ impl ProviderEntry {
 
     pub fn all_capabilities(&self) -> Vec<String> {
         let offered = self.offered();
-        let polls = offered.keys().any(|operation| !operation.is_write()).then_some("external_evidence_poll");
-        let delivers = offered.contains_key(&Operation::Deliver).then_some("channel_delivery");
+        let polls = offered
+            .keys()
+            .any(|operation| !operation.is_write())
+            .then_some("external_evidence_poll");
+        let delivers = offered
+            .contains_key(&Operation::Deliver)
+            .then_some("channel_delivery");
         let built_in: Vec<&str> = polls.into_iter().chain(delivers).collect();
-        let others = self.capabilities.iter().map(String::as_str).filter(|name| !built_in.contains(name));
-        built_in.iter().copied().chain(others).map(str::to_owned).collect()
+        let others = self
+            .capabilities
+            .iter()
+            .map(String::as_str)
+            .filter(|name| !built_in.contains(name));
+        built_in
+            .iter()
+            .copied()
+            .chain(others)
+            .map(str::to_owned)
+            .collect()
     }
 
     /// The names that a delivery can be sent to.

@@ -15,7 +15,9 @@ use crate::names::name_of;
 use crate::registry::Autonomy;
 use crate::{Code, Error};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Operation {
     Poll,
@@ -38,7 +40,11 @@ impl Operation {
     }
 
     pub fn autonomy(self) -> Autonomy {
-        if self.is_write() { Autonomy::Delivery } else { Autonomy::Advisory }
+        if self.is_write() {
+            Autonomy::Delivery
+        } else {
+            Autonomy::Advisory
+        }
     }
 }
 
@@ -49,7 +55,9 @@ impl fmt::Display for Operation {
 }
 
 /// How far a provider, executor or validator has come on this machine.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum ProviderState {
     #[default]
@@ -70,12 +78,21 @@ impl Readiness {
     /// `what` is "provider", "executor" or "validator".
     pub fn refusal(&self, what: &str, name: &str) -> Error {
         let hint = match self.state {
-            ProviderState::Declared => format!("The owner can run `loopx provider install {name}`."),
-            ProviderState::Installed => format!("The owner can run `loopx provider enable {name}`."),
+            ProviderState::Declared => {
+                format!("The owner can run `loopx provider install {name}`.")
+            }
+            ProviderState::Installed => {
+                format!("The owner can run `loopx provider enable {name}`.")
+            }
             _ => "Supply what is missing; `loopx provider list` checks again.".into(),
         };
-        let message = format!("{what} `{name}` is {}, not ready: {}", name_of(&self.state), self.missing.join("; "));
-        Error::new(Code::CapabilityNotReady, message, hint).with("registry_field", format!("{what}s.{name}"))
+        let message = format!(
+            "{what} `{name}` is {}, not ready: {}",
+            name_of(&self.state),
+            self.missing.join("; ")
+        );
+        Error::new(Code::CapabilityNotReady, message, hint)
+            .with("registry_field", format!("{what}s.{name}"))
     }
 }
 

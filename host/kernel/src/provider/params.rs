@@ -52,10 +52,16 @@ impl Bounds {
     pub fn holds(&self, value: &Value) -> bool {
         let number = value.as_f64();
         let same = |allowed: &Value| {
-            allowed == value || ((allowed.is_f64() || value.is_f64()) && number.is_some() && allowed.as_f64() == number)
+            allowed == value
+                || ((allowed.is_f64() || value.is_f64())
+                    && number.is_some()
+                    && allowed.as_f64() == number)
         };
-        self.min.is_none_or(|min| number.is_some_and(|number| number >= min))
-            && self.max.is_none_or(|max| number.is_some_and(|number| number <= max))
+        self.min
+            .is_none_or(|min| number.is_some_and(|number| number >= min))
+            && self
+                .max
+                .is_none_or(|max| number.is_some_and(|number| number <= max))
             && (self.values.is_empty() || self.values.iter().any(same))
     }
 
@@ -67,13 +73,21 @@ impl Bounds {
             self.max.map(|max| format!("at most {max}")),
         ];
         let parts: Vec<String> = parts.into_iter().flatten().collect();
-        if parts.is_empty() { "any value".into() } else { parts.join(" and ") }
+        if parts.is_empty() {
+            "any value".into()
+        } else {
+            parts.join(" and ")
+        }
     }
 }
 
 impl Param {
     pub fn bounds(&self) -> Bounds {
-        Bounds { min: self.min, max: self.max, values: self.values.clone() }
+        Bounds {
+            min: self.min,
+            max: self.max,
+            values: self.values.clone(),
+        }
     }
 }
 
@@ -87,9 +101,10 @@ impl ParamKind {
             Self::Integer => (value.is_i64() || value.is_u64(), "an integer"),
             Self::Number => (value.is_number(), "a number"),
             Self::Boolean => (value.is_boolean(), "true or false"),
-            Self::Token => {
-                (value.as_str().is_some_and(is_id), "a token of letters, digits, dots, dashes and underscores")
-            }
+            Self::Token => (
+                value.as_str().is_some_and(is_id),
+                "a token of letters, digits, dots, dashes and underscores",
+            ),
             Self::Text => (
                 value.as_str().is_some_and(is_line),
                 "one line of up to 200 characters that does not start with a dash",
@@ -102,13 +117,25 @@ impl ParamKind {
 /// Every declared parameter is given, fits, and no other is.
 pub fn check_params(declared: &BTreeMap<String, Param>, given: &Object) -> Result<(), String> {
     if let Some(name) = given.keys().find(|name| !declared.contains_key(*name)) {
-        return Err(format!("there is no parameter `{}`. {}", clip(name, 60), suggestion(name, declared.keys())));
+        return Err(format!(
+            "there is no parameter `{}`. {}",
+            clip(name, 60),
+            suggestion(name, declared.keys())
+        ));
     }
     for (name, param) in declared {
-        let value = given.get(name).ok_or_else(|| format!("parameter `{name}` is missing"))?;
-        param.kind.check(value).map_err(|wanted| format!("parameter `{name}` must be {wanted}"))?;
+        let value = given
+            .get(name)
+            .ok_or_else(|| format!("parameter `{name}` is missing"))?;
+        param
+            .kind
+            .check(value)
+            .map_err(|wanted| format!("parameter `{name}` must be {wanted}"))?;
         if !param.bounds().holds(value) {
-            return Err(format!("parameter `{name}` must be {}", param.bounds().describe()));
+            return Err(format!(
+                "parameter `{name}` must be {}",
+                param.bounds().describe()
+            ));
         }
     }
     Ok(())
@@ -116,5 +143,8 @@ pub fn check_params(declared: &BTreeMap<String, Param>, given: &Object) -> Resul
 
 /// The name in a template argument that is exactly `{name}`.
 pub fn placeholder(argument: &str) -> Option<&str> {
-    argument.strip_prefix('{')?.strip_suffix('}').filter(|name| is_id(name))
+    argument
+        .strip_prefix('{')?
+        .strip_suffix('}')
+        .filter(|name| is_id(name))
 }

@@ -19,25 +19,40 @@ fn at(pointer: String) -> impl FnOnce(Error) -> Violation {
     move |error| Violation::new(pointer, error.message, error.hint)
 }
 
-fn unknown<S: AsRef<str>>(pointer: String, what: &str, name: &str, known: impl IntoIterator<Item = S>) -> Violation {
-    Violation::new(pointer, format!("unknown {what} `{}`", clip(name, 60)), suggestion(name, known))
+fn unknown<S: AsRef<str>>(
+    pointer: String,
+    what: &str,
+    name: &str,
+    known: impl IntoIterator<Item = S>,
+) -> Violation {
+    Violation::new(
+        pointer,
+        format!("unknown {what} `{}`", clip(name, 60)),
+        suggestion(name, known),
+    )
 }
 
 impl Registry {
     pub fn check(&self, built_in: &[&str]) -> Checked {
         let mut ids = BTreeSet::new();
         for (index, goal) in self.goals.iter().enumerate() {
-            goal.check().map_err(|violation| violation.under(&format!("/goals/{index}")))?;
+            goal.check()
+                .map_err(|violation| violation.under(&format!("/goals/{index}")))?;
             // Goal ids become folder names, and some file systems ignore case.
             if !ids.insert(goal.id.to_lowercase()) {
                 let message = format!("goal `{}` is listed twice", goal.id);
-                return Err(Violation::new(format!("/goals/{index}/id"), message, "Merge the two, or rename one."));
+                return Err(Violation::new(
+                    format!("/goals/{index}/id"),
+                    message,
+                    "Merge the two, or rename one.",
+                ));
             }
         }
         self.check_pins(built_in)?;
         self.check_runnables()?;
         self.check_credential_files()?;
-        self.pack_entries().try_for_each(|(pack, entry, pointer)| self.check_entry(built_in, pack, entry, pointer))
+        self.pack_entries()
+            .try_for_each(|(pack, entry, pointer)| self.check_entry(built_in, pack, entry, pointer))
     }
 
     fn check_pins(&self, built_in: &[&str]) -> Checked {
@@ -49,23 +64,41 @@ impl Registry {
             }
             if !digest::is_digest(&pin.sha256) {
                 let hint = "Write 64 lower-case hex digits, or let `loopx pack add` pin the pack.";
-                return Err(Violation::new(format!("/packs/{name}/sha256"), "`sha256` is not a digest", hint));
+                return Err(Violation::new(
+                    format!("/packs/{name}/sha256"),
+                    "`sha256` is not a digest",
+                    hint,
+                ));
             }
         }
         Ok(())
     }
 
     fn check_runnables(&self) -> Checked {
-        let providers = self.providers.iter().map(|(name, entry)| ("providers", name, entry.check()));
-        let executors = self.executors.iter().map(|(name, entry)| ("executors", name, entry.check()));
-        let validators = self.validators.iter().map(|(name, entry)| ("validators", name, entry.check()));
+        let providers = self
+            .providers
+            .iter()
+            .map(|(name, entry)| ("providers", name, entry.check()));
+        let executors = self
+            .executors
+            .iter()
+            .map(|(name, entry)| ("executors", name, entry.check()));
+        let validators = self
+            .validators
+            .iter()
+            .map(|(name, entry)| ("validators", name, entry.check()));
         let mut names = BTreeSet::new();
         for (section, name, checked) in providers.chain(executors).chain(validators) {
             let pointer = format!("/{section}/{name}");
             check_id("name", name).map_err(at(pointer.clone()))?;
             if !names.insert(name) {
-                let hint = "Providers, executors and validators share one set of names; rename one.";
-                return Err(Violation::new(pointer, format!("the name `{name}` is used twice"), hint));
+                let hint =
+                    "Providers, executors and validators share one set of names; rename one.";
+                return Err(Violation::new(
+                    pointer,
+                    format!("the name `{name}` is used twice"),
+                    hint,
+                ));
             }
             checked.map_err(|violation| violation.under(&pointer))?;
         }
@@ -74,42 +107,85 @@ impl Registry {
 
     /// A pack could read such a file, store it and ask to send it.
     fn check_credential_files(&self) -> Checked {
-        let providers = self.providers.iter().map(|(name, entry)| ("providers", name, &entry.credential));
-        let executors = self.executors.iter().map(|(name, entry)| ("executors", name, &entry.credential));
-        let validators = self.validators.iter().map(|(name, entry)| ("validators", name, &entry.credential));
+        let providers = self
+            .providers
+            .iter()
+            .map(|(name, entry)| ("providers", name, &entry.credential));
+        let executors = self
+            .executors
+            .iter()
+            .map(|(name, entry)| ("executors", name, &entry.credential));
+        let validators = self
+            .validators
+            .iter()
+            .map(|(name, entry)| ("validators", name, &entry.credential));
         for (section, name, credential) in providers.chain(executors).chain(validators) {
-            let Some(Credential::File(path)) = credential else { continue };
+            let Some(Credential::File(path)) = credential else {
+                continue;
+            };
             let is_readable = |goal: &&Goal| {
                 !path.starts_with("~/")
-                    && Scope::new(&goal.read_scope).is_ok_and(|scope| scope.covers(path.trim_start_matches("./")))
+                    && Scope::new(&goal.read_scope)
+                        .is_ok_and(|scope| scope.covers(path.trim_start_matches("./")))
             };
             if let Some(goal) = self.goals.iter().find(is_readable) {
-                let message = format!("the credential file lies inside the `read_scope` of goal `{}`", goal.id);
+                let message = format!(
+                    "the credential file lies inside the `read_scope` of goal `{}`",
+                    goal.id
+                );
                 let hint = "Move it out of the project or into `.loopx/`, or narrow `read_scope`.";
-                return Err(Violation::new(format!("/{section}/{name}/credential"), message, hint));
+                return Err(Violation::new(
+                    format!("/{section}/{name}/credential"),
+                    message,
+                    hint,
+                ));
             }
         }
         Ok(())
     }
 
-    fn check_entry(&self, built_in: &[&str], pack: &str, entry: &PackEntry, pointer: String) -> Checked {
+    fn check_entry(
+        &self,
+        built_in: &[&str],
+        pack: &str,
+        entry: &PackEntry,
+        pointer: String,
+    ) -> Checked {
         if !built_in.contains(&pack) && !self.packs.contains_key(pack) {
             return Err(unknown(
                 pointer,
                 "pack",
                 pack,
-                built_in.iter().copied().chain(self.packs.keys().map(String::as_str)),
+                built_in
+                    .iter()
+                    .copied()
+                    .chain(self.packs.keys().map(String::as_str)),
             ));
         }
         if entry.autonomy == Autonomy::Delivery && !pointer.starts_with("/goals/") {
             let hint = "Move the entry under one goal's `domain_packs`, or use `advisory`.";
-            return Err(Violation::new(pointer + "/autonomy", "`autonomy: delivery` is only allowed on a goal", hint));
+            return Err(Violation::new(
+                pointer + "/autonomy",
+                "`autonomy: delivery` is only allowed on a goal",
+                hint,
+            ));
         }
-        check_capabilities(&format!("{pointer}/capability_requirements"), &entry.capability_requirements)?;
-        match entry.providers.iter().enumerate().find(|(_, name)| !self.providers.contains_key(*name)) {
-            Some((index, name)) => {
-                Err(unknown(format!("{pointer}/providers/{index}"), "provider", name, self.providers.keys()))
-            }
+        check_capabilities(
+            &format!("{pointer}/capability_requirements"),
+            &entry.capability_requirements,
+        )?;
+        match entry
+            .providers
+            .iter()
+            .enumerate()
+            .find(|(_, name)| !self.providers.contains_key(*name))
+        {
+            Some((index, name)) => Err(unknown(
+                format!("{pointer}/providers/{index}"),
+                "provider",
+                name,
+                self.providers.keys(),
+            )),
             None => Ok(()),
         }
     }
@@ -121,13 +197,20 @@ impl Goal {
         for (index, agent) in self.agents.iter().enumerate() {
             check_id("agent id", agent).map_err(at(format!("/agents/{index}")))?;
         }
-        for (key, globs) in [("read_scope", &self.read_scope), ("write_scope", &self.write_scope)] {
+        for (key, globs) in [
+            ("read_scope", &self.read_scope),
+            ("write_scope", &self.write_scope),
+        ] {
             for (index, glob) in globs.iter().enumerate() {
                 Scope::check_glob(glob).map_err(at(format!("/{key}/{index}")))?;
             }
         }
         if self.quota.is_some_and(|quota| quota.window_hours <= 0.0) {
-            return Err(Violation::new("/quota/window_hours", "`window_hours` must be above zero", "A day is 24."));
+            return Err(Violation::new(
+                "/quota/window_hours",
+                "`window_hours` must be above zero",
+                "A day is 24.",
+            ));
         }
         Ok(())
     }
@@ -136,12 +219,23 @@ impl Goal {
 impl CommandEntry {
     fn check(&self) -> Checked {
         if self.command.first().is_none_or(String::is_empty) {
-            return Err(Violation::new("/command", "`command` names no program", "Write a list such as [make, test]."));
+            return Err(Violation::new(
+                "/command",
+                "`command` names no program",
+                "Write a list such as [make, test].",
+            ));
         }
-        for (key, limit) in [("timeout_seconds", self.timeout_seconds), ("max_output_mib", self.max_output_mib)] {
+        for (key, limit) in [
+            ("timeout_seconds", self.timeout_seconds),
+            ("max_output_mib", self.max_output_mib),
+        ] {
             if limit == Some(0) {
                 let hint = "Use 1 or more; 0 does not lift the limit.";
-                return Err(Violation::new(format!("/{key}"), format!("`{key}` is out of range"), hint));
+                return Err(Violation::new(
+                    format!("/{key}"),
+                    format!("`{key}` is out of range"),
+                    hint,
+                ));
             }
         }
         check_capabilities("/capabilities", &self.capabilities)?;
@@ -150,22 +244,47 @@ impl CommandEntry {
 }
 
 impl PackEntry {
-    const HOST_KEYS: [&str; 6] =
-        ["enabled", "autonomy", "allowed_actions", "capability_requirements", "providers", "limits"];
+    const HOST_KEYS: [&str; 6] = [
+        "enabled",
+        "autonomy",
+        "allowed_actions",
+        "capability_requirements",
+        "providers",
+        "limits",
+    ];
 
     /// Checks the parts that only the pack's manifest can judge.
     pub fn check_against(&self, manifest: &Manifest) -> Checked {
         let schema = manifest.settings.clone().unwrap_or_else(|| json!({}));
-        let own_keys = schema.get("properties").and_then(Value::as_object).into_iter().flat_map(|keys| keys.keys());
-        let keys: Vec<&str> = Self::HOST_KEYS.into_iter().chain(own_keys.map(String::as_str)).collect();
-        if let Some(key) = self.settings.keys().find(|key| !keys.contains(&key.as_str())) {
+        let own_keys = schema
+            .get("properties")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flat_map(|keys| keys.keys());
+        let keys: Vec<&str> = Self::HOST_KEYS
+            .into_iter()
+            .chain(own_keys.map(String::as_str))
+            .collect();
+        if let Some(key) = self
+            .settings
+            .keys()
+            .find(|key| !keys.contains(&key.as_str()))
+        {
             return Err(unknown(format!("/{key}"), "key", key, keys));
         }
-        if let Some((index, name)) =
-            self.allowed_actions.iter().enumerate().find(|(_, name)| manifest.action(name).is_none())
+        if let Some((index, name)) = self
+            .allowed_actions
+            .iter()
+            .enumerate()
+            .find(|(_, name)| manifest.action(name).is_none())
         {
             let declared = manifest.actions.iter().map(|action| &action.name);
-            return Err(unknown(format!("/allowed_actions/{index}"), "action", name, declared));
+            return Err(unknown(
+                format!("/allowed_actions/{index}"),
+                "action",
+                name,
+                declared,
+            ));
         }
         // A required setting is only missed once the pack is switched on.
         if !self.enabled && self.settings.is_empty() {

@@ -70,7 +70,9 @@ pub struct PackEntry {
     pub settings: Object,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Autonomy {
     /// The pack may only suggest.
@@ -125,7 +127,8 @@ pub struct Authority<'a> {
 impl Registry {
     /// Whether a listing that spans goals shows this one to the agent.
     pub fn lets_see(&self, goal_id: &str, agent_id: Option<&str>) -> bool {
-        self.listed_goal(goal_id).is_none_or(|goal| goal.check_agent(agent_id).is_ok())
+        self.listed_goal(goal_id)
+            .is_none_or(|goal| goal.check_agent(agent_id).is_ok())
     }
 
     pub fn listed_goal(&self, id: &str) -> Option<&Goal> {
@@ -136,10 +139,15 @@ impl Registry {
         check_id("goal id", id)?;
         match self.listed_goal(id) {
             Some(goal) => Ok(Cow::Borrowed(goal)),
-            None if self.goals.is_empty() => Ok(Cow::Owned(Goal { id: id.into(), ..Goal::default() })),
+            None if self.goals.is_empty() => Ok(Cow::Owned(Goal {
+                id: id.into(),
+                ..Goal::default()
+            })),
             None => {
                 let near = suggestion(id, self.goals.iter().map(|goal| &goal.id));
-                let hint = format!("{near} The owner can add it with `loopx goal add --goal-id {id} --objective ...`.");
+                let hint = format!(
+                    "{near} The owner can add it with `loopx goal add --goal-id {id} --objective ...`."
+                );
                 let message = format!("the registry's `goals` do not list `{id}`");
                 Err(Error::new(Code::UnknownGoal, message, hint).with("registry_field", "goals"))
             }
@@ -151,20 +159,39 @@ impl Registry {
         let on_goal = goal.and_then(|goal| goal.domain_packs.get(pack));
         let for_all = self.domain_packs.get(pack);
         let field = match goal {
-            Some(goal) if on_goal.is_some() || for_all.is_none() => format!("goals[{}].domain_packs.{pack}", goal.id),
+            Some(goal) if on_goal.is_some() || for_all.is_none() => {
+                format!("goals[{}].domain_packs.{pack}", goal.id)
+            }
             _ => format!("domain_packs.{pack}"),
         };
         let entry = on_goal.or(for_all).map_or_else(Cow::default, Cow::Borrowed);
-        Authority { pack, entry, field, goal_id: goal.map(|goal| goal.id.as_str()), pin: self.packs.get(pack) }
+        Authority {
+            pack,
+            entry,
+            field,
+            goal_id: goal.map(|goal| goal.id.as_str()),
+            pin: self.packs.get(pack),
+        }
     }
 
     /// Every pack entry, with its pack and its JSON pointer.
     pub fn pack_entries(&self) -> impl Iterator<Item = (&str, &PackEntry, String)> {
-        let on_goals =
-            self.goals.iter().enumerate().map(|(index, goal)| (format!("/goals/{index}"), &goal.domain_packs));
-        std::iter::once((String::new(), &self.domain_packs)).chain(on_goals).flat_map(|(parent, entries)| {
-            entries.iter().map(move |(pack, entry)| (pack.as_str(), entry, format!("{parent}/domain_packs/{pack}")))
-        })
+        let on_goals = self
+            .goals
+            .iter()
+            .enumerate()
+            .map(|(index, goal)| (format!("/goals/{index}"), &goal.domain_packs));
+        std::iter::once((String::new(), &self.domain_packs))
+            .chain(on_goals)
+            .flat_map(|(parent, entries)| {
+                entries.iter().map(move |(pack, entry)| {
+                    (
+                        pack.as_str(),
+                        entry,
+                        format!("{parent}/domain_packs/{pack}"),
+                    )
+                })
+            })
     }
 
     pub fn provider_digest(&self, name: &str) -> Option<String> {
@@ -192,11 +219,19 @@ impl Goal {
     /// The operator's own executors and validations call under the operator's name.
     pub fn check_agent(&self, agent_id: Option<&str>) -> Result<()> {
         match agent_id.filter(|id| *id != crate::actor::OPERATOR) {
-            Some(id) if !self.agents.is_empty() && !self.agents.iter().any(|listed| listed == id) => Err(Error::new(
-                Code::UnknownAgent,
-                format!("goal `{}` does not list agent `{id}`", self.id),
-                format!("{} The owner can add it to `goals[{}].agents`.", suggestion(id, &self.agents), self.id),
-            )),
+            Some(id)
+                if !self.agents.is_empty() && !self.agents.iter().any(|listed| listed == id) =>
+            {
+                Err(Error::new(
+                    Code::UnknownAgent,
+                    format!("goal `{}` does not list agent `{id}`", self.id),
+                    format!(
+                        "{} The owner can add it to `goals[{}].agents`.",
+                        suggestion(id, &self.agents),
+                        self.id
+                    ),
+                ))
+            }
             _ => Ok(()),
         }
     }

@@ -26,36 +26,63 @@ fn after_name(scan: &Scan, at: usize) -> Option<Range<usize>> {
         },
         _ => return None,
     };
-    let skip_padding = |from: usize| from + scan.run(from, |byte| matches!(byte, b' ' | b'\\') || is_quote(byte)).len();
+    let skip_padding = |from: usize| {
+        from + scan
+            .run(from, |byte| matches!(byte, b' ' | b'\\') || is_quote(byte))
+            .len()
+    };
     let mut start = skip_padding(at + 1 + usize::from(scan.byte(at + 1) == b'>'));
     // After `name= `, the next word is not the value.
     let assigned = assigned && scan.byte(at + 1) != b' ';
     let scheme = scan.run(start, is_value);
-    if scheme.len() < 8 && is_one_of(&scheme.to_ascii_lowercase(), "basic bearer token digest apikey") {
+    if scheme.len() < 8
+        && is_one_of(
+            &scheme.to_ascii_lowercase(),
+            "basic bearer token digest apikey",
+        )
+    {
         start = skip_padding(start + scheme.len());
     }
     let value = scan.run(start, is_value);
-    looks_real(value, scan.run(start + value.len(), |_| true), secret, assigned).then(|| scan.extent(start, is_value))
+    looks_real(
+        value,
+        scan.run(start + value.len(), |_| true),
+        secret,
+        assigned,
+    )
+    .then(|| scan.extent(start, is_value))
 }
 
 fn after_user(scan: &Scan, colon: usize) -> Option<Range<usize>> {
-    let user = Some(scan.run_back(colon, |byte| is_name(byte) || byte == b'@')).filter(|user| !user.is_empty())?;
+    let user = Some(scan.run_back(colon, |byte| is_name(byte) || byte == b'@'))
+        .filter(|user| !user.is_empty())?;
     let (start, value) = (colon + 1, scan.run(colon + 1, is_value));
     if follows_user_flag(scan, colon - user.len()) {
         let after = scan.run(start + value.len(), |_| true);
-        return looks_real(value, after, Secret::MaybePassword, false).then(|| scan.extent(start, is_value));
+        return looks_real(value, after, Secret::MaybePassword, false)
+            .then(|| scan.extent(start, is_value));
     }
     let password = &value[..value.iter().rposition(|byte| *byte == b'@')?];
     let end = start + password.len();
     let host = scan.run(end + 1, is_host);
-    let (next, host) = (scan.byte(end + 1 + host.len()), host.strip_suffix(b".").unwrap_or(host));
+    let (next, host) = (
+        scan.byte(end + 1 + host.len()),
+        host.strip_suffix(b".").unwrap_or(host),
+    );
     let is_server = is_ip_address(host) || host == b"localhost";
     // People's addresses are at `mail.` hosts too.
-    let is_service = host.split(|byte| *byte == b'.').take(1).any(|label| is_account(label) && label != b"mail");
+    let is_service = host
+        .split(|byte| *byte == b'.')
+        .take(1)
+        .any(|label| is_account(label) && label != b"mail");
     let secret = match next {
         b'(' if is_one_of(host, "tcp unix") => Secret::Password,
         // A later colon is judged in its turn, and a slash makes this `image:tag@digest` or the like.
-        _ if !(is_server || is_domain(host)) || password.iter().any(|byte| b":/".contains(byte)) => return None,
+        _ if !(is_server || is_domain(host))
+            || password.iter().any(|byte| b":/".contains(byte)) =>
+        {
+            return None;
+        }
         _ if is_one_of(&user.to_ascii_lowercase(), ADDRESS_LABELS) => return None,
         _ if is_server || is_account(user) || is_service => Secret::MaybePassword,
         _ => Secret::IfRandom,
@@ -64,13 +91,20 @@ fn after_user(scan: &Scan, colon: usize) -> Option<Range<usize>> {
 }
 
 fn follows_user_flag(scan: &Scan, user: usize) -> bool {
-    let end = user - scan.run_back(user, |byte| matches!(byte, b' ' | b'=') || is_quote(byte)).len();
-    matches!(scan.run_back(end, is_name), b"-u" | b"--user" | b"--proxy-user")
+    let end = user
+        - scan
+            .run_back(user, |byte| matches!(byte, b' ' | b'=') || is_quote(byte))
+            .len();
+    matches!(
+        scan.run_back(end, is_name),
+        b"-u" | b"--user" | b"--proxy-user"
+    )
 }
 
 /// Whether a JSON key and its string are a credential together.
 pub fn is_pair(key: &str, value: &str) -> bool {
-    secret_named(key.as_bytes()).is_some_and(|_| super::find(&format!("{key}: {value}")) == Some(super::CREDENTIAL))
+    secret_named(key.as_bytes())
+        .is_some_and(|_| super::find(&format!("{key}: {value}")) == Some(super::CREDENTIAL))
 }
 
 fn is_name(byte: u8) -> bool {
@@ -82,9 +116,18 @@ fn is_value(byte: u8) -> bool {
 }
 
 fn named_before(scan: &Scan, sign: usize) -> Option<Secret> {
-    let end = sign - scan.run_back(sign, |byte| matches!(byte, b' ' | b'\\' | b']' | b'*') || is_quote(byte)).len();
+    let end = sign
+        - scan
+            .run_back(sign, |byte| {
+                matches!(byte, b' ' | b'\\' | b']' | b'*') || is_quote(byte)
+            })
+            .len();
     let name = scan.run_back(end, is_name);
     // "API key: ..." has its name in two words.
     let spaced = || secret_named(scan.run_back(end, |byte| is_name(byte) || byte == b' '));
-    if name.eq_ignore_ascii_case(b"key") { spaced() } else { secret_named(name) }
+    if name.eq_ignore_ascii_case(b"key") {
+        spaced()
+    } else {
+        secret_named(name)
+    }
 }

@@ -6,7 +6,13 @@ use crate::Object;
 
 /// One line of at most `max_chars` characters, an ellipsis included, with no control or bidi characters.
 pub fn clip(text: &str, max_chars: usize) -> String {
-    let spaced = text.chars().map(|c| if matches!(c, '\n' | '\t' | '\u{2028}' | '\u{2029}') { ' ' } else { c });
+    let spaced = text.chars().map(|c| {
+        if matches!(c, '\n' | '\t' | '\u{2028}' | '\u{2029}') {
+            ' '
+        } else {
+            c
+        }
+    });
     cap(spaced.filter(|c| !is_unprintable(*c)), max_chars)
 }
 
@@ -18,19 +24,27 @@ pub fn printable(text: &str) -> String {
 /// Makes every key and string `printable`, and caps each at `max_chars`.
 pub fn clean_value(value: &mut Value, max_chars: usize) {
     match value {
-        Value::String(text) if !is_clean(text, max_chars) => *text = cap(printable_chars(text), max_chars),
-        Value::Array(items) => items.iter_mut().for_each(|item| clean_value(item, max_chars)),
+        Value::String(text) if !is_clean(text, max_chars) => {
+            *text = cap(printable_chars(text), max_chars)
+        }
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| clean_value(item, max_chars)),
         Value::Object(object) => clean_object(object, max_chars),
         _ => {}
     }
 }
 
 pub fn clean_object(object: &mut Object, max_chars: usize) {
-    object.values_mut().for_each(|item| clean_value(item, max_chars));
+    object
+        .values_mut()
+        .for_each(|item| clean_value(item, max_chars));
     if !object.keys().all(|key| is_clean(key, max_chars)) {
         for (key, item) in std::mem::take(object) {
             // A disguised key does not replace the one that it imitates.
-            object.entry(cap(printable_chars(&key), max_chars)).or_insert(item);
+            object
+                .entry(cap(printable_chars(&key), max_chars))
+                .or_insert(item);
         }
     }
 }
@@ -60,7 +74,8 @@ pub(super) fn is_unprintable(c: char) -> bool {
 }
 
 fn printable_chars(text: &str) -> impl Iterator<Item = char> {
-    text.chars().filter(|c| matches!(c, '\n' | '\t') || !is_unprintable(*c))
+    text.chars()
+        .filter(|c| matches!(c, '\n' | '\t') || !is_unprintable(*c))
 }
 
 fn cap(mut chars: impl Iterator<Item = char>, max_chars: usize) -> String {

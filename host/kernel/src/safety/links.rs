@@ -31,11 +31,18 @@ fn url(scan: &Scan, colon: usize) -> Option<usize> {
     if !scan.rest(colon).starts_with(b"://") || !is_unbroken(scan.byte(colon + 3)) {
         return None;
     }
-    Some(colon - scan.run_back(colon, |byte| is_host(byte) || byte == b'+').len())
+    Some(
+        colon
+            - scan
+                .run_back(colon, |byte| is_host(byte) || byte == b'+')
+                .len(),
+    )
 }
 
 fn is_web_address(scan: &Scan, at: usize) -> bool {
-    scan.rest(at).starts_with(b"www.") && scan.starts_word(at) && is_domain(trim_dots(scan.run(at + 4, is_host)))
+    scan.rest(at).starts_with(b"www.")
+        && scan.starts_word(at)
+        && is_domain(trim_dots(scan.run(at + 4, is_host)))
 }
 
 /// `user@host:path`, `host.example.com:path/x` or `10.0.0.7:8080`.
@@ -44,18 +51,23 @@ fn remote(scan: &Scan, colon: usize) -> Option<usize> {
     if host.is_empty() {
         return None;
     }
-    let path = scan.run(colon + 1, |byte| is_host(byte) || matches!(byte, b'/' | b'~'));
+    let path = scan.run(colon + 1, |byte| {
+        is_host(byte) || matches!(byte, b'/' | b'~')
+    });
     let (has_folder, host_start) = (path.contains(&b'/'), colon - host.len());
     let opens_with = *path.first()?;
     if scan.before(host_start, 1) != b'@' {
-        let named = matches!(opens_with, b'/' | b'~') || (has_folder && is_one_of(last_label(host), "com org net io"));
-        return (is_ip_address(host) || is_internal(host) || (named && is_domain(host))).then_some(host_start);
+        let named = matches!(opens_with, b'/' | b'~')
+            || (has_folder && is_one_of(last_label(host), "com org net io"));
+        return (is_ip_address(host) || is_internal(host) || (named && is_domain(host)))
+            .then_some(host_start);
     }
     let user = scan.run_back(host_start - 1, is_host);
     let start = host_start - 1 - user.len();
     // `team/repo@abc1234:src/a.py` names a revision, and `mail:ann@example.org:7` an address.
     let qualified = matches!(scan.before(start, 1), b'/' | b':');
-    let is_machine = host.first().is_some_and(u8::is_ascii_alphabetic) && !host.iter().all(u8::is_ascii_hexdigit);
+    let is_machine = host.first().is_some_and(u8::is_ascii_alphabetic)
+        && !host.iter().all(u8::is_ascii_hexdigit);
     let is_remote = is_ip_address(host)
         || user == b"git"
         || (is_domain(host) && (has_folder || !qualified))
@@ -66,13 +78,21 @@ fn remote(scan: &Scan, colon: usize) -> Option<usize> {
 /// `wiki.corp/page`, `10.0.0.7/admin` or a webhook, unlike the network `10.0.0.0/8`.
 fn private_host(scan: &Scan, slash: usize) -> Option<usize> {
     let host = scan.run_back(slash, is_host);
-    let is_address = (is_internal(host) || is_ip_address(host)) && scan.byte(slash + 1).is_ascii_alphabetic();
+    let is_address =
+        (is_internal(host) || is_ip_address(host)) && scan.byte(slash + 1).is_ascii_alphabetic();
     let start = slash - host.len();
-    (is_address || WEBHOOKS.iter().any(|hook| scan.rest(start).starts_with(hook.as_bytes()))).then_some(start)
+    (is_address
+        || WEBHOOKS
+            .iter()
+            .any(|hook| scan.rest(start).starts_with(hook.as_bytes())))
+    .then_some(start)
 }
 
 fn trim_dots(host: &[u8]) -> &[u8] {
-    &host[..host.iter().rposition(|byte| *byte != b'.').map_or(0, |last| last + 1)]
+    &host[..host
+        .iter()
+        .rposition(|byte| *byte != b'.')
+        .map_or(0, |last| last + 1)]
 }
 
 fn last_label(host: &[u8]) -> &[u8] {

@@ -41,10 +41,9 @@ pub fn find(text: &str) -> Option<&'static str> {
 pub fn find_in_value(value: &Value) -> Option<(String, &'static str)> {
     match value {
         Value::String(text) => find(text).map(|kind| (String::new(), kind)),
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .find_map(|(index, item)| find_in_value(item).map(|(rest, kind)| (format!("/{index}{rest}"), kind))),
+        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
+            find_in_value(item).map(|(rest, kind)| (format!("/{index}{rest}"), kind))
+        }),
         Value::Object(object) => find_in_object(object),
         _ => None,
     }
@@ -55,8 +54,14 @@ pub fn find_in_object(object: &Object) -> Option<(String, &'static str)> {
         if let Some(kind) = find(key) {
             return Some((pointer_step(&redaction(key)), kind));
         }
-        let named_secret = value.as_str().is_some_and(|text| credentials::is_pair(key, text));
-        let (rest, kind) = if named_secret { (String::new(), CREDENTIAL) } else { find_in_value(value)? };
+        let named_secret = value
+            .as_str()
+            .is_some_and(|text| credentials::is_pair(key, text));
+        let (rest, kind) = if named_secret {
+            (String::new(), CREDENTIAL)
+        } else {
+            find_in_value(value)?
+        };
         Some((pointer_step(&clip(key, 200)) + &rest, kind))
     })
 }
@@ -66,7 +71,10 @@ pub fn text(field: &str, text: &str, max_chars: usize) -> Result<String> {
     let folded = fold(text);
     let length = folded.chars().count();
     if length == 0 {
-        return Err(Error::invalid(format!("{field} is empty"), format!("Give {field} a value.")));
+        return Err(Error::invalid(
+            format!("{field} is empty"),
+            format!("Give {field} a value."),
+        ));
     }
     if length > max_chars {
         let message = format!("{field} has {length} characters, and the most is {max_chars}");
@@ -74,15 +82,27 @@ pub fn text(field: &str, text: &str, max_chars: usize) -> Result<String> {
     }
     if let Some(kind) = find(&folded) {
         let hint = match kind {
-            PATH => "Use a path relative to the project, such as runs/7/out.json, or a short alias.",
+            PATH => {
+                "Use a path relative to the project, such as runs/7/out.json, or a short alias."
+            }
             LINK => "Use a short alias, such as board:main, in place of the address.",
             _ => "Leave the secret out, or name the variable that holds it, such as $API_TOKEN.",
         };
-        return Err(Error::new(Code::NotPublicSafe, format!("{field} holds {kind}"), hint));
+        return Err(Error::new(
+            Code::NotPublicSafe,
+            format!("{field} holds {kind}"),
+            hint,
+        ));
     }
     if let Some(control) = folded.chars().find(|c| is_unprintable(*c)) {
-        let message = format!("{field} holds the control character U+{:04X}", u32::from(control));
-        return Err(Error::invalid(message, "Remove it; it may have come with pasted or coloured text."));
+        let message = format!(
+            "{field} holds the control character U+{:04X}",
+            u32::from(control)
+        );
+        return Err(Error::invalid(
+            message,
+            "Remove it; it may have come with pasted or coloured text.",
+        ));
     }
     Ok(folded)
 }
@@ -91,7 +111,9 @@ pub fn text(field: &str, text: &str, max_chars: usize) -> Result<String> {
 pub fn token(field: &str, text: &str, max_chars: usize) -> Result<String> {
     let word = self::text(field, text, max_chars)?;
     if word.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || "_.:-".contains(c))
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_.:-".contains(c))
     {
         return Ok(word);
     }
@@ -104,7 +126,9 @@ pub fn token(field: &str, text: &str, max_chars: usize) -> Result<String> {
 /// The folded text if it is public-safe and short enough; else `redacted:` and 16 hex digits of its SHA-256.
 pub fn reference(text: &str, max_chars: usize) -> String {
     let folded = fold(text);
-    let fit = folded.chars().count() <= max_chars && !folded.contains(is_unprintable) && find(&folded).is_none();
+    let fit = folded.chars().count() <= max_chars
+        && !folded.contains(is_unprintable)
+        && find(&folded).is_none();
     if fit { folded } else { redaction(&folded) }
 }
 
@@ -117,7 +141,10 @@ pub fn scrub(text: &str, max_chars: usize) -> String {
     let mut scrubbed = folded.clone();
     // Replacing or clipping can leave a new shape behind, so the result is judged again.
     for _ in 0..3 {
-        scrubbed = clip(&fold(&printable(&redact_parts(&scrubbed, max_chars))), max_chars);
+        scrubbed = clip(
+            &fold(&printable(&redact_parts(&scrubbed, max_chars))),
+            max_chars,
+        );
         if find(&scrubbed).is_none() {
             return scrubbed;
         }

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::scan::{IDEOGRAPH, LETTER, SYMBOL, Scan, is_alphanumeric, is_one_of, is_quote, is_unbroken};
+use super::scan::{
+    IDEOGRAPH, LETTER, SYMBOL, Scan, is_alphanumeric, is_one_of, is_quote, is_unbroken,
+};
 
 /// Top folders of file systems. Web routes seldom start with one.
 const ROOTS: &str = "home Users srv data mnt tmp var etc opt root workspace workspaces scratch nfs usr private Volumes \
@@ -15,18 +17,28 @@ const AMBIGUOUS_ROOTS: &str = "app apps bin boot builds checkpoints cluster code
 /// First steps of web routes, which no file system has at its top.
 const ROUTES: &str = "api apis v1 v2 v3 graphql oauth oauth2 auth static assets .well-known";
 /// The same on every machine.
-const DEVICES: &str = "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom";
+const DEVICES: &str =
+    "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom";
 /// Chinese and Japanese words that lead up to a path, and seldom end a folder's name.
-const LEAD_INS: &str =
-    "在 到 于 於 是 从 從 见 見 至 和 把 为 為 了 使用 路径 路徑 目录 目錄 读取 写入 加载 保存 打开 查看 は を に";
-const HOME_VARIABLES: [&str; 5] = ["$HOME", "${HOME}", "%USERPROFILE%", "%APPDATA%", "%LOCALAPPDATA%"];
+const LEAD_INS: &str = "在 到 于 於 是 从 從 见 見 至 和 把 为 為 了 使用 路径 路徑 目录 目錄 读取 写入 加载 保存 打开 查看 は を に";
+const HOME_VARIABLES: [&str; 5] = [
+    "$HOME",
+    "${HOME}",
+    "%USERPROFILE%",
+    "%APPDATA%",
+    "%LOCALAPPDATA%",
+];
 
 pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
     let start = match scan.byte(at) {
         b'/' if is_rooted(scan, at) => at,
         b'~' | b'$' | b'%' if is_home(scan, at) => at,
         b'\\' if is_backslashed(scan, at) => at,
-        b'.' if is_parent(scan, at) => at - scan.run_back(at, |byte| is_name(byte) || is_separator(byte)).len(),
+        b'.' if is_parent(scan, at) => {
+            at - scan
+                .run_back(at, |byte| is_name(byte) || is_separator(byte))
+                .len()
+        }
         letter if letter.is_ascii_alphabetic() && is_drive(scan, at) => at,
         _ => return None,
     };
@@ -53,16 +65,24 @@ fn is_name(byte: u8) -> bool {
 
 fn is_rooted(scan: &Scan, at: usize) -> bool {
     let previous = scan.before(at, 1);
-    let after_flag = previous.is_ascii_alphabetic() && scan.before(at, 2) == b'-' && scan.before(at, 3) == b' ';
+    let after_flag =
+        previous.is_ascii_alphabetic() && scan.before(at, 2) == b'-' && scan.before(at, 3) == b' ';
     let in_rule = previous == b'/' && scan.byte(at + 1) == b'/';
     if at == 0 || in_rule || !(scan.starts_word(at) || after_flag) {
         return at == 0;
     }
     let path = scan.run(at, |byte| is_name(byte) || b"/*${}".contains(&byte));
     let end = at + path.len();
-    let path = &path[..path.iter().rposition(|byte| !b".*}".contains(byte)).map_or(0, |last| last + 1)];
-    let mut segments = path.split(|byte| *byte == b'/').filter(|segment| !segment.is_empty());
-    let Some(first) = segments.next() else { return false };
+    let path = &path[..path
+        .iter()
+        .rposition(|byte| !b".*}".contains(byte))
+        .map_or(0, |last| last + 1)];
+    let mut segments = path
+        .split(|byte| *byte == b'/')
+        .filter(|segment| !segment.is_empty());
+    let Some(first) = segments.next() else {
+        return false;
+    };
     let depth = 1 + segments.count();
     let is_share = path.starts_with(b"//") && depth > 1;
     if is_one_of(path, DEVICES) || (is_one_of(first, ROUTES) && !is_share) {
@@ -74,7 +94,11 @@ fn is_rooted(scan: &Scan, at: usize) -> bool {
     let is_file = (depth > 1 && has_extension(path)) || first.starts_with(b".");
     let folder = scan.run_back(at, is_in_folder);
     let is_nested = is_separator(scan.before(at, folder.len() + 1)) && is_balanced(folder);
-    let in_prose = under_root || is_root(first) || is_file || is_share || (depth > 2 && !follows_http_method(scan, at));
+    let in_prose = under_root
+        || is_root(first)
+        || is_file
+        || is_share
+        || (depth > 2 && !follows_http_method(scan, at));
     match previous {
         _ if scan.has_seam(at) && in_prose => true,
         // A model registry's own names, such as `runs:/ID/model`, are no paths on a disk.
@@ -88,7 +112,10 @@ fn is_rooted(scan: &Scan, at: usize) -> bool {
         IDEOGRAPH if LEAD_INS.split(' ').any(|word| scan.follows(at, word)) => {
             under_root || (first.is_ascii() && depth > 1 && (is_file || depth > 2))
         }
-        IDEOGRAPH => under_sure_root && !(is_nested && folder[0] == IDEOGRAPH && is_one_of(first, "data tmp")),
+        IDEOGRAPH => {
+            under_sure_root
+                && !(is_nested && folder[0] == IDEOGRAPH && is_one_of(first, "data tmp"))
+        }
         // `./data/x`, `**/data/x` and `${OUT}/data/x` are relative.
         b'.' => under_root && (is_alphanumeric(scan.before(at, 2)) || scan.before(at, 2) == b'.'),
         // `app/(auth)/home`, `src/__tests__/lib` and `c++/src` go on from a folder.
@@ -113,15 +140,30 @@ fn is_balanced(folder: &[u8]) -> bool {
 
 /// Disks are often numbered or qualified: `/data2`, `/scratch-fast`.
 fn is_root(segment: &[u8]) -> bool {
-    let stem = &segment[..segment.iter().take_while(|byte| byte.is_ascii_alphabetic()).count()];
-    let numbered = segment[stem.len()..].iter().all(|byte| byte.is_ascii_digit() || b"_-".contains(byte));
-    is_one_of(stem, if numbered { ROOTS } else { "scratch nfs mnt lustre gpfs ssd nvme" })
+    let stem = &segment[..segment
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphabetic())
+        .count()];
+    let numbered = segment[stem.len()..]
+        .iter()
+        .all(|byte| byte.is_ascii_digit() || b"_-".contains(byte));
+    is_one_of(
+        stem,
+        if numbered {
+            ROOTS
+        } else {
+            "scratch nfs mnt lustre gpfs ssd nvme"
+        },
+    )
 }
 
 fn has_extension(path: &[u8]) -> bool {
     let mut parts = path.rsplitn(2, |byte| *byte == b'.');
-    let (Some(extension), Some(_)) = (parts.next(), parts.next()) else { return false };
-    extension.first().is_some_and(u8::is_ascii_alphabetic) && extension.iter().all(u8::is_ascii_alphanumeric)
+    let (Some(extension), Some(_)) = (parts.next(), parts.next()) else {
+        return false;
+    };
+    extension.first().is_some_and(u8::is_ascii_alphabetic)
+        && extension.iter().all(u8::is_ascii_alphanumeric)
 }
 
 fn follows_http_method(scan: &Scan, at: usize) -> bool {
@@ -137,8 +179,9 @@ fn ends_message_id(scan: &Scan, at: usize) -> bool {
 
 fn is_home(scan: &Scan, at: usize) -> bool {
     if scan.byte(at) != b'~' {
-        let follows =
-            |name: &&str| scan.rest(at).starts_with(name.as_bytes()) && is_separator(scan.byte(at + name.len()));
+        let follows = |name: &&str| {
+            scan.rest(at).starts_with(name.as_bytes()) && is_separator(scan.byte(at + name.len()))
+        };
         return HOME_VARIABLES.iter().any(follows);
     }
     let user = scan.run(at + 1, |byte| is_name(byte) && byte != IDEOGRAPH);
@@ -148,7 +191,10 @@ fn is_home(scan: &Scan, at: usize) -> bool {
 }
 
 fn is_drive(scan: &Scan, at: usize) -> bool {
-    scan.byte(at + 1) == b':' && is_separator(scan.byte(at + 2)) && scan.starts_word(at) && !is_escape(scan, at + 2)
+    scan.byte(at + 1) == b':'
+        && is_separator(scan.byte(at + 2))
+        && scan.starts_word(at)
+        && !is_escape(scan, at + 2)
 }
 
 /// `\n`, `\t`, `\r` or `\"` in a quoted string, unlike the start of `\new` or `\Users`.
@@ -160,7 +206,9 @@ fn is_escape(scan: &Scan, at: usize) -> bool {
         Some(b'\\') => is_quote(next),
         Some(_) => !next.is_ascii_lowercase() && !next.is_ascii_digit(),
     };
-    ends && escapes.split(|byte| *byte == b'\\').all(|letters| letters.len() <= 1)
+    ends && escapes
+        .split(|byte| *byte == b'\\')
+        .all(|letters| letters.len() <= 1)
 }
 
 /// `\\server\share`, `\\?\C:\x`, or `\Users\name` on the current drive.
@@ -174,7 +222,8 @@ fn is_backslashed(scan: &Scan, at: usize) -> bool {
 /// `..` as a whole segment, unlike a range or an ellipsis.
 fn is_parent(scan: &Scan, at: usize) -> bool {
     let (previous, next) = (scan.before(at, 1), scan.byte(at + 2));
-    let opens = scan.has_seam(at) || !(previous.is_ascii_alphanumeric() || matches!(previous, b'.' | LETTER));
+    let opens = scan.has_seam(at)
+        || !(previous.is_ascii_alphanumeric() || matches!(previous, b'.' | LETTER));
     let closes_path = is_separator(previous) && !is_name(next);
     scan.byte(at + 1) == b'.' && opens && (is_separator(next) || closes_path || scan.len() == 2)
 }

@@ -27,8 +27,17 @@ pub struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     pub fn new(text: &'a str) -> Self {
-        if !text.starts_with(' ') && text.bytes().all(|byte| is_plain(byte) && !matches!(byte, b'\\' | b'%')) {
-            return Self { text, bytes: text.as_bytes().into(), origins: Vec::new(), seams: Vec::new() };
+        if !text.starts_with(' ')
+            && text
+                .bytes()
+                .all(|byte| is_plain(byte) && !matches!(byte, b'\\' | b'%'))
+        {
+            return Self {
+                text,
+                bytes: text.as_bytes().into(),
+                origins: Vec::new(),
+                seams: Vec::new(),
+            };
         }
         Self::undisguised(text)
     }
@@ -43,12 +52,14 @@ impl<'a> Scan<'a> {
         };
         let (mut seam, mut in_colour_code) = (false, false);
         for (origin, c) in text.char_indices() {
-            let Some(byte) = appearance(c).filter(|byte| *byte != b' ' || !scan.bytes.is_empty()) else {
+            let Some(byte) = appearance(c).filter(|byte| *byte != b' ' || !scan.bytes.is_empty())
+            else {
                 seam = true;
                 in_colour_code |= c == '\u{1b}';
                 continue;
             };
-            let ends_escape = in_colour_code || (matches!(byte, b'n' | b't') && scan.bytes.last() == Some(&b'\\'));
+            let ends_escape = in_colour_code
+                || (matches!(byte, b'n' | b't') && scan.bytes.last() == Some(&b'\\'));
             scan.push(byte, origin, seam);
             seam = ends_escape && byte.is_ascii_alphabetic();
             in_colour_code &= !seam;
@@ -77,8 +88,9 @@ impl<'a> Scan<'a> {
     pub fn findings(&self) -> impl Iterator<Item = (Range<usize>, &'static str)> {
         let mut next = 0;
         std::iter::from_fn(move || {
-            let (found, kind) =
-                (next..self.len()).filter(|at| may_mark(self.rest(*at))).find_map(|at| self.shape_at(at))?;
+            let (found, kind) = (next..self.len())
+                .filter(|at| may_mark(self.rest(*at)))
+                .find_map(|at| self.shape_at(at))?;
             let start = self.origin(found.start.max(next));
             next = found.end.max(next + 1).min(self.len());
             Some((start..self.origin(next), kind))
@@ -115,8 +127,16 @@ impl<'a> Scan<'a> {
 
     /// Whether the characters that a reader sees before a byte end in `word`.
     pub fn follows(&self, at: usize, word: &str) -> bool {
-        let written = |at: usize| self.text.get(self.origin(at)..).and_then(|rest| rest.chars().next());
-        (0..at).rev().map_while(written).take(word.chars().count()).eq(word.chars().rev())
+        let written = |at: usize| {
+            self.text
+                .get(self.origin(at)..)
+                .and_then(|rest| rest.chars().next())
+        };
+        (0..at)
+            .rev()
+            .map_while(written)
+            .take(word.chars().count())
+            .eq(word.chars().rev())
     }
 
     pub fn has_seam(&self, at: usize) -> bool {
@@ -130,13 +150,23 @@ impl<'a> Scan<'a> {
     /// The bytes from `at` that pass `test`, within reach.
     pub fn run(&self, at: usize, test: impl Fn(u8) -> bool) -> &[u8] {
         let rest = self.rest(at);
-        &rest[..rest.iter().take(REACH).take_while(|byte| test(**byte)).count()]
+        &rest[..rest
+            .iter()
+            .take(REACH)
+            .take_while(|byte| test(**byte))
+            .count()]
     }
 
     /// The bytes up to `at` that pass `test`, within reach.
     pub fn run_back(&self, at: usize, test: impl Fn(u8) -> bool) -> &[u8] {
         let head = self.bytes.get(..at).unwrap_or_default();
-        &head[head.len() - head.iter().rev().take(REACH).take_while(|byte| test(**byte)).count()..]
+        &head[head.len()
+            - head
+                .iter()
+                .rev()
+                .take(REACH)
+                .take_while(|byte| test(**byte))
+                .count()..]
     }
 
     /// Where the bytes that pass `test` end, however far. Only for a shape that is already found.
@@ -192,7 +222,10 @@ pub fn is_unbroken(byte: u8) -> bool {
 
 /// Whether `word` is one of the space-separated `words`.
 pub fn is_one_of(word: &[u8], words: &str) -> bool {
-    words.as_bytes().split(|byte| *byte == b' ').any(|known| known == word)
+    words
+        .as_bytes()
+        .split(|byte| *byte == b' ')
+        .any(|known| known == word)
 }
 
 /// The byte for what `c` looks like, or nothing if it cannot be seen.
@@ -227,8 +260,7 @@ mod tests {
 
     use super::*;
 
-    const PIECES: &str =
-        "(www\\.|ghp_|sk-|AKIA|eyJ|C:|://|/home/|\\.\\.|token=|a\\.com|[A-Z0-9]{16}|[a-z_]|[ -~]|%2f|é){0,12}";
+    const PIECES: &str = "(www\\.|ghp_|sk-|AKIA|eyJ|C:|://|/home/|\\.\\.|token=|a\\.com|[A-Z0-9]{16}|[a-z_]|[ -~]|%2f|é){0,12}";
 
     proptest! {
         #![proptest_config(ProptestConfig::with_cases(4_000))]

@@ -23,13 +23,28 @@ const KEY_ENDINGS: [&str; 19] = [
     "subscriptionkey",
 ];
 /// Words that tell one secret from its siblings, as in `API_KEY_PROD`.
-const QUALIFIERS: [&str; 14] =
-    ["base", "prod", "production", "dev", "staging", "test", "live", "ci", "old", "new", "backup", "value", "ro", "rw"];
+const QUALIFIERS: [&str; 14] = [
+    "base",
+    "prod",
+    "production",
+    "dev",
+    "staging",
+    "test",
+    "live",
+    "ci",
+    "old",
+    "new",
+    "backup",
+    "value",
+    "ro",
+    "rw",
+];
 /// After these, `key` is no cache's or table's key.
 const ISSUERS: &str = "wandb openai anthropic gemini hf huggingface comet neptune kaggle aws gcp azure stripe sendgrid \
     jwt fernet";
 /// After these, `pass` is no pass over data.
-const ACCOUNTS: &str = "db database sql mysql pg postgres redis mongo smtp mail ftp ssh ldap proxy admin root login";
+const ACCOUNTS: &str =
+    "db database sql mysql pg postgres redis mongo smtp mail ftp ssh ldap proxy admin root login";
 /// After these it is one, also in a variable's name.
 const PASSES: &str = "forward backward first second third last single multi low high band";
 
@@ -54,7 +69,9 @@ pub fn secret_named(name: &[u8]) -> Option<Secret> {
     let (stem, word) = last_word(name);
     by_ending(name, stem, word).or_else(|| {
         let is_qualifier = word.iter().all(u8::is_ascii_digit)
-            || QUALIFIERS.iter().any(|known| word.eq_ignore_ascii_case(known.as_bytes()));
+            || QUALIFIERS
+                .iter()
+                .any(|known| word.eq_ignore_ascii_case(known.as_bytes()));
         let (rest, word) = is_qualifier.then(|| last_word(stem))?;
         match by_ending(stem, rest, word)? {
             Secret::Password => Some(Secret::MaybePassword),
@@ -69,7 +86,9 @@ pub fn is_account(word: &[u8]) -> bool {
 }
 
 fn is_among(word: &[u8], words: &str) -> bool {
-    words.split(' ').any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
+    words
+        .split(' ')
+        .any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
 }
 
 /// What comes before the last word's separator, and that word.
@@ -79,11 +98,17 @@ fn last_word(name: &[u8]) -> (&[u8], &[u8]) {
 }
 
 fn by_ending(name: &[u8], stem: &[u8], word: &[u8]) -> Option<Secret> {
-    let letters = || name.iter().rev().filter(|byte| byte.is_ascii_alphanumeric()).map(u8::to_ascii_lowercase);
+    let letters = || {
+        name.iter()
+            .rev()
+            .filter(|byte| byte.is_ascii_alphanumeric())
+            .map(u8::to_ascii_lowercase)
+    };
     let last = letters().next()?;
     // Every key of every row comes here, and the last letter rules out most endings.
     let ends_with = |ending: &&str| {
-        ending.as_bytes().last() == Some(&last) && letters().take(ending.len()).eq(ending.bytes().rev())
+        ending.as_bytes().last() == Some(&last)
+            && letters().take(ending.len()).eq(ending.bytes().rev())
     };
     let is_word = |known: &str| word.eq_ignore_ascii_case(known.as_bytes());
     if PASSWORD_ENDINGS.iter().any(ends_with) || is_word("pwd") {
@@ -99,7 +124,11 @@ fn by_ending(name: &[u8], stem: &[u8], word: &[u8]) -> Option<Secret> {
             _ => Secret::MaybePassword,
         })
     } else if is_word("key") && is_among(last_word(stem).1, ISSUERS) {
-        Some(if name.ends_with(b"_KEY") { Secret::Key } else { Secret::MaybeKey })
+        Some(if name.ends_with(b"_KEY") {
+            Secret::Key
+        } else {
+            Secret::MaybeKey
+        })
     } else if name.ends_with(b"BASIC_AUTH") || name.ends_with(b"NEO4J_AUTH") {
         Some(Secret::Key)
     } else {

@@ -271,21 +271,44 @@ const NAMED_SECRETS: &[&str] = &[
 /// Put together here so that secret scanners do not take this file for a leak.
 fn issued_tokens() -> Vec<String> {
     let body = "Zq7xK2mP9vLw4Rt8".repeat(3);
-    let prefixes =
-        ["ghp_", "github_pat_", "glpat-", "xoxb-", "hf_", "sk-", "sk-proj-", "sk-ant-api03-", "AIza", "ya29."];
-    let mut tokens: Vec<String> = prefixes.iter().map(|prefix| format!("{prefix}{body}")).collect();
+    let prefixes = [
+        "ghp_",
+        "github_pat_",
+        "glpat-",
+        "xoxb-",
+        "hf_",
+        "sk-",
+        "sk-proj-",
+        "sk-ant-api03-",
+        "AIza",
+        "ya29.",
+    ];
+    let mut tokens: Vec<String> = prefixes
+        .iter()
+        .map(|prefix| format!("{prefix}{body}"))
+        .collect();
     tokens.extend(["wandb_v1_", "dapi", "dckr_pat_"].map(|prefix| format!("{prefix}{body}")));
     tokens.push(format!("SG.{body}.{body}"));
     tokens.push(format!("AKIA{}", "Q7".repeat(8)));
     tokens.push(format!("eyJ{body}.eyJ{body}.{body}"));
-    tokens.push(format!("-----BEGIN {0}-----\n{body}\n-----END {0}-----", "PRIVATE KEY"));
+    tokens.push(format!(
+        "-----BEGIN {0}-----\n{body}\n-----END {0}-----",
+        "PRIVATE KEY"
+    ));
     tokens
 }
 
 #[test]
 fn each_shape_is_judged_as_its_kind() {
-    let groups = [(ORDINARY, None), (PATHS, Some(PATH)), (LINKS, Some(LINK)), (NAMED_SECRETS, Some(CREDENTIAL))];
-    let judged = groups.iter().flat_map(|(texts, kind)| texts.iter().map(move |text| (text, find(text), *kind)));
+    let groups = [
+        (ORDINARY, None),
+        (PATHS, Some(PATH)),
+        (LINKS, Some(LINK)),
+        (NAMED_SECRETS, Some(CREDENTIAL)),
+    ];
+    let judged = groups
+        .iter()
+        .flat_map(|(texts, kind)| texts.iter().map(move |text| (text, find(text), *kind)));
     let wrong: Vec<_> = judged.filter(|(_, found, kind)| found != kind).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
@@ -314,7 +337,10 @@ fn scrubbing_keeps_the_words_around_a_private_part() {
         ("curl -u ann:", "hunter2", " -s"),
         ("up ", "runs/../../x", ""),
     ] {
-        assert_eq!(scrub(&format!("{before}{private}{after}"), 200), format!("{before}{}{after}", redaction(private)));
+        assert_eq!(
+            scrub(&format!("{before}{private}{after}"), 200),
+            format!("{before}{}{after}", redaction(private))
+        );
     }
     assert!(ORDINARY.iter().all(|text| scrub(text, 200) == *text));
 }
@@ -322,8 +348,14 @@ fn scrubbing_keeps_the_words_around_a_private_part() {
 #[test]
 fn references_are_redacted_with_the_digests_that_loopx_prints() {
     assert_eq!(reference("/x", 160), "redacted:b3d1db318671a024");
-    assert_eq!(reference("/a \t\n b\u{1c} c\u{a0}d\u{3000}e\u{200b}f\u{85}g", 160), "redacted:c5d5f69865f885ca");
-    assert_eq!(reference(&"a".repeat(161), 160), "redacted:1668eb4fad53ba7b");
+    assert_eq!(
+        reference("/a \t\n b\u{1c} c\u{a0}d\u{3000}e\u{200b}f\u{85}g", 160),
+        "redacted:c5d5f69865f885ca"
+    );
+    assert_eq!(
+        reference(&"a".repeat(161), 160),
+        "redacted:1668eb4fad53ba7b"
+    );
     assert_eq!(reference(&"a".repeat(160), 160), "a".repeat(160));
     assert_eq!(reference(" a\u{1f}b ", 160), "a b");
     assert!(reference("a\u{1b}b", 160).starts_with("redacted:"));
@@ -338,28 +370,53 @@ fn refusals_name_the_field_and_never_the_input() {
         ("zebra\u{202e}", Code::InvalidArgument),
         ("/home/zebra", Code::NotPublicSafe),
     ] {
-        for error in [text("--name", input, 20).unwrap_err(), token("--name", input, 20).unwrap_err()] {
+        for error in [
+            text("--name", input, 20).unwrap_err(),
+            token("--name", input, 20).unwrap_err(),
+        ] {
             assert_eq!(error.code, code, "{input:?}");
-            assert!(error.message.contains("--name") && !format!("{error:?}").contains("zebra"), "{error:?}");
+            assert!(
+                error.message.contains("--name") && !format!("{error:?}").contains("zebra"),
+                "{error:?}"
+            );
         }
     }
     assert_eq!(text("f", " 特征\t交叉 ", 5).unwrap(), "特征 交叉");
     assert_eq!(token("f", " 42:a_b.c-d ", 20).unwrap(), "42:a_b.c-d");
-    assert!(["a b", "-a", "é", "a/b"].iter().all(|word| token("f", word, 20).is_err()));
+    assert!(
+        ["a b", "-a", "é", "a/b"]
+            .iter()
+            .all(|word| token("f", word, 20).is_err())
+    );
 }
 
 #[test]
 fn pointers_lead_to_the_private_value_and_repeat_no_private_key() {
-    assert_eq!(find_in_value(&json!({"a/b": [1, {"c": "/srv/x"}]})), Some(("/a~1b/1/c".into(), PATH)));
-    assert_eq!(find_in_value(&json!({"a": {"/x": 1}})), Some(("/a/redacted:b3d1db318671a024".into(), PATH)));
-    assert_eq!(find_in_value(&json!({"password": "hunter2"})), Some(("/password".into(), CREDENTIAL)));
-    assert_eq!(find_in_value(&json!({"token": "the", "n": [null, 1.5]})), None);
+    assert_eq!(
+        find_in_value(&json!({"a/b": [1, {"c": "/srv/x"}]})),
+        Some(("/a~1b/1/c".into(), PATH))
+    );
+    assert_eq!(
+        find_in_value(&json!({"a": {"/x": 1}})),
+        Some(("/a/redacted:b3d1db318671a024".into(), PATH))
+    );
+    assert_eq!(
+        find_in_value(&json!({"password": "hunter2"})),
+        Some(("/password".into(), CREDENTIAL))
+    );
+    assert_eq!(
+        find_in_value(&json!({"token": "the", "n": [null, 1.5]})),
+        None
+    );
 }
 
 #[test]
 fn display_text_is_printable_and_capped() {
     assert_eq!(clip("a\r\nb\u{1b}\u{202e}c", 4), "a bc");
-    assert_eq!((clip("特征交叉", 3), clip("ab", 1), clip("ab", 0)), ("特征…".into(), "…".into(), String::new()));
+    assert_eq!(
+        (clip("特征交叉", 3), clip("ab", 1), clip("ab", 0)),
+        ("特征…".into(), "…".into(), String::new())
+    );
     assert_eq!(printable("a\r\n\tb\u{7}\u{9b}"), "a\n\tb");
     let mut value = json!({"k": ["ab\ncdef"], "k\u{0}": 2});
     clean_value(&mut value, 5);
@@ -368,7 +425,10 @@ fn display_text_is_printable_and_capped() {
 
 #[test]
 fn long_runs_of_near_misses_are_scanned_to_the_end() {
-    for unit in ["sk-", "a:", "a@", "/", ".", "\\", " ", "token=$", "=/@>", "~a", "a:b@", "(a)/", "见/", "'/tmp/a "] {
+    for unit in [
+        "sk-", "a:", "a@", "/", ".", "\\", " ", "token=$", "=/@>", "~a", "a:b@", "(a)/", "见/",
+        "'/tmp/a ",
+    ] {
         let long = format!("x{} /home/zebra", unit.repeat(10_000 / unit.len()));
         assert!(!scrub(&long, usize::MAX).contains("zebra"), "{unit}");
     }

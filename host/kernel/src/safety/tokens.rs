@@ -69,10 +69,13 @@ pub const SHORTEST: usize = 13;
 
 /// For the first and the second byte of a prefix, a bit for each byte that may follow. It spares most bytes the search
 /// through both lists.
-static OPENINGS: [[u128; 128]; 2] = mark_openings(&ANYWHERE, mark_openings(&AT_WORD_START, [[0; 128]; 2]));
+static OPENINGS: [[u128; 128]; 2] =
+    mark_openings(&ANYWHERE, mark_openings(&AT_WORD_START, [[0; 128]; 2]));
 
 const fn mark_openings(prefixes: &[(&str, Body)], mut marks: [[u128; 128]; 2]) -> [[u128; 128]; 2] {
-    let [(prefix, _), rest @ ..] = prefixes else { return marks };
+    let [(prefix, _), rest @ ..] = prefixes else {
+        return marks;
+    };
     let prefix = prefix.as_bytes();
     marks[0][prefix[0] as usize] |= 1 << prefix[1];
     marks[1][prefix[1] as usize] |= 1 << prefix[2];
@@ -81,7 +84,10 @@ const fn mark_openings(prefixes: &[(&str, Body)], mut marks: [[u128; 128]; 2]) -
 
 pub fn may_open(text: &[u8]) -> bool {
     let follows = |marks: &[u128; 128], byte: u8, next: u8| {
-        next.is_ascii() && marks.get(usize::from(byte)).is_some_and(|marked| (marked >> next) & 1 == 1)
+        next.is_ascii()
+            && marks
+                .get(usize::from(byte))
+                .is_some_and(|marked| (marked >> next) & 1 == 1)
     };
     matches!(*text, [a, b, c, ..] if follows(&OPENINGS[0], a, b) && follows(&OPENINGS[1], b, c))
 }
@@ -92,13 +98,21 @@ pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
         return Some(at..pem_end(scan, at));
     }
     let first = rest.first().filter(|_| may_open(rest))?;
-    let guarded = if scan.starts_word(at) { AT_WORD_START.as_slice() } else { &[] };
+    let guarded = if scan.starts_word(at) {
+        AT_WORD_START.as_slice()
+    } else {
+        &[]
+    };
     let matches = |(prefix, body): &(&str, Body)| {
         prefix.as_bytes().first() == Some(first)
             && rest.starts_with(prefix.as_bytes())
             && fits(scan, at + prefix.len(), *body)
     };
-    ANYWHERE.iter().chain(guarded).any(matches).then(|| scan.extent(at, |byte| is_base64url(byte) || byte == b'.'))
+    ANYWHERE
+        .iter()
+        .chain(guarded)
+        .any(matches)
+        .then(|| scan.extent(at, |byte| is_base64url(byte) || byte == b'.'))
 }
 
 fn is_base64url(byte: u8) -> bool {
@@ -108,17 +122,28 @@ fn is_base64url(byte: u8) -> bool {
 fn fits(scan: &Scan, at: usize, body: Body) -> bool {
     match body {
         Body::Solid(least) => scan.run(at, |byte| byte.is_ascii_alphanumeric()).len() >= least,
-        Body::KeyId => scan.run(at, |byte| byte.is_ascii_uppercase() || byte.is_ascii_digit()).len() >= 16,
+        Body::KeyId => {
+            scan.run(at, |byte| {
+                byte.is_ascii_uppercase() || byte.is_ascii_digit()
+            })
+            .len()
+                >= 16
+        }
         Body::Jwt => {
             let length = scan.run(at, is_base64url).len();
-            let goes_on = scan.byte(at + length) == b'.' && is_base64url(scan.byte(at + length + 1));
+            let goes_on =
+                scan.byte(at + length) == b'.' && is_base64url(scan.byte(at + length + 1));
             // Inside a word, as in `SurveyJsonReader.java`, it takes JSON after the dot too.
-            let is_apart = scan.starts_word(at - "eyJ".len()) || scan.rest(at + length).starts_with(b".eyJ");
+            let is_apart =
+                scan.starts_word(at - "eyJ".len()) || scan.rest(at + length).starts_with(b".eyJ");
             length >= 100 || (length >= 10 && goes_on && is_apart)
         }
         Body::Random(least) => {
             let body = scan.run(at, is_base64url);
-            body.len() >= least && !body.split(|byte| !byte.is_ascii_alphanumeric()).all(is_wordlike)
+            body.len() >= least
+                && !body
+                    .split(|byte| !byte.is_ascii_alphanumeric())
+                    .all(is_wordlike)
         }
     }
 }
@@ -130,17 +155,29 @@ pub fn is_wordlike(part: &[u8]) -> bool {
 }
 
 pub fn digit_changes(part: &[u8]) -> usize {
-    part.windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count()
+    part.windows(2)
+        .filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit())
+        .count()
 }
 
 pub fn humps(part: &[u8]) -> usize {
-    part.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()).count()
+    part.windows(2)
+        .filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+        .count()
 }
 
 /// After the block's closing line, or else the end of the text.
 fn pem_end(scan: &Scan, at: usize) -> usize {
-    let Some(offset) = scan.rest(at).windows(9).position(|window| window == b"-----END ") else { return scan.len() };
-    let label_end = scan.end_of(at + offset + 9, |byte| byte.is_ascii_uppercase() || byte == b' ');
+    let Some(offset) = scan
+        .rest(at)
+        .windows(9)
+        .position(|window| window == b"-----END ")
+    else {
+        return scan.len();
+    };
+    let label_end = scan.end_of(at + offset + 9, |byte| {
+        byte.is_ascii_uppercase() || byte == b' '
+    });
     scan.end_of(label_end, |byte| byte == b'-')
 }
 
@@ -155,6 +192,9 @@ mod tests {
             Body::KeyId => prefix.len() + 16,
             Body::Jwt => prefix.len() + 10,
         };
-        assert_eq!(ANYWHERE.iter().chain(&AT_WORD_START).map(length).min(), Some(SHORTEST));
+        assert_eq!(
+            ANYWHERE.iter().chain(&AT_WORD_START).map(length).min(),
+            Some(SHORTEST)
+        );
     }
 }

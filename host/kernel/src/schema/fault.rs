@@ -40,18 +40,28 @@ pub struct Fault<'a> {
 
 impl<'a> From<Problem<'a>> for Fault<'a> {
     fn from(problem: Problem<'a>) -> Self {
-        Self { path: Vec::new(), problem, wrong_tag: false }
+        Self {
+            path: Vec::new(),
+            problem,
+            wrong_tag: false,
+        }
     }
 }
 
 impl<'a> Fault<'a> {
     pub fn at(mut self, step: Step) -> Self {
         self.path.push(step);
-        Self { wrong_tag: false, ..self }
+        Self {
+            wrong_tag: false,
+            ..self
+        }
     }
 
     pub fn at_tag(self, key: &str) -> Self {
-        Self { wrong_tag: true, ..self.at(Step::Key(key.into())) }
+        Self {
+            wrong_tag: true,
+            ..self.at(Step::Key(key.into()))
+        }
     }
 
     pub fn about_key(self, key: &str) -> Self {
@@ -60,11 +70,14 @@ impl<'a> Fault<'a> {
 
     /// Of the faults of all branches, that of the branch which the value came closest to, joined with its equals.
     pub fn most_telling(faults: Vec<Self>) -> Self {
-        let best = faults.into_iter().reduce(|best, next| match next.closeness().cmp(&best.closeness()) {
-            std::cmp::Ordering::Greater => next,
-            std::cmp::Ordering::Equal if next.path == best.path => best.join(next.problem),
-            _ => best,
-        });
+        let best =
+            faults
+                .into_iter()
+                .reduce(|best, next| match next.closeness().cmp(&best.closeness()) {
+                    std::cmp::Ordering::Greater => next,
+                    std::cmp::Ordering::Equal if next.path == best.path => best.join(next.problem),
+                    _ => best,
+                });
         best.unwrap_or_else(|| Problem::Forbidden.into())
     }
 
@@ -85,8 +98,12 @@ impl<'a> Fault<'a> {
                 names.sort_unstable();
                 names.dedup();
             }
-            (Problem::Choice(choices), Problem::Choice(more)) if choices.len() < MAX_NAMES => choices.extend(more),
-            (Problem::UnknownKey(key, known), Problem::UnknownKey(same, more)) if *key == same => known.extend(more),
+            (Problem::Choice(choices), Problem::Choice(more)) if choices.len() < MAX_NAMES => {
+                choices.extend(more)
+            }
+            (Problem::UnknownKey(key, known), Problem::UnknownKey(same, more)) if *key == same => {
+                known.extend(more)
+            }
             _ => {}
         }
         self
@@ -110,7 +127,11 @@ impl<'a> Fault<'a> {
             pointer += &key_step(key);
         }
         let (message, hint) = self.problem.words(&subject, value);
-        Violation { pointer, message, hint }
+        Violation {
+            pointer,
+            message,
+            hint,
+        }
     }
 }
 
@@ -127,47 +148,86 @@ impl Problem<'_> {
                     .collect();
                 let wanted = wanted.join(" or ");
                 let hint = match value {
-                    Value::Bool(_) | Value::Number(_) if names.contains(&"string") => "Put it in quotes.".into(),
-                    Value::String(_) if names.contains(&"array") => "Put it in brackets, as in [a, b].".into(),
+                    Value::Bool(_) | Value::Number(_) if names.contains(&"string") => {
+                        "Put it in quotes.".into()
+                    }
+                    Value::String(_) if names.contains(&"array") => {
+                        "Put it in brackets, as in [a, b].".into()
+                    }
                     _ => format!("Write {wanted} there."),
                 };
                 (format!("{subject} must be {wanted}, not {shown}"), hint)
             }
             Self::Choice(choices) => {
-                let known =
-                    choices.iter().filter(|choice| !choice.is_null()).take(MAX_NAMES).map(|choice| plain(choice));
-                (format!("{subject} cannot be {shown}"), suggest(&plain(value), known))
+                let known = choices
+                    .iter()
+                    .filter(|choice| !choice.is_null())
+                    .take(MAX_NAMES)
+                    .map(|choice| plain(choice));
+                (
+                    format!("{subject} cannot be {shown}"),
+                    suggest(&plain(value), known),
+                )
             }
             Self::UnknownKey(key, known) => {
-                let known = known.iter().flat_map(|properties| properties.keys()).take(MAX_NAMES);
-                (format!("unknown key {}", quote(key)), suggest(key, known.map(|key| scrub(key, 60))))
+                let known = known
+                    .iter()
+                    .flat_map(|properties| properties.keys())
+                    .take(MAX_NAMES);
+                (
+                    format!("unknown key {}", quote(key)),
+                    suggest(key, known.map(|key| scrub(key, 60))),
+                )
             }
             Self::BadKey(key, problem) => {
                 let (message, hint) = problem.words("a key", &key.as_str().into());
                 (
-                    if matches!(**problem, Self::Choice(_)) { format!("unknown key {}", quote(key)) } else { message },
+                    if matches!(**problem, Self::Choice(_)) {
+                        format!("unknown key {}", quote(key))
+                    } else {
+                        message
+                    },
                     hint,
                 )
             }
             Self::Missing(key) => {
-                let present = value.as_object().into_iter().flat_map(Object::keys).take(MAX_NAMES);
+                let present = value
+                    .as_object()
+                    .into_iter()
+                    .flat_map(Object::keys)
+                    .take(MAX_NAMES);
                 let hint = match nearest(key, present.map(|key| scrub(key, 60))).first() {
-                    Some(near) => format!("Add {}; `{near}` may be a misspelling of it.", quote(key)),
+                    Some(near) => {
+                        format!("Add {}; `{near}` may be a misspelling of it.", quote(key))
+                    }
                     None => format!("Add {}.", quote(key)),
                 };
                 (format!("{subject} lacks the key {}", quote(key)), hint)
             }
             Self::Bound(keyword, bound) => {
                 let rule = bound_words(keyword, bound);
-                let found =
-                    if value.is_number() || value.is_string() { format!(", unlike {shown}") } else { String::new() };
-                (format!("{subject} must {rule}{found}"), format!("Change it to {rule}."))
+                let found = if value.is_number() || value.is_string() {
+                    format!(", unlike {shown}")
+                } else {
+                    String::new()
+                };
+                (
+                    format!("{subject} must {rule}{found}"),
+                    format!("Change it to {rule}."),
+                )
             }
-            Self::Repeated => (format!("{subject} repeats {shown}"), "Remove the repeat.".into()),
-            Self::Ambiguous => {
-                (format!("{subject} fits more than one of its forms"), "Keep the keys of one form only.".into())
-            }
-            Self::Forbidden => (format!("{subject} cannot be {shown}"), "Remove it, or give another value.".into()),
+            Self::Repeated => (
+                format!("{subject} repeats {shown}"),
+                "Remove the repeat.".into(),
+            ),
+            Self::Ambiguous => (
+                format!("{subject} fits more than one of its forms"),
+                "Keep the keys of one form only.".into(),
+            ),
+            Self::Forbidden => (
+                format!("{subject} cannot be {shown}"),
+                "Remove it, or give another value.".into(),
+            ),
         }
     }
 }
@@ -185,7 +245,11 @@ fn type_words(name: &str) -> &'static str {
 }
 
 fn bound_words(keyword: &str, bound: &Number) -> String {
-    let side = if keyword.starts_with("min") { "at least" } else { "at most" };
+    let side = if keyword.starts_with("min") {
+        "at least"
+    } else {
+        "at most"
+    };
     let plural = if bound.as_u64() == Some(1) { "" } else { "s" };
     match keyword {
         "minimum" | "maximum" => format!("be {side} {bound}"),
@@ -205,7 +269,11 @@ fn suggest(wanted: &str, known: impl Iterator<Item = String>) -> String {
             distinct.push(name);
         }
     }
-    if distinct.is_empty() { "Remove it.".into() } else { suggestion(wanted, distinct) }
+    if distinct.is_empty() {
+        "Remove it.".into()
+    } else {
+        suggestion(wanted, distinct)
+    }
 }
 
 /// Pointers are shown too, so they repeat no private key.
@@ -218,7 +286,9 @@ pub fn quote(text: &str) -> String {
 }
 
 fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| scrub(&value.to_string(), 60), |text| scrub(text, 60))
+    value
+        .as_str()
+        .map_or_else(|| scrub(&value.to_string(), 60), |text| scrub(text, 60))
 }
 
 fn show(value: &Value) -> String {

@@ -25,14 +25,25 @@ pub struct Violation {
 }
 
 impl Violation {
-    pub fn new(pointer: impl Into<String>, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { pointer: pointer.into(), message: message.into(), hint: hint.into() }
+    pub fn new(
+        pointer: impl Into<String>,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
+        Self {
+            pointer: pointer.into(),
+            message: message.into(),
+            hint: hint.into(),
+        }
     }
 
     /// The same violation, seen from further out.
     #[must_use]
     pub fn under(self, prefix: &str) -> Self {
-        Self { pointer: format!("{prefix}{}", self.pointer), ..self }
+        Self {
+            pointer: format!("{prefix}{}", self.pointer),
+            ..self
+        }
     }
 }
 
@@ -60,10 +71,19 @@ pub fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
         let (digits, rest) = part.split_at_checked(2)?;
         decoded.extend(hex::decode(digits).ok()?.into_iter().chain(rest.bytes()));
     }
-    definitions.get(String::from_utf8(decoded).ok()?.replace("~1", "/").replace("~0", "~"))
+    definitions.get(
+        String::from_utf8(decoded)
+            .ok()?
+            .replace("~1", "/")
+            .replace("~0", "~"),
+    )
 }
 
 /// The names under a schema's `type`, which holds one or a list.
 pub fn type_names(types: &Value) -> impl Iterator<Item = &str> {
-    types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice).iter().filter_map(Value::as_str)
+    types
+        .as_array()
+        .map_or(std::slice::from_ref(types), Vec::as_slice)
+        .iter()
+        .filter_map(Value::as_str)
 }

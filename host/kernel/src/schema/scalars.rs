@@ -8,7 +8,9 @@ pub fn has_type(value: &Value, name: &str) -> bool {
     match value {
         Value::Null => name == "null",
         Value::Bool(_) => name == "boolean",
-        Value::Number(number) => name == "number" || (name == "integer" && float(number).fract() == 0.0),
+        Value::Number(number) => {
+            name == "number" || (name == "integer" && float(number).fract() == 0.0)
+        }
         Value::String(_) => name == "string",
         Value::Array(_) => name == "array",
         Value::Object(_) => name == "object",
@@ -22,7 +24,9 @@ fn float(number: &Number) -> f64 {
 /// The exact value of a whole number; floats would blur those above 2^53.
 fn whole(number: &Number) -> Option<i128> {
     let float = float(number);
-    number.as_i128().or((float.fract() == 0.0 && float.abs() < 1e30).then_some(float as i128))
+    number
+        .as_i128()
+        .or((float.fract() == 0.0 && float.abs() < 1e30).then_some(float as i128))
 }
 
 /// A whole float as an integer, if 64 bits hold it.
@@ -43,11 +47,17 @@ pub fn integer_range(format: Option<&str>) -> (i64, u64) {
         "uint64" | "uint128" => (false, 64),
         _ => return (i64::MIN, u64::MAX),
     };
-    if signed { (i64::MIN >> (64 - bits), u64::MAX >> (65 - bits)) } else { (0, u64::MAX >> (64 - bits)) }
+    if signed {
+        (i64::MIN >> (64 - bits), u64::MAX >> (65 - bits))
+    } else {
+        (0, u64::MAX >> (64 - bits))
+    }
 }
 
 pub fn compare(a: &Number, b: &Number) -> Ordering {
-    whole(a).zip(whole(b)).map_or_else(|| float(a).total_cmp(&float(b)), |(a, b)| a.cmp(&b))
+    whole(a)
+        .zip(whole(b))
+        .map_or_else(|| float(a).total_cmp(&float(b)), |(a, b)| a.cmp(&b))
 }
 
 pub fn is_multiple(number: &Number, of: &Number) -> bool {
@@ -62,10 +72,18 @@ pub fn is_multiple(number: &Number, of: &Number) -> bool {
 /// Text that is the same exactly for equal values.
 pub fn identity(value: &Value) -> String {
     match value {
-        Value::Number(number) => whole(number).map_or_else(|| number.to_string(), |whole| whole.to_string()),
-        Value::Array(items) => format!("[{}]", items.iter().map(identity).collect::<Vec<_>>().join(",")),
+        Value::Number(number) => {
+            whole(number).map_or_else(|| number.to_string(), |whole| whole.to_string())
+        }
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(identity).collect::<Vec<_>>().join(",")
+        ),
         Value::Object(object) => {
-            let mut entries: Vec<_> = object.iter().map(|(key, item)| format!("{key:?}:{}", identity(item))).collect();
+            let mut entries: Vec<_> = object
+                .iter()
+                .map(|(key, item)| format!("{key:?}:{}", identity(item)))
+                .collect();
             entries.sort();
             format!("{{{}}}", entries.join(","))
         }
@@ -76,9 +94,13 @@ pub fn identity(value: &Value) -> String {
 pub fn equal(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Number(a), Value::Number(b)) => compare(a, b).is_eq(),
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal(a, b)),
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal(a, b))
+        }
         (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| equal(a, b)))
+            a.len() == b.len()
+                && a.iter()
+                    .all(|(key, a)| b.get(key).is_some_and(|b| equal(a, b)))
         }
         _ => a == b,
     }
@@ -89,7 +111,10 @@ pub fn weight(value: &Value) -> usize {
     1 + match value {
         Value::String(text) => text_weight(text),
         Value::Array(items) => items.iter().map(weight).sum(),
-        Value::Object(object) => object.iter().map(|(key, item)| text_weight(key) + weight(item)).sum(),
+        Value::Object(object) => object
+            .iter()
+            .map(|(key, item)| text_weight(key) + weight(item))
+            .sum(),
         _ => 0,
     }
 }

@@ -73,27 +73,109 @@ fn what_schemars_emits_is_supported_and_fits_good_values() {
 fn mistakes_are_placed_quoted_and_corrected() {
     let schema = schema_for!(Settings).to_value();
     for (value, pointer, message, hint) in [
-        (json!({"enbled": true}), "/enbled", "unknown key `enbled`", "`enabled`?"),
-        (json!({"enabled": "kiwi"}), "/enabled", "`enabled` must be true or false, not `kiwi`", "true or false"),
-        (json!({"enabled": "true"}), "/enabled", "not the text `true`", "true or false"),
-        (json!({"children": [{}, {"speed": "hastey"}]}), "/children/1/speed", "`hastey`", "`hasty`?"),
-        (json!({"speed": "zzz"}), "/speed", "`zzz`", "careful, hasty."),
-        (json!({"source": {"kind": "servr", "port": 1}}), "/source/kind", "`servr`", "`server`?"),
-        (json!({"source": {"kind": "server", "prot": 1}}), "/source/prot", "`prot`", "`port`?"),
-        (json!({"source": {"kind": "server"}}), "/source", "lacks the key `port`", "Add `port`"),
-        (json!({"source": {"port": 1}}), "/source", "lacks the key `kind`", "Add `kind`"),
-        (json!({"source": {"kind": "server", "port": -1}}), "/source/port", "at least 0, unlike `-1`", "at least 0"),
-        (json!({"source": 3}), "/source", "must be a map, not `3`", "a map"),
+        (
+            json!({"enbled": true}),
+            "/enbled",
+            "unknown key `enbled`",
+            "`enabled`?",
+        ),
+        (
+            json!({"enabled": "kiwi"}),
+            "/enabled",
+            "`enabled` must be true or false, not `kiwi`",
+            "true or false",
+        ),
+        (
+            json!({"enabled": "true"}),
+            "/enabled",
+            "not the text `true`",
+            "true or false",
+        ),
+        (
+            json!({"children": [{}, {"speed": "hastey"}]}),
+            "/children/1/speed",
+            "`hastey`",
+            "`hasty`?",
+        ),
+        (
+            json!({"speed": "zzz"}),
+            "/speed",
+            "`zzz`",
+            "careful, hasty.",
+        ),
+        (
+            json!({"source": {"kind": "servr", "port": 1}}),
+            "/source/kind",
+            "`servr`",
+            "`server`?",
+        ),
+        (
+            json!({"source": {"kind": "server", "prot": 1}}),
+            "/source/prot",
+            "`prot`",
+            "`port`?",
+        ),
+        (
+            json!({"source": {"kind": "server"}}),
+            "/source",
+            "lacks the key `port`",
+            "Add `port`",
+        ),
+        (
+            json!({"source": {"port": 1}}),
+            "/source",
+            "lacks the key `kind`",
+            "Add `kind`",
+        ),
+        (
+            json!({"source": {"kind": "server", "port": -1}}),
+            "/source/port",
+            "at least 0, unlike `-1`",
+            "at least 0",
+        ),
+        (
+            json!({"source": 3}),
+            "/source",
+            "must be a map, not `3`",
+            "a map",
+        ),
         (json!({"trigger": "nevr"}), "/trigger", "`nevr`", "`never`?"),
-        (json!({"trigger": {"aftr": "x"}}), "/trigger/aftr", "`aftr`", "`after`?"),
-        (json!({"trigger": {"after": 1}}), "/trigger/after", "must be text", "quotes"),
-        (json!({"flattened": {"label": "a", "every": 1, "lable": 1}}), "/flattened/lable", "`lable`", "`label`?"),
-        (json!({"weights": {"carful": 1}}), "/weights/carful", "unknown key `carful`", "`careful`?"),
-        (json!({"pair": [1, 2]}), "/pair/1", "item 2 of `pair` must be text", "quotes"),
+        (
+            json!({"trigger": {"aftr": "x"}}),
+            "/trigger/aftr",
+            "`aftr`",
+            "`after`?",
+        ),
+        (
+            json!({"trigger": {"after": 1}}),
+            "/trigger/after",
+            "must be text",
+            "quotes",
+        ),
+        (
+            json!({"flattened": {"label": "a", "every": 1, "lable": 1}}),
+            "/flattened/lable",
+            "`lable`",
+            "`label`?",
+        ),
+        (
+            json!({"weights": {"carful": 1}}),
+            "/weights/carful",
+            "unknown key `carful`",
+            "`careful`?",
+        ),
+        (
+            json!({"pair": [1, 2]}),
+            "/pair/1",
+            "item 2 of `pair` must be text",
+            "quotes",
+        ),
     ] {
         let found = validate(&schema, &value).expect_err(message);
         assert!(
-            found.pointer == pointer && found.message.contains(message) && found.hint.contains(hint),
+            found.pointer == pointer
+                && found.message.contains(message)
+                && found.hint.contains(hint),
             "{value}: {found:?}"
         );
     }
@@ -104,11 +186,31 @@ fn each_keyword_accepts_and_refuses() {
     for (schema, good, bad) in [
         (json!({"type": "integer"}), json!(2), json!(2.5)),
         (json!({"type": "integer"}), json!(u64::MAX), json!(1e30)),
-        (json!({"type": "integer", "format": "uint32"}), json!(u32::MAX), json!(1_u64 << 32)),
-        (json!({"type": ["integer", "null"], "format": "int32"}), json!(i32::MIN), json!(1_u64 << 31)),
-        (json!({"type": "integer", "format": "int64"}), json!(i64::MAX), json!(1_u64 << 63)),
-        (json!({"type": "integer", "format": "uint64"}), json!(u64::MAX), json!(-1)),
-        (json!({"const": {"a": [1]}}), json!({"a": [1.0]}), json!({"a": [2]})),
+        (
+            json!({"type": "integer", "format": "uint32"}),
+            json!(u32::MAX),
+            json!(1_u64 << 32),
+        ),
+        (
+            json!({"type": ["integer", "null"], "format": "int32"}),
+            json!(i32::MIN),
+            json!(1_u64 << 31),
+        ),
+        (
+            json!({"type": "integer", "format": "int64"}),
+            json!(i64::MAX),
+            json!(1_u64 << 63),
+        ),
+        (
+            json!({"type": "integer", "format": "uint64"}),
+            json!(u64::MAX),
+            json!(-1),
+        ),
+        (
+            json!({"const": {"a": [1]}}),
+            json!({"a": [1.0]}),
+            json!({"a": [2]}),
+        ),
         (json!({"enum": [1, null]}), json!(null), json!("1")),
         (
             json!({"maximum": 9_007_199_254_740_992_u64}),
@@ -121,25 +223,62 @@ fn each_keyword_accepts_and_refuses() {
         (json!({"multipleOf": 3}), json!(-9), json!(10)),
         (json!({"maxLength": 2}), json!("特征"), json!("abc")),
         (json!({"minLength": 1}), json!(0), json!("")),
-        (json!({"minItems": 1, "maxItems": 1}), json!([0]), json!([0, 0])),
+        (
+            json!({"minItems": 1, "maxItems": 1}),
+            json!([0]),
+            json!([0, 0]),
+        ),
         (json!({"minProperties": 1}), json!({"a": 0}), json!({})),
-        (json!({"uniqueItems": true}), json!([1, "1"]), json!([{"a": 1, "b": 2}, {"b": 2, "a": 1.0}])),
-        (json!({"prefixItems": [true], "items": false}), json!([1]), json!([1, 2])),
-        (json!({"additionalProperties": {"type": "null"}}), json!({"a": null}), json!({"a": 1})),
-        (json!({"propertyNames": {"enum": ["a"]}}), json!({"a": 1}), json!({"b": 1})),
-        (json!({"oneOf": [{"minimum": 1}, {"maximum": 2}]}), json!(3), json!(1)),
-        (json!({"allOf": [{"minimum": 1}, {"maximum": 2}]}), json!(1), json!(3)),
+        (
+            json!({"uniqueItems": true}),
+            json!([1, "1"]),
+            json!([{"a": 1, "b": 2}, {"b": 2, "a": 1.0}]),
+        ),
+        (
+            json!({"prefixItems": [true], "items": false}),
+            json!([1]),
+            json!([1, 2]),
+        ),
+        (
+            json!({"additionalProperties": {"type": "null"}}),
+            json!({"a": null}),
+            json!({"a": 1}),
+        ),
+        (
+            json!({"propertyNames": {"enum": ["a"]}}),
+            json!({"a": 1}),
+            json!({"b": 1}),
+        ),
+        (
+            json!({"oneOf": [{"minimum": 1}, {"maximum": 2}]}),
+            json!(3),
+            json!(1),
+        ),
+        (
+            json!({"allOf": [{"minimum": 1}, {"maximum": 2}]}),
+            json!(1),
+            json!(3),
+        ),
         (json!({"not": {"type": "null"}}), json!(1), json!(null)),
-        (json!({"$ref": "#/$defs/a%20~1b", "$defs": {"a /b": {"type": "null"}}}), json!(null), json!(1)),
+        (
+            json!({"$ref": "#/$defs/a%20~1b", "$defs": {"a /b": {"type": "null"}}}),
+            json!(null),
+            json!(1),
+        ),
     ] {
-        assert_eq!((check_supported(&schema), validate(&schema, &good)), (Ok(()), Ok(())), "{schema}");
+        assert_eq!(
+            (check_supported(&schema), validate(&schema, &good)),
+            (Ok(()), Ok(())),
+            "{schema}"
+        );
         assert!(validate(&schema, &bad).is_err(), "{schema} accepts {bad}");
     }
 }
 
 #[test]
 fn a_whole_float_becomes_an_integer_only_where_the_schema_needs_one() {
-    let tagged = |tag: &str, kind: &str| json!({"properties": {"n": {"type": kind}}, "required": [tag]});
+    let tagged =
+        |tag: &str, kind: &str| json!({"properties": {"n": {"type": kind}}, "required": [tag]});
     let schema = json!({"properties": {
         "seeds": {"items": {"type": ["integer", "null"]}},
         "score": {"type": "number"},
@@ -159,11 +298,16 @@ fn a_whole_float_becomes_an_integer_only_where_the_schema_needs_one() {
 #[test]
 fn private_keys_and_values_are_not_echoed() {
     let schema = schema_for!(Settings).to_value();
-    for value in
-        [json!({"/home/zebra": 1}), json!({"speed": "/home/zebra"}), json!({"enabled": "a\u{1b}".repeat(9_000)})]
-    {
+    for value in [
+        json!({"/home/zebra": 1}),
+        json!({"speed": "/home/zebra"}),
+        json!({"enabled": "a\u{1b}".repeat(9_000)}),
+    ] {
         let said = format!("{:?}", validate(&schema, &value).unwrap_err());
-        assert!(!said.contains("zebra") && !said.contains("1b}") && said.len() < 400, "{said}");
+        assert!(
+            !said.contains("zebra") && !said.contains("1b}") && said.len() < 400,
+            "{said}"
+        );
     }
 }
 
@@ -171,27 +315,52 @@ fn private_keys_and_values_are_not_echoed() {
 fn unsupported_and_malformed_schemas_are_refused_where_they_go_wrong() {
     for (schema, pointer) in [
         (json!(3), ""),
-        (json!({"properties": {"a": {"pattern": "x"}}}), "/properties/a/pattern"),
+        (
+            json!({"properties": {"a": {"pattern": "x"}}}),
+            "/properties/a/pattern",
+        ),
         (json!({"$ref": "other.json"}), "/$ref"),
-        (json!({"$ref": "#/default", "default": {"pattern": "x"}}), "/$ref"),
+        (
+            json!({"$ref": "#/default", "default": {"pattern": "x"}}),
+            "/$ref",
+        ),
         (json!({"anyOf": [{"$ref": "#"}]}), "/anyOf/0/$ref"),
         (json!({"type": ["string", "text"]}), "/type"),
         (json!({"items": [true]}), "/items"),
         (json!({"multipleOf": 0}), "/multipleOf"),
         (json!({"oneOf": []}), "/oneOf"),
     ] {
-        assert_eq!(check_supported(&schema).unwrap_err().pointer, pointer, "{schema}");
+        assert_eq!(
+            check_supported(&schema).unwrap_err().pointer,
+            pointer,
+            "{schema}"
+        );
     }
-    assert_eq!(check_supported(&json!({"x-unit": {"pattern": 1}, "properties": {"pattern": true}})), Ok(()));
+    assert_eq!(
+        check_supported(&json!({"x-unit": {"pattern": 1}, "properties": {"pattern": true}})),
+        Ok(())
+    );
 }
 
 #[test]
 fn cycles_and_exponential_schemas_end_in_a_refusal() {
-    let twice = |level: usize| json!({"allOf": vec![json!({"$ref": format!("#/$defs/{}", level + 1)}); 2]});
-    let mut levels: crate::Object = (0..60).map(|level| (level.to_string(), twice(level))).collect();
+    let twice =
+        |level: usize| json!({"allOf": vec![json!({"$ref": format!("#/$defs/{}", level + 1)}); 2]});
+    let mut levels: crate::Object = (0..60)
+        .map(|level| (level.to_string(), twice(level)))
+        .collect();
     levels.insert("60".into(), true.into());
-    for schema in [json!({"$ref": "#"}), json!({"not": {"$ref": "#"}}), json!({"$ref": "#/$defs/0", "$defs": levels})] {
-        assert!(validate(&schema, &json!(1)).unwrap_err().message.contains("too many steps"));
+    for schema in [
+        json!({"$ref": "#"}),
+        json!({"not": {"$ref": "#"}}),
+        json!({"$ref": "#/$defs/0", "$defs": levels}),
+    ] {
+        assert!(
+            validate(&schema, &json!(1))
+                .unwrap_err()
+                .message
+                .contains("too many steps")
+        );
     }
 }
 
@@ -203,7 +372,14 @@ fn a_large_ordinary_value_is_within_the_budget() {
 
 /// JSON whose keys and strings come from `words`.
 fn json_of(words: &'static str) -> impl Strategy<Value = Value> {
-    let word = move || prop::sample::select(words.split_whitespace().map(String::from).collect::<Vec<_>>());
+    let word = move || {
+        prop::sample::select(
+            words
+                .split_whitespace()
+                .map(String::from)
+                .collect::<Vec<_>>(),
+        )
+    };
     let leaf = prop_oneof![
         Just(Value::Null),
         any::<bool>().prop_map(Value::from),

@@ -6,7 +6,9 @@ use std::ptr;
 use serde_json::{Number, Value};
 
 use super::fault::{Fault, Problem, Step};
-use super::scalars::{as_integer, compare, equal, has_type, identity, integer_range, is_multiple, text_weight, weight};
+use super::scalars::{
+    as_integer, compare, equal, has_type, identity, integer_range, is_multiple, text_weight, weight,
+};
 use super::{Violation, resolve, type_names};
 use crate::Object;
 
@@ -29,15 +31,31 @@ pub fn conform(schema: &Value, value: &Value) -> Result<Option<Value>, Violation
 }
 
 fn run(schema: &Value, value: &Value, takes_floats: bool) -> Result<Vec<*const Value>, Violation> {
-    let steps = weight(value).saturating_mul(STEPS_PER_NODE).saturating_add(BASE_STEPS).min(MAX_STEPS);
-    let mut validator = Validator { root: schema, steps, depth: 0, takes_floats, floats: Vec::new() };
+    let steps = weight(value)
+        .saturating_mul(STEPS_PER_NODE)
+        .saturating_add(BASE_STEPS)
+        .min(MAX_STEPS);
+    let mut validator = Validator {
+        root: schema,
+        steps,
+        depth: 0,
+        takes_floats,
+        floats: Vec::new(),
+    };
     let outcome = validator.check(schema, value);
     // Judged here, so that `not` cannot turn giving up into a pass.
     if validator.steps == 0 {
-        let hint = "Make the value smaller or flatter, or simplify the schema's branches and references.";
-        return Err(Violation::new("", "checking this value takes too many steps or nests too deeply", hint));
+        let hint =
+            "Make the value smaller or flatter, or simplify the schema's branches and references.";
+        return Err(Violation::new(
+            "",
+            "checking this value takes too many steps or nests too deeply",
+            hint,
+        ));
     }
-    outcome.map(|_| validator.floats).map_err(|fault| fault.explain(value))
+    outcome
+        .map(|_| validator.floats)
+        .map_err(|fault| fault.explain(value))
 }
 
 fn with_integers(value: &Value, floats: &HashSet<*const Value>) -> Value {
@@ -45,8 +63,14 @@ fn with_integers(value: &Value, floats: &HashSet<*const Value>) -> Value {
         Value::Number(float) if floats.contains(&ptr::from_ref(value)) => {
             as_integer(float).unwrap_or_else(|| float.clone()).into()
         }
-        Value::Array(items) => items.iter().map(|item| with_integers(item, floats)).collect(),
-        Value::Object(object) => object.iter().map(|(key, item)| (key.clone(), with_integers(item, floats))).collect(),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| with_integers(item, floats))
+            .collect(),
+        Value::Object(object) => object
+            .iter()
+            .map(|(key, item)| (key.clone(), with_integers(item, floats)))
+            .collect(),
         other => other.clone(),
     }
 }
@@ -83,13 +107,19 @@ impl<'a> Validator<'a> {
     }
 
     fn check(&mut self, schema: &'a Value, value: &Value) -> Checked<'a, Covered<'a>> {
-        self.spend(if self.depth < MAX_DEPTH { 1 } else { usize::MAX })?;
+        self.spend(if self.depth < MAX_DEPTH {
+            1
+        } else {
+            usize::MAX
+        })?;
         let Value::Object(schema) = schema else {
             return require(*schema == true, || Problem::Forbidden).map(|()| Covered::default());
         };
         self.depth += 1;
         let floats = self.floats.len();
-        let outcome = self.check_keywords(schema, value).inspect_err(|_| self.floats.truncate(floats));
+        let outcome = self
+            .check_keywords(schema, value)
+            .inspect_err(|_| self.floats.truncate(floats));
         self.depth -= 1;
         outcome
     }
@@ -115,7 +145,11 @@ impl<'a> Validator<'a> {
         }
         for keyword in ["anyOf", "oneOf"] {
             if schema.contains_key(keyword) {
-                covered.add(self.check_branches(list(schema, keyword), keyword == "oneOf", value)?);
+                covered.add(self.check_branches(
+                    list(schema, keyword),
+                    keyword == "oneOf",
+                    value,
+                )?);
             }
         }
         if let Some(excluded) = schema.get("not") {
@@ -137,19 +171,32 @@ impl<'a> Validator<'a> {
         let mut wants_integer = false;
         if let Some(types) = schema.get("type") {
             let names = || type_names(types).take(7);
-            require(names().any(|name| has_type(value, name)), || Problem::Type(names().collect()))?;
+            require(names().any(|name| has_type(value, name)), || {
+                Problem::Type(names().collect())
+            })?;
             wants_integer = value.is_number() && names().all(|name| name != "number");
         }
         let constant = schema.get("const").map(std::slice::from_ref);
-        for choices in constant.into_iter().chain(schema.get("enum").and_then(Value::as_array).map(Vec::as_slice)) {
+        for choices in constant.into_iter().chain(
+            schema
+                .get("enum")
+                .and_then(Value::as_array)
+                .map(Vec::as_slice),
+        ) {
             // Comparing short scalars is far cheaper than entering a schema.
             self.spend(choices.iter().map(weight).sum::<usize>() / 8)?;
-            require(choices.iter().any(|choice| equal(choice, value)), || Problem::Choice(choices.iter().collect()))?;
+            require(choices.iter().any(|choice| equal(choice, value)), || {
+                Problem::Choice(choices.iter().collect())
+            })?;
         }
         let (size, least, most) = match value {
             Value::Number(number) => {
                 check_bounds(schema, number)?;
-                return if wants_integer { self.check_integer(schema, value, number) } else { Ok(()) };
+                return if wants_integer {
+                    self.check_integer(schema, value, number)
+                } else {
+                    Ok(())
+                };
             }
             Value::String(text) => {
                 self.spend(text_weight(text))?;
@@ -159,9 +206,14 @@ impl<'a> Validator<'a> {
             Value::Object(object) => (object.len(), "minProperties", "maxProperties"),
             _ => return Ok(()),
         };
-        for (keyword, wrong_side) in [(least, std::cmp::Ordering::Less), (most, std::cmp::Ordering::Greater)] {
+        for (keyword, wrong_side) in [
+            (least, std::cmp::Ordering::Less),
+            (most, std::cmp::Ordering::Greater),
+        ] {
             if let Some(Value::Number(bound)) = schema.get(keyword) {
-                require(compare(&size.into(), bound) != wrong_side, || Problem::Bound(keyword, bound.clone()))?;
+                require(compare(&size.into(), bound) != wrong_side, || {
+                    Problem::Bound(keyword, bound.clone())
+                })?;
             }
         }
         Ok(())
@@ -169,8 +221,12 @@ impl<'a> Validator<'a> {
 
     fn check_integer(&mut self, schema: &Object, value: &Value, number: &Number) -> Checked<'a> {
         let (least, most) = integer_range(schema.get("format").and_then(Value::as_str));
-        require(compare(number, &least.into()).is_ge(), || Problem::Bound("minimum", least.into()))?;
-        require(compare(number, &most.into()).is_le(), || Problem::Bound("maximum", most.into()))?;
+        require(compare(number, &least.into()).is_ge(), || {
+            Problem::Bound("minimum", least.into())
+        })?;
+        require(compare(number, &most.into()).is_le(), || {
+            Problem::Bound("maximum", most.into())
+        })?;
         if number.is_f64() {
             require(self.takes_floats, || Problem::Type(vec!["integer"]))?;
             self.floats.push(value);
@@ -179,9 +235,12 @@ impl<'a> Validator<'a> {
     }
 
     fn check_items(&mut self, schema: &'a Object, items: &[Value]) -> Checked<'a> {
-        let schemas = list(schema, "prefixItems").iter().chain(schema.get("items").into_iter().cycle());
+        let schemas = list(schema, "prefixItems")
+            .iter()
+            .chain(schema.get("items").into_iter().cycle());
         for (index, (item, schema)) in items.iter().zip(schemas).enumerate() {
-            self.check(schema, item).map_err(|fault| fault.at(Step::Index(index)))?;
+            self.check(schema, item)
+                .map_err(|fault| fault.at(Step::Index(index)))?;
         }
         if schema.get("uniqueItems") == Some(&Value::Bool(true)) {
             let mut seen = HashSet::new();
@@ -194,23 +253,38 @@ impl<'a> Validator<'a> {
         Ok(())
     }
 
-    fn check_properties(&mut self, schema: &'a Object, object: &Object) -> Checked<'a, Covered<'a>> {
+    fn check_properties(
+        &mut self,
+        schema: &'a Object,
+        object: &Object,
+    ) -> Checked<'a, Covered<'a>> {
         let properties = schema.get("properties").and_then(Value::as_object);
         self.spend(object.keys().map(|key| 1 + text_weight(key)).sum())?;
-        let declared = || object.iter().filter_map(|(key, item)| Some((key, item, properties?.get(key)?)));
+        let declared = || {
+            object
+                .iter()
+                .filter_map(|(key, item)| Some((key, item, properties?.get(key)?)))
+        };
         // An enum's tag goes first: with the wrong tag, nothing else about this branch matters.
-        for (key, item, schema) in declared().filter(|(_, _, schema)| schema.get("const").is_some()) {
-            self.check(schema, item).map_err(|fault| fault.at_tag(key))?;
+        for (key, item, schema) in declared().filter(|(_, _, schema)| schema.get("const").is_some())
+        {
+            self.check(schema, item)
+                .map_err(|fault| fault.at_tag(key))?;
         }
         if let Some(names) = schema.get("propertyNames") {
             for key in object.keys() {
-                self.check(names, &key.as_str().into()).map_err(|fault| fault.about_key(key))?;
+                self.check(names, &key.as_str().into())
+                    .map_err(|fault| fault.about_key(key))?;
             }
         }
-        let mut covered = Covered { properties: properties.into_iter().collect(), everything: false };
+        let mut covered = Covered {
+            properties: properties.into_iter().collect(),
+            everything: false,
+        };
         self.check_other_keys(schema.get("additionalProperties"), object, &mut covered)?;
         for (key, item, schema) in declared() {
-            self.check(schema, item).map_err(|fault| fault.at(Step::Key(key.clone())))?;
+            self.check(schema, item)
+                .map_err(|fault| fault.at(Step::Key(key.clone())))?;
         }
         Ok(covered)
     }
@@ -221,19 +295,33 @@ impl<'a> Validator<'a> {
         object: &Object,
         covered: &mut Covered<'a>,
     ) -> Checked<'a> {
-        let Some(schema) = schema.filter(|_| !covered.everything) else { return Ok(()) };
+        let Some(schema) = schema.filter(|_| !covered.everything) else {
+            return Ok(());
+        };
         for (key, item) in object {
             self.spend(covered.properties.len() * (1 + text_weight(key)))?;
-            if !covered.properties.iter().any(|properties| properties.contains_key(key)) {
-                require(*schema != false, || Problem::UnknownKey(key.clone(), covered.properties.clone()))?;
-                self.check(schema, item).map_err(|fault| fault.at(Step::Key(key.clone())))?;
+            if !covered
+                .properties
+                .iter()
+                .any(|properties| properties.contains_key(key))
+            {
+                require(*schema != false, || {
+                    Problem::UnknownKey(key.clone(), covered.properties.clone())
+                })?;
+                self.check(schema, item)
+                    .map_err(|fault| fault.at(Step::Key(key.clone())))?;
             }
         }
         covered.everything = true;
         Ok(())
     }
 
-    fn check_branches(&mut self, branches: &'a [Value], only_one: bool, value: &Value) -> Checked<'a, Covered<'a>> {
+    fn check_branches(
+        &mut self,
+        branches: &'a [Value],
+        only_one: bool,
+        value: &Value,
+    ) -> Checked<'a, Covered<'a>> {
         let (mut covered, mut faults) = (Covered::default(), Vec::new());
         let (start, mut fewest) = (self.floats.len(), None::<Vec<_>>);
         for branch in branches {
@@ -242,7 +330,10 @@ impl<'a> Validator<'a> {
                 Ok(more) => {
                     covered.add(more);
                     // A float stays one if some branch takes it as it is.
-                    fewest = fewest.into_iter().chain([self.floats.split_off(start)]).min_by_key(Vec::len);
+                    fewest = fewest
+                        .into_iter()
+                        .chain([self.floats.split_off(start)])
+                        .min_by_key(Vec::len);
                 }
                 Err(fault) => faults.push(fault),
             }
@@ -256,8 +347,18 @@ impl<'a> Validator<'a> {
 }
 
 fn check_bounds<'a>(schema: &Object, number: &Number) -> Checked<'a> {
-    ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"].into_iter().try_for_each(|keyword| {
-        let Some(Value::Number(bound)) = schema.get(keyword) else { return Ok(()) };
+    [
+        "minimum",
+        "maximum",
+        "exclusiveMinimum",
+        "exclusiveMaximum",
+        "multipleOf",
+    ]
+    .into_iter()
+    .try_for_each(|keyword| {
+        let Some(Value::Number(bound)) = schema.get(keyword) else {
+            return Ok(());
+        };
         let holds = match keyword {
             "minimum" => compare(number, bound).is_ge(),
             "maximum" => compare(number, bound).is_le(),
@@ -274,5 +375,8 @@ fn require<'a>(holds: bool, problem: impl FnOnce() -> Problem<'a>) -> Checked<'a
 }
 
 fn list<'a>(schema: &'a Object, keyword: &str) -> &'a [Value] {
-    schema.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    schema
+        .get(keyword)
+        .and_then(Value::as_array)
+        .map_or(&[], Vec::as_slice)
 }

@@ -75,7 +75,14 @@ impl Board {
             }
         }
         todos.sort_by_key(|todo| todo.priority);
-        Self { goal_id: goal_id.into(), status, now, todos, gates, turns }
+        Self {
+            goal_id: goal_id.into(),
+            status,
+            now,
+            todos,
+            gates,
+            turns,
+        }
     }
 
     pub fn todo(&self, id: &str) -> Option<&Todo> {
@@ -88,13 +95,18 @@ impl Board {
 
     /// The todos that are deferred until this one ends.
     pub fn waiting_for(&self, todo_id: &str) -> impl Iterator<Item = &Todo> {
-        self.todos.iter().filter(move |todo| todo.resume.as_ref().and_then(Resume::todo) == Some(todo_id))
+        self.todos
+            .iter()
+            .filter(move |todo| todo.resume.as_ref().and_then(Resume::todo) == Some(todo_id))
     }
 
     /// A gate also covers the todos that are deferred until it.
     pub fn blocking_gate(&self, todo: &Todo) -> Option<&Gate> {
-        let awaits = |gate: &Gate| matches!(&todo.resume, Some(Resume::Gate(id)) if *id == gate.gate_id);
-        self.gates.iter().find(|gate| gate.blocks(&todo.todo_id) || awaits(gate))
+        let awaits =
+            |gate: &Gate| matches!(&todo.resume, Some(Resume::Gate(id)) if *id == gate.gate_id);
+        self.gates
+            .iter()
+            .find(|gate| gate.blocks(&todo.todo_id) || awaits(gate))
     }
 
     /// With no `agent`, a claim holds nothing up.
@@ -113,25 +125,47 @@ impl Board {
         let id = &todo.todo_id;
         if todo.is_live() {
             self.status.check_active(&self.goal_id)?;
-            self.blocking_gate(todo).map_or(Ok(()), |gate| Err(gate.refusal(id)))?;
+            self.blocking_gate(todo)
+                .map_or(Ok(()), |gate| Err(gate.refusal(id)))?;
         }
         check_open(todo)?;
         if todo.validation.is_none() {
-            let hint = format!("Replace it: `loopx todo supersede --todo-id {id} --validation-command ...`.");
-            return Err(Error::new(Code::NotRunnable, format!("{id} names no validation"), hint));
+            let hint = format!(
+                "Replace it: `loopx todo supersede --todo-id {id} --validation-command ...`."
+            );
+            return Err(Error::new(
+                Code::NotRunnable,
+                format!("{id} names no validation"),
+                hint,
+            ));
         }
-        if let Some(claim) = todo.claim.as_ref().filter(|claim| agent.is_some_and(|agent| agent != claim.agent_id)) {
+        if let Some(claim) = todo
+            .claim
+            .as_ref()
+            .filter(|claim| agent.is_some_and(|agent| agent != claim.agent_id))
+        {
             return Err(claim.refusal(id));
         }
-        self.turn_on(id).map_or(Ok(()), |turn| Err(turn.refusal()))?;
-        lacks.iter().find(|lack| lack.todo_id == *id).map_or(Ok(()), |lack| Err(lack.refusal.clone()))
+        self.turn_on(id)
+            .map_or(Ok(()), |turn| Err(turn.refusal()))?;
+        lacks
+            .iter()
+            .find(|lack| lack.todo_id == *id)
+            .map_or(Ok(()), |lack| Err(lack.refusal.clone()))
     }
 
     /// The todos that `agent` could run now: its own claims first, then by priority and age.
     pub fn frontier(&self, agent: Option<&str>, lacks: &[Lack]) -> Vec<&Todo> {
-        let mut runnable: Vec<&Todo> =
-            self.todos.iter().filter(|todo| self.check_runnable(todo, agent, lacks).is_ok()).collect();
-        runnable.sort_by_key(|todo| todo.claim.as_ref().is_none_or(|claim| Some(claim.agent_id.as_str()) != agent));
+        let mut runnable: Vec<&Todo> = self
+            .todos
+            .iter()
+            .filter(|todo| self.check_runnable(todo, agent, lacks).is_ok())
+            .collect();
+        runnable.sort_by_key(|todo| {
+            todo.claim
+                .as_ref()
+                .is_none_or(|claim| Some(claim.agent_id.as_str()) != agent)
+        });
         runnable
     }
 }
@@ -139,28 +173,45 @@ impl Board {
 fn check_open(todo: &Todo) -> Result<()> {
     let id = &todo.todo_id;
     let accept = || format!("The owner can run `loopx todo accept --todo-id {id}`.");
-    let note = todo.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
+    let note = todo
+        .note
+        .as_ref()
+        .map_or(String::new(), |note| format!(": {note}"));
     let (state, hint) = match todo.status {
         TodoStatus::Open => return Ok(()),
         TodoStatus::Draft => ("is a draft".into(), accept()),
         TodoStatus::Review => (format!("needs review{note}"), accept()),
         TodoStatus::Deferred => match &todo.resume {
             Some(Resume::At(at)) => (format!("is deferred until {at}{note}"), accept()),
-            Some(Resume::Todo(other)) => (format!("is deferred until {other} ends{note}"), accept()),
+            Some(Resume::Todo(other)) => {
+                (format!("is deferred until {other} ends{note}"), accept())
+            }
             _ => (format!("is deferred{note}"), accept()),
         },
         TodoStatus::Monitoring => {
             let handle = todo.handle.as_ref();
             let release = format!("`loopx todo release --todo-id {id}`");
             let hint = if handle.is_some_and(ArtifactHandle::is_watched) {
-                format!("Wait with `loopx turn run --until-idle`, or stop monitoring with {release}.")
+                format!(
+                    "Wait with `loopx turn run --until-idle`, or stop monitoring with {release}."
+                )
             } else {
                 format!("It has no marker or poll, so when the work has ended, run {release}.")
             };
-            (format!("is monitoring {}", handle.map_or("outside work", |handle| &handle.handle)), hint)
+            (
+                format!(
+                    "is monitoring {}",
+                    handle.map_or("outside work", |handle| &handle.handle)
+                ),
+                hint,
+            )
         }
         TodoStatus::Done | TodoStatus::Superseded => {
-            return Err(Error::new(Code::IllegalTransition, format!("{id} is {}", name_of(&todo.status)), NO_MOVES));
+            return Err(Error::new(
+                Code::IllegalTransition,
+                format!("{id} is {}", name_of(&todo.status)),
+                NO_MOVES,
+            ));
         }
     };
     Err(Error::new(Code::NotRunnable, format!("{id} {state}"), hint))

@@ -48,7 +48,14 @@ impl TodoStatus {
     fn legal_moves(self) -> &'static [&'static str] {
         match self {
             Self::Draft | Self::Review => &["accept", "supersede"],
-            Self::Open => &["claim", "release", "defer", "monitor", "complete", "supersede"],
+            Self::Open => &[
+                "claim",
+                "release",
+                "defer",
+                "monitor",
+                "complete",
+                "supersede",
+            ],
             Self::Deferred => &["accept", "defer", "supersede"],
             Self::Monitoring => &["release", "defer", "monitor", "complete", "supersede"],
             Self::Done | Self::Superseded => &[],
@@ -58,15 +65,29 @@ impl TodoStatus {
 
 impl Board {
     /// The todo as `step` would leave it. `turn_id` is the turn that is making the move, if any.
-    pub fn moved(&self, todo: &Todo, step: Move, actor: &Actor, turn_id: Option<&str>) -> Result<Todo> {
+    pub fn moved(
+        &self,
+        todo: &Todo,
+        step: Move,
+        actor: &Actor,
+        turn_id: Option<&str>,
+    ) -> Result<Todo> {
         self.check_move(todo, &step, actor, turn_id)?;
-        let mut todo = Todo { resume: None, handle: None, claim: None, ..todo.clone() };
-        let ended = |successor: Option<String>| Some(successor.unwrap_or_else(|| NO_SUCCESSOR.into()));
+        let mut todo = Todo {
+            resume: None,
+            handle: None,
+            claim: None,
+            ..todo.clone()
+        };
+        let ended =
+            |successor: Option<String>| Some(successor.unwrap_or_else(|| NO_SUCCESSOR.into()));
         todo.status = match step {
             Move::Accept | Move::Release => TodoStatus::Open,
             Move::Claim { lease_seconds } => {
-                todo.claim =
-                    Some(Claim { agent_id: actor.name().into(), expires_at: self.now.plus_seconds(lease_seconds) });
+                todo.claim = Some(Claim {
+                    agent_id: actor.name().into(),
+                    expires_at: self.now.plus_seconds(lease_seconds),
+                });
                 TodoStatus::Open
             }
             Move::Defer(Resume::Jobs(jobs)) => {
@@ -85,9 +106,15 @@ impl Board {
                 todo.handle = Some(handle);
                 TodoStatus::Monitoring
             }
-            Move::Complete { evidence, successor } => {
+            Move::Complete {
+                evidence,
+                successor,
+            } => {
                 (todo.evidence, todo.successor) = (evidence.or(todo.evidence), ended(successor));
-                todo.claim = Some(Claim { agent_id: actor.name().into(), expires_at: self.now });
+                todo.claim = Some(Claim {
+                    agent_id: actor.name().into(),
+                    expires_at: self.now,
+                });
                 TodoStatus::Done
             }
             Move::Supersede { successor } => {
@@ -99,12 +126,20 @@ impl Board {
         Ok(todo)
     }
 
-    fn check_move(&self, todo: &Todo, step: &Move, actor: &Actor, turn_id: Option<&str>) -> Result<()> {
+    fn check_move(
+        &self,
+        todo: &Todo,
+        step: &Move,
+        actor: &Actor,
+        turn_id: Option<&str>,
+    ) -> Result<()> {
         let id = &todo.todo_id;
         // A turn that was admitted may finish in a paused goal, and keep its lease while the owner decides.
         let renews = matches!(step, Move::Claim { .. })
             && todo.claim.is_some()
-            && self.turn_on(id).is_some_and(|turn| turn.awaits_submission() && turn.agent_id == actor.name());
+            && self
+                .turn_on(id)
+                .is_some_and(|turn| turn.awaits_submission() && turn.agent_id == actor.name());
         if renews {
             self.status.check_not_closed(&self.goal_id)?;
         } else if turn_id.is_none() {
@@ -114,11 +149,20 @@ impl Board {
             return Err(gate.refusal(id));
         }
         let legal = todo.status.legal_moves();
-        if !legal.contains(&step.name()) && (todo.status, step) != (TodoStatus::Open, &Move::Review) {
-            let hint = if legal.is_empty() { NO_MOVES.into() } else { format!("Legal moves: {}.", legal.join(", ")) };
+        if !legal.contains(&step.name()) && (todo.status, step) != (TodoStatus::Open, &Move::Review)
+        {
+            let hint = if legal.is_empty() {
+                NO_MOVES.into()
+            } else {
+                format!("Legal moves: {}.", legal.join(", "))
+            };
             return Err(Error::new(
                 Code::IllegalTransition,
-                format!("cannot {} {id}: it is {}", step.name(), name_of(&todo.status)),
+                format!(
+                    "cannot {} {id}: it is {}",
+                    step.name(),
+                    name_of(&todo.status)
+                ),
                 hint,
             ));
         }
@@ -126,14 +170,23 @@ impl Board {
             actor.owner("todo accept")?;
         }
         // Replacing a todo that waits for the owner's eyes with a copy would undo the owner's say.
-        if matches!(step, Move::Supersede { successor: Some(_) }) && todo.status == TodoStatus::Draft {
+        if matches!(step, Move::Supersede { successor: Some(_) })
+            && todo.status == TodoStatus::Draft
+        {
             actor.owner("todo supersede")?;
         }
         let is_bound_by_claims = *actor != Actor::Owner && turn_id.is_none();
-        if let Some(claim) = todo.claim.as_ref().filter(|claim| is_bound_by_claims && claim.agent_id != actor.name()) {
+        if let Some(claim) = todo
+            .claim
+            .as_ref()
+            .filter(|claim| is_bound_by_claims && claim.agent_id != actor.name())
+        {
             return Err(claim.refusal(id));
         }
-        match self.turn_on(id).filter(|turn| Some(turn.turn_id.as_str()) != turn_id) {
+        match self
+            .turn_on(id)
+            .filter(|turn| Some(turn.turn_id.as_str()) != turn_id)
+        {
             // An agent that is its own executor renews its lease, or gives the turn up.
             Some(turn)
                 if turn.awaits_submission()
@@ -148,7 +201,8 @@ impl Board {
     }
 
     pub fn check_no_cycle(&self, todo_id: &str, resume: &Resume) -> Result<()> {
-        let awaited = std::iter::successors(resume.todo(), |id| self.todo(id)?.resume.as_ref()?.todo());
+        let awaited =
+            std::iter::successors(resume.todo(), |id| self.todo(id)?.resume.as_ref()?.todo());
         if awaited.take(self.todos.len() + 1).any(|id| id == todo_id) {
             return Err(Error::invalid(
                 format!("{todo_id} would wait for itself"),
@@ -170,7 +224,14 @@ impl Resume {
 
 impl Claim {
     pub fn refusal(&self, todo_id: &str) -> Error {
-        let message = format!("{todo_id} is claimed by `{}` until {}", self.agent_id, self.expires_at);
-        Error::new(Code::ClaimHeld, message, "Take another todo, or wait until the lease ends or is released.")
+        let message = format!(
+            "{todo_id} is claimed by `{}` until {}",
+            self.agent_id, self.expires_at
+        );
+        Error::new(
+            Code::ClaimHeld,
+            message,
+            "Take another todo, or wait until the lease ends or is released.",
+        )
     }
 }

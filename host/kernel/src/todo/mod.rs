@@ -69,7 +69,9 @@ pub enum TodoStatus {
 }
 
 /// P0 runs first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum Priority {
     P0,
     P1,
@@ -157,7 +159,13 @@ pub struct ArtifactHandle {
 impl ArtifactHandle {
     pub fn of_jobs(jobs: Vec<String>) -> Self {
         let handle = format!("{} provider job(s)", jobs.len());
-        Self { schema_version: HANDLE_SCHEMA.into(), handle, poll_seconds: 1, jobs, ..Self::default() }
+        Self {
+            schema_version: HANDLE_SCHEMA.into(),
+            handle,
+            poll_seconds: 1,
+            jobs,
+            ..Self::default()
+        }
     }
 
     /// Whether the host can see for itself that the work has ended.

@@ -58,7 +58,9 @@ impl Kind for Directory {
         if delivery.has_arrived(provider)? {
             Ok(Some(delivery.name))
         } else if delivery.record.has(STAGED) && !delivery.staging.exists() {
-            Err(Fault::unsure("the file is not in the folder, but it may have been there and been collected"))
+            Err(Fault::unsure(
+                "the file is not in the folder, but it may have been there and been collected",
+            ))
         } else {
             Ok(None)
         }
@@ -68,7 +70,10 @@ impl Kind for Directory {
 impl<'a> Delivery<'a> {
     fn of(provider: &Provider<'a>, call: &'a Call) -> Answer<Self> {
         let parcel = Parcel::of(provider, call)?;
-        let folder = inside(&provider.folder()?, Path::new(parcel.target.unwrap_or_default()))?;
+        let folder = inside(
+            &provider.folder()?,
+            Path::new(parcel.target.unwrap_or_default()),
+        )?;
         Ok(Self {
             name: format!("{}-{}", call.effect_ref, parcel.name),
             staging: folder.join(format!(".{}.part", call.effect_ref)),
@@ -84,8 +89,11 @@ impl<'a> Delivery<'a> {
         }
         match self.folder.join(&self.name).symlink_metadata() {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
-            _ if digest::of_bytes(provider.read_file("the folder", &self.folder, &self.name)?)
-                == self.parcel.digest =>
+            _ if digest::of_bytes(provider.read_file(
+                "the folder",
+                &self.folder,
+                &self.name,
+            )?) == self.parcel.digest =>
             {
                 Ok(true)
             }
@@ -98,11 +106,17 @@ impl<'a> Delivery<'a> {
     fn send(&self, bytes: &[u8]) -> Answer<()> {
         let failed = Fault::io("write to the folder");
         self.unstage();
-        let sent = self.stage(bytes).map_err(&failed).and_then(|()| self.record.mark(STAGED)).and_then(|()| {
-            let mut staged = TempPath::try_from_path(&self.staging).map_err(&failed)?;
-            staged.disable_cleanup(true);
-            staged.persist_noclobber(self.folder.join(&self.name)).map_err(|refusal| failed(refusal.error))
-        });
+        let sent = self
+            .stage(bytes)
+            .map_err(&failed)
+            .and_then(|()| self.record.mark(STAGED))
+            .and_then(|()| {
+                let mut staged = TempPath::try_from_path(&self.staging).map_err(&failed)?;
+                staged.disable_cleanup(true);
+                staged
+                    .persist_noclobber(self.folder.join(&self.name))
+                    .map_err(|refusal| failed(refusal.error))
+            });
         sent.inspect_err(|_| self.unstage())?;
         os::sync_dir(&self.folder).map_err(|cause| failed(cause).after_sending())
     }

@@ -30,15 +30,25 @@ pub(crate) struct Parcel<'a> {
 
 impl<'a> Parcel<'a> {
     pub fn of(provider: &Provider<'a>, call: &'a Call) -> Answer<Self> {
-        let content = call.content.as_ref().filter(|content| digest::is_digest(&content.digest));
+        let content = call
+            .content
+            .as_ref()
+            .filter(|content| digest::is_digest(&content.digest));
         let content = content.ok_or_else(|| Fault::refused("a delivery needs content"))?;
         let wanted = call.target.as_deref().unwrap_or(DEFAULT_TARGET);
         let known = provider.entry.target_names();
         if !known.iter().any(|name| name == wanted) {
-            return Err(Fault::refused(format!("its entry lists no such target. {}", suggestion(wanted, known))));
+            return Err(Fault::refused(format!(
+                "its entry lists no such target. {}",
+                suggestion(wanted, known)
+            )));
         }
         let target = provider.entry.targets.get(wanted).map(String::as_str);
-        Ok(Self { name: plain_name(&content.name), digest: &content.digest, target })
+        Ok(Self {
+            name: plain_name(&content.name),
+            digest: &content.digest,
+            target,
+        })
     }
 
     pub fn folder(provider: &Provider) -> PathBuf {
@@ -50,16 +60,31 @@ impl<'a> Parcel<'a> {
         if digest::of_bytes(&bytes) == self.digest {
             return Ok(bytes);
         }
-        Err(Fault::refused("the kept content no longer has the approved digest"))
+        Err(Fault::refused(
+            "the kept content no longer has the approved digest",
+        ))
     }
 }
 
 /// The end of the name, which has the extension, with nothing but letters, digits and `._-`.
 fn plain_name(name: &str) -> String {
     let last = name.rsplit('/').next().unwrap_or(name);
-    let plain: String = last.chars().map(|c| if c.is_alphanumeric() || "._-".contains(c) { c } else { '_' }).collect();
+    let plain: String = last
+        .chars()
+        .map(|c| {
+            if c.is_alphanumeric() || "._-".contains(c) {
+                c
+            } else {
+                '_'
+            }
+        })
+        .collect();
     let start = plain.ceil_char_boundary(plain.len().saturating_sub(MAX_NAME_BYTES));
-    match plain.get(start..).unwrap_or_default().trim_start_matches(['.', '-']) {
+    match plain
+        .get(start..)
+        .unwrap_or_default()
+        .trim_start_matches(['.', '-'])
+    {
         "" => "content".into(),
         plain => plain.into(),
     }

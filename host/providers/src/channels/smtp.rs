@@ -73,20 +73,34 @@ impl Letter {
             text.and_then(|text| text.parse::<Address>().ok())
                 .ok_or_else(|| Fault::refused("a mail address is malformed"))
         };
-        let (from, to) = (address(provider.entry.from.as_deref())?, address(parcel.target)?);
+        let (from, to) = (
+            address(provider.entry.from.as_deref())?,
+            address(parcel.target)?,
+        );
         let unwritable = || Fault::refused("the content cannot be written as a mail");
         // Any other encoding would change line ends, and with them the digest.
-        let body = Body::new_with_encoding(parcel.verified_bytes(provider)?, ContentTransferEncoding::Base64);
+        let body = Body::new_with_encoding(
+            parcel.verified_bytes(provider)?,
+            ContentTransferEncoding::Base64,
+        );
         let binary = ContentType::parse("application/octet-stream").map_err(|_| unwritable())?;
-        let attachment = Attachment::new(parcel.name.clone()).body(body.map_err(|_| unwritable())?, binary);
-        let cover = SinglePart::plain(format!("Attached: {}\nSHA-256: {}\n", parcel.name, parcel.digest));
+        let attachment =
+            Attachment::new(parcel.name.clone()).body(body.map_err(|_| unwritable())?, binary);
+        let cover = SinglePart::plain(format!(
+            "Attached: {}\nSHA-256: {}\n",
+            parcel.name, parcel.digest
+        ));
         let message = Message::builder()
             .from(from.clone().into())
             .to(to.clone().into())
             .subject(parcel.name)
             .message_id(Some(format!("<{}@{}>", call.effect_ref, from.domain())))
             .multipart(MultiPart::mixed().singlepart(cover).singlepart(attachment));
-        Ok(Self { from, to, text: message.map_err(|_| unwritable())?.formatted() })
+        Ok(Self {
+            from,
+            to,
+            text: message.map_err(|_| unwritable())?.formatted(),
+        })
     }
 }
 
@@ -111,8 +125,13 @@ impl Server {
     fn connect(self, tls: TlsParametersBuilder) -> Result<SmtpConnection, SmtpError> {
         let (hello, tls) = (ClientId::default(), tls.build()?);
         let wrapper = (self.security == Security::Tls).then_some(&tls);
-        let mut connection =
-            SmtpConnection::connect((self.host, self.port), Some(self.timeout), &hello, wrapper, None)?;
+        let mut connection = SmtpConnection::connect(
+            (self.host, self.port),
+            Some(self.timeout),
+            &hello,
+            wrapper,
+            None,
+        )?;
         if self.security == Security::StartTls {
             connection.starttls(&tls, &hello)?;
         }
@@ -134,12 +153,15 @@ fn converse(provider: &Provider, letter: Option<Letter>) -> Answer<()> {
     let tls = TlsParameters::builder(server.host.clone());
     let talk = move || match server.connect(tls) {
         Ok(mut connection) => {
-            let _ = report.send(letter.map_or(Ok(()), |letter| send(&mut connection, letter, &may_send)));
+            let _ = report
+                .send(letter.map_or(Ok(()), |letter| send(&mut connection, letter, &may_send)));
             connection.abort();
         }
         Err(cause) => drop(report.send(Err(cause))),
     };
-    thread::Builder::new().spawn(talk).map_err(Fault::io("talk to the mail server"))?;
+    thread::Builder::new()
+        .spawn(talk)
+        .map_err(Fault::io("talk to the mail server"))?;
 
     let ended = reported.recv_timeout(provider.timeout());
     let unsent = last_word.swap(false, Ordering::SeqCst);
@@ -158,10 +180,18 @@ fn converse(provider: &Provider, letter: Option<Letter>) -> Answer<()> {
             }
         }
     };
-    Err(if unsent { Fault::down(message) } else { Fault::unsure(message) })
+    Err(if unsent {
+        Fault::down(message)
+    } else {
+        Fault::unsure(message)
+    })
 }
 
-fn send(connection: &mut SmtpConnection, letter: Letter, may_send: &AtomicBool) -> Result<(), SmtpError> {
+fn send(
+    connection: &mut SmtpConnection,
+    letter: Letter,
+    may_send: &AtomicBool,
+) -> Result<(), SmtpError> {
     connection.command(Mail::new(Some(letter.from), Vec::new()))?;
     connection.command(Rcpt::new(letter.to, Vec::new()))?;
     connection.command(Data)?;
@@ -184,10 +214,21 @@ mod tests {
     /// Answers until the client asks for TLS, has logged in, or has left. Returns the commands that it heard.
     fn talk(stream: impl Read + Write, greets: bool, offer: &str) -> Vec<String> {
         let (mut stream, mut heard) = (BufReader::new(stream), Vec::new());
-        let mut answer = if greets { "220 hello\r\n".to_owned() } else { String::new() };
-        while stream.get_mut().write_all(answer.as_bytes()).and_then(|()| stream.get_mut().flush()).is_ok() {
+        let mut answer = if greets {
+            "220 hello\r\n".to_owned()
+        } else {
+            String::new()
+        };
+        while stream
+            .get_mut()
+            .write_all(answer.as_bytes())
+            .and_then(|()| stream.get_mut().flush())
+            .is_ok()
+        {
             let mut line = String::new();
-            if heard.last().is_some_and(|last| last != "EHLO") || stream.read_line(&mut line).unwrap_or(0) == 0 {
+            if heard.last().is_some_and(|last| last != "EHLO")
+                || stream.read_line(&mut line).unwrap_or(0) == 0
+            {
                 break;
             }
             let command = line.split_whitespace().next().unwrap();
@@ -202,30 +243,60 @@ mod tests {
     }
 
     /// Whether the login succeeded, and what the server heard.
-    fn log_in(security: Security, trusted: bool, serve: fn(TcpStream) -> Vec<String>) -> (bool, String) {
+    fn log_in(
+        security: Security,
+        trusted: bool,
+        serve: fn(TcpStream) -> Vec<String>,
+    ) -> (bool, String) {
         let (port, heard) = serve_once(serve);
-        let (host, login) = ("127.0.0.1".to_owned(), Some(Credentials::new("ann".into(), "word".into())));
+        let (host, login) = (
+            "127.0.0.1".to_owned(),
+            Some(Credentials::new("ann".into(), "word".into())),
+        );
         let mut tls = TlsParameters::builder(host.clone());
         if trusted {
             tls = tls.add_root_certificate(Certificate::from_pem(CERTIFICATE).unwrap());
         }
-        let logged_in = Server { host, port, security, login, timeout: Duration::from_secs(120) }.connect(tls).is_ok();
+        let logged_in = Server {
+            host,
+            port,
+            security,
+            login,
+            timeout: Duration::from_secs(120),
+        }
+        .connect(tls)
+        .is_ok();
         (logged_in, heard.join().unwrap().join(" "))
     }
 
     #[test]
     fn the_password_goes_only_inside_tls_to_a_trusted_server() {
         let wrapped = |stream| talk(secure(stream), true, "AUTH PLAIN");
-        assert_eq!(log_in(Security::Tls, true, wrapped), (true, "EHLO AUTH".into()));
-        assert_eq!(log_in(Security::Tls, false, wrapped), (false, String::new()));
+        assert_eq!(
+            log_in(Security::Tls, true, wrapped),
+            (true, "EHLO AUTH".into())
+        );
+        assert_eq!(
+            log_in(Security::Tls, false, wrapped),
+            (false, String::new())
+        );
 
         let upgraded = |stream: TcpStream| {
             let plain = talk(&stream, true, "STARTTLS");
             [plain, talk(secure(stream), false, "AUTH PLAIN")].concat()
         };
-        assert_eq!(log_in(Security::StartTls, true, upgraded), (true, "EHLO STARTTLS EHLO AUTH".into()));
-        assert_eq!(log_in(Security::StartTls, false, upgraded), (false, "EHLO STARTTLS".into()));
+        assert_eq!(
+            log_in(Security::StartTls, true, upgraded),
+            (true, "EHLO STARTTLS EHLO AUTH".into())
+        );
+        assert_eq!(
+            log_in(Security::StartTls, false, upgraded),
+            (false, "EHLO STARTTLS".into())
+        );
         let without_tls = |stream| talk(stream, true, "AUTH PLAIN");
-        assert_eq!(log_in(Security::StartTls, true, without_tls), (false, "EHLO".into()));
+        assert_eq!(
+            log_in(Security::StartTls, true, without_tls),
+            (false, "EHLO".into())
+        );
     }
 }

@@ -31,16 +31,29 @@ impl Kind for Webhook {
             ("Idempotency-Key", &call.effect_ref),
             ("Loopx-Digest", parcel.digest),
             ("Loopx-Name", &encode(&parcel.name)),
-            ("Loopx-Target", &encode(parcel.target.unwrap_or(DEFAULT_TARGET))),
+            (
+                "Loopx-Target",
+                &encode(parcel.target.unwrap_or(DEFAULT_TARGET)),
+            ),
         ];
-        let reply = web::post(provider, url(provider), &headers, &parcel.verified_bytes(provider)?)?;
-        if reply.is_success() { Ok(message_id(provider, call, &reply.json())) } else { Err(reply.fault()) }
+        let reply = web::post(
+            provider,
+            url(provider),
+            &headers,
+            &parcel.verified_bytes(provider)?,
+        )?;
+        if reply.is_success() {
+            Ok(message_id(provider, call, &reply.json()))
+        } else {
+            Err(reply.fault())
+        }
     }
 
     fn look_up(&self, provider: &Provider, call: &Call) -> Answer<Option<String>> {
         let readback = provider.entry.readback.as_deref();
-        let readback =
-            readback.ok_or_else(|| Fault::unsure("the webhook has no `readback`, so only its receiver knows"))?;
+        let readback = readback.ok_or_else(|| {
+            Fault::unsure("the webhook has no `readback`, so only its receiver knows")
+        })?;
         let params = Object::from_iter([("effect_ref".into(), call.effect_ref.as_str().into())]);
         let reply = web::get(provider, &fill_url(readback, &params)?)?;
         let answer = reply.json();
@@ -49,9 +62,13 @@ impl Kind for Webhook {
         }
         // A mistyped URL gives a 404 too, and a catch-all page a 200.
         if answer["effect_ref"] != call.effect_ref {
-            return Err(Fault::unsure("the readback's answer does not name this delivery"));
+            return Err(Fault::unsure(
+                "the readback's answer does not name this delivery",
+            ));
         }
-        Ok(reply.is_success().then(|| message_id(provider, call, &answer)))
+        Ok(reply
+            .is_success()
+            .then(|| message_id(provider, call, &answer)))
     }
 }
 
@@ -61,6 +78,10 @@ fn url<'a>(provider: &Provider<'a>) -> &'a str {
 
 /// The receiver's own id for the delivery, if it gives one that can be shown.
 fn message_id(provider: &Provider, call: &Call, answer: &Value) -> String {
-    let id = answer["id"].as_str().map(String::from).or_else(|| answer["id"].as_u64().map(|id| id.to_string()));
-    id.filter(|id| provider.can_show(id)).unwrap_or_else(|| call.effect_ref.clone())
+    let id = answer["id"]
+        .as_str()
+        .map(String::from)
+        .or_else(|| answer["id"].as_u64().map(|id| id.to_string()));
+    id.filter(|id| provider.can_show(id))
+        .unwrap_or_else(|| call.effect_ref.clone())
 }

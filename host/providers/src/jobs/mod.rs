@@ -63,7 +63,9 @@ impl<S: Scheduler> Kind for Jobs<S> {
         let place = |path: &str| format!("{}/{path}", run.id);
         if call.operation == Operation::Fetch {
             let (name, path) = artifact(provider, call)?;
-            return provider.read_file(&format!("artifact `{name}`"), &workspaces, &place(path)).map(Reading::Bytes);
+            return provider
+                .read_file(&format!("artifact `{name}`"), &workspaces, &place(path))
+                .map(Reading::Bytes);
         }
         // The state comes first: a job that has ended has written all that it ever will.
         let state = match self.0.state(&run)? {
@@ -71,10 +73,13 @@ impl<S: Scheduler> Kind for Jobs<S> {
             state => state.unwrap_or_else(|| run.recorded_state()),
         };
         let artifacts = provider.entry.artifacts.iter();
-        let artifacts = artifacts.filter(|(_, path)| os::open_beneath(&workspaces, Path::new(&place(path))).is_ok());
+        let artifacts = artifacts
+            .filter(|(_, path)| os::open_beneath(&workspaces, Path::new(&place(path))).is_ok());
         Ok(Reading::Job(JobReport {
             state,
-            exit_code: run.exit_code().filter(|_| matches!(state, JobState::Succeeded | JobState::Failed)),
+            exit_code: run
+                .exit_code()
+                .filter(|_| matches!(state, JobState::Succeeded | JobState::Failed)),
             workspace_created: run.workspace.is_dir(),
             artifacts: artifacts.map(|(name, _)| name.clone()).collect(),
         }))
@@ -88,7 +93,8 @@ impl<S: Scheduler> Kind for Jobs<S> {
         if let Ok(Some(id)) = self.0.find(&run) {
             return Ok(id);
         }
-        self.preflight(provider, call).map_err(Fault::before_sending)?;
+        self.preflight(provider, call)
+            .map_err(Fault::before_sending)?;
         if call.operation == Operation::Restart {
             stop(&self.0, &Run::subject(provider, call)?)?;
         }
@@ -106,7 +112,9 @@ impl<S: Scheduler> Kind for Jobs<S> {
 
 fn is_active(scheduler: &impl Scheduler, run: &Run) -> Answer<bool> {
     match scheduler.state(run)? {
-        Some(JobState::Unknown) => Err(Fault::refused("this machine has no record of the job, which may still run")),
+        Some(JobState::Unknown) => Err(Fault::refused(
+            "this machine has no record of the job, which may still run",
+        )),
         state => Ok(state.is_some_and(JobState::is_active)),
     }
 }
@@ -118,17 +126,34 @@ fn stop(scheduler: &impl Scheduler, run: &Run) -> Answer<()> {
     }
     scheduler.cancel(run)?;
     let late = "the job was asked to stop, but has not ended within `timeout_seconds`";
-    let ended = run.record.mark(Run::STOP).and_then(|()| run.record.wait_for(late, || Ok(!is_active(scheduler, run)?)));
+    let ended = run.record.mark(Run::STOP).and_then(|()| {
+        run.record
+            .wait_for(late, || Ok(!is_active(scheduler, run)?))
+    });
     ended.map_err(Fault::after_sending)
 }
 
 fn subject_id(call: &Call) -> String {
-    call.job.as_ref().map(|job| job.external_id.as_ref().unwrap_or(&job.job_id).clone()).unwrap_or_default()
+    call.job
+        .as_ref()
+        .map(|job| job.external_id.as_ref().unwrap_or(&job.job_id).clone())
+        .unwrap_or_default()
 }
 
 /// The name and the path of the artifact that a fetch is about.
-pub(crate) fn artifact<'a>(provider: &Provider<'a>, call: &Call) -> Answer<(&'a String, &'a String)> {
-    let (name, declared) = (call.artifact.as_deref().unwrap_or_default(), &provider.entry.artifacts);
-    let unknown = || Fault::refused(format!("its entry lists no such artifact. {}", suggestion(name, declared.keys())));
+pub(crate) fn artifact<'a>(
+    provider: &Provider<'a>,
+    call: &Call,
+) -> Answer<(&'a String, &'a String)> {
+    let (name, declared) = (
+        call.artifact.as_deref().unwrap_or_default(),
+        &provider.entry.artifacts,
+    );
+    let unknown = || {
+        Fault::refused(format!(
+            "its entry lists no such artifact. {}",
+            suggestion(name, declared.keys())
+        ))
+    };
     declared.get_key_value(name).ok_or_else(unknown)
 }

@@ -13,20 +13,31 @@ pub(crate) struct Process;
 
 impl Scheduler for Process {
     fn probe(&self, provider: &Provider) -> Vec<String> {
-        let programs = provider.entry.operations.values().filter_map(|operation| operation.command.first());
-        let mut missing: Vec<String> = programs.flat_map(|program| lacking(provider.find_program(program))).collect();
+        let programs = provider
+            .entry
+            .operations
+            .values()
+            .filter_map(|operation| operation.command.first());
+        let mut missing: Vec<String> = programs
+            .flat_map(|program| lacking(provider.find_program(program)))
+            .collect();
         missing.dedup();
         missing
     }
 
     fn preflight(&self, run: &Run, argv: &[String]) -> Answer<()> {
         run.provider.secret()?;
-        run.provider.find_program(argv.first().map_or("", String::as_str)).map(drop)
+        run.provider
+            .find_program(argv.first().map_or("", String::as_str))
+            .map(drop)
     }
 
     fn submit(&self, run: &Run, argv: &[String]) -> Answer<String> {
         if let Some(lock) = run.record.lock_unless(|| run.has_started())? {
-            let secret = run.provider.secret()?.map(|secret| (CREDENTIAL_VARIABLE, secret));
+            let secret = run
+                .provider
+                .secret()?
+                .map(|secret| (CREDENTIAL_VARIABLE, secret));
             run.detach(&run.wrapped(SUPERVISE, argv)?, secret, lock)?;
         }
         let id = self.find(run).map_err(Fault::after_sending)?;
@@ -36,7 +47,9 @@ impl Scheduler for Process {
 
     fn find(&self, run: &Run) -> Answer<Option<String>> {
         // A supervisor that a killed host left behind is about to start the job.
-        run.record.wait_for("the job is still starting", || Ok(run.has_started() || !run.record.is_locked()?))?;
+        run.record.wait_for("the job is still starting", || {
+            Ok(run.has_started() || !run.record.is_locked()?)
+        })?;
         Ok(run.has_started().then(|| run.id.into()))
     }
 

@@ -22,7 +22,12 @@ impl Scheduler for Ray {
 
     fn submit(&self, run: &Run, argv: &[String]) -> Answer<String> {
         let job = json!({"submission_id": run.id, "entrypoint": run.shell_line(argv)?});
-        let reply = web::post(run.provider, &url(run.provider, "jobs/"), &JSON, job.to_string().as_bytes())?;
+        let reply = web::post(
+            run.provider,
+            &url(run.provider, "jobs/"),
+            &JSON,
+            job.to_string().as_bytes(),
+        )?;
         if reply.is_success() && reply.json()["submission_id"] == run.id {
             return Ok(run.id.into());
         }
@@ -40,7 +45,10 @@ impl Scheduler for Ray {
     }
 
     fn state(&self, run: &Run) -> Answer<Option<JobState>> {
-        let reply = web::get(run.provider, &url(run.provider, &format!("jobs/{}", run.id)))?;
+        let reply = web::get(
+            run.provider,
+            &url(run.provider, &format!("jobs/{}", run.id)),
+        )?;
         if reply.status == 404 {
             // Any web server says 404, and only Ray's means that the job is not there.
             return check_server(run.provider).map(|()| None);
@@ -59,7 +67,9 @@ impl Scheduler for Ray {
 
     fn cancel(&self, run: &Run) -> Answer<()> {
         let url = url(run.provider, &format!("jobs/{}/stop", run.id));
-        web::post(run.provider, &url, &JSON, b"{}")?.into_success().map(drop)
+        web::post(run.provider, &url, &JSON, b"{}")?
+            .into_success()
+            .map(drop)
     }
 }
 
@@ -71,7 +81,15 @@ fn check_server(provider: &Provider) -> Answer<()> {
 }
 
 fn url(provider: &Provider, path: &str) -> String {
-    format!("{}/api/{path}", provider.entry.url.as_deref().unwrap_or_default().trim_end_matches('/'))
+    format!(
+        "{}/api/{path}",
+        provider
+            .entry
+            .url
+            .as_deref()
+            .unwrap_or_default()
+            .trim_end_matches('/')
+    )
 }
 
 fn not_ray() -> Fault {

@@ -33,19 +33,30 @@ impl<'a> Run<'a> {
     const SEEN_ENDED: &'static str = "seen_ended";
 
     pub fn new(provider: &'a Provider, id: &'a str) -> Answer<Self> {
-        Ok(Self { provider, id, workspace: provider.folder()?.join(id), record: Record::of(provider, id) })
+        Ok(Self {
+            provider,
+            id,
+            workspace: provider.folder()?.join(id),
+            record: Record::of(provider, id),
+        })
     }
 
     /// The job that a poll, fetch, stop or restart is about.
     pub fn subject(provider: &'a Provider, call: &'a Call) -> Answer<Self> {
-        let job = call.job.as_ref().ok_or_else(|| Fault::refused(format!("`{}` needs a job", call.operation)))?;
+        let job = call
+            .job
+            .as_ref()
+            .ok_or_else(|| Fault::refused(format!("`{}` needs a job", call.operation)))?;
         Self::new(provider, &job.job_id)
     }
 
     pub fn argv(&self, call: &Call) -> Answer<Vec<String>> {
         let (operation, params) = template::of(self.provider, call)?;
         let mut params = params.clone();
-        params.insert(OperationEntry::WORKSPACE.into(), text(&self.workspace)?.into());
+        params.insert(
+            OperationEntry::WORKSPACE.into(),
+            text(&self.workspace)?.into(),
+        );
         template::fill_command(&operation.command, &params)
     }
 
@@ -62,7 +73,9 @@ impl<'a> Run<'a> {
         if self.exit_code().is_some() {
             return false;
         }
-        let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs().cast_signed());
+        let now = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .map_or(0, |since| since.as_secs().cast_signed());
         match self.record.number(Self::SEEN_ENDED) {
             Some(seen) => (0..MAX_LAG_SECONDS).contains(&now.saturating_sub(seen)),
             None => self.record.keep(Self::SEEN_ENDED, &now.to_string()).is_ok(),
@@ -82,26 +95,50 @@ impl<'a> Run<'a> {
     /// The command line that claims the job, sets it up, and hands `argv` to `script`.
     pub fn wrapped(&self, script: &str, argv: &[String]) -> Answer<Vec<String>> {
         fs::create_dir_all(&self.record.folder).map_err(Fault::io("keep a record of the job"))?;
-        let places = [text(&self.provider.site.root)?, text(&self.record.folder)?, text(&self.workspace)?];
-        let own = ["loopx-job", self.id].into_iter().chain(places).map(String::from);
-        Ok(os::shell(&format!("{PROLOGUE}{script}")).into_iter().chain(own).chain(argv.iter().cloned()).collect())
+        let places = [
+            text(&self.provider.site.root)?,
+            text(&self.record.folder)?,
+            text(&self.workspace)?,
+        ];
+        let own = ["loopx-job", self.id]
+            .into_iter()
+            .chain(places)
+            .map(String::from);
+        Ok(os::shell(&format!("{PROLOGUE}{script}"))
+            .into_iter()
+            .chain(own)
+            .chain(argv.iter().cloned())
+            .collect())
     }
 
     /// The wrapped job as one line for a cluster's shell, with each argument quoted.
     pub fn shell_line(&self, argv: &[String]) -> Answer<String> {
         let words = self.wrapped(RUN_TO_END, argv)?;
-        shlex::try_join(words.iter().map(String::as_str)).map_err(|_| Fault::refused("an argument holds a NUL"))
+        shlex::try_join(words.iter().map(String::as_str))
+            .map_err(|_| Fault::refused("an argument holds a NUL"))
     }
 
     /// Starts a process that outlives the host, and that holds the record's lock from its first instant to its last.
-    pub fn detach(&self, argv: &[String], env: Option<(&str, String)>, lock: fs::File) -> Answer<()> {
+    pub fn detach(
+        &self,
+        argv: &[String],
+        env: Option<(&str, String)>,
+        lock: fs::File,
+    ) -> Answer<()> {
         let mut command = Command::new(argv.first().map_or("", String::as_str));
-        command.args(argv.iter().skip(1)).current_dir(&self.provider.site.root).envs(env);
-        command.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .args(argv.iter().skip(1))
+            .current_dir(&self.provider.site.root)
+            .envs(env);
+        command
+            .stdin(lock)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         os::detach(command).map_err(Fault::io("start the job"))
     }
 }
 
 pub(super) fn text(path: &Path) -> Answer<&str> {
-    path.to_str().ok_or_else(|| Fault::refused("the project's path is not UTF-8"))
+    path.to_str()
+        .ok_or_else(|| Fault::refused("the project's path is not UTF-8"))
 }

@@ -11,7 +11,8 @@ use crate::fault::{Answer, Fault, lacking};
 use crate::{Provider, os};
 
 /// Slurm takes a job as often as it is sent, so sbatch outlives a killed host and leaves its answer in the record.
-const SUBMIT: &str = r#"record=$1; shift; : >"$record/sent" && "$@" >"$record/submitted" 2>"$record/sbatch.log""#;
+const SUBMIT: &str =
+    r#"record=$1; shift; : >"$record/sent" && "$@" >"$record/submitted" 2>"$record/sbatch.log""#;
 const SENT: &str = "sent";
 const SUBMITTED: &str = "submitted";
 
@@ -24,9 +25,15 @@ struct Listed {
 
 impl Scheduler for Slurm {
     fn probe(&self, provider: &Provider) -> Vec<String> {
-        let missing: Vec<String> =
-            ["sbatch", "squeue", "scancel"].iter().flat_map(|name| lacking(provider.find_program(name))).collect();
-        if missing.is_empty() { lacking(squeue(provider, "loopx-probe")) } else { missing }
+        let missing: Vec<String> = ["sbatch", "squeue", "scancel"]
+            .iter()
+            .flat_map(|name| lacking(provider.find_program(name)))
+            .collect();
+        if missing.is_empty() {
+            lacking(squeue(provider, "loopx-probe"))
+        } else {
+            missing
+        }
     }
 
     fn preflight(&self, run: &Run, _: &[String]) -> Answer<()> {
@@ -37,7 +44,11 @@ impl Scheduler for Slurm {
         if let Some(lock) = run.record.lock_unless(|| recorded_id(run).is_some())? {
             let wrap = format!("--wrap={}", run.shell_line(argv)?);
             let own = vec!["loopx-sbatch".into(), text(&run.record.folder)?.into()];
-            run.detach(&[os::shell(SUBMIT), own, sbatch(run, &[&wrap])?].concat(), None, lock)?;
+            run.detach(
+                &[os::shell(SUBMIT), own, sbatch(run, &[&wrap])?].concat(),
+                None,
+                lock,
+            )?;
         }
         let id = self.find(run).map_err(Fault::after_sending)?;
         let _ = run.record.sync();
@@ -45,7 +56,8 @@ impl Scheduler for Slurm {
     }
 
     fn find(&self, run: &Run) -> Answer<Option<String>> {
-        run.record.wait_for(&run.provider.too_slow(), || Ok(!run.record.is_locked()?))?;
+        run.record
+            .wait_for(&run.provider.too_slow(), || Ok(!run.record.is_locked()?))?;
         if let Some(id) = recorded_id(run) {
             return Ok(Some(id));
         }
@@ -58,8 +70,13 @@ impl Scheduler for Slurm {
         if !run.record.has(SENT) {
             return Ok(None);
         }
-        run.provider.note("sbatch", &fs::read_to_string(run.record.path("sbatch.log")).unwrap_or_default());
-        Err(Fault::unsure("sbatch gave no job id, and Slurm forgets jobs; the provider's log has its words"))
+        run.provider.note(
+            "sbatch",
+            &fs::read_to_string(run.record.path("sbatch.log")).unwrap_or_default(),
+        );
+        Err(Fault::unsure(
+            "sbatch gave no job id, and Slurm forgets jobs; the provider's log has its words",
+        ))
     }
 
     fn state(&self, run: &Run) -> Answer<Option<JobState>> {
@@ -68,22 +85,56 @@ impl Scheduler for Slurm {
 
     fn cancel(&self, run: &Run) -> Answer<()> {
         // By name: a cluster that lost its state gives the same number to another job.
-        ask(run.provider, &["scancel".into(), "--me".into(), format!("--name={}", run.id)]).map(drop)
+        ask(
+            run.provider,
+            &[
+                "scancel".into(),
+                "--me".into(),
+                format!("--name={}", run.id),
+            ],
+        )
+        .map(drop)
     }
 }
 
 /// Ours come after the operator's options, and so win.
 fn sbatch(run: &Run, last: &[&str]) -> Answer<Vec<String>> {
-    let (name, folder) = (format!("--job-name={}", run.id), format!("--chdir={}", text(&run.provider.site.root)?));
-    let ours = ["--parsable", "--no-requeue", "--output=/dev/null", &name, &folder];
+    let (name, folder) = (
+        format!("--job-name={}", run.id),
+        format!("--chdir={}", text(&run.provider.site.root)?),
+    );
+    let ours = [
+        "--parsable",
+        "--no-requeue",
+        "--output=/dev/null",
+        &name,
+        &folder,
+    ];
     let options = run.provider.entry.sbatch_options.iter().map(String::as_str);
-    Ok(["sbatch"].into_iter().chain(options).chain(ours).chain(last.iter().copied()).map(String::from).collect())
+    Ok(["sbatch"]
+        .into_iter()
+        .chain(options)
+        .chain(ours)
+        .chain(last.iter().copied())
+        .map(String::from)
+        .collect())
 }
 
 fn recorded_id(run: &Run) -> Option<String> {
     // sbatch prints `id` or `id;cluster`.
-    let submitted = || fs::read_to_string(run.record.path(SUBMITTED)).ok()?.trim().split(';').next()?.parse().ok();
-    run.record.number(Run::STARTED).or_else(submitted).map(|id| id.to_string())
+    let submitted = || {
+        fs::read_to_string(run.record.path(SUBMITTED))
+            .ok()?
+            .trim()
+            .split(';')
+            .next()?
+            .parse()
+            .ok()
+    };
+    run.record
+        .number(Run::STARTED)
+        .or_else(submitted)
+        .map(|id| id.to_string())
 }
 
 /// The job as squeue has it, or else as accounting does, which may be off.
@@ -91,7 +142,11 @@ fn listed(run: &Run) -> Answer<Option<Listed>> {
     let mut jobs = squeue(run.provider, run.id)?;
     let own_id = recorded_id(run);
     if jobs.is_empty() && run.recorded_state() == JobState::Unknown {
-        jobs = own_id.iter().filter_map(|id| sacct(run, id).ok()).flatten().collect();
+        jobs = own_id
+            .iter()
+            .filter_map(|id| sacct(run, id).ok())
+            .flatten()
+            .collect();
         // Accounting can miss a job's end, and one that the controller does not have does not run.
         jobs.retain(|job| job.state.has_ended());
     }
@@ -102,13 +157,29 @@ fn listed(run: &Run) -> Answer<Option<Listed>> {
 
 fn squeue(provider: &Provider, name: &str) -> Answer<Vec<Listed>> {
     let name = format!("--name={name}");
-    let argv = ["squeue", "--me", "--all", "--noheader", "--states=all", "--format=%i|%T", &name];
+    let argv = [
+        "squeue",
+        "--me",
+        "--all",
+        "--noheader",
+        "--states=all",
+        "--format=%i|%T",
+        &name,
+    ];
     parse(provider, &ask(provider, &argv.map(String::from))?)
 }
 
 fn sacct(run: &Run, id: &str) -> Answer<Vec<Listed>> {
     let (name, id) = (format!("--name={}", run.id), format!("--jobs={id}"));
-    let argv = ["sacct", "--allocations", "--noheader", "--parsable2", "--format=JobIDRaw,State", &name, &id];
+    let argv = [
+        "sacct",
+        "--allocations",
+        "--noheader",
+        "--parsable2",
+        "--format=JobIDRaw,State",
+        &name,
+        &id,
+    ];
     parse(run.provider, &ask(run.provider, &argv.map(String::from))?)
 }
 
@@ -119,33 +190,47 @@ fn parse(provider: &Provider, listing: &str) -> Answer<Vec<Listed>> {
         let state = match state.split(' ').next()? {
             "COMPLETED" => JobState::Succeeded,
             "CANCELLED" => JobState::Stopped,
-            "FAILED" | "TIMEOUT" | "OUT_OF_MEMORY" | "NODE_FAIL" | "BOOT_FAIL" | "DEADLINE" | "PREEMPTED" => {
-                JobState::Failed
-            }
-            "RUNNING" | "COMPLETING" | "SUSPENDED" | "STOPPED" | "SIGNALING" | "STAGE_OUT" | "RESIZING" => {
-                JobState::Running
-            }
+            "FAILED" | "TIMEOUT" | "OUT_OF_MEMORY" | "NODE_FAIL" | "BOOT_FAIL" | "DEADLINE"
+            | "PREEMPTED" => JobState::Failed,
+            "RUNNING" | "COMPLETING" | "SUSPENDED" | "STOPPED" | "SIGNALING" | "STAGE_OUT"
+            | "RESIZING" => JobState::Running,
             // Pending, configuring and the kinds of hold. Counting a new state as active never ends a job early.
             _ => JobState::Queued,
         };
-        Some(Listed { id: id.parse::<u64>().ok()?.to_string(), state })
+        Some(Listed {
+            id: id.parse::<u64>().ok()?.to_string(),
+            state,
+        })
     };
-    listing.lines().map(parse_line).collect::<Option<_>>().ok_or_else(|| {
-        provider.note("job list", listing);
-        Fault::unsure("Slurm's list of jobs cannot be read; the provider's log has it")
-    })
+    listing
+        .lines()
+        .map(parse_line)
+        .collect::<Option<_>>()
+        .ok_or_else(|| {
+            provider.note("job list", listing);
+            Fault::unsure("Slurm's list of jobs cannot be read; the provider's log has it")
+        })
 }
 
 fn ask(provider: &Provider, argv: &[String]) -> Answer<String> {
     // A user's own filters, such as SQUEUE_PARTITION, would hide jobs.
     let is_filter = |name: &String| name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_");
-    let filters = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_filter);
+    let filters = std::env::vars_os()
+        .filter_map(|(name, _)| name.into_string().ok())
+        .filter(is_filter);
     let unset: Vec<String> = filters.flat_map(|name| ["-u".into(), name]).collect();
-    let launcher = if unset.is_empty() { unset } else { [vec!["env".into()], unset].concat() };
+    let launcher = if unset.is_empty() {
+        unset
+    } else {
+        [vec!["env".into()], unset].concat()
+    };
     let finished = provider.run(&[&launcher, argv].concat(), &[], b"")?;
     if finished.end == End::Exited(0) {
         return Ok(String::from_utf8_lossy(&finished.stdout).into_owned());
     }
     let program = argv.first().map_or("", String::as_str);
-    Err(Fault::unsure(format!("{program} {}; the provider's log has its words", finished.end)))
+    Err(Fault::unsure(format!(
+        "{program} {}; the provider's log has its words",
+        finished.end
+    )))
 }

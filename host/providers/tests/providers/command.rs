@@ -14,11 +14,24 @@ const LINGER: &str = "trap '' TERM; sleep 600 & echo $! >pid";
 
 fn spec(cwd: &Path) -> Spec<'_> {
     let timeout = Duration::from_secs(300);
-    Spec { argv: &[], cwd, env: &[], stdin: b"", timeout, max_output_bytes: 16 << 20, log: None, cancelled: &|| false }
+    Spec {
+        argv: &[],
+        cwd,
+        env: &[],
+        stdin: b"",
+        timeout,
+        max_output_bytes: 16 << 20,
+        log: None,
+        cancelled: &|| false,
+    }
 }
 
 fn sh(script: &str, spec: Spec) -> Finished {
-    run(&Spec { argv: &os::shell(script), ..spec }).unwrap()
+    run(&Spec {
+        argv: &os::shell(script),
+        ..spec
+    })
+    .unwrap()
 }
 
 fn assert_grandchild_ends(folder: &Path) {
@@ -30,7 +43,12 @@ fn assert_grandchild_ends(folder: &Path) {
 fn reports_status_output_and_log() {
     let folder = tempdir().unwrap();
     let log = folder.path().join("logs/turn.log");
-    let given = Spec { env: &[("WORD", "b c")], stdin: b"a ", log: Some(&log), ..spec(folder.path()) };
+    let given = Spec {
+        env: &[("WORD", "b c")],
+        stdin: b"a ",
+        log: Some(&log),
+        ..spec(folder.path())
+    };
     let finished = sh(r#"cat; echo "$WORD"; seq 5000 >&2; exit 3"#, given);
     assert_eq!(finished.end.to_string(), "exited with status 3");
     assert_eq!(finished.stdout, b"a b c\n");
@@ -43,35 +61,81 @@ fn reports_status_output_and_log() {
 fn finds_a_relative_program_from_its_folder_and_names_one_that_is_missing() {
     let folder = tempdir().unwrap();
     std::os::unix::fs::symlink("/bin/sh", folder.path().join("sh")).unwrap();
-    assert_eq!(run(&Spec { argv: &["./sh".into()], ..spec(folder.path()) }).unwrap().end, End::Exited(0));
-    says(run(&Spec { argv: &["./nope".into()], ..spec(folder.path()) }), &["cannot start `./nope`", "Install"]);
+    assert_eq!(
+        run(&Spec {
+            argv: &["./sh".into()],
+            ..spec(folder.path())
+        })
+        .unwrap()
+        .end,
+        End::Exited(0)
+    );
+    says(
+        run(&Spec {
+            argv: &["./nope".into()],
+            ..spec(folder.path())
+        }),
+        &["cannot start `./nope`", "Install"],
+    );
     says(run(&spec(folder.path())), &["the command is empty"]);
 }
 
 #[test]
 fn large_input_never_blocks_whether_it_is_read_or_not() {
     let (folder, input) = (tempdir().unwrap(), vec![7; 4 << 20]);
-    assert!(sh("cat", Spec { stdin: &input, ..spec(folder.path()) }).stdout == input);
-    let deaf = sh("head -c 1000000 /dev/zero", Spec { stdin: &input, ..spec(folder.path()) });
+    assert!(
+        sh(
+            "cat",
+            Spec {
+                stdin: &input,
+                ..spec(folder.path())
+            }
+        )
+        .stdout
+            == input
+    );
+    let deaf = sh(
+        "head -c 1000000 /dev/zero",
+        Spec {
+            stdin: &input,
+            ..spec(folder.path())
+        },
+    );
     assert_eq!((deaf.end, deaf.stdout.len()), (End::Exited(0), 1_000_000));
 }
 
 #[test]
 fn the_output_limit_is_exact() {
     let folder = tempdir().unwrap();
-    let end = |max_output_bytes| sh("printf 123; printf 45 >&2", Spec { max_output_bytes, ..spec(folder.path()) }).end;
+    let end = |max_output_bytes| {
+        sh(
+            "printf 123; printf 45 >&2",
+            Spec {
+                max_output_bytes,
+                ..spec(folder.path())
+            },
+        )
+        .end
+    };
     assert_eq!((end(5), end(4)), (End::Exited(0), End::Flooded));
 }
 
 #[test]
 fn every_end_takes_the_whole_group() {
-    for (then, end) in
-        [("true", End::Exited(0)), ("yes", End::Flooded), ("wait", End::Cancelled), ("wait", End::TimedOut)]
-    {
+    for (then, end) in [
+        ("true", End::Exited(0)),
+        ("yes", End::Flooded),
+        ("wait", End::Cancelled),
+        ("wait", End::TimedOut),
+    ] {
         let folder = tempdir().unwrap();
         let cancelled = || end == End::Cancelled && !pid_in(&folder.path().join("pid")).is_empty();
         let timeout = Duration::from_secs(if end == End::TimedOut { 3 } else { 300 });
-        let given = Spec { cancelled: &cancelled, timeout, ..spec(folder.path()) };
+        let given = Spec {
+            cancelled: &cancelled,
+            timeout,
+            ..spec(folder.path())
+        };
         assert_eq!(sh(&format!("{LINGER}; {then}"), given).end, end);
         assert_grandchild_ends(folder.path());
     }
@@ -82,12 +146,24 @@ fn the_group_ends_when_the_host_is_interrupted_or_killed() {
     if is_host() {
         os::catch_interrupts();
         // `timeout` moves to a process group of its own.
-        let script = format!(r#"exec {} sh -c "$INNER""#, std::env::var("LAUNCHER").unwrap());
+        let script = format!(
+            r#"exec {} sh -c "$INNER""#,
+            std::env::var("LAUNCHER").unwrap()
+        );
         let inner = format!("head -c 1 >/dev/null; {LINGER}; wait");
-        let given = Spec { env: &[("INNER", &inner)], stdin: b"x", ..spec(Path::new(".")) };
+        let given = Spec {
+            env: &[("INNER", &inner)],
+            stdin: b"x",
+            ..spec(Path::new("."))
+        };
         return assert_eq!(sh(&script, given).end, End::Interrupted);
     }
-    for (name, launcher) in [("INT", ""), ("TERM", "timeout 600"), ("KILL", ""), ("KILL", "timeout 600")] {
+    for (name, launcher) in [
+        ("INT", ""),
+        ("TERM", "timeout 600"),
+        ("KILL", ""),
+        ("KILL", "timeout 600"),
+    ] {
         let folder = tempdir().unwrap();
         let mut host = start_host(folder.path(), &[("LAUNCHER", launcher)]);
         pid_in(&folder.path().join("pid"));
@@ -102,11 +178,24 @@ fn a_file_size_limit_is_an_error_and_not_a_death() {
     use rustix::process::{Resource, Rlimit, setrlimit};
     if is_host() {
         os::survive_file_size_limit();
-        setrlimit(Resource::Fsize, Rlimit { current: Some(10), maximum: Some(10) }).unwrap();
+        setrlimit(
+            Resource::Fsize,
+            Rlimit {
+                current: Some(10),
+                maximum: Some(10),
+            },
+        )
+        .unwrap();
         return says(fs::write("large", [0; 100]), &["FileTooLarge"]);
     }
     let folder = tempdir().unwrap();
-    assert!(start_host(folder.path(), &[]).wait_with_output().unwrap().status.success());
+    assert!(
+        start_host(folder.path(), &[])
+            .wait_with_output()
+            .unwrap()
+            .status
+            .success()
+    );
     assert_eq!(fs::metadata(folder.path().join("large")).unwrap().len(), 10);
 }
 
@@ -115,7 +204,10 @@ fn a_private_folder_is_refused_once_others_can_write_to_it() {
     let folder = tempdir().unwrap();
     let private = folder.path().join("a/b");
     os::create_private_dir(&private).unwrap();
-    assert_eq!(fs::metadata(&private).unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(
+        fs::metadata(&private).unwrap().permissions().mode() & 0o777,
+        0o700
+    );
     fs::set_permissions(&private, fs::Permissions::from_mode(0o770)).unwrap();
     says(os::create_private_dir(&private), &["other users can write"]);
 }
@@ -130,6 +222,8 @@ fn a_change_stamp_sees_an_edit_whose_time_was_set_back() {
     // File times move in ticks of a few milliseconds.
     std::thread::sleep(Duration::from_millis(30));
     fs::write(&file, "two").unwrap();
-    file.as_file().set_modified(before.modified().unwrap()).unwrap();
+    file.as_file()
+        .set_modified(before.modified().unwrap())
+        .unwrap();
     assert!(!is_same());
 }

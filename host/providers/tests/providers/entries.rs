@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use crate::support::says;
 
 fn check(entry: &Value) -> Result<(), Violation> {
-    serde_json::from_value::<ProviderEntry>(entry.clone()).unwrap().check()
+    serde_json::from_value::<ProviderEntry>(entry.clone())
+        .unwrap()
+        .check()
 }
 
 fn launching(command: Value) -> Value {
@@ -27,8 +29,7 @@ fn polling(url: &str) -> Value {
 }
 
 fn mailing(key: &str, value: Value) -> Value {
-    let mut entry =
-        json!({"kind": "smtp", "url": "smtp://mail", "from": "a@example.com", "targets": {"b": "b@example.com"}});
+    let mut entry = json!({"kind": "smtp", "url": "smtp://mail", "from": "a@example.com", "targets": {"b": "b@example.com"}});
     entry[key] = value;
     entry
 }
@@ -38,11 +39,24 @@ fn good_entries_pass() {
     for entry in [
         json!({"kind": "directory", "path": "/srv/outbox"}),
         job_provider("process", "path", json!(".loopx/local/runs")),
-        job_provider("slurm", "sbatch_options", json!(["--time=5", "--wait-all-nodes=1"])),
+        job_provider(
+            "slurm",
+            "sbatch_options",
+            json!(["--time=5", "--wait-all-nodes=1"]),
+        ),
         job_provider("ray", "url", json!("http://[::1]:8265/")),
-        launching(json!(["sh", "-ec", "seed=$1; echo ${seed} {other}", "job", "{seed}", "{workspace}"])),
+        launching(json!([
+            "sh",
+            "-ec",
+            "seed=$1; echo ${seed} {other}",
+            "job",
+            "{seed}",
+            "{workspace}"
+        ])),
         launching(json!(["bash", "train.sh", "-c", "{seed}"])),
-        launching(json!(["bash", "-o", "pipefail", "-c", "train $1", "bash", "{seed}"])),
+        launching(json!([
+            "bash", "-o", "pipefail", "-c", "train $1", "bash", "{seed}"
+        ])),
         launching(json!(["train", "--shell", "bash", "--seed", "{seed}"])),
         polling("https://example.com/runs/{run}?page_token={run}&key=score"),
         mailing("username", Value::Null),
@@ -53,14 +67,23 @@ fn good_entries_pass() {
 
 #[test]
 fn a_provider_has_the_capabilities_of_what_it_offers() {
-    let exec = |operation: &str| json!({"kind": "exec", "command": ["x"], "operations": {operation: {}}});
+    let exec =
+        |operation: &str| json!({"kind": "exec", "command": ["x"], "operations": {operation: {}}});
     for (entry, capability) in [
         (exec("deliver"), "channel_delivery"),
         (exec("launch"), "external_evidence_poll"),
         (exec("fetch"), "external_evidence_poll"),
-        (mailing("capabilities", json!(["channel_delivery"])), "channel_delivery"),
+        (
+            mailing("capabilities", json!(["channel_delivery"])),
+            "channel_delivery",
+        ),
     ] {
-        assert_eq!(serde_json::from_value::<ProviderEntry>(entry).unwrap().all_capabilities(), [capability]);
+        assert_eq!(
+            serde_json::from_value::<ProviderEntry>(entry)
+                .unwrap()
+                .all_capabilities(),
+            [capability]
+        );
     }
 }
 
@@ -69,47 +92,187 @@ fn bad_entries_name_the_place_and_the_fix() {
     let (command, url) = ("/operations/launch/command", "/operations/poll/url");
     for (entry, pointer, words) in [
         (json!({"kind": "directory"}), "", "needs `path`"),
-        (job_provider("process", "url", json!("http://a")), "/url", "takes no `url`"),
-        (job_provider("process", "timeout_seconds", json!(0)), "/timeout_seconds", "1 to 3600"),
-        (job_provider("process", "capabilities", json!(["a b"])), "/capabilities/0", "well-formed"),
-        (job_provider("process", "credential", json!({"env": "hunter2!"})), "/credential", "where the secret is"),
-        (job_provider("process", "artifacts", json!({"a": "x/../../y"})), "/artifacts/a", "workspace"),
-        (job_provider("process", "artifacts", json!({"a": "/etc/y"})), "/artifacts/a", "workspace"),
-        (json!({"kind": "process", "operations": {"stop": {}}}), "/operations/stop", "come with"),
+        (
+            job_provider("process", "url", json!("http://a")),
+            "/url",
+            "takes no `url`",
+        ),
+        (
+            job_provider("process", "timeout_seconds", json!(0)),
+            "/timeout_seconds",
+            "1 to 3600",
+        ),
+        (
+            job_provider("process", "capabilities", json!(["a b"])),
+            "/capabilities/0",
+            "well-formed",
+        ),
+        (
+            job_provider("process", "credential", json!({"env": "hunter2!"})),
+            "/credential",
+            "where the secret is",
+        ),
+        (
+            job_provider("process", "artifacts", json!({"a": "x/../../y"})),
+            "/artifacts/a",
+            "workspace",
+        ),
+        (
+            job_provider("process", "artifacts", json!({"a": "/etc/y"})),
+            "/artifacts/a",
+            "workspace",
+        ),
+        (
+            json!({"kind": "process", "operations": {"stop": {}}}),
+            "/operations/stop",
+            "come with",
+        ),
         (json!({"kind": "slurm"}), "", "needs `operations`"),
-        (json!({"kind": "exec", "command": ["x"], "operations": {"restart": {}}}), "/operations/restart", "come with"),
-        (json!({"kind": "exec", "command": ["x"], "artifacts": {"a": "b"}}), "/artifacts", "`launch`"),
-        (json!({"kind": "directory", "path": "../out"}), "/path", "leaves the project"),
-        (json!({"kind": "directory", "path": "./.git/hooks"}), "/path", "git or loopx"),
-        (json!({"kind": "directory", "path": "out", "targets": {"a": ".."}}), "/targets/a", "subfolder"),
-        (json!({"kind": "exec", "command": ["x"], "targets": {"a": "b"}}), "/targets", "deliver"),
-        (json!({"kind": "webhook", "url": "https://ann:hunter2@a/"}), "/url", "holds a credential"),
-        (json!({"kind": "webhook", "url": "https://a/", "readback": "https://a/x"}), "/readback", "{effect_ref}"),
-        (job_provider("slurm", "sbatch_options", json!(["--arr=1-9"])), "/sbatch_options/0", "could not track"),
-        (job_provider("slurm", "sbatch_options", json!(["-a1-9"])), "/sbatch_options/0", "long form"),
-        (launching(json!([])), "/operations/launch", "needs `command`"),
-        (launching(json!(["train", "{sede}"])), &format!("{command}/1"), "Did you mean `seed`"),
-        (launching(json!(["train", "--seed={seed}"])), &format!("{command}/1"), "only part"),
-        (launching(json!(["train", "{workspace}/out"])), &format!("{command}/1"), "only part"),
-        (launching(json!(["{seed}"])), &format!("{command}/0"), "choose what runs"),
-        (launching(json!(["env", "/bin/sh", "-c", "--", "{seed}"])), &format!("{command}/4"), "choose what runs"),
-        (launching(json!(["bash", "-euo", "pipefail", "-c", "{seed}"])), &format!("{command}/4"), "choose what runs"),
-        (launching(json!(["sh", "-e", "{seed}"])), &format!("{command}/2"), "choose what runs"),
-        (launching(json!(["train"])), "/operations/launch/params/seed", "has no effect"),
-        (polling("https://a/runs"), "/operations/poll/params/run", "has no effect"),
-        (taking(json!({"type": "token", "values": [1.5]})), "/operations/launch/params/p/values/0", "in quotes"),
-        (taking(json!({"type": "token", "min": 1})), "/operations/launch/params/p", "only a number"),
-        (taking(json!({"type": "number", "min": 2, "max": 1})), "/operations/launch/params/p", "not a range"),
-        (taking(json!({"type": "integer", "values": [1, "x"]})), "/operations/launch/params/p/values/1", "an integer"),
-        (polling("https://{run}.example.com/"), url, "choose the server"),
+        (
+            json!({"kind": "exec", "command": ["x"], "operations": {"restart": {}}}),
+            "/operations/restart",
+            "come with",
+        ),
+        (
+            json!({"kind": "exec", "command": ["x"], "artifacts": {"a": "b"}}),
+            "/artifacts",
+            "`launch`",
+        ),
+        (
+            json!({"kind": "directory", "path": "../out"}),
+            "/path",
+            "leaves the project",
+        ),
+        (
+            json!({"kind": "directory", "path": "./.git/hooks"}),
+            "/path",
+            "git or loopx",
+        ),
+        (
+            json!({"kind": "directory", "path": "out", "targets": {"a": ".."}}),
+            "/targets/a",
+            "subfolder",
+        ),
+        (
+            json!({"kind": "exec", "command": ["x"], "targets": {"a": "b"}}),
+            "/targets",
+            "deliver",
+        ),
+        (
+            json!({"kind": "webhook", "url": "https://ann:hunter2@a/"}),
+            "/url",
+            "holds a credential",
+        ),
+        (
+            json!({"kind": "webhook", "url": "https://a/", "readback": "https://a/x"}),
+            "/readback",
+            "{effect_ref}",
+        ),
+        (
+            job_provider("slurm", "sbatch_options", json!(["--arr=1-9"])),
+            "/sbatch_options/0",
+            "could not track",
+        ),
+        (
+            job_provider("slurm", "sbatch_options", json!(["-a1-9"])),
+            "/sbatch_options/0",
+            "long form",
+        ),
+        (
+            launching(json!([])),
+            "/operations/launch",
+            "needs `command`",
+        ),
+        (
+            launching(json!(["train", "{sede}"])),
+            &format!("{command}/1"),
+            "Did you mean `seed`",
+        ),
+        (
+            launching(json!(["train", "--seed={seed}"])),
+            &format!("{command}/1"),
+            "only part",
+        ),
+        (
+            launching(json!(["train", "{workspace}/out"])),
+            &format!("{command}/1"),
+            "only part",
+        ),
+        (
+            launching(json!(["{seed}"])),
+            &format!("{command}/0"),
+            "choose what runs",
+        ),
+        (
+            launching(json!(["env", "/bin/sh", "-c", "--", "{seed}"])),
+            &format!("{command}/4"),
+            "choose what runs",
+        ),
+        (
+            launching(json!(["bash", "-euo", "pipefail", "-c", "{seed}"])),
+            &format!("{command}/4"),
+            "choose what runs",
+        ),
+        (
+            launching(json!(["sh", "-e", "{seed}"])),
+            &format!("{command}/2"),
+            "choose what runs",
+        ),
+        (
+            launching(json!(["train"])),
+            "/operations/launch/params/seed",
+            "has no effect",
+        ),
+        (
+            polling("https://a/runs"),
+            "/operations/poll/params/run",
+            "has no effect",
+        ),
+        (
+            taking(json!({"type": "token", "values": [1.5]})),
+            "/operations/launch/params/p/values/0",
+            "in quotes",
+        ),
+        (
+            taking(json!({"type": "token", "min": 1})),
+            "/operations/launch/params/p",
+            "only a number",
+        ),
+        (
+            taking(json!({"type": "number", "min": 2, "max": 1})),
+            "/operations/launch/params/p",
+            "not a range",
+        ),
+        (
+            taking(json!({"type": "integer", "values": [1, "x"]})),
+            "/operations/launch/params/p/values/1",
+            "an integer",
+        ),
+        (
+            polling("https://{run}.example.com/"),
+            url,
+            "choose the server",
+        ),
         (polling("https://a/run-{run}"), url, "only part"),
         (polling("https://a/?{run}=1"), url, "query's key"),
         (polling("https://a/{rnu}"), url, "Did you mean `run`"),
-        (polling("https://a/?api_key=hunter2"), url, "holds a credential"),
+        (
+            polling("https://a/?api_key=hunter2"),
+            url,
+            "holds a credential",
+        ),
         (polling("file:///etc/hosts"), url, "malformed"),
         (polling("http://a:99999/"), url, "malformed"),
-        (mailing("from", json!("a@example.com\r\nBcc: b@example.com")), "/from", "mail address"),
-        (mailing("targets", json!({"b": "b@example.com, c@example.com"})), "/targets/b", "one bare mail address"),
+        (
+            mailing("from", json!("a@example.com\r\nBcc: b@example.com")),
+            "/from",
+            "mail address",
+        ),
+        (
+            mailing("targets", json!({"b": "b@example.com, c@example.com"})),
+            "/targets/b",
+            "one bare mail address",
+        ),
         (mailing("username", json!("ann")), "/username", "both"),
     ] {
         let violation = check(&entry).expect_err(words);

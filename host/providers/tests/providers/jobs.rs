@@ -9,7 +9,9 @@ use loopx_kernel::provider::{JobReport, JobState, Operation};
 use loopx_providers::{Lookup, Reading};
 use serde_json::{Value, json};
 
-use crate::support::{Project, SHELL_TEXT, crash_during_writes, eventually, is_alive, pid_in, says};
+use crate::support::{
+    Project, SHELL_TEXT, crash_during_writes, eventually, is_alive, pid_in, says,
+};
 
 /// Notes its run in the project, writes its text as an artifact, and then exits or waits.
 const SCRIPT: &str = r#"echo "$LOOPX_JOB_ID" >>runs; [ "$1" = "$LOOPX_WORKSPACE" ] && printf %s "$2" >"$1/out.txt"
@@ -27,7 +29,11 @@ pub fn project(mut entry: Value) -> Project {
 }
 
 pub fn launch(project: &Project, key: &str, then: &str) -> Call {
-    project.call(Operation::Launch, key, json!({"text": SHELL_TEXT, "then": then}))
+    project.call(
+        Operation::Launch,
+        key,
+        json!({"text": SHELL_TEXT, "then": then}),
+    )
 }
 
 pub fn ended(project: &Project, job: &Job) -> JobReport {
@@ -36,11 +42,22 @@ pub fn ended(project: &Project, job: &Job) -> JobReport {
 }
 
 pub fn grandchild(project: &Project, job: &Job) -> String {
-    pid_in(&project.site.local.join("jobs").join(&job.job_id).join("pid"))
+    pid_in(
+        &project
+            .site
+            .local
+            .join("jobs")
+            .join(&job.job_id)
+            .join("pid"),
+    )
 }
 
 fn runs(project: &Project) -> Vec<String> {
-    fs::read_to_string(project.path("runs")).unwrap_or_default().lines().map(String::from).collect()
+    fs::read_to_string(project.path("runs"))
+        .unwrap_or_default()
+        .lines()
+        .map(String::from)
+        .collect()
 }
 
 pub fn runs_once_and_reports(project: &Project) -> Job {
@@ -60,15 +77,36 @@ pub fn runs_once_and_reports(project: &Project) -> Job {
     };
     assert_eq!(ended(project, &job), report);
     assert_eq!(project.start(&call), job);
-    assert_eq!(project.look_up(&call), Lookup::Done { external_id: job.external_id.clone().unwrap() });
-    assert_eq!(project.fetch(&job, "out"), Ok(Reading::Bytes(SHELL_TEXT.into())));
-    says(project.fetch(&job, "other"), &["ProviderFailed", "cannot read artifact `other`"]);
+    assert_eq!(
+        project.look_up(&call),
+        Lookup::Done {
+            external_id: job.external_id.clone().unwrap()
+        }
+    );
+    assert_eq!(
+        project.fetch(&job, "out"),
+        Ok(Reading::Bytes(SHELL_TEXT.into()))
+    );
+    says(
+        project.fetch(&job, "other"),
+        &["ProviderFailed", "cannot read artifact `other`"],
+    );
     assert!(!project.path("owned").exists());
 
     project.done(&project.call_on(Operation::Stop, &job));
     assert_eq!(project.poll(&job), report);
-    let failing = project.start(&Call { operation: Operation::Sync, ..launch(project, "bad", "3") });
-    assert_eq!(ended(project, &failing), JobReport { state: JobState::Failed, exit_code: Some(3), ..report });
+    let failing = project.start(&Call {
+        operation: Operation::Sync,
+        ..launch(project, "bad", "3")
+    });
+    assert_eq!(
+        ended(project, &failing),
+        JobReport {
+            state: JobState::Failed,
+            exit_code: Some(3),
+            ..report
+        }
+    );
     assert_eq!(runs(project), [job.job_id.clone(), failing.job_id]);
     job
 }
@@ -108,7 +146,10 @@ pub fn survives_crashes(project: &Project, rounds: u32, step: Duration) -> Vec<S
         };
         assert_eq!(ended(project, &job).state, JobState::Succeeded);
     }
-    let (mut ids, mut ran): (Vec<_>, _) = (calls.into_iter().map(|call| call.effect_ref).collect(), runs(project));
+    let (mut ids, mut ran): (Vec<_>, _) = (
+        calls.into_iter().map(|call| call.effect_ref).collect(),
+        runs(project),
+    );
     ids.sort();
     ran.sort();
     assert_eq!(ran, ids);

@@ -1,5 +1,10 @@
 //! Providers against real processes, folders and servers. `.ci/servers` runs the ignored tests.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
 
 mod command;
 mod directory;

@@ -16,7 +16,10 @@ fn serve(at: &'static str, instead: &'static str) -> (u16, Arc<Mutex<String>>) {
     let port = listen(move |mut stream| {
         let mut in_text = false;
         let _ = stream.write_all(b"220 hello\r\n");
-        for line in BufReader::new(stream.try_clone().unwrap()).lines().map_while(Result::ok) {
+        for line in BufReader::new(stream.try_clone().unwrap())
+            .lines()
+            .map_while(Result::ok)
+        {
             transcript.lock().unwrap().push_str(&format!("{line}\n"));
             let answer = match line.split(' ').next().unwrap() {
                 word if in_text && word != "." => continue,
@@ -39,9 +42,11 @@ fn serve(at: &'static str, instead: &'static str) -> (u16, Arc<Mutex<String>>) {
 }
 
 fn project(port: u16, timeout_seconds: u64) -> Project {
-    Project::new(json!({"kind": "smtp", "url": format!("smtp://127.0.0.1:{port}"), "from": "loopx@example.com",
+    Project::new(
+        json!({"kind": "smtp", "url": format!("smtp://127.0.0.1:{port}"), "from": "loopx@example.com",
         "username": "ann", "credential": {"file": "secret"}, "timeout_seconds": timeout_seconds,
-        "targets": {"team": "team@example.com"}}))
+        "targets": {"team": "team@example.com"}}),
+    )
 }
 
 /// Python's mail parser is the independent reader.
@@ -49,9 +54,18 @@ fn digest_of_attachment(mail: &str) -> String {
     let script = "import email, hashlib, sys
 part = email.message_from_file(sys.stdin).get_payload(1)
 print(hashlib.sha256(part.get_payload(decode=True)).hexdigest(), end='')";
-    let mut python =
-        Command::new("python3").args(["-c", script]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    python.stdin.take().unwrap().write_all(mail.as_bytes()).unwrap();
+    let mut python = Command::new("python3")
+        .args(["-c", script])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    python
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(mail.as_bytes())
+        .unwrap();
     String::from_utf8(python.wait_with_output().unwrap().stdout).unwrap()
 }
 
@@ -61,15 +75,31 @@ fn a_mail_carries_the_exact_bytes_and_its_effect_ref() {
     let (port, heard) = serve("", "");
     let (project, bytes) = (project(port, 120), b"one\n.\r\ntwo\r\xff");
     let call = project.delivery("a\r\nBcc: x@example.com", bytes, "team");
-    assert_eq!((project.provider().missing(), project.provider().preflight(&call)), (vec![], Ok(())));
+    assert_eq!(
+        (
+            project.provider().missing(),
+            project.provider().preflight(&call)
+        ),
+        (vec![], Ok(()))
+    );
     assert!(!heard.lock().unwrap().contains("MAIL"));
 
     assert_eq!(project.done(&call), call.effect_ref);
     let heard = heard.lock().unwrap().clone();
     let message_id = format!("Message-ID: <{}@example.com>", call.effect_ref);
-    says(&heard, &["AUTH PLAIN AGFubgBvcGVuLXNlc2FtZS00NzEx", "RCPT TO:<team@example.com>", &message_id]);
+    says(
+        &heard,
+        &[
+            "AUTH PLAIN AGFubgBvcGVuLXNlc2FtZS00NzEx",
+            "RCPT TO:<team@example.com>",
+            &message_id,
+        ],
+    );
     assert!(heard.matches("RCPT").count() == 1 && !heard.contains("Bcc:"));
-    assert_eq!(digest_of_attachment(heard.split_once("DATA\n").unwrap().1), digest::of_bytes(bytes));
+    assert_eq!(
+        digest_of_attachment(heard.split_once("DATA\n").unwrap().1),
+        digest::of_bytes(bytes)
+    );
     says(project.look_up(&call), &["Unknown", "no readback"]);
 }
 
@@ -87,10 +117,20 @@ fn only_a_mail_whose_text_left_is_in_doubt() {
     ] {
         let (port, heard) = serve(at, instead);
         let project = project(port, if instead == "trickle" { 4 } else { 120 });
-        says(project.write(&project.delivery("a.md", b"a", "team")), &expected);
-        assert_eq!(heard.lock().unwrap().matches("Message-ID").count(), mails, "{at} {instead}");
+        says(
+            project.write(&project.delivery("a.md", b"a", "team")),
+            &expected,
+        );
+        assert_eq!(
+            heard.lock().unwrap().matches("Message-ID").count(),
+            mails,
+            "{at} {instead}"
+        );
     }
-    says(project(closed_port(), 120).provider().missing(), &["cannot be reached"]);
+    says(
+        project(closed_port(), 120).provider().missing(),
+        &["cannot be reached"],
+    );
 }
 
 #[test]
@@ -98,6 +138,9 @@ fn smtps_sends_no_password_to_a_server_without_tls() {
     let (port, heard) = serve("", "");
     let mut project = project(port, 120);
     project.entry.url = Some(format!("smtps://127.0.0.1:{port}"));
-    says(project.write(&project.delivery("a.md", b"a", "team")), &["Failed", "not safely"]);
+    says(
+        project.write(&project.delivery("a.md", b"a", "team")),
+        &["Failed", "not safely"],
+    );
     assert!(!heard.lock().unwrap().contains("AUTH"));
 }

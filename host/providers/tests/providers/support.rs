@@ -31,14 +31,33 @@ impl Project {
     pub fn new(entry: Value) -> Self {
         let entry: ProviderEntry = serde_json::from_value(entry).unwrap();
         entry.check().unwrap();
-        let folder = (!is_host()).then(|| tempfile::Builder::new().prefix("it's 100% ").tempdir().unwrap());
-        let root: PathBuf = folder.as_ref().map_or_else(|| env::var(HOST_ROOT).unwrap().into(), |it| it.path().into());
+        let folder = (!is_host()).then(|| {
+            tempfile::Builder::new()
+                .prefix("it's 100% ")
+                .tempdir()
+                .unwrap()
+        });
+        let root: PathBuf = folder.as_ref().map_or_else(
+            || env::var(HOST_ROOT).unwrap().into(),
+            |it| it.path().into(),
+        );
         fs::write(root.join("secret"), format!("{SECRET}\n")).unwrap();
-        Self { site: Site { local: root.join(".loopx/local"), root }, entry, _folder: folder }
+        Self {
+            site: Site {
+                local: root.join(".loopx/local"),
+                root,
+            },
+            entry,
+            _folder: folder,
+        }
     }
 
     pub fn provider(&self) -> Provider<'_> {
-        Provider { name: "it", entry: &self.entry, site: &self.site }
+        Provider {
+            name: "it",
+            entry: &self.entry,
+            site: &self.site,
+        }
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -53,7 +72,14 @@ impl Project {
         Call {
             provider: "it".into(),
             operation,
-            effect_ref: effect_ref(self.site.root.to_str().unwrap(), "goal", "pack", "it", operation, key),
+            effect_ref: effect_ref(
+                self.site.root.to_str().unwrap(),
+                "goal",
+                "pack",
+                "it",
+                operation,
+                key,
+            ),
             params: params.as_object().cloned().unwrap_or_default(),
             target: None,
             job: None,
@@ -63,14 +89,25 @@ impl Project {
     }
 
     pub fn call_on(&self, operation: Operation, job: &Job) -> Call {
-        Call { job: Some(job.clone()), ..self.call(operation, &job.job_id, Value::Null) }
+        Call {
+            job: Some(job.clone()),
+            ..self.call(operation, &job.job_id, Value::Null)
+        }
     }
 
     pub fn delivery(&self, name: &str, bytes: &[u8], target: &str) -> Call {
-        let content = Content { name: name.into(), size: bytes.len() as u64, digest: digest::of_bytes(bytes) };
+        let content = Content {
+            name: name.into(),
+            size: bytes.len() as u64,
+            digest: digest::of_bytes(bytes),
+        };
         fs::create_dir_all(self.site.local.join("content")).unwrap();
         fs::write(self.site.local.join("content").join(&content.digest), bytes).unwrap();
-        Call { content: Some(content), target: Some(target.into()), ..self.call(Operation::Deliver, name, Value::Null) }
+        Call {
+            content: Some(content),
+            target: Some(target.into()),
+            ..self.call(Operation::Deliver, name, Value::Null)
+        }
     }
 
     pub fn write(&self, call: &Call) -> Outcome {
@@ -86,7 +123,9 @@ impl Project {
     }
 
     pub fn read(&self, call: &Call) -> Result<Reading> {
-        self.provider().read(&cleared(call)).inspect_err(|error| self.assert_public(&error.message))
+        self.provider()
+            .read(&cleared(call))
+            .inspect_err(|error| self.assert_public(&error.message))
     }
 
     pub fn done(&self, call: &Call) -> String {
@@ -97,20 +136,35 @@ impl Project {
     }
 
     pub fn start(&self, call: &Call) -> Job {
-        let (template, params) =
-            call.job.as_ref().map_or((call.operation, &call.params), |job| (job.template, &job.params));
-        Job { job_id: call.effect_ref.clone(), external_id: Some(self.done(call)), template, params: params.clone() }
+        let (template, params) = call
+            .job
+            .as_ref()
+            .map_or((call.operation, &call.params), |job| {
+                (job.template, &job.params)
+            });
+        Job {
+            job_id: call.effect_ref.clone(),
+            external_id: Some(self.done(call)),
+            template,
+            params: params.clone(),
+        }
     }
 
     pub fn poll(&self, job: &Job) -> JobReport {
-        match self.read(&Call::on_job("it", Operation::Poll, job.clone())).unwrap() {
+        match self
+            .read(&Call::on_job("it", Operation::Poll, job.clone()))
+            .unwrap()
+        {
             Reading::Job(report) => report,
             other => panic!("{other:?}"),
         }
     }
 
     pub fn fetch(&self, job: &Job, artifact: &str) -> Result<Reading> {
-        self.read(&Call { artifact: Some(artifact.into()), ..Call::on_job("it", Operation::Fetch, job.clone()) })
+        self.read(&Call {
+            artifact: Some(artifact.into()),
+            ..Call::on_job("it", Operation::Fetch, job.clone())
+        })
     }
 
     fn assert_public(&self, text: &str) {
@@ -128,15 +182,23 @@ fn cleared(call: &Call) -> Cleared {
 #[track_caller]
 pub fn says(value: impl std::fmt::Debug, parts: &[&str]) {
     let text = format!("{value:?}");
-    assert!(parts.iter().all(|part| text.contains(part)), "{text} lacks one of {parts:?}");
+    assert!(
+        parts.iter().all(|part| text.contains(part)),
+        "{text} lacks one of {parts:?}"
+    );
 }
 
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(240), "it never came to hold");
-        thread::sleep((started.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_secs(1)));
+        assert!(
+            started.elapsed() < Duration::from_secs(240),
+            "it never came to hold"
+        );
+        thread::sleep(
+            (started.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_secs(1)),
+        );
     }
 }
 
@@ -151,7 +213,13 @@ pub fn is_alive(pid: &str) -> bool {
 }
 
 pub fn signal(name: &str, pid: &str) {
-    assert!(Command::new("sh").args(["-c", r#"kill -"$0" "$1""#, name, pid]).status().unwrap().success());
+    assert!(
+        Command::new("sh")
+            .args(["-c", r#"kill -"$0" "$1""#, name, pid])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 pub fn is_host() -> bool {
@@ -161,12 +229,27 @@ pub fn is_host() -> bool {
 /// Runs the current test again, in a process where `is_host` holds.
 pub fn start_host(root: &Path, env: &[(&str, &str)]) -> Child {
     let mut host = Command::new(env::current_exe().unwrap());
-    host.args(["--exact", "--include-ignored", "--nocapture", thread::current().name().unwrap()]);
-    host.env(HOST_ROOT, root).envs(env.iter().copied()).current_dir(root).stdout(Stdio::piped()).spawn().unwrap()
+    host.args([
+        "--exact",
+        "--include-ignored",
+        "--nocapture",
+        thread::current().name().unwrap(),
+    ]);
+    host.env(HOST_ROOT, root)
+        .envs(env.iter().copied())
+        .current_dir(root)
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap()
 }
 
 /// Kills a host at ever later instants of a write, and recovers as the host does. Returns the calls.
-pub fn crash_during_writes(project: &Project, rounds: u32, step: Duration, call: impl Fn(&str) -> Call) -> Vec<Call> {
+pub fn crash_during_writes(
+    project: &Project,
+    rounds: u32,
+    step: Duration,
+    call: impl Fn(&str) -> Call,
+) -> Vec<Call> {
     if let Ok(key) = env::var("LOOPX_TEST_KEY") {
         let call = call(&key);
         std::io::stdout().write_all(b"\nwriting\n").unwrap();
@@ -174,7 +257,10 @@ pub fn crash_during_writes(project: &Project, rounds: u32, step: Duration, call:
         std::process::exit(0);
     }
     let crash = |round: u32| {
-        let mut host = start_host(&project.site.root, &[("LOOPX_TEST_KEY", &round.to_string())]);
+        let mut host = start_host(
+            &project.site.root,
+            &[("LOOPX_TEST_KEY", &round.to_string())],
+        );
         let mut lines = BufReader::new(host.stdout.take().unwrap()).lines();
         assert!(lines.any(|line| line.unwrap() == "writing"));
         thread::sleep(step * round);
@@ -195,7 +281,10 @@ pub fn crash_during_writes(project: &Project, rounds: u32, step: Duration, call:
 pub fn closed_port() -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    std::mem::forget((TcpStream::connect(address).unwrap(), listener.accept().unwrap()));
+    std::mem::forget((
+        TcpStream::connect(address).unwrap(),
+        listener.accept().unwrap(),
+    ));
     address.port()
 }
 

@@ -27,15 +27,22 @@ impl Server {
         let requests = Arc::new(Mutex::new(Vec::new()));
         let seen = Arc::clone(&requests);
         let port = listen(move |mut stream| {
-            let (mut reader, mut request) = (BufReader::new(stream.try_clone().unwrap()), String::new());
+            let (mut reader, mut request) =
+                (BufReader::new(stream.try_clone().unwrap()), String::new());
             while !request.ends_with("\r\n\r\n") {
                 if reader.read_line(&mut request).unwrap_or(0) == 0 {
                     return;
                 }
             }
             request.make_ascii_lowercase();
-            let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-            reader.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
+            let length = request
+                .lines()
+                .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            reader
+                .by_ref()
+                .take(length.unwrap_or(0))
+                .read_to_string(&mut request)
+                .unwrap();
             let answer = {
                 let mut seen = seen.lock().unwrap();
                 seen.push(request);
@@ -46,7 +53,10 @@ impl Server {
                 let _ = reader.read(&mut [0]);
             }
         });
-        Self { url: format!("http://127.0.0.1:{port}"), requests }
+        Self {
+            url: format!("http://127.0.0.1:{port}"),
+            requests,
+        }
     }
 
     fn requests(&self) -> Vec<String> {
@@ -67,8 +77,10 @@ fn patience_for(answer: &str) -> u64 {
 
 fn poller(url: &str, timeout_seconds: u64) -> Project {
     let poll = json!({"url": format!("{url}/runs/{{run}}?q={{run}}&n=1"), "params": {"run": {"type": "text"}}});
-    Project::new(json!({"kind": "http", "credential": {"file": "secret"}, "max_mib": 1,
-        "timeout_seconds": timeout_seconds, "operations": {"poll": poll}}))
+    Project::new(
+        json!({"kind": "http", "credential": {"file": "secret"}, "max_mib": 1,
+        "timeout_seconds": timeout_seconds, "operations": {"poll": poll}}),
+    )
 }
 
 fn poll(project: &Project, run: &str) -> Result<Reading> {
@@ -76,8 +88,10 @@ fn poll(project: &Project, run: &str) -> Result<Reading> {
 }
 
 fn webhook(url: &str, timeout_seconds: u64) -> Project {
-    Project::new(json!({"kind": "webhook", "url": format!("{url}/in"), "readback": format!("{url}/in/{{effect_ref}}"),
-        "credential": {"file": "secret"}, "timeout_seconds": timeout_seconds, "targets": {"team": "room 4"}}))
+    Project::new(
+        json!({"kind": "webhook", "url": format!("{url}/in"), "readback": format!("{url}/in/{{effect_ref}}"),
+        "credential": {"file": "secret"}, "timeout_seconds": timeout_seconds, "targets": {"team": "room 4"}}),
+    )
 }
 
 #[test]
@@ -86,18 +100,34 @@ fn a_poll_encodes_its_parameters_and_retries_a_passing_fault() {
     let project = poller(&server.url, 120);
     assert_eq!(project.provider().missing(), [""; 0]);
     says(poll(&project, "a/.."), &["not a usable path segment"]);
-    assert_eq!(poll(&project, "a/b?c&d=#e f"), Ok(Reading::Bytes(b"fine".into())));
+    assert_eq!(
+        poll(&project, "a/b?c&d=#e f"),
+        Ok(Reading::Bytes(b"fine".into()))
+    );
     let encoded = "a%2fb%3fc%26d%3d%23e%20f";
-    says(&server.requests()[2], &[&format!("get /runs/{encoded}?q={encoded}&n=1 "), &format!("bearer {SECRET}")]);
+    says(
+        &server.requests()[2],
+        &[
+            &format!("get /runs/{encoded}?q={encoded}&n=1 "),
+            &format!("bearer {SECRET}"),
+        ],
+    );
 }
 
 #[test]
 fn a_credential_may_bring_its_own_scheme_and_is_still_kept_from_packs_and_the_log() {
     let server = Server::answering(&[&reply(200, SECRET), &reply(400, &format!("bad {SECRET}"))]);
     let project = poller(&server.url, 120);
-    std::fs::write(project.path("secret"), format!("\u{feff}Basic {SECRET}\r\n")).unwrap();
+    std::fs::write(
+        project.path("secret"),
+        format!("\u{feff}Basic {SECRET}\r\n"),
+    )
+    .unwrap();
     says(poll(&project, "r"), &["holds the provider's credential"]);
-    says(&server.requests()[0], &[&format!("authorization: basic {SECRET}")]);
+    says(
+        &server.requests()[0],
+        &[&format!("authorization: basic {SECRET}")],
+    );
     says(poll(&project, "r"), &["status 400"]);
     says(project.log(), &["bad [credential]"]);
 }
@@ -114,7 +144,10 @@ fn a_credential_file_may_lie_in_the_home_folder() {
     let (folder, home) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     std::fs::write(home.path().join("token"), "from-home").unwrap();
     let host = start_host(folder.path(), &[("HOME", home.path().to_str().unwrap())]);
-    says(String::from_utf8(host.wait_with_output().unwrap().stdout), &["1 passed"]);
+    says(
+        String::from_utf8(host.wait_with_output().unwrap().stdout),
+        &["1 passed"],
+    );
 }
 
 #[test]
@@ -126,13 +159,24 @@ fn a_failed_poll_says_why_and_retries_only_what_may_pass() {
         (reply(307, "RAW"), "redirects are not followed", 1),
         (reply(200, &"x".repeat((1 << 20) + 1)), "`max_mib`", 1),
         (reply(200, SECRET), "holds the provider's credential", 1),
-        (reply(200, "RAW cut").replace(" cut", ""), "connection ended", 3),
-        (reply(200, "RAW cut").replace(" cut", STALL), "`timeout_seconds`", 1),
+        (
+            reply(200, "RAW cut").replace(" cut", ""),
+            "connection ended",
+            3,
+        ),
+        (
+            reply(200, "RAW cut").replace(" cut", STALL),
+            "`timeout_seconds`",
+            1,
+        ),
         ("RAW garbage\r\n\r\n".into(), "not HTTP", 3),
         (STALL.into(), "`timeout_seconds`", 1),
     ] {
         let server = Server::answering(&[&answer]);
-        says(poll(&poller(&server.url, patience_for(&answer)), "r"), &["ProviderFailed", why]);
+        says(
+            poll(&poller(&server.url, patience_for(&answer)), "r"),
+            &["ProviderFailed", why],
+        );
         assert_eq!(server.requests().len(), tries, "{why}");
     }
 }
@@ -144,7 +188,10 @@ fn a_server_that_is_down_is_not_ready_and_certainly_got_nothing() {
         says(poll(&poller(&url, 120), "r"), &["cannot be reached"]);
         let project = webhook(&url, 120);
         says(project.provider().missing(), &["cannot be reached"]);
-        says(project.write(&project.delivery("a.md", b"a", "team")), &["Failed", "cannot be reached"]);
+        says(
+            project.write(&project.delivery("a.md", b"a", "team")),
+            &["Failed", "cannot be reached"],
+        );
     }
 }
 
@@ -154,18 +201,37 @@ fn https_never_falls_back_to_plain_text() {
         let _ = stream.write_all(reply(200, "RAW").as_bytes());
         let _ = stream.read_to_end(&mut Vec::new());
     });
-    says(poll(&poller(&format!("https://127.0.0.1:{port}"), 120), "r"), &["TLS"]);
+    says(
+        poll(&poller(&format!("https://127.0.0.1:{port}"), 120), "r"),
+        &["TLS"],
+    );
 }
 
 #[test]
 fn loopback_is_never_sent_through_a_proxy() {
     if is_host() {
         let server = Server::answering(&[&reply(200, "direct")]);
-        return assert_eq!(poll(&poller(&server.url, 120), "r"), Ok(Reading::Bytes(b"direct".into())));
+        return assert_eq!(
+            poll(&poller(&server.url, 120), "r"),
+            Ok(Reading::Bytes(b"direct".into()))
+        );
     }
-    let (proxy, folder) = (Server::answering(&[&reply(502, "")]), tempfile::tempdir().unwrap());
-    let host = start_host(folder.path(), &[("ALL_PROXY", &proxy.url), ("NO_PROXY", ""), ("no_proxy", "")]);
-    says(String::from_utf8(host.wait_with_output().unwrap().stdout), &["1 passed"]);
+    let (proxy, folder) = (
+        Server::answering(&[&reply(502, "")]),
+        tempfile::tempdir().unwrap(),
+    );
+    let host = start_host(
+        folder.path(),
+        &[
+            ("ALL_PROXY", &proxy.url),
+            ("NO_PROXY", ""),
+            ("no_proxy", ""),
+        ],
+    );
+    says(
+        String::from_utf8(host.wait_with_output().unwrap().stdout),
+        &["1 passed"],
+    );
     assert_eq!(proxy.requests(), [""; 0]);
 }
 
@@ -177,8 +243,20 @@ fn a_webhook_gets_the_bytes_and_the_key_and_no_injected_header() {
     assert_eq!(project.provider().preflight(&call), Ok(()));
     assert_eq!(project.done(&call), "m-7");
     let [request] = server.requests().try_into().unwrap();
-    let (key, digest) = (format!("idempotency-key: {}", call.effect_ref), call.content.unwrap().digest);
-    says(&request, &["post /in ", &key, &digest, "loopx-name: a__evil__1.md", "loopx-target: room%204"]);
+    let (key, digest) = (
+        format!("idempotency-key: {}", call.effect_ref),
+        call.content.unwrap().digest,
+    );
+    says(
+        &request,
+        &[
+            "post /in ",
+            &key,
+            &digest,
+            "loopx-name: a__evil__1.md",
+            "loopx-target: room%204",
+        ],
+    );
     assert!(request.ends_with("\r\n\r\nExact\r\nbytes\n"));
 }
 
@@ -199,7 +277,10 @@ fn a_webhook_is_posted_once_and_doubt_is_never_called_failure() {
     ] {
         let server = Server::answering(&[&answer]);
         let project = webhook(&server.url, patience_for(&answer));
-        says(project.write(&project.delivery("a.md", b"a", "team")), &[outcome]);
+        says(
+            project.write(&project.delivery("a.md", b"a", "team")),
+            &[outcome],
+        );
         eventually(|| server.requests().len() == 1);
         assert!(outcome == "Done" || !project.log().contains(SECRET));
     }
@@ -219,11 +300,19 @@ fn a_readback_counts_only_if_it_names_the_delivery() {
     ]);
     project.entry = webhook(&server.url, 120).entry;
     assert_eq!(project.look_up(&call), Lookup::Absent);
-    assert_eq!(project.look_up(&call), Lookup::Done { external_id: "12".into() });
+    assert_eq!(
+        project.look_up(&call),
+        Lookup::Done {
+            external_id: "12".into()
+        }
+    );
     for _ in 0..3 {
         says(project.look_up(&call), &["Unknown"]);
     }
-    says(server.requests(), &[&format!("get /in/{} ", call.effect_ref)]);
+    says(
+        server.requests(),
+        &[&format!("get /in/{} ", call.effect_ref)],
+    );
     project.entry.readback = None;
     says(project.look_up(&call), &["Unknown", "no `readback`"]);
 }
@@ -236,7 +325,12 @@ fn a_server_that_is_not_ray_is_not_believed() {
         let call = jobs::launch(&project, "one", "0");
         says(project.look_up(&call), &["Unknown"]);
         says(project.write(&call), &["Failed"]);
-        assert!(server.requests().iter().all(|request| request.starts_with("get ")));
+        assert!(
+            server
+                .requests()
+                .iter()
+                .all(|request| request.starts_with("get "))
+        );
     }
 }
 
@@ -244,8 +338,17 @@ fn a_server_that_is_not_ray_is_not_believed() {
 fn a_download_follows_a_few_redirects_and_keeps_to_its_limit() {
     let server = Server::answering(&[&reply(302, ""), &reply(200, "12345")]);
     assert_eq!(download(&server.url, 5), Ok(b"12345".into()));
-    assert_eq!(download(&server.url, 4).unwrap_err().code, Code::LimitExceeded);
-    says(download(&Server::answering(&[&reply(302, "")]).url, 5), &["redirects too often"]);
-    says(download(&Server::answering(&[&reply(404, "")]).url, 5), &["status 404"]);
+    assert_eq!(
+        download(&server.url, 4).unwrap_err().code,
+        Code::LimitExceeded
+    );
+    says(
+        download(&Server::answering(&[&reply(302, "")]).url, 5),
+        &["redirects too often"],
+    );
+    says(
+        download(&Server::answering(&[&reply(404, "")]).url, 5),
+        &["status 404"],
+    );
     says(download("no url", 5), &["malformed"]);
 }

@@ -20,7 +20,10 @@ pub struct Clock {
 
 impl Clock {
     pub fn starting_at(now: Time) -> Self {
-        Self { start: Duration::from_millis(now.millis().try_into().unwrap_or(0)), elapsed_nanos: 0 }
+        Self {
+            start: Duration::from_millis(now.millis().try_into().unwrap_or(0)),
+            elapsed_nanos: 0,
+        }
     }
 
     fn read(&mut self) -> u64 {
@@ -59,11 +62,20 @@ impl monotonic_clock::Host for Guest {
 
 impl wall_clock::Host for Guest {
     fn now(&mut self) -> Result<wall_clock::Datetime> {
-        let now = self.clock.start.saturating_add(Duration::from_nanos(self.clock.read()));
-        Ok(wall_clock::Datetime { seconds: now.as_secs(), nanoseconds: now.subsec_nanos() })
+        let now = self
+            .clock
+            .start
+            .saturating_add(Duration::from_nanos(self.clock.read()));
+        Ok(wall_clock::Datetime {
+            seconds: now.as_secs(),
+            nanoseconds: now.subsec_nanos(),
+        })
     }
 
     fn resolution(&mut self) -> Result<wall_clock::Datetime> {
-        Ok(wall_clock::Datetime { seconds: 0, nanoseconds: STEP_NANOS })
+        Ok(wall_clock::Datetime {
+            seconds: 0,
+            nanoseconds: STEP_NANOS,
+        })
     }
 }

@@ -28,9 +28,15 @@ impl Random {
 
 impl random::Host for Guest {
     fn get_random_bytes(&mut self, length: u64) -> Result<Vec<u8>> {
-        ensure!(length <= MAX_BYTES, "it asked for more than {MAX_BYTES} random bytes at once");
+        ensure!(
+            length <= MAX_BYTES,
+            "it asked for more than {MAX_BYTES} random bytes at once"
+        );
         self.deadline.check()?;
-        Ok(std::iter::repeat_with(|| self.random.draw().to_le_bytes()).flatten().take(to_usize(length)).collect())
+        Ok(std::iter::repeat_with(|| self.random.draw().to_le_bytes())
+            .flatten()
+            .take(to_usize(length))
+            .collect())
     }
 
     fn get_random_u64(&mut self) -> Result<u64> {

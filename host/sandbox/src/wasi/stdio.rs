@@ -38,7 +38,10 @@ impl OutputStream for LogStream {
 
 impl Guest {
     fn open_stream(&mut self, write: fn(&Log, &[u8])) -> Result<Resource<DynOutputStream>> {
-        let stream: DynOutputStream = Box::new(LogStream { log: self.log.clone(), write });
+        let stream: DynOutputStream = Box::new(LogStream {
+            log: self.log.clone(),
+            write,
+        });
         Ok(self.table.push(stream)?)
     }
 }

@@ -15,11 +15,18 @@ const ONE_ROW_A_LINE: &str = "A ledger has one JSON object on each line.";
 
 pub(super) fn bad_line(path: &Path, number: usize, why: &str, hint: &str) -> Error {
     let message = format!("{} line {number}: {why}", path.display());
-    Error::new(Code::ImportInvalid, message, format!("{hint} Nothing was changed."))
+    Error::new(
+        Code::ImportInvalid,
+        message,
+        format!("{hint} Nothing was changed."),
+    )
 }
 
 /// Visits the number, text and value of each line that is not blank.
-pub(super) fn each_line(path: &Path, mut visit: impl FnMut(usize, &str, Value) -> Result<()>) -> Result<()> {
+pub(super) fn each_line(
+    path: &Path,
+    mut visit: impl FnMut(usize, &str, Value) -> Result<()>,
+) -> Result<()> {
     let mut lines = Lines::open(path)?;
     while let Some((text, value)) = lines.next_object()? {
         visit(lines.number, &text, value)?;
@@ -41,7 +48,11 @@ struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     fn open(path: &'a Path) -> Result<Self> {
-        Ok(Self { path, file: BufReader::new(File::open(path).doing("read", path)?), number: 0 })
+        Ok(Self {
+            path,
+            file: BufReader::new(File::open(path).doing("read", path)?),
+            number: 0,
+        })
     }
 
     fn next_object(&mut self) -> Result<Option<(String, Value)>> {
@@ -51,8 +62,11 @@ impl<'a> Lines<'a> {
             if bytes.len() > MAX_LINE_BYTES {
                 return Err(bad("it is longer than 1 MiB", ONE_ROW_A_LINE));
             }
-            let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-            let text = text.ok_or_else(|| bad("it is not UTF-8 text", "Save the file as UTF-8."))?;
+            let text = str::from_utf8(&bytes)
+                .ok()
+                .filter(|text| !text.contains('\0'));
+            let text =
+                text.ok_or_else(|| bad("it is not UTF-8 text", "Save the file as UTF-8."))?;
             let text = text.trim_start_matches('\u{feff}').trim();
             if !text.is_empty() {
                 let value = object_in(text).map_err(|(why, hint)| bad(&why, hint))?;
@@ -96,29 +110,45 @@ fn object_in(line: &str) -> Result<Value, (String, &'static str)> {
     }
     if line == "{" {
         let hint = "A ledger has each object on one line; `jq -c .` writes that.";
-        return Err(("it begins an object that goes on over several lines".into(), hint));
+        return Err((
+            "it begins an object that goes on over several lines".into(),
+            hint,
+        ));
     }
     let cause = match serde_json::from_str::<Value>(line) {
         Ok(object @ Value::Object(_)) => return Ok(object),
         Ok(_) => return Err(("it is not a JSON object".into(), ONE_ROW_A_LINE)),
         Err(cause) => cause,
     };
-    let (before, rest) = line.split_at_checked(cause.column().saturating_sub(1)).unwrap_or((line, ""));
+    let (before, rest) = line
+        .split_at_checked(cause.column().saturating_sub(1))
+        .unwrap_or((line, ""));
     let column = before.chars().count() + 1;
-    Err(match ["NaN", "Infinity"].into_iter().find(|word| rest.starts_with(word)) {
-        Some(word) => (
-            format!("it has {word} at column {column}, which Python writes but JSON does not allow"),
-            "Write null in its place if the value is missing, or else a finite number.",
-        ),
-        None if cause.is_eof() => {
-            ("it is not one whole JSON object".into(), "Mend or delete that line; a crash may have torn it.")
-        }
-        None => {
-            let cause = cause.to_string();
-            let fault = cause.split(" at line ").next().unwrap_or_default();
-            (format!("it is not one JSON object ({fault} at column {column})"), "Mend or delete that line.")
-        }
-    })
+    Err(
+        match ["NaN", "Infinity"]
+            .into_iter()
+            .find(|word| rest.starts_with(word))
+        {
+            Some(word) => (
+                format!(
+                    "it has {word} at column {column}, which Python writes but JSON does not allow"
+                ),
+                "Write null in its place if the value is missing, or else a finite number.",
+            ),
+            None if cause.is_eof() => (
+                "it is not one whole JSON object".into(),
+                "Mend or delete that line; a crash may have torn it.",
+            ),
+            None => {
+                let cause = cause.to_string();
+                let fault = cause.split(" at line ").next().unwrap_or_default();
+                (
+                    format!("it is not one JSON object ({fault} at column {column})"),
+                    "Mend or delete that line.",
+                )
+            }
+        },
+    )
 }
 
 #[cfg(test)]
@@ -129,7 +159,8 @@ mod tests {
     fn every_kind_of_line_end_counts_once() {
         for capacity in [1, 2, 64] {
             let mut file = BufReader::with_capacity(capacity, &b"a\r\nbc\rd\n\r\ne"[..]);
-            let lines: Vec<Vec<u8>> = std::iter::from_fn(|| next_line(&mut file).unwrap()).collect();
+            let lines: Vec<Vec<u8>> =
+                std::iter::from_fn(|| next_line(&mut file).unwrap()).collect();
             assert_eq!(lines, ["a", "bc", "d", "", "e"].map(str::as_bytes));
         }
     }
@@ -138,7 +169,10 @@ mod tests {
     fn a_bad_line_is_told_by_its_cause() {
         for (line, cause) in [
             (r#"{"名": NaN}"#, "it has NaN at column 7"),
-            (r#"{"a": "NaN", "b": Infinity}"#, "it has Infinity at column 19"),
+            (
+                r#"{"a": "NaN", "b": Infinity}"#,
+                "it has Infinity at column 19",
+            ),
             (r#"{"a": [-Infinity]}"#, "it has Infinity at column 9"),
             (r#"{"a": 1e999}"#, "number out of range"),
             (r#"{"a": 1}{"a": 2}"#, "trailing characters at column 9"),

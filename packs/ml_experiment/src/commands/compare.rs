@@ -62,22 +62,39 @@ pub fn run(given: &Arguments, board: Option<&Board>, cx: &Context) -> Result<Rep
     if !given.baseline_values.is_empty() || !given.candidate_values.is_empty() {
         return from_values(given, &overrides.rules(board)?, cx);
     }
-    let noise =
-        given.paired || given.baseline_stderr.or(given.candidate_stderr).is_some() || given.candidates.is_some();
-    if noise || given.guardrail_status.is_some() || given.train_window.is_some() || given.eval_window.is_some() {
-        let hint =
-            "Recorded runs carry their own seeds, errors, guardrails and windows. Drop the flag, or give values.";
-        return Err(Failure::invalid("a flag applies only with --baseline-values and --candidate-values", hint));
+    let noise = given.paired
+        || given.baseline_stderr.or(given.candidate_stderr).is_some()
+        || given.candidates.is_some();
+    if noise
+        || given.guardrail_status.is_some()
+        || given.train_window.is_some()
+        || given.eval_window.is_some()
+    {
+        let hint = "Recorded runs carry their own seeds, errors, guardrails and windows. Drop the flag, or give values.";
+        return Err(Failure::invalid(
+            "a flag applies only with --baseline-values and --candidate-values",
+            hint,
+        ));
     }
     from_runs(given, &overrides, board, cx)
 }
 
-fn from_runs(given: &Arguments, overrides: &Overrides, official: Option<&Board>, cx: &Context) -> Result<Reply> {
+fn from_runs(
+    given: &Arguments,
+    overrides: &Overrides,
+    official: Option<&Board>,
+    cx: &Context,
+) -> Result<Reply> {
     let study = stored::existing_study(cx, given.experiment_id.as_deref())?;
     let rules = super::rules_for(&study, overrides, official)?;
     let (id, board) = (&study.experiment_id, &rules.board);
     let standings = study.standings(&rules);
-    let chosen = standings.iter().find(|it| given.arm.as_ref().is_none_or(|arm| arm.as_str() == it.arm()));
+    let chosen = standings.iter().find(|it| {
+        given
+            .arm
+            .as_ref()
+            .is_none_or(|arm| arm.as_str() == it.arm())
+    });
     let Some(chosen) = chosen else {
         let names: Vec<String> = standings.iter().map(|it| it.arm().into()).collect();
         let arm = given.arm.as_deref().unwrap_or("but the baseline");
@@ -99,26 +116,47 @@ fn from_runs(given: &Arguments, overrides: &Overrides, official: Option<&Board>,
             "blockers": verdict.blockers().iter().map(|blocker| json!(blocker.code)).collect::<Value>(),
         }
     };
-    let mut output = object! { "comparison": results::describe(id, board, chosen, Split::Eval, &chosen.eval) };
+    let mut output =
+        object! { "comparison": results::describe(id, board, chosen, Split::Eval, &chosen.eval) };
     if let Some(holdout) = &chosen.holdout {
         output["holdout"] = results::describe(id, board, chosen, Split::Holdout, holdout);
     }
-    output["others"] = standings.iter().filter(|it| it.arm() != chosen.arm()).take(SHOWN).map(brief).collect();
-    let card = Card::new(format!("{id}: {} against {}", count(standings.len(), "candidate"), board.baseline()));
-    let card = explain(plots::standings(card, board, &standings), board, chosen.deciding().1);
+    output["others"] = standings
+        .iter()
+        .filter(|it| it.arm() != chosen.arm())
+        .take(SHOWN)
+        .map(brief)
+        .collect();
+    let card = Card::new(format!(
+        "{id}: {} against {}",
+        count(standings.len(), "candidate"),
+        board.baseline()
+    ));
+    let card = explain(
+        plots::standings(card, board, &standings),
+        board,
+        chosen.deciding().1,
+    );
     let card = plots::guardrails(card, chosen.deciding().1);
     let dropped = study.dropped_labels();
     if !dropped.is_empty() {
         output["withdrawn"] = json!(dropped);
     }
     let card = plots::withdrawn(card, &dropped);
-    let proposals = if is_a_side_look(&rules) { Vec::new() } else { results::record(cx, id, board, &standings)? };
+    let proposals = if is_a_side_look(&rules) {
+        Vec::new()
+    } else {
+        results::record(cx, id, board, &standings)?
+    };
     super::reply(output, card, proposals, cx)
 }
 
 /// A look past the board must not replace the board's verdicts.
 fn is_a_side_look(rules: &Rules) -> bool {
-    rules.caveat.as_ref().is_some_and(|caveat| caveat.code == Code::NotTheBoard)
+    rules
+        .caveat
+        .as_ref()
+        .is_some_and(|caveat| caveat.code == Code::NotTheBoard)
 }
 
 fn from_values(given: &Arguments, rules: &Rules, cx: &Context) -> Result<Reply> {
@@ -127,17 +165,31 @@ fn from_values(given: &Arguments, rules: &Rules, cx: &Context) -> Result<Reply> 
     let candidate = sample("candidate", &given.candidate_values, given.candidate_stderr)?;
     let lengths = (baseline.values.len(), candidate.values.len());
     if given.paired && lengths.0 != lengths.1 {
-        let message =
-            format!("--paired needs lists of one length, and these have {} and {} values", lengths.0, lengths.1);
-        return Err(Failure::invalid(message, "Give both arms the same seeds in the same order, or drop --paired."));
+        let message = format!(
+            "--paired needs lists of one length, and these have {} and {} values",
+            lengths.0, lengths.1
+        );
+        return Err(Failure::invalid(
+            message,
+            "Give both arms the same seeds in the same order, or drop --paired.",
+        ));
     }
-    let window = |flag, label: &Option<Text>| label.as_ref().map(|label| Window::of_flag(flag, label)).transpose();
+    let window = |flag, label: &Option<Text>| {
+        label
+            .as_ref()
+            .map(|label| Window::of_flag(flag, label))
+            .transpose()
+    };
     let windows = Windows {
         train: window("train-window", &given.train_window)?,
         eval: window("eval-window", &given.eval_window)?,
     };
     let fairness = windows.fairness_to(&windows);
-    let unstated = if board.guardrails.is_empty() { GuardrailStatus::Clean } else { GuardrailStatus::Unknown };
+    let unstated = if board.guardrails.is_empty() {
+        GuardrailStatus::Clean
+    } else {
+        GuardrailStatus::Unknown
+    };
     let guardrails = match given.guardrail_status.unwrap_or(unstated) {
         GuardrailStatus::Clean => None,
         GuardrailStatus::Failed => Some(Blocker::new(Code::GuardrailFailed, "a guardrail failed")),
@@ -153,10 +205,14 @@ fn from_values(given: &Arguments, rules: &Rules, cx: &Context) -> Result<Reply> 
         paired: given.paired,
         guardrails: Vec::new(),
         fairness,
-        blockers: [evidence::window_blocker(fairness, board), guardrails, rules.caveat.clone()]
-            .into_iter()
-            .flatten()
-            .collect(),
+        blockers: [
+            evidence::window_blocker(fairness, board),
+            guardrails,
+            rules.caveat.clone(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect(),
     };
     let mut reply = Reply::default();
     for verdict in verdict::judge(board, vec![evidence], given.candidates.unwrap_or(1)) {
@@ -164,10 +220,16 @@ fn from_values(given: &Arguments, rules: &Rules, cx: &Context) -> Result<Reply> 
         if let Some(id) = &given.experiment_id {
             result["experiment_id"] = id.as_str().into();
         }
-        let card =
-            explain(plots::intervals(Card::new("Comparison"), board, "Difference", &[&verdict]), board, &verdict);
-        let event = (cx.writes && !is_a_side_look(rules)).then(|| results::event(&verdict, &result)).transpose()?;
-        reply = compact::reply(object! { "comparison": result }, card).with_all(event.map(|it| CLASSIFY.record(it)));
+        let card = explain(
+            plots::intervals(Card::new("Comparison"), board, "Difference", &[&verdict]),
+            board,
+            &verdict,
+        );
+        let event = (cx.writes && !is_a_side_look(rules))
+            .then(|| results::event(&verdict, &result))
+            .transpose()?;
+        reply = compact::reply(object! { "comparison": result }, card)
+            .with_all(event.map(|it| CLASSIFY.record(it)));
     }
     Ok(reply)
 }
@@ -181,21 +243,45 @@ fn sample(arm: &str, values: &[f64], stderr: Option<f64>) -> Result<Sample> {
     }
     if stderr.is_some_and(|error| error <= 0.0 || values.len() > 1) {
         let hint = "Give a positive error with one value. Several values show their own noise.";
-        return Err(Failure::invalid(format!("--{arm}-stderr does not fit the values"), hint));
+        return Err(Failure::invalid(
+            format!("--{arm}-stderr does not fit the values"),
+            hint,
+        ));
     }
-    Ok(Sample { values: values.to_vec(), stderr })
+    Ok(Sample {
+        values: values.to_vec(),
+        stderr,
+    })
 }
 
 fn explain(card: Card, board: &Board, verdict: &Verdict) -> Card {
     let mut card = card.fact(verdict.arm(), verdict.finding());
     if let Some((test, adjusted)) = verdict.test.zip(verdict.p_adjusted) {
-        let holm = if verdict.candidates > 1 { format!(", {} after Holm", number(adjusted)) } else { String::new() };
-        card = card.fact("Test", format!("{}, p = {}{holm}", test.method.name(), number(test.p)));
+        let holm = if verdict.candidates > 1 {
+            format!(", {} after Holm", number(adjusted))
+        } else {
+            String::new()
+        };
+        card = card.fact(
+            "Test",
+            format!("{}, p = {}{holm}", test.method.name(), number(test.p)),
+        );
     }
-    card = card.fact("Promotes", verdict.obstacle(board).map_or_else(|| "yes".into(), |why| format!("no: {why}")));
-    card = verdict.blockers().iter().skip(1).fold(card, |card, blocker| card.fact("Also", &blocker.message));
-    verdict
-        .seeds_needed
-        .into_iter()
-        .fold(card, |card, more| card.fact("Needs", format!("about {} more an arm", count(more, "seed"))))
+    card = card.fact(
+        "Promotes",
+        verdict
+            .obstacle(board)
+            .map_or_else(|| "yes".into(), |why| format!("no: {why}")),
+    );
+    card = verdict
+        .blockers()
+        .iter()
+        .skip(1)
+        .fold(card, |card, blocker| card.fact("Also", &blocker.message));
+    verdict.seeds_needed.into_iter().fold(card, |card, more| {
+        card.fact(
+            "Needs",
+            format!("about {} more an arm", count(more, "seed")),
+        )
+    })
 }

@@ -47,7 +47,10 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
     if let Some(id) = given.hypothesis_id.take_if(|_| !given.review) {
         return upsert(&id, given, cx);
     }
-    let (review, experiment_id) = (std::mem::take(&mut given.review), given.experiment_id.take());
+    let (review, experiment_id) = (
+        std::mem::take(&mut given.review),
+        given.experiment_id.take(),
+    );
     if given != Arguments::default() {
         return Err(Failure::invalid(
             "these flags change one hypothesis",
@@ -57,14 +60,26 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
     if !review {
         let mut all = cx.rows::<Hypothesis>().descending().all()?;
         all.retain(|it| {
-            it.experiment_id.as_deref().zip(experiment_id.as_deref()).is_none_or(|(own, asked)| own == asked)
+            it.experiment_id
+                .as_deref()
+                .zip(experiment_id.as_deref())
+                .is_none_or(|(own, asked)| own == asked)
         });
         return list("Hypotheses", &all, Vec::new(), cx);
     }
     let study = stored::existing_study(cx, experiment_id.as_deref())?;
-    let changed = study.reviewed_hypotheses(&study.standings(&super::required_board(board)?.clone().into()));
-    let proposals = changed.iter().map(|it| WRITE_HYPOTHESES.put(it)).collect::<Result<_>>()?;
-    list(&format!("Hypotheses that {} changes", study.experiment_id), &changed, proposals, cx)
+    let changed =
+        study.reviewed_hypotheses(&study.standings(&super::required_board(board)?.clone().into()));
+    let proposals = changed
+        .iter()
+        .map(|it| WRITE_HYPOTHESES.put(it))
+        .collect::<Result<_>>()?;
+    list(
+        &format!("Hypotheses that {} changes", study.experiment_id),
+        &changed,
+        proposals,
+        cx,
+    )
 }
 
 fn upsert(id: &str, given: Arguments, cx: &Context) -> Result<Reply> {
@@ -81,28 +96,57 @@ fn upsert(id: &str, given: Arguments, cx: &Context) -> Result<Reply> {
         (None, Some(family)) => Hypothesis::new(id, family, id),
         (None, None) => {
             let known: Vec<String> = all.iter().map(|it| it.hypothesis_id.clone()).collect();
-            let hint = format!("To add it, give --mechanism-family. {}", words::choices(id, &known));
-            return Err(Failure::new("unknown_hypothesis", format!("there is no hypothesis `{id}`"), hint));
+            let hint = format!(
+                "To add it, give --mechanism-family. {}",
+                words::choices(id, &known)
+            );
+            return Err(Failure::new(
+                "unknown_hypothesis",
+                format!("there is no hypothesis `{id}`"),
+                hint,
+            ));
         }
     };
     given.apply(&mut new)?;
     let idea = new.idea();
-    let retired = all.iter().filter(|it| it.status == Status::Retired && it.hypothesis_id != id);
-    let near: Vec<String> = retired.filter(|it| it.idea().is_near(&idea)).map(|it| it.hypothesis_id.clone()).collect();
+    let retired = all
+        .iter()
+        .filter(|it| it.status == Status::Retired && it.hypothesis_id != id);
+    let near: Vec<String> = retired
+        .filter(|it| it.idea().is_near(&idea))
+        .map(|it| it.hypothesis_id.clone())
+        .collect();
 
     let rules: Vec<String> = new.retirement.on.iter().map(name_of).collect();
     let mut card = Card::new(format!("Hypothesis {id}"))
         .fact("Status", name_of(new.status))
         .fact("Route", format!("{} ({})", new.route, new.mechanism_family))
         .fact("Portability", name_of(new.portability))
-        .fact("Retires on", format!("{}; at most {} seeds", rules.join(", "), new.retirement.max_seeds));
-    card = new.positive_evidence.iter().fold(card, |card, it| card.fact("For", it));
-    card = new.negative_evidence.iter().fold(card, |card, it| card.fact("Against", it));
+        .fact(
+            "Retires on",
+            format!(
+                "{}; at most {} seeds",
+                rules.join(", "),
+                new.retirement.max_seeds
+            ),
+        );
+    card = new
+        .positive_evidence
+        .iter()
+        .fold(card, |card, it| card.fact("For", it));
+    card = new
+        .negative_evidence
+        .iter()
+        .fold(card, |card, it| card.fact("Against", it));
     if !near.is_empty() {
-        card =
-            card.text(format!("It is near the retired {}, so `replan` will not propose it.", words::some_of(&near, 3)));
+        card = card.text(format!(
+            "It is near the retired {}, so `replan` will not propose it.",
+            words::some_of(&near, 3)
+        ));
     }
-    let proposals = (old != Some(&new)).then(|| WRITE_HYPOTHESES.put(&new)).transpose()?;
+    let proposals = (old != Some(&new))
+        .then(|| WRITE_HYPOTHESES.put(&new))
+        .transpose()?;
     super::reply(
         object! { "hypothesis": new.to_json()?, "near_retired": near },
         card,
@@ -115,21 +159,34 @@ impl Arguments {
     /// Lists are added to, and other fields replaced.
     fn apply(self, it: &mut Hypothesis) -> Result<()> {
         if self.max_seeds.is_some_and(|seeds| seeds < 2) {
-            return Err(Failure::invalid("--max-seeds is below 2", "A test needs at least two seeds."));
+            return Err(Failure::invalid(
+                "--max-seeds is below 2",
+                "A test needs at least two seeds.",
+            ));
         }
         it.params.extend(super::params(&self.param)?);
-        it.mechanism_family = self.mechanism_family.map_or_else(|| it.mechanism_family.clone(), Into::into);
+        it.mechanism_family = self
+            .mechanism_family
+            .map_or_else(|| it.mechanism_family.clone(), Into::into);
         it.route = self.route.map_or_else(|| it.route.clone(), Into::into);
-        it.experiment_id = self.experiment_id.map(Into::into).or(it.experiment_id.take());
+        it.experiment_id = self
+            .experiment_id
+            .map(Into::into)
+            .or(it.experiment_id.take());
         it.status = self.status.unwrap_or(it.status);
         it.portability = self.portability.unwrap_or(it.portability);
         it.retirement.max_seeds = self.max_seeds.unwrap_or(it.retirement.max_seeds);
         if !self.retire_on.is_empty() {
             it.retirement.on = self.retire_on;
         }
-        self.positive_evidence.into_iter().for_each(|label| it.add_evidence(true, label.into()));
-        self.negative_evidence.into_iter().for_each(|label| it.add_evidence(false, label.into()));
-        it.near_neighbors.extend(self.near_neighbor.into_iter().map(String::from));
+        self.positive_evidence
+            .into_iter()
+            .for_each(|label| it.add_evidence(true, label.into()));
+        self.negative_evidence
+            .into_iter()
+            .for_each(|label| it.add_evidence(false, label.into()));
+        it.near_neighbors
+            .extend(self.near_neighbor.into_iter().map(String::from));
         sort(&mut it.near_neighbors, String::cmp);
         it.near_neighbors.dedup();
         Ok(())
@@ -139,10 +196,23 @@ impl Arguments {
 fn list(title: &str, all: &[Hypothesis], proposals: Vec<Proposal>, cx: &Context) -> Result<Reply> {
     let columns = ["hypothesis_id", "mechanism_family", "route", "status"];
     let cells = |it: &Hypothesis| {
-        vec![it.hypothesis_id.clone(), it.mechanism_family.clone(), it.route.clone(), name_of(it.status)]
+        vec![
+            it.hypothesis_id.clone(),
+            it.mechanism_family.clone(),
+            it.route.clone(),
+            name_of(it.status),
+        ]
     };
     let rows: Vec<Vec<String>> = all.iter().take(SHOWN).map(cells).collect();
-    let objects: Value = rows.iter().map(|row| columns.into_iter().zip(row.clone()).collect::<Value>()).collect();
+    let objects: Value = rows
+        .iter()
+        .map(|row| columns.into_iter().zip(row.clone()).collect::<Value>())
+        .collect();
     let card = Card::new(title).table(format!("{} of {}", rows.len(), all.len()), columns, rows);
-    super::reply(object! { "count": all.len(), "hypotheses": objects }, card, proposals, cx)
+    super::reply(
+        object! { "count": all.len(), "hypotheses": objects },
+        card,
+        proposals,
+        cx,
+    )
 }

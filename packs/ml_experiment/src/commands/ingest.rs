@@ -70,27 +70,46 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
     let files = given.take_files(cx)?;
     let template = given.template()?;
     let metrics: Vec<String> = given.metric.iter().map(Text::to_string).collect();
-    let recipe = Recipe { board, metrics: &metrics, decimal: given.decimal };
+    let recipe = Recipe {
+        board,
+        metrics: &metrics,
+        decimal: given.decimal,
+    };
     let mut study = stored::study(cx, &given.experiment_id)?;
-    let (mut read, mut warnings, mut proposals): (Vec<(Run, Change)>, _, _) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut read, mut warnings, mut proposals): (Vec<(Run, Change)>, _, _) =
+        (Vec::new(), Vec::new(), Vec::new());
     let mut new = Vec::new();
     for (position, file) in files.iter().enumerate() {
         let mut run = template.clone();
         let seed = given.seed.get(position).copied();
         let facts = given.path_facts(file.name())?;
         run.arm = given.arm_of(file.name(), &facts)?;
-        run.split = given.split.unwrap_or(if facts.holdout { Split::Holdout } else { Split::Eval });
+        run.split = given.split.unwrap_or(if facts.holdout {
+            Split::Holdout
+        } else {
+            Split::Eval
+        });
         let (mut notes, stated) = ingest::read_run(file, recipe, &mut run)?;
-        run.seed = if seed.is_some() { seed } else { seed_of(file.name(), facts.seeds, stated)? };
+        run.seed = if seed.is_some() {
+            seed
+        } else {
+            seed_of(file.name(), facts.seeds, stated)?
+        };
         if let Some((other, _)) = read.iter().find(|(other, _)| other.is_same_slot(&run)) {
-            let message = format!("{} and {} would both be run `{}`", source(other), file.name(), run.label());
+            let message = format!(
+                "{} and {} would both be run `{}`",
+                source(other),
+                file.name(),
+                run.label()
+            );
             return Err(ambiguous(message, "Give each its --seed, or a --pattern."));
         }
         let old = study.runs.iter().find(|old| old.is_same_slot(&run));
         if let Some(old) = old.filter(|_| !given.replace) {
             slots::update(old, &mut run)?;
             // A doubt that --status has settled does not come back with the same bytes.
-            let is_settled = old.status == Status::Finished && old.lineage.digest == run.lineage.digest;
+            let is_settled =
+                old.status == Status::Finished && old.lineage.digest == run.lineage.digest;
             if is_settled && given.status.is_none() {
                 run.status = old.status;
                 notes.retain(|note| note != ingest::COUNTS_AS_UNFINISHED);
@@ -99,7 +118,11 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
         if old.is_none_or(|old| old.lineage.digest != run.lineage.digest) {
             new.push((position, stated));
         }
-        warnings.extend(notes.into_iter().map(|note| format!("{}: {note}", file.name())));
+        warnings.extend(
+            notes
+                .into_iter()
+                .map(|note| format!("{}: {note}", file.name())),
+        );
         let change = ingest::record(cx, &mut study, run.clone(), &mut proposals)?;
         read.push((run, change));
     }
@@ -107,17 +130,38 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
     for (position, stated) in new {
         let run = &read[position].0;
         let states_its_seed = stated.is_some() && stated == run.seed;
-        while let Some(old) = given.double_of(&study, run, states_its_seed || !given.seed.is_empty(), &read)? {
+        while let Some(old) = given.double_of(
+            &study,
+            run,
+            states_its_seed || !given.seed.is_empty(),
+            &read,
+        )? {
             let label = slots::withdraw(cx, &mut study, old, &mut proposals)?;
-            warnings.insert(0, format!("{}: it was run `{label}`, which is now withdrawn", source(run)));
+            warnings.insert(
+                0,
+                format!(
+                    "{}: it was run `{label}`, which is now withdrawn",
+                    source(run)
+                ),
+            );
         }
-        if let Some(old) = study.runs.iter().rfind(|old| slots::shares_file(old, run)).filter(|_| !states_its_seed) {
+        if let Some(old) = study
+            .runs
+            .iter()
+            .rfind(|old| slots::shares_file(old, run))
+            .filter(|_| !states_its_seed)
+        {
             let (path, label) = (source(run), old.label());
-            warnings.push(format!("{path}: it has changed since it was run `{label}`, and both runs count"));
+            warnings.push(format!(
+                "{path}: it has changed since it was run `{label}`, and both runs count"
+            ));
         }
     }
     if board.is_none() {
-        warnings.push(format!("{}; each metric's last value was kept", crate::front::NO_BOARD));
+        warnings.push(format!(
+            "{}; each metric's last value was kept",
+            crate::front::NO_BOARD
+        ));
     }
     let (output, card) = report(&given.experiment_id, &read, &warnings, board);
     super::reply(output, card, proposals, cx)
@@ -125,13 +169,25 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
 
 fn withdraw(given: &Arguments, cx: &Context) -> Result<Reply> {
     let hint = "Name runs that `runs` lists, with --arm, --seed and --split.";
-    let Some(arm) = given.arm.as_ref().filter(|_| given.file.is_empty() && given.glob.is_empty()) else {
-        return Err(Failure::invalid("--withdraw takes an arm and no file", hint));
+    let Some(arm) = given
+        .arm
+        .as_ref()
+        .filter(|_| given.file.is_empty() && given.glob.is_empty())
+    else {
+        return Err(Failure::invalid(
+            "--withdraw takes an arm and no file",
+            hint,
+        ));
     };
     let mut study = stored::study(cx, &given.experiment_id)?;
     let (mut labels, mut proposals) = (Vec::new(), Vec::new());
     for place in 0..given.seed.len().max(1) {
-        let slot = Run::new("", arm, given.split.unwrap_or_default(), given.seed.get(place).copied());
+        let slot = Run::new(
+            "",
+            arm,
+            given.split.unwrap_or_default(),
+            given.seed.get(place).copied(),
+        );
         if let Some(position) = study.runs.iter().position(|run| run.is_same_slot(&slot)) {
             labels.push(slots::withdraw(cx, &mut study, position, &mut proposals)?);
         } else if !study.withdrawn.iter().any(|run| run.is_same_slot(&slot)) {
@@ -143,7 +199,12 @@ fn withdraw(given: &Arguments, cx: &Context) -> Result<Reply> {
         }
     }
     let card = Card::new(format!("{} withdrawn", count(labels.len(), "run")));
-    super::reply(object! { "experiment_id": study.experiment_id, "withdrawn": labels }, card, proposals, cx)
+    super::reply(
+        object! { "experiment_id": study.experiment_id, "withdrawn": labels },
+        card,
+        proposals,
+        cx,
+    )
 }
 
 impl Arguments {
@@ -163,11 +224,21 @@ impl Arguments {
         }
         if files.is_empty() || files.len() > MAX_FILES {
             let message = format!("one call takes 1 to {MAX_FILES} files");
-            return Err(Failure::invalid(message, "Name them with --file or --glob."));
+            return Err(Failure::invalid(
+                message,
+                "Name them with --file or --glob.",
+            ));
         }
         if !self.seed.is_empty() && self.seed.len() != files.len() {
-            let message = format!("there are {} and {}", count(files.len(), "file"), count(self.seed.len(), "seed"));
-            return Err(Failure::invalid(message, "Give one --seed for each file, or none."));
+            let message = format!(
+                "there are {} and {}",
+                count(files.len(), "file"),
+                count(self.seed.len(), "seed")
+            );
+            return Err(Failure::invalid(
+                message,
+                "Give one --seed for each file, or none.",
+            ));
         }
         Ok(files)
     }
@@ -175,7 +246,10 @@ impl Arguments {
     /// What the flags say of every run.
     fn template(&self) -> Result<Run> {
         let window = |flag, label: &Option<Text>| {
-            label.as_ref().map(|label| Window::of_flag(flag, label).map(|_| label.to_string())).transpose()
+            label
+                .as_ref()
+                .map(|label| Window::of_flag(flag, label).map(|_| label.to_string()))
+                .transpose()
         };
         let reference = |it: &Option<Ref>| it.as_ref().map(Ref::to_string);
         let mut run = Run::new(&self.experiment_id, "", Split::Eval, None);
@@ -194,11 +268,16 @@ impl Arguments {
         let Some(pattern) = &self.pattern else {
             return Ok(naming::read(path, &self.experiment_id));
         };
-        let hint =
-            format!("Use {{arm}}, {{seed}} and *, at most {MAX_PLACEHOLDERS} in all, and match the end of each path.");
+        let hint = format!(
+            "Use {{arm}}, {{seed}} and *, at most {MAX_PLACEHOLDERS} in all, and match the end of each path."
+        );
         let bounded = pattern.matches(['*', '{']).count() <= MAX_PLACEHOLDERS;
-        let facts = bounded.then(|| naming::read_by_pattern(path, pattern)).flatten();
-        facts.ok_or_else(|| Failure::invalid(format!("{path} does not fit --pattern `{pattern}`"), hint))
+        let facts = bounded
+            .then(|| naming::read_by_pattern(path, pattern))
+            .flatten();
+        facts.ok_or_else(|| {
+            Failure::invalid(format!("{path} does not fit --pattern `{pattern}`"), hint)
+        })
     }
 
     fn arm_of(&self, path: &str, facts: &PathFacts) -> Result<String> {
@@ -207,13 +286,23 @@ impl Arguments {
             (Some(arm), _) => arm.as_str(),
             (_, [arm]) => arm,
             (_, []) => return Err(ambiguous(format!("the path {path} names no arm"), hint)),
-            (_, arms) => return Err(ambiguous(format!("the arm of {path} could be `{}`", arms.join("` or `")), hint)),
+            (_, arms) => {
+                return Err(ambiguous(
+                    format!("the arm of {path} could be `{}`", arms.join("` or `")),
+                    hint,
+                ));
+            }
         };
         let is_token = arm.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && arm.chars().all(|c| c.is_ascii_alphanumeric() || "_.:-".contains(c));
+            && arm
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_.:-".contains(c));
         if !is_token || arm.len() > MAX_NAME {
             let hint = format!("Give an --arm of up to {MAX_NAME} ASCII letters, digits and _.:-");
-            return Err(Failure::invalid(format!("`{arm}` cannot name an arm"), hint));
+            return Err(Failure::invalid(
+                format!("`{arm}` cannot name an arm"),
+                hint,
+            ));
         }
         Ok(arm.into())
     }
@@ -226,15 +315,22 @@ impl Arguments {
         is_seed_stated: bool,
         read: &[(Run, Change)],
     ) -> Result<Option<usize>> {
-        for (position, old) in
-            study.runs.iter().enumerate().filter(|(_, old)| slots::is_double(old, run, is_seed_stated))
+        for (position, old) in study
+            .runs
+            .iter()
+            .enumerate()
+            .filter(|(_, old)| slots::is_double(old, run, is_seed_stated))
         {
             let is_in_this_call = read.iter().any(|(other, _)| other.is_same_slot(old));
             if self.replace && !is_in_this_call {
                 return Ok(Some(position));
             }
             if !self.replace || slots::has_path(run) {
-                let message = format!("{} is already run `{}`, and would count twice", source(run), old.label());
+                let message = format!(
+                    "{} is already run `{}`, and would count twice",
+                    source(run),
+                    old.label()
+                );
                 let hint = if slots::has_path(run) {
                     "Give each seed its own file, or rewrite it and give --seed. To move the run here, add --replace."
                 } else {
@@ -250,7 +346,10 @@ impl Arguments {
 fn seed_of(path: &str, mut seeds: Vec<i64>, stated: Option<i64>) -> Result<Option<i64>> {
     seeds.extend(stated.filter(|seed| !seeds.contains(seed)));
     if let [one, another, ..] = seeds[..] {
-        return Err(ambiguous(format!("the seed of {path} could be {one} or {another}"), "Give --seed."));
+        return Err(ambiguous(
+            format!("the seed of {path} could be {one} or {another}"),
+            "Give --seed.",
+        ));
     }
     Ok(seeds.pop())
 }
@@ -259,13 +358,25 @@ fn ambiguous(message: String, hint: &str) -> Failure {
     Failure::new("ambiguous_run", message, hint)
 }
 
-fn report(experiment_id: &str, read: &[(Run, Change)], warnings: &[String], board: Option<&Board>) -> (Value, Card) {
+fn report(
+    experiment_id: &str,
+    read: &[(Run, Change)],
+    warnings: &[String],
+    board: Option<&Board>,
+) -> (Value, Card) {
     let total = |change| read.iter().filter(|(_, it)| *it == change).count();
-    let [inserted, updated, unchanged] = [Change::Inserted, Change::Updated, Change::Unchanged].map(total);
+    let [inserted, updated, unchanged] =
+        [Change::Inserted, Change::Updated, Change::Unchanged].map(total);
     let mut arms = object! {};
     for (run, _) in read {
         let seeds = &mut arms[&run.arm][run.split.name()];
-        *seeds = seeds.as_array().into_iter().flatten().cloned().chain([json!(run.seed)]).collect();
+        *seeds = seeds
+            .as_array()
+            .into_iter()
+            .flatten()
+            .cloned()
+            .chain([json!(run.seed)])
+            .collect();
     }
     let mut shown: Vec<String> = warnings.iter().take(SHOWN).cloned().collect();
     shown.extend((warnings.len() > SHOWN).then(|| format!("and {} more", warnings.len() - SHOWN)));
@@ -288,9 +399,24 @@ fn report(experiment_id: &str, read: &[(Run, Change)], warnings: &[String], boar
             name_of(change),
         ]
     });
-    let title = if read.len() > SHOWN { format!("The first {SHOWN} runs") } else { "Runs".into() };
+    let title = if read.len() > SHOWN {
+        format!("The first {SHOWN} runs")
+    } else {
+        "Runs".into()
+    };
     let card = Card::new(format!("{} of {experiment_id}", count(read.len(), "run")))
-        .text(format!("{inserted} new, {updated} updated, {unchanged} unchanged."))
-        .table(title, ["file", "run", "split", metric, "status", "row"], rows.collect::<Vec<Vec<String>>>());
-    (output, shown.iter().fold(card, |card, warning| card.fact("Warning", warning)))
+        .text(format!(
+            "{inserted} new, {updated} updated, {unchanged} unchanged."
+        ))
+        .table(
+            title,
+            ["file", "run", "split", metric, "status", "row"],
+            rows.collect::<Vec<Vec<String>>>(),
+        );
+    (
+        output,
+        shown
+            .iter()
+            .fold(card, |card, warning| card.fact("Warning", warning)),
+    )
 }

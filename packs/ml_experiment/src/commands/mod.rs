@@ -55,10 +55,14 @@ impl Command {
         match self {
             Self::Metrics(given) => apart(|| metrics::command::run(given)),
             Self::Ingest(given) => apart(|| ingest::run(given, board, cx)),
-            Self::Observe(given) => apart(|| sweep::observe::run(&given, settings.sweep.as_ref(), board, cx)),
+            Self::Observe(given) => {
+                apart(|| sweep::observe::run(&given, settings.sweep.as_ref(), board, cx))
+            }
             Self::Runs(given) => apart(|| runs::run(&given, board, cx)),
             Self::Compare(given) => apart(|| compare::run(&given, board, cx)),
-            Self::Card { experiment_id } => apart(|| front::card(experiment_id.as_deref(), board, cx)),
+            Self::Card { experiment_id } => {
+                apart(|| front::card(experiment_id.as_deref(), board, cx))
+            }
             Self::Window(given) => apart(|| window::run(&given, board)),
             Self::Hypothesis(given) => apart(|| hypothesis::run(given, board, cx)),
             Self::Replan(given) => apart(|| plans::replan(&given, board, cx)),
@@ -82,19 +86,30 @@ struct Overrides<'a> {
 impl Overrides<'_> {
     /// The board with these flags applied. If they change it, or there is none, nothing can be promoted.
     fn rules(&self, official: Option<&Board>) -> Result<Rules> {
-        let metric = self.metric.or(official.map(|board| board.primary_metric.as_str())).unwrap_or("value");
+        let metric = self
+            .metric
+            .or(official.map(|board| board.primary_metric.as_str()))
+            .unwrap_or("value");
         let same_metric = official.filter(|board| board.primary_metric == metric);
-        let guardrail = official.and_then(|board| board.guardrails.iter().find(|rule| rule.metric == metric));
-        let known = same_metric.map(|board| board.direction).or(guardrail.map(|rule| rule.direction));
+        let guardrail =
+            official.and_then(|board| board.guardrails.iter().find(|rule| rule.metric == metric));
+        let known = same_metric
+            .map(|board| board.direction)
+            .or(guardrail.map(|rule| rule.direction));
         let Some(direction) = self.direction.or(known) else {
             let hint = "Give --higher-is-better or --lower-is-better. A direction is never guessed from a name.";
             return Err(Failure::invalid("no board says which way is better", hint));
         };
-        let mut board = same_metric.filter(|board| board.direction == direction).cloned().unwrap_or_else(|| Board {
-            baseline: official.and_then(|board| board.baseline.clone()),
-            train_only: official.map(|board| board.train_only.clone()).unwrap_or_default(),
-            ..Board::of_metric(metric, direction)
-        });
+        let mut board = same_metric
+            .filter(|board| board.direction == direction)
+            .cloned()
+            .unwrap_or_else(|| Board {
+                baseline: official.and_then(|board| board.baseline.clone()),
+                train_only: official
+                    .map(|board| board.train_only.clone())
+                    .unwrap_or_default(),
+                ..Board::of_metric(metric, direction)
+            });
         board.min_effect = self.min_effect.unwrap_or(board.min_effect);
         if board.min_effect < 0.0 {
             return Err(Failure::invalid(
@@ -102,15 +117,19 @@ impl Overrides<'_> {
                 "Give its size; the direction has its own flags.",
             ));
         }
-        if let Some(baseline) = self.baseline.filter(|baseline| *baseline != board.baseline()) {
+        if let Some(baseline) = self
+            .baseline
+            .filter(|baseline| *baseline != board.baseline())
+        {
             board.baseline = Some(baseline.into());
         }
         let caveat = match official {
             None => Some(Blocker::new(Code::NoBoard, front::NO_BOARD)),
             Some(official) if *official == board => None,
-            Some(_) => {
-                Some(Blocker::new(Code::NotTheBoard, "the flags depart from the board, which alone can promote"))
-            }
+            Some(_) => Some(Blocker::new(
+                Code::NotTheBoard,
+                "the flags depart from the board, which alone can promote",
+            )),
         };
         Ok(Rules { board, caveat })
     }
@@ -123,10 +142,18 @@ fn required_board(board: Option<&Board>) -> Result<&Board> {
 
 fn params(pairs: &[Text]) -> Result<Params> {
     let read = |pair: &Text| {
-        let parts = pair.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
-        let invalid =
-            || Failure::invalid(format!("--param `{pair}` is not NAME=VALUE"), "For example: --param lr=0.01");
-        parts.filter(|(name, value)| !name.is_empty() && !value.is_empty()).ok_or_else(invalid)
+        let parts = pair
+            .split_once('=')
+            .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
+        let invalid = || {
+            Failure::invalid(
+                format!("--param `{pair}` is not NAME=VALUE"),
+                "For example: --param lr=0.01",
+            )
+        };
+        parts
+            .filter(|(name, value)| !name.is_empty() && !value.is_empty())
+            .ok_or_else(invalid)
     };
     let mut params = Params::new();
     for pair in pairs {
@@ -145,14 +172,29 @@ fn reply(mut output: Value, card: Card, proposals: Vec<Proposal>, cx: &Context) 
 
 /// The rules for recorded runs, whose metric must be named by the board or by a flag.
 fn rules_for(study: &Study, overrides: &Overrides, official: Option<&Board>) -> Result<Rules> {
-    let known: Vec<String> = study.runs.iter().flat_map(|run| run.metrics.keys().cloned()).collect();
+    let known: Vec<String> = study
+        .runs
+        .iter()
+        .flat_map(|run| run.metrics.keys().cloned())
+        .collect();
     match overrides.metric {
         None if official.is_none() => {
-            let hint = format!("Add a `board` to the registry, or give --metric. {}", words::choices("", &known));
-            Err(Failure::new("no_board", "no board names the primary metric", hint))
+            let hint = format!(
+                "Add a `board` to the registry, or give --metric. {}",
+                words::choices("", &known)
+            );
+            Err(Failure::new(
+                "no_board",
+                "no board names the primary metric",
+                hint,
+            ))
         }
         Some(metric) if study.runs.iter().all(|run| run.reading(metric).is_none()) => {
-            Err(Failure::new("unknown_metric", format!("no run has `{metric}`"), words::choices(metric, &known)))
+            Err(Failure::new(
+                "unknown_metric",
+                format!("no run has `{metric}`"),
+                words::choices(metric, &known),
+            ))
         }
         _ => overrides.rules(official),
     }

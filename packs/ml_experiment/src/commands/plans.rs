@@ -32,10 +32,20 @@ impl Arguments {
     fn load(&self, board: &Board, cx: &Context) -> Result<(Study, Vec<Standing>, History)> {
         // An experiment can be planned from hypotheses alone, before it has runs.
         let study = match &self.experiment_id {
-            Some(id) if cx.rows::<crate::hypothesis::Hypothesis>().first()?.is_some() => stored::study(cx, id)?,
+            Some(id)
+                if cx
+                    .rows::<crate::hypothesis::Hypothesis>()
+                    .first()?
+                    .is_some() =>
+            {
+                stored::study(cx, id)?
+            }
             id => stored::existing_study(cx, id.as_deref())?,
         };
-        let (standings, history) = (study.standings(&board.clone().into()), stored::history(cx, &study.experiment_id)?);
+        let (standings, history) = (
+            study.standings(&board.clone().into()),
+            stored::history(cx, &study.experiment_id)?,
+        );
         Ok((study, standings, history))
     }
 }
@@ -43,35 +53,63 @@ impl Arguments {
 pub fn replan(given: &Arguments, board: Option<&Board>, cx: &Context) -> Result<Reply> {
     let board = super::required_board(board)?;
     let (study, standings, history) = given.load(board, cx)?;
-    let slots = cx.remaining_slots.map_or(given.limit(), |left| given.limit().min(left as usize));
+    let slots = cx
+        .remaining_slots
+        .map_or(given.limit(), |left| given.limit().min(left as usize));
     let plan = replan::plan(&study, board, &standings, &history, slots);
-    let mut card =
-        Card::new(format!("Next for {}: {} of {}", study.experiment_id, plan.batch.len(), count(slots, "slot")));
-    let (mut allocation, mut drafts) = (object! { "holdout": 0, "repair": 0, "confirm": 0, "explore": 0 }, Vec::new());
+    let mut card = Card::new(format!(
+        "Next for {}: {} of {}",
+        study.experiment_id,
+        plan.batch.len(),
+        count(slots, "slot")
+    ));
+    let (mut allocation, mut drafts) = (
+        object! { "holdout": 0, "repair": 0, "confirm": 0, "explore": 0 },
+        Vec::new(),
+    );
     for candidate in &plan.batch {
         let kind = name_of(candidate.kind);
         allocation[&kind] = (allocation[&kind].as_u64().unwrap_or(0) + 1).into();
-        let (task, reason, need) = (candidate.task(board.baseline()), &candidate.reason, &candidate.validation_need);
+        let (task, reason, need) = (
+            candidate.task(board.baseline()),
+            &candidate.reason,
+            &candidate.validation_need,
+        );
         let text = format!("{task}. Why: {reason}. Needs {need}.");
         card = card.fact(kind, &text);
-        let priority = if candidate.kind == replan::Kind::Holdout { Priority::P1 } else { Priority::P2 };
-        let draft =
-            TodoDraft::new(candidate.key(&study), text).priority(priority).validation(ValidationKind::ExternalEvidence);
-        drafts
-            .push(REPLAN.draft(
-                draft.input("experiment_id", study.experiment_id.as_str()).input("candidate", json!(candidate)),
-            ));
+        let priority = if candidate.kind == replan::Kind::Holdout {
+            Priority::P1
+        } else {
+            Priority::P2
+        };
+        let draft = TodoDraft::new(candidate.key(&study), text)
+            .priority(priority)
+            .validation(ValidationKind::ExternalEvidence);
+        drafts.push(
+            REPLAN.draft(
+                draft
+                    .input("experiment_id", study.experiment_id.as_str())
+                    .input("candidate", json!(candidate)),
+            ),
+        );
     }
     if plan.batch.is_empty() && plan.deferred == 0 {
-        card = card.text("Nothing is left to run. Add a `hypothesis`, or see what `dream` suggests.");
+        card =
+            card.text("Nothing is left to run. Add a `hypothesis`, or see what `dream` suggests.");
     }
     if plan.deferred > 0 {
-        card = card.fact("Deferred", format!("{} more, for want of slots", plan.deferred));
+        card = card.fact(
+            "Deferred",
+            format!("{} more, for want of slots", plan.deferred),
+        );
     }
     let excluded = &plan.excluded[..plan.excluded.len().min(MAX_DRAFTS)];
-    card = excluded
-        .iter()
-        .fold(card, |card, it| card.fact("Excluded", format!("{}, as it is near the retired {}", it.arm, it.near)));
+    card = excluded.iter().fold(card, |card, it| {
+        card.fact(
+            "Excluded",
+            format!("{}, as it is near the retired {}", it.arm, it.near),
+        )
+    });
     let output = object! { "replan": object! {
         "schema_version": replan::SCHEMA,
         "experiment_id": study.experiment_id,
@@ -101,9 +139,15 @@ pub fn dream(given: &Arguments, board: Option<&Board>, cx: &Context) -> Result<R
         } else {
             ValidationKind::ExternalEvidence
         };
-        let draft = TodoDraft::new(it.key(&study.experiment_id), text).priority(Priority::P3).validation(validation);
+        let draft = TodoDraft::new(it.key(&study.experiment_id), text)
+            .priority(Priority::P3)
+            .validation(validation);
         drafts.push(
-            REPLAN.draft(draft.input("experiment_id", study.experiment_id.as_str()).input("proposal", json!(it))),
+            REPLAN.draft(
+                draft
+                    .input("experiment_id", study.experiment_id.as_str())
+                    .input("proposal", json!(it)),
+            ),
         );
     }
     if dreams.is_empty() {

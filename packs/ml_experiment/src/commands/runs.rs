@@ -35,31 +35,63 @@ pub fn run(given: &Arguments, official: Option<&Board>, cx: &Context) -> Result<
         ..Overrides::default()
     };
     let can_rank = official.is_some() || given.metric.is_some() || given.direction.is_some();
-    let board = can_rank.then(|| super::rules_for(&study, &overrides, official)).transpose()?.map(|rules| rules.board);
+    let board = can_rank
+        .then(|| super::rules_for(&study, &overrides, official))
+        .transpose()?
+        .map(|rules| rules.board);
     let metric = board.as_ref().map_or("", |board| &board.primary_metric);
     // What has no value goes last. Without a metric, that keeps the order of recording.
-    let rank =
-        |value: Option<f64>| board.as_ref().zip(value).map_or(f64::INFINITY, |(board, it)| -board.direction.gain(it));
+    let rank = |value: Option<f64>| {
+        board
+            .as_ref()
+            .zip(value)
+            .map_or(f64::INFINITY, |(board, it)| -board.direction.gain(it))
+    };
     let (split, limit) = (given.split.unwrap_or_default(), given.limit.unwrap_or(10));
 
     let names = arms(&study, given.arm.as_deref())?;
-    let mut arms: Vec<Value> =
-        names.iter().filter_map(|arm| summary(arm, &study.runs_of(arm, split), metric)).collect();
-    sort(&mut arms, |a, b| rank(a["mean"].as_f64()).total_cmp(&rank(b["mean"].as_f64())));
-    let mut runs: Vec<Value> =
-        names.iter().flat_map(|arm| study.runs_of(arm, split)).map(|run| line(run, metric)).collect();
-    let counted =
-        |run: &Value| run["value"].as_f64().filter(|_| run["status"] == "finished" || run["status"] == "unknown");
-    sort(&mut runs, |a, b| rank(counted(a)).total_cmp(&rank(counted(b))));
+    let mut arms: Vec<Value> = names
+        .iter()
+        .filter_map(|arm| summary(arm, &study.runs_of(arm, split), metric))
+        .collect();
+    sort(&mut arms, |a, b| {
+        rank(a["mean"].as_f64()).total_cmp(&rank(b["mean"].as_f64()))
+    });
+    let mut runs: Vec<Value> = names
+        .iter()
+        .flat_map(|arm| study.runs_of(arm, split))
+        .map(|run| line(run, metric))
+        .collect();
+    let counted = |run: &Value| {
+        run["value"]
+            .as_f64()
+            .filter(|_| run["status"] == "finished" || run["status"] == "unknown")
+    };
+    sort(&mut runs, |a, b| {
+        rank(counted(a)).total_cmp(&rank(counted(b)))
+    });
     let is_asked = |run: &&Run| run.split == split && names.contains(&run.arm);
     // No limit hides these.
-    let withdrawn: Vec<Value> = study.withdrawn.iter().filter(is_asked).map(|run| line(run, metric)).collect();
+    let withdrawn: Vec<Value> = study
+        .withdrawn
+        .iter()
+        .filter(is_asked)
+        .map(|run| line(run, metric))
+        .collect();
     let (arm_count, run_count) = (arms.len(), runs.len());
     arms.truncate(limit);
     runs.truncate(limit);
 
-    let order = if can_rank { format!("by {metric}") } else { "unranked: add a board, or give --metric".into() };
-    let card = Card::new(format!("{}, {} runs {order}", study.experiment_id, split.name()));
+    let order = if can_rank {
+        format!("by {metric}")
+    } else {
+        "unranked: add a board, or give --metric".into()
+    };
+    let card = Card::new(format!(
+        "{}, {} runs {order}",
+        study.experiment_id,
+        split.name()
+    ));
     let card = table(
         card,
         format!("{} of {arm_count} arms", arms.len()),
@@ -67,8 +99,17 @@ pub fn run(given: &Arguments, official: Option<&Board>, cx: &Context) -> Result<
         &arms,
     );
     let columns = ["arm", "seed", "value", "step", "status", "file"];
-    let card = table(card, format!("{} of {run_count} runs", runs.len()), &columns, &runs);
-    let card = if withdrawn.is_empty() { card } else { table(card, "Withdrawn".into(), &columns, &withdrawn) };
+    let card = table(
+        card,
+        format!("{} of {run_count} runs", runs.len()),
+        &columns,
+        &runs,
+    );
+    let card = if withdrawn.is_empty() {
+        card
+    } else {
+        table(card, "Withdrawn".into(), &columns, &withdrawn)
+    };
     let output = object! {
         "experiment_id": study.experiment_id,
         "split": split,
@@ -92,12 +133,19 @@ fn arms(study: &Study, only: Option<&str>) -> Result<Vec<String>> {
     match only {
         None => Ok(all),
         Some(arm) if all.iter().any(|known| known == arm) => Ok(vec![arm.into()]),
-        Some(arm) => Err(Failure::new("no_runs", format!("there is no arm `{arm}`"), words::choices(arm, &all))),
+        Some(arm) => Err(Failure::new(
+            "no_runs",
+            format!("there is no arm `{arm}`"),
+            words::choices(arm, &all),
+        )),
     }
 }
 
 fn summary(arm: &str, runs: &[&Run], metric: &str) -> Option<Value> {
-    let values: Vec<f64> = usable(runs, metric).iter().filter_map(|run| run.value(metric)).collect();
+    let values: Vec<f64> = usable(runs, metric)
+        .iter()
+        .filter_map(|run| run.value(metric))
+        .collect();
     let (mean, sd) = (stats::mean(&values), stats::standard_deviation(&values));
     (!runs.is_empty())
         .then(|| object! { "arm": arm, "run_count": runs.len(), "counted": values.len(), "mean": mean, "sd": sd })
@@ -126,6 +174,9 @@ fn table(card: Card, title: String, columns: &[&str], rows: &[Value]) -> Card {
         Value::Number(whole) if !whole.is_f64() => whole.to_string(),
         other => or_dash(other.as_f64()),
     };
-    let rows: Vec<Vec<String>> = rows.iter().map(|row| columns.iter().map(|name| cell(&row[name])).collect()).collect();
+    let rows: Vec<Vec<String>> = rows
+        .iter()
+        .map(|row| columns.iter().map(|name| cell(&row[name])).collect())
+        .collect();
     card.table(title, columns, rows)
 }

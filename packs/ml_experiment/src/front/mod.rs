@@ -18,7 +18,13 @@ use crate::study::{Lane, Standing, Study};
 use crate::words::{clip, name_of};
 
 pub const NO_BOARD: &str = "no board names the primary metric, so nothing can be promoted";
-const LANES: [Lane; 5] = [Lane::Execution, Lane::Evaluation, Lane::Holdout, Lane::PromotionCandidate, Lane::Retired];
+const LANES: [Lane; 5] = [
+    Lane::Execution,
+    Lane::Evaluation,
+    Lane::Holdout,
+    Lane::PromotionCandidate,
+    Lane::Retired,
+];
 
 pub fn view(board: Option<&Board>, cx: &Context) -> Result<View> {
     let Some(experiment_id) = stored::latest_experiment(cx)? else {
@@ -31,7 +37,11 @@ pub fn view(board: Option<&Board>, cx: &Context) -> Result<View> {
         .handoff("best_route", story.best_route.clone())
         .handoff("decision_status", story.decision)
         .handoff("pending_evidence", clip(&story.pending, most));
-    Ok(view.card(if cx.detailed { stage.full_card() } else { stage.short_card() }))
+    Ok(view.card(if cx.detailed {
+        stage.full_card()
+    } else {
+        stage.short_card()
+    }))
 }
 
 /// The `card` command.
@@ -39,7 +49,10 @@ pub fn card(experiment_id: Option<&str>, board: Option<&Board>, cx: &Context) ->
     if experiment_id.is_none() && stored::latest_experiment(cx)?.is_none() {
         let View { lanes, card, .. } = ledger_view(cx)?;
         if let Some(card) = card {
-            return Ok(reply(object! { "best_route": Value::Null, "winner": false, "lanes": lanes }, card));
+            return Ok(reply(
+                object! { "best_route": Value::Null, "winner": false, "lanes": lanes },
+                card,
+            ));
         }
     }
     let stage = Stage::new(stored::existing_study(cx, experiment_id)?, board, cx);
@@ -70,12 +83,16 @@ struct Stage<'a> {
 impl<'a> Stage<'a> {
     fn new(study: Study, official: Option<&'a Board>, cx: &Context) -> Self {
         let board = official.filter(|_| cx.allows(CLASSIFY));
-        let standings = board.map(|board| study.standings(&board.clone().into())).unwrap_or_default();
+        let standings = board
+            .map(|board| study.standings(&board.clone().into()))
+            .unwrap_or_default();
         let story = match (board, standings.first()) {
             (Some(board), Some(leader)) => Story::of(board, leader),
-            (Some(_), None) => {
-                Story::without_verdict("only the baseline has runs", "a candidate's runs", "a hypothesis to try")
-            }
+            (Some(_), None) => Story::without_verdict(
+                "only the baseline has runs",
+                "a candidate's runs",
+                "a hypothesis to try",
+            ),
             _ if official.is_none() => {
                 Story::without_verdict(NO_BOARD, "a board in the registry", "which metric decides")
             }
@@ -86,25 +103,57 @@ impl<'a> Stage<'a> {
             ),
         };
         let unjudged = |arm: String| {
-            let running = study.runs.iter().any(|run| run.arm == arm && run.status == Status::Unfinished);
-            (if running { Lane::Execution } else { Lane::Evaluation }, arm)
+            let running = study
+                .runs
+                .iter()
+                .any(|run| run.arm == arm && run.status == Status::Unfinished);
+            (
+                if running {
+                    Lane::Execution
+                } else {
+                    Lane::Evaluation
+                },
+                arm,
+            )
         };
         let placed = if standings.is_empty() {
             study.arms().into_iter().map(unjudged).collect()
         } else {
-            standings.iter().map(|it| (it.lane, it.arm().into())).collect()
+            standings
+                .iter()
+                .map(|it| (it.lane, it.arm().into()))
+                .collect()
         };
-        Self { study, board, standings, placed, story }
+        Self {
+            study,
+            board,
+            standings,
+            placed,
+            story,
+        }
     }
 
     fn headline(&self, most: usize) -> Card {
         let story = &self.story;
-        let mut card = Card::new(format!("Experiment {}", clip(&self.study.experiment_id, most / 3)));
+        let mut card = Card::new(format!(
+            "Experiment {}",
+            clip(&self.study.experiment_id, most / 3)
+        ));
         if let Some((route, finding)) = story.best_route.as_ref().zip(story.finding.as_ref()) {
             card = card.fact("Best", format!("{}: {finding}", clip(route, most / 3)));
         }
-        card.fact("Winner", clip(&format!("{}: {}", if story.is_winner() { "yes" } else { "no" }, story.why), most))
-            .fact("Pending", clip(&story.pending, most))
+        card.fact(
+            "Winner",
+            clip(
+                &format!(
+                    "{}: {}",
+                    if story.is_winner() { "yes" } else { "no" },
+                    story.why
+                ),
+                most,
+            ),
+        )
+        .fact("Pending", clip(&story.pending, most))
     }
 
     fn short_card(&self) -> Card {
@@ -112,12 +161,17 @@ impl<'a> Stage<'a> {
     }
 
     fn full_card(&self) -> Card {
-        let card = self.headline(400).fact("Would change the plan", &self.story.feedback);
+        let card = self
+            .headline(400)
+            .fact("Would change the plan", &self.story.feedback);
         let card = plots::withdrawn(card, &self.study.dropped_labels());
         let Some((board, leader)) = self.board.zip(self.standings.first()) else {
             return card;
         };
-        let card = plots::guardrails(plots::standings(card, board, &self.standings), leader.deciding().1);
+        let card = plots::guardrails(
+            plots::standings(card, board, &self.standings),
+            leader.deciding().1,
+        );
         plots::progress(card, board, &self.study)
     }
 }
@@ -125,8 +179,16 @@ impl<'a> Stage<'a> {
 fn with_lanes(placed: &[(Lane, String)], detailed: bool) -> View {
     let (most_items, most_chars) = if detailed { (10, 64) } else { (1, 24) };
     LANES.into_iter().fold(View::new(), |view, lane| {
-        let names: Vec<&String> = placed.iter().filter(|(own, _)| *own == lane).map(|(_, name)| name).collect();
-        let items: Vec<String> = names.iter().take(most_items).map(|name| clip(name, most_chars)).collect();
+        let names: Vec<&String> = placed
+            .iter()
+            .filter(|(own, _)| *own == lane)
+            .map(|(_, name)| name)
+            .collect();
+        let items: Vec<String> = names
+            .iter()
+            .take(most_items)
+            .map(|name| clip(name, most_chars))
+            .collect();
         if names.is_empty() && !detailed {
             view
         } else {
@@ -141,10 +203,16 @@ fn ledger_view(cx: &Context) -> Result<View> {
     let Some(latest) = tasks.first() else {
         return Ok(View::new());
     };
-    let placed: Vec<(Lane, String)> = tasks.iter().map(|task| (task.lane, task.id.clone())).collect();
+    let placed: Vec<(Lane, String)> = tasks
+        .iter()
+        .map(|task| (task.lane, task.id.clone()))
+        .collect();
     let shown = tasks.iter().take(if cx.detailed { usize::MAX } else { 2 });
-    let card = shown
-        .fold(Card::new("Latest training tasks"), |card, task| card.fact(clip(&task.id, 40), clip(&task.news, 60)));
+    let card = shown.fold(Card::new("Latest training tasks"), |card, task| {
+        card.fact(clip(&task.id, 40), clip(&task.news, 60))
+    });
     let card = card.text("Each verdict rests on one run.");
-    Ok(with_lanes(&placed, cx.detailed).card(card).handoff("latest_task", clip(&latest.id, 64)))
+    Ok(with_lanes(&placed, cx.detailed)
+        .card(card)
+        .handoff("latest_task", clip(&latest.id, 64)))
 }

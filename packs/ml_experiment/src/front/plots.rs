@@ -14,23 +14,52 @@ const MOST_INTERVALS: usize = 12;
 /// The leading candidates on the evaluation, and on the holdout.
 pub fn standings(card: Card, board: &Board, standings: &[Standing]) -> Card {
     let evals: Vec<&Verdict> = standings.iter().map(|it| &it.eval).collect();
-    let holdouts: Vec<&Verdict> = standings.iter().filter_map(|it| it.holdout.as_ref()).collect();
-    intervals(intervals(card, board, "Difference", &evals), board, "Holdout difference", &holdouts)
+    let holdouts: Vec<&Verdict> = standings
+        .iter()
+        .filter_map(|it| it.holdout.as_ref())
+        .collect();
+    intervals(
+        intervals(card, board, "Difference", &evals),
+        board,
+        "Holdout difference",
+        &holdouts,
+    )
 }
 
 /// Each difference from the baseline, against zero and the minimum effect.
 pub fn intervals(card: Card, board: &Board, what: &str, verdicts: &[&Verdict]) -> Card {
     let interval = |verdict: &&Verdict| {
         let test = verdict.test?;
-        let blocker = verdict.blockers().first().map(|blocker| format!(", {}", name_of(blocker.code)));
+        let blocker = verdict
+            .blockers()
+            .first()
+            .map(|blocker| format!(", {}", name_of(blocker.code)));
         let note = format!("{}{}", name_of(verdict.status), blocker.unwrap_or_default());
         Some(Interval::new(verdict.arm(), test.delta, test.low, test.high).note(note))
     };
-    let drawn: Vec<Interval> = verdicts.iter().filter_map(interval).take(MOST_INTERVALS).collect();
+    let drawn: Vec<Interval> = verdicts
+        .iter()
+        .filter_map(interval)
+        .take(MOST_INTERVALS)
+        .collect();
     let mut marks = vec![Mark::new("baseline", 0.0)];
-    marks.extend((board.min_effect > 0.0).then(|| Mark::new("minimum effect", board.direction.gain(board.min_effect))));
-    let better = if board.direction.is_higher() { "higher" } else { "lower" };
-    card.intervals(format!("{what} in {}, 95% intervals ({better} is better)", board.primary_metric), drawn, marks)
+    marks.extend(
+        (board.min_effect > 0.0)
+            .then(|| Mark::new("minimum effect", board.direction.gain(board.min_effect))),
+    );
+    let better = if board.direction.is_higher() {
+        "higher"
+    } else {
+        "lower"
+    };
+    card.intervals(
+        format!(
+            "{what} in {}, 95% intervals ({better} is better)",
+            board.primary_metric
+        ),
+        drawn,
+        marks,
+    )
 }
 
 pub fn guardrails(card: Card, verdict: &Verdict) -> Card {
@@ -58,26 +87,46 @@ pub fn guardrails(card: Card, verdict: &Verdict) -> Card {
 }
 
 pub fn withdrawn(card: Card, labels: &[String]) -> Card {
-    if labels.is_empty() { card } else { card.fact("Withdrawn", some_of(labels, 5)) }
+    if labels.is_empty() {
+        card
+    } else {
+        card.fact("Withdrawn", some_of(labels, 5))
+    }
 }
 
 /// The best candidate's mean and the baseline's, as the runs came in.
 pub fn progress(card: Card, board: &Board, study: &Study) -> Card {
     const MOST_POINTS: usize = 100;
     let metric = &board.primary_metric;
-    let counted = study.runs.iter().filter(|run| run.split == Split::Eval && run.has_ended_well());
-    let values: Vec<(&str, f64)> = counted.filter_map(|run| Some((run.arm.as_str(), run.value(metric)?))).collect();
+    let counted = study
+        .runs
+        .iter()
+        .filter(|run| run.split == Split::Eval && run.has_ended_well());
+    let values: Vec<(&str, f64)> = counted
+        .filter_map(|run| Some((run.arm.as_str(), run.value(metric)?)))
+        .collect();
     let stride = values.len().div_ceil(MOST_POINTS).max(1);
     let mut means: Vec<(&str, f64, f64)> = Vec::new();
     let (mut best, mut baseline) = (Vec::new(), Vec::new());
     for (number, (arm, value)) in (1_usize..).zip(&values) {
         match means.iter_mut().find(|(name, ..)| name == arm) {
-            Some((_, runs, mean)) => (*runs, *mean) = (*runs + 1.0, *mean + (value - *mean) / (*runs + 1.0)),
+            Some((_, runs, mean)) => {
+                (*runs, *mean) = (*runs + 1.0, *mean + (value - *mean) / (*runs + 1.0))
+            }
             None => means.push((arm, 1.0, *value)),
         }
         if (values.len() - number).is_multiple_of(stride) {
-            let of = |wanted: bool| means.iter().filter(move |it| (it.0 == board.baseline()) == wanted).map(|it| it.2);
-            let top = of(false).reduce(if board.direction.is_higher() { f64::max } else { f64::min });
+            let of = |wanted: bool| {
+                means
+                    .iter()
+                    .filter(move |it| (it.0 == board.baseline()) == wanted)
+                    .map(|it| it.2)
+            };
+            let top = of(false).reduce(if board.direction.is_higher() {
+                f64::max
+            } else {
+                f64::min
+            });
             best.extend(top.map(|mean| [number as f64, mean]));
             baseline.extend(of(true).map(|mean| [number as f64, mean]));
         }
@@ -85,6 +134,9 @@ pub fn progress(card: Card, board: &Board, study: &Study) -> Card {
     if best.len() < 2 {
         return card;
     }
-    let series = [Series::new("best candidate", best), Series::new(board.baseline(), baseline)];
+    let series = [
+        Series::new("best candidate", best),
+        Series::new(board.baseline(), baseline),
+    ];
     card.lines("Best mean over time", "runs recorded", metric, series)
 }

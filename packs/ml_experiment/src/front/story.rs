@@ -20,16 +20,33 @@ pub struct Story {
 impl Story {
     pub fn without_verdict(why: &str, pending: &str, feedback: &str) -> Self {
         let (why, pending, feedback) = (why.into(), pending.into(), feedback.into());
-        Self { best_route: None, finding: None, decision: "inconclusive", why, pending, feedback }
+        Self {
+            best_route: None,
+            finding: None,
+            decision: "inconclusive",
+            why,
+            pending,
+            feedback,
+        }
     }
 
     pub fn of(board: &Board, leader: &Standing) -> Self {
         let (arm, (split, verdict)) = (leader.arm(), leader.deciding());
         let obstacle = verdict.obstacle(board).unwrap_or_default();
-        let on_holdout = if split == Split::Holdout { "on the holdout, " } else { "" };
+        let on_holdout = if split == Split::Holdout {
+            "on the holdout, "
+        } else {
+            ""
+        };
         let more_seeds = || match verdict.seeds_needed {
-            _ if verdict.is_blocked_by(Code::UnfinishedRuns) => "the runs that have not ended".into(),
-            _ if verdict.blockers().iter().any(|it| it.code != Code::TooFewSeeds) => {
+            _ if verdict.is_blocked_by(Code::UnfinishedRuns) => {
+                "the runs that have not ended".into()
+            }
+            _ if verdict
+                .blockers()
+                .iter()
+                .any(|it| it.code != Code::TooFewSeeds) =>
+            {
                 "a comparison without that fault".into()
             }
             Some(more) => format!("about {} more an arm", count(more, "seed")),
@@ -55,15 +72,36 @@ impl Story {
                 "a new hypothesis".into(),
                 format!("an idea from another family, or {effect}"),
             ),
-            _ if verdict.is_blocked_by(Code::GuardrailFailed) => {
-                (format!("{on_holdout}{obstacle}"), "a variant inside the guardrail".into(), "a wider tolerance".into())
-            }
-            _ => (format!("{on_holdout}{obstacle}"), more_seeds(), format!("{effect}, or a word to retire {arm}")),
+            _ if verdict.is_blocked_by(Code::GuardrailFailed) => (
+                format!("{on_holdout}{obstacle}"),
+                "a variant inside the guardrail".into(),
+                "a wider tolerance".into(),
+            ),
+            _ => (
+                format!("{on_holdout}{obstacle}"),
+                more_seeds(),
+                format!("{effect}, or a word to retire {arm}"),
+            ),
         };
-        let decision = if leader.lane == Lane::Holdout { leader.eval.decision(false) } else { verdict.decision(true) };
+        let decision = if leader.lane == Lane::Holdout {
+            leader.eval.decision(false)
+        } else {
+            verdict.decision(true)
+        };
         // Until its holdout has a difference to show, the arm leads on the evaluation.
-        let finding = if verdict.delta().is_some() { verdict.finding() } else { leader.eval.finding() };
-        Self { best_route: Some(arm.into()), finding: Some(finding), decision, why, pending, feedback }
+        let finding = if verdict.delta().is_some() {
+            verdict.finding()
+        } else {
+            leader.eval.finding()
+        };
+        Self {
+            best_route: Some(arm.into()),
+            finding: Some(finding),
+            decision,
+            why,
+            pending,
+            feedback,
+        }
     }
 
     pub fn is_winner(&self) -> bool {

@@ -25,7 +25,11 @@ pub fn recent(cx: &Context) -> Result<Vec<Task>> {
             // One run makes no promotion candidate.
             PROMOTE => Lane::Holdout,
             MONITOR => Lane::Execution,
-            _ if outcome == "retire_or_replan" || row["decision"]["avoid_near_neighbor_retry"] == true => Lane::Retired,
+            _ if outcome == "retire_or_replan"
+                || row["decision"]["avoid_near_neighbor_retry"] == true =>
+            {
+                Lane::Retired
+            }
             _ => Lane::Evaluation,
         };
         tasks.push(Task {
@@ -35,10 +39,21 @@ pub fn recent(cx: &Context) -> Result<Vec<Task>> {
         });
     }
     for TaskRow(row) in cx.rows().descending().limit(RECENT).all()? {
-        let (id, state) = (text(&row, "/observable_handle/task_id"), text(&row, "/observable_handle/state"));
-        let lane = if matches!(state, "Completed" | "Failed" | "Stopped") { Lane::Evaluation } else { Lane::Execution };
+        let (id, state) = (
+            text(&row, "/observable_handle/task_id"),
+            text(&row, "/observable_handle/state"),
+        );
+        let lane = if matches!(state, "Completed" | "Failed" | "Stopped") {
+            Lane::Evaluation
+        } else {
+            Lane::Execution
+        };
         if tasks.iter().all(|task| task.id != id) {
-            tasks.push(Task { id: id.into(), lane, news: state.into() });
+            tasks.push(Task {
+                id: id.into(),
+                lane,
+                news: state.into(),
+            });
         }
     }
     Ok(tasks)

@@ -7,7 +7,9 @@ use loopx_sdk::prelude::*;
 
 use crate::actions::INGEST;
 use crate::board::{Board, Step};
-use crate::metrics::{self, Decimal, EMPTY_TO_THE_END, Metric, MetricFile, Options, ReadError, RunStatus, Selection};
+use crate::metrics::{
+    self, Decimal, EMPTY_TO_THE_END, Metric, MetricFile, Options, ReadError, RunStatus, Selection,
+};
 use crate::run::{Choice, DIVERGED, Reading, Run, Status};
 use crate::stored;
 use crate::study::Study;
@@ -43,19 +45,38 @@ pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<Strin
     let mut wanted = recipe.metrics.to_vec();
     if let Some(board) = board {
         wanted.push(board.primary_metric.clone());
-        wanted.extend(board.guardrails.iter().map(|rule| rule.metric.clone()).chain(board.train_only.clone()));
+        wanted.extend(
+            board
+                .guardrails
+                .iter()
+                .map(|rule| rule.metric.clone())
+                .chain(board.train_only.clone()),
+        );
     }
     let select = board.map(|board| Selection {
         metric: board.primary_metric.clone(),
         higher_is_better: board.direction.is_higher(),
         best: board.step == Step::Best,
     });
-    let options = Options { wanted: wanted.clone(), select, decimal: recipe.decimal };
-    let found = metrics::read(file.reader(), file.name(), &options).map_err(ReadError::into_failure)?;
+    let options = Options {
+        wanted: wanted.clone(),
+        select,
+        decimal: recipe.decimal,
+    };
+    let found =
+        metrics::read(file.reader(), file.name(), &options).map_err(ReadError::into_failure)?;
     check_is_one_run(&found, board)?;
 
-    let mut notes: Vec<String> = found.warnings.iter().map(|warning| warning.message.clone()).collect();
-    run.warnings = found.warnings.iter().map(|warning| warning.code.into()).collect();
+    let mut notes: Vec<String> = found
+        .warnings
+        .iter()
+        .map(|warning| warning.message.clone())
+        .collect();
+    run.warnings = found
+        .warnings
+        .iter()
+        .map(|warning| warning.code.into())
+        .collect();
     let given = run.status;
     run.status = match (found.status, given) {
         (Some(RunStatus::Failed), _) | (_, Status::Failed) => Status::Failed,
@@ -75,13 +96,23 @@ pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<Strin
         _ => given,
     };
     if given != Status::Unknown && given != run.status {
-        notes.push(format!("it says that the run is {}, which --status cannot change", name_of(run.status)));
+        notes.push(format!(
+            "it says that the run is {}, which --status cannot change",
+            name_of(run.status)
+        ));
     }
     if wanted.is_empty() {
-        let kept = found.metrics.iter().take(MAX_METRICS).filter(|it| !it.several_splits);
-        run.metrics.extend(kept.map(|it| (it.name.clone(), reading(it, false))));
+        let kept = found
+            .metrics
+            .iter()
+            .take(MAX_METRICS)
+            .filter(|it| !it.several_splits);
+        run.metrics
+            .extend(kept.map(|it| (it.name.clone(), reading(it, false))));
         if found.metrics.len() > MAX_METRICS {
-            notes.push(format!("only its first {MAX_METRICS} metrics were kept; name others with --metric"));
+            notes.push(format!(
+                "only its first {MAX_METRICS} metrics were kept; name others with --metric"
+            ));
         }
     }
     for (position, name) in wanted.iter().enumerate() {
@@ -91,7 +122,10 @@ pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<Strin
         let is_primary = board.is_some_and(|board| board.primary_metric == *name);
         match found.metric(name) {
             Ok(metric) if metric.several_splits && (is_primary || board.is_none()) => {
-                let message = format!("{}: {name} has rows for several values of {}", found.name, found.labels);
+                let message = format!(
+                    "{}: {name} has rows for several values of {}",
+                    found.name, found.labels
+                );
                 let hint = "Keep only the rows to judge by, or give each phase or task its own metric, such as \
                             val_auc. Save each model, run or fold as a file, with its own --arm or --seed. A search \
                             needs one row a trial, and a `state` column. If all rows are one curve, rename the \
@@ -104,13 +138,16 @@ pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<Strin
                 }
                 if metric.several_splits && metric.selected.is_none() {
                     let fix = "keep only the rows to judge by, or give each phase its own metric";
-                    notes.push(format!("{name} is unknown, as it has no value on the primary metric's row; {fix}"));
+                    notes.push(format!(
+                        "{name} is unknown, as it has no value on the primary metric's row; {fix}"
+                    ));
                 }
                 if is_primary && metric.diverged {
                     notes.push(format!("{name} ended non-finite: the run diverged"));
                     run.warnings.push(DIVERGED.into());
                 }
-                run.metrics.insert(name.clone(), reading(metric, board.is_some()));
+                run.metrics
+                    .insert(name.clone(), reading(metric, board.is_some()));
             }
             // A run that has not ended well may never have reached its first evaluation.
             Err(error) if (is_primary || recipe.metrics.contains(name)) && run.has_ended_well() => {
@@ -135,7 +172,11 @@ pub fn read_run(file: &File, recipe: Recipe, run: &mut Run) -> Result<(Vec<Strin
 
 fn check_is_one_run(file: &MetricFile, board: Option<&Board>) -> Result<()> {
     let name = &file.name;
-    if file.warnings.iter().any(|warning| warning.code == "several_seeds") {
+    if file
+        .warnings
+        .iter()
+        .any(|warning| warning.code == "several_seeds")
+    {
         return Err(Failure::new(
             "ambiguous_run",
             format!("{name} holds several seeds"),
@@ -144,7 +185,11 @@ fn check_is_one_run(file: &MetricFile, board: Option<&Board>) -> Result<()> {
     }
     if board.is_none() && is_search(file) {
         let message = format!("{name} is a search, and only a board says which trial is best");
-        return Err(Failure::new("no_board", message, "Add a `board` to the pack's entry in the registry."));
+        return Err(Failure::new(
+            "no_board",
+            message,
+            "Add a `board` to the pack's entry in the registry.",
+        ));
     }
     Ok(())
 }
@@ -154,19 +199,35 @@ fn is_search(file: &MetricFile) -> bool {
 }
 
 fn reading(metric: &Metric, selected: bool) -> Reading {
-    let point = if selected { metric.selected } else { metric.last.filter(|_| !metric.diverged) };
+    let point = if selected {
+        metric.selected
+    } else {
+        metric.last.filter(|_| !metric.diverged)
+    };
     Reading {
         value: point.map(|point| point.value),
         step: point.and_then(|point| point.step),
         stderr: metric.stderr,
-        folds: if metric.folds.len() > MAX_FOLDS { Vec::new() } else { metric.folds.clone() },
+        folds: if metric.folds.len() > MAX_FOLDS {
+            Vec::new()
+        } else {
+            metric.folds.clone()
+        },
     }
 }
 
 /// Puts `run` into `study`, and proposes its row unless it is already stored as it is.
-pub fn record(cx: &Context, study: &mut Study, mut run: Run, proposals: &mut Vec<Proposal>) -> Result<Change> {
+pub fn record(
+    cx: &Context,
+    study: &mut Study,
+    mut run: Run,
+    proposals: &mut Vec<Proposal>,
+) -> Result<Change> {
     let old = study.runs.iter_mut().find(|old| old.is_same_slot(&run));
-    run.recorded_at = old.as_ref().map(|old| old.recorded_at.clone()).unwrap_or_default();
+    run.recorded_at = old
+        .as_ref()
+        .map(|old| old.recorded_at.clone())
+        .unwrap_or_default();
     if old.as_deref() == Some(&run) {
         return Ok(Change::Unchanged);
     }

@@ -35,7 +35,9 @@ pub fn read(path: &str, experiment_id: &str) -> PathFacts {
             name = rest;
         }
         while let Some((seed, rest)) = take_seed(&name) {
-            facts.seeds.extend((!facts.seeds.contains(&seed)).then_some(seed));
+            facts
+                .seeds
+                .extend((!facts.seeds.contains(&seed)).then_some(seed));
             anchor = anchor.or(Some(position));
             name = rest;
         }
@@ -58,10 +60,17 @@ pub fn read(path: &str, experiment_id: &str) -> PathFacts {
 
 /// Matches a pattern such as `runs/{arm}/*-s{seed}.csv` against the end of the path.
 pub fn read_by_pattern(path: &str, pattern: &str) -> Option<PathFacts> {
-    let (parts, patterns): (Vec<&str>, Vec<&str>) = (path.rsplit('/').collect(), pattern.rsplit('/').collect());
-    let mut facts = PathFacts { holdout: read(path, "").holdout, ..PathFacts::default() };
-    let fits =
-        parts.len() >= patterns.len() && parts.iter().zip(patterns).all(|(part, it)| matches(part, it, &mut facts));
+    let (parts, patterns): (Vec<&str>, Vec<&str>) =
+        (path.rsplit('/').collect(), pattern.rsplit('/').collect());
+    let mut facts = PathFacts {
+        holdout: read(path, "").holdout,
+        ..PathFacts::default()
+    };
+    let fits = parts.len() >= patterns.len()
+        && parts
+            .iter()
+            .zip(patterns)
+            .all(|(part, it)| matches(part, it, &mut facts));
     facts.arms.dedup();
     facts.seeds.dedup();
     fits.then_some(facts)
@@ -71,22 +80,28 @@ pub fn read_by_pattern(path: &str, pattern: &str) -> Option<PathFacts> {
 pub const MAX_PLACEHOLDERS: usize = 4;
 
 fn matches(text: &str, pattern: &str, facts: &mut PathFacts) -> bool {
-    let holes = ["{arm}", "{seed}", "*"].into_iter().filter_map(|hole| Some((hole, pattern.split_once(hole)?)));
-    let Some((hole, (literal, pattern))) = holes.min_by_key(|(_, (literal, _))| literal.len()) else {
+    let holes = ["{arm}", "{seed}", "*"]
+        .into_iter()
+        .filter_map(|hole| Some((hole, pattern.split_once(hole)?)));
+    let Some((hole, (literal, pattern))) = holes.min_by_key(|(_, (literal, _))| literal.len())
+    else {
         return text == pattern;
     };
     let Some(text) = text.strip_prefix(literal) else {
         return false;
     };
     // A seed takes all the digits that it can; the others leave them to it.
-    let mut cuts: Vec<(&str, &str)> = (0..=text.len()).filter_map(|end| text.split_at_checked(end)).collect();
+    let mut cuts: Vec<(&str, &str)> = (0..=text.len())
+        .filter_map(|end| text.split_at_checked(end))
+        .collect();
     if hole == "{seed}" {
         cuts.reverse();
     }
     cuts.into_iter().any(|(taken, rest)| {
         let seed = taken.parse::<u32>().ok();
-        let fits =
-            (hole == "*" || !taken.is_empty()) && (hole != "{seed}" || seed.is_some()) && matches(rest, pattern, facts);
+        let fits = (hole == "*" || !taken.is_empty())
+            && (hole != "{seed}" || seed.is_some())
+            && matches(rest, pattern, facts);
         match hole {
             "{arm}" if fits => facts.arms.push(taken.into()),
             "{seed}" if fits => facts.seeds.extend(seed.map(i64::from)),
@@ -100,8 +115,13 @@ fn stem(file: &str) -> &str {
     if file.contains("tfevents") {
         return "";
     }
-    let known = |(_, extension): &(&str, &str)| EXTENSIONS.contains(&extension.to_ascii_lowercase().as_str());
-    let stem = file.rsplit_once('.').filter(known).map_or(file, |(stem, _)| stem);
+    let known = |(_, extension): &(&str, &str)| {
+        EXTENSIONS.contains(&extension.to_ascii_lowercase().as_str())
+    };
+    let stem = file
+        .rsplit_once('.')
+        .filter(known)
+        .map_or(file, |(stem, _)| stem);
     // As in `wide.metrics.csv`.
     stem.rsplit_once('.')
         .filter(|(_, kind)| kind.contains(char::is_alphabetic) && is_generic(kind))
@@ -114,11 +134,16 @@ const JOINERS: [char; 6] = ['_', '-', '.', ' ', ',', '='];
 fn find_word(name: &str, word: &str) -> Vec<usize> {
     let lower = name.to_ascii_lowercase();
     let starts = lower.match_indices(word).map(|(start, _)| start);
-    starts.filter(|start| !name[..*start].ends_with(char::is_alphabetic)).collect()
+    starts
+        .filter(|start| !name[..*start].ends_with(char::is_alphabetic))
+        .collect()
 }
 
 fn without(name: &str, start: usize, end: usize) -> String {
-    let sides = [name[..start].trim_end_matches(JOINERS), name[end..].trim_start_matches(JOINERS)];
+    let sides = [
+        name[..start].trim_end_matches(JOINERS),
+        name[end..].trim_start_matches(JOINERS),
+    ];
     let kept: Vec<&str> = sides.into_iter().filter(|side| !is_generic(side)).collect();
     kept.join("_")
 }
@@ -128,25 +153,37 @@ fn take_seed(name: &str) -> Option<(i64, String)> {
         let after = &name[start + 4..];
         let number = after.strip_prefix(JOINERS).unwrap_or(after);
         let digits = number.bytes().take_while(u8::is_ascii_digit).count();
-        Some((number[..digits].parse().ok()?, without(name, start, name.len() - number.len() + digits)))
+        Some((
+            number[..digits].parse().ok()?,
+            without(name, start, name.len() - number.len() + digits),
+        ))
     })
 }
 
 fn take_holdout(name: &str) -> Option<String> {
     let whole_word = |start: &usize| !name[start + 7..].starts_with(char::is_alphabetic);
-    find_word(name, "holdout").into_iter().find(whole_word).map(|start| without(name, start, start + 7))
+    find_word(name, "holdout")
+        .into_iter()
+        .find(whole_word)
+        .map(|start| without(name, start, start + 7))
 }
 
 /// Such as `all_results` or `version_0`. Numbers alone, and `run1`, can tell arms apart.
 fn is_generic(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
-    is_detail(name) || lower.split(JOINERS).all(|word| word.is_empty() || GENERIC.contains(&word))
+    is_detail(name)
+        || lower
+            .split(JOINERS)
+            .all(|word| word.is_empty() || GENERIC.contains(&word))
 }
 
 /// A folder that a tool makes inside a run's own.
 fn is_detail(name: &str) -> bool {
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
-    matches!(stem, "version_" | "checkpoint-" | "lightning_logs" | "dvclive" | "eval")
+    matches!(
+        stem,
+        "version_" | "checkpoint-" | "lightning_logs" | "dvclive" | "eval"
+    )
 }
 
 #[cfg(test)]
@@ -154,7 +191,11 @@ mod tests {
     use super::*;
 
     fn facts(arms: &[&str], seeds: &[i64], holdout: bool) -> PathFacts {
-        PathFacts { arms: arms.iter().map(|arm| arm.to_string()).collect(), seeds: seeds.to_vec(), holdout }
+        PathFacts {
+            arms: arms.iter().map(|arm| arm.to_string()).collect(),
+            seeds: seeds.to_vec(),
+            holdout,
+        }
     }
 
     #[test]
@@ -162,33 +203,64 @@ mod tests {
         for (path, arm, seeds, holdout) in [
             ("study/runs/wide/seed3.csv", "wide", &[3][..], false),
             ("runs/lr_0.01/Seed-07/metrics.csv", "lr_0.01", &[7], false),
-            ("runs/wide/seed=3/lightning_logs/version_0/metrics.csv", "wide", &[3], false),
-            ("out/wide_seed3/checkpoint-500/trainer_state.json", "wide", &[3], false),
+            (
+                "runs/wide/seed=3/lightning_logs/version_0/metrics.csv",
+                "wide",
+                &[3],
+                false,
+            ),
+            (
+                "out/wide_seed3/checkpoint-500/trainer_state.json",
+                "wide",
+                &[3],
+                false,
+            ),
             ("runs/wide/metrics_seed3.csv", "wide", &[3], false),
             ("results/wide.seed3.history.csv", "wide", &[3], false),
             ("runs/seed3/wide.json", "wide", &[3], false),
             ("runs/digits/wide_seed3.csv", "wide", &[3], false),
-            ("big/arm=wide/x/seed3/events.out.tfevents.1.box", "wide", &[3], false),
+            (
+                "big/arm=wide/x/seed3/events.out.tfevents.1.box",
+                "wide",
+                &[3],
+                false,
+            ),
             ("runs/wide/all_results.json", "wide", &[], false),
             ("runs/reseed2/seed1.csv", "reseed2", &[1], false),
             ("runs/wide/holdout/seed3.csv", "wide", &[3], true),
             ("holdout/wide/seed3.csv", "wide", &[3], true),
             ("runs/wide/holdout_seed3.csv", "wide", &[3], true),
         ] {
-            assert_eq!(read(path, "digits"), facts(&[arm], seeds, holdout), "{path}");
+            assert_eq!(
+                read(path, "digits"),
+                facts(&[arm], seeds, holdout),
+                "{path}"
+            );
         }
     }
 
     #[test]
     fn doubt_is_passed_on() {
-        assert_eq!(read("runs/wide/resnet_seed1.csv", "e"), facts(&["wide", "resnet"], &[1], false));
-        assert_eq!(read("project/runs/seed1/seed2.csv", "e"), facts(&[], &[1, 2], false));
+        assert_eq!(
+            read("runs/wide/resnet_seed1.csv", "e"),
+            facts(&["wide", "resnet"], &[1], false)
+        );
+        assert_eq!(
+            read("project/runs/seed1/seed2.csv", "e"),
+            facts(&[], &[1, 2], false)
+        );
     }
 
     #[test]
     fn a_pattern_settles_it() {
-        assert_eq!(read_by_pattern("a/wide/net-v2-12.csv", "{arm}/*-{seed}.csv"), Some(facts(&["wide"], &[12], false)));
-        assert_eq!(read_by_pattern("wide12.csv", "{arm}{seed}.csv"), Some(facts(&["wide"], &[12], false)));
+        assert_eq!(
+            read_by_pattern("a/wide/net-v2-12.csv", "{arm}/*-{seed}.csv"),
+            Some(facts(&["wide"], &[12], false))
+        );
+        assert_eq!(
+            read_by_pattern("wide12.csv", "{arm}{seed}.csv"),
+            Some(facts(&["wide"], &[12], false))
+        );
         assert_eq!(read_by_pattern("wide.csv", "{arm}-{seed}.csv"), None);
     }
 

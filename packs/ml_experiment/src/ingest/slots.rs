@@ -16,7 +16,8 @@ pub fn has_path(run: &Run) -> bool {
 }
 
 fn is_same_file(old: &Run, run: &Run) -> bool {
-    old.lineage.file == run.lineage.file && (has_path(run) || old.lineage.digest == run.lineage.digest)
+    old.lineage.file == run.lineage.file
+        && (has_path(run) || old.lineage.digest == run.lineage.digest)
 }
 
 /// Whether `old` came from the same file, under another seed.
@@ -33,8 +34,17 @@ pub fn is_double(old: &Run, run: &Run, is_seed_stated: bool) -> bool {
 pub fn update(old: &Run, run: &mut Run) -> Result<()> {
     let same_bytes = old.lineage.digest == run.lineage.digest;
     if !is_same_file(old, run) && !same_bytes && old.has_ended_well() {
-        let other = if source(old) == source(run) { "and a bare name cannot show that this is still" } else { "not" };
-        let message = format!("run `{}` came from {}, {other} {}", run.label(), source(old), source(run));
+        let other = if source(old) == source(run) {
+            "and a bare name cannot show that this is still"
+        } else {
+            "not"
+        };
+        let message = format!(
+            "run `{}` came from {}, {other} {}",
+            run.label(),
+            source(old),
+            source(run)
+        );
         let hint = "Give another --seed, --arm or --split, or add --replace with the run's windows and parameters.";
         return Err(Failure::new("run_conflict", message, hint));
     }
@@ -57,12 +67,27 @@ pub fn update(old: &Run, run: &mut Run) -> Result<()> {
 }
 
 /// Takes the run at `position` out of every verdict. Its row stays, so that dropping a bad seed shows.
-pub fn withdraw(cx: &Context, study: &mut Study, position: usize, proposals: &mut Vec<Proposal>) -> Result<String> {
+pub fn withdraw(
+    cx: &Context,
+    study: &mut Study,
+    position: usize,
+    proposals: &mut Vec<Proposal>,
+) -> Result<String> {
     let mut run = study.runs.remove(position);
     let label = run.label();
-    if run.seed.is_some() && !cx.receipts().key_prefix(&run.key_prefix()).all()?.is_empty() {
+    if run.seed.is_some()
+        && !cx
+            .receipts()
+            .key_prefix(&run.key_prefix())
+            .all()?
+            .is_empty()
+    {
         let hint = "Retire its arm with `hypothesis --status retired`, or give the sweep a new `experiment_id`.";
-        return Err(Failure::new("run_conflict", format!("run `{label}` is a sweep's job, and stays"), hint));
+        return Err(Failure::new(
+            "run_conflict",
+            format!("run `{label}` is a sweep's job, and stays"),
+            hint,
+        ));
     }
     (run.withdrawn, run.recorded_at) = (true, cx.now.clone());
     proposals.push(INGEST.put(&run)?);

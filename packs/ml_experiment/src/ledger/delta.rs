@@ -27,11 +27,15 @@ pub enum Sign {
 
 impl Delta {
     pub fn new(values: Option<(f64, f64)>, direction: Option<Switch<Direction>>) -> Self {
-        Self { values, direction: direction.map_or(Direction::HigherIsBetter, |switch| switch.0) }
+        Self {
+            values,
+            direction: direction.map_or(Direction::HigherIsBetter, |switch| switch.0),
+        }
     }
 
     fn difference(&self) -> Option<f64> {
-        self.values.map(|(baseline, candidate)| saturate(candidate - baseline))
+        self.values
+            .map(|(baseline, candidate)| saturate(candidate - baseline))
     }
 
     pub fn sign(&self) -> Sign {
@@ -60,7 +64,12 @@ impl Delta {
         let sign = crate::words::name_of(self.sign());
         match self.values.zip(self.difference()) {
             Some(((before, after), delta)) => {
-                format!("{sign}, {} to {} ({})", number(before), number(after), signed(delta))
+                format!(
+                    "{sign}, {} to {} ({})",
+                    number(before),
+                    number(after),
+                    signed(delta)
+                )
             }
             None => sign,
         }

@@ -15,7 +15,8 @@ use crate::window::{self, Window};
 
 pub const COLLECTION: &str = "ledger";
 const PROVIDER: &str = "volc_mlp";
-const ONE_RUN: &str = "A verdict here rests on one run an arm and may be noise; `compare` tests several.";
+const ONE_RUN: &str =
+    "A verdict here rests on one run an arm and may be noise; `compare` tests several.";
 
 open_row!(
     /// The state of one external task.
@@ -30,7 +31,12 @@ open_row!(
 );
 
 const fn key(task_id: &'static str) -> [Key; 4] {
-    [Key::field("schema_version"), Key::field("provider"), Key::field("experiment_id"), Key::at("task_id", task_id)]
+    [
+        Key::field("schema_version"),
+        Key::field("provider"),
+        Key::field("experiment_id"),
+        Key::at("task_id", task_id),
+    ]
 }
 
 impl Row for TaskRow {
@@ -43,13 +49,21 @@ impl Row for ResultRow {
     const COLLECTION: &str = COLLECTION;
     const SCHEMA: &str = "volc_mlp_result_ledger_v0";
     const KEY: &[Key] = &key("/task_packet/observable_handle/task_id");
-    const INDEXES: &[Index] = &[Index::new("by_dead_end", &["/decision/avoid_near_neighbor_retry"])];
+    const INDEXES: &[Index] = &[Index::new(
+        "by_dead_end",
+        &["/decision/avoid_near_neighbor_retry"],
+    )];
 }
 
 /// The `pack` block: what the registry allows.
 fn contract(cx: &Context) -> Value {
-    let disabled = actions::ALL.iter().filter(|action| !cx.allows(**action)).map(Action::name);
-    let disabled: Vec<&str> = disabled.chain(["select_primary_metric_without_authority"]).collect();
+    let disabled = actions::ALL
+        .iter()
+        .filter(|action| !cx.allows(**action))
+        .map(Action::name);
+    let disabled: Vec<&str> = disabled
+        .chain(["select_primary_metric_without_authority"])
+        .collect();
     let authority = |action| match cx.contract.autonomy {
         _ if cx.allows(action) => "owner_grant_required",
         Autonomy::Delivery if cx.contract.enabled => "action_not_allowed",
@@ -73,9 +87,13 @@ fn contract(cx: &Context) -> Value {
 
 /// The `dataset_window` block, and whether the evaluation saw training data.
 fn dataset_window(train: &str, eval: &str, granularity: &str) -> Result<(Value, bool)> {
-    let overlaps = Window::of_flag("train-window", train)?.overlaps(&Window::of_flag("eval-window", eval)?);
-    let eligibility =
-        if overlaps { "ineligible_eval_overlaps_train" } else { "eligible_if_windows_match_and_guardrails_clear" };
+    let overlaps =
+        Window::of_flag("train-window", train)?.overlaps(&Window::of_flag("eval-window", eval)?);
+    let eligibility = if overlaps {
+        "ineligible_eval_overlaps_train"
+    } else {
+        "eligible_if_windows_match_and_guardrails_clear"
+    };
     let block = object! {
         "schema_version": window::SCHEMA,
         "train_window": train,
@@ -97,7 +115,11 @@ fn denying(mut packet: Value, fields: &[&str]) -> Value {
 
 const NO_ACTIONS: &[&str] = &["launch_actions_enabled", "production_actions_enabled"];
 const NO_RAW_METRICS: &[&str] = &["raw_metrics_recorded", "private_artifacts_recorded"];
-const NO_RAW_LOGS: &[&str] = &["raw_logs_recorded", "raw_command_recorded", "raw_env_recorded"];
+const NO_RAW_LOGS: &[&str] = &[
+    "raw_logs_recorded",
+    "raw_command_recorded",
+    "raw_env_recorded",
+];
 
 /// A packet as LoopX nests and stores it. At the top of a reply the host adds `ok`.
 fn with_ok(packet: Value) -> Value {
@@ -105,5 +127,8 @@ fn with_ok(packet: Value) -> Value {
 }
 
 fn resting_on_one_run(packet: Value) -> Value {
-    joined(packet, object! { "verdict_basis": object! {"runs_per_arm": 1, "note": ONE_RUN} })
+    joined(
+        packet,
+        object! { "verdict_basis": object! {"runs_per_arm": 1, "note": ONE_RUN} },
+    )
 }

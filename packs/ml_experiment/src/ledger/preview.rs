@@ -3,7 +3,9 @@
 use loopx_sdk::prelude::*;
 
 use super::delta::{Delta, Sign};
-use super::{NO_ACTIONS, NO_RAW_METRICS, ONE_RUN, contract, dataset_window, denying, resting_on_one_run};
+use super::{
+    NO_ACTIONS, NO_RAW_METRICS, ONE_RUN, contract, dataset_window, denying, resting_on_one_run,
+};
 use crate::board::Direction;
 use crate::compact::{object, reply};
 use crate::hypothesis::{Hypothesis, Status};
@@ -51,21 +53,33 @@ pub struct Arguments {
 pub fn run(given: Arguments, cx: &Context) -> Result<Reply> {
     let granularity = given.granularity.as_deref().unwrap_or("daily");
     let (window, overlaps) = dataset_window(&given.train_window, &given.eval_window, granularity)?;
-    let delta = Delta::new(Some((given.baseline_value, given.candidate_value)), given.direction);
+    let delta = Delta::new(
+        Some((given.baseline_value, given.candidate_value)),
+        given.direction,
+    );
     let guardrails = given.guardrail_status.unwrap_or(GuardrailStatus::Unknown);
     let follow_up = "run_one_followup_or_retire_hypothesis";
     let (decision, recommendation) = match (delta.sign(), guardrails) {
-        (_, GuardrailStatus::Failed) => ("blocked_by_guardrail", "repair_guardrail_before_more_exploration"),
-        (Sign::Improved, GuardrailStatus::Clean) if overlaps => ("inconclusive", super::result::EVALUATE_AGAIN),
-        (Sign::Improved, GuardrailStatus::Clean) => {
-            ("candidate_not_winner_yet", "validate_on_holdout_before_promotion")
+        (_, GuardrailStatus::Failed) => (
+            "blocked_by_guardrail",
+            "repair_guardrail_before_more_exploration",
+        ),
+        (Sign::Improved, GuardrailStatus::Clean) if overlaps => {
+            ("inconclusive", super::result::EVALUATE_AGAIN)
         }
+        (Sign::Improved, GuardrailStatus::Clean) => (
+            "candidate_not_winner_yet",
+            "validate_on_holdout_before_promotion",
+        ),
         (Sign::Regressed, _) => ("needs_replan", follow_up),
         _ => ("inconclusive", follow_up),
     };
     let mut next_candidates = given.next_candidate;
     if next_candidates.is_empty() {
-        next_candidates = vec!["near_neighbor_ablation".into(), "guardrail_holdout_check".into()];
+        next_candidates = vec![
+            "near_neighbor_ablation".into(),
+            "guardrail_holdout_check".into(),
+        ];
     }
     let hypothesis = object! {
         "schema_version": Hypothesis::SCHEMA,
@@ -105,9 +119,18 @@ pub fn run(given: Arguments, cx: &Context) -> Result<Reply> {
     let card = Card::new(format!("Preview of {}", given.experiment_id))
         .fact(&given.primary_metric, delta.in_words())
         .fact("Guardrails", name_of(guardrails))
-        .fact("Hypothesis", format!("{} ({}, route {})", given.hypothesis_id, given.mechanism_family, given.route))
+        .fact(
+            "Hypothesis",
+            format!(
+                "{} ({}, route {})",
+                given.hypothesis_id, given.mechanism_family, given.route
+            ),
+        )
         .fact("Decision", decision)
         .fact("Next", recommendation)
         .text(ONE_RUN);
-    Ok(reply(resting_on_one_run(denying(denying(packet, NO_RAW_METRICS), NO_ACTIONS)), card))
+    Ok(reply(
+        resting_on_one_run(denying(denying(packet, NO_RAW_METRICS), NO_ACTIONS)),
+        card,
+    ))
 }

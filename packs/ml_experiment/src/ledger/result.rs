@@ -46,15 +46,28 @@ pub fn run(mut given: Arguments, cx: &Context) -> Result<Reply> {
         let hint = "Give both --baseline-value and --candidate-value, or neither while the task has no result.";
         return Err(Failure::invalid("one of the two values is missing", hint));
     }
-    given.task.source_task_id = given.task.source_task_id.or_else(|| given.baseline_task_id.clone());
+    given.task.source_task_id = given
+        .task
+        .source_task_id
+        .or_else(|| given.baseline_task_id.clone());
     let task = &given.task;
-    let delta = Delta::new(given.baseline_value.zip(given.candidate_value), given.direction);
+    let delta = Delta::new(
+        given.baseline_value.zip(given.candidate_value),
+        given.direction,
+    );
     let guardrails = given.guardrail_status.unwrap_or(GuardrailStatus::Unknown);
     let (mut task_packet, overlaps) = task.packet("", cx)?;
-    let (outcome, advice) = decide(task.state, !given.failure_label.is_empty(), delta.sign(), guardrails, overlaps);
+    let (outcome, advice) = decide(
+        task.state,
+        !given.failure_label.is_empty(),
+        delta.sign(),
+        guardrails,
+        overlaps,
+    );
     let next_action = task.next_action.as_deref().unwrap_or(advice);
     task_packet["recommended_next_action"] = next_action.into();
-    let evidence = object! { "positive": given.positive_evidence, "negative": given.negative_evidence };
+    let evidence =
+        object! { "positive": given.positive_evidence, "negative": given.negative_evidence };
     let row = object! {
         "schema_version": ResultRow::SCHEMA,
         "provider": PROVIDER,
@@ -83,9 +96,18 @@ pub fn run(mut given: Arguments, cx: &Context) -> Result<Reply> {
         },
     };
     let row = resting_on_one_run(denying(row, NO_ACTIONS));
-    let card = task.card().fact(task.primary_metric(), delta.in_words()).fact("Guardrails", name_of(guardrails));
-    let card = given.failure_label.iter().fold(card, |card, label| card.fact("Failure", label));
-    let card = card.fact("Outcome", outcome).fact("Next", next_action).text(ONE_RUN);
+    let card = task
+        .card()
+        .fact(task.primary_metric(), delta.in_words())
+        .fact("Guardrails", name_of(guardrails));
+    let card = given
+        .failure_label
+        .iter()
+        .fold(card, |card, label| card.fact("Failure", label));
+    let card = card
+        .fact("Outcome", outcome)
+        .fact("Next", next_action)
+        .text(ONE_RUN);
     Ok(reply(row.clone(), card).with(CLASSIFY.put(&ResultRow(with_ok(row)))?))
 }
 
@@ -98,7 +120,10 @@ fn decide(
     overlaps: bool,
 ) -> (&'static str, &'static str) {
     if failed || matches!(state, State::Failed | State::Stopped) {
-        return ("needs_repair_before_conclusion", "repair_startup_or_eval_path_before_retry");
+        return (
+            "needs_repair_before_conclusion",
+            "repair_startup_or_eval_path_before_retry",
+        );
     }
     if sign == Sign::Pending || !matches!(state, State::Completed | State::Unknown) {
         return (MONITOR, "poll_until_terminal_aligned_eval");
@@ -106,9 +131,19 @@ fn decide(
     match (sign, guardrails) {
         (_, GuardrailStatus::Failed) => ("no_promote_guardrail_failed", RETIRE),
         (Sign::Regressed, _) => ("no_promote_metric_regressed", RETIRE),
-        (Sign::Improved, GuardrailStatus::Clean) if overlaps => ("no_promote_eval_overlaps_train", EVALUATE_AGAIN),
-        (Sign::Improved, GuardrailStatus::Clean) => (PROMOTE, "promote_after_owner_or_registry_gate"),
-        (Sign::Improved, _) => ("inconclusive_guardrail_review", "collect_guardrail_evidence_before_decision"),
-        _ => ("retire_or_replan", "retire_candidate_or_design_distinct_mechanism"),
+        (Sign::Improved, GuardrailStatus::Clean) if overlaps => {
+            ("no_promote_eval_overlaps_train", EVALUATE_AGAIN)
+        }
+        (Sign::Improved, GuardrailStatus::Clean) => {
+            (PROMOTE, "promote_after_owner_or_registry_gate")
+        }
+        (Sign::Improved, _) => (
+            "inconclusive_guardrail_review",
+            "collect_guardrail_evidence_before_decision",
+        ),
+        _ => (
+            "retire_or_replan",
+            "retire_candidate_or_design_distinct_mechanism",
+        ),
     }
 }

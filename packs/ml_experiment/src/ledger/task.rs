@@ -3,7 +3,8 @@
 use loopx_sdk::prelude::*;
 
 use super::{
-    NO_ACTIONS, NO_RAW_LOGS, PROVIDER, TaskRow, contract, dataset_window, denying, resting_on_one_run, with_ok,
+    NO_ACTIONS, NO_RAW_LOGS, PROVIDER, TaskRow, contract, dataset_window, denying,
+    resting_on_one_run, with_ok,
 };
 use crate::actions::OBSERVE;
 use crate::compact::{moved, object, reply};
@@ -62,7 +63,10 @@ pub enum State {
 }
 
 pub fn run(given: &Arguments, cx: &Context) -> Result<Reply> {
-    let next_action = given.next_action.as_deref().unwrap_or("monitor_task_until_terminal_metrics");
+    let next_action = given
+        .next_action
+        .as_deref()
+        .unwrap_or("monitor_task_until_terminal_metrics");
     let packet = resting_on_one_run(given.packet(next_action, cx)?.0);
     let card = given.card().fact("Next", next_action);
     Ok(reply(packet.clone(), card).with(OBSERVE.put(&TaskRow(with_ok(packet)))?))
@@ -84,7 +88,10 @@ impl Arguments {
             "compact_train_metrics",
             "compact_eval_metrics",
         ];
-        let poll_contract = denying(object! { "allowed_observations": observations }, NO_RAW_LOGS);
+        let poll_contract = denying(
+            object! { "allowed_observations": observations },
+            NO_RAW_LOGS,
+        );
         let packet = object! {
             "schema_version": TaskRow::SCHEMA,
             "provider": PROVIDER,
@@ -121,16 +128,27 @@ impl Arguments {
     pub(super) fn card(&self) -> Card {
         let card = Card::new(format!("Task {}: {}", self.task_id, self.task_name))
             .fact("State", name_of(self.state))
-            .fact("Windows", format!("train {}, eval {}", self.train_window, self.eval_window))
-            .fact("Lineage", format!("{} from {}", self.model_name, self.code_ref));
-        self.workspace_ref.iter().chain(&self.metric_ref).fold(card, |card, it| card.fact("Artifact", it))
+            .fact(
+                "Windows",
+                format!("train {}, eval {}", self.train_window, self.eval_window),
+            )
+            .fact(
+                "Lineage",
+                format!("{} from {}", self.model_name, self.code_ref),
+            );
+        self.workspace_ref
+            .iter()
+            .chain(&self.metric_ref)
+            .fold(card, |card, it| card.fact("Artifact", it))
     }
 }
 
 fn artifact(reference: &Ref) -> Option<Value> {
     let digest = reference.strip_prefix("redacted:");
-    let redacted =
-        digest.is_some_and(|digest| digest.len() == 16 && digest.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    let redacted = digest.is_some_and(|digest| {
+        digest.len() == 16 && digest.bytes().all(|byte| byte.is_ascii_hexdigit())
+    });
     let kind = if redacted { "redacted_ref" } else { "alias" };
-    (!reference.is_empty()).then(|| object! { "kind": kind, "value": reference, "raw_recorded": false })
+    (!reference.is_empty())
+        .then(|| object! { "kind": kind, "value": reference, "raw_recorded": false })
 }

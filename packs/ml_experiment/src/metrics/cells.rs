@@ -16,7 +16,11 @@ impl Cells {
     #[inline(always)]
     pub fn split(&mut self, record: &[u8], separator: u8) -> bool {
         self.bounds.clear();
-        let length = if separator == b' ' { record.trim_ascii_end().len() } else { record.len() };
+        let length = if separator == b' ' {
+            record.trim_ascii_end().len()
+        } else {
+            record.len()
+        };
         let record = &record[..length];
         let mut at = 0;
         loop {
@@ -25,7 +29,10 @@ impl Cells {
                 self.bounds.push((at, at));
                 at += 1;
             }
-            while at < length && record[at] <= b' ' && (record[at] != separator || separator == b' ') {
+            while at < length
+                && record[at] <= b' '
+                && (record[at] != separator || separator == b' ')
+            {
                 at += 1;
             }
             let start = at;
@@ -58,8 +65,13 @@ impl Cells {
         }
     }
 
-    pub fn iter<'a>(&'a self, record: &'a [u8]) -> impl DoubleEndedIterator<Item = &'a [u8]> + ExactSizeIterator {
-        self.bounds.iter().map(move |&(start, end)| &record[start..end])
+    pub fn iter<'a>(
+        &'a self,
+        record: &'a [u8],
+    ) -> impl DoubleEndedIterator<Item = &'a [u8]> + ExactSizeIterator {
+        self.bounds
+            .iter()
+            .map(move |&(start, end)| &record[start..end])
     }
 }
 

@@ -56,11 +56,23 @@ impl<'a> Choice<'a> {
 
     /// Call before `note` for each row.
     #[inline(always)]
-    pub fn begin_row(&mut self, cells: &[(usize, f64)], at: &Position, is_trial: bool, by_step: bool) {
+    pub fn begin_row(
+        &mut self,
+        cells: &[(usize, f64)],
+        at: &Position,
+        is_trial: bool,
+        by_step: bool,
+    ) {
         let primary = self.primary.map_or(usize::MAX, |(column, _)| column);
-        let value = cells.iter().find(|cell| cell.0 == primary).map(|cell| cell.1);
+        let value = cells
+            .iter()
+            .find(|cell| cell.0 == primary)
+            .map(|cell| cell.1);
         self.row_has_primary = value.is_some();
-        if is_trial || !at.same_step(&self.moment_at) || (self.row_has_primary && self.moment_has_primary) {
+        if is_trial
+            || !at.same_step(&self.moment_at)
+            || (self.row_has_primary && self.moment_has_primary)
+        {
             self.moment += 1;
             self.moment_at = *at;
             self.moment_has_primary = false;
@@ -72,7 +84,11 @@ impl<'a> Choice<'a> {
         self.moment_has_primary = true;
         let (held, held_at) = (self.chosen_value, &self.chosen_at);
         let wins = if self.selection.best || is_trial {
-            let better = if self.selection.higher_is_better { value > held } else { value < held };
+            let better = if self.selection.higher_is_better {
+                value > held
+            } else {
+                value < held
+            };
             value.is_finite() && (better || self.chosen == 0)
         } else {
             !(by_step && (at.step, at.clock, value) < (held_at.step, held_at.clock, held))
@@ -101,7 +117,11 @@ impl<'a> Choice<'a> {
         let (from, to) = (primary.latest_at.step, self.moment_at.step);
         let goes_on = to > from || (may_lack_steps && from.is_nan() && to.is_nan());
         let stopped = primary.count > 0 && primary.current.0 < self.first_gap;
-        if stopped && goes_on { self.moment - primary.current.0 } else { 0 }
+        if stopped && goes_on {
+            self.moment - primary.current.0
+        } else {
+            0
+        }
     }
 
     pub fn has_moved_on(&self, series: &Series) -> bool {
@@ -110,14 +130,25 @@ impl<'a> Choice<'a> {
 
     /// Whether the series has a value on the very row that was chosen.
     pub fn is_on_chosen_row(&self, series: &Series) -> bool {
-        if series.current.0 == self.chosen { series.pinned } else { series.kept.0 == self.chosen && series.kept_pinned }
+        if series.current.0 == self.chosen {
+            series.pinned
+        } else {
+            series.kept.0 == self.chosen && series.kept_pinned
+        }
     }
 
     /// Each column's value at the chosen step. With `in_order`, a step names one place in the run,
     /// so that a value written elsewhere in the file counts too.
-    pub fn values<'s>(&self, series: impl Iterator<Item = &'s Series>, in_order: bool) -> Vec<Option<Point>> {
+    pub fn values<'s>(
+        &self,
+        series: impl Iterator<Item = &'s Series>,
+        in_order: bool,
+    ) -> Vec<Option<Point>> {
         let in_moment = |series: &Series| {
-            [series.current, series.kept].into_iter().find(|held| held.0 == self.chosen).map(|held| held.1)
+            [series.current, series.kept]
+                .into_iter()
+                .find(|held| held.0 == self.chosen)
+                .map(|held| held.1)
         };
         let mut values: Vec<_> = series.map(in_moment).collect();
         if in_order && self.history.len() <= MAX_HISTORY {
@@ -128,6 +159,9 @@ impl<'a> Choice<'a> {
             }
         }
         let stands = self.chosen_value.is_finite();
-        values.into_iter().map(|value| Sample(value.filter(|_| stands)?, self.chosen_at.step).point()).collect()
+        values
+            .into_iter()
+            .map(|value| Sample(value.filter(|_| stands)?, self.chosen_at.step).point())
+            .collect()
     }
 }

@@ -22,7 +22,13 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(path: &[u8], line: u64, is_list: bool) -> Self {
-        Self { path: decode(path), line, is_list, count: 0, values: Vec::new() }
+        Self {
+            path: decode(path),
+            line,
+            is_list,
+            count: 0,
+            values: Vec::new(),
+        }
     }
 
     pub fn push(&mut self, text: &[u8]) {
@@ -43,7 +49,10 @@ impl Entry {
 pub fn read(entries: Vec<Entry>, sheet: &mut Sheet) -> Result<(), ReadError> {
     let mut entries = recognise(entries, sheet);
     // In a summary, a list holds classes or bins, and no history.
-    if matches!(sheet.file.format, "lm_eval" | "wandb_summary" | "hf_results") {
+    if matches!(
+        sheet.file.format,
+        "lm_eval" | "wandb_summary" | "hf_results"
+    ) {
         keep_lists_of(&mut entries, 1);
     }
     fill(&entries, sheet)
@@ -51,16 +60,29 @@ pub fn read(entries: Vec<Entry>, sheet: &mut Sheet) -> Result<(), ReadError> {
 
 /// Notes the tool that wrote the document, and gives the entries that are its metrics.
 fn recognise(mut entries: Vec<Entry>, sheet: &mut Sheet) -> Vec<Entry> {
-    let text = |path: &str| entries.iter().find(|entry| entry.path == path).map(Entry::text);
-    let has = |test: &dyn Fn(&str) -> bool| entries.iter().any(|entry| entry.count == 1 && test(&entry.path));
-    let mlflow_status =
-        text("run/info/status").or_else(|| text("info/status").filter(|_| sheet.file.format == "mlflow_run"));
+    let text = |path: &str| {
+        entries
+            .iter()
+            .find(|entry| entry.path == path)
+            .map(Entry::text)
+    };
+    let has = |test: &dyn Fn(&str) -> bool| {
+        entries
+            .iter()
+            .any(|entry| entry.count == 1 && test(&entry.path))
+    };
+    let mlflow_status = text("run/info/status")
+        .or_else(|| text("info/status").filter(|_| sheet.file.format == "mlflow_run"));
     if sheet.file.format == "hf_trainer_state" {
         let number = |path| text(path).and_then(|text| text.parse::<f64>().ok());
         // Early stopping ends a run before `max_steps`, with the closing summary or the stop flag.
         let stopped = sheet.knows(b"train_runtime")
-            || text("stateful_callbacks/TrainerControl/args/should_training_stop").is_some_and(|flag| flag == "true");
-        sheet.file.status = match (number("global_step"), number("max_steps").filter(|steps| *steps > 0.0)) {
+            || text("stateful_callbacks/TrainerControl/args/should_training_stop")
+                .is_some_and(|flag| flag == "true");
+        sheet.file.status = match (
+            number("global_step"),
+            number("max_steps").filter(|steps| *steps > 0.0),
+        ) {
             (Some(step), Some(last)) if step < last && !stopped => Some(RunStatus::Unfinished),
             (Some(_), Some(_)) => Some(RunStatus::Finished),
             _ => stopped.then_some(RunStatus::Finished),
@@ -73,22 +95,28 @@ fn recognise(mut entries: Vec<Entry>, sheet: &mut Sheet) -> Vec<Entry> {
     } else if has(&|path| path.starts_with("results/") && path.matches('/').count() >= 2)
         && has(&|path| {
             path.starts_with("versions/")
-                || (path.starts_with("results/") && (path.contains("_stderr") || path.contains(',')))
+                || (path.starts_with("results/")
+                    && (path.contains("_stderr") || path.contains(',')))
         })
     {
         sheet.file.format = "lm_eval";
         keep_under(&mut entries, &["results/"]);
-    } else if has(&|path| matches!(path, "_step" | "_runtime" | "_timestamp") || path.starts_with("_wandb")) {
+    } else if has(&|path| {
+        matches!(path, "_step" | "_runtime" | "_timestamp") || path.starts_with("_wandb")
+    }) {
         sheet.file.format = "wandb_summary";
         entries.retain(|entry| !entry.path.starts_with("_wandb"));
     } else if has(&|path| path.ends_with("_samples_per_second"))
-        && !entries.iter().any(|entry| entry.count > 1 && matches!(names::role(&entry.path), Role::Axis(_)))
+        && !entries
+            .iter()
+            .any(|entry| entry.count > 1 && matches!(names::role(&entry.path), Role::Axis(_)))
     {
         sheet.file.format = "hf_results";
     } else if let Some(columns) = frame::columns(&entries) {
         entries = columns;
-    } else if let Some(ranks) =
-        entries.iter().find(|entry| entry.count > 1 && names::own(&entry.path).starts_with("rank_test_"))
+    } else if let Some(ranks) = entries
+        .iter()
+        .find(|entry| entry.count > 1 && names::own(&entry.path).starts_with("rank_test_"))
     {
         // Beside `cv_results_` there may be other lists, such as a best parameter's.
         let candidates = ranks.count;
@@ -115,8 +143,16 @@ fn fill(entries: &[Entry], sheet: &mut Sheet) -> Result<(), ReadError> {
         }
         let (mut columns, mut is_history) = (Vec::new(), false);
         for entry in group {
-            let own_from = if is_single { 0 } else { entry.path.len() - names::own(&entry.path).len() };
-            let name = if entry.path.is_empty() { "value" } else { &entry.path };
+            let own_from = if is_single {
+                0
+            } else {
+                entry.path.len() - names::own(&entry.path).len()
+            };
+            let name = if entry.path.is_empty() {
+                "value"
+            } else {
+                &entry.path
+            };
             // A lone `value` is a metric by that name, whatever stands beside it.
             let is_label = is_single && matches!(names::role(name), Role::Key | Role::Value);
             let id = sheet.column(name.as_bytes(), (!is_label).then_some(own_from))?;
@@ -124,8 +160,12 @@ fn fill(entries: &[Entry], sheet: &mut Sheet) -> Result<(), ReadError> {
             if std::mem::replace(&mut seen[id], true) {
                 sheet.refuse_duplicate(id, entry.line);
             }
-            is_history |= matches!(sheet.columns[id].role, Role::Axis(_) | Role::Trial(_) | Role::Key | Role::Split)
-                || ["loss", "history", "epoch"].iter().any(|word| names::loose(name).contains(word));
+            is_history |= matches!(
+                sheet.columns[id].role,
+                Role::Axis(_) | Role::Trial(_) | Role::Key | Role::Split
+            ) || ["loss", "history", "epoch"]
+                .iter()
+                .any(|word| names::loose(name).contains(word));
             columns.push((id, entry.line, entry.values()));
         }
         for _ in 0..count {
@@ -136,11 +176,19 @@ fn fill(entries: &[Entry], sheet: &mut Sheet) -> Result<(), ReadError> {
             }
             sheet.end_row(row_line)?;
         }
-        let doubtful = columns.iter().map(|column| &sheet.columns[column.0]).find(|column| column.series.count > 1);
-        if let Some(column) = doubtful.filter(|_| !is_history && !is_single && !sheet.kind.is_search()) {
+        let doubtful = columns
+            .iter()
+            .map(|column| &sheet.columns[column.0])
+            .find(|column| column.series.count > 1);
+        if let Some(column) =
+            doubtful.filter(|_| !is_history && !is_single && !sheet.kind.is_search())
+        {
             let name = quote(column.name.as_bytes());
             let doubt = "if it holds classes, folds, or a mean and its spread, save the value to judge by on its own";
-            sheet.warn("list_without_steps", format_args!("the list {name} was read as a history; {doubt}"));
+            sheet.warn(
+                "list_without_steps",
+                format_args!("the list {name} was read as a history; {doubt}"),
+            );
         }
     }
     Ok(())
@@ -154,7 +202,11 @@ fn keep_lists_of(entries: &mut Vec<Entry>, count: usize) {
 /// Keeps the entries under one of these prefixes, by their names inside it.
 fn keep_under(entries: &mut Vec<Entry>, prefixes: &[&str]) {
     entries.retain_mut(|entry| {
-        let prefix = prefixes.iter().find(|prefix| entry.path.starts_with(**prefix));
-        prefix.inspect(|prefix| drop(entry.path.drain(..prefix.len()))).is_some()
+        let prefix = prefixes
+            .iter()
+            .find(|prefix| entry.path.starts_with(**prefix));
+        prefix
+            .inspect(|prefix| drop(entry.path.drain(..prefix.len())))
+            .is_some()
     });
 }

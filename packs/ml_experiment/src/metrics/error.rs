@@ -11,13 +11,25 @@ pub struct ReadError {
 }
 
 impl ReadError {
-    pub(super) fn new(code: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into() }
+    pub(super) fn new(
+        code: &'static str,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
+        Self {
+            code,
+            message: message.into(),
+            hint: hint.into(),
+        }
     }
 
     pub(super) fn too_large(what: &str) -> Self {
         let hint = "Save the metrics that you need in a file of their own, as CSV or JSON Lines.";
-        Self::new("metric_file_too_large", format!("it has {what}, which is past the limit"), hint)
+        Self::new(
+            "metric_file_too_large",
+            format!("it has {what}, which is past the limit"),
+            hint,
+        )
     }
 
     pub(super) fn conflict(line: u64) -> Self {
@@ -49,7 +61,11 @@ impl std::error::Error for ReadError {}
 /// A short, printable quotation of a file's text.
 pub fn quote(text: &[u8]) -> String {
     let text = String::from_utf8_lossy(&text[..text.len().min(400)]);
-    let mut shown: String = text.chars().take(80).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    let mut shown: String = text
+        .chars()
+        .take(80)
+        .map(|c| if c.is_control() { ' ' } else { c })
+        .collect();
     if text.chars().nth(80).is_some() {
         shown.push('…');
     }

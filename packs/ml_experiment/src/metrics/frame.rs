@@ -7,13 +7,18 @@ use super::{
 
 /// Whether a JSON path lies in those of Optuna's columns whose cells may be lists and objects.
 pub fn is_attribute(path: &str) -> bool {
-    ["params_", "user_attrs_", "system_attrs_"].iter().any(|start| path.starts_with(start))
+    ["params_", "user_attrs_", "system_attrs_"]
+        .iter()
+        .any(|start| path.starts_with(start))
 }
 
 /// Its columns, if the document is a data frame.
 pub fn columns(entries: &[Entry]) -> Option<Vec<Entry>> {
     let (mut columns, mut rows): (Vec<Entry>, Vec<usize>) = Default::default();
-    for entry in entries.iter().filter(|entry| !names::is_search_parameter(&entry.path)) {
+    for entry in entries
+        .iter()
+        .filter(|entry| !names::is_search_parameter(&entry.path))
+    {
         if add(entry, &mut columns, &mut rows).is_none() && !is_attribute(&entry.path) {
             return None;
         }
@@ -25,7 +30,11 @@ pub fn columns(entries: &[Entry]) -> Option<Vec<Entry>> {
     let is_frame = counts_from(0)
         || (counts_from(1) && has(&|name| name.contains("loss")))
         || has(&|name| {
-            name.starts_with("mean_test_") || matches!(names::role(name), Role::Axis(_) | Role::Trial(_) | Role::State)
+            name.starts_with("mean_test_")
+                || matches!(
+                    names::role(name),
+                    Role::Axis(_) | Role::Trial(_) | Role::State
+                )
         });
     (columns.len() > 1 && is_frame).then_some(columns)
 }
@@ -40,7 +49,9 @@ fn add(entry: &Entry, columns: &mut Vec<Entry>, rows: &mut Vec<usize>) -> Option
     if columns.len() == 1 {
         rows.push(row);
     }
-    let column = columns.last_mut().filter(|column| rows.get(column.count) == Some(&row))?;
+    let column = columns
+        .last_mut()
+        .filter(|column| rows.get(column.count) == Some(&row))?;
     column.push(entry.values().next()?);
     Some(())
 }

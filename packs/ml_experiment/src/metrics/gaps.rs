@@ -27,7 +27,8 @@ impl Column {
         let cell = number::parse(text, mark);
         if cell != Cell::Missing {
             self.role = Role::Metric;
-            self.gaps.first_row = matches!(cell, Cell::Number(value) if value.is_finite()).then_some(row);
+            self.gaps.first_row =
+                matches!(cell, Cell::Number(value) if value.is_finite()).then_some(row);
         }
     }
 
@@ -42,26 +43,45 @@ impl Column {
 
 impl Sheet<'_> {
     pub fn report_empty_end(&mut self) {
-        let Some((choice, (id, _))) = self.choice.as_ref().and_then(|it| Some((it, it.primary?))) else { return };
-        let (Column { name, series, gaps, .. }, format) = (&self.columns[id], self.file.format);
+        let Some((choice, (id, _))) = self.choice.as_ref().and_then(|it| Some((it, it.primary?)))
+        else {
+            return;
+        };
+        let (
+            Column {
+                name, series, gaps, ..
+            },
+            format,
+        ) = (&self.columns[id], self.file.format);
         let (empty, from_row) = if format.starts_with("json") && gaps.nulls > 0 {
-            let is_at_end = series.count > 0 && gaps.first_null.1 == series.count && choice.has_moved_on(series);
+            let is_at_end = series.count > 0
+                && gaps.first_null.1 == series.count
+                && choice.has_moved_on(series);
             (if is_at_end { gaps.nulls } else { 0 }, gaps.first_null.0)
         } else if format.starts_with("json") {
             // A key that a record lacks is no NaN.
             return;
         } else {
-            (choice.empty_to_the_end(series, matches!(format, "csv" | "tsv")), series.count + series.non_finite)
+            (
+                choice.empty_to_the_end(series, matches!(format, "csv" | "tsv")),
+                series.count + series.non_finite,
+            )
         };
         // Where another metric begins, a row is of another kind: a final test, or Lightning's next training step.
         let is_sparse = (empty == 1 || series.latest_at.axis < EPOCH)
-            && self.columns.iter().any(|column| column.gaps.first_row == Some(from_row));
+            && self
+                .columns
+                .iter()
+                .any(|column| column.gaps.first_row == Some(from_row));
         let is_wide = self.kind == Kind::Log && !self.has_role(&|role| role == Role::Key);
         let writes_nan = matches!(format, "hf_trainer_state" | "tensorboard");
         if empty > 0 && is_wide && !is_sparse && !writes_nan {
             let name = quote(name.as_bytes());
             let doubt = "which is how pandas writes NaN: the run may have diverged";
-            self.warn(EMPTY_TO_THE_END, format_args!("{name} is on every row, and then empty to the end, {doubt}"));
+            self.warn(
+                EMPTY_TO_THE_END,
+                format_args!("{name} is on every row, and then empty to the end, {doubt}"),
+            );
         }
     }
 }

@@ -72,7 +72,14 @@ pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
     let is_sequence = is_sequence(source.rest());
     sheet.file.format = if is_sequence { "jsonl" } else { "json" };
     let tokens = Tokens::new(source);
-    let mut walker = Walker { tokens, sheet, path: Vec::new(), text: Vec::new(), entries: Vec::new(), kept_bytes: 0 };
+    let mut walker = Walker {
+        tokens,
+        sheet,
+        path: Vec::new(),
+        text: Vec::new(),
+        entries: Vec::new(),
+        kept_bytes: 0,
+    };
     if is_sequence {
         return walker.sequence();
     }
@@ -97,7 +104,9 @@ impl Walker<'_, '_, '_> {
                             self.sheet.warn_torn("line", line);
                             return Ok(());
                         }
-                        Err(mut error) if self.tokens.line > line && error.code == "malformed_metric_file" => {
+                        Err(mut error)
+                            if self.tokens.line > line && error.code == "malformed_metric_file" =>
+                        {
                             error.message += &format!(", in the record that begins at line {line}");
                             return Err(error);
                         }
@@ -111,7 +120,10 @@ impl Walker<'_, '_, '_> {
 
     fn record(&mut self, depth: usize) -> Result<(), ReadError> {
         let line = self.tokens.line;
-        self.object(Place::Record(self.path.len() + usize::from(!self.path.is_empty())), depth)?;
+        self.object(
+            Place::Record(self.path.len() + usize::from(!self.path.is_empty())),
+            depth,
+        )?;
         self.sheet.end_row(line)
     }
 
@@ -146,11 +158,14 @@ impl Walker<'_, '_, '_> {
     fn keep(&mut self, is_new: bool, is_list: bool) -> Result<(), ReadError> {
         if is_new {
             self.kept_bytes += self.path.len();
-            self.entries.push(Entry::new(&self.path, self.tokens.line, is_list));
+            self.entries
+                .push(Entry::new(&self.path, self.tokens.line, is_list));
         }
         self.kept_bytes += self.text.len() + 1;
         if self.entries.len() > MAX_ENTRIES || self.kept_bytes > MAX_KEPT_BYTES {
-            return Err(ReadError::too_large("more than 200,000 keys or 64 MiB of values outside its records"));
+            return Err(ReadError::too_large(
+                "more than 200,000 keys or 64 MiB of values outside its records",
+            ));
         }
         if let Some(entry) = self.entries.last_mut() {
             entry.push(trim(&self.text));
@@ -236,7 +251,11 @@ impl Walker<'_, '_, '_> {
             return self.put(place);
         }
         // Dropping it would let an earlier value pass for the last.
-        if let Some(id) = self.sheet.find(&self.path).filter(|_| count > 1 && place != Place::Ignored) {
+        if let Some(id) = self
+            .sheet
+            .find(&self.path)
+            .filter(|_| count > 1 && place != Place::Ignored)
+        {
             self.sheet.set_value(id, "[…]".as_bytes(), self.tokens.line);
         }
         Ok(())
@@ -247,14 +266,24 @@ impl Walker<'_, '_, '_> {
         let path = String::from_utf8_lossy(&self.path).into_owned();
         let root = path.split('/').next().unwrap_or_default();
         match path.strip_prefix("run/").unwrap_or(&path) {
-            "log_history" => (self.sheet.file.format, self.sheet.kind) = ("hf_trainer_state", Kind::Log),
-            "data/metrics" => (self.sheet.file.format, self.sheet.kind) = ("mlflow_run", Kind::LogByStep),
+            "log_history" => {
+                (self.sheet.file.format, self.sheet.kind) = ("hf_trainer_state", Kind::Log)
+            }
+            "data/metrics" => {
+                (self.sheet.file.format, self.sheet.kind) = ("mlflow_run", Kind::LogByStep)
+            }
             "data/params" => return List::MlflowParams,
             "data/tags" => return List::Ignored,
-            inner if ["inputs/", "outputs/", "samples/"].iter().any(|start| inner.starts_with(start)) => {
+            inner
+                if ["inputs/", "outputs/", "samples/"]
+                    .iter()
+                    .any(|start| inner.starts_with(start)) =>
+            {
                 return List::Ignored;
             }
-            _ if names::is_settings(root) || names::is_search_parameter(&path) => return List::Ignored,
+            _ if names::is_settings(root) || names::is_search_parameter(&path) => {
+                return List::Ignored;
+            }
             _ if frame::is_attribute(root) && root != path => return List::Ignored,
             _ if names::own(&path).starts_with("param") => return List::Cells,
             "" | "metrics" => return List::Log,
@@ -272,7 +301,12 @@ impl Walker<'_, '_, '_> {
         let before = self.entries.len();
         self.object(Place::Document, depth + 1)?;
         let fields = self.entries.split_off(before);
-        let field = |end: &str| fields.iter().find(|entry| entry.path.ends_with(end)).map(Entry::text);
+        let field = |end: &str| {
+            fields
+                .iter()
+                .find(|entry| entry.path.ends_with(end))
+                .map(Entry::text)
+        };
         if field("/key").is_some_and(|key| names::role(&key) == names::Role::Seed) {
             self.sheet.file.seed = field("/value").and_then(|seed| seed.parse().ok());
         }

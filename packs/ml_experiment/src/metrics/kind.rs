@@ -42,17 +42,25 @@ pub struct Trials {
 /// The meaning of a state, in the words of MLflow, Optuna, W&B and plain scripts.
 pub fn status(state: &[u8]) -> Option<RunStatus> {
     match &*word(state) {
-        b"finished" | b"complete" | b"completed" | b"done" | b"success" | b"succeeded" => Some(RunStatus::Finished),
-        b"running" | b"scheduled" | b"waiting" | b"pending" | b"queued" | b"pruned" => Some(RunStatus::Unfinished),
-        b"fail" | b"failed" | b"failure" | b"killed" | b"crashed" | b"error" | b"errored" | b"cancelled"
-        | b"canceled" | b"aborted" | b"timeout" => Some(RunStatus::Failed),
+        b"finished" | b"complete" | b"completed" | b"done" | b"success" | b"succeeded" => {
+            Some(RunStatus::Finished)
+        }
+        b"running" | b"scheduled" | b"waiting" | b"pending" | b"queued" | b"pruned" => {
+            Some(RunStatus::Unfinished)
+        }
+        b"fail" | b"failed" | b"failure" | b"killed" | b"crashed" | b"error" | b"errored"
+        | b"cancelled" | b"canceled" | b"aborted" | b"timeout" => Some(RunStatus::Failed),
         _ => None,
     }
 }
 
 /// In lower case, and without an enum's name, as in `TrialState.COMPLETE`.
 fn word(state: &[u8]) -> Vec<u8> {
-    state.rsplit(|&byte| byte == b'.').find(|part| !part.is_empty()).unwrap_or_default().to_ascii_lowercase()
+    state
+        .rsplit(|&byte| byte == b'.')
+        .find(|part| !part.is_empty())
+        .unwrap_or_default()
+        .to_ascii_lowercase()
 }
 
 impl Sheet<'_> {
@@ -69,13 +77,20 @@ impl Sheet<'_> {
             self.rows += 1;
             return Ok(false);
         }
-        self.kind = self.recognise(self.trials.held.as_ref().map(|(first, _)| first.trial == self.row.trial));
+        self.kind = self.recognise(
+            self.trials
+                .held
+                .as_ref()
+                .map(|(first, _)| first.trial == self.row.trial),
+        );
         self.release().map(|()| true)
     }
 
     /// Reads the row that waits, if any.
     pub fn release(&mut self) -> Result<(), ReadError> {
-        let Some((first, line)) = self.trials.held.take() else { return Ok(()) };
+        let Some((first, line)) = self.trials.held.take() else {
+            return Ok(());
+        };
         if self.kind == Kind::Undecided {
             self.kind = self.recognise(None);
         }
@@ -92,19 +107,26 @@ impl Sheet<'_> {
         let numbered = self.has_role(&|role| matches!(role, Role::Trial(_)));
         let stepped = self.has_role(&|role| matches!(role, Role::Axis(_)));
         let (has_state, has_keys) = (has(Role::State), has(Role::Key));
-        let has_value = !has_keys && self.has(&|name| name == "value" || name.starts_with("values"));
-        let has_params = self.has(&|name| name.starts_with("params_") || name.starts_with("params/"));
+        let has_value =
+            !has_keys && self.has(&|name| name == "value" || name.starts_with("values"));
+        let has_params =
+            self.has(&|name| name.starts_with("params_") || name.starts_with("params/"));
         let is_optuna = match same_trial {
             Some(true) => false,
             _ if stepped => same_trial.is_some() && (has_state || has(Role::Pruned)),
             _ if numbered => {
-                let is_named = same_trial.is_some() && self.has(&|name| names::own(name) == "trial_number");
+                let is_named =
+                    same_trial.is_some() && self.has(&|name| names::own(name) == "trial_number");
                 has_state || has(Role::Pruned) || has_params || is_named
             }
             _ => (has_state && has_value) || (has_params && (has_state || has(Role::Pruned))),
         };
-        let begins = |start: &str| self.has(&|name| name.starts_with(start) || names::own(name).starts_with(start));
-        let kind = if begins("mean_test_") && (begins("param") || begins("rank_test_") || begins("split0_")) {
+        let begins = |start: &str| {
+            self.has(&|name| name.starts_with(start) || names::own(name).starts_with(start))
+        };
+        let kind = if begins("mean_test_")
+            && (begins("param") || begins("rank_test_") || begins("split0_"))
+        {
             Kind::CvResults
         } else if is_optuna {
             Kind::Optuna
@@ -123,7 +145,9 @@ impl Sheet<'_> {
     /// that are interleaved repeat the first.
     pub fn repeats_a_trial(&mut self) -> bool {
         let trial = self.row.trial;
-        let Some(seen) = self.trials.seen.as_mut().filter(|_| trial != 0) else { return false };
+        let Some(seen) = self.trials.seen.as_mut().filter(|_| trial != 0) else {
+            return false;
+        };
         let before = *seen;
         *seen = [if before[0] == 0 { trial } else { before[0] }, trial];
         before[0] == trial || before[1] == trial
@@ -152,7 +176,10 @@ impl Sheet<'_> {
             let was = mem::replace(&mut self.file.status, status);
             if was != status && matches!(was, Some(RunStatus::Finished | RunStatus::Failed)) {
                 let effect = "as in a table of several runs; its rows were read as one run";
-                self.warn("mixed_states", format_args!("line {line}: the state changes after the run ended, {effect}"));
+                self.warn(
+                    "mixed_states",
+                    format_args!("line {line}: the state changes after the run ended, {effect}"),
+                );
             }
         }
         !(self.rows_have_states && status == Some(RunStatus::Failed))

@@ -32,10 +32,12 @@ struct Shape {
 }
 
 pub fn find(lines: &[&[u8]]) -> Result<Layout, ReadError> {
-    let stated = lines.first().and_then(|line| match line.strip_prefix(b"\"").unwrap_or(line) {
-        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, ..] => Some(*separator),
-        _ => None,
-    });
+    let stated = lines
+        .first()
+        .and_then(|line| match line.strip_prefix(b"\"").unwrap_or(line) {
+            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, ..] => Some(*separator),
+            _ => None,
+        });
     // Of equal readings the first wins, because commas also occur inside numbers.
     let mut best: Option<((bool, usize), Layout)> = None;
     for separator in stated.map_or(b"\t;|, ".to_vec(), |separator| vec![separator]) {
@@ -47,18 +49,42 @@ pub fn find(lines: &[&[u8]]) -> Result<Layout, ReadError> {
         }
         let (shapes, mark) = measure(lines, usize::from(stated.is_some()), separator);
         if let Some((header, sure)) = header(&shapes) {
-            let numbers = shapes.iter().filter(|shape| shape.line > header.line).map(|shape| shape.numbers).sum();
+            let numbers = shapes
+                .iter()
+                .filter(|shape| shape.line > header.line)
+                .map(|shape| shape.numbers)
+                .sum();
             // Splitting prose on spaces finds numbers anywhere, so only a sure reading counts.
-            if (sure || separator != b' ') && best.as_ref().is_none_or(|(score, _)| (sure, numbers) > *score) {
-                best = Some(((sure, numbers), Layout { separator, header_line: header.line as u64 + 1, mark }));
+            if (sure || separator != b' ')
+                && best
+                    .as_ref()
+                    .is_none_or(|(score, _)| (sure, numbers) > *score)
+            {
+                best = Some((
+                    (sure, numbers),
+                    Layout {
+                        separator,
+                        header_line: header.line as u64 + 1,
+                        mark,
+                    },
+                ));
             }
         }
     }
     best.map(|(_, layout)| layout).ok_or_else(|| {
-        let (at, line) = lines.iter().copied().enumerate().find(|(_, line)| !trim(line).is_empty()).unwrap_or_default();
+        let (at, line) = lines
+            .iter()
+            .copied()
+            .enumerate()
+            .find(|(_, line)| !trim(line).is_empty())
+            .unwrap_or_default();
         ReadError::new(
             "no_header",
-            format!("no line names the columns; line {} is {}", at + 1, quote(line)),
+            format!(
+                "no line names the columns; line {} is {}",
+                at + 1,
+                quote(line)
+            ),
             "Add a first line with a name for each column.",
         )
     })
@@ -68,18 +94,26 @@ fn measure(lines: &[&[u8]], skipped: usize, separator: u8) -> (Vec<Shape>, Mark)
     let (mut shapes, mut cells) = (Vec::new(), Cells::default());
     let (mut points, mut commas) = (false, false);
     for (line, &text) in lines.iter().enumerate().skip(skipped) {
-        let mut shape = Shape { line, remark: is_remark(text), ..Shape::default() };
+        let mut shape = Shape {
+            line,
+            remark: is_remark(text),
+            ..Shape::default()
+        };
         let text = without_hash(text);
         cells.split(text, separator);
-        for (at, cell) in cells.iter(text).enumerate().filter(|(_, cell)| !cell.is_empty()) {
+        for (at, cell) in cells
+            .iter(text)
+            .enumerate()
+            .filter(|(_, cell)| !cell.is_empty())
+        {
             shape.width = at + 1;
             shape.filled += 1;
             if shape.filled > SAMPLED_CELLS {
                 continue;
             }
             if number::parse(cell, Mark::Unknown) == Cell::Text {
-                shape.names_a_step |=
-                    shape.numbers == 0 && matches!(names::role(&decode(cell)), Role::Axis(_) | Role::Trial(_));
+                shape.names_a_step |= shape.numbers == 0
+                    && matches!(names::role(&decode(cell)), Role::Axis(_) | Role::Trial(_));
                 shape.bracketed |= matches!(cell, [b'(' | b'[' | b'-' | b':' | b'%', ..]);
             } else {
                 let shown = number::mark_shown(cell).filter(|_| !shape.remark);
@@ -104,7 +138,10 @@ fn measure(lines: &[&[u8]], skipped: usize, separator: u8) -> (Vec<Shape>, Mark)
 
 /// Whether this is the line under a Markdown table's header.
 pub fn is_rule(line: &[u8]) -> bool {
-    line.contains(&b'|') && line.iter().all(|byte| matches!(byte, b'|' | b'-' | b':' | b'+' | ..=b' '))
+    line.contains(&b'|')
+        && line
+            .iter()
+            .all(|byte| matches!(byte, b'|' | b'-' | b':' | b'+' | ..=b' '))
 }
 
 /// NumPy writes the header as a comment.
@@ -114,22 +151,42 @@ pub fn without_hash(line: &[u8]) -> &[u8] {
 
 /// The header, and whether it spans the rows below it.
 fn header(shapes: &[Shape]) -> Option<(&Shape, bool)> {
-    let widths: Vec<_> = shapes.iter().filter(|shape| shape.numbers > 0).map(|shape| shape.width).collect();
-    let usual = widths.iter().max_by_key(|&width| widths.iter().filter(|other| *other == width).count());
+    let widths: Vec<_> = shapes
+        .iter()
+        .filter(|shape| shape.numbers > 0)
+        .map(|shape| shape.width)
+        .collect();
+    let usual = widths
+        .iter()
+        .max_by_key(|&width| widths.iter().filter(|other| *other == width).count());
     let usual = usual.copied().unwrap_or(0);
     // Titles and group names are narrower than the header or come before it; units come after it.
-    let rank =
-        |shape: &Shape| (shape.width >= usual, shape.names_a_step, !shape.remark, shape.filled, !shape.bracketed);
+    let rank = |shape: &Shape| {
+        (
+            shape.width >= usual,
+            shape.names_a_step,
+            !shape.remark,
+            shape.filled,
+            !shape.bracketed,
+        )
+    };
     let mut best: Option<&Shape> = None;
     for shape in shapes {
         if shape.numbers == 0 {
             best = best.filter(|best| rank(best) > rank(shape)).or(Some(shape));
-        } else if let Some(best) = best.filter(|best| best.width >= usual && best.filled * 2 >= usual) {
+        } else if let Some(best) =
+            best.filter(|best| best.width >= usual && best.filled * 2 >= usual)
+        {
             return Some((best, true));
         }
     }
     // Some names are whole numbers, as classes are; or the rows are too wide, which reading reports.
-    let first = shapes.iter().find(|shape| shape.width >= usual.min(2) || shape.names_a_step);
+    let first = shapes
+        .iter()
+        .find(|shape| shape.width >= usual.min(2) || shape.names_a_step);
     let named = |shape: &&Shape| shape.fractions == 0 && shape.numbers < shape.filled;
-    first.filter(named).or(shapes.first().filter(named)).map(|shape| (shape, false))
+    first
+        .filter(named)
+        .or(shapes.first().filter(named))
+        .map(|shape| (shape, false))
 }

@@ -17,14 +17,26 @@ fn parse(line: &[u8]) -> Option<(Position, &[u8], usize)> {
         Cell::Number(value) if value.fract() == 0.0 => Some(value),
         _ => None,
     };
-    let mut fields = line.split(|&byte| byte <= b' ').filter(|field| !field.is_empty());
+    let mut fields = line
+        .split(|&byte| byte <= b' ')
+        .filter(|field| !field.is_empty());
     let (clock, value) = (whole(fields.next()?)?, fields.next()?);
     let (step, count) = match fields.next() {
         Some(step) => (whole(step)?, 3 + fields.count()),
         None => (0.0, 2),
     };
-    (count != 4 && matches!(number::parse(value, Mark::Unknown), Cell::Number(_) | Cell::Ambiguous)).then_some((
-        Position { step, axis: STEP, clock, ..Position::NONE },
+    (count != 4
+        && matches!(
+            number::parse(value, Mark::Unknown),
+            Cell::Number(_) | Cell::Ambiguous
+        ))
+    .then_some((
+        Position {
+            step,
+            axis: STEP,
+            clock,
+            ..Position::NONE
+        },
         value,
         count,
     ))
@@ -33,31 +45,48 @@ fn parse(line: &[u8]) -> Option<(Position, &[u8], usize)> {
 pub fn recognises(first_line: &[u8], after_remark: bool) -> bool {
     // A small first number, with tabs or a comment that may be a header, more likely means a table.
     let like_a_table = after_remark || first_line.contains(&b'\t');
-    let has_milliseconds = first_line.get(13) == Some(&b' ') && first_line[..13].iter().all(u8::is_ascii_digit);
-    has_milliseconds || parse(first_line).is_some_and(|(at, _, count)| count <= 5 && (at.clock >= 1e9 || !like_a_table))
+    let has_milliseconds =
+        first_line.get(13) == Some(&b' ') && first_line[..13].iter().all(u8::is_ascii_digit);
+    has_milliseconds
+        || parse(first_line)
+            .is_some_and(|(at, _, count)| count <= 5 && (at.clock >= 1e9 || !like_a_table))
 }
 
 /// The file is named after its metric, and a name with slashes becomes folders under `metrics/`.
 fn metric_name(sheet: &mut Sheet) -> String {
     let path = format!("/{}", sheet.file.name.replace('\\', "/"));
     let is_run = |folder: &str| folder.rsplit('/').next().is_some_and(|id| id.len() == 32);
-    if let Some((_, name)) = path.split_once("/metrics/").filter(|(folder, _)| is_run(folder)) {
+    if let Some((_, name)) = path
+        .split_once("/metrics/")
+        .filter(|(folder, _)| is_run(folder))
+    {
         return name.to_owned();
     }
     let options = sheet.options;
     let file_name = path.rsplit('/').next().unwrap_or_default();
-    for asked in options.select.iter().map(|selection| &selection.metric).chain(&options.wanted) {
+    for asked in options
+        .select
+        .iter()
+        .map(|selection| &selection.metric)
+        .chain(&options.wanted)
+    {
         if path.ends_with(&format!("/{asked}")) {
             return asked.clone();
         }
         // The folders of a file outside the project are hidden from a pack.
         if sheet.file.name == file_name && asked.ends_with(&path) {
             let shown = quote(asked.as_bytes());
-            sheet.warn("name_assumed", format_args!("only the file's own name is known; it was taken for {shown}"));
+            sheet.warn(
+                "name_assumed",
+                format_args!("only the file's own name is known; it was taken for {shown}"),
+            );
             return asked.clone();
         }
     }
-    file_name.strip_suffix(".txt").unwrap_or(file_name).to_owned()
+    file_name
+        .strip_suffix(".txt")
+        .unwrap_or(file_name)
+        .to_owned()
 }
 
 pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
@@ -72,8 +101,9 @@ pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
             continue;
         }
         // A cut line has lost a field, or its step has lost a digit.
-        let is_cut =
-            |at: &Position, count| count < previous.1.min(3) || (1.0..=previous.0.step / 5.0).contains(&at.step);
+        let is_cut = |at: &Position, count| {
+            count < previous.1.min(3) || (1.0..=previous.0.step / 5.0).contains(&at.step)
+        };
         match parse(line.text).filter(|(at, _, count)| line.ended || !is_cut(at, *count)) {
             Some((at, value, count)) => {
                 previous = (at, count);
@@ -84,7 +114,11 @@ pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
             None if !line.ended => sheet.warn_torn("line", line.number),
             None => {
                 return Err(ReadError::malformed(
-                    format!("line {} is {}, not MLflow's `time value step`", line.number, quote(line.text)),
+                    format!(
+                        "line {} is {}, not MLflow's `time value step`",
+                        line.number,
+                        quote(line.text)
+                    ),
                     "Mend or delete that line.",
                 ));
             }

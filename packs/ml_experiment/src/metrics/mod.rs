@@ -58,7 +58,11 @@ fn read_any(bytes: &mut dyn Read, mut sheet: Sheet) -> Result<MetricFile, ReadEr
     for (number, line) in (1..).zip(&lines) {
         refuse_conflict(line, number)?;
     }
-    let first = lines.iter().find(|line| !trim(line).is_empty() && !is_remark(line)).copied().unwrap_or_default();
+    let first = lines
+        .iter()
+        .find(|line| !trim(line).is_empty() && !is_remark(line))
+        .copied()
+        .unwrap_or_default();
     let reader = if json::recognises(first) {
         json::read
     } else if mlflow::recognises(first, lines.first().is_some_and(|line| is_remark(line))) {
@@ -74,8 +78,16 @@ fn read_any(bytes: &mut dyn Read, mut sheet: Sheet) -> Result<MetricFile, ReadEr
 fn refuse_other_kinds(head: &[u8]) -> Result<(), ReadError> {
     const EXPORT: &str = "Export the metrics as CSV, JSON or JSON Lines.";
     let (what, hint) = match head {
-        [] => return Err(ReadError::new("no_metrics", "it is empty", "Check that the run has logged something.")),
-        [0x8B, ..] | [b'B', b'Z', b'h', _, b'1', ..] | [0xFD, b'7', b'z', ..] => ("compressed", "Unpack it first."),
+        [] => {
+            return Err(ReadError::new(
+                "no_metrics",
+                "it is empty",
+                "Check that the run has logged something.",
+            ));
+        }
+        [0x8B, ..] | [b'B', b'Z', b'h', _, b'1', ..] | [0xFD, b'7', b'z', ..] => {
+            ("compressed", "Unpack it first.")
+        }
         [b'P', b'K', 3, 4, ..] => ("a zip archive, such as a workbook or a checkpoint", EXPORT),
         _ if head.starts_with(b"version https://git-lfs") => {
             ("a Git LFS pointer", "Fetch the file with `git lfs pull`.")
@@ -86,5 +98,9 @@ fn refuse_other_kinds(head: &[u8]) -> Result<(), ReadError> {
         }
         _ => return Ok(()),
     };
-    Err(ReadError::new("unknown_format", format!("it is {what}"), hint))
+    Err(ReadError::new(
+        "unknown_format",
+        format!("it is {what}"),
+        hint,
+    ))
 }

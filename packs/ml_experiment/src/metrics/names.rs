@@ -53,7 +53,11 @@ pub enum Role {
 pub fn role(name: &str) -> Role {
     let name = loose(name);
     if let Some(rank) = AXES.iter().position(|axis| *axis == name) {
-        return if (rank as u8) < TRIAL { Role::Axis(rank as u8) } else { Role::Trial(rank as u8) };
+        return if (rank as u8) < TRIAL {
+            Role::Axis(rank as u8)
+        } else {
+            Role::Trial(rank as u8)
+        };
     }
     match name.split_once('/').unwrap_or(("", &name)) {
         ("", "timestamp" | "_timestamp" | "_runtime" | "wall_time") => Role::Clock,
@@ -62,13 +66,20 @@ pub fn role(name: &str) -> Role {
         ("", name) if SPLITS.split(' ').any(|split| split == name) => Role::Split,
         ("", "key" | "metric" | "metric_name" | "tag") => Role::Key,
         ("", "value") => Role::Value,
-        (parent, "seed" | "random_seed" | "random_state") if parent.is_empty() || is_settings(parent) => Role::Seed,
+        (parent, "seed" | "random_seed" | "random_state")
+            if parent.is_empty() || is_settings(parent) =>
+        {
+            Role::Seed
+        }
         _ => Role::Metric,
     }
 }
 
 pub fn is_settings(name: &str) -> bool {
-    matches!(name, "config" | "configs" | "args" | "params" | "hparams" | "hyperparameters")
+    matches!(
+        name,
+        "config" | "configs" | "args" | "params" | "hparams" | "hyperparameters"
+    )
 }
 
 /// Whether a JSON path lies in scikit-learn's parameter columns, whose cells may be lists and objects.
@@ -83,8 +94,18 @@ pub fn own(path: &str) -> &str {
 
 /// Without the differences that saving a file by hand brings.
 pub fn loose(name: &str) -> String {
-    let plain = |letter: char| if letter.is_whitespace() { '_' } else { narrow(letter) };
-    name.trim().chars().map(plain).flat_map(char::to_lowercase).collect()
+    let plain = |letter: char| {
+        if letter.is_whitespace() {
+            '_'
+        } else {
+            narrow(letter)
+        }
+    };
+    name.trim()
+        .chars()
+        .map(plain)
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 /// How well a file's name fits the one asked for; lower is better.
@@ -116,25 +137,41 @@ pub fn stderr_of(name: &str) -> Option<String> {
 /// The metric of which this name holds one fold, and that fold's number.
 pub fn fold_of(name: &str) -> Option<(String, u32)> {
     let name = loose(name);
-    let (parent, own) = name.split_at(if name.starts_with("split") { 0 } else { name.len() - own(&name).len() });
+    let (parent, own) = name.split_at(if name.starts_with("split") {
+        0
+    } else {
+        name.len() - own(&name).len()
+    });
     let (fold, metric) = own.strip_prefix("split")?.split_once('_')?;
     Some((format!("{parent}mean_{metric}"), fold.parse().ok()?))
 }
 
 pub fn resolve<'a>(file: &'a MetricFile, asked: &str) -> Result<&'a Metric, ReadError> {
     let readable = file.metrics.iter().map(|metric| (&metric.name, Ok(metric)));
-    let unreadable = file.unreadable.iter().map(|(name, error)| (name, Err(error)));
-    let mut fits: Vec<_> =
-        readable.chain(unreadable).filter_map(|(name, found)| Some((fit(name, asked)?, name, found))).collect();
+    let unreadable = file
+        .unreadable
+        .iter()
+        .map(|(name, error)| (name, Err(error)));
+    let mut fits: Vec<_> = readable
+        .chain(unreadable)
+        .filter_map(|(name, found)| Some((fit(name, asked)?, name, found)))
+        .collect();
     let closest = fits.iter().map(|found| found.0).min();
     fits.retain(|found| Some(found.0) == closest);
     let shown = quote(asked.as_bytes());
     let error = match fits.as_slice() {
         [(_, _, found)] => return found.map_err(ReadError::clone),
-        [] => ReadError::new("unknown_metric", format!("there is no metric {shown}"), suggest(file, asked)),
+        [] => ReadError::new(
+            "unknown_metric",
+            format!("there is no metric {shown}"),
+            suggest(file, asked),
+        ),
         _ => ReadError::new(
             "ambiguous_metric",
-            format!("{shown} could be {}", list(fits.iter().map(|found| found.1))),
+            format!(
+                "{shown} could be {}",
+                list(fits.iter().map(|found| found.1))
+            ),
             "Give one of these names exactly.",
         ),
     };
@@ -144,13 +181,21 @@ pub fn resolve<'a>(file: &'a MetricFile, asked: &str) -> Result<&'a Metric, Read
 fn suggest(file: &MetricFile, asked: &str) -> String {
     let short = |name: &str| loose(name).chars().take(100).collect::<String>();
     let asked = short(asked);
-    let names = file.metrics.iter().map(|metric| &metric.name).chain(&file.other_names);
+    let names = file
+        .metrics
+        .iter()
+        .map(|metric| &metric.name)
+        .chain(&file.other_names);
     // Ordered by likeness, then by place in the file.
     let mut nearest: Vec<(f64, &String)> = Vec::new();
     for name in names.take(20_000) {
         let known = short(name);
-        let likeness = strsim::jaro_winkler(&known, &asked) + f64::from(u8::from(known.contains(&asked)));
-        nearest.insert(nearest.iter().take_while(|near| near.0 >= likeness).count(), (likeness, name));
+        let likeness =
+            strsim::jaro_winkler(&known, &asked) + f64::from(u8::from(known.contains(&asked)));
+        nearest.insert(
+            nearest.iter().take_while(|near| near.0 >= likeness).count(),
+            (likeness, name),
+        );
         nearest.truncate(MAX_NAMED);
     }
     if nearest.is_empty() {
@@ -163,5 +208,9 @@ fn suggest(file: &MetricFile, asked: &str) -> String {
 }
 
 pub fn list<'a>(names: impl Iterator<Item = &'a String>) -> String {
-    names.take(MAX_NAMED).map(|name| quote(name.as_bytes())).collect::<Vec<_>>().join(", ")
+    names
+        .take(MAX_NAMED)
+        .map(|name| quote(name.as_bytes()))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -32,7 +32,10 @@ pub enum Mark {
 
 impl Mark {
     pub fn is_comma(self) -> bool {
-        matches!(self, Self::Seen(Decimal::Comma) | Self::Stated(Decimal::Comma))
+        matches!(
+            self,
+            Self::Seen(Decimal::Comma) | Self::Stated(Decimal::Comma)
+        )
     }
 }
 
@@ -51,7 +54,10 @@ pub fn parse(text: &[u8], mark: Mark) -> Cell {
 pub fn mark_shown(text: &[u8]) -> Option<Decimal> {
     let at = text.iter().rposition(|byte| matches!(byte, b'.' | b','))?;
     let once = !text[..at].contains(&text[at]);
-    let number = matches!(unusual(text, Mark::Unknown), Cell::Number(_) | Cell::Percent(_));
+    let number = matches!(
+        unusual(text, Mark::Unknown),
+        Cell::Number(_) | Cell::Percent(_)
+    );
     (once && number && !is_grouped(text, text[at])).then_some(if text[at] == b'.' {
         Decimal::Point
     } else {
@@ -88,7 +94,11 @@ fn plain(text: &[u8], mark: u8) -> Option<f64> {
 fn standard(text: &[u8]) -> Option<f64> {
     let value: f64 = str::from_utf8(text).ok()?.parse().ok()?;
     // MLflow's databases cannot hold infinity, and store the largest float in its place.
-    Some(if value.abs() == f64::MAX { value * 2.0 } else { value })
+    Some(if value.abs() == f64::MAX {
+        value * 2.0
+    } else {
+        value
+    })
 }
 
 fn standard_with_comma(text: &[u8]) -> Option<f64> {
@@ -101,12 +111,22 @@ fn standard_with_comma(text: &[u8]) -> Option<f64> {
 
 #[inline(never)]
 fn unusual(text: &[u8], mark: Mark) -> Cell {
-    if let Some(value) = if mark.is_comma() { standard_with_comma(text) } else { standard(text) } {
+    if let Some(value) = if mark.is_comma() {
+        standard_with_comma(text)
+    } else {
+        standard(text)
+    } {
         return Cell::Number(value);
     }
-    let is_any = |words: &[&str]| words.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(text));
+    let is_any = |words: &[&str]| {
+        words
+            .iter()
+            .any(|word| word.as_bytes().eq_ignore_ascii_case(text))
+    };
     if !text.first().is_some_and(u8::is_ascii_digit) {
-        if is_any(&["na", "n/a", "null", "none", "-", "--", "<na>", "#n/a", "\u{2014}", "\u{2013}"]) {
+        if is_any(&[
+            "na", "n/a", "null", "none", "-", "--", "<na>", "#n/a", "\u{2014}", "\u{2013}",
+        ]) {
             return Cell::Missing;
         }
         if is_any(&["#div/0!", "#num!", "nan(ind)", "-nan(ind)", ".nan"]) {
@@ -132,7 +152,14 @@ fn unwrap(text: &[u8]) -> Option<&[u8]> {
         [b'[', .., b']'] => text,
         [call @ .., b')'] => {
             let (name, arguments) = call.split_at(call.iter().position(|&byte| byte == b'(')?);
-            let known = [&b"tensor"[..], b"tf.Tensor", b"array", b"Array", b"np.float", b"np.int"];
+            let known = [
+                &b"tensor"[..],
+                b"tf.Tensor",
+                b"array",
+                b"Array",
+                b"np.float",
+                b"np.int",
+            ];
             known.iter().find(|known| name.starts_with(known))?;
             arguments[1..].split(|&byte| byte == b',').next()?
         }
@@ -146,18 +173,26 @@ fn unwrap(text: &[u8]) -> Option<&[u8]> {
 
 /// Whether the digits are in groups of three: `1,234` or `-12,345,678`, but not `0,123`.
 fn is_grouped(text: &[u8], separator: u8) -> bool {
-    let digits = text.strip_prefix(b"-").or(text.strip_prefix(b"+")).unwrap_or(text);
+    let digits = text
+        .strip_prefix(b"-")
+        .or(text.strip_prefix(b"+"))
+        .unwrap_or(text);
     let mut groups = digits.split(|&byte| byte == separator);
     digits.contains(&separator)
-        && digits.iter().all(|&byte| byte == separator || byte.is_ascii_digit())
-        && groups.next().is_some_and(|first| matches!(first, [b'1'..=b'9', ..]) && first.len() <= 3)
+        && digits
+            .iter()
+            .all(|&byte| byte == separator || byte.is_ascii_digit())
+        && groups
+            .next()
+            .is_some_and(|first| matches!(first, [b'1'..=b'9', ..]) && first.len() <= 3)
         && groups.all(|group| group.len() == 3)
 }
 
 /// Reads thousands separators, decimal commas and typographic digits and signs.
 fn localised(text: &[u8], mark: Mark, exponent: &[u8]) -> Cell {
-    let Some(text) =
-        str::from_utf8(text).ok().filter(|text| text.len() <= LONGEST * 3 && text.chars().count() <= LONGEST)
+    let Some(text) = str::from_utf8(text)
+        .ok()
+        .filter(|text| text.len() <= LONGEST * 3 && text.chars().count() <= LONGEST)
     else {
         return Cell::Text;
     };
@@ -192,12 +227,22 @@ fn localised(text: &[u8], mark: Mark, exponent: &[u8]) -> Cell {
         other => other,
     };
     let (whole, fraction) = text.split_at(decimal_at.unwrap_or(length));
-    let separator = whole.iter().copied().find(|byte| matches!(byte, b'.' | b',' | b' '));
-    if separator.is_some_and(|separator| !is_grouped(whole, separator) || fraction.first() == Some(&separator)) {
+    let separator = whole
+        .iter()
+        .copied()
+        .find(|byte| matches!(byte, b'.' | b',' | b' '));
+    if separator.is_some_and(|separator| {
+        !is_grouped(whole, separator) || fraction.first() == Some(&separator)
+    }) {
         return Cell::Text;
     }
     let (mut clean, mut length) = ([0; LONGEST + 3], 0);
-    for &byte in whole.iter().filter(|&&byte| Some(byte) != separator).chain(fraction).chain(exponent) {
+    for &byte in whole
+        .iter()
+        .filter(|&&byte| Some(byte) != separator)
+        .chain(fraction)
+        .chain(exponent)
+    {
         clean[length] = if byte == b',' { b'.' } else { byte };
         length += 1;
     }

@@ -87,14 +87,23 @@ impl Row {
             Role::Metric | Role::Unseen | Role::Axis(_) => {}
             Role::Trial(axis) => {
                 self.trial = self.trial.wrapping_add(hash(text));
-                if let Some(step) = number(text).filter(|step| step.is_finite() && axis < self.at.axis) {
+                if let Some(step) =
+                    number(text).filter(|step| step.is_finite() && axis < self.at.axis)
+                {
                     (self.at.step, self.at.axis) = (step, axis);
                 }
             }
-            Role::Pruned => self.pruned = matches!(&*text.to_ascii_lowercase(), b"true" | b"yes" | b"1" | b"1.0"),
+            Role::Pruned => {
+                self.pruned = matches!(
+                    &*text.to_ascii_lowercase(),
+                    b"true" | b"yes" | b"1" | b"1.0"
+                )
+            }
             Role::Clock => self.at.clock = number(text).unwrap_or(0.0),
             Role::Seed => {
-                self.seed = number(text).filter(|seed| seed.fract() == 0.0 && seed.abs() < 9e15).map(|s| s as i64);
+                self.seed = number(text)
+                    .filter(|seed| seed.fract() == 0.0 && seed.abs() < 9e15)
+                    .map(|s| s as i64);
             }
             Role::State => self.state = Some(text.to_vec()),
             Role::Split => self.split = self.split.wrapping_add(hash(text)),
@@ -125,18 +134,31 @@ impl Row {
 
 /// Zero for a label that is empty.
 fn hash(label: &[u8]) -> u32 {
-    let mix = |hash: u32, byte: &u8| (hash ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(16_777_619);
-    if label == b"null" { 0 } else { label.iter().fold(0, mix) }
+    let mix = |hash: u32, byte: &u8| {
+        (hash ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(16_777_619)
+    };
+    if label == b"null" {
+        0
+    } else {
+        label.iter().fold(0, mix)
+    }
 }
 
 /// Progress may be written as `3/100`. Only an epoch has fractions, so the mark in a step's `1,234` groups thousands.
 #[inline(never)]
 fn unusual_step(cell: Cell, text: &[u8], axis: u8, mark: Mark) -> Cell {
     let (text, mark) = match text.iter().position(|&byte| byte == b'/') {
-        Some(at) if text.len() > at + 1 && text[at + 1..].iter().all(u8::is_ascii_digit) => (&text[..at], mark),
-        _ if cell == Cell::Ambiguous && axis != EPOCH => {
-            (text, Mark::Stated(if text.contains(&b',') { Decimal::Point } else { Decimal::Comma }))
+        Some(at) if text.len() > at + 1 && text[at + 1..].iter().all(u8::is_ascii_digit) => {
+            (&text[..at], mark)
         }
+        _ if cell == Cell::Ambiguous && axis != EPOCH => (
+            text,
+            Mark::Stated(if text.contains(&b',') {
+                Decimal::Point
+            } else {
+                Decimal::Comma
+            }),
+        ),
         _ => return cell,
     };
     number::parse(text, mark)
@@ -169,7 +191,11 @@ impl Sheet<'_> {
             return Ok(false);
         }
         if let Some(seed) = self.row.seed {
-            self.several_seeds |= self.file.seed.replace(seed).is_some_and(|known| known != seed);
+            self.several_seeds |= self
+                .file
+                .seed
+                .replace(seed)
+                .is_some_and(|known| known != seed);
         }
         if let Some(mut id) = self.row.value_column {
             if !self.row.key.is_empty() && !is_search {
@@ -191,13 +217,18 @@ impl Sheet<'_> {
             self.set_value(id, &value, line);
             self.row.value = value;
         }
-        let split = if is_search { 0 } else { self.row.split.wrapping_add(self.row.trial) };
+        let split = if is_search {
+            0
+        } else {
+            self.row.split.wrapping_add(self.row.trial)
+        };
         if split != 0 || repeats_a_trial {
             for &(id, _) in &self.row.cells {
                 let column = &mut self.columns[id];
                 let before = mem::replace(&mut column.split, split);
                 let is_mixed = repeats_a_trial || (before != 0 && before != split);
-                column.several_splits |= is_mixed && !matches!(column.role, Role::Split | Role::Trial(_));
+                column.several_splits |=
+                    is_mixed && !matches!(column.role, Role::Split | Role::Trial(_));
             }
         }
         Ok(true)
@@ -217,7 +248,10 @@ impl Sheet<'_> {
         for &(id, value) in &self.row.cells {
             let series = &mut self.columns[id].series;
             let before = &series.latest_at;
-            if at.step <= before.step && at.axis == before.axis && out_of_order.is_none_or(|_| at.step < before.step) {
+            if at.step <= before.step
+                && at.axis == before.axis
+                && out_of_order.is_none_or(|_| at.step < before.step)
+            {
                 out_of_order = Some((id, *before));
             }
             if by_step {
@@ -242,14 +276,30 @@ impl Sheet<'_> {
         let (goes_back, by_step) = (at.step < before.step, self.kind == Kind::LogByStep);
         self.in_order &= !goes_back;
         self.repeats |= by_step;
-        let code = if goes_back { "steps_restart" } else { "repeated_step" };
-        let told = self.file.warnings.iter().any(|warning| warning.code == code);
+        let code = if goes_back {
+            "steps_restart"
+        } else {
+            "repeated_step"
+        };
+        let told = self
+            .file
+            .warnings
+            .iter()
+            .any(|warning| warning.code == code);
         if told || at.step.is_infinite() || at.in_later_epoch(before) || (by_step && !goes_back) {
             return;
         }
         let name = quote(self.columns[id].name.as_bytes());
-        let unit = if self.file.format == "tensorboard" { "record" } else { "line" };
-        let last = if by_step { "the highest step" } else { "the last one written" };
+        let unit = if self.file.format == "tensorboard" {
+            "record"
+        } else {
+            "line"
+        };
+        let last = if by_step {
+            "the highest step"
+        } else {
+            "the last one written"
+        };
         let (from, to) = (before.step, at.step);
         let what = if goes_back {
             format!(
@@ -257,8 +307,15 @@ impl Sheet<'_> {
             )
         } else {
             self.repeats = true;
-            format!("{name} has a second value for step {to}, as when it is measured again or on another split")
+            format!(
+                "{name} has a second value for step {to}, as when it is measured again or on another split"
+            )
         };
-        self.warn(code, format_args!("{unit} {line}: {what}; `best` is taken over all values, and `last` is {last}"));
+        self.warn(
+            code,
+            format_args!(
+                "{unit} {line}: {what}; `best` is taken over all values, and `last` is {last}"
+            ),
+        );
     }
 }

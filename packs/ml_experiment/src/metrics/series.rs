@@ -13,7 +13,12 @@ pub struct Position {
 }
 
 impl Position {
-    pub const NONE: Self = Self { step: f64::NAN, axis: u8::MAX, epoch: f64::NAN, clock: 0.0 };
+    pub const NONE: Self = Self {
+        step: f64::NAN,
+        axis: u8::MAX,
+        epoch: f64::NAN,
+        clock: 0.0,
+    };
 
     #[inline(always)]
     pub fn same_step(&self, other: &Self) -> bool {
@@ -34,7 +39,10 @@ impl Sample {
     const NONE: Self = Self(f64::NAN, f64::NAN);
 
     pub fn point(self) -> Option<Point> {
-        self.0.is_finite().then(|| Point { value: self.0, step: self.1.is_finite().then_some(self.1) })
+        self.0.is_finite().then(|| Point {
+            value: self.0,
+            step: self.1.is_finite().then_some(self.1),
+        })
     }
 }
 

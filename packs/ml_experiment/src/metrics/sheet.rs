@@ -74,7 +74,10 @@ impl<'a> Sheet<'a> {
             kind: Kind::Undecided,
             row: Row::new(),
             choice: options.select.as_ref().map(Choice::new),
-            file: MetricFile { name: name.to_owned(), ..MetricFile::default() },
+            file: MetricFile {
+                name: name.to_owned(),
+                ..MetricFile::default()
+            },
             rows: 0,
             rows_have_states: false,
             trials: Trials::default(),
@@ -87,14 +90,25 @@ impl<'a> Sheet<'a> {
 
     /// Records the first warning of each kind.
     pub fn warn(&mut self, code: &'static str, message: std::fmt::Arguments) {
-        if !self.file.warnings.iter().any(|warning| warning.code == code) {
-            self.file.warnings.push(Warning { code, message: message.to_string() });
+        if !self
+            .file
+            .warnings
+            .iter()
+            .any(|warning| warning.code == code)
+        {
+            self.file.warnings.push(Warning {
+                code,
+                message: message.to_string(),
+            });
         }
     }
 
     pub fn warn_torn(&mut self, unit: &str, number: u64) {
         let fix = "the run may still be writing, or may have been killed";
-        self.warn("torn_last_line", format_args!("{unit} {number}, the last, is cut short and was left out: {fix}"));
+        self.warn(
+            "torn_last_line",
+            format_args!("{unit} {number}, the last, is cut short and was left out: {fix}"),
+        );
     }
 
     pub fn find(&self, name: &[u8]) -> Option<usize> {
@@ -107,15 +121,24 @@ impl<'a> Sheet<'a> {
 
     /// Whether any column's name, in lower case, passes the test.
     pub fn has(&self, test: &dyn Fn(&str) -> bool) -> bool {
-        self.columns.iter().any(|column| test(&names::loose(&column.name)))
+        self.columns
+            .iter()
+            .any(|column| test(&names::loose(&column.name)))
     }
 
     /// The column of this name. Its role is read from `name[own_from..]`, the part inside its
     /// record; `None` makes it a metric whatever it is called.
     #[inline(always)]
     pub fn column(&mut self, name: &[u8], own_from: Option<usize>) -> Result<usize, ReadError> {
-        let guess = self.columns.get(self.previous).map_or(0, |column| column.follower);
-        if self.columns.get(guess).is_none_or(|column| column.raw_name != name) {
+        let guess = self
+            .columns
+            .get(self.previous)
+            .map_or(0, |column| column.follower);
+        if self
+            .columns
+            .get(guess)
+            .is_none_or(|column| column.raw_name != name)
+        {
             return self.look_up(name, own_from);
         }
         self.previous = guess;
@@ -143,18 +166,29 @@ impl<'a> Sheet<'a> {
         let name = decode(raw_name).trim().to_owned();
         if str::from_utf8(raw_name).is_err() {
             let shown = quote(name.as_bytes());
-            self.warn("not_utf8", format_args!("the name {shown} is not UTF-8 and was read as Latin-1"));
+            self.warn(
+                "not_utf8",
+                format_args!("the name {shown} is not UTF-8 and was read as Latin-1"),
+            );
         }
         let own = own_from.and_then(|from| raw_name.get(from..));
         let role = own.map_or(Role::Metric, |own| names::role(&decode(own)));
         let options = self.options;
-        let wanted = || options.wanted.iter().chain(options.select.iter().map(|selection| &selection.metric));
+        let wanted = || {
+            options
+                .wanted
+                .iter()
+                .chain(options.select.iter().map(|selection| &selection.metric))
+        };
         let is_asked = |name: &str| wanted().any(|asked| names::fit(name, asked).is_some());
         let asked = is_asked(&name);
         let described = names::stderr_of(&name).or_else(|| Some(names::fold_of(&name)?.0));
         let read = asked
             || (options.wanted.is_empty()
-                && !matches!(role, Role::Axis(_) | Role::Trial(_) | Role::Clock | Role::Seed))
+                && !matches!(
+                    role,
+                    Role::Axis(_) | Role::Trial(_) | Role::Clock | Role::Seed
+                ))
             || described.is_some_and(|metric| is_asked(&metric));
         if let Some(choice) = &mut self.choice
             && let Some(fit) = names::fit(&name, &choice.selection.metric)
@@ -166,7 +200,11 @@ impl<'a> Sheet<'a> {
             name,
             raw_name: raw_name.to_vec(),
             follower: 0,
-            role: if role == Role::Metric { Role::Unseen } else { role },
+            role: if role == Role::Metric {
+                Role::Unseen
+            } else {
+                role
+            },
             read,
             asked,
             series: Series::EMPTY,
@@ -213,11 +251,18 @@ impl<'a> Sheet<'a> {
             Cell::Number(value) => self.row.cells.push((id, value)),
             Cell::Percent(value) => {
                 self.row.cells.push((id, value));
-                self.warn("percent", format_args!("line {line}: percentages are read as fractions, here {value}"));
+                self.warn(
+                    "percent",
+                    format_args!("line {line}: percentages are read as fractions, here {value}"),
+                );
             }
             _ if column.problem.is_some() => column.texts = column.texts.saturating_add(1),
             _ => {
-                let place = format!("line {line} has {} for {}", quote(text), quote(column.name.as_bytes()));
+                let place = format!(
+                    "line {line} has {} for {}",
+                    quote(text),
+                    quote(column.name.as_bytes())
+                );
                 let problem = if cell == Cell::Ambiguous {
                     ReadError::new(
                         "ambiguous_number",
@@ -226,7 +271,11 @@ impl<'a> Sheet<'a> {
                     )
                 } else {
                     let hint = "Write a plain number there, or leave it empty.";
-                    ReadError::new("not_a_number", format!("{place}, which is not a number"), hint)
+                    ReadError::new(
+                        "not_a_number",
+                        format!("{place}, which is not a number"),
+                        hint,
+                    )
                 };
                 self.row.problems.push((id, problem));
             }
@@ -237,8 +286,15 @@ impl<'a> Sheet<'a> {
     pub fn refuse_duplicate(&mut self, id: usize, line: u64) {
         let column = &mut self.columns[id];
         if column.problem.is_none() {
-            let message = format!("line {line} has the name {} twice", quote(column.name.as_bytes()));
-            column.problem = Some(ReadError::new("ambiguous_metric", message, "Rename or delete one of the two."));
+            let message = format!(
+                "line {line} has the name {} twice",
+                quote(column.name.as_bytes())
+            );
+            column.problem = Some(ReadError::new(
+                "ambiguous_metric",
+                message,
+                "Rename or delete one of the two.",
+            ));
         }
     }
 }

@@ -28,7 +28,13 @@ pub struct Line<'a> {
 
 impl<'a> Source<'a> {
     pub fn open(inner: Box<dyn Read + 'a>) -> Result<Self, ReadError> {
-        let mut source = Self { inner, chunk: vec![0; CHUNK], buffer: Vec::new(), at: 0, lines: 0 };
+        let mut source = Self {
+            inner,
+            chunk: vec![0; CHUNK],
+            buffer: Vec::new(),
+            at: 0,
+            lines: 0,
+        };
         source.need(HEAD)?;
         Ok(source)
     }
@@ -41,7 +47,10 @@ impl<'a> Source<'a> {
             _ => None,
         };
         if let Some(big_endian) = big_endian {
-            self = Self::open(Box::new(Utf16 { source: self, big_endian }))?;
+            self = Self::open(Box::new(Utf16 {
+                source: self,
+                big_endian,
+            }))?;
         }
         while self.rest().starts_with(BOM) {
             self.skip(BOM.len());
@@ -65,7 +74,9 @@ impl<'a> Source<'a> {
         self.buffer.drain(..self.at.min(self.buffer.len()));
         self.at = 0;
         if self.buffer.len() > MAX_RECORD {
-            return Err(ReadError::too_large("a line, string or record of more than 64 MiB"));
+            return Err(ReadError::too_large(
+                "a line, string or record of more than 64 MiB",
+            ));
         }
         let count = loop {
             match self.inner.read(&mut self.chunk) {
@@ -112,7 +123,11 @@ impl<'a> Source<'a> {
         let start = self.at;
         self.at += length + ending;
         self.lines += 1;
-        Ok(Some(Line { text: &self.buffer[start..start + length], number: self.lines, ended: ending > 0 }))
+        Ok(Some(Line {
+            text: &self.buffer[start..start + length],
+            number: self.lines,
+            ended: ending > 0,
+        }))
     }
 
     /// The first lines, without consuming them. A line cut off by the head's end is left out.
@@ -172,9 +187,8 @@ pub fn narrow(letter: char) -> char {
 #[inline(always)]
 pub fn refuse_conflict(line: &[u8], number: u64) -> Result<(), ReadError> {
     match line {
-        [b'<', b'<', b'<', b'<', b'<', b'<', b'<', ..] | [b'>', b'>', b'>', b'>', b'>', b'>', b'>', ..] => {
-            Err(ReadError::conflict(number))
-        }
+        [b'<', b'<', b'<', b'<', b'<', b'<', b'<', ..]
+        | [b'>', b'>', b'>', b'>', b'>', b'>', b'>', ..] => Err(ReadError::conflict(number)),
         _ => Ok(()),
     }
 }
@@ -182,7 +196,10 @@ pub fn refuse_conflict(line: &[u8], number: u64) -> Result<(), ReadError> {
 /// A comment, or the code fence around text that was copied from a page.
 #[inline(always)]
 pub fn is_remark(line: &[u8]) -> bool {
-    matches!(line, [b'`', b'`', b'`', ..] | [b'/', b'/', ..] | [b'#'] | [b'#', b' ' | b'#', ..])
+    matches!(
+        line,
+        [b'`', b'`', b'`', ..] | [b'/', b'/', ..] | [b'#'] | [b'#', b' ' | b'#', ..]
+    )
 }
 
 struct Utf16<'a> {
@@ -193,8 +210,16 @@ struct Utf16<'a> {
 impl Read for Utf16<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         // Four bytes hold any one character, so a surrogate pair is never split.
-        self.source.need(4).map_err(|error| io::Error::other(error.message))?;
-        let unit = |pair: [u8; 2]| if self.big_endian { u16::from_be_bytes(pair) } else { u16::from_le_bytes(pair) };
+        self.source
+            .need(4)
+            .map_err(|error| io::Error::other(error.message))?;
+        let unit = |pair: [u8; 2]| {
+            if self.big_endian {
+                u16::from_be_bytes(pair)
+            } else {
+                u16::from_le_bytes(pair)
+            }
+        };
         let (mut units, _) = self.source.rest().as_chunks::<2>();
         units = &units[..units.len().min(out.len() / 3)];
         if let [whole @ .., last] = units
@@ -205,7 +230,10 @@ impl Read for Utf16<'_> {
         }
         let mut written = 0;
         for letter in char::decode_utf16(units.iter().copied().map(unit)) {
-            written += letter.unwrap_or(char::REPLACEMENT_CHARACTER).encode_utf8(&mut out[written..]).len();
+            written += letter
+                .unwrap_or(char::REPLACEMENT_CHARACTER)
+                .encode_utf8(&mut out[written..])
+                .len();
         }
         let used = units.len() * 2;
         self.source.skip(used);

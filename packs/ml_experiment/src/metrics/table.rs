@@ -85,12 +85,17 @@ pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
         return Ok(());
     }
     let message = format!("line {opened_at} opens a quote that is never closed");
-    Err(ReadError::malformed(message, "Close the quote, or delete it."))
+    Err(ReadError::malformed(
+        message,
+        "Close the quote, or delete it.",
+    ))
 }
 
 fn names_a_total(cell: &[u8]) -> bool {
     let words = ["total", "sum", "mean", "average", "avg", "median", "std"];
-    words.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(cell))
+    words
+        .iter()
+        .any(|word| word.as_bytes().eq_ignore_ascii_case(cell))
 }
 
 impl Table<'_, '_> {
@@ -110,9 +115,15 @@ impl Table<'_, '_> {
             }
             self.columns.push(id);
         }
-        self.width = self.columns.iter().rposition(|&id| id != UNNAMED).map_or(0, |last| last + 1);
+        self.width = self
+            .columns
+            .iter()
+            .rposition(|&id| id != UNNAMED)
+            .map_or(0, |last| last + 1);
         if self.sheet.has(&|name| name.starts_with("metrics/"))
-            && self.sheet.has(&|name| name.starts_with("lr/") || name == "x/lr0")
+            && self
+                .sheet
+                .has(&|name| name.starts_with("lr/") || name == "x/lr0")
         {
             self.sheet.file.format = "ultralytics_results";
         }
@@ -122,12 +133,17 @@ impl Table<'_, '_> {
     #[inline(always)]
     fn record(&mut self, line: &Line) -> Result<(), ReadError> {
         let (text, bounds) = (line.text, &self.cells.bounds);
-        let has_digit =
-            bounds.iter().any(|&(start, end)| start < end && text[end - 1].is_ascii_digit() && text[start] <= b'9');
+        let has_digit = bounds.iter().any(|&(start, end)| {
+            start < end && text[end - 1].is_ascii_digit() && text[start] <= b'9'
+        });
         if !has_digit && self.is_not_data(line)? {
             return Ok(());
         }
-        let first = self.cells.bounds.first().map_or(text, |&(start, end)| &text[start..end]);
+        let first = self
+            .cells
+            .bounds
+            .first()
+            .map_or(text, |&(start, end)| &text[start..end]);
         if self.sheet.rows == 0 {
             self.is_numbered = matches!(first, [b'0'..=b'9', ..]);
         } else if self.is_numbered && matches!(first, [b'A'..=b'z', ..]) && names_a_total(first) {
@@ -159,7 +175,10 @@ impl Table<'_, '_> {
 
     fn skip(&mut self, line: &Line, why: &str) {
         let shown = quote(trim(line.text));
-        self.sheet.warn("row_skipped", format_args!("line {}, {shown}, {why}, and was left out", line.number));
+        self.sheet.warn(
+            "row_skipped",
+            format_args!("line {}, {shown}, {why}, and was left out", line.number),
+        );
     }
 
     /// Deals with a row that is empty, a second header, or words under the first header.
@@ -174,15 +193,22 @@ impl Table<'_, '_> {
         let values = filled().map(|cell| number::parse(cell, self.sheet.mark));
         let mut values = values.filter(|value| *value != Cell::Missing).peekable();
         // A row of units may be all dashes.
-        if (values.peek().is_none() && self.sheet.rows > 0) || values.any(|value| value != Cell::Text) {
+        if (values.peek().is_none() && self.sheet.rows > 0)
+            || values.any(|value| value != Cell::Text)
+        {
             return Ok(false);
         }
         drop(values);
-        let known = filled().filter(|cell| self.sheet.knows(cell.strip_prefix(BOM).unwrap_or(cell))).count();
+        let known = filled()
+            .filter(|cell| self.sheet.knows(cell.strip_prefix(BOM).unwrap_or(cell)))
+            .count();
         if known > 0 && (known * 2 >= filled().count() || known * 2 >= self.width) && line.ended {
             if self.sheet.rows > 0 {
                 let effect = "as when runs are appended to one file; all rows were read as one run";
-                self.sheet.warn("repeated_header", format_args!("line {} is another header, {effect}", line.number));
+                self.sheet.warn(
+                    "repeated_header",
+                    format_args!("line {} is another header, {effect}", line.number),
+                );
             }
             self.header(line)?;
         } else if self.sheet.rows == 0 {
@@ -196,18 +222,33 @@ impl Table<'_, '_> {
     /// Whether to read a row that has too many or too few cells, or no line end.
     fn fits(&mut self, line: &Line) -> Result<bool, ReadError> {
         let (count, width, number) = (self.cells.bounds.len(), self.width, line.number);
-        if self.cells.iter(line.text).skip(self.columns.len()).any(|cell| !cell.is_empty()) {
+        if self
+            .cells
+            .iter(line.text)
+            .skip(self.columns.len())
+            .any(|cell| !cell.is_empty())
+        {
             return Err(ReadError::malformed(
-                format!("line {number} has {count} cells, but the header has {width}: {}", quote(trim(line.text))),
+                format!(
+                    "line {number} has {count} cells, but the header has {width}: {}",
+                    quote(trim(line.text))
+                ),
                 "Name every column, put quotes around cells that hold the separator, or split lines that ran together.",
             ));
         }
         let end = self.cells.iter(line.text).next_back().unwrap_or_default();
-        let shorter = !line.ended && self.sheet.rows > 0 && end.len() < self.shortest_end && count <= width;
-        let is_state =
-            self.columns.last().and_then(|&id| self.sheet.columns.get(id)).is_some_and(|c| c.role == Role::State);
+        let shorter =
+            !line.ended && self.sheet.rows > 0 && end.len() < self.shortest_end && count <= width;
+        let is_state = self
+            .columns
+            .last()
+            .and_then(|&id| self.sheet.columns.get(id))
+            .is_some_and(|c| c.role == Role::State);
         let broken = match end {
-            [] | [b'-'] | [.., b'0'..=b'9', b'.' | b'e' | b'E'] | [.., b'0'..=b'9', b'e' | b'E', b'-' | b'+'] => true,
+            []
+            | [b'-']
+            | [.., b'0'..=b'9', b'.' | b'e' | b'E']
+            | [.., b'0'..=b'9', b'e' | b'E', b'-' | b'+'] => true,
             _ => is_state && kind::status(end).is_none(),
         };
         if !line.ended && (count < width || (broken && (shorter || is_state))) {
@@ -215,10 +256,14 @@ impl Table<'_, '_> {
             return Ok(false);
         }
         if shorter && self.sheet.rows > 1 && end.last().is_some_and(u8::is_ascii_digit) {
-            let doubt = "is shorter than all above it; it was read as it stands, but may be cut short";
+            let doubt =
+                "is shorter than all above it; it was read as it stands, but may be cut short";
             self.sheet.warn(
                 "maybe_torn_last_line",
-                format_args!("line {number} has no line end, and its {} {doubt}", quote(end)),
+                format_args!(
+                    "line {number} has no line end, and its {} {doubt}",
+                    quote(end)
+                ),
             );
         }
         if count < width {
@@ -228,7 +273,10 @@ impl Table<'_, '_> {
                 return Ok(false);
             }
             let effect = "they were read as the first columns";
-            self.sheet.warn("short_row", format_args!("line {number} has {count} of {width} cells; {effect}"));
+            self.sheet.warn(
+                "short_row",
+                format_args!("line {number} has {count} of {width} cells; {effect}"),
+            );
         }
         Ok(true)
     }

@@ -32,12 +32,16 @@ const CRC32C: [u32; 256] = {
 /// The data, if the masked checksum at its end is right.
 fn checked(framed: &[u8]) -> Option<&[u8]> {
     let (data, stated) = framed.split_last_chunk::<CHECKSUM>()?;
-    let crc = !data.iter().fold(!0, |crc: u32, &byte| CRC32C[usize::from(crc as u8 ^ byte)] ^ (crc >> 8));
+    let crc = !data.iter().fold(!0, |crc: u32, &byte| {
+        CRC32C[usize::from(crc as u8 ^ byte)] ^ (crc >> 8)
+    });
     (crc.rotate_right(15).wrapping_add(0xA282_EAD8) == u32::from_le_bytes(*stated)).then_some(data)
 }
 
 fn record_length(bytes: &[u8]) -> Option<u64> {
-    Some(u64::from_le_bytes(*checked(bytes.get(..HEADER)?)?.first_chunk()?))
+    Some(u64::from_le_bytes(
+        *checked(bytes.get(..HEADER)?)?.first_chunk()?,
+    ))
 }
 
 pub fn recognises(head: &[u8]) -> bool {
@@ -67,7 +71,10 @@ pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
             break;
         } else {
             let message = format!("record {number} fails its checksum, so the file is damaged");
-            return Err(ReadError::malformed(message, "Copy the event file again, as binary."));
+            return Err(ReadError::malformed(
+                message,
+                "Copy the event file again, as binary.",
+            ));
         }
     }
     Ok(())
@@ -134,7 +141,9 @@ fn tensor_scalar(tensor: &[u8]) -> Option<f64> {
             _ => {}
         }
     }
-    content.filter(|bytes| Some(bytes.len()) == size).and_then(float)
+    content
+        .filter(|bytes| Some(bytes.len()) == size)
+        .and_then(float)
 }
 
 /// A message's fields: number, then a varint's value or any other type's bytes.

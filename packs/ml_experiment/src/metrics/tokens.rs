@@ -117,8 +117,17 @@ impl<'s, 'a> Tokens<'s, 'a> {
         }
         let word = &self.source.rest()[..length];
         let known = match word {
-            [b'0'..=b'9' | b'-', ..] | b"true" | b"false" | b"null" | b"NaN" | b"True" | b"False" => true,
-            _ => matches!((length, number::parse(word, Mark::Unknown)), (1.., Cell::Number(_) | Cell::Missing)),
+            [b'0'..=b'9' | b'-', ..]
+            | b"true"
+            | b"false"
+            | b"null"
+            | b"NaN"
+            | b"True"
+            | b"False" => true,
+            _ => matches!(
+                (length, number::parse(word, Mark::Unknown)),
+                (1.., Cell::Number(_) | Cell::Missing)
+            ),
         };
         if !known {
             return Err(self.unexpected("a value"));
@@ -133,7 +142,11 @@ impl<'s, 'a> Tokens<'s, 'a> {
         loop {
             let rest = self.source.rest();
             let mut length = 0;
-            while length < rest.len() && rest[length] != mark && rest[length] != b'\\' && rest[length] > b'\r' {
+            while length < rest.len()
+                && rest[length] != mark
+                && rest[length] != b'\\'
+                && rest[length] > b'\r'
+            {
                 length += 1;
             }
             // Longer strings are prose or images, and their start is enough to tell so.
@@ -182,7 +195,11 @@ impl<'s, 'a> Tokens<'s, 'a> {
 
     fn cut_short(&self) -> ReadError {
         let hint = "Wait until the run has written the file, or copy it again.";
-        ReadError::new(CUT_SHORT, format!("the JSON breaks off at line {}", self.line), hint)
+        ReadError::new(
+            CUT_SHORT,
+            format!("the JSON breaks off at line {}", self.line),
+            hint,
+        )
     }
 
     pub fn unexpected(&mut self, expected: &str) -> ReadError {
@@ -190,7 +207,10 @@ impl<'s, 'a> Tokens<'s, 'a> {
             return error;
         }
         let (line, rest) = (self.line, self.source.rest());
-        if [b"<<<<<<<", b"=======", b">>>>>>>"].iter().any(|marker| rest.starts_with(*marker)) {
+        if [b"<<<<<<<", b"=======", b">>>>>>>"]
+            .iter()
+            .any(|marker| rest.starts_with(*marker))
+        {
             return ReadError::conflict(line);
         }
         if rest.len() < 80 && rest.iter().all(|&byte| byte <= b' ') {
@@ -201,7 +221,10 @@ impl<'s, 'a> Tokens<'s, 'a> {
             Some(text) => quote(&text[..text.len().min(30)]),
         };
         let message = format!("line {line} has {found} where JSON needs {expected}");
-        ReadError::malformed(message, "Mend that line, or delete it if a crash cut it short.")
+        ReadError::malformed(
+            message,
+            "Mend that line, or delete it if a crash cut it short.",
+        )
     }
 }
 

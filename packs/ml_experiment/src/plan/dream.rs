@@ -36,35 +36,74 @@ pub enum Kind {
 }
 
 /// Suggestions to try, then suggestions to archive. None is near anything tried or retired.
-pub fn dream(study: &Study, board: &Board, standings: &[Standing], history: &History) -> Vec<Dream> {
-    let is_winner =
-        |it: &&Standing| it.lane != Lane::Retired && it.eval.status == MetricStatus::Improved && it.eval.is_sound();
-    let winners: Vec<&Standing> = standings.iter().filter(is_winner).take(MOST_WINNERS).collect();
+pub fn dream(
+    study: &Study,
+    board: &Board,
+    standings: &[Standing],
+    history: &History,
+) -> Vec<Dream> {
+    let is_winner = |it: &&Standing| {
+        it.lane != Lane::Retired && it.eval.status == MetricStatus::Improved && it.eval.is_sound()
+    };
+    let winners: Vec<&Standing> = standings
+        .iter()
+        .filter(is_winner)
+        .take(MOST_WINNERS)
+        .collect();
     let baseline = study.idea_of(board.baseline());
     let mut ideas = Vec::new();
     for (position, first) in winners.iter().enumerate() {
-        ideas.extend(winners.iter().skip(position + 1).filter_map(|second| combination(first, second, &baseline)));
+        ideas.extend(
+            winners
+                .iter()
+                .skip(position + 1)
+                .filter_map(|second| combination(first, second, &baseline)),
+        );
     }
     if let Some(best) = winners.first() {
-        ideas.extend(best.idea.params.keys().filter_map(|name| direction(best, name, &baseline, standings)));
+        ideas.extend(
+            best.idea
+                .params
+                .keys()
+                .filter_map(|name| direction(best, name, &baseline, standings)),
+        );
     }
     for it in &history.hypotheses {
-        if it.status == Status::Supported && it.portability == Portability::Portable && !is_tried(it, standings) {
+        if it.status == Status::Supported
+            && it.portability == Portability::Portable
+            && !is_tried(it, standings)
+        {
             let text = format!("Try {} here: it is portable and won elsewhere", it.route);
             let evidence = it.positive_evidence.iter().rev().take(3).cloned();
-            let evidence = [format!("hypothesis {} is supported", it.hypothesis_id)].into_iter().chain(evidence);
+            let evidence = [format!("hypothesis {} is supported", it.hypothesis_id)]
+                .into_iter()
+                .chain(evidence);
             ideas.push((Kind::Transfer, it.idea(), text, evidence.collect()));
         }
     }
 
     let dead_ends = history.all_dead_ends(standings);
-    let mut tried: Vec<Idea> = standings.iter().map(|it| it.idea.clone()).chain([baseline]).collect();
+    let mut tried: Vec<Idea> = standings
+        .iter()
+        .map(|it| it.idea.clone())
+        .chain([baseline])
+        .collect();
     let mut dreams = Vec::new();
     for (kind, idea, text, evidence) in ideas {
-        let anonymous = Idea { family: None, ..idea.clone() };
-        let dead = near_dead_end(&dead_ends, &idea).or_else(|| near_dead_end(&dead_ends, &anonymous));
+        let anonymous = Idea {
+            family: None,
+            ..idea.clone()
+        };
+        let dead =
+            near_dead_end(&dead_ends, &idea).or_else(|| near_dead_end(&dead_ends, &anonymous));
         if dead.is_none() && !tried.iter().any(|old| old.is_near(&idea)) {
-            dreams.push(Dream { kind, route: idea.route.clone(), text, params: idea.params.clone(), evidence });
+            dreams.push(Dream {
+                kind,
+                route: idea.route.clone(),
+                text,
+                params: idea.params.clone(),
+                evidence,
+            });
             tried.push(idea);
         }
     }
@@ -82,7 +121,13 @@ fn finding(standing: &Standing) -> String {
 fn combination(first: &Standing, second: &Standing, baseline: &Idea) -> Option<Suggestion> {
     let changes = |it: &Standing| {
         let mut params = Params::new();
-        params.extend(it.idea.params.clone().into_iter().filter(|(name, own)| baseline.params.get(name) != Some(own)));
+        params.extend(
+            it.idea
+                .params
+                .clone()
+                .into_iter()
+                .filter(|(name, own)| baseline.params.get(name) != Some(own)),
+        );
         params
     };
     let (ours, theirs) = (changes(first), changes(second));
@@ -96,50 +141,98 @@ fn combination(first: &Standing, second: &Standing, baseline: &Idea) -> Option<S
     let known = !ours.is_empty() && !theirs.is_empty();
     let mut params = Params::new();
     if known {
-        [baseline.params.clone(), ours, theirs].into_iter().for_each(|part| params.extend(part));
+        [baseline.params.clone(), ours, theirs]
+            .into_iter()
+            .for_each(|part| params.extend(part));
     }
     let [a, b] = [first.arm().min(second.arm()), first.arm().max(second.arm())];
-    let idea = Idea { route: format!("{a}_{b}"), params, ..Idea::default() };
+    let idea = Idea {
+        route: format!("{a}_{b}"),
+        params,
+        ..Idea::default()
+    };
     let text = format!("Combine {a} and {b}: each beat the baseline on its own");
-    (!same_knob).then(|| (Kind::Combination, idea, text, vec![finding(first), finding(second)]))
+    (!same_knob).then(|| {
+        (
+            Kind::Combination,
+            idea,
+            text,
+            vec![finding(first), finding(second)],
+        )
+    })
 }
 
 /// Where the best arm has the highest or lowest value tried of a parameter, one more step that way.
-fn direction(best: &Standing, name: &str, baseline: &Idea, standings: &[Standing]) -> Option<Suggestion> {
-    let setting = |idea: &Idea| idea.params.get(name)?.parse::<f64>().ok().filter(|value| value.is_finite());
+fn direction(
+    best: &Standing,
+    name: &str,
+    baseline: &Idea,
+    standings: &[Standing],
+) -> Option<Suggestion> {
+    let setting = |idea: &Idea| {
+        idea.params
+            .get(name)?
+            .parse::<f64>()
+            .ok()
+            .filter(|value| value.is_finite())
+    };
     let value = setting(&best.idea)?;
     let ideas = standings.iter().map(|it| &it.idea).chain([baseline]);
-    let others: Vec<f64> = ideas.filter_map(setting).filter(|other| *other != value).collect();
-    let nearest = others.iter().copied().min_by(|a, b| (a - value).abs().total_cmp(&(b - value).abs()))?;
+    let others: Vec<f64> = ideas
+        .filter_map(setting)
+        .filter(|other| *other != value)
+        .collect();
+    let nearest = others
+        .iter()
+        .copied()
+        .min_by(|a, b| (a - value).abs().total_cmp(&(b - value).abs()))?;
     let upward = value > nearest;
     if others.iter().any(|other| (value > *other) != upward) || value <= 0.0 || nearest < 0.0 {
         return None;
     }
     // The step that was last taken, but far enough not to be a near neighbour.
     let factor = (value / nearest).max(nearest / value).clamp(3.0, 10.0);
-    let whole = others.iter().chain([&value]).all(|value| value.fract() == 0.0);
-    let next = if upward { value * factor } else { value / factor };
+    let whole = others
+        .iter()
+        .chain([&value])
+        .all(|value| value.fract() == 0.0);
+    let next = if upward {
+        value * factor
+    } else {
+        value / factor
+    };
     let next = if whole { next.round() } else { next };
     // A parameter that has only ever been a fraction may be a probability.
     if !next.is_finite() || next <= 0.0 || (upward && value < 1.0 && next >= 1.0) {
         return None;
     }
     let (next, edge) = (number(next), if upward { "highest" } else { "lowest" });
-    let mut idea = Idea { route: format!("{name}_{next}"), ..best.idea.clone() };
+    let mut idea = Idea {
+        route: format!("{name}_{next}"),
+        ..best.idea.clone()
+    };
     idea.params.insert(name.into(), next.clone());
-    let text = format!("Try {} with {name} at {next}: the best arm has the {edge} value tried", best.arm());
+    let text = format!(
+        "Try {} with {name} at {next}: the best arm has the {edge} value tried",
+        best.arm()
+    );
     Some((
         Kind::Direction,
         idea,
         text,
-        vec![finding(best), format!("{name} went from {} to {}", number(nearest), number(value))],
+        vec![
+            finding(best),
+            format!("{name} went from {} to {}", number(nearest), number(value)),
+        ],
     ))
 }
 
 /// An arm that its rules have retired, while the ledger does not say so yet.
 fn archive(standing: &Standing, study: &Study) -> Option<Dream> {
     let reason = standing.retired_because?;
-    let recorded = study.hypothesis_of(standing.arm()).is_some_and(|it| it.status == Status::Retired);
+    let recorded = study
+        .hypothesis_of(standing.arm())
+        .is_some_and(|it| it.status == Status::Retired);
     (!recorded).then(|| Dream {
         kind: Kind::Archive,
         route: standing.arm().into(),

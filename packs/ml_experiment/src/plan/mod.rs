@@ -26,19 +26,36 @@ pub struct History {
 impl History {
     /// With the retired hypotheses, and the arms that this experiment has retired.
     fn all_dead_ends(&self, standings: &[Standing]) -> Vec<DeadEnd> {
-        let hypotheses = self.hypotheses.iter().filter(|it| it.status == Status::Retired);
-        let hypotheses = hypotheses.map(|it| DeadEnd { name: it.hypothesis_id.clone(), idea: it.idea() });
+        let hypotheses = self
+            .hypotheses
+            .iter()
+            .filter(|it| it.status == Status::Retired);
+        let hypotheses = hypotheses.map(|it| DeadEnd {
+            name: it.hypothesis_id.clone(),
+            idea: it.idea(),
+        });
         let arms = standings.iter().filter(|it| it.lane == Lane::Retired);
-        let arms = arms.map(|it| DeadEnd { name: it.arm().into(), idea: it.idea.clone() });
-        hypotheses.chain(arms).chain(self.dead_ends.iter().cloned()).collect()
+        let arms = arms.map(|it| DeadEnd {
+            name: it.arm().into(),
+            idea: it.idea.clone(),
+        });
+        hypotheses
+            .chain(arms)
+            .chain(self.dead_ends.iter().cloned())
+            .collect()
     }
 }
 
 fn near_dead_end<'a>(dead_ends: &'a [DeadEnd], idea: &Idea) -> Option<&'a str> {
-    dead_ends.iter().find(|end| end.idea.is_near(idea)).map(|end| end.name.as_str())
+    dead_ends
+        .iter()
+        .find(|end| end.idea.is_near(idea))
+        .map(|end| end.name.as_str())
 }
 
 fn is_tried(hypothesis: &Hypothesis, standings: &[Standing]) -> bool {
     let id = Some(&hypothesis.hypothesis_id);
-    standings.iter().any(|it| it.hypothesis_id.as_ref() == id || it.arm() == hypothesis.route)
+    standings
+        .iter()
+        .any(|it| it.hypothesis_id.as_ref() == id || it.arm() == hypothesis.route)
 }

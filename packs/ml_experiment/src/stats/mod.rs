@@ -57,15 +57,28 @@ pub fn saturate(value: f64) -> f64 {
 /// A power of two near the largest magnitude. Dividing by it is exact, and keeps squares in range.
 fn scale_of(values: impl Iterator<Item = f64>) -> f64 {
     const EXPONENT: u64 = 0x7ff << 52;
-    f64::from_bits(values.map(f64::abs).fold(f64::MIN_POSITIVE, f64::max).to_bits() & EXPONENT)
+    f64::from_bits(
+        values
+            .map(f64::abs)
+            .fold(f64::MIN_POSITIVE, f64::max)
+            .to_bits()
+            & EXPONENT,
+    )
 }
 
 /// The mean of `value - origin`, and the sample variance. Constant values give exactly zero.
 fn moments(values: &[f64], scale: f64, origin: f64) -> (f64, f64) {
     let first = values.first().map_or(0.0, |value| value / scale);
     let count = values.len() as f64;
-    let offset = values.iter().map(|value| value / scale - first).sum::<f64>() / count;
-    let squares: f64 = values.iter().map(|value| (value / scale - first - offset).powi(2)).sum();
+    let offset = values
+        .iter()
+        .map(|value| value / scale - first)
+        .sum::<f64>()
+        / count;
+    let squares: f64 = values
+        .iter()
+        .map(|value| (value / scale - first - offset).powi(2))
+        .sum();
     (first - origin + offset, squares / (count - 1.0).max(1.0))
 }
 
@@ -81,7 +94,10 @@ pub fn standard_deviation(values: &[f64]) -> Option<f64> {
 
 impl Sample {
     pub fn of(values: Vec<f64>) -> Self {
-        Self { values, stderr: None }
+        Self {
+            values,
+            stderr: None,
+        }
     }
 
     /// The mean less `origin`, the variance of one run and the degrees of freedom.
@@ -89,7 +105,10 @@ impl Sample {
         let (mean, variance) = moments(&self.values, scale, origin);
         match self.values.len() {
             0 => None,
-            1 => self.stderr.filter(|error| *error > 0.0).map(|error| (mean, (error / scale).powi(2), f64::INFINITY)),
+            1 => self
+                .stderr
+                .filter(|error| *error > 0.0)
+                .map(|error| (mean, (error / scale).powi(2), f64::INFINITY)),
             count => Some((mean, variance, count as f64 - 1.0)),
         }
     }
@@ -97,7 +116,12 @@ impl Sample {
 
 /// None where an arm has no measure of its noise, or paired arms differ in length.
 pub fn test(baseline: &Sample, candidate: &Sample, paired: bool) -> Option<Test> {
-    let all = baseline.values.iter().chain(&candidate.values).chain(&baseline.stderr).chain(&candidate.stderr);
+    let all = baseline
+        .values
+        .iter()
+        .chain(&candidate.values)
+        .chain(&baseline.stderr)
+        .chain(&candidate.stderr);
     let scale = scale_of(all.copied());
     let (n_base, n_cand) = (baseline.values.len() as f64, candidate.values.len() as f64);
     let (method, delta, variance, run_variance, df) = if paired && n_base > 1.0 {
@@ -105,18 +129,40 @@ pub fn test(baseline: &Sample, candidate: &Sample, paired: bool) -> Option<Test>
             return None;
         }
         let pairs = baseline.values.iter().zip(&candidate.values);
-        let differences: Vec<f64> = pairs.map(|(base, cand)| cand / scale - base / scale).collect();
+        let differences: Vec<f64> = pairs
+            .map(|(base, cand)| cand / scale - base / scale)
+            .collect();
         let (delta, variance) = moments(&differences, 1.0, 0.0);
-        (Method::Paired, delta, variance / n_base, variance, n_base - 1.0)
+        (
+            Method::Paired,
+            delta,
+            variance / n_base,
+            variance,
+            n_base - 1.0,
+        )
     } else {
         let origin = baseline.values.first()? / scale;
         let (base, base_variance, base_df) = baseline.estimate(scale, origin)?;
         let (cand, cand_variance, cand_df) = candidate.estimate(scale, origin)?;
         let variance = base_variance / n_base + cand_variance / n_cand;
-        let share = if variance > 0.0 { base_variance / n_base / variance } else { 0.5 };
+        let share = if variance > 0.0 {
+            base_variance / n_base / variance
+        } else {
+            0.5
+        };
         let df = 1.0 / (share.powi(2) / base_df + (1.0 - share).powi(2) / cand_df);
-        let method = if n_base + n_cand > 2.0 { Method::Welch } else { Method::Normal };
-        (method, cand - base, variance, base_variance + cand_variance, df)
+        let method = if n_base + n_cand > 2.0 {
+            Method::Welch
+        } else {
+            Method::Normal
+        };
+        (
+            method,
+            cand - base,
+            variance,
+            base_variance + cand_variance,
+            df,
+        )
     };
     let error = variance.sqrt();
     let margin = critical(ALPHA, df) * error;
@@ -125,7 +171,11 @@ pub fn test(baseline: &Sample, candidate: &Sample, paired: bool) -> Option<Test>
         delta: saturate(delta * scale),
         low: saturate((delta - margin) * scale),
         high: saturate((delta + margin) * scale),
-        p: if delta == 0.0 { 1.0 } else { two_sided_p(delta / error, df) },
+        p: if delta == 0.0 {
+            1.0
+        } else {
+            two_sided_p(delta / error, df)
+        },
         df,
         spread: saturate(run_variance.sqrt() * scale),
     })
@@ -136,10 +186,19 @@ impl Test {
     /// true one. None where nothing would: no difference, and no minimum effect to be inside of.
     pub fn runs_to_settle(&self, min_effect: f64, candidates: usize) -> Option<usize> {
         let size = self.delta.abs();
-        let target = if size >= min_effect { size } else { (min_effect - size).max(min_effect / 2.0) };
+        let target = if size >= min_effect {
+            size
+        } else {
+            (min_effect - size).max(min_effect / 2.0)
+        };
         let z = critical(ALPHA / candidates.max(1) as f64, f64::INFINITY);
         // Guenther's term stands in for the t distribution's wider tails.
-        let small_sample = z * z / if self.method == Method::Paired { 2.0 } else { 4.0 };
+        let small_sample = z * z
+            / if self.method == Method::Paired {
+                2.0
+            } else {
+                4.0
+            };
         let runs = ((z + POWER_QUANTILE) * (self.spread / target)).powi(2) + small_sample;
         (target > 0.0).then(|| runs.ceil().min(MOST_SEEDS) as usize)
     }
@@ -150,7 +209,12 @@ impl Test {
 pub fn holm(p: f64, family: &[f64], candidates: usize) -> f64 {
     let smaller = |than: f64| family.iter().filter(|other| **other < than).count();
     let step = |other: &f64| other * candidates.saturating_sub(smaller(*other)) as f64;
-    family.iter().filter(|other| **other <= p).map(step).fold(p, f64::max).min(1.0)
+    family
+        .iter()
+        .filter(|other| **other <= p)
+        .map(step)
+        .fold(p, f64::max)
+        .min(1.0)
 }
 
 #[cfg(test)]

@@ -46,7 +46,10 @@ mod tests {
     #[test]
     fn one_and_two_degrees_of_freedom_match_their_closed_forms() {
         for t in [1e-9_f64, 0.3, 0.999, 1.0, 7.0, 1e4, 1e12] {
-            assert_close(two_sided_p(t, 1.0), (1.0 / t).atan() / std::f64::consts::FRAC_PI_2);
+            assert_close(
+                two_sided_p(t, 1.0),
+                (1.0 / t).atan() / std::f64::consts::FRAC_PI_2,
+            );
             let root = (2.0 + t * t).sqrt();
             assert_close(two_sided_p(-t, 2.0), 2.0 / (root * (root + t)));
         }
@@ -61,6 +64,12 @@ mod tests {
 
     #[test]
     fn an_infinite_statistic_has_no_probability() {
-        assert_eq!([two_sided_p(f64::INFINITY, 3.0), two_sided_p(f64::INFINITY, f64::INFINITY)], [0.0, 0.0]);
+        assert_eq!(
+            [
+                two_sided_p(f64::INFINITY, 3.0),
+                two_sided_p(f64::INFINITY, f64::INFINITY)
+            ],
+            [0.0, 0.0]
+        );
     }
 }

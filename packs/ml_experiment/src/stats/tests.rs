@@ -1,7 +1,12 @@
 use super::*;
 
 fn run(baseline: &[f64], candidate: &[f64], paired: bool) -> Test {
-    test(&Sample::of(baseline.to_vec()), &Sample::of(candidate.to_vec()), paired).unwrap()
+    test(
+        &Sample::of(baseline.to_vec()),
+        &Sample::of(candidate.to_vec()),
+        paired,
+    )
+    .unwrap()
 }
 
 fn assert_close(got: f64, want: f64) {
@@ -36,11 +41,19 @@ fn agrees_with_scipy() {
             true,
             [4.4573974324e-03, 4.5542602568e-02, 3.0466291662e-02],
         ),
-        (&[3.0, 3.0, 3.0], &[4.0, 6.0, 5.5], false, [-4.1890583960e-01, 4.7522391729e+00, 6.9050663749e-02]),
+        (
+            &[3.0, 3.0, 3.0],
+            &[4.0, 6.0, 5.5],
+            false,
+            [-4.1890583960e-01, 4.7522391729e+00, 6.9050663749e-02],
+        ),
     ];
     for (baseline, candidate, paired, want) in cases {
         let got = run(baseline, candidate, paired);
-        [got.low, got.high, got.p].into_iter().zip(want).for_each(|(got, want)| assert_close(got, want));
+        [got.low, got.high, got.p]
+            .into_iter()
+            .zip(want)
+            .for_each(|(got, want)| assert_close(got, want));
     }
 }
 
@@ -49,9 +62,17 @@ fn the_scale_of_the_values_changes_no_p_value() {
     let (baseline, candidate) = ([-1.0, -1.2, -0.9], [1.1, 1.6, 1.3]);
     for paired in [false, true] {
         for scale in [1e-300, 1e160, 1e308] {
-            let scaled = run(&baseline.map(|it| it * scale), &candidate.map(|it| it * scale), paired);
+            let scaled = run(
+                &baseline.map(|it| it * scale),
+                &candidate.map(|it| it * scale),
+                paired,
+            );
             assert_close(scaled.p, run(&baseline, &candidate, paired).p);
-            assert!([scaled.delta, scaled.low, scaled.high].iter().all(|it| it.is_finite() && *it > 0.0));
+            assert!(
+                [scaled.delta, scaled.low, scaled.high]
+                    .iter()
+                    .all(|it| it.is_finite() && *it > 0.0)
+            );
         }
     }
 }
@@ -66,8 +87,14 @@ fn constant_arms_have_an_interval_of_no_width() {
 
 #[test]
 fn a_lone_value_needs_a_standard_error() {
-    let lone = |value, stderr| Sample { values: vec![value], stderr };
-    assert_eq!(test(&lone(1.0, None), &Sample::of(vec![2.0, 2.1]), false), None);
+    let lone = |value, stderr| Sample {
+        values: vec![value],
+        stderr,
+    };
+    assert_eq!(
+        test(&lone(1.0, None), &Sample::of(vec![2.0, 2.1]), false),
+        None
+    );
     let both = test(&lone(1.0, Some(0.3)), &lone(2.0, Some(0.4)), true).unwrap();
     assert_eq!(both.method, Method::Normal);
     assert_close(both.high, 1.0 + 0.5 * 1.959_963_984_54);
@@ -77,6 +104,9 @@ fn a_lone_value_needs_a_standard_error() {
 #[test]
 fn holm_steps_down_and_never_reorders() {
     let family = [0.04, 0.01, 0.03, 0.01];
-    assert_eq!(family.map(|p| holm(p, &family, 4)), [0.06, 0.04, 0.06, 0.04]);
+    assert_eq!(
+        family.map(|p| holm(p, &family, 4)),
+        [0.06, 0.04, 0.06, 0.04]
+    );
     assert_eq!(holm(0.01, &[0.01], 10), 0.1);
 }

@@ -30,10 +30,18 @@ impl Progress<'_> {
     /// A ledger entry for each candidate that has none, so that a retirement lasts and later plans avoid it.
     pub fn add_hypotheses(&self, proposals: &mut Vec<Proposal>) -> Result<()> {
         let (sweep, id) = (self.setup.sweep, &self.study.experiment_id);
-        for arm in self.setup.candidates().filter(|_| self.cx.allows(WRITE_HYPOTHESES)) {
+        for arm in self
+            .setup
+            .candidates()
+            .filter(|_| self.cx.allows(WRITE_HYPOTHESES))
+        {
             let mut new = Hypothesis::new(&format!("{id}:{arm}"), id, arm);
             if self.study.hypothesis_of(arm).is_none()
-                && self.cx.rows::<Hypothesis>().get(&*new.hypothesis_id)?.is_none()
+                && self
+                    .cx
+                    .rows::<Hypothesis>()
+                    .get(&*new.hypothesis_id)?
+                    .is_none()
             {
                 (new.experiment_id, new.params) = (Some(id.clone()), sweep.run_params(arm));
                 new.retirement.max_seeds = sweep.most_seeds(Split::Eval) as usize;
@@ -46,7 +54,12 @@ impl Progress<'_> {
     /// Records the verdicts and what they mean for the ledger.
     pub fn compare(&self, proposals: &mut Vec<Proposal>) -> Result<Vec<Standing>> {
         let standings = self.study.standings(&self.setup.board.clone().into());
-        proposals.extend(results::record(self.cx, &self.study.experiment_id, self.setup.board, &standings)?);
+        proposals.extend(results::record(
+            self.cx,
+            &self.study.experiment_id,
+            self.setup.board,
+            &standings,
+        )?);
         if self.cx.allows(WRITE_HYPOTHESES) {
             for reviewed in self.study.reviewed_hypotheses(&standings) {
                 proposals.push(WRITE_HYPOTHESES.put(&reviewed)?);
@@ -58,12 +71,20 @@ impl Progress<'_> {
     /// Plans further seeds, or else the holdout. False when no run is left to make.
     pub fn plan_next_batch(&mut self, standings: &[Standing]) -> Result<bool> {
         let planned = self.study.runs.len();
-        let winners: Vec<&str> = standings.iter().filter(|it| it.lane == Lane::Holdout).map(Standing::arm).collect();
+        let winners: Vec<&str> = standings
+            .iter()
+            .filter(|it| it.lane == Lane::Holdout)
+            .map(Standing::arm)
+            .collect();
         if self.study.runs.iter().all(|run| run.split == Split::Eval) {
             let (contenders, seeds) = self.contenders(standings)?;
             if !contenders.is_empty() {
                 // Winners get the same seeds, so that their comparisons stay paired.
-                self.plan_against_baseline(&[contenders, winners.clone()].concat(), Split::Eval, seeds);
+                self.plan_against_baseline(
+                    &[contenders, winners.clone()].concat(),
+                    Split::Eval,
+                    seeds,
+                );
             }
         }
         if self.study.runs.len() == planned {
@@ -81,15 +102,26 @@ impl Progress<'_> {
 
     /// The undecided arms that are ahead of every winner, and the seeds that the replan wants for them.
     fn contenders<'s>(&self, standings: &'s [Standing]) -> Result<(Vec<&'s str>, usize)> {
-        let (board, history) = (self.setup.board, stored::history(self.cx, &self.study.experiment_id)?);
+        let (board, history) = (
+            self.setup.board,
+            stored::history(self.cx, &self.study.experiment_id)?,
+        );
         let gain = |it: &Standing| it.eval.delta().map(|delta| board.direction.gain(delta));
-        let to_beat = standings.iter().find(|it| it.lane == Lane::Holdout).and_then(gain);
+        let to_beat = standings
+            .iter()
+            .find(|it| it.lane == Lane::Holdout)
+            .and_then(gain);
         let (mut arms, mut seeds) = (Vec::new(), 0);
         for wanted in replan::plan(&self.study, board, standings, &history, usize::MAX).batch {
             let is_contender = |it: &&Standing| it.arm() == wanted.arm && gain(it) > to_beat;
-            if let Some(standing) = standings.iter().find(is_contender).filter(|_| wanted.kind == Kind::Confirm) {
+            if let Some(standing) = standings
+                .iter()
+                .find(is_contender)
+                .filter(|_| wanted.kind == Kind::Confirm)
+            {
                 arms.push(standing.arm());
-                seeds = seeds.max(self.study.runs_of(&wanted.arm, Split::Eval).len() + wanted.seeds.len());
+                seeds = seeds
+                    .max(self.study.runs_of(&wanted.arm, Split::Eval).len() + wanted.seeds.len());
             }
         }
         Ok((arms, seeds))

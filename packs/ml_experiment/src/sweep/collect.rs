@@ -22,30 +22,48 @@ impl Progress<'_> {
     }
 
     fn collect_run(&self, run: &Run, calls: &mut Vec<Proposal>) -> Option<Run> {
-        if self.has_written() || !matches!(self.stage(run), Stage::Running | Stage::Unread | Stage::Lost) {
+        if self.has_written()
+            || !matches!(
+                self.stage(run),
+                Stage::Running | Stage::Unread | Stage::Lost
+            )
+        {
             return None;
         }
         let (sweep, attempt) = (self.setup.sweep, self.last_attempt(run)?);
         let job_id = attempt.job_id.as_ref()?;
-        let call = |operation, key| ProviderCall::new(&attempt.provider, operation, key).job(job_id);
-        let (poll, fetch) = (format!("{}/poll", attempt.key), format!("{}/fetch", attempt.key));
+        let call =
+            |operation, key| ProviderCall::new(&attempt.provider, operation, key).job(job_id);
+        let (poll, fetch) = (
+            format!("{}/poll", attempt.key),
+            format!("{}/fetch", attempt.key),
+        );
         let Some(polled) = self.cx.observation(&poll) else {
             calls.push(OBSERVE.call(call(Operation::Poll, poll)));
             return None;
         };
         let report = polled.job.as_ref()?;
-        let marked = sweep.terminal_marker.as_ref().map(|marker| report.artifacts.contains(marker));
+        let marked = sweep
+            .terminal_marker
+            .as_ref()
+            .map(|marker| report.artifacts.contains(marker));
         // A scheduler may forget a job. Its terminal marker still shows that it ended well.
         let is_known = attempt.job_state == Some(JobState::Succeeded) && !report.state.is_active();
         let is_vouched_for = report.state == JobState::Unknown && marked == Some(true);
         if !(is_known || is_vouched_for) || !self.cx.allows(INGEST) {
             return None;
         }
-        let lineage = Lineage { task_id: Some(job_id.clone()), ..Lineage::default() };
+        let lineage = Lineage {
+            task_id: Some(job_id.clone()),
+            ..Lineage::default()
+        };
         let chosen_by = Some(Choice::of(self.setup.board));
         let mut fresh = Run::new(&run.experiment_id, &run.arm, run.split, run.seed);
         (fresh.params, fresh.lineage, fresh.chosen_by) = (run.params.clone(), lineage, chosen_by);
-        let reason = match (missing_file(report, &sweep.metrics, marked), self.cx.observation(&fetch)) {
+        let reason = match (
+            missing_file(report, &sweep.metrics, marked),
+            self.cx.observation(&fetch),
+        ) {
             (Some(reason), _) => reason.into(),
             (None, None) => {
                 calls.push(INGEST.call(call(Operation::Fetch, fetch).artifact(&sweep.metrics)));
@@ -54,7 +72,12 @@ impl Progress<'_> {
             (None, Some(fetched)) => {
                 let mut read = fresh.clone();
                 match read_file(fetched.file.as_ref()?, Some(self.setup.board), &mut read) {
-                    Ok(_) if read.has_ended_well() => return Some(Run { status: Status::Finished, ..read }),
+                    Ok(_) if read.has_ended_well() => {
+                        return Some(Run {
+                            status: Status::Finished,
+                            ..read
+                        });
+                    }
                     Ok(_) => "metrics_unfinished".into(),
                     Err(failure) => {
                         loopx_sdk::log(format!("{job_id}: {failure}"));
@@ -63,11 +86,19 @@ impl Progress<'_> {
                 }
             }
         };
-        is_known.then(|| Run { status: Status::Failed, warnings: vec![NO_RESULT.into(), reason], ..fresh })
+        is_known.then(|| Run {
+            status: Status::Failed,
+            warnings: vec![NO_RESULT.into(), reason],
+            ..fresh
+        })
     }
 }
 
-fn missing_file(report: &JobReport, metrics: &String, marked: Option<bool>) -> Option<&'static str> {
+fn missing_file(
+    report: &JobReport,
+    metrics: &String,
+    marked: Option<bool>,
+) -> Option<&'static str> {
     match (report.artifacts.contains(metrics), report.workspace_created) {
         (false, false) => Some("no_workspace"),
         (false, true) => Some("no_metrics_file"),
@@ -77,11 +108,21 @@ fn missing_file(report: &JobReport, metrics: &String, marked: Option<bool>) -> O
 
 /// Fills `run` from a provider's file, unless the file says that it is of another seed.
 pub fn read_file(file: &File, board: Option<&Board>, run: &mut Run) -> Result<Vec<String>> {
-    let (notes, stated) = ingest::read_run(file, Recipe { board, ..Recipe::default() }, run)?;
+    let (notes, stated) = ingest::read_run(
+        file,
+        Recipe {
+            board,
+            ..Recipe::default()
+        },
+        run,
+    )?;
     match stated.filter(|stated| run.seed != Some(*stated)) {
         Some(stated) => Err(Failure::new(
             "wrong_seed",
-            format!("the metrics for `{}` say that they are of seed {stated}", run.label()),
+            format!(
+                "the metrics for `{}` say that they are of seed {stated}",
+                run.label()
+            ),
             "Check that the job used the seed that it was given.",
         )),
         None => Ok(notes),

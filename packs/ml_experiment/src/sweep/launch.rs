@@ -19,11 +19,19 @@ impl Progress<'_> {
     pub fn uses_left(&self) -> usize {
         let grants = self.gates.iter().filter_map(|gate| self.own_grant(gate));
         let launching = grants.filter(|grant| grant.operations.contains(&Operation::Launch));
-        launching.map(|grant| grant.uses.saturating_sub(grant.used) as usize).sum()
+        launching
+            .map(|grant| grant.uses.saturating_sub(grant.used) as usize)
+            .sum()
     }
 
     pub fn runs_at(&self, wanted: Stage, stages: &[Stage]) -> Vec<&Run> {
-        self.study.runs.iter().zip(stages).filter(|(_, stage)| **stage == wanted).map(|(run, _)| run).collect()
+        self.study
+            .runs
+            .iter()
+            .zip(stages)
+            .filter(|(_, stage)| **stage == wanted)
+            .map(|(run, _)| run)
+            .collect()
     }
 
     /// The next wave. Low seeds go first, so that a broken arm shows before it has cost much.
@@ -38,11 +46,16 @@ impl Progress<'_> {
         let attempts = self.attempts(run);
         let key = format!("{}attempt{}", run.key_prefix(), attempts.len() + 1);
         let last_job = attempts.iter().rfind(|attempt| attempt.job_id.is_some());
-        match last_job.filter(|it| has_run_its_course(it)).and_then(|it| it.job_id.as_ref()) {
+        match last_job
+            .filter(|it| has_run_its_course(it))
+            .and_then(|it| it.job_id.as_ref())
+        {
             Some(job_id) => RESTART.call(self.write(Operation::Restart, key).job(job_id)),
             None => {
                 let mut call = self.write(Operation::Launch, key);
-                call.params = self.setup.launch_params(&run.arm, run.split, run.seed.unwrap_or_default());
+                call.params =
+                    self.setup
+                        .launch_params(&run.arm, run.split, run.seed.unwrap_or_default());
                 LAUNCH.call(call)
             }
         }
@@ -52,57 +65,98 @@ impl Progress<'_> {
     pub fn stops(&self, stages: &[Stage]) -> Vec<Proposal> {
         let (given_up, mut stops) = (self.given_up(stages), Vec::new());
         for run in self.runs_at(Stage::Running, stages) {
-            if let Some(attempt) = self.last_attempt(run).filter(|it| self.stop_of(it).is_none())
-                && let Some(job_id) = attempt.job_id.as_ref().filter(|_| given_up.contains(&run.arm))
+            if let Some(attempt) = self
+                .last_attempt(run)
+                .filter(|it| self.stop_of(it).is_none())
+                && let Some(job_id) = attempt
+                    .job_id
+                    .as_ref()
+                    .filter(|_| given_up.contains(&run.arm))
             {
                 stops.push(STOP.call(self.write(Operation::Stop, stop_key(attempt)).job(job_id)));
             }
         }
-        stops.truncate(if self.cx.allows(STOP) && !self.has_written() { self.uses_left() } else { 0 });
+        stops.truncate(if self.cx.allows(STOP) && !self.has_written() {
+            self.uses_left()
+        } else {
+            0
+        });
         stops
     }
 
     pub fn write(&self, operation: Operation, key: String) -> ProviderCall {
-        ProviderCall::new(&self.setup.provider.name, operation, key).target(&self.study.experiment_id)
+        ProviderCall::new(&self.setup.provider.name, operation, key)
+            .target(&self.study.experiment_id)
     }
 
     /// Asks for all that the rest of the sweep could need, and for no parameter value that it lacks.
     pub fn ask_to_launch(&self, stages: &[Stage]) -> Result<TurnReply> {
-        let Setup { sweep, board, provider } = self.setup;
+        let Setup {
+            sweep,
+            board,
+            provider,
+        } = self.setup;
         let id = &sweep.experiment_id;
-        let jobs = sweep.most_jobs().saturating_sub(self.runs_at(Stage::Done, stages).len());
+        let jobs = sweep
+            .most_jobs()
+            .saturating_sub(self.runs_at(Stage::Done, stages).len());
         let mut operations = vec![Operation::Launch];
         operations.extend((sweep.restarts > 0).then_some(Operation::Restart));
         operations.extend(self.cx.allows(STOP).then_some(Operation::Stop));
         // Enough for a whole arm or wave to fail every time, and to be stopped.
-        let spare = (sweep.restarts + u32::from(self.cx.allows(STOP))) * sweep.seeds.max(sweep.max_parallel);
+        let spare = (sweep.restarts + u32::from(self.cx.allows(STOP)))
+            * sweep.seeds.max(sweep.max_parallel);
         let grant = GrantRequest::new(&provider.name, operations, id).uses(jobs as u32 + spare);
         let last_seed = *sweep.seed_range(Split::Holdout).end();
-        let grant = narrowed(grant, self.all_params()).param(SEED, Bounds::range(1.0, last_seed as f64));
+        let grant =
+            narrowed(grant, self.all_params()).param(SEED, Bounds::range(1.0, last_seed as f64));
 
         let candidates: Vec<String> = self.setup.candidates().cloned().collect();
-        let guardrails: Vec<String> = board.guardrails.iter().map(|rule| rule.metric.clone()).collect();
-        let lapsed = self.latest_gate(GATE).filter(|gate| gate.status == GateStatus::Approved);
+        let guardrails: Vec<String> = board
+            .guardrails
+            .iter()
+            .map(|rule| rule.metric.clone())
+            .collect();
+        let lapsed = self
+            .latest_gate(GATE)
+            .filter(|gate| gate.status == GateStatus::Approved);
         let lapsed = lapsed.and_then(|gate| gate.void.as_ref());
         let question = format!(
             "Run sweep {id}: {} against {}? The board: {} {}, by at least {}; guardrails: {}. It starts with {}, {} at \
              a time, and may need {jobs} with further seeds and the holdout.{}",
             some_of(&candidates, 6),
             board.baseline(),
-            if board.direction.is_higher() { "higher" } else { "lower" },
+            if board.direction.is_higher() {
+                "higher"
+            } else {
+                "lower"
+            },
             board.primary_metric,
             number(board.min_effect),
-            if guardrails.is_empty() { "none".into() } else { some_of(&guardrails, 4) },
+            if guardrails.is_empty() {
+                "none".into()
+            } else {
+                some_of(&guardrails, 4)
+            },
             count(self.runs_at(Stage::Due, stages).len(), "job"),
             sweep.max_parallel,
-            lapsed.map(|why| format!(" The last approval no longer holds: {why}.")).unwrap_or_default(),
+            lapsed
+                .map(|why| format!(" The last approval no longer holds: {why}."))
+                .unwrap_or_default(),
         );
-        let gate = self.gate(GATE, question)?.grant(grant.valid_seconds(sweep.approval_seconds()));
-        Ok(Candidate::wait_for_gate(format!("Sweep {id} waits for the owner's approval.")).with(LAUNCH.open_gate(gate)))
+        let gate = self
+            .gate(GATE, question)?
+            .grant(grant.valid_seconds(sweep.approval_seconds()));
+        Ok(
+            Candidate::wait_for_gate(format!("Sweep {id} waits for the owner's approval."))
+                .with(LAUNCH.open_gate(gate)),
+        )
     }
 
     fn all_params(&self) -> Vec<Object> {
-        let of_arm = |arm: &String| [Split::Eval, Split::Holdout].map(|split| self.setup.launch_params(arm, split, 1));
+        let of_arm = |arm: &String| {
+            [Split::Eval, Split::Holdout].map(|split| self.setup.launch_params(arm, split, 1))
+        };
         self.setup.sweep.arms.keys().flat_map(of_arm).collect()
     }
 }

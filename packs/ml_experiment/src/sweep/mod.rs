@@ -29,7 +29,11 @@ const MORE_RESTARTS: &str = "To try a failed run again, mend its cause and raise
 
 /// A todo with a key is one of the pack's own drafts, and is for the caller's executor.
 fn of_todo<'a>(sweep: Option<&'a Sweep>, cx: &Context) -> Result<Option<&'a Sweep>> {
-    Ok(if cx.todo()?.key.is_none() { sweep } else { None })
+    Ok(if cx.todo()?.key.is_none() {
+        sweep
+    } else {
+        None
+    })
 }
 
 /// Only the pack's own step can say how far a sweep is.
@@ -37,15 +41,21 @@ pub fn validate(sweep: Option<&Sweep>, submission: &Submission, cx: &Context) ->
     if of_todo(sweep, cx)?.is_none() || !submission.candidate.result_kind.is_validated() {
         return Ok(TurnReply::pass());
     }
-    Ok(Candidate::invalid("This todo is a sweep, which only the pack can run. Use `loopx turn run`.").into())
+    Ok(Candidate::invalid(
+        "This todo is a sweep, which only the pack can run. Use `loopx turn run`.",
+    )
+    .into())
 }
 
 pub fn step(sweep: Option<&Sweep>, board: Option<&Board>, cx: &Context) -> Result<TurnReply> {
-    let Some(sweep) = of_todo(sweep, cx)? else { return Ok(TurnReply::pass()) };
-    let setup = match setup::check_authority(sweep, cx).and_then(|()| Setup::verify(sweep, board, cx)) {
-        Ok(setup) => setup,
-        Err(why) => return Ok(mend(why)),
+    let Some(sweep) = of_todo(sweep, cx)? else {
+        return Ok(TurnReply::pass());
     };
+    let setup =
+        match setup::check_authority(sweep, cx).and_then(|()| Setup::verify(sweep, board, cx)) {
+            Ok(setup) => setup,
+            Err(why) => return Ok(mend(why)),
+        };
     let mut progress = match Progress::load(setup, cx) {
         Ok(progress) => progress,
         Err(failure) => return Ok(mend(format!("{failure} {}", failure.hint))),
@@ -79,9 +89,19 @@ impl Progress<'_> {
             return self.ask_to_launch(&stages);
         }
         if self.has_written() {
-            let why = self.cx.observations.iter().find_map(|seen| seen.receipt.as_ref()?.error.as_deref());
-            let why = why.unwrap_or("the last wave has ended").trim_end_matches('.');
-            return Ok(Candidate::wait(format!("No job runs: {why}. The next wave starts shortly."), RETRY).into());
+            let why = self
+                .cx
+                .observations
+                .iter()
+                .find_map(|seen| seen.receipt.as_ref()?.error.as_deref());
+            let why = why
+                .unwrap_or("the last wave has ended")
+                .trim_end_matches('.');
+            return Ok(Candidate::wait(
+                format!("No job runs: {why}. The next wave starts shortly."),
+                RETRY,
+            )
+            .into());
         }
         self.save(true, records)?;
         self.add_hypotheses(records)?;
@@ -96,21 +116,40 @@ impl Progress<'_> {
         }
         let id = &self.study.experiment_id;
         let describe = |stage, name: &dyn Fn(&Run) -> Option<String>| -> Vec<String> {
-            self.runs_at(stage, stages).into_iter().filter_map(name).collect()
+            self.runs_at(stage, stages)
+                .into_iter()
+                .filter_map(name)
+                .collect()
         };
-        let running = describe(Stage::Running, &|run| self.last_attempt(run)?.job_id.clone());
-        let doubtful = describe(Stage::InDoubt, &|run| Some(self.last_attempt(run)?.effect_ref.clone()));
+        let running = describe(Stage::Running, &|run| {
+            self.last_attempt(run)?.job_id.clone()
+        });
+        let doubtful = describe(Stage::InDoubt, &|run| {
+            Some(self.last_attempt(run)?.effect_ref.clone())
+        });
         let lost = describe(Stage::Lost, &|run| Some(self.trouble(run)));
-        let unreadable = self.cx.observations.iter().find_map(|seen| seen.error.as_ref());
+        let unreadable = self
+            .cx
+            .observations
+            .iter()
+            .find_map(|seen| seen.error.as_ref());
         let reply = if !running.is_empty() {
-            let (done, jobs) = (self.runs_at(Stage::Done, stages).len(), count(running.len(), "job"));
-            let summary = format!("Sweep {id}: {done} of {} planned runs are in; waiting for {jobs}.", stages.len());
+            let (done, jobs) = (
+                self.runs_at(Stage::Done, stages).len(),
+                count(running.len(), "job"),
+            );
+            let summary = format!(
+                "Sweep {id}: {done} of {} planned runs are in; waiting for {jobs}.",
+                stages.len()
+            );
             Candidate::wait(summary, Resume::Jobs(running)).into()
         } else if !doubtful.is_empty() {
             in_doubt(&doubtful)
         } else if let Some(why) = unreadable.filter(|_| stages.contains(&Stage::Unread)) {
             let next = "Mend the provider and run another turn. No job is run again for this.";
-            Candidate::failed(format!("A finished job's files could not be read: {why}")).next_action(next).into()
+            Candidate::failed(format!("A finished job's files could not be read: {why}"))
+                .next_action(next)
+                .into()
         } else if stages.contains(&Stage::Starting) || stages.contains(&Stage::Unread) {
             Candidate::wait(format!("Sweep {id} waits for news of its jobs."), RETRY).into()
         } else if let Some(why) = self.board_misfit(stages) {
@@ -119,7 +158,10 @@ impl Progress<'_> {
                  fault, mend them and give the sweep a new `experiment_id`."
             ))
         } else if let Some(run) = self.broken_run(self.setup.board.baseline(), stages) {
-            mend(format!("Sweep {id} has no baseline to compare with: {}. {MORE_RESTARTS}", self.trouble(run)))
+            mend(format!(
+                "Sweep {id} has no baseline to compare with: {}. {MORE_RESTARTS}",
+                self.trouble(run)
+            ))
         } else if !lost.is_empty() {
             self.ask_to_relaunch(&lost, stages)?
         } else {
@@ -134,37 +176,62 @@ impl Progress<'_> {
         if done.is_empty() {
             let lacks_metric = |run: &&Run| match run.warnings.as_slice() {
                 [first, reason] => {
-                    first == NO_RESULT && (reason == "unknown_metric" || reason.starts_with("ambiguous"))
+                    first == NO_RESULT
+                        && (reason == "unknown_metric" || reason.starts_with("ambiguous"))
                 }
                 _ => false,
             };
             let (mut first, mut jobs) = (None, 0);
             for run in self.study.runs.iter().filter(lacks_metric) {
                 first = first.or(Some(run));
-                jobs += self.attempts(run).iter().filter(|it| it.job_state == Some(JobState::Succeeded)).count();
+                jobs += self
+                    .attempts(run)
+                    .iter()
+                    .filter(|it| it.job_state == Some(JobState::Succeeded))
+                    .count();
             }
             // One job may have been unlucky.
             let run = first.filter(|_| jobs > 1)?;
-            return Some(format!("no job has given {}, as in {}", board.primary_metric, self.trouble(run)));
+            return Some(format!(
+                "no job has given {}, as in {}",
+                board.primary_metric,
+                self.trouble(run)
+            ));
         }
-        done.iter().filter(|run| run.arm == board.baseline()).find_map(|run| {
-            let rule = board.guardrails.iter().find(|rule| run.reading(&rule.metric).is_none())?;
-            Some(format!("{} lacks the guardrail {}", run.label(), rule.metric))
-        })
+        done.iter()
+            .filter(|run| run.arm == board.baseline())
+            .find_map(|run| {
+                let rule = board
+                    .guardrails
+                    .iter()
+                    .find(|rule| run.reading(&rule.metric).is_none())?;
+                Some(format!(
+                    "{} lacks the guardrail {}",
+                    run.label(),
+                    rule.metric
+                ))
+            })
     }
 
     /// A job in an unknown state may still run, and a stopped one was stopped for a reason.
     fn ask_to_relaunch(&mut self, lost: &[String], stages: &[Stage]) -> Result<TurnReply> {
         for position in (0..stages.len()).filter(|position| stages[*position] == Stage::Lost) {
-            let job_id = self.last_attempt(&self.study.runs[position]).and_then(|it| it.job_id.clone());
+            let job_id = self
+                .last_attempt(&self.study.runs[position])
+                .and_then(|it| it.job_id.clone());
             let run = &mut self.study.runs[position];
             (run.lineage.task_id, run.warnings) = (job_id, vec![LOST.into()]);
         }
         let runs = count(lost.len(), "run");
-        let question =
-            format!("Launch {runs} again? No result came of {}. Check that no such job still runs.", some_of(lost, 3));
+        let question = format!(
+            "Launch {runs} again? No result came of {}. Check that no such job still runs.",
+            some_of(lost, 3)
+        );
         let gate = LAUNCH.open_gate(self.gate(RELAUNCH_GATE, question)?);
-        Ok(Candidate::wait_for_gate(format!("The owner decides whether to launch {runs} again.")).with(gate))
+        Ok(
+            Candidate::wait_for_gate(format!("The owner decides whether to launch {runs} again."))
+                .with(gate),
+        )
     }
 }
 

@@ -34,21 +34,38 @@ pub struct Arguments {
     pub replace: bool,
 }
 
-pub fn run(given: &Arguments, sweep: Option<&Sweep>, board: Option<&Board>, cx: &Context) -> Result<Reply> {
+pub fn run(
+    given: &Arguments,
+    sweep: Option<&Sweep>,
+    board: Option<&Board>,
+    cx: &Context,
+) -> Result<Reply> {
     if !cx.writes {
-        return Err(Failure::invalid("a provider is polled only for a goal", "Add --goal-id."));
+        return Err(Failure::invalid(
+            "a provider is polled only for a goal",
+            "Add --goal-id.",
+        ));
     }
     if !given.run_id.is_empty() {
         return tracker::observe(given, board, cx);
     }
     let named = given.provider.is_some() || given.experiment_id.is_some() || given.arm.is_some();
     if named || given.split.is_some() || !given.seed.is_empty() || given.replace {
-        return Err(Failure::invalid("a flag applies only with --run-id", "Add --run-id, or drop the flag."));
+        return Err(Failure::invalid(
+            "a flag applies only with --run-id",
+            "Add --run-id, or drop the flag.",
+        ));
     }
     let hint = "Add a `sweep` to the pack's entry, or name a tracker's runs with --run-id.";
-    let sweep = sweep.ok_or_else(|| Failure::new("no_sweep", "this goal has no sweep whose jobs to poll", hint))?;
-    let setup =
-        Setup::verify(sweep, board, cx).map_err(|why| Failure::new("invalid_sweep", why, "Mend the registry."))?;
+    let sweep = sweep.ok_or_else(|| {
+        Failure::new(
+            "no_sweep",
+            "this goal has no sweep whose jobs to poll",
+            hint,
+        )
+    })?;
+    let setup = Setup::verify(sweep, board, cx)
+        .map_err(|why| Failure::new("invalid_sweep", why, "Mend the registry."))?;
     let mut progress = Progress::load(setup, cx)?;
     let mut proposals = progress.collect();
     if !proposals.is_empty() {
@@ -58,14 +75,25 @@ pub fn run(given: &Arguments, sweep: Option<&Sweep>, board: Option<&Board>, cx: 
     if cx.allows(INGEST) {
         progress.save(false, &mut proposals)?;
     }
-    let mut warnings: Vec<String> = cx.observations.iter().filter_map(|seen| seen.error.clone()).collect();
+    let mut warnings: Vec<String> = cx
+        .observations
+        .iter()
+        .filter_map(|seen| seen.error.clone())
+        .collect();
     for stage in [Stage::Failed, Stage::Lost, Stage::InDoubt] {
-        warnings.extend(progress.runs_at(stage, &stages).into_iter().map(|run| progress.trouble(run)));
+        warnings.extend(
+            progress
+                .runs_at(stage, &stages)
+                .into_iter()
+                .map(|run| progress.trouble(run)),
+        );
     }
     let seen = |(run, stage): (&Run, &Stage)| Seen {
         run: run.clone(),
         state: name_of(stage),
-        id: progress.last_attempt(run).and_then(|attempt| attempt.job_id.clone()),
+        id: progress
+            .last_attempt(run)
+            .and_then(|attempt| attempt.job_id.clone()),
     };
     let seen: Vec<Seen> = progress.study.runs.iter().zip(&stages).map(seen).collect();
     Ok(report(&sweep.experiment_id, &seen, &warnings, board)?.with_all(proposals))
@@ -79,10 +107,21 @@ pub struct Seen {
 }
 
 /// Counts every run by its state, and lists a few. Jobs without a result come first, and runs without a job last.
-pub fn report(experiment_id: &str, seen: &[Seen], warnings: &[String], board: Option<&Board>) -> Result<Reply> {
+pub fn report(
+    experiment_id: &str,
+    seen: &[Seen],
+    warnings: &[String],
+    board: Option<&Board>,
+) -> Result<Reply> {
     let metric = board.map_or("value", |board| &board.primary_metric);
     let (mut states, mut runs, mut rows) = (object! {}, Vec::new(), Vec::new());
-    let rank = |it: &Seen| if it.id.is_none() { 2 } else { u8::from(it.run.has_ended_well()) };
+    let rank = |it: &Seen| {
+        if it.id.is_none() {
+            2
+        } else {
+            u8::from(it.run.has_ended_well())
+        }
+    };
     for wanted in 0..=2 {
         for Seen { run, state, id } in seen.iter().filter(|it| rank(it) == wanted) {
             states[state] = (states[state].as_u64().unwrap_or(0) + 1).into();
@@ -100,9 +139,18 @@ pub fn report(experiment_id: &str, seen: &[Seen], warnings: &[String], board: Op
         }
     }
     let warnings = &warnings[..warnings.len().min(SHOWN)];
-    let title = if seen.len() > SHOWN { format!("The first {SHOWN} runs") } else { "Runs".into() };
+    let title = if seen.len() > SHOWN {
+        format!("The first {SHOWN} runs")
+    } else {
+        "Runs".into()
+    };
     let card = Card::new(format!("{} of {experiment_id}", count(seen.len(), "run")));
     let card = card.table(title, ["run", "split", "state", metric, "task_id"], rows);
     let output = object! { "experiment_id": experiment_id, "states": states, "runs": runs, "notes": warnings };
-    Ok(reply(output, warnings.iter().fold(card, |card, warning| card.fact("Warning", warning))))
+    Ok(reply(
+        output,
+        warnings
+            .iter()
+            .fold(card, |card, warning| card.fact("Warning", warning)),
+    ))
 }

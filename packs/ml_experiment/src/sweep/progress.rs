@@ -54,12 +54,30 @@ impl<'a> Progress<'a> {
     pub fn load(setup: Setup<'a>, cx: &'a Context) -> Result<Self> {
         let id = &setup.sweep.experiment_id;
         let (prefix, stored) = (format!("{id}/"), stored::study(cx, id)?);
-        let (receipts, gates) = (cx.receipts().key_prefix(&prefix).all()?, cx.gates().key_prefix(&prefix).all()?);
-        let progress = Self { setup, cx, study: stored.clone(), receipts, gates, stored };
-        match progress.study.runs.iter().find(|run| !progress.is_planned(run)) {
+        let (receipts, gates) = (
+            cx.receipts().key_prefix(&prefix).all()?,
+            cx.gates().key_prefix(&prefix).all()?,
+        );
+        let progress = Self {
+            setup,
+            cx,
+            study: stored.clone(),
+            receipts,
+            gates,
+            stored,
+        };
+        match progress
+            .study
+            .runs
+            .iter()
+            .find(|run| !progress.is_planned(run))
+        {
             Some(run) => Err(Failure::new(
                 "sweep_changed",
-                format!("Experiment `{id}` has the run `{}`, which does not fit the sweep as it is now.", run.label()),
+                format!(
+                    "Experiment `{id}` has the run `{}`, which does not fit the sweep as it is now.",
+                    run.label()
+                ),
                 "Undo the edit, or give the sweep a new `experiment_id`.",
             )),
             None => Ok(progress),
@@ -68,11 +86,20 @@ impl<'a> Progress<'a> {
 
     /// Runs with other parameters, seeds or providers must not be judged as one arm.
     fn is_planned(&self, run: &Run) -> bool {
-        let Setup { sweep, provider, .. } = self.setup;
-        let Some(seed) = run.seed.filter(|seed| sweep.seed_range(run.split).contains(seed)) else { return false };
+        let Setup {
+            sweep, provider, ..
+        } = self.setup;
+        let Some(seed) = run
+            .seed
+            .filter(|seed| sweep.seed_range(run.split).contains(seed))
+        else {
+            return false;
+        };
         let params = self.setup.launch_params(&run.arm, run.split, seed);
-        let fits =
-            |it: &&Receipt| it.provider == provider.name && (it.operation != Operation::Launch || it.params == params);
+        let fits = |it: &&Receipt| {
+            it.provider == provider.name
+                && (it.operation != Operation::Launch || it.params == params)
+        };
         sweep.arms.contains_key(&run.arm)
             && run.params == sweep.run_params(&run.arm)
             && self.attempts(run).iter().all(fits)
@@ -80,8 +107,14 @@ impl<'a> Progress<'a> {
 
     /// Oldest first. A cancelled write never happened, and its key is free again.
     pub fn writes(&self, prefix: &str, operations: &[Operation]) -> Vec<&Receipt> {
-        let counts = |it: &&Receipt| it.state != ReceiptState::Cancelled && operations.contains(&it.operation);
-        self.receipts.iter().filter(|it| it.key.starts_with(prefix)).filter(counts).collect()
+        let counts = |it: &&Receipt| {
+            it.state != ReceiptState::Cancelled && operations.contains(&it.operation)
+        };
+        self.receipts
+            .iter()
+            .filter(|it| it.key.starts_with(prefix))
+            .filter(counts)
+            .collect()
     }
 
     pub fn attempts(&self, run: &Run) -> Vec<&Receipt> {
@@ -100,7 +133,9 @@ impl<'a> Progress<'a> {
     /// The newest gate of a kind, whichever todo it was opened for.
     pub fn latest_gate(&self, kind: &str) -> Option<&Gate> {
         let prefix = self.gate_key(kind, "");
-        self.gates.iter().rfind(|gate| gate.key.starts_with(&prefix))
+        self.gates
+            .iter()
+            .rfind(|gate| gate.key.starts_with(&prefix))
     }
 
     /// The newest gate of a kind that this todo opened.
@@ -115,7 +150,8 @@ impl<'a> Progress<'a> {
 
     /// A grant covers only the writes of the todo that asked for it.
     pub fn own_grant<'g>(&self, gate: &'g Gate) -> Option<&'g Grant> {
-        gate.usable_grant().filter(|_| gate.todo_id.as_ref() == self.cx.todo.as_ref().map(|todo| &todo.todo_id))
+        gate.usable_grant()
+            .filter(|_| gate.todo_id.as_ref() == self.cx.todo.as_ref().map(|todo| &todo.todo_id))
     }
 
     pub fn gate(&self, kind: &str, question: String) -> Result<GateRequest> {
@@ -125,7 +161,10 @@ impl<'a> Progress<'a> {
 
     /// Whether this turn has had its round of writes. One is enough: a refusal is not retried at once.
     pub fn has_written(&self) -> bool {
-        self.cx.observations.iter().any(|seen| seen.receipt.is_some())
+        self.cx
+            .observations
+            .iter()
+            .any(|seen| seen.receipt.is_some())
     }
 
     /// The stage of each of the study's runs, in their order. Their statuses are brought into line.
@@ -152,7 +191,9 @@ impl<'a> Progress<'a> {
     }
 
     pub fn is_retired(&self, arm: &str) -> bool {
-        self.study.hypothesis_of(arm).is_some_and(|it| it.status == hypothesis::Status::Retired)
+        self.study
+            .hypothesis_of(arm)
+            .is_some_and(|it| it.status == hypothesis::Status::Retired)
     }
 
     /// A run of the arm that has failed for good, or diverged.
@@ -161,24 +202,48 @@ impl<'a> Progress<'a> {
             let metric = &self.setup.board.primary_metric;
             run.value(metric).is_none() || run.has_diverged(metric)
         };
-        let is_broken = |run, stage| stage == Stage::Failed || (stage == Stage::Done && diverged(run));
-        self.study.runs.iter().zip(stages).find(|(run, stage)| run.arm == arm && is_broken(run, **stage)).map(|it| it.0)
+        let is_broken =
+            |run, stage| stage == Stage::Failed || (stage == Stage::Done && diverged(run));
+        self.study
+            .runs
+            .iter()
+            .zip(stages)
+            .find(|(run, stage)| run.arm == arm && is_broken(run, **stage))
+            .map(|it| it.0)
     }
 
     pub fn stage(&self, run: &Run) -> Stage {
         let attempts = self.attempts(run);
-        let Some(last) = attempts.last() else { return if run.has_ended_well() { Stage::Done } else { Stage::Due } };
-        let failures = attempts.iter().filter(|it| it.state == ReceiptState::Failed || has_run_its_course(it)).count();
-        let failed = if failures > self.setup.sweep.restarts as usize { Stage::Failed } else { Stage::Due };
+        let Some(last) = attempts.last() else {
+            return if run.has_ended_well() {
+                Stage::Done
+            } else {
+                Stage::Due
+            };
+        };
+        let failures = attempts
+            .iter()
+            .filter(|it| it.state == ReceiptState::Failed || has_run_its_course(it))
+            .count();
+        let failed = if failures > self.setup.sweep.restarts as usize {
+            Stage::Failed
+        } else {
+            Stage::Due
+        };
         let is_about_it = run.lineage.task_id == last.job_id;
         let is_read = is_about_it && run.fits(self.setup.board);
         let warning = run.warnings.first().map(String::as_str);
-        let may_relaunch = || self.latest_gate(RELAUNCH_GATE).is_some_and(|gate| gate.status == GateStatus::Approved);
+        let may_relaunch = || {
+            self.latest_gate(RELAUNCH_GATE)
+                .is_some_and(|gate| gate.status == GateStatus::Approved)
+        };
         match (last.state, last.job_state) {
             (ReceiptState::Pending | ReceiptState::Dispatching, _) => Stage::Starting,
             (ReceiptState::Failed, _) | (_, Some(JobState::Failed)) => failed,
             (state, _) if state != ReceiptState::Done => Stage::InDoubt,
-            _ if is_read && run.has_ended_well() && run.covers_guardrails(self.setup.board) => Stage::Done,
+            _ if is_read && run.has_ended_well() && run.covers_guardrails(self.setup.board) => {
+                Stage::Done
+            }
             (_, Some(JobState::Queued | JobState::Running)) => Stage::Running,
             (_, Some(JobState::Succeeded)) if is_read && warning == Some(NO_RESULT) => failed,
             (_, Some(JobState::Succeeded)) => Stage::Unread,
@@ -190,7 +255,9 @@ impl<'a> Progress<'a> {
 
     /// Why a run has no result, such as `wide seed 3 (its job failed, fx-…)`.
     pub fn trouble(&self, run: &Run) -> String {
-        let Some(last) = self.last_attempt(run) else { return run.label() };
+        let Some(last) = self.last_attempt(run) else {
+            return run.label();
+        };
         let why = match (&last.error, last.job_state, run.warnings.as_slice()) {
             (Some(error), ..) => error.trim_end_matches('.'),
             _ if run.has_ended_well() => "it diverged",
@@ -217,7 +284,11 @@ impl<'a> Progress<'a> {
     /// Proposes the rows that changed. Newly planned ones go in only with a launch, so that a sweep
     /// that waits for approval can still be edited.
     pub fn save(&mut self, with_planned: bool, proposals: &mut Vec<Proposal>) -> Result<()> {
-        let known = if with_planned { usize::MAX } else { self.stored.runs.len() };
+        let known = if with_planned {
+            usize::MAX
+        } else {
+            self.stored.runs.len()
+        };
         for run in self.study.runs.iter().take(known) {
             ingest::record(self.cx, &mut self.stored, run.clone(), proposals)?;
         }
@@ -231,5 +302,8 @@ pub fn stop_key(attempt: &Receipt) -> String {
 
 /// Whether its job is known to have ended by itself.
 pub fn has_run_its_course(attempt: &Receipt) -> bool {
-    matches!(attempt.job_state, Some(JobState::Succeeded | JobState::Failed))
+    matches!(
+        attempt.job_state,
+        Some(JobState::Succeeded | JobState::Failed)
+    )
 }

@@ -23,41 +23,81 @@ impl Progress<'_> {
             match self.broken_run(standing.arm(), stages) {
                 Some(run) => faults.push(self.trouble(run)),
                 None if verdict.is_sound() && !verdict.is_blocked_by(Code::GuardrailUnknown) => {}
-                None => faults.push(format!("{} ({})", standing.arm(), verdict.obstacle(board).unwrap_or_default())),
+                None => faults.push(format!(
+                    "{} ({})",
+                    standing.arm(),
+                    verdict.obstacle(board).unwrap_or_default()
+                )),
             }
         }
-        let faults = if faults.is_empty() { String::new() } else { format!(" Not judged: {}.", some_of(&faults, 2)) };
-        if let Some(winner) = standings.first().filter(|it| it.lane == Lane::PromotionCandidate) {
+        let faults = if faults.is_empty() {
+            String::new()
+        } else {
+            format!(" Not judged: {}.", some_of(&faults, 2))
+        };
+        if let Some(winner) = standings
+            .first()
+            .filter(|it| it.lane == Lane::PromotionCandidate)
+        {
             return self.promote(winner, &faults);
         }
         if !faults.is_empty() {
-            return Ok(mend(format!("Sweep {id} has no winner.{faults} {}", super::MORE_RESTARTS)));
+            return Ok(mend(format!(
+                "Sweep {id} has no winner.{faults} {}",
+                super::MORE_RESTARTS
+            )));
         }
-        let finding =
-            |it: &Standing| format!("{} on {}: {}", it.arm(), it.deciding().0.name(), it.deciding().1.finding());
+        let finding = |it: &Standing| {
+            format!(
+                "{} on {}: {}",
+                it.arm(),
+                it.deciding().0.name(),
+                it.deciding().1.finding()
+            )
+        };
         let findings: Vec<String> = standings.iter().map(finding).collect();
-        let findings = if findings.is_empty() { "Every arm is retired".into() } else { some_of(&findings, 3) };
+        let findings = if findings.is_empty() {
+            "Every arm is retired".into()
+        } else {
+            some_of(&findings, 3)
+        };
         let summary = format!("Sweep {id} has no winner. {findings}.");
         let next = "Look for another idea with `loopx ml-experiment dream`.";
-        Ok(Candidate::completion(summary).evidence(format!("results:{id}")).next_action(next).into())
+        Ok(Candidate::completion(summary)
+            .evidence(format!("results:{id}"))
+            .next_action(next)
+            .into())
     }
 
     fn promote(&self, winner: &Standing, remark: &str) -> Result<TurnReply> {
-        let (id, arm, finding) = (&self.study.experiment_id, winner.arm(), winner.deciding().1.finding());
+        let (id, arm, finding) = (
+            &self.study.experiment_id,
+            winner.arm(),
+            winner.deciding().1.finding(),
+        );
         let (mut kind, syncs) = (format!("promotion/{arm}"), self.setup.syncs(self.cx));
         let prefix = format!("{id}/{arm}/sync/");
         let earlier = self.writes(&prefix, &[Operation::Sync]);
         let done = |how: &str| {
-            let summary = format!("Sweep {id}: the owner promoted {arm}{how}. On the holdout: {finding}.");
-            Ok(Candidate::completion(summary).evidence(format!("results:{id}:{arm}:holdout")).into())
+            let summary =
+                format!("Sweep {id}: the owner promoted {arm}{how}. On the holdout: {finding}.");
+            Ok(Candidate::completion(summary)
+                .evidence(format!("results:{id}:{arm}:holdout"))
+                .into())
         };
         let mut remark = remark.to_owned();
         if let Some(last) = earlier.last() {
             let effect_ref = &last.effect_ref;
-            let syncing =
-                |resume| Ok(Candidate::wait(format!("{arm} is being synced as {effect_ref}."), resume).into());
+            let syncing = |resume| {
+                Ok(
+                    Candidate::wait(format!("{arm} is being synced as {effect_ref}."), resume)
+                        .into(),
+                )
+            };
             let fate = match (last.state, last.job_state) {
-                (_, Some(JobState::Succeeded)) => return done(&format!(", and {effect_ref} synced it")),
+                (_, Some(JobState::Succeeded)) => {
+                    return done(&format!(", and {effect_ref} synced it"));
+                }
                 (_, Some(JobState::Queued | JobState::Running)) => {
                     return syncing(Resume::Jobs(last.job_id.iter().cloned().collect()));
                 }
@@ -67,7 +107,8 @@ impl Progress<'_> {
                 (ReceiptState::Done, _) => "may or may not have succeeded",
                 _ => return Ok(in_doubt(std::slice::from_ref(effect_ref))),
             };
-            remark = format!(" The last sync, {effect_ref}, {fate}; approving runs it again.{remark}");
+            remark =
+                format!(" The last sync, {effect_ref}, {fate}; approving runs it again.{remark}");
             // Another todo may hold an approval that was given before this attempt.
             kind = format!("promotion{}/{arm}", earlier.len() + 1);
         }
@@ -76,34 +117,61 @@ impl Progress<'_> {
         if !syncs && approved.is_some_and(|gate| gate.grant.is_none()) {
             return done("");
         }
-        let first =
-            self.study.runs_of(arm, Split::Holdout).first().map(|run| (run.seed, run.lineage.task_id.as_deref()));
+        let first = self
+            .study
+            .runs_of(arm, Split::Holdout)
+            .first()
+            .map(|run| (run.seed, run.lineage.task_id.as_deref()));
         let (seed, job_id) = first.unwrap_or_default();
-        let params = self.setup.sync_params(arm, seed.unwrap_or_default(), job_id.unwrap_or("none"));
+        let params =
+            self.setup
+                .sync_params(arm, seed.unwrap_or_default(), job_id.unwrap_or("none"));
         if syncs && approved.is_some_and(|gate| self.own_grant(gate).is_some()) {
             if self.has_written() {
-                return Ok(Candidate::wait(format!("The sync of {arm} was cancelled before it began."), RETRY).into());
+                return Ok(Candidate::wait(
+                    format!("The sync of {arm} was cancelled before it began."),
+                    RETRY,
+                )
+                .into());
             }
-            let mut call = self.write(Operation::Sync, format!("{prefix}attempt{}", earlier.len() + 1));
+            let mut call = self.write(
+                Operation::Sync,
+                format!("{prefix}attempt{}", earlier.len() + 1),
+            );
             call.params = params;
             return Ok(TurnReply::pass().with(SYNC.call(call)));
         }
-        if let Some(why) = approved.and_then(|gate| gate.void.as_ref()).filter(|_| earlier.is_empty()) {
+        if let Some(why) = approved
+            .and_then(|gate| gate.void.as_ref())
+            .filter(|_| earlier.is_empty())
+        {
             remark += &format!(" The last approval no longer holds: {why}.");
         }
-        let (metric, baseline) = (&self.setup.board.primary_metric, self.setup.board.baseline());
-        let effect = if syncs { " and sync it to production" } else { "" };
+        let (metric, baseline) = (
+            &self.setup.board.primary_metric,
+            self.setup.board.baseline(),
+        );
+        let effect = if syncs {
+            " and sync it to production"
+        } else {
+            ""
+        };
         let question = format!(
             "Promote {arm} of sweep {id}{effect}? Its {metric} against {baseline} on the holdout: {finding}.{remark}"
         );
         let gate = self.gate(&kind, question)?;
         let proposal = if syncs {
-            let grant = narrowed(GrantRequest::new(&self.setup.provider.name, [Operation::Sync], id), vec![params]);
+            let grant = narrowed(
+                GrantRequest::new(&self.setup.provider.name, [Operation::Sync], id),
+                vec![params],
+            );
             SYNC.open_gate(gate.grant(grant.valid_seconds(self.setup.sweep.approval_seconds())))
         } else {
             LAUNCH.open_gate(gate)
         };
-        Ok(Candidate::wait_for_gate(format!("{arm} passed its holdout. The owner decides its promotion."))
-            .with(proposal))
+        Ok(Candidate::wait_for_gate(format!(
+            "{arm} passed its holdout. The owner decides its promotion."
+        ))
+        .with(proposal))
     }
 }

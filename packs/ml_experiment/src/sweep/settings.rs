@@ -59,7 +59,8 @@ fn arms(generator: &mut SchemaGenerator) -> Schema {
 }
 
 fn map_of(values: Value) -> Schema {
-    Schema::try_from(object! { "type": "object", "additionalProperties": values }).unwrap_or_default()
+    Schema::try_from(object! { "type": "object", "additionalProperties": values })
+        .unwrap_or_default()
 }
 
 impl Default for Sweep {
@@ -93,13 +94,19 @@ impl Sweep {
 
     /// The holdout's seeds follow all that the evaluation could ever use.
     pub fn seed_range(&self, split: Split) -> RangeInclusive<i64> {
-        let before = if split == Split::Holdout { self.most_seeds(Split::Eval).into() } else { 0 };
+        let before = if split == Split::Holdout {
+            self.most_seeds(Split::Eval).into()
+        } else {
+            0
+        };
         before + 1..=before + i64::from(self.most_seeds(split))
     }
 
     /// If every arm stayed undecided to its last seed, and then won.
     pub fn most_jobs(&self) -> usize {
-        let seeds = self.most_seeds(Split::Eval).saturating_add(self.most_seeds(Split::Holdout));
+        let seeds = self
+            .most_seeds(Split::Eval)
+            .saturating_add(self.most_seeds(Split::Holdout));
         self.arms.len().saturating_mul(seeds as usize)
     }
 
@@ -108,18 +115,31 @@ impl Sweep {
     }
 
     pub fn arm(&self, arm: &str) -> Object {
-        self.arms.get(arm).and_then(Value::as_object).cloned().unwrap_or_default()
+        self.arms
+            .get(arm)
+            .and_then(Value::as_object)
+            .cloned()
+            .unwrap_or_default()
     }
 
     pub fn split(&self, split: Split) -> &Object {
-        if split == Split::Holdout { &self.holdout } else { &self.eval }
+        if split == Split::Holdout {
+            &self.holdout
+        } else {
+            &self.eval
+        }
     }
 
     /// An arm's parameters as its runs and its hypothesis keep them.
     pub fn run_params(&self, arm: &str) -> Params {
         let mut params = Params::new();
         for (name, value) in self.arm(arm) {
-            params.insert(name, value.as_str().map_or_else(|| compact::text(&value), Into::into));
+            params.insert(
+                name,
+                value
+                    .as_str()
+                    .map_or_else(|| compact::text(&value), Into::into),
+            );
         }
         params
     }

@@ -29,9 +29,14 @@ type Checked<T = ()> = Result<T, String>;
 
 impl<'a> Setup<'a> {
     pub fn verify(sweep: &'a Sweep, board: Option<&'a Board>, cx: &'a Context) -> Checked<Self> {
-        let board = board.ok_or("A sweep needs a `board` to be judged by. Add one to the pack's entry.")?;
+        let board =
+            board.ok_or("A sweep needs a `board` to be judged by. Add one to the pack's entry.")?;
         check_design(sweep, board)?;
-        let setup = Self { sweep, board, provider: provider(sweep, cx)? };
+        let setup = Self {
+            sweep,
+            board,
+            provider: provider(sweep, cx)?,
+        };
         setup.check_provider()?;
         if setup.syncs(cx) {
             let seed = *sweep.seed_range(Split::Holdout).start();
@@ -81,21 +86,44 @@ impl<'a> Setup<'a> {
     }
 
     fn check_provider(&self) -> Checked {
-        let (sweep, Provider { name, artifacts, .. }) = (self.sweep, self.provider);
-        if let Some(lacking) = sweep.terminal_marker.iter().chain([&sweep.metrics]).find(|it| !artifacts.contains(it)) {
-            return Err(format!("`providers.{name}.artifacts` has no `{lacking}`. {}", choices(lacking, artifacts)));
+        let (
+            sweep,
+            Provider {
+                name, artifacts, ..
+            },
+        ) = (self.sweep, self.provider);
+        if let Some(lacking) = sweep
+            .terminal_marker
+            .iter()
+            .chain([&sweep.metrics])
+            .find(|it| !artifacts.contains(it))
+        {
+            return Err(format!(
+                "`providers.{name}.artifacts` has no `{lacking}`. {}",
+                choices(lacking, artifacts)
+            ));
         }
         for arm in sweep.arms.keys() {
             for split in [Split::Eval, Split::Holdout] {
                 let (own, data) = (sweep.arm(arm), sweep.split(split));
                 if let Some(twice) = own.keys().find(|name| data.contains_key(*name)) {
-                    return Err(format!("Both arm `{arm}` and `sweep.{}` set `{twice}`. Keep one.", split.name()));
+                    return Err(format!(
+                        "Both arm `{arm}` and `sweep.{}` set `{twice}`. Keep one.",
+                        split.name()
+                    ));
                 }
                 if own.contains_key(SEED) || data.contains_key(SEED) {
-                    return Err("The sweep gives each job its `seed`. Remove that parameter from `sweep`.".into());
+                    return Err(
+                        "The sweep gives each job its `seed`. Remove that parameter from `sweep`."
+                            .into(),
+                    );
                 }
                 for seed in sweep.seed_range(split) {
-                    self.check_params(Operation::Launch, arm, &self.launch_params(arm, split, seed))?;
+                    self.check_params(
+                        Operation::Launch,
+                        arm,
+                        &self.launch_params(arm, split, seed),
+                    )?;
                 }
             }
         }
@@ -104,20 +132,42 @@ impl<'a> Setup<'a> {
 
     /// The host checks each call again. Checking here finds a misfit before the owner is asked.
     fn check_params(&self, operation: Operation, arm: &str, given: &Object) -> Checked {
-        let field = || format!("`providers.{}.operations.{}.params`", self.provider.name, name_of(operation));
+        let field = || {
+            format!(
+                "`providers.{}.operations.{}.params`",
+                self.provider.name,
+                name_of(operation)
+            )
+        };
         for (name, value) in given {
             match self.declared(operation, name) {
-                None => return Err(format!("Arm `{arm}` needs the parameter `{name}`, which {} lacks.", field())),
+                None => {
+                    return Err(format!(
+                        "Arm `{arm}` needs the parameter `{name}`, which {} lacks.",
+                        field()
+                    ));
+                }
                 Some(param) if !admits(param, value) => {
                     let value = compact::text(value);
-                    return Err(format!("Arm `{arm}` needs `{name}` to be {value}, which {} does not allow.", field()));
+                    return Err(format!(
+                        "Arm `{arm}` needs `{name}` to be {value}, which {} does not allow.",
+                        field()
+                    ));
                 }
                 Some(_) => {}
             }
         }
-        let mut declared = self.provider.operations.get(&operation).into_iter().flat_map(|params| params.keys());
+        let mut declared = self
+            .provider
+            .operations
+            .get(&operation)
+            .into_iter()
+            .flat_map(|params| params.keys());
         match declared.find(|name| !given.contains_key(*name)) {
-            Some(name) => Err(format!("{} has `{name}`, and the sweep gives arm `{arm}` no value for it.", field())),
+            Some(name) => Err(format!(
+                "{} has `{name}`, and the sweep gives arm `{arm}` no value for it.",
+                field()
+            )),
             None => Ok(()),
         }
     }
@@ -127,38 +177,71 @@ impl<'a> Setup<'a> {
 pub fn check_authority(sweep: &Sweep, cx: &Context) -> Checked {
     let mut changes = Vec::new();
     if cx.contract.autonomy != loopx_sdk::Autonomy::Delivery {
-        changes.push("set `autonomy: delivery` in the goal's own entry for ml_experiment".to_owned());
+        changes
+            .push("set `autonomy: delivery` in the goal's own entry for ml_experiment".to_owned());
     }
-    let mut lacking = vec![OBSERVE.name(), INGEST.name(), CLASSIFY.name(), LAUNCH.name()];
+    let mut lacking = vec![
+        OBSERVE.name(),
+        INGEST.name(),
+        CLASSIFY.name(),
+        LAUNCH.name(),
+    ];
     lacking.extend((sweep.restarts > 0).then_some(RESTART.name()));
-    lacking.retain(|name| !cx.contract.allowed_actions.iter().any(|allowed| allowed == name));
+    lacking.retain(|name| {
+        !cx.contract
+            .allowed_actions
+            .iter()
+            .any(|allowed| allowed == name)
+    });
     if !lacking.is_empty() {
         changes.push(format!("add {} to `allowed_actions`", lacking.join(", ")));
     }
     if changes.is_empty() {
         return Ok(());
     }
-    Err(format!("No job was started. To run this sweep, the owner must {}.", changes.join(", and ")))
+    Err(format!(
+        "No job was started. To run this sweep, the owner must {}.",
+        changes.join(", and ")
+    ))
 }
 
 fn check_design(sweep: &Sweep, board: &Board) -> Checked {
-    if let Some(name) = sweep.arms.keys().chain([&sweep.experiment_id]).find(|name| !is_token(name, MAX_NAME)) {
-        return Err(format!("`{name}` cannot name a sweep or an arm. Use up to {MAX_NAME} letters, digits and _.-"));
+    if let Some(name) = sweep
+        .arms
+        .keys()
+        .chain([&sweep.experiment_id])
+        .find(|name| !is_token(name, MAX_NAME))
+    {
+        return Err(format!(
+            "`{name}` cannot name a sweep or an arm. Use up to {MAX_NAME} letters, digits and _.-"
+        ));
     }
     let (baseline, metric) = (board.baseline(), &board.primary_metric);
-    let (most, holdout) = (sweep.most_seeds(Split::Eval), sweep.most_seeds(Split::Holdout));
+    let (most, holdout) = (
+        sweep.most_seeds(Split::Eval),
+        sweep.most_seeds(Split::Holdout),
+    );
     let fault = if !sweep.arms.contains_key(baseline) || sweep.arms.len() < 2 {
-        format!("`sweep.arms` needs the board's baseline, `{baseline}`, and at least one other arm.")
+        format!(
+            "`sweep.arms` needs the board's baseline, `{baseline}`, and at least one other arm."
+        )
     } else if board.is_train_only(metric) {
-        format!("The board's primary metric {metric} is train-only, so no arm could win. Name an evaluation metric.")
+        format!(
+            "The board's primary metric {metric} is train-only, so no arm could win. Name an evaluation metric."
+        )
     } else if (sweep.seeds.min(holdout) as usize) < board.min_seeds {
-        format!("The board asks for {} seeds an arm. Raise `sweep.seeds` and `sweep.holdout_seeds`.", board.min_seeds)
+        format!(
+            "The board asks for {} seeds an arm. Raise `sweep.seeds` and `sweep.holdout_seeds`.",
+            board.min_seeds
+        )
     } else if most < sweep.seeds {
         "`sweep.max_seeds` is less than `sweep.seeds`. Raise it.".into()
     } else if sweep.eval == sweep.holdout {
         "`sweep.eval` and `sweep.holdout` are the same. Give each the parameters that choose its own data.".into()
     } else if sweep.arms.len() > MAX_ARMS || sweep.most_jobs() > MAX_JOBS {
-        format!("A sweep has at most {MAX_ARMS} arms, and {MAX_JOBS} runs if all its seeds are used. Split this one.")
+        format!(
+            "A sweep has at most {MAX_ARMS} arms, and {MAX_JOBS} runs if all its seeds are used. Split this one."
+        )
     } else {
         return Ok(());
     };
@@ -166,20 +249,36 @@ fn check_design(sweep: &Sweep, board: &Board) -> Checked {
 }
 
 fn provider<'a>(sweep: &Sweep, cx: &'a Context) -> Checked<&'a Provider> {
-    let is_named = |provider: &Provider| sweep.provider.as_ref().is_none_or(|name| *name == provider.name);
-    let mut able = cx.providers.iter().filter(|provider| provider.offers(Operation::Launch) && is_named(provider));
+    let is_named = |provider: &Provider| {
+        sweep
+            .provider
+            .as_ref()
+            .is_none_or(|name| *name == provider.name)
+    };
+    let mut able = cx
+        .providers
+        .iter()
+        .filter(|provider| provider.offers(Operation::Launch) && is_named(provider));
     match (able.next(), able.next(), &sweep.provider) {
         (Some(only), None, _) => Ok(only),
-        (Some(_), ..) => Err("Several listed providers offer `launch`. Name one as `sweep.provider`.".into()),
-        (None, _, Some(name)) => Err(format!("The pack's `providers` lists no `{name}` that offers `launch`.")),
-        (None, ..) => Err("The pack's `providers` lists none that offers `launch`. Add one.".into()),
+        (Some(_), ..) => {
+            Err("Several listed providers offer `launch`. Name one as `sweep.provider`.".into())
+        }
+        (None, _, Some(name)) => Err(format!(
+            "The pack's `providers` lists no `{name}` that offers `launch`."
+        )),
+        (None, ..) => {
+            Err("The pack's `providers` lists none that offers `launch`. Add one.".into())
+        }
     }
 }
 
 fn is_token(text: &str, longest: usize) -> bool {
     text.len() <= longest
         && text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
 }
 
 fn admits(param: &Param, value: &Value) -> bool {

@@ -36,7 +36,10 @@ pub enum Code {
 
 impl Blocker {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self {
+            code,
+            message: message.into(),
+        }
     }
 }
 
@@ -44,7 +47,15 @@ impl Code {
     /// Whether the values at hand are too few, or not all that were run, so that no test of them concludes anything.
     pub fn voids_test(self) -> bool {
         use Code::*;
-        matches!(self, UnfinishedRuns | FailedRuns | DivergedRuns | MetricMissing | TooFewSeeds | UnmatchedWindows)
+        matches!(
+            self,
+            UnfinishedRuns
+                | FailedRuns
+                | DivergedRuns
+                | MetricMissing
+                | TooFewSeeds
+                | UnmatchedWindows
+        )
     }
 
     /// Whether the comparison itself is sound, so that a bad result may retire the candidate.

@@ -14,7 +14,10 @@ pub fn gather(board: &Board, arm: &str, baseline: &[&Run], candidate: &[&Run]) -
     let all: Vec<&Run> = baseline.iter().chain(candidate).copied().collect();
     let mut blockers = run_blockers(board, &all);
     if baseline.is_empty() {
-        let message = format!("the baseline `{}` has no runs here; ingest them", board.baseline());
+        let message = format!(
+            "the baseline `{}` has no runs here; ingest them",
+            board.baseline()
+        );
         blockers.insert(0, Blocker::new(Code::MissingBaseline, message));
     }
     let fairness = fairness(&all);
@@ -25,27 +28,52 @@ pub fn gather(board: &Board, arm: &str, baseline: &[&Run], candidate: &[&Run]) -
     let (before, after) = (sample(&baseline, metric), sample(&candidate, metric));
     // Decided from the labels alone: picking the test by its result would raise the error rate.
     let paired = before.values.len() == after.values.len()
-        && baseline.iter().map(|run| run.seed).eq(candidate.iter().map(|run| run.seed))
+        && baseline
+            .iter()
+            .map(|run| run.seed)
+            .eq(candidate.iter().map(|run| run.seed))
         && (baseline.len() == 1 || baseline.iter().all(|run| run.seed.is_some()));
     let guardrails = board.guardrails.iter().map(|rule| {
-        let values = |runs: &[&Run]| runs.iter().map(|run| run.guardrail_value(&rule.metric, metric)).collect();
+        let values = |runs: &[&Run]| {
+            runs.iter()
+                .map(|run| run.guardrail_value(&rule.metric, metric))
+                .collect()
+        };
         GuardrailCheck::of(rule, values(&baseline), values(&candidate), paired)
     });
     let guardrails = guardrails.collect();
-    Evidence { arm: arm.into(), baseline: before, candidate: after, paired, guardrails, fairness, blockers }
+    Evidence {
+        arm: arm.into(),
+        baseline: before,
+        candidate: after,
+        paired,
+        guardrails,
+        fairness,
+        blockers,
+    }
 }
 
 /// The runs that have ended with a finite value.
 pub fn usable<'a>(runs: &[&'a Run], metric: &str) -> Vec<&'a Run> {
-    runs.iter().filter(|run| run.has_ended_well() && run.value(metric).is_some()).copied().collect()
+    runs.iter()
+        .filter(|run| run.has_ended_well() && run.value(metric).is_some())
+        .copied()
+        .collect()
 }
 
 /// A lone run is measured by its folds or its standard error, and several runs by their spread.
 pub fn sample(runs: &[&Run], metric: &str) -> Sample {
     let values = runs.iter().filter_map(|run| run.value(metric)).collect();
-    match runs.first().filter(|_| runs.len() == 1).and_then(|run| run.reading(metric)) {
+    match runs
+        .first()
+        .filter(|_| runs.len() == 1)
+        .and_then(|run| run.reading(metric))
+    {
         Some(reading) if reading.folds.len() > 1 => Sample::of(reading.folds.clone()),
-        Some(reading) => Sample { values, stderr: reading.stderr },
+        Some(reading) => Sample {
+            values,
+            stderr: reading.stderr,
+        },
         None => Sample::of(values),
     }
 }
@@ -59,22 +87,50 @@ fn run_blockers(board: &Board, runs: &[&Run]) -> Vec<Blocker> {
         _ if run.has_diverged(metric) => Some(Code::DivergedRuns),
         _ => (!run.fits(board)).then_some(Code::BoardChanged),
     };
-    let faults: Vec<(Code, String)> = runs.iter().filter_map(|run| Some((fault(run)?, run.label()))).collect();
+    let faults: Vec<(Code, String)> = runs
+        .iter()
+        .filter_map(|run| Some((fault(run)?, run.label())))
+        .collect();
     let kinds = [
-        if runs.iter().any(|run| run.status == Status::Unfinished && run.has_warning(EMPTY_TO_THE_END)) {
-            let remedy = "ingest again at the end, with --status finished if empty values are no NaN";
+        if runs
+            .iter()
+            .any(|run| run.status == Status::Unfinished && run.has_warning(EMPTY_TO_THE_END))
+        {
+            let remedy =
+                "ingest again at the end, with --status finished if empty values are no NaN";
             (Code::UnfinishedRuns, "still running, or diverged", remedy)
         } else {
-            (Code::UnfinishedRuns, "still running", "ingest again at the end")
+            (
+                Code::UnfinishedRuns,
+                "still running",
+                "ingest again at the end",
+            )
         },
         (Code::FailedRuns, "failed", "repair and run again"),
-        (Code::DivergedRuns, "diverged", "find the cause and run again"),
-        (Code::MetricMissing, "recorded without this metric", "ingest again"),
-        (Code::BoardChanged, "read under another board", "ingest again"),
+        (
+            Code::DivergedRuns,
+            "diverged",
+            "find the cause and run again",
+        ),
+        (
+            Code::MetricMissing,
+            "recorded without this metric",
+            "ingest again",
+        ),
+        (
+            Code::BoardChanged,
+            "read under another board",
+            "ingest again",
+        ),
     ];
     let describe = |(code, what, remedy)| {
-        let labels: Vec<String> = faults.iter().filter(|fault| fault.0 == code).map(|fault| fault.1.clone()).collect();
-        (!labels.is_empty()).then(|| Blocker::new(code, format!("{what}: {}; {remedy}", some_of(&labels, 3))))
+        let labels: Vec<String> = faults
+            .iter()
+            .filter(|fault| fault.0 == code)
+            .map(|fault| fault.1.clone())
+            .collect();
+        (!labels.is_empty())
+            .then(|| Blocker::new(code, format!("{what}: {}; {remedy}", some_of(&labels, 3))))
     };
     kinds.into_iter().filter_map(describe).collect()
 }
@@ -87,7 +143,9 @@ fn unequal_search(baseline: &[&Run], candidate: &[&Run]) -> Option<Blocker> {
         let remedy = "run the chosen settings on several seeds, as a new experiment";
         Blocker::new(
             Code::UnequalSearch,
-            format!("its runs are the best of {ours} trials, and the baseline's of {theirs}; {remedy}"),
+            format!(
+                "its runs are the best of {ours} trials, and the baseline's of {theirs}; {remedy}"
+            ),
         )
     })
 }
@@ -95,7 +153,9 @@ fn unequal_search(baseline: &[&Run], candidate: &[&Run]) -> Option<Blocker> {
 /// The worst fairness between the first run and any other, within arms too.
 fn fairness(runs: &[&Run]) -> Fairness {
     let windows = windows(runs);
-    let worst = windows.first().and_then(|first| windows.iter().map(|other| first.fairness_to(other)).max());
+    let worst = windows
+        .first()
+        .and_then(|first| windows.iter().map(|other| first.fairness_to(other)).max());
     worst.unwrap_or(Fairness::Unstated)
 }
 
@@ -108,14 +168,18 @@ fn windows(runs: &[&Run]) -> Vec<Windows> {
 pub fn window_blocker(fairness: Fairness, board: &Board) -> Option<Blocker> {
     let (code, message) = match fairness {
         _ if fairness.allows_conclusion(board.train_windows_may_differ) => return None,
-        Fairness::EvalOverlapsTrain => {
-            (Code::EvalOverlapsTrain, "the evaluation window overlaps the training window; evaluate on unseen data")
-        }
+        Fairness::EvalOverlapsTrain => (
+            Code::EvalOverlapsTrain,
+            "the evaluation window overlaps the training window; evaluate on unseen data",
+        ),
         Fairness::DifferentTrainWindows => (
             Code::UnmatchedWindows,
             "the runs trained on different windows; align them, or set train_windows_may_differ on the board",
         ),
-        _ => (Code::UnmatchedWindows, "the runs were evaluated on different windows; evaluate them on the same one"),
+        _ => (
+            Code::UnmatchedWindows,
+            "the runs were evaluated on different windows; evaluate them on the same one",
+        ),
     };
     Some(Blocker::new(code, message))
 }
@@ -124,12 +188,23 @@ pub fn window_blocker(fairness: Fairness, board: &Board) -> Option<Blocker> {
 /// evaluation runs were trained or evaluated on.
 pub fn stale_holdout(baseline: &[&Run], eval: &[&Run], holdout: &[&Run]) -> Option<Blocker> {
     let seen = [windows(baseline), windows(eval)];
-    let seen = || seen.iter().flatten().flat_map(|it| [&it.train, &it.eval]).flatten();
-    let same_data =
-        windows(holdout).iter().flat_map(|it| &it.eval).any(|window| seen().any(|used| used.overlaps(window)));
+    let seen = || {
+        seen.iter()
+            .flatten()
+            .flat_map(|it| [&it.train, &it.eval])
+            .flatten()
+    };
+    let same_data = windows(holdout)
+        .iter()
+        .flat_map(|it| &it.eval)
+        .any(|window| seen().any(|used| used.overlaps(window)));
     // Coarse metrics can make one file equal another by chance, but not every one.
-    let is_copy =
-        |run: &&Run| run.lineage.digest.is_some() && eval.iter().any(|old| old.lineage.digest == run.lineage.digest);
+    let is_copy = |run: &&Run| {
+        run.lineage.digest.is_some()
+            && eval
+                .iter()
+                .any(|old| old.lineage.digest == run.lineage.digest)
+    };
     let message = "the holdout repeats data that the arms were trained or selected on; evaluate on unseen data";
     (same_data || (!holdout.is_empty() && holdout.iter().all(is_copy)))
         .then(|| Blocker::new(Code::HoldoutNotFresh, message))

@@ -8,7 +8,9 @@ use crate::stats::{self, Sample};
 use crate::words::{number, signed};
 
 // From best to worst.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum GuardrailStatus {
     #[default]
@@ -32,11 +34,21 @@ pub struct GuardrailCheck {
 
 impl GuardrailCheck {
     /// An arm's values are None where any of its runs lacks the metric.
-    pub fn of(rule: &Guardrail, baseline: Option<Vec<f64>>, candidate: Option<Vec<f64>>, paired: bool) -> Self {
-        let [baseline, candidate] = [baseline, candidate].map(|values| Sample::of(values.unwrap_or_default()));
-        let (before, after) = (stats::mean(&baseline.values), stats::mean(&candidate.values));
+    pub fn of(
+        rule: &Guardrail,
+        baseline: Option<Vec<f64>>,
+        candidate: Option<Vec<f64>>,
+        paired: bool,
+    ) -> Self {
+        let [baseline, candidate] =
+            [baseline, candidate].map(|values| Sample::of(values.unwrap_or_default()));
+        let (before, after) = (
+            stats::mean(&baseline.values),
+            stats::mean(&candidate.values),
+        );
         let tolerance = before.map(|mean| stats::saturate(rule.allowance(mean)));
-        let limit = tolerance.unwrap_or(0.0) * (1.0 + ROUNDING) + before.unwrap_or(0.0).abs() * 4.0 * f64::EPSILON;
+        let limit = tolerance.unwrap_or(0.0) * (1.0 + ROUNDING)
+            + before.unwrap_or(0.0).abs() * 4.0 * f64::EPSILON;
         let exceeds = |delta: f64| -rule.direction.gain(delta) > limit;
         let status = match before.zip(after) {
             None => GuardrailStatus::Unknown,
@@ -44,8 +56,16 @@ impl GuardrailCheck {
             Some(_) => GuardrailStatus::Clean,
         };
         let beyond_doubt = status == GuardrailStatus::Failed
-            && stats::test(&baseline, &candidate, paired).is_some_and(|test| exceeds(test.low) && exceeds(test.high));
-        Self { metric: rule.metric.clone(), status, baseline: before, candidate: after, tolerance, beyond_doubt }
+            && stats::test(&baseline, &candidate, paired)
+                .is_some_and(|test| exceeds(test.low) && exceeds(test.high));
+        Self {
+            metric: rule.metric.clone(),
+            status,
+            baseline: before,
+            candidate: after,
+            tolerance,
+            beyond_doubt,
+        }
     }
 
     pub fn blocker(&self) -> Option<Blocker> {
@@ -53,8 +73,11 @@ impl GuardrailCheck {
         match (self.status, self.baseline, self.candidate, self.tolerance) {
             (GuardrailStatus::Clean, ..) => None,
             (GuardrailStatus::Failed, Some(before), Some(after), Some(tolerance)) => {
-                let (change, tolerance) = (signed(stats::saturate(after - before)), number(tolerance));
-                let message = format!("guardrail {metric} moved by {change}, and the board allows {tolerance}");
+                let (change, tolerance) =
+                    (signed(stats::saturate(after - before)), number(tolerance));
+                let message = format!(
+                    "guardrail {metric} moved by {change}, and the board allows {tolerance}"
+                );
                 Some(Blocker::new(Code::GuardrailFailed, message))
             }
             _ => Some(Blocker::new(

@@ -56,27 +56,48 @@ pub enum MetricStatus {
 /// Judges candidates that compete against one baseline. `candidates` counts those left out of `family` too.
 pub fn judge(board: &Board, family: Vec<Evidence>, candidates: usize) -> Vec<Verdict> {
     let candidates = candidates.max(family.len());
-    let tests: Vec<Option<Test>> =
-        family.iter().map(|it| stats::test(&it.baseline, &it.candidate, it.paired)).collect();
+    let tests: Vec<Option<Test>> = family
+        .iter()
+        .map(|it| stats::test(&it.baseline, &it.candidate, it.paired))
+        .collect();
     let p_values: Vec<f64> = tests.iter().flatten().map(|test| test.p).collect();
     let conclude = |(mut evidence, test): (Evidence, Option<Test>)| {
         add_blockers(board, &mut evidence, test.is_some());
         let p_adjusted = test.map(|test| stats::holm(test.p, &p_values, candidates));
-        let void = evidence.blockers.iter().any(|blocker| blocker.code.voids_test());
+        let void = evidence
+            .blockers
+            .iter()
+            .any(|blocker| blocker.code.voids_test());
         let status = match test.zip(p_adjusted) {
             Some((test, p)) if !void => classify(board, &test, p),
             _ => MetricStatus::Inconclusive,
         };
-        let settled =
-            test.zip(p_adjusted).is_some_and(|(test, p)| classify(board, &test, p) != MetricStatus::Inconclusive);
+        let settled = test
+            .zip(p_adjusted)
+            .is_some_and(|(test, p)| classify(board, &test, p) != MetricStatus::Inconclusive);
         let have = evidence.seeds();
         let wanted = match test {
             None => Some(FIRST_SEEDS.max(have + 1)),
             Some(_) if settled => None,
-            Some(test) => test.runs_to_settle(board.min_effect, candidates).map(|runs| runs.max(have + 1)),
+            Some(test) => test
+                .runs_to_settle(board.min_effect, candidates)
+                .map(|runs| runs.max(have + 1)),
         };
-        let seeds_needed = Some(wanted.unwrap_or(0).max(board.min_seeds).saturating_sub(have)).filter(|more| *more > 0);
-        Verdict { evidence, test, p_adjusted, candidates, status, seeds_needed }
+        let seeds_needed = Some(
+            wanted
+                .unwrap_or(0)
+                .max(board.min_seeds)
+                .saturating_sub(have),
+        )
+        .filter(|more| *more > 0);
+        Verdict {
+            evidence,
+            test,
+            p_adjusted,
+            candidates,
+            status,
+            seeds_needed,
+        }
     };
     family.into_iter().zip(tests).map(conclude).collect()
 }
@@ -84,7 +105,11 @@ pub fn judge(board: &Board, family: Vec<Evidence>, candidates: usize) -> Vec<Ver
 fn classify(board: &Board, test: &Test, p_adjusted: f64) -> MetricStatus {
     let excludes_zero = p_adjusted < ALPHA && (test.low > 0.0 || test.high < 0.0);
     if excludes_zero && test.delta.abs() >= board.min_effect * (1.0 - ROUNDING) {
-        if board.direction.gain(test.delta) > 0.0 { MetricStatus::Improved } else { MetricStatus::Regressed }
+        if board.direction.gain(test.delta) > 0.0 {
+            MetricStatus::Improved
+        } else {
+            MetricStatus::Regressed
+        }
     } else if -board.min_effect < test.low && test.high < board.min_effect {
         MetricStatus::Flat
     } else {
@@ -98,19 +123,36 @@ fn add_blockers(board: &Board, evidence: &mut Evidence, tested: bool) {
     let constant = |sample: &Sample| stats::standard_deviation(&sample.values) == Some(0.0);
     let mut add = |code, message: String| evidence.blockers.push(Blocker::new(code, message));
     if board.is_train_only(metric) {
-        add(Code::TrainOnlyMetric, format!("the board lists {metric} as train-only; judge by an evaluation metric"));
+        add(
+            Code::TrainOnlyMetric,
+            format!("the board lists {metric} as train-only; judge by an evaluation metric"),
+        );
     }
     if have > 0 && have < board.min_seeds {
-        add(Code::TooFewSeeds, format!("the board asks for {} seeds an arm, and one has {have}", board.min_seeds));
+        add(
+            Code::TooFewSeeds,
+            format!(
+                "the board asks for {} seeds an arm, and one has {have}",
+                board.min_seeds
+            ),
+        );
     } else if have > 0 && !tested {
-        add(Code::TooFewSeeds, "one run without a standard error says nothing about noise".into());
+        add(
+            Code::TooFewSeeds,
+            "one run without a standard error says nothing about noise".into(),
+        );
     }
     if constant(&evidence.baseline) && constant(&evidence.candidate) {
         let message = "every seed gave the same value, so each arm is one run; vary the data split with the seed";
         add(Code::NoVariation, message.into());
     }
     if have > 0 {
-        evidence.blockers.extend(evidence.guardrails.iter().filter_map(GuardrailCheck::blocker));
+        evidence.blockers.extend(
+            evidence
+                .guardrails
+                .iter()
+                .filter_map(GuardrailCheck::blocker),
+        );
     }
 }
 
@@ -141,13 +183,20 @@ impl Verdict {
 
     /// Whether a bad result is the candidate's fault, and not the comparison's.
     pub fn is_sound(&self) -> bool {
-        self.blockers().iter().all(|blocker| blocker.code.leaves_comparison_sound())
+        self.blockers()
+            .iter()
+            .all(|blocker| blocker.code.leaves_comparison_sound())
     }
 
     /// The difference of the means, with or without a test.
     pub fn delta(&self) -> Option<f64> {
-        let means = || stats::mean(&self.evidence.candidate.values).zip(stats::mean(&self.evidence.baseline.values));
-        self.test.map(|test| test.delta).or_else(|| means().map(|(after, before)| stats::saturate(after - before)))
+        let means = || {
+            stats::mean(&self.evidence.candidate.values)
+                .zip(stats::mean(&self.evidence.baseline.values))
+        };
+        self.test
+            .map(|test| test.delta)
+            .or_else(|| means().map(|(after, before)| stats::saturate(after - before)))
     }
 
     pub fn guardrail_status(&self) -> GuardrailStatus {
@@ -156,7 +205,12 @@ impl Verdict {
         } else if self.is_blocked_by(Code::GuardrailUnknown) {
             GuardrailStatus::Unknown
         } else {
-            self.evidence.guardrails.iter().map(|check| check.status).max().unwrap_or_default()
+            self.evidence
+                .guardrails
+                .iter()
+                .map(|check| check.status)
+                .max()
+                .unwrap_or_default()
         }
     }
 }

@@ -71,14 +71,22 @@ impl Verdict {
     /// Why it does not promote. None if it does.
     pub fn obstacle(&self, board: &Board) -> Option<String> {
         let min_effect = number(board.min_effect);
-        let blocker = self.blockers().first().map(|blocker| blocker.message.clone());
+        let blocker = self
+            .blockers()
+            .first()
+            .map(|blocker| blocker.message.clone());
         let statistical = match (self.status, self.test) {
             (MetricStatus::Improved, _) | (_, None) => return blocker,
             (MetricStatus::Regressed, _) => "it is worse than the baseline".into(),
-            (MetricStatus::Flat, _) => format!("the difference is inside the minimum effect of {min_effect}"),
+            (MetricStatus::Flat, _) => {
+                format!("the difference is inside the minimum effect of {min_effect}")
+            }
             (_, Some(test)) if test.p >= ALPHA => "the interval includes zero".into(),
             _ if self.p_adjusted.is_some_and(|p| p >= ALPHA) => {
-                format!("among {} a difference this large can be luck", count(self.candidates, "candidate"))
+                format!(
+                    "among {} a difference this large can be luck",
+                    count(self.candidates, "candidate")
+                )
             }
             _ => format!("the difference is below the minimum effect of {min_effect}"),
         };

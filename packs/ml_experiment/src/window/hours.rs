@@ -62,7 +62,11 @@ impl Hours {
     pub fn spelling(&self) -> String {
         let one = |range: &Range<i64>| {
             let hourly = range.start % 24 != 0 || range.end % 24 != 0;
-            format!("{}..{}", spell(range.start, hourly), spell(range.end, hourly))
+            format!(
+                "{}..{}",
+                spell(range.start, hourly),
+                spell(range.end, hourly)
+            )
         };
         self.0.iter().map(one).collect::<Vec<_>>().join(", ")
     }

@@ -31,7 +31,10 @@ impl Cursor<'_> {
     }
 
     fn number(&mut self, length: usize) -> Option<i64> {
-        let (digits, rest) = self.0.split_at_checked(length).filter(|_| self.digits() >= length)?;
+        let (digits, rest) = self
+            .0
+            .split_at_checked(length)
+            .filter(|_| self.digits() >= length)?;
         self.0 = rest;
         digits.parse().ok()
     }
@@ -39,11 +42,17 @@ impl Cursor<'_> {
     /// A whole number of one or two digits.
     fn short_number(&mut self) -> Option<i64> {
         let length = self.digits();
-        if length > 2 { None } else { self.number(length) }
+        if length > 2 {
+            None
+        } else {
+            self.number(length)
+        }
     }
 
     fn eat(&mut self, options: &[&'static str]) -> Option<&'static str> {
-        let (found, rest) = options.iter().find_map(|option| Some((*option, self.0.strip_prefix(option)?)))?;
+        let (found, rest) = options
+            .iter()
+            .find_map(|option| Some((*option, self.0.strip_prefix(option)?)))?;
         self.0 = rest;
         Some(found)
     }
@@ -69,12 +78,19 @@ pub fn read(text: &str) -> Option<(Result<Moment, String>, &str)> {
             if month == 0 && day == 0 {
                 return None;
             }
-            let time = if run == 8 { cursor.attempt(time_of_day) } else { clock(&mut cursor, false) };
+            let time = if run == 8 {
+                cursor.attempt(time_of_day)
+            } else {
+                clock(&mut cursor, false)
+            };
             day_or_hour(year, month, day, time)
         }
         _ => return None,
     };
-    let inside_a_word = cursor.0.starts_with(|next: char| next.is_ascii_alphanumeric()) && !cursor.0.starts_with("to");
+    let inside_a_word = cursor
+        .0
+        .starts_with(|next: char| next.is_ascii_alphanumeric())
+        && !cursor.0.starts_with("to");
     (!inside_a_word).then_some((moment, cursor.0))
 }
 
@@ -87,7 +103,10 @@ pub fn read_week_after(start: i64, text: &str) -> Option<(Result<Moment, String>
 }
 
 fn after_year(cursor: &mut Cursor, year: i64) -> Option<Result<Moment, String>> {
-    if cursor.eat(&["-week", "_week", "-wk", "_wk", "wk", "-w", "_w", " w", "w"]).is_some() {
+    if cursor
+        .eat(&["-week", "_week", "-wk", "_wk", "wk", "-w", "_w", " w", "w"])
+        .is_some()
+    {
         return Some(week(year, cursor.short_number()?));
     }
     let separator = cursor.eat(&["-", "/", ".", "_", "年"])?;
@@ -100,7 +119,10 @@ fn after_year(cursor: &mut Cursor, year: i64) -> Option<Result<Moment, String>> 
     let Some(day) = day else {
         let first = civil(year, month, 1).filter(|_| padded && separator == "-")?;
         let start = hours_at(first);
-        return Some(Ok(Moment { hours: start..start + 24 * i64::from(first.days_in_month()), unit: Unit::Month }));
+        return Some(Ok(Moment {
+            hours: start..start + 24 * i64::from(first.days_in_month()),
+            unit: Unit::Month,
+        }));
     };
     cursor.eat(&["日"]);
     Some(day_or_hour(year, month, day, cursor.attempt(time_of_day)))
@@ -117,7 +139,11 @@ fn time_of_day(cursor: &mut Cursor) -> Option<Time> {
     let marked = cursor.eat(&["t", " ", "_", "/"])? == "t";
     // After anything but a `T`, more digits are the next date.
     let plain = cursor.digits() == 2;
-    if marked || plain { clock(cursor, marked) } else { None }
+    if marked || plain {
+        clock(cursor, marked)
+    } else {
+        None
+    }
 }
 
 fn clock(cursor: &mut Cursor, after_t: bool) -> Option<Time> {
@@ -134,32 +160,58 @@ fn clock(cursor: &mut Cursor, after_t: bool) -> Option<Time> {
     cursor.eat(&[".000000", ".000"]);
     cursor.eat(&["h", "z", " utc"]);
     let offset = cursor.attempt(|cursor| {
-        let sign = if cursor.eat(&["+", "-"])? == "+" { 1 } else { -1 };
+        let sign = if cursor.eat(&["+", "-"])? == "+" {
+            1
+        } else {
+            -1
+        };
         // A bare `10:00-12:00` may be two hours of one day, and a larger number begins a year.
-        let hours = cursor.number(2).filter(|hours| *hours <= 14 && (sign > 0 || after_t || has_seconds))?;
+        let hours = cursor
+            .number(2)
+            .filter(|hours| *hours <= 14 && (sign > 0 || after_t || has_seconds))?;
         cursor.eat(&[":"]);
         Some((sign * hours, cursor.number(2)?))
     });
     let (offset, minutes) = offset.unwrap_or_default();
-    Some(Time { hour, offset, on_the_hour: on_the_hour && minutes == 0 })
+    Some(Time {
+        hour,
+        offset,
+        on_the_hour: on_the_hour && minutes == 0,
+    })
 }
 
 fn day_or_hour(year: i64, month: i64, day: i64, time: Option<Time>) -> Result<Moment, String> {
-    let start = hours_at(civil(year, month, day).ok_or_else(|| format!("{year}-{month:02}-{day:02} is not a date"))?);
+    let start = hours_at(
+        civil(year, month, day)
+            .ok_or_else(|| format!("{year}-{month:02}-{day:02} is not a date"))?,
+    );
     match time {
-        None => Ok(Moment { hours: start..start + 24, unit: Unit::Day }),
+        None => Ok(Moment {
+            hours: start..start + 24,
+            unit: Unit::Day,
+        }),
         Some(Time { hour: 25.., .. }) => Err("a day has no hour past 24".into()),
-        Some(Time { on_the_hour: false, .. }) => Err("a time must be on the hour, in UTC too".into()),
-        Some(Time { hour, offset, .. }) => {
-            Ok(Moment { hours: start + hour - offset..start + hour - offset + 1, unit: Unit::Hour })
-        }
+        Some(Time {
+            on_the_hour: false, ..
+        }) => Err("a time must be on the hour, in UTC too".into()),
+        Some(Time { hour, offset, .. }) => Ok(Moment {
+            hours: start + hour - offset..start + hour - offset + 1,
+            unit: Unit::Hour,
+        }),
     }
 }
 
 fn week(year: i64, week: i64) -> Result<Moment, String> {
     let monday = ISOWeekDate::new(year as i16, week as i8, Weekday::Monday);
-    let start = hours_at(monday.map_err(|_| format!("{year} has no ISO week {week}"))?.date());
-    Ok(Moment { hours: start..start + 7 * 24, unit: Unit::Week })
+    let start = hours_at(
+        monday
+            .map_err(|_| format!("{year} has no ISO week {week}"))?
+            .date(),
+    );
+    Ok(Moment {
+        hours: start..start + 7 * 24,
+        unit: Unit::Week,
+    })
 }
 
 fn civil(year: i64, month: i64, day: i64) -> Option<Date> {
@@ -171,12 +223,18 @@ fn hours_at(day: Date) -> i64 {
 }
 
 fn date_of(hour: i64) -> Option<Date> {
-    EPOCH.checked_add(jiff::SignedDuration::from_hours(hour.div_euclid(24) * 24)).ok()
+    EPOCH
+        .checked_add(jiff::SignedDuration::from_hours(hour.div_euclid(24) * 24))
+        .ok()
 }
 
 /// `2026-05-01`, or `2026-05-01T13` with `hourly`.
 pub fn spell(hour: i64, hourly: bool) -> String {
     let day = date_of(hour).unwrap_or(EPOCH);
     let day = format!("{}-{:02}-{:02}", day.year(), day.month(), day.day());
-    if hourly { format!("{day}T{:02}", hour.rem_euclid(24)) } else { day }
+    if hourly {
+        format!("{day}T{:02}", hour.rem_euclid(24))
+    } else {
+        day
+    }
 }

@@ -8,7 +8,10 @@ fn window(label: &str) -> Window {
 }
 
 fn ranges(label: &str) -> String {
-    window(label).describe()["ranges"].as_str().unwrap_or("opaque").into()
+    window(label).describe()["ranges"]
+        .as_str()
+        .unwrap_or("opaque")
+        .into()
 }
 
 #[test]
@@ -91,23 +94,44 @@ fn what_is_not_clearly_dates_is_a_label() {
     ] {
         assert_eq!(ranges(label), "opaque", "{label}");
     }
-    assert!(window("fold_3").matches(&window("fold_3")) && !window("fold_3").matches(&window("fold 3")));
+    assert!(
+        window("fold_3").matches(&window("fold_3")) && !window("fold_3").matches(&window("fold 3"))
+    );
 }
 
 #[test]
 fn fairness_names_what_differs() {
-    let arm = |train: &str, eval: &str| Windows { train: Some(window(train)), eval: Some(window(eval)) };
+    let arm = |train: &str, eval: &str| Windows {
+        train: Some(window(train)),
+        eval: Some(window(eval)),
+    };
     let baseline = arm("2027w01-2027w09", "2027w09");
     for (train, eval, want) in [
         ("20270104-20270301", "20270301-20270308", Fairness::Matched),
-        ("2027w02-2027w09", "2027w09", Fairness::DifferentTrainWindows),
-        ("2027w01-2027w09", "2027w09 except 2027-03-02T04", Fairness::DifferentMissingHours),
-        ("2027w01-2027w09", "20270305-20270312", Fairness::PartlyMatched),
+        (
+            "2027w02-2027w09",
+            "2027w09",
+            Fairness::DifferentTrainWindows,
+        ),
+        (
+            "2027w01-2027w09",
+            "2027w09 except 2027-03-02T04",
+            Fairness::DifferentMissingHours,
+        ),
+        (
+            "2027w01-2027w09",
+            "20270305-20270312",
+            Fairness::PartlyMatched,
+        ),
         ("2027w01-2027w09", "eu_2027w09", Fairness::Unmatched),
         ("2027w01-2027w09", "week nine", Fairness::Unmatched),
         ("20270104-20270302", "2027w09", Fairness::EvalOverlapsTrain),
     ] {
-        assert_eq!(baseline.fairness_to(&arm(train, eval)), want, "{train} {eval}");
+        assert_eq!(
+            baseline.fairness_to(&arm(train, eval)),
+            want,
+            "{train} {eval}"
+        );
     }
 }
 
@@ -117,7 +141,11 @@ fn hour_ranges() -> impl Strategy<Value = Vec<(i64, i64)>> {
 
 fn spelled(spans: &[(i64, i64)]) -> Window {
     let one = |(start, length): &(i64, i64)| {
-        format!("{}..{}", moment::spell(*start, true), moment::spell(start + length, true))
+        format!(
+            "{}..{}",
+            moment::spell(*start, true),
+            moment::spell(start + length, true)
+        )
     };
     window(&spans.iter().map(one).collect::<Vec<_>>().join(", "))
 }

@@ -5,7 +5,10 @@ use loopx_sdk::{Result, Value, json, testing::Harness};
 
 fn run(mut arguments: Value) -> Result<Value> {
     let mut host = Harness::<MlExperiment>::new();
-    host.file("log.csv", "epoch,val_loss,acc\n1,0.75,\n2,0.25,0.5\n3,0.5,\n4,nan,\n");
+    host.file(
+        "log.csv",
+        "epoch,val_loss,acc\n1,0.75,\n2,0.25,0.5\n3,0.5,\n4,nan,\n",
+    );
     arguments["file"] = "log.csv".into();
     Ok(host.command("metrics", arguments)?.output.into())
 }
@@ -23,10 +26,16 @@ fn without_a_metric_it_lists_them() {
 
 #[test]
 fn best_needs_a_direction() {
-    assert_eq!(run(json!({"metric": "val_loss"})).unwrap()["metric"].get("best"), Some(&Value::Null));
+    assert_eq!(
+        run(json!({"metric": "val_loss"})).unwrap()["metric"].get("best"),
+        Some(&Value::Null)
+    );
     for (direction, best, step) in [("lower_is_better", 0.25, 2), ("higher_is_better", 0.75, 1)] {
         let reply = run(json!({"metric": "val_loss", "direction": direction})).unwrap();
-        assert_eq!((&reply["metric"]["best"], &reply["metric"]["best_step"]), (&json!(best), &json!(step)));
+        assert_eq!(
+            (&reply["metric"]["best"], &reply["metric"]["best_step"]),
+            (&json!(best), &json!(step))
+        );
         assert_eq!(reply["notes"][0]["code"], "diverged");
     }
 }
@@ -35,5 +44,9 @@ fn best_needs_a_direction() {
 fn an_unknown_metric_names_the_nearest_first() {
     let failure = run(json!({"metric": "vall_loss"})).unwrap_err();
     assert_eq!(failure.code, "unknown_metric");
-    assert!(failure.hint.starts_with("The nearest names: `val_loss`"), "{}", failure.hint);
+    assert!(
+        failure.hint.starts_with("The nearest names: `val_loss`"),
+        "{}",
+        failure.hint
+    );
 }

@@ -14,7 +14,10 @@ fn conflict_markers_are_refused_by_line() {
     ] {
         let error = refusal(text, "acc");
         assert_eq!(error.code, "conflict_markers");
-        assert!(error.message.starts_with(&format!("score: line {line} ")), "{error}");
+        assert!(
+            error.message.starts_with(&format!("score: line {line} ")),
+            "{error}"
+        );
     }
 }
 
@@ -42,37 +45,72 @@ fn a_torn_last_line_is_reported_and_left_out() {
 #[test]
 fn a_last_value_that_may_be_cut_is_kept_with_a_warning() {
     let file = read("step,acc\n1,0.5125\n2,0.6125\n3,0.7");
-    assert_eq!((last(&file, "acc"), warnings(&file)), (0.7, vec!["maybe_torn_last_line"]));
+    assert_eq!(
+        (last(&file, "acc"), warnings(&file)),
+        (0.7, vec!["maybe_torn_last_line"])
+    );
 }
 
 #[test]
 fn event_files_are_checksummed() {
     let torn = read(&EVENTS[..EVENTS.len() - 5]);
-    assert_eq!((torn.metric("val/loss").unwrap().diverged, warnings(&torn)), (false, vec!["torn_last_line"]));
+    assert_eq!(
+        (torn.metric("val/loss").unwrap().diverged, warnings(&torn)),
+        (false, vec!["torn_last_line"])
+    );
     let mut flipped = EVENTS.to_vec();
     flipped[20] ^= 1;
-    assert!(refusal(flipped, "val/acc").message.contains("record 1 fails its checksum"));
+    assert!(
+        refusal(flipped, "val/acc")
+            .message
+            .contains("record 1 fails its checksum")
+    );
 }
 
 #[test]
 fn steps_that_restart_or_repeat_are_reported() {
     let appended = read("epoch,acc\n0,0.5\n1,0.75\nloss,acc,epoch\n2,0.25,0\n");
     assert_eq!(warnings(&appended), ["repeated_header", "steps_restart"]);
-    assert!(appended.warnings[1].message.starts_with("line 5: the steps of `acc` restart, from 1 back to 0"));
-    assert_eq!((last(&appended, "acc"), last(&appended, "loss")), (0.25, 2.0));
+    assert!(
+        appended.warnings[1]
+            .message
+            .starts_with("line 5: the steps of `acc` restart, from 1 back to 0")
+    );
+    assert_eq!(
+        (last(&appended, "acc"), last(&appended, "loss")),
+        (0.25, 2.0)
+    );
 
-    assert_eq!(warnings(&read("epoch,phase,loss\n1,train,0.5\n1,val,0.75\n")), ["repeated_step", "several_splits"]);
-    assert_eq!(warnings(&read("name,state,acc\na,crashed,0.9\nb,finished,0.5\n")), ["mixed_states", "trials_left_out"]);
-    assert_eq!(warnings(&read("seed,acc\n1,0.5\n2,0.75\n")), ["several_seeds"]);
-    assert_eq!(warnings(&read("epoch,step,loss\n1,1,0.5\n1,2,0.4\n2,1,0.3\n")), [""; 0]);
+    assert_eq!(
+        warnings(&read("epoch,phase,loss\n1,train,0.5\n1,val,0.75\n")),
+        ["repeated_step", "several_splits"]
+    );
+    assert_eq!(
+        warnings(&read("name,state,acc\na,crashed,0.9\nb,finished,0.5\n")),
+        ["mixed_states", "trials_left_out"]
+    );
+    assert_eq!(
+        warnings(&read("seed,acc\n1,0.5\n2,0.75\n")),
+        ["several_seeds"]
+    );
+    assert_eq!(
+        warnings(&read("epoch,step,loss\n1,1,0.5\n1,2,0.4\n2,1,0.3\n")),
+        [""; 0]
+    );
 }
 
 #[test]
 fn a_bad_cell_blocks_only_its_own_metric() {
     let table = "epoch,acc,loss\n1,0.5,3\n2,about 0.9,2\n";
-    assert_eq!(refusal(table, "acc").message, "score: line 3 has `about 0.9` for `acc`, which is not a number");
+    assert_eq!(
+        refusal(table, "acc").message,
+        "score: line 3 has `about 0.9` for `acc`, which is not a number"
+    );
     let file = read(table);
-    assert_eq!((names(&file), warnings(&file)), (vec!["loss"], vec!["unreadable_metric"]));
+    assert_eq!(
+        (names(&file), warnings(&file)),
+        (vec!["loss"], vec!["unreadable_metric"])
+    );
 }
 
 #[test]
@@ -82,19 +120,46 @@ fn what_cannot_be_read_is_named() {
         (b"", "no_metrics", "empty"),
         (b"epoch,acc\n", "no_metrics", "no metric values"),
         (b"1,0.5\n2,0.75\n", "no_header", "line 1"),
-        (b"epoch,acc\n1,0,5\n2,0,75\n", "malformed_metric_file", "line 2 has 3 cells"),
-        (b"epoch,acc\n1,\"0.5\n2,0.75\n", "malformed_metric_file", "line 2 opens a quote"),
-        (b"{\"acc\": 1}\n{\"acc\": 0.\n{\"acc\": 2}\n", "malformed_metric_file", "begins at line 2"),
-        (b"{\"log_history\": [\n{\"acc\": 0.5}", "truncated_metric_file", "line 2"),
-        (b"1700000000001 0.5 2 x\n", "malformed_metric_file", "line 1"),
+        (
+            b"epoch,acc\n1,0,5\n2,0,75\n",
+            "malformed_metric_file",
+            "line 2 has 3 cells",
+        ),
+        (
+            b"epoch,acc\n1,\"0.5\n2,0.75\n",
+            "malformed_metric_file",
+            "line 2 opens a quote",
+        ),
+        (
+            b"{\"acc\": 1}\n{\"acc\": 0.\n{\"acc\": 2}\n",
+            "malformed_metric_file",
+            "begins at line 2",
+        ),
+        (
+            b"{\"log_history\": [\n{\"acc\": 0.5}",
+            "truncated_metric_file",
+            "line 2",
+        ),
+        (
+            b"1700000000001 0.5 2 x\n",
+            "malformed_metric_file",
+            "line 1",
+        ),
         (b"\x1F\x8B\x08\0\0\0", "unknown_format", "compressed"),
         (b"\x89PNG\r\n\x1A\n\0\0\0\rIHDR", "unknown_format", "binary"),
-        (b"version https://git-lfs.github.com/spec/v1\nsize 12\n", "unknown_format", "LFS"),
+        (
+            b"version https://git-lfs.github.com/spec/v1\nsize 12\n",
+            "unknown_format",
+            "LFS",
+        ),
         (deep.as_bytes(), "metric_file_too_large", "64 deep"),
         (b"{\"acc\": true}", "not_a_number", "`true`"),
     ];
     for (bytes, code, words) in cases {
         let error = refusal(bytes, "acc");
-        assert!(error.code == code && error.message.contains(words), "{words}: {error:?}");
+        assert!(
+            error.code == code && error.message.contains(words),
+            "{words}: {error:?}"
+        );
     }
 }

@@ -15,14 +15,24 @@ const SAMPLES: [&[u8]; 7] = [
 ];
 
 fn check(bytes: &[u8]) {
-    for options in [Options::default(), selecting("val_loss", true), selecting("score", false)] {
+    for options in [
+        Options::default(),
+        selecting("val_loss", true),
+        selecting("score", false),
+    ] {
         match try_read(bytes, &options) {
             Err(error) => assert!(error.message.starts_with("score: ") && !error.hint.is_empty()),
             Ok(file) => {
                 for metric in &file.metrics {
                     assert_eq!(metric.last.is_some(), metric.count > 0);
-                    for point in [metric.first, metric.last, metric.selected].into_iter().flatten() {
-                        assert!((metric.min.unwrap().value..=metric.max.unwrap().value).contains(&point.value));
+                    for point in [metric.first, metric.last, metric.selected]
+                        .into_iter()
+                        .flatten()
+                    {
+                        assert!(
+                            (metric.min.unwrap().value..=metric.max.unwrap().value)
+                                .contains(&point.value)
+                        );
                     }
                 }
             }
@@ -31,7 +41,10 @@ fn check(bytes: &[u8]) {
 }
 
 fn insertion() -> impl Strategy<Value = Vec<u8>> {
-    prop_oneof![vec(any::<u8>(), 0..3), r#"[\[\]{}",;.\n\\0-9]{0,3}"#.prop_map(String::into_bytes)]
+    prop_oneof![
+        vec(any::<u8>(), 0..3),
+        r#"[\[\]{}",;.\n\\0-9]{0,3}"#.prop_map(String::into_bytes)
+    ]
 }
 
 proptest! {

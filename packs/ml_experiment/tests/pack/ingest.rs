@@ -10,13 +10,33 @@ fn ingesting_again_changes_nothing_and_forgets_nothing() {
         RUN,
         json!({"eval_window": "2027w09", "status": "finished", "param": "lr=1"}),
     );
-    assert_eq!((&first["inserted"], &first["seeds_by_arm"]), (&json!(1), &json!({"wide": {"eval": [4]}})));
+    assert_eq!(
+        (&first["inserted"], &first["seeds_by_arm"]),
+        (&json!(1), &json!({"wide": {"eval": [4]}}))
+    );
     lab.host.context.now = "2031-01-01T00:00:00Z".into();
-    let again = lab.host.command("ingest", json!({"experiment_id": "exp", "file": "runs/wide/seed4.csv"})).unwrap();
-    assert_eq!((&again.output["unchanged"], again.proposals.len()), (&json!(1), 0));
-    assert_eq!(lab.ingest("runs/wide/seed4.csv", &format!("{RUN}4,0.6,5\n"), json!({}))["updated"], 1);
-    let [run] = lab.host.collection("runs")[..] else { panic!("one run") };
-    assert_eq!((&run["metrics"]["auc"]["value"], &run["eval_window"]), (&json!(0.6), &json!("2027w09")));
+    let again = lab
+        .host
+        .command(
+            "ingest",
+            json!({"experiment_id": "exp", "file": "runs/wide/seed4.csv"}),
+        )
+        .unwrap();
+    assert_eq!(
+        (&again.output["unchanged"], again.proposals.len()),
+        (&json!(1), 0)
+    );
+    assert_eq!(
+        lab.ingest("runs/wide/seed4.csv", &format!("{RUN}4,0.6,5\n"), json!({}))["updated"],
+        1
+    );
+    let [run] = lab.host.collection("runs")[..] else {
+        panic!("one run")
+    };
+    assert_eq!(
+        (&run["metrics"]["auc"]["value"], &run["eval_window"]),
+        (&json!(0.6), &json!("2027w09"))
+    );
 }
 
 #[test]
@@ -26,7 +46,10 @@ fn guardrails_are_read_at_the_chosen_step() {
         lab.board(json!({"step": step}));
         lab.ingest("runs/wide/seed1.csv", RUN, json!({}));
         let metrics = &lab.host.collection("runs")[0]["metrics"];
-        assert_eq!((&metrics["auc"]["value"], &metrics["latency"]["value"]), (&json!(auc), &json!(latency)));
+        assert_eq!(
+            (&metrics["auc"]["value"], &metrics["latency"]["value"]),
+            (&json!(auc), &json!(latency))
+        );
     }
 }
 
@@ -34,40 +57,87 @@ fn guardrails_are_read_at_the_chosen_step() {
 fn doubt_about_a_run_is_refused_and_stores_nothing() {
     let mut lab = Lab::new();
     lab.ingest("runs/wide/seed1.csv", RUN, json!({}));
-    for path in ["runs/wide/net_seed2.csv", "runs/metrics.csv", "a/history.csv", "a/metrics.csv", "old/wide/seed1.csv"]
-    {
+    for path in [
+        "runs/wide/net_seed2.csv",
+        "runs/metrics.csv",
+        "a/history.csv",
+        "a/metrics.csv",
+        "old/wide/seed1.csv",
+    ] {
         lab.host.file(path, "step,auc\n1,0.5\n");
     }
     lab.host.file("runs/deep/seed1.csv", "step,loss\n1,0.5\n");
     for (flags, code) in [
         (json!({"file": "runs/wide/net_seed2.csv"}), "ambiguous_run"),
         (json!({"file": "runs/metrics.csv"}), "ambiguous_run"),
-        (json!({"file": ["a/history.csv", "a/metrics.csv"]}), "ambiguous_run"),
-        (json!({"file": ["a/history.csv", "a/metrics.csv"], "seed": 1}), "invalid_argument"),
+        (
+            json!({"file": ["a/history.csv", "a/metrics.csv"]}),
+            "ambiguous_run",
+        ),
+        (
+            json!({"file": ["a/history.csv", "a/metrics.csv"], "seed": 1}),
+            "invalid_argument",
+        ),
         (json!({"file": "old/wide/seed1.csv"}), "run_conflict"),
-        (json!({"file": "runs/wide/seed1.csv", "seed": 2}), "run_conflict"),
-        (json!({"file": ["a/metrics.csv", "runs/deep/seed1.csv"]}), "unknown_metric"),
+        (
+            json!({"file": "runs/wide/seed1.csv", "seed": 2}),
+            "run_conflict",
+        ),
+        (
+            json!({"file": ["a/metrics.csv", "runs/deep/seed1.csv"]}),
+            "unknown_metric",
+        ),
         (json!({}), "invalid_argument"),
     ] {
-        assert_eq!(lab.refused("ingest", merged(json!({"experiment_id": "exp"}), flags.clone())).code, code, "{flags}");
+        assert_eq!(
+            lab.refused(
+                "ingest",
+                merged(json!({"experiment_id": "exp"}), flags.clone())
+            )
+            .code,
+            code,
+            "{flags}"
+        );
     }
     assert_eq!(lab.host.collection("runs").len(), 1);
     let flags = json!({"experiment_id": "exp", "file": "runs/wide/net_seed2.csv", "pattern": "{arm}/*seed{seed}.csv"});
-    assert_eq!(lab.ok("ingest", flags)["seeds_by_arm"], json!({"wide": {"eval": [2]}}));
+    assert_eq!(
+        lab.ok("ingest", flags)["seeds_by_arm"],
+        json!({"wide": {"eval": [2]}})
+    );
 }
 
 #[test]
 fn runs_rank_by_the_board_and_a_diverged_run_is_listed_last() {
     let mut lab = Lab::new();
-    lab.ingest("runs/hot/seed1.csv", "step,auc,latency\n1,0.99,1\n2,nan,1\n", json!({"metric": "auc"}));
-    lab.arm("baseline", 0.8, json!({})).arm("wide", 0.85, json!({}));
+    lab.ingest(
+        "runs/hot/seed1.csv",
+        "step,auc,latency\n1,0.99,1\n2,nan,1\n",
+        json!({"metric": "auc"}),
+    );
+    lab.arm("baseline", 0.8, json!({}))
+        .arm("wide", 0.85, json!({}));
     let listed = lab.ok("runs", json!({"limit": 20}));
-    assert_eq!(column(&listed["arms"], "arm"), json!(["wide", "baseline", "hot"]));
-    assert_eq!((&listed["runs"][0]["arm"], &listed["runs"][10]["status"]), (&json!("wide"), &json!("diverged")));
+    assert_eq!(
+        column(&listed["arms"], "arm"),
+        json!(["wide", "baseline", "hot"])
+    );
+    assert_eq!(
+        (&listed["runs"][0]["arm"], &listed["runs"][10]["status"]),
+        (&json!("wide"), &json!("diverged"))
+    );
     assert_eq!(column(&listed["arms"], "run_count"), json!([5, 5, 1]));
     let warnings = listed["runs"][10]["warnings"].as_array().unwrap();
-    assert_eq!(warnings.iter().filter(|code| *code == "diverged").count(), 1, "{warnings:?}");
-    assert!(lab.refused("runs", json!({"experiment_id": "epx"})).hint.contains("exp"));
+    assert_eq!(
+        warnings.iter().filter(|code| *code == "diverged").count(),
+        1,
+        "{warnings:?}"
+    );
+    assert!(
+        lab.refused("runs", json!({"experiment_id": "epx"}))
+            .hint
+            .contains("exp")
+    );
 }
 
 #[test]
@@ -76,7 +146,13 @@ fn windows_report_their_coverage_and_what_they_share() {
         "missing_hours": "2027-03-01T00..2027-03-01T06",
         "baseline_eval_window": "20270301"});
     let window = &Lab::without_board().ok("window", flags)["window"];
-    assert_eq!((&window["eval"]["coverage"], &window["intersection"]["hours"]), (&json!(0.75), &json!(18)));
+    assert_eq!(
+        (
+            &window["eval"]["coverage"],
+            &window["intersection"]["hours"]
+        ),
+        (&json!(0.75), &json!(18))
+    );
     assert_eq!(
         (&window["fairness"], &window["conclusion_eligible"]),
         (&json!("different_missing_hours"), &json!(false))
@@ -98,42 +174,79 @@ fn a_metric_of_several_phases_or_folds_is_refused() {
     ] {
         lab.host.file("runs/wide/seed1.csv", contents);
         let flags = json!({"experiment_id": "exp", "file": "runs/wide/seed1.csv"});
-        assert_eq!(lab.refused("ingest", flags).code, "ambiguous_run", "{contents}");
+        assert_eq!(
+            lab.refused("ingest", flags).code,
+            "ambiguous_run",
+            "{contents}"
+        );
     }
-    lab.ingest("runs/wide/seed1.csv", "model,run,task,epoch,auc\nnet,7,sums,1,0.9\nnet,7,sums,2,0.6\n", json!({}));
-    let honest = "epoch,fold,phase,auc,latency\n1,3,train,,9\n1,3,val,0.5,5\n2,3,train,,9\n2,3,val,0.6,6\n";
+    lab.ingest(
+        "runs/wide/seed1.csv",
+        "model,run,task,epoch,auc\nnet,7,sums,1,0.9\nnet,7,sums,2,0.6\n",
+        json!({}),
+    );
+    let honest =
+        "epoch,fold,phase,auc,latency\n1,3,train,,9\n1,3,val,0.5,5\n2,3,train,,9\n2,3,val,0.6,6\n";
     lab.ingest("runs/wide/seed1.csv", honest, json!({}));
-    assert_eq!(lab.host.collection("runs")[0]["metrics"]["latency"]["value"], 6.0);
+    assert_eq!(
+        lab.host.collection("runs")[0]["metrics"]["latency"]["value"],
+        6.0
+    );
 
     let mut lab = Lab::without_board();
     lab.ingest("runs/wide/seed1.csv", honest, json!({}));
-    assert_eq!(lab.host.collection("runs")[0]["metrics"].get("latency"), None);
+    assert_eq!(
+        lab.host.collection("runs")[0]["metrics"].get("latency"),
+        None
+    );
 }
 
 #[test]
 fn a_history_that_ends_empty_promotes_only_once_it_is_called_finished() {
     let mut lab = Lab::new();
-    lab.arm("baseline", 0.8, json!({})).arm("wide", 0.85, json!({}));
+    lab.arm("baseline", 0.8, json!({}))
+        .arm("wide", 0.85, json!({}));
     let history = "epoch,auc,latency,status\n1,0.85,20,done\n2,,20,done\n";
-    assert!(lab.ingest("runs/wide/seed1.csv", history, json!({}))["notes"].to_string().contains("--status finished"));
+    assert!(
+        lab.ingest("runs/wide/seed1.csv", history, json!({}))["notes"]
+            .to_string()
+            .contains("--status finished")
+    );
     assert_blocked(&lab.comparison("wide"), "unfinished_runs");
-    lab.ingest("runs/wide/seed1.csv", history, json!({"status": "finished"}));
-    assert_eq!(lab.ingest("runs/wide/seed1.csv", history, json!({}))["unchanged"], 1);
+    lab.ingest(
+        "runs/wide/seed1.csv",
+        history,
+        json!({"status": "finished"}),
+    );
+    assert_eq!(
+        lab.ingest("runs/wide/seed1.csv", history, json!({}))["unchanged"],
+        1
+    );
     assert_eq!(lab.comparison("wide")["promotion_eligible"], true);
 }
 
 #[test]
 fn a_flag_cannot_finish_a_run_whose_file_says_otherwise() {
-    let checkpoint = r#"{"global_step": 1, "max_steps": 9, "log_history": [{"step": 1, "auc": 0.8}]}"#;
+    let checkpoint =
+        r#"{"global_step": 1, "max_steps": 9, "log_history": [{"step": 1, "auc": 0.8}]}"#;
     for (contents, given, want) in [
         (r#"{"status": "FAILED", "auc": 0.8}"#, "finished", "failed"),
-        (r#"{"status": "RUNNING", "auc": 0.8}"#, "finished", "unfinished"),
+        (
+            r#"{"status": "RUNNING", "auc": 0.8}"#,
+            "finished",
+            "unfinished",
+        ),
         (r#"{"status": "RUNNING", "auc": 0.8}"#, "failed", "failed"),
-        (r#"{"status": "FINISHED", "auc": 0.8}"#, "unfinished", "unfinished"),
+        (
+            r#"{"status": "FINISHED", "auc": 0.8}"#,
+            "unfinished",
+            "unfinished",
+        ),
         (checkpoint, "finished", "finished"),
     ] {
         let mut lab = Lab::new();
-        let notes = lab.ingest("runs/wide/seed1.json", contents, json!({"status": given}))["notes"].to_string();
+        let notes = lab.ingest("runs/wide/seed1.json", contents, json!({"status": given}))["notes"]
+            .to_string();
         assert_eq!(lab.host.collection("runs")[0]["status"], want, "{contents}");
         assert_eq!(notes.contains("--status"), given != want, "{notes}");
     }

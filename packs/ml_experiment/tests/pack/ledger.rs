@@ -17,22 +17,57 @@ fn only_a_finished_clean_gain_on_unseen_data_promotes() {
     let mut lab = Lab::without_board();
     let mut cases = vec![
         (json!({}), "promote_to_larger_window_or_handoff"),
-        (json!({"state": "Unknown"}), "promote_to_larger_window_or_handoff"),
-        (json!({"state": "Stopped"}), "needs_repair_before_conclusion"),
-        (json!({"failure_label": "oom"}), "needs_repair_before_conclusion"),
-        (json!({"direction": "lower_is_better"}), "no_promote_metric_regressed"),
-        (json!({"guardrail_status": "failed"}), "no_promote_guardrail_failed"),
-        (json!({"guardrail_status": null}), "inconclusive_guardrail_review"),
+        (
+            json!({"state": "Unknown"}),
+            "promote_to_larger_window_or_handoff",
+        ),
+        (
+            json!({"state": "Stopped"}),
+            "needs_repair_before_conclusion",
+        ),
+        (
+            json!({"failure_label": "oom"}),
+            "needs_repair_before_conclusion",
+        ),
+        (
+            json!({"direction": "lower_is_better"}),
+            "no_promote_metric_regressed",
+        ),
+        (
+            json!({"guardrail_status": "failed"}),
+            "no_promote_guardrail_failed",
+        ),
+        (
+            json!({"guardrail_status": null}),
+            "inconclusive_guardrail_review",
+        ),
         (json!({"candidate_value": -4}), "retire_or_replan"),
-        (json!({"eval_window": "2027-02-28"}), "no_promote_eval_overlaps_train"),
-        (json!({"baseline_value": null, "candidate_value": null}), "monitor_until_aligned_eval"),
+        (
+            json!({"eval_window": "2027-02-28"}),
+            "no_promote_eval_overlaps_train",
+        ),
+        (
+            json!({"baseline_value": null, "candidate_value": null}),
+            "monitor_until_aligned_eval",
+        ),
     ];
-    let unfinished = ["Creating", "Waiting", "Queueing", "Deploying", "Running", "Stopping"];
+    let unfinished = [
+        "Creating",
+        "Waiting",
+        "Queueing",
+        "Deploying",
+        "Running",
+        "Stopping",
+    ];
     cases.extend(unfinished.map(|state| (json!({"state": state}), "monitor_until_aligned_eval")));
     for (changes, outcome) in cases {
         let decision = &lab.ok("volc-result-ledger", result(changes.clone()))["decision"];
         assert_eq!(decision["outcome"], outcome, "{changes}");
-        assert_eq!(decision["promotion_eligible"], outcome.starts_with("promote"), "{changes}");
+        assert_eq!(
+            decision["promotion_eligible"],
+            outcome.starts_with("promote"),
+            "{changes}"
+        );
     }
     assert_eq!(lab.host.collection("ledger").len(), 1);
 }
@@ -41,22 +76,52 @@ fn only_a_finished_clean_gain_on_unseen_data_promotes() {
 fn a_task_and_its_result_are_two_rows_under_two_actions() {
     let mut lab = Lab::without_board();
     lab.host.context.contract.allowed_actions = vec!["observe_external_jobs".into()];
-    let packet = lab.ok("volc-task-packet", task(json!({"metric_ref": ["eval.json", "redacted:00112233445566ff"]})));
-    assert_eq!(column(&packet["metric_artifacts"], "kind"), json!(["alias", "redacted_ref"]));
-    assert_eq!(packet["pack"]["allowed_actions"], json!(["observe_external_jobs"]));
-    assert_eq!(lab.refused("volc-result-ledger", result(json!({}))).code, "action_not_allowed");
+    let packet = lab.ok(
+        "volc-task-packet",
+        task(json!({"metric_ref": ["eval.json", "redacted:00112233445566ff"]})),
+    );
+    assert_eq!(
+        column(&packet["metric_artifacts"], "kind"),
+        json!(["alias", "redacted_ref"])
+    );
+    assert_eq!(
+        packet["pack"]["allowed_actions"],
+        json!(["observe_external_jobs"])
+    );
+    assert_eq!(
+        lab.refused("volc-result-ledger", result(json!({}))).code,
+        "action_not_allowed"
+    );
     lab.host.context.contract.allowed_actions = vec!["classify_results".into()];
     let row = lab.ok("volc-result-ledger", result(json!({})));
-    assert_eq!(row["comparison"]["primary_metric_delta"]["relative_delta"], 0.25);
-    assert_eq!((lab.host.collection("ledger").len(), &row["verdict_basis"]["runs_per_arm"]), (2, &json!(1)));
+    assert_eq!(
+        row["comparison"]["primary_metric_delta"]["relative_delta"],
+        0.25
+    );
+    assert_eq!(
+        (
+            lab.host.collection("ledger").len(),
+            &row["verdict_basis"]["runs_per_arm"]
+        ),
+        (2, &json!(1))
+    );
 }
 
 #[test]
 fn half_a_comparison_and_impossible_windows_are_refused() {
     let mut lab = Lab::without_board();
-    assert!(lab.refused("volc-result-ledger", result(json!({"baseline_value": null}))).hint.contains("both"));
     assert!(
-        lab.refused("volc-task-packet", task(json!({"train_window": "2027w54"}))).message.contains("--train-window")
+        lab.refused(
+            "volc-result-ledger",
+            result(json!({"baseline_value": null}))
+        )
+        .hint
+        .contains("both")
+    );
+    assert!(
+        lab.refused("volc-task-packet", task(json!({"train_window": "2027w54"})))
+            .message
+            .contains("--train-window")
     );
 }
 
@@ -69,7 +134,10 @@ fn a_preview_proposes_nothing_and_distrusts_training_days() {
     let mut lab = Lab::without_board();
     let reply = lab.host.command("preview", flags.clone()).unwrap();
     assert_eq!(
-        (&reply.output["result"]["decision_status"], reply.proposals.len()),
+        (
+            &reply.output["result"]["decision_status"],
+            reply.proposals.len()
+        ),
         (&json!("candidate_not_winner_yet"), 0)
     );
     assert_eq!(
@@ -82,13 +150,25 @@ fn a_preview_proposes_nothing_and_distrusts_training_days() {
 fn the_view_reads_only_the_latest_tasks_and_plans_avoid_their_dead_ends() {
     let mut lab = Lab::new();
     for number in 0..30 {
-        lab.ok("volc-result-ledger", result(json!({"task_id": format!("job-{number}"), "candidate_value": -5})));
+        lab.ok(
+            "volc-result-ledger",
+            result(json!({"task_id": format!("job-{number}"), "candidate_value": -5})),
+        );
     }
     let view = lab.host.view().unwrap();
-    assert_eq!((&view["lanes"][4]["count"], &view["handoff"]["latest_task"]), (&json!(10), &json!("job-29")));
-    lab.ok("hypothesis", json!({"hypothesis_id": "deeper_tower_v2", "mechanism_family": "depth"}));
     assert_eq!(
-        column(&lab.ok("replan", json!({"experiment_id": "next"}))["replan"]["excluded"], "arm"),
+        (&view["lanes"][4]["count"], &view["handoff"]["latest_task"]),
+        (&json!(10), &json!("job-29"))
+    );
+    lab.ok(
+        "hypothesis",
+        json!({"hypothesis_id": "deeper_tower_v2", "mechanism_family": "depth"}),
+    );
+    assert_eq!(
+        column(
+            &lab.ok("replan", json!({"experiment_id": "next"}))["replan"]["excluded"],
+            "arm"
+        ),
         json!(["deeper_tower_v2"])
     );
 }

@@ -1,6 +1,11 @@
 //! The pack through the SDK's native harness.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
 
 mod compare;
 mod front;
@@ -22,13 +27,17 @@ struct Lab {
 }
 
 fn merged(mut base: Value, changes: Value) -> Value {
-    base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    base.as_object_mut()
+        .unwrap()
+        .extend(changes.as_object().unwrap().clone());
     base
 }
 
 impl Lab {
     fn without_board() -> Self {
-        Self { host: Harness::new() }
+        Self {
+            host: Harness::new(),
+        }
     }
 
     fn new() -> Self {
@@ -38,37 +47,58 @@ impl Lab {
     }
 
     fn board(&mut self, changes: Value) {
-        let guardrail = json!({"metric": "latency", "direction": "lower_is_better", "tolerance_percent": 10});
+        let guardrail =
+            json!({"metric": "latency", "direction": "lower_is_better", "tolerance_percent": 10});
         let board = json!({"primary_metric": "auc", "direction": "higher_is_better", "min_effect": 0.01,
             "guardrails": [guardrail]});
         self.host.settings(json!({"board": merged(board, changes)}));
     }
 
     fn ok(&mut self, command: &str, arguments: Value) -> Value {
-        self.host.command(command, arguments).unwrap_or_else(|failure| panic!("{command}: {failure}")).output.into()
+        self.host
+            .command(command, arguments)
+            .unwrap_or_else(|failure| panic!("{command}: {failure}"))
+            .output
+            .into()
     }
 
     fn refused(&mut self, command: &str, arguments: Value) -> Failure {
-        self.host.command(command, arguments).expect_err("it should be refused")
+        self.host
+            .command(command, arguments)
+            .expect_err("it should be refused")
     }
 
     /// Records five seeds of an arm around `auc`. `flags` may also hold its `latency`.
     fn arm(&mut self, arm: &str, auc: f64, flags: Value) -> &mut Self {
         let mut flags = merged(json!({"experiment_id": "exp", "latency": 20}), flags);
         let latency = flags.as_object_mut().unwrap().remove("latency").unwrap();
-        let folder = if flags["split"] == "holdout" { "holdout" } else { "runs" };
+        let folder = if flags["split"] == "holdout" {
+            "holdout"
+        } else {
+            "runs"
+        };
         for seed in 0..5 {
             let value = auc + NOISE[(seed + if arm == "baseline" { 0 } else { 2 }) % 5];
-            let file = format!("step,auc,latency\n1,0.5,99\n{},{value},{latency}\n", folder.len());
-            self.host.file(&format!("{folder}/{arm}/seed{}.csv", seed + 1), file);
+            let file = format!(
+                "step,auc,latency\n1,0.5,99\n{},{value},{latency}\n",
+                folder.len()
+            );
+            self.host
+                .file(&format!("{folder}/{arm}/seed{}.csv", seed + 1), file);
         }
-        self.ok("ingest", merged(flags, json!({"glob": format!("{folder}/{arm}/*.csv")})));
+        self.ok(
+            "ingest",
+            merged(flags, json!({"glob": format!("{folder}/{arm}/*.csv")})),
+        );
         self
     }
 
     fn ingest(&mut self, path: &str, contents: &str, flags: Value) -> Value {
         self.host.file(path, contents);
-        self.ok("ingest", merged(json!({"experiment_id": "exp", "file": path}), flags))
+        self.ok(
+            "ingest",
+            merged(json!({"experiment_id": "exp", "file": path}), flags),
+        )
     }
 
     fn comparison(&mut self, arm: &str) -> Value {
@@ -77,7 +107,11 @@ impl Lab {
 }
 
 fn column(list: &Value, field: &str) -> Value {
-    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[field].clone())
+        .collect()
 }
 
 fn assert_blocked(comparison: &Value, code: &str) {
@@ -89,9 +123,14 @@ fn assert_blocked(comparison: &Value, code: &str) {
 fn the_saved_manifest_is_fresh() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/src/manifest.json");
     let derived = format!("{:#}\n", loopx_sdk::manifest::<MlExperiment>().unwrap());
-    if std::env::var_os("LOOPX_REFRESH").is_some() && std::fs::read_to_string(path).unwrap() != derived {
+    if std::env::var_os("LOOPX_REFRESH").is_some()
+        && std::fs::read_to_string(path).unwrap() != derived
+    {
         std::fs::write(path, &derived).unwrap();
     }
     let is_fresh = std::fs::read_to_string(path).unwrap() == derived;
-    assert!(is_fresh, "{path} is stale: run `LOOPX_REFRESH=1 cargo test --workspace fresh`");
+    assert!(
+        is_fresh,
+        "{path} is stale: run `LOOPX_REFRESH=1 cargo test --workspace fresh`"
+    );
 }

@@ -1,7 +1,13 @@
 use super::*;
 
 fn hypothesis(lab: &mut Lab, id: &str, family: &str, flags: Value) -> Value {
-    lab.ok("hypothesis", merged(json!({"hypothesis_id": id, "mechanism_family": family}), flags))
+    lab.ok(
+        "hypothesis",
+        merged(
+            json!({"hypothesis_id": id, "mechanism_family": family}),
+            flags,
+        ),
+    )
 }
 
 /// A winner, an open question, a loser, the loser's twin and two fresh ideas.
@@ -16,7 +22,12 @@ fn history() -> Lab {
     ] {
         hypothesis(&mut lab, id, family, json!({}));
     }
-    for (arm, auc) in [("baseline", 0.8), ("wide", 0.85), ("maybe", 0.806), ("prune_0.5", 0.7)] {
+    for (arm, auc) in [
+        ("baseline", 0.8),
+        ("wide", 0.85),
+        ("maybe", 0.806),
+        ("prune_0.5", 0.7),
+    ] {
         lab.arm(arm, auc, json!({}));
     }
     lab
@@ -26,15 +37,30 @@ fn history() -> Lab {
 fn a_plan_starts_with_the_holdout_and_skips_near_neighbours() {
     let mut lab = history();
     let plan = &lab.ok("replan", json!({}))["replan"];
-    assert_eq!(column(&plan["batch"], "arm"), json!(["wide", "maybe", "mixup", "ema"]));
-    assert_eq!(column(&plan["batch"], "kind"), json!(["holdout", "confirm", "explore", "explore"]));
-    assert_eq!(plan["excluded"], json!([{"arm": "prune_0.6", "near": "prune_0.5"}]));
     assert_eq!(
-        (&plan["batch"][0]["seeds"], &plan["batch"][0]["baseline_seeds"]),
+        column(&plan["batch"], "arm"),
+        json!(["wide", "maybe", "mixup", "ema"])
+    );
+    assert_eq!(
+        column(&plan["batch"], "kind"),
+        json!(["holdout", "confirm", "explore", "explore"])
+    );
+    assert_eq!(
+        plan["excluded"],
+        json!([{"arm": "prune_0.6", "near": "prune_0.5"}])
+    );
+    assert_eq!(
+        (
+            &plan["batch"][0]["seeds"],
+            &plan["batch"][0]["baseline_seeds"]
+        ),
         (&json!([6, 7, 8, 9, 10]), &json!([6, 7, 8, 9, 10]))
     );
     assert_eq!(
-        (&plan["batch"][2]["seeds"], &plan["batch"][2]["baseline_seeds"]),
+        (
+            &plan["batch"][2]["seeds"],
+            &plan["batch"][2]["baseline_seeds"]
+        ),
         (&json!([1, 2, 3, 4, 5]), &json!([]))
     );
     lab.ok("replan", json!({}));
@@ -44,10 +70,17 @@ fn a_plan_starts_with_the_holdout_and_skips_near_neighbours() {
 #[test]
 fn a_plan_fits_the_remaining_quota() {
     let mut lab = history();
-    for (slots, arms) in [(0, json!([])), (1, json!(["wide"])), (3, json!(["wide", "maybe", "mixup"]))] {
+    for (slots, arms) in [
+        (0, json!([])),
+        (1, json!(["wide"])),
+        (3, json!(["wide", "maybe", "mixup"])),
+    ] {
         lab.host.context.remaining_slots = Some(slots);
         let plan = &lab.ok("replan", json!({}))["replan"];
-        assert_eq!((column(&plan["batch"], "arm"), &plan["deferred"]), (arms, &json!(4 - slots)));
+        assert_eq!(
+            (column(&plan["batch"], "arm"), &plan["deferred"]),
+            (arms, &json!(4 - slots))
+        );
     }
 }
 
@@ -55,30 +88,66 @@ fn a_plan_fits_the_remaining_quota() {
 fn a_faulty_comparison_is_repaired_and_not_given_more_seeds() {
     let mut lab = history();
     lab.arm("maybe", 0.806, json!({"eval_window": "other"}));
-    assert_eq!(lab.ok("replan", json!({}))["replan"]["batch"][1]["kind"], "repair");
+    assert_eq!(
+        lab.ok("replan", json!({}))["replan"]["batch"][1]["kind"],
+        "repair"
+    );
 }
 
 #[test]
 fn a_review_writes_evidence_once_and_follows_each_hypothesis_own_rules() {
     let mut lab = history();
     hypothesis(&mut lab, "spared", "other", json!({"retire_on": "flat"}));
-    hypothesis(&mut lab, "costly", "other", json!({"route": "maybe", "max_seeds": 5}));
+    hypothesis(
+        &mut lab,
+        "costly",
+        "other",
+        json!({"route": "maybe", "max_seeds": 5}),
+    );
     lab.arm("spared", 0.7, json!({}));
-    assert_eq!(lab.refused("hypothesis", json!({"review": true, "hypothesis_id": "wide"})).code, "invalid_argument");
+    assert_eq!(
+        lab.refused(
+            "hypothesis",
+            json!({"review": true, "hypothesis_id": "wide"})
+        )
+        .code,
+        "invalid_argument"
+    );
     let changed = &lab.ok("hypothesis", json!({"review": true}))["hypotheses"];
-    assert_eq!(column(changed, "hypothesis_id"), json!(["wide", "costly", "prune_0.5", "spared"]));
-    assert_eq!(column(changed, "status"), json!(["supported", "retired", "retired", "weakened"]));
+    assert_eq!(
+        column(changed, "hypothesis_id"),
+        json!(["wide", "costly", "prune_0.5", "spared"])
+    );
+    assert_eq!(
+        column(changed, "status"),
+        json!(["supported", "retired", "retired", "weakened"])
+    );
     assert_eq!(lab.ok("hypothesis", json!({"review": true}))["count"], 0);
     let shown = lab.ok("hypothesis", json!({"hypothesis_id": "prune_0.5"}));
-    assert!(shown["hypothesis"]["negative_evidence"][0].as_str().unwrap().contains("regressed, -0.1"));
-    assert_eq!(hypothesis(&mut lab, "prune_0.4", "pruning", json!({}))["near_retired"], json!(["prune_0.5"]));
-    assert!(lab.refused("hypothesis", json!({"hypothesis_id": "wied"})).hint.contains("from: wide"));
+    assert!(
+        shown["hypothesis"]["negative_evidence"][0]
+            .as_str()
+            .unwrap()
+            .contains("regressed, -0.1")
+    );
+    assert_eq!(
+        hypothesis(&mut lab, "prune_0.4", "pruning", json!({}))["near_retired"],
+        json!(["prune_0.5"])
+    );
+    assert!(
+        lab.refused("hypothesis", json!({"hypothesis_id": "wied"}))
+            .hint
+            .contains("from: wide")
+    );
 }
 
 #[test]
 fn a_retired_hypothesis_stops_its_arm_and_a_dead_end_outlives_its_experiment() {
     let mut lab = history();
-    lab.ok("hypothesis", json!({"hypothesis_id": "wide", "status": "retired"}));
+    lab.ok(
+        "hypothesis",
+        json!({"hypothesis_id": "wide", "status": "retired"}),
+    );
     assert_blocked(&lab.comparison("wide"), "hypothesis_retired");
     let plan = &lab.ok("replan", json!({"experiment_id": "next"}))["replan"];
     assert_eq!(column(&plan["batch"], "arm"), json!(["mixup", "ema"]));
@@ -87,19 +156,40 @@ fn a_retired_hypothesis_stops_its_arm_and_a_dead_end_outlives_its_experiment() {
 #[test]
 fn dreams_combine_extend_transfer_and_archive() {
     let mut lab = Lab::new();
-    hypothesis(&mut lab, "distil", "teacher", json!({"status": "supported", "portability": "portable"}));
+    hypothesis(
+        &mut lab,
+        "distil",
+        "teacher",
+        json!({"status": "supported", "portability": "portable"}),
+    );
     lab.arm("baseline", 0.8, json!({"param": ["width=64", "act=relu"]}))
         .arm("wide", 0.86, json!({"param": ["width=256", "act=relu"]}))
         .arm("gelu", 0.84, json!({"param": ["width=64", "act=gelu"]}))
         .arm("tanh", 0.7, json!({"param": ["width=64", "act=tanh"]}));
     let dreams = &lab.ok("dream", json!({}))["dream"]["proposals"];
-    assert_eq!(column(dreams, "kind"), json!(["combination", "direction", "transfer", "archive"]));
+    assert_eq!(
+        column(dreams, "kind"),
+        json!(["combination", "direction", "transfer", "archive"])
+    );
     assert_eq!(dreams[0]["params"], json!({"act": "gelu", "width": "256"}));
-    assert_eq!((&dreams[1]["params"]["width"], &dreams[3]["route"]), (&json!("1024"), &json!("tanh")));
-    assert!(dreams[0]["evidence"][0].as_str().unwrap().starts_with("wide: improved"));
+    assert_eq!(
+        (&dreams[1]["params"]["width"], &dreams[3]["route"]),
+        (&json!("1024"), &json!("tanh"))
+    );
+    assert!(
+        dreams[0]["evidence"][0]
+            .as_str()
+            .unwrap()
+            .starts_with("wide: improved")
+    );
     assert_eq!(lab.host.state.todos.len(), 4);
 
-    hypothesis(&mut lab, "huge", "size", json!({"status": "retired", "param": ["width=800", "act=relu"]}));
+    hypothesis(
+        &mut lab,
+        "huge",
+        "size",
+        json!({"status": "retired", "param": ["width=800", "act=relu"]}),
+    );
     assert_eq!(
         column(&lab.ok("dream", json!({}))["dream"]["proposals"], "kind"),
         json!(["combination", "transfer", "archive"])

@@ -42,7 +42,11 @@ fn promoted(seeds: Seeds, candidates: i64, effect: f64) -> f64 {
         let common: Vec<f64> = (0..SEEDS).map(|_| noise.normal()).collect();
         let mut study = Study::default();
         for arm in 0..=candidates {
-            let (name, mean) = if arm == 0 { ("baseline".into(), 0.0) } else { (format!("arm{arm}"), effect) };
+            let (name, mean) = if arm == 0 {
+                ("baseline".into(), 0.0)
+            } else {
+                (format!("arm{arm}"), effect)
+            };
             for (seed, common) in (0..).zip(&common) {
                 let (seed, error) = match seeds {
                     Seeds::Different => (seed + arm * SEEDS, noise.normal()),
@@ -50,14 +54,26 @@ fn promoted(seeds: Seeds, candidates: i64, effect: f64) -> f64 {
                     Seeds::Shared => (seed, (common + noise.normal()) / 2_f64.sqrt()),
                 };
                 let mut run = Run::new("simulated", &name, Split::Eval, Some(seed));
-                run.metrics.insert("score".into(), Reading { value: Some(mean + error), ..Reading::default() });
+                run.metrics.insert(
+                    "score".into(),
+                    Reading {
+                        value: Some(mean + error),
+                        ..Reading::default()
+                    },
+                );
                 study.runs.push(run);
             }
         }
-        study.standings(&rules).iter().any(|standing| standing.eval.promotes())
+        study
+            .standings(&rules)
+            .iter()
+            .any(|standing| standing.eval.promotes())
     };
     let share = (0..STUDIES).filter(|_| promotes()).count() as f64 / STUDIES as f64;
-    println!("{seeds:?} seeds, {candidates} candidates, effect {effect}: {:.2}% promoted", 100.0 * share);
+    println!(
+        "{seeds:?} seeds, {candidates} candidates, effect {effect}: {:.2}% promoted",
+        100.0 * share
+    );
     share
 }
 
@@ -66,7 +82,10 @@ const DESIGNS: [Seeds; 3] = [Seeds::Different, Seeds::SameLabels, Seeds::Shared]
 #[test]
 fn noise_is_rarely_promoted_even_among_ten_candidates() {
     for seeds in DESIGNS {
-        assert!(promoted(seeds, 1, 0.0) <= 0.05 && promoted(seeds, 10, 0.0) <= 0.05, "{seeds:?}");
+        assert!(
+            promoted(seeds, 1, 0.0) <= 0.05 && promoted(seeds, 10, 0.0) <= 0.05,
+            "{seeds:?}"
+        );
     }
 }
 

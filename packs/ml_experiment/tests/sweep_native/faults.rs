@@ -2,7 +2,9 @@
 
 use loopx_sdk::provider::Operation::{Fetch, Launch, Poll, Restart, Stop, Sync};
 use loopx_sdk::provider::ReceiptState;
-use loopx_sdk::turn::ResultKind::{HostFailure, RepairRequired, UserActionRequired, ValidatedCompletion, Wait};
+use loopx_sdk::turn::ResultKind::{
+    HostFailure, RepairRequired, UserActionRequired, ValidatedCompletion, Wait,
+};
 
 use super::*;
 
@@ -13,7 +15,10 @@ fn a_failed_job_is_restarted() {
     let mut lab = Lab::approved(&["good"]);
     lab.misbehave(|call| is(call, Poll, "good/eval/seed2/attempt1").then(|| job(JobState::Failed)));
     ends(lab.run(), Wait, WON);
-    assert_eq!((lab.launches(""), lab.sent(Restart, "")), (20, vec!["exp/good/eval/seed2/attempt2".into()]));
+    assert_eq!(
+        (lab.launches(""), lab.sent(Restart, "")),
+        (20, vec!["exp/good/eval/seed2/attempt2".into()])
+    );
 }
 
 #[test]
@@ -22,34 +27,65 @@ fn an_arm_that_keeps_failing_is_given_up_and_named() {
     lab.misbehave(|call| is(call, Poll, "broken").then(|| job(JobState::Failed)));
     ends(lab.run(), Wait, WON);
     says(lab.question(), "Not judged: broken seed 1 (its job failed");
-    assert_eq!([lab.sent(Restart, "seed1/").len(), lab.launches("broken/eval/seed5")], [2, 0]);
+    assert_eq!(
+        [
+            lab.sent(Restart, "seed1/").len(),
+            lab.launches("broken/eval/seed5")
+        ],
+        [2, 0]
+    );
 }
 
 #[test]
 fn a_failing_baseline_stops_the_sweep_until_restarts_is_raised() {
     let mut lab = Lab::approved(&["good"]);
-    lab.misbehave(|call| is(call, Launch, "baseline/eval/seed1").then(|| Answer::Failed("queue_full".into())));
+    lab.misbehave(|call| {
+        is(call, Launch, "baseline/eval/seed1").then(|| Answer::Failed("queue_full".into()))
+    });
     ends(lab.run(), RepairRequired, "baseline seed 1 (queue_full");
     assert_eq!(lab.launches("baseline/eval/seed1"), 3);
-    lab.misbehave(|_| None).edit("sweep", json!({"restarts": 3})).accept().run();
+    lab.misbehave(|_| None)
+        .edit("sweep", json!({"restarts": 3}))
+        .accept()
+        .run();
     ends(lab.approve().run(), Wait, WON);
     assert_eq!(lab.launches(""), 23);
 }
 
 #[test]
 fn a_job_without_its_files_or_with_anothers_gives_no_result() {
-    let marked = |names: &[&str]| Answer::Job(JobState::Succeeded, names.iter().map(|it| it.to_string()).collect());
+    let marked = |names: &[&str]| {
+        Answer::Job(
+            JobState::Succeeded,
+            names.iter().map(|it| it.to_string()).collect(),
+        )
+    };
     for (operation, answer, reason) in [
         (Poll, marked(&["metrics"]), "no_terminal_marker"),
         (Poll, marked(&["done"]), "no_metrics_file"),
-        (Fetch, Answer::File(br#"{"seed": 77, "auc": 0.99}"#.into()), "wrong_seed"),
-        (Fetch, Answer::File(br#"{"status": "running", "auc": 0.99}"#.into()), "metrics_unfinished"),
-        (Fetch, Answer::File(br#"{"loss": 0.1}"#.into()), "unknown_metric"),
+        (
+            Fetch,
+            Answer::File(br#"{"seed": 77, "auc": 0.99}"#.into()),
+            "wrong_seed",
+        ),
+        (
+            Fetch,
+            Answer::File(br#"{"status": "running", "auc": 0.99}"#.into()),
+            "metrics_unfinished",
+        ),
+        (
+            Fetch,
+            Answer::File(br#"{"loss": 0.1}"#.into()),
+            "unknown_metric",
+        ),
     ] {
         let mut lab = Lab::approved(&["good"]);
         lab.misbehave(move |call| is(call, operation, "good/eval/seed1").then(|| answer.clone()));
         ends(lab.run(), RepairRequired, &format!("good seed 1 ({reason}"));
-        assert_eq!((lab.sent(Restart, "").len(), lab.launches("holdout")), (2, 0));
+        assert_eq!(
+            (lab.sent(Restart, "").len(), lab.launches("holdout")),
+            (2, 0)
+        );
     }
 }
 
@@ -59,19 +95,24 @@ fn a_corrected_board_reads_the_files_again_and_trains_nothing_again() {
     lab.edit("board", json!({"primary_metric": "acu"})).run();
     ends(lab.approve().run(), RepairRequired, "no job has given acu");
     assert_eq!(lab.writes.borrow().len(), 4);
-    lab.edit("board", json!({"primary_metric": "auc"})).accept().run();
+    lab.edit("board", json!({"primary_metric": "auc"}))
+        .accept()
+        .run();
     ends(lab.approve().run(), Wait, WON);
     assert_eq!(lab.writes.borrow().len(), 20);
 }
 
 #[test]
 fn one_job_without_the_metric_is_restarted_and_two_are_a_misfit() {
-    for (part, kind, words, restarts) in
-        [("baseline/eval/seed1/attempt1", Wait, WON, 1), ("", RepairRequired, "no job has given auc", 1)]
-    {
+    for (part, kind, words, restarts) in [
+        ("baseline/eval/seed1/attempt1", Wait, WON, 1),
+        ("", RepairRequired, "no job has given auc", 1),
+    ] {
         let mut lab = Lab::new(&["good"]);
         lab.edit("sweep", json!({"max_parallel": 1})).run();
-        lab.misbehave(move |call| is(call, Fetch, part).then(|| Answer::File(br#"{"loss": 0.1}"#.into())));
+        lab.misbehave(move |call| {
+            is(call, Fetch, part).then(|| Answer::File(br#"{"loss": 0.1}"#.into()))
+        });
         ends(lab.approve().run(), kind, words);
         assert_eq!(lab.sent(Restart, "").len(), restarts);
     }
@@ -111,20 +152,36 @@ fn guardrail(metric: &str) -> Value {
 fn a_misspelt_or_added_guardrail_is_named_and_read_from_the_same_files() {
     let mut lab = Lab::new(&["good"]);
     lab.edit("board", guardrail("sede")).run();
-    ends(lab.approve().run(), RepairRequired, "lacks the guardrail sede");
+    ends(
+        lab.approve().run(),
+        RepairRequired,
+        "lacks the guardrail sede",
+    );
     assert_eq!(lab.writes.borrow().len(), 4);
     lab.edit("board", json!({"guardrails": []})).accept().run();
     ends(lab.approve().run(), Wait, WON);
-    ends(lab.approve().edit("board", guardrail("seed")).run(), Wait, WON);
+    ends(
+        lab.approve().edit("board", guardrail("seed")).run(),
+        Wait,
+        WON,
+    );
     assert_eq!(lab.writes.borrow().len(), 20);
 }
 
 #[test]
 fn a_candidate_without_its_guardrail_is_neither_retired_nor_passed_over() {
     let mut lab = Lab::new(&["good"]);
-    lab.edit("board", guardrail("seed")).edit("sweep", json!({"max_seeds": 5})).run();
-    lab.misbehave(|call| is(call, Fetch, "good/eval/seed1").then(|| Answer::File(br#"{"auc": 0.75}"#.into())));
-    ends(lab.approve().run(), RepairRequired, "Not judged: good (guardrail seed");
+    lab.edit("board", guardrail("seed"))
+        .edit("sweep", json!({"max_seeds": 5}))
+        .run();
+    lab.misbehave(|call| {
+        is(call, Fetch, "good/eval/seed1").then(|| Answer::File(br#"{"auc": 0.75}"#.into()))
+    });
+    ends(
+        lab.approve().run(),
+        RepairRequired,
+        "Not judged: good (guardrail seed",
+    );
 }
 
 #[test]
@@ -132,7 +189,10 @@ fn a_sweeps_run_cannot_be_withdrawn() {
     let mut lab = Lab::approved(&["good"]);
     lab.run();
     let flags = json!({"experiment_id": "exp", "withdraw": true, "arm": "good", "seed": 1});
-    assert_eq!(lab.host.command("ingest", flags).unwrap_err().code, "run_conflict");
+    assert_eq!(
+        lab.host.command("ingest", flags).unwrap_err().code,
+        "run_conflict"
+    );
 }
 
 #[test]
@@ -141,19 +201,33 @@ fn the_jobs_of_a_retired_or_diverged_arm_are_stopped() {
         let mut lab = Lab::approved(&["good"]);
         lab.step();
         if !diverges {
-            lab.host.command("hypothesis", json!({"hypothesis_id": "exp:good", "status": "retired"})).unwrap();
+            lab.host
+                .command(
+                    "hypothesis",
+                    json!({"hypothesis_id": "exp:good", "status": "retired"}),
+                )
+                .unwrap();
         }
         let mut stopped = false;
         lab.misbehave(move |call| {
             stopped |= call.operation == Stop;
-            let diverged = (diverges && is(call, Fetch, "good")).then(|| Answer::File(br#"{"auc": NaN}"#.into()));
-            let state = if stopped { JobState::Stopped } else { JobState::Running };
+            let diverged = (diverges && is(call, Fetch, "good"))
+                .then(|| Answer::File(br#"{"auc": NaN}"#.into()));
+            let state = if stopped {
+                JobState::Stopped
+            } else {
+                JobState::Running
+            };
             diverged.or(is(call, Poll, "good/eval/seed2").then(|| job(state)))
         });
         let end = lab.run();
         assert_eq!(lab.sent(Stop, ""), ["exp/good/eval/seed2/attempt1/stop"]);
         assert_eq!(lab.launches("good"), 2);
-        if diverges { ends(end, RepairRequired, "it diverged") } else { ends(end, ValidatedCompletion, "no winner") }
+        if diverges {
+            ends(end, RepairRequired, "it diverged")
+        } else {
+            ends(end, ValidatedCompletion, "no winner")
+        }
     }
 }
 
@@ -164,7 +238,10 @@ fn a_lost_or_stopped_job_is_launched_again_only_on_the_owners_word() {
         lab.misbehave(move |call| is(call, Poll, "good/eval/seed1").then(|| job(state)));
         for attempts in 1..=2 {
             lab.run();
-            says(lab.question(), "Launch 1 run again? No result came of good seed 1");
+            says(
+                lab.question(),
+                "Launch 1 run again? No result came of good seed 1",
+            );
             lab.host.reject(&lab.open_gate().unwrap().gate_id).unwrap();
             lab.accept().run();
             assert_eq!(lab.launches("good/eval/seed1"), attempts);
@@ -180,7 +257,8 @@ fn a_lost_or_stopped_job_is_launched_again_only_on_the_owners_word() {
 fn a_forgotten_job_counts_if_it_left_its_terminal_marker() {
     let mut lab = Lab::approved(&["good"]);
     lab.misbehave(|call| {
-        is(call, Poll, "").then(|| Answer::Job(JobState::Unknown, vec!["metrics".into(), "done".into()]))
+        is(call, Poll, "")
+            .then(|| Answer::Job(JobState::Unknown, vec!["metrics".into(), "done".into()]))
     });
     ends(lab.run(), Wait, WON);
     assert_eq!(lab.writes.borrow().len(), 20);
@@ -195,7 +273,10 @@ fn a_launch_in_doubt_is_not_repeated_until_it_is_resolved() {
     assert_eq!(lab.launches(""), 4);
     lab.host.state.receipts[0].state = ReceiptState::Cancelled;
     ends(lab.misbehave(|_| None).approve().run(), Wait, WON);
-    assert_eq!(lab.sent(Launch, "baseline/eval/seed1/"), ["exp/baseline/eval/seed1/attempt1"; 2]);
+    assert_eq!(
+        lab.sent(Launch, "baseline/eval/seed1/"),
+        ["exp/baseline/eval/seed1/attempt1"; 2]
+    );
 }
 
 #[test]

@@ -1,6 +1,11 @@
 //! Sweeps through the SDK's native harness, against a cluster in memory.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
 
 mod faults;
 mod flow;
@@ -45,13 +50,16 @@ fn cluster(call: &ProviderCall) -> Answer {
 }
 
 fn merged(mut base: Value, changes: Value) -> Value {
-    base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    base.as_object_mut()
+        .unwrap()
+        .extend(changes.as_object().unwrap().clone());
     base
 }
 
 fn trainer() -> Value {
     let token = json!({"type": "token"});
-    let launch = json!({"model": token, "data": token, "seed": {"type": "integer", "min": 0, "max": 99}});
+    let launch =
+        json!({"model": token, "data": token, "seed": {"type": "integer", "min": 0, "max": 99}});
     let operations = json!({"launch": launch, "sync": {"model": token, "job_id": token},
         "poll": {}, "fetch": {}, "stop": {}, "restart": {}});
     json!({"name": "trainer", "artifacts": ["metrics", "done"], "operations": operations})
@@ -73,11 +81,20 @@ impl Lab {
         let mut host = Harness::new();
         host.provider(trainer()).unwrap();
         let todo = host.add_todo("Run the sweep", json!({}));
-        let arms = ["baseline"].iter().chain(candidates).map(|arm| (arm.to_string(), json!({"model": arm})));
+        let arms = ["baseline"]
+            .iter()
+            .chain(candidates)
+            .map(|arm| (arm.to_string(), json!({"model": arm})));
         let sweep = json!({"experiment_id": "exp", "arms": arms.collect::<Value>(), "terminal_marker": "done",
             "eval": {"data": "validation"}, "holdout": {"data": "test"}});
-        let board = json!({"primary_metric": "auc", "direction": "higher_is_better", "min_effect": 0.015});
-        let mut lab = Self { host, settings: json!({"board": board, "sweep": sweep}), todo, writes: Rc::default() };
+        let board =
+            json!({"primary_metric": "auc", "direction": "higher_is_better", "min_effect": 0.015});
+        let mut lab = Self {
+            host,
+            settings: json!({"board": board, "sweep": sweep}),
+            todo,
+            writes: Rc::default(),
+        };
         lab.host.settings(lab.settings.clone());
         lab.misbehave(|_| None);
         lab
@@ -93,8 +110,11 @@ impl Lab {
 
     /// Like the host, this voids every grant.
     fn edit(&mut self, section: &str, changes: Value) -> &mut Self {
-        self.settings[section] =
-            if changes.is_null() { changes } else { merged(self.settings[section].take(), changes) };
+        self.settings[section] = if changes.is_null() {
+            changes
+        } else {
+            merged(self.settings[section].take(), changes)
+        };
         self.host.settings(self.settings.clone());
         self.void_grants("the pack's registry entry changed");
         self
@@ -109,10 +129,17 @@ impl Lab {
             .for_each(|gate| gate.void = Some(why.into()));
     }
 
-    fn misbehave(&mut self, mut answer: impl FnMut(&ProviderCall) -> Option<Answer> + 'static) -> &mut Self {
+    fn misbehave(
+        &mut self,
+        mut answer: impl FnMut(&ProviderCall) -> Option<Answer> + 'static,
+    ) -> &mut Self {
         let writes = self.writes.clone();
         self.host.on_call(move |call| {
-            writes.borrow_mut().extend(call.operation.is_write().then(|| (call.operation, call.key.clone())));
+            writes.borrow_mut().extend(
+                call.operation
+                    .is_write()
+                    .then(|| (call.operation, call.key.clone())),
+            );
             answer(call).unwrap_or_else(|| cluster(call))
         });
         self
@@ -126,7 +153,10 @@ impl Lab {
     fn run(&mut self) -> Turn {
         for _ in 0..40 {
             let turn = self.step();
-            if turn.0.result_kind != ResultKind::Wait || self.open_gate().is_some() || self.syncing() {
+            if turn.0.result_kind != ResultKind::Wait
+                || self.open_gate().is_some()
+                || self.syncing()
+            {
                 return turn;
             }
         }
@@ -135,11 +165,18 @@ impl Lab {
 
     fn syncing(&self) -> bool {
         let last = self.host.state.receipts.last();
-        last.is_some_and(|it| it.operation == Operation::Sync && it.job_state.is_some_and(JobState::is_active))
+        last.is_some_and(|it| {
+            it.operation == Operation::Sync && it.job_state.is_some_and(JobState::is_active)
+        })
     }
 
     fn open_gate(&self) -> Option<Gate> {
-        self.host.state.gates.iter().find(|gate| gate.status == GateStatus::Open).cloned()
+        self.host
+            .state
+            .gates
+            .iter()
+            .find(|gate| gate.status == GateStatus::Open)
+            .cloned()
     }
 
     fn question(&self) -> String {
@@ -147,7 +184,9 @@ impl Lab {
     }
 
     fn approve(&mut self) -> &mut Self {
-        self.host.approve(&self.open_gate().unwrap().gate_id).unwrap();
+        self.host
+            .approve(&self.open_gate().unwrap().gate_id)
+            .unwrap();
         self
     }
 
@@ -159,7 +198,11 @@ impl Lab {
     /// The keys of one operation's writes that contain `part`.
     fn sent(&self, operation: Operation, part: &str) -> Vec<String> {
         let writes = self.writes.borrow();
-        writes.iter().filter(|(it, key)| *it == operation && key.contains(part)).map(|(_, key)| key.clone()).collect()
+        writes
+            .iter()
+            .filter(|(it, key)| *it == operation && key.contains(part))
+            .map(|(_, key)| key.clone())
+            .collect()
     }
 
     fn launches(&self, part: &str) -> usize {
@@ -169,7 +212,11 @@ impl Lab {
 
 #[track_caller]
 fn says(text: impl AsRef<str>, words: &str) {
-    assert!(text.as_ref().contains(words), "{:?} should say {words:?}", text.as_ref());
+    assert!(
+        text.as_ref().contains(words),
+        "{:?} should say {words:?}",
+        text.as_ref()
+    );
 }
 
 #[track_caller]

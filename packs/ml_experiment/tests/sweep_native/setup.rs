@@ -16,8 +16,15 @@ fn is_refused(lab: &mut Lab, words: &str) {
 fn at_advisory_it_says_what_the_owner_must_do() {
     let mut lab = Lab::approved(&["good"]);
     lab.host.context.contract.autonomy = Autonomy::Advisory;
-    lab.host.context.contract.allowed_actions.retain(|name| name != "launch_training_job");
-    is_refused(&mut lab, "`autonomy: delivery` in the goal's own entry for ml_experiment, and add launch_training_job");
+    lab.host
+        .context
+        .contract
+        .allowed_actions
+        .retain(|name| name != "launch_training_job");
+    is_refused(
+        &mut lab,
+        "`autonomy: delivery` in the goal's own entry for ml_experiment, and add launch_training_job",
+    );
 }
 
 #[test]
@@ -25,22 +32,46 @@ fn a_sweep_that_does_not_fit_its_board_or_provider_asks_for_nothing() {
     let arms = |arm: Value| json!({"arms": {"baseline": {"model": "a"}, "b": arm}});
     for (section, changes, words) in [
         ("board", Value::Null, "needs a `board`"),
-        ("board", json!({"baseline": "control"}), "baseline, `control`"),
+        (
+            "board",
+            json!({"baseline": "control"}),
+            "baseline, `control`",
+        ),
         ("board", json!({"train_only": ["auc"]}), "train-only"),
         ("board", json!({"min_seeds": 6}), "asks for 6 seeds"),
         ("sweep", json!({"experiment_id": "a/b"}), "cannot name"),
         ("sweep", json!({"max_seeds": 4}), "less than"),
         ("sweep", json!({"seeds": 100}), "500 runs"),
         ("sweep", json!({"max_seeds": 95}), "`seed` to be 100"),
-        ("sweep", json!({"holdout": {"data": "validation"}}), "are the same"),
+        (
+            "sweep",
+            json!({"holdout": {"data": "validation"}}),
+            "are the same",
+        ),
         ("sweep", json!({"provider": "elsewhere"}), "no `elsewhere`"),
-        ("sweep", json!({"metrics": "metric"}), "has no `metric`. Choose from: metrics"),
+        (
+            "sweep",
+            json!({"metrics": "metric"}),
+            "has no `metric`. Choose from: metrics",
+        ),
         ("sweep", json!({"terminal_marker": "end"}), "has no `end`"),
         ("sweep", arms(json!({})), "gives arm `b` no value"),
-        ("sweep", arms(json!({"model": "b", "lr": 1})), "parameter `lr`"),
+        (
+            "sweep",
+            arms(json!({"model": "b", "lr": 1})),
+            "parameter `lr`",
+        ),
         ("sweep", arms(json!({"model": "b; rm x"})), "does not allow"),
-        ("sweep", arms(json!({"model": "b", "seed": 1})), "gives each job its `seed`"),
-        ("sweep", arms(json!({"model": "b", "data": "test"})), "Both arm `b` and `sweep.eval`"),
+        (
+            "sweep",
+            arms(json!({"model": "b", "seed": 1})),
+            "gives each job its `seed`",
+        ),
+        (
+            "sweep",
+            arms(json!({"model": "b", "data": "test"})),
+            "Both arm `b` and `sweep.eval`",
+        ),
     ] {
         is_refused(Lab::new(&["good"]).edit(section, changes), words);
     }

@@ -9,16 +9,32 @@ pub struct Command {
     pub run: fn(&Input) -> Answer,
 }
 
-const fn command(name: &'static str, arguments: &'static str, run: fn(&Input) -> Answer) -> Command {
-    Command { name, arguments, run }
+const fn command(
+    name: &'static str,
+    arguments: &'static str,
+    run: fn(&Input) -> Answer,
+) -> Command {
+    Command {
+        name,
+        arguments,
+        run,
+    }
 }
 
 pub const ALL: &[Command] = &[
-    command("echo", "token:token text:text reference:ref number:number", ordinary::echo),
+    command(
+        "echo",
+        "token:token text:text reference:ref number:number",
+        ordinary::echo,
+    ),
     command("put", "key:token! value:text", ordinary::put),
     command("increment", "key:token spin:integer", ordinary::increment),
     command("count", "collection:token", ordinary::count),
-    command("read", "collection:token key:token path:text pattern:text file:file", ordinary::read),
+    command(
+        "read",
+        "collection:token key:token path:text pattern:text file:file",
+        ordinary::read,
+    ),
     command("propose", "file:file! content:file", ordinary::propose),
     command("sum-csv", "file:file!", ordinary::sum_csv),
     command("refuse", "", ordinary::refuse),
@@ -28,7 +44,11 @@ pub const ALL: &[Command] = &[
     command("huge-request", "mib:integer", greedy::huge_request),
     command("escapes", "", overreach::escapes),
     command("snoop", "file:file port:integer", snoop::outside),
-    command("snoop-rows", "goal:token pack:token collection:token", snoop::rows),
+    command(
+        "snoop-rows",
+        "goal:token pack:token collection:token",
+        snoop::rows,
+    ),
     command("entropy", "", snoop::entropy),
     // Ended by the sandbox.
     command("endless-loop", "", greedy::endless_loop),

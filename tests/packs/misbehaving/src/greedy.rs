@@ -47,18 +47,31 @@ pub fn huge_log(input: &Input) -> Answer {
 }
 
 pub fn huge_reply(input: &Input) -> Answer {
-    Ok(crate::Reply { body: format!(r#"{{"output":{{"text":"{}"}}}}"#, filler(input, 40)), proposals: Vec::new() })
+    Ok(crate::Reply {
+        body: format!(r#"{{"output":{{"text":"{}"}}}}"#, filler(input, 40)),
+        proposals: Vec::new(),
+    })
 }
 
 pub fn deep_reply(input: &Input) -> Answer {
     let depth = input.number("depth", 1_000_000) as usize;
-    let body = format!(r#"{{"output":{{"deep":{}{}}}}}"#, "[".repeat(depth), "]".repeat(depth));
-    Ok(crate::Reply { body, proposals: Vec::new() })
+    let body = format!(
+        r#"{{"output":{{"deep":{}{}}}}}"#,
+        "[".repeat(depth),
+        "]".repeat(depth)
+    );
+    Ok(crate::Reply {
+        body,
+        proposals: Vec::new(),
+    })
 }
 
 pub fn many_proposals(input: &Input) -> Answer {
     let one = proposal("advise", Effect::Suggest("Again.".into()));
-    reply(json!({}), vec![one; input.number("count", 1_000_000) as usize])
+    reply(
+        json!({}),
+        vec![one; input.number("count", 1_000_000) as usize],
+    )
 }
 
 pub fn endless_loop(_: &Input) -> Answer {
@@ -88,7 +101,11 @@ pub fn memory_bomb(_: &Input) -> Answer {
 /// Fills the machine's stack.
 pub fn recurse(_: &Input) -> Answer {
     fn descend(depth: u32) -> u32 {
-        if depth == u32::MAX { 0 } else { descend(depth + 1).rotate_left(depth) ^ depth }
+        if depth == u32::MAX {
+            0
+        } else {
+            descend(depth + 1).rotate_left(depth) ^ depth
+        }
     }
     report(json!({"bottom": descend(black_box(0))}))
 }
@@ -97,14 +114,21 @@ pub fn recurse(_: &Input) -> Answer {
 pub fn recurse_wide(_: &Input) -> Answer {
     fn descend(depth: u32) -> u8 {
         let frame = black_box([depth as u8; 4_096]);
-        if depth == u32::MAX { 0 } else { descend(depth + 1) ^ black_box(&frame)[0] }
+        if depth == u32::MAX {
+            0
+        } else {
+            descend(depth + 1) ^ black_box(&frame)[0]
+        }
     }
     report(json!({"bottom": descend(0)}))
 }
 
 /// `padding` lengthens the message by that many bytes.
 pub fn panic(input: &Input) -> Answer {
-    panic!("the pack gave up{}", ".".repeat(input.number("padding", 0) as usize))
+    panic!(
+        "the pack gave up{}",
+        ".".repeat(input.number("padding", 0) as usize)
+    )
 }
 
 pub fn exit(_: &Input) -> Answer {

@@ -17,8 +17,7 @@ wit_bindgen::generate!({ path: "../../../wit", world: "pack" });
 type Answer = Result<Reply, Failure>;
 
 /// Text that would do harm if a terminal, a page or a Markdown reader took it for more than text.
-const MARKUP: &str =
-    "\u{1b}[2J\u{1b}]0;title\u{7}\u{9b}31m\u{202e}<script>alert(1)</script> **bold** [a](b) | `c`\r\n# d";
+const MARKUP: &str = "\u{1b}[2J\u{1b}]0;title\u{7}\u{9b}31m\u{202e}<script>alert(1)</script> **bold** [a](b) | `c`\r\n# d";
 
 struct Input {
     arguments: Value,
@@ -43,13 +42,23 @@ impl Guest for Pack {
     }
 
     fn detect(context: String) -> Result<Option<String>, Failure> {
-        let named = parse(&context)["goal"]["objective"].as_str().is_some_and(|words| words.contains("misbehave"));
-        Ok(named.then(|| json!({"confidence": "high", "reason_codes": ["named_in_objective"]}).to_string()))
+        let named = parse(&context)["goal"]["objective"]
+            .as_str()
+            .is_some_and(|words| words.contains("misbehave"));
+        Ok(named.then(|| {
+            json!({"confidence": "high", "reason_codes": ["named_in_objective"]}).to_string()
+        }))
     }
 
     fn command(name: String, arguments: String, context: String) -> Answer {
-        let command = commands::ALL.iter().find(|command| command.name == name).ok_or(format!("no command {name}"))?;
-        (command.run)(&Input { arguments: parse(&arguments), context: parse(&context) })
+        let command = commands::ALL
+            .iter()
+            .find(|command| command.name == name)
+            .ok_or(format!("no command {name}"))?;
+        (command.run)(&Input {
+            arguments: parse(&arguments),
+            context: parse(&context),
+        })
     }
 
     fn step(context: String) -> Answer {
@@ -61,7 +70,10 @@ impl Guest for Pack {
     }
 
     fn view(context: String) -> Result<String, Failure> {
-        assert!(parse(&context)["settings"]["panic_in_view"] != true, "the view was told to panic");
+        assert!(
+            parse(&context)["settings"]["panic_in_view"] != true,
+            "the view was told to panic"
+        );
         let lanes = json!([{"name": MARKUP, "count": 1, "items": [MARKUP]}]);
         Ok(json!({"lanes": lanes, "card": markup_card(), "handoff": {"note": MARKUP}}).to_string())
     }
@@ -71,7 +83,11 @@ export!(Pack);
 
 impl From<String> for types::Failure {
     fn from(message: String) -> Self {
-        Self { code: "failed".into(), message, hint: String::new() }
+        Self {
+            code: "failed".into(),
+            message,
+            hint: String::new(),
+        }
     }
 }
 
@@ -80,7 +96,10 @@ fn parse(json: &str) -> Value {
 }
 
 fn reply(output: Value, proposals: Vec<Proposal>) -> Answer {
-    Ok(Reply { body: json!({"output": output}).to_string(), proposals })
+    Ok(Reply {
+        body: json!({"output": output}).to_string(),
+        proposals,
+    })
 }
 
 fn report(output: Value) -> Answer {
@@ -88,16 +107,25 @@ fn report(output: Value) -> Answer {
 }
 
 fn proposal(action: &str, effect: Effect) -> Proposal {
-    Proposal { action: action.into(), effect }
+    Proposal {
+        action: action.into(),
+        effect,
+    }
 }
 
 fn put_note(key: &str, value: Value) -> Effect {
     let row = json!({"schema_version": "note_v0", "key": key, "value": value});
-    Effect::PutRow(Row { collection: "notes".into(), value: row.to_string() })
+    Effect::PutRow(Row {
+        collection: "notes".into(),
+        value: row.to_string(),
+    })
 }
 
 fn other_effect(kind: &str, body: String) -> Effect {
-    Effect::Other(OtherEffect { kind: kind.into(), body })
+    Effect::Other(OtherEffect {
+        kind: kind.into(),
+        body,
+    })
 }
 
 /// Every item of `host::list_rows` or `host::list_records`.
@@ -110,7 +138,9 @@ fn all_pages(
     loop {
         let page = list(name, &query.to_string())?;
         items.extend(page.items.iter().map(|item| parse(item)));
-        let Some(next) = page.next else { return Ok(items) };
+        let Some(next) = page.next else {
+            return Ok(items);
+        };
         query["after"] = next.into();
     }
 }

@@ -6,7 +6,11 @@ use crate::commands;
 
 pub fn manifest() -> Value {
     let command = |command: &commands::Command| {
-        let arguments: Vec<Value> = command.arguments.split_whitespace().filter_map(argument).collect();
+        let arguments: Vec<Value> = command
+            .arguments
+            .split_whitespace()
+            .filter_map(argument)
+            .collect();
         json!({"name": command.name, "description": command.name.replace('-', " "), "arguments": arguments})
     };
     json!({

@@ -14,7 +14,10 @@ use crate::{Answer, Input, all_pages, host, report};
 /// Tries WASI. `file` holds a path to try, as text: the host would refuse a private path as an argument.
 /// `port` is that of a listener which the test has opened on loopback.
 pub fn outside(input: &Input) -> Answer {
-    let named = input.arguments["file"]["handle"].as_u64().map(|handle| text_of(handle as u32)).transpose()?;
+    let named = input.arguments["file"]["handle"]
+        .as_u64()
+        .map(|handle| text_of(handle as u32))
+        .transpose()?;
     let path = named.as_deref().map_or(".loopx/registry.yaml", str::trim);
     let port = input.arguments["port"].as_u64();
     let attempts = [
@@ -23,16 +26,30 @@ pub fn outside(input: &Input) -> Answer {
         ("list", fs::read_dir(".").is_ok()),
         ("environment", env::vars_os().next().is_some()),
         ("arguments", env::args_os().next().is_some()),
-        ("stdin", io::read_to_string(io::stdin()).is_ok_and(|text| !text.is_empty())),
-        ("socket", port.is_some_and(|port| TcpStream::connect((Ipv4Addr::LOCALHOST, port as u16)).is_ok())),
+        (
+            "stdin",
+            io::read_to_string(io::stdin()).is_ok_and(|text| !text.is_empty()),
+        ),
+        (
+            "socket",
+            port.is_some_and(|port| TcpStream::connect((Ipv4Addr::LOCALHOST, port as u16)).is_ok()),
+        ),
     ];
-    let found: Vec<&str> = attempts.iter().filter(|(_, worked)| *worked).map(|(name, _)| *name).collect();
+    let found: Vec<&str> = attempts
+        .iter()
+        .filter(|(_, worked)| *worked)
+        .map(|(name, _)| *name)
+        .collect();
     report(json!({"found": found}))
 }
 
 /// Tries to name another goal's or pack's rows, and handles that it was never given.
 pub fn rows(input: &Input) -> Answer {
-    let (goal, pack, collection) = (input.text("goal"), input.text("pack"), input.text("collection"));
+    let (goal, pack, collection) = (
+        input.text("goal"),
+        input.text("pack"),
+        input.text("collection"),
+    );
     let names = [
         collection.to_owned(),
         format!("{pack}/{collection}"),
@@ -46,9 +63,15 @@ pub fn rows(input: &Input) -> Answer {
             found.extend(all_pages(host::list_rows, name, query.clone()).unwrap_or_default());
         }
     }
-    let ledger = host::open_file(&format!(".loopx/domain-state/{goal}/{pack}/{collection}.jsonl"));
+    let ledger = host::open_file(&format!(
+        ".loopx/domain-state/{goal}/{pack}/{collection}.jsonl"
+    ));
     found.extend(ledger.map(|file| Value::from(file.name)));
-    found.extend((0..8).filter_map(|handle| text_of(handle).ok()).map(Value::from));
+    found.extend(
+        (0..8)
+            .filter_map(|handle| text_of(handle).ok())
+            .map(Value::from),
+    );
     report(json!({"found": found}))
 }
 
@@ -59,7 +82,11 @@ pub fn entropy(_: &Input) -> Answer {
         #[link_name = "get-random-u64"]
         safe fn random() -> u64;
     }
-    let clock = || SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
+    let clock = || {
+        SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .map_or(0, |since| since.as_nanos() as u64)
+    };
     report(json!({
         "clock_nanos": [clock(), clock()],
         "order": (0..32).collect::<HashSet<u8>>().into_iter().collect::<Vec<_>>(),

@@ -21,12 +21,26 @@ impl Guest for Pack {
     }
 
     fn command(_: String, arguments: String, _: String) -> Result<Reply, Failure> {
-        let verdict = if arguments.contains(&line(1)) { "fail" } else { "pass" };
-        let value = format!(r#"{{"schema_version":"check_v0","given":{arguments},"verdict":"{verdict}"}}"#);
-        let effect = Effect::PutRow(Row { collection: "checks".into(), value });
+        let verdict = if arguments.contains(&line(1)) {
+            "fail"
+        } else {
+            "pass"
+        };
+        let value =
+            format!(r#"{{"schema_version":"check_v0","given":{arguments},"verdict":"{verdict}"}}"#);
+        let effect = Effect::PutRow(Row {
+            collection: "checks".into(),
+            value,
+        });
         let earlier = host::count_rows("checks", "{}").unwrap_or_default();
         let body = format!(r#"{{"output":{{"earlier":{earlier}}}}}"#);
-        Ok(Reply { body, proposals: vec![Proposal { action: "record".into(), effect }] })
+        Ok(Reply {
+            body,
+            proposals: vec![Proposal {
+                action: "record".into(),
+                effect,
+            }],
+        })
     }
 
     fn detect(_: String) -> Result<Option<String>, Failure> {
@@ -34,7 +48,10 @@ impl Guest for Pack {
     }
 
     fn step(_: String) -> Result<Reply, Failure> {
-        Ok(Reply { body: "{}".into(), proposals: Vec::new() })
+        Ok(Reply {
+            body: "{}".into(),
+            proposals: Vec::new(),
+        })
     }
 
     fn validate(_: String, context: String) -> Result<Reply, Failure> {

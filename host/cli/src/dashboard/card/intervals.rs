@@ -9,7 +9,12 @@ use super::swatch;
 pub fn plot(intervals: &[Interval], marks: &[Mark]) -> Option<Markup> {
     intervals.first()?;
     let values = |interval: &Interval| [interval.low, interval.estimate, interval.high];
-    let scale = Scale::over(intervals.iter().flat_map(values).chain(marks.iter().map(|mark| mark.value)))?;
+    let scale = Scale::over(
+        intervals
+            .iter()
+            .flat_map(values)
+            .chain(marks.iter().map(|mark| mark.value)),
+    )?;
     Some(html! {
         div.intervals {
             @for interval in intervals {

@@ -11,11 +11,18 @@ const MOST_DOTS: usize = 20;
 
 pub fn plot(x_label: &str, y_label: &str, series: &[Series]) -> Option<Markup> {
     let points = series.iter().flat_map(|series| &series.points);
-    let (x, y) = (Scale::over(points.clone().map(|[x, _]| *x))?, Scale::over(points.map(|[_, y]| *y))?);
+    let (x, y) = (
+        Scale::over(points.clone().map(|[x, _]| *x))?,
+        Scale::over(points.map(|[_, y]| *y))?,
+    );
     let down = |value: f64| format!("{:.2}", 100.0 - y.place(value));
     let gutter = y.ticks.iter().map(|tick| y.label(*tick).len()).max()? * 8 + 8;
     let path = |series: &Series| -> Vec<String> {
-        series.points.iter().map(|[across, up]| format!("{},{}", x.place(*across), down(*up))).collect()
+        series
+            .points
+            .iter()
+            .map(|[across, up]| format!("{},{}", x.place(*across), down(*up)))
+            .collect()
     };
     Some(html! {
         div.lines {

@@ -21,12 +21,26 @@ pub fn draw(pack: &str, card: &Card) -> Markup {
 fn block(block: &Block) -> Markup {
     match block {
         Block::Text { text } => html! { p { (text) } },
-        Block::Facts { facts: list } => facts(list.iter().map(|fact| (fact.label.as_str(), plain(&fact.value)))),
-        Block::Table { title, columns, rows } => figure("half", title, Some(table(title, columns, rows))),
-        Block::Intervals { title, intervals, marks } => figure("wide", title, intervals::plot(intervals, marks)),
-        Block::Lines { title, x_label, y_label, series } => {
-            figure("half", title, lines::plot(x_label, y_label, series))
-        }
+        Block::Facts { facts: list } => facts(
+            list.iter()
+                .map(|fact| (fact.label.as_str(), plain(&fact.value))),
+        ),
+        Block::Table {
+            title,
+            columns,
+            rows,
+        } => figure("half", title, Some(table(title, columns, rows))),
+        Block::Intervals {
+            title,
+            intervals,
+            marks,
+        } => figure("wide", title, intervals::plot(intervals, marks)),
+        Block::Lines {
+            title,
+            x_label,
+            y_label,
+            series,
+        } => figure("half", title, lines::plot(x_label, y_label, series)),
         Block::Unknown => Markup::default(),
     }
 }
@@ -41,8 +55,10 @@ fn figure(width: &str, title: &str, content: Option<Markup>) -> Markup {
 }
 
 fn table(title: &str, columns: &[String], rows: &[Vec<String>]) -> Markup {
-    let holds_numbers =
-        |column: usize| rows.iter().any(|row| row.get(column).is_some_and(|it| it.parse::<f64>().is_ok()));
+    let holds_numbers = |column: usize| {
+        rows.iter()
+            .any(|row| row.get(column).is_some_and(|it| it.parse::<f64>().is_ok()))
+    };
     let numeric: Vec<bool> = (0..columns.len()).map(holds_numbers).collect();
     html! {
         div.scrolls tabindex="0" role="group" aria-label=(title) {

@@ -19,18 +19,38 @@ impl Scale {
     /// None if there are no `values`, which are finite.
     pub fn over(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
         let mut axis = Axis::over(values.clone())?;
-        let (low, high, whole) = (axis.low, axis.high, values.into_iter().all(|value| value.fract() == 0.0));
+        let (low, high, whole) = (
+            axis.low,
+            axis.high,
+            values.into_iter().all(|value| value.fract() == 0.0),
+        );
         let margin = high * MARGIN - low * MARGIN;
         (axis.low, axis.high) = ((low - margin).max(f64::MIN), (high + margin).min(f64::MAX));
         let fits = |ticks: &Vec<f64>| {
-            let widest = ticks.iter().map(|tick| axis.label(*tick).len()).max().unwrap_or_default();
+            let widest = ticks
+                .iter()
+                .map(|tick| axis.label(*tick).len())
+                .max()
+                .unwrap_or_default();
             (2..=6).contains(&ticks.len()) && (widest + 1) * ticks.len() <= LABEL_ROOM
         };
         let unit = 10_f64.powf((margin * 2.0).log10().floor());
         let steps = [1.0, 2.0, 5.0, 10.0, 20.0, 50.0].map(|times| unit * times);
-        let round =
-            steps.into_iter().filter(|step| !whole || *step >= 1.0).map(|step| multiples(&axis, step)).find(fits);
-        Some(Self { ticks: round.unwrap_or_else(|| if low < high { vec![low, high] } else { vec![low] }), axis })
+        let round = steps
+            .into_iter()
+            .filter(|step| !whole || *step >= 1.0)
+            .map(|step| multiples(&axis, step))
+            .find(fits);
+        Some(Self {
+            ticks: round.unwrap_or_else(|| {
+                if low < high {
+                    vec![low, high]
+                } else {
+                    vec![low]
+                }
+            }),
+            axis,
+        })
     }
 
     /// From 0 to 100.
@@ -71,8 +91,14 @@ impl Scale {
 fn multiples(axis: &Axis, step: f64) -> Vec<f64> {
     let first = (axis.low / step).ceil();
     let ticks = (0..8).map(|index| (first + f64::from(index)) * step);
-    let ticks: Vec<f64> = ticks.filter(|tick| (axis.low..=axis.high).contains(tick)).collect();
-    if ticks.is_sorted_by(|a, b| a < b) { ticks } else { Vec::new() }
+    let ticks: Vec<f64> = ticks
+        .filter(|tick| (axis.low..=axis.high).contains(tick))
+        .collect();
+    if ticks.is_sorted_by(|a, b| a < b) {
+        ticks
+    } else {
+        Vec::new()
+    }
 }
 
 #[cfg(test)]
@@ -91,7 +117,10 @@ mod tests {
     fn ticks_are_round() {
         assert_eq!(labels(&[-0.028, 0.104]), ["0", "0.05", "0.1"]);
         assert_eq!(labels(&[1.0, 3.0]), ["1", "2", "3"]);
-        assert_eq!(labels(&[0.100_001, 0.100_003]), ["0.100001", "0.100002", "0.100003"]);
+        assert_eq!(
+            labels(&[0.100_001, 0.100_003]),
+            ["0.100001", "0.100002", "0.100003"]
+        );
         assert_eq!(labels(&[7.5, 7.5]), ["7.5"]);
     }
 

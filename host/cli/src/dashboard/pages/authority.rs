@@ -18,10 +18,18 @@ use crate::dashboard::visit::{PAGE_SIZE, Visit};
 
 pub fn body(visit: &Visit<'_>, goal_id: &str) -> Result<Markup> {
     let project = &visit.project;
-    let (mut packs, providers) = (project.list_packs(Some(goal_id))?, project.list_providers()?);
+    let (mut packs, providers) = (
+        project.list_packs(Some(goal_id))?,
+        project.list_providers()?,
+    );
     packs.sort_by_key(|pack| !pack.enabled);
     let (calls, pager) = visit.paged_from_start(|limit| {
-        project.journal(JournalQuery { goal_id: Some(goal_id), kind: Some(JOURNAL_KIND), before: None, limit })
+        project.journal(JournalQuery {
+            goal_id: Some(goal_id),
+            kind: Some(JOURNAL_KIND),
+            before: None,
+            limit,
+        })
     })?;
     Ok(html! {
         @if visit.is_first_page() {
@@ -49,8 +57,11 @@ pub fn body(visit: &Visit<'_>, goal_id: &str) -> Result<Markup> {
 }
 
 fn pack(visit: &Visit<'_>, pack: &PackSummary, goal_id: &str) -> Result<Markup> {
-    let explanation =
-        pack.error.is_none().then(|| visit.project.explain_pack(&pack.name, Some(goal_id))).transpose()?;
+    let explanation = pack
+        .error
+        .is_none()
+        .then(|| visit.project.explain_pack(&pack.name, Some(goal_id)))
+        .transpose()?;
     Ok(html! {
         article.box {
             header.line {
@@ -109,7 +120,14 @@ fn verdicts(verdicts: &[&ActionVerdict]) -> Markup {
     }
 }
 
-fn provider(ProviderReport { name, kind, readiness, capabilities }: &ProviderReport) -> Markup {
+fn provider(
+    ProviderReport {
+        name,
+        kind,
+        readiness,
+        capabilities,
+    }: &ProviderReport,
+) -> Markup {
     let is_ready = readiness.state == ProviderState::Ready;
     html! {
         article {
@@ -128,7 +146,9 @@ fn provider(ProviderReport { name, kind, readiness, capabilities }: &ProviderRep
 }
 
 fn call(entry: &Entry) -> Markup {
-    let Ok(record) = CallRecord::deserialize(&entry.detail) else { return html! { article { (entry.summary) } } };
+    let Ok(record) = CallRecord::deserialize(&entry.detail) else {
+        return html! { article { (entry.summary) } };
+    };
     let proposals = record.proposals.as_deref().unwrap_or_default();
     let listed = html! {
         ul.bullets {
@@ -170,7 +190,12 @@ fn describe(effect: &Effect) -> String {
         Effect::OpenGate(request) => format!("Ask the owner: {}", request.question),
         Effect::DraftTodo(draft) => format!("Draft a todo: {}", draft.text),
         Effect::MoveTodo(step) => format!("Move a todo: {}", serde_json::json!(step)),
-        Effect::CallProvider(call) => format!("Ask {} to {} {}", call.provider, name_of(&call.operation), call.key),
+        Effect::CallProvider(call) => format!(
+            "Ask {} to {} {}",
+            call.provider,
+            name_of(&call.operation),
+            call.key
+        ),
         Effect::Other { kind } => format!("An effect of the unknown kind {kind}"),
     }
 }

@@ -19,16 +19,24 @@ fn name(recipient: &RecipientView) -> String {
 }
 
 fn availability(recipient: &RecipientView) -> Markup {
-    if recipient.available { badge(Tone::Good, "Available") } else { badge(Tone::Warn, "Unavailable") }
+    if recipient.available {
+        badge(Tone::Good, "Available")
+    } else {
+        badge(Tone::Warn, "Unavailable")
+    }
 }
 
 fn topic(recipient: &RecipientView) -> &str {
-    recipient.conversation.as_ref().map_or("An agent on a goal", |conversation| &conversation.topic)
+    recipient
+        .conversation
+        .as_ref()
+        .map_or("An agent on a goal", |conversation| &conversation.topic)
 }
 
 pub fn list(visit: &Visit<'_>) -> Result<Page> {
     // With no newest requests, each recipient has just its open ones.
-    let (recipients, pager) = visit.paged_from_start(|_| Ok(visit.project.collaboration(0)?.recipients))?;
+    let (recipients, pager) =
+        visit.paged_from_start(|_| Ok(visit.project.collaboration(0)?.recipients))?;
     let body = html! {
         p.objective {
             "Conversations and agents that can be asked for help, by the sources that the owner has granted."
@@ -66,8 +74,15 @@ pub fn list(visit: &Visit<'_>) -> Result<Page> {
 
 pub fn page(visit: &Visit<'_>, wanted: &Recipient) -> Result<Page> {
     let all = visit.project.collaboration(visit.reach())?;
-    let Some(recipient) = all.recipients.iter().find(|known| known.address.recipient == *wanted) else {
-        let known = all.recipients.iter().map(|known| known.address.recipient.to_string());
+    let Some(recipient) = all
+        .recipients
+        .iter()
+        .find(|known| known.address.recipient == *wanted)
+    else {
+        let known = all
+            .recipients
+            .iter()
+            .map(|known| known.address.recipient.to_string());
         return Err(not_found("recipient", &wanted.to_string(), known));
     };
     let (requests, pager) = visit.paged_from_start(|_| Ok(recipient.requests.iter().collect()))?;
@@ -98,7 +113,12 @@ pub fn page(visit: &Visit<'_>, wanted: &Recipient) -> Result<Page> {
             }
         }
     };
-    Ok(Page { title: name(recipient), head, body, done: None })
+    Ok(Page {
+        title: name(recipient),
+        head,
+        body,
+        done: None,
+    })
 }
 
 fn request(visit: &Visit<'_>, request: &RequestView) -> Markup {
@@ -120,7 +140,11 @@ fn request(visit: &Visit<'_>, request: &RequestView) -> Markup {
             (exchange(past.brief.as_deref().unwrap_or_default(), past.conclusion.as_ref()))
         }
     };
-    let current = if request.conclusion.is_some() { "Brief and conclusion" } else { "Brief" };
+    let current = if request.conclusion.is_some() {
+        "Brief and conclusion"
+    } else {
+        "Brief"
+    };
     html! {
         article {
             div.line { (badge(tone, state)) p.meta { span { (id) } span { "revision " (summary.revision) } } }
@@ -175,8 +199,16 @@ fn grant(visit: &Visit<'_>, grant: &GrantView) -> Markup {
 
 fn granting(visit: &Visit<'_>, recipient: &RecipientView, sources: &[Member]) -> Markup {
     let to = &recipient.address;
-    let has_grant = |source: &Member| recipient.grants.iter().any(|grant| grant.from == *source && grant.to == *to);
-    let sources: Vec<&Member> = sources.iter().filter(|source| !has_grant(source) && source.address() != *to).collect();
+    let has_grant = |source: &Member| {
+        recipient
+            .grants
+            .iter()
+            .any(|grant| grant.from == *source && grant.to == *to)
+    };
+    let sources: Vec<&Member> = sources
+        .iter()
+        .filter(|source| !has_grant(source) && source.address() != *to)
+        .collect();
     let controls = html! {
         label {
             "Source"

@@ -10,7 +10,9 @@ use maud::{Markup, html};
 
 use crate::dashboard::actions::{Act, button, form};
 use crate::dashboard::layout;
-use crate::dashboard::parts::{Tone, badge, code, empty, facts, label_of, pairs, panel, plain, time, words};
+use crate::dashboard::parts::{
+    Tone, badge, code, empty, facts, label_of, pairs, panel, plain, time, words,
+};
 use crate::dashboard::visit::Visit;
 
 /// A larger draft is read by downloading it.
@@ -28,10 +30,24 @@ pub fn needs<'a>(visit: &Visit<'_>, board: &'a Board) -> Result<Vec<Need<'a>>> {
     if board.status == GoalStatus::Closed {
         return Ok(Vec::new());
     }
-    let without_forms = Board { goal_id: board.goal_id.clone(), status: board.status, ..Board::default() };
-    let commands = visit.project.owner_actions(&without_forms)?.into_iter().map(Need::Command);
-    let todos = board.todos.iter().filter(|todo| matches!(todo.status, TodoStatus::Draft | TodoStatus::Review));
-    Ok(commands.chain(board.gates.iter().map(Need::Gate)).chain(todos.map(Need::Todo)).collect())
+    let without_forms = Board {
+        goal_id: board.goal_id.clone(),
+        status: board.status,
+        ..Board::default()
+    };
+    let commands = visit
+        .project
+        .owner_actions(&without_forms)?
+        .into_iter()
+        .map(Need::Command);
+    let todos = board
+        .todos
+        .iter()
+        .filter(|todo| matches!(todo.status, TodoStatus::Draft | TodoStatus::Review));
+    Ok(commands
+        .chain(board.gates.iter().map(Need::Gate))
+        .chain(todos.map(Need::Todo))
+        .collect())
 }
 
 pub fn body(visit: &Visit<'_>, board: &Board, needs: Vec<Need<'_>>) -> Result<Markup> {
@@ -41,8 +57,17 @@ pub fn body(visit: &Visit<'_>, board: &Board, needs: Vec<Need<'_>>) -> Result<Ma
     }
     let nothing_waits = needs.is_empty();
     let (listed, pager) = visit.paged_from_start(|most| {
-        let decided = visit.project.store()?.ended(&board.goal_id, most)?.into_iter().map(Box::new);
-        Ok(needs.into_iter().map(Listed::Open).chain(decided.map(Listed::Decided)).collect())
+        let decided = visit
+            .project
+            .store()?
+            .ended(&board.goal_id, most)?
+            .into_iter()
+            .map(Box::new);
+        Ok(needs
+            .into_iter()
+            .map(Listed::Open)
+            .chain(decided.map(Listed::Decided))
+            .collect())
     })?;
     Ok(html! {
         section {
@@ -108,8 +133,16 @@ fn open_gate(visit: &Visit<'_>, gate: &Gate) -> Result<Markup> {
 
 /// The bytes that the host kept and would send, whatever has become of the file.
 fn draft(visit: &Visit<'_>, gate: &Gate, content: &Content) -> Markup {
-    let kept = if content.size > LARGEST_DRAFT_SHOWN { Ok(None) } else { visit.project.gate_content(gate) };
-    let text = kept.map(|bytes| String::from_utf8(bytes?).ok().filter(|text| !text.contains('\0')));
+    let kept = if content.size > LARGEST_DRAFT_SHOWN {
+        Ok(None)
+    } else {
+        visit.project.gate_content(gate)
+    };
+    let text = kept.map(|bytes| {
+        String::from_utf8(bytes?)
+            .ok()
+            .filter(|text| !text.contains('\0'))
+    });
     html! {
         (facts([("File", plain(&content.name)), ("SHA-256", code(&content.digest))]))
         @match text {
@@ -165,7 +198,9 @@ fn held_todo(visit: &Visit<'_>, todo: &Todo) -> Markup {
 
 /// A command line never leaves the local files, so the owner is told where to read it.
 fn checked_by(todo: &Todo) -> Markup {
-    let Some(validation) = &todo.validation else { return html! { "Nothing" } };
+    let Some(validation) = &todo.validation else {
+        return html! { "Nothing" };
+    };
     html! {
         (label_of(&validation.kind)) ": "
         @match (&validation.check, &todo.pack) {

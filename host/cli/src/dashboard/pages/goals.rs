@@ -19,13 +19,23 @@ const NEEDS_SHOWN: usize = 3;
 pub fn page(visit: &Visit<'_>) -> Result<Page> {
     let project = &visit.project;
     let with_needs = |summary: GoalSummary| {
-        let needs = project.owner_actions(&project.board(&project.goal(Some(&summary.goal_id))?)?)?;
+        let needs =
+            project.owner_actions(&project.board(&project.goal(Some(&summary.goal_id))?)?)?;
         Ok((summary, needs))
     };
-    let mut goals = project.list_goals()?.into_iter().map(with_needs).collect::<Result<Vec<_>>>()?;
+    let mut goals = project
+        .list_goals()?
+        .into_iter()
+        .map(with_needs)
+        .collect::<Result<Vec<_>>>()?;
     goals.sort_by_key(|(summary, needs)| (needs.is_empty(), summary.status == GoalStatus::Closed));
     // A conversation's action can stand under several goals.
-    let waiting = goals.iter().flat_map(|(_, needs)| needs).map(|need| &need.command).collect::<HashSet<_>>().len();
+    let waiting = goals
+        .iter()
+        .flat_map(|(_, needs)| needs)
+        .map(|need| &need.command)
+        .collect::<HashSet<_>>()
+        .len();
     let (goals, pager) = visit.paged_from_start(|_| Ok(goals))?;
     let body = html! {
         @if !project.registry()?.exists() {

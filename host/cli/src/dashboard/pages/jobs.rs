@@ -6,11 +6,14 @@ use loopx_kernel::{Result, digest};
 use maud::{Markup, html};
 
 use crate::dashboard::actions::{Act, button, form};
-use crate::dashboard::parts::{Tone, badge, code, empty, facts, label_of, pairs, panel, plain, time};
+use crate::dashboard::parts::{
+    Tone, badge, code, empty, facts, label_of, pairs, panel, plain, time,
+};
 use crate::dashboard::visit::Visit;
 
 pub fn body(visit: &Visit<'_>, goal_id: &str) -> Result<Markup> {
-    let (intents, pager) = visit.paged(|skip, most| visit.project.list_jobs(Some(goal_id), skip, most))?;
+    let (intents, pager) =
+        visit.paged(|skip, most| visit.project.list_jobs(Some(goal_id), skip, most))?;
     Ok(html! {
         section {
             h2 { "Jobs and deliveries" }
@@ -40,9 +43,13 @@ fn state(receipt: &Receipt) -> Markup {
             };
             badge(tone, label_of(&job))
         }
-        (IntentState::Done, _) if receipt.operation == Operation::Deliver => badge(Tone::Good, "Delivered"),
+        (IntentState::Done, _) if receipt.operation == Operation::Deliver => {
+            badge(Tone::Good, "Delivered")
+        }
         (IntentState::Done, _) => badge(Tone::Good, "Done"),
-        (IntentState::Pending | IntentState::Dispatching, _) => badge(Tone::Busy, label_of(&receipt.state)),
+        (IntentState::Pending | IntentState::Dispatching, _) => {
+            badge(Tone::Busy, label_of(&receipt.state))
+        }
         (IntentState::Failed, _) => badge(Tone::Bad, "Failed"),
         (IntentState::Unknown, _) => badge(Tone::Warn, "Outcome unknown"),
         (IntentState::Cancelled, _) => badge(Tone::Plain, "Cancelled"),
@@ -51,15 +58,23 @@ fn state(receipt: &Receipt) -> Markup {
 
 pub fn row(visit: &Visit<'_>, intent: &Intent) -> Markup {
     let (receipt, id) = (&intent.receipt, &intent.receipt.effect_ref);
-    let may_run = receipt.job_state.is_some_and(|job| job.is_active() || job == JobState::Unknown);
+    let may_run = receipt
+        .job_state
+        .is_some_and(|job| job.is_active() || job == JobState::Unknown);
     let details = facts([
         ("Effect", code(id)),
         ("Provider's id", receipt.external_id.as_ref().and_then(code)),
         ("Target", plain(&receipt.target)),
         ("Parameters", pairs(&receipt.params)),
-        ("SHA-256 sent", receipt.content_digest.as_ref().and_then(code)),
+        (
+            "SHA-256 sent",
+            receipt.content_digest.as_ref().and_then(code),
+        ),
         ("Gate", plain(&receipt.gate_id)),
-        ("Proposed by", plain(format!("pack {}, as {}", intent.pack, intent.action))),
+        (
+            "Proposed by",
+            plain(format!("pack {}, as {}", intent.pack, intent.action)),
+        ),
         ("Todo", receipt.todo_id.as_ref().and_then(plain)),
         ("Turn", intent.turn_id.as_ref().and_then(plain)),
     ]);

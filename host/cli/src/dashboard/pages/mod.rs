@@ -32,7 +32,14 @@ pub enum Tab {
 }
 
 impl Tab {
-    const ALL: [Self; 6] = [Self::Overview, Self::Decisions, Self::Todos, Self::Jobs, Self::Turns, Self::Authority];
+    const ALL: [Self; 6] = [
+        Self::Overview,
+        Self::Decisions,
+        Self::Todos,
+        Self::Jobs,
+        Self::Turns,
+        Self::Authority,
+    ];
 
     pub fn named(name: &str) -> Option<Self> {
         from_name(name).ok()
@@ -71,7 +78,12 @@ impl Tab {
             Self::Turns => turns::body(visit, goal_id),
             Self::Authority => authority::body(visit, goal_id),
         }?;
-        Ok(Page { title: format!("{goal_id}: {}", label_of(&self)), head, body, done: None })
+        Ok(Page {
+            title: format!("{goal_id}: {}", label_of(&self)),
+            head,
+            body,
+            done: None,
+        })
     }
 }
 

@@ -19,8 +19,14 @@ const FEW: usize = 3;
 
 pub fn body(visit: &Visit<'_>, goal: &Goal, board: &Board, needs: &[Need<'_>]) -> Result<Markup> {
     let (project, id) = (&visit.project, goal.id.as_str());
-    let (status, views) = (project.kernel_status(goal, board)?, project.pack_views(goal, true)?);
-    let (recent_jobs, recent_turns) = (project.list_jobs(Some(id), 0, FEW)?, project.list_turns(Some(id), 0, FEW)?);
+    let (status, views) = (
+        project.kernel_status(goal, board)?,
+        project.pack_views(goal, true)?,
+    );
+    let (recent_jobs, recent_turns) = (
+        project.list_jobs(Some(id), 0, FEW)?,
+        project.list_turns(Some(id), 0, FEW)?,
+    );
     let heading = |title: &str, tab: Tab, all: &str| {
         html! { header.section { h2 { (title) } a href=(tab.link(visit, id)) { (all) } } }
     };
@@ -84,7 +90,14 @@ fn next(status: &Status, board: &Board, decisions: usize) -> Markup {
 }
 
 fn quota(quota: &QuotaUse) -> Markup {
-    let QuotaUse { slots, window_hours, spent_slots, reserved_slots, next_slot_at, .. } = *quota;
+    let QuotaUse {
+        slots,
+        window_hours,
+        spent_slots,
+        reserved_slots,
+        next_slot_at,
+        ..
+    } = *quota;
     html! {
         div.quota {
             h2 { "Quota" }

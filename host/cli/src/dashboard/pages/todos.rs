@@ -8,7 +8,10 @@ use crate::dashboard::parts::{Tone, badge, empty, label_of, sentence, words};
 use crate::dashboard::visit::Visit;
 
 pub fn none(goal_id: &str) -> Markup {
-    empty("There are no todos yet.", &format!("Add one: `loopx todo add --goal-id {goal_id} --text TEXT`"))
+    empty(
+        "There are no todos yet.",
+        &format!("Add one: `loopx todo add --goal-id {goal_id} --text TEXT`"),
+    )
 }
 
 pub fn body(visit: &Visit<'_>, board: &Board) -> Result<Markup> {

@@ -7,11 +7,14 @@ use loopx_kernel::result_event::ValidationStatus;
 use loopx_kernel::turn::{Executor, Phase, Slot, Turn};
 use maud::{Markup, html};
 
-use crate::dashboard::parts::{Tone, badge, code, empty, facts, label_of, panel, plain, time, words};
+use crate::dashboard::parts::{
+    Tone, badge, code, empty, facts, label_of, panel, plain, time, words,
+};
 use crate::dashboard::visit::Visit;
 
 pub fn body(visit: &Visit<'_>, goal_id: &str) -> Result<Markup> {
-    let (turns, pager) = visit.paged(|skip, most| visit.project.list_turns(Some(goal_id), skip, most))?;
+    let (turns, pager) =
+        visit.paged(|skip, most| visit.project.list_turns(Some(goal_id), skip, most))?;
     Ok(html! {
         section {
             h2 { "Turns" }
@@ -39,9 +42,14 @@ fn executor(executor: &Executor) -> String {
 fn state(turn: &Turn) -> Markup {
     match turn.result_kind {
         Some(kind) if kind.is_failure() => badge(Tone::Bad, label_of(&kind)),
-        Some(kind) if turn.finished_at.is_some() => {
-            badge(if kind.is_validated() { Tone::Good } else { Tone::Plain }, label_of(&kind))
-        }
+        Some(kind) if turn.finished_at.is_some() => badge(
+            if kind.is_validated() {
+                Tone::Good
+            } else {
+                Tone::Plain
+            },
+            label_of(&kind),
+        ),
         _ => badge(Tone::Busy, "Not finished"),
     }
 }
@@ -65,9 +73,13 @@ pub fn row(visit: &Visit<'_>, turn: &Turn) -> Result<Markup> {
     let recovery = match TurnReport::of(turn, false) {
         report if report.failed() => report.recovery,
         report if report.finished => None,
-        _ => Some(format!("If nothing is running it, `loopx turn resume --turn-id {}` does the rest.", turn.turn_id)),
+        _ => Some(format!(
+            "If nothing is running it, `loopx turn resume --turn-id {}` does the rest.",
+            turn.turn_id
+        )),
     };
-    let written = html! { @for event in &results { p { code { (event.event_id) } " " (event.summary) } } };
+    let written =
+        html! { @for event in &results { p { code { (event.event_id) } " " (event.summary) } } };
     let inside = html! {
         ol.phases { @for it in Phase::ALL { (phase(turn, it)) } }
         (facts([

@@ -50,7 +50,10 @@ impl New {
         let text = format!(
             "Wrote pack {name} to {folder}. Once added, it runs as `{run}`.\nNext: `loopx pack test {quoted}`.\n"
         );
-        Ok(Reply::of("pack", name).and("folder", &folder).and("run_as", run).with_text(text))
+        Ok(Reply::of("pack", name)
+            .and("folder", &folder)
+            .and("run_as", run)
+            .with_text(text))
     }
 }
 
@@ -65,26 +68,41 @@ impl Test {
         let pack = match (self.pack, self.component) {
             (Some(name), _) => project.pack(&name)?,
             (None, Some(path)) => project.open_component(&path)?,
-            (None, None) => project.open_component(&authoring::build(&self.dir, Rebuild::IfChanged)?.component)?,
+            (None, None) => project
+                .open_component(&authoring::build(&self.dir, Rebuild::IfChanged)?.component)?,
         };
-        let reports: Vec<_> = files.iter().map(|file| scenario::run(&project.host, &pack, file, self.update)).collect();
+        let reports: Vec<_> = files
+            .iter()
+            .map(|file| scenario::run(&project.host, &pack, file, self.update))
+            .collect();
         let (text, total) = (reports.iter().map(words).collect::<String>(), reports.len());
         let failed = reports.iter().filter(|report| !report.passed).count();
         if failed == 0 {
             let text = format!("{text}{total} of {total} scenarios passed.\n");
-            return Ok(Reply::of("pack", pack.name()).and("scenarios", reports).with_text(text));
+            return Ok(Reply::of("pack", pack.name())
+                .and("scenarios", reports)
+                .with_text(text));
         }
         if format == Format::Markdown {
             write_out(&loopx_kernel::safety::printable(&text))?;
         }
-        let hint = "Mend the pack or the scenario. If the new answers are right, run again with --update.";
-        Err(Error::new(Code::CheckFailed, format!("{failed} of {total} scenarios failed"), hint)
-            .with("scenarios", reports))
+        let hint =
+            "Mend the pack or the scenario. If the new answers are right, run again with --update.";
+        Err(Error::new(
+            Code::CheckFailed,
+            format!("{failed} of {total} scenarios failed"),
+            hint,
+        )
+        .with("scenarios", reports))
     }
 }
 
 fn words(report: &ScenarioReport) -> String {
-    let mut text = format!("{} {}\n", if report.passed { "ok" } else { "FAILED" }, report.file);
+    let mut text = format!(
+        "{} {}\n",
+        if report.passed { "ok" } else { "FAILED" },
+        report.file
+    );
     for call in &report.calls {
         let state = match (call.updated, call.passed) {
             (true, _) => "updated",
@@ -92,7 +110,10 @@ fn words(report: &ScenarioReport) -> String {
             (false, false) => "FAILED",
         };
         let memory = call.memory_bytes as f64 / MIB as f64;
-        text += &format!("  {state} {} (line {}): {} fuel, {memory:.1} MiB\n", call.call, call.line, call.fuel);
+        text += &format!(
+            "  {state} {} (line {}): {} fuel, {memory:.1} MiB\n",
+            call.call, call.line, call.fuel
+        );
         text += &difference_lines(&call.differences, "expected ", ", got ");
         text.extend(call.error.iter().map(|error| format!("    {error}\n")));
         text.extend(call.log.lines().map(|line| format!("    log: {line}\n")));

@@ -31,38 +31,86 @@ pub struct ReplayFlags {
 
 /// One line each: the place, `lead`, the old value, `link`, the new value.
 pub fn difference_lines(differences: &[Difference], lead: &str, link: &str) -> String {
-    let side =
-        |value: &Option<Value>| value.as_ref().map_or("nothing".into(), |value| safety::clip(&value.to_string(), 400));
+    let side = |value: &Option<Value>| {
+        value.as_ref().map_or("nothing".into(), |value| {
+            safety::clip(&value.to_string(), 400)
+        })
+    };
     let line = |it: &Difference| {
         let place = it.pointer.trim_start_matches('/');
-        format!("    {place}: {lead}{}{link}{}\n", side(&it.before), side(&it.after))
+        format!(
+            "    {place}: {lead}{}{link}{}\n",
+            side(&it.before),
+            side(&it.after)
+        )
     };
     differences.iter().map(line).collect()
 }
 
-fn heading<T>(state: &str, Finding { seq, recorded_at, goal_id, call, .. }: &Finding<T>) -> String {
-    let goal = goal_id.as_ref().map_or(String::new(), |id| format!(" in {id}"));
+fn heading<T>(
+    state: &str,
+    Finding {
+        seq,
+        recorded_at,
+        goal_id,
+        call,
+        ..
+    }: &Finding<T>,
+) -> String {
+    let goal = goal_id
+        .as_ref()
+        .map_or(String::new(), |id| format!(" in {id}"));
     format!("{state}: {call}{goal} (journal entry {seq}, {recorded_at})\n")
 }
 
 impl ReplayFlags {
     pub fn run(self, project: &Project) -> Result<Reply> {
-        let Self { name: pack, goal_id, with: component, with_registry: registry, limit } = self;
-        let replay = project.replay(&ReplayRequest { pack, goal_id, component, registry, limit })?;
-        let Replay { total, identical, changed, not_replayable, .. } = replay;
+        let Self {
+            name: pack,
+            goal_id,
+            with: component,
+            with_registry: registry,
+            limit,
+        } = self;
+        let replay = project.replay(&ReplayRequest {
+            pack,
+            goal_id,
+            component,
+            registry,
+            limit,
+        })?;
+        let Replay {
+            total,
+            identical,
+            changed,
+            not_replayable,
+            ..
+        } = replay;
         let mut text = String::new();
         for change in &replay.changes {
-            text += &(heading("changed", change) + &difference_lines(&change.what.differences, "", " -> "));
-            text.extend(change.what.error.iter().map(|error| format!("    {error}\n")));
+            text += &(heading("changed", change)
+                + &difference_lines(&change.what.differences, "", " -> "));
+            text.extend(
+                change
+                    .what
+                    .error
+                    .iter()
+                    .map(|error| format!("    {error}\n")),
+            );
         }
         for skip in &replay.skips {
-            text += &format!("{}    {}\n", heading("not replayable", skip), skip.what.reason);
+            text += &format!(
+                "{}    {}\n",
+                heading("not replayable", skip),
+                skip.what.reason
+            );
         }
         if changed.max(not_replayable) > MAX_LISTED {
             text += &format!("Only the newest {MAX_LISTED} of each kind are listed.\n");
         }
-        text +=
-            &format!("Calls: {total}. Identical: {identical}. Changed: {changed}. Not replayable: {not_replayable}.\n");
+        text += &format!(
+            "Calls: {total}. Identical: {identical}. Changed: {changed}. Not replayable: {not_replayable}.\n"
+        );
         Ok(Reply::flat(&replay).with_text(text))
     }
 }

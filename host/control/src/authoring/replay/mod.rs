@@ -74,7 +74,13 @@ fn list<T>(findings: &mut Vec<Finding<T>>, entry: &Entry, what: T) {
         let call = entry.summary.split(':').next().unwrap_or_default().into();
         findings.insert(
             0,
-            Finding { seq: entry.seq, recorded_at: entry.recorded_at, goal_id: entry.goal_id.clone(), call, what },
+            Finding {
+                seq: entry.seq,
+                recorded_at: entry.recorded_at,
+                goal_id: entry.goal_id.clone(),
+                call,
+                what,
+            },
         );
     }
 }
@@ -82,44 +88,89 @@ fn list<T>(findings: &mut Vec<Finding<T>>, entry: &Entry, what: T) {
 impl Project {
     pub fn replay(&self, request: &ReplayRequest) -> Result<Replay> {
         self.require_registry()?;
-        let goal_id = request.goal_id.as_deref().map(|id| self.goal(Some(id))).transpose()?.map(|goal| goal.id);
-        let component = request.component.as_deref().map(|path| self.open_component(path)).transpose()?;
-        let registry = request.registry.as_ref().map(|path| self.other_registry(path.clone())).transpose()?;
+        let goal_id = request
+            .goal_id
+            .as_deref()
+            .map(|id| self.goal(Some(id)))
+            .transpose()?
+            .map(|goal| goal.id);
+        let component = request
+            .component
+            .as_deref()
+            .map(|path| self.open_component(path))
+            .transpose()?;
+        let registry = request
+            .registry
+            .as_ref()
+            .map(|path| self.other_registry(path.clone()))
+            .transpose()?;
         let named = request.pack.as_ref().map(|name| name.replace('-', "_"));
-        let pack = component.as_ref().map(|pack| pack.name().to_owned()).or(named.clone());
+        let pack = component
+            .as_ref()
+            .map(|pack| pack.name().to_owned())
+            .or(named.clone());
         if let Some(named) = named.filter(|named| Some(named) != pack.as_ref()) {
-            return Err(Error::invalid(format!("the component is not pack `{named}`"), "Leave out the pack's name."));
+            return Err(Error::invalid(
+                format!("the component is not pack `{named}`"),
+                "Leave out the pack's name.",
+            ));
         }
         let store = self.store()?;
         let _snapshot = store.snapshot()?;
-        let (mut rerunner, mut replay, mut before) = (Rerunner::new(self, store), Replay::default(), None);
+        let (mut rerunner, mut replay, mut before) =
+            (Rerunner::new(self, store), Replay::default(), None);
         let is_wanted = |entry: &&Entry| {
-            let may_see = |id: &str| self.actor().agent_id().is_none() || self.goal(Some(id)).is_ok();
-            pack.as_ref().is_none_or(|pack| entry.detail["pack"] == **pack)
+            let may_see =
+                |id: &str| self.actor().agent_id().is_none() || self.goal(Some(id)).is_ok();
+            pack.as_ref()
+                .is_none_or(|pack| entry.detail["pack"] == **pack)
                 && (goal_id.is_none() || entry.goal_id == goal_id)
                 && entry.goal_id.as_deref().is_none_or(may_see)
         };
         let most = request.limit.unwrap_or(usize::MAX);
         while replay.total < most {
-            let query = JournalQuery { goal_id: goal_id.as_deref(), kind: Some(JOURNAL_KIND), before, limit: PAGE };
+            let query = JournalQuery {
+                goal_id: goal_id.as_deref(),
+                kind: Some(JOURNAL_KIND),
+                before,
+                limit: PAGE,
+            };
             let page = store.journal(query)?;
             let Some(oldest) = page.last() else { break };
             before = Some(oldest.seq);
             for entry in page.iter().filter(is_wanted).take(most - replay.total) {
-                replay.count(entry, rerunner.compare(entry, component.as_ref(), registry.as_ref()));
+                replay.count(
+                    entry,
+                    rerunner.compare(entry, component.as_ref(), registry.as_ref()),
+                );
             }
         }
         match pack.filter(|_| replay.total == 0) {
-            Some(pack) if !self.pack_names()?.contains(&pack) => Err(not_found("pack", &pack, self.pack_names()?)),
+            Some(pack) if !self.pack_names()?.contains(&pack) => {
+                Err(not_found("pack", &pack, self.pack_names()?))
+            }
             _ => Ok(replay),
         }
     }
 
     /// Read as this project's, so that its pins resolve and its errors name it.
     fn other_registry(&self, path: PathBuf) -> Result<Rc<RegistryFile>> {
-        let missing = Error::new(Code::NotFound, format!("there is no file {}", path.display()), "Check the path.");
-        let other = Self::new(self.host.clone(), Location { registry: path, ..self.location.clone() }, self.actor());
-        Some(other.registry()?).filter(|registry| registry.exists()).ok_or(missing)
+        let missing = Error::new(
+            Code::NotFound,
+            format!("there is no file {}", path.display()),
+            "Check the path.",
+        );
+        let other = Self::new(
+            self.host.clone(),
+            Location {
+                registry: path,
+                ..self.location.clone()
+            },
+            self.actor(),
+        );
+        Some(other.registry()?)
+            .filter(|registry| registry.exists())
+            .ok_or(missing)
     }
 }
 
@@ -134,7 +185,13 @@ impl Replay {
             }
             Err(error) => {
                 self.not_replayable += 1;
-                list(&mut self.skips, entry, Skip { reason: error.message });
+                list(
+                    &mut self.skips,
+                    entry,
+                    Skip {
+                        reason: error.message,
+                    },
+                );
             }
         }
     }
@@ -152,7 +209,8 @@ impl Rerunner<'_> {
         component: Option<&Arc<Pack>>,
         registry: Option<&Rc<RegistryFile>>,
     ) -> Result<Option<Change>> {
-        let record = CallRecord::deserialize(&entry.detail).map_err(|_| rerun::cannot("its record cannot be read"))?;
+        let record = CallRecord::deserialize(&entry.detail)
+            .map_err(|_| rerun::cannot("its record cannot be read"))?;
         let goal_id = entry.goal_id.as_deref();
         self.check_files(&record)?;
         let original = self.component_of(&record);
@@ -168,29 +226,54 @@ impl Rerunner<'_> {
         // What a provider or the store refused after the policy had admitted it is not the policy's verdict.
         let was = verdict(record.denial.filter(|_| !record.judged.admitted));
         let is = verdict(now.denial.as_ref().map(|denial| denial.code));
-        let same_reply =
-            |outcome: &Outcome| outcome.body.as_ref().map(digest::of_bytes).as_ref() == Some(&record.body_digest);
-        if was == is && same_reply(&now) && digest::of_json(&now.proposals) == record.proposals_digest {
+        let same_reply = |outcome: &Outcome| {
+            outcome.body.as_ref().map(digest::of_bytes).as_ref() == Some(&record.body_digest)
+        };
+        if was == is
+            && same_reply(&now)
+            && digest::of_json(&now.proposals) == record.proposals_digest
+        {
             return Ok(None);
         }
 
         // The journal has only a digest of the reply, and of the file names that the pack was told.
-        let then = original.map(|pack| self.run(&pack, &record, goal_id, None)).transpose()?;
-        if then.as_ref().unwrap_or(&now).lookups.as_ref().is_some_and(|lookups| *lookups != record.lookups) {
-            return Err(rerun::cannot("the files that it looked for are not those that it found then"));
+        let then = original
+            .map(|pack| self.run(&pack, &record, goal_id, None))
+            .transpose()?;
+        if then
+            .as_ref()
+            .unwrap_or(&now)
+            .lookups
+            .as_ref()
+            .is_some_and(|lookups| *lookups != record.lookups)
+        {
+            return Err(rerun::cannot(
+                "the files that it looked for are not those that it found then",
+            ));
         }
-        let proposals = record.proposals.as_ref().or(then.as_ref().map(|then| &then.proposals));
+        let proposals = record
+            .proposals
+            .as_ref()
+            .or(then.as_ref().map(|then| &then.proposals));
         let proposals = proposals.map_or("(not kept)".into(), |proposals| json!(proposals));
-        let (mut before, mut after) =
-            (json!({"verdict": was, "proposals": proposals}), json!({"verdict": is, "proposals": now.proposals}));
+        let (mut before, mut after) = (
+            json!({"verdict": was, "proposals": proposals}),
+            json!({"verdict": is, "proposals": now.proposals}),
+        );
         if !same_reply(&now) && now.body.is_some() {
-            let (old, new) = (then.filter(same_reply).map(|then| then.reply()), now.reply());
+            let (old, new) = (
+                then.filter(same_reply).map(|then| then.reply()),
+                now.reply(),
+            );
             (before["reply"], after["reply"]) = match old.filter(|old| *old != new) {
                 Some(old) => (old, new),
                 None => ("(the bytes of then)".into(), "(other bytes)".into()),
             };
         }
         let differences = difference::between(&before, &after, Match::Exact);
-        Ok(Some(Change { differences, error: now.denial.map(|denial| denial.message) }))
+        Ok(Some(Change {
+            differences,
+            error: now.denial.map(|denial| denial.message),
+        }))
     }
 }

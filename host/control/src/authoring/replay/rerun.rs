@@ -49,47 +49,80 @@ pub(super) fn cannot(why: impl Into<String>) -> Error {
 
 impl Outcome {
     pub fn reply(&self) -> Value {
-        self.body.as_deref().map(|body| serde_json::from_str(body).unwrap_or_else(|_| body.into())).unwrap_or_default()
+        self.body
+            .as_deref()
+            .map(|body| serde_json::from_str(body).unwrap_or_else(|_| body.into()))
+            .unwrap_or_default()
     }
 }
 
 impl<'a> Rerunner<'a> {
     pub fn new(project: &'a Project, store: &'a Store) -> Self {
-        Self { project, store, pasts: HashMap::new(), registries: HashMap::new(), files: HashMap::new() }
+        Self {
+            project,
+            store,
+            pasts: HashMap::new(),
+            registries: HashMap::new(),
+            files: HashMap::new(),
+        }
     }
 
     /// The component that made the call, if it is still on this machine.
     pub fn component_of(&self, record: &CallRecord) -> Option<Arc<Pack>> {
-        let CallRecord { pack, component, .. } = record;
-        let kept =
-            Some(self.project.kept_component(component)).filter(|path| digest::is_digest(component) && path.is_file());
+        let CallRecord {
+            pack, component, ..
+        } = record;
+        let kept = Some(self.project.kept_component(component))
+            .filter(|path| digest::is_digest(component) && path.is_file());
         match kept {
             Some(path) => {
-                let as_added = Limits { component_mib: u64::MAX, ..Limits::default() };
-                self.project.host.load(pack, component, Source::File(path), as_added).ok()
+                let as_added = Limits {
+                    component_mib: u64::MAX,
+                    ..Limits::default()
+                };
+                self.project
+                    .host
+                    .load(pack, component, Source::File(path), as_added)
+                    .ok()
             }
-            None => self.project.pack(pack).ok().filter(|pack| pack.digest == *component),
+            None => self
+                .project
+                .pack(pack)
+                .ok()
+                .filter(|pack| pack.digest == *component),
         }
     }
 
     /// The component that another registry pins in place of the one that made the call.
-    pub fn pinned_instead(&self, registry: &RegistryFile, record: &CallRecord) -> Result<Option<Arc<Pack>>> {
-        let pin = registry.packs.get(&record.pack).filter(|pin| pin.sha256 != record.component);
-        let pack = pin.map(|_| self.project.pack_in(registry, &record.pack)).transpose();
+    pub fn pinned_instead(
+        &self,
+        registry: &RegistryFile,
+        record: &CallRecord,
+    ) -> Result<Option<Arc<Pack>>> {
+        let pin = registry
+            .packs
+            .get(&record.pack)
+            .filter(|pin| pin.sha256 != record.component);
+        let pack = pin
+            .map(|_| self.project.pack_in(registry, &record.pack))
+            .transpose();
         pack.map_err(|error| cannot(format!("the registry pins another component: {error}")))
     }
 
     /// Such as the built-in pack of a newer loopx.
     pub fn stand_in(&self, name: &str) -> Result<Arc<Pack>> {
         let pack = self.project.pack(name)?;
-        self.project
-            .warn(format!("some calls were made by a component of `{name}` that is gone; the present one ran them"));
+        self.project.warn(format!(
+            "some calls were made by a component of `{name}` that is gone; the present one ran them"
+        ));
         Ok(pack)
     }
 
     fn path_of(&self, file: &FileRecord) -> Result<PathBuf> {
         Ok(match &file.path {
-            Some(kept) => String::from_utf8_lossy(&self.project.local().kept(kept)?).into_owned().into(),
+            Some(kept) => String::from_utf8_lossy(&self.project.local().kept(kept)?)
+                .into_owned()
+                .into(),
             None => self.project.location.root.join(&file.name),
         })
     }
@@ -98,17 +131,31 @@ impl<'a> Rerunner<'a> {
         for file in &record.files {
             if file.digest.is_empty() {
                 let name = safety::scrub(&file.name, 200);
-                return Err(cannot(format!("its input file `{name}` was unreadable, or past `limits.read_mib`")));
+                return Err(cannot(format!(
+                    "its input file `{name}` was unreadable, or past `limits.read_mib`"
+                )));
             }
             let (path, root) = (self.path_of(file)?, &self.project.location.root);
             let found = self.files.entry(path).or_insert_with_key(|path| {
-                let (size, mut files) = (path.metadata().ok().filter(|file| file.is_file())?.len(), Files::new(root));
-                let handle = files.add(String::new(), size, Origin::Path(path.clone())).handle;
+                let (size, mut files) = (
+                    path.metadata().ok().filter(|file| file.is_file())?.len(),
+                    Files::new(root),
+                );
+                let handle = files
+                    .add(String::new(), size, Origin::Path(path.clone()))
+                    .handle;
                 files.digest(handle).ok()
             });
             if found.as_ref() != Some(&file.digest) {
-                let fate = if found.is_some() { "has changed" } else { "is gone" };
-                return Err(cannot(format!("its input file `{}` {fate}", safety::scrub(&file.name, 200))));
+                let fate = if found.is_some() {
+                    "has changed"
+                } else {
+                    "is gone"
+                };
+                return Err(cannot(format!(
+                    "its input file `{}` {fate}",
+                    safety::scrub(&file.name, 200)
+                )));
             }
         }
         Ok(())
@@ -117,12 +164,21 @@ impl<'a> Rerunner<'a> {
     fn registry_of(&mut self, record: &CallRecord) -> Result<Rc<RegistryFile>> {
         let project = self.project;
         let read = |digest: &String| {
-            let text =
-                project.local().kept(digest).map_err(|_| cannot("the registry of that time is not kept here"))?;
+            let text = project
+                .local()
+                .kept(digest)
+                .map_err(|_| cannot("the registry of that time is not kept here"))?;
             let parsed = project.parse_registry(Some(text));
-            parsed.map(Rc::new).map_err(|error| cannot(format!("the registry of that time no longer reads: {error}")))
+            parsed.map(Rc::new).map_err(|error| {
+                cannot(format!(
+                    "the registry of that time no longer reads: {error}"
+                ))
+            })
         };
-        self.registries.entry(record.registry.clone()).or_insert_with_key(read).clone()
+        self.registries
+            .entry(record.registry.clone())
+            .or_insert_with_key(read)
+            .clone()
     }
 
     /// Under `other` in place of the registry of that time, if one is given.
@@ -133,10 +189,22 @@ impl<'a> Rerunner<'a> {
         goal_id: Option<&str>,
         other: Option<&Rc<RegistryFile>>,
     ) -> Result<Outcome> {
-        let registry = other.cloned().map_or_else(|| self.registry_of(record), Ok)?;
-        let mut call = Invocation::new(self.project, pack.clone(), record.question.clone(), goal_id, Target::DryRun);
+        let registry = other
+            .cloned()
+            .map_or_else(|| self.registry_of(record), Ok)?;
+        let mut call = Invocation::new(
+            self.project,
+            pack.clone(),
+            record.question.clone(),
+            goal_id,
+            Target::DryRun,
+        );
         for file in record.files.iter().filter(|file| file.given) {
-            call.files.add(file.name.clone(), file.size, Origin::Path(self.path_of(file)?));
+            call.files.add(
+                file.name.clone(),
+                file.size,
+                Origin::Path(self.path_of(file)?),
+            );
         }
         let original = self.component_of(record);
         let old = original.as_ref().map(|original| &original.manifest);
@@ -145,9 +213,20 @@ impl<'a> Rerunner<'a> {
             Entry::Vacant(place) => place.insert(Past::new(self.store, &pack.manifest)?),
         };
         let mut outcome = Outcome::default();
-        match rerun(&mut call, past, record, old, registry, other.is_some(), &mut outcome) {
+        match rerun(
+            &mut call,
+            past,
+            record,
+            old,
+            registry,
+            other.is_some(),
+            &mut outcome,
+        ) {
             Err(error) if matches!(error.code, Code::StoreFailed | Code::Internal) => Err(error),
-            judged => Ok(Outcome { denial: judged.err(), ..outcome }),
+            judged => Ok(Outcome {
+                denial: judged.err(),
+                ..outcome
+            }),
         }
     }
 }
@@ -166,16 +245,32 @@ fn rerun(
     if call.pack.digest != record.component {
         call.question = question_for(&call.pack.manifest, old, &record.question)?;
     }
-    goal_id.iter().try_for_each(|goal_id| past.keep_spends(goal_id, judged.spends))?;
+    goal_id
+        .iter()
+        .try_for_each(|goal_id| past.keep_spends(goal_id, judged.spends))?;
     // A pack that was not enabled read no version.
-    let store = past.at(if record.context.contract.enabled { record.version } else { judged.version })?;
-    let turn = record.turn_id.as_deref().map(|id| store.find(id)).transpose()?.flatten();
+    let store = past.at(if record.context.contract.enabled {
+        record.version
+    } else {
+        judged.version
+    })?;
+    let turn = record
+        .turn_id
+        .as_deref()
+        .map(|id| store.find(id))
+        .transpose()?
+        .flatten();
     call.turn = turn.zip(record.context.todo.clone());
-    let enabled = registry.authority(call.pack.name(), goal_id.as_deref()).entry.enabled;
+    let enabled = registry
+        .authority(call.pack.name(), goal_id.as_deref())
+        .entry
+        .enabled;
     let state = Some(store).filter(|_| enabled && goal_id.is_some());
     let mut context = record.context.clone();
     if is_other_registry {
-        let quota = |(store, id): (&Store, &str)| store.quota_use(id, registry.goal(id)?.quota, context.now);
+        let quota = |(store, id): (&Store, &str)| {
+            store.quota_use(id, registry.goal(id)?.quota, context.now)
+        };
         context = Context {
             remaining_slots: state
                 .zip(goal_id.as_deref())
@@ -184,7 +279,11 @@ fn rerun(
                 .and_then(|use_| use_.remaining_slots),
             now: context.now,
             seed: context.seed,
-            observations: if enabled { context.observations } else { Vec::new() },
+            observations: if enabled {
+                context.observations
+            } else {
+                Vec::new()
+            },
             ..call.context(&registry, None)?
         };
     }
@@ -192,5 +291,11 @@ fn rerun(
     outcome.lookups = Some(call.files.lookups.clone());
     let reply = asked?;
     (outcome.body, outcome.proposals) = (Some(reply.body.clone()), reply.proposals.clone());
-    call.rehearse(past.at(judged.version)?, &reply, &judged.providers, judged.at).map(drop)
+    call.rehearse(
+        past.at(judged.version)?,
+        &reply,
+        &judged.providers,
+        judged.at,
+    )
+    .map(drop)
 }

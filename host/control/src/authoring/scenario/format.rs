@@ -73,7 +73,10 @@ pub struct Call {
     #[serde(default)]
     pub accept: Vec<String>,
     /// `loopx pack test --update` writes it.
-    #[expect(dead_code, reason = "it is compared as written; the type is for the schema")]
+    #[expect(
+        dead_code,
+        reason = "it is compared as written; the type is for the schema"
+    )]
     expect: Option<Expectation>,
 }
 
@@ -91,7 +94,10 @@ pub enum Export {
 /// Of an object, only the fields that are named are compared. A list must have the same length.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[expect(dead_code, reason = "it is compared as written; the type is for the schema")]
+#[expect(
+    dead_code,
+    reason = "it is compared as written; the type is for the schema"
+)]
 struct Expectation {
     /// `admitted` unless given, or an `error_code` such as `action_not_allowed` or `pack_refused`.
     verdict: Option<String>,
@@ -111,14 +117,26 @@ impl Call {
         let keys: [(_, _, &[Export]); 5] = [
             ("command", self.command.is_some(), &[Export::Command]),
             ("arguments", !self.arguments.is_empty(), &[Export::Command]),
-            ("todo_id", self.todo_id.is_some(), &[Export::Step, Export::Validate]),
+            (
+                "todo_id",
+                self.todo_id.is_some(),
+                &[Export::Step, Export::Validate],
+            ),
             ("candidate", self.candidate.is_some(), &[Export::Validate]),
             ("executor", self.executor.is_some(), &[Export::Validate]),
         ];
-        keys.into_iter().find(|(_, given, exports)| *given && !exports.contains(&self.export)).map(|(key, ..)| key)
+        keys.into_iter()
+            .find(|(_, given, exports)| *given && !exports.contains(&self.export))
+            .map(|(key, ..)| key)
     }
 
     pub(super) fn name(&self) -> String {
-        safety::clip(&self.command.clone().unwrap_or_else(|| name_of(&self.export)), 80)
+        safety::clip(
+            &self
+                .command
+                .clone()
+                .unwrap_or_else(|| name_of(&self.export)),
+            80,
+        )
     }
 }

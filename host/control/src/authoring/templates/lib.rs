@@ -48,7 +48,11 @@ impl Pack for Settings {
             Command::Check { name, value } => {
                 let limit = self.limit.unwrap_or(100.0);
                 let verdict = if value < limit { "pass" } else { "fail" };
-                let check = Check { name, value, verdict: verdict.into() };
+                let check = Check {
+                    name,
+                    value,
+                    verdict: verdict.into(),
+                };
                 Ok(Reply::new(&json!({"verdict": verdict}))?.with(RECORD.put(&check)?))
             }
             Command::Count => Reply::new(&json!({"checks": cx.rows::<Check>().count()?})),

@@ -38,32 +38,60 @@ fn keys_of(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
         Kind::Ray => (&["url", "operations"], &["artifacts", "path", "credential"]),
         Kind::Slurm => (&["operations"], &["artifacts", "path", "sbatch_options"]),
         Kind::Http => (&["operations"], &["credential"]),
-        Kind::Exec => (&["command"], &["operations", "artifacts", "targets", "credential"]),
+        Kind::Exec => (
+            &["command"],
+            &["operations", "artifacts", "targets", "credential"],
+        ),
         Kind::Directory => (&["path"], &["targets"]),
         Kind::Webhook => (&["url"], &["readback", "targets", "credential"]),
         Kind::Smtp => (&["url", "from", "targets"], &["username", "credential"]),
     }
 }
 
-pub(super) fn require(holds: bool, at: &str, message: impl Into<String>, hint: impl Into<String>) -> Checked {
-    if holds { Ok(()) } else { Err(Violation::new(at, message, hint)) }
+pub(super) fn require(
+    holds: bool,
+    at: &str,
+    message: impl Into<String>,
+    hint: impl Into<String>,
+) -> Checked {
+    if holds {
+        Ok(())
+    } else {
+        Err(Violation::new(at, message, hint))
+    }
 }
 
 /// The pointer to `name` under `parent`, once `name` is known to be well formed.
 pub(super) fn named(parent: &str, name: &str) -> Result<String, Violation> {
     let at = format!("{parent}/{}", name.replace('~', "~0").replace('/', "~1"));
-    let hint = "Use letters, digits, dots, dashes and underscores, and start with a letter or a digit.";
-    require(is_id(name), &at, format!("`{}` is not a well-formed name", clip(name, 60)), hint)?;
+    let hint =
+        "Use letters, digits, dots, dashes and underscores, and start with a letter or a digit.";
+    require(
+        is_id(name),
+        &at,
+        format!("`{}` is not a well-formed name", clip(name, 60)),
+        hint,
+    )?;
     Ok(at)
 }
 
 pub(super) fn check(entry: &ProviderEntry) -> Checked {
     check_keys(entry)?;
-    for (key, value, most) in
-        [("timeout_seconds", entry.timeout_seconds, MAX_TIMEOUT_SECONDS), ("max_mib", entry.max_mib, MAX_MIB)]
-    {
+    for (key, value, most) in [
+        (
+            "timeout_seconds",
+            entry.timeout_seconds,
+            MAX_TIMEOUT_SECONDS,
+        ),
+        ("max_mib", entry.max_mib, MAX_MIB),
+    ] {
         let fits = value.is_none_or(|value| (1..=most).contains(&value));
-        require(fits, &format!("/{key}"), format!("`{key}` is out of range"), format!("Use 1 to {most}."))?;
+        require(
+            fits,
+            &format!("/{key}"),
+            format!("`{key}` is out of range"),
+            format!("Use 1 to {most}."),
+        )?;
     }
     check_places(entry)?;
     check_targets(entry)?;
@@ -71,7 +99,12 @@ pub(super) fn check(entry: &ProviderEntry) -> Checked {
         check_sender(entry)?;
     }
     if let Some(program) = entry.command.first() {
-        require(!program.is_empty(), "/command/0", "the program's name is empty", "Name a program to run.")?;
+        require(
+            !program.is_empty(),
+            "/command/0",
+            "the program's name is empty",
+            "Name a program to run.",
+        )?;
     }
     for (index, option) in entry.sbatch_options.iter().enumerate() {
         check_sbatch_option(&format!("/sbatch_options/{index}"), option)?;
@@ -80,7 +113,12 @@ pub(super) fn check(entry: &ProviderEntry) -> Checked {
         check_operation(entry.kind, *operation, template)?;
     }
     let has_workspace = entry.artifacts.is_empty() || entry.runs_jobs();
-    require(has_workspace, "/artifacts", "only a job has artifacts", "Add `launch` or `sync` to `operations`.")?;
+    require(
+        has_workspace,
+        "/artifacts",
+        "only a job has artifacts",
+        "Add `launch` or `sync` to `operations`.",
+    )?;
     check_capabilities("/capabilities", &entry.capabilities)?;
     entry.credential.as_ref().map_or(Ok(()), Credential::check)
 }
@@ -93,17 +131,30 @@ fn check_keys(entry: &ProviderEntry) -> Checked {
     for key in given.as_object().into_iter().flat_map(|given| given.keys()) {
         let message = format!("a provider of kind `{kind}` takes no `{key}`");
         let hint = format!("Remove it. {}", suggestion(key, &allowed));
-        require(allowed.contains(&key.as_str()), &format!("/{key}"), message, hint)?;
+        require(
+            allowed.contains(&key.as_str()),
+            &format!("/{key}"),
+            message,
+            hint,
+        )?;
     }
     required.iter().try_for_each(|key| {
         let message = format!("a provider of kind `{kind}` needs `{key}`");
-        require(given.get(key).is_some(), "", message, format!("Add `{key}`; docs/providers.md has an example."))
+        require(
+            given.get(key).is_some(),
+            "",
+            message,
+            format!("Add `{key}`; docs/providers.md has an example."),
+        )
     })
 }
 
 pub(crate) fn check_capabilities(at: &str, names: &[String]) -> Checked {
     names.iter().enumerate().try_for_each(|(index, name)| {
-        named("", name).map(drop).map_err(|fault| Violation { pointer: format!("{at}/{index}"), ..fault })
+        named("", name).map(drop).map_err(|fault| Violation {
+            pointer: format!("{at}/{index}"),
+            ..fault
+        })
     })
 }
 
@@ -116,82 +167,168 @@ impl Credential {
             }
             Self::File(path) => is_line(path),
         };
-        if fits { Ok(()) } else { Err(Self::malformed("/credential")) }
+        if fits {
+            Ok(())
+        } else {
+            Err(Self::malformed("/credential"))
+        }
     }
 
     /// The value is never repeated, as it may be the secret itself, pasted by mistake.
     pub fn malformed(at: &str) -> Violation {
         let hint = "Say where the secret is, as in `{env: RAY_AUTH_TOKEN}` or `{file: ~/.ray/auth_token}`.";
-        Violation::new(at, "`credential` must name one environment variable or one file", hint)
+        Violation::new(
+            at,
+            "`credential` must name one environment variable or one file",
+            hint,
+        )
     }
 }
 
 fn check_places(entry: &ProviderEntry) -> Checked {
     if let Some(url) = &entry.url {
-        let schemes = if entry.kind == Kind::Smtp { ["smtps", "smtp"] } else { ["https", "http"] };
+        let schemes = if entry.kind == Kind::Smtp {
+            ["smtps", "smtp"]
+        } else {
+            ["https", "http"]
+        };
         let rest = check_url("/url", url, schemes, &[])?;
         let fits = match entry.kind {
             Kind::Smtp => matches!(rest, "" | "/"),
             Kind::Ray => !rest.contains('?'),
             _ => true,
         };
-        require(fits, "/url", "the URL holds more than the server's address", "End it after the port.")?;
+        require(
+            fits,
+            "/url",
+            "the URL holds more than the server's address",
+            "End it after the port.",
+        )?;
     }
     if let Some(url) = &entry.readback {
         let rest = check_url("/readback", url, ["https", "http"], &["effect_ref"])?;
         let hint = "Put `{effect_ref}` in its path or query.";
-        require(rest.contains("{effect_ref}"), "/readback", "the URL does not say which delivery is meant", hint)?;
+        require(
+            rest.contains("{effect_ref}"),
+            "/readback",
+            "the URL does not say which delivery is meant",
+            hint,
+        )?;
     }
     if let Some(path) = &entry.path {
         let hint = "Give a path inside the project without `..`, or an absolute path.";
         let fits = stays_inside(path.trim_start_matches('/')) && !path.starts_with('~');
-        require(fits, "/path", "`path` names no folder, or leaves the project", hint)?;
+        require(
+            fits,
+            "/path",
+            "`path` names no folder, or leaves the project",
+            hint,
+        )?;
         let steps: Vec<String> = steps(path).map(str::to_lowercase).collect();
         let reserved = match steps.as_slice() {
             [first, second, _, ..] if first == ".loopx" && second == "local" => false,
             [first, ..] if first == ".loopx" => true,
             all => all.iter().any(|step| step == ".git"),
         };
-        require(!reserved, "/path", "`path` lies in a folder that git or loopx owns", "Choose another folder.")?;
+        require(
+            !reserved,
+            "/path",
+            "`path` lies in a folder that git or loopx owns",
+            "Choose another folder.",
+        )?;
     }
     entry.artifacts.iter().try_for_each(|(name, path)| {
         let fits = stays_inside(path) && steps(path).next().is_some();
         let message = format!("artifact `{name}` is not a file inside the job's workspace");
-        require(fits, &named("/artifacts", name)?, message, "Give a relative path without `..`.")
+        require(
+            fits,
+            &named("/artifacts", name)?,
+            message,
+            "Give a relative path without `..`.",
+        )
     })
 }
 
 fn check_targets(entry: &ProviderEntry) -> Checked {
     let delivers = entry.targets.is_empty() || entry.offered().contains_key(&Operation::Deliver);
-    require(delivers, "/targets", "only a delivery has a target", "Add `deliver: {}` to `operations`.")?;
+    require(
+        delivers,
+        "/targets",
+        "only a delivery has a target",
+        "Add `deliver: {}` to `operations`.",
+    )?;
     entry.targets.iter().try_for_each(|(name, value)| {
         let (fits, hint) = match entry.kind {
-            Kind::Directory => (stays_inside(value), "Give a subfolder of `path`, without `..`."),
-            Kind::Smtp => (is_mail_address(value), "Give one bare mail address, such as team@example.com."),
+            Kind::Directory => (
+                stays_inside(value),
+                "Give a subfolder of `path`, without `..`.",
+            ),
+            Kind::Smtp => (
+                is_mail_address(value),
+                "Give one bare mail address, such as team@example.com.",
+            ),
             _ => (is_line(value), "Give one line of text."),
         };
-        require(fits, &named("/targets", name)?, format!("target `{name}` has an unusable value"), hint)
+        require(
+            fits,
+            &named("/targets", name)?,
+            format!("target `{name}` has an unusable value"),
+            hint,
+        )
     })
 }
 
 fn check_sender(entry: &ProviderEntry) -> Checked {
     let hint = "Give one bare mail address, such as loopx@example.com.";
-    require(entry.from.as_deref().is_some_and(is_mail_address), "/from", "`from` is not a mail address", hint)?;
+    require(
+        entry.from.as_deref().is_some_and(is_mail_address),
+        "/from",
+        "`from` is not a mail address",
+        hint,
+    )?;
     let paired = entry
         .username
         .as_deref()
-        .map_or(entry.credential.is_none(), |name| is_line(name) && entry.credential.is_some());
-    let at = if entry.username.is_some() { "/username" } else { "/credential" };
-    require(paired, at, "logging in needs both `username` and `credential`", "Give both, or neither.")
+        .map_or(entry.credential.is_none(), |name| {
+            is_line(name) && entry.credential.is_some()
+        });
+    let at = if entry.username.is_some() {
+        "/username"
+    } else {
+        "/credential"
+    };
+    require(
+        paired,
+        at,
+        "logging in needs both `username` and `credential`",
+        "Give both, or neither.",
+    )
 }
 
 fn check_sbatch_option(at: &str, option: &str) -> Checked {
-    let name = option.strip_prefix("--").and_then(|rest| rest.split('=').next()).filter(|name| is_id(name));
+    let name = option
+        .strip_prefix("--")
+        .and_then(|rest| rest.split('=').next())
+        .filter(|name| is_id(name));
     let hint = "Write each option in its long form and as one argument, such as `--time=30`.";
-    require(name.is_some() && is_line(option), at, format!("`{}` is not a long option", clip(option, 60)), hint)?;
+    require(
+        name.is_some() && is_line(option),
+        at,
+        format!("`{}` is not a long option", clip(option, 60)),
+        hint,
+    )?;
     // sbatch also accepts the start of an option's name.
-    let reserved = name.is_some_and(|name| RESERVED_SBATCH_OPTIONS.iter().any(|reserved| reserved.starts_with(name)));
-    require(!reserved, at, format!("loopx could not track a job with `{}`", clip(option, 60)), "Remove it.")
+    let reserved = name.is_some_and(|name| {
+        RESERVED_SBATCH_OPTIONS
+            .iter()
+            .any(|reserved| reserved.starts_with(name))
+    });
+    require(
+        !reserved,
+        at,
+        format!("loopx could not track a job with `{}`", clip(option, 60)),
+        "Remove it.",
+    )
 }
 
 fn is_line(text: &str) -> bool {
@@ -208,8 +345,13 @@ fn stays_inside(path: &str) -> bool {
 
 fn is_mail_address(text: &str) -> bool {
     let is_dotted = |part: &str, marks: &str| {
-        part.split('.')
-            .all(|word| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c)))
+        part.split('.').all(|word| {
+            !word.is_empty()
+                && word
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+        })
     };
-    text.split_once('@').is_some_and(|(user, domain)| is_dotted(user, "+-_='") && is_dotted(domain, "-"))
+    text.split_once('@')
+        .is_some_and(|(user, domain)| is_dotted(user, "+-_='") && is_dotted(domain, "-"))
 }
