@@ -19,9 +19,22 @@ pub struct Run {
     pub arm: String,
     pub split: Split,
     pub seed: Option<i64>,
+    /// It is one fold of a cross-validation, and `seed` is the fold's number.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fold: bool,
     pub status: Status,
+    /// The metrics that can be judged.
     #[serde(default)]
     pub metrics: BTreeMap<String, Reading>,
+    /// The file's other metrics, which are shown and never judged. Each is the value at the
+    /// chosen step, or else the last one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub other_metrics: BTreeMap<String, f64>,
+    /// Evenly spaced points of the primary metric's history, as `[step, value]`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub curve: Vec<[f64; 2]>,
+    #[serde(default, skip_serializing_if = "Extent::is_unknown")]
+    pub extent: Extent,
     /// How its step was chosen. Absent where each metric is simply its last value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chosen_by: Option<Choice>,
@@ -71,6 +84,46 @@ pub enum Status {
     Failed,
     #[default]
     Unknown,
+}
+
+/// How much training and evaluation stand behind a run's value. Only like runs can be compared.
+/// A field is absent where the file does not say, and in rows that an older version stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Extent {
+    /// The last step that the run reached, whichever step was chosen. In a history that numbers
+    /// neither steps nor epochs, the number of rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<f64>,
+    /// The last epoch that it reached. With another batch size, equal epochs take unequal steps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub epochs: Option<f64>,
+    /// The steps that it set out to take.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planned_steps: Option<f64>,
+    /// How many samples the primary metric was evaluated on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub samples: Option<u64>,
+    /// Which statistic of the run the primary metric's value is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub statistic: Option<Statistic>,
+    /// The file shows that early stopping ended the run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stopped_early: bool,
+    /// `--status finished` said that the run is complete at this length.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub vouched: bool,
+}
+
+/// `Best` and `Worst` follow the board's direction: `acc/max` is `Best` where higher is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Statistic {
+    /// The last value of a history, or a file's only value.
+    Last,
+    Best,
+    Worst,
+    Mean,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -131,6 +184,12 @@ impl Split {
         } else {
             "holdout"
         }
+    }
+}
+
+impl Extent {
+    pub fn is_unknown(&self) -> bool {
+        *self == Self::default()
     }
 }
 
