@@ -17,6 +17,9 @@
 //! | `#[schemars(length(max = 400))]` | words of up to 400 characters, in place of 160 |
 //! | `#[schemars(inner(length(max = 400)))]` | the same for each item of a `Vec` |
 //!
+//! A second value for a flag that takes one is a usage error. On a variant,
+//! `#[schemars(extend("last_flag_wins" = true))]` makes the last value count instead.
+//!
 //! The host owns `--format`, `--project`, `--registry`, `--agent-id`, `--as-owner`, `--goal-id`, `--ledger-path`,
 //! `--dry-run` and `--help`.
 //!

@@ -37,6 +37,8 @@ pub struct File {
     pub(crate) handle: u32,
     name: String,
     size: u64,
+    #[serde(default)]
+    external: bool,
     #[serde(skip)]
     position: u64,
     #[serde(skip)]
@@ -51,6 +53,7 @@ impl File {
             handle,
             name,
             size,
+            external: false,
             position: 0,
             chunk: Vec::new(),
             chunk_start: 0,
@@ -60,6 +63,11 @@ impl File {
     /// A path relative to the project, or the bare name of a file outside it.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Whether it lies outside the project or is a pipe, so that [`name`](Self::name) has no folders.
+    pub fn is_external(&self) -> bool {
+        self.external
     }
 
     /// In bytes.
@@ -75,7 +83,10 @@ impl File {
     /// The same file, to be read from its start.
     #[must_use]
     pub fn reader(&self) -> Self {
-        Self::new(self.handle, self.name.clone(), self.size)
+        Self {
+            external: self.external,
+            ..Self::new(self.handle, self.name.clone(), self.size)
+        }
     }
 
     /// The whole file. Unlike [`io::Read`]'s methods, this starts at the start.

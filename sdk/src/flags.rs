@@ -23,7 +23,11 @@ pub(crate) fn commands(schema: &Value) -> Result<Vec<Value>> {
             } else {
                 help
             };
-            commands.push(command(name, help, arguments(name, fields)?));
+            let mut declared = command(name, help, arguments(name, fields)?);
+            if variant["last_flag_wins"] == true {
+                declared["last_flag_wins"] = true.into();
+            }
+            commands.push(declared);
             continue;
         }
         let names = choices(variant);

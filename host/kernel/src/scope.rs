@@ -6,6 +6,7 @@ use crate::safety::clip;
 use crate::{Error, Result};
 
 const MAX_GLOB: usize = 1_024;
+const MAX_GROUPS: usize = 16;
 
 pub struct Scope(GlobSet);
 
@@ -41,6 +42,28 @@ impl Scope {
     }
 }
 
+/// Whether `glob` could match something below `folder`. In doubt, it could.
+pub fn may_match_below(glob: &str, folder: &str) -> bool {
+    let mut parts = glob
+        .trim_start_matches("./")
+        .split('/')
+        .filter(|part| !part.is_empty());
+    let is_plain = !glob.contains(['*', '?', '[', '{']) || glob.ends_with('/');
+    for name in folder.split('/') {
+        match parts.next().map(|part| (part, Glob::new(part))) {
+            None => return is_plain,
+            Some((part, Ok(one))) if !part.contains("**") => {
+                if !one.compile_matcher().is_match(name) {
+                    return false;
+                }
+            }
+            // `**`, or a `{}` group with a slash in it.
+            Some(_) => return true,
+        }
+    }
+    is_plain || parts.next().is_some()
+}
+
 /// Folders that no scope covers.
 pub fn is_reserved(name: &str) -> bool {
     name.eq_ignore_ascii_case(".loopx") || name.eq_ignore_ascii_case(".git")
@@ -51,8 +74,18 @@ fn parse(text: &str) -> Result<Glob> {
         let hint = "Write a glob relative to the project, with forward slashes, such as `runs/**`.";
         Error::invalid(format!("the glob `{}` {why}", clip(text, 60)), hint)
     };
-    if text.is_empty() || text.len() > MAX_GLOB || text.matches('{').count() > 16 {
-        return Err(refuse("is empty or too long"));
+    if text.is_empty() {
+        return Err(refuse("is empty"));
+    }
+    let too_much = |what: String| {
+        let message = format!("the glob `{}` has more than {what}", clip(text, 60));
+        Err(Error::invalid(message, "Split it into several globs."))
+    };
+    if text.len() > MAX_GLOB {
+        return too_much(format!("{MAX_GLOB} bytes"));
+    }
+    if text.matches('{').count() > MAX_GROUPS {
+        return too_much(format!("{MAX_GROUPS} `{{}}` groups"));
     }
     if text.starts_with(['/', '~'])
         || text.contains('\\')
@@ -106,6 +139,27 @@ mod tests {
     fn refuses_globs_that_leave_the_project() {
         for glob in ["../x", "/etc/**", "~/x", "a\\b", "", "a/[b"] {
             assert!(Scope::check_glob(glob).is_err(), "{glob}");
+        }
+    }
+
+    #[test]
+    fn names_the_limit_that_a_glob_passes() {
+        let message = |glob: String| Scope::check_glob(&glob).unwrap_err().message;
+        assert!(message("{a,b}".repeat(17)).ends_with("more than 16 `{}` groups"));
+        assert!(message("a".repeat(1_025)).ends_with("more than 1024 bytes"));
+    }
+
+    #[test]
+    fn knows_the_folders_below_which_a_glob_cannot_match() {
+        for (glob, folder, expected) in [
+            ("runs/*/seed*/m.csv", "runs/wide/seed4", true),
+            ("runs/*/seed*/m.csv", "runs/wide/logs", false),
+            ("runs/*.csv", "runs/a.csv", false),
+            ("runs/**/m.csv", "runs/a/b/c", true),
+            ("runs", "runs/a", true),
+            ("{a/b,c}/*", "a", true),
+        ] {
+            assert_eq!(may_match_below(glob, folder), expected, "{glob} {folder}");
         }
     }
 }

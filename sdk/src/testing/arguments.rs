@@ -66,9 +66,10 @@ fn one(argument: &Value, value: &Value, state: &mut State) -> Result<Value, Stri
         .as_u64()
         .unwrap_or(DEFAULT_MAX_LENGTH);
     match (argument["type"].as_str(), value.as_str()) {
-        (Some("file"), Some(path)) => state
-            .open(path)
-            .map(|file| json!({"handle": file.handle, "name": file.name, "size": file.size})),
+        (Some("file"), Some(path)) => state.open(path).map(|file| match path.rsplit_once('/').filter(|_| path.starts_with('/')) {
+    Some((_, name)) => json!({"handle": file.handle, "name": name, "size": file.size, "external": true}),
+    None => json!({"handle": file.handle, "name": file.name, "size": file.size}),
+}),
         (Some("token" | "text" | "ref"), Some(words))
             if words.chars().count() as u64 > max_length =>
         {

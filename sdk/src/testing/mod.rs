@@ -137,6 +137,7 @@ impl<P: Pack> Harness<P> {
     }
 
     /// Writes a file inside `read_scope`. A `File` argument is given as this path.
+    /// An absolute path stands for a file outside the project.
     pub fn file(&mut self, path: &str, contents: impl AsRef<[u8]>) -> &mut Self {
         self.state
             .files

@@ -9,16 +9,17 @@ use cap_std::fs::Dir;
 use loopx_kernel::error::IoContext;
 use loopx_kernel::pack::context::FileFacts;
 use loopx_kernel::safety::{self, clip};
-use loopx_kernel::scope::{Scope, is_reserved};
+use loopx_kernel::scope::Scope;
 use loopx_kernel::{Code, Error, Result};
 use sha2::{Digest, Sha256};
 
-const MAX_FOUND: usize = 10_000;
 const MAX_PIPED_BYTES: u64 = 256 << 20;
 
 pub(crate) enum Origin {
-    /// Named by the caller, or fetched by a provider.
+    /// A project file that the caller named, or one that a provider fetched.
     Path(PathBuf),
+    /// A file outside the project that the caller named.
+    External(PathBuf),
     /// Relative to the project, with no links left in it.
     Scoped(String),
     /// A pipe that the caller named, read to its end.
@@ -57,30 +58,45 @@ pub(crate) fn relative_name(path: &Path) -> Option<String> {
 
 /// The real path of a file inside `globs`. Both its name and where its links lead must be inside.
 pub(crate) fn resolve_in_scope(root: &Path, globs: &[String], path: &str) -> Result<String> {
-    let outside = || {
+    let scope = Scope::new(globs)?;
+    let Some(named) = relative_name(Path::new(path)).filter(|name| scope.covers(name)) else {
         let message = format!(
             "`{}` lies outside the goal's `read_scope`",
             safety::scrub(path, 200)
         );
-        Error::new(
-            Code::OutOfScope,
-            message,
-            "Use a path relative to the project; the owner can widen `read_scope`.",
+        let hint = "Use a path relative to the project; the owner can widen `read_scope`.";
+        return Err(Error::new(Code::OutOfScope, message, hint));
+    };
+    let real = root
+        .join(&named)
+        .canonicalize()
+        .doing("open", Path::new(&named))?;
+    match name_in(root, &real) {
+        Some(real) if scope.covers(&real) => Ok(real),
+        target => Err(link_out_of_scope(&named, target.is_some())),
+    }
+}
+
+/// The name of `path` in the project, if it lies there.
+pub(super) fn name_in(root: &Path, path: &Path) -> Option<String> {
+    relative_name(path.strip_prefix(root).ok()?)
+}
+
+pub(super) fn link_out_of_scope(name: &str, stays_in_project: bool) -> Error {
+    let (place, hint) = if stays_in_project {
+        (
+            "the goal's `read_scope`",
+            "The owner can add the link's target to `read_scope`.",
+        )
+    } else {
+        (
+            "the project",
+            "Name each file yourself, or copy the files into the project.",
         )
     };
-    let scope = Scope::new(globs)?;
-    let named = relative_name(Path::new(path))
-        .filter(|name| scope.covers(name))
-        .ok_or_else(outside)?;
-    let real = match open_root(root)?.canonicalize(&named) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-            return Err(Error::io("open", Path::new(&named), &cause));
-        }
-        real => real.ok(),
-    };
-    real.and_then(|real| relative_name(&real))
-        .filter(|real| scope.covers(real))
-        .ok_or_else(outside)
+    let name = safety::scrub(name, 200);
+    let message = format!("`{name}` leads out of {place} through a symbolic link");
+    Error::new(Code::OutOfScope, message, hint)
 }
 
 fn open_root(root: &Path) -> Result<Dir> {
@@ -102,10 +118,13 @@ impl Files {
     }
 
     pub fn add(&mut self, name: String, size: u64, origin: Origin) -> FileFacts {
+        let handle = u32::try_from(self.handles.len()).unwrap_or(u32::MAX);
+        let external = matches!(origin, Origin::External(_) | Origin::Piped(_));
         let facts = FileFacts {
-            handle: u32::try_from(self.handles.len()).unwrap_or(u32::MAX),
+            handle,
             name,
             size,
+            external,
         };
         self.handles.push(Handle {
             facts: facts.clone(),
@@ -124,12 +143,14 @@ impl Files {
         let metadata = file.metadata().doing("open", path)?;
         if metadata.is_file() {
             let real = path.canonicalize().doing("open", path)?;
-            let name = real
-                .strip_prefix(&self.root)
-                .ok()
-                .and_then(relative_name)
-                .unwrap_or_else(|| bare.into());
-            return Ok(self.add(name, metadata.len(), Origin::Path(real)));
+            // A file keeps the name that it was asked by, wherever its links lead.
+            let asked = std::path::absolute(path).doing("open", path)?;
+            return Ok(
+                match name_in(&self.root, &asked).or_else(|| name_in(&self.root, &real)) {
+                    Some(name) => self.add(name, metadata.len(), Origin::Path(real)),
+                    None => self.add(bare.into(), metadata.len(), Origin::External(real)),
+                },
+            );
         }
         let mut copy = tempfile::tempfile().doing("copy", path)?;
         let size = io::copy(&mut file.by_ref().take(MAX_PIPED_BYTES + 1), &mut copy)
@@ -155,43 +176,12 @@ impl Files {
                 "Name a file.",
             ));
         }
-        Ok(self.add(real.clone(), metadata.len(), Origin::Scoped(real)))
+        let name = relative_name(Path::new(path)).unwrap_or_else(|| real.clone());
+        Ok(self.add(name, metadata.len(), Origin::Scoped(real)))
     }
 
-    /// Links are not followed.
     pub fn find(&self, pattern: &str) -> Result<Vec<String>> {
-        let (scope, wanted) = (Scope::new(&self.read_scope)?, Scope::new(&[pattern])?);
-        let fixed: PathBuf = pattern
-            .split('/')
-            .take_while(|part| !part.contains(['*', '?', '[', '{']))
-            .collect();
-        let start = self.root.join(fixed);
-        if self.read_scope.is_empty() || start.canonicalize().ok().is_none_or(|real| real != start)
-        {
-            return Ok(Vec::new());
-        }
-        let mut walk = ignore::WalkBuilder::new(start);
-        walk.standard_filters(false)
-            .filter_entry(|entry| !is_reserved(&entry.file_name().to_string_lossy()));
-        let files = walk
-            .build()
-            .flatten()
-            .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-        let names =
-            files.filter_map(|entry| relative_name(entry.path().strip_prefix(&self.root).ok()?));
-        let mut found: Vec<String> = names
-            .filter(|name| scope.covers(name) && wanted.covers(name))
-            .take(MAX_FOUND + 1)
-            .collect();
-        if found.len() > MAX_FOUND {
-            return Err(Error::new(
-                Code::LimitExceeded,
-                format!("more than {MAX_FOUND} files match"),
-                "Use a narrower pattern.",
-            ));
-        }
-        found.sort();
-        Ok(found)
+        super::file_search::find(&self.root, &self.read_scope, pattern)
     }
 
     pub fn handle(&self, handle: u32) -> Result<&Handle> {
@@ -212,7 +202,7 @@ impl Files {
     ) -> Result<T> {
         let Handle { facts, origin } = self.handle(handle)?;
         let opened = match origin {
-            Origin::Path(path) => File::open(path),
+            Origin::Path(path) | Origin::External(path) => File::open(path),
             Origin::Scoped(path) => open_root(&self.root)?
                 .open(path)
                 .map(cap_std::fs::File::into_std),

@@ -4,6 +4,7 @@ pub(crate) mod catalog;
 pub mod command;
 mod commit;
 mod facts;
+mod file_search;
 pub(crate) mod files;
 pub(crate) mod invocation;
 pub mod permissions;

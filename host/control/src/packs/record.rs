@@ -82,11 +82,15 @@ impl Invocation<'_> {
             .saturating_mul(MIB);
         let files = self.files.handles.iter().enumerate().map(|(index, file)| {
             let path = match &file.origin {
-                Origin::Path(path) if *path != root.join(&file.facts.name) => Some(
-                    self.project
-                        .local()
-                        .keep(path.to_string_lossy().as_bytes())?,
-                ),
+                Origin::Path(path) | Origin::External(path)
+                    if *path != root.join(&file.facts.name) =>
+                {
+                    Some(
+                        self.project
+                            .local()
+                            .keep(path.to_string_lossy().as_bytes())?,
+                    )
+                }
                 _ => None,
             };
             let digest = room.checked_sub(file.facts.size).and_then(|left| {

@@ -96,6 +96,9 @@ pub struct FileFacts {
     pub handle: u32,
     pub name: String,
     pub size: u64,
+    /// It lies outside the project or is a pipe, so `name` is only its bare name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub external: bool,
 }
 
 /// What `validate` judges.

@@ -38,6 +38,9 @@ pub struct Command {
     pub description: String,
     #[serde(default)]
     pub arguments: Vec<Argument>,
+    /// A flag that takes one value may be repeated, and the last counts. Otherwise that is a usage error.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub last_flag_wins: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

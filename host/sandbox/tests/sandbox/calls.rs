@@ -150,6 +150,7 @@ fn imports_carry_requests_and_responses() {
             Request::ListRecords { kind, .. } => Response::Refused(format!("no {kind}")),
             Request::FindFiles { pattern } => Response::Paths(vec![pattern.replace('*', "a")]),
             Request::OpenFile { path } => Response::File(FileFacts {
+                external: false,
                 handle: 9,
                 name: path.clone(),
                 size: 2,

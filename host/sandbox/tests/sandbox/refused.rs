@@ -250,6 +250,7 @@ fn leaked_handles_are_capped() {
     let files = answering(|_| {
         handle += 1;
         Ok(Response::File(FileFacts {
+            external: false,
             handle,
             name: "a".into(),
             size: 0,

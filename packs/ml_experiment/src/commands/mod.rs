@@ -42,10 +42,13 @@ pub enum Command {
     /// Draft untried combinations and directions, and what to archive.
     Dream(plans::Arguments),
     /// Judge one typed value against another, and write nothing.
+    #[schemars(extend("last_flag_wins" = true))]
     Preview(ledger::preview::Arguments),
     /// Record the facts about one external training task.
+    #[schemars(extend("last_flag_wins" = true))]
     VolcTaskPacket(ledger::task::Arguments),
     /// Record the verdict on one external training task.
+    #[schemars(extend("last_flag_wins" = true))]
     VolcResultLedger(ledger::result::Arguments),
 }
 

@@ -1,0 +1,200 @@
+//! Finds the files in a goal's `read_scope` that match a pack's glob.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use loopx_kernel::safety::scrub;
+use loopx_kernel::scope::{Scope, is_reserved, may_match_below};
+use loopx_kernel::{Code, Error, Result};
+
+use super::files::{link_out_of_scope, name_in};
+
+/// The most matches, and the most links followed, in one search.
+const MAX_FOUND: usize = 10_000;
+
+struct Search<'a> {
+    root: &'a Path,
+    read_scope: &'a [String],
+    pattern: &'a str,
+    scope: Scope,
+    wanted: Scope,
+    /// The real paths of the folders being read, so that a link to one of them is not followed.
+    open_folders: Vec<PathBuf>,
+    links_followed: usize,
+    found: Vec<String>,
+}
+
+/// Sorted. A link that could hold a match is followed or refused, never skipped.
+pub(super) fn find(root: &Path, read_scope: &[String], pattern: &str) -> Result<Vec<String>> {
+    let mut search = Search {
+        root,
+        read_scope,
+        pattern,
+        scope: Scope::new(read_scope)?,
+        wanted: Scope::new(&[pattern])?,
+        open_folders: Vec::new(),
+        links_followed: 0,
+        found: Vec::new(),
+    };
+    search.read_folder("", root.to_owned())?;
+    search.found.sort();
+    Ok(search.found)
+}
+
+impl Search<'_> {
+    fn matches(&self, name: &str) -> bool {
+        self.scope.covers(name) && self.wanted.covers(name)
+    }
+
+    fn scope_reaches_below(&self, folder: &str) -> bool {
+        self.read_scope
+            .iter()
+            .any(|glob| may_match_below(glob, folder))
+    }
+
+    fn may_hold_matches(&self, folder: &str) -> bool {
+        may_match_below(self.pattern, folder) && self.scope_reaches_below(folder)
+    }
+
+    fn read_folder(&mut self, prefix: &str, real: PathBuf) -> Result<()> {
+        if self.open_folders.contains(&real) {
+            return Ok(());
+        }
+        let entries: Vec<_> = fs::read_dir(&real)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect();
+        self.open_folders.push(real);
+        for entry in entries {
+            let (Ok(own_name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type())
+            else {
+                continue;
+            };
+            let name = format!("{prefix}{own_name}");
+            if is_reserved(&own_name) {
+                continue;
+            } else if kind.is_symlink() {
+                self.follow(&name, &entry.path())?;
+            } else if kind.is_dir() && self.may_hold_matches(&name) {
+                self.read_folder(&format!("{name}/"), entry.path())?;
+            } else if kind.is_file() && self.matches(&name) {
+                self.add(name, &entry.path())?;
+            }
+        }
+        self.open_folders.pop();
+        Ok(())
+    }
+
+    fn follow(&mut self, name: &str, link: &Path) -> Result<()> {
+        let Ok(real) = link.canonicalize() else {
+            let may_be_a_folder = link.extension().is_none() && self.may_hold_matches(name);
+            if !self.matches(name) && !may_be_a_folder {
+                return Ok(());
+            }
+            let message = format!("`{}` is a broken symbolic link", scrub(name, 200));
+            return Err(Error::new(Code::NotFound, message, "Mend or remove it."));
+        };
+        let is_wanted = |name: &str| {
+            if real.is_dir() {
+                self.may_hold_matches(name)
+            } else {
+                real.is_file() && self.matches(name)
+            }
+        };
+        if !is_wanted(name) {
+            return Ok(());
+        }
+        let target = name_in(self.root, &real).ok_or_else(|| link_out_of_scope(name, false))?;
+        // A link such as `latest`, beside what it stands for, would make every match count twice.
+        if real.parent() == link.parent() && is_wanted(&target) {
+            return Ok(());
+        }
+        if !real.is_dir() {
+            return self.add(name.into(), &real);
+        }
+        if !self.open_folders.contains(&real) && !self.scope_reaches_below(&target) {
+            return Err(link_out_of_scope(name, true));
+        }
+        self.links_followed += 1;
+        if self.links_followed > MAX_FOUND {
+            return Err(too_many("symbolic links lie on the way"));
+        }
+        self.read_folder(&format!("{name}/"), real)
+    }
+
+    fn add(&mut self, name: String, real: &Path) -> Result<()> {
+        if !name_in(self.root, real).is_some_and(|real| self.scope.covers(&real)) {
+            return Err(link_out_of_scope(&name, true));
+        }
+        self.found.push(name);
+        if self.found.len() > MAX_FOUND {
+            Err(too_many("files match"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn too_many(what: &str) -> Error {
+    let message = format!("more than {MAX_FOUND} {what}");
+    Error::new(Code::LimitExceeded, message, "Use a narrower pattern.")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    fn found(links: &[(&str, &str)], pattern: &str) -> Result<Vec<String>> {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap().join("project");
+        for file in [
+            "runs/a/seed1/m.csv",
+            "runs/jobs/9/m.csv",
+            "private/m.csv",
+            "../far/m.csv",
+        ] {
+            fs::create_dir_all(root.join(file).parent().unwrap()).unwrap();
+            fs::write(root.join(file), "").unwrap();
+        }
+        for (link, target) in links {
+            symlink(root.join(target), root.join(link)).unwrap();
+        }
+        find(&root, &["runs/**".into()], pattern)
+    }
+
+    #[test]
+    fn a_link_inside_the_scope_is_found_under_its_own_name() {
+        let links = [("runs/a/seed2", "runs/jobs/9"), ("runs/a/logs", "../far")];
+        let expected = ["runs/a/seed1/m.csv", "runs/a/seed2/m.csv"];
+        assert_eq!(found(&links, "runs/*/seed*/m.csv").unwrap(), expected);
+    }
+
+    #[test]
+    fn aliases_and_loops_add_nothing() {
+        let links = [("runs/a/latest", "runs/a/seed1"), ("runs/a/up", "runs")];
+        assert_eq!(
+            found(&links, "runs/a/**/m.csv").unwrap(),
+            ["runs/a/seed1/m.csv"]
+        );
+    }
+
+    #[test]
+    fn a_link_that_cannot_be_followed_is_named() {
+        for (target, cause) in [
+            ("../far", "leads out of the project"),
+            ("private", "leads out of the goal's `read_scope`"),
+            ("gone", "is a broken symbolic link"),
+        ] {
+            let error = found(&[("runs/a/seed2", target)], "runs/*/seed*/m.csv").unwrap_err();
+            assert!(
+                error
+                    .message
+                    .starts_with(&format!("`runs/a/seed2` {cause}")),
+                "{error}"
+            );
+        }
+    }
+}
