@@ -39,10 +39,7 @@ pub fn run(host: &Arc<Host>, argv: &[OsString], glance: &Glance) -> Answer {
     }
     let mut project = Project::new(host.clone(), location, Actor::Operator);
     let result = parse_and_run(&mut project, argv, glance);
-    Answer {
-        result,
-        warnings: project.finish(),
-    }
+    Answer::of(&project, result)
 }
 
 /// The whole command line: the host's verbs, and the commands of every pack that loads.

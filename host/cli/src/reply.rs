@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use loopx_control::Project;
 use loopx_kernel::{Code, Error, Object, Result, safety};
 use serde::Serialize;
 use serde_json::Value;
@@ -125,6 +126,34 @@ impl From<Result<Reply>> for Answer {
 }
 
 impl Answer {
+    /// Ends a use case. What was stored before a credential was declared loses it here.
+    pub fn of(project: &Project, mut result: Result<Reply>) -> Self {
+        let (warnings, credentials) = (project.finish(), project.credentials());
+        let secrets = &credentials.secrets;
+        if secrets.is_empty() {
+            return Self { result, warnings };
+        }
+        let (fields, texts): (&mut Object, Vec<&mut String>) = match &mut result {
+            Ok(reply) => (&mut reply.fields, reply.text.iter_mut().collect()),
+            Err(error) => (
+                &mut error.details,
+                vec![&mut error.message, &mut error.hint],
+            ),
+        };
+        fields
+            .values_mut()
+            .for_each(|value| secrets.redact_value(value));
+        texts
+            .into_iter()
+            .for_each(|text| *text = secrets.redact(text));
+        Self {
+            result,
+            warnings: warnings
+                .iter()
+                .map(|warning| secrets.redact(warning))
+                .collect(),
+        }
+    }
     /// The one object of `--format json`.
     pub fn json(&self) -> Object {
         let mut object = Object::from_iter([("ok".into(), self.result.is_ok().into())]);

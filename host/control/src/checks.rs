@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::limits::MIB;
+use loopx_kernel::provider::Credential;
 use loopx_kernel::registry::CommandEntry;
 use loopx_kernel::todo::Check;
 use loopx_kernel::{Code, Error, Result};
@@ -35,6 +36,9 @@ pub(crate) struct Runnable {
     pub argv: Vec<String>,
     pub timeout_seconds: Option<u64>,
     pub max_output_mib: Option<u64>,
+    /// Only a registry's entry has one.
+    #[serde(skip)]
+    pub credential: Option<Credential>,
 }
 
 impl From<CommandEntry> for Runnable {
@@ -43,6 +47,7 @@ impl From<CommandEntry> for Runnable {
             argv: entry.command,
             timeout_seconds: entry.timeout_seconds,
             max_output_mib: entry.max_output_mib,
+            credential: entry.credential,
         }
     }
 }
@@ -50,6 +55,8 @@ impl From<CommandEntry> for Runnable {
 pub(crate) struct Run<'a> {
     pub env: &'a [(&'a str, &'a str)],
     pub stdin: &'a [u8],
+    /// Gets the output of a command that may print a result.
+    pub stdout: Option<&'a mut dyn FnMut(&[u8])>,
     pub log: &'a Path,
     pub cancelled: &'a dyn Fn() -> bool,
 }
@@ -103,6 +110,7 @@ impl Project {
                     argv: os::shell(script),
                     timeout_seconds: *timeout_seconds,
                     max_output_mib: None,
+                    credential: None,
                 })
                 .map(Check::Command),
         }
@@ -116,14 +124,17 @@ impl Project {
         }
     }
 
-    pub(crate) fn run(&self, command: &Runnable, run: &Run<'_>) -> Result<Finished> {
+    pub(crate) fn run(&self, command: &Runnable, run: Run<'_>) -> Result<Finished> {
         os::catch_interrupts();
         files::create_parent(run.log)?;
-        command::run(&Spec {
+        let spec = Spec {
             argv: &command.argv,
             cwd: &self.location.root,
             env: run.env,
+            credentials: &self.credentials(),
+            own_credential: command.credential.as_ref(),
             stdin: run.stdin,
+            drain: run.stdout.is_some(),
             timeout: Duration::from_secs(
                 command.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
             ),
@@ -133,7 +144,8 @@ impl Project {
                 .saturating_mul(MIB),
             log: Some(run.log),
             cancelled: run.cancelled,
-        })
+        };
+        command::run(&spec, run.stdout.unwrap_or(&mut |_| {}))
     }
 
     /// None if the check passed; else why not, in words that follow "the check".
@@ -147,10 +159,11 @@ impl Project {
         let run = Run {
             env: &[("LOOPX_AGENT_ID", agent_id)],
             stdin: &[],
+            stdout: None,
             log,
             cancelled: &|| false,
         };
-        match self.run(check, &run)?.end {
+        match self.run(check, run)?.end {
             End::Exited(0) => Ok(None),
             End::Interrupted => Err(interrupted()),
             end => Ok(Some(format!("{end}; see {}", self.location.show(log)))),

@@ -20,7 +20,7 @@ impl Project {
         todo_id: Option<&str>,
         question: &str,
     ) -> Result<Gate> {
-        let question = safety::text("question", question, MAX_PROSE)?;
+        let question = self.public_text("question", question, MAX_PROSE)?;
         let goal = match todo_id {
             Some(todo_id) => self.todo_and_goal(TodoRef { todo_id, goal_id })?.1,
             None => self.goal(goal_id)?,
@@ -119,7 +119,7 @@ impl Project {
         );
         self.goal_of(&asked, goal_id)?;
         let note = note
-            .map(|note| safety::text("note", note, MAX_PROSE))
+            .map(|note| self.public_text("note", note, MAX_PROSE))
             .transpose()?;
         let terms = asked.terms().map_or(String::new(), |terms| {
             format!("\nApproval grants this: {terms}")

@@ -43,7 +43,7 @@ impl Project {
             .iter()
             .chain(&goal.write_scope)
             .try_for_each(|glob| Scope::check_glob(glob))?;
-        let objective = safety::text("objective", &goal.objective, MAX_PROSE)?;
+        let objective = self.public_text("objective", &goal.objective, MAX_PROSE)?;
         let written = as_written(&Goal {
             objective,
             ..goal.clone()

@@ -47,11 +47,12 @@ impl Project {
                     "Name a file inside `read_scope` or `write_scope`, relative to the project.",
                 )
             })?;
-            safety::text("the marker", &name, MAX_PROSE).map(|_| name)
+            self.public_text("the marker", &name, MAX_PROSE)
+                .map(|_| name)
         };
         let handle = ArtifactHandle {
             schema_version: HANDLE_SCHEMA.into(),
-            handle: safety::reference(&watch.handle, 200),
+            handle: self.credentials().secrets.reference(&watch.handle, 200),
             poll: watch
                 .poll
                 .as_ref()
@@ -67,7 +68,7 @@ impl Project {
             artifact_refs: watch
                 .artifact_refs
                 .iter()
-                .map(|artifact| safety::reference(artifact, MAX_PROSE))
+                .map(|artifact| self.credentials().secrets.reference(artifact, MAX_PROSE))
                 .collect(),
             read_boundary,
         };

@@ -2,7 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use loopx_kernel::actor::{Actor, OWNER, Owner};
@@ -10,6 +10,7 @@ use loopx_kernel::error::IoContext;
 use loopx_kernel::names::suggestion;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::{Code, Error, Result, Time, digest};
+use loopx_providers::Credentials;
 use loopx_store::files::{self, Durability};
 use loopx_store::restore::REGISTRY;
 use loopx_store::{Entry, JournalQuery, Store, Tx};
@@ -104,6 +105,8 @@ pub struct Project {
     pub(crate) registry: RefCell<Option<Rc<RegistryFile>>>,
     on_disk: OnceCell<Store>,
     empty: OnceCell<Store>,
+    /// With the registry that declared them.
+    credentials: RefCell<(Weak<RegistryFile>, Arc<Credentials>)>,
     warnings: RefCell<Vec<String>>,
 }
 
@@ -121,6 +124,7 @@ impl Project {
             registry,
             on_disk,
             empty,
+            credentials: RefCell::default(),
             warnings,
         }
     }
@@ -135,6 +139,23 @@ impl Project {
 
     pub fn act_as(&mut self, actor: Actor) {
         self.actor.replace(actor);
+    }
+
+    /// The credentials that the registry declares. While it is invalid, those that it last declared.
+    pub fn credentials(&self) -> Arc<Credentials> {
+        if let Ok(registry) = self.registry()
+            && self.credentials.borrow().0.as_ptr() != Rc::as_ptr(&registry)
+        {
+            let read = Credentials::read(&self.location.root, registry.credentials());
+            self.credentials
+                .replace((Rc::downgrade(&registry), read.into()));
+        }
+        self.credentials.borrow().1.clone()
+    }
+
+    /// A caller's text as it may be stored and shown to others.
+    pub(crate) fn public_text(&self, field: &str, text: &str, max_chars: usize) -> Result<String> {
+        self.credentials().secrets.text(field, text, max_chars)
     }
 
     pub(crate) fn local(&self) -> Local {

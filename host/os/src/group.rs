@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::thread;
@@ -65,6 +65,7 @@ impl Group {
             (Stream::Err, non_blocking(stderr)?),
         ];
         command.process_group(Pid::from_child(&watchdog.0).as_raw_nonzero().get());
+        drop_terminal(&mut command);
         let child = command
             .stdin(child_stdin)
             .stdout(child_stdout)
@@ -115,6 +116,26 @@ impl Group {
             && watched
                 .first()
                 .is_some_and(|exit| !exit.revents().is_empty())
+    }
+
+    /// Sleeps until there is output to read, or until a stream ends.
+    pub fn wait_for_output(&self, at_most: Duration) {
+        let mut watched: Vec<_> = self
+            .outputs
+            .iter()
+            .map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN))
+            .collect();
+        let _ = poll(
+            &mut watched,
+            Some(&Timespec::try_from(at_most).unwrap_or_default()),
+        );
+    }
+
+    /// Whether some process can still write to the child's stdout.
+    pub fn stdout_is_open(&self) -> bool {
+        self.outputs
+            .iter()
+            .any(|(stream, _)| *stream == Stream::Out)
     }
 
     /// Passes on as much of `input` as fits, and closes the child's input after the last byte.
@@ -178,6 +199,22 @@ impl Drop for Group {
     }
 }
 
+/// Makes `/dev/tty` fail to open in the child. A background group that read it would be stopped for good.
+#[allow(unsafe_code, reason = "only the child itself can give up its terminal")]
+fn drop_terminal(command: &mut Command) {
+    let Ok(terminal) = File::open("/dev/tty") else {
+        return;
+    };
+    // SAFETY: `ioctl` is a plain system call, which is safe between fork and exec. It takes no
+    // pointer here, and the closure owns the descriptor.
+    unsafe {
+        command.pre_exec(move || {
+            libc::ioctl(terminal.as_raw_fd(), libc::TIOCNOTTY as _);
+            Ok(())
+        });
+    }
+}
+
 fn non_blocking(pipe: impl Into<OwnedFd>) -> io::Result<File> {
     let pipe = pipe.into();
     ioctl_fionbio(&pipe, true)?;
@@ -193,6 +230,7 @@ fn is_transient(cause: &io::Error) -> bool {
 
 /// Starts a command in a group of its own, which neither Ctrl-C nor the host's end reaches.
 pub fn detach(mut command: Command) -> io::Result<()> {
+    drop_terminal(&mut command);
     let mut child = command.process_group(0).spawn()?;
     // Without the thread, the only loss is a zombie for as long as the host runs.
     let _ = thread::Builder::new().spawn(move || child.wait());

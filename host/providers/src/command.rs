@@ -8,14 +8,19 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use loopx_kernel::error::IoContext;
-use loopx_kernel::safety::clip;
+use loopx_kernel::provider::Credential;
+use loopx_kernel::safety::{Secrets, clip};
 use loopx_kernel::{Code, Error, Result};
 
+use crate::Credentials;
 use crate::os::{self, Group, Stream};
 
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(1);
+/// After a child's exit, how long its stdout may stay silent, and how long it is read at most.
+const DRAIN_SILENCE: Duration = Duration::from_secs(3);
+const DRAIN_LIMIT: Duration = Duration::from_secs(15);
 const STDERR_TAIL_BYTES: usize = 2048;
 
 pub struct Spec<'a> {
@@ -23,11 +28,17 @@ pub struct Spec<'a> {
     pub cwd: &'a Path,
     /// Added to the host's own environment.
     pub env: &'a [(&'a str, &'a str)],
+    /// Kept out of its environment and of the log.
+    pub credentials: &'a Credentials,
+    /// The one credential that it does get.
+    pub own_credential: Option<&'a Credential>,
     pub stdin: &'a [u8],
+    /// Goes on reading stdout after the exit, for what a logger such as `tee` still holds.
+    pub drain: bool,
     pub timeout: Duration,
     /// For stdout and stderr together.
     pub max_output_bytes: u64,
-    /// Raw stdout and stderr are appended here.
+    /// Stdout and stderr are appended here.
     pub log: Option<&'a Path>,
     /// Asked about every 100 ms.
     pub cancelled: &'a dyn Fn() -> bool,
@@ -59,32 +70,56 @@ impl fmt::Display for End {
 #[derive(Debug)]
 pub struct Finished {
     pub end: End,
-    pub stdout: Vec<u8>,
-    /// The last 2 KiB, raw.
+    /// Something that it left behind was still printing when the time for draining ended.
+    pub cut_off: bool,
+    /// The last 2 KiB, without credentials.
     pub stderr_tail: String,
 }
 
-/// Fails only when the command cannot start.
-pub fn run(spec: &Spec) -> Result<Finished> {
-    let mut output = Output::new(spec)?;
+/// Fails only when the command cannot start. `stdout` gets the raw bytes as they come.
+pub fn run(spec: &Spec, stdout: &mut dyn FnMut(&[u8])) -> Result<Finished> {
+    let mut output = Output::new(spec, stdout)?;
     let mut group = start(spec)?;
-    let cut_short = supervise(spec, &mut group, &mut output);
+    let mut cut_short = supervise(spec, &mut group, &mut output);
+    let mut cut_off = false;
     if cut_short.is_some() {
+        // The child may be a shell that exits at once, while its worker still cleans up.
         group.ask_to_end();
         let asked = Instant::now();
-        while asked.elapsed() < GRACE && !output.flooded && !group.wait(CHECK_EVERY) {
+        while let Some(left) = GRACE.checked_sub(asked.elapsed()) {
+            group.wait_for_output(left);
             output.take_from(&mut group);
         }
+    } else if spec.drain {
+        cut_off = !drain(&mut group, &mut output);
+        cut_short = (cut_off && os::interrupted()).then_some(End::Interrupted);
     }
     let status = group.finish().map_or_else(End::Signalled, End::Exited);
     while !output.flooded && output.take_from(&mut group) {}
+    let end = cut_short
+        .or(output.flooded.then_some(End::Flooded))
+        .unwrap_or(status);
     Ok(Finished {
-        end: cut_short
-            .or(output.flooded.then_some(End::Flooded))
-            .unwrap_or(status),
-        stdout: output.stdout,
-        stderr_tail: String::from_utf8_lossy(&output.stderr_tail).into_owned(),
+        end,
+        cut_off,
+        stderr_tail: output.finish(),
     })
+}
+
+/// Reads until stdout ends or falls silent, and says whether it did.
+fn drain(group: &mut Group, output: &mut Output) -> bool {
+    let started = Instant::now();
+    while group.stdout_is_open() && !output.flooded {
+        if started.elapsed() >= DRAIN_LIMIT || os::interrupted() {
+            return false;
+        }
+        if output.last_stdout.max(started).elapsed() >= DRAIN_SILENCE {
+            break;
+        }
+        group.wait_for_output(CHECK_EVERY);
+        output.take_from(group);
+    }
+    true
 }
 
 fn start(spec: &Spec) -> Result<Group> {
@@ -95,6 +130,7 @@ fn start(spec: &Spec) -> Result<Group> {
         ));
     };
     let mut command = Command::new(program);
+    spec.credentials.withhold(&mut command, spec.own_credential);
     command
         .args(arguments)
         .current_dir(spec.cwd)
@@ -142,22 +178,29 @@ fn supervise(spec: &Spec, group: &mut Group, output: &mut Output) -> Option<End>
     }
 }
 
-struct Output {
-    stdout: Vec<u8>,
+struct Output<'a> {
+    stdout: &'a mut dyn FnMut(&[u8]),
+    last_stdout: Instant,
+    secrets: &'a Secrets,
+    /// For each stream, the bytes that may turn out to start a secret.
+    held: [Vec<u8>; 2],
     stderr_tail: Vec<u8>,
     log: Option<File>,
     room: usize,
     flooded: bool,
 }
 
-impl Output {
-    fn new(spec: &Spec) -> Result<Self> {
+impl<'a> Output<'a> {
+    fn new(spec: &Spec<'a>, stdout: &'a mut dyn FnMut(&[u8])) -> Result<Self> {
         let open = |path: &Path| {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
             File::options().create(true).append(true).open(path)
         };
         Ok(Self {
-            stdout: Vec::new(),
+            stdout,
+            last_stdout: Instant::now(),
+            secrets: &spec.credentials.secrets,
+            held: Default::default(),
             stderr_tail: Vec::new(),
             log: spec
                 .log
@@ -173,21 +216,42 @@ impl Output {
             self.flooded |= chunk.len() > self.room;
             let chunk = chunk.get(..self.room).unwrap_or(chunk);
             self.room -= chunk.len();
-            // A full disk costs the log, not the command's result.
-            if self
-                .log
-                .as_mut()
-                .is_some_and(|log| log.write_all(chunk).is_err())
-            {
-                self.log = None;
-            }
             if stream == Stream::Out {
-                self.stdout.extend_from_slice(chunk);
-            } else {
-                self.stderr_tail.extend_from_slice(chunk);
-                self.stderr_tail
-                    .drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL_BYTES));
+                (self.stdout)(chunk);
+                self.last_stdout = Instant::now();
             }
+            let held = &mut self.held[stream as usize];
+            held.extend_from_slice(chunk);
+            let settled = self.secrets.settled_length(held);
+            self.keep(stream, settled);
         })
+    }
+
+    /// Moves the first `length` held bytes of a stream to the log.
+    fn keep(&mut self, stream: Stream, length: usize) {
+        let held = &mut self.held[stream as usize];
+        let bytes = self.secrets.redact_bytes(&held[..length]);
+        // A full disk costs the log, not the command's result.
+        if self
+            .log
+            .as_mut()
+            .is_some_and(|log| log.write_all(&bytes).is_err())
+        {
+            self.log = None;
+        }
+        if stream == Stream::Err {
+            self.stderr_tail.extend_from_slice(&bytes);
+            self.stderr_tail
+                .drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL_BYTES));
+        }
+        held.drain(..length);
+    }
+
+    /// Gives the end of stderr.
+    fn finish(mut self) -> String {
+        for stream in [Stream::Out, Stream::Err] {
+            self.keep(stream, self.held[stream as usize].len());
+        }
+        String::from_utf8_lossy(&self.stderr_tail).into_owned()
     }
 }

@@ -11,10 +11,10 @@ use serde_json::{Map, Value, json};
 
 use crate::channels::Parcel;
 use crate::command::End;
+use crate::credentials::CREDENTIAL_VARIABLE;
 use crate::fault::{Answer, Fault};
 use crate::provider::Kind;
 use crate::record::Record;
-use crate::settings::CREDENTIAL_VARIABLE;
 use crate::{Provider, Reading, jobs, template};
 
 const PROTOCOL: &str = "loopx_exec_provider_v0";
@@ -172,7 +172,7 @@ fn ask<T: DeserializeOwned>(
         .iter()
         .map(|secret| (CREDENTIAL_VARIABLE, secret.as_str()))
         .collect();
-    let finished = provider.run(
+    let (finished, stdout) = provider.run(
         &provider.entry.command,
         &env,
         format!("{request}\n").as_bytes(),
@@ -182,7 +182,7 @@ fn ask<T: DeserializeOwned>(
             step,
             &format!(
                 "{}\n{}",
-                String::from_utf8_lossy(&finished.stdout),
+                String::from_utf8_lossy(&stdout),
                 finished.stderr_tail
             ),
         )
@@ -195,11 +195,10 @@ fn ask<T: DeserializeOwned>(
         )));
     }
     // Many languages print null for a field that they leave out.
-    let fields =
-        serde_json::from_slice::<Map<String, Value>>(&finished.stdout).map(|mut fields| {
-            fields.retain(|_, value| !value.is_null());
-            fields
-        });
+    let fields = serde_json::from_slice::<Map<String, Value>>(&stdout).map(|mut fields| {
+        fields.retain(|_, value| !value.is_null());
+        fields
+    });
     if fields.as_ref().is_ok_and(|fields| {
         fields
             .get("missing")

@@ -2,6 +2,7 @@
 
 mod channels;
 pub mod command;
+mod credentials;
 mod exec;
 mod fault;
 mod http;
@@ -15,6 +16,7 @@ mod template;
 mod test_tls;
 mod web;
 
+pub use credentials::{Credentials, credential_path};
 pub use loopx_os as os;
 pub use provider::{Lookup, Outcome, Provider, Reading, Site};
 pub use web::download;

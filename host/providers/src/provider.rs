@@ -1,6 +1,7 @@
 //! One provider of any kind: what all kinds do alike, around what each does in its own way.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,7 @@ use loopx_kernel::provider::{JobReport, ProviderEntry, ProviderKind, check_param
 use loopx_kernel::{Code, Error, Result};
 
 use crate::fault::{Answer, Fault};
-use crate::{channels, exec, http, jobs, os};
+use crate::{Credentials, channels, exec, http, jobs, os, web};
 
 const READ_BACKOFF: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
 
@@ -20,6 +21,8 @@ pub struct Site {
     pub root: PathBuf,
     /// `.loopx/local`, as an absolute path. Content to send is at `content/<digest>` in it.
     pub local: PathBuf,
+    /// Those of all entries.
+    pub credentials: Arc<Credentials>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -84,7 +87,11 @@ pub(crate) fn not_offered(call: &Call) -> Fault {
 impl Provider<'_> {
     /// The readiness probe: what it lacks, in words for the owner. Empty means ready.
     pub fn missing(&self) -> Vec<String> {
-        match self.secret() {
+        let encrypted = self
+            .entry
+            .urls()
+            .try_for_each(|url| web::check_encrypted(self, url));
+        match encrypted.and_then(|()| self.secret()) {
             Ok(_) => self.kind().probe(self),
             Err(fault) => vec![fault.message],
         }
@@ -154,6 +161,11 @@ impl Provider<'_> {
         matches!(self.entry.kind, ProviderKind::Ray | ProviderKind::Webhook)
     }
 
+    /// Whether a write that reaches the other side twice under one `effect_ref` is recognised.
+    pub fn recognises_repeats(&self) -> bool {
+        self.entry.kind != ProviderKind::Smtp
+    }
+
     fn read_once(&self, call: &Call) -> Answer<Reading> {
         if call.operation.is_write() {
             return Err(not_offered(call));
@@ -161,7 +173,7 @@ impl Provider<'_> {
         self.check(call)?;
         match self.kind().read(self, call)? {
             Reading::Bytes(bytes) if self.reveals_secret(&bytes) => Err(Fault::refused(
-                "the reply holds the provider's credential, so no pack may read it",
+                "the reply holds a declared credential, so no pack may read it",
             )),
             reading => Ok(reading),
         }

@@ -10,12 +10,10 @@ use loopx_kernel::provider::Credential;
 use loopx_kernel::safety::{clip, printable};
 
 use crate::command::{self, End, Finished, Spec};
+use crate::credentials::value_of;
 use crate::fault::{Answer, Fault};
 use crate::{Provider, os};
 
-/// How a job or an `exec` program gets the provider's secret.
-pub(crate) const CREDENTIAL_VARIABLE: &str = "LOOPX_CREDENTIAL";
-const MAX_SECRET_BYTES: u64 = 64 * 1024;
 const MAX_NOTE_CHARS: usize = 4096;
 const MAX_LOG_BYTES: u64 = 4 << 20;
 
@@ -60,18 +58,14 @@ impl Provider<'_> {
 
     /// Read afresh for each call, so a rotated secret needs no restart.
     pub(crate) fn secret(&self) -> Answer<Option<String>> {
-        let (secret, place) = match &self.entry.credential {
-            None => return Ok(None),
-            Some(Credential::Env(name)) => (
-                std::env::var(name).ok(),
-                format!("environment variable {name}"),
-            ),
-            Some(Credential::File(path)) => (
-                self.read_secret(path),
-                "the file that `credential` names".into(),
-            ),
+        let Some(credential) = &self.entry.credential else {
+            return Ok(None);
         };
-        match secret
+        let place = match credential {
+            Credential::Env(name) => format!("environment variable {name}"),
+            Credential::File(_) => "the file that `credential` names".into(),
+        };
+        match value_of(&self.site.root, credential)
             .as_deref()
             .map(|secret| secret.trim_start_matches('\u{feff}').trim())
         {
@@ -85,26 +79,8 @@ impl Provider<'_> {
         }
     }
 
-    fn read_secret(&self, path: &str) -> Option<String> {
-        let path = match path.strip_prefix("~/") {
-            Some(rest) => std::env::home_dir()?.join(rest),
-            None => self.site.root.join(path),
-        };
-        fs::metadata(&path)
-            .ok()
-            .filter(|found| found.is_file() && found.len() <= MAX_SECRET_BYTES)?;
-        fs::read_to_string(path).ok()
-    }
-
-    /// The part of the credential that must not be seen: a server may repeat a token without its scheme.
-    fn bare_secret(&self) -> Option<String> {
-        let secret = self.secret().ok()??;
-        Some(without_scheme(&secret).unwrap_or(&secret).into())
-    }
-
     pub(crate) fn reveals_secret(&self, bytes: &[u8]) -> bool {
-        self.bare_secret()
-            .is_some_and(|secret| String::from_utf8_lossy(bytes).contains(&secret))
+        self.site.credentials.secrets.occur_in(bytes)
     }
 
     /// Whether a word from the other side may be stored and shown.
@@ -114,9 +90,7 @@ impl Provider<'_> {
 
     /// Keeps the other side's own words, without the secret, for the operator alone.
     pub(crate) fn note(&self, about: &str, raw: &str) {
-        let raw = self
-            .bare_secret()
-            .map_or_else(|| raw.into(), |secret| raw.replace(&secret, "[credential]"));
+        let raw = self.site.credentials.secrets.redact(raw);
         let raw: String = raw.trim().chars().take(MAX_NOTE_CHARS).collect();
         let folder = self.site.local.join("providers");
         let path = folder.join(format!("{}.log", self.name));
@@ -124,7 +98,7 @@ impl Provider<'_> {
             let _ = fs::rename(&path, path.with_extension("log.old"));
         }
         // The call has failed already, and its own fault is the one to report.
-        let _ = fs::create_dir_all(folder)
+        let _ = os::create_private_dir(&folder)
             .and_then(|()| File::options().create(true).append(true).open(path))
             .and_then(|mut log| {
                 log.write_all(format!("{about}: {}\n", printable(&raw)).as_bytes())
@@ -149,13 +123,13 @@ impl Provider<'_> {
         })
     }
 
-    /// Runs a program to its end, under the entry's limits. Only an exit of its own is an answer.
+    /// Runs a program under the entry's limits, and gives its stdout. Only an exit of its own is an answer.
     pub(crate) fn run(
         &self,
         argv: &[String],
         env: &[(&str, &str)],
         stdin: &[u8],
-    ) -> Answer<Finished> {
+    ) -> Answer<(Finished, Vec<u8>)> {
         let program = argv.first().map_or("", String::as_str);
         self.find_program(program)?;
         let (timeout, max_output_bytes) = (self.timeout(), self.max_bytes());
@@ -163,37 +137,33 @@ impl Provider<'_> {
             argv,
             cwd: &self.site.root,
             env,
+            credentials: &self.site.credentials,
+            own_credential: self.entry.credential.as_ref(),
             stdin,
+            drain: false,
             timeout,
             max_output_bytes,
             log: None,
             cancelled: &|| false,
         };
-        let name = short_name(program);
-        let finished = command::run(&spec).map_err(|error| {
-            self.note(&name, &error.message);
-            Fault::refused(format!(
-                "program `{name}` cannot start; the provider's log has the cause"
-            ))
-        })?;
+        let (name, mut stdout) = (short_name(program), Vec::new());
+        let finished =
+            command::run(&spec, &mut |chunk| stdout.extend_from_slice(chunk)).map_err(|error| {
+                self.note(&name, &error.message);
+                Fault::refused(format!(
+                    "program `{name}` cannot start; the provider's log has the cause"
+                ))
+            })?;
         if finished.end != End::Exited(0) {
             self.note(&format!("{name} {}", finished.end), &finished.stderr_tail);
         }
         match finished.end {
-            End::Exited(_) => Ok(finished),
+            End::Exited(_) => Ok((finished, stdout)),
             End::TimedOut => Err(Fault::unsure(self.too_slow())),
             End::Flooded => Err(Fault::unsure(self.too_large("the reply"))),
             end => Err(Fault::unsure(format!("program `{name}` {end}"))),
         }
     }
-}
-
-/// What follows `Basic` or `Bearer`, if the secret starts with one of them.
-pub(crate) fn without_scheme(secret: &str) -> Option<&str> {
-    ["Basic ", "Bearer "]
-        .iter()
-        .find_map(|scheme| secret.strip_prefix(scheme))
-        .map(str::trim_start)
 }
 
 fn short_name(program: &str) -> String {

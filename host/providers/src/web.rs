@@ -5,6 +5,7 @@ use std::net::{IpAddr, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
+use loopx_kernel::safety::without_scheme;
 use loopx_kernel::{Code, Error, Result};
 use rustls::crypto::CryptoProvider;
 use serde_json::Value;
@@ -15,7 +16,6 @@ use ureq::{Agent, Body, Timeout};
 use crate::Provider;
 use crate::fault::{Answer, Fault};
 use crate::proxy::proxy_for;
-use crate::settings::without_scheme;
 
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(300);
 const DOWNLOAD_REDIRECTS: u32 = 5;
@@ -88,6 +88,7 @@ fn exchange(
     body: impl ureq::AsSendBody,
 ) -> Answer<Reply> {
     let uri = parse(url)?;
+    check_encrypted(provider, url)?;
     if let Some(secret) = provider.secret()? {
         let has_scheme = without_scheme(&secret).is_some();
         request = request.header(
@@ -123,10 +124,30 @@ fn exchange(
     Ok(Reply { status, body })
 }
 
+/// Refuses a URL over which the provider's credential would leave this machine in clear.
+pub(crate) fn check_encrypted(provider: &Provider, url: &str) -> Answer<()> {
+    let entry = provider.entry;
+    if entry.credential.is_none()
+        || entry.allow_http
+        || !url.starts_with("http://")
+        || is_loopback(&server_of(url)?)
+    {
+        return Ok(());
+    }
+    Err(Fault::refused(
+        "its credential would travel unencrypted; use HTTPS, or add `allow_http: true`",
+    ))
+}
+
+/// The scheme, host and port of a URL, whose path may still have placeholders.
+fn server_of(url: &str) -> Answer<Uri> {
+    let server: String = url.split_inclusive('/').take(3).collect();
+    parse(server.split('?').next().unwrap_or_default())
+}
+
 /// Connects and hangs up, so that a probe never looks like a request. Behind a proxy there is nothing to try.
 pub(crate) fn check_reachable(provider: &Provider, url: &str) -> Answer<()> {
-    let server: String = url.split_inclusive('/').take(3).collect();
-    let uri = parse(server.split('?').next().unwrap_or_default())?;
+    let uri = server_of(url)?;
     if proxy_for(&uri).is_some() {
         return Ok(());
     }

@@ -122,12 +122,8 @@ fn show(visit: &Visit<'_>, route: Route<'_>) -> Result<Response> {
         .transpose()?
         .flatten();
     let done = done.filter(|_| visit.is_owner()).map(|entry| entry.summary);
-    Ok(Html(layout::document(
-        visit,
-        &Page { done, ..page },
-        Some(&stamp),
-    ))
-    .into_response())
+    let document = layout::document(visit, &Page { done, ..page }, Some(&stamp));
+    Ok(Html(visit.project.credentials().secrets.redact(&document)).into_response())
 }
 
 /// The owner's last entry among the `within` that end at `seq`.

@@ -202,10 +202,7 @@ impl ServerHandler for Server {
             let mut arguments = request.arguments.unwrap_or_default();
             arguments.retain(|_, value| !value.is_null());
             let result = call(project, &request.name, arguments);
-            Answer {
-                result,
-                warnings: project.finish(),
-            }
+            Answer::of(project, result)
         });
         let answer = answered.await.unwrap_or_else(|error| Err(error).into());
         let content = vec![ContentBlock::text(json_line(&answer.json()).trim_end())];

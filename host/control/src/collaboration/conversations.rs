@@ -96,7 +96,7 @@ impl Project {
         safety::token("conversation id", name, MAX_NAME)?;
         let topic = spec
             .topic
-            .map(|topic| safety::text("topic", topic, 200))
+            .map(|topic| self.public_text("topic", topic, 200))
             .transpose()?;
         self.write(|tx| {
             let executors = &self.registry()?.executors;
@@ -169,8 +169,9 @@ impl Project {
         self.owner("conversation say", &what)?;
         prose::check_length("text", text)?;
         let digest = self.local().keep(text.as_bytes())?;
+        let text = prose::scrubbed(&self.credentials().secrets.redact(text));
         let body = Body::Owner {
-            text: prose::scrubbed(text),
+            text,
             digest,
             reply: None,
         };

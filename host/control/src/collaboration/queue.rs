@@ -363,19 +363,22 @@ impl Queue<'_> {
         };
         // Under an agent's id it cannot speak for the owner, and it never gets the sender's.
         let agent_id = format!("conversation.{}", self.name);
+        let mut stdout = Vec::new();
         let run = Run {
             env: &[("LOOPX_AGENT_ID", &agent_id)],
             stdin: stdin.as_bytes(),
+            stdout: Some(&mut |chunk| stdout.extend_from_slice(chunk)),
             log: &log,
             cancelled: &cancelled,
         };
-        let ran = self.project.run(command, &run);
+        let ran = self.project.run(command, run);
         crash::point("conversation_executed")?;
         let fault = match ran {
             Ok(finished) if finished.end == End::Exited(0) => {
+                let stdout = self.project.credentials().secrets.redact_bytes(&stdout);
                 return files::replace(
                     &self.project.message_file(id, "stdout"),
-                    &finished.stdout,
+                    &stdout,
                     Durability::Synced,
                 );
             }

@@ -93,6 +93,7 @@ impl Project {
         decision: Decision,
         conclusion: &str,
     ) -> Result<RequestSummary> {
+        self.credentials().secrets.check("conclusion", conclusion)?;
         let text = prose::checked("conclusion", conclusion)?;
         self.write(|tx| {
             let mut request = find_request(tx, request_id)?;

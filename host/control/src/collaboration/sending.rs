@@ -6,7 +6,7 @@ use loopx_kernel::collaboration::{
 };
 use loopx_kernel::names::check_id;
 use loopx_kernel::record::Record;
-use loopx_kernel::{Code, Error, Result, digest, safety};
+use loopx_kernel::{Code, Error, Result, digest};
 use loopx_store::{Store, Tx};
 use serde::Serialize;
 
@@ -91,8 +91,9 @@ impl Project {
         new: &NewRequest<'_>,
     ) -> Result<Accepted> {
         let (from, to): (_, Address) = (self.member(goal_id)?, new.to.parse()?);
+        self.credentials().secrets.check("brief", new.brief)?;
         let (purpose, brief) = (
-            safety::text("purpose", new.purpose, MAX_PURPOSE)?,
+            self.public_text("purpose", new.purpose, MAX_PURPOSE)?,
             prose::checked("brief", new.brief)?,
         );
         self.operate(&from, operation_id, new, |tx| {
@@ -119,9 +120,12 @@ impl Project {
     ) -> Result<Accepted> {
         let from = self.sent(self.store()?, goal_id, new.request_id)?.from;
         let to = new.to.map(str::parse).transpose()?;
+        self.credentials()
+            .secrets
+            .check("brief", new.brief.unwrap_or_default())?;
         let purpose = new
             .purpose
-            .map(|purpose| safety::text("purpose", purpose, MAX_PURPOSE))
+            .map(|purpose| self.public_text("purpose", purpose, MAX_PURPOSE))
             .transpose()?;
         let brief = new
             .brief

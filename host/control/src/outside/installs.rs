@@ -12,7 +12,7 @@ use loopx_kernel::names::{name_of, not_found};
 use loopx_kernel::provider::{Credential, ProviderEntry, ProviderState, Readiness};
 use loopx_kernel::registry::{CommandEntry, PackEntry, Registry};
 use loopx_kernel::{Code, Error, Result, digest, safety};
-use loopx_providers::{Provider, Site, os};
+use loopx_providers::{Provider, Site, credential_path, os};
 use loopx_store::files::{self, Durability};
 use serde::{Deserialize, Serialize};
 
@@ -77,6 +77,7 @@ impl Project {
         Site {
             root: self.location.root.clone(),
             local: self.local().0,
+            credentials: self.credentials(),
         }
     }
 
@@ -162,13 +163,9 @@ impl Project {
                 Credential::Env(name) => std::env::var_os(name)
                     .is_none_or(|value| value.is_empty())
                     .then(|| format!("the variable {name} is not set")),
-                Credential::File(path) => {
-                    let in_home = path
-                        .strip_prefix("~/")
-                        .and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-                    (!in_home.unwrap_or_else(|| root.join(path)).is_file())
-                        .then(|| "its credential file does not exist".into())
-                }
+                Credential::File(path) => (!credential_path(root, path)
+                    .is_some_and(|path| path.is_file()))
+                .then(|| "its credential file does not exist".into()),
             });
         let program =
             program.map(|name| format!("its program `{}` was not found", safety::scrub(name, 60)));

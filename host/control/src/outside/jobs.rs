@@ -5,7 +5,7 @@ use loopx_kernel::names::name_of;
 use loopx_kernel::policy::{Call, Cleared};
 use loopx_kernel::provider::{JobState, Operation, ProviderState};
 use loopx_kernel::record::Record;
-use loopx_kernel::{Code, Error, Result, digest, safety};
+use loopx_kernel::{Code, Error, Result, digest};
 use loopx_providers::Outcome;
 use loopx_store::files::Lock;
 
@@ -187,7 +187,7 @@ impl Project {
         match resolution {
             Resolution::Done { external_id } => {
                 let external_id = external_id.map_or(Ok(id.into()), |given| {
-                    safety::text("external_id", &given, 300)
+                    self.public_text("external_id", &given, 300)
                 })?;
                 self.conclude(&mut intent, Outcome::Done { external_id })?;
             }

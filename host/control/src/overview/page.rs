@@ -75,13 +75,9 @@ impl Project {
             let board = self.board(&goal)?;
             // A conversation's queue does not mark the page as stale, so the page leaves it out.
             let actions = self.goal_actions(&board)?;
-            Ok(status_text(&self.status_given(
-                &goal,
-                &board,
-                OPERATOR,
-                &self.lacks(&board)?,
-                actions,
-            )?))
+            let status =
+                self.status_given(&goal, &board, OPERATOR, &self.lacks(&board)?, actions)?;
+            Ok(self.credentials().secrets.redact(&status_text(&status)))
         })?;
         warning.into_iter().for_each(|warning| self.warn(warning));
         Ok(())

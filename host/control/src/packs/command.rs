@@ -64,11 +64,11 @@ pub struct JudgedCommand<'a> {
 }
 
 impl JudgedCommand<'_> {
-    /// Reads the pack's output, and makes it printable. It is not redacted: only the caller gets it, and nothing
-    /// stores it.
+    /// Reads the pack's output, and makes it printable. Only the caller gets it, so paths and links stay.
     pub fn report(self) -> Result<CommandReport> {
         let Self { invocation, reply } = self;
         let CommandBody { mut output, card } = reply.parse(invocation.pack.name())?;
+        safety::redact_credentials(&mut output);
         safety::clean_object(&mut output, MAX_PROSE);
         output.retain(|field, _| !is_host_field(field));
         let outcome = outcome(&invocation, &reply);
@@ -141,6 +141,9 @@ impl Project {
         };
         let arguments =
             Value::Object(arguments::prepare(command, &request.arguments, &mut open)?).to_string();
+        self.credentials()
+            .secrets
+            .check("an argument", &arguments)?;
         invocation.question = Question::Command {
             name: command.name.clone(),
             arguments,

@@ -81,9 +81,10 @@ impl Invocation<'_> {
             if !reply.calls_providers() || self.target != Target::Store {
                 return Ok(Some(reply));
             }
-            let limits = self.case(&reply.registry).authority().entry.limits;
+            let authority = self.case(&reply.registry).authority();
+            let limits = authority.entry.limits;
             if round > limits.rounds {
-                return Err(limits.overrun(self.pack.name(), Limit::Rounds));
+                return Err(authority.locate_limit(limits.overrun(self.pack.name(), Limit::Rounds)));
             }
             let Some(changes) = self.try_commit(&reply, &mut |_, _, _| Ok(()))? else {
                 break;
@@ -120,9 +121,10 @@ impl Invocation<'_> {
         self.applied.gate_ids.extend(applied.gate_ids);
         self.applied.todo_ids.extend(applied.todo_ids);
         self.applied.results.extend(applied.results);
+        let secrets = &self.project.credentials().secrets;
         self.suggestions.extend(reply.proposals.iter().filter_map(
             |proposal| match &proposal.effect {
-                Effect::Suggest(text) => Some(safety::scrub(text, MAX_PROSE)),
+                Effect::Suggest(text) => Some(safety::scrub(&secrets.redact(text), MAX_PROSE)),
                 _ => None,
             },
         ));
@@ -139,7 +141,20 @@ impl Invocation<'_> {
         }
         let case = self.case(&reply.registry);
         policy::check_authority(case, &reply.proposals)?;
-        let outside = self.outside_facts(reply)?;
+        if self.proposes_a_secret(reply) {
+            let message = format!(
+                "pack `{}` proposed to store a declared credential",
+                self.pack.name()
+            );
+            return Err(Error::new(
+                Code::NotPublicSafe,
+                message,
+                "Remove it from what the pack reads.",
+            ));
+        }
+        let outside = self
+            .outside_facts(reply)
+            .map_err(|error| case.authority().locate_limit(error))?;
         if self.target == Target::DryRun {
             return self
                 .judge_dry_run(reply, outside)

@@ -1,8 +1,9 @@
 //! The files that one invocation of a pack can read, behind opaque handles.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
@@ -11,6 +12,7 @@ use loopx_kernel::pack::context::FileFacts;
 use loopx_kernel::safety::{self, clip};
 use loopx_kernel::scope::Scope;
 use loopx_kernel::{Code, Error, Result};
+use loopx_providers::Credentials;
 use sha2::{Digest, Sha256};
 
 const MAX_PIPED_BYTES: u64 = 256 << 20;
@@ -34,6 +36,7 @@ pub(crate) struct Handle {
 /// Files are opened for each read, so that a pack's handles cost no descriptors.
 pub(crate) struct Files {
     root: PathBuf,
+    credentials: Arc<Credentials>,
     /// Empty for a pack that is not enabled.
     pub read_scope: Vec<String>,
     pub handles: Vec<Handle>,
@@ -104,9 +107,10 @@ fn open_root(root: &Path) -> Result<Dir> {
 }
 
 impl Files {
-    pub fn new(root: &Path) -> Self {
+    pub fn new(root: &Path, credentials: Arc<Credentials>) -> Self {
         Self {
             root: root.into(),
+            credentials,
             read_scope: Vec::new(),
             handles: Vec::new(),
             lookups: String::new(),
@@ -141,6 +145,7 @@ impl Files {
             path.file_name().unwrap_or_default().to_string_lossy(),
         );
         let metadata = file.metadata().doing("open", path)?;
+        self.check_is_no_credential(&bare, &metadata)?;
         if metadata.is_file() {
             let real = path.canonicalize().doing("open", path)?;
             // A file keeps the name that it was asked by, wherever its links lead.
@@ -167,9 +172,12 @@ impl Files {
 
     pub fn open_scoped(&mut self, globs: &[String], path: &str) -> Result<FileFacts> {
         let real = resolve_in_scope(&self.root, globs, path)?;
-        let metadata = open_root(&self.root)?
-            .metadata(&real)
+        let metadata = self
+            .root
+            .join(&real)
+            .metadata()
             .doing("open", Path::new(&real))?;
+        self.check_is_no_credential(path, &metadata)?;
         if !metadata.is_file() {
             return Err(Error::invalid(
                 format!("`{}` is not a regular file", clip(&real, 200)),
@@ -182,6 +190,21 @@ impl Files {
 
     pub fn find(&self, pattern: &str) -> Result<Vec<String>> {
         super::file_search::find(&self.root, &self.read_scope, pattern)
+    }
+
+    fn check_is_no_credential(&self, name: &str, metadata: &Metadata) -> Result<()> {
+        if !self.credentials.is_file(metadata) {
+            return Ok(());
+        }
+        let message = format!(
+            "`{}` is a declared credential's file",
+            safety::scrub(name, 200)
+        );
+        Err(Error::new(
+            Code::OutOfScope,
+            message,
+            "No pack may open it. Name another file.",
+        ))
     }
 
     pub fn handle(&self, handle: u32) -> Result<&Handle> {

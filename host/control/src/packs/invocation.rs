@@ -9,7 +9,7 @@ use loopx_kernel::pack::context::{CONTEXT_SCHEMA, Context, GoalFacts, Observatio
 use loopx_kernel::pack::proposal::{Effect, Proposal};
 use loopx_kernel::policy::Case;
 use loopx_kernel::registry::Registry;
-use loopx_kernel::safety::{self, MAX_PROSE};
+use loopx_kernel::safety::{self, MAX_PROSE, Secrets};
 use loopx_kernel::todo::Todo;
 use loopx_kernel::turn::Turn;
 use loopx_kernel::{Code, Error, Result, policy};
@@ -133,6 +133,20 @@ pub(crate) fn invalid_reply(pack: &str, why: &str) -> Error {
     )
 }
 
+/// A body that is not JSON is left for its reader to refuse.
+fn redacted_json(secrets: &Secrets, body: String) -> String {
+    let Ok(original) = serde_json::from_str::<serde_json::Value>(&body) else {
+        return body;
+    };
+    let mut redacted = original.clone();
+    secrets.redact_value(&mut redacted);
+    if redacted == original {
+        body
+    } else {
+        redacted.to_string()
+    }
+}
+
 impl<'a> Invocation<'a> {
     pub fn new(
         project: &'a Project,
@@ -148,7 +162,7 @@ impl<'a> Invocation<'a> {
             goal_id: goal_id.map(Into::into),
             target,
             to_file: false,
-            files: Files::new(&project.location.root),
+            files: Files::new(&project.location.root, project.credentials()),
             turn: None,
             detailed: false,
             observations: Vec::new(),
@@ -166,6 +180,15 @@ impl<'a> Invocation<'a> {
             registry,
             goal_id: self.goal_id.as_deref(),
         }
+    }
+
+    /// Whether the reply would store a declared credential, which the pack may have read in a file.
+    pub(super) fn proposes_a_secret(&self, reply: &Reply) -> bool {
+        let secrets = &self.project.credentials().secrets;
+        let is_stored = |proposal: &&Proposal| !matches!(proposal.effect, Effect::Suggest(_));
+        let holds_one =
+            |proposal| serde_json::to_vec(proposal).is_ok_and(|json| secrets.occur_in(json));
+        !secrets.is_empty() && reply.proposals.iter().filter(is_stored).any(holds_one)
     }
 
     /// Calls the pack once, on the state as it is now.
@@ -191,7 +214,8 @@ impl<'a> Invocation<'a> {
         let (pack, goal_id) = (self.pack.clone(), self.goal_id.clone());
         let authority = registry.authority(pack.name(), goal_id.as_deref());
         let limits = &authority.entry.limits;
-        pack.check_size(limits)?;
+        pack.check_size(limits)
+            .map_err(|error| authority.locate_limit(error))?;
         self.judged.take();
         self.files.lookups.clear();
         let state = store.zip(goal_id.as_deref()).map(|(store, goal_id)| State {
@@ -228,11 +252,11 @@ impl<'a> Invocation<'a> {
             host_bytes: 0,
         };
         let outcome = pack.component(&self.project.host)?.call(&call, &mut reads);
-        let read_set = reads.read_set;
+        let (read_set, secrets) = (reads.read_set, &self.project.credentials().secrets);
         self.usage = Usage {
             fuel: self.usage.fuel.saturating_add(outcome.fuel),
             memory_bytes: self.usage.memory_bytes.max(outcome.memory_bytes),
-            log: outcome.log,
+            log: secrets.redact(&outcome.log),
         };
 
         // A pack that may see nothing would mislead the caller with what it concludes from that.
@@ -243,10 +267,22 @@ impl<'a> Invocation<'a> {
         if is_blind && self.target != Target::Nowhere {
             policy::check_enabled(&authority, &pack.manifest)?;
         }
-        let answer = outcome.answer?;
+        let answer = outcome.answer.map_err(|error| {
+            let (message, hint) = (secrets.redact(&error.message), secrets.redact(&error.hint));
+            authority.locate_limit(Error {
+                message,
+                hint,
+                ..error
+            })
+        })?;
         drop(authority);
+        let body = if secrets.is_empty() {
+            answer.body
+        } else {
+            redacted_json(secrets, answer.body)
+        };
         Ok(Reply {
-            body: answer.body,
+            body,
             proposals: answer.proposals,
             context,
             registry,

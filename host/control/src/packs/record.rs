@@ -107,7 +107,12 @@ impl Invocation<'_> {
         });
         let proposals = serde_json::to_value(&reply.proposals).map_err(Error::internal)?;
         let can_keep = !nesting::is_too_deep_to_wrap(&proposals)
-            && safety::find_in_value(&proposals).is_none();
+            && safety::find_in_value(&proposals).is_none()
+            && !self
+                .project
+                .credentials()
+                .secrets
+                .occur_in(proposals.to_string());
         let mut actions: Vec<String> = reply
             .proposals
             .iter()

@@ -204,6 +204,7 @@ impl Project {
                 argv: argv.clone(),
                 timeout_seconds: None,
                 max_output_mib: request.max_output_mib,
+                credential: None,
             })?),
             ExecutorRequest::Named(name) => match self.ready_executor(name) {
                 Err(error) if error.code == Code::NotFound => {

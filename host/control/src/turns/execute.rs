@@ -10,11 +10,12 @@ use loopx_kernel::todo::{Board, ValidationKind};
 use loopx_kernel::turn::{Candidate, Executor, ExecutorReceipt, ResultKind};
 use loopx_kernel::{Code, Error, Object, Result, digest};
 use loopx_providers::command::End;
-use loopx_store::files::{self, Durability};
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::candidate::read_output;
+use super::ResultScanner;
+use super::candidate::{RESULT_FIELD, read_output};
 use super::driver::Driver;
 use crate::checks::{Run, Runnable};
 use crate::packs::invocation::{Invocation, Question, Reply, Target, invalid_reply};
@@ -27,6 +28,9 @@ const SUBMITTING: &str = "Do the todo, changing only files in write_scope. Befor
 (`turn submit`) with a summary and your evidence. Its result_kind is validated_completion unless you give another: \
 validated_progress, wait (with a resume condition), user_action_required (the summary is your question), \
 replan_required, repair_required.";
+
+const STILL_PRINTING: &str = "a process that it left behind went on printing, and may have had the \
+    result still to come; send that process's output to a file";
 
 /// `turn_input_v0`: all that an executor is told.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -89,6 +93,18 @@ pub(super) fn unusable_result(why: &str) -> Candidate {
             safety::scrub(why, 300)
         ),
     )
+}
+
+/// What an executor that exited with status 0 claims, given the result that it printed.
+fn claim_of(printed: Result<Option<Candidate>, String>) -> Candidate {
+    match printed {
+        Ok(Some(candidate)) => candidate,
+        Ok(None) => Candidate::new(
+            ResultKind::ValidatedCompletion,
+            "the executor exited with status 0",
+        ),
+        Err(why) => unusable_result(&why),
+    }
 }
 
 impl<'a> Driver<'a> {
@@ -220,28 +236,31 @@ impl<'a> Driver<'a> {
             ("LOOPX_TURN_ID", &turn.turn_id),
         ];
         self.note_workspace()?;
+        let mut scanner = ResultScanner::new(RESULT_FIELD);
         let run = Run {
             env: &env.map(|(name, value)| (name, value.as_str())),
             stdin: input.as_bytes(),
+            stdout: Some(&mut |chunk| scanner.feed(chunk)),
             log: &log,
             cancelled: &|| false,
         };
-        let finished = match project.run(command, &run) {
+        let finished = match project.run(command, run) {
             Ok(finished) => finished,
             Err(error) => return self.abandon(&format!("the executor did not start: {error}")),
         };
-        if finished.end != End::Exited(0) {
+        if finished.end == End::Exited(0) {
+            let printed = match scanner.finish() {
+                Ok(None) if finished.cut_off => Err(STILL_PRINTING.into()),
+                found => found
+                    .and_then(|found| found.map(|value| project.candidate_from(value)).transpose()),
+            };
+            self.turn.candidate = Some(claim_of(printed));
+        } else {
             self.work.fault = Some(format!(
                 "the executor {}; see {}",
                 finished.end,
                 project.location.show(&log)
             ));
-        } else if !finished.stdout.is_empty() {
-            files::replace(
-                &project.local().turn_file(&turn.turn_id, super::STDOUT_FILE),
-                &finished.stdout,
-                Durability::Synced,
-            )?;
         }
         self.executed(if let End::Exited(code) = finished.end {
             Some(code)
@@ -279,7 +298,7 @@ impl<'a> Driver<'a> {
         })
     }
 
-    fn printed_candidate(&self) -> Result<Candidate> {
+    fn candidate_from_file(&self) -> Result<Candidate> {
         let path = self
             .project
             .local()
@@ -289,21 +308,14 @@ impl<'a> Driver<'a> {
         } else {
             Vec::new()
         };
-        Ok(match read_output(&stdout) {
-            Ok(Some(printed)) => printed,
-            Ok(None) => Candidate::new(
-                ResultKind::ValidatedCompletion,
-                "the executor exited with status 0",
-            ),
-            Err(why) => unusable_result(&why),
-        })
+        Ok(claim_of(read_output(&stdout)))
     }
 
     pub fn type_result(&mut self) -> Result<()> {
         let candidate = match (self.work.fault.clone(), self.turn.candidate.clone()) {
             (Some(fault), _) => Candidate::new(ResultKind::HostFailure, fault),
             (None, Some(given)) => given,
-            (None, None) => self.printed_candidate()?,
+            (None, None) => self.candidate_from_file()?,
         };
         self.phase(|_, _, turn| {
             turn.candidate = Some(candidate);

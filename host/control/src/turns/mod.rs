@@ -7,6 +7,7 @@ mod execute;
 mod lacks;
 mod own;
 mod recovery;
+mod result_scanner;
 mod until_idle;
 mod validate;
 mod workspace;
@@ -14,20 +15,21 @@ mod writeback;
 
 pub(crate) use admission::nothing_to_run;
 pub use admission::{ExecutorRequest, TurnRequest};
-pub(crate) use candidate::object_in;
 pub use candidate::{MAX_CANDIDATE_BYTES, read_output, read_submission};
 pub use execute::TurnInput;
 use loopx_kernel::record::Record;
 use loopx_kernel::result_event::ResultEvent;
 use loopx_kernel::turn::{ResultKind, Slot, Turn};
 use loopx_kernel::{Code, Error, Result};
+pub(crate) use result_scanner::ResultScanner;
 use serde::{Deserialize, Serialize};
 pub use until_idle::{LoopReport, Stop};
 
 use crate::Project;
 
-/// Among a turn's local files: the project's files as the executor found them, and what it printed.
+/// Among a turn's local files: the project's files as the executor found them.
 const LISTING_FILE: &str = "files.json";
+/// Where version 0.1 kept an executor's result until `typed_result`. A stored turn may have stopped there.
 const STDOUT_FILE: &str = "stdout";
 
 /// A turn's receipt, in brief.

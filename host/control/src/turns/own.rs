@@ -4,7 +4,7 @@ use loopx_kernel::turn::{Candidate, Executor, ResultKind, Turn};
 use loopx_kernel::{Code, Error, Result, digest};
 
 use super::admission::taken;
-use super::candidate::{parse_candidate, unusable};
+use super::candidate::unusable;
 use super::driver::Driver;
 use super::{TurnInput, TurnReport, TurnRequest};
 use crate::Project;
@@ -42,7 +42,9 @@ impl Project {
             return Err(taken(&turn));
         }
         let candidate = serde_json::to_value(candidate).map_err(Error::internal)?;
-        let candidate = parse_candidate(candidate).map_err(|why| unusable(&why))?;
+        let candidate = self
+            .candidate_from(candidate)
+            .map_err(|why| unusable(&why))?;
         let _lock = self.hold_turn(Some(turn_id))?;
         let mut driver = Driver::load(self, self.turn(goal_id, turn_id)?)?;
         driver.abandon_if_lapsed()?;

@@ -38,6 +38,9 @@ pub struct ProviderEntry {
     pub capabilities: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub credential: Option<Credential>,
+    /// Lets the credential travel over `http://` to a host other than this machine.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_http: bool,
     /// For one call; 30 unless given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<u64>,
@@ -160,6 +163,15 @@ impl ProviderEntry {
             .chain(others)
             .map(str::to_owned)
             .collect()
+    }
+
+    /// Every URL that the provider may call.
+    pub fn urls(&self) -> impl Iterator<Item = &String> {
+        let of_operations = self
+            .operations
+            .values()
+            .flat_map(|operation| &operation.url);
+        self.url.iter().chain(&self.readback).chain(of_operations)
     }
 
     /// The names that a delivery can be sent to.

@@ -194,6 +194,13 @@ impl Registry {
             })
     }
 
+    /// The credentials of all providers, executors and validators.
+    pub fn credentials(&self) -> impl Iterator<Item = &Credential> {
+        let commands = self.executors.values().chain(self.validators.values());
+        let of_providers = self.providers.values().flat_map(|entry| &entry.credential);
+        of_providers.chain(commands.flat_map(|entry| &entry.credential))
+    }
+
     pub fn provider_digest(&self, name: &str) -> Option<String> {
         self.providers.get(name).map(digest::of_json)
     }
@@ -203,6 +210,17 @@ impl Authority<'_> {
     /// Changes with the entry, and with the component that is pinned under the pack's name.
     pub fn digest(&self) -> String {
         digest::of_json(&(&self.entry, self.pin.map(|pin| &pin.sha256)))
+    }
+
+    /// Makes the hint of a passed limit name this entry, which may be a goal's own.
+    pub fn locate_limit(&self, error: Error) -> Error {
+        let project_wide = format!("`domain_packs.{}.limits.", self.pack);
+        Error {
+            hint: error
+                .hint
+                .replace(&project_wide, &format!("`{}.limits.", self.field)),
+            ..error
+        }
     }
 
     pub fn contract(&self) -> Contract {

@@ -23,6 +23,20 @@ pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
     Some(start..found.end.max(at + 1))
 }
 
+/// The parts of a link that are credentials: `user:password` before the host, and a webhook's address.
+pub fn credential_at(scan: &Scan, at: usize) -> Option<Range<usize>> {
+    if scan.rest(at).starts_with(b"://") {
+        let server = scan.run(at + 3, |byte| is_unbroken(byte) && byte != b'/');
+        let login = &server[..server.iter().rposition(|byte| *byte == b'@')?];
+        return login.contains(&b':').then(|| at + 3..at + 3 + login.len());
+    }
+    let start = (scan.byte(at) == b'/').then(|| at - scan.run_back(at, is_host).len())?;
+    let is_webhook = WEBHOOKS
+        .iter()
+        .any(|hook| scan.rest(start).starts_with(hook.as_bytes()));
+    is_webhook.then(|| scan.extent(start, is_unbroken))
+}
+
 pub fn is_host(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_')
 }

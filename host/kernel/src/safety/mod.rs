@@ -1,9 +1,10 @@
-//! Public safety: text that is stored, or shown to others, holds no private path, link or credential. A command's
-//! `output` goes only to its caller, and is only made printable and capped.
+//! Public safety: text that is stored, or shown to others, holds no private path, link or credential.
+//! A command's `output` goes only to its caller, so it keeps its paths and links.
 //!
 //! The filter judges shapes, not words, in time linear in the text.
 
 mod credentials;
+mod declared;
 mod display;
 mod links;
 mod paths;
@@ -16,9 +17,10 @@ mod tokens;
 
 use serde_json::Value;
 
+pub use self::declared::{REDACTED, Secrets, without_scheme};
 pub use self::display::{clean_object, clean_value, clip, printable};
 use self::display::{fold, is_clean, is_unprintable};
-use self::scan::{Scan, is_bare_word};
+use self::scan::{Finding, Scan, is_bare_word};
 use crate::schema::pointer_step;
 use crate::{Code, Error, Object, Result, digest};
 
@@ -81,18 +83,7 @@ pub fn text(field: &str, text: &str, max_chars: usize) -> Result<String> {
         return Err(Error::new(Code::LimitExceeded, message, "Shorten it."));
     }
     if let Some(kind) = find(&folded) {
-        let hint = match kind {
-            PATH => {
-                "Use a path relative to the project, such as runs/7/out.json, or a short alias."
-            }
-            LINK => "Use a short alias, such as board:main, in place of the address.",
-            _ => "Leave the secret out, or name the variable that holds it, such as $API_TOKEN.",
-        };
-        return Err(Error::new(
-            Code::NotPublicSafe,
-            format!("{field} holds {kind}"),
-            hint,
-        ));
+        return Err(not_public_safe(field, kind));
     }
     if let Some(control) = folded.chars().find(|c| is_unprintable(*c)) {
         let message = format!(
@@ -105,6 +96,55 @@ pub fn text(field: &str, text: &str, max_chars: usize) -> Result<String> {
         ));
     }
     Ok(folded)
+}
+
+fn not_public_safe(field: &str, kind: &str) -> Error {
+    let hint = match kind {
+        PATH => "Use a path relative to the project, such as runs/7/out.json, or a short alias.",
+        LINK => "Use a short alias, such as board:main, in place of the address.",
+        _ => "Leave the secret out, or name the variable that holds it, such as $API_TOKEN.",
+    };
+    Error::new(Code::NotPublicSafe, format!("{field} holds {kind}"), hint)
+}
+
+/// Redacts the credentials in every key and string, and keeps paths and links.
+pub fn redact_credentials(object: &mut Object) {
+    for (key, value) in object.iter_mut() {
+        match value {
+            Value::String(text) if credentials::is_pair(key, text) => *text = redaction(text),
+            _ => redact_credentials_in(value),
+        }
+    }
+    if object.keys().any(|key| without_credentials(key).is_some()) {
+        let rename = |(key, value): (String, _)| (without_credentials(&key).unwrap_or(key), value);
+        *object = std::mem::take(object).into_iter().map(rename).collect();
+    }
+}
+
+fn redact_credentials_in(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            if let Some(redacted) = without_credentials(text) {
+                *text = redacted;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(redact_credentials_in),
+        Value::Object(object) => redact_credentials(object),
+        _ => {}
+    }
+}
+
+/// None if the text holds no credential.
+fn without_credentials(text: &str) -> Option<String> {
+    if is_bare_word(text) {
+        return None;
+    }
+    let scan = Scan::new(text);
+    let mut parts = scan.credentials().peekable();
+    parts
+        .peek()
+        .is_some()
+        .then(|| redact_parts(text, parts, usize::MAX))
 }
 
 /// Like `text`, for one word of ASCII letters, digits and `_.:-` that starts with a letter or a digit.
@@ -141,10 +181,8 @@ pub fn scrub(text: &str, max_chars: usize) -> String {
     let mut scrubbed = folded.clone();
     // Replacing or clipping can leave a new shape behind, so the result is judged again.
     for _ in 0..3 {
-        scrubbed = clip(
-            &fold(&printable(&redact_parts(&scrubbed, max_chars))),
-            max_chars,
-        );
+        let redacted = redact_parts(&scrubbed, Scan::new(&scrubbed).findings(), max_chars);
+        scrubbed = clip(&fold(&printable(&redacted)), max_chars);
         if find(&scrubbed).is_none() {
             return scrubbed;
         }
@@ -153,10 +191,10 @@ pub fn scrub(text: &str, max_chars: usize) -> String {
 }
 
 /// Stops early once more than `enough` parts are replaced, since the caller clips the rest away.
-fn redact_parts(text: &str, enough: usize) -> String {
+fn redact_parts(text: &str, parts: impl Iterator<Item = Finding>, enough: usize) -> String {
     let mut redacted = String::new();
     let mut done = 0;
-    for (count, (part, _)) in Scan::new(text).findings().enumerate() {
+    for (count, (part, _)) in parts.enumerate() {
         if count > enough {
             return redacted;
         }

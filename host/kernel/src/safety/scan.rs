@@ -16,6 +16,9 @@ pub const SYMBOL: u8 = 0x82;
 /// How far a shape is read before it is judged. This keeps the pass linear.
 const REACH: usize = 128;
 
+/// A range of bytes, and what kind of private thing it holds.
+pub type Finding = (Range<usize>, &'static str);
+
 pub struct Scan<'a> {
     text: &'a str,
     bytes: Cow<'a, [u8]>,
@@ -84,13 +87,28 @@ impl<'a> Scan<'a> {
         self.seams.resize(at + 1, seam);
     }
 
-    /// The private parts in order, as byte ranges of the text.
-    pub fn findings(&self) -> impl Iterator<Item = (Range<usize>, &'static str)> {
+    /// The private parts, in order.
+    pub fn findings(&self) -> impl Iterator<Item = Finding> {
+        self.find_all(Self::shape_at)
+    }
+
+    /// The credentials alone, in order, also inside a path or a link.
+    pub fn credentials(&self) -> impl Iterator<Item = Finding> {
+        self.find_all(|scan, at| {
+            let in_link = || links::credential_at(scan, at).map(|found| (found, CREDENTIAL));
+            in_link().or_else(|| scan.credential_at(at))
+        })
+    }
+
+    fn find_all(
+        &self,
+        shape_at: fn(&Self, usize) -> Option<Finding>,
+    ) -> impl Iterator<Item = Finding> {
         let mut next = 0;
         std::iter::from_fn(move || {
             let (found, kind) = (next..self.len())
                 .filter(|at| may_mark(self.rest(*at)))
-                .find_map(|at| self.shape_at(at))?;
+                .find_map(|at| shape_at(self, at))?;
             let start = self.origin(found.start.max(next));
             next = found.end.max(next + 1).min(self.len());
             Some((start..self.origin(next), kind))
@@ -101,11 +119,16 @@ impl<'a> Scan<'a> {
         self.origins.get(at).copied().unwrap_or(at)
     }
 
-    fn shape_at(&self, at: usize) -> Option<(Range<usize>, &'static str)> {
-        let credential = || tokens::at(self, at).or_else(|| credentials::at(self, at));
+    fn shape_at(&self, at: usize) -> Option<Finding> {
         (links::at(self, at).map(|found| (found, LINK)))
             .or_else(|| paths::at(self, at).map(|found| (found, PATH)))
-            .or_else(|| credential().map(|found| (found, CREDENTIAL)))
+            .or_else(|| self.credential_at(at))
+    }
+
+    fn credential_at(&self, at: usize) -> Option<Finding> {
+        tokens::at(self, at)
+            .or_else(|| credentials::at(self, at))
+            .map(|found| (found, CREDENTIAL))
     }
 
     pub fn len(&self) -> usize {

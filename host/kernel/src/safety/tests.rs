@@ -468,3 +468,26 @@ proptest! {
         prop_assert!(find(&disguised).is_some(), "{:?}", disguised);
     }
 }
+
+#[test]
+fn output_loses_credentials_and_keeps_paths_and_links() {
+    let token = format!("ghp_{}", "a1B2".repeat(9));
+    let mut output = serde_json::json!({
+        format!("pushed with {token}"): [format!("/home/ann/{token}"), "https://example.com/a"],
+        "db": "postgres://ann:sesame@db/x",
+        "password": "c0rrect-H0rse-77",
+    });
+    redact_credentials(output.as_object_mut().unwrap());
+    let shown = output.to_string();
+    for secret in [token.as_str(), "sesame", "H0rse"] {
+        assert!(!shown.contains(secret), "{shown}");
+    }
+    for kept in [
+        "pushed with ",
+        "/home/ann/",
+        "https://example.com/a",
+        "@db/x",
+    ] {
+        assert!(shown.contains(kept), "{shown}");
+    }
+}

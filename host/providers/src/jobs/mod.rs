@@ -72,6 +72,9 @@ impl<S: Scheduler> Kind for Jobs<S> {
             Some(JobState::Succeeded) if run.files_may_lag() => JobState::Running,
             state => state.unwrap_or_else(|| run.recorded_state()),
         };
+        if let Err(cause) = run.mask_log() {
+            provider.note(run.id, &format!("its log may hold credentials: {cause}"));
+        }
         let artifacts = provider.entry.artifacts.iter();
         let artifacts = artifacts
             .filter(|(_, path)| os::open_beneath(&workspaces, Path::new(&place(path))).is_ok());

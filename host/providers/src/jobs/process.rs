@@ -4,8 +4,8 @@ use loopx_kernel::provider::JobState;
 
 use super::{Run, Scheduler};
 use crate::Provider;
+use crate::credentials::CREDENTIAL_VARIABLE;
 use crate::fault::{Answer, Fault, lacking};
-use crate::settings::CREDENTIAL_VARIABLE;
 
 const SUPERVISE: &str = include_str!("supervise.sh");
 

@@ -1,6 +1,7 @@
 //! One job's places on disk, and the wrapper that lets it run at most once wherever it is started.
 
 use std::fs;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::SystemTime;
@@ -18,6 +19,7 @@ const PROLOGUE: &str = include_str!("prologue.sh");
 const RUN_TO_END: &str = r#"(exec "$@"); status=$?; finish "$status"; exit "$status""#;
 /// NFS caches what a folder holds for up to a minute by default.
 const MAX_LAG_SECONDS: i64 = 90;
+const MASK_CHUNK_BYTES: u64 = 1 << 20;
 
 pub(super) struct Run<'a> {
     pub provider: &'a Provider<'a>,
@@ -29,6 +31,9 @@ pub(super) struct Run<'a> {
 impl<'a> Run<'a> {
     pub const STARTED: &'static str = "started";
     pub const STOP: &'static str = "stop";
+    const LOG: &'static str = "output.log";
+    /// How many bytes of the log hold no credential.
+    const MASKED: &'static str = "masked";
     const EXIT: &'static str = "exit";
     const SEEN_ENDED: &'static str = "seen_ended";
 
@@ -82,6 +87,43 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Writes stars over the credentials in what the job has printed since the last call. The log
+    /// keeps its length, because the job may be appending to it from another machine.
+    pub fn mask_log(&self) -> io::Result<()> {
+        let secrets = &self.provider.site.credentials.secrets;
+        if secrets.is_empty() || !self.record.has(Self::LOG) {
+            return Ok(());
+        }
+        let mut log = fs::File::options()
+            .read(true)
+            .write(true)
+            .open(self.record.path(Self::LOG))?;
+        let first = self
+            .record
+            .number(Self::MASKED)
+            .unwrap_or(0)
+            .cast_unsigned();
+        let (mut start, end, mut chunk) = (first, log.metadata()?.len(), Vec::new());
+        while start < end {
+            chunk.clear();
+            log.seek(SeekFrom::Start(start))?;
+            (&log).take(MASK_CHUNK_BYTES).read_to_end(&mut chunk)?;
+            for found in secrets.find(&chunk) {
+                log.seek(SeekFrom::Start(start + found.start as u64))?;
+                log.write_all(&b"*".repeat(found.len()))?;
+            }
+            match secrets.settled_length(&chunk) {
+                0 => break,
+                settled => start += settled as u64,
+            }
+        }
+        if start == first {
+            Ok(())
+        } else {
+            self.record.keep(Self::MASKED, &start.to_string())
+        }
+    }
+
     /// What became of a job that no longer runs, as far as its own record tells.
     pub fn recorded_state(&self) -> JobState {
         match self.exit_code() {
@@ -126,6 +168,9 @@ impl<'a> Run<'a> {
         lock: fs::File,
     ) -> Answer<()> {
         let mut command = Command::new(argv.first().map_or("", String::as_str));
+        let Provider { site, entry, .. } = self.provider;
+        site.credentials
+            .withhold(&mut command, entry.credential.as_ref());
         command
             .args(argv.iter().skip(1))
             .current_dir(&self.provider.site.root)

@@ -224,9 +224,9 @@ fn ask(provider: &Provider, argv: &[String]) -> Answer<String> {
     } else {
         [vec!["env".into()], unset].concat()
     };
-    let finished = provider.run(&[&launcher, argv].concat(), &[], b"")?;
+    let (finished, stdout) = provider.run(&[&launcher, argv].concat(), &[], b"")?;
     if finished.end == End::Exited(0) {
-        return Ok(String::from_utf8_lossy(&finished.stdout).into_owned());
+        return Ok(String::from_utf8_lossy(&stdout).into_owned());
     }
     let program = argv.first().map_or("", String::as_str);
     Err(Fault::unsure(format!(

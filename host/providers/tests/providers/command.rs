@@ -1,10 +1,11 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use loopx_providers::command::{End, Finished, Spec, run};
-use loopx_providers::os;
+use loopx_providers::command::{self, End, Finished, Spec};
+use loopx_providers::{Credentials, os};
 use tempfile::tempdir;
 
 use crate::support::{eventually, is_alive, is_host, pid_in, says, signal, start_host};
@@ -18,7 +19,10 @@ fn spec(cwd: &Path) -> Spec<'_> {
         argv: &[],
         cwd,
         env: &[],
+        credentials: &NO_CREDENTIALS,
+        own_credential: None,
         stdin: b"",
+        drain: false,
         timeout,
         max_output_bytes: 16 << 20,
         log: None,
@@ -26,12 +30,26 @@ fn spec(cwd: &Path) -> Spec<'_> {
     }
 }
 
+static NO_CREDENTIALS: LazyLock<Credentials> = LazyLock::new(Credentials::default);
+
+fn run(spec: &Spec) -> loopx_kernel::Result<Finished> {
+    command::run(spec, &mut |_| {})
+}
+
 fn sh(script: &str, spec: Spec) -> Finished {
-    run(&Spec {
-        argv: &os::shell(script),
-        ..spec
-    })
-    .unwrap()
+    sh_with_stdout(script, spec).0
+}
+
+fn sh_with_stdout(script: &str, spec: Spec) -> (Finished, Vec<u8>) {
+    let (argv, mut stdout) = (os::shell(script), Vec::new());
+    let finished = command::run(
+        &Spec {
+            argv: &argv,
+            ..spec
+        },
+        &mut |chunk| stdout.extend(chunk),
+    );
+    (finished.unwrap(), stdout)
 }
 
 fn assert_grandchild_ends(folder: &Path) {
@@ -49,9 +67,9 @@ fn reports_status_output_and_log() {
         log: Some(&log),
         ..spec(folder.path())
     };
-    let finished = sh(r#"cat; echo "$WORD"; seq 5000 >&2; exit 3"#, given);
+    let (finished, stdout) = sh_with_stdout(r#"cat; echo "$WORD"; seq 5000 >&2; exit 3"#, given);
     assert_eq!(finished.end.to_string(), "exited with status 3");
-    assert_eq!(finished.stdout, b"a b c\n");
+    assert_eq!(stdout, b"a b c\n");
     assert!(finished.stderr_tail.ends_with("4999\n5000\n") && finished.stderr_tail.len() == 2048);
     says(fs::read_to_string(log).unwrap(), &["b c", r"\n17\n"]);
     assert_eq!(sh("kill -9 $$", spec(folder.path())).end, End::Signalled(9));
@@ -84,24 +102,23 @@ fn finds_a_relative_program_from_its_folder_and_names_one_that_is_missing() {
 fn large_input_never_blocks_whether_it_is_read_or_not() {
     let (folder, input) = (tempdir().unwrap(), vec![7; 4 << 20]);
     assert!(
-        sh(
+        sh_with_stdout(
             "cat",
             Spec {
                 stdin: &input,
                 ..spec(folder.path())
             }
         )
-        .stdout
-            == input
+        .1 == input
     );
-    let deaf = sh(
+    let (deaf, stdout) = sh_with_stdout(
         "head -c 1000000 /dev/zero",
         Spec {
             stdin: &input,
             ..spec(folder.path())
         },
     );
-    assert_eq!((deaf.end, deaf.stdout.len()), (End::Exited(0), 1_000_000));
+    assert_eq!((deaf.end, stdout.len()), (End::Exited(0), 1_000_000));
 }
 
 #[test]
@@ -118,6 +135,23 @@ fn the_output_limit_is_exact() {
         .end
     };
     assert_eq!((end(5), end(4)), (End::Exited(0), End::Flooded));
+}
+
+#[test]
+fn a_worker_behind_a_shell_has_time_to_clean_up() {
+    let folder = tempdir().unwrap();
+    let worker = "trap 'sleep 0.1; touch clean; exit' TERM; touch ready; sleep 600 & wait";
+    let cancelled = || folder.path().join("ready").exists();
+    let given = Spec {
+        env: &[("WORKER", worker)],
+        cancelled: &cancelled,
+        ..spec(folder.path())
+    };
+    assert_eq!(
+        sh(r#"sh -c "$WORKER" >/dev/null 2>&1; true"#, given).end,
+        End::Cancelled
+    );
+    assert!(folder.path().join("clean").exists());
 }
 
 #[test]

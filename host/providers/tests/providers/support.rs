@@ -12,7 +12,7 @@ use loopx_kernel::intent::{Content, Job, effect_ref};
 use loopx_kernel::policy::{Call, Cleared};
 use loopx_kernel::provider::{JobReport, Operation, ProviderEntry};
 use loopx_kernel::{Result, digest};
-use loopx_providers::{Lookup, Outcome, Provider, Reading, Site};
+use loopx_providers::{Credentials, Lookup, Outcome, Provider, Reading, Site};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -42,10 +42,12 @@ impl Project {
             |it| it.path().into(),
         );
         fs::write(root.join("secret"), format!("{SECRET}\n")).unwrap();
+        let credentials = Credentials::read(&root, &entry.credential).into();
         Self {
             site: Site {
                 local: root.join(".loopx/local"),
                 root,
+                credentials,
             },
             entry,
             _folder: folder,

@@ -139,7 +139,7 @@ impl<'a> Rerunner<'a> {
             let found = self.files.entry(path).or_insert_with_key(|path| {
                 let (size, mut files) = (
                     path.metadata().ok().filter(|file| file.is_file())?.len(),
-                    Files::new(root),
+                    Files::new(root, Default::default()),
                 );
                 let handle = files
                     .add(String::new(), size, Origin::Path(path.clone()))

@@ -35,15 +35,21 @@ const RESERVED_SBATCH_OPTIONS: [&str; 14] = [
 fn keys_of(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
     match kind {
         Kind::Process => (&["operations"], &["artifacts", "path", "credential"]),
-        Kind::Ray => (&["url", "operations"], &["artifacts", "path", "credential"]),
+        Kind::Ray => (
+            &["url", "operations"],
+            &["artifacts", "path", "credential", "allow_http"],
+        ),
         Kind::Slurm => (&["operations"], &["artifacts", "path", "sbatch_options"]),
-        Kind::Http => (&["operations"], &["credential"]),
+        Kind::Http => (&["operations"], &["credential", "allow_http"]),
         Kind::Exec => (
             &["command"],
             &["operations", "artifacts", "targets", "credential"],
         ),
         Kind::Directory => (&["path"], &["targets"]),
-        Kind::Webhook => (&["url"], &["readback", "targets", "credential"]),
+        Kind::Webhook => (
+            &["url"],
+            &["readback", "targets", "credential", "allow_http"],
+        ),
         Kind::Smtp => (&["url", "from", "targets"], &["username", "credential"]),
     }
 }
