@@ -184,16 +184,18 @@ impl Project {
     /// For reading. A project that has stored nothing reads as empty, and gets no files.
     pub fn store(&self) -> Result<&Store> {
         if self.on_disk.get().is_some() || Store::exists(&self.location.folder()) {
-            return open_once(&self.on_disk, || Store::open(&self.location.folder()));
+            return open_once(&self.on_disk, || self.open_checked_store());
         }
+        self.check_store_is_not_lost()?;
         open_once(&self.empty, Store::in_memory)
     }
 
     /// For writing.
     pub(crate) fn durable_store(&self) -> Result<&Store> {
         open_once(&self.on_disk, || {
-            self.keep_out_of_git()
-                .and_then(|()| Store::open(&self.location.folder()))
+            self.check_store_is_not_lost()?;
+            self.keep_out_of_git()?;
+            self.open_checked_store()
         })
     }
 
@@ -237,6 +239,7 @@ impl Project {
         if self.registry()?.exists() {
             return Ok(());
         }
+        self.check_store_is_not_lost()?;
         let message = format!(
             "there is no {} here or above",
             self.location.show(&self.location.registry)
@@ -377,7 +380,11 @@ impl Project {
     /// Ends a use case: brings the projections up to date, and gives the warnings so far.
     /// What was committed stays committed, so a projection that fails is only a warning.
     pub fn finish(&self) -> Vec<String> {
-        if let Some(store) = self.on_disk.get() {
+        if let Some(store) = self
+            .on_disk
+            .get()
+            .filter(|store| store.check_in_place().is_ok())
+        {
             let ledgers = crash::point("projection")
                 .and_then(|()| store.project_ledgers())
                 .map(|warnings| warnings.into_iter().for_each(|warning| self.warn(warning)));
@@ -392,6 +399,10 @@ impl Project {
                     error.hint
                 ));
             }
+            // `doctor` reports a state folder that cannot be used.
+            self.remember_store(store).ok();
+            store.checkpoint();
+            self.keep_backed_up(store).ok();
         }
         self.warnings.take()
     }

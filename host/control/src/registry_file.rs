@@ -183,6 +183,7 @@ impl Project {
 
     /// Creates the registry if there is none, and says whether it did.
     pub fn init(&self) -> Result<bool> {
+        self.accept_lost_work()?;
         self.durable_store()?.write(|_| {
             let created = self.read_registry()?.is_none();
             if created {

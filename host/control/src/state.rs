@@ -1,14 +1,15 @@
 //! Domain rows, as the owner lists, imports and exports them.
 
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use loopx_kernel::actor::Owner;
+use loopx_kernel::error::IoContext;
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::context::RowQuery;
 use loopx_kernel::pack::manifest::Collection;
 use loopx_kernel::{Code, Error, Result};
-use loopx_store::files::{self, Durability};
+use loopx_store::files;
 use loopx_store::{Ledger, LedgerName, Store, Tx, WriteStatus, ledger_file};
 use serde::Serialize;
 use serde_json::Value;
@@ -129,8 +130,10 @@ impl Project {
         let store = self.store()?;
         let _snapshot = store.snapshot()?;
         let ledger = self.one_ledger(filter)?;
-        files::replace_with(path, Durability::Synced, |file: &mut dyn Write| {
-            store.write_ledger(&ledger, file, path)
+        files::create(path, |file| {
+            let mut lines = BufWriter::new(file);
+            store.write_ledger(&ledger, &mut lines, path)?;
+            lines.flush().doing("write", path)
         })?;
         Ok(ledger.row_count)
     }

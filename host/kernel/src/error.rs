@@ -79,6 +79,12 @@ pub enum Code {
     ImportInvalid,
     /// A newer loopx wrote the store.
     StoreTooNew,
+    /// The project had a store, which is gone or was replaced while the command ran.
+    StoreMissing,
+    /// The store lacks work that was acknowledged.
+    StoreBehind,
+    /// The store is on a network file system, and another machine holds it.
+    StoreHeld,
     /// The store cannot be read or written.
     StoreFailed,
     /// A file or stream cannot be read or written.
@@ -131,6 +137,13 @@ pub enum Code {
 
     /// A fault in loopx itself.
     Internal,
+}
+
+impl Code {
+    /// Whether the store is unusable, so that no verdict on the work can be drawn from the error.
+    pub fn is_store_failure(self) -> bool {
+        matches!(self, Self::StoreFailed | Self::StoreMissing)
+    }
 }
 
 impl fmt::Display for Code {

@@ -1,9 +1,7 @@
 //! Copying the store, and checking a store or a copy for damage.
 
-use std::path::Path;
-
 use loopx_kernel::names::is_id;
-use loopx_kernel::{Error, Result, Time, safety};
+use loopx_kernel::{Result, Time, safety};
 use rusqlite::params;
 
 use crate::connection::failed;
@@ -79,15 +77,6 @@ impl Store {
         self.all(sql, [], |row| row.get(0))
     }
 
-    /// Writes the store, as one commit left it, to a file that is absent or empty.
-    pub fn copy_to(&self, path: &Path) -> Result<()> {
-        let hint = "Name a file whose path is UTF-8.";
-        let name = path
-            .to_str()
-            .ok_or_else(|| Error::invalid(format!("{} is not UTF-8", path.display()), hint))?;
-        self.one("VACUUM INTO ?", [name], |_| Ok(())).map(drop)
-    }
-
     /// How many ids each prefix, such as `todo`, has given out.
     pub fn ids_used(&self) -> Result<Vec<(String, i64)>> {
         self.all(
@@ -99,7 +88,7 @@ impl Store {
 
     /// For a copy whose original went on in ways that are lost: skips one id for each second since its last entry.
     /// So two restores of one backup do not give out the same ids either.
-    pub fn skip_ids(&self, now: Time) -> Result<()> {
+    pub fn skip_ids(&self, now: Time, lost_entries: i64) -> Result<()> {
         let last = self
             .journal(JournalQuery {
                 limit: 1,
@@ -111,7 +100,7 @@ impl Store {
         });
         let sql =
             "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = value + ?2";
-        let skipped = FEWEST_IDS_SKIPPED + seconds;
+        let skipped = FEWEST_IDS_SKIPPED + seconds + lost_entries.max(0);
         self.write(|tx| {
             IDS_IN_KEYS
                 .iter()
@@ -120,7 +109,8 @@ impl Store {
     }
 
     /// Makes a copy fit to be a project's store, which has projected nothing yet and gives out none of `ids_used`.
-    pub fn adopt(self, ids_used: &[(String, i64)], entry: &Entry) -> Result<()> {
+    /// `entry` is journaled after the number `after_seq`, which the journal may not have reached.
+    pub fn adopt(&self, ids_used: &[(String, i64)], entry: &Entry, after_seq: i64) -> Result<()> {
         self.write(|tx| {
             for (name, count) in ids_used {
                 let sql = "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = max(value, ?2)";
@@ -130,7 +120,8 @@ impl Store {
                 "UPDATE ledgers SET projected = 0, projected_last = 0, projected_bytes = 0, stamp = '';
                  UPDATE goal_pages SET projected = 0",
             )?;
-            tx.log(entry)
+            let seq = tx.log(entry)?;
+tx.run("UPDATE journal SET seq = max(seq, ?2 + 1) WHERE seq = ?1", [seq, after_seq])
         })?;
         self.batch("PRAGMA journal_mode = WAL")
     }

@@ -1,31 +1,38 @@
 //! Opening the store, its format version, and transactions.
 
 use std::cell::Cell;
+use std::fs::File;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use loopx_kernel::error::IoContext;
 use loopx_kernel::{Code, Error, Result};
+use loopx_os::FileId;
+use rusqlite::backup::{Backup, StepResult};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 
 use crate::files::Lock;
-use crate::restore;
+use crate::{holder, restore};
 
 /// Each brings the format from its index to the next. A released one never changes.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
 pub const FORMAT_VERSION: usize = MIGRATIONS.len();
 
-/// Every process that opens the store reads the whole log, so it is kept short.
-const CHECKPOINT_BYTES: u64 = 512 << 10;
+/// It stays behind when a store is deleted.
+const CREATION_LOCK: &str = "local/locks/migrate";
 
 const IF_DAMAGED: &str = "If the store is damaged, the owner can run `loopx state import --file BACKUP`. With no backup, \
-    move `.loopx/state.db*` away; `loopx doctor` then lists the ledgers whose rows can be imported again.";
+    move `.loopx/state.db*` away and run `loopx init`; `loopx doctor` then lists the ledgers whose \
+    rows can be imported again.";
 
 pub struct Store {
     db: Connection,
     /// The project's `.loopx` folder; none for a store in memory.
     folder: Option<PathBuf>,
+    /// The store's file and its log, as they were when it was opened.
+    files: [Option<FileId>; 2],
     /// Keeps a restore from replacing the files under this connection.
     _user: Option<Lock>,
 }
@@ -63,6 +70,20 @@ fn log_in(folder: &Path) -> PathBuf {
     folder.join(format!("{}-wal", Store::FILE))
 }
 
+fn files_in(folder: &Path) -> [Option<FileId>; 2] {
+    [
+        FileId::at(&folder.join(Store::FILE)),
+        FileId::at(&log_in(folder)),
+    ]
+}
+
+/// Closes the store and the local files to other users, where this user owns them.
+pub(crate) fn make_private(folder: &Path) {
+    for name in ["local", Store::FILE, "state.db-wal", "state.db-shm"] {
+        loopx_os::make_private(&folder.join(name)).ok();
+    }
+}
+
 fn size_of(path: &Path) -> Option<u64> {
     path.metadata().ok().map(|file| file.len())
 }
@@ -91,25 +112,27 @@ impl Store {
         {
             return Err(Self::damaged("it is empty, and its log is not"));
         }
+        holder::claim(folder)?;
         let mut db = Connection::open(folder.join(Self::FILE)).map_err(failed)?;
+        make_private(folder);
         db.busy_handler(Some(wait_while_busy)).map_err(failed)?;
-        // A checkpoint at every exit would triple the disk syncs of a short command.
+        // SQLite would delete its two side files, without which a read-only folder cannot be read.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
             .map_err(failed)?;
         db.set_prepared_statement_cache_capacity(64);
-        let store = Self {
+        let mut store = Self {
             db,
             folder: Some(folder.into()),
+            files: [None; 2],
             _user,
         };
         if store.format_version()? < FORMAT_VERSION {
             // SQLite does not wait for a lock while it switches to WAL.
-            let _only_one = Lock::wait(&store.lock_path("migrate"))?;
+            let _only_one = Lock::wait(&folder.join(CREATION_LOCK))?;
             store.batch("PRAGMA journal_mode = WAL")?;
             store.migrate(MIGRATIONS)?;
-            // Puts the id into the main file: a log that is lost must not make this another store.
-            store.batch("PRAGMA wal_checkpoint(PASSIVE)")?;
         }
+        store.files = files_in(folder);
         Ok(store)
     }
 
@@ -117,11 +140,85 @@ impl Store {
         folder.join(Self::FILE).exists() || restore::is_under_way(folder)
     }
 
+    /// Whether the folder shows that a store was once made in it.
+    pub fn was_created(folder: &Path) -> bool {
+        folder.join(CREATION_LOCK).exists()
+    }
+
+    /// Whether the store's file is there and has been emptied.
+    pub fn is_blank(folder: &Path) -> bool {
+        size_of(&folder.join(Self::FILE)) == Some(0) && size_of(&log_in(folder)).unwrap_or(0) == 0
+    }
+
+    /// Keeps the log of a store that has gone from being taken for that of a new one.
+    pub fn move_log_aside(folder: &Path) -> Result<()> {
+        match size_of(&log_in(folder)) {
+            Some(1..) => crate::files::move_aside(&log_in(folder), "old").map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses a store whose files were deleted or replaced. No later command would see its commits.
+    pub fn check_in_place(&self) -> Result<()> {
+        let is_open = self.files[0].is_some();
+        if !is_open
+            || self
+                .folder
+                .as_deref()
+                .is_none_or(|folder| files_in(folder) == self.files)
+        {
+            return Ok(());
+        }
+        let message = "the store was deleted, moved or replaced while this command ran";
+        let hint = "Keep `git stash --all` and `git clean -x` away from `.loopx`. Then run `loopx doctor`.";
+        Err(Error::new(Code::StoreMissing, message, hint))
+    }
+
+    /// Copies the log's commits into the store's own file, so that a copy of that file alone is
+    /// complete. If others are using the store, the last of them does this.
+    pub fn checkpoint(&self) {
+        if self.has_log() {
+            self.batch("PRAGMA wal_checkpoint(PASSIVE)").ok();
+        }
+    }
+
+    /// Whether the log holds commits, and is one that this program may touch.
+    fn has_log(&self) -> bool {
+        let size = self
+            .folder
+            .as_ref()
+            .and_then(|folder| size_of(&log_in(folder)));
+        size.is_some_and(|size| size > 0)
+            && self.check_in_place().is_ok()
+            && self.format_version().is_ok()
+    }
+
+    /// Copies the store, as one commit left it, to a file in `folder` that has no name.
+    pub fn copy_in(&self, folder: &Path) -> Result<File> {
+        let named = tempfile::NamedTempFile::new_in(folder).doing("write", folder)?;
+        let mut copy = Connection::open(named.path()).map_err(failed)?;
+        copy.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+            .map_err(failed)?;
+        let file = named.into_file();
+        match Backup::new(&self.db, &mut copy)
+            .and_then(|backup| backup.step(-1))
+            .map_err(failed)?
+        {
+            StepResult::Done => Ok(file),
+            _ => Err(Error::new(
+                Code::StoreFailed,
+                "the store was too busy to be copied",
+                "Try again.",
+            )),
+        }
+    }
+
     /// Opens and migrates a copy that nobody else uses. It has no projections.
     pub fn open_copy(path: &Path) -> Result<Self> {
         let store = Self {
             db: Connection::open(path).map_err(failed)?,
             folder: None,
+            files: [None; 2],
             _user: None,
         };
         if store.format_version()? == 0 {
@@ -143,6 +240,7 @@ impl Store {
         let store = Self {
             db: Connection::open_in_memory().map_err(failed)?,
             folder: None,
+            files: [None; 2],
             _user: None,
         };
         store.migrate(MIGRATIONS)?;
@@ -178,12 +276,16 @@ impl Store {
 
     /// Commits all that `work` did, durably, or none of it.
     pub fn write<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+        self.check_in_place()?;
         self.batch("BEGIN IMMEDIATE")?;
         let done = work(&Tx {
             store: self,
             version: Cell::new(None),
         })
-        .and_then(|value| self.batch("COMMIT").map(|()| value));
+        .and_then(|value| {
+            self.batch("COMMIT")?;
+            self.check_in_place().map(|()| value)
+        });
         if !self.db.is_autocommit() {
             // The first error is the one to report; closing the connection also rolls back.
             self.batch("ROLLBACK").ok();
@@ -340,15 +442,7 @@ impl Drop for Snapshot<'_> {
 
 impl Drop for Store {
     fn drop(&mut self) {
-        let log_size = self
-            .folder
-            .as_ref()
-            .and_then(|folder| size_of(&log_in(folder)));
-        // If others are using the store, one of them does this later.
-        if log_size.is_some_and(|size| size > CHECKPOINT_BYTES)
-            && self.format_version().is_ok()
-            && self.db.busy_timeout(Duration::ZERO).is_ok()
-        {
+        if self.has_log() && self.db.busy_timeout(Duration::ZERO).is_ok() {
             self.batch("PRAGMA wal_checkpoint(TRUNCATE)").ok();
         }
     }

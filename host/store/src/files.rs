@@ -1,7 +1,7 @@
 //! Locks, and files that are replaced whole or not at all.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use loopx_kernel::error::IoContext;
@@ -134,6 +134,28 @@ pub fn replace_with(
         loopx_os::sync_dir(folder).doing("sync", folder)?;
     }
     Ok(())
+}
+
+/// Makes a new file for this user alone. It has no name until it is whole, so a process that dies
+/// leaves nothing behind.
+pub fn create(path: &Path, write: impl FnOnce(&File) -> Result<()>) -> Result<()> {
+    let folder = create_parent(path)?;
+    let mut draft = tempfile::tempfile_in(folder).doing("write", path)?;
+    write(&draft)?;
+    draft.sync_all().doing("write", path)?;
+    let named = loopx_os::link_unnamed(&draft, path).or_else(|_| {
+        let mut file = loopx_os::create_private_file(path)?;
+        let copied = draft
+            .rewind()
+            .and_then(|()| io::copy(&mut draft, &mut file));
+        copied
+            .and_then(|_| file.sync_all())
+            .inspect_err(|_| drop(fs::remove_file(path)))
+    });
+    named.doing("write", path)?;
+    // Some file systems have no modes.
+    loopx_os::make_private(path).ok();
+    loopx_os::sync_dir(folder).doing("sync", folder)
 }
 
 /// Moves a file to the first free name of `<name>.<label>-1`, `-2` and so on.

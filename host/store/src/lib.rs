@@ -6,6 +6,7 @@ mod connection;
 pub mod files;
 mod goal_page;
 mod history;
+mod holder;
 mod journal;
 pub mod ledger_file;
 mod projection;

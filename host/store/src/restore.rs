@@ -46,6 +46,8 @@ impl Restore {
     /// Waits a moment for others to close the store.
     pub fn begin(folder: &Path) -> Result<Self> {
         let (users, started) = (inside(folder, USERS)?, Instant::now());
+        crate::holder::claim(folder)?;
+        crate::connection::make_private(folder);
         let _alone = loop {
             if let Some(lock) = Lock::attempt(&users)? {
                 break lock;
@@ -79,6 +81,7 @@ impl Restore {
         inside(&self.folder, name)?;
         let path = inside(&self.folder, Path::new(DRAFT).join("new").join(name))?;
         create_parent(&path)?;
+        loopx_os::make_private(&self.folder.join(DRAFT)).ok();
         Ok(path)
     }
 
@@ -183,6 +186,7 @@ fn carry_out(folder: &Path) -> Result<Option<PathBuf>> {
         .map(|number| PathBuf::from(format!("replaced-{number}")))
         .filter(|name| !present(name));
     let aside = if present(&old) { free.next() } else { None };
+    loopx_os::make_private(&folder.join(&old)).ok();
     aside.iter().try_for_each(|aside| shift(&old, aside))?;
     fs::remove_dir_all(folder.join(DECIDED)).doing("remove", &folder.join(DECIDED))?;
     Ok(aside.map(|aside| folder.join(aside)))

@@ -331,6 +331,7 @@ impl Queue<'_> {
         {
             return Err(Error::io("remove", &earlier_output, &cause));
         }
+        self.project.log_sent_message(tx, &message)?;
         self.project.put_message(
             tx,
             message.moved(MessageState::Running, None),

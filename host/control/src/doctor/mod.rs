@@ -58,10 +58,11 @@ impl Findings {
 type Examine = fn(&Project, &mut Findings) -> Result<String>;
 
 /// Each part, after the parts that it needs. The cache is first, as loading a pack mends its entry.
-const PARTS: [(&str, &[&str], Examine); 9] = [
+const PARTS: [(&str, &[&str], Examine); 10] = [
     ("cache", &[], machine::cache),
     ("registry", &[], registry),
     ("store", &[], store),
+    ("backup", &["store"], backup),
     ("content", &[], content::examine),
     ("pins", &["registry"], machine::pins),
     ("providers", &["registry"], machine::providers),
@@ -80,12 +81,31 @@ fn registry(project: &Project, _: &mut Findings) -> Result<String> {
 
 fn store(project: &Project, _: &mut Findings) -> Result<String> {
     let folder = project.location.folder();
+    project.check_store_is_not_lost()?;
     if !Store::exists(&folder) {
         return Ok("nothing is stored yet".into());
     }
     // Not the project's own connection, from which files would be rebuilt even if it is damaged.
-    check_sound(&Store::open(&folder)?)?;
+    check_sound(&project.open_checked_store()?)?;
     Ok(format!("intact, in format {FORMAT_VERSION}"))
+}
+
+fn backup(project: &Project, findings: &mut Findings) -> Result<String> {
+    if !Store::exists(&project.location.folder()) {
+        return Ok("nothing is stored yet".into());
+    }
+    let kept = project
+        .keep_backed_up(project.store()?)
+        .unwrap_or_else(|error| {
+            let hint = "Set XDG_STATE_HOME to a folder that only you can write to.";
+            findings.add(
+                Status::Warning,
+                format!("no automatic backup is kept: {error}"),
+                hint,
+            );
+            Default::default()
+        });
+    Ok(format!("a recent one is {}", kept.display()))
 }
 
 impl Project {

@@ -7,11 +7,12 @@ use loopx_kernel::pack::context::Observation;
 use loopx_kernel::policy::{self, Case, Change, Cleared, Facts};
 use loopx_kernel::provider::{JobState, Operation, ProviderState};
 use loopx_kernel::todo::TodoStatus;
-use loopx_kernel::{Code, Result, safety};
+use loopx_kernel::{Result, safety};
 use loopx_providers::{Lookup, Outcome, Reading, os};
 use loopx_store::Tx;
 use loopx_store::files::Lock;
 
+use crate::backup::sent::is_grant_doubted;
 use crate::checks::interrupted;
 use crate::packs::files::{Files, Origin};
 use crate::{Project, crash};
@@ -86,7 +87,7 @@ impl Project {
                     .unwrap_or_else(|| call.provider.clone());
                 observation.file = Some(files.add(name, bytes.len() as u64, Origin::Path(path)));
             }
-            Err(error) if error.code == Code::StoreFailed => return Err(error),
+            Err(error) if error.code.is_store_failure() => return Err(error),
             Err(error) => observation.error = Some(safety::scrub(&error.message, 300)),
         }
         Ok(observation)
@@ -183,6 +184,25 @@ impl Project {
         let Some(call) = self.authorise(intent, in_flight)? else {
             return Ok(());
         };
+        let recognises_repeats =
+            self.with_provider(&call.provider, ProviderState::Installed, |provider| {
+                provider.recognises_repeats()
+            });
+        if recognises_repeats != Ok(true)
+            && is_grant_doubted(self.store()?, &intent.receipt.gate_id)?
+        {
+            let why = "its approval comes from a backup, and may have been used since";
+            return self.conclude(intent, Outcome::Unknown(why.into()));
+        }
+        if let Err(error) = self.log_sent_write(self.store()?, intent) {
+            let why = format!("it was not sent, as the state folder took no record of it: {error}");
+            let outcome = if in_flight {
+                Outcome::Unknown(why)
+            } else {
+                Outcome::Failed(why)
+            };
+            return self.conclude(intent, outcome);
+        }
         crash::point("before_send")?;
         let sent = self.with_provider(&call.provider, ProviderState::Enabled, |provider| {
             provider.write(&call)
@@ -312,6 +332,8 @@ impl Project {
             kind,
             format!("{operation} {key} through {provider} ({effect_ref}): {news}"),
         ))?;
+        // An old entry there only leaves the write in doubt after a restore.
+        self.log_sent_write(tx, intent).ok();
         tx.put(intent)
     }
 

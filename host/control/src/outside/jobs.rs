@@ -10,6 +10,7 @@ use loopx_providers::Outcome;
 use loopx_store::files::Lock;
 
 use crate::Project;
+use crate::backup::sent::stop_doubting_grant;
 
 /// The owner's word on a write whose fate the provider cannot tell.
 #[derive(Clone, Debug, PartialEq)]
@@ -192,6 +193,7 @@ impl Project {
                 self.conclude(&mut intent, Outcome::Done { external_id })?;
             }
             Resolution::NotDone => self.write(|tx| {
+                stop_doubting_grant(tx, &intent.receipt.gate_id)?;
                 self.cancel(tx, &mut intent, "the owner found that it did not happen")
             })?,
         }

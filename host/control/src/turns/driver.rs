@@ -155,6 +155,7 @@ impl<'a> Driver<'a> {
 
     /// A phase of the host's own failed. The turn keeps its slot and its work, and can be resumed.
     fn stall(mut self, phase: Phase, error: Error) -> Result<TurnReport> {
+        self.project.store()?.check_in_place()?;
         self.turn.result_kind = Some(match phase {
             Phase::HostExecute | Phase::TypedResult | Phase::Validation => {
                 return Err(error.with("turn", TurnReport::of(&self.turn, false)));

@@ -73,7 +73,7 @@ pub(super) fn candidate_in(reply: &Reply, pack: &str) -> Result<Option<Candidate
 
 /// A pack's refusal or denial ends its turn. A failing store leaves the turn to be resumed.
 pub(super) fn failure_from(error: Error) -> Result<Candidate> {
-    if matches!(error.code, Code::StoreFailed | Code::Interrupted) {
+    if error.code.is_store_failure() || error.code == Code::Interrupted {
         return Err(error);
     }
     Ok(Candidate::new(
@@ -248,6 +248,7 @@ impl<'a> Driver<'a> {
             Ok(finished) => finished,
             Err(error) => return self.abandon(&format!("the executor did not start: {error}")),
         };
+        project.store()?.check_in_place()?;
         if finished.end == End::Exited(0) {
             let printed = match scanner.finish() {
                 Ok(None) if finished.cut_off => Err(STILL_PRINTING.into()),

@@ -257,7 +257,8 @@ impl Loop<'_> {
             Ok(report) => (Some(report.clone()), report.or_failure().err()),
             Err(why) if why.code == Code::QuotaExhausted => return Ok(Some((Stop::Quota, why))),
             Err(why)
-                if matches!(why.code, Code::Interrupted | Code::StoreFailed)
+                if why.code == Code::Interrupted
+                    || why.code.is_store_failure()
                     || why.details.contains_key("turn") =>
             {
                 return Err(why);

@@ -94,7 +94,7 @@ impl Driver<'_> {
             &self.turn.agent_id,
             &log,
         ) {
-            Err(error) if !matches!(error.code, Code::Interrupted | Code::StoreFailed) => {
+            Err(error) if error.code != Code::Interrupted && !error.code.is_store_failure() => {
                 Err(format!("its validation did not start: {error}"))
             }
             other => other?,

@@ -1,0 +1,136 @@
+//! Notices a store that has gone or has lost commits.
+//!
+//! The user's state folder, which no clean-up of the project reaches, remembers for each project
+//! folder which store it had and how far that store's journal had come.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use loopx_kernel::{Code, Error, Result, digest};
+use loopx_store::Store;
+
+use crate::{Project, os};
+
+const FILE: &str = "last-seen";
+
+#[derive(PartialEq)]
+pub(super) struct LastSeen {
+    pub store_id: String,
+    /// The journal's last entry when a command last ended.
+    pub seq: i64,
+}
+
+impl Project {
+    /// This project's place in the user's state folder.
+    pub(super) fn own_state_folder(&self) -> Option<PathBuf> {
+        let name = digest::of_bytes(self.location.root.as_os_str().as_encoded_bytes());
+        Some(
+            self.host
+                .state_folder
+                .as_ref()?
+                .join("projects")
+                .join(&name[..32]),
+        )
+    }
+
+    pub(super) fn last_seen(&self) -> Option<LastSeen> {
+        let line = fs::read_to_string(self.own_state_folder()?.join(FILE)).ok()?;
+        let (store_id, seq) = line.lines().next()?.split_once(' ')?;
+        Some(LastSeen {
+            store_id: store_id.into(),
+            seq: seq.parse().ok()?,
+        })
+    }
+
+    /// It is not synced: a record that is lost or old only notices less.
+    pub(crate) fn remember_store(&self, store: &Store) -> io::Result<()> {
+        let (Some(folder), Ok(store_id), Ok(seq)) =
+            (self.own_state_folder(), store.id(), store.last_seq())
+        else {
+            return Ok(());
+        };
+        let seen = LastSeen { store_id, seq };
+        if self.last_seen().as_ref() == Some(&seen) {
+            return Ok(());
+        }
+        os::create_private_dir(&folder)?;
+        // One write of a fixed length, so that readers never find the file empty.
+        let mut file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(folder.join(FILE))?;
+        file.write_all(format!("{} {:020}\n", seen.store_id, seen.seq).as_bytes())
+    }
+
+    /// Whether the project had a store, and has none now.
+    pub(crate) fn has_lost_store(&self) -> bool {
+        let (folder, was_seen) = (self.location.folder(), self.last_seen().is_some());
+        let had_one = was_seen || Store::was_created(&folder) || !self.location.root.is_dir();
+        (had_one && !Store::exists(&folder)) || (was_seen && Store::is_blank(&folder))
+    }
+
+    pub(crate) fn check_store_is_not_lost(&self) -> Result<()> {
+        if !self.has_lost_store() {
+            return Ok(());
+        }
+        let root = &self.location.root;
+        if !root.is_dir() {
+            let message = format!("the project's folder {} is gone", root.display());
+            let hint = "If it was moved or renamed, start loopx again in its new place.";
+            return Err(Error::new(Code::StoreMissing, message, hint));
+        }
+        let message = format!(
+            "this project had a store, and `.loopx/{}` is gone",
+            Store::FILE
+        );
+        Err(Error::new(
+            Code::StoreMissing,
+            message,
+            self.ways_back("start afresh"),
+        ))
+    }
+
+    /// Opens or creates the store, unless it is lost or behind.
+    pub(crate) fn open_checked_store(&self) -> Result<Store> {
+        self.check_store_is_not_lost()?;
+        let (seen, store) = (self.last_seen(), Store::open(&self.location.folder())?);
+        match entries_lost(&store, seen.as_ref())? {
+            0 => Ok(store),
+            lost => {
+                let message = format!(
+                    "the store lacks its last {lost} acknowledged change(s): it is an older copy, or \
+                     `.loopx/{}-wal` was deleted",
+                    Store::FILE
+                );
+                Err(Error::new(
+                    Code::StoreBehind,
+                    message,
+                    self.ways_back("go on without them"),
+                ))
+            }
+        }
+    }
+
+    fn ways_back(&self, init_would: &str) -> String {
+        let automatic = self
+            .last_seen()
+            .and_then(|seen| self.automatic_backup(&seen.store_id));
+        let automatic = automatic.filter(|path| path.exists());
+        let file =
+            automatic.and_then(|path| Some(shlex::try_quote(path.to_str()?).ok()?.into_owned()));
+        format!(
+            "The owner can restore it with `loopx state import --file {}`, or {init_would} with `loopx init`.",
+            file.as_deref().unwrap_or("BACKUP")
+        )
+    }
+}
+
+/// How many journal entries the store had when it was last seen, and lacks now.
+pub(super) fn entries_lost(store: &Store, seen: Option<&LastSeen>) -> Result<i64> {
+    match seen {
+        Some(seen) if seen.store_id == store.id()? => Ok((seen.seq - store.last_seq()?).max(0)),
+        _ => Ok(0),
+    }
+}

@@ -1,0 +1,196 @@
+//! Restores a project from a backup, and lets one go on whose store is lost or behind.
+
+use std::path::{Path, PathBuf};
+
+use loopx_kernel::error::IoContext;
+use loopx_kernel::{Code, Error, Result, safety};
+use loopx_store::Store;
+use loopx_store::restore::{REGISTRY, Restore};
+
+use super::last_seen::entries_lost;
+use super::sent::{Sent, doubt_all_grants};
+use super::{Backup, archive, belongs, check_sound, write_backup};
+use crate::{Project, crash};
+
+/// What can be learnt from the store that a restore replaces.
+#[derive(Default)]
+struct Replaced {
+    store_id: String,
+    last_seq: i64,
+    ids_used: Vec<(String, i64)>,
+    sent: Vec<Sent>,
+}
+
+impl Replaced {
+    /// Empty if the store is gone or damaged, which is what a restore is for.
+    fn read(restore: &Restore) -> Result<Self> {
+        let read = |store: Store| {
+            let (store_id, last_seq) = (store.id()?, store.last_seq()?);
+            Ok::<_, Error>(Self {
+                store_id,
+                last_seq,
+                ids_used: store.ids_used()?,
+                sent: Sent::all_in(&store)?,
+            })
+        };
+        match restore.outgoing().map(|opened| opened.and_then(read)) {
+            Some(Err(error)) if error.code == Code::StoreTooNew => Err(error),
+            read => Ok(read.and_then(Result::ok).unwrap_or_default()),
+        }
+    }
+}
+
+impl Project {
+    /// Makes the project what a backup holds, or what an earlier restore kept aside.
+    pub fn restore(&self, source: &Path) -> Result<Backup> {
+        let folder = self.location.folder();
+        // Someone who tries a backup out in a subfolder does not mean the project above it.
+        if self.location.is_above {
+            let hint = "Add `--project .` to restore into this folder, or run it in that project's own folder.";
+            let message = format!(
+                "this would replace the project above, in {}",
+                self.location.root.display()
+            );
+            return Err(Error::new(Code::Usage, message, hint));
+        }
+        let what = format!(
+            "Replace the state and the registry in {} with those of {}. Approvals and packs come with them.",
+            folder.display(),
+            source.display()
+        );
+        self.owner("state import", &what)?;
+        let (mut scratch, mut file) = (None, source.to_owned());
+        if let Some(aside) = self.kept_aside(source) {
+            file = scratch
+                .insert(tempfile::tempdir_in(&aside).doing("write", &aside)?)
+                .path()
+                .join("backup");
+            write_backup(&aside, &aside.join(REGISTRY), &file)?;
+        }
+        let reader = archive::Reader::open(&file)?;
+        self.keep_out_of_git()?;
+        let restore = Restore::begin(&folder)?;
+        let replaced = Replaced::read(&restore)?;
+        let file_count = reader.unpack(|name| match belongs(name) {
+            true => restore.draft(name),
+            false => Err(archive::unusable(
+                source,
+                &format!("it holds `{}`", safety::clip(name, 80)),
+            )),
+        })?;
+        let copy = Store::open_copy(&restore.draft(Store::FILE)?);
+        let store = copy
+            .and_then(|store| check_sound(&store).map(|()| store))
+            .map_err(|error| match error.code {
+                Code::StoreFailed if error.hint == Store::damaged("").hint => {
+                    archive::unusable(source, &error.message)
+                }
+                _ => error,
+            })?;
+        let store_id = store.id()?;
+        self.catch_up_with_world(&store, replaced, "the project was restored from a backup")?;
+        drop(store);
+        crash::point("before_restore")?;
+        restore.decide()?;
+        crash::point("restore")?;
+        let replaced = restore.finish()?.map(|aside| self.location.show(&aside));
+
+        if self.location.registry != folder.join(REGISTRY) {
+            self.warn("the backup's registry is now .loopx/registry.yaml; the file named by --registry was not changed");
+        }
+        // Opening the store has its projections made when this command ends.
+        self.durable_store()?;
+        Ok(Backup {
+            store_id,
+            file_count,
+            replaced,
+        })
+    }
+
+    fn kept_aside(&self, source: &Path) -> Option<PathBuf> {
+        let aside = source.canonicalize().ok()?;
+        (aside.parent()? == self.location.folder().canonicalize().ok()? && Store::exists(&aside))
+            .then_some(aside)
+    }
+
+    /// For `init`: starts afresh if the store is lost, and goes on from one that is behind.
+    pub(crate) fn accept_lost_work(&self) -> Result<()> {
+        let (folder, seen, is_lost) = (
+            self.location.folder(),
+            self.last_seen(),
+            self.has_lost_store(),
+        );
+        if !is_lost
+            && (!Store::exists(&folder)
+                || entries_lost(&Store::open(&folder)?, seen.as_ref())? == 0)
+        {
+            return Ok(());
+        }
+        if self.actor().agent_id().is_some() {
+            let message = "only the owner may give up the work that the store has lost";
+            return Err(Error::new(
+                Code::OwnerOnly,
+                message,
+                "Ask the owner to run `loopx doctor`.",
+            ));
+        }
+        if !is_lost {
+            self.warn("the store's last changes stay lost");
+            return self.catch_up_with_world(
+                &Store::open(&folder)?,
+                Replaced::default(),
+                "lost changes were given up",
+            );
+        }
+        let backup = seen
+            .and_then(|seen| self.automatic_backup(&seen.store_id))
+            .filter(|path| path.exists());
+        let backup = backup.map_or(String::new(), |path| {
+            format!("; the old one's backup is {}", path.display())
+        });
+        self.warn(format!("a new store was started{backup}"));
+        Store::move_log_aside(&folder)?;
+        self.keep_out_of_git()?;
+        Store::open(&folder).map(drop)
+    }
+
+    /// A store can be turned back, and the world cannot. This gives the store the receipts of what
+    /// was sent meanwhile, and keeps it from using an id again, as ids end up in effects' keys.
+    fn catch_up_with_world(
+        &self,
+        store: &Store,
+        mut replaced: Replaced,
+        summary: &str,
+    ) -> Result<()> {
+        let (store_id, seen) = (store.id()?, self.last_seen());
+        let seen_seq = seen
+            .filter(|seen| seen.store_id == store_id)
+            .map_or(0, |seen| seen.seq);
+        let (mut sent, log_is_whole) = self.read_sent_log(store)?;
+        let is_same_store = replaced.store_id == store_id;
+        if is_same_store {
+            sent.splice(..0, replaced.sent);
+        }
+        let knows_the_rest = is_same_store && replaced.last_seq >= seen_seq;
+        if !knows_the_rest {
+            store.skip_ids(self.now(), seen_seq - store.last_seq()?)?;
+            self.warn(
+                "the ids that were used after the backup are not known, so new ids skip ahead",
+            );
+        }
+        replaced
+            .ids_used
+            .extend(sent.iter().flat_map(Sent::ids_used));
+        store.write(|tx| {
+            if !knows_the_rest && !log_is_whole {
+                doubt_all_grants(tx)?;
+            }
+            sent.into_iter().try_for_each(|sent| sent.apply(tx))
+        })?;
+        store.adopt(
+            &replaced.ids_used,
+            &self.entry(None, "restore", summary.into()),
+            seen_seq,
+        )
+    }
+}
