@@ -9,7 +9,7 @@ use loopx_control::{Host, Location, Project};
 use loopx_kernel::actor::Actor;
 use loopx_kernel::{Code, Error, Result, safety};
 
-use crate::args::{Cli, Glance, Globals};
+use crate::args::{Cli, Glance, Globals, check_value_counts};
 use crate::reply::{Answer, Reply};
 use crate::verbs::Verb;
 use crate::{pack_commands, terminal};
@@ -113,10 +113,23 @@ fn parse_and_run(project: &mut Project, argv: &[OsString], glance: &Glance) -> R
     let parsed = |error: clap::Error| Error::new(Code::Usage, error.to_string(), "See --help.");
     let globals = Globals::from_arg_matches(&matches).map_err(parsed)?;
     glance.check_against(&globals)?;
+    let (name, own) = innermost(&matches, "");
+    check_value_counts(own)?;
+    let declared = pack.as_ref().and_then(|pack| pack.manifest.command(name));
+    if let Some(flag) = glance
+        .repeated
+        .filter(|_| !declared.is_some_and(|command| command.last_flag_wins))
+    {
+        return Err(Error::new(
+            Code::Usage,
+            format!("{flag} was given two values"),
+            "Give it once.",
+        ));
+    }
     project.act_as(globals.actor()?);
     project.confirm = Some(terminal::confirm);
     match pack {
-        Some(pack) => pack_commands::run(project, &pack.manifest, innermost(&matches, "")),
+        Some(pack) => pack_commands::run(project, &pack.manifest, (name, own)),
         None => Cli::from_arg_matches(&matches)
             .map_err(parsed)?
             .verb

@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, ValueEnum};
-use loopx_kernel::actor::Actor;
+use clap::{ArgMatches, Args, Parser, ValueEnum};
+use loopx_kernel::actor::{Actor, OPERATOR};
+use loopx_kernel::pack::arguments::MAX_VALUES;
 use loopx_kernel::{Code, Error, Result};
 
 use crate::verbs::Verb;
@@ -15,7 +16,6 @@ use crate::verbs::Verb;
     name = "loopx",
     bin_name = "loopx",
     version,
-    args_override_self = true,
     after_help = "New here? Run `loopx demo`."
 )]
 pub struct Cli {
@@ -29,7 +29,13 @@ pub struct Cli {
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
     /// With json, stdout is exactly one object.
-    #[arg(long, global = true, value_enum, default_value_t)]
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value_t,
+        overrides_with = "format"
+    )]
     pub format: Format,
     /// The project's folder [default: found upward from the working directory].
     #[arg(long, global = true, value_name = "DIR")]
@@ -47,7 +53,7 @@ pub struct Globals {
     )]
     pub agent_id: Option<String>,
     /// Confirm an owner verb without a terminal.
-    #[arg(long, global = true)]
+    #[arg(long, global = true, overrides_with = "as_owner")]
     pub as_owner: bool,
 }
 
@@ -87,6 +93,10 @@ impl Globals {
             .or_else(inherited)
         {
             Some(id) => Actor::agent(id),
+            // A turn's executor is an agent, even if it has dropped its id.
+            None if std::env::var_os("LOOPX_TURN_ID").is_some_and(|id| !id.is_empty()) => {
+                Actor::agent(OPERATOR.into())
+            }
             None if self.as_owner => Ok(Actor::Owner),
             None => Ok(Actor::Operator),
         }
@@ -120,6 +130,23 @@ pub fn join_dashed_texts(argv: impl IntoIterator<Item = OsString>) -> Vec<OsStri
     joined.into_iter().chain(rest).collect()
 }
 
+/// Refuses more values for a repeatable flag than any real call has.
+pub fn check_value_counts(matches: &ArgMatches) -> Result<()> {
+    for id in matches.ids() {
+        if matches
+            .try_get_raw(id.as_str())
+            .ok()
+            .flatten()
+            .is_some_and(|values| values.len() > MAX_VALUES)
+        {
+            let flag = id.as_str().trim_start_matches("pack:");
+            let message = format!("`{flag}` has more than {MAX_VALUES} values");
+            return Err(Error::new(Code::LimitExceeded, message, "Split the call."));
+        }
+    }
+    Ok(())
+}
+
 /// What must be known before the command line can be parsed: which pack's commands to mount,
 /// where that pack is, and how to report a usage error.
 #[derive(Debug, Default)]
@@ -130,6 +157,8 @@ pub struct Glance {
     /// The arguments that are not flags or the values of global flags.
     pub words: Vec<String>,
     pub asks_version: bool,
+    /// A global flag that was given two values. clap misses that when they stand on either side of a verb.
+    pub repeated: Option<&'static str>,
 }
 
 impl Glance {
@@ -138,6 +167,11 @@ impl Glance {
             Self::default(),
             argv.iter().skip(1).take_while(|argument| *argument != "--"),
         );
+        let (mut agent_id, mut repeated) = (None, None);
+        let set = |place: &mut Option<PathBuf>, value: Option<OsString>, flag| {
+            let earlier = std::mem::replace(place, value.map(Into::into));
+            (earlier.is_some() && earlier != *place).then_some(flag)
+        };
         while let Some(argument) = rest.next() {
             let text = argument.to_string_lossy();
             let (flag, joined) = text
@@ -154,15 +188,19 @@ impl Glance {
                         Format::Markdown
                     }
                 }
-                "--project" => glance.project = value().map(Into::into),
-                "--registry" => glance.registry = value().map(Into::into),
-                "--agent-id" => drop(value()),
+                "--project" => {
+                    repeated = repeated.or(set(&mut glance.project, value(), "--project"))
+                }
+                "--registry" => {
+                    repeated = repeated.or(set(&mut glance.registry, value(), "--registry"))
+                }
+                "--agent-id" => repeated = repeated.or(set(&mut agent_id, value(), "--agent-id")),
                 "--version" | "-V" => glance.asks_version = true,
                 _ if flag.starts_with('-') => {}
                 _ => glance.words.push(text.to_string()),
             }
         }
-        glance
+        Self { repeated, ..glance }
     }
 
     /// A text that starts like a global flag may have been taken for one, and would move the command elsewhere.

@@ -43,7 +43,7 @@ fn command(declared: &manifest::Command) -> Command {
     ];
     let command = Command::new(declared.name.clone())
         .about(declared.description.clone())
-        .args_override_self(true);
+        .args_override_self(declared.last_flag_wins);
     let command = declared
         .arguments
         .iter()

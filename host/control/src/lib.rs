@@ -6,6 +6,7 @@ mod checks;
 pub mod collaboration;
 mod crash;
 pub mod doctor;
+mod evidence;
 pub mod gates;
 pub mod goals;
 mod host;

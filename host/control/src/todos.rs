@@ -85,44 +85,6 @@ pub(crate) fn check_resume(store: &Store, goal_id: &str, resume: &Resume) -> Res
     }
 }
 
-/// A todo that starts where `before` ended.
-pub(crate) fn heir(before: &Todo) -> Todo {
-    let Todo {
-        goal_id,
-        text,
-        priority,
-        validation,
-        requires,
-        pack,
-        input,
-        ..
-    } = before.clone();
-    Todo {
-        goal_id,
-        text,
-        priority,
-        validation,
-        requires,
-        pack,
-        input,
-        ..Todo::default()
-    }
-}
-
-/// Those who waited for a superseded todo now wait for the one that replaces it.
-fn pass_waiters_on(tx: &Tx<'_>, board: &Board, superseded: &str, successor: &str) -> Result<()> {
-    let resume = Resume::Todo(successor.into());
-    board
-        .waiting_for(superseded)
-        .filter(|todo| board.check_no_cycle(&todo.todo_id, &resume).is_ok())
-        .try_for_each(|todo| {
-            tx.put(&Todo {
-                resume: Some(resume.clone()),
-                ..todo.clone()
-            })
-        })
-}
-
 impl Project {
     pub fn add_todo(&self, goal_id: Option<&str>, new: &NewTodo) -> Result<Todo> {
         let todo = self.compose(
@@ -136,6 +98,7 @@ impl Project {
     }
 
     fn compose(&self, new: &NewTodo, base: Todo) -> Result<Todo> {
+        let inherited = base.clone();
         new.requires
             .iter()
             .try_for_each(|capability| check_id("capability", capability))?;
@@ -163,11 +126,12 @@ impl Project {
         for (key, value) in &new.input {
             check_id("input name", key)?;
             let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
-            input.insert(key.clone(), safety::text(key, &text, MAX_PROSE)?.into());
+            input.insert(key.clone(), self.public_text(key, &text, MAX_PROSE)?.into());
         }
-        Ok(Todo {
+        let mut todo = Todo {
             goal_id: base.goal_id,
-            text: safety::text("text", new.text.as_ref().unwrap_or(&base.text), MAX_PROSE)?,
+            validation_set_by: base.validation_set_by,
+            text: self.public_text("text", new.text.as_ref().unwrap_or(&base.text), MAX_PROSE)?,
             priority: new.priority.unwrap_or(base.priority),
             validation: kind.map(|kind| Validation { kind, check }),
             requires: if new.requires.is_empty() {
@@ -178,7 +142,11 @@ impl Project {
             pack,
             input,
             ..Todo::default()
-        })
+        };
+        if !todo.is_checked_like(&inherited) {
+            todo.validation_set_by = self.actor().as_author();
+        }
+        Ok(todo)
     }
 
     pub(crate) fn insert_todo(&self, tx: &Tx<'_>, todo: Todo) -> Result<Todo> {
@@ -210,9 +178,12 @@ impl Project {
 
     pub fn accept_todo(&self, which: TodoRef<'_>) -> Result<Todo> {
         let (todo, _) = self.todo_and_goal(which)?;
+        let note = todo
+            .note
+            .map_or(String::new(), |note| format!("\nNote: {note}"));
         self.owner(
             "todo accept",
-            &format!("Let {} run: {}", todo.todo_id, todo.text),
+            &format!("Let {} run: {}{note}", todo.todo_id, todo.text),
         )?;
         self.move_todo(which, Move::Accept, None)
     }
@@ -220,9 +191,9 @@ impl Project {
     /// Claims, releases, defers or monitors. `note` says why.
     pub fn move_todo(&self, which: TodoRef<'_>, step: Move, note: Option<&str>) -> Result<Todo> {
         let note = note
-            .map(|note| safety::text("note", note, MAX_PROSE))
+            .map(|note| self.public_text("note", note, MAX_PROSE))
             .transpose()?;
-        self.change_todo(which, note, |tx, todo| {
+        self.change_todo(which, note, |tx, _, todo| {
             if let Move::Defer(resume) = &step {
                 check_resume(tx, &todo.goal_id, resume)?;
             }
@@ -237,7 +208,7 @@ impl Project {
         note: Option<&str>,
     ) -> Result<Todo> {
         let note = note
-            .map(|note| safety::text("note", note, MAX_PROSE))
+            .map(|note| self.public_text("note", note, MAX_PROSE))
             .transpose()?;
         let (todo, _) = self.todo_and_goal(which)?;
         let mut planned = self.plan_successor(&todo, successor)?;
@@ -258,17 +229,52 @@ impl Project {
             // Why the work was stopped, such as the owner's no, reaches the next turn.
             next.note = todo.note.clone();
         }
-        let is_checked_otherwise =
-            |next: &Todo| (&next.validation, &next.pack) != (&todo.validation, &todo.pack);
-        let swaps_check =
-            todo.validation.is_some() && planned.as_ref().is_some_and(is_checked_otherwise);
-        self.change_todo(which, note, |tx, _| {
+        self.change_todo(which, note, |tx, board, todo| {
+            let actor = self.actor();
+            let now = |next: Todo| {
+                if next.todo_id.is_empty() {
+                    Ok(next)
+                } else {
+                    current(tx, board, &next.todo_id)
+                }
+            };
+            let planned = planned
+                .map(|next| board.replacement(todo, now(next)?, &actor))
+                .transpose()?;
+            planned
+                .iter()
+                .filter(|next| !next.todo_id.is_empty() && next.is_live())
+                .try_for_each(|next| tx.put(next))?;
             let successor = self.place_successor(tx, planned)?;
-            if let Some(next) = successor.as_ref().filter(|_| swaps_check) {
-                let news = format!("{next} replaces {}, with another validation", todo.todo_id);
+            if let Some(next) = successor
+                .as_ref()
+                .filter(|next| todo.validation.is_some() && !next.is_checked_like(todo))
+            {
+                let news = format!(
+                    "{} replaces {}, with another validation",
+                    next.todo_id, todo.todo_id
+                );
                 tx.log(&self.entry(Some(&todo.goal_id), "todo", news))?;
             }
-            Ok(Move::Supersede { successor })
+            let waiters = board.waiters_after(&todo.todo_id, successor.as_ref(), &actor);
+            for changed in waiters
+                .iter()
+                .chain(&successor)
+                .filter(|it| matches!(it.status, TodoStatus::Draft | TodoStatus::Review))
+            {
+                let why = changed
+                    .note
+                    .as_deref()
+                    .map_or(String::new(), |note| format!(": {note}"));
+                self.warn(format!(
+                    "{} waits for the owner's `todo accept`{why}",
+                    changed.todo_id
+                ));
+            }
+            waiters.iter().try_for_each(|waiter| tx.put(waiter))?;
+            Ok(Move::Supersede {
+                successor: successor.map(|next| next.todo_id),
+            })
         })
     }
 
@@ -322,9 +328,10 @@ impl Project {
                 )
             })?;
         }
+        let secrets = &self.credentials().secrets;
         let evidence = evidence
-            .map(|evidence| safety::reference(evidence, MAX_PROSE))
-            .filter(|evidence| !evidence.is_empty());
+            .map(|evidence| secrets.reference(&self.relative_evidence(evidence), MAX_PROSE));
+        let evidence = evidence.filter(|evidence| !evidence.is_empty());
         let planned = self.plan_successor(&todo, successor)?;
         let attested = evidence.is_some() || self.actor() == Actor::Owner;
         let status = self.validate(
@@ -345,11 +352,24 @@ impl Project {
                 hint,
             )
         })?;
-        self.change_todo(which, None, |tx, todo| {
+        let files = self
+            .check_evidence(&goal, evidence.as_deref().unwrap_or_default())
+            .map_err(|why| {
+                let hint =
+                    "Name a file that exists, or give another kind of reference, such as ci:4411.";
+                Error::new(
+                    Code::ValidationFailed,
+                    format!("{id} is not complete: {why}"),
+                    hint,
+                )
+            })?;
+        self.change_todo(which, None, |tx, _, todo| {
+            (todo.validation_status, todo.evidence_files) = (Some(status), files);
             self.record_completion(tx, todo, status, evidence.clone())?;
+            let successor = self.place_successor(tx, planned)?.map(|next| next.todo_id);
             Ok(Move::Complete {
                 evidence,
-                successor: self.place_successor(tx, planned)?,
+                successor,
             })
         })
     }
@@ -358,7 +378,7 @@ impl Project {
     fn plan_successor(&self, before: &Todo, successor: &Successor) -> Result<Option<Todo>> {
         match successor {
             Successor::None => Ok(None),
-            Successor::New(new) => self.compose(new, heir(before)).map(Some),
+            Successor::New(new) => self.compose(new, before.follow_up()).map(Some),
             Successor::Existing(id) if *id == before.todo_id => Err(Error::invalid(
                 format!("{id} cannot follow itself"),
                 "Name another todo.",
@@ -377,7 +397,7 @@ impl Project {
         &self,
         tx: &Tx<'_>,
         planned: Option<Todo>,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<Todo>> {
         let place = |todo: Todo| {
             if todo.todo_id.is_empty() {
                 self.insert_todo(tx, todo)
@@ -385,38 +405,33 @@ impl Project {
                 Ok(todo)
             }
         };
-        Ok(planned.map(place).transpose()?.map(|todo| todo.todo_id))
+        planned.map(place).transpose()
     }
 
     fn change_todo(
         &self,
         which: TodoRef<'_>,
         note: Option<String>,
-        plan: impl FnOnce(&Tx<'_>, &Todo) -> Result<Move>,
+        plan: impl FnOnce(&Tx<'_>, &Board, &mut Todo) -> Result<Move>,
     ) -> Result<Todo> {
         let (_, goal) = self.todo_and_goal(which)?;
         self.close_abandoned_turns(&goal)?;
         let todo = self.write(|tx| {
             let board = tx.board(&goal.id, self.now())?;
-            let before = current(tx, &board, which.todo_id)?;
+            let mut before = current(tx, &board, which.todo_id)?;
             self.check_seen(&before)?;
-            let step = plan(tx, &before)?;
-            if let Move::Supersede {
-                successor: Some(next),
-            } = &step
-            {
-                pass_waiters_on(tx, &board, which.todo_id, next)?;
-            }
+            let step = plan(tx, &board, &mut before)?;
             // An earlier note would pass for the reason of a deferral that gives none.
-            let note = if matches!(step, Move::Defer(_)) {
-                note
-            } else {
-                note.or(before.note.clone())
-            };
-            let todo = Todo {
-                note,
-                ..board.moved(&before, step, &self.actor(), None)?
-            };
+            if note.is_some() || matches!(step, Move::Defer(_)) {
+                before.note = note;
+            }
+            let todo = board.moved(&before, step, &self.actor(), None)?;
+            if let (TodoStatus::Draft, Some(why)) = (todo.status, &todo.note) {
+                self.warn(format!(
+                    "{} waits for the owner's `todo accept`: {why}",
+                    todo.todo_id
+                ));
+            }
             let claimed = todo
                 .claim
                 .as_ref()

@@ -50,6 +50,12 @@ impl Actor {
         }
     }
 
+    /// The name under which an agent's validations and deferrals are its own. Every executor that
+    /// names no agent is `operator`, so nothing is that agent's own.
+    pub fn as_author(&self) -> Option<String> {
+        self.agent_id().filter(|id| *id != OPERATOR).map(Into::into)
+    }
+
     /// `verb` is the command, such as "gate approve".
     pub fn owner(&self, verb: &str) -> Result<Owner> {
         let hint = match self {

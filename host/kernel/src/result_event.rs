@@ -27,9 +27,19 @@ pub struct ResultEvent {
     pub outcome_classification: Outcome,
     pub summary: String,
     pub evidence_pointer: Option<String>,
+    /// The project files that the evidence names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence_files: Vec<EvidenceFile>,
     pub next_action: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub domain_extension: Option<Object>,
+}
+
+/// A project file that was named as evidence, as it was when the work was judged.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct EvidenceFile {
+    pub path: String,
+    pub sha256: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -57,7 +67,7 @@ pub enum Outcome {
 pub enum ValidationStatus {
     /// The todo's validation command passed, or its pack judged the work inside a turn.
     Validated,
-    /// Evidence was named, and the host had no way to check it.
+    /// Evidence was named, and no check judged the work.
     Attested,
     Failed,
     NotValidated,

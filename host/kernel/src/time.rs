@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
-use jiff::{SignedDuration, Timestamp, civil, tz::Offset};
+use jiff::{SignedDuration, Timestamp, civil, tz::TimeZone};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -38,17 +38,26 @@ impl Time {
         Self::from_millis(self.millis().saturating_add(millis))
     }
 
-    /// Reads an RFC 3339 time, a date (midnight UTC), or a delay from `now` such as `90m` or `2d`.
-    pub fn parse_from(now: Self, text: &str) -> Result<Self> {
-        // A delay needs its unit, or the date 20270131 would pass for seconds.
+    /// Reads an RFC 3339 time, a date or a time in `zone`, or a delay from `now` such as `90m` or `2d`.
+    pub fn parse_from(now: Self, zone: &TimeZone, text: &str) -> Result<Self> {
+        // Without its dashes, a number of seconds would pass for a date.
+        let local = || {
+            let time = text
+                .parse::<civil::DateTime>()
+                .ok()
+                .filter(|_| text.get(4..5) == Some("-"))?;
+            Some(Self::from_millis(
+                zone.to_timestamp(time).ok()?.as_millisecond(),
+            ))
+        };
         let delay = || {
             seconds_in(text)
                 .ok()
                 .filter(|_| text.trim_end().ends_with(char::is_alphabetic))
         };
         text.parse().or_else(|error| {
-            delay()
-                .map(|seconds| now.plus_seconds(seconds))
+            local()
+                .or_else(|| Some(now.plus_seconds(delay()?)))
                 .ok_or(error)
         })
     }
@@ -79,7 +88,7 @@ pub fn seconds_in(text: &str) -> Result<u64> {
 fn not_a_time(text: &str) -> Error {
     Error::invalid(
         format!("`{}` is not a time", scrub(text, 60)),
-        "Write a time with its zone (2027-01-31T09:00:00Z), a date (2027-01-31) or a delay (90m, 2d).",
+        "Write a date (2027-01-31), a time (2027-01-31T09:00, or with Z for UTC) or a delay (90m, 2d).",
     )
 }
 
@@ -87,19 +96,7 @@ impl FromStr for Time {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        // A longer text has a time of day, which means nothing without its zone.
-        let date = || {
-            let day = text
-                .parse::<civil::Date>()
-                .ok()
-                .filter(|_| text.len() == "2027-01-31".len())?;
-            Offset::UTC.to_timestamp(day.into()).ok()
-        };
-        let instant = text
-            .parse::<Timestamp>()
-            .ok()
-            .or_else(date)
-            .ok_or_else(|| not_a_time(text))?;
+        let instant = text.parse::<Timestamp>().map_err(|_| not_a_time(text))?;
         Ok(Self::from_millis(instant.as_millisecond()))
     }
 }
@@ -133,22 +130,18 @@ mod tests {
 
     #[test]
     fn reads_times_dates_and_delays() {
-        let read = |text| Time::parse_from(Time::default(), text).map(|time| time.to_string());
+        let zone = TimeZone::fixed(jiff::tz::offset(-8));
+        let read =
+            |text| Time::parse_from(Time::default(), &zone, text).map(|time| time.to_string());
         assert_eq!(
             read("2027-01-31T09:00:00+02:00").unwrap(),
             "2027-01-31T07:00:00Z"
         );
-        assert_eq!(read("2027-01-31").unwrap(), "2027-01-31T00:00:00Z");
+        assert_eq!(read("2027-01-31").unwrap(), "2027-01-31T08:00:00Z");
+        assert_eq!(read("2027-01-31T09:00").unwrap(), "2027-01-31T17:00:00Z");
         assert_eq!(read("1h30m").unwrap(), "1970-01-01T01:30:00Z");
         assert_eq!(read("2d").unwrap(), "1970-01-03T00:00:00Z");
-        for bad in [
-            "2027-01-31T09:00:00",
-            "2027-02-30",
-            "20270131",
-            "-5m",
-            "soon",
-            "",
-        ] {
+        for bad in ["2027-02-30", "20270131", "-5m", "soon", ""] {
             assert!(read(bad).is_err(), "{bad}");
         }
     }

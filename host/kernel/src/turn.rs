@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::names::name_of;
 use crate::record::Record;
-use crate::result_event::ValidationStatus;
+use crate::result_event::{EvidenceFile, ValidationStatus};
 use crate::todo::Resume;
 use crate::{Code, Error, Object, Result, Time, nesting, safety};
 
@@ -236,6 +236,9 @@ pub struct Turn {
     pub candidate: Option<Candidate>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub validation_status: Option<ValidationStatus>,
+    /// The project files that the verdict's evidence names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence_files: Vec<EvidenceFile>,
     /// The first todo of the frontier once the turn was written back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_todo_id: Option<String>,

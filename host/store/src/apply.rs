@@ -1,5 +1,6 @@
 //! Stores a reply that the policy admitted.
 
+use loopx_kernel::actor::Actor;
 use loopx_kernel::gate::Gate;
 use loopx_kernel::intent::Intent;
 use loopx_kernel::pack::proposal::ResultReport;
@@ -7,7 +8,7 @@ use loopx_kernel::pack::rows::Row;
 use loopx_kernel::policy::{Admitted, Change};
 use loopx_kernel::record::Record;
 use loopx_kernel::result_event::{RESULT_EVENT_SCHEMA, ResultEvent, ValidationStatus};
-use loopx_kernel::todo::Todo;
+use loopx_kernel::todo::{Todo, TodoStatus};
 use loopx_kernel::turn::Turn;
 use loopx_kernel::{Error, Object, Result, Time};
 
@@ -60,6 +61,13 @@ impl Tx<'_> {
                     .todo_ids
                     .push(self.draft_once(admitted.pack(), todo)?),
                 Change::Moved(todo) => {
+                    if todo.status == TodoStatus::Superseded {
+                        let pack = Actor::Agent(format!("pack:{}", admitted.pack()));
+                        let waiters =
+                            self.board(goal_id, now)?
+                                .waiters_after(&todo.todo_id, None, &pack);
+                        waiters.iter().try_for_each(|waiter| self.put(waiter))?;
+                    }
                     self.put(todo)?;
                     applied.todo_ids.push(todo.todo_id.clone());
                 }
@@ -128,6 +136,7 @@ impl Tx<'_> {
             outcome_classification: report.outcome_classification,
             summary: report.summary.clone(),
             evidence_pointer: report.evidence_pointer.clone(),
+            evidence_files: Vec::new(),
             next_action: report.next_action.clone(),
             domain_extension: report.domain_extension.clone(),
         };

@@ -1,6 +1,7 @@
 //! `todo`.
 
 use clap::{ArgGroup, Args, Subcommand};
+use jiff::tz::TimeZone;
 use loopx_control::todos::{NewTodo, Successor, TodoRef};
 use loopx_control::{CheckRequest, Project, Watch};
 use loopx_kernel::markdown::inline;
@@ -50,7 +51,7 @@ pub enum TodoVerb {
     Defer {
         #[command(flatten)]
         which: Which,
-        /// A time (2027-01-31T09:00:00Z), a date, or a delay (90m, 2d).
+        /// A local date or time, a time with its zone (2027-01-31T09:00Z), or a delay (90m, 2d).
         #[arg(long, value_name = "TIME", group = "condition")]
         until: Option<String>,
         /// Until this todo has ended.
@@ -258,8 +259,12 @@ impl TodoVerb {
                 note,
             } => {
                 let time = || {
-                    Time::parse_from(project.now(), until.as_deref().unwrap_or_default())
-                        .map(Resume::At)
+                    Time::parse_from(
+                        project.now(),
+                        &TimeZone::system(),
+                        until.as_deref().unwrap_or_default(),
+                    )
+                    .map(Resume::At)
                 };
                 let resume = until_todo
                     .map(Resume::Todo)

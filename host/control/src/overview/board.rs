@@ -2,6 +2,7 @@
 
 use loopx_kernel::Result;
 use loopx_kernel::registry::Goal;
+use loopx_kernel::result_event::{EvidenceFile, ValidationStatus};
 use loopx_kernel::safety::clip;
 use loopx_kernel::todo::{
     ArtifactHandle, Board, Check, Claim, Column, Lack, Priority, Todo, TodoStatus, ValidationKind,
@@ -29,6 +30,11 @@ pub struct BoardItem {
     pub handle: Option<ArtifactHandle>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub successor: Option<String>,
+    /// For a done todo: `validated` if a check or a pack judged it, `attested` if nothing did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub validation_status: Option<ValidationStatus>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence_files: Vec<EvidenceFile>,
 }
 
 /// One value for each column of the board.
@@ -137,6 +143,8 @@ impl BoardItem {
             pack: todo.pack.clone(),
             handle: todo.handle.clone(),
             successor: todo.successor.clone(),
+            validation_status: todo.judged_as(),
+            evidence_files: todo.evidence_files.clone(),
         }
     }
 }

@@ -6,7 +6,7 @@ use loopx_kernel::intent::{Intent, IntentState};
 use loopx_kernel::names::name_of;
 use loopx_kernel::quota::QuotaUse;
 use loopx_kernel::registry::Goal;
-use loopx_kernel::result_event::{ResultEvent, TerminalState};
+use loopx_kernel::result_event::{ResultEvent, TerminalState, ValidationStatus};
 use loopx_kernel::safety::{clip, scrub};
 use loopx_kernel::todo::{Board, Column, Lack, Todo, TodoStatus};
 use loopx_kernel::{Code, Result};
@@ -53,7 +53,7 @@ pub struct Status {
 pub struct Card {
     pub todo_id: String,
     pub text: String,
-    /// What holds it up, or who holds it.
+    /// What holds it up, or who holds it. For a done todo, `validated` or `attested`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
 }
@@ -139,7 +139,8 @@ fn card(item: &BoardItem) -> Card {
         note: reason
             .map(|reason| brief(reason, 90))
             .or(claimed)
-            .or(superseded),
+            .or(superseded)
+            .or(item.validation_status.as_ref().map(name_of)),
     }
 }
 
@@ -155,6 +156,9 @@ fn happened(event: Option<&ResultEvent>) -> String {
         .unwrap_or_default();
     let verb = match event.terminal_state {
         _ if event.pack.is_some() => "says",
+        TerminalState::Done if event.validation_status == ValidationStatus::Attested => {
+            "was attested as done, with no check"
+        }
         TerminalState::Done => "was completed",
         TerminalState::InProgress => "is under way",
         TerminalState::Blocked => "stopped",

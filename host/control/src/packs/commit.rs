@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use loopx_kernel::pack::limits::Limit;
-use loopx_kernel::pack::proposal::Effect;
+use loopx_kernel::pack::proposal::{Effect, TodoMove};
 use loopx_kernel::policy::{self, Admitted, Change};
 use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::{Code, Error, Result};
@@ -141,6 +141,7 @@ impl Invocation<'_> {
         }
         let case = self.case(&reply.registry);
         policy::check_authority(case, &reply.proposals)?;
+        self.check_completions(reply)?;
         if self.proposes_a_secret(reply) {
             let message = format!(
                 "pack `{}` proposed to store a declared credential",
@@ -196,6 +197,28 @@ impl Invocation<'_> {
             Target::File(_) => self.project.despite_commit(committed, stored),
             _ => committed.map(|()| stored),
         }
+    }
+
+    /// A todo that a pack completes outside its turn needs evidence that exists, like any other.
+    fn check_completions(&self, reply: &Reply) -> Result<()> {
+        for proposal in &reply.proposals {
+            if let (Effect::MoveTodo(TodoMove::Complete { evidence, .. }), Some(goal_id)) =
+                (&proposal.effect, &self.goal_id)
+            {
+                self.project
+                    .check_evidence(&*reply.registry.goal(goal_id)?, evidence)
+                    .map_err(|why| {
+                        let message =
+                            format!("pack `{}` cannot complete a todo: {why}", self.pack.name());
+                        Error::new(
+                            Code::ValidationFailed,
+                            message,
+                            "Name evidence that exists.",
+                        )
+                    })?;
+            }
+        }
+        Ok(())
     }
 
     fn reads_still_hold(&self, tx: &Tx<'_>, reply: &Reply) -> Result<bool> {

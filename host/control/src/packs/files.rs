@@ -81,7 +81,7 @@ pub(crate) fn resolve_in_scope(root: &Path, globs: &[String], path: &str) -> Res
 }
 
 /// The name of `path` in the project, if it lies there.
-pub(super) fn name_in(root: &Path, path: &Path) -> Option<String> {
+pub(crate) fn name_in(root: &Path, path: &Path) -> Option<String> {
     relative_name(path.strip_prefix(root).ok()?)
 }
 

@@ -300,6 +300,7 @@ impl Project {
                 receipt: None,
                 candidate: None,
                 validation_status: None,
+                evidence_files: Vec::new(),
                 next_todo_id: None,
             };
             tx.put(&Work {

@@ -26,7 +26,10 @@ impl Project {
     /// The error says why the value is no usable candidate.
     pub(super) fn candidate_from(&self, mut value: Value) -> Result<Candidate, String> {
         self.credentials().secrets.redact_value(&mut value);
-        let candidate = parse(value)?;
+        let mut candidate = parse(value)?;
+        candidate.evidence = candidate
+            .evidence
+            .map(|evidence| self.relative_evidence(&evidence));
         candidate.sanitised()
     }
 }

@@ -99,6 +99,18 @@ impl Driver<'_> {
             }
             other => other?,
         };
+        let goal = self
+            .project
+            .registry()
+            .ok()
+            .and_then(|registry| registry.listed_goal(&todo.goal_id).cloned());
+        let evidence = claim.evidence.as_deref().unwrap_or_default();
+        let checked = checked.and_then(|status| {
+            self.turn.evidence_files = self
+                .project
+                .check_evidence(&goal.unwrap_or_default(), evidence)?;
+            Ok(status)
+        });
         Ok(match checked {
             Ok(status) => (
                 claim,

@@ -14,7 +14,7 @@ use super::driver::{Driver, save_phase};
 use super::execute::{candidate_in, failure_from, unusable_result};
 use crate::Project;
 use crate::packs::invocation::Question;
-use crate::todos::{check_resume, current, heir};
+use crate::todos::{check_resume, current};
 
 impl Driver<'_> {
     pub fn write_back(&mut self) -> Result<()> {
@@ -128,7 +128,14 @@ impl Project {
         let board = tx.board(&turn.goal_id, self.now())?;
         let todo = current(tx, &board, &turn.todo_id)?;
         let mut verdict = verdict_now(&board, &todo, turn, applied)?;
+        let is_complete = verdict.result_kind == ResultKind::ValidatedCompletion;
         let noted = Todo {
+            validation_status: turn.validation_status.filter(|_| is_complete),
+            evidence_files: if is_complete {
+                turn.evidence_files.clone()
+            } else {
+                Vec::new()
+            },
             note: Some(verdict.summary.clone()).filter(|summary| !summary.is_empty()),
             ..todo.clone()
         };
@@ -162,6 +169,7 @@ impl Project {
             let event = self.result_event(tx, &todo, &verdict, status)?;
             tx.put(&ResultEvent {
                 turn_id: Some(turn.turn_id.clone()),
+                evidence_files: turn.evidence_files.clone(),
                 ..event
             })?;
         }
@@ -188,11 +196,13 @@ impl Project {
                 let successor = verdict.successor_text.clone().map(|text| Todo {
                     text,
                     status,
-                    ..heir(todo)
+                    ..todo.follow_up()
                 });
                 Some(Move::Complete {
                     evidence: verdict.evidence.clone(),
-                    successor: self.place_successor(tx, successor)?,
+                    successor: self
+                        .place_successor(tx, successor)?
+                        .map(|next| next.todo_id),
                 })
             }
             ResultKind::Wait => {
@@ -254,6 +264,7 @@ impl Project {
             outcome_classification,
             summary: verdict.summary.clone(),
             evidence_pointer: verdict.evidence.clone(),
+            evidence_files: todo.evidence_files.clone(),
             next_action: verdict.next_action.clone(),
             domain_extension: None,
         })

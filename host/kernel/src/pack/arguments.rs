@@ -11,7 +11,8 @@ use crate::safety::{self, clip};
 use crate::{Code, Error, Object, Result, schema};
 
 const DEFAULT_MAX_LENGTH: usize = 160;
-const MAX_VALUES: usize = 10_000;
+/// The most values of one repeatable argument.
+pub const MAX_VALUES: usize = 10_000;
 
 /// Gives the object that the pack gets. Numbers may arrive as text; `open` turns a path into a handle.
 pub fn prepare(

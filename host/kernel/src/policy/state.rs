@@ -12,6 +12,7 @@ use crate::goal::GoalStatus;
 use crate::pack::proposal::{Effect, GateRequest, ResultReport, TodoDraft, TodoMove};
 use crate::pack::rows::{MAX_ROW_BYTES, Row, is_too_large};
 use crate::record::Record;
+use crate::result_event::ValidationStatus;
 use crate::safety::{self, MAX_PROSE, clip};
 use crate::todo::{
     DEFAULT_LEASE_SECONDS, Move, Resume, Todo, TodoStatus, Validation, ValidationKind,
@@ -244,10 +245,14 @@ impl Judge<'_> {
             ),
         };
         // A turn's own todo is moved by the turn's result, so the move is made as if outside it.
-        let moved = Todo {
+        let validation_status =
+            matches!(step, Move::Complete { .. }).then_some(ValidationStatus::Attested);
+        let noted = Todo {
             note,
-            ..self.facts.board.moved(todo, step, &self.actor(), None)?
+            validation_status,
+            ..todo.clone()
         };
+        let moved = self.facts.board.moved(&noted, step, &self.actor(), None)?;
         let todos = &mut self.facts.to_mut().board.todos;
         todos.retain(|todo| todo.todo_id != moved.todo_id);
         todos.extend(Some(moved.clone()).filter(Record::is_live));

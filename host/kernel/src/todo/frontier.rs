@@ -70,8 +70,8 @@ impl Board {
                 Resume::Gate(id) => !gates.iter().any(|gate| gate.gate_id == *id),
                 Resume::AfterSeconds(_) | Resume::Jobs(_) => true,
             };
-            if todo.resume.take_if(is_due).is_some() {
-                todo.status = TodoStatus::Open;
+            if todo.status == TodoStatus::Deferred && todo.resume.take_if(is_due).is_some() {
+                (todo.status, todo.deferred_by) = (TodoStatus::Open, None);
             }
         }
         todos.sort_by_key(|todo| todo.priority);
@@ -179,7 +179,7 @@ fn check_open(todo: &Todo) -> Result<()> {
         .map_or(String::new(), |note| format!(": {note}"));
     let (state, hint) = match todo.status {
         TodoStatus::Open => return Ok(()),
-        TodoStatus::Draft => ("is a draft".into(), accept()),
+        TodoStatus::Draft => (format!("is a draft{note}"), accept()),
         TodoStatus::Review => (format!("needs review{note}"), accept()),
         TodoStatus::Deferred => match &todo.resume {
             Some(Resume::At(at)) => (format!("is deferred until {at}{note}"), accept()),

@@ -1,5 +1,7 @@
 //! The moves of a todo, and the rules that every one of them passes.
 
+use std::fmt;
+
 use super::{ArtifactHandle, Board, Claim, Resume, Todo, TodoStatus};
 use crate::actor::Actor;
 use crate::names::name_of;
@@ -73,15 +75,25 @@ impl Board {
         turn_id: Option<&str>,
     ) -> Result<Todo> {
         self.check_move(todo, &step, actor, turn_id)?;
+        let before = todo;
         let mut todo = Todo {
             resume: None,
+            deferred_by: None,
             handle: None,
             claim: None,
             ..todo.clone()
         };
+        let others_wait = before
+            .resume
+            .as_ref()
+            .filter(|_| !self.may_loosen(actor, before.deferred_by.as_ref()));
         let ended =
             |successor: Option<String>| Some(successor.unwrap_or_else(|| NO_SUCCESSOR.into()));
         todo.status = match step {
+            Move::Accept if before.status == TodoStatus::Draft && before.resume.is_some() => {
+                todo.resume.clone_from(&before.resume);
+                TodoStatus::Deferred
+            }
             Move::Accept | Move::Release => TodoStatus::Open,
             Move::Claim { lease_seconds } => {
                 todo.claim = Some(Claim {
@@ -90,17 +102,34 @@ impl Board {
                 });
                 TodoStatus::Open
             }
+            Move::Defer(Resume::Jobs(_)) if others_wait.is_some() => TodoStatus::Draft,
             Move::Defer(Resume::Jobs(jobs)) => {
                 todo.handle = Some(ArtifactHandle::of_jobs(jobs));
                 TodoStatus::Monitoring
             }
             Move::Defer(resume) => {
                 self.check_no_cycle(&todo.todo_id, &resume)?;
-                todo.resume = Some(match resume {
+                let resume = match resume {
                     Resume::AfterSeconds(seconds) => Resume::At(self.now.plus_seconds(seconds)),
                     other => other,
-                });
-                TodoStatus::Deferred
+                };
+                let cut_short = others_wait.filter(|wait| !resume.lasts_as_long_as(wait));
+                todo.deferred_by = if others_wait.is_some() {
+                    before.deferred_by.clone()
+                } else {
+                    actor.as_author()
+                };
+                todo.resume = Some(resume);
+                match cut_short {
+                    Some(wait) => {
+                        todo.note = Some(format!(
+                            "`{}` proposes not to wait until {wait}",
+                            actor.name()
+                        ));
+                        TodoStatus::Draft
+                    }
+                    None => TodoStatus::Deferred,
+                }
             }
             Move::Monitor(handle) => {
                 todo.handle = Some(handle);
@@ -213,7 +242,23 @@ impl Board {
     }
 }
 
+impl fmt::Display for Resume {
+    /// In words that follow "until".
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::At(at) => at.fmt(f),
+            Self::AfterSeconds(seconds) => write!(f, "{seconds} s have passed"),
+            Self::Todo(id) => write!(f, "{id} ends"),
+            Self::Gate(id) => write!(f, "{id} is approved"),
+            Self::Jobs(_) => f.write_str("a job ends"),
+        }
+    }
+}
+
 impl Resume {
+    fn lasts_as_long_as(&self, other: &Self) -> bool {
+        self == other || matches!((self, other), (Self::At(own), Self::At(other)) if own >= other)
+    }
     pub fn todo(&self) -> Option<&str> {
         match self {
             Self::Todo(id) => Some(id),

@@ -2,6 +2,7 @@
 
 mod frontier;
 mod lifecycle;
+mod replacement;
 
 pub use frontier::{Blocker, Board, Column, Lack};
 pub use lifecycle::{DEFAULT_LEASE_SECONDS, Move};
@@ -9,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::record::Record;
+use crate::result_event::{EvidenceFile, ValidationStatus};
 use crate::{Object, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +24,9 @@ pub struct Todo {
     /// A todo with none is not runnable.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub validation: Option<Validation>,
+    /// The agent that chose the validation, and so may change it. Absent if anyone else did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub validation_set_by: Option<String>,
     /// Capabilities that some ready provider or executor must offer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requires: Vec<String>,
@@ -37,9 +42,12 @@ pub struct Todo {
     /// On a done todo, who completed it and when.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<Claim>,
-    /// While deferred.
+    /// While deferred. On a draft, the deferral that accepting it starts; in review, the one that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resume: Option<Resume>,
+    /// The agent that deferred it, and so may shorten the wait. Absent if anyone else did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deferred_by: Option<String>,
     /// While monitoring.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handle: Option<ArtifactHandle>,
@@ -48,6 +56,12 @@ pub struct Todo {
     pub note: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<String>,
+    /// The project files that the evidence names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence_files: Vec<EvidenceFile>,
+    /// Once it is done: whether a check passed, or the work was only attested.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub validation_status: Option<ValidationStatus>,
     /// Once it has ended: the todo that follows it, or `none`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub successor: Option<String>,
@@ -56,7 +70,7 @@ pub struct Todo {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TodoStatus {
-    /// Proposed by a pack; not runnable until the owner accepts it.
+    /// Proposed by a pack or an agent; not runnable until the owner accepts it.
     Draft,
     #[default]
     Open,
@@ -178,6 +192,49 @@ impl Todo {
     /// The command that validates it, if it has one.
     pub fn check(&self) -> Option<&Check> {
         self.validation.as_ref()?.check.as_ref()
+    }
+
+    /// How a done todo was judged. Those that version 0.1 stored do not say, but their validation does.
+    pub fn judged_as(&self) -> Option<ValidationStatus> {
+        let is_checked = self.check().is_some() || self.pack.is_some();
+        let implied = if is_checked {
+            ValidationStatus::Validated
+        } else {
+            ValidationStatus::Attested
+        };
+        (self.status == TodoStatus::Done).then(|| self.validation_status.unwrap_or(implied))
+    }
+
+    /// A new todo that starts where this one ended, and is checked in the same way.
+    #[must_use]
+    pub fn follow_up(&self) -> Self {
+        let Self {
+            goal_id,
+            text,
+            priority,
+            validation,
+            validation_set_by,
+            requires,
+            pack,
+            input,
+            ..
+        } = self.clone();
+        Self {
+            goal_id,
+            text,
+            priority,
+            validation,
+            validation_set_by,
+            requires,
+            pack,
+            input,
+            ..Self::default()
+        }
+    }
+
+    /// Whether the same check, or the same pack, judges both.
+    pub fn is_checked_like(&self, other: &Self) -> bool {
+        (&self.validation, &self.pack) == (&other.validation, &other.pack)
     }
 }
 

@@ -316,6 +316,7 @@ impl Stage {
             receipt: None,
             candidate: None,
             validation_status: None,
+            evidence_files: Vec::new(),
             next_todo_id: None,
         }
     }

@@ -1,0 +1,134 @@
+//! Checks the project paths that a piece of evidence names.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use loopx_kernel::registry::Goal;
+use loopx_kernel::result_event::EvidenceFile;
+use loopx_kernel::safety::clip;
+use loopx_kernel::scope::Scope;
+use sha2::{Digest, Sha256};
+
+use crate::Project;
+use crate::packs::files::{name_in, relative_name};
+
+impl Project {
+    /// Shortens absolute paths in the project, which would otherwise be redacted and go unchecked.
+    pub(crate) fn relative_evidence(&self, evidence: &str) -> String {
+        evidence.replace(&format!("{}/", self.location.root.display()), "")
+    }
+
+    /// The files that the evidence names, with their digests. The error names a path that does not exist.
+    pub(crate) fn check_evidence(
+        &self,
+        goal: &Goal,
+        evidence: &str,
+    ) -> Result<Vec<EvidenceFile>, String> {
+        let root = &self.location.root;
+        let globs = [goal.read_scope.clone(), goal.write_scope.clone()].concat();
+        let is_known_folder = |name: &str| {
+            root.join(name).is_dir()
+                || globs
+                    .iter()
+                    .any(|glob| glob.split('/').next() == Some(name))
+        };
+        let exists = |name: &str| root.join(name).exists();
+        let whole =
+            relative_name(Path::new(evidence)).filter(|name| !name.is_empty() && exists(name));
+        let names = whole.map_or_else(
+            || paths_in(evidence, &exists, &is_known_folder),
+            |name| vec![name],
+        );
+        if let Some(missing) = names.iter().find(|name| !exists(name)) {
+            return Err(format!(
+                "its evidence `{}` does not exist in the project",
+                clip(missing, 200)
+            ));
+        }
+        // A digest would let a caller with no shell test guesses at a file that it cannot read.
+        let scope = Scope::new(&globs).map_err(|error| error.message)?;
+        let file = |path: String| {
+            let real = root.join(&path).canonicalize().ok()?;
+            let (name, metadata) = (name_in(root, &real)?, real.metadata().ok()?);
+            if !metadata.is_file()
+                || self.credentials().is_file(&metadata)
+                || (self.confined && !scope.covers(&name))
+            {
+                return None;
+            }
+            let mut hash = Sha256::new();
+            io::copy(&mut File::open(real).ok()?, &mut hash).ok()?;
+            Some(EvidenceFile {
+                path,
+                sha256: hex::encode(hash.finalize()),
+            })
+        };
+        Ok(names.into_iter().filter_map(file).collect())
+    }
+}
+
+/// The words that are project paths, unlike `run-7`, `ci:4411`, `team/repo@abc1234` or `fix/login`.
+fn paths_in(
+    evidence: &str,
+    exists: &dyn Fn(&str) -> bool,
+    is_known_folder: &dyn Fn(&str) -> bool,
+) -> Vec<String> {
+    let words: Vec<&str> = evidence
+        .split([' ', ',', ';'])
+        .filter(|word| !word.is_empty())
+        .collect();
+    let path = |word: &&str| {
+        let word = word.trim_start_matches(['(', '[', '"', '\'', '`']);
+        let word = word.trim_end_matches([')', ']', '"', '\'', '`', '.']);
+        // What follows names a place in the file: `#L3`, `:12` or `::test_login`.
+        let (word, place) = word.split_at(word.find(['#', ':']).unwrap_or(word.len()));
+        let name = relative_name(Path::new(word)).filter(|name| !name.contains(['@', '*', '=']))?;
+        let has_extension = Path::new(&name)
+            .extension()
+            .and_then(|end| end.to_str())
+            .is_some_and(|end| {
+                end.len() <= 12
+                    && end.starts_with(char::is_alphabetic)
+                    && end.chars().all(char::is_alphanumeric)
+            });
+        let is_path = match word.split_once('/') {
+            Some((first, _)) if first == "." || is_known_folder(first) => true,
+            // A first part with a dot is a site.
+            Some((first, _)) => has_extension && !first.contains('.'),
+            // In a sentence, `Node.js` is a name.
+            None => has_extension && (words.len() == 1 || exists(&name)),
+        };
+        (is_path && !name.is_empty() && (has_extension || place.is_empty())).then_some(name)
+    };
+    words.iter().filter_map(path).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_paths_from_other_references() {
+        let paths =
+            |evidence| paths_in(evidence, &|name| name == "a.md", &|name| name == "out").join(" ");
+        for (evidence, expected) in [
+            ("report.md", "report.md"),
+            ("./out/report", "out/report"),
+            ("docs/plan.md#L3", "docs/plan.md"),
+            ("tests/test_a.py::test_login", "tests/test_a.py"),
+            (
+                "See `out/a.csv`, a.md and (out/plots).",
+                "out/a.csv a.md out/plots",
+            ),
+            ("upgraded Node.js and/or npm", ""),
+            (
+                "run-7 ci:4411 v1.2.3 team/repo@abc1234 team/repo#12 fix/login example.com/a.html",
+                "",
+            ),
+            ("../elsewhere/report.md", ""),
+        ] {
+            assert_eq!(paths(evidence), expected, "{evidence}");
+        }
+    }
+}
