@@ -8,11 +8,11 @@ use loopx_kernel::registry::{Goal, Registry};
 use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::scope::Scope;
 use loopx_kernel::{Code, Error, Result};
+use loopx_registry::yaml::Edit;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::Project;
-use crate::yaml::Edit;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct GoalSummary {

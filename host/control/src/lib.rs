@@ -21,7 +21,6 @@ pub mod schemas;
 pub mod state;
 pub mod todos;
 pub mod turns;
-pub mod yaml;
 
 pub use checks::CheckRequest;
 pub use host::{BuiltIn, Host, Progress};

@@ -1,65 +1,26 @@
-//! The registry as a file: reading it and editing it.
+//! Loads and saves a project's registry file.
 
 mod journal;
-mod shape;
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
-use std::ops::Deref;
 use std::rc::Rc;
 
 use loopx_kernel::actor::Owner;
 use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::registry::Registry;
-use loopx_kernel::schema::Violation;
-use loopx_kernel::{Code, Error, Result, digest};
+use loopx_kernel::{Code, Error, Result};
+pub use loopx_registry::RegistryFile;
+use loopx_registry::yaml::{self, Document, Edit, MAX_BYTES, YamlError};
+use loopx_registry::{TEMPLATE, parse_unchecked};
 use loopx_store::files::{self, Durability};
-use serde_json::Value;
 
-pub(crate) use self::shape::typed;
-use crate::yaml::{self, Document, Edit, MAX_BYTES, YamlError};
+use crate::packs::catalog::Pack;
 use crate::{Project, crash};
 
-const TEMPLATE: &str = "\
-# What the owner has decided for this project. Commit this file.
-# Absent means off; `loopx schema registry` describes every key.
-goals: []
-";
-
-/// A registry that passed every check.
-pub struct RegistryFile {
-    registry: Registry,
-    /// None when there is no file, which means that everything is off.
-    bytes: Option<Vec<u8>>,
-    /// As written, with aliases expanded.
-    written: Value,
-}
-
-impl Deref for RegistryFile {
-    type Target = Registry;
-
-    fn deref(&self) -> &Registry {
-        &self.registry
-    }
-}
-
-impl RegistryFile {
-    pub fn exists(&self) -> bool {
-        self.bytes.is_some()
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        self.bytes.as_deref().unwrap_or_default()
-    }
-
-    pub fn digest(&self) -> String {
-        digest::of_bytes(self.bytes())
-    }
-
-    /// Whether the file has something at this JSON pointer.
-    pub(crate) fn written(&self, pointer: &str) -> Option<&Value> {
-        self.written.pointer(pointer)
+impl AsRef<Manifest> for Pack {
+    fn as_ref(&self) -> &Manifest {
+        &self.manifest
     }
 }
 
@@ -74,7 +35,7 @@ impl Project {
     pub fn reload_registry(&self) -> Result<Rc<RegistryFile>> {
         let bytes = self.read_registry()?;
         let loaded = self.registry.borrow().clone();
-        let current = match loaded.filter(|loaded| loaded.bytes == bytes) {
+        let current = match loaded.filter(|loaded| loaded.was_read_from(bytes.as_deref())) {
             Some(unchanged) => unchanged,
             None => Rc::new(self.parse_registry(bytes)?),
         };
@@ -120,65 +81,12 @@ impl Project {
         self.invalid(fault.line, &fault.message, &fault.hint)
     }
 
-    fn violated(&self, document: &Document, violation: &Violation) -> Error {
-        self.invalid(
-            document.line_of(&violation.pointer),
-            &violation.message,
-            &violation.hint,
-        )
-    }
-
     pub(crate) fn parse_registry(&self, bytes: Option<Vec<u8>>) -> Result<RegistryFile> {
-        let text = yaml::decode(bytes.as_deref().unwrap_or_default())
-            .map_err(|fault| self.unreadable(&fault))?;
-        let mut document = yaml::parse(&text).map_err(|fault| self.unreadable(&fault))?;
-        let registry = self
-            .interpret(&mut document)
-            .map_err(|violation| self.violated(&document, &violation))?;
-        Ok(RegistryFile {
-            registry,
-            bytes,
-            written: document.value,
+        let built_in: Vec<&str> = self.host.built_in.iter().map(|pack| pack.name).collect();
+        RegistryFile::parse(bytes, &built_in, |registry, name| {
+            self.pack_in(registry, name).ok()
         })
-    }
-
-    fn interpret(&self, document: &mut Document) -> Result<Registry, Violation> {
-        let mut registry = typed(document)?;
-        registry.check(
-            &self
-                .host
-                .built_in
-                .iter()
-                .map(|pack| pack.name)
-                .collect::<Vec<_>>(),
-        )?;
-        let names: BTreeSet<String> = registry
-            .pack_entries()
-            .map(|(name, ..)| name.into())
-            .collect();
-        for name in &names {
-            // A pack that does not load fails only its own commands.
-            let Ok(pack) = self.pack_in(&registry, name) else {
-                continue;
-            };
-            let unfit = misfits(&registry, &pack.manifest);
-            if unfit.is_empty() {
-                continue;
-            }
-            for (pointer, _) in &unfit {
-                pack.manifest
-                    .settings
-                    .iter()
-                    .for_each(|settings| document.coerce(pointer, settings));
-            }
-            registry = typed(document)?;
-            if let Some((pointer, violation)) =
-                misfits(&registry, &pack.manifest).into_iter().next()
-            {
-                return Err(violation.under(&pointer));
-            }
-        }
-        Ok(registry)
+        .map_err(|fault| self.unreadable(&fault))
     }
 
     /// Creates the registry if there is none, and says whether it did.
@@ -209,11 +117,7 @@ impl Project {
 
     /// The registry with only its shape checked, for the verbs that can make it valid.
     pub(crate) fn unchecked_registry(&self) -> Result<(Registry, Document)> {
-        let mut document =
-            yaml::parse(&self.registry_text()?).map_err(|fault| self.unreadable(&fault))?;
-        let registry =
-            typed(&mut document).map_err(|violation| self.violated(&document, &violation))?;
-        Ok((registry, document))
+        parse_unchecked(&self.registry_text()?).map_err(|fault| self.unreadable(&fault))
     }
 
     fn registry_text(&self) -> Result<String> {
@@ -250,14 +154,4 @@ impl Project {
         });
         self.despite_commit(committed, replaced).map(drop)
     }
-}
-
-/// The pointer of each of the pack's entries that its manifest refuses, and why.
-fn misfits(registry: &Registry, manifest: &Manifest) -> Vec<(String, Violation)> {
-    let entries = registry
-        .pack_entries()
-        .filter(|(name, ..)| *name == manifest.name);
-    entries
-        .filter_map(|(_, entry, pointer)| Some((pointer, entry.check_against(manifest).err()?)))
-        .collect()
 }

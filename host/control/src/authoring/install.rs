@@ -5,6 +5,7 @@ use std::fs;
 use loopx_kernel::names::not_found;
 use loopx_kernel::registry::Registry;
 use loopx_kernel::{Code, Error, Result};
+use loopx_registry::yaml::Edit;
 use loopx_store::files::{self, Durability};
 use serde::Serialize;
 use serde_json::json;
@@ -13,7 +14,6 @@ use super::upgrade::{Upgrade, fit_entries, powers};
 use crate::Project;
 use crate::packs::Pack;
 use crate::packs::permissions::steps;
-use crate::yaml::Edit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

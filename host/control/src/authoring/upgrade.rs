@@ -7,6 +7,8 @@ use loopx_kernel::pack::rows::Row;
 use loopx_kernel::registry::{PackEntry, Registry};
 use loopx_kernel::schema::Violation;
 use loopx_kernel::{Code, Error, Result};
+use loopx_registry::typed;
+use loopx_registry::yaml::{Document, Edit, Step};
 use loopx_store::{Ledger, Store};
 use serde::Serialize;
 use serde_json::json;
@@ -14,8 +16,6 @@ use serde_json::json;
 use super::AdditionStatus;
 use crate::Project;
 use crate::packs::permissions::steps;
-use crate::registry_file::typed;
-use crate::yaml::{Document, Edit, Step};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Upgrade {

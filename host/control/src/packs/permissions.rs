@@ -6,12 +6,12 @@ use loopx_kernel::policy::{self, ActionVerdict};
 use loopx_kernel::registry::{Autonomy, PackEntry, Registry};
 use loopx_kernel::safety::clip;
 use loopx_kernel::{Code, Error, Result};
+use loopx_registry::yaml::{Edit, Step};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::Project;
 use crate::registry_file::RegistryFile;
-use crate::yaml::{Edit, Step};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct PackSummary {

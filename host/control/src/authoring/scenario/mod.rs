@@ -13,6 +13,7 @@ use loopx_kernel::error::IoContext;
 use loopx_kernel::pack::manifest::{Argument, ArgumentKind, Manifest};
 use loopx_kernel::registry::PackEntry;
 use loopx_kernel::{Code, Error, Object, Result, safety, schema};
+use loopx_registry::yaml::{self, Document, Edit, YamlError};
 use loopx_store::files::{self, Durability};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -22,7 +23,6 @@ use self::stage::Stage;
 use super::Difference;
 use crate::Host;
 use crate::packs::Pack;
-use crate::yaml::{self, Document, Edit, YamlError};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct ScenarioReport {

@@ -19,6 +19,7 @@ use loopx_kernel::scope::is_reserved;
 use loopx_kernel::todo::Todo;
 use loopx_kernel::turn::{Executor, ExecutorReceipt, Slot, Turn};
 use loopx_kernel::{Code, Error, Object, Result, Time, safety};
+use loopx_registry::yaml::Document;
 use loopx_store::files::{self, Durability};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -32,7 +33,6 @@ use crate::packs::command::is_host_field;
 use crate::packs::files::relative_name;
 use crate::packs::invocation::{Invocation, Question, Reply, Target, Usage};
 use crate::todos::{NewTodo, TodoRef};
-use crate::yaml::Document;
 use crate::{BuiltIn, Host, Location, Project};
 
 const GOAL: &str = "test";

@@ -15,6 +15,7 @@ mod tests;
 
 use std::sync::Arc;
 
+use loopx_kernel::schema::Violation;
 use serde_json::Value;
 
 pub use self::edit::{Edit, Step, edit};
@@ -68,6 +69,15 @@ impl Document {
             .along(pointer)
             .last()
             .map_or(self.root.line, |entry| entry.line)
+    }
+
+    /// The violation, with the line that its pointer leads to.
+    pub fn locate(&self, violation: Violation) -> YamlError {
+        YamlError::new(
+            self.line_of(&violation.pointer),
+            violation.message,
+            violation.hint,
+        )
     }
 
     /// Reads the scalars under `pointer` as their author meant them, given the JSON Schema for that place.

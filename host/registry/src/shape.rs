@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::yaml::Document;
 
 /// The schema is only needed to forgive, or to explain, a file that serde does not read as written.
-pub(crate) fn typed(document: &mut Document) -> Result<Registry, Violation> {
+pub fn typed(document: &mut Document) -> Result<Registry, Violation> {
     if document.value.is_null() {
         return Ok(Registry::default());
     }
