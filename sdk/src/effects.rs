@@ -170,7 +170,7 @@ pub struct GrantRequest {
     pub(crate) target: String,
     pub(crate) params: BTreeMap<String, Bounds>,
     pub(crate) uses: u32,
-    valid_seconds: u64,
+    pub(crate) valid_seconds: u64,
     pub(crate) content: Option<u32>,
 }
 

@@ -395,7 +395,7 @@ fn a_write_needs_a_grant_and_happens_once() {
             "running",
             "running",
             "conflict",
-            "owner_gate_required",
+            "out_of_scope",
             "running",
             "owner_gate_required"
         ]

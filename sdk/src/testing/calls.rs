@@ -1,13 +1,14 @@
 //! The harness's calls to a pack, and the rounds of provider calls between them.
 
-use super::commit::{authorise, denial};
 use super::imports::State;
-use super::{Harness, arguments};
+use super::{Harness, arguments, denial, policy};
 use crate::action::Effect;
-use crate::provider::{JobReport, JobState, Observation, Operation, ProviderCall, ReceiptState};
-use crate::records::TodoStatus;
+use crate::provider::{JobReport, JobState, Observation, ProviderCall};
+use crate::records::Gate;
 use crate::turn::{Candidate, Submission, TurnReply};
-use crate::{Context, File, Pack, Proposal, Reply, Result, Signals, Value, dispatch, json};
+use crate::{
+    Autonomy, Context, File, Pack, Proposal, Reply, Result, Signals, Value, dispatch, json,
+};
 
 /// The host's default for `limits.rounds`.
 const ROUNDS: usize = 16;
@@ -22,12 +23,22 @@ pub enum Answer {
     Failed(String),
     /// The provider cannot say whether the write happened.
     Unknown,
-    /// The write lost its authority before it was tried.
+    /// The write was not tried, because its grant lapsed. The grant is void from then on.
     Cancelled,
     /// The polled job is in this state, and has these artifacts.
     Job(JobState, Vec<String>),
     /// The fetch, or the poll of a URL, gave these bytes.
     File(Vec<u8>),
+}
+
+/// What the rounds of one command or turn gave.
+struct Rounds<B> {
+    /// The proposals of the replies that called providers. They are committed.
+    earlier: Vec<Proposal>,
+    /// The proposals of the last reply. They are not committed yet.
+    last: Vec<Proposal>,
+    /// The rest of the last reply.
+    body: B,
 }
 
 impl<P: Pack> Harness<P> {
@@ -42,26 +53,39 @@ impl<P: Pack> Harness<P> {
             let mut reply = pack.command(dispatch::command::<P>(name, arguments.clone())?, cx)?;
             Ok((std::mem::take(&mut reply.proposals), reply))
         };
-        let (proposals, reply) = self.rounds(self.context.clone(), call, |_, _| Ok(()))?;
-        Ok(reply.with_all(proposals))
+        let cx = self.context.clone();
+        let Rounds {
+            earlier,
+            last,
+            body,
+        } = self.rounds(&cx, call)?;
+        self.commit(&cx, &last)?;
+        Ok(body.with_all(earlier).with_all(last))
     }
 
-    /// Runs `step` on a todo, and writes its candidate back. A waiting todo is taken to be due.
+    /// Runs `step` on a todo, and writes its candidate back. A todo that waits for a time, a todo
+    /// or a job is taken to be due.
     pub fn step(&mut self, todo_id: &str) -> Result<TurnReply> {
         self.turn(todo_id, P::step, None)
     }
 
-    /// Runs `validate` on an executor's candidate, and writes back the pack's verdict, or else that candidate.
+    /// Runs `validate` on an executor's candidate, and writes back the pack's verdict, or else that
+    /// candidate. As in the host, the pack is asked only about progress and completion, and a claim
+    /// that the pack passes on must name its evidence.
     pub fn validate(&mut self, todo_id: &str, candidate: Candidate) -> Result<TurnReply> {
         let submission = Submission {
             candidate,
             receipt: self.executor.clone(),
         };
-        self.turn(
-            todo_id,
-            |pack, cx| pack.validate(submission.clone(), cx),
-            Some(&submission.candidate),
-        )
+        let claim = &submission.candidate;
+        let validate = |pack: &P, cx: &Context| {
+            if claim.result_kind.is_validated() {
+                pack.validate(submission.clone(), cx)
+            } else {
+                Ok(TurnReply::pass())
+            }
+        };
+        self.turn(todo_id, validate, Some(claim))
     }
 
     /// Runs `view`, and gives its JSON.
@@ -116,145 +140,110 @@ impl<P: Pack> Harness<P> {
         export: impl Fn(&P, &Context) -> Result<TurnReply>,
         submitted: Option<&Candidate>,
     ) -> Result<TurnReply> {
-        let todo = self.todo(todo_id)?.clone();
-        if !matches!(
-            todo.status,
-            TodoStatus::Open | TodoStatus::Deferred | TodoStatus::Monitoring
-        ) {
-            return Err(denial(
-                "illegal_transition",
-                format!("{todo_id} is not runnable: it is {:?}", todo.status),
-            ));
-        }
-        if self.state.is_blocked(todo_id) {
-            return Err(denial(
-                "owner_gate_required",
-                format!("an open gate blocks {todo_id}"),
-            ));
-        }
-        self.state.opened.clear();
+        policy::check_autonomy(&self.context.contract, Autonomy::Advisory)?;
         let cx = Context {
-            todo: Some(todo),
+            todo: Some(self.state.start_turn(todo_id)?),
             ..self.context.clone()
         };
-        let now = cx.now.clone();
-        let call = |pack: &P, cx: &Context| {
+        self.state.opened.clear();
+        let receipts_before = self.state.receipts.clone();
+        let Rounds {
+            earlier,
+            last,
+            body: candidate,
+        } = self.rounds(&cx, |pack, cx| {
             export(pack, cx).map(|reply| (reply.proposals, reply.candidate))
-        };
-        let (proposals, candidate) = self.rounds(cx, call, |state, candidate| {
-            candidate
-                .as_ref()
-                .or(submitted)
-                .map_or(Ok(()), |candidate| {
-                    state.write_back(todo_id, candidate, &now)
-                })
         })?;
+        let lacks_evidence =
+            |it: &Candidate| it.result_kind.is_validated() && it.evidence.is_none();
+        if candidate.is_none() && submitted.is_some_and(lacks_evidence) {
+            let message = "the pack gave no verdict, and the executor named no evidence";
+            return Err(denial("validation_failed", message));
+        }
+        let verdict = candidate.as_ref().or(submitted).filter(|_| cx.writes);
+        // A gate from an earlier round holds validated work back, unless this reply asks it again.
+        let is_asked_again =
+            |gate: &Gate| policy::gate_requests(&last).any(|it| it.key == gate.key);
+        if verdict.is_some_and(|it| it.result_kind.is_validated())
+            && !self
+                .state
+                .blocking_gate(todo_id)
+                .is_some_and(is_asked_again)
+        {
+            self.state.check_unblocked(todo_id)?;
+        }
+        self.commit(&cx, &last)?;
+        if let Some(verdict) = verdict {
+            self.state
+                .write_back(todo_id, verdict, &receipts_before, &cx.now)?;
+        }
         Ok(TurnReply {
             candidate,
-            proposals,
+            proposals: [earlier, last].concat(),
         })
     }
 
-    /// `finish` commits with the last reply's proposals.
+    /// Calls the pack until a reply has no provider calls, and commits every reply before that one.
     fn rounds<B>(
         &mut self,
-        mut cx: Context,
+        cx: &Context,
         export: impl Fn(&P, &Context) -> Result<(Vec<Proposal>, B)>,
-        finish: impl Fn(&mut State, &B) -> Result<()>,
-    ) -> Result<(Vec<Proposal>, B)> {
-        let mut all = Vec::new();
-        for round in 1.. {
+    ) -> Result<Rounds<B>> {
+        let (mut cx, mut earlier) = (cx.clone(), Vec::new());
+        for round in 0..=ROUNDS {
             let pack = self.pack()?;
-            let (proposals, body) = self.call(&cx, |cx| export(&pack, cx))?;
-            if !cx.writes {
-                return Ok((proposals, body));
+            let (last, body) = self.call(&cx, |cx| export(&pack, cx))?;
+            let calls = last.iter().filter_map(|proposal| match &proposal.effect {
+                Effect::CallProvider(call) => Some(call),
+                _ => None,
+            });
+            if !cx.writes || calls.clone().next().is_none() {
+                return Ok(Rounds {
+                    earlier,
+                    last,
+                    body,
+                });
             }
-            if round > ROUNDS
-                && proposals
-                    .iter()
-                    .any(|proposal| matches!(proposal.effect, Effect::CallProvider(_)))
-            {
-                break;
+            if round < ROUNDS {
+                self.commit(&cx, &last)?;
+                cx.observations.extend(calls.map(|call| self.observe(call)));
+                earlier.extend(last);
             }
-            let (mut next, mut calls) = (self.state.clone(), Vec::new());
-            for proposal in &proposals {
-                authorise(proposal, P::ACTIONS, &cx.contract)?;
-                if let Effect::CallProvider(call) = &proposal.effect {
-                    if !cx
-                        .provider(&call.provider)
-                        .is_some_and(|provider| provider.offers(call.operation))
-                    {
-                        let why = format!(
-                            "no listed provider `{}` offers {:?}",
-                            call.provider, call.operation
-                        );
-                        return Err(denial("capability_not_ready", why));
-                    }
-                    calls.push(call.clone());
-                }
-                next.apply(
-                    &proposal.effect,
-                    cx.todo.as_ref().map(|todo| todo.todo_id.as_str()),
-                    &cx.now,
-                )?;
-            }
-            all.extend(proposals);
-            if calls.is_empty() {
-                finish(&mut next, &body)?;
-                self.state = next;
-                return Ok((all, body));
-            }
-            self.state = next;
-            cx.observations
-                .extend(calls.iter().map(|call| self.observe(call)));
         }
-        Err(denial(
-            "pack_too_many_rounds",
-            format!("the pack still calls providers after {ROUNDS} rounds"),
-        ))
+        let message = format!("the pack still calls providers after {ROUNDS} rounds");
+        Err(denial("pack_too_many_rounds", message))
+    }
+
+    fn commit(&mut self, cx: &Context, proposals: &[Proposal]) -> Result<()> {
+        if cx.writes {
+            self.state = policy::admit(&self.state, cx, P::ACTIONS, proposals)?;
+        }
+        Ok(())
     }
 
     fn observe(&mut self, call: &ProviderCall) -> Observation {
-        let (provider, key) = (call.provider.clone(), call.key.clone());
         let mut seen = Observation {
-            provider,
-            key,
+            provider: call.provider.clone(),
+            key: call.key.clone(),
             operation: call.operation,
             ..Observation::default()
         };
-        if let Some(receipt) = self.state.receipt_mut(call) {
-            if receipt.state == ReceiptState::Pending {
-                (receipt.state, receipt.error) = match (self.providers)(call) {
-                    Answer::Failed(why) => (ReceiptState::Failed, Some(why)),
-                    Answer::Unknown => (
-                        ReceiptState::Unknown,
-                        Some("the provider cannot say".into()),
-                    ),
-                    Answer::Cancelled => (ReceiptState::Cancelled, Some("its grant lapsed".into())),
-                    Answer::Done | Answer::Job(..) | Answer::File(_) => (ReceiptState::Done, None),
-                };
-                if receipt.state == ReceiptState::Done {
-                    receipt.external_id = Some(format!("external-{}", receipt.effect_ref));
-                    if matches!(
-                        call.operation,
-                        Operation::Launch | Operation::Restart | Operation::Sync
-                    ) {
-                        (receipt.job_id, receipt.job_state) =
-                            (Some(receipt.effect_ref.clone()), Some(JobState::Queued));
-                    }
-                }
-            }
-            seen.receipt = Some(receipt.clone());
+        if call.operation.is_write() {
+            seen.receipt = self.state.dispatch(call, || (self.providers)(call));
             return seen;
         }
         match (self.providers)(call) {
             Answer::Job(state, artifacts) => {
-                let started = self
-                    .state
-                    .receipts
-                    .iter_mut()
-                    .filter(|it| call.job_id.as_ref() == Some(&it.effect_ref));
-                started.for_each(|receipt| receipt.job_state = Some(state));
+                for receipt in &mut self.state.receipts {
+                    // The host remembers how a job ended, whatever its provider says later.
+                    let has_ended = matches!(
+                        receipt.job_state,
+                        Some(JobState::Succeeded | JobState::Failed | JobState::Stopped)
+                    );
+                    if call.job_id.as_ref() == Some(&receipt.effect_ref) && !has_ended {
+                        receipt.job_state = Some(state);
+                    }
+                }
                 seen.job = Some(JobReport {
                     state,
                     artifacts,

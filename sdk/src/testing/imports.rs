@@ -7,10 +7,13 @@ use std::rc::Rc;
 
 use sha2::{Digest, Sha256};
 
+use super::denial;
 use crate::flags::list;
 use crate::provider::Receipt;
 use crate::records::{Gate, Todo};
-use crate::{Value, json};
+use crate::row::VERSION_FIELD;
+use crate::turn::Resume;
+use crate::{Object, Result, Value, json};
 
 thread_local! {
     static ACTIVE: RefCell<State> = RefCell::default();
@@ -29,13 +32,14 @@ pub(super) struct StoredRow {
 pub struct State {
     /// The pack's todos, oldest first.
     pub todos: Vec<Todo>,
-    /// The pack's gates, oldest first.
+    /// The gates, oldest first. The pack does not see those that the host opened for
+    /// [`Candidate::ask_owner`](crate::turn::Candidate::ask_owner).
     pub gates: Vec<Gate>,
     /// The receipts of its provider writes, oldest first.
     pub receipts: Vec<Receipt>,
     /// The results that it recorded.
     pub results: Vec<crate::effects::ResultReport>,
-    /// The quota slots that its turns spent.
+    /// The quota slots that its turns, and the writes of its commands, spent.
     pub spent: u32,
     /// Its log.
     pub log: Vec<String>,
@@ -44,6 +48,10 @@ pub struct State {
     /// By handle.
     pub(super) opened: Vec<(String, Rc<[u8]>)>,
     pub(super) collections: Value,
+    /// What each todo was last deferred until.
+    pub(super) resumes: BTreeMap<String, Resume>,
+    /// The ids of the gates that the host opened for `Candidate::ask_owner`.
+    pub(super) host_gates: Vec<String>,
 }
 
 impl State {
@@ -87,6 +95,36 @@ impl State {
     pub(super) fn collection(&self, name: &str) -> Result<&Value, String> {
         named(&self.collections, name)
             .ok_or_else(|| format!("`Pack::ROWS` has no collection `{name}`"))
+    }
+
+    pub(super) fn put_row(&mut self, collection: &str, value: Value) -> Result<()> {
+        let schemas = &self
+            .collection(collection)
+            .map_err(|why| denial("schema_invalid", why))?["schemas"];
+        let id = &value[VERSION_FIELD];
+        let schema = list(schemas).iter().find(|schema| schema["id"] == *id);
+        let schema = schema
+            .ok_or_else(|| denial("schema_invalid", format!("`Pack::ROWS` does not list {id}")))?;
+        let field = |key: &Value| {
+            (
+                key["name"].as_str().unwrap_or_default().into(),
+                at(&value, &key["pointer"]).clone(),
+            )
+        };
+        let key = Value::Object(list(&schema["key"]).iter().map(field).collect::<Object>());
+        match self
+            .rows
+            .iter_mut()
+            .find(|row| row.collection == collection && row.key == key)
+        {
+            Some(row) => row.value = value,
+            None => self.rows.push(StoredRow {
+                collection: collection.into(),
+                key,
+                value,
+            }),
+        }
+        Ok(())
     }
 
     fn select(&self, collection: &str, query: &Value) -> Result<Vec<&Value>, String> {
@@ -215,7 +253,7 @@ pub(crate) fn list_records(kind: &str, query: &str) -> Result<Page, String> {
     let query = parse(query)?;
     let records = ACTIVE.with_borrow(|state| match kind {
         "todos" => json!(state.todos),
-        "gates" => json!(state.gates),
+        "gates" => json!(state.pack_gates().collect::<Vec<_>>()),
         _ => json!(state.receipts),
     });
     let matches = |record: &&Value| {

@@ -1,8 +1,13 @@
 //! Runs a pack natively, under plain `cargo test`, against a host in memory.
 //!
-//! The [`Harness`] prepares arguments, checks proposals against the declared actions and the contract, and applies
-//! them, whole or not at all. It keeps rows, todos, gates, grants and receipts, and runs the rounds of provider calls.
-//! It has no sandbox, limits, clock, public-safety checks or schema checks: `loopx pack test` runs the real ones.
+//! The [`Harness`] prepares arguments, judges proposals, and applies them whole or not at all. It
+//! keeps rows, todos, gates, grants and receipts, runs the rounds of provider calls, and writes a
+//! turn's candidate back. Where the host would overrule a turn and end it as failed, the harness
+//! returns the reason as an error.
+//!
+//! It has no sandbox, limits, clock, leases, public-safety checks or schema checks, and does not
+//! check a call's parameters, target or artifact against its provider. `loopx pack test` runs the
+//! real checks.
 //!
 //! ```
 //! use loopx_sdk::prelude::*;
@@ -44,22 +49,27 @@
 //! # Ok::<(), Failure>(())
 //! ```
 
+// This module repeats the host's rules, because the SDK must build without the host's sources.
+// The tests in `sdk/conformance` of the loopx repository keep the two alike.
+
 mod arguments;
 mod calls;
-mod commit;
 pub(crate) mod imports;
+mod policy;
+mod todos;
+mod turns;
+mod writes;
 
 use std::marker::PhantomData;
 
 pub use calls::Answer;
-use commit::denial;
 pub use imports::{State, digest};
 
 use crate::decode::decode_in_order;
 use crate::provider::ProviderCall;
-use crate::records::{GateStatus, Todo, TodoStatus};
+use crate::records::{GateStatus, Todo};
 use crate::turn::{Executor, ExecutorReceipt};
-use crate::{Autonomy, Context, Contract, Goal, Pack, Result, Row, Value, manifest};
+use crate::{Autonomy, Context, Contract, Failure, Goal, Pack, Result, Row, Value, manifest};
 
 /// A host in memory for the pack `P`. It starts with one goal, in which every action of the pack is allowed.
 pub struct Harness<P> {
@@ -207,46 +217,33 @@ impl<P: Pack> Harness<P> {
         self.state.todo_mut(todo_id)
     }
 
-    /// `todo accept`: opens a draft, or a todo in review.
+    /// `todo accept`: opens a draft, a deferred todo or a todo in review.
     pub fn accept(&mut self, todo_id: &str) -> Result<&mut Self> {
-        let todo = self.todo(todo_id)?;
-        if !matches!(todo.status, TodoStatus::Draft | TodoStatus::Review) {
-            return Err(denial(
-                "illegal_transition",
-                format!("{todo_id} is neither a draft nor in review"),
-            ));
-        }
-        todo.status = TodoStatus::Open;
+        self.state.accept(todo_id)?;
         Ok(self)
     }
 
-    /// `gate approve`. Gates are numbered from `gate-1`. To let a grant lapse, set its gate's `void`.
+    /// `gate approve`. Gates are numbered from `gate-1`. To let a grant lapse, set its gate's
+    /// `void`.
     pub fn approve(&mut self, gate_id: &str) -> Result<&mut Self> {
-        self.decide(gate_id, GateStatus::Approved)?;
+        self.state
+            .decide(gate_id, GateStatus::Approved, &self.context.now)?;
         Ok(self)
     }
 
-    /// `gate reject`, which also puts the gate's todo in review.
+    /// `gate reject`, which also puts the gate's todo in review, unless that is a draft.
     pub fn reject(&mut self, gate_id: &str) -> Result<&mut Self> {
-        if let Some(todo_id) = self.decide(gate_id, GateStatus::Rejected)? {
-            self.todo(&todo_id)?.status = TodoStatus::Review;
-        }
+        self.state
+            .decide(gate_id, GateStatus::Rejected, &self.context.now)?;
         Ok(self)
     }
+}
 
-    fn decide(&mut self, gate_id: &str, status: GateStatus) -> Result<Option<String>> {
-        let gate = self
-            .state
-            .gates
-            .iter_mut()
-            .find(|gate| gate.gate_id == gate_id && gate.status == GateStatus::Open);
-        let gate = gate.ok_or_else(|| {
-            denial(
-                "illegal_transition",
-                format!("{gate_id} is not an open gate"),
-            )
-        })?;
-        (gate.status, gate.decided_at) = (status, Some(self.context.now.clone()));
-        Ok(gate.todo_id.clone())
-    }
+/// A refusal, under the `error_code` that the host gives for it.
+fn denial(code: &str, message: impl Into<String>) -> Failure {
+    Failure::new(
+        code,
+        message,
+        "The harness refused this, as the host would.",
+    )
 }

@@ -1,0 +1,177 @@
+//! A pack that proposes whatever the file `script.json` says. The tests in `../host` run it on the
+//! SDK's harness and on the real host, and compare the two.
+
+use loopx_sdk::prelude::*;
+use loopx_sdk::provider::Bounds;
+
+/// Where the pack reads its [`Script`].
+pub const SCRIPT: &str = "script.json";
+
+/// Proposes what a script says.
+#[derive(Deserialize, JsonSchema)]
+pub struct Scripted;
+
+/// The pack's commands.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Command {
+    /// Proposes the script's effects.
+    Propose,
+    /// Shows the pack's todos, gates and receipts.
+    Records,
+}
+
+/// What to answer in one command or turn.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Script {
+    /// Provider calls, proposed in a first round.
+    pub calls: Vec<Effect>,
+    /// Proposed in the last round.
+    pub effects: Vec<Effect>,
+    /// The answer of `step`.
+    pub candidate: Option<Candidate>,
+    /// The answer of `validate`.
+    pub verdict: Option<Candidate>,
+}
+
+/// One proposal. A `String` without a name is a todo's id.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Effect {
+    /// A gate. If `uses` is given, it asks for that many launches with a seed up to 5.
+    Gate {
+        key: String,
+        todo_id: Option<String>,
+        uses: Option<u32>,
+    },
+    Draft {
+        key: String,
+    },
+    Claim(String),
+    Defer(String, Until),
+    Monitor(String, Vec<String>),
+    Complete(String),
+    Supersede(String),
+    Launch {
+        key: String,
+        seed: u32,
+    },
+    Poll {
+        job_id: String,
+    },
+    /// A suggestion by an action that does not declare one.
+    Suggest,
+    /// A draft by an action that does not declare one.
+    Undeclared,
+}
+
+/// [`Resume`], in a form that can be read from a script.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Until {
+    Tomorrow,
+    Todo(String),
+    Gate(String),
+    Jobs(Vec<String>),
+}
+
+impl From<Until> for Resume {
+    fn from(until: Until) -> Self {
+        match until {
+            Until::Tomorrow => Self::AfterSeconds(86_400),
+            Until::Todo(id) => Self::Todo(id),
+            Until::Gate(id) => Self::Gate(id),
+            Until::Jobs(ids) => Self::Jobs(ids),
+        }
+    }
+}
+
+const ASK: Action = Action::new("ask", "Open gates").opens_gates();
+const PLAN: Action = Action::new("plan", "Draft and move todos")
+    .drafts_todos()
+    .moves_todos();
+const RUN: Action = Action::new("run", "Run jobs").calls(&[Operation::Launch, Operation::Poll]);
+
+impl From<Effect> for Proposal {
+    fn from(effect: Effect) -> Self {
+        match effect {
+            Effect::Gate { key, todo_id, uses } => {
+                let mut gate = GateRequest::new(key, "May I?");
+                if let Some(todo_id) = todo_id {
+                    gate = gate.blocking(todo_id);
+                }
+                if let Some(uses) = uses {
+                    let grant = GrantRequest::new("jobs", [Operation::Launch], "sweep");
+                    gate = gate.grant(grant.uses(uses).param("seed", Bounds::range(0.0, 5.0)));
+                }
+                ASK.open_gate(gate)
+            }
+            Effect::Draft { key } => PLAN.draft(TodoDraft::new(key, "Drafted").input("n", 1)),
+            Effect::Claim(id) => PLAN.move_todo(TodoMove::claim(id)),
+            Effect::Defer(id, until) => PLAN.move_todo(TodoMove::defer(id, until.into())),
+            Effect::Monitor(id, jobs) => PLAN.move_todo(TodoMove::monitor(id, jobs)),
+            Effect::Complete(id) => PLAN.move_todo(TodoMove::complete(id, "report.md")),
+            Effect::Supersede(id) => PLAN.move_todo(TodoMove::supersede(id, "Not needed")),
+            Effect::Launch { key, seed } => {
+                let call = ProviderCall::new("jobs", Operation::Launch, key).target("sweep");
+                RUN.call(call.param("seed", seed).param("size", 1))
+            }
+            Effect::Poll { job_id } => {
+                RUN.call(ProviderCall::new("jobs", Operation::Poll, "poll").job(job_id))
+            }
+            Effect::Suggest => ASK.suggest("Look again."),
+            Effect::Undeclared => ASK.draft(TodoDraft::new("undeclared", "Drafted")),
+        }
+    }
+}
+
+impl Script {
+    fn read(cx: &Context) -> Result<Self> {
+        Ok(serde_json::from_str(&cx.open_file(SCRIPT)?.text()?)?)
+    }
+
+    /// This round's reply, which has `candidate` if it is the last.
+    fn reply(self, candidate: Option<Candidate>, cx: &Context) -> TurnReply {
+        let (reply, effects) = if self.calls.is_empty() || !cx.observations.is_empty() {
+            (candidate.map(TurnReply::from), self.effects)
+        } else {
+            (None, self.calls)
+        };
+        let proposals = effects.into_iter().map(Proposal::from);
+        reply.unwrap_or_default().with_all(proposals)
+    }
+}
+
+impl Pack for Scripted {
+    const NAME: &str = "scripted";
+    const VERSION: &str = "1.0.0";
+    const ACTIONS: &[Action] = &[ASK, PLAN, RUN];
+    type Command = Command;
+
+    fn command(&self, command: Command, cx: &Context) -> Result<Reply> {
+        match command {
+            Command::Propose => {
+                Ok(Reply::default().with_all(Script::read(cx)?.reply(None, cx).proposals))
+            }
+            Command::Records => Reply::new(&json!({
+                "todos": cx.todos().all()?,
+                "gates": cx.gates().all()?,
+                "receipts": cx.receipts().all()?,
+            })),
+        }
+    }
+
+    fn step(&self, cx: &Context) -> Result<TurnReply> {
+        let mut script = Script::read(cx)?;
+        Ok(match script.candidate.take() {
+            Some(candidate) => script.reply(Some(candidate), cx),
+            None => TurnReply::pass(),
+        })
+    }
+
+    fn validate(&self, _: Submission, cx: &Context) -> Result<TurnReply> {
+        let mut script = Script::read(cx)?;
+        let verdict = script.verdict.take();
+        Ok(script.reply(verdict, cx))
+    }
+}
+
+loopx_sdk::export!(Scripted);
