@@ -3,6 +3,8 @@
 //! Schemas come from untrusted packs, so the steps and the depth of every check are bounded.
 
 mod fault;
+#[cfg(all(test, feature = "schema-oracle"))]
+mod oracle;
 mod scalars;
 mod supported;
 #[cfg(test)]

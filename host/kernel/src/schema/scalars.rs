@@ -60,13 +60,33 @@ pub fn compare(a: &Number, b: &Number) -> Ordering {
         .map_or_else(|| float(a).total_cmp(&float(b)), |(a, b)| a.cmp(&b))
 }
 
+/// Exact in decimal, as the numbers are written: 0.3 is a multiple of 0.1, though not in binary.
 pub fn is_multiple(number: &Number, of: &Number) -> bool {
-    if let Some((number, of)) = whole(number).zip(whole(of)) {
-        return number.checked_rem(of) == Some(0);
+    let ((digits, exponent), (divisor, divisor_exponent)) = (decimal(number), decimal(of));
+    if divisor == 0 || digits == 0 {
+        return divisor != 0;
     }
-    // 0.3 is a multiple of 0.1, though not in binary.
-    let ratio = float(number) / float(of);
-    (ratio - ratio.round()).abs() <= ratio.abs() * 4.0 * f64::EPSILON
+    let shift = exponent.abs_diff(divisor_exponent);
+    if exponent < divisor_exponent {
+        let scaled = 10_u128
+            .checked_pow(shift)
+            .and_then(|power| power.checked_mul(divisor));
+        return scaled.is_some_and(|divisor| digits % divisor == 0);
+    }
+    // A divisor of 64 bits has at most 64 factors of 2 or 5, so further tens change nothing.
+    (0..shift.min(64)).fold(digits % divisor, |rest, _| rest * 10 % divisor) == 0
+}
+
+/// The magnitude of `number`, as digits and a power of ten.
+fn decimal(number: &Number) -> (u128, i32) {
+    if let Some(integer) = number.as_i128() {
+        return (integer.unsigned_abs(), 0);
+    }
+    let text = format!("{:e}", float(number).abs());
+    let (mantissa, exponent) = text.split_once('e').unwrap_or_default();
+    let places = mantissa.len().saturating_sub("0.".len()) as i32;
+    let digits = mantissa.replace('.', "").parse().unwrap_or_default();
+    (digits, exponent.parse::<i32>().unwrap_or_default() - places)
 }
 
 /// Text that is the same exactly for equal values.

@@ -343,6 +343,23 @@ fn unsupported_and_malformed_schemas_are_refused_where_they_go_wrong() {
 }
 
 #[test]
+fn a_multiple_is_exact_at_any_size() {
+    for (value, of, fits) in [
+        (json!(0.3), json!(0.1), true),
+        (json!(1e300), json!(0.125), true),
+        (json!(-4.5), json!(1.5), true),
+        (json!(0), json!(1e300), true),
+        (json!(1_000_000_000_000_000.5), json!(1), false),
+        (json!(9_007_199_254_740_992_u64), json!(1.5), false),
+        (json!(1e300), json!(3), false),
+        (json!(1e-300), json!(1e300), false),
+    ] {
+        let outcome = validate(&json!({"multipleOf": of}), &value);
+        assert_eq!(outcome.is_ok(), fits, "{value} of {of}");
+    }
+}
+
+#[test]
 fn cycles_and_exponential_schemas_end_in_a_refusal() {
     let twice =
         |level: usize| json!({"allOf": vec![json!({"$ref": format!("#/$defs/{}", level + 1)}); 2]});
