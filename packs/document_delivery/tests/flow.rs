@@ -343,11 +343,25 @@ fn a_void_grant_is_asked_for_again_at_no_cost() {
 }
 
 #[test]
+fn a_cancelled_send_is_tried_again_while_its_approval_holds() {
+    let mut host = approved();
+    answer(&mut host, Answer::Cancelled);
+    assert_result(host.step(TODO), ResultKind::HostFailure, "was not sent");
+    answer(&mut host, Answer::Done);
+    assert_eq!(
+        assert_delivers(&mut host, TEXT).approval_receipt.gate_id,
+        "gate-1"
+    );
+}
+
+#[test]
 fn a_send_that_did_not_happen_is_tried_again_only_after_a_new_approval() {
     for first in [Answer::Failed("refused".into()), Answer::Cancelled] {
         let mut host = approved();
         let sends = answer(&mut host, first);
         assert_result(host.step(TODO), ResultKind::HostFailure, "was not sent");
+        // A cancelled send gives its use back, so here the grant must have lapsed.
+        host.state.gates[0].void.get_or_insert("it expired".into());
         assert_result(host.step(TODO), ResultKind::Wait, "approval");
         assert!(
             host.state.gates[1].question.contains("sent nothing")

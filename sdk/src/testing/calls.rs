@@ -23,7 +23,7 @@ pub enum Answer {
     Failed(String),
     /// The provider cannot say whether the write happened.
     Unknown,
-    /// The write was not tried, because its grant lapsed. The grant is void from then on.
+    /// The write lost its authority before it was tried. Its grant gets the use back.
     Cancelled,
     /// The polled job is in this state, and has these artifacts.
     Job(JobState, Vec<String>),

@@ -9,7 +9,6 @@ use crate::records::{Content, GateStatus, Grant};
 use crate::{Context, Result};
 
 const MAX_GRANT_SECONDS: u64 = 366 * 86_400;
-const LAPSED: &str = "its grant lapsed";
 
 /// The listed provider of this name, if it offers the operation.
 fn provider<'a>(cx: &'a Context, name: &str, operation: Operation) -> Result<&'a Provider> {
@@ -131,7 +130,7 @@ impl Admission<'_> {
         if self.turn_todo().is_none() && self.cx.remaining_slots == Some(0) {
             return Err(denial("quota_exhausted", "the goal has no free slot"));
         }
-        self.after.count_grant_use(&new.gate_id, 1, None);
+        self.after.count_grant_use(&new.gate_id, 1);
         self.wrote = true;
         match self.after.receipt_mut(call) {
             Some(cancelled) => *cancelled = new,
@@ -206,7 +205,7 @@ impl State {
                 ReceiptState::Unknown,
                 Some("the provider cannot say".into()),
             ),
-            Answer::Cancelled => (ReceiptState::Cancelled, Some(LAPSED.into())),
+            Answer::Cancelled => (ReceiptState::Cancelled, Some("its grant lapsed".into())),
             Answer::Done | Answer::Job(..) | Answer::File(_) => (ReceiptState::Done, None),
         };
         if receipt.state == ReceiptState::Done {
@@ -221,7 +220,7 @@ impl State {
         }
         let receipt = receipt.clone();
         if receipt.state == ReceiptState::Cancelled {
-            self.count_grant_use(&receipt.gate_id, -1, Some(LAPSED));
+            self.count_grant_use(&receipt.gate_id, -1);
         }
         Some(receipt)
     }
@@ -233,14 +232,12 @@ impl State {
             .find(|receipt| (&receipt.provider, receipt.operation, &receipt.key) == name)
     }
 
-    /// A negative `change` gives back the use of a write that never happened. `void` ends the
-    /// grant, whatever uses it has left.
-    fn count_grant_use(&mut self, gate_id: &str, change: i32, void: Option<&str>) {
+    /// A negative `change` gives back the use of a write that never happened.
+    fn count_grant_use(&mut self, gate_id: &str, change: i32) {
         for gate in self.gates.iter_mut().filter(|gate| gate.gate_id == gate_id) {
             if let Some(grant) = &mut gate.grant {
                 grant.used = grant.used.saturating_add_signed(change);
-                let used_up = (grant.used >= grant.uses).then_some("it is used up");
-                gate.void = void.or(used_up).map(Into::into);
+                gate.void = (grant.used >= grant.uses).then(|| "it is used up".into());
             }
         }
     }
