@@ -2,6 +2,7 @@
 
 use loopx_sdk::prelude::*;
 
+use crate::experiment::Experiment;
 use crate::hypothesis::Hypothesis;
 use crate::ledger;
 use crate::results::StoredResult;
@@ -18,24 +19,34 @@ pub const INGEST: Action = Action::new(
     "ingest_metrics",
     "Fetch metric files and record compact runs",
 )
-.writes(&[Run::COLLECTION])
+.writes(&[Run::COLLECTION, Experiment::COLLECTION])
 .calls(&[Operation::Fetch]);
 
-pub const CLASSIFY: Action = Action::new("classify_results", "Record verdicts on candidates")
-    .writes(&[ledger::COLLECTION, StoredResult::COLLECTION])
-    .records_results();
+pub const CLASSIFY: Action = Action::new(
+    "classify_results",
+    "Record verdicts on candidates, and ask the owner to decide",
+)
+.writes(&[
+    ledger::COLLECTION,
+    StoredResult::COLLECTION,
+    Experiment::COLLECTION,
+])
+.records_results()
+.opens_gates();
 
 pub const WRITE_HYPOTHESES: Action = Action::new(
     "write_hypothesis_ledger",
     "Record hypotheses, their evidence and their retirement",
 )
-.writes(&[Hypothesis::COLLECTION]);
+.writes(&[Hypothesis::COLLECTION, Experiment::COLLECTION]);
 
 pub const REPLAN: Action = Action::new(
     "propose_replan",
     "Draft the next runs for the owner to accept",
 )
-.drafts_todos();
+.writes(&[Experiment::COLLECTION])
+.drafts_todos()
+.moves_todos();
 
 pub const LAUNCH: Action = Action::new("launch_training_job", "Start training jobs under a grant")
     .opens_gates()

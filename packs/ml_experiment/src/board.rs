@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::compact;
+
 /// Who may name the primary metric.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -19,7 +21,7 @@ pub enum LaunchRequirement {
     BoardSelectedAndVerified,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Board {
     /// As the metric files spell it.
@@ -47,9 +49,15 @@ pub struct Board {
     /// Set this where the training data is what the experiment varies.
     #[serde(default)]
     pub train_windows_may_differ: bool,
+    /// Set this where the arms train for different lengths on purpose.
+    #[serde(default)]
+    pub budgets_may_differ: bool,
+    /// The folds in one round of a repeated cross-validation.
+    #[schemars(range(min = 2, max = 1000))]
+    pub cv_folds: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Guardrail {
     #[schemars(length(min = 1))]
@@ -79,7 +87,7 @@ pub enum Step {
 }
 
 impl Board {
-    /// A board with nothing but a metric, for comparisons that the registry's board does not cover.
+    /// A board with only a metric, for comparisons that the registry's board does not cover.
     pub fn of_metric(metric: &str, direction: Direction) -> Self {
         Self {
             primary_metric: metric.into(),
@@ -91,11 +99,51 @@ impl Board {
             step: Step::Last,
             baseline: None,
             train_windows_may_differ: false,
+            budgets_may_differ: false,
+            cv_folds: None,
         }
     }
 
     pub fn baseline(&self) -> &str {
         self.baseline.as_deref().unwrap_or("baseline")
+    }
+
+    pub fn with_baseline(&self, arm: &str) -> Self {
+        Self {
+            baseline: Some(arm.into()),
+            ..self.clone()
+        }
+    }
+
+    /// Each key but the baseline in which `new` differs, such as `min_effect from 0.01 to 0.02`.
+    pub fn differences(&self, new: &Self) -> Vec<String> {
+        let [old, new] = [self, new].map(compact::Field::to_value);
+        let keys = old.as_object().into_iter().flat_map(|fields| fields.keys());
+        keys.filter(|key| *key != "baseline" && old[key] != new[key])
+            .map(|key| match [&old[key], &new[key]].map(compact::plain) {
+                _ if old[key].is_array() => key.clone(),
+                [old, new] => format!("{key} from {old} to {new}"),
+            })
+            .collect()
+    }
+
+    /// The `k` of a cross-validation that gave this many scores. More than ten are usually
+    /// repeats, and too small a `k` only makes the test stricter.
+    pub fn folds_among(&self, scores: usize) -> usize {
+        self.cv_folds
+            .unwrap_or(if scores > 10 { 5 } else { scores })
+    }
+
+    pub fn is_primary(&self, metric: &str) -> bool {
+        self.primary_metric.eq_ignore_ascii_case(metric)
+    }
+
+    /// For the primary metric or a guardrail.
+    pub fn direction_of(&self, metric: &str) -> Option<Direction> {
+        let mut guardrails = self.guardrails.iter();
+        let guardrail = guardrails.find(|rule| rule.metric.eq_ignore_ascii_case(metric));
+        let primary = self.is_primary(metric).then_some(self.direction);
+        primary.or(guardrail.map(|rule| rule.direction))
     }
 
     pub fn is_train_only(&self, metric: &str) -> bool {
@@ -121,6 +169,11 @@ impl Guardrail {
 impl Direction {
     pub fn is_higher(self) -> bool {
         self == Self::HigherIsBetter
+    }
+
+    /// `higher` or `lower`.
+    pub fn word(self) -> &'static str {
+        if self.is_higher() { "higher" } else { "lower" }
     }
 
     /// A difference, turned so that more is better.

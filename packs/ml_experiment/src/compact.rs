@@ -1,5 +1,7 @@
-//! What keeps the component small, as its size sets how long its first call takes. These stand-ins for `json!` and
-//! `sort_by` are compiled once, not at each use. `#[inline(never)]` serves the same end throughout the pack.
+//! Helpers that keep the component small, as its size sets how long its first call takes.
+//!
+//! The stand-ins for `json!` and `sort_by` are compiled once, not at each use. `#[inline(never)]`
+//! serves the same end throughout the pack.
 
 use std::cell::Cell;
 use std::cmp::Ordering;
@@ -53,6 +55,18 @@ pub fn text(value: &Value) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
+/// Like `text`, but a string has no quotes.
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| text(value), Into::into)
+}
+
+/// FNV-1a. Hashes are stored, and the standard library's may change between releases.
+pub fn hash(bytes: impl IntoIterator<Item = u8>) -> u32 {
+    bytes.into_iter().fold(0x811c_9dc5, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    })
+}
+
 /// A command's answer. Unlike `Reply::new`, it does not copy the object.
 #[inline(never)]
 pub fn reply(output: Value, card: Card) -> Reply {
@@ -63,7 +77,7 @@ pub fn reply(output: Value, card: Card) -> Reply {
     reply
 }
 
-/// Keeps `run` out of its caller. One huge function takes longer to compile than its parts, and only on one core.
+/// Keeps `run` from being inlined. One huge function compiles slowly, and on only one core.
 #[inline(never)]
 pub fn apart<T>(run: impl FnOnce() -> T) -> T {
     run()

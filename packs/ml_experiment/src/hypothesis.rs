@@ -3,7 +3,7 @@
 use loopx_sdk::prelude::*;
 
 use crate::idea::Idea;
-use crate::run::Params;
+use crate::run::{Params, Split};
 use crate::verdict::{Code, MetricStatus, Verdict};
 
 pub const DEFAULT_MAX_SEEDS: usize = 20;
@@ -17,6 +17,9 @@ pub struct Hypothesis {
     /// The arm that tries it.
     pub route: String,
     pub status: Status,
+    /// `--status` gave it its status, which therefore does not follow its evidence.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub status_by_hand: bool,
     /// Where absent, any experiment of the goal may try it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub experiment_id: Option<String>,
@@ -107,7 +110,8 @@ impl Retirement {
             Rule::SeedsExhausted => {
                 let could_win = verdict.status == MetricStatus::Improved
                     && !verdict.is_blocked_by(Code::GuardrailFailed);
-                !could_win && verdict.evidence.seeds() >= self.max_seeds
+                let is_final = verdict.evidence.final_p.is_some();
+                !could_win && (is_final || verdict.evidence.seeds() >= self.max_seeds)
             }
         };
         self.on
@@ -129,6 +133,11 @@ impl Rule {
     }
 }
 
+/// How the evidence that a review writes begins.
+pub fn evidence_source(experiment_id: &str, arm: &str, split: Split) -> String {
+    format!("{experiment_id}, {arm} on {}: ", split.name())
+}
+
 impl Hypothesis {
     pub fn new(id: &str, family: &str, route: &str) -> Self {
         let (hypothesis_id, mechanism_family, route) = (id.into(), family.into(), route.into());
@@ -146,6 +155,29 @@ impl Hypothesis {
             route: self.route.clone(),
             params: self.params.clone(),
             near_neighbors: self.near_neighbors.clone(),
+        }
+    }
+
+    /// Removes what a review wrote about this arm, and the status that came of it.
+    pub fn withdraw_evidence(&mut self, experiment_id: &str, arm: &str, split: Split) {
+        let source = evidence_source(experiment_id, arm, split);
+        let remove = |list: &mut Vec<String>| {
+            let count = list.len();
+            list.retain(|label| !label.starts_with(&source));
+            list.len() < count
+        };
+        let removed = [&mut self.positive_evidence, &mut self.negative_evidence].map(remove);
+        let lost_its_ground = match self.status {
+            Status::Supported => removed[0],
+            Status::Weakened | Status::Retired => removed[1],
+            Status::Active | Status::Unknown => false,
+        };
+        if lost_its_ground && !self.status_by_hand {
+            self.status = match self.status {
+                Status::Supported if !self.positive_evidence.is_empty() => Status::Supported,
+                _ if !self.negative_evidence.is_empty() => Status::Weakened,
+                _ => Status::Active,
+            };
         }
     }
 

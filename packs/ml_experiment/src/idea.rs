@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::compact::sort;
+use crate::compact::{hash, sort};
 use crate::run::Params;
 
 /// Numbers within this factor of each other are the same setting.
@@ -24,48 +24,80 @@ pub struct Idea {
     pub near_neighbors: Vec<String>,
 }
 
+/// An idea, parsed once so that it compares quickly with thousands of others. Words are hashes.
+pub struct Profile {
+    family: Option<u32>,
+    name: u32,
+    near_neighbors: Vec<u32>,
+    /// None without parameters.
+    param_names: Option<u32>,
+    param_values: Vec<Setting>,
+    route: Route,
+}
+
+#[derive(Clone, Copy)]
+enum Setting {
+    Number(f64),
+    Word(u32),
+}
+
 impl Idea {
-    pub fn is_near(&self, other: &Self) -> bool {
-        let names = |one: &Self, another: &Self| {
-            one.near_neighbors
-                .iter()
-                .any(|name| same_words(name, &another.route))
+    pub fn profile(&self) -> Profile {
+        let setting = |value: &String| match value.parse::<f64>() {
+            Ok(number) if !number.is_nan() => Setting::Number(number),
+            _ => Setting::Word(hash(value.to_ascii_lowercase().into_bytes())),
         };
+        let names = self.params.keys().flat_map(|name| name.bytes().chain([0]));
+        Profile {
+            family: self.family.as_deref().map(letters),
+            name: letters(&self.route),
+            near_neighbors: self.near_neighbors.iter().map(|it| letters(it)).collect(),
+            param_names: (!self.params.is_empty()).then(|| hash(names)),
+            param_values: self.params.values().map(setting).collect(),
+            route: Route::of(&self.route),
+        }
+    }
+
+    pub fn is_near(&self, other: &Self) -> bool {
+        self.profile().is_near(&other.profile())
+    }
+}
+
+impl Profile {
+    pub fn is_near(&self, other: &Self) -> bool {
+        let names = |one: &Self, another: &Self| one.near_neighbors.contains(&another.name);
         if names(self, other) || names(other, self) {
             return true;
         }
-        let families = self
-            .family
-            .as_ref()
-            .zip(other.family.as_ref())
-            .map(|(ours, theirs)| same_words(ours, theirs));
-        if families != Some(false)
-            && !self.params.is_empty()
-            && self.params.keys().eq(other.params.keys())
+        let same_family = self.family.zip(other.family).map(|(a, b)| a == b);
+        if same_family != Some(false)
+            && self.param_names.is_some()
+            && self.param_names == other.param_names
         {
-            return self
-                .params
-                .values()
-                .zip(other.params.values())
-                .all(|(ours, theirs)| same_setting(ours, theirs));
+            let mut pairs = self.param_values.iter().zip(&other.param_values);
+            return pairs.all(|pair| match pair {
+                (Setting::Number(a), Setting::Number(b)) => are_near(*a, *b),
+                (Setting::Word(a), Setting::Word(b)) => a == b,
+                _ => false,
+            });
         }
-        let (ours, theirs) = (Route::of(&self.route), Route::of(&other.route));
-        let numbers_agree = ours.numbers.len() != theirs.numbers.len()
-            || ours
-                .numbers
-                .iter()
-                .zip(&theirs.numbers)
-                .all(|(ours, theirs)| are_near(*ours, *theirs));
+        let (ours, theirs) = (&self.route, &other.route);
         let inside =
             |part: &Route, whole: &Route| part.words.iter().all(|word| whole.words.contains(word));
-        let variant = inside(&ours, &theirs) || inside(&theirs, &ours);
-        numbers_agree && (ours.words == theirs.words || (families == Some(true) && variant))
+        let words_agree = match same_family {
+            Some(true) => inside(ours, theirs) || inside(theirs, ours),
+            _ => ours.words == theirs.words,
+        };
+        let mut numbers = ours.numbers.iter().zip(&theirs.numbers);
+        words_agree
+            && (ours.numbers.len() != theirs.numbers.len()
+                || numbers.all(|(a, b)| are_near(*a, *b)))
     }
 }
 
 /// A route's name without its punctuation, word order and version marks.
 struct Route {
-    words: Vec<String>,
+    words: Vec<u32>,
     numbers: Vec<f64>,
 }
 
@@ -89,14 +121,14 @@ impl Route {
                     .next()
                     .unwrap_or(rest);
                 versioned = RETRY_WORDS.contains(&word);
-                route.words.extend((!versioned).then(|| word.to_owned()));
+                route.words.extend((!versioned).then(|| hash(word.bytes())));
                 word.len()
             };
             rest = &rest[length..];
         }
-        sort(&mut route.words, String::cmp);
+        sort(&mut route.words, u32::cmp);
         if route.words.is_empty() && route.numbers.is_empty() {
-            route.words.push(name);
+            route.words.push(hash(name.into_bytes()));
         }
         route
     }
@@ -116,20 +148,14 @@ fn leading_number(text: &str) -> Option<(f64, usize)> {
 }
 
 pub fn same_words(one: &str, another: &str) -> bool {
-    let letters = |text: &str| {
-        text.to_lowercase()
-            .chars()
-            .filter(|c| c.is_alphanumeric())
-            .collect::<String>()
-    };
     letters(one) == letters(another)
 }
 
-fn same_setting(one: &str, another: &str) -> bool {
-    match (one.parse(), another.parse()) {
-        (Ok(one), Ok(another)) => are_near(one, another),
-        _ => one.eq_ignore_ascii_case(another),
-    }
+/// A hash of the letters and digits alone, in lower case.
+fn letters(text: &str) -> u32 {
+    let mut text = text.to_lowercase();
+    text.retain(char::is_alphanumeric);
+    hash(text.into_bytes())
 }
 
 fn are_near(one: f64, another: f64) -> bool {

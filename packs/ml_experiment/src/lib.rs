@@ -1,22 +1,24 @@
 //! The `ml_experiment` pack: metric files in, verdicts out.
 //!
-//! The commands are thin. Their steps are plain functions, which a turn can call too:
+//! The commands are thin. Their steps are plain functions, which a sweep's turn calls too:
 //!
 //! | Step | Function |
 //! | --- | --- |
 //! | load an experiment | `stored::study` |
-//! | ingest | `ingest::read_run`, `ingest::record` |
+//! | ingest | `ingest::read_run`, `ingest::record`, `experiment::changes::after_ingest` |
 //! | compare, and judge the holdout | `study::Study::standings`, `results::record` |
 //! | retire | `study::Study::reviewed_hypotheses` |
 //! | replan | `stored::history`, `plan::replan::plan` |
 //!
-//! `manifest.json` is generated from the types and their doc comments: `LOOPX_REFRESH=1 cargo test --workspace fresh`.
+//! `manifest.json` is generated from the types and their doc comments:
+//! `LOOPX_REFRESH=1 cargo test --workspace fresh`.
 
 mod actions;
 pub mod board;
 mod commands;
 mod compact;
 mod detect;
+pub mod experiment;
 mod front;
 mod hypothesis;
 mod idea;
@@ -59,6 +61,7 @@ impl Pack for MlExperiment {
         RowType::of::<run::Run>(),
         RowType::of::<results::StoredResult>(),
         RowType::of::<hypothesis::Hypothesis>(),
+        RowType::of::<experiment::Experiment>(),
     ];
     const ACTIONS: &[Action] = actions::ALL;
     const SAVED_MANIFEST: Option<&str> = Some(include_str!("manifest.json"));

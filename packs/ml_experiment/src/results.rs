@@ -1,4 +1,4 @@
-//! The record of verdicts: a row for each candidate and split, and a result event for each change.
+//! The record of verdicts: a row for each candidate and split, and an event for each change.
 
 use loopx_sdk::prelude::*;
 
@@ -86,6 +86,21 @@ pub fn record(
         }
     }
     Ok(proposals)
+}
+
+/// Empties a stored verdict whose runs were corrected. The next `compare` writes the new one.
+pub fn withdraw(cx: &Context, id: &str, arm: &str, split: Split) -> Result<Option<Proposal>> {
+    let key = object! { "experiment_id": id, "arm": arm, "split": split };
+    let old = cx.rows::<StoredResult>().get(key.clone())?;
+    let withdrawn = object! {
+        "lane": Lane::Evaluation,
+        "primary_metric_status": "inconclusive",
+        "decision_status": "inconclusive",
+        "promotion_eligible": false,
+        "withdrawn": true,
+    };
+    old.map(|_| CLASSIFY.put(&StoredResult(joined(key, withdrawn))))
+        .transpose()
 }
 
 /// The `result_event_v0` that carries a result.

@@ -2,28 +2,58 @@
 
 use loopx_sdk::prelude::*;
 
+use crate::compact::object;
+use crate::experiment::{Experiment, decision};
 use crate::hypothesis::Hypothesis;
 use crate::idea::Idea;
-use crate::ledger::ResultRow;
 use crate::open_row::text;
 use crate::plan::{DeadEnd, History};
 use crate::results::StoredResult;
 use crate::run::Run;
 use crate::study::{MAX_ARMS, MAX_RUNS, Study};
-use crate::words;
+use crate::{ledger, words};
 
 pub const MAX_HYPOTHESES: usize = 2_000;
 /// Of retired arms and of retired ledger rows, plans avoid this many of the latest.
 const RECENT_DEAD_ENDS: usize = 1_000;
 
-/// The experiment whose runs changed last.
+/// The experiment whose runs changed last. One with only withdrawn runs is passed over.
 pub fn latest_experiment(cx: &Context) -> Result<Option<String>> {
-    Ok(cx
-        .rows::<Run>()
-        .by("by_time")
-        .descending()
-        .first()?
-        .map(|run| run.experiment_id))
+    let newest_first = || cx.rows::<Run>().by("by_time").descending();
+    // The first row nearly always answers, and a whole page is slow to fetch.
+    for run in newest_first().limit(1).iter().chain(newest_first().iter()) {
+        let run = run?;
+        if !run.withdrawn {
+            return Ok(Some(run.experiment_id));
+        }
+    }
+    Ok(None)
+}
+
+/// Every experiment's id: the one whose runs changed last, and then the newest first.
+pub fn experiment_ids(cx: &Context) -> Result<Vec<String>> {
+    let runs_of = |id: &str| cx.rows::<Run>().by("by_experiment").equal(id).count();
+    let mut ids: Vec<String> = latest_experiment(cx)?.into_iter().collect();
+    for row in cx.rows::<Experiment>().descending().iter() {
+        let id = row?.experiment_id;
+        ids.extend((ids.first() != Some(&id)).then_some(id));
+    }
+    let mut unlisted = cx.rows::<Run>().count()?;
+    for id in &ids {
+        unlisted = unlisted.saturating_sub(runs_of(id)?);
+    }
+    // An experiment has no row until it has a comparison, so only its runs can name it.
+    let mut runs = cx.rows::<Run>().by("by_time").descending().iter();
+    while unlisted > 0
+        && let Some(run) = runs.next()
+    {
+        let id = run?.experiment_id;
+        if !ids.contains(&id) {
+            unlisted = unlisted.saturating_sub(runs_of(&id)?);
+            ids.push(id);
+        }
+    }
+    Ok(ids)
 }
 
 /// An experiment's runs, which may be none, and the hypotheses that its arms try.
@@ -36,6 +66,8 @@ pub fn study(cx: &Context, experiment_id: &str) -> Result<Study> {
         .all()?;
     let mut study = Study {
         experiment_id: experiment_id.into(),
+        record: record(cx, experiment_id)?,
+        decision: decision::load(cx, experiment_id)?,
         ..Study::default()
     };
     for run in runs {
@@ -49,8 +81,27 @@ pub fn study(cx: &Context, experiment_id: &str) -> Result<Study> {
     check_size(&study)?;
     for arm in study.arms() {
         add_hypothesis_of(cx, &mut study, &arm)?;
+        // An experiment that has no row yet may still have been judged against a baseline.
+        if study.record.baseline.is_none() {
+            let key = object! { "experiment_id": experiment_id, "arm": arm, "split": "eval" };
+            let verdict = cx.rows::<StoredResult>().get(key)?;
+            let judged = verdict.filter(|it| it.0["baseline"]["n"] != 0);
+            study.record.baseline =
+                judged.and_then(|it| Some(it.0["baseline_arm"].as_str()?.into()));
+        }
     }
     Ok(study)
+}
+
+fn record(cx: &Context, experiment_id: &str) -> Result<Experiment> {
+    let row = cx.rows::<Experiment>().get(experiment_id)?;
+    Ok(row.unwrap_or_else(|| Experiment::new(experiment_id)))
+}
+
+/// Proposes the experiment's own row, unless it is stored as it is.
+pub fn save_record(cx: &Context, study: &Study, action: Action) -> Result<Option<Proposal>> {
+    let has_changed = record(cx, &study.experiment_id)? != study.record;
+    has_changed.then(|| action.put(&study.record)).transpose()
 }
 
 /// Loads the hypothesis that an arm tries, which need have no runs yet.
@@ -97,24 +148,20 @@ pub fn existing_study(cx: &Context, experiment_id: Option<&str>) -> Result<Study
         .map_or_else(|| Err(no_runs(cx, experiment_id)?), Ok)
 }
 
-fn no_runs(cx: &Context, experiment_id: Option<&str>) -> Result<Failure> {
-    let recent = cx
-        .rows::<Run>()
-        .by("by_time")
-        .descending()
-        .limit(MAX_RUNS)
-        .all()?;
-    let known: Vec<String> = recent.into_iter().map(|run| run.experiment_id).collect();
+pub fn no_runs(cx: &Context, experiment_id: Option<&str>) -> Result<Failure> {
+    let known = experiment_ids(cx)?;
     let message = experiment_id.map_or_else(
         || "no runs are recorded".into(),
         |id| format!("experiment `{id}` has no runs"),
     );
     let hint = match experiment_id {
         Some(id) if !known.is_empty() => words::choices(id, &known),
-        _ if !cx.contract.enabled => {
-            "Name the goal with --goal-id, and have the owner run `loopx pack enable ml_experiment`.".into()
-        }
-        _ => "Record some with `loopx ml-experiment ingest --goal-id GOAL --experiment-id ID --file FILE`.".into(),
+        _ if !cx.contract.enabled => "Name the goal with --goal-id, and have the owner run \
+             `loopx pack enable ml_experiment`."
+            .into(),
+        _ => "Record some with \
+              `loopx ml-experiment ingest --goal-id GOAL --experiment-id ID --file FILE`."
+            .into(),
     };
     Ok(Failure::new("no_runs", message, hint))
 }
@@ -138,33 +185,7 @@ pub fn history(cx: &Context, experiment_id: &str) -> Result<History> {
             );
         }
     }
-    for row in cx
-        .rows::<ResultRow>()
-        .by("by_dead_end")
-        .equal(true)
-        .descending()
-        .limit(RECENT_DEAD_ENDS)
-        .iter()
-    {
-        let task = &row?.0["task_packet"];
-        let family =
-            Some(text(task, "/lineage/mechanism_family")).filter(|family| *family != "unknown");
-        let name = format!("task {}", text(task, "/observable_handle/task_id"));
-        for route in [
-            text(task, "/observable_handle/task_name"),
-            text(task, "/lineage/model_name"),
-        ] {
-            let idea = Idea {
-                family: family.map(Into::into),
-                route: route.into(),
-                ..Idea::default()
-            };
-            dead_ends.push(DeadEnd {
-                name: name.clone(),
-                idea,
-            });
-        }
-    }
+    dead_ends.extend(ledger::recent::dead_ends(cx, RECENT_DEAD_ENDS)?);
     Ok(History {
         hypotheses,
         dead_ends,

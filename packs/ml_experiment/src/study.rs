@@ -1,11 +1,14 @@
 //! One experiment's runs and hypotheses, and where each of its arms stands.
 //!
-//! Standings are always derived from the runs and the board as they are now, so none can be stale.
+//! Standings are derived on each read, from the runs and from what the experiment remembers.
 
+use loopx_sdk::{Failure, Result};
 use serde::Serialize;
 
 use crate::board::Board;
 use crate::compact::sort;
+use crate::experiment::Experiment;
+use crate::experiment::decision::Decision;
 use crate::hypothesis::{self, Hypothesis, Retirement};
 use crate::idea::Idea;
 use crate::run::{Run, Split, Status};
@@ -22,6 +25,9 @@ pub struct Study {
     pub withdrawn: Vec<Run>,
     /// At least those that its arms try.
     pub hypotheses: Vec<Hypothesis>,
+    pub record: Experiment,
+    /// The owner's decision, which closes the experiment.
+    pub decision: Option<Decision>,
 }
 
 /// From the most advanced to the least.
@@ -53,16 +59,53 @@ pub struct Rules {
     pub caveat: Option<Blocker>,
 }
 
-impl From<Board> for Rules {
-    fn from(board: Board) -> Self {
-        Self {
-            board,
-            caveat: None,
-        }
+impl Rules {
+    fn board_change(&self) -> Option<&Blocker> {
+        let caveat = self.caveat.as_ref();
+        caveat.filter(|it| it.code == Code::BoardChanged)
+    }
+
+    /// For commands that act on verdicts.
+    pub fn check_is_current(&self) -> Result<()> {
+        self.board_change().map_or(Ok(()), |change| {
+            let hint = "Or undo the edit of the board.";
+            Err(Failure::new("board_changed", &change.message, hint))
+        })
     }
 }
 
 impl Study {
+    /// The registry's board, with the baseline that this experiment keeps.
+    pub fn with_own_baseline(&self, official: &Board) -> Board {
+        let own = self.record.baseline.as_deref();
+        let own = own.filter(|arm| self.has_arm(arm));
+        official.with_baseline(own.unwrap_or(official.baseline()))
+    }
+
+    /// The experiment's own board. While it is open, that must be the registry's to promote.
+    pub fn rules(&self, official: &Board) -> Rules {
+        let official = self.with_own_baseline(official);
+        let own = self.record.board.as_ref().unwrap_or(&official);
+        let changes = own.differences(&official);
+        let caveat = (!changes.is_empty() && self.decision.is_none()).then(|| {
+            let message = format!(
+                "the board has changed ({}); to judge by it, run \
+                 `loopx ml-experiment adopt-board --goal-id GOAL --experiment-id {}`",
+                changes.join(", "),
+                self.experiment_id
+            );
+            Blocker::new(Code::BoardChanged, message)
+        });
+        Rules {
+            board: own.with_baseline(official.baseline()),
+            caveat,
+        }
+    }
+
+    pub fn has_arm(&self, arm: &str) -> bool {
+        self.runs.iter().any(|run| run.arm == arm)
+    }
+
     /// In the order of their first runs.
     pub fn arms(&self) -> Vec<String> {
         let mut arms: Vec<String> = Vec::new();
@@ -85,7 +128,21 @@ impl Study {
         runs
     }
 
-    /// The withdrawn runs whose files no other run stands for. A verdict names them, as they may be bad seeds.
+    /// The baseline's runs and the candidate's that their comparison rests on.
+    pub fn compared_runs(&self, baseline: &str, arm: &str, split: Split) -> [Vec<&Run>; 2] {
+        let [mut baseline, mut own] = [baseline, arm].map(|arm| self.runs_of(arm, split));
+        match self.record.final_holdout(arm) {
+            Some(judged) if split == Split::Holdout => {
+                baseline.retain(|run| judged.baseline_seeds.contains(&run.seed));
+                own.retain(|run| judged.seeds.contains(&run.seed));
+            }
+            _ => evidence::pair_up(&mut baseline, &own),
+        }
+        [baseline, own]
+    }
+
+    /// The withdrawn runs whose files are no other run now. Verdicts name them, as they may be
+    /// bad seeds.
     fn dropped(&self) -> Vec<&Run> {
         let was_moved = |old: &Run| {
             self.runs
@@ -144,7 +201,7 @@ impl Study {
         idea
     }
 
-    /// Every candidate, the best first. All compete, the retired too: each had its chance to be lucky.
+    /// Every candidate, the best first. The retired compete too, as each could have been lucky.
     pub fn standings(&self, rules: &Rules) -> Vec<Standing> {
         let board = &rules.board;
         let candidates: Vec<String> = self
@@ -153,22 +210,28 @@ impl Study {
             .filter(|arm| arm != board.baseline())
             .collect();
         let judge = |split: Split, arms: &[String]| {
-            let baseline = self.runs_of(board.baseline(), split);
             let family = arms
                 .iter()
-                .map(|arm| self.evidence(rules, &baseline, arm, split))
+                .map(|arm| self.evidence(rules, arm, split))
                 .collect();
             verdict::judge(board, family, self.chances(board, split))
         };
         let mut held_out = candidates.clone();
-        held_out.retain(|arm| !self.runs_of(arm, Split::Holdout).is_empty());
+        held_out.retain(|arm| {
+            self.record.final_holdout(arm).is_some()
+                || !self.runs_of(arm, Split::Holdout).is_empty()
+        });
         let holdouts = judge(Split::Holdout, &held_out);
         let stand = |eval: Verdict| {
             let holdout = holdouts
                 .iter()
                 .find(|holdout| holdout.arm() == eval.arm())
                 .cloned();
-            self.standing(eval, holdout)
+            let mut standing = self.standing(eval, holdout);
+            if let Some(change) = rules.board_change() {
+                standing.suspend(change);
+            }
+            standing
         };
         let mut standings: Vec<Standing> = judge(Split::Eval, &candidates)
             .into_iter()
@@ -185,7 +248,33 @@ impl Study {
         standings
     }
 
-    /// The hypotheses that these standings change: with new evidence, supported, weakened or retired.
+    /// One arm against another, with no correction. It describes, and never promotes.
+    pub fn head_to_head(
+        &self,
+        board: &Board,
+        old: &str,
+        new: &str,
+        split: Split,
+    ) -> Option<Verdict> {
+        let [mut old, own] = [old, new].map(|arm| self.runs_of(arm, split));
+        evidence::pair_up(&mut old, &own);
+        verdict::judge(board, vec![evidence::gather(board, new, &old, &own)], 1).pop()
+    }
+
+    /// The other winners that the leader cannot be told apart from.
+    pub fn tied_with_leader(&self, board: &Board, standings: &[Standing]) -> Vec<String> {
+        let Some(leader) = standings.first().filter(|it| it.lane <= Lane::Holdout) else {
+            return Vec::new();
+        };
+        let is_tied = |rival: &&Standing| {
+            let contrast = self.head_to_head(board, rival.arm(), leader.arm(), Split::Eval);
+            contrast.is_none_or(|it| it.test.is_none_or(|test| test.p >= crate::stats::ALPHA))
+        };
+        let rivals = standings.iter().skip(1).filter(|it| it.lane == leader.lane);
+        rivals.filter(is_tied).map(|it| it.arm().into()).collect()
+    }
+
+    /// The hypotheses whose evidence or status these standings change.
     pub fn reviewed_hypotheses(&self, standings: &[Standing]) -> Vec<Hypothesis> {
         let review = |old: &Hypothesis| {
             let mut new = old.clone();
@@ -198,13 +287,8 @@ impl Study {
                 let against = arm.retirement.rule_met(verdict).is_some()
                     || verdict.decision(false) == "needs_replan";
                 if against || verdict.promotes() {
-                    let label = format!(
-                        "{}, {} on {}: {}",
-                        self.experiment_id,
-                        arm.arm(),
-                        split.name(),
-                        verdict.finding()
-                    );
+                    let source = hypothesis::evidence_source(&self.experiment_id, arm.arm(), split);
+                    let label = source + &verdict.finding();
                     new.add_evidence(!against, label);
                 }
                 weakened |= against;
@@ -217,12 +301,13 @@ impl Study {
                 _ if weakened => hypothesis::Status::Weakened,
                 _ => old.status,
             };
+            new.status_by_hand &= new.status == old.status;
             (new != *old).then_some(new)
         };
         self.hypotheses.iter().filter_map(review).collect()
     }
 
-    /// How many chances luck had: one for each candidate, withdrawn or not, or one for each trial of its search.
+    /// How many candidates compete, withdrawn or not. Each trial of a search counts as one.
     fn chances(&self, board: &Board, split: Split) -> usize {
         let mut arms: Vec<(&str, usize)> = Vec::new();
         for run in self.runs.iter().chain(self.dropped()) {
@@ -239,10 +324,29 @@ impl Study {
             .fold(0, |sum, (_, trials)| sum.saturating_add(*trials))
     }
 
-    fn evidence(&self, rules: &Rules, baseline: &[&Run], arm: &str, split: Split) -> Evidence {
-        let runs = self.runs_of(arm, split);
-        let mut found = evidence::gather(&rules.board, arm, baseline, &runs);
+    fn evidence(&self, rules: &Rules, arm: &str, split: Split) -> Evidence {
+        let [baseline, runs] = self.compared_runs(rules.board.baseline(), arm, split);
+        let mut found = evidence::gather(&rules.board, arm, &baseline, &runs);
+        found.look = self.record.look_at(split, &found);
         if split == Split::Holdout {
+            let planned = self.record.arm(arm, split).and_then(|it| it.planned_size);
+            found.planned_size = planned.unwrap_or(0) as usize;
+            if let Some(judged) = self.record.final_holdout(arm) {
+                if [baseline.len(), runs.len()] != [judged.baseline_seeds.len(), judged.seeds.len()]
+                {
+                    let message = format!(
+                        "its holdout was final ({}), and has lost runs since; \
+                         ingest them again, or start another experiment",
+                        judged.finding
+                    );
+                    found
+                        .blockers
+                        .insert(0, Blocker::new(Code::HoldoutChanged, message));
+                }
+                // Under another metric, the same runs are a further look.
+                let is_unchanged = judged.values_hash == found.values_hash();
+                found.final_p = judged.p_adjusted.filter(|_| is_unchanged);
+            }
             let selected_on =
                 [rules.board.baseline(), arm].map(|arm| self.runs_of(arm, Split::Eval));
             found.blockers.extend(evidence::stale_holdout(
@@ -251,7 +355,9 @@ impl Study {
                 &runs,
             ));
         }
-        if let Some(caveat) = &rules.caveat {
+        if let Some(caveat) = &rules.caveat
+            && caveat.code != Code::BoardChanged
+        {
             found
                 .blockers
                 .retain(|blocker| blocker.code != Code::BoardChanged);
@@ -327,7 +433,31 @@ impl Standing {
         self.eval.arm()
     }
 
-    /// The verdict that its fate now hangs on: the holdout's, once it has won the evaluation.
+    pub fn on(&self, split: Split) -> Option<&Verdict> {
+        match split {
+            Split::Eval => Some(&self.eval),
+            Split::Holdout => self.holdout.as_ref(),
+        }
+    }
+
+    /// Whether a fault keeps it from being judged, so that it might yet beat the leader.
+    pub fn is_unjudged(&self) -> bool {
+        let verdict = self.deciding().1;
+        self.lane != Lane::Retired
+            && (!verdict.is_sound() || verdict.is_blocked_by(Code::GuardrailUnknown))
+    }
+
+    /// Stops a promotion until the experiment has adopted the new board. A retirement stands.
+    fn suspend(&mut self, change: &Blocker) {
+        if self.lane != Lane::Retired {
+            for verdict in [&mut self.eval].into_iter().chain(&mut self.holdout) {
+                verdict.evidence.blockers.insert(0, change.clone());
+            }
+            self.lane = self.lane.max(Lane::Evaluation);
+        }
+    }
+
+    /// The verdict that decides: the holdout's, once the arm has won the evaluation.
     pub fn deciding(&self) -> (Split, &Verdict) {
         match &self.holdout {
             Some(holdout)

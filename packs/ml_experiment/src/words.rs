@@ -36,6 +36,17 @@ pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The day of a time in RFC 3339.
+pub fn date(time: &str) -> &str {
+    time.split('T').next().unwrap_or(time)
+}
+
+/// Such as `lr=0.01, width=256`.
+pub fn settings(params: &crate::run::Params) -> String {
+    let pairs = params.iter().map(|(name, value)| format!("{name}={value}"));
+    pairs.collect::<Vec<_>>().join(", ")
+}
+
 /// The first few items, and how many more there are.
 pub fn some_of(items: &[String], most: usize) -> String {
     let shown = items

@@ -7,6 +7,7 @@ use crate::actions::CLASSIFY;
 use crate::board::{Board, Direction};
 use crate::compact::{self, object};
 use crate::front::plots;
+use crate::plan::drafts;
 use crate::run::Split;
 use crate::stats::Sample;
 use crate::study::{Rules, Standing};
@@ -36,8 +37,10 @@ pub struct Arguments {
     baseline_values: Vec<f64>,
     /// The candidate's values.
     candidate_values: Vec<f64>,
-    /// With values: each position is the same seed or fold in both lists.
+    /// With values: each position is the same seed in both lists.
     paired: bool,
+    /// With values: they are the scores of the same cross-validation folds.
+    folds: bool,
     /// With a lone baseline value: its standard error.
     baseline_stderr: Option<f64>,
     /// With a lone candidate value: its standard error.
@@ -63,6 +66,7 @@ pub fn run(given: &Arguments, board: Option<&Board>, cx: &Context) -> Result<Rep
         return from_values(given, &overrides.rules(board)?, cx);
     }
     let noise = given.paired
+        || given.folds
         || given.baseline_stderr.or(given.candidate_stderr).is_some()
         || given.candidates.is_some();
     if noise
@@ -70,7 +74,8 @@ pub fn run(given: &Arguments, board: Option<&Board>, cx: &Context) -> Result<Rep
         || given.train_window.is_some()
         || given.eval_window.is_some()
     {
-        let hint = "Recorded runs carry their own seeds, errors, guardrails and windows. Drop the flag, or give values.";
+        let hint = "Recorded runs carry their own seeds, errors, guardrails and windows. \
+                    Drop the flag, or give values.";
         return Err(Failure::invalid(
             "a flag applies only with --baseline-values and --candidate-values",
             hint,
@@ -85,8 +90,9 @@ fn from_runs(
     official: Option<&Board>,
     cx: &Context,
 ) -> Result<Reply> {
-    let study = stored::existing_study(cx, given.experiment_id.as_deref())?;
+    let mut study = stored::existing_study(cx, given.experiment_id.as_deref())?;
     let rules = super::rules_for(&study, overrides, official)?;
+    study.finalise_holdouts(&rules);
     let (id, board) = (&study.experiment_id, &rules.board);
     let standings = study.standings(&rules);
     let chosen = standings.iter().find(|it| {
@@ -113,7 +119,7 @@ fn from_runs(
             "delta": verdict.delta(),
             "p_adjusted": verdict.p_adjusted,
             "promotion_eligible": verdict.promotes(),
-            "blockers": verdict.blockers().iter().map(|blocker| json!(blocker.code)).collect::<Value>(),
+            "blockers": verdict.blockers().iter().map(|it| json!(it.code)).collect::<Value>(),
         }
     };
     let mut output =
@@ -146,7 +152,10 @@ fn from_runs(
     let proposals = if is_a_side_look(&rules) {
         Vec::new()
     } else {
-        results::record(cx, id, board, &standings)?
+        let mut proposals = results::record(cx, id, board, &standings)?;
+        proposals.extend(stored::save_record(cx, &study, CLASSIFY)?);
+        proposals.extend(drafts::withdraw_finished(cx, &study)?);
+        proposals
     };
     super::reply(output, card, proposals, cx)
 }
@@ -161,17 +170,22 @@ fn is_a_side_look(rules: &Rules) -> bool {
 
 fn from_values(given: &Arguments, rules: &Rules, cx: &Context) -> Result<Reply> {
     let board = &rules.board;
-    let baseline = sample("baseline", &given.baseline_values, given.baseline_stderr)?;
-    let candidate = sample("candidate", &given.candidate_values, given.candidate_stderr)?;
+    let mut baseline = sample("baseline", &given.baseline_values, given.baseline_stderr)?;
+    let mut candidate = sample("candidate", &given.candidate_values, given.candidate_stderr)?;
+    if given.folds {
+        let k = board.folds_among(baseline.values.len());
+        [baseline, candidate] = [baseline, candidate].map(|it| Sample::of_folds(it.values, k));
+    }
+    let paired = given.paired || given.folds;
     let lengths = (baseline.values.len(), candidate.values.len());
-    if given.paired && lengths.0 != lengths.1 {
+    if paired && lengths.0 != lengths.1 {
         let message = format!(
-            "--paired needs lists of one length, and these have {} and {} values",
+            "pairs need lists of one length, and these have {} and {} values",
             lengths.0, lengths.1
         );
         return Err(Failure::invalid(
             message,
-            "Give both arms the same seeds in the same order, or drop --paired.",
+            "Give both arms the same seeds in the same order, or drop the flag.",
         ));
     }
     let window = |flag, label: &Option<Text>| {
@@ -202,8 +216,7 @@ fn from_values(given: &Arguments, rules: &Rules, cx: &Context) -> Result<Reply> 
         arm: given.arm.as_deref().unwrap_or("candidate").into(),
         baseline,
         candidate,
-        paired: given.paired,
-        guardrails: Vec::new(),
+        paired,
         fairness,
         blockers: [
             evidence::window_blocker(fairness, board),
@@ -213,6 +226,7 @@ fn from_values(given: &Arguments, rules: &Rules, cx: &Context) -> Result<Reply> 
         .into_iter()
         .flatten()
         .collect(),
+        ..Evidence::default()
     };
     let mut reply = Reply::default();
     for verdict in verdict::judge(board, vec![evidence], given.candidates.unwrap_or(1)) {
@@ -249,22 +263,25 @@ fn sample(arm: &str, values: &[f64], stderr: Option<f64>) -> Result<Sample> {
         ));
     }
     Ok(Sample {
-        values: values.to_vec(),
         stderr,
+        ..Sample::of(values.to_vec())
     })
 }
 
 fn explain(card: Card, board: &Board, verdict: &Verdict) -> Card {
     let mut card = card.fact(verdict.arm(), verdict.finding());
     if let Some((test, adjusted)) = verdict.test.zip(verdict.p_adjusted) {
-        let holm = if verdict.candidates > 1 {
-            format!(", {} after Holm", number(adjusted))
-        } else {
-            String::new()
+        let corrected = match (verdict.candidates, verdict.evidence.look) {
+            (1, 1) => String::new(),
+            (all, look) => format!(
+                ", {} when corrected for {} and look {look}",
+                number(adjusted),
+                count(all, "candidate")
+            ),
         };
         card = card.fact(
             "Test",
-            format!("{}, p = {}{holm}", test.method.name(), number(test.p)),
+            format!("{}, p = {}{corrected}", test.method.name(), number(test.p)),
         );
     }
     card = card.fact(
@@ -278,10 +295,13 @@ fn explain(card: Card, board: &Board, verdict: &Verdict) -> Card {
         .iter()
         .skip(1)
         .fold(card, |card, blocker| card.fact("Also", &blocker.message));
-    verdict.seeds_needed.into_iter().fold(card, |card, more| {
-        card.fact(
-            "Needs",
-            format!("about {} more an arm", count(more, "seed")),
-        )
-    })
+    verdict
+        .seeds_for_next_look
+        .into_iter()
+        .fold(card, |card, more| {
+            card.fact(
+                "Needs",
+                format!("about {} more an arm", count(more, "seed")),
+            )
+        })
 }

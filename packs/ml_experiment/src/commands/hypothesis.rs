@@ -67,13 +67,16 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
         });
         return list("Hypotheses", &all, Vec::new(), cx);
     }
-    let study = stored::existing_study(cx, experiment_id.as_deref())?;
-    let changed =
-        study.reviewed_hypotheses(&study.standings(&super::required_board(board)?.clone().into()));
-    let proposals = changed
+    let mut study = stored::existing_study(cx, experiment_id.as_deref())?;
+    let rules = study.rules(super::required_board(board)?);
+    rules.check_is_current()?;
+    study.finalise_holdouts(&rules);
+    let changed = study.reviewed_hypotheses(&study.standings(&rules));
+    let mut proposals: Vec<Proposal> = changed
         .iter()
         .map(|it| WRITE_HYPOTHESES.put(it))
         .collect::<Result<_>>()?;
+    proposals.extend(stored::save_record(cx, &study, WRITE_HYPOTHESES)?);
     list(
         &format!("Hypotheses that {} changes", study.experiment_id),
         &changed,
@@ -108,12 +111,12 @@ fn upsert(id: &str, given: Arguments, cx: &Context) -> Result<Reply> {
         }
     };
     given.apply(&mut new)?;
-    let idea = new.idea();
+    let idea = new.idea().profile();
     let retired = all
         .iter()
         .filter(|it| it.status == Status::Retired && it.hypothesis_id != id);
     let near: Vec<String> = retired
-        .filter(|it| it.idea().is_near(&idea))
+        .filter(|it| it.idea().profile().is_near(&idea))
         .map(|it| it.hypothesis_id.clone())
         .collect();
 
@@ -173,7 +176,9 @@ impl Arguments {
             .experiment_id
             .map(Into::into)
             .or(it.experiment_id.take());
-        it.status = self.status.unwrap_or(it.status);
+        if let Some(status) = self.status {
+            (it.status, it.status_by_hand) = (status, true);
+        }
         it.portability = self.portability.unwrap_or(it.portability);
         it.retirement.max_seeds = self.max_seeds.unwrap_or(it.retirement.max_seeds);
         if !self.retire_on.is_empty() {

@@ -65,7 +65,7 @@ pub struct Arguments {
 
 pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<Reply> {
     if given.withdraw {
-        return withdraw(&given, cx);
+        return withdraw(&given, board, cx);
     }
     let files = given.take_files(cx)?;
     let template = given.template()?;
@@ -163,11 +163,12 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
             crate::front::NO_BOARD
         ));
     }
+    crate::experiment::changes::after_ingest(cx, &mut study, board, &mut proposals)?;
     let (output, card) = report(&given.experiment_id, &read, &warnings, board);
     super::reply(output, card, proposals, cx)
 }
 
-fn withdraw(given: &Arguments, cx: &Context) -> Result<Reply> {
+fn withdraw(given: &Arguments, board: Option<&Board>, cx: &Context) -> Result<Reply> {
     let hint = "Name runs that `runs` lists, with --arm, --seed and --split.";
     let Some(arm) = given
         .arm
@@ -198,6 +199,7 @@ fn withdraw(given: &Arguments, cx: &Context) -> Result<Reply> {
             ));
         }
     }
+    crate::experiment::changes::after_ingest(cx, &mut study, board, &mut proposals)?;
     let card = Card::new(format!("{} withdrawn", count(labels.len(), "run")));
     super::reply(
         object! { "experiment_id": study.experiment_id, "withdrawn": labels },

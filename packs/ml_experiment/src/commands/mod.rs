@@ -4,6 +4,7 @@ mod compare;
 mod hypothesis;
 mod ingest;
 mod plans;
+mod rounds;
 mod runs;
 mod window;
 
@@ -24,6 +25,8 @@ pub enum Command {
     Ingest(ingest::Arguments),
     /// Poll the sweep's jobs or a tracker's runs, and record their metrics.
     Observe(sweep::observe::Arguments),
+    /// Let a sweep try a failed run once more.
+    Rerun(sweep::rerun::Arguments),
     /// List and rank an experiment's arms, or one arm's runs.
     Runs(runs::Arguments),
     /// Test candidates against the baseline, from recorded runs or from values.
@@ -33,6 +36,14 @@ pub enum Command {
         /// The experiment; the latest unless given.
         experiment_id: Option<Token>,
     },
+    /// List the experiments, each with its verdict and the owner's decision.
+    Experiments(rounds::ListArguments),
+    /// Judge an experiment by the board as it is now.
+    AdoptBoard(rounds::AdoptArguments),
+    /// Ask the owner to promote an arm or to reject them all, which closes the experiment.
+    Decide(rounds::DecideArguments),
+    /// Start an experiment whose baseline is an earlier one's champion.
+    NextRound(rounds::NextArguments),
     /// Check data windows for coverage, overlap and fairness.
     Window(window::Arguments),
     /// List, add, change or review hypotheses.
@@ -61,18 +72,25 @@ impl Command {
             Self::Observe(given) => {
                 apart(|| sweep::observe::run(&given, settings.sweep.as_ref(), board, cx))
             }
+            Self::Rerun(given) => {
+                apart(|| sweep::rerun::run(&given, settings.sweep.as_ref(), board, cx))
+            }
             Self::Runs(given) => apart(|| runs::run(&given, board, cx)),
             Self::Compare(given) => apart(|| compare::run(&given, board, cx)),
             Self::Card { experiment_id } => {
                 apart(|| front::card(experiment_id.as_deref(), board, cx))
             }
+            Self::Experiments(given) => apart(|| rounds::list(&given, board, cx)),
+            Self::AdoptBoard(given) => apart(|| rounds::adopt_board(&given, board, cx)),
+            Self::Decide(given) => apart(|| rounds::decide(&given, board, cx)),
+            Self::NextRound(given) => apart(|| rounds::next_round(&given, board, cx)),
             Self::Window(given) => apart(|| window::run(&given, board)),
             Self::Hypothesis(given) => apart(|| hypothesis::run(given, board, cx)),
             Self::Replan(given) => apart(|| plans::replan(&given, board, cx)),
             Self::Dream(given) => apart(|| plans::dream(&given, board, cx)),
-            Self::Preview(given) => apart(|| ledger::preview::run(given, cx)),
+            Self::Preview(given) => apart(|| ledger::preview::run(given, board, cx)),
             Self::VolcTaskPacket(given) => apart(|| ledger::task::run(&given, cx)),
-            Self::VolcResultLedger(given) => apart(|| ledger::result::run(given, cx)),
+            Self::VolcResultLedger(given) => apart(|| ledger::result::run(given, board, cx)),
         }
     }
 }
@@ -87,7 +105,7 @@ struct Overrides<'a> {
 }
 
 impl Overrides<'_> {
-    /// The board with these flags applied. If they change it, or there is none, nothing can be promoted.
+    /// The board with these flags applied. If they change it, or there is none, nothing promotes.
     fn rules(&self, official: Option<&Board>) -> Result<Rules> {
         let metric = self
             .metric
@@ -100,7 +118,8 @@ impl Overrides<'_> {
             .map(|board| board.direction)
             .or(guardrail.map(|rule| rule.direction));
         let Some(direction) = self.direction.or(known) else {
-            let hint = "Give --higher-is-better or --lower-is-better. A direction is never guessed from a name.";
+            let hint = "Give --higher-is-better or --lower-is-better. \
+                        A direction is never guessed from a name.";
             return Err(Failure::invalid("no board says which way is better", hint));
         };
         let mut board = same_metric
@@ -139,7 +158,8 @@ impl Overrides<'_> {
 }
 
 fn required_board(board: Option<&Board>) -> Result<&Board> {
-    let hint = "Add `board: {primary_metric: NAME, direction: higher_is_better}` to the pack's entry in the registry.";
+    let hint = "Add `board: {primary_metric: NAME, direction: higher_is_better}` \
+                to the pack's entry in the registry.";
     board.ok_or_else(|| Failure::new("no_board", "this goal has no board to judge by", hint))
 }
 
@@ -199,6 +219,11 @@ fn rules_for(study: &Study, overrides: &Overrides, official: Option<&Board>) -> 
                 words::choices(metric, &known),
             ))
         }
-        _ => overrides.rules(official),
+        _ => {
+            let own = official.map(|board| study.rules(board));
+            let mut rules = overrides.rules(own.as_ref().map(|own| &own.board))?;
+            rules.caveat = rules.caveat.or(own.and_then(|own| own.caveat));
+            Ok(rules)
+        }
     }
 }

@@ -1,21 +1,19 @@
-//! The front stage: lanes, the card and handoff fields. They cover one experiment, so their cost
-//! does not grow with the goal's history.
+//! What `status`, `handoff`, `card` and the dashboard show: lanes, the card and handoff fields.
 
 pub mod plots;
 mod story;
-mod tasks;
+mod summary;
 
 use loopx_sdk::prelude::*;
 use loopx_sdk::view;
-use story::Story;
+pub use summary::Summary;
 
-use crate::actions::CLASSIFY;
 use crate::board::Board;
 use crate::compact::{object, reply};
-use crate::run::Status;
+use crate::experiment::decision;
 use crate::stored;
-use crate::study::{Lane, Standing, Study};
-use crate::words::{clip, name_of};
+use crate::study::{Lane, MAX_RUNS};
+use crate::words::{clip, name_of, some_of};
 
 pub const NO_BOARD: &str = "no board names the primary metric, so nothing can be promoted";
 const LANES: [Lane; 5] = [
@@ -26,154 +24,117 @@ const LANES: [Lane; 5] = [
     Lane::Retired,
 ];
 
+/// Past either of these, further open experiments are named and not judged, to bound `status`.
+const MOST_OTHERS: usize = 20;
+const MOST_OTHER_RUNS: usize = 2 * MAX_RUNS;
+
+/// One experiment in full, and the other open ones in brief.
+struct Overview {
+    main: Summary,
+    others: Vec<Summary>,
+    more: Vec<String>,
+}
+
+impl Overview {
+    /// Unless one is named, the main experiment is the latest open one, or else the latest.
+    fn load(named: Option<&str>, board: Option<&Board>, cx: &Context) -> Result<Option<Self>> {
+        let summary = |study| Summary::new(study, board, cx);
+        let (mut open, mut more, mut runs) = (Vec::new(), Vec::new(), 0);
+        if named.is_some() {
+            open.push(summary(stored::existing_study(cx, named)?));
+        }
+        for id in stored::experiment_ids(cx)? {
+            if Some(id.as_str()) == named || decision::load(cx, &id)?.is_some() {
+                continue;
+            }
+            if open.len() > MOST_OTHERS || runs > MOST_OTHER_RUNS {
+                more.push(id);
+                continue;
+            }
+            let study = stored::study(cx, &id)?;
+            runs += study.runs.len() + study.withdrawn.len();
+            open.extend((!study.runs.is_empty()).then(|| summary(study)));
+        }
+        let main = if !open.is_empty() {
+            open.remove(0)
+        } else if let Some(id) = stored::latest_experiment(cx)? {
+            summary(stored::study(cx, &id)?)
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            main,
+            others: open,
+            more,
+        }))
+    }
+
+    fn others_as_json(&self) -> Value {
+        let judged = self.others.iter().map(|it| it.handoff(100));
+        let named = self.more.iter().map(|id| object! { "experiment_id": id });
+        judged.chain(named).collect()
+    }
+
+    fn card(&self, detailed: bool) -> Card {
+        let most = if detailed { 400 } else { 100 };
+        let mut card = self.main.headline(most);
+        for other in &self.others {
+            let label = format!("Also open, {}", other.study.experiment_id);
+            card = card.fact(label, other.in_brief(most));
+        }
+        if !self.more.is_empty() {
+            card = card.fact("Also open", some_of(&self.more, 5));
+        }
+        if detailed {
+            self.main.with_details(card)
+        } else {
+            card
+        }
+    }
+}
+
 pub fn view(board: Option<&Board>, cx: &Context) -> Result<View> {
-    let Some(experiment_id) = stored::latest_experiment(cx)? else {
+    let Some(overview) = Overview::load(None, board, cx)? else {
         return ledger_view(cx);
     };
-    let stage = Stage::new(stored::study(cx, &experiment_id)?, board, cx);
-    let (story, most) = (&stage.story, if cx.detailed { 400 } else { 100 });
-    let view = with_lanes(&stage.placed, cx.detailed)
-        .handoff("experiment_id", experiment_id)
-        .handoff("best_route", story.best_route.clone())
-        .handoff("decision_status", story.decision)
-        .handoff("pending_evidence", clip(&story.pending, most));
-    Ok(view.card(if cx.detailed {
-        stage.full_card()
-    } else {
-        stage.short_card()
-    }))
+    let mut view = with_lanes(&overview.main.lanes(), cx.detailed);
+    let mut fields = overview.main.handoff(if cx.detailed { 400 } else { 100 });
+    if !overview.others.is_empty() || !overview.more.is_empty() {
+        fields["other_open_experiments"] = overview.others_as_json();
+    }
+    for (name, value) in fields.as_object().into_iter().flatten() {
+        view = view.handoff(name, value.clone());
+    }
+    Ok(view.card(overview.card(cx.detailed)))
 }
 
 /// The `card` command.
 pub fn card(experiment_id: Option<&str>, board: Option<&Board>, cx: &Context) -> Result<Reply> {
-    if experiment_id.is_none() && stored::latest_experiment(cx)?.is_none() {
+    let Some(overview) = Overview::load(experiment_id, board, cx)? else {
         let View { lanes, card, .. } = ledger_view(cx)?;
-        if let Some(card) = card {
-            return Ok(reply(
-                object! { "best_route": Value::Null, "winner": false, "lanes": lanes },
-                card,
-            ));
-        }
-    }
-    let stage = Stage::new(stored::existing_study(cx, experiment_id)?, board, cx);
-    let story = &stage.story;
+        let output = object! { "best_route": Value::Null, "winner": false, "lanes": lanes };
+        return match card {
+            Some(card) => Ok(reply(output, card)),
+            None => Err(stored::no_runs(cx, None)?),
+        };
+    };
+    let (main, story) = (&overview.main, &overview.main.story);
     let output = object! {
-        "experiment_id": stage.study.experiment_id,
+        "experiment_id": main.study.experiment_id,
         "best_route": story.best_route,
         "finding": story.finding,
         "winner": story.is_winner(),
+        "tied_with": story.tied,
+        "not_judged": story.unjudged,
         "decision_status": story.decision,
+        "decision": main.study.decision,
         "why": story.why,
         "pending_evidence": story.pending,
         "feedback_that_changes_the_plan": story.feedback,
-        "lanes": with_lanes(&stage.placed, true).lanes,
+        "lanes": with_lanes(&main.lanes(), true).lanes,
+        "other_open_experiments": overview.others_as_json(),
     };
-    Ok(reply(output, stage.full_card()))
-}
-
-struct Stage<'a> {
-    study: Study,
-    /// None where the pack may not judge.
-    board: Option<&'a Board>,
-    standings: Vec<Standing>,
-    placed: Vec<(Lane, String)>,
-    story: Story,
-}
-
-impl<'a> Stage<'a> {
-    fn new(study: Study, official: Option<&'a Board>, cx: &Context) -> Self {
-        let board = official.filter(|_| cx.allows(CLASSIFY));
-        let standings = board
-            .map(|board| study.standings(&board.clone().into()))
-            .unwrap_or_default();
-        let story = match (board, standings.first()) {
-            (Some(board), Some(leader)) => Story::of(board, leader),
-            (Some(_), None) => Story::without_verdict(
-                "only the baseline has runs",
-                "a candidate's runs",
-                "a hypothesis to try",
-            ),
-            _ if official.is_none() => {
-                Story::without_verdict(NO_BOARD, "a board in the registry", "which metric decides")
-            }
-            _ => Story::without_verdict(
-                "the pack may not judge results",
-                "the owner's permission",
-                "allowing classify_results",
-            ),
-        };
-        let unjudged = |arm: String| {
-            let running = study
-                .runs
-                .iter()
-                .any(|run| run.arm == arm && run.status == Status::Unfinished);
-            (
-                if running {
-                    Lane::Execution
-                } else {
-                    Lane::Evaluation
-                },
-                arm,
-            )
-        };
-        let placed = if standings.is_empty() {
-            study.arms().into_iter().map(unjudged).collect()
-        } else {
-            standings
-                .iter()
-                .map(|it| (it.lane, it.arm().into()))
-                .collect()
-        };
-        Self {
-            study,
-            board,
-            standings,
-            placed,
-            story,
-        }
-    }
-
-    fn headline(&self, most: usize) -> Card {
-        let story = &self.story;
-        let mut card = Card::new(format!(
-            "Experiment {}",
-            clip(&self.study.experiment_id, most / 3)
-        ));
-        if let Some((route, finding)) = story.best_route.as_ref().zip(story.finding.as_ref()) {
-            card = card.fact("Best", format!("{}: {finding}", clip(route, most / 3)));
-        }
-        card.fact(
-            "Winner",
-            clip(
-                &format!(
-                    "{}: {}",
-                    if story.is_winner() { "yes" } else { "no" },
-                    story.why
-                ),
-                most,
-            ),
-        )
-        .fact("Pending", clip(&story.pending, most))
-    }
-
-    fn short_card(&self) -> Card {
-        self.headline(100)
-    }
-
-    fn full_card(&self) -> Card {
-        let card = self
-            .headline(400)
-            .fact("Would change the plan", &self.story.feedback);
-        let card = plots::withdrawn(card, &self.study.dropped_labels());
-        let Some((board, leader)) = self.board.zip(self.standings.first()) else {
-            return card;
-        };
-        let card = plots::guardrails(
-            plots::standings(card, board, &self.standings),
-            leader.deciding().1,
-        );
-        plots::progress(card, board, &self.study)
-    }
+    Ok(reply(output, overview.card(true)))
 }
 
 fn with_lanes(placed: &[(Lane, String)], detailed: bool) -> View {
@@ -199,7 +160,7 @@ fn with_lanes(placed: &[(Lane, String)], detailed: bool) -> View {
 
 /// For a goal that has external tasks and no runs.
 fn ledger_view(cx: &Context) -> Result<View> {
-    let tasks = tasks::recent(cx)?;
+    let tasks = crate::ledger::recent::tasks(cx)?;
     let Some(latest) = tasks.first() else {
         return Ok(View::new());
     };

@@ -4,12 +4,15 @@ use loopx_sdk::prelude::*;
 use loopx_sdk::view::{Interval, Mark, Series};
 
 use crate::board::Board;
-use crate::run::Split;
+use crate::run::{Run, Split};
+use crate::stats;
 use crate::study::{Standing, Study};
 use crate::verdict::Verdict;
 use crate::words::{name_of, or_dash, some_of};
 
 const MOST_INTERVALS: usize = 12;
+/// As many as the host draws.
+const MOST_CURVES: usize = 8;
 
 /// The leading candidates on the evaluation, and on the holdout.
 pub fn standings(card: Card, board: &Board, standings: &[Standing]) -> Card {
@@ -47,11 +50,7 @@ pub fn intervals(card: Card, board: &Board, what: &str, verdicts: &[&Verdict]) -
         (board.min_effect > 0.0)
             .then(|| Mark::new("minimum effect", board.direction.gain(board.min_effect))),
     );
-    let better = if board.direction.is_higher() {
-        "higher"
-    } else {
-        "lower"
-    };
+    let better = board.direction.word();
     card.intervals(
         format!(
             "{what} in {}, 95% intervals ({better} is better)",
@@ -92,6 +91,43 @@ pub fn withdrawn(card: Card, labels: &[String]) -> Card {
     } else {
         card.fact("Withdrawn", some_of(labels, 5))
     }
+}
+
+/// The primary metric over training, for the baseline and the leading candidates.
+pub fn learning_curves(card: Card, board: &Board, study: &Study, standings: &[Standing]) -> Card {
+    let arms = [board.baseline()]
+        .into_iter()
+        .chain(standings.iter().map(Standing::arm));
+    let series: Vec<Series> = arms
+        .filter_map(|arm| mean_curve(arm, &study.runs_of(arm, Split::Eval)))
+        .take(MOST_CURVES)
+        .collect();
+    if series.is_empty() {
+        return card;
+    }
+    card.lines(
+        "Learning curves, mean over seeds",
+        "step",
+        &board.primary_metric,
+        series,
+    )
+}
+
+/// The mean at the steps that all runs share. With too few of those, the first run's own curve.
+fn mean_curve(arm: &str, runs: &[&Run]) -> Option<Series> {
+    let drawn: Vec<&&Run> = runs.iter().filter(|run| run.curve.len() > 1).collect();
+    let first = drawn.first()?;
+    let mean_at = |[step, _]: &[f64; 2]| {
+        let value = |run: &&&Run| Some(run.curve.iter().find(|point| point[0] == *step)?[1]);
+        let values: Vec<f64> = drawn.iter().map(value).collect::<Option<_>>()?;
+        Some([*step, stats::mean(&values)?])
+    };
+    let points: Vec<[f64; 2]> = first.curve.iter().filter_map(mean_at).collect();
+    Some(if 2 * points.len() > first.curve.len() {
+        Series::new(arm, points)
+    } else {
+        Series::new(first.label(), first.curve.clone())
+    })
 }
 
 /// The best candidate's mean and the baseline's, as the runs came in.

@@ -1,10 +1,11 @@
 //! An experiment in plain words.
 
 use crate::board::Board;
+use crate::experiment::decision::Decision;
 use crate::run::Split;
-use crate::study::{Lane, Standing};
+use crate::study::{Lane, Standing, Study};
 use crate::verdict::Code;
-use crate::words::{count, number};
+use crate::words::{count, number, some_of};
 
 pub struct Story {
     pub best_route: Option<String>,
@@ -15,6 +16,10 @@ pub struct Story {
     pub pending: String,
     /// What the owner could say that would change the plan.
     pub feedback: String,
+    /// The winners that the best route cannot be told apart from.
+    pub tied: Vec<String>,
+    /// The candidates that a fault keeps from being judged.
+    pub unjudged: Vec<String>,
 }
 
 impl Story {
@@ -27,10 +32,48 @@ impl Story {
             why,
             pending,
             feedback,
+            tied: Vec::new(),
+            unjudged: Vec::new(),
         }
     }
 
-    pub fn of(board: &Board, leader: &Standing) -> Self {
+    /// None without a candidate.
+    pub fn of(study: &Study, board: &Board, standings: &[Standing]) -> Option<Self> {
+        let champion = study.decision.as_ref().and_then(Decision::champion);
+        let champion = standings.iter().find(|it| Some(it.arm()) == champion);
+        let leader = champion.or(standings.first())?;
+        let unjudged = standings
+            .iter()
+            .filter(|it| it.is_unjudged() && it.arm() != leader.arm());
+        let mut story = Self {
+            unjudged: unjudged.map(|it| it.arm().into()).collect(),
+            ..Self::of_leader(board, leader)
+        };
+        if champion.is_none() {
+            story.tied = study.tied_with_leader(board, standings);
+        }
+        if !story.tied.is_empty() {
+            story.why = format!("tied with {}; {}", some_of(&story.tied, 3), story.why);
+        }
+        Some(story)
+    }
+
+    /// The same story, once the owner has decided.
+    pub fn closed_by(self, decision: &Decision) -> Self {
+        Self {
+            decision: if decision.champion().is_some() {
+                "promoted"
+            } else {
+                "rejected"
+            },
+            why: decision.in_words(),
+            pending: "nothing".into(),
+            feedback: "nothing; `next-round` starts another experiment".into(),
+            ..self
+        }
+    }
+
+    fn of_leader(board: &Board, leader: &Standing) -> Self {
         let (arm, (split, verdict)) = (leader.arm(), leader.deciding());
         let obstacle = verdict.obstacle(board).unwrap_or_default();
         let on_holdout = if split == Split::Holdout {
@@ -38,10 +81,18 @@ impl Story {
         } else {
             ""
         };
-        let more_seeds = || match verdict.seeds_needed {
+        let more_seeds = || match verdict.seeds_for_next_look {
             _ if verdict.is_blocked_by(Code::UnfinishedRuns) => {
                 "the runs that have not ended".into()
             }
+            _ if !verdict.evidence.reruns.is_empty() => {
+                let reruns = verdict.evidence.reruns.iter();
+                let labels: Vec<_> = reruns
+                    .map(|(arm, seed)| format!("{arm} seed {seed}"))
+                    .collect();
+                format!("a rerun of {}", some_of(&labels, 3))
+            }
+            _ if verdict.is_blocked_by(Code::BoardChanged) => "the new board's verdict".into(),
             _ if verdict
                 .blockers()
                 .iter()
@@ -53,10 +104,10 @@ impl Story {
             None => "more seeds".to_owned(),
         };
         let effect = format!("a minimum effect other than {}", number(board.min_effect));
-        let (why, pending, feedback) = match leader.lane {
+        let (why, pending, feedback): (String, String, String) = match leader.lane {
             Lane::PromotionCandidate => (
                 "it won the evaluation and its holdout".into(),
-                "the owner's decision to promote".into(),
+                "the owner's decision; run `decide`".into(),
                 "a guardrail or a cost that the board does not have".into(),
             ),
             Lane::Holdout if split == Split::Eval => (
@@ -98,13 +149,11 @@ impl Story {
             best_route: Some(arm.into()),
             finding: Some(finding),
             decision,
-            why,
-            pending,
-            feedback,
+            ..Self::without_verdict(&why, &pending, &feedback)
         }
     }
 
     pub fn is_winner(&self) -> bool {
-        self.decision == "promotion_candidate"
+        matches!(self.decision, "promotion_candidate" | "promoted")
     }
 }

@@ -2,6 +2,7 @@
 
 mod delta;
 pub mod preview;
+pub mod recent;
 pub mod result;
 pub mod task;
 

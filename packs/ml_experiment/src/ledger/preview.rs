@@ -6,7 +6,7 @@ use super::delta::{Delta, Sign};
 use super::{
     NO_ACTIONS, NO_RAW_METRICS, ONE_RUN, contract, dataset_window, denying, resting_on_one_run,
 };
-use crate::board::Direction;
+use crate::board::{Board, Direction};
 use crate::compact::{object, reply};
 use crate::hypothesis::{Hypothesis, Status};
 use crate::open_row::joined;
@@ -24,7 +24,7 @@ pub struct Arguments {
     baseline_value: f64,
     /// The candidate's result.
     candidate_value: f64,
-    /// Which way is better; higher unless given.
+    /// Which way is better; as the board says, or else higher.
     direction: Option<Switch<Direction>>,
     /// How the guardrails did; unknown unless given.
     guardrail_status: Option<GuardrailStatus>,
@@ -50,13 +50,15 @@ pub struct Arguments {
     next_candidate: Vec<Text>,
 }
 
-pub fn run(given: Arguments, cx: &Context) -> Result<Reply> {
+pub fn run(given: Arguments, board: Option<&Board>, cx: &Context) -> Result<Reply> {
     let granularity = given.granularity.as_deref().unwrap_or("daily");
     let (window, overlaps) = dataset_window(&given.train_window, &given.eval_window, granularity)?;
     let delta = Delta::new(
         Some((given.baseline_value, given.candidate_value)),
+        &given.primary_metric,
         given.direction,
-    );
+        board,
+    )?;
     let guardrails = given.guardrail_status.unwrap_or(GuardrailStatus::Unknown);
     let follow_up = "run_one_followup_or_retire_hypothesis";
     let (decision, recommendation) = match (delta.sign(), guardrails) {

@@ -7,7 +7,7 @@ use super::task::{self, State};
 use super::{NO_ACTIONS, NO_RAW_LOGS, NO_RAW_METRICS, ONE_RUN, PROVIDER, ResultRow};
 use super::{contract, denying, resting_on_one_run, with_ok};
 use crate::actions::CLASSIFY;
-use crate::board::Direction;
+use crate::board::{Board, Direction};
 use crate::compact::{moved, object, reply};
 use crate::verdict::GuardrailStatus;
 use crate::words::name_of;
@@ -27,7 +27,7 @@ pub struct Arguments {
     baseline_value: Option<f64>,
     /// The candidate's result.
     candidate_value: Option<f64>,
-    /// Which way is better; higher unless given.
+    /// Which way is better; as the board says, or else higher.
     direction: Option<Switch<Direction>>,
     /// How the guardrails did; unknown unless given.
     guardrail_status: Option<GuardrailStatus>,
@@ -41,9 +41,10 @@ pub struct Arguments {
     failure_label: Vec<Text>,
 }
 
-pub fn run(mut given: Arguments, cx: &Context) -> Result<Reply> {
+pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<Reply> {
     if given.baseline_value.is_some() != given.candidate_value.is_some() {
-        let hint = "Give both --baseline-value and --candidate-value, or neither while the task has no result.";
+        let hint = "Give both --baseline-value and --candidate-value, \
+                    or neither while the task has no result.";
         return Err(Failure::invalid("one of the two values is missing", hint));
     }
     given.task.source_task_id = given
@@ -53,8 +54,10 @@ pub fn run(mut given: Arguments, cx: &Context) -> Result<Reply> {
     let task = &given.task;
     let delta = Delta::new(
         given.baseline_value.zip(given.candidate_value),
+        task.primary_metric(),
         given.direction,
-    );
+        board,
+    )?;
     let guardrails = given.guardrail_status.unwrap_or(GuardrailStatus::Unknown);
     let (mut task_packet, overlaps) = task.packet("", cx)?;
     let (outcome, advice) = decide(
@@ -64,6 +67,10 @@ pub fn run(mut given: Arguments, cx: &Context) -> Result<Reply> {
         guardrails,
         overlaps,
     );
+    let (outcome, advice) = board
+        .and_then(|board| board_objection(board, task.primary_metric()))
+        .filter(|_| outcome == PROMOTE)
+        .unwrap_or((outcome, advice));
     let next_action = task.next_action.as_deref().unwrap_or(advice);
     task_packet["recommended_next_action"] = next_action.into();
     let evidence =
@@ -109,6 +116,21 @@ pub fn run(mut given: Arguments, cx: &Context) -> Result<Reply> {
         .fact("Next", next_action)
         .text(ONE_RUN);
     Ok(reply(row.clone(), card).with(CLASSIFY.put(&ResultRow(with_ok(row)))?))
+}
+
+/// The outcome and the next action, where a board that names `metric` lets no single gain promote.
+fn board_objection(board: &Board, metric: &str) -> Option<(&'static str, &'static str)> {
+    let is_guardrail = !board.is_primary(metric) && board.direction_of(metric).is_some();
+    if is_guardrail || board.is_train_only(metric) {
+        Some((
+            "no_promote_not_primary_metric",
+            "judge_by_the_primary_metric",
+        ))
+    } else if board.is_primary(metric) && board.min_seeds > 1 {
+        Some(("no_promote_too_few_seeds", "ingest_more_seeds_and_compare"))
+    } else {
+        None
+    }
 }
 
 /// The outcome and the next action.

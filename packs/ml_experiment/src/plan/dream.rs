@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use super::{History, is_tried, near_dead_end};
+use super::{History, is_tried};
 use crate::board::Board;
 use crate::hypothesis::{Portability, Status};
-use crate::idea::{Idea, same_words};
-use crate::run::Params;
+use crate::idea::{Idea, Profile, same_words};
+use crate::run::{Params, Split};
 use crate::study::{Lane, Standing, Study};
 use crate::verdict::MetricStatus;
 use crate::words::{name_of, number};
@@ -65,7 +65,7 @@ pub fn dream(
             best.idea
                 .params
                 .keys()
-                .filter_map(|name| direction(best, name, &baseline, standings)),
+                .filter_map(|name| direction(best, name, study, board, standings)),
         );
     }
     for it in &history.hypotheses {
@@ -83,10 +83,10 @@ pub fn dream(
     }
 
     let dead_ends = history.all_dead_ends(standings);
-    let mut tried: Vec<Idea> = standings
+    let mut tried: Vec<Profile> = standings
         .iter()
-        .map(|it| it.idea.clone())
-        .chain([baseline])
+        .map(|it| it.idea.profile())
+        .chain([baseline.profile()])
         .collect();
     let mut dreams = Vec::new();
     for (kind, idea, text, evidence) in ideas {
@@ -94,9 +94,9 @@ pub fn dream(
             family: None,
             ..idea.clone()
         };
-        let dead =
-            near_dead_end(&dead_ends, &idea).or_else(|| near_dead_end(&dead_ends, &anonymous));
-        if dead.is_none() && !tried.iter().any(|old| old.is_near(&idea)) {
+        let dead = dead_ends.near(&idea).or_else(|| dead_ends.near(&anonymous));
+        let profile = idea.profile();
+        if dead.is_none() && !tried.iter().any(|old| old.is_near(&profile)) {
             dreams.push(Dream {
                 kind,
                 route: idea.route.clone(),
@@ -104,7 +104,7 @@ pub fn dream(
                 params: idea.params.clone(),
                 evidence,
             });
-            tried.push(idea);
+            tried.push(profile);
         }
     }
     dreams.extend(standings.iter().filter_map(|it| archive(it, study)));
@@ -162,11 +162,13 @@ fn combination(first: &Standing, second: &Standing, baseline: &Idea) -> Option<S
     })
 }
 
-/// Where the best arm has the highest or lowest value tried of a parameter, one more step that way.
+/// Where the best arm has the highest or lowest value of a parameter, one more step that way.
+/// Only arms that differ from it in that parameter alone say which way is better.
 fn direction(
     best: &Standing,
     name: &str,
-    baseline: &Idea,
+    study: &Study,
+    board: &Board,
     standings: &[Standing],
 ) -> Option<Suggestion> {
     let setting = |idea: &Idea| {
@@ -177,15 +179,27 @@ fn direction(
             .filter(|value| value.is_finite())
     };
     let value = setting(&best.idea)?;
-    let ideas = standings.iter().map(|it| &it.idea).chain([baseline]);
-    let others: Vec<f64> = ideas
-        .filter_map(setting)
-        .filter(|other| *other != value)
+    let baseline = study.idea_of(board.baseline());
+    let rest = |idea: &Idea| {
+        let mut params = idea.params.clone();
+        params.remove(name);
+        params
+    };
+    let ideas = standings.iter().map(|it| &it.idea).chain([&baseline]);
+    let contrasts: Vec<(&str, f64)> = ideas
+        .filter(|idea| rest(idea) == rest(&best.idea))
+        .filter_map(|idea| Some((idea.route.as_str(), setting(idea)?)))
+        .filter(|(_, other)| *other != value)
         .collect();
-    let nearest = others
+    let distance = |it: &(&str, f64)| (it.1 - value).abs();
+    let (neighbor, nearest) = *contrasts
         .iter()
-        .copied()
-        .min_by(|a, b| (a - value).abs().total_cmp(&(b - value).abs()))?;
+        .min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
+    let contrast = study.head_to_head(board, neighbor, best.arm(), Split::Eval)?;
+    if contrast.status != MetricStatus::Improved {
+        return None;
+    }
+    let others: Vec<f64> = contrasts.iter().map(|(_, other)| *other).collect();
     let upward = value > nearest;
     if others.iter().any(|other| (value > *other) != upward) || value <= 0.0 || nearest < 0.0 {
         return None;
@@ -222,7 +236,12 @@ fn direction(
         text,
         vec![
             finding(best),
-            format!("{name} went from {} to {}", number(nearest), number(value)),
+            format!(
+                "{name} alone went from {} in {neighbor} to {}: {}",
+                number(nearest),
+                number(value),
+                contrast.finding()
+            ),
         ],
     ))
 }

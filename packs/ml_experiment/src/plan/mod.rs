@@ -1,10 +1,11 @@
 //! What to run next, and what might be worth a try. Neither launches anything.
 
+pub mod drafts;
 pub mod dream;
 pub mod replan;
 
 use crate::hypothesis::{Hypothesis, Status};
-use crate::idea::Idea;
+use crate::idea::{Idea, Profile};
 use crate::study::{Lane, Standing};
 
 /// Something that was given up, under the name that people know it by.
@@ -25,7 +26,7 @@ pub struct History {
 
 impl History {
     /// With the retired hypotheses, and the arms that this experiment has retired.
-    fn all_dead_ends(&self, standings: &[Standing]) -> Vec<DeadEnd> {
+    fn all_dead_ends(&self, standings: &[Standing]) -> DeadEnds {
         let hypotheses = self
             .hypotheses
             .iter()
@@ -39,18 +40,20 @@ impl History {
             name: it.arm().into(),
             idea: it.idea.clone(),
         });
-        hypotheses
-            .chain(arms)
-            .chain(self.dead_ends.iter().cloned())
-            .collect()
+        let all = hypotheses.chain(arms).chain(self.dead_ends.iter().cloned());
+        DeadEnds(all.map(|end| (end.name, end.idea.profile())).collect())
     }
 }
 
-fn near_dead_end<'a>(dead_ends: &'a [DeadEnd], idea: &Idea) -> Option<&'a str> {
-    dead_ends
-        .iter()
-        .find(|end| end.idea.is_near(idea))
-        .map(|end| end.name.as_str())
+struct DeadEnds(Vec<(String, Profile)>);
+
+impl DeadEnds {
+    /// The name of the first that `idea` is near.
+    fn near(&self, idea: &Idea) -> Option<&str> {
+        let profile = idea.profile();
+        let found = self.0.iter().find(|(_, end)| end.is_near(&profile));
+        found.map(|(name, _)| name.as_str())
+    }
 }
 
 fn is_tried(hypothesis: &Hypothesis, standings: &[Standing]) -> bool {

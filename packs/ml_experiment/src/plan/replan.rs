@@ -1,14 +1,16 @@
-//! `experiment_replan_v0`: the next batch of work, within a number of quota slots.
+//! `experiment_replan_v0`: the work that an experiment needs next.
 
 use serde::Serialize;
 
-use super::{History, is_tried, near_dead_end};
+use super::drafts::Work;
+use super::{History, is_tried};
 use crate::board::Board;
 use crate::hypothesis::{Hypothesis, Status};
+use crate::idea::Idea;
 use crate::run::{Params, Split};
 use crate::study::{Lane, Standing, Study};
 use crate::verdict::{Code, MetricStatus};
-use crate::words::{count, name_of, some_of};
+use crate::words::{clip, count, name_of, settings, some_of};
 
 pub const SCHEMA: &str = "experiment_replan_v0";
 /// Five seeds an arm find nine in ten effects of three standard deviations.
@@ -19,9 +21,7 @@ const MOST_SEEDS_AT_ONCE: usize = 10;
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     /// In the order in which to run them. Each takes one slot.
-    pub batch: Vec<Candidate>,
-    /// How many more did not fit.
-    pub deferred: usize,
+    pub queue: Vec<Candidate>,
     pub excluded: Vec<Exclusion>,
 }
 
@@ -37,6 +37,9 @@ pub struct Candidate {
     pub seeds: Vec<i64>,
     /// The seeds that the baseline lacks, so that the two stay paired.
     pub baseline_seeds: Vec<i64>,
+    /// The seeds that the arm then has.
+    #[serde(skip)]
+    pub size: usize,
     pub reason: String,
     pub validation_need: String,
 }
@@ -58,18 +61,26 @@ pub struct Exclusion {
 }
 
 /// Holdouts come first. The other slots go to confirming and exploring in turn.
-pub fn plan(
-    study: &Study,
-    board: &Board,
-    standings: &[Standing],
-    history: &History,
-    slots: usize,
-) -> Plan {
-    let planner = Planner { study, board };
+pub fn plan(study: &Study, board: &Board, standings: &[Standing], history: &History) -> Plan {
+    let highest_seed = study
+        .runs
+        .iter()
+        .chain(&study.withdrawn)
+        .filter_map(|run| run.seed)
+        .max();
+    let planner = Planner {
+        study,
+        board,
+        next_seed: highest_seed
+            .and_then(|seed| seed.checked_add(1))
+            .unwrap_or(1),
+        baseline_seeds: [Split::Eval, Split::Holdout]
+            .map(|it| seeds_of(study, board.baseline(), it)),
+    };
     let dead_ends = history.all_dead_ends(standings);
     let mut plan = Plan::default();
     let mut is_allowed = |arm: &str, idea| {
-        let near = near_dead_end(&dead_ends, &idea);
+        let near = dead_ends.near(&idea);
         plan.excluded.extend(near.map(|name| Exclusion {
             arm: arm.into(),
             near: name.into(),
@@ -103,17 +114,16 @@ pub fn plan(
     while confirm.len() + explore.len() > 0 {
         queue.extend(confirm.next().into_iter().chain(explore.next()));
     }
-    plan.deferred = queue.len().saturating_sub(slots);
-    queue.truncate(slots);
-    Plan {
-        batch: queue,
-        ..plan
-    }
+    Plan { queue, ..plan }
 }
 
 struct Planner<'a> {
     study: &'a Study,
     board: &'a Board,
+    /// The first seed that no run has had.
+    next_seed: i64,
+    /// On the evaluation, and on the holdout.
+    baseline_seeds: [Vec<i64>; 2],
 }
 
 impl Planner<'_> {
@@ -125,7 +135,14 @@ impl Planner<'_> {
         Candidate {
             hypothesis_id: Some(hypothesis.hypothesis_id.clone()),
             params: hypothesis.params.clone(),
-            ..self.candidate(Kind::Explore, &hypothesis.route, Split::Eval, seeds, reason)
+            ..self.candidate(
+                Kind::Explore,
+                &hypothesis.route,
+                Split::Eval,
+                &[],
+                seeds,
+                reason,
+            )
         }
     }
 
@@ -133,6 +150,13 @@ impl Planner<'_> {
     fn follow_up(&self, standing: &Standing, kind: Kind) -> Option<Candidate> {
         let (split, verdict) = standing.deciding();
         let arm = standing.arm();
+        let own = seeds_of(self.study, arm, split);
+        let planned = self
+            .study
+            .record
+            .arm(arm, Split::Holdout)
+            .and_then(|it| it.planned_size);
+        let planned = planned.map(|size| size as usize);
         let more_runs_mend = |code| {
             matches!(
                 code,
@@ -145,7 +169,8 @@ impl Planner<'_> {
                 .seeds()
                 .clamp(FIRST_SEEDS, MOST_SEEDS_AT_ONCE)
                 .max(self.board.min_seeds);
-            self.candidate(kind, arm, Split::Holdout, seeds, verdict.finding())
+            let seeds = planned.unwrap_or(seeds).max(self.board.min_seeds);
+            self.candidate(kind, arm, Split::Holdout, &[], seeds, verdict.finding())
         } else if verdict.is_blocked_by(Code::UnfinishedRuns) {
             return None;
         } else if let Some(fault) = verdict
@@ -153,11 +178,22 @@ impl Planner<'_> {
             .iter()
             .find(|blocker| !more_runs_mend(blocker.code))
         {
+            let reruns = |wanted: &str| {
+                let runs = verdict.evidence.reruns.iter();
+                runs.filter(|it| it.0 == wanted).map(|it| it.1).collect()
+            };
             Candidate {
-                seeds: Vec::new(),
-                baseline_seeds: Vec::new(),
-                ..self.candidate(Kind::Repair, arm, split, 0, fault.message.clone())
+                seeds: reruns(arm),
+                baseline_seeds: reruns(self.board.baseline()),
+                ..self.candidate(Kind::Repair, arm, split, &own, 0, fault.message.clone())
             }
+        } else if split == Split::Holdout {
+            // A holdout is filled up to its size, and never extended.
+            if verdict.is_conclusive() || verdict.evidence.final_p.is_some() {
+                return None;
+            }
+            let size = planned.unwrap_or(FIRST_SEEDS).max(self.board.min_seeds);
+            self.candidate(kind, arm, split, &own, size, verdict.obstacle(self.board)?)
         } else {
             let settled = matches!(verdict.status, MetricStatus::Regressed | MetricStatus::Flat);
             let doubtful = verdict
@@ -165,19 +201,16 @@ impl Planner<'_> {
                 .guardrails
                 .iter()
                 .all(|check| !check.beyond_doubt);
-            let have = self
-                .seeds_of(arm, split)
-                .len()
-                .min(verdict.evidence.seeds());
+            let have = own.len().min(verdict.evidence.seeds());
             let more = verdict
-                .seeds_needed
+                .seeds_for_next_look
                 .unwrap_or(FIRST_SEEDS)
                 .min(MOST_SEEDS_AT_ONCE);
             let total = (have + more).min(standing.retirement.max_seeds.max(self.board.min_seeds));
             if settled || !doubtful || total <= have {
                 return None;
             }
-            self.candidate(kind, arm, split, total, verdict.obstacle(self.board)?)
+            self.candidate(kind, arm, split, &own, total, verdict.obstacle(self.board)?)
         };
         Some(Candidate {
             hypothesis_id: standing.hypothesis_id.clone(),
@@ -186,23 +219,24 @@ impl Planner<'_> {
         })
     }
 
-    /// Brings the arm and the baseline to `total` shared seeds. Holdout seeds are new to the experiment.
+    /// Brings the arm, which has the seeds `own`, and the baseline to `total` shared seeds.
     fn candidate(
         &self,
         kind: Kind,
         arm: &str,
         split: Split,
+        own: &[i64],
         total: usize,
         reason: String,
     ) -> Candidate {
-        let (own, baseline) = (
-            self.seeds_of(arm, split),
-            self.seeds_of(self.board.baseline(), split),
+        let (baseline, next) = (&self.baseline_seeds[split as usize], self.next_seed);
+        let mut shared = own.to_vec();
+        shared.extend(
+            baseline
+                .iter()
+                .filter(|seed| !own.contains(seed))
+                .take(total),
         );
-        let highest = self.study.runs.iter().filter_map(|run| run.seed).max();
-        let next = highest.map_or(1, |seed| seed.checked_add(1).unwrap_or(1));
-        let mut shared = own.clone();
-        shared.extend(baseline.iter().filter(|seed| !own.contains(seed)));
         shared.extend((next..=i64::MAX).take(total.saturating_sub(shared.len())));
         shared.truncate(total.max(own.len()));
         let lacking = |have: &[i64]| {
@@ -238,52 +272,60 @@ impl Planner<'_> {
             hypothesis_id: None,
             params: Params::new(),
             split,
-            seeds: lacking(&own),
-            baseline_seeds: lacking(&baseline),
+            seeds: lacking(own),
+            baseline_seeds: lacking(baseline),
+            size: shared.len(),
             reason,
             validation_need: format!(
                 "{primary_metric}{guardrails} for {seeds} of both arms, on {data}"
             ),
         }
     }
+}
 
-    fn seeds_of(&self, arm: &str, split: Split) -> Vec<i64> {
-        self.study
-            .runs_of(arm, split)
-            .iter()
-            .filter_map(|run| run.seed)
-            .collect()
-    }
+fn seeds_of(study: &Study, arm: &str, split: Split) -> Vec<i64> {
+    let runs = study.runs_of(arm, split);
+    runs.iter().filter_map(|run| run.seed).collect()
 }
 
 impl Candidate {
-    /// The work in one sentence.
-    pub fn task(&self, baseline: &str) -> String {
-        let part = |arm: &str, seeds: &[i64]| {
+    /// What to run, with which parameters, and why. `baseline` is the baseline's idea.
+    pub fn work(&self, study: &Study, baseline: &Idea) -> Work {
+        let part = |arm: &str, params: &Params, seeds: &[i64]| {
             let list: Vec<String> = seeds.iter().map(i64::to_string).collect();
-            (!seeds.is_empty()).then(|| format!("{arm} with seeds {}", some_of(&list, 20)))
+            let params = match settings(params) {
+                params if params.is_empty() => params,
+                params => format!(" ({})", clip(&params, 500)),
+            };
+            let noun = if seeds.len() == 1 { "seed" } else { "seeds" };
+            (!seeds.is_empty()).then(|| format!("{arm}{params} with {noun} {}", some_of(&list, 20)))
         };
-        let parts: Vec<String> = part(&self.arm, &self.seeds)
-            .into_iter()
-            .chain(part(baseline, &self.baseline_seeds))
-            .collect();
-        match self.kind {
-            Kind::Repair => format!("Repair the comparison of {}", self.arm),
-            _ if self.split == Split::Holdout => {
-                format!("Run on the holdout: {}", parts.join("; "))
-            }
-            _ => format!("Run {}", parts.join("; ")),
+        let parts = [
+            part(&self.arm, &self.params, &self.seeds),
+            part(&baseline.route, &baseline.params, &self.baseline_seeds),
+        ];
+        let runs = parts.into_iter().flatten().collect::<Vec<_>>().join("; ");
+        let place = if self.split == Split::Holdout {
+            " on the holdout"
+        } else {
+            ""
+        };
+        let task = match self.kind {
+            Kind::Repair if runs.is_empty() => format!("Repair the comparison of {}", self.arm),
+            Kind::Repair => format!("Run again{place}: {runs}"),
+            _ => format!("Run{place}: {runs}"),
+        };
+        let (id, kind) = (&study.experiment_id, name_of(self.kind));
+        let have = match self.kind {
+            Kind::Explore => 0,
+            _ => study.runs_of(&self.arm, self.split).len(),
+        };
+        Work {
+            key: format!("{kind}:{id}:{}:{have}", self.arm),
+            text: format!(
+                "{task}. Why: {}. Needs {}, ingested into {id}.",
+                self.reason, self.validation_need
+            ),
         }
-    }
-
-    /// The same for as long as the same work is wanted, so that it is drafted once.
-    pub fn key(&self, study: &Study) -> String {
-        let runs = study.runs_of(&self.arm, self.split).len();
-        format!(
-            "{}:{}:{}:{runs}",
-            name_of(self.kind),
-            study.experiment_id,
-            self.arm
-        )
     }
 }

@@ -1,7 +1,9 @@
-//! The statistics behind a verdict: Welch's and the paired t-test, and Holm's correction.
+//! The statistics behind a verdict: t-tests, Holm's correction and alpha spending.
 
+mod spending;
 mod student;
 
+pub use spending::level;
 use student::{critical, two_sided_p};
 
 /// The two-sided error rate of every test and interval.
@@ -16,12 +18,17 @@ pub struct Sample {
     pub values: Vec<f64>,
     /// The standard error of a lone value. With several values their spread is used instead.
     pub stderr: Option<f64>,
+    /// For cross-validation: a fold's test size over its training size. Folds share training data,
+    /// so this much of their variance never averages out (Nadeau and Bengio's correction).
+    pub test_to_train: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     Welch,
     Paired,
+    /// The corrected resampled t-test, for folds.
+    CorrectedResampled,
     /// Both arms are one value with a standard error.
     Normal,
 }
@@ -44,6 +51,7 @@ impl Method {
         match self {
             Self::Welch => "welch",
             Self::Paired => "paired",
+            Self::CorrectedResampled => "corrected_resampled",
             Self::Normal => "z",
         }
     }
@@ -96,7 +104,15 @@ impl Sample {
     pub fn of(values: Vec<f64>) -> Self {
         Self {
             values,
-            stderr: None,
+            ..Self::default()
+        }
+    }
+
+    /// The scores of a cross-validation with `k` folds, which may have been repeated.
+    pub fn of_folds(values: Vec<f64>, k: usize) -> Self {
+        Self {
+            test_to_train: 1.0 / (k.max(2) - 1) as f64,
+            ..Self::of(values)
         }
     }
 
@@ -124,6 +140,7 @@ pub fn test(baseline: &Sample, candidate: &Sample, paired: bool) -> Option<Test>
         .chain(&candidate.stderr);
     let scale = scale_of(all.copied());
     let (n_base, n_cand) = (baseline.values.len() as f64, candidate.values.len() as f64);
+    let test_to_train = baseline.test_to_train.max(candidate.test_to_train);
     let (method, delta, variance, run_variance, df) = if paired && n_base > 1.0 {
         if baseline.values.len() != candidate.values.len() {
             return None;
@@ -136,7 +153,7 @@ pub fn test(baseline: &Sample, candidate: &Sample, paired: bool) -> Option<Test>
         (
             Method::Paired,
             delta,
-            variance / n_base,
+            variance / n_base + variance * test_to_train,
             variance,
             n_base - 1.0,
         )
@@ -144,9 +161,11 @@ pub fn test(baseline: &Sample, candidate: &Sample, paired: bool) -> Option<Test>
         let origin = baseline.values.first()? / scale;
         let (base, base_variance, base_df) = baseline.estimate(scale, origin)?;
         let (cand, cand_variance, cand_df) = candidate.estimate(scale, origin)?;
-        let variance = base_variance / n_base + cand_variance / n_cand;
+        let base_part = base_variance / n_base + base_variance * baseline.test_to_train;
+        let cand_part = cand_variance / n_cand + cand_variance * candidate.test_to_train;
+        let variance = base_part + cand_part;
         let share = if variance > 0.0 {
-            base_variance / n_base / variance
+            base_part / variance
         } else {
             0.5
         };
@@ -167,7 +186,11 @@ pub fn test(baseline: &Sample, candidate: &Sample, paired: bool) -> Option<Test>
     let error = variance.sqrt();
     let margin = critical(ALPHA, df) * error;
     Some(Test {
-        method,
+        method: if test_to_train > 0.0 {
+            Method::CorrectedResampled
+        } else {
+            method
+        },
         delta: saturate(delta * scale),
         low: saturate((delta - margin) * scale),
         high: saturate((delta + margin) * scale),
@@ -182,16 +205,17 @@ pub fn test(baseline: &Sample, candidate: &Sample, paired: bool) -> Option<Test>
 }
 
 impl Test {
-    /// About how many runs an arm would settle the comparison, if the observed difference is the
-    /// true one. None where nothing would: no difference, and no minimum effect to be inside of.
-    pub fn runs_to_settle(&self, min_effect: f64, candidates: usize) -> Option<usize> {
+    /// About how many runs an arm would settle the comparison at the level `alpha`, if the observed
+    /// difference is the true one. None where nothing would: with no difference and no minimum
+    /// effect, or with folds, which more folds do not make independent.
+    pub fn runs_to_settle(&self, min_effect: f64, alpha: f64) -> Option<usize> {
         let size = self.delta.abs();
         let target = if size >= min_effect {
             size
         } else {
             (min_effect - size).max(min_effect / 2.0)
         };
-        let z = critical(ALPHA / candidates.max(1) as f64, f64::INFINITY);
+        let z = critical(alpha, f64::INFINITY);
         // Guenther's term stands in for the t distribution's wider tails.
         let small_sample = z * z
             / if self.method == Method::Paired {
@@ -200,19 +224,19 @@ impl Test {
                 4.0
             };
         let runs = ((z + POWER_QUANTILE) * (self.spread / target)).powi(2) + small_sample;
-        (target > 0.0).then(|| runs.ceil().min(MOST_SEEDS) as usize)
+        (target > 0.0 && self.method != Method::CorrectedResampled)
+            .then(|| runs.ceil().min(MOST_SEEDS) as usize)
     }
 }
 
-/// Holm's adjustment of `p`, which is one of `family`. `candidates` may exceed the family's length:
-/// a candidate that has no test yet still competes.
+/// Holm's adjustment of `p` among the p-values of `family`. `candidates` may exceed the family's
+/// length: a candidate that has no test yet still competes.
 pub fn holm(p: f64, family: &[f64], candidates: usize) -> f64 {
-    let smaller = |than: f64| family.iter().filter(|other| **other < than).count();
-    let step = |other: &f64| other * candidates.saturating_sub(smaller(*other)) as f64;
-    family
-        .iter()
-        .filter(|other| **other <= p)
-        .map(step)
+    let mut smaller: Vec<f64> = family.iter().copied().filter(|it| *it < p).collect();
+    crate::compact::sort(&mut smaller, f64::total_cmp);
+    let steps = smaller.into_iter().chain([p]).enumerate();
+    steps
+        .map(|(rank, p)| p * candidates.saturating_sub(rank) as f64)
         .fold(p, f64::max)
         .min(1.0)
 }

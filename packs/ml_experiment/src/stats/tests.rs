@@ -57,6 +57,39 @@ fn agrees_with_scipy() {
     }
 }
 
+/// Nadeau and Bengio's formula, with SciPy 1.17's t distribution.
+#[test]
+fn folds_are_corrected_for_their_shared_training_data() {
+    let baseline = [0.80, 0.82, 0.79, 0.81, 0.83, 0.78, 0.80, 0.82, 0.81, 0.79];
+    let candidate = [
+        0.82, 0.82, 0.815, 0.805, 0.84, 0.80, 0.795, 0.835, 0.81, 0.81,
+    ];
+    for (ks, count, want) in [
+        (
+            [10, 10],
+            10,
+            [-2.0018360049e-03, 2.2001836005e-02, 9.2091654677e-02],
+        ),
+        (
+            [5, 5],
+            10,
+            [-5.4534753814e-03, 2.5453475381e-02, 1.7726770251e-01],
+        ),
+        (
+            [10, 5],
+            5,
+            [-1.0132527694e-02, 4.0132527694e-02, 2.1200697792e-01],
+        ),
+    ] {
+        let old = Sample::of_folds(baseline.to_vec(), ks[0]);
+        let new = Sample::of_folds(candidate[..count].to_vec(), ks[1]);
+        let got = test(&old, &new, count == 10).unwrap();
+        for (got, want) in [got.low, got.high, got.p].into_iter().zip(want) {
+            assert_close(got, want);
+        }
+    }
+}
+
 #[test]
 fn the_scale_of_the_values_changes_no_p_value() {
     let (baseline, candidate) = ([-1.0, -1.2, -0.9], [1.1, 1.6, 1.3]);
@@ -90,6 +123,7 @@ fn a_lone_value_needs_a_standard_error() {
     let lone = |value, stderr| Sample {
         values: vec![value],
         stderr,
+        ..Sample::default()
     };
     assert_eq!(
         test(&lone(1.0, None), &Sample::of(vec![2.0, 2.1]), false),

@@ -1,7 +1,7 @@
 //! Between batches: compare, retire, and plan the next one.
 //!
-//! Arms are compared only when a whole batch is in. The evaluation may be looked at several times, and
-//! only selects. The holdout has a fixed size, fresh seeds and one look.
+//! Arms are compared only when a whole batch is in, and each batch is one look. The holdout has a
+//! fixed size and fresh seeds.
 
 use loopx_sdk::prelude::*;
 
@@ -10,7 +10,7 @@ use crate::actions::WRITE_HYPOTHESES;
 use crate::hypothesis::Hypothesis;
 use crate::plan::replan::{self, Kind};
 use crate::run::Split;
-use crate::study::{Lane, Standing};
+use crate::study::{Lane, Rules, Standing};
 use crate::{results, stored};
 
 impl Progress<'_> {
@@ -27,7 +27,7 @@ impl Progress<'_> {
         Ok(())
     }
 
-    /// A ledger entry for each candidate that has none, so that a retirement lasts and later plans avoid it.
+    /// A hypothesis for each candidate that has none, so that a retirement lasts.
     pub fn add_hypotheses(&self, proposals: &mut Vec<Proposal>) -> Result<()> {
         let (sweep, id) = (self.setup.sweep, &self.study.experiment_id);
         for arm in self
@@ -52,8 +52,13 @@ impl Progress<'_> {
     }
 
     /// Records the verdicts and what they mean for the ledger.
-    pub fn compare(&self, proposals: &mut Vec<Proposal>) -> Result<Vec<Standing>> {
-        let standings = self.study.standings(&self.setup.board.clone().into());
+    pub fn compare(&mut self, proposals: &mut Vec<Proposal>) -> Result<Vec<Standing>> {
+        let rules = Rules {
+            board: self.setup.board.clone(),
+            caveat: None,
+        };
+        self.study.finalise_holdouts(&rules);
+        let standings = self.study.standings(&rules);
         proposals.extend(results::record(
             self.cx,
             &self.study.experiment_id,
@@ -100,7 +105,7 @@ impl Progress<'_> {
         }
     }
 
-    /// The undecided arms that are ahead of every winner, and the seeds that the replan wants for them.
+    /// The undecided arms that are ahead of every winner, and the seeds that they should reach.
     fn contenders<'s>(&self, standings: &'s [Standing]) -> Result<(Vec<&'s str>, usize)> {
         let (board, history) = (
             self.setup.board,
@@ -112,7 +117,7 @@ impl Progress<'_> {
             .find(|it| it.lane == Lane::Holdout)
             .and_then(gain);
         let (mut arms, mut seeds) = (Vec::new(), 0);
-        for wanted in replan::plan(&self.study, board, standings, &history, usize::MAX).batch {
+        for wanted in replan::plan(&self.study, board, standings, &history).queue {
             let is_contender = |it: &&Standing| it.arm() == wanted.arm && gain(it) > to_beat;
             if let Some(standing) = standings
                 .iter()
@@ -120,8 +125,7 @@ impl Progress<'_> {
                 .filter(|_| wanted.kind == Kind::Confirm)
             {
                 arms.push(standing.arm());
-                seeds = seeds
-                    .max(self.study.runs_of(&wanted.arm, Split::Eval).len() + wanted.seeds.len());
+                seeds = seeds.max(wanted.size);
             }
         }
         Ok((arms, seeds))

@@ -3,14 +3,14 @@
 use loopx_sdk::prelude::*;
 use loopx_sdk::provider::{JobReport, JobState};
 
-use super::progress::{NO_RESULT, Progress, Stage};
+use super::progress::{JOB_FAILED, NO_RESULT, Progress, Stage};
 use crate::actions::{INGEST, OBSERVE};
 use crate::board::Board;
 use crate::ingest::{self, Recipe};
 use crate::run::{Choice, Lineage, Run, Status};
 
 impl Progress<'_> {
-    /// Reads what has been fetched into the study, and gives the provider reads that are still needed.
+    /// Reads what has been fetched into the study, and gives the reads that are still needed.
     pub fn collect(&mut self) -> Vec<Proposal> {
         let mut calls = Vec::new();
         for position in 0..self.study.runs.len() {
@@ -22,15 +22,16 @@ impl Progress<'_> {
     }
 
     fn collect_run(&self, run: &Run, calls: &mut Vec<Proposal>) -> Option<Run> {
-        if self.has_written()
-            || !matches!(
-                self.stage(run),
-                Stage::Running | Stage::Unread | Stage::Lost
-            )
-        {
+        let (sweep, attempt) = (self.setup.sweep, self.last_attempt(run)?);
+        let is_new_failure =
+            attempt.job_state == Some(JobState::Failed) && run.lineage.task_id != attempt.job_id;
+        let is_awaited = matches!(
+            self.stage(run),
+            Stage::Running | Stage::Unread | Stage::Lost
+        );
+        if self.has_written() || !(is_awaited || is_new_failure) {
             return None;
         }
-        let (sweep, attempt) = (self.setup.sweep, self.last_attempt(run)?);
         let job_id = attempt.job_id.as_ref()?;
         let call =
             |operation, key| ProviderCall::new(&attempt.provider, operation, key).job(job_id);
@@ -43,6 +44,14 @@ impl Progress<'_> {
             return None;
         };
         let report = polled.job.as_ref()?;
+        if is_new_failure {
+            let mut failed = run.clone();
+            failed.lineage.task_id = Some(job_id.clone());
+            failed.warnings = vec![JOB_FAILED.into()];
+            let exit = report.exit_code.map(|code| format!("exit_code_{code}"));
+            failed.warnings.extend(exit);
+            return Some(failed);
+        }
         let marked = sweep
             .terminal_marker
             .as_ref()
@@ -73,10 +82,9 @@ impl Progress<'_> {
                 let mut read = fresh.clone();
                 match read_file(fetched.file.as_ref()?, Some(self.setup.board), &mut read) {
                     Ok(_) if read.has_ended_well() => {
-                        return Some(Run {
-                            status: Status::Finished,
-                            ..read
-                        });
+                        // The job ran to its end, so its length is the one that was meant.
+                        (read.status, read.extent.vouched) = (Status::Finished, true);
+                        return Some(read);
                     }
                     Ok(_) => "metrics_unfinished".into(),
                     Err(failure) => {

@@ -47,7 +47,8 @@ impl Progress<'_> {
         let key = format!("{}attempt{}", run.key_prefix(), attempts.len() + 1);
         let last_job = attempts.iter().rfind(|attempt| attempt.job_id.is_some());
         match last_job
-            .filter(|it| has_run_its_course(it))
+            // Without restarts, the grant covers only launches.
+            .filter(|it| has_run_its_course(it) && self.setup.sweep.restarts > 0)
             .and_then(|it| it.job_id.as_ref())
         {
             Some(job_id) => RESTART.call(self.write(Operation::Restart, key).job(job_id)),
@@ -89,7 +90,7 @@ impl Progress<'_> {
             .target(&self.study.experiment_id)
     }
 
-    /// Asks for all that the rest of the sweep could need, and for no parameter value that it lacks.
+    /// Asks for all that the rest of the sweep could need, with only its own parameter values.
     pub fn ask_to_launch(&self, stages: &[Stage]) -> Result<TurnReply> {
         let Setup {
             sweep,
@@ -121,16 +122,17 @@ impl Progress<'_> {
             .latest_gate(GATE)
             .filter(|gate| gate.status == GateStatus::Approved);
         let lapsed = lapsed.and_then(|gate| gate.void.as_ref());
+        let unwatched = match self.code {
+            Some(_) => "",
+            None => " It cannot notice edits of the training code, which `read_scope` lacks.",
+        };
         let question = format!(
-            "Run sweep {id}: {} against {}? The board: {} {}, by at least {}; guardrails: {}. It starts with {}, {} at \
-             a time, and may need {jobs} with further seeds and the holdout.{}",
+            "Run sweep {id}: {} against {}? The board: {} {}, by at least {}; guardrails: {}. \
+             It starts with {}, {} at a time, and may need {jobs} with further seeds and the \
+             holdout.{}{unwatched}",
             some_of(&candidates, 6),
             board.baseline(),
-            if board.direction.is_higher() {
-                "higher"
-            } else {
-                "lower"
-            },
+            board.direction.word(),
             board.primary_metric,
             number(board.min_effect),
             if guardrails.is_empty() {

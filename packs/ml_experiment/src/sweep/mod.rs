@@ -1,14 +1,16 @@
-//! A sweep as one todo: launch, poll, ingest, compare, retire, replan, holdout, and the promotion gate.
+//! A sweep as one todo: launch, poll, ingest, compare, retire, replan, holdout and promotion.
 //!
 //! Jobs start in waves, and a wave only when the last has ended, because each turn that starts any
 //! spends a quota slot.
 
 mod batches;
+mod code;
 mod collect;
 mod launch;
 pub(crate) mod observe;
 mod progress;
 mod promotion;
+pub(crate) mod rerun;
 mod settings;
 mod setup;
 mod tracker;
@@ -19,13 +21,51 @@ use progress::{LOST, NO_RESULT, Progress, RELAUNCH_GATE, Stage};
 pub use settings::Sweep;
 use setup::Setup;
 
-use crate::actions::LAUNCH;
+use crate::actions::{INGEST, LAUNCH};
 use crate::board::Board;
 use crate::run::Run;
+use crate::stored;
+use crate::study::Study;
 use crate::words::{count, some_of};
 
 const RETRY: Resume = Resume::AfterSeconds(30);
-const MORE_RESTARTS: &str = "To try a failed run again, mend its cause and raise `sweep.restarts`.";
+const NO_BOARD: &str = "A sweep needs a `board` to be judged by. Add one to the pack's entry.";
+
+/// The registry's sweep and board as they apply to the sweep's experiment.
+struct Design {
+    sweep: Sweep,
+    board: Board,
+    study: Study,
+}
+
+impl Design {
+    fn load(sweep: &Sweep, board: Option<&Board>, cx: &Context) -> Result<Self> {
+        let board = board.ok_or_else(|| invalid(NO_BOARD.into()))?;
+        let study = stored::study(cx, &sweep.experiment_id)?;
+        let board = study.with_own_baseline(board);
+        let sweep = sweep.expanded(board.baseline()).map_err(invalid)?;
+        Ok(Self {
+            sweep,
+            board,
+            study,
+        })
+    }
+
+    fn for_command(sweep: Option<&Sweep>, board: Option<&Board>, cx: &Context) -> Result<Self> {
+        let hint = "Add a `sweep` to the pack's entry. `observe --run-id` asks a tracker instead.";
+        let missing = || Failure::new("no_sweep", "this goal has no sweep", hint);
+        Self::load(sweep.ok_or_else(missing)?, board, cx)
+    }
+
+    fn progress<'a>(&'a self, cx: &'a Context) -> Result<Progress<'a>> {
+        let setup = Setup::verify(&self.sweep, &self.board, cx).map_err(invalid)?;
+        Progress::load(setup, self.study.clone(), cx)
+    }
+}
+
+fn invalid(why: String) -> Failure {
+    Failure::new("invalid_sweep", why, "Mend the registry.")
+}
 
 /// A todo with a key is one of the pack's own drafts, and is for the caller's executor.
 fn of_todo<'a>(sweep: Option<&'a Sweep>, cx: &Context) -> Result<Option<&'a Sweep>> {
@@ -51,23 +91,36 @@ pub fn step(sweep: Option<&Sweep>, board: Option<&Board>, cx: &Context) -> Resul
     let Some(sweep) = of_todo(sweep, cx)? else {
         return Ok(TurnReply::pass());
     };
-    let setup =
-        match setup::check_authority(sweep, cx).and_then(|()| Setup::verify(sweep, board, cx)) {
-            Ok(setup) => setup,
-            Err(why) => return Ok(mend(why)),
-        };
-    let mut progress = match Progress::load(setup, cx) {
+    if let Err(why) = setup::check_authority(sweep, cx) {
+        return Ok(mend(why));
+    }
+    let refuse = |failure: &Failure| Ok(mend(format!("{failure} {}", failure.hint)));
+    let design = match Design::load(sweep, board, cx) {
+        Ok(design) => design,
+        Err(failure) => return refuse(&failure),
+    };
+    let mut progress = match design.progress(cx) {
         Ok(progress) => progress,
-        Err(failure) => return Ok(mend(format!("{failure} {}", failure.hint))),
+        Err(failure) => return refuse(&failure),
     };
     let reads = progress.collect();
     if !reads.is_empty() {
         return Ok(TurnReply::pass().with_all(reads));
     }
+    progress.code = match code::current(sweep, cx) {
+        Ok(code) => code,
+        Err(failure) => return refuse(&failure),
+    };
+    // An edit of the board has voided the grants, so the owner is asked again under the new one.
+    if progress.study.record.board.is_some() {
+        progress.study.record.adopt(&design.board, &cx.now);
+    }
+    progress.rerun_after_review();
     progress.plan_first_batch()?;
     let mut records = Vec::new();
     let mut reply = progress.advance(&mut records)?;
     progress.save(false, &mut records)?;
+    records.extend(stored::save_record(cx, &progress.study, INGEST)?);
     records.append(&mut reply.proposals);
     Ok(reply.with_all(records))
 }
@@ -78,12 +131,21 @@ impl Progress<'_> {
         if let Some(reply) = self.finish_wave(&stages)? {
             return Ok(reply);
         }
+        if let Some(reply) = self.closed_by_owner() {
+            return Ok(reply);
+        }
+        if let Some(reply) = self.check_code(&stages)? {
+            return Ok(reply);
+        }
         if !stages.contains(&Stage::Due) {
             let standings = self.compare(records)?;
             if !self.plan_next_batch(&standings)? {
                 return self.conclude(&standings, &stages);
             }
             stages = self.stages();
+            if let Some(reply) = self.check_code(&stages)? {
+                return Ok(reply);
+            }
         }
         if self.uses_left() == 0 {
             return self.ask_to_launch(&stages);
@@ -114,7 +176,7 @@ impl Progress<'_> {
         if !stops.is_empty() {
             return Ok(Some(TurnReply::pass().with_all(stops)));
         }
-        let id = &self.study.experiment_id;
+        let id = self.study.experiment_id.clone();
         let describe = |stage, name: &dyn Fn(&Run) -> Option<String>| -> Vec<String> {
             self.runs_at(stage, stages)
                 .into_iter()
@@ -139,8 +201,9 @@ impl Progress<'_> {
                 count(running.len(), "job"),
             );
             let summary = format!(
-                "Sweep {id}: {done} of {} planned runs are in; waiting for {jobs}.",
-                stages.len()
+                "Sweep {id}: {done} of {} planned runs are in; waiting for {jobs}.{}",
+                stages.len(),
+                self.failures_so_far(stages)
             );
             Candidate::wait(summary, Resume::Jobs(running)).into()
         } else if !doubtful.is_empty() {
@@ -154,13 +217,14 @@ impl Progress<'_> {
             Candidate::wait(format!("Sweep {id} waits for news of its jobs."), RETRY).into()
         } else if let Some(why) = self.board_misfit(stages) {
             mend(format!(
-                "Sweep {id} cannot be judged: {why}. Mend the board, and the files are read again. If the jobs are at \
-                 fault, mend them and give the sweep a new `experiment_id`."
+                "Sweep {id} cannot be judged: {why}. Mend the board, and the files are read again. \
+                 If the jobs are at fault, mend them and give the sweep a new `experiment_id`."
             ))
         } else if let Some(run) = self.broken_run(self.setup.board.baseline(), stages) {
+            let trouble = self.trouble(run);
+            let way_on = self.stop_for_failures(stages);
             mend(format!(
-                "Sweep {id} has no baseline to compare with: {}. {MORE_RESTARTS}",
-                self.trouble(run)
+                "Sweep {id} has no baseline to compare with: {trouble}.{way_on}"
             ))
         } else if !lost.is_empty() {
             self.ask_to_relaunch(&lost, stages)?
@@ -168,6 +232,14 @@ impl Progress<'_> {
             return Ok(None);
         };
         Ok(Some(reply))
+    }
+
+    /// The runs whose last job to end has failed, as a sentence to append.
+    fn failures_so_far(&self, stages: &[Stage]) -> String {
+        match self.failures(stages) {
+            failures if failures.is_empty() => String::new(),
+            failures => format!(" Failed: {}.", some_of(&failures, 2)),
+        }
     }
 
     /// A metric of the board that the jobs do not write, which no further job would mend.
@@ -241,8 +313,8 @@ fn mend(why: String) -> TurnReply {
 
 fn in_doubt(effect_refs: &[String]) -> TurnReply {
     let question = format!(
-        "The provider cannot say whether it started {}, so nothing more is started. Look there, settle each with \
-         `loopx job resolve`, and then approve this gate.",
+        "The provider cannot say whether it started {}, so nothing more is started. \
+         Look there, settle each with `loopx job resolve`, and then approve this gate.",
         some_of(effect_refs, 8)
     );
     Candidate::ask_owner(question).into()

@@ -2,9 +2,8 @@
 
 use loopx_sdk::prelude::*;
 
-use super::progress::{Progress, Stage};
-use super::setup::Setup;
-use super::{Sweep, tracker};
+use super::progress::Stage;
+use super::{Design, Sweep, tracker};
 use crate::actions::INGEST;
 use crate::board::Board;
 use crate::compact::{object, reply};
@@ -56,17 +55,8 @@ pub fn run(
             "Add --run-id, or drop the flag.",
         ));
     }
-    let hint = "Add a `sweep` to the pack's entry, or name a tracker's runs with --run-id.";
-    let sweep = sweep.ok_or_else(|| {
-        Failure::new(
-            "no_sweep",
-            "this goal has no sweep whose jobs to poll",
-            hint,
-        )
-    })?;
-    let setup = Setup::verify(sweep, board, cx)
-        .map_err(|why| Failure::new("invalid_sweep", why, "Mend the registry."))?;
-    let mut progress = Progress::load(setup, cx)?;
+    let design = Design::for_command(sweep, board, cx)?;
+    let mut progress = design.progress(cx)?;
     let mut proposals = progress.collect();
     if !proposals.is_empty() {
         return Ok(Reply::default().with_all(proposals));
@@ -80,7 +70,8 @@ pub fn run(
         .iter()
         .filter_map(|seen| seen.error.clone())
         .collect();
-    for stage in [Stage::Failed, Stage::Lost, Stage::InDoubt] {
+    warnings.extend(progress.failures(&stages));
+    for stage in [Stage::Lost, Stage::InDoubt] {
         warnings.extend(
             progress
                 .runs_at(stage, &stages)
@@ -96,7 +87,7 @@ pub fn run(
             .and_then(|attempt| attempt.job_id.clone()),
     };
     let seen: Vec<Seen> = progress.study.runs.iter().zip(&stages).map(seen).collect();
-    Ok(report(&sweep.experiment_id, &seen, &warnings, board)?.with_all(proposals))
+    Ok(report(&design.sweep.experiment_id, &seen, &warnings, board)?.with_all(proposals))
 }
 
 pub struct Seen {
@@ -106,7 +97,8 @@ pub struct Seen {
     pub id: Option<String>,
 }
 
-/// Counts every run by its state, and lists a few. Jobs without a result come first, and runs without a job last.
+/// Counts every run by its state, and lists a few: first jobs without a result, last runs without
+/// a job.
 pub fn report(
     experiment_id: &str,
     seen: &[Seen],
@@ -127,7 +119,10 @@ pub fn report(
             states[state] = (states[state].as_u64().unwrap_or(0) + 1).into();
             if runs.len() < SHOWN {
                 let value = run.value(metric);
-                runs.push(object! { "arm": run.arm, "split": run.split, "seed": run.seed, "state": state, "task_id": id, "value": value });
+                runs.push(object! {
+                    "arm": run.arm, "split": run.split, "seed": run.seed,
+                    "state": state, "task_id": id, "value": value,
+                });
                 rows.push(vec![
                     run.label(),
                     run.split.name().into(),
@@ -146,7 +141,9 @@ pub fn report(
     };
     let card = Card::new(format!("{} of {experiment_id}", count(seen.len(), "run")));
     let card = card.table(title, ["run", "split", "state", metric, "task_id"], rows);
-    let output = object! { "experiment_id": experiment_id, "states": states, "runs": runs, "notes": warnings };
+    let output = object! {
+        "experiment_id": experiment_id, "states": states, "runs": runs, "notes": warnings,
+    };
     Ok(reply(
         output,
         warnings

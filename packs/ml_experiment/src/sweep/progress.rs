@@ -8,13 +8,14 @@ use loopx_sdk::provider::{JobState, Receipt, ReceiptState};
 use loopx_sdk::records::{Gate, GateStatus, Grant};
 
 use super::setup::Setup;
-use crate::hypothesis;
 use crate::run::{Run, Split, Status};
 use crate::study::Study;
-use crate::{ingest, stored};
+use crate::{hypothesis, ingest};
 
 /// A run's first warning when its job's files were read and refused. The reason follows it.
 pub const NO_RESULT: &str = "no_result";
+/// A run's first warning when its job has failed. The exit code follows it, if it is known.
+pub const JOB_FAILED: &str = "job_failed";
 /// A run's first warning once the owner has been asked whether to replace its job.
 pub const LOST: &str = "job_lost";
 pub const RELAUNCH_GATE: &str = "relaunch";
@@ -26,6 +27,8 @@ pub struct Progress<'a> {
     pub study: Study,
     pub receipts: Vec<Receipt>,
     pub gates: Vec<Gate>,
+    /// In a turn: a hash of the training code as it is now.
+    pub code: Option<u32>,
     stored: Study,
 }
 
@@ -51,9 +54,9 @@ pub enum Stage {
 }
 
 impl<'a> Progress<'a> {
-    pub fn load(setup: Setup<'a>, cx: &'a Context) -> Result<Self> {
+    pub fn load(setup: Setup<'a>, stored: Study, cx: &'a Context) -> Result<Self> {
         let id = &setup.sweep.experiment_id;
-        let (prefix, stored) = (format!("{id}/"), stored::study(cx, id)?);
+        let prefix = format!("{id}/");
         let (receipts, gates) = (
             cx.receipts().key_prefix(&prefix).all()?,
             cx.gates().key_prefix(&prefix).all()?,
@@ -64,6 +67,7 @@ impl<'a> Progress<'a> {
             study: stored.clone(),
             receipts,
             gates,
+            code: None,
             stored,
         };
         match progress
@@ -159,7 +163,7 @@ impl<'a> Progress<'a> {
         Ok(GateRequest::new(self.gate_key(kind, todo_id), question).blocking(todo_id))
     }
 
-    /// Whether this turn has had its round of writes. One is enough: a refusal is not retried at once.
+    /// Whether this turn has had its one round of writes. A refusal is not retried at once.
     pub fn has_written(&self) -> bool {
         self.cx
             .observations
@@ -225,7 +229,13 @@ impl<'a> Progress<'a> {
             .iter()
             .filter(|it| it.state == ReceiptState::Failed || has_run_its_course(it))
             .count();
-        let failed = if failures > self.setup.sweep.restarts as usize {
+        let reruns = self.study.record.reruns.get(&run.key_prefix());
+        let allowed = self
+            .setup
+            .sweep
+            .restarts
+            .saturating_add(reruns.copied().unwrap_or(0));
+        let failed = if failures > allowed as usize {
             Stage::Failed
         } else {
             Stage::Due
@@ -253,21 +263,46 @@ impl<'a> Progress<'a> {
         }
     }
 
-    /// Why a run has no result, such as `wide seed 3 (its job failed, fx-…)`.
+    /// Why a run has no result, and where to look: `wide seed 3 (its job failed, fx-…; log: …)`.
     pub fn trouble(&self, run: &Run) -> String {
-        let Some(last) = self.last_attempt(run) else {
+        let attempts = self.attempts(run);
+        let has_ended = |it: &&&Receipt| {
+            it.error.is_some() || it.job_state.is_some_and(|state| !state.is_active())
+        };
+        let Some(last) = attempts.iter().rfind(has_ended).or(attempts.last()) else {
             return run.label();
         };
-        let why = match (&last.error, last.job_state, run.warnings.as_slice()) {
-            (Some(error), ..) => error.trim_end_matches('.'),
-            _ if run.has_ended_well() => "it diverged",
-            (_, Some(JobState::Succeeded), [first, reason]) if first == NO_RESULT => reason,
-            (_, Some(JobState::Succeeded), _) => "its files are unread",
-            (_, Some(JobState::Failed), _) => "its job failed",
-            (_, Some(JobState::Stopped), _) => "its job was stopped",
-            _ => "its job's state is unknown",
+        let why: String = match (&last.error, last.job_state, run.warnings.as_slice()) {
+            (Some(error), ..) => error.trim_end_matches('.').into(),
+            _ if run.has_ended_well() => "it diverged".into(),
+            (_, Some(JobState::Succeeded), [first, reason]) if first == NO_RESULT => reason.clone(),
+            (_, Some(JobState::Succeeded), _) => "its files are unread".into(),
+            (_, Some(JobState::Failed), [first, exit]) if first == JOB_FAILED => {
+                format!("its job failed with {}", exit.replace('_', " "))
+            }
+            (_, Some(JobState::Failed), _) => "its job failed".into(),
+            (_, Some(JobState::Stopped), _) => "its job was stopped".into(),
+            _ => "its job's state is unknown".into(),
         };
-        format!("{} ({why}, {})", run.label(), last.effect_ref)
+        let provider = self.setup.provider;
+        let log = match (&last.job_id, provider.kind.as_str()) {
+            (Some(job_id), "process" | "ray" | "slurm") => format!("effects/{job_id}/output.log"),
+            _ => format!("providers/{}.log", provider.name),
+        };
+        let (label, effect_ref) = (run.label(), &last.effect_ref);
+        format!("{label} ({why}, {effect_ref}; log: .loopx/local/{log})")
+    }
+
+    /// The trouble of each run that has failed and has no result yet, tried again or not.
+    pub fn failures(&self, stages: &[Stage]) -> Vec<String> {
+        let has_failed = |run: &Run| {
+            let first = run.warnings.first();
+            first.is_some_and(|it| it == JOB_FAILED || it == NO_RESULT)
+        };
+        (self.study.runs.iter().zip(stages))
+            .filter(|(run, stage)| **stage == Stage::Failed || has_failed(run))
+            .map(|(run, _)| self.trouble(run))
+            .collect()
     }
 
     /// Adds the runs that an arm lacks among a split's first `seeds`.

@@ -8,43 +8,53 @@ use super::launch::narrowed;
 use super::progress::{Progress, Stage};
 use super::{RETRY, in_doubt, mend};
 use crate::actions::{LAUNCH, SYNC};
+use crate::experiment::decision::reservations;
 use crate::run::Split;
 use crate::study::{Lane, Standing};
-use crate::verdict::Code;
 use crate::words::some_of;
 
 impl Progress<'_> {
+    /// Ends a sweep whose experiment the owner has closed with `decide`.
+    pub fn closed_by_owner(&self) -> Option<TurnReply> {
+        let (id, decision) = (&self.study.experiment_id, self.study.decision.as_ref()?);
+        let summary = format!("Sweep {id} is closed: {}.", decision.in_words());
+        let done = Candidate::completion(summary).evidence(format!("results:{id}"));
+        (!decision.is_of_sweep).then(|| done.into())
+    }
+
     /// For when no run is left to make.
-    pub fn conclude(&self, standings: &[Standing], stages: &[Stage]) -> Result<TurnReply> {
-        let (id, board) = (&self.study.experiment_id, self.setup.board);
-        let mut faults = Vec::new();
+    pub fn conclude(&mut self, standings: &[Standing], stages: &[Stage]) -> Result<TurnReply> {
+        let (id, board) = (self.study.experiment_id.clone(), self.setup.board);
+        let (mut unjudged, mut faults) = (Vec::new(), Vec::new());
         for standing in standings.iter().filter(|it| it.lane != Lane::Retired) {
-            let verdict = standing.deciding().1;
-            match self.broken_run(standing.arm(), stages) {
-                Some(run) => faults.push(self.trouble(run)),
-                None if verdict.is_sound() && !verdict.is_blocked_by(Code::GuardrailUnknown) => {}
-                None => faults.push(format!(
-                    "{} ({})",
-                    standing.arm(),
-                    verdict.obstacle(board).unwrap_or_default()
-                )),
-            }
+            let arm = standing.arm();
+            faults.push(match self.broken_run(arm, stages) {
+                Some(run) => self.trouble(run),
+                None if standing.is_unjudged() => {
+                    let obstacle = standing.deciding().1.obstacle(board);
+                    format!("{arm} ({})", obstacle.unwrap_or_default())
+                }
+                None => continue,
+            });
+            unjudged.push(arm.to_owned());
         }
-        let faults = if faults.is_empty() {
-            String::new()
-        } else {
-            format!(" Not judged: {}.", some_of(&faults, 2))
-        };
+        let faults = some_of(&faults, 2);
         if let Some(winner) = standings
             .first()
             .filter(|it| it.lane == Lane::PromotionCandidate)
         {
-            return self.promote(winner, &faults);
+            let tied = self.study.tied_with_leader(board, standings);
+            let details = if unjudged.is_empty() {
+                String::new()
+            } else {
+                format!(" Not judged: {faults}.")
+            };
+            return self.promote(winner, &reservations(&unjudged, &tied), &details);
         }
-        if !faults.is_empty() {
+        if !unjudged.is_empty() {
+            let way_on = self.stop_for_failures(stages);
             return Ok(mend(format!(
-                "Sweep {id} has no winner.{faults} {}",
-                super::MORE_RESTARTS
+                "Sweep {id} has no winner. Not judged: {faults}.{way_on}"
             )));
         }
         let finding = |it: &Standing| {
@@ -69,7 +79,7 @@ impl Progress<'_> {
             .into())
     }
 
-    fn promote(&self, winner: &Standing, remark: &str) -> Result<TurnReply> {
+    fn promote(&self, winner: &Standing, lead: &str, remark: &str) -> Result<TurnReply> {
         let (id, arm, finding) = (
             &self.study.experiment_id,
             winner.arm(),
@@ -157,7 +167,8 @@ impl Progress<'_> {
             ""
         };
         let question = format!(
-            "Promote {arm} of sweep {id}{effect}? Its {metric} against {baseline} on the holdout: {finding}.{remark}"
+            "{lead}Promote {arm} of sweep {id}{effect}? Its {metric} against {baseline} on the \
+             holdout: {finding}.{remark}"
         );
         let gate = self.gate(&kind, question)?;
         let proposal = if syncs {

@@ -6,6 +6,7 @@ use loopx_sdk::Object;
 use loopx_sdk::prelude::*;
 use schemars::{Schema, SchemaGenerator};
 
+use super::setup::MAX_ARMS;
 use crate::compact::{self, object};
 use crate::run::{Params, Split};
 
@@ -17,9 +18,14 @@ pub struct Sweep {
     pub experiment_id: String,
     /// Needed only where several listed providers can launch.
     pub provider: Option<String>,
-    /// The parameters of each arm, the board's baseline among them.
+    /// The baseline's parameters, and those in which each other arm differs from it.
     #[schemars(schema_with = "arms")]
     pub arms: Object,
+    /// Lists of values by parameter. Each combination is a further arm.
+    #[schemars(schema_with = "grid")]
+    pub grid: Object,
+    /// Globs for the training code, inside read_scope. A change to it stops the sweep.
+    pub code: Vec<String>,
     /// The parameters that choose the evaluation data.
     #[schemars(schema_with = "parameters")]
     pub eval: Object,
@@ -58,6 +64,11 @@ fn arms(generator: &mut SchemaGenerator) -> Schema {
     map_of(parameters(generator).to_value())
 }
 
+fn grid(_: &mut SchemaGenerator) -> Schema {
+    let value = object! { "type": ["string", "number", "boolean"] };
+    map_of(object! { "type": "array", "minItems": 1, "items": value })
+}
+
 fn map_of(values: Value) -> Schema {
     Schema::try_from(object! { "type": "object", "additionalProperties": values })
         .unwrap_or_default()
@@ -69,6 +80,8 @@ impl Default for Sweep {
             experiment_id: String::new(),
             provider: None,
             arms: Object::new(),
+            grid: Object::new(),
+            code: Vec::new(),
             eval: Object::new(),
             holdout: Object::new(),
             seeds: 5,
@@ -84,6 +97,62 @@ impl Default for Sweep {
 }
 
 impl Sweep {
+    /// The same sweep with every arm written out: the grid's too, and each with all its parameters.
+    pub fn expanded(&self, baseline: &str) -> Result<Self, String> {
+        let over_baseline = |own: Object| {
+            let mut params = self.arm(baseline);
+            params.extend(own);
+            Value::Object(params)
+        };
+        let mut arms = Object::new();
+        for name in self.arms.keys() {
+            arms.insert(name.clone(), over_baseline(self.arm(name)));
+        }
+        for (name, own) in self.grid_points()? {
+            let params = over_baseline(own);
+            if !arms.values().any(|other| *other == params)
+                && arms.insert(name.clone(), params).is_some()
+            {
+                return Err(format!(
+                    "Two arms would be named `{name}`. Rename or drop one."
+                ));
+            }
+        }
+        Ok(Self {
+            arms,
+            ..self.clone()
+        })
+    }
+
+    /// Each combination of the grid's values, under a name such as `depth-2_width-256`.
+    fn grid_points(&self) -> Result<Vec<(String, Object)>, String> {
+        let mut axes: Vec<(&String, &Value)> = self.grid.iter().collect();
+        compact::sort(&mut axes, |a, b| a.0.cmp(b.0));
+        let mut points = vec![(String::new(), Object::new()); usize::from(!axes.is_empty())];
+        for (name, values) in axes {
+            let values = values.as_array().map_or(&[][..], Vec::as_slice);
+            if points.len().saturating_mul(values.len()) > MAX_ARMS {
+                return Err(format!(
+                    "`sweep.grid` makes more than {MAX_ARMS} arms. Split it."
+                ));
+            }
+            for (start, own) in std::mem::take(&mut points) {
+                for value in values {
+                    let label = format!("{start}_{name}-{}", compact::plain(value))
+                        .trim_start_matches('_')
+                        .replace(
+                            |c: char| !c.is_ascii_alphanumeric() && !"_.".contains(c),
+                            "-",
+                        );
+                    let mut params = own.clone();
+                    params.insert(name.clone(), value.clone());
+                    points.push((label, params));
+                }
+            }
+        }
+        Ok(points)
+    }
+
     /// The most seeds that an arm can have on a split.
     pub fn most_seeds(&self, split: Split) -> u32 {
         match split {
@@ -134,12 +203,7 @@ impl Sweep {
     pub fn run_params(&self, arm: &str) -> Params {
         let mut params = Params::new();
         for (name, value) in self.arm(arm) {
-            params.insert(
-                name,
-                value
-                    .as_str()
-                    .map_or_else(|| compact::text(&value), Into::into),
-            );
+            params.insert(name, compact::plain(&value));
         }
         params
     }

@@ -13,7 +13,7 @@ use crate::words::{choices, name_of};
 
 /// These keep every reply inside the host's limit on proposals.
 const MAX_JOBS: usize = 500;
-const MAX_ARMS: usize = 50;
+pub const MAX_ARMS: usize = 50;
 const MAX_NAME: usize = 64;
 pub const SEED: &str = "seed";
 
@@ -28,9 +28,7 @@ pub struct Setup<'a> {
 type Checked<T = ()> = Result<T, String>;
 
 impl<'a> Setup<'a> {
-    pub fn verify(sweep: &'a Sweep, board: Option<&'a Board>, cx: &'a Context) -> Checked<Self> {
-        let board =
-            board.ok_or("A sweep needs a `board` to be judged by. Add one to the pack's entry.")?;
+    pub fn verify(sweep: &'a Sweep, board: &'a Board, cx: &'a Context) -> Checked<Self> {
         check_design(sweep, board)?;
         let setup = Self {
             sweep,
@@ -213,7 +211,8 @@ fn check_design(sweep: &Sweep, board: &Board) -> Checked {
         .find(|name| !is_token(name, MAX_NAME))
     {
         return Err(format!(
-            "`{name}` cannot name a sweep or an arm. Use up to {MAX_NAME} letters, digits and _.-"
+            "`{name}` cannot name a sweep or an arm. \
+             Use up to {MAX_NAME} letters, digits and _.-"
         ));
     }
     let (baseline, metric) = (board.baseline(), &board.primary_metric);
@@ -227,7 +226,8 @@ fn check_design(sweep: &Sweep, board: &Board) -> Checked {
         )
     } else if board.is_train_only(metric) {
         format!(
-            "The board's primary metric {metric} is train-only, so no arm could win. Name an evaluation metric."
+            "The board's primary metric {metric} is train-only, so no arm could win. \
+             Name an evaluation metric."
         )
     } else if (sweep.seeds.min(holdout) as usize) < board.min_seeds {
         format!(
@@ -237,10 +237,13 @@ fn check_design(sweep: &Sweep, board: &Board) -> Checked {
     } else if most < sweep.seeds {
         "`sweep.max_seeds` is less than `sweep.seeds`. Raise it.".into()
     } else if sweep.eval == sweep.holdout {
-        "`sweep.eval` and `sweep.holdout` are the same. Give each the parameters that choose its own data.".into()
+        "`sweep.eval` and `sweep.holdout` are the same. \
+         Give each the parameters that choose its own data."
+            .into()
     } else if sweep.arms.len() > MAX_ARMS || sweep.most_jobs() > MAX_JOBS {
         format!(
-            "A sweep has at most {MAX_ARMS} arms, and {MAX_JOBS} runs if all its seeds are used. Split this one."
+            "A sweep has at most {MAX_ARMS} arms, and {MAX_JOBS} runs if all \
+             its seeds are used. Split this one."
         )
     } else {
         return Ok(());

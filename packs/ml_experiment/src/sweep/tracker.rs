@@ -93,6 +93,7 @@ pub fn observe(given: &Arguments, board: Option<&Board>, cx: &Context) -> Result
             "nothing was recorded, as `allowed_actions` lacks ingest_metrics".into(),
         );
     }
+    crate::experiment::changes::after_ingest(cx, &mut study, board, &mut rows)?;
     Ok(report(experiment_id, &seen, &warnings, board)?.with_all(rows))
 }
 

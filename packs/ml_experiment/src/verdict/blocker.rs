@@ -19,11 +19,13 @@ pub enum Code {
     UnfinishedRuns,
     FailedRuns,
     DivergedRuns,
+    UnlikeRuns,
     MetricMissing,
     BoardChanged,
     UnmatchedWindows,
     EvalOverlapsTrain,
     HoldoutNotFresh,
+    HoldoutChanged,
     HoldoutFailed,
     EvalNotWon,
     UnequalSearch,
@@ -44,17 +46,18 @@ impl Blocker {
 }
 
 impl Code {
-    /// Whether the values at hand are too few, or not all that were run, so that no test of them concludes anything.
+    /// Whether no test of the values at hand can conclude anything.
     pub fn voids_test(self) -> bool {
+        use Code::*;
+        self.is_about_runs() || matches!(self, TooFewSeeds | UnmatchedWindows | HoldoutChanged)
+    }
+
+    /// Whether some runs must be finished, repeated or read again. More seeds would not help.
+    pub fn is_about_runs(self) -> bool {
         use Code::*;
         matches!(
             self,
-            UnfinishedRuns
-                | FailedRuns
-                | DivergedRuns
-                | MetricMissing
-                | TooFewSeeds
-                | UnmatchedWindows
+            UnfinishedRuns | FailedRuns | DivergedRuns | UnlikeRuns | MetricMissing
         )
     }
 

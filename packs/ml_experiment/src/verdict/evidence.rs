@@ -1,12 +1,22 @@
 //! Turns stored runs into the evidence for one comparison.
 
-use super::{Blocker, Code, Evidence, GuardrailCheck};
+use super::{Blocker, Code, Evidence, GuardrailCheck, likeness};
 use crate::board::Board;
 use crate::metrics::EMPTY_TO_THE_END;
 use crate::run::{Run, Status};
 use crate::stats::Sample;
 use crate::window::{Fairness, Windows};
 use crate::words::some_of;
+
+/// Leaves out the seeds that only the baseline has, if it has all of the candidate's.
+pub fn pair_up(baseline: &mut Vec<&Run>, candidate: &[&Run]) {
+    let has = |runs: &[&Run], run: &Run| {
+        run.seed.is_some() && runs.binary_search_by_key(&run.seed, |it| it.seed).is_ok()
+    };
+    if candidate.len() > 1 && candidate.iter().all(|run| has(baseline, run)) {
+        baseline.retain(|run| has(candidate, run));
+    }
+}
 
 /// `baseline` and `candidate` are each one arm's runs on one split, in the order of their seeds.
 pub fn gather(board: &Board, arm: &str, baseline: &[&Run], candidate: &[&Run]) -> Evidence {
@@ -25,13 +35,25 @@ pub fn gather(board: &Board, arm: &str, baseline: &[&Run], candidate: &[&Run]) -
     blockers.extend(unequal_search(baseline, candidate));
 
     let [baseline, candidate] = [baseline, candidate].map(|runs| usable(runs, metric));
-    let (before, after) = (sample(&baseline, metric), sample(&candidate, metric));
+    let short = likeness::short_runs(board, [&baseline, &candidate]);
+    let judged = [baseline.as_slice(), &candidate].concat();
+    blockers.extend(likeness::length_blocker(&short));
+    blockers.extend(likeness::samples_blocker(&judged));
+    blockers.extend(likeness::statistic_blocker(&judged));
+    let crashed = all.iter().filter(|run| {
+        run.status == Status::Failed || (run.has_ended_well() && run.has_diverged(metric))
+    });
+    let reruns = (crashed.chain(short.iter().map(|(run, _)| run)))
+        .filter_map(|run| Some((run.arm.clone(), run.seed?)))
+        .collect();
+
+    let (before, after) = (sample(&baseline, board), sample(&candidate, board));
     // Decided from the labels alone: picking the test by its result would raise the error rate.
     let paired = before.values.len() == after.values.len()
         && baseline
             .iter()
-            .map(|run| run.seed)
-            .eq(candidate.iter().map(|run| run.seed))
+            .map(|run| (run.seed, run.fold))
+            .eq(candidate.iter().map(|run| (run.seed, run.fold)))
         && (baseline.len() == 1 || baseline.iter().all(|run| run.seed.is_some()));
     let guardrails = board.guardrails.iter().map(|rule| {
         let values = |runs: &[&Run]| {
@@ -50,6 +72,8 @@ pub fn gather(board: &Board, arm: &str, baseline: &[&Run], candidate: &[&Run]) -
         guardrails,
         fairness,
         blockers,
+        reruns,
+        ..Evidence::default()
     }
 }
 
@@ -62,19 +86,23 @@ pub fn usable<'a>(runs: &[&'a Run], metric: &str) -> Vec<&'a Run> {
 }
 
 /// A lone run is measured by its folds or its standard error, and several runs by their spread.
-pub fn sample(runs: &[&Run], metric: &str) -> Sample {
-    let values = runs.iter().filter_map(|run| run.value(metric)).collect();
-    match runs
-        .first()
-        .filter(|_| runs.len() == 1)
-        .and_then(|run| run.reading(metric))
-    {
-        Some(reading) if reading.folds.len() > 1 => Sample::of(reading.folds.clone()),
-        Some(reading) => Sample {
-            values,
-            stderr: reading.stderr,
+pub fn sample(runs: &[&Run], board: &Board) -> Sample {
+    let metric = &board.primary_metric;
+    let values: Vec<f64> = runs.iter().filter_map(|run| run.value(metric)).collect();
+    let of_folds = |values: Vec<f64>| {
+        let k = board.folds_among(values.len());
+        Sample::of_folds(values, k)
+    };
+    match runs {
+        [only] => match only.reading(metric) {
+            Some(reading) if reading.folds.len() > 1 => of_folds(reading.folds.clone()),
+            reading => Sample {
+                stderr: reading.and_then(|it| it.stderr),
+                ..Sample::of(values)
+            },
         },
-        None => Sample::of(values),
+        _ if runs.iter().any(|run| run.fold) => of_folds(values),
+        _ => Sample::of(values),
     }
 }
 
@@ -103,7 +131,7 @@ fn run_blockers(board: &Board, runs: &[&Run]) -> Vec<Blocker> {
             (
                 Code::UnfinishedRuns,
                 "still running",
-                "ingest again at the end",
+                "ingest again at the end, or run again what was killed",
             )
         },
         (Code::FailedRuns, "failed", "repair and run again"),
@@ -135,7 +163,7 @@ fn run_blockers(board: &Board, runs: &[&Run]) -> Vec<Blocker> {
     kinds.into_iter().filter_map(describe).collect()
 }
 
-/// The best of many trials is lucky on every seed, so more seeds make its luck look real whatever the correction.
+/// The best of many trials is lucky on every seed, so more seeds only make its luck look real.
 fn unequal_search(baseline: &[&Run], candidate: &[&Run]) -> Option<Blocker> {
     let trials = |runs: &[&Run]| runs.iter().filter_map(|run| run.trials).fold(1, usize::max);
     let (ours, theirs) = (trials(candidate), trials(baseline));
@@ -174,7 +202,8 @@ pub fn window_blocker(fairness: Fairness, board: &Board) -> Option<Blocker> {
         ),
         Fairness::DifferentTrainWindows => (
             Code::UnmatchedWindows,
-            "the runs trained on different windows; align them, or set train_windows_may_differ on the board",
+            "the runs trained on different windows; align them, or set \
+             train_windows_may_differ on the board",
         ),
         _ => (
             Code::UnmatchedWindows,
@@ -184,8 +213,8 @@ pub fn window_blocker(fairness: Fairness, board: &Board) -> Option<Blocker> {
     Some(Blocker::new(code, message))
 }
 
-/// A holdout confirms nothing if it is the very file that the candidate was selected on, or data that either arm's
-/// evaluation runs were trained or evaluated on.
+/// A holdout confirms nothing if it is the very file that the candidate was selected on, or data
+/// that either arm's evaluation runs were trained or evaluated on.
 pub fn stale_holdout(baseline: &[&Run], eval: &[&Run], holdout: &[&Run]) -> Option<Blocker> {
     let seen = [windows(baseline), windows(eval)];
     let seen = || {
@@ -205,7 +234,8 @@ pub fn stale_holdout(baseline: &[&Run], eval: &[&Run], holdout: &[&Run]) -> Opti
                 .iter()
                 .any(|old| old.lineage.digest == run.lineage.digest)
     };
-    let message = "the holdout repeats data that the arms were trained or selected on; evaluate on unseen data";
+    let message = "the holdout repeats data that the arms were trained or selected on; \
+                   evaluate on unseen data";
     (same_data || (!holdout.is_empty() && holdout.iter().all(is_copy)))
         .then(|| Blocker::new(Code::HoldoutNotFresh, message))
 }

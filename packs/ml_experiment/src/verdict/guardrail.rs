@@ -83,7 +83,8 @@ impl GuardrailCheck {
             _ => Some(Blocker::new(
                 Code::GuardrailUnknown,
                 format!(
-                    "guardrail {metric} has no finite value at some run's chosen step; check its name, then ingest again"
+                    "guardrail {metric} has no finite value at some run's chosen step; \
+                     check its name, then ingest again"
                 ),
             )),
         }

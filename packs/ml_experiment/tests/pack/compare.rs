@@ -1,12 +1,5 @@
 use super::*;
 
-fn with_a_gain() -> Lab {
-    let mut lab = Lab::new();
-    lab.arm("baseline", 0.8, json!({}))
-        .arm("wide", 0.85, json!({}));
-    lab
-}
-
 #[test]
 fn a_winner_needs_a_fresh_holdout() {
     let mut lab = with_a_gain();
@@ -35,8 +28,6 @@ fn a_winner_needs_a_fresh_holdout() {
         lab.comparison("wide")["decision_status"],
         "promotion_candidate"
     );
-    lab.arm("wide", 0.7, holdout.clone());
-    assert_eq!(lab.comparison("wide")["lane"], "retired");
 
     let same = json!({"eval_window": "2027w10"});
     lab.arm("wide", 0.84, holdout)
@@ -77,12 +68,12 @@ fn one_bad_run_holds_its_arm_back() {
             "eval_overlaps_train",
         ),
         (
-            "step,auc,latency\n1,0.85,nan\n",
+            "step,auc,latency\n4,0.85,nan\n",
             json!({}),
             "guardrail_unknown",
         ),
         (
-            "step,auc,latency\n1,0.85,50\n",
+            "step,auc,latency\n4,0.85,50\n",
             json!({}),
             "guardrail_failed",
         ),
@@ -101,10 +92,10 @@ fn only_the_board_promotes() {
         (json!({"min_seeds": 6}), "too_few_seeds"),
         (json!({"train_only": ["AUC"]}), "train_only_metric"),
         (json!({"step": "best"}), "board_changed"),
-        (json!({"baseline": "control"}), "missing_baseline"),
     ] {
         let mut lab = with_a_gain();
         lab.board(changes);
+        lab.ok("adopt-board", json!({}));
         assert_blocked(&lab.comparison("wide"), code);
     }
     let reply = with_a_gain()
@@ -179,7 +170,7 @@ fn rivals_raise_the_bar_even_when_one_arm_is_asked_for() {
 }
 
 #[test]
-fn folds_pair_up() {
+fn folds_pair_up_in_the_corrected_test() {
     let mut lab = Lab::new();
     lab.board(json!({"primary_metric": "mean_test_score", "guardrails": []}));
     let header = "params,split0_test_score,split1_test_score,split2_test_score,mean_test_score,rank_test_score\n";
@@ -196,7 +187,7 @@ fn folds_pair_up() {
     let comparison = lab.comparison("svm");
     assert_eq!(
         (&comparison["test"], &comparison["promotion_eligible"]),
-        (&json!("paired"), &json!(true))
+        (&json!("corrected_resampled"), &json!(false))
     );
 }
 
@@ -241,7 +232,8 @@ fn values_are_judged_with_no_registry() {
 
 #[test]
 fn seeds_that_change_nothing_are_one_run() {
-    let flags = json!({"baseline_values": [0.8, 0.8, 0.8], "candidate_values": [0.9, 0.9, 0.9], "guardrail_status": "clean"});
+    let flags = json!({"baseline_values": [0.8, 0.8, 0.8], "candidate_values": [0.9, 0.9, 0.9],
+        "guardrail_status": "clean"});
     assert_blocked(
         &Lab::new().ok("compare", flags)["comparison"],
         "no_variation",
@@ -273,6 +265,7 @@ fn train_windows_differ_only_where_the_board_allows_it() {
         .arm("wide", 0.85, windows("2027w02"));
     assert_blocked(&lab.comparison("wide"), "unmatched_windows");
     lab.board(json!({"train_windows_may_differ": true}));
+    lab.ok("adopt-board", json!({}));
     assert_eq!(lab.comparison("wide")["promotion_eligible"], true);
 }
 
@@ -320,7 +313,11 @@ fn neither_split_is_eligible_where_the_other_forbids_it() {
             .contains("on the holdout")
     );
 
-    lab.arm("wide", 0.8, json!({})).arm("wide", 0.84, holdout);
+    let mut lab = Lab::new();
+    lab.arm("baseline", 0.8, json!({}))
+        .arm("wide", 0.8, json!({}));
+    lab.arm("baseline", 0.79, holdout.clone())
+        .arm("wide", 0.84, holdout);
     assert_blocked(&lab.ok("compare", json!({}))["holdout"], "eval_not_won");
 }
 

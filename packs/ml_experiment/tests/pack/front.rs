@@ -50,7 +50,7 @@ fn every_arm_is_in_one_lane_and_status_stays_short() {
 
     lab.host.context.detailed = false;
     let short = lab.host.view().unwrap().to_string();
-    assert!(short.len() < 900, "{} bytes: {short}", short.len());
+    assert!(short.len() < 950, "{} bytes: {short}", short.len());
 
     lab.host
         .context

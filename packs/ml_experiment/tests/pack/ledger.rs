@@ -172,3 +172,43 @@ fn the_view_reads_only_the_latest_tasks_and_plans_avoid_their_dead_ends() {
         json!(["deeper_tower_v2"])
     );
 }
+
+#[test]
+fn a_board_that_names_the_metric_is_obeyed() {
+    let promote = "promote_to_larger_window_or_handoff";
+    let lower = || json!({"primary_metric": "loss", "direction": "lower_is_better"});
+    for (board, metric, candidate, outcome) in [
+        (lower(), "loss", 0.9, "no_promote_metric_regressed"),
+        (lower(), "Loss", 0.2, promote),
+        (lower(), "loss", 0.295, "retire_or_replan"),
+        (lower(), "other", 0.9, promote),
+        (lower(), "latency", 0.2, "no_promote_not_primary_metric"),
+        (
+            json!({"train_only": ["fit"]}),
+            "fit",
+            0.9,
+            "no_promote_not_primary_metric",
+        ),
+        (
+            json!({"min_seeds": 3}),
+            "auc",
+            0.9,
+            "no_promote_too_few_seeds",
+        ),
+    ] {
+        let mut lab = Lab::new();
+        lab.board(board);
+        let flags =
+            json!({"primary_metric": metric, "baseline_value": 0.3, "candidate_value": candidate});
+        let reply = lab.ok("volc-result-ledger", result(flags));
+        assert_eq!(
+            reply["decision"]["outcome"], outcome,
+            "{metric} {candidate}"
+        );
+    }
+    let against = result(json!({"primary_metric": "auc", "direction": "lower_is_better"}));
+    assert_eq!(
+        Lab::new().refused("volc-result-ledger", against).code,
+        "invalid_argument"
+    );
+}

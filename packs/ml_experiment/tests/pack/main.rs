@@ -11,7 +11,10 @@ mod compare;
 mod front;
 mod ingest;
 mod ledger;
+mod likeness;
 mod plans;
+mod record;
+mod rounds;
 mod simulation;
 mod slots;
 
@@ -104,6 +107,19 @@ impl Lab {
     fn comparison(&mut self, arm: &str) -> Value {
         self.ok("compare", json!({"arm": arm}))["comparison"].take()
     }
+}
+
+fn with_a_gain() -> Lab {
+    let mut lab = Lab::new();
+    lab.arm("baseline", 0.8, json!({}))
+        .arm("wide", 0.85, json!({}));
+    lab
+}
+
+#[track_caller]
+fn says(text: &Value, words: &str) {
+    let is_said = text.as_str().is_some_and(|text| text.contains(words));
+    assert!(is_said, "{text} should say {words:?}");
 }
 
 fn column(list: &Value, field: &str) -> Value {

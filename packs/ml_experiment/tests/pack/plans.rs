@@ -195,3 +195,64 @@ fn dreams_combine_extend_transfer_and_archive() {
         json!(["combination", "transfer", "archive"])
     );
 }
+
+#[test]
+fn a_direction_comes_only_from_arms_that_differ_in_one_parameter() {
+    let mut lab = Lab::new();
+    let params = |lr: f64, act: &str| json!({"param": [format!("lr={lr}"), format!("act={act}")]});
+    lab.arm("baseline", 0.8, params(0.003, "relu"))
+        .arm("fast", 0.83, params(0.01, "relu"))
+        .arm("gelu", 0.9, params(0.001, "gelu"));
+    let directions = |lab: &mut Lab| {
+        let mut dreams = lab.ok("dream", json!({}))["dream"]["proposals"].take();
+        dreams
+            .as_array_mut()
+            .unwrap()
+            .retain(|it| it["kind"] == "direction");
+        column(&dreams, "route")
+    };
+    assert_eq!(directions(&mut lab), json!([]));
+    lab.arm("fast_gelu", 0.95, params(0.01, "gelu"));
+    assert_eq!(directions(&mut lab), json!(["lr_0.1"]));
+}
+
+fn drafts(lab: &Lab) -> Vec<String> {
+    let todos = lab.host.state.todos.iter();
+    let drafts = todos.filter(|todo| todo.status == loopx_sdk::records::TodoStatus::Draft);
+    drafts
+        .map(|todo| todo.text.split(". ").next().unwrap().into())
+        .collect()
+}
+
+#[test]
+fn a_new_plan_replaces_stale_drafts_and_a_verdict_withdraws_finished_ones() {
+    let mut lab = Lab::new();
+    lab.arm("baseline", 0.8, json!({"param": "width=64"})).arm(
+        "wide",
+        0.85,
+        json!({"param": "width=256"}),
+    );
+    let plan = |seeds: &str| {
+        let arms = format!("wide (width=256) with seeds {seeds}; baseline (width=64)");
+        [format!("Run on the holdout: {arms} with seeds {seeds}")]
+    };
+    lab.ok("replan", json!({}));
+    assert_eq!(drafts(&lab), plan("6, 7, 8, 9, 10"));
+    lab.ingest(
+        "runs/baseline/seed9.csv",
+        "step,auc,latency\n4,0.8,20\n",
+        json!({}),
+    );
+    for _ in 0..2 {
+        lab.ok("replan", json!({}));
+        assert_eq!(
+            (drafts(&lab), lab.host.state.todos.len()),
+            (plan("10, 11, 12, 13, 14").into(), 2)
+        );
+    }
+    let holdout = json!({"split": "holdout"});
+    lab.arm("baseline", 0.8, holdout.clone())
+        .arm("wide", 0.85, holdout);
+    lab.ok("compare", json!({}));
+    assert!(drafts(&lab).is_empty());
+}

@@ -1,11 +1,13 @@
-//! Error rates of the whole verdict, on normal noise with a fixed seed. `-- --nocapture` prints them.
+//! Error rates of adaptive campaigns, on normal noise with a fixed seed.
+//!
+//! `-- --nocapture` prints them. The commands are slow without optimisation, so by default most
+//! campaigns call the same steps directly, and a sample shows that both ways agree.
 
 use loopx_pack_ml_experiment::board::{Board, Direction};
 use loopx_pack_ml_experiment::run::{Reading, Run, Split};
 use loopx_pack_ml_experiment::study::Study;
 
-const SEEDS: i64 = 5;
-const STUDIES: usize = 2_000;
+use super::*;
 
 /// SplitMix64.
 struct Noise(u64);
@@ -33,65 +35,180 @@ enum Seeds {
     Shared,
 }
 
-/// The share of studies in which any candidate is promoted. Runs have a standard deviation of one.
-#[expect(clippy::print_stdout, reason = "the manual quotes these figures")]
-fn promoted(seeds: Seeds, candidates: i64, effect: f64) -> f64 {
-    let rules = Board::of_metric("score", Direction::HigherIsBetter).into();
-    let mut noise = Noise(2027);
-    let mut promotes = || {
-        let common: Vec<f64> = (0..SEEDS).map(|_| noise.normal()).collect();
-        let mut study = Study::default();
-        for arm in 0..=candidates {
-            let (name, mean) = if arm == 0 {
-                ("baseline".into(), 0.0)
-            } else {
-                (format!("arm{arm}"), effect)
-            };
-            for (seed, common) in (0..).zip(&common) {
-                let (seed, error) = match seeds {
-                    Seeds::Different => (seed + arm * SEEDS, noise.normal()),
-                    Seeds::SameLabels => (seed, noise.normal()),
-                    Seeds::Shared => (seed, (common + noise.normal()) / 2_f64.sqrt()),
-                };
-                let mut run = Run::new("simulated", &name, Split::Eval, Some(seed));
-                run.metrics.insert(
-                    "score".into(),
-                    Reading {
-                        value: Some(mean + error),
-                        ..Reading::default()
-                    },
-                );
-                study.runs.push(run);
-            }
-        }
-        study
-            .standings(&rules)
-            .iter()
-            .any(|standing| standing.eval.promotes())
-    };
-    let share = (0..STUDIES).filter(|_| promotes()).count() as f64 / STUDIES as f64;
-    println!(
-        "{seeds:?} seeds, {candidates} candidates, effect {effect}: {:.2}% promoted",
-        100.0 * share
-    );
-    share
-}
-
 const DESIGNS: [Seeds; 3] = [Seeds::Different, Seeds::SameLabels, Seeds::Shared];
 
-#[test]
-fn noise_is_rarely_promoted_even_among_ten_candidates() {
+/// Each round adds a seed to every arm and looks. It stops at the first promotion.
+#[derive(Clone, Copy, Debug)]
+struct Campaign {
+    /// In standard deviations of one run.
+    effect: f64,
+    /// The seeds at the first look, and at the last.
+    looks: (i64, i64),
+    first_candidates: i64,
+    /// Another candidate joins in every third round, with all the seeds so far.
+    grows: bool,
+}
+
+const ONE_LOOK: Campaign = Campaign {
+    effect: 0.0,
+    looks: (5, 5),
+    first_candidates: 1,
+    grows: false,
+};
+const EVERY_SEED: Campaign = Campaign {
+    looks: (2, 20),
+    ..ONE_LOOK
+};
+const GROWING: Campaign = Campaign {
+    grows: true,
+    ..EVERY_SEED
+};
+const NO_EFFECT: [Campaign; 4] = [
+    ONE_LOOK,
+    Campaign {
+        first_candidates: 10,
+        ..ONE_LOOK
+    },
+    EVERY_SEED,
+    GROWING,
+];
+const LARGE_EFFECT: [Campaign; 2] = [
+    Campaign {
+        effect: 3.0,
+        ..ONE_LOOK
+    },
+    Campaign {
+        effect: 3.0,
+        looks: (2, 8),
+        ..ONE_LOOK
+    },
+];
+
+/// An arm, a seed and a score.
+type Score = (String, i64, f64);
+/// The best candidate's corrected p-value, and whether it promotes.
+type Look = (f64, bool);
+
+trait Pack {
+    fn start() -> Self;
+    fn look(&mut self, batch: Vec<Score>) -> Look;
+}
+
+impl Pack for Lab {
+    fn start() -> Self {
+        let mut lab = Self::without_board();
+        let board = json!({"primary_metric": "score", "direction": "higher_is_better"});
+        lab.host.settings(json!({"board": board}));
+        lab
+    }
+
+    fn look(&mut self, batch: Vec<Score>) -> Look {
+        let mut files = Vec::new();
+        for (arm, seed, score) in batch {
+            let path = format!("runs/{arm}/seed{seed}.json");
+            self.host.file(&path, json!({"score": score}).to_string());
+            files.push(path);
+        }
+        self.ok("ingest", json!({"experiment_id": "exp", "file": files}));
+        let best = &self.ok("compare", json!({}))["comparison"];
+        (
+            best["p_adjusted"].as_f64().unwrap(),
+            best["promotion_eligible"] == true,
+        )
+    }
+}
+
+impl Pack for Study {
+    fn start() -> Self {
+        Self::default()
+    }
+
+    fn look(&mut self, batch: Vec<Score>) -> Look {
+        for (arm, seed, score) in batch {
+            let mut run = Run::new("exp", &arm, Split::Eval, Some(seed));
+            let reading = Reading {
+                value: Some(score),
+                ..Reading::default()
+            };
+            run.metrics.insert("score".into(), reading);
+            self.runs.push(run);
+        }
+        let rules = self.rules(&Board::of_metric("score", Direction::HigherIsBetter));
+        let best = &self.count_looks(&rules)[0].eval;
+        (best.p_adjusted.unwrap(), best.promotes())
+    }
+}
+
+impl Campaign {
+    fn run<P: Pack>(self, seeds: Seeds, noise: &mut Noise) -> Vec<Look> {
+        let common: Vec<f64> = (0..self.looks.1).map(|_| noise.normal()).collect();
+        let (mut pack, mut looks, mut have) = (P::start(), Vec::new(), Vec::new());
+        for (round, size) in (0..).zip(self.looks.0..=self.looks.1) {
+            let candidates = self.first_candidates + if self.grows { round / 3 } else { 0 };
+            have.resize(candidates as usize + 1, 0);
+            let mut batch = Vec::new();
+            for (arm, have) in (0..).zip(&mut have) {
+                for seed in std::mem::replace(have, size)..size {
+                    let own = noise.normal();
+                    let (label, error) = match seeds {
+                        Seeds::Different => (seed + arm * 100, own),
+                        Seeds::SameLabels => (seed, own),
+                        Seeds::Shared => (seed, (common[seed as usize] + own) / 2_f64.sqrt()),
+                    };
+                    batch.push(match arm {
+                        0 => ("baseline".into(), label, error),
+                        _ => (format!("arm{arm}"), label, self.effect + error),
+                    });
+                }
+            }
+            let look = pack.look(batch);
+            looks.push(look);
+            if look.1 {
+                break;
+            }
+        }
+        looks
+    }
+
+    /// The share of campaigns in which any candidate is promoted.
+    #[expect(clippy::print_stdout, reason = "the manual quotes these figures")]
+    fn promoted<P: Pack>(self, seeds: Seeds, campaigns: u32) -> f64 {
+        let mut noise = Noise(2027);
+        let promotes = |_: &u32| self.run::<P>(seeds, &mut noise).last().unwrap().1;
+        let share = (0..campaigns).filter(promotes).count() as f64 / f64::from(campaigns);
+        println!("{self:?}, {seeds:?}: {:.2}%", 100.0 * share);
+        share
+    }
+}
+
+fn check_error_rates<P: Pack>(campaigns: u32) {
     for seeds in DESIGNS {
-        assert!(
-            promoted(seeds, 1, 0.0) <= 0.05 && promoted(seeds, 10, 0.0) <= 0.05,
-            "{seeds:?}"
-        );
+        for campaign in NO_EFFECT {
+            assert!(campaign.promoted::<P>(seeds, campaigns) <= 0.05);
+        }
+        for campaign in LARGE_EFFECT {
+            assert!(campaign.promoted::<P>(seeds, campaigns) >= 0.9);
+        }
     }
 }
 
 #[test]
-fn an_effect_of_three_standard_deviations_is_found() {
+fn noise_is_rarely_promoted_and_a_large_effect_is_found() {
+    check_error_rates::<Study>(500);
+}
+
+#[test]
+fn the_commands_give_the_same_verdicts_at_every_look() {
     for seeds in DESIGNS {
-        assert!(promoted(seeds, 1, 3.0) >= 0.9, "{seeds:?}");
+        for campaign in [EVERY_SEED, GROWING, LARGE_EFFECT[1]] {
+            let by_commands = campaign.run::<Lab>(seeds, &mut Noise(7));
+            assert_eq!(by_commands, campaign.run::<Study>(seeds, &mut Noise(7)));
+        }
     }
+}
+
+#[test]
+#[ignore = "takes minutes, even with --release"]
+fn error_rates_through_the_commands() {
+    check_error_rates::<Lab>(2_000);
 }

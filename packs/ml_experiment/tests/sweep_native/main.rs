@@ -11,6 +11,7 @@ mod faults;
 mod flow;
 mod observe;
 mod setup;
+mod upkeep;
 
 use std::cell::RefCell;
 use std::rc::Rc;

@@ -55,7 +55,21 @@ fn a_sweep_that_does_not_fit_its_board_or_provider_asks_for_nothing() {
             "has no `metric`. Choose from: metrics",
         ),
         ("sweep", json!({"terminal_marker": "end"}), "has no `end`"),
-        ("sweep", arms(json!({})), "gives arm `b` no value"),
+        (
+            "sweep",
+            json!({"arms": {"baseline": {}, "b": {}}}),
+            "gives arm `baseline` no value",
+        ),
+        (
+            "sweep",
+            json!({"grid": {"model": vec!["m"; 51]}}),
+            "more than 50 arms",
+        ),
+        (
+            "sweep",
+            json!({"code": ["trian.py"]}),
+            "No file matches `trian.py`",
+        ),
         (
             "sweep",
             arms(json!({"model": "b", "lr": 1})),

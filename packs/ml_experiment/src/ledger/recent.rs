@@ -1,10 +1,12 @@
-//! The latest external tasks in the ledger. Only a fixed number are read, however long it is.
+//! What the ledger's latest rows mean for `status` and for plans.
 
 use loopx_sdk::prelude::*;
 
-use crate::ledger::result::{MONITOR, PROMOTE};
-use crate::ledger::{ResultRow, TaskRow};
+use super::result::{MONITOR, PROMOTE};
+use super::{ResultRow, TaskRow};
+use crate::idea::Idea;
 use crate::open_row::text;
+use crate::plan::DeadEnd;
 use crate::study::Lane;
 
 const RECENT: usize = 10;
@@ -17,7 +19,7 @@ pub struct Task {
 }
 
 /// Tasks with a result, the newest first, and then tasks without one.
-pub fn recent(cx: &Context) -> Result<Vec<Task>> {
+pub fn tasks(cx: &Context) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
     for ResultRow(row) in cx.rows().descending().limit(RECENT).all()? {
         let outcome = text(&row, "/decision/outcome");
@@ -57,4 +59,25 @@ pub fn recent(cx: &Context) -> Result<Vec<Task>> {
         }
     }
     Ok(tasks)
+}
+
+/// The tasks and models of the latest rows that say not to try their like again.
+pub fn dead_ends(cx: &Context, most: usize) -> Result<Vec<DeadEnd>> {
+    let rows = cx.rows::<ResultRow>().by("by_dead_end").equal(true);
+    let mut dead_ends = Vec::new();
+    for row in rows.descending().limit(most).iter() {
+        let task = &row?.0["task_packet"];
+        let family = Some(text(task, "/lineage/mechanism_family")).filter(|it| *it != "unknown");
+        for route in ["/observable_handle/task_name", "/lineage/model_name"] {
+            dead_ends.push(DeadEnd {
+                name: format!("task {}", text(task, "/observable_handle/task_id")),
+                idea: Idea {
+                    family: family.map(Into::into),
+                    route: text(task, route).into(),
+                    ..Idea::default()
+                },
+            });
+        }
+    }
+    Ok(dead_ends)
 }

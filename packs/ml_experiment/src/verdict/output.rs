@@ -43,8 +43,10 @@ impl Verdict {
             "p_value": self.test.map(|test| test.p),
             "p_adjusted": self.p_adjusted,
             "candidates": self.candidates,
+            "look": evidence.look,
             "primary_metric_status": name_of(self.status),
             "seeds_needed": self.seeds_needed,
+            "seeds_for_next_look": self.seeds_for_next_look,
             "fairness": evidence.fairness.name(),
             "guardrail_status": name_of(self.guardrail_status()),
             "guardrails": evidence.guardrails,
@@ -57,7 +59,11 @@ impl Verdict {
     /// Such as `improved, +0.012 (95% interval +0.008 to +0.016, 5 seeds)`.
     pub fn finding(&self) -> String {
         let status = name_of(self.status);
-        let seeds = count(self.evidence.seeds(), "seed");
+        let are_folds = self.evidence.candidate.test_to_train > 0.0;
+        let seeds = count(
+            self.evidence.seeds(),
+            if are_folds { "fold" } else { "seed" },
+        );
         match (self.test, self.delta()) {
             (Some(test), _) => {
                 let [delta, low, high] = [test.delta, test.low, test.high].map(signed);
@@ -83,10 +89,12 @@ impl Verdict {
             }
             (_, Some(test)) if test.p >= ALPHA => "the interval includes zero".into(),
             _ if self.p_adjusted.is_some_and(|p| p >= ALPHA) => {
-                format!(
-                    "among {} a difference this large can be luck",
-                    count(self.candidates, "candidate")
-                )
+                let chances = match (self.candidates, self.evidence.look) {
+                    (1, look) => format!("at look {look}"),
+                    (all, 1) => format!("among {all} candidates"),
+                    (all, look) => format!("among {all} candidates and at look {look}"),
+                };
+                format!("{chances} a difference this large can be luck")
             }
             _ => format!("the difference is below the minimum effect of {min_effect}"),
         };
