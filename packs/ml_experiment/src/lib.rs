@@ -27,6 +27,7 @@ mod ledger;
 pub mod metrics;
 mod open_row;
 mod plan;
+mod report;
 mod results;
 pub mod run;
 pub mod stats;

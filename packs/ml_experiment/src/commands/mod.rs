@@ -4,6 +4,7 @@ mod compare;
 mod hypothesis;
 mod ingest;
 mod plans;
+mod report;
 mod rounds;
 mod runs;
 mod window;
@@ -36,6 +37,8 @@ pub enum Command {
         /// The experiment; the latest unless given.
         experiment_id: Option<Token>,
     },
+    /// Say what was learned, as a card, Markdown, CSV or LaTeX.
+    Report(report::Arguments),
     /// List the experiments, each with its verdict and the owner's decision.
     Experiments(rounds::ListArguments),
     /// Judge an experiment by the board as it is now.
@@ -80,6 +83,7 @@ impl Command {
             Self::Card { experiment_id } => {
                 apart(|| front::card(experiment_id.as_deref(), board, cx))
             }
+            Self::Report(given) => apart(|| report::run(&given, board, cx)),
             Self::Experiments(given) => apart(|| rounds::list(&given, board, cx)),
             Self::AdoptBoard(given) => apart(|| rounds::adopt_board(&given, board, cx)),
             Self::Decide(given) => apart(|| rounds::decide(&given, board, cx)),

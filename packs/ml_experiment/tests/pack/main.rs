@@ -14,6 +14,7 @@ mod ledger;
 mod likeness;
 mod plans;
 mod record;
+mod report;
 mod rounds;
 mod simulation;
 mod slots;
