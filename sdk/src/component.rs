@@ -7,8 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::action::Effect;
-use crate::decode::decode_in_order;
-use crate::json::{parse, text};
+use crate::json::{decode, parse, text};
 use crate::turn::{Candidate, TurnReply};
 use crate::view::Card;
 use crate::{Context, Failure, Object, Pack, Proposal, Result, dispatch};
@@ -80,16 +79,13 @@ struct TurnBody {
 }
 
 fn read<T: DeserializeOwned>(json: &str) -> Result<T> {
-    Ok(decode_in_order(&parse(json)?)?)
+    Ok(decode(&parse(json)?)?)
 }
 
 #[inline(never)]
 fn open<P: Pack>(context: &str) -> Result<(P, Context)> {
     let context = parse(context)?;
-    Ok((
-        dispatch::pack(&context["settings"])?,
-        decode_in_order(&context)?,
-    ))
+    Ok((dispatch::pack(&context["settings"])?, decode(&context)?))
 }
 
 fn reply(body: String, proposals: Vec<Proposal>) -> wit::Reply {

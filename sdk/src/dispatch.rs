@@ -1,7 +1,6 @@
 //! From the host's JSON to a pack's types. The component and the harness share it.
 
-use crate::decode::decode;
-use crate::json::text;
+use crate::json::{decode, text};
 use crate::{Failure, Pack, Result, Value, json};
 
 /// The pack, holding these settings.
@@ -24,7 +23,9 @@ fn bad_settings(pack: &str, error: &serde_json::Error) -> Failure {
 
 pub(crate) fn command<P: Pack>(name: &str, arguments: Value) -> Result<P::Command> {
     let call = Value::Object([(name.into(), arguments)].into_iter().collect());
-    decode(&call).map_err(|error| bad_argument(&call[name], &error))
+    // A variant without fields reads only from its bare name.
+    decode(&call)
+        .or_else(|error| decode(&name.into()).map_err(|_| bad_argument(&call[name], &error)))
 }
 
 /// The host has checked each type, but not, say, that a number fits a `u32`. Serde's error quotes only the value.

@@ -1,12 +1,18 @@
 //! JSON to and from text, and the objects that the SDK adds a field to.
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::{Failure, Object, Result, Value};
 
 #[inline(never)]
 pub(crate) fn parse(text: &str) -> Result<Value> {
     Ok(serde_json::from_str(text)?)
+}
+
+#[inline(never)]
+pub(crate) fn decode<T: DeserializeOwned>(value: &Value) -> serde_json::Result<T> {
+    T::deserialize(value)
 }
 
 #[inline(never)]

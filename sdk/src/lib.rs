@@ -79,7 +79,6 @@ pub mod arguments;
 #[doc(hidden)]
 pub mod component;
 mod context;
-mod decode;
 mod dispatch;
 pub mod effects;
 mod failure;

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::decode::decode_in_order;
+use crate::json::decode;
 use crate::provider::{Bounds, Operation};
 use crate::rows::Pages;
 use crate::{Items, Object, Result, Value, host, json};
@@ -58,7 +58,6 @@ impl<T: DeserializeOwned> Records<T> {
 
     /// The matching records, fetched a page at a time.
     pub fn iter(&self) -> Items<T> {
-        let decode = |record| Ok(decode_in_order(&record)?);
         Items {
             pages: Pages::new(
                 host::list_records,
@@ -66,7 +65,7 @@ impl<T: DeserializeOwned> Records<T> {
                 self.query.clone(),
                 usize::MAX,
             ),
-            decode,
+            decode: |record| Ok(decode(&record)?),
         }
     }
 

@@ -4,9 +4,8 @@ use std::marker::PhantomData;
 
 use serde::Serialize;
 
-use crate::decode::decode;
 use crate::host::{self, Page};
-use crate::json::{parse, text};
+use crate::json::{decode, parse, text};
 use crate::row::{BY_AGE, VERSION_FIELD};
 use crate::{Failure, Key, Object, Result, Row, Value, json};
 

@@ -70,6 +70,14 @@ fn a_lists_default_applies_though_its_items_cannot_be_serialised() {
 }
 
 #[test]
+fn a_whole_float_is_an_integer_argument() {
+    let mut harness = Harness::<Probe>::new();
+    assert!(harness.command("poll", json!({"times": 0.0})).is_ok());
+    let failure = harness.command("poll", json!({"times": 0.5})).unwrap_err();
+    assert!(failure.message.starts_with("--times: "), "{failure}");
+}
+
+#[test]
 fn a_pack_is_called_again_as_often_as_the_limit_says() {
     let mut harness = Harness::<Probe>::new();
     harness

@@ -46,7 +46,7 @@ pub(super) fn prepare(
         if values.is_empty() && argument["required"] == true {
             return Err(refusal(format!("`{command}` needs `{name}`")));
         }
-        let values = values.iter().map(|value| one(argument, value, state));
+        let values = values.iter().map(|value| convert(argument, value, state));
         let mut values = values
             .collect::<Result<Vec<_>, _>>()
             .map_err(|why| refusal(format!("`{name}`: {why}")))?;
@@ -61,15 +61,26 @@ pub(super) fn prepare(
     Ok(prepared.into())
 }
 
-fn one(argument: &Value, value: &Value, state: &mut State) -> Result<Value, String> {
+fn convert(argument: &Value, value: &Value, state: &mut State) -> Result<Value, String> {
     let max_length = argument["max_length"]
         .as_u64()
         .unwrap_or(DEFAULT_MAX_LENGTH);
     match (argument["type"].as_str(), value.as_str()) {
-        (Some("file"), Some(path)) => state.open(path).map(|file| match path.rsplit_once('/').filter(|_| path.starts_with('/')) {
-    Some((_, name)) => json!({"handle": file.handle, "name": name, "size": file.size, "external": true}),
-    None => json!({"handle": file.handle, "name": file.name, "size": file.size}),
-}),
+        (Some("file"), Some(path)) => {
+            let file = state.open(path)?;
+            // Of a file outside the project, a pack learns only the bare name.
+            let external = path.starts_with('/');
+            let name = path.rsplit('/').next().filter(|_| external).unwrap_or(path);
+            Ok(
+                json!({"handle": file.handle, "name": name, "size": file.size, "external": external}),
+            )
+        }
+        (Some("integer"), _) if value.is_f64() => {
+            let whole = value
+                .as_f64()
+                .filter(|float| float.fract() == 0.0 && float.abs() < 1e18);
+            Ok(whole.map_or_else(|| value.clone(), |whole| (whole as i64).into()))
+        }
         (Some("token" | "text" | "ref"), Some(words))
             if words.chars().count() as u64 > max_length =>
         {

@@ -65,7 +65,7 @@ use std::marker::PhantomData;
 pub use calls::Answer;
 pub use imports::{State, digest};
 
-use crate::decode::decode_in_order;
+use crate::json::decode;
 use crate::provider::ProviderCall;
 use crate::records::{GateStatus, Todo};
 use crate::turn::{Executor, ExecutorReceipt};
@@ -163,7 +163,7 @@ impl<P: Pack> Harness<P> {
 
     /// Lists a provider, given as the JSON of a [`Provider`](crate::provider::Provider).
     pub fn provider(&mut self, provider: Value) -> Result<&mut Self> {
-        self.context.providers.push(decode_in_order(&provider)?);
+        self.context.providers.push(decode(&provider)?);
         Ok(self)
     }
 

@@ -3,7 +3,7 @@
 use super::denial;
 use super::imports::State;
 use crate::Result;
-use crate::decode::decode;
+use crate::json::decode;
 use crate::provider::{Receipt, ReceiptState};
 use crate::records::{Gate, GateStatus, Todo, TodoStatus};
 use crate::turn::{Candidate, ResultKind, Resume};
