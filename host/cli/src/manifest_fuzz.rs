@@ -1,12 +1,14 @@
-//! Fuzzes manifests, from their text to the commands built from them. `PROPTEST_CASES` sets the number of cases.
+//! Fuzzes manifests, from their text to the commands built from them.
+//! `PROPTEST_CASES` sets the number of cases.
 
 use clap::CommandFactory;
+use clap::error::ErrorKind;
 use clap_complete::Shell;
 use loopx_kernel::pack::arguments::prepare;
 use loopx_kernel::pack::context::FileFacts;
-use loopx_kernel::pack::manifest::Manifest;
+use loopx_kernel::pack::manifest::{Command, Manifest};
 use loopx_kernel::pack::rows::Row;
-use loopx_kernel::{Code, Error, Object, safety};
+use loopx_kernel::{Code, Error, Object, safety, schema};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
@@ -19,10 +21,11 @@ use crate::pack_commands;
 const MANIFESTS: &str = include_str!("../../../tests/fixtures/manifests.jsonl");
 
 /// Names that clap, the host, a shell or a schema gives a meaning to.
-const WORDS: &str = "help version h format goal_id goal-id as_owner dry_run status pack run a a_ a__b a--b a- a_b a-b A 1 \
-    a.b token text ref file integer number flag choice switch put_row call_provider launch object array null / /a/~ \
-    # #/$defs/a é \u{1b}[2J {n} '\"$(a)";
-const FIELDS: &str = "name type many required default choices max_length description settings pointer $ref items enum";
+const WORDS: &str = "help version h format goal_id goal-id as_owner dry_run status pack run \
+    a a_ a__b a--b a- a_b a-b A 1 a.b token text ref file integer number flag choice switch \
+    put_row call_provider launch object array null / /a/~ # #/$defs/a é \u{1b}[2J {n} '\"$(a)";
+const FIELDS: &str = "name type many required default choices max_length description settings \
+    pointer $ref items enum";
 
 fn word(list: &'static str) -> impl Strategy<Value = &'static str> {
     select(list.split(' ').collect::<Vec<_>>())
@@ -64,7 +67,7 @@ fn pointers(value: &Value, at: String, found: &mut Vec<String>) {
 /// A real manifest, with a few values replaced, added or repeated.
 fn mutated() -> impl Strategy<Value = Value> {
     let edits = prop::collection::vec((any::<Index>(), word(FIELDS), odd_value()), 0..4);
-    (select(MANIFESTS.lines().collect::<Vec<_>>()), edits).prop_map(|(text, edits)| {
+    (real(), edits).prop_map(|(text, edits)| {
         let mut manifest: Value = serde_json::from_str(text).unwrap();
         for (place, field, value) in edits {
             let mut places = Vec::new();
@@ -94,29 +97,35 @@ fn crowded() -> impl Strategy<Value = Value> {
         prop::option::of(odd_value()),
     );
     let argument = argument.prop_map(|(name, kind, [required, many], choices, default)| {
-        let choices = if matches!(kind, "choice" | "switch") { choices } else { Vec::new() };
-        json!({"name": name, "type": kind, "required": required, "many": many, "choices": choices, "default": default})
+        let choices = if matches!(kind, "choice" | "switch") {
+            choices
+        } else {
+            Vec::new()
+        };
+        json!({"name": name, "type": kind, "required": required, "many": many,
+               "choices": choices, "default": default})
     });
     let command = (name(), prop::collection::vec(argument, 0..3)).prop_map(
         |(name, arguments)| json!({"name": name.replace('_', "-"), "arguments": arguments}),
     );
     (name(), prop::collection::vec(command, 0..3)).prop_map(|(name, commands)| {
-        json!({"schema_version": "pack_manifest_v0", "name": name, "version": "1", "commands": commands})
+        json!({"schema_version": "pack_manifest_v0", "name": name, "version": "1",
+               "commands": commands})
     })
 }
 
-/// Whatever is accepted must be usable in every way that the host uses it.
-fn check(text: &str, value: &Value) {
-    let manifest = match Manifest::parse("fuzzed", text) {
-        Ok(manifest) => manifest,
-        Err(error) => {
-            return assert!(
-                error.code == Code::PackInvalid
-                    && safety::printable(&error.message) == error.message
-            );
-        }
+/// The manifest, or none if it is refused as it should be: by its code, and in printable words.
+fn parse(text: &str) -> Option<Manifest> {
+    let refused = |error: &Error| {
+        assert_eq!(error.code, Code::PackInvalid);
+        assert_eq!(safety::printable(&error.message), error.message);
     };
-    let mounted = pack_commands::of(&manifest, None);
+    Manifest::parse("fuzzed", text).inspect_err(refused).ok()
+}
+
+/// An accepted manifest must be usable in every way that the host uses it.
+fn assert_usable(manifest: &Manifest, value: &Value) {
+    let mounted = pack_commands::of(manifest, None);
     let pack = mounted.get_name().to_owned();
     let globals = Cli::command().get_arguments().cloned().collect::<Vec<_>>();
     let mut root = clap::Command::new("loopx")
@@ -129,56 +138,114 @@ fn check(text: &str, value: &Value) {
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
         clap_complete::generate(shell, &mut root.clone(), "loopx", &mut Vec::new());
     }
-    let mut open = |_: &str| Err::<FileFacts, _>(Error::internal("no files"));
     for command in &manifest.commands {
-        let flags = command
-            .arguments
-            .iter()
-            .flat_map(|argument| argument.flags())
-            .map(|flag| format!("--{flag}"));
-        for rest in flags.chain(["--help".into()]) {
-            let parsed = root.try_get_matches_from_mut(["loopx", &pack, &command.name, &rest]);
-            drop(parsed.map_err(|error| error.render()));
+        let mut error_of = |flag: &str| {
+            let words = ["loopx", &pack, &command.name, &format!("--{flag}")];
+            root.try_get_matches_from_mut(words)
+                .err()
+                .map(|error| error.kind())
+        };
+        assert_eq!(error_of("help"), Some(ErrorKind::DisplayHelp));
+        assert_eq!(error_of("undeclared"), Some(ErrorKind::UnknownArgument));
+        for flag in command.arguments.iter().flat_map(|it| it.flags()) {
+            let kind = error_of(&flag);
+            assert_ne!(kind, Some(ErrorKind::UnknownArgument), "--{flag}");
+            assert_ne!(kind, Some(ErrorKind::DisplayHelp), "--{flag}");
         }
-        let given = command
-            .arguments
-            .iter()
-            .map(|argument| (argument.name.clone(), value.clone()))
-            .collect();
-        drop([Object::new(), given].map(|given| prepare(command, &given, &mut open)));
+        let names = command.arguments.iter().map(|it| it.name.clone());
+        assert_prepared(command, &names.map(|name| (name, value.clone())).collect());
+        assert_prepared(command, &Object::new());
     }
     for collection in &manifest.collections {
-        for schema in &collection.schemas {
-            drop(Row::check(
-                collection,
-                json!({"schema_version": schema.id, "issue": value, "a": value}),
-            ));
+        for declared in &collection.schemas {
+            let row = json!({"schema_version": declared.id, "issue": value, "a": value});
+            let fits = schema::conform(&declared.schema, &row).is_ok();
+            assert!(fits || Row::check(collection, row).is_err());
         }
     }
 }
 
+/// The arguments are refused as the caller's mistake, or else hold every required one.
+fn assert_prepared(command: &Command, given: &Object) {
+    let mut open = |_: &str| Err::<FileFacts, _>(Error::invalid("no files", ""));
+    match prepare(command, given, &mut open) {
+        Ok(prepared) => {
+            for argument in &command.arguments {
+                let value = prepared.get(&argument.name);
+                assert!(value.is_some() || !argument.required, "{argument:?}");
+                assert!(
+                    value.is_none_or(|it| it.is_array() == argument.many),
+                    "{argument:?}"
+                );
+            }
+        }
+        Err(error) => assert_ne!(error.code, Code::Internal, "{error}"),
+    }
+}
+
+fn has_repeat(items: &Value) -> bool {
+    let names: Vec<_> = items
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["name"])
+        .collect();
+    (1..names.len()).any(|index| names[..index].contains(&names[index]))
+}
+
+fn real() -> impl Strategy<Value = &'static str> {
+    select(MANIFESTS.lines().collect::<Vec<_>>())
+}
+
 proptest! {
     #[test]
-    fn a_mutated_manifest(manifest in mutated(), value in odd_value()) {
-        check(&manifest.to_string(), &value);
+    fn a_mutated_manifest_is_refused_or_usable(manifest in mutated(), value in odd_value()) {
+        if let Some(accepted) = parse(&manifest.to_string()) {
+            assert_usable(&accepted, &value);
+        }
     }
 
     #[test]
-    fn names_that_may_clash(manifest in crowded(), value in odd_value()) {
-        check(&manifest.to_string(), &value);
+    fn names_that_clash_are_refused(manifest in crowded(), value in odd_value()) {
+        if let Some(accepted) = parse(&manifest.to_string()) {
+            let commands = &manifest["commands"];
+            prop_assert!(!has_repeat(commands));
+            for command in commands.as_array().unwrap() {
+                prop_assert!(!has_repeat(&command["arguments"]));
+            }
+            assert_usable(&accepted, &value);
+        }
     }
 
     #[test]
-    fn a_manifest_with_damaged_text(text in select(MANIFESTS.lines().collect::<Vec<_>>()), at: Index, cut in 0..9_usize, new in ".{0,3}") {
-        let (bytes, at) = (text.as_bytes(), at.index(text.len()));
-        let damaged = [&bytes[..at], new.as_bytes(), bytes.get(at + cut..).unwrap_or_default()].concat();
-        check(&String::from_utf8_lossy(&damaged), &Value::Null);
+    fn a_manifest_that_is_cut_off_or_runs_on_is_refused(
+        text in real(),
+        at: Index,
+        more in "[!-~].{0,3}",
+    ) {
+        let cut = String::from_utf8_lossy(&text.as_bytes()[..at.index(text.len())]);
+        prop_assert_eq!(parse(&cut), None);
+        prop_assert_eq!(parse(&format!("{text}{more}")), None);
+    }
+
+    #[test]
+    fn any_description_is_accepted_and_made_printable(
+        text in real(),
+        description in "(\\PC|[\0-\x1f\u{9b}\u{202e}]){0,20}",
+    ) {
+        let mut manifest: Value = serde_json::from_str(text).unwrap();
+        manifest["description"] = description.into();
+        let accepted = parse(&manifest.to_string()).unwrap();
+        prop_assert_eq!(&safety::printable(&accepted.description), &accepted.description);
+        let original = parse(text).unwrap();
+        let description = original.description.clone();
+        prop_assert_eq!(Manifest { description, ..accepted }, original);
     }
 }
 
 #[test]
 fn the_real_manifests_are_accepted() {
     for text in MANIFESTS.lines() {
-        Manifest::parse("real", text).unwrap();
+        assert_usable(&Manifest::parse("real", text).unwrap(), &json!("a"));
     }
 }
