@@ -84,6 +84,7 @@ impl Both {
         });
         let host = Project::with(&registry.to_string());
         host.write("provider.sh", include_str!("provider.sh"));
+        host.write("report.md", "The evidence.");
         host.install("jobs");
         for _ in 0..2 {
             harness.add_todo("Write the report", json!({"topic": "tides"}));
@@ -96,8 +97,7 @@ impl Both {
         }
     }
 
-    /// Whether the todo waits for a time, a todo or a job. The harness runs such a todo, as it has
-    /// no clock and no poller, and the host does not.
+    /// Whether the todo is deferred or monitoring.
     pub fn is_waiting(&mut self, todo_id: &str) -> bool {
         let status = self.harness.todo(todo_id).map(|todo| todo.status);
         matches!(status, Ok(TodoStatus::Deferred | TodoStatus::Monitoring))

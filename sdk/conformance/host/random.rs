@@ -52,7 +52,7 @@ fn calls() -> impl Strategy<Value = Vec<Effect>> {
 fn candidate() -> impl Strategy<Value = Candidate> {
     let plain = vec![
         Candidate::progress("Half way"),
-        Candidate::progress("Half way").evidence("draft.md"),
+        Candidate::progress("Half way").evidence("report.md"),
         Candidate::completion("Done").evidence("report.md"),
         Candidate::completion("Done").successor_text("Next"),
         Candidate::wait_for_gate("Later"),
@@ -100,6 +100,18 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
+/// The harness has no clock. So it runs a todo that is still waiting, and cannot tell whether a new
+/// wait would cut an older one short, which on the host may need the owner.
+fn is_comparable(step: &Step, both: &mut Both) -> bool {
+    match step {
+        Step::Turn(id, _) | Step::Submit(id, ..) => !both.is_waiting(id),
+        Step::Command(script) => !script.effects.iter().any(|effect| {
+            matches!(effect, Effect::Defer(id, _) | Effect::Monitor(id, _) if both.is_waiting(id))
+        }),
+        _ => true,
+    }
+}
+
 proptest! {
     // Each step runs the binary three times.
     #![proptest_config(ProptestConfig {
@@ -112,9 +124,8 @@ proptest! {
     fn the_harness_and_the_host_agree(steps in vec(step(), 1..30)) {
         let mut both = Both::new();
         for step in &steps {
-            match step {
-                Step::Turn(id, _) | Step::Submit(id, ..) if both.is_waiting(id) => {}
-                _ => drop(both.take(step)),
+            if is_comparable(step, &mut both) {
+                both.take(step);
             }
         }
     }

@@ -5,9 +5,10 @@
 //! turn's candidate back. Where the host would overrule a turn and end it as failed, the harness
 //! returns the reason as an error.
 //!
-//! It has no sandbox, limits, clock, leases, public-safety checks or schema checks, and does not
-//! check a call's parameters, target or artifact against its provider. `loopx pack test` runs the
-//! real checks.
+//! It has no sandbox, limits, clock, leases, public-safety checks or schema checks. It does not
+//! check a call's parameters, target or artifact against its provider, or that the files named as
+//! evidence exist. It lets a pack shorten any wait, where the host may ask the owner first.
+//! `loopx pack test` runs a component under the real limits and policy.
 //!
 //! ```
 //! use loopx_sdk::prelude::*;
