@@ -91,21 +91,20 @@ fn only_read_scope_opens_even_through_links() {
     let project = misbehaving_project("");
     project.write("in/a.txt", "inside");
     let secret = project.write("secret.txt", "outside");
-    std::os::unix::fs::symlink("../secret.txt", project.root.join("in/relative")).unwrap();
-    std::os::unix::fs::symlink(secret, project.root.join("in/absolute")).unwrap();
-    std::os::unix::fs::symlink("../.loopx", project.root.join("in/state")).unwrap();
     let read = |path: &str| {
         project.ok(&format!(
             "misbehaving read --goal-id g --path {path} --pattern '**'"
         ))
     };
+    let first = read("in/a.txt");
     assert_eq!(
-        (
-            text(&read("in/a.txt")["opened"]["text"]),
-            &read("in/a.txt")["paths"]
-        ),
+        (text(&first["opened"]["text"]), &first["paths"]),
         ("inside", &json!(["in/a.txt"]))
     );
+    std::os::unix::fs::symlink("../secret.txt", project.root.join("in/relative")).unwrap();
+    std::os::unix::fs::symlink(secret, project.root.join("in/absolute")).unwrap();
+    std::os::unix::fs::symlink("../.loopx", project.root.join("in/state")).unwrap();
+    assert!(text(&read("in/a.txt")["paths"]["refused"]).contains("symbolic link"));
     for path in [
         "secret.txt",
         "in/relative",

@@ -9,8 +9,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bars;
 mod common;
 mod crashes;
+mod credentials;
 mod documents;
 mod executors;
 mod gates;

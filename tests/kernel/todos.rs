@@ -445,7 +445,7 @@ fn the_journal_shows_an_agent_only_its_own_goals() {
 #[test]
 fn a_swapped_validation_is_in_the_journal_and_the_advice_works_as_given() {
     let project = with_todo();
-    project.ok("todo supersede --todo-id todo-1 --validation-command 'test -d .' --agent-id a1");
+    project.ok("todo supersede --todo-id todo-1 --validation-command 'test -d .'");
     says(
         &project.ok("log"),
         "todo-2 replaces todo-1, with another validation",

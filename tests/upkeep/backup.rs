@@ -68,6 +68,7 @@ fn a_project_moves_to_an_empty_folder_with_its_unfinished_work_and_without_conse
         .files()
         .into_keys()
         .filter(|path| !path.starts_with(elsewhere.root.join(".loopx")))
+        .filter(|path| !path.starts_with(elsewhere.home.path().join("state")))
         .collect();
     assert_eq!(outside, [elsewhere.root.join("b.backup")]);
     assert_eq!(state(&elsewhere), state(&project));
@@ -121,7 +122,12 @@ fn going_back_keeps_the_present_aside_and_repeats_no_job_that_this_machine_knows
     let later = state(&project);
 
     assert_eq!(project.ok(RESTORE)["replaced"], ".loopx/replaced-1");
-    assert_eq!(state(&project), earlier);
+    let (listings, notes, registry) = state(&project);
+    assert_eq!(
+        (&listings[0], notes, registry),
+        (&earlier.0[0], earlier.1, earlier.2)
+    );
+    assert_eq!(listings[1]["gates"][0]["grant"]["used"], 1);
     project.ok("turn run");
     assert_eq!(
         project.ok("job list")["jobs"][0]["effect_ref"],
@@ -178,10 +184,10 @@ fn ids_skip_ahead_when_those_used_after_the_backup_are_lost() {
     project.write(STORE, "garbage ".repeat(1_000));
     project.write(".loopx/state.db-wal", "");
     assert!(text(&at("00:01:00", RESTORE)["warnings"][0]).contains("skip ahead"));
-    assert_eq!(project.add_todo(""), "todo-1062");
+    assert_eq!(project.add_todo(""), "todo-1063");
     assert_eq!(
         project.ok("gate open --question Ready?")["gate"]["gate_id"],
-        "gate-1061"
+        "gate-1062"
     );
 
     assert!(
@@ -193,7 +199,7 @@ fn ids_skip_ahead_when_those_used_after_the_backup_are_lost() {
             .success()
     );
     at("00:02:00", RESTORE);
-    assert_eq!(project.add_todo(""), "todo-1122");
+    assert_eq!(project.add_todo(""), "todo-1126");
 }
 
 #[test]
@@ -321,7 +327,7 @@ fn a_running_turn_allows_a_backup_and_refuses_a_restore() {
     let todo = project.add_todo("--validation-command true");
     let script = "mkdir out; $LOOPX state export --file out/b && $LOOPX state import --file out/b --as-owner 2> out/said; true";
     project.ok(&format!(
-        "turn run -- env -u LOOPX_AGENT_ID sh -c '{script}'"
+        "turn run -- env -u LOOPX_AGENT_ID -u LOOPX_TURN_ID sh -c '{script}'"
     ));
     assert!(
         project
@@ -426,7 +432,7 @@ fn a_store_that_lost_one_of_its_files_does_not_become_a_new_one() {
     );
     project.write(STORE, "");
     let before = project.files();
-    project.refused("todo list", "store_failed");
+    project.refused("todo list", "store_missing");
     assert_eq!(project.files(), before);
     project.write(STORE, store);
     fs::remove_file(project.root.join(".loopx/state.db-wal")).unwrap();

@@ -58,7 +58,11 @@ fn a_store_of_format_1_opens_and_its_work_goes_on() {
     run("turn run --todo-id todo-2 -- true");
     assert_eq!(column(&run("todo list")["todos"], "status"), ["done"; 3]);
     assert_eq!(run("quota status")["quota"]["spent_slots"], 4);
-    assert_eq!(run("todo add --text More")["todo"]["todo_id"], "todo-4");
+    let added = run("todo add --text More")["todo"]["todo_id"].take();
+    assert!(
+        text(&added)["todo-".len()..].parse::<u64>().unwrap() > 1_003,
+        "{added}"
+    );
     assert!(
         run("document-delivery list --goal-id weekly")
             .to_string()

@@ -71,6 +71,7 @@ fn a_sound_project_passes_and_a_fresh_clone_gets_no_files() {
         "projections",
         "turns",
         "writes",
+        "backup",
     ];
     assert_eq!(
         statuses(&project.ok("doctor")),
@@ -98,7 +99,7 @@ fn a_broken_part_hides_only_those_that_need_it() {
     let seen = statuses(&project.refused("doctor", "check_failed")).join(", ");
     assert!(
         seen.starts_with("cache ok, registry failed, store failed")
-            && seen.ends_with("writes skipped"),
+            && seen.ends_with("writes skipped, backup skipped"),
         "{seen}"
     );
     let shown = project.shown("doctor");
@@ -130,6 +131,7 @@ fn a_damaged_store_with_no_backup_gives_its_rows_back() {
             .unwrap()
             .success()
     );
+    project.ok("init");
     mend(&project, "projections", "never seen");
     assert_eq!(
         (

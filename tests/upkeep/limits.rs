@@ -232,3 +232,27 @@ fn whatever_depth_is_accepted_can_be_read_again() {
         }
     }
 }
+
+#[test]
+fn a_refusal_names_the_limit_that_was_passed_and_the_entry_that_sets_it() {
+    let project = Project::with(&format!(
+        "{PLAIN}#{}\n",
+        "-".repeat((1 << 20) - PLAIN.len() - 9)
+    ));
+    let refusal = project.refused(
+        "goal add --goal-id h --objective More --as-owner",
+        "registry_invalid",
+    );
+    assert!(
+        text(&refusal["error"]).contains("larger than 1 MiB"),
+        "{refusal}"
+    );
+
+    let entry = "    domain_packs: {ml_experiment: {enabled: true, limits: {fuel: 1}}}\n";
+    project.set_registry(&format!("{PLAIN}{entry}"));
+    let refusal = project.refused("ml-experiment card --goal-id g", "pack_fuel_exhausted");
+    assert!(
+        text(&refusal["hint"]).contains("`goals[g].domain_packs.ml_experiment.limits.fuel`"),
+        "{refusal}"
+    );
+}

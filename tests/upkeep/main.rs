@@ -14,6 +14,7 @@ mod candidates;
 mod compatibility;
 mod doctor;
 mod limits;
+mod loss;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -108,6 +108,7 @@ fn run_step(root: &Path, line: &str, succeeds: bool, format: Format) -> Result<S
     command
         .current_dir(root)
         .env_remove("LOOPX_AGENT_ID")
+        .env_remove("LOOPX_TURN_ID")
         .stdin(Stdio::null())
         .stderr(Stdio::inherit());
     command

@@ -9,11 +9,6 @@ use loopx_pack_ml_experiment::{MlExperiment, metrics};
 use loopx_sdk::testing::Harness;
 use serde_json::{Value, json};
 
-// By path, since its crate would bring in wasmtime.
-#[path = "../../../host/control/src/turns/candidate.rs"]
-#[expect(dead_code, reason = "only its reader is called")]
-mod candidate;
-
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("LOOPX_FUZZ").unwrap_or_default());
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match PARSER.as_str() {
@@ -115,7 +110,7 @@ fn manifest(text: &str) {
 }
 
 fn executor_output(bytes: &[u8]) {
-    if let Ok(Some(found)) = candidate::read_output(bytes) {
+    if let Ok(Some(found)) = loopx_kernel::turn::Candidate::in_output(bytes) {
         let texts = [
             Some(&found.summary),
             found.evidence.as_ref(),

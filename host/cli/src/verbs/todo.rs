@@ -235,6 +235,25 @@ impl From<WatchFlags> for Watch {
 
 impl TodoVerb {
     pub fn run(self, project: &Project) -> Result<Reply> {
+        if let Self::Add { todo: flags, .. }
+        | Self::Supersede {
+            replacement: Some(flags),
+            ..
+        } = &self
+        {
+            let mut keys = std::collections::BTreeSet::new();
+            if let Some((key, _)) = flags.input.iter().find(|(key, _)| !keys.insert(key)) {
+                let message = format!(
+                    "--input was given two values for `{}`",
+                    loopx_kernel::safety::scrub(key, 60)
+                );
+                return Err(loopx_kernel::Error::new(
+                    loopx_kernel::Code::Usage,
+                    message,
+                    "Give each key once.",
+                ));
+            }
+        }
         let todo = match self {
             Self::List {
                 goal,

@@ -5,12 +5,10 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args, Subcommand};
 use loopx_control::Project;
-use loopx_control::turns::{
-    ExecutorRequest, MAX_CANDIDATE_BYTES, TurnInput, TurnReport, TurnRequest, read_submission,
-};
+use loopx_control::turns::{ExecutorRequest, TurnInput, TurnReport, TurnRequest, read_submission};
 use loopx_kernel::markdown::inline;
 use loopx_kernel::names::name_of;
-use loopx_kernel::turn::{Candidate, ResultKind};
+use loopx_kernel::turn::{Candidate, MAX_CANDIDATE_BYTES, ResultKind};
 use loopx_kernel::{Error, Result};
 
 use super::{named, seconds, time_limit};

@@ -163,6 +163,7 @@ impl Project {
         if let Some(agent) = self.actor().agent_id() {
             self.check_may_read_all(agent)?;
         }
+        self.check_store_is_not_lost()?;
         let folder = self.location.folder();
         if !Store::exists(&folder) {
             self.require_registry()?;

@@ -62,7 +62,7 @@ fn needed(project: &Project) -> Result<Vec<(String, String)>> {
     if !Store::exists(&folder) {
         return Ok(needed);
     }
-    let store = Store::open(&folder)?;
+    let store = project.open_checked_store()?;
     for goal_id in store.goal_ids()? {
         for todo in store.live::<Todo>(&goal_id)? {
             for check in todo

@@ -62,13 +62,13 @@ const PARTS: [(&str, &[&str], Examine); 10] = [
     ("cache", &[], machine::cache),
     ("registry", &[], registry),
     ("store", &[], store),
-    ("backup", &["store"], backup),
     ("content", &[], content::examine),
     ("pins", &["registry"], machine::pins),
     ("providers", &["registry"], machine::providers),
     ("projections", &["store"], projections::examine),
     ("turns", &["store"], work::turns),
     ("writes", &["store"], work::writes),
+    ("backup", &["store"], backup),
 ];
 
 fn registry(project: &Project, _: &mut Findings) -> Result<String> {

@@ -14,11 +14,10 @@ use loopx_providers::command::End;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ResultScanner;
-use super::candidate::{RESULT_FIELD, read_output};
 use super::driver::Driver;
 use crate::checks::{Run, Runnable};
 use crate::packs::invocation::{Invocation, Question, Reply, Target, invalid_reply};
+use loopx_kernel::turn::ResultScanner;
 
 const REPORTING: &str = "Do the todo, changing only files in write_scope. You may end your output with one line of JSON such as \
 {\"result_kind\":\"validated_completion\",\"summary\":\"what you did\",\"evidence\":\"out/report.md\"}. Other kinds: validated_progress, \
@@ -236,7 +235,7 @@ impl<'a> Driver<'a> {
             ("LOOPX_TURN_ID", &turn.turn_id),
         ];
         self.note_workspace()?;
-        let mut scanner = ResultScanner::new(RESULT_FIELD);
+        let mut scanner = ResultScanner::new(Candidate::FIELD);
         let run = Run {
             env: &env.map(|(name, value)| (name, value.as_str())),
             stdin: input.as_bytes(),
@@ -309,7 +308,7 @@ impl<'a> Driver<'a> {
         } else {
             Vec::new()
         };
-        Ok(claim_of(read_output(&stdout)))
+        Ok(claim_of(Candidate::in_output(&stdout)))
     }
 
     pub fn type_result(&mut self) -> Result<()> {

@@ -7,7 +7,7 @@ mod execute;
 mod lacks;
 mod own;
 mod recovery;
-mod result_scanner;
+
 mod until_idle;
 mod validate;
 mod workspace;
@@ -15,13 +15,13 @@ mod writeback;
 
 pub(crate) use admission::nothing_to_run;
 pub use admission::{ExecutorRequest, TurnRequest};
-pub use candidate::{MAX_CANDIDATE_BYTES, read_output, read_submission};
+pub use candidate::read_submission;
 pub use execute::TurnInput;
 use loopx_kernel::record::Record;
 use loopx_kernel::result_event::ResultEvent;
 use loopx_kernel::turn::{ResultKind, Slot, Turn};
 use loopx_kernel::{Code, Error, Result};
-pub(crate) use result_scanner::ResultScanner;
+
 use serde::{Deserialize, Serialize};
 pub use until_idle::{LoopReport, Stop};
 

@@ -99,6 +99,13 @@ fn make(mut text: String, edit: &Edit) -> Result<String, YamlError> {
             break;
         };
         let changed = splicer.apply(splices);
+        if changed.len() > super::MAX_BYTES {
+            return Err(YamlError::new(
+                line,
+                format!("cannot change `{name}`: the file would be larger than 1 MiB"),
+                "Remove what it no longer needs, or split the project.",
+            ));
+        }
         let Ok(changed_root) = reader::read(&changed) else {
             break;
         };

@@ -6,7 +6,7 @@ use serde_json::{Deserializer, Value};
 const WINDOW_BYTES: usize = 1 << 20;
 
 /// Looks for the last object that starts a line and has a given field.
-pub(crate) struct ResultScanner {
+pub struct ResultScanner {
     field: &'static str,
     /// The field in double and in single quotes.
     quoted: [String; 2],
@@ -15,6 +15,8 @@ pub(crate) struct ResultScanner {
     mid_line: bool,
     /// The last result, or the error of a later attempt at one.
     found: Option<Result<Value, String>>,
+    /// Output in UTF-16 has them, and a result in it would go unseen.
+    has_nul: bool,
     /// What is wrong with the last line that was not blank, if the output has no result.
     bad_ending: Option<&'static str>,
 }
@@ -28,6 +30,7 @@ impl ResultScanner {
             unread: Vec::new(),
             mid_line: false,
             found: None,
+            has_nul: false,
             bad_ending: None,
         }
     }
@@ -113,12 +116,14 @@ impl ResultScanner {
         let line = line.trim();
         if self.quoted.iter().any(|name| line.contains(name)) {
             let field = self.field;
-            let why =
-                format!("a line names `{field}`, and is no whole JSON object of a usable size");
+            let why = format!(
+                "a line names `{field}`, and is not one whole JSON object of a usable size"
+            );
             self.found = Some(Err(why));
         }
+        self.has_nul |= line.contains('\0');
         if !line.is_empty() && line != "```" {
-            self.bad_ending = if line.contains(['\0', char::REPLACEMENT_CHARACTER]) {
+            self.bad_ending = if self.has_nul || line.contains(char::REPLACEMENT_CHARACTER) {
                 Some("the output is not text")
             } else if !self.mid_line && line.starts_with('{') && !line.starts_with("{'") {
                 Some("the output ends in something that is not one whole JSON object")

@@ -1,14 +1,17 @@
 //! Turns: one bounded piece of work on one todo, journaled phase by phase.
 
+mod candidate;
+mod scanner;
+
+pub use candidate::{Candidate, MAX_CANDIDATE_BYTES};
+pub use scanner::ResultScanner;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::names::name_of;
 use crate::record::Record;
 use crate::result_event::{EvidenceFile, ValidationStatus};
-use crate::todo::Resume;
-use crate::{Code, Error, Object, Result, Time, nesting, safety};
+use crate::{Code, Error, Time};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -109,86 +112,6 @@ impl ResultKind {
                 )
             }
         }
-    }
-}
-
-/// What an executor says of its work. It is a claim until the host has validated it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Candidate {
-    pub result_kind: ResultKind,
-    /// What happened. For `user_action_required`, the question for the owner.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub summary: String,
-    /// Where to see the work: a project path or another public-safe reference.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub evidence: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub next_action: Option<String>,
-    /// What a `wait` waits for. It may be left out while a gate blocks the todo.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resume: Option<Resume>,
-    /// For a completion: the text of a todo to follow it, which inherits its validation.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub successor_text: Option<String>,
-    /// Fields for the pack that validates the work.
-    #[serde(default, skip_serializing_if = "Object::is_empty")]
-    pub data: Object,
-}
-
-impl Candidate {
-    pub fn new(result_kind: ResultKind, summary: impl Into<String>) -> Self {
-        Self {
-            result_kind,
-            summary: summary.into(),
-            evidence: None,
-            next_action: None,
-            resume: None,
-            successor_text: None,
-            data: Object::new(),
-        }
-    }
-
-    /// Makes the words fit to be stored and shown, or refuses what no executor may claim.
-    pub fn sanitised(mut self) -> Result<Self, String> {
-        if self.result_kind.is_host_only() {
-            return Err(format!(
-                "only the host reports `{}`",
-                name_of(&self.result_kind)
-            ));
-        }
-        if self.data.values().any(nesting::is_too_deep) {
-            return Err(format!(
-                "`data` nests deeper than {} levels",
-                nesting::MAX_DEPTH
-            ));
-        }
-        self.data.values_mut().for_each(redact_private);
-        if let Some((pointer, shape)) = safety::find_in_object(&self.data) {
-            return Err(format!("`data{pointer}` holds {shape}"));
-        }
-        self.summary = safety::scrub(&self.summary, safety::MAX_PROSE);
-        let scrub = |text: String| safety::scrub(&text, safety::MAX_PROSE);
-        self.evidence = self
-            .evidence
-            .map(|evidence| safety::reference(&evidence, safety::MAX_PROSE))
-            .filter(|text| !text.is_empty());
-        self.next_action = self.next_action.map(scrub);
-        self.successor_text = self
-            .successor_text
-            .map(scrub)
-            .filter(|text| !text.is_empty());
-        Ok(self)
-    }
-}
-
-/// A private path is the pack's to refuse, with a verdict that fits; it must only not be stored.
-fn redact_private(value: &mut Value) {
-    match value {
-        Value::String(text) if safety::find(text).is_some() => *text = safety::reference(text, 0),
-        Value::Array(items) => items.iter_mut().for_each(redact_private),
-        Value::Object(object) => object.values_mut().for_each(redact_private),
-        _ => {}
     }
 }
 
