@@ -91,14 +91,14 @@ pub enum Status {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Extent {
-    /// The last step that the run reached, whichever step was chosen. In a history that numbers
-    /// neither steps nor epochs, the number of rows.
+    /// The step of the primary metric's last value, whichever step was chosen. In a history that
+    /// numbers neither steps nor epochs, the number of rows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steps: Option<f64>,
     /// The last epoch that it reached. With another batch size, equal epochs take unequal steps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub epochs: Option<f64>,
-    /// The steps that it set out to take.
+    /// The steps that it set out to take. Absent if it took them, but was last evaluated sooner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub planned_steps: Option<f64>,
     /// How many samples the primary metric was evaluated on.
@@ -150,8 +150,18 @@ pub struct Choice {
 pub struct Lineage {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    /// The file lies outside the project, so `file` is only its name.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub external: bool,
+    /// Of the file, or of the run's own rows in a table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
+    /// For a run that is part of a table: the digest of the whole file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table_digest: Option<String>,
+    /// The file's size and a hash of its ends, which show whether it has only grown since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub format: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -239,6 +249,18 @@ impl Run {
 
     pub fn value(&self, metric: &str) -> Option<f64> {
         self.reading(metric)?.value
+    }
+
+    /// A judged metric's value, or else another metric's.
+    pub fn any_value(&self, metric: &str) -> Option<f64> {
+        let mut others = self.other_metrics.iter();
+        let other = || {
+            others
+                .find(|it| it.0.eq_ignore_ascii_case(metric))
+                .map(|it| *it.1)
+        };
+        self.reading(metric)
+            .map_or_else(other, |reading| reading.value)
     }
 
     /// Whether the metric ended non-finite, even if its best step came before that.

@@ -1,14 +1,19 @@
-//! The arm, seed and split that a file's path states. Where it could mean two things, it states neither.
+//! The arm, seed and split that a file's path states. Every reading of it is passed on.
+
+use crate::metrics::names::is_in;
 
 /// Names that say nothing about which arm a file belongs to.
-#[rustfmt::skip]
-const GENERIC: &[&str] = &[
-    "run", "runs", "result", "results", "all", "out", "output", "outputs", "log", "logs", "metric", "metrics",
-    "history", "summary", "trainer", "state", "eval", "evaluation", "train", "training", "val", "test",
-    "holdout", "lightning", "version", "checkpoint", "checkpoints", "wandb", "files", "latest", "dvclive",
-    "tensorboard", "tb", "cv", "trials", "scores", "experiment", "experiments", "data", "artifacts",
+const GENERIC: &str = "run runs result results all out output outputs log logs metric metrics \
+                       history summary trainer state eval evaluation train training val test \
+                       holdout lightning version checkpoint checkpoints wandb files latest dvclive \
+                       tensorboard tb cv trials scores experiment experiments data artifacts csv \
+                       progress scalars validation mlruns";
+/// Folders that tools make inside a run's own, without the number at their end.
+const TOOL_FOLDERS: &str = "version_ checkpoint- lightning_logs csv csv_logs tb_logs dvclive eval \
+                            wandb files latest-run vis_data";
+const EXTENSIONS: &[&str] = &[
+    "csv", "tsv", "json", "jsonl", "ndjson", "txt", "log", "md", "out",
 ];
-const EXTENSIONS: &[&str] = &["csv", "tsv", "json", "jsonl", "ndjson", "txt", "log"];
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct PathFacts {
@@ -16,6 +21,7 @@ pub struct PathFacts {
     pub arms: Vec<String>,
     /// Every distinct seed.
     pub seeds: Vec<i64>,
+    pub fold: Option<i64>,
     pub holdout: bool,
 }
 
@@ -34,7 +40,11 @@ pub fn read(path: &str, experiment_id: &str) -> PathFacts {
             facts.holdout = true;
             name = rest;
         }
-        while let Some((seed, rest)) = take_seed(&name) {
+        if let Some((fold, rest)) = take_number(&name, "fold") {
+            (facts.fold, name) = (Some(fold), rest);
+            anchor = anchor.or(Some(position));
+        }
+        while let Some((seed, rest)) = take_number(&name, "seed") {
             facts
                 .seeds
                 .extend((!facts.seeds.contains(&seed)).then_some(seed));
@@ -62,8 +72,10 @@ pub fn read(path: &str, experiment_id: &str) -> PathFacts {
 pub fn read_by_pattern(path: &str, pattern: &str) -> Option<PathFacts> {
     let (parts, patterns): (Vec<&str>, Vec<&str>) =
         (path.rsplit('/').collect(), pattern.rsplit('/').collect());
+    let plain = read(path, "");
     let mut facts = PathFacts {
-        holdout: read(path, "").holdout,
+        holdout: plain.holdout,
+        fold: plain.fold,
         ..PathFacts::default()
     };
     let fits = parts.len() >= patterns.len()
@@ -148,9 +160,10 @@ fn without(name: &str, start: usize, end: usize) -> String {
     kept.join("_")
 }
 
-fn take_seed(name: &str) -> Option<(i64, String)> {
-    find_word(name, "seed").into_iter().find_map(|start| {
-        let after = &name[start + 4..];
+/// The number after `word`, as in `seed3`, and the name without both.
+pub fn take_number(name: &str, word: &str) -> Option<(i64, String)> {
+    find_word(name, word).into_iter().find_map(|start| {
+        let after = &name[start + word.len()..];
         let number = after.strip_prefix(JOINERS).unwrap_or(after);
         let digits = number.bytes().take_while(u8::is_ascii_digit).count();
         Some((
@@ -174,16 +187,34 @@ fn is_generic(name: &str) -> bool {
     is_detail(name)
         || lower
             .split(JOINERS)
-            .all(|word| word.is_empty() || GENERIC.contains(&word))
+            .all(|word| word.is_empty() || is_in(word, GENERIC))
 }
 
-/// A folder that a tool makes inside a run's own.
+/// A name that a tool makes up inside a run's own folder.
 fn is_detail(name: &str) -> bool {
-    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
-    matches!(
-        stem,
-        "version_" | "checkpoint-" | "lightning_logs" | "dvclive" | "eval"
-    )
+    is_in(
+        name.trim_end_matches(|c: char| c.is_ascii_digit()),
+        TOOL_FOLDERS,
+    ) || is_stamped(name)
+}
+
+/// Such as `results_2026-01-02T10-00-00`, W&B's `run-20260102_100000-ab12cd34`, or TensorBoard's
+/// `Jan02_10-00-00_host`. A date alone can tell arms apart.
+fn is_stamped(name: &str) -> bool {
+    let shape = name.replace(|c: char| c.is_ascii_digit(), "0");
+    let is_time = |word: &&str| word.chars().all(|c| "0T:Z".contains(c));
+    let (times, words): (Vec<&str>, Vec<&str>) = shape.split(JOINERS).partition(is_time);
+    let digits = times.concat().matches('0').count();
+    let is_plain = words
+        .iter()
+        .all(|word| is_in(&word.to_ascii_lowercase(), GENERIC));
+    shape
+        .trim_start_matches("offline-")
+        .starts_with("run-00000000_000000-")
+        || shape
+            .get(3..)
+            .is_some_and(|rest| rest.starts_with("00_00-00-00"))
+        || (is_plain && digits >= if words.is_empty() { 12 } else { 8 })
 }
 
 #[cfg(test)]
@@ -194,6 +225,7 @@ mod tests {
         PathFacts {
             arms: arms.iter().map(|arm| arm.to_string()).collect(),
             seeds: seeds.to_vec(),
+            fold: None,
             holdout,
         }
     }
@@ -226,6 +258,31 @@ mod tests {
                 false,
             ),
             ("runs/wide/all_results.json", "wide", &[], false),
+            (
+                "runs/wide/results_2026-01-02T10-00-00.123456.json",
+                "wide",
+                &[],
+                false,
+            ),
+            (
+                "runs/wide/wandb/offline-run-20260102_100000-ab12cd34/files/wandb-summary.json",
+                "wide",
+                &[],
+                false,
+            ),
+            (
+                "runs/wide/seed2/csv/version_0/metrics.csv",
+                "wide",
+                &[2],
+                false,
+            ),
+            (
+                "out/wide/seed2/runs/Jan02_10-00-00_box/events.out.tfevents.1",
+                "wide",
+                &[2],
+                false,
+            ),
+            ("runs/2026-01-02/seed2.csv", "2026-01-02", &[2], false),
             ("runs/reseed2/seed1.csv", "reseed2", &[1], false),
             ("runs/wide/holdout/seed3.csv", "wide", &[3], true),
             ("holdout/wide/seed3.csv", "wide", &[3], true),

@@ -19,6 +19,8 @@ pub struct Arguments {
     direction: Option<Switch<Direction>>,
     /// The decimal mark, for a file in which 1,234 could be read both ways.
     decimal: Option<Decimal>,
+    /// The column that counts steps, where its name does not say so.
+    step_column: Option<Text>,
 }
 
 impl ReadError {
@@ -34,6 +36,7 @@ pub fn run(arguments: Arguments) -> Result<Reply> {
         metric,
         direction,
         decimal,
+        step_column,
     } = arguments;
     let metric = metric.map(String::from);
     let higher = direction.map(|direction| direction.is_higher());
@@ -55,6 +58,8 @@ pub fn run(arguments: Arguments) -> Result<Reply> {
         wanted: metric.iter().cloned().collect(),
         select,
         decimal,
+        step_column: step_column.map(String::from),
+        others: false,
     };
     let found =
         super::read(file.reader(), file.name(), &options).map_err(ReadError::into_failure)?;

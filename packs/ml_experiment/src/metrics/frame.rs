@@ -1,4 +1,5 @@
-//! What pandas' `to_json()` writes by default: `{"loss": {"0": 0.9, "1": 0.7}}`, with its rows in any order.
+//! What pandas' `to_json()` writes by default: `{"loss": {"0": 0.9, "1": 0.7}}`, with its rows in
+//! any order.
 
 use super::{
     document::Entry,
@@ -39,7 +40,8 @@ pub fn columns(entries: &[Entry]) -> Option<Vec<Entry>> {
     (columns.len() > 1 && is_frame).then_some(columns)
 }
 
-/// Adds a cell, unless it is no single value, or its row is not the one that the first column had there.
+/// Adds a cell, unless it is no single value, or its row is not the one that the first column had
+/// there.
 fn add(entry: &Entry, columns: &mut Vec<Entry>, rows: &mut Vec<usize>) -> Option<()> {
     let (name, row) = entry.path.rsplit_once('/').filter(|_| !entry.is_list)?;
     let row = row.parse().ok()?;

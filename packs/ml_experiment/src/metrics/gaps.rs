@@ -58,7 +58,7 @@ impl Sheet<'_> {
                 && gaps.first_null.1 == series.count
                 && choice.has_moved_on(series);
             (if is_at_end { gaps.nulls } else { 0 }, gaps.first_null.0)
-        } else if format.starts_with("json") {
+        } else if format.starts_with("json") || format == "log" {
             // A key that a record lacks is no NaN.
             return;
         } else {
@@ -67,15 +67,21 @@ impl Sheet<'_> {
                 series.count + series.non_finite,
             )
         };
-        // Where another metric begins, a row is of another kind: a final test, or Lightning's next training step.
+        // `to_csv(index=False)` writes a row of NaN as nothing but separators. With a step or an
+        // index to keep, such rows can only be a spreadsheet's padding.
+        let is_bare = !self.has_role(&|role| matches!(role, Role::Axis(_) | Role::Index));
+        let is_history = series.len() > 1 || self.has(&|name| name.contains("loss"));
+        let is_emptied = self.empty_rows > 0 && is_bare && is_history;
+        // Where another metric begins, a row is of another kind: a final test, or Lightning's next
+        // training step.
         let is_sparse = (empty == 1 || series.latest_at.axis < EPOCH)
             && self
                 .columns
                 .iter()
                 .any(|column| column.gaps.first_row == Some(from_row));
-        let is_wide = self.kind == Kind::Log && !self.has_role(&|role| role == Role::Key);
+        let is_wide = self.kind == Kind::Log && !self.has_keys();
         let writes_nan = matches!(format, "hf_trainer_state" | "tensorboard");
-        if empty > 0 && is_wide && !is_sparse && !writes_nan {
+        if is_wide && !writes_nan && (is_emptied || (empty > 0 && !is_sparse)) {
             let name = quote(name.as_bytes());
             let doubt = "which is how pandas writes NaN: the run may have diverged";
             self.warn(

@@ -7,6 +7,7 @@ use super::{
     frame,
     kind::Kind,
     names,
+    records::hash,
     sheet::Sheet,
     source::{Source, trim},
     tokens::{CUT_SHORT, Tokens},
@@ -38,9 +39,13 @@ struct Walker<'w, 's, 'a> {
 pub fn recognises(line: &[u8]) -> bool {
     match trim(line) {
         [b'{', ..] => true,
+        // A terminal's colours are `ESC[`.
+        _ if line.contains(&0x1B) => false,
         [b'[', rest @ ..] => match trim(rest) {
             [] | [b'{' | b'[' | b']' | b'"', ..] => true,
-            [b'-' | b'0'..=b'9', ..] => !rest.windows(2).any(|pair| pair == b"] "),
+            [b'-' | b'0'..=b'9', ..] => !rest
+                .windows(2)
+                .any(|pair| matches!(pair, [b']', b' ' | b'\t' | b'['])),
             _ => false,
         },
         _ => false,
@@ -71,15 +76,7 @@ fn is_sequence(head: &[u8]) -> bool {
 pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
     let is_sequence = is_sequence(source.rest());
     sheet.file.format = if is_sequence { "jsonl" } else { "json" };
-    let tokens = Tokens::new(source);
-    let mut walker = Walker {
-        tokens,
-        sheet,
-        path: Vec::new(),
-        text: Vec::new(),
-        entries: Vec::new(),
-        kept_bytes: 0,
-    };
+    let mut walker = Walker::new(source, sheet);
     if is_sequence {
         return walker.sequence();
     }
@@ -90,7 +87,37 @@ pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
     document::read(walker.entries, walker.sheet)
 }
 
-impl Walker<'_, '_, '_> {
+/// Puts the object that `text` begins with into the current row, with its keys under `parent`.
+pub fn read_object(
+    text: &[u8],
+    parent: &str,
+    sheet: &mut Sheet,
+    line: u64,
+) -> Result<(), ReadError> {
+    let mut source = Source::of(text);
+    let mut walker = Walker::new(&mut source, sheet);
+    (walker.tokens.line, walker.path) = (line, parent.into());
+    // A setting called `epoch` or `model` says nothing of the row, but `config/seed` does.
+    let own_from = if parent == "summary" {
+        parent.len() + 1
+    } else {
+        0
+    };
+    walker.object(Place::Record(own_from), 0)
+}
+
+impl<'w, 's, 'a> Walker<'w, 's, 'a> {
+    fn new(source: &'w mut Source<'s>, sheet: &'w mut Sheet<'a>) -> Self {
+        Self {
+            tokens: Tokens::new(source),
+            sheet,
+            path: Vec::new(),
+            text: Vec::new(),
+            entries: Vec::new(),
+            kept_bytes: 0,
+        }
+    }
+
     fn sequence(&mut self) -> Result<(), ReadError> {
         loop {
             match self.tokens.peek()? {
@@ -100,7 +127,7 @@ impl Walker<'_, '_, '_> {
                     let line = self.tokens.line;
                     match self.record(0) {
                         Err(error) if error.code == CUT_SHORT => {
-                            self.sheet.row.clear();
+                            self.sheet.discard_row();
                             self.sheet.warn_torn("line", line);
                             return Ok(());
                         }
@@ -124,6 +151,13 @@ impl Walker<'_, '_, '_> {
             Place::Record(self.path.len() + usize::from(!self.path.is_empty())),
             depth,
         )?;
+        if self.sheet.file.format == "hf_trainer_state" && self.sheet.knows(b"train_runtime") {
+            // After training, scripts evaluate the best checkpoint or the test set under the last
+            // step.
+            let (row, columns) = (&mut self.sheet.row, &self.sheet.columns);
+            row.cells
+                .retain(|(id, _)| !columns[*id].series.latest_at.same_step(&row.at));
+        }
         self.sheet.end_row(line)
     }
 
@@ -213,6 +247,7 @@ impl Walker<'_, '_, '_> {
         }
         let outer = self.path.clone();
         let list = self.name_list();
+        self.sheet.group = if outer.is_empty() { 0 } else { hash(0, &outer) };
         let (mut is_first, mut has_values) = (true, false);
         while self.tokens.has_item(b']', is_first)? {
             is_first = false;
@@ -239,13 +274,19 @@ impl Walker<'_, '_, '_> {
         Ok(())
     }
 
-    /// In a record, a list of one value is that value.
+    /// In a record, a list of one value is that value, and an item is read where it is asked for.
     fn inner_array(&mut self, place: Place, depth: usize) -> Result<(), ReadError> {
         let (mut count, mut is_nested) = (0_usize, false);
+        let is_wanted = place != Place::Ignored && self.sheet.wants_item_of(&self.path);
+        let parent = self.path.len();
         while self.tokens.has_item(b']', count == 0)? {
-            count += 1;
             is_nested |= matches!(self.tokens.peek()?, b'{' | b'[');
-            self.value(Place::Ignored, depth)?;
+            if is_wanted {
+                self.path.extend_from_slice(format!("/{count}").as_bytes());
+            }
+            self.value(if is_wanted { place } else { Place::Ignored }, depth)?;
+            self.path.truncate(parent);
+            count += 1;
         }
         if count == 1 && !is_nested {
             return self.put(place);

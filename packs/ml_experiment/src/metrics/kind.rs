@@ -42,16 +42,22 @@ pub struct Trials {
 /// The meaning of a state, in the words of MLflow, Optuna, W&B and plain scripts.
 pub fn status(state: &[u8]) -> Option<RunStatus> {
     match &*word(state) {
-        b"finished" | b"complete" | b"completed" | b"done" | b"success" | b"succeeded" => {
-            Some(RunStatus::Finished)
-        }
-        b"running" | b"scheduled" | b"waiting" | b"pending" | b"queued" | b"pruned" => {
-            Some(RunStatus::Unfinished)
-        }
+        b"finished" | b"complete" | b"completed" | b"done" | b"success" | b"succeeded"
+        | b"terminated" => Some(RunStatus::Finished),
+        b"running" | b"scheduled" | b"waiting" | b"pending" | b"queued" | b"pruned"
+        | b"preempted" | b"preempting" | b"paused" | b"interrupted" | b"incomplete"
+        | b"in_progress" | b"unfinished" | b"stopped" => Some(RunStatus::Unfinished),
         b"fail" | b"failed" | b"failure" | b"killed" | b"crashed" | b"error" | b"errored"
-        | b"cancelled" | b"canceled" | b"aborted" | b"timeout" => Some(RunStatus::Failed),
+        | b"cancelled" | b"canceled" | b"aborted" | b"timeout" | b"oom" | b"diverged" => {
+            Some(RunStatus::Failed)
+        }
+        word if is_early_stop(word) => Some(RunStatus::Finished),
         _ => None,
     }
+}
+
+fn is_early_stop(word: &[u8]) -> bool {
+    word.starts_with(b"early") || word.ends_with(b"early")
 }
 
 /// In lower case, and without an enum's name, as in `TrialState.COMPLETE`.
@@ -106,7 +112,8 @@ impl Sheet<'_> {
         let has = |own: Role| self.has_role(&|role| role == own);
         let numbered = self.has_role(&|role| matches!(role, Role::Trial(_)));
         let stepped = self.has_role(&|role| matches!(role, Role::Axis(_)));
-        let (has_state, has_keys) = (has(Role::State), has(Role::Key));
+        let has_state = has(Role::State);
+        let has_keys = has(Role::Key) || (has(Role::Name) && !numbered);
         let has_value =
             !has_keys && self.has(&|name| name == "value" || name.starts_with("values"));
         let has_params =
@@ -136,13 +143,16 @@ impl Sheet<'_> {
         } else {
             Kind::Log
         };
+        if stepped {
+            self.drop_evidence();
+        }
         self.rows_have_states = has_state && (numbered || !stepped);
         self.trials.seen = (stepped && kind == Kind::Optuna).then_some([0; 2]);
         kind
     }
 
-    /// Whether the row is a further step of a trial. Logs that are appended repeat the latest trial, and logs
-    /// that are interleaved repeat the first.
+    /// Whether the row is a further step of a trial. Logs that are appended repeat the latest
+    /// trial, and logs that are interleaved repeat the first.
     pub fn repeats_a_trial(&mut self) -> bool {
         let trial = self.row.trial;
         let Some(seen) = self.trials.seen.as_mut().filter(|_| trial != 0) else {
@@ -155,33 +165,24 @@ impl Sheet<'_> {
 
     /// Whether the row's values count.
     #[inline(never)]
-    pub fn read_state(&mut self, line: u64) -> bool {
+    pub fn read_state(&mut self) -> bool {
         let state = self.row.state.take().unwrap_or_default();
         let status = status(&state);
         if self.kind.is_search() {
-            // Optuna's number for COMPLETE, and Hyperopt's and Ray Tune's words for it.
-            let is_complete = status == Some(RunStatus::Finished)
+            // Optuna's number for COMPLETE, and Hyperopt's word for it.
+            let is_complete = (status == Some(RunStatus::Finished)
+                && !is_early_stop(&word(&state)))
                 || matches!(&*state, b"1" | b"1.0")
-                || matches!(&*word(&state), b"ok" | b"terminated");
+                || matches!(&*word(&state), b"ok");
             self.trials.any_completed |= is_complete;
             if status.is_none() && !matches!(&*state, [] | [b'0'..=b'4']) {
                 self.trials.unknown_state.get_or_insert(state);
             }
             return is_complete;
         }
-        if state.to_ascii_lowercase().ends_with(b"pruned") {
-            return false;
-        }
-        if status.is_some() {
-            let was = mem::replace(&mut self.file.status, status);
-            if was != status && matches!(was, Some(RunStatus::Finished | RunStatus::Failed)) {
-                let effect = "as in a table of several runs; its rows were read as one run";
-                self.warn(
-                    "mixed_states",
-                    format_args!("line {line}: the state changes after the run ended, {effect}"),
-                );
-            }
-        }
+        self.file.stopped_early |= is_early_stop(&word(&state));
+        // A run that was resumed has several states, and its latest holds.
+        self.file.status = status.or(self.file.status);
         !(self.rows_have_states && status == Some(RunStatus::Failed))
     }
 }

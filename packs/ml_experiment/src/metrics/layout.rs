@@ -4,9 +4,10 @@ use super::{
     Decimal, ReadError,
     cells::Cells,
     error::quote,
+    log,
     names::{self, Role},
     number::{self, Cell, Mark},
-    source::{decode, is_remark, trim},
+    source::{FIRST_LINES, is_remark, trim},
 };
 
 /// How many cells of each line are looked at.
@@ -16,6 +17,35 @@ pub struct Layout {
     pub separator: u8,
     pub header_line: u64,
     pub mark: Mark,
+    /// The header spans the rows below it.
+    is_sure: bool,
+    /// The header has a rule under it, as in Markdown.
+    pub is_ruled: bool,
+    /// The rows begin with an index that the header leaves out, as when pandas prints a table.
+    pub has_bare_index: bool,
+    /// The places of the lines that hold numbers and fit the header.
+    rows: Vec<usize>,
+}
+
+impl Layout {
+    /// Whether more lines hold named numbers than are rows. Settings above a header do not count.
+    pub fn is_log(&self, lines: &[&[u8]]) -> bool {
+        // XGBoost's `[3]` reads as a number, and spaces set apart the numbers in any line.
+        let is_row = |at: &usize| {
+            self.separator != b' ' && self.rows.contains(at) && !lines[*at].starts_with(b"[")
+        };
+        let start = if self.is_sure {
+            self.header_line as usize - 1
+        } else {
+            0
+        };
+        let named: Vec<usize> = (start..lines.len())
+            .filter(|at| !is_row(at) && log::has_values(lines[*at]))
+            .collect();
+        let rows = self.rows.iter().filter(|at| !named.contains(at)).count();
+        // A long preamble may hide a log's first values.
+        named.len() > rows || (rows == 0 && lines.len() == FIRST_LINES)
+    }
 }
 
 #[derive(Default)]
@@ -29,6 +59,8 @@ struct Shape {
     names_a_step: bool,
     bracketed: bool,
     remark: bool,
+    is_ruled: bool,
+    is_indented: bool,
 }
 
 pub fn find(lines: &[&[u8]]) -> Result<Layout, ReadError> {
@@ -48,7 +80,19 @@ pub fn find(lines: &[&[u8]]) -> Result<Layout, ReadError> {
             continue;
         }
         let (shapes, mark) = measure(lines, usize::from(stated.is_some()), separator);
-        if let Some((header, sure)) = header(&shapes) {
+        let ruled = shapes
+            .iter()
+            .find(|shape| shape.is_ruled && separator == b'|');
+        let printed = printed_header(&shapes).filter(|_| separator == b' ');
+        if let Some((header, sure)) = ruled
+            .or(printed)
+            .map(|it| (it, true))
+            .or_else(|| header(&shapes))
+        {
+            let width = header.width + usize::from(printed.is_some());
+            let is_row = |shape: &&Shape| {
+                shape.line > header.line && shape.numbers > 0 && shape.width <= width
+            };
             let numbers = shapes
                 .iter()
                 .filter(|shape| shape.line > header.line)
@@ -66,6 +110,14 @@ pub fn find(lines: &[&[u8]]) -> Result<Layout, ReadError> {
                         separator,
                         header_line: header.line as u64 + 1,
                         mark,
+                        is_sure: sure,
+                        is_ruled: ruled.is_some(),
+                        has_bare_index: printed.is_some(),
+                        rows: shapes
+                            .iter()
+                            .filter(is_row)
+                            .map(|shape| shape.line)
+                            .collect(),
                     },
                 ));
             }
@@ -97,6 +149,8 @@ fn measure(lines: &[&[u8]], skipped: usize, separator: u8) -> (Vec<Shape>, Mark)
         let mut shape = Shape {
             line,
             remark: is_remark(text),
+            is_ruled: lines.get(line + 1).is_some_and(|next| is_rule(next)),
+            is_indented: text.starts_with(b" "),
             ..Shape::default()
         };
         let text = without_hash(text);
@@ -113,7 +167,10 @@ fn measure(lines: &[&[u8]], skipped: usize, separator: u8) -> (Vec<Shape>, Mark)
             }
             if number::parse(cell, Mark::Unknown) == Cell::Text {
                 shape.names_a_step |= shape.numbers == 0
-                    && matches!(names::role(&decode(cell)), Role::Axis(_) | Role::Trial(_));
+                    && matches!(
+                        names::role(&String::from_utf8_lossy(cell)),
+                        Role::Axis(_) | Role::Trial(_)
+                    );
                 shape.bracketed |= matches!(cell, [b'(' | b'[' | b'-' | b':' | b'%', ..]);
             } else {
                 let shown = number::mark_shown(cell).filter(|_| !shape.remark);
@@ -139,6 +196,7 @@ fn measure(lines: &[&[u8]], skipped: usize, separator: u8) -> (Vec<Shape>, Mark)
 /// Whether this is the line under a Markdown table's header.
 pub fn is_rule(line: &[u8]) -> bool {
     line.contains(&b'|')
+        && line.contains(&b'-')
         && line
             .iter()
             .all(|byte| matches!(byte, b'|' | b'-' | b':' | b'+' | ..=b' '))
@@ -147,6 +205,20 @@ pub fn is_rule(line: &[u8]) -> bool {
 /// NumPy writes the header as a comment.
 pub fn without_hash(line: &[u8]) -> &[u8] {
     line.strip_prefix(b"# ").unwrap_or(line)
+}
+
+/// The header of a table that pandas printed: indented, and one name short of its rows.
+fn printed_header(shapes: &[Shape]) -> Option<&Shape> {
+    let first = shapes
+        .iter()
+        .position(|shape| shape.fractions > 0 && shape.numbers * 2 >= shape.filled)?;
+    let is_header = |shape: &&Shape| {
+        shape.is_indented && shape.numbers == 0 && shape.width + 1 == shapes[first].width
+    };
+    // The index's own name may stand on a line between them.
+    shapes[first.saturating_sub(2)..first]
+        .iter()
+        .find(is_header)
 }
 
 /// The header, and whether it spans the rows below it.
@@ -180,7 +252,8 @@ fn header(shapes: &[Shape]) -> Option<(&Shape, bool)> {
             return Some((best, true));
         }
     }
-    // Some names are whole numbers, as classes are; or the rows are too wide, which reading reports.
+    // Some names are whole numbers, as classes are; or the rows are too wide, which reading
+    // reports.
     let first = shapes
         .iter()
         .find(|shape| shape.width >= usual.min(2) || shape.names_a_step);

@@ -53,14 +53,15 @@ pub fn recognises(first_line: &[u8], after_remark: bool) -> bool {
 }
 
 /// The file is named after its metric, and a name with slashes becomes folders under `metrics/`.
-fn metric_name(sheet: &mut Sheet) -> String {
+/// True if the name is a guess.
+fn metric_name(sheet: &Sheet) -> (String, bool) {
     let path = format!("/{}", sheet.file.name.replace('\\', "/"));
     let is_run = |folder: &str| folder.rsplit('/').next().is_some_and(|id| id.len() == 32);
     if let Some((_, name)) = path
         .split_once("/metrics/")
         .filter(|(folder, _)| is_run(folder))
     {
-        return name.to_owned();
+        return (name.to_owned(), false);
     }
     let options = sheet.options;
     let file_name = path.rsplit('/').next().unwrap_or_default();
@@ -71,29 +72,32 @@ fn metric_name(sheet: &mut Sheet) -> String {
         .chain(&options.wanted)
     {
         if path.ends_with(&format!("/{asked}")) {
-            return asked.clone();
+            return (asked.clone(), false);
         }
         // The folders of a file outside the project are hidden from a pack.
         if sheet.file.name == file_name && asked.ends_with(&path) {
-            let shown = quote(asked.as_bytes());
-            sheet.warn(
-                "name_assumed",
-                format_args!("only the file's own name is known; it was taken for {shown}"),
-            );
-            return asked.clone();
+            return (asked.clone(), true);
         }
     }
-    file_name
-        .strip_suffix(".txt")
-        .unwrap_or(file_name)
-        .to_owned()
+    (
+        file_name
+            .strip_suffix(".txt")
+            .unwrap_or(file_name)
+            .to_owned(),
+        false,
+    )
 }
 
 pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
     sheet.file.format = "mlflow_metric";
     sheet.kind = Kind::LogByStep;
-    let name = metric_name(sheet);
+    let (name, is_guess) = metric_name(sheet);
     let id = sheet.column(name.as_bytes(), None)?;
+    if is_guess {
+        let doubt = "only the file's own name is known, and its folder says whose metric it is";
+        let message = format!("{doubt}; it was taken for {}", quote(name.as_bytes()));
+        sheet.guess(id, "name_assumed", message);
+    }
     let mut previous = (Position::NONE, 0);
     while let Some(line) = source.line()? {
         refuse_conflict(line.text, line.number)?;
@@ -109,6 +113,9 @@ pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
                 previous = (at, count);
                 sheet.row.at = at;
                 sheet.set(id, value, line.number);
+                if count == 2 {
+                    sheet.note_line_end(id, value, line.number, line.ended);
+                }
                 sheet.end_row(line.number)?;
             }
             None if !line.ended => sheet.warn_torn("line", line.number),

@@ -11,6 +11,10 @@ pub struct Options {
     /// Read only these metrics (and the selected one); empty means all. A name that the file lacks
     /// is not an error until [`MetricFile::metric`] is asked for it.
     pub wanted: Vec<String>,
+    /// Read the file's first other columns too, beside the wanted ones.
+    pub others: bool,
+    /// The column that counts steps, whatever its name.
+    pub step_column: Option<String>,
     /// Choose one step by this metric, and read the other metrics at that step.
     pub select: Option<Selection>,
     /// Settles `1,234`, where the file does not. Commands offer it as `--decimal point|comma`.
@@ -51,8 +55,19 @@ pub struct MetricFile {
     pub status: Option<RunStatus>,
     /// Only where the file states exactly one.
     pub seed: Option<i64>,
-    /// The columns that tell rows apart, quoted, where a metric has [`Metric::several_splits`].
-    pub labels: String,
+    /// Only where the file states exactly one.
+    pub fold: Option<i64>,
+    /// Its `split` is `holdout` on every row.
+    pub is_holdout: bool,
+    /// Why `status` is unfinished, where only its length says so. People also stop runs on purpose.
+    pub falls_short: Option<String>,
+    /// The file shows that early stopping ended the run.
+    pub stopped_early: bool,
+    pub planned_steps: Option<f64>,
+    /// How many samples each task of an evaluation suite had.
+    pub task_samples: Vec<(String, u64)>,
+    /// Evenly spaced points of the selected metric, as `[step, value]`.
+    pub curve: Vec<[f64; 2]>,
     pub warnings: Vec<Warning>,
 }
 
@@ -71,17 +86,32 @@ pub struct Metric {
     pub max: Option<Point>,
     /// The latest value is NaN or infinite. Never set for a table of trials.
     pub diverged: bool,
-    /// Its rows are of several phases, folds, tasks, models or trials, so that no one value stands for the run.
+    /// Its rows are of several phases, folds, tasks, models or trials.
     pub several_splits: bool,
+    /// What had to be guessed to read it as one run's history. Each is also a warning of the file.
+    pub guesses: Vec<Warning>,
+    /// Its last value ends the file, with no line end and fewer digits than the one before.
+    pub may_be_cut: bool,
+    /// How far the run had got at its latest value.
+    pub length: Length,
+    /// How many samples it was evaluated on, where the file says.
+    pub samples: Option<u64>,
     /// The standard error, where the file has one.
     pub stderr: Option<f64>,
     /// The value at the step that [`Options::select`] chose: for the selected metric, the run's
     /// result. `None` where there is no finite value at that step, and for every metric when the
-    /// last step counts and the selected metric diverged. A metric with `several_splits` has one only
-    /// on the selected metric's own row.
+    /// last step counts and the selected metric diverged. Another metric with `guesses`
+    /// has one only on the selected metric's own row.
     pub selected: Option<Point>,
     /// The selected trial's value in each fold, in fold order (`cv_results_`).
     pub folds: Vec<f64>,
+}
+
+/// A history that numbers neither steps nor epochs has as many steps as rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Length {
+    pub steps: Option<f64>,
+    pub epochs: Option<f64>,
 }
 
 /// A finite value, with its step, epoch or trial number where the file has one.

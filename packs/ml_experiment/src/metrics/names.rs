@@ -5,29 +5,52 @@ use super::{Metric, MetricFile, ReadError, error::quote, source::narrow};
 /// How many names a message lists.
 const MAX_NAMED: usize = 5;
 /// Names that count a run's progress, the finest first.
-const AXES: [&str; 14] = [
+const AXES: [&str; 21] = [
     "global_step",
     "step",
     "_step",
     "current_steps",
+    "total_timesteps",
+    "timestep",
+    "num_updates",
     "iteration",
     "iter",
+    "itr",
     "training_iteration",
     "epoch",
     "round",
+    "boosting_round",
     "episode",
+    "generation",
+    "timesteps",
     "number",
     "trial",
     "trial_number",
     "trial_id",
 ];
-/// Names that say what a row was measured on, or of. One string is less code than a list.
-const SPLITS: &str = "phase split mode stage subset dataset fold fold_id fold_idx cv_fold kfold task tasks task_name \
-                      prompt_name model model_name classifier estimator run run_id run_name";
 pub const STEP: u8 = 1;
-pub const EPOCH: u8 = 7;
+pub const EPOCH: u8 = 11;
 /// This axis and the later ones number trials, and order nothing outside a search.
-const TRIAL: u8 = 10;
+pub const TRIAL: u8 = 17;
+
+// Lists of words are strings, which take less code than arrays.
+/// Names that say what a row was measured on, or of.
+const SPLITS: &str = "phase split mode stage subset hf_subset set dataset task tasks task_name \
+                      prompt_name language lang class category model model_name classifier \
+                      estimator run run_id run_name config arm method variant experiment table";
+const FOLDS: &str = "fold fold_id fold_idx cv_fold kfold";
+pub const TRAINING: &str = "train training";
+pub const VALIDATION: &str = "val valid validation dev eval test";
+const MEASUREMENTS: &str = "loss losses logloss mlogloss acc accs accuracy accuracies auc auroc f1 \
+                            precision recall mae mse rmse mape r2 error err ppl perplexity bleu \
+                            rouge wer cer iou miou dice map reward score ndcg mrr top1 top5 psnr \
+                            ssim kl entropy latency grad";
+/// With one of these words, a name such as `loss_weight` or `train_size` is a setting.
+const SETTINGS: &str = "size sizes weight samples fraction split ratio type fn function steps clip";
+/// The columns that trackers add of their own.
+const BOOKKEEPING: &str = "user notes tags created sweep source_type source_name experiment_id \
+                           artifact_uri lifecycle_stage pid hostname node_ip logdir done split \
+                           checkpoint_dir_name iterations_since_restore fit_order id fit_time";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -48,22 +71,114 @@ pub enum Role {
     /// Names the row's metric, in a table with one value a row.
     Key,
     Value,
+    /// A key beside a `value` column, and otherwise like `Split`.
+    Name,
+    /// The standard error of the row's value.
+    Stderr,
+    /// A data frame's index, which is like `Split` where it is text.
+    Index,
+}
+
+impl Role {
+    pub fn is_label(self) -> bool {
+        matches!(
+            self,
+            Self::Split | Self::Trial(_) | Self::Name | Self::Index
+        )
+    }
+}
+
+/// Whether a list of words, separated by spaces, has this one.
+#[inline(never)]
+pub fn is_in(word: &str, list: &str) -> bool {
+    list.as_bytes()
+        .split(|&byte| byte == b' ')
+        .any(|own| own == word.as_bytes())
+}
+
+pub fn words(name: &str) -> impl Iterator<Item = &str> {
+    name.split(|letter: char| !letter.is_ascii_alphanumeric())
+}
+
+pub fn is_fold(name: &str) -> bool {
+    is_in(name, FOLDS)
+}
+
+/// Whether a loose name is that of something measured, and not of something set.
+pub fn is_measurement(name: &str) -> bool {
+    let has = |list| words(name).any(|word| is_in(word, list));
+    (has(MEASUREMENTS) || has(TRAINING) || has(VALIDATION))
+        && !has(SETTINGS)
+        && !name.ends_with("score_time")
+}
+
+/// scikit-learn's `fit_time` is none, as its rows are folds.
+pub fn is_time(name: &str) -> bool {
+    let times = "time timestamp date datetime seconds secs elapsed duration runtime";
+    words(name).any(|word| is_in(word, times)) && !name.ends_with("fit_time")
+}
+
+pub fn is_bookkeeping(name: &str) -> bool {
+    is_in(name, BOOKKEEPING) || is_time(name) || name.starts_with('_') || name.starts_with("tags.")
+}
+
+/// Whether a cell names a row that sums up the others.
+pub fn is_total(cell: &[u8]) -> bool {
+    let words = ["total", "sum", "mean", "average", "avg", "median", "std"];
+    words
+        .iter()
+        .any(|word| word.as_bytes().eq_ignore_ascii_case(cell))
+}
+
+/// The parameter in a column that MLflow, Ray Tune, W&B, Optuna or scikit-learn marks as one.
+pub fn parameter(name: &str) -> Option<&str> {
+    let nested = name
+        .split_once(['/', '.'])
+        .filter(|(parent, _)| is_settings(parent));
+    (nested.map(|(_, own)| own))
+        .or_else(|| name.strip_prefix("params_"))
+        .or_else(|| name.strip_prefix("param_"))
+}
+
+/// A metric's name without the prefix that a tracker's export gives it.
+pub fn unprefixed(name: &str) -> &str {
+    let prefixes = ["metrics.", "summary.", "summary/"];
+    prefixes
+        .iter()
+        .find_map(|it| name.strip_prefix(it))
+        .unwrap_or(name)
+}
+
+/// The statistic in a name such as `acc/max`, where `acc` was asked for.
+pub fn statistic<'a>(name: &'a str, asked: &str) -> Option<&'a str> {
+    let (metric, statistic) = name.rsplit_once(['/', '.'])?;
+    (is_in(statistic, "max min mean last best") && fit(metric, asked).is_some())
+        .then_some(statistic)
 }
 
 pub fn role(name: &str) -> Role {
     let name = loose(name);
-    if let Some(rank) = AXES.iter().position(|axis| *axis == name) {
+    // As Stable-Baselines3, W&B and fairseq spell their counts.
+    let count = match name.split_once('/') {
+        Some(("time" | "train" | "trainer", own)) => own,
+        _ if name.ends_with("_num_updates") => "num_updates",
+        _ => &name,
+    };
+    if let Some(rank) = AXES.iter().position(|axis| *axis == count) {
         return if (rank as u8) < TRIAL {
             Role::Axis(rank as u8)
         } else {
             Role::Trial(rank as u8)
         };
     }
-    match name.split_once('/').unwrap_or(("", &name)) {
+    match name.split_once(['/', '.']).unwrap_or(("", &name)) {
         ("", "timestamp" | "_timestamp" | "_runtime" | "wall_time") => Role::Clock,
         ("", "state" | "status" | "trial_state" | "trial_status") => Role::State,
         ("", "pruned" | "is_pruned") => Role::Pruned,
-        ("", name) if SPLITS.split(' ').any(|split| split == name) => Role::Split,
+        ("", name) if is_in(name, SPLITS) || is_fold(name) => Role::Split,
+        ("", "name") => Role::Name,
+        ("", "index" | "level_0" | "level_1" | "level_2") => Role::Index,
+        ("", "stderr" | "std_err" | "std_error" | "standard_error") => Role::Stderr,
         ("", "key" | "metric" | "metric_name" | "tag") => Role::Key,
         ("", "value") => Role::Value,
         (parent, "seed" | "random_seed" | "random_state")
@@ -82,7 +197,8 @@ pub fn is_settings(name: &str) -> bool {
     )
 }
 
-/// Whether a JSON path lies in scikit-learn's parameter columns, whose cells may be lists and objects.
+/// Whether a JSON path lies in scikit-learn's parameter columns, whose cells may be lists and
+/// objects.
 pub fn is_search_parameter(path: &str) -> bool {
     path.starts_with("param_") || path.starts_with("params/")
 }
@@ -114,6 +230,13 @@ pub fn fit(name: &str, asked: &str) -> Option<u8> {
         return Some(0);
     }
     let (name, asked) = (loose(name), loose(asked));
+    // A tracker's export, or a chart of W&B's, whose columns are `RUN - METRIC`.
+    let exported = name
+        .rsplit_once("_-_")
+        .map_or(unprefixed(&name), |(_, own)| own);
+    if exported.len() < name.len() && name != asked {
+        return fit(exported, &asked).map(|fit| fit + 3);
+    }
     let dotted = name.replace('/', ".");
     let rest = name.strip_prefix(&asked).or(dotted.strip_prefix(&asked));
     match rest {
@@ -179,13 +302,22 @@ pub fn resolve<'a>(file: &'a MetricFile, asked: &str) -> Result<&'a Metric, Read
 }
 
 fn suggest(file: &MetricFile, asked: &str) -> String {
-    let short = |name: &str| loose(name).chars().take(100).collect::<String>();
-    let asked = short(asked);
     let names = file
         .metrics
         .iter()
         .map(|metric| &metric.name)
         .chain(&file.other_names);
+    let nearest = nearest(names, asked);
+    if nearest.is_empty() {
+        return "The file holds no other metric.".into();
+    }
+    format!("The nearest names: {nearest}. `metrics --file` without `--metric` lists more.")
+}
+
+/// The names most like the one asked for, as a list.
+pub fn nearest<'a>(names: impl Iterator<Item = &'a String>, asked: &str) -> String {
+    let short = |name: &str| loose(name).chars().take(100).collect::<String>();
+    let asked = short(asked);
     // Ordered by likeness, then by place in the file.
     let mut nearest: Vec<(f64, &String)> = Vec::new();
     for name in names.take(20_000) {
@@ -198,13 +330,7 @@ fn suggest(file: &MetricFile, asked: &str) -> String {
         );
         nearest.truncate(MAX_NAMED);
     }
-    if nearest.is_empty() {
-        return "The file holds no other metric.".into();
-    }
-    format!(
-        "The nearest names: {}. `metrics --file` without `--metric` lists more.",
-        list(nearest.into_iter().map(|near| near.1))
-    )
+    list(nearest.into_iter().map(|near| near.1))
 }
 
 pub fn list<'a>(names: impl Iterator<Item = &'a String>) -> String {

@@ -1,6 +1,6 @@
 //! The running summary of one metric.
 
-use super::{Metric, Point};
+use super::{Metric, Point, names::TRIAL};
 
 /// Where a row lies in its run. NaN stands for "not given", and compares false with everything.
 #[derive(Clone, Copy, Debug)]
@@ -10,6 +10,8 @@ pub struct Position {
     pub axis: u8,
     pub epoch: f64,
     pub clock: f64,
+    /// The row has fewer cells than the header.
+    pub is_short: bool,
 }
 
 impl Position {
@@ -18,11 +20,28 @@ impl Position {
         axis: u8::MAX,
         epoch: f64::NAN,
         clock: 0.0,
+        is_short: false,
     };
 
     #[inline(always)]
     pub fn same_step(&self, other: &Self) -> bool {
         self.step == other.step && self.axis == other.axis
+    }
+
+    /// A step may begin again in each epoch.
+    #[inline(always)]
+    pub fn same_moment(&self, other: &Self) -> bool {
+        self.same_step(other) && !self.in_later_epoch(other) && !other.in_later_epoch(self)
+    }
+
+    /// A trial's number is no step.
+    pub fn has_step(&self) -> bool {
+        self.axis < TRIAL
+    }
+
+    /// By epoch where both have one, and then by step.
+    pub fn is_after(&self, other: &Self) -> bool {
+        self.in_later_epoch(other) || (self.step > other.step && !other.in_later_epoch(self))
     }
 
     /// Whether the epoch rose, which lets a count of batches begin again.
@@ -120,6 +139,40 @@ impl Series {
 
     pub fn is_empty(&self) -> bool {
         self.count == 0 && self.non_finite == 0
+    }
+
+    pub fn len(&self) -> u64 {
+        self.count + self.non_finite
+    }
+
+    /// NaN without a finite value, like `last`.
+    pub fn first(&self) -> f64 {
+        self.first.0
+    }
+
+    pub fn first_step(&self) -> f64 {
+        self.first.1
+    }
+
+    pub fn last(&self) -> f64 {
+        self.last.0
+    }
+
+    pub fn min(&self) -> f64 {
+        self.min.0
+    }
+
+    pub fn max(&self) -> f64 {
+        self.max.0
+    }
+
+    pub fn varies(&self) -> bool {
+        self.min.0 < self.max.0
+    }
+
+    /// The mean number of steps from one value to the next; zero for a single value.
+    pub fn spacing(&self) -> f64 {
+        ((self.last.1 - self.first.1) / self.count.saturating_sub(1).max(1) as f64).abs()
     }
 
     pub fn summary(&self, name: &str) -> Metric {

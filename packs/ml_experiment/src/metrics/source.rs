@@ -1,12 +1,16 @@
-//! A file as a stream of bytes or numbered lines, with UTF-16 turned into UTF-8.
+//! A file as a stream of bytes or numbered lines. Text with a byte-order mark becomes UTF-8.
 
 use std::io::{self, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::ReadError;
 
 const CHUNK: usize = 256 << 10;
 /// How much of a file decides its format.
 const HEAD: usize = 1 << 20;
+/// And how many of its lines.
+pub const FIRST_LINES: usize = 200;
 /// The longest line, string or record.
 pub const MAX_RECORD: usize = 64 << 20;
 
@@ -27,35 +31,29 @@ pub struct Line<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub fn open(inner: Box<dyn Read + 'a>) -> Result<Self, ReadError> {
+    pub fn open(bytes: &'a mut dyn Read) -> Result<Self, ReadError> {
+        let text = DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes);
         let mut source = Self {
-            inner,
+            inner: Box::new(text),
             chunk: vec![0; CHUNK],
-            buffer: Vec::new(),
-            at: 0,
-            lines: 0,
+            ..Self::of(&[])
         };
         source.need(HEAD)?;
         Ok(source)
     }
 
-    /// The same file as UTF-8 with no byte-order mark, if it was in any Unicode form.
-    pub fn into_text(mut self) -> Result<Self, ReadError> {
-        let big_endian = match self.rest() {
-            [0xFF, 0xFE, ..] | [9..=126, 0, 9..=126, 0, ..] => Some(false),
-            [0xFE, 0xFF, ..] | [0, 9..=126, 0, 9..=126, ..] => Some(true),
-            _ => None,
-        };
-        if let Some(big_endian) = big_endian {
-            self = Self::open(Box::new(Utf16 {
-                source: self,
-                big_endian,
-            }))?;
+    /// Text that is already at hand, such as the rest of a line.
+    pub fn of(text: &[u8]) -> Self {
+        Self {
+            inner: Box::new(io::empty()),
+            chunk: Vec::new(),
+            buffer: text.to_vec(),
+            at: 0,
+            lines: 0,
         }
-        while self.rest().starts_with(BOM) {
-            self.skip(BOM.len());
-        }
-        Ok(self)
     }
 
     /// What has been read from the file and not yet skipped.
@@ -130,11 +128,21 @@ impl<'a> Source<'a> {
         }))
     }
 
+    /// The start of the line that `line` would give next.
+    pub fn peek_line(&mut self) -> Result<&[u8], ReadError> {
+        self.need(4096)?;
+        Ok(self
+            .rest()
+            .split(|&byte| is_line_end(byte))
+            .next()
+            .unwrap_or_default())
+    }
+
     /// The first lines, without consuming them. A line cut off by the head's end is left out.
     pub fn first_lines(&self) -> Vec<&[u8]> {
         let (mut rest, mut lines) = (self.rest(), Vec::new());
-        let whole = rest.len() < HEAD - BOM.len();
-        while lines.len() < 200 && !rest.is_empty() {
+        let whole = rest.len() < HEAD;
+        while lines.len() < FIRST_LINES && !rest.is_empty() {
             let Some(end) = rest.iter().position(|&byte| is_line_end(byte)) else {
                 if whole || lines.len() < 2 {
                     lines.push(rest);
@@ -148,6 +156,7 @@ impl<'a> Source<'a> {
     }
 }
 
+/// Files that were joined have one before each part.
 pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 #[inline(always)]
@@ -165,14 +174,6 @@ pub fn trim(mut text: &[u8]) -> &[u8] {
         text = rest;
     }
     text
-}
-
-/// UTF-8 where it is valid, else Latin-1, which loses no byte and keeps distinct names distinct.
-pub fn decode(text: &[u8]) -> String {
-    match str::from_utf8(text) {
-        Ok(text) => text.to_owned(),
-        Err(_) => text.iter().copied().map(char::from).collect(),
-    }
 }
 
 /// The ASCII form of a full-width character, as East Asian keyboards type them.
@@ -200,43 +201,4 @@ pub fn is_remark(line: &[u8]) -> bool {
         line,
         [b'`', b'`', b'`', ..] | [b'/', b'/', ..] | [b'#'] | [b'#', b' ' | b'#', ..]
     )
-}
-
-struct Utf16<'a> {
-    source: Source<'a>,
-    big_endian: bool,
-}
-
-impl Read for Utf16<'_> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        // Four bytes hold any one character, so a surrogate pair is never split.
-        self.source
-            .need(4)
-            .map_err(|error| io::Error::other(error.message))?;
-        let unit = |pair: [u8; 2]| {
-            if self.big_endian {
-                u16::from_be_bytes(pair)
-            } else {
-                u16::from_le_bytes(pair)
-            }
-        };
-        let (mut units, _) = self.source.rest().as_chunks::<2>();
-        units = &units[..units.len().min(out.len() / 3)];
-        if let [whole @ .., last] = units
-            && !whole.is_empty()
-            && (0xD800..0xDC00).contains(&unit(*last))
-        {
-            units = whole;
-        }
-        let mut written = 0;
-        for letter in char::decode_utf16(units.iter().copied().map(unit)) {
-            written += letter
-                .unwrap_or(char::REPLACEMENT_CHARACTER)
-                .encode_utf8(&mut out[written..])
-                .len();
-        }
-        let used = units.len() * 2;
-        self.source.skip(used);
-        Ok(written)
-    }
 }

@@ -1,7 +1,7 @@
 //! Turns the filled columns into the caller's result.
 
 use super::{
-    MetricFile, Point, ReadError, RunStatus, Warning,
+    Length, MetricFile, Point, ReadError, RunStatus, Warning,
     error::quote,
     kind::Kind,
     names::{self, Role},
@@ -9,25 +9,52 @@ use super::{
 };
 
 const MAX_WARNINGS: usize = 20;
+/// How many metrics that were not asked for get their count of samples.
+const MAX_COUNTED: usize = 32;
 
 impl Sheet<'_> {
     pub fn finish(mut self) -> Result<MetricFile, ReadError> {
-        self.release()?;
         self.check_states()?;
         self.report_whole_file();
-        self.report_splits();
+        self.check_step_column()?;
+        let in_order = self
+            .revision
+            .as_ref()
+            .is_none_or(|revision| revision.by_step)
+            && (self.revision.is_some()
+                || !self
+                    .columns
+                    .iter()
+                    .any(|it| it.is_judged && it.order.goes_back()));
+        self.report_order();
+        self.report_histories();
+        self.report_short_row();
         self.report_empty_end();
+        self.report_extent();
         let is_search = self.kind.is_search();
+        let series: Vec<_> = self.columns.iter().map(|column| &column.series).collect();
         let selected = match &self.choice {
-            Some(choice) => choice.values(
-                self.columns.iter().map(|column| &column.series),
-                self.in_order,
-            ),
+            Some(choice) => choice.values(&series, in_order),
             None => vec![None; self.columns.len()],
         };
+        let primary = self
+            .choice
+            .as_ref()
+            .and_then(|choice| Some(choice.primary?.0));
+        if let Some((choice, id)) = self.choice.as_ref().zip(primary).filter(|_| !is_search) {
+            let column = &self.columns[id];
+            let at = &column.series.latest_at;
+            let counts_rows =
+                !at.has_step() || column.order.counts_per_epoch || column.series.spacing() == 0.0;
+            self.file.curve = choice.curve(&column.series, counts_rows);
+        }
+        let counts = self.sample_counts();
+        let resources = self
+            .resources_column()
+            .map(|id| self.columns[id].series.max());
         let (stderrs, folds) = (self.standard_errors(&selected), self.folds(&selected));
-        let mut file = std::mem::take(&mut self.file);
-        let has_keys = self.has_role(&|role| role == Role::Key);
+        let mut file = self.file.clone();
+        let has_keys = self.has_keys();
         let is_described = |metric: String| self.knows(metric.as_bytes());
         for (id, column) in self.columns.iter().enumerate() {
             let name = &column.name;
@@ -40,7 +67,8 @@ impl Sheet<'_> {
             {
                 continue;
             }
-            if !column.read || (describes && !column.asked) {
+            let is_other = self.options.others && column.read && !column.role.is_label();
+            if !(column.is_judged || is_other) || (describes && !column.asked) {
                 if matches!(
                     column.role,
                     Role::Metric | Role::Unseen | Role::Value | Role::Split
@@ -52,7 +80,8 @@ impl Sheet<'_> {
             } else if let Some(problem) = &column.problem {
                 let problem = problem.clone().in_file(&file.name);
                 // A column of nothing but text is a label, and no fault.
-                if !column.series.is_empty() || problem.code != "not_a_number" {
+                if column.is_judged && (!column.series.is_empty() || problem.code != "not_a_number")
+                {
                     file.warnings.push(Warning {
                         code: "unreadable_metric",
                         message: problem.message.clone(),
@@ -65,9 +94,26 @@ impl Sheet<'_> {
                     .choice
                     .as_ref()
                     .is_some_and(|choice| choice.is_on_chosen_row(&column.series));
-                metric.selected = selected[id].filter(|_| is_own || !column.several_splits);
+                metric.selected = selected[id]
+                    .filter(|_| is_own || column.guesses.is_empty() || primary == Some(id));
                 metric.diverged &= !is_search;
                 metric.several_splits = column.several_splits;
+                metric.guesses.clone_from(&column.guesses);
+                metric.may_be_cut = column.may_be_cut;
+                metric.length = if is_search {
+                    Length {
+                        steps: resources.filter(|it| it.is_finite()),
+                        epochs: None,
+                    }
+                } else {
+                    column.length()
+                };
+                if column.asked || file.metrics.len() < MAX_COUNTED {
+                    if metric.length == Length::default() && self.may_begin_history(column) {
+                        metric.length.steps = Some(1.0);
+                    }
+                    metric.samples = self.samples_of(name, &counts);
+                }
                 metric.stderr = stderrs[id];
                 if !folds.is_empty() {
                     let key = names::loose(name);
@@ -120,7 +166,8 @@ impl Sheet<'_> {
         stderrs
     }
 
-    /// The chosen trial's value in each fold, in the order of the metrics' names and the folds' numbers.
+    /// The chosen trial's value in each fold, in the order of the metrics' names and the folds'
+    /// numbers.
     fn folds(&self, selected: &[Option<Point>]) -> Vec<((String, u32), Option<f64>)> {
         let mut folds: Vec<((String, u32), Option<f64>)> = Vec::new();
         for (column, point) in self.columns.iter().zip(selected) {
@@ -134,24 +181,45 @@ impl Sheet<'_> {
         folds
     }
 
-    fn report_splits(&mut self) {
-        let Some(mixed) = self.columns.iter().find(|column| column.several_splits) else {
-            return;
-        };
-        let name = quote(mixed.name.as_bytes());
-        let labels = self
-            .columns
-            .iter()
-            .filter(|it| matches!(it.role, Role::Split | Role::Trial(_)));
-        let labels = names::list(labels.map(|it| &it.name));
-        self.warn(
-            "several_splits",
-            format_args!("{name} has rows for several values of {labels}"),
-        );
-        self.file.labels = labels;
+    /// Whether rows name their own metrics.
+    pub fn has_keys(&self) -> bool {
+        self.has_role(&|role| role == Role::Key)
+            || (self.has_role(&|role| role == Role::Name)
+                && self.has_role(&|role| role == Role::Value))
     }
 
-    /// Without this, a search whose word for success is unknown would pass for one in which every trial failed.
+    fn check_step_column(&self) -> Result<(), ReadError> {
+        let named = self.options.step_column.iter();
+        named
+            .map(|name| self.named_by_flag("--step-column", name))
+            .try_for_each(|found| found.map(drop))
+    }
+
+    /// A spreadsheet drops empty cells from a row's end, but a script that skips a value drops one
+    /// from anywhere. The first also leaves empty cells inside rows, or drops only notes.
+    fn report_short_row(&mut self) {
+        let Some(choice) = self.choice.as_ref().filter(|it| it.chose_short_row()) else {
+            return;
+        };
+        let ends_in_numbers = self
+            .columns
+            .last()
+            .is_some_and(|it| it.text.is_empty() && !it.series.is_empty());
+        if let Some((id, _)) = choice
+            .primary
+            .filter(|_| ends_in_numbers && !self.has_empty_cells)
+        {
+            let doubt = "so its values may stand under the wrong names";
+            self.guess(
+                id,
+                "short_row",
+                format!("the chosen row has too few cells, {doubt}"),
+            );
+        }
+    }
+
+    /// Without this, a search whose word for success is unknown would pass for one in which every
+    /// trial failed.
     fn check_states(&self) -> Result<(), ReadError> {
         let Some(state) = self
             .trials
@@ -182,14 +250,7 @@ impl Sheet<'_> {
         {
             self.warn(
                 "no_trial_states",
-                format_args!("its rows were read as trials; with no `state` column, pruned ones cannot be left out"),
-            );
-        }
-        if self.kind == Kind::CvResults && self.has(&|name| names::own(name) == "n_resources") {
-            let fix = "early rounds had fewer resources, so keep only the rows of the last `iter`";
-            self.warn(
-                "halving_search",
-                format_args!("all rounds of this halving search were read; {fix}"),
+                format_args!("its rows are trials, and with no `state` column all count"),
             );
         }
         if self.several_seeds {
@@ -197,15 +258,15 @@ impl Sheet<'_> {
             if !self.kind.is_search() {
                 self.warn(
                     "several_seeds",
-                    format_args!("rows with different seeds were read as one run; save each seed in its own file"),
+                    format_args!("its rows have different seeds, so it holds several runs"),
                 );
             }
         }
         let (left_out, rows) = (self.trials.left_out, self.rows);
-        if left_out > 0 {
+        if left_out > 0 && rows > 1 {
             self.warn(
                 "trials_left_out",
-                format_args!("{left_out} of {rows} trials were pruned, failed or unfinished, and were left out"),
+                format_args!("{left_out} of {rows} trials did not complete, and were left out"),
             );
         }
     }

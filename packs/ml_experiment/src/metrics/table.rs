@@ -4,15 +4,16 @@ use super::{
     ReadError,
     cells::{Cells, closing_quote},
     error::quote,
+    json,
     kind::{self, Kind},
-    layout,
-    names::Role,
+    layout::{self, Layout},
+    names::{self, Role},
     number::{self, Cell, Mark},
     sheet::Sheet,
     source::{BOM, Line, MAX_RECORD, Source, is_remark, refuse_conflict, trim},
 };
 
-/// Stands for a column with no name, such as a data frame's index.
+/// Stands for a column with no name that is not an index.
 const UNNAMED: usize = usize::MAX;
 
 struct Table<'s, 'a> {
@@ -23,14 +24,21 @@ struct Table<'s, 'a> {
     /// Places up to the last named one.
     width: usize,
     has_steps: bool,
-    /// The first row began with a digit, so a row that begins with `Total` or `mean` is none of the data.
+    /// The first row began with a digit, so a row that begins with `Total` or `mean` is none of the
+    /// data.
     is_numbered: bool,
-    /// The length of the shortest final cell so far, by which a cut one is known.
-    shortest_end: usize,
+    /// The length of the final cell of the row before.
+    end_length: usize,
+    /// The places of an index, and of W&B's dictionaries, which `Sheet::set` does not take as such.
+    special: Vec<(usize, usize)>,
+    layout: &'s Layout,
+    /// In Markdown, the column that numbers the tables, and how many have begun.
+    tables: Option<(usize, usize)>,
+    /// In Markdown, the labels of the row before, which an empty cell repeats.
+    labels: Vec<Vec<u8>>,
 }
 
-pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
-    let layout = layout::find(&source.first_lines())?;
+pub fn read(source: &mut Source, sheet: &mut Sheet, layout: &Layout) -> Result<(), ReadError> {
     let separator = layout.separator;
     if sheet.mark == Mark::Unknown {
         sheet.mark = layout.mark;
@@ -44,8 +52,15 @@ pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
         width: 0,
         has_steps: false,
         is_numbered: false,
-        shortest_end: usize::MAX,
+        end_length: 0,
+        special: Vec::new(),
+        layout,
+        tables: None,
+        labels: Vec::new(),
     };
+    if layout.is_ruled {
+        return table.read_markdown(source);
+    }
     // A record whose quotes span lines, and the line where it began.
     let (mut open, mut opened_at) = (Vec::new(), 0);
     while let Some(mut line) = source.line()? {
@@ -91,34 +106,110 @@ pub fn read(source: &mut Source, sheet: &mut Sheet) -> Result<(), ReadError> {
     ))
 }
 
-fn names_a_total(cell: &[u8]) -> bool {
-    let words = ["total", "sum", "mean", "average", "avg", "median", "std"];
-    words
-        .iter()
-        .any(|word| word.as_bytes().eq_ignore_ascii_case(cell))
-}
-
 impl Table<'_, '_> {
+    /// Each line above a rule begins a table. Lines without a bar are prose.
+    fn read_markdown(&mut self, source: &mut Source) -> Result<(), ReadError> {
+        while let Some(line) = source.line()? {
+            refuse_conflict(line.text, line.number)?;
+            let (text, number, ended) = (trim(line.text).to_vec(), line.number, line.ended);
+            if number < self.layout.header_line || !text.contains(&b'|') || layout::is_rule(&text) {
+                continue;
+            }
+            let ended = ended || text.ends_with(b"|");
+            if !ended && self.columns.len() > self.width {
+                // The header has a closing bar, and this row has lost its own.
+                self.sheet.warn_torn("line", number);
+                break;
+            }
+            let line = Line {
+                text: text.strip_prefix(b"|").unwrap_or(&text),
+                number,
+                ended,
+            };
+            if !self.cells.split(line.text, b'|') {
+                let message = format!("line {number} opens a quote that is never closed");
+                return Err(ReadError::malformed(
+                    message,
+                    "Close the quote, or delete it.",
+                ));
+            }
+            for (start, end) in &mut self.cells.bounds {
+                // The best result is often set in bold.
+                if let [b'*', b'*', _, .., b'*', b'*'] = line.text[*start..*end] {
+                    (*start, *end) = (*start + 2, *end - 2);
+                }
+            }
+            let is_number = |cell| matches!(number::parse(cell, self.sheet.mark), Cell::Number(_));
+            let has_numbers = self.cells.iter(line.text).any(is_number);
+            if number == self.layout.header_line
+                || (!has_numbers && layout::is_rule(source.peek_line()?))
+            {
+                let count = self.tables.map_or(1, |(_, count)| count + 1);
+                self.header(&line)?;
+                self.tables = Some((self.sheet.column(b"table", Some(0))?, count));
+                self.sheet
+                    .columns
+                    .last_mut()
+                    .filter(|it| it.name == "table")
+                    .into_iter()
+                    .for_each(|it| it.is_judged = false);
+                self.labels = vec![Vec::new(); self.columns.len()];
+            } else if has_numbers || self.cells.bounds.len() >= self.width {
+                self.record(&line)?;
+            }
+        }
+        Ok(())
+    }
+
     fn header(&mut self, line: &Line) -> Result<(), ReadError> {
         self.columns.clear();
+        self.special.clear();
         let mut seen = Vec::new();
-        for name in self.cells.iter(line.text) {
-            let name = name.strip_prefix(BOM).unwrap_or(name);
-            if name.is_empty() || name.starts_with(b"Unnamed: ") {
+        let index = self.layout.has_bare_index.then_some(&b""[..]);
+        let cells: Vec<&[u8]> = index
+            .into_iter()
+            .chain(self.cells.iter(line.text))
+            .collect();
+        let has = |role| {
+            cells
+                .iter()
+                .any(|it| names::role(&String::from_utf8_lossy(it)) == role)
+        };
+        let is_unnamed = |name: &[u8]| name.is_empty() || name.starts_with(b"Unnamed: ");
+        let mut before: &[u8] = b"";
+        for (place, name) in cells.iter().enumerate() {
+            let mut name = name.strip_prefix(BOM).unwrap_or(name).to_vec();
+            if is_unnamed(&name) && (!before.is_empty() || place > 2) {
                 self.columns.push(UNNAMED);
                 continue;
             }
+            if is_unnamed(&name) {
+                // The names that pandas gives an index.
+                let is_first = place == 0 && !has(Role::Index);
+                name = if is_first {
+                    "index".into()
+                } else {
+                    format!("level_{place}").into()
+                };
+            } else if name.eq_ignore_ascii_case(b"stderr") && !has(Role::Value) {
+                name = [before, b"_stderr"].concat();
+            } else {
+                before = cells[place];
+            }
+            let name = &name[..];
             let id = self.sheet.column(name, Some(0))?;
             seen.resize(self.sheet.columns.len(), false);
             if std::mem::replace(&mut seen[id], true) {
                 self.sheet.refuse_duplicate(id, line.number);
             }
-            self.columns.push(id);
+            let is_special = self.sheet.columns[id].role == Role::Index
+                || matches!(name, b"summary" | b"config");
+            self.special.extend(is_special.then_some((place, id)));
+            self.columns.push(if is_special { UNNAMED } else { id });
         }
-        self.width = self
-            .columns
-            .iter()
-            .rposition(|&id| id != UNNAMED)
+        let last = self.columns.iter().rposition(|&id| id != UNNAMED);
+        self.width = last
+            .max(self.special.last().map(|it| it.0))
             .map_or(0, |last| last + 1);
         if self.sheet.has(&|name| name.starts_with("metrics/"))
             && self
@@ -144,9 +235,12 @@ impl Table<'_, '_> {
             .bounds
             .first()
             .map_or(text, |&(start, end)| &text[start..end]);
+        if self.layout.has_bare_index && first.starts_with(b"[") && text.ends_with(b"columns]") {
+            return Ok(());
+        }
         if self.sheet.rows == 0 {
             self.is_numbered = matches!(first, [b'0'..=b'9', ..]);
-        } else if self.is_numbered && matches!(first, [b'A'..=b'z', ..]) && names_a_total(first) {
+        } else if self.is_numbered && matches!(first, [b'A'..=b'z', ..]) && names::is_total(first) {
             self.skip(line, "begins as a row of totals does");
             return Ok(());
         }
@@ -156,21 +250,81 @@ impl Table<'_, '_> {
         // Only a trial's empty state says something.
         let skips_empty = self.sheet.kind == Kind::Log;
         for (&id, &(start, end)) in self.columns.iter().zip(&self.cells.bounds) {
-            if (start < end || !skips_empty) && id != UNNAMED {
+            if id == UNNAMED {
+                continue;
+            }
+            self.sheet.has_empty_cells |= start == end;
+            if start < end || !skips_empty {
                 self.sheet.set(id, &text[start..end], line.number);
             }
         }
-        if let Some(&(start, end)) = self.cells.bounds.last() {
-            self.shortest_end = self.shortest_end.min(end - start);
+        if !self.special.is_empty() || self.tables.is_some() {
+            self.set_special(line)?;
         }
+        let count = self.cells.bounds.len();
+        if let Some(&(start, end)) = self.cells.bounds.last() {
+            self.end_length = end - start;
+            if let Some(&id) = self
+                .columns
+                .get(count - 1)
+                .filter(|id| **id != UNNAMED && start < end)
+            {
+                if self.sheet.row.value_column == Some(id) {
+                    self.sheet.row.value_ends = Some(line.ended);
+                } else {
+                    self.sheet
+                        .note_line_end(id, &text[start..end], line.number, line.ended);
+                }
+            }
+        }
+        self.sheet.empty_rows = 0;
         if self.sheet.row.at.step.is_finite() {
             self.has_steps = true;
         } else if self.has_steps && self.sheet.row.step_is_text {
-            self.sheet.row.clear();
+            self.sheet.discard_row();
             self.skip(line, "has a word for its step, as a row of totals has");
             return Ok(());
         }
         self.sheet.end_row(line.number)
+    }
+
+    #[inline(never)]
+    fn set_special(&mut self, line: &Line) -> Result<(), ReadError> {
+        let cell = |place: usize| {
+            self.cells
+                .bounds
+                .get(place)
+                .map_or(&[][..], |it| &line.text[it.0..it.1])
+        };
+        for &(place, id) in &self.special {
+            let (text, column) = (cell(place), &self.sheet.columns[id]);
+            let is_count = column.role == Role::Index && text.iter().all(u8::is_ascii_digit);
+            if text.starts_with(b"{") && column.role != Role::Index {
+                let (name, text) = (
+                    column.name.clone(),
+                    String::from_utf8_lossy(text).replace("\"\"", "\""),
+                );
+                json::read_object(text.as_bytes(), &name, self.sheet, line.number)?;
+            } else if !is_count || self.sheet.records.is_some() {
+                self.sheet.set(id, text, line.number);
+            }
+        }
+        let Some((id, count)) = self.tables else {
+            return Ok(());
+        };
+        self.sheet
+            .set(id, count.to_string().as_bytes(), line.number);
+        for (place, (&id, label)) in self.columns.iter().zip(&mut self.labels).enumerate() {
+            if id == UNNAMED || self.sheet.columns[id].role != Role::Split {
+                continue;
+            }
+            if cell(place).is_empty() {
+                self.sheet.set(id, label, line.number);
+            } else {
+                cell(place).clone_into(label);
+            }
+        }
+        Ok(())
     }
 
     fn skip(&mut self, line: &Line, why: &str) {
@@ -187,7 +341,19 @@ impl Table<'_, '_> {
             return Err(ReadError::conflict(line.number));
         }
         let filled = || self.cells.iter(line.text).filter(|cell| !cell.is_empty());
-        if filled().next().is_none() || (self.sheet.rows == 0 && layout::is_rule(line.text)) {
+        if filled().next().is_none() {
+            let is_row = self.cells.bounds.len() == self.width && !trim(line.text).is_empty();
+            self.sheet.empty_rows += u64::from(is_row && self.layout.separator != b' ');
+            return Ok(true);
+        }
+        if let (true, 0, [(start, end)]) = (
+            self.layout.has_bare_index,
+            self.sheet.rows,
+            &self.cells.bounds[..],
+        ) {
+            // pandas prints the name of its index under the header.
+            self.columns[0] = self.sheet.column(&line.text[*start..*end], Some(0))?;
+            self.special.retain(|it| it.0 > 0);
             return Ok(true);
         }
         let values = filled().map(|cell| number::parse(cell, self.sheet.mark));
@@ -204,10 +370,13 @@ impl Table<'_, '_> {
             .count();
         if known > 0 && (known * 2 >= filled().count() || known * 2 >= self.width) && line.ended {
             if self.sheet.rows > 0 {
-                let effect = "as when runs are appended to one file; all rows were read as one run";
+                self.sheet.has_repeated_header = true;
                 self.sheet.warn(
                     "repeated_header",
-                    format_args!("line {} is another header, {effect}", line.number),
+                    format_args!(
+                        "line {} is another header, which later rows follow",
+                        line.number
+                    ),
                 );
             }
             self.header(line)?;
@@ -233,38 +402,31 @@ impl Table<'_, '_> {
                     "line {number} has {count} cells, but the header has {width}: {}",
                     quote(trim(line.text))
                 ),
-                "Name every column, put quotes around cells that hold the separator, or split lines that ran together.",
+                "Name every column, put quotes around cells that hold the separator, \
+                 or split lines that ran together.",
             ));
         }
         let end = self.cells.iter(line.text).next_back().unwrap_or_default();
         let shorter =
-            !line.ended && self.sheet.rows > 0 && end.len() < self.shortest_end && count <= width;
-        let is_state = self
+            !line.ended && self.sheet.rows > 0 && end.len() < self.end_length && count <= width;
+        let last = self
             .columns
             .last()
-            .and_then(|&id| self.sheet.columns.get(id))
-            .is_some_and(|c| c.role == Role::State);
+            .and_then(|&id| self.sheet.columns.get(id));
+        let is_state = last.is_some_and(|column| column.role == Role::State);
+        // A step gets no shorter as it grows.
+        let is_step =
+            last.is_some_and(|it| matches!(it.role, Role::Axis(_))) && !end.contains(&b'.');
         let broken = match end {
             []
             | [b'-']
             | [.., b'0'..=b'9', b'.' | b'e' | b'E']
             | [.., b'0'..=b'9', b'e' | b'E', b'-' | b'+'] => true,
-            _ => is_state && kind::status(end).is_none(),
+            _ => is_step || (is_state && kind::status(end).is_none()),
         };
         if !line.ended && (count < width || (broken && (shorter || is_state))) {
             self.sheet.warn_torn("line", number);
             return Ok(false);
-        }
-        if shorter && self.sheet.rows > 1 && end.last().is_some_and(u8::is_ascii_digit) {
-            let doubt =
-                "is shorter than all above it; it was read as it stands, but may be cut short";
-            self.sheet.warn(
-                "maybe_torn_last_line",
-                format_args!(
-                    "line {number} has no line end, and its {} {doubt}",
-                    quote(end)
-                ),
-            );
         }
         if count < width {
             // Ultralytics leaves cells out of the middle of a row when it skips validation.
@@ -272,6 +434,16 @@ impl Table<'_, '_> {
                 self.skip(line, "has too few cells");
                 return Ok(false);
             }
+            if self.layout.separator == b' ' {
+                return Err(ReadError::malformed(
+                    format!(
+                        "line {number} has {count} of {width} cells, \
+                         and spaces do not show which are empty"
+                    ),
+                    "Write NA for each missing value, or save the table with commas.",
+                ));
+            }
+            self.sheet.row.at.is_short = true;
             let effect = "they were read as the first columns";
             self.sheet.warn(
                 "short_row",

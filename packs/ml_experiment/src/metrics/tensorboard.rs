@@ -112,11 +112,11 @@ fn read_event(event: &[u8], sheet: &mut Sheet, number: u64) -> Result<(), ReadEr
             }
         }
         if let Some(scalar) = scalar.filter(|_| !tag.starts_with(b"_hparams_")) {
+            (sheet.row.at.step, sheet.row.at.axis) = (step as f64, STEP);
             let id = sheet.column(tag, None)?;
             if sheet.columns[id].read {
                 sheet.row.cells.push((id, scalar));
             }
-            (sheet.row.at.step, sheet.row.at.axis) = (step as f64, STEP);
             sheet.end_row(number)?;
         }
     }

@@ -28,6 +28,7 @@ fn a_torn_last_line_is_reported_and_left_out() {
         "step,score,loss\n1,0.5,2.25\n2,0.9,",
         "step,score,loss\n1,0.5,2.25\n2,0.9,1.",
         "step,score,note\n1,0.5,a\n2,0.9,\"cu",
+        "score,step\n0.5,01\n0.9,1",
         "number,score,state\n1,0.5,COMPLETE\n2,0.9,PRU",
         "{\"step\": 1, \"score\": 0.5}\n{\"step\": 2, \"score\": 0.9, \"lo",
         "{\"step\": 1, \"score\": 0.5}\n{\"step\": 2, \"score\": 0.9\n",
@@ -43,7 +44,18 @@ fn a_torn_last_line_is_reported_and_left_out() {
 }
 
 #[test]
-fn a_last_value_that_may_be_cut_is_kept_with_a_warning() {
+fn a_last_value_that_may_be_cut_is_marked() {
+    for (text, may_be_cut) in [
+        ("step,acc\n1,0.9123\n2,0", true),
+        ("step,acc\n1,0.5\n2,0.7123\n3,0.6", true),
+        ("step=1 acc=0.7123\nstep=2 acc=0.", true),
+        ("step,acc\n1,1.2345678e-05\n2,1.2345678", true),
+        ("step,acc\n1,0.5\n2,0.75", false),
+        ("step,acc\n1,0.712345678912\n2,0.81234567891", false),
+        ("step,acc,loss\n1,0.5,0.7123\n2,0.5,0.6", false),
+    ] {
+        assert_eq!(metric(text, "acc").may_be_cut, may_be_cut, "{text}");
+    }
     let file = read("step,acc\n1,0.5125\n2,0.6125\n3,0.7");
     assert_eq!(
         (last(&file, "acc"), warnings(&file)),
@@ -83,15 +95,15 @@ fn steps_that_restart_or_repeat_are_reported() {
 
     assert_eq!(
         warnings(&read("epoch,phase,loss\n1,train,0.5\n1,val,0.75\n")),
-        ["repeated_step", "several_splits"]
+        ["several_splits"]
     );
     assert_eq!(
         warnings(&read("name,state,acc\na,crashed,0.9\nb,finished,0.5\n")),
-        ["mixed_states", "trials_left_out"]
+        ["trials_left_out", "mixed_states"]
     );
     assert_eq!(
         warnings(&read("seed,acc\n1,0.5\n2,0.75\n")),
-        ["several_seeds"]
+        ["several_seeds", "rows_without_steps"]
     );
     assert_eq!(
         warnings(&read("epoch,step,loss\n1,1,0.5\n1,2,0.4\n2,1,0.3\n")),
@@ -116,7 +128,7 @@ fn a_bad_cell_blocks_only_its_own_metric() {
 #[test]
 fn what_cannot_be_read_is_named() {
     let deep = format!("{}1", "{\"a\":".repeat(100_000));
-    let cases: [(&[u8], &str, &str); 13] = [
+    let cases: [(&[u8], &str, &str); 15] = [
         (b"", "no_metrics", "empty"),
         (b"epoch,acc\n", "no_metrics", "no metric values"),
         (b"1,0.5\n2,0.75\n", "no_header", "line 1"),
@@ -145,6 +157,12 @@ fn what_cannot_be_read_is_named() {
             "malformed_metric_file",
             "line 1",
         ),
+        (
+            br#"{"metrics": [{"key": "acc", "value": 1}], "next_page_token": "a"}"#,
+            "truncated_metric_file",
+            "one page",
+        ),
+        (b"a\0c\0c\0\n\0", "unknown_format", "binary"),
         (b"\x1F\x8B\x08\0\0\0", "unknown_format", "compressed"),
         (b"\x89PNG\r\n\x1A\n\0\0\0\rIHDR", "unknown_format", "binary"),
         (

@@ -11,7 +11,8 @@ pub const TRAINER_STATE: &str = r#"{"global_step": 40, "log_history": [
   {"epoch": 2.0, "loss": 1.5, "step": 40}], "max_steps": 80}"#;
 
 pub const TRIALS: &str = "number,values_0,values_1,params_depth,state\n\
-    0,0.61,12,3,COMPLETE\n1,0.99,1,4,PRUNED\n2,,,5,FAIL\n3,0.72,30,6,TrialState.COMPLETE\n4,0.98,2,7,RUNNING\n\
+    0,0.61,12,3,COMPLETE\n1,0.99,1,4,PRUNED\n2,,,5,FAIL\n3,0.72,30,6,TrialState.COMPLETE\n\
+        4,0.98,2,7,RUNNING\n\
     5,0.70,9,8,COMPLETE\n";
 
 #[test]
@@ -41,20 +42,48 @@ fn trainer_state_gives_each_metric_its_own_steps() {
 
 #[test]
 fn a_checkpoint_is_unfinished_unless_training_stopped_early() {
-    let stop_flag =
-        r#"80, "stateful_callbacks": {"TrainerControl": {"args": {"should_training_stop": true}}}"#;
-    assert_eq!(read(TRAINER_STATE).status, Some(Unfinished));
-    for (from, to) in [
-        ("80", "40"),
-        ("80", stop_flag),
-        (r#""loss": 1.5"#, r#""train_runtime": 9"#),
+    let callbacks = |waited: u32| {
+        let patience = format!(
+            r#"{{"args": {{"early_stopping_patience": 2}},
+            "attributes": {{"early_stopping_patience_counter": {waited}}}}}"#
+        );
+        let control = r#"{"args": {"should_training_stop": true}}"#;
+        let both = format!(r#""EarlyStoppingCallback": {patience}, "TrainerControl": {control}"#);
+        TRAINER_STATE.replace("80", &format!(r#"80, "stateful_callbacks": {{{both}}}"#))
+    };
+    let closed = |state: &str| state.replace(r#""loss": 1.5"#, r#""train_runtime": 9"#);
+    let with_best = TRAINER_STATE.replace("80", r#"80, "best_metric": 21.5"#);
+    for (state, status, stopped_early) in [
+        (TRAINER_STATE.into(), Unfinished, false),
+        (TRAINER_STATE.replace("80", "40"), Finished, false),
+        (callbacks(2), Finished, true),
+        (callbacks(1), Unfinished, false),
+        (closed(&callbacks(0)), Unfinished, false),
+        (closed(TRAINER_STATE), Finished, false),
+        (closed(&with_best), Finished, true),
     ] {
+        let file = read(&state);
         assert_eq!(
-            read(TRAINER_STATE.replace(from, to)).status,
-            Some(Finished),
-            "{to}"
+            (file.status, file.stopped_early),
+            (Some(status), stopped_early),
+            "{state}"
         );
     }
+}
+
+#[test]
+fn an_evaluation_after_training_is_not_the_last_step() {
+    let state = r#"{"log_history": [{"step": 1, "eval_f1": 0.75}, {"step": 2, "eval_f1": 0.5},
+        {"step": 2, "train_runtime": 9}, {"step": 2, "eval_f1": 0.75, "test_f1": 0.25}]}"#;
+    let file = read(state);
+    assert_eq!(
+        (
+            last(&file, "eval_f1"),
+            last(&file, "test_f1"),
+            warnings(&file)
+        ),
+        (0.5, 0.25, vec![])
+    );
 }
 
 #[test]
@@ -124,10 +153,14 @@ fn an_mlflow_metric_is_named_by_its_path_in_the_run() {
 #[test]
 fn an_mlflow_reply_gives_metrics_status_and_seed() {
     let file = read(
-        r#"{"run": {"data": {"params": [{"key": "lr", "value": "0.1"}, {"value": "17", "key": "seed"}],
-        "metrics": [{"value": 0.75, "key": "f1", "timestamp": 1, "step": "4"}, {"key": "a", "value": "NaN"},
-                    {"key": "b", "value": "-Infinity"}, {"key": "c", "value": 1.7976931348623157e308}],
-        "tags": [{"key": "build", "value": "12"}]}, "info": {"status": "KILLED", "start_time": 5}}}"#,
+        r#"{"run": {"data": {"params": [{"key": "lr", "value": "0.1"}, {"value": "17",
+        "key": "seed"}],
+        "metrics": [{"value": 0.75, "key": "f1", "timestamp": 1, "step": "4"}, {"key": "a",
+        "value": "NaN"},
+                    {"key": "b", "value": "-Infinity"}, {"key": "c",
+        "value": 1.7976931348623157e308}],
+        "tags": [{"key": "build", "value": "12"}]}, "info": {"status": "KILLED",
+        "start_time": 5}}}"#,
     );
     assert_eq!(
         (file.format, file.status, file.seed),
@@ -146,7 +179,8 @@ fn an_mlflow_reply_gives_metrics_status_and_seed() {
 fn a_wandb_summary_hides_its_internals() {
     let file = read(
         r#"{"_step": 8, "_runtime": 3.5, "_wandb": {"runtime": 3}, "val/acc": {"max": 0.875},
-        "val/loss": {"min": 0.5, "max": 2}, "table": {"nrows": 4, "_type": "table-file", "size": 9}}"#,
+        "val/loss": {"min": 0.5, "max": 2}, "table": {"nrows": 4, "_type": "table-file",
+        "size": 9}}"#,
     );
     assert_eq!(
         (file.format, names(&file)),
@@ -165,7 +199,8 @@ fn a_wandb_summary_hides_its_internals() {
 #[test]
 fn nested_keys_are_joined_by_slashes() {
     let file = read(
-        r#"{"eval": {"auc": 0.75, "loss": "nan"}, "step": 3, "config": {"seed": 5}, "status": "running"}"#,
+        r#"{"eval": {"auc": 0.75, "loss": "nan"}, "step": 3, "config": {"seed": 5},
+        "status": "running"}"#,
     );
     assert_eq!(
         (last(&file, "eval/auc"), last(&file, "eval.auc")),
@@ -178,8 +213,10 @@ fn nested_keys_are_joined_by_slashes() {
 
 #[test]
 fn lm_eval_metrics_carry_their_standard_errors() {
-    let new = r#"{"configs": {"sums": {"metric_list": [{"metric": "em", "weight": 1}]}}, "results": {"sums": {
-        "alias": "sums", "acc,none": 0.5, "acc_stderr,none": 0.02, "em,strict": 0.25, "em_stderr,strict": "N/A",
+    let new = r#"{"configs": {"sums": {"metric_list": [{"metric": "em", "weight": 1}]}},
+        "results": {"sums": {
+        "alias": "sums", "acc,none": 0.5, "acc_stderr,none": 0.02, "em,strict": 0.25,
+        "em_stderr,strict": "N/A",
         "em,loose": 0.375, "em_stderr,loose": 0.01}}, "n-shot": {"sums": 5}}"#;
     let old = r#"{"results": {"sums": {"acc": 0.5, "acc_stderr": 0.02}}, "versions": {"sums": 0}}"#;
     for text in [new, old] {
@@ -216,14 +253,16 @@ fn only_completed_trials_count() {
     );
     assert_eq!(file.metric("values_1").unwrap().selected, at(3, 30.0));
 
-    let records = r#"[{"number": 0, "value": 0.9, "state": "FAIL"}, {"number": 1, "value": 0.4, "state": "COMPLETE"}]"#;
+    let records = r#"[{"number": 0, "value": 0.9, "state": "FAIL"}, {"number": 1, "value": 0.4,
+        "state": "COMPLETE"}]"#;
     assert_eq!(metric(records, "value").max, at(1, 0.4));
 }
 
 #[test]
 fn cv_results_give_the_best_candidates_folds() {
     let table = ",params,split1_test_score,split0_test_score,mean_test_score\n\
-        0,\"{'C': 1, 'tol': 2}\",0.5,0.7,0.6\n1,\"{'C': 2,\n 'tol': 2}\",0.9,0.7,0.8\n2,{},nan,0.99,nan\n";
+        0,\"{'C': 1, 'tol': 2}\",0.5,0.7,0.6\n1,\"{'C': 2,\n 'tol': 2}\",0.9,0.7,0.8\n\
+        2,{},nan,0.99,nan\n";
     let options = Options {
         wanted: vec!["mean_test_score".into()],
         ..selecting("mean_test_score", false)
@@ -243,12 +282,16 @@ fn cv_results_give_the_best_candidates_folds() {
 #[test]
 fn cv_results_are_a_search_in_every_form_even_with_objects_as_parameters() {
     for text in [
-        r#"{"param_weights": [null, {"0": 1, "1": 2}, null], "params": [{"C": 1}, {"C": 2}, {"C": 3}],
+        r#"{"param_weights": [null, {"0": 1, "1": 2}, null], "params": [{"C": 1}, {"C": 2},
+        {"C": 3}],
         "split0_test_score": [0.5, 0.75, 0.25], "mean_test_score": [0.5, 0.875, 0.25]}"#,
-        r#"{"mean_fit_time": {"0": 1, "1": 2, "2": 3}, "param_weights": {"0": null, "1": {"0": 1, "1": 2}, "2": null},
+        r#"{"mean_fit_time": {"0": 1, "1": 2, "2": 3}, "param_weights": {"0": null, "1": {"0": 1,
+        "1": 2}, "2": null},
         "params": {"0": {"C": 1}, "1": {"C": 2, "layers": [4, 4]}, "2": {"C": 3}},
-        "split0_test_score": {"0": 0.5, "1": 0.75, "2": 0.25}, "mean_test_score": {"0": 0.5, "1": 0.875, "2": 0.25}}"#,
-        "params;split0_test_score;mean_test_score\n-;-;-\n{};0.5;0.5\n{};0.75;0.875\n{};0.25;0.25\n",
+        "split0_test_score": {"0": 0.5, "1": 0.75, "2": 0.25}, "mean_test_score": {"0": 0.5,
+        "1": 0.875, "2": 0.25}}"#,
+        "params;split0_test_score;mean_test_score\n-;-;-\n{};0.5;0.5\n{};0.75;0.875\n\
+        {};0.25;0.25\n",
     ] {
         let file = try_read(text, &selecting("mean_test_score", false)).unwrap();
         let score = file.metric("mean_test_score").unwrap();
@@ -257,17 +300,29 @@ fn cv_results_are_a_search_in_every_form_even_with_objects_as_parameters() {
             ("sklearn_cv_results", at(1, 0.875), &vec![0.75])
         );
     }
-    assert_eq!(
-        warnings(&read(
-            "iter,n_resources,params,mean_test_score\n0,20,{},1\n"
-        )),
-        ["halving_search"]
-    );
+}
+
+#[test]
+fn only_the_last_round_of_a_halving_search_can_win() {
+    for text in [
+        "iter,n_resources,params,mean_test_score\n0,20,a,0.9\n1,60,a,0.5\n1,60,b,0.75\n",
+        "iter,n_resources,params,mean_test_score\n1,60,b,0.75\n0,20,a,0.9\n1,60,a,0.5\n",
+        "trial,budget,mean_test_score,state\n0,1,0.9,done\n1,9,0.75,done\n2,9,0.5,done\n",
+    ] {
+        let file = try_read(text, &selecting("mean_test_score", true)).unwrap();
+        let score = file.metric("mean_test_score").unwrap();
+        assert_eq!(
+            (score.selected.unwrap().value, score.count, warnings(&file)),
+            (0.75, 2, vec!["halving_search"]),
+            "{text}"
+        );
+    }
 }
 
 #[test]
 fn a_sorted_data_frame_is_a_table_and_other_numbered_keys_are_names() {
-    let sorted = r#"{"number": {"1": 1, "0": 0}, "value": {"1": 0.75, "0": 0.5}, "state": {"1": "PRUNED", "0": "COMPLETE"}}"#;
+    let sorted = r#"{"number": {"1": 1, "0": 0}, "value": {"1": 0.75, "0": 0.5},
+        "state": {"1": "PRUNED", "0": "COMPLETE"}}"#;
     assert_eq!(metric(sorted, "value").max, at(0, 0.5));
     let file = read(r#"{"recall": {"1": 0.25, "5": 0.5}, "ndcg": {"1": 0.25, "5": 0.375}}"#);
     assert_eq!(last(&file, "ndcg/5"), 0.375);

@@ -44,6 +44,18 @@ fn a_guardrail_is_never_borrowed_from_another_step_or_run() {
 }
 
 #[test]
+fn a_guardrail_is_not_read_on_another_clock() {
+    // The cost counts iterations, and the accuracy epochs.
+    let log = "step,acc,cost\n2,,40\n4,,30\n1,0.5,\n6,,20\n8,,10\n2,0.75,\n";
+    assert_eq!(chosen(log, false), (at(2, 0.75), None));
+    let with_epochs =
+        "epoch,step,acc,cost\n1,2,,40\n1,4,,30\n,1,0.5,\n2,6,,20\n2,8,,10\n,2,0.75,\n";
+    assert_eq!(chosen(with_epochs, false), (at(2, 0.75), at(2, 10.0)));
+    let per_epoch = "epoch,step,acc,cost\n1,1,,40\n2,1,,10\n1,1,0.75,\n2,1,0.5,\n";
+    assert_eq!(chosen(per_epoch, true), (at(1, 0.75), at(1, 40.0)));
+}
+
+#[test]
 fn a_guardrail_of_several_phases_counts_only_on_the_chosen_row() {
     for best in [false, true] {
         let apart = "step,phase,metric,value\n1,val,acc,0.75\n1,val,cost,90\n1,train,cost,10\n";
@@ -90,7 +102,7 @@ fn named_values_without_steps_are_one_moment() {
     let twice = "metric,value\ncost,10\nacc,0.75\ncost,20\nacc,0.5\n";
     assert_eq!(
         (chosen(twice, true).1, chosen(twice, false).1),
-        (point(10.0), None)
+        (None, None)
     );
 }
 
@@ -133,7 +145,8 @@ fn a_full_column_that_goes_empty_is_reported_and_a_sparse_one_is_not() {
             false,
         ),
         (
-            r#"{"log_history": [{"step": 4, "acc": 0.5}, {"step": 5, "loss": 2}, {"step": 6, "loss": 1}]}"#,
+            r#"{"log_history": [{"step": 4, "acc": 0.5}, {"step": 5, "loss": 2}, {"step": 6,
+        "loss": 1}]}"#,
             false,
         ),
         ("epoch,acc,loss\n0,0.5,4\n1,,3\n2,0.75,2\n3,,1\n", false),
@@ -141,7 +154,11 @@ fn a_full_column_that_goes_empty_is_reported_and_a_sparse_one_is_not() {
             "epoch,step,acc,loss\n0,19,0.5,\n1,39,0.75,\n2,44,,2\n2,49,,1\n",
             false,
         ),
-        ("acc,loss\n0.5,2\n0.75,1\n,\n,\n", false),
+        ("acc,loss\n0.5,2\n0.75,1\n,\n,\n", true),
+        ("acc\n0.5\n0.75\n\"\"\n", true),
+        ("epoch,acc\n1,0.5\n2,0.75\n,\n,\n", false),
+        (",acc,loss\n0,0.5,2\n1,0.75,1\n,,\n", false),
+        ("acc,f1\n0.5,0.5\n,\n", false),
         ("epoch,acc,lr\n1,0.5,1\n2,0.75,1\n", false),
         ("step,acc,test_acc\n1,0.5,\n2,0.75,\n3,,0.7\n", false),
         ("step,acc,loss\n1,,3\n2,0.75,\n3,,2\n4,,1\n", false),

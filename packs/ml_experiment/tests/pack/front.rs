@@ -40,7 +40,7 @@ fn every_arm_is_in_one_lane_and_status_stays_short() {
     );
     assert_eq!(
         column(&view["card"]["blocks"], "type"),
-        json!(["facts", "intervals", "intervals", "table", "lines"])
+        json!(["facts", "intervals", "intervals", "table", "lines", "lines"])
     );
     assert_eq!(
         column(&view["card"]["blocks"][1]["marks"], "value"),

@@ -100,7 +100,8 @@ fn doubt_about_a_run_is_refused_and_stores_nothing() {
         );
     }
     assert_eq!(lab.host.collection("runs").len(), 1);
-    let flags = json!({"experiment_id": "exp", "file": "runs/wide/net_seed2.csv", "pattern": "{arm}/*seed{seed}.csv"});
+    let flags = json!({"experiment_id": "exp", "file": "runs/wide/net_seed2.csv",
+        "pattern": "{arm}/*seed{seed}.csv"});
     assert_eq!(
         lab.ok("ingest", flags)["seeds_by_arm"],
         json!({"wide": {"eval": [2]}})
@@ -250,4 +251,189 @@ fn a_flag_cannot_finish_a_run_whose_file_says_otherwise() {
         assert_eq!(lab.host.collection("runs")[0]["status"], want, "{contents}");
         assert_eq!(notes.contains("--status"), given != want, "{notes}");
     }
+}
+
+#[test]
+fn a_run_records_how_far_it_got() {
+    let progress =
+        |step: u32| format!("{{\"current_steps\": {step}, \"total_steps\": 1000, \"auc\": 0.5}}\n");
+    for (contents, status, extent) in [
+        (RUN.into(), "unknown", json!({"steps": 3.0})),
+        (
+            "epoch,step,auc\n1,9,0.5\n2,19,0.6\n3,29,\n3,30,0.7\n".into(),
+            "unknown",
+            json!({"steps": 30.0, "epochs": 3.0}),
+        ),
+        (
+            "epoch,step,auc\n1,9,0.5\n2,9,0.6\n".into(),
+            "unknown",
+            json!({"epochs": 2.0}),
+        ),
+        (
+            "loss,auc\n3,0.5\n2,0.6\n1,0.7\n".into(),
+            "unknown",
+            json!({"steps": 3.0}),
+        ),
+        (
+            progress(100) + &progress(200),
+            "unfinished",
+            json!({"steps": 200.0, "planned_steps": 1000.0}),
+        ),
+        (
+            progress(500) + &progress(1000),
+            "unknown",
+            json!({"steps": 1000.0, "planned_steps": 1000.0}),
+        ),
+        (
+            "epoch,auc\n1/3,0.5\n2/3,0.6\n".into(),
+            "unfinished",
+            json!({"epochs": 2.0}),
+        ),
+        (
+            "step,max_steps,auc\n0,2,0.5\n1,2,0.6\n".into(),
+            "unknown",
+            json!({"steps": 1.0}),
+        ),
+        (
+            "epoch,max_epochs,auc,early_stopped\n1,9,0.5,false\n2,9,0.6,true\n".into(),
+            "unknown",
+            json!({"epochs": 2.0, "stopped_early": true}),
+        ),
+        (
+            r#"{"auc": 0.5, "n_samples": 20}"#.into(),
+            "unknown",
+            json!({"samples": 20}),
+        ),
+        (
+            r#"{"auc": {"max": 0.5}, "_runtime": 2}"#.into(),
+            "unknown",
+            json!({"statistic": "best"}),
+        ),
+    ] {
+        let mut lab = Lab::new();
+        lab.ingest("runs/wide/seed1.txt", &contents, json!({}));
+        let run = lab.host.collection("runs")[0];
+        let extent = merged(json!({"statistic": "last"}), extent);
+        assert_eq!(
+            (&run["status"], &run["extent"]),
+            (&json!(status), &extent),
+            "{contents}"
+        );
+    }
+}
+
+#[test]
+fn an_evaluation_suite_states_its_samples_or_its_limit() {
+    let results = r#""results": {"quiz": {"acc,none": 0.5}, "all": {"acc,none": 0.5}}"#;
+    let counts =
+        r#""n-samples": {"quiz": {"original": 900, "effective": 20}, "maps": {"effective": 5}}"#;
+    for (metric, more, status, samples) in [
+        ("quiz/acc", counts, "unknown", json!(20)),
+        ("all/acc", counts, "unknown", json!(25)),
+        (
+            "quiz/acc",
+            r#""config": {"limit": 20}"#,
+            "unfinished",
+            Value::Null,
+        ),
+        (
+            "quiz/acc",
+            r#""config": {"limit": null}"#,
+            "unknown",
+            Value::Null,
+        ),
+    ] {
+        let mut lab = Lab::new();
+        lab.board(json!({"primary_metric": metric}));
+        lab.ingest(
+            "runs/wide/results.json",
+            &format!("{{{results}, {more}}}"),
+            json!({}),
+        );
+        let run = lab.host.collection("runs")[0];
+        assert_eq!(
+            (&run["status"], &run["extent"]["samples"]),
+            (&json!(status), &samples),
+            "{more}"
+        );
+    }
+}
+
+#[test]
+fn folds_are_known_by_their_path_their_column_or_a_flag() {
+    for (path, contents, flags, fold) in [
+        ("runs/wide/fold3.csv", RUN, json!({}), json!(true)),
+        (
+            "runs/wide/seed42/fold_3/metrics.csv",
+            RUN,
+            json!({}),
+            json!(true),
+        ),
+        (
+            "runs/wide/metrics.csv",
+            "fold,auc\n3,0.5\n",
+            json!({}),
+            json!(true),
+        ),
+        (
+            "runs/wide/seed3.csv",
+            RUN,
+            json!({"folds": true}),
+            json!(true),
+        ),
+        ("runs/wide/seed3.csv", RUN, json!({}), Value::Null),
+    ] {
+        let mut lab = Lab::new();
+        lab.ingest(path, contents, flags);
+        let run = lab.host.collection("runs")[0];
+        assert_eq!(
+            (&run["arm"], &run["seed"], &run["fold"]),
+            (&json!("wide"), &json!(3), &fold),
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn a_long_history_keeps_a_short_curve_with_both_ends() {
+    let mut lab = Lab::new();
+    let rows: String = (1..=1000)
+        .map(|step| format!("{step},{step}.5\n"))
+        .collect();
+    lab.ingest(
+        "runs/wide/seed1.csv",
+        &format!("step,auc\n{rows}"),
+        json!({}),
+    );
+    let curve = lab.host.collection("runs")[0]["curve"].as_array().unwrap();
+    assert!((16..=32).contains(&curve.len()), "{curve:?}");
+    assert_eq!(
+        (&curve[0], &curve[curve.len() - 1]),
+        (&json!([1.0, 1.5]), &json!([1000.0, 1000.5]))
+    );
+}
+
+#[test]
+fn runs_shows_and_filters_by_what_was_recorded() {
+    let mut lab = Lab::new();
+    let contents = "epoch,auc,latency,loss\n1,0.5,9,0.75\n2,0.6,9,0.625\n";
+    let flags = json!({"param": "lr=0.10", "eval_window": "2027-03-01", "code_ref": "abc123"});
+    lab.ingest("runs/wide/seed1.csv", contents, flags);
+    lab.ingest("runs/deep/seed1.csv", RUN, json!({"param": "lr=0.2"}));
+    for filter in [
+        json!({"param": "lr=0.1"}),
+        json!({"eval_window": "20270301"}),
+        json!({"code_ref": "abc"}),
+        json!({"max_length": 2}),
+    ] {
+        let listed = lab.ok("runs", merged(json!({"metric": "loss"}), filter.clone()));
+        assert_eq!(column(&listed["runs"], "value"), json!([0.625]), "{filter}");
+    }
+    lab.host.file("runs/deep/seed1.csv", contents);
+    let runs = &lab.ok("runs", json!({}))["runs"];
+    assert_eq!(column(runs, "file_changed"), json!([true, false]));
+    assert_eq!(
+        runs[1]["metrics"],
+        json!({"auc": 0.6, "latency": 9.0, "loss": 0.625})
+    );
 }

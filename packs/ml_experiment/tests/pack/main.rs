@@ -9,7 +9,9 @@
 
 mod compare;
 mod front;
+mod guesses;
 mod ingest;
+mod layouts;
 mod ledger;
 mod likeness;
 mod plans;
@@ -18,6 +20,7 @@ mod report;
 mod rounds;
 mod simulation;
 mod slots;
+mod tables;
 
 use loopx_pack_ml_experiment::MlExperiment;
 use loopx_sdk::testing::Harness;

@@ -124,3 +124,16 @@ fn a_trackers_run_that_has_logged_nothing_is_recorded_unless_it_claims_to_be_fin
         assert_eq!(state, recorded.map(Value::from).map_err(String::from));
     }
 }
+
+#[test]
+fn a_deleted_run_has_failed() {
+    let mut lab = with_tracker();
+    let info = json!({"status": "FINISHED", "lifecycle_stage": "deleted"});
+    let data = json!({"metrics": [{"key": "auc", "value": 0.75}]});
+    let reply = json!({"run": {"info": info, "data": data}}).to_string();
+    lab.misbehave(move |_| Some(Answer::File(reply.clone().into())));
+    let observed = lab
+        .host
+        .command("observe", flags(json!({"run_id": ["r1"]})));
+    assert_eq!(observed.unwrap().output["states"], json!({"failed": 1}));
+}
