@@ -6,13 +6,13 @@ use crate::{Autonomy, Result, Row, Value, json};
 
 /// A named set of effects, which the owner lists under `allowed_actions`.
 ///
-/// Declare it as a constant, list it in [`Pack::ACTIONS`](crate::Pack::ACTIONS), and make proposals with it. The
-/// host denies an effect that the action does not declare.
+/// Declare it as a constant, list it in [`Pack::ACTIONS`](crate::Pack::ACTIONS), and make proposals
+/// with it. The host denies an effect that the action does not declare.
 ///
 /// ```
 /// use loopx_sdk::prelude::*;
 ///
-/// const PLAN: Action = Action::new("plan_work", "Draft the next todos").drafts_todos().suggests();
+/// const PLAN: Action = Action::new("plan_work", "Draft new todos").drafts_todos().suggests();
 ///
 /// let reply = Reply::default()
 ///     .with(PLAN.draft(TodoDraft::new("retry/42", "Run the flaky test alone")))
@@ -118,9 +118,10 @@ impl Action {
         }
     }
 
-    /// Proposes words for the caller. They need no permission, and are never stored as a conclusion.
-    pub fn suggest(&self, words: impl Into<String>) -> Proposal {
-        self.propose(Effect::Suggest(words.into()))
+    /// Proposes a suggestion for the caller. It needs no permission, and is never stored as a
+    /// result.
+    pub fn suggest(&self, suggestion: impl Into<String>) -> Proposal {
+        self.propose(Effect::Suggest(suggestion.into()))
     }
 
     /// Proposes to write a row, in place of any with its key.
@@ -144,7 +145,8 @@ impl Action {
         self.propose(Effect::DraftTodo(draft))
     }
 
-    /// Proposes to move a todo that is assigned to the pack. A turn's own todo moves by its candidate instead.
+    /// Proposes to move a todo that is assigned to the pack. A turn's own todo moves by its
+    /// candidate instead.
     pub fn move_todo(&self, step: TodoMove) -> Proposal {
         self.propose(Effect::MoveTodo(step))
     }
@@ -200,7 +202,8 @@ impl Action {
     }
 }
 
-/// An action's name and one effect. An [`Action`] makes it, a reply carries it, and the host's policy decides.
+/// An action's name and one effect. An [`Action`] makes it, a reply carries it, and the host's
+/// policy decides.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use = "a proposal does nothing until a reply carries it"]
 pub struct Proposal {
@@ -214,10 +217,11 @@ impl Proposal {
         self.action
     }
 
-    /// As the host prints it, for tests: `{"action": NAME, EFFECT: BODY}`, with the effect in snake case.
+    /// As the host prints it, for tests: `{"action": NAME, EFFECT: BODY}`, with the effect in snake
+    /// case.
     pub fn to_json(&self) -> Value {
         let (kind, body) = match &self.effect {
-            Effect::Suggest(words) => ("suggest", json!(words)),
+            Effect::Suggest(suggestion) => ("suggest", json!(suggestion)),
             Effect::PutRow(collection, row) => {
                 ("put_row", json!({"collection": collection, "row": row}))
             }

@@ -1,11 +1,12 @@
 //! Commands and their arguments, as ordinary Rust types.
 //!
-//! [`Pack::Command`](crate::Pack::Command) is an enum with `#[serde(rename_all = "kebab-case")]`. Each variant is a
-//! command, each of its fields a flag (`task_id` is `--task-id`), and doc comments are the help.
+//! [`Pack::Command`](crate::Pack::Command) is an enum with `#[serde(rename_all = "kebab-case")]`.
+//! Each variant is a command, each of its fields a flag (`task_id` is `--task-id`), and doc
+//! comments are the help.
 //!
 //! | Field | Argument |
 //! | --- | --- |
-//! | [`Token`], [`Text`] or `String`, [`Ref`] | words, which the host has checked for public safety |
+//! | [`Token`], [`Text`] or `String`, [`Ref`] | text that the host has checked for public safety |
 //! | [`File`](crate::File) | a path, which the host has opened |
 //! | an integer, `f64` | a number, always finite |
 //! | `bool` | a flag without a value |
@@ -14,14 +15,14 @@
 //! | `Vec<T>` | repeatable; `#[schemars(length(min = 1))]` makes it required |
 //! | `Option<T>`, `#[serde(default)]` | optional; the help shows a default if `T` is `Serialize` |
 //! | `#[serde(flatten)]` | the fields of another struct |
-//! | `#[schemars(length(max = 400))]` | words of up to 400 characters, in place of 160 |
+//! | `#[schemars(length(max = 400))]` | text of up to 400 characters, in place of 160 |
 //! | `#[schemars(inner(length(max = 400)))]` | the same for each item of a `Vec` |
 //!
 //! A second value for a flag that takes one is a usage error. On a variant,
 //! `#[schemars(extend("last_flag_wins" = true))]` makes the last value count instead.
 //!
-//! The host owns `--format`, `--project`, `--registry`, `--agent-id`, `--as-owner`, `--goal-id`, `--ledger-path`,
-//! `--dry-run` and `--help`.
+//! The host owns `--format`, `--project`, `--registry`, `--agent-id`, `--as-owner`, `--goal-id`,
+//! `--ledger-path`, `--dry-run` and `--help`.
 //!
 //! ```
 //! use loopx_sdk::prelude::*;
@@ -50,7 +51,8 @@
 //! // loopx scores pick-best --metric loss --values 0.3,0.2 --lower-is-better
 //! let command = &loopx_sdk::manifest::<Scores>()?["commands"][0];
 //! assert_eq!(command["name"], "pick-best");
-//! assert_eq!(command["arguments"][2]["choices"], json!(["higher_is_better", "lower_is_better"]));
+//! let direction = &command["arguments"][2];
+//! assert_eq!(direction["choices"], json!(["higher_is_better", "lower_is_better"]));
 //! # Ok::<(), Failure>(())
 //! ```
 
@@ -61,15 +63,16 @@ use std::ops::Deref;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-macro_rules! words {
+macro_rules! string_argument {
     ($(#[$doc:meta])* $name:ident, $format:literal) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Serialize, Deserialize)]
         #[serde(transparent)]
         pub struct $name(pub String);
 
         impl $name {
-            /// The words.
+            /// The text.
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -96,20 +99,20 @@ macro_rules! words {
         }
 
         impl From<&str> for $name {
-            fn from(words: &str) -> Self {
-                Self(words.into())
+            fn from(text: &str) -> Self {
+                Self(text.into())
             }
         }
 
         impl From<String> for $name {
-            fn from(words: String) -> Self {
-                Self(words)
+            fn from(text: String) -> Self {
+                Self(text)
             }
         }
 
         impl From<$name> for String {
-            fn from(words: $name) -> Self {
-                words.0
+            fn from(text: $name) -> Self {
+                text.0
             }
         }
 
@@ -129,22 +132,23 @@ macro_rules! words {
     };
 }
 
-words! {
+string_argument! {
     /// One public-safe word, such as an id. The host refuses any other argument.
     Token, "token"
 }
 
-words! {
-    /// Public-safe words, with white space folded. The host refuses any other argument.
+string_argument! {
+    /// Public-safe text, with white space folded. The host refuses any other argument.
     Text, "text"
 }
 
-words! {
+string_argument! {
     /// A reference. Like [`Text`], but what is not public-safe arrives as `redacted:` and a digest.
     Ref, "ref"
 }
 
-/// An enum of unit variants, each of which is a flag of its own: `lower_is_better` is `--lower-is-better`.
+/// An enum of unit variants, each of which is a flag of its own: `lower_is_better` is
+/// `--lower-is-better`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Switch<E>(pub E);

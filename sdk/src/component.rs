@@ -7,14 +7,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::action::Effect;
-use crate::json::{decode, parse, text};
+use crate::json::{decode, parse, to_string};
 use crate::turn::{Candidate, TurnReply};
 use crate::view::Card;
 use crate::{Context, Failure, Object, Pack, Proposal, Result, dispatch};
 
 #[allow(missing_docs, unsafe_code, clippy::all, reason = "generated")]
 pub mod bindings {
-    wit_bindgen::generate!({ path: "wit", world: "pack", pub_export_macro: true, export_macro_name: "export_bindings" });
+    wit_bindgen::generate!({
+        path: "wit",
+        world: "pack",
+        pub_export_macro: true,
+        export_macro_name: "export_bindings",
+    });
 }
 
 pub struct Exports<P>(PhantomData<P>);
@@ -28,11 +33,11 @@ impl<P: Pack> bindings::Guest for Exports<P> {
         if let Some(saved) = P::SAVED_MANIFEST {
             return saved.into();
         }
-        text(&crate::manifest::<P>().unwrap_or_else(|failure| panic!("{failure}")))
+        to_string(&crate::manifest::<P>().unwrap_or_else(|failure| panic!("{failure}")))
     }
 
     fn detect(context: String) -> Result<Option<String>, wit::Failure> {
-        Ok(P::detect(&read(&context)?)?.map(|signals| text(&signals)))
+        Ok(P::detect(&read(&context)?)?.map(|signals| to_string(&signals)))
     }
 
     fn command(
@@ -40,10 +45,10 @@ impl<P: Pack> bindings::Guest for Exports<P> {
         arguments: String,
         context: String,
     ) -> Result<wit::Reply, wit::Failure> {
-        let (pack, cx) = open::<P>(&context)?;
+        let (pack, cx) = read_context::<P>(&context)?;
         let answer = pack.command(dispatch::command::<P>(&name, parse(&arguments)?)?, &cx)?;
         Ok(reply(
-            text(&CommandBody {
+            to_string(&CommandBody {
                 output: answer.output,
                 card: answer.card,
             }),
@@ -52,18 +57,18 @@ impl<P: Pack> bindings::Guest for Exports<P> {
     }
 
     fn step(context: String) -> Result<wit::Reply, wit::Failure> {
-        let (pack, cx) = open::<P>(&context)?;
+        let (pack, cx) = read_context::<P>(&context)?;
         Ok(pack.step(&cx)?.into())
     }
 
     fn validate(submission: String, context: String) -> Result<wit::Reply, wit::Failure> {
-        let (pack, cx) = open::<P>(&context)?;
+        let (pack, cx) = read_context::<P>(&context)?;
         Ok(pack.validate(read(&submission)?, &cx)?.into())
     }
 
     fn view(context: String) -> Result<String, wit::Failure> {
-        let (pack, cx) = open::<P>(&context)?;
-        Ok(text(&pack.view(&cx)?))
+        let (pack, cx) = read_context::<P>(&context)?;
+        Ok(to_string(&pack.view(&cx)?))
     }
 }
 
@@ -83,26 +88,26 @@ fn read<T: DeserializeOwned>(json: &str) -> Result<T> {
 }
 
 #[inline(never)]
-fn open<P: Pack>(context: &str) -> Result<(P, Context)> {
+fn read_context<P: Pack>(context: &str) -> Result<(P, Context)> {
     let context = parse(context)?;
     Ok((dispatch::pack(&context["settings"])?, decode(&context)?))
 }
 
 fn reply(body: String, proposals: Vec<Proposal>) -> wit::Reply {
-    let lower = |proposal: Proposal| wit::Proposal {
+    let to_wit = |proposal: Proposal| wit::Proposal {
         action: proposal.action.into(),
         effect: proposal.effect.into(),
     };
     wit::Reply {
         body,
-        proposals: proposals.into_iter().map(lower).collect(),
+        proposals: proposals.into_iter().map(to_wit).collect(),
     }
 }
 
 impl From<TurnReply> for wit::Reply {
     fn from(turn: TurnReply) -> Self {
         reply(
-            text(&TurnBody {
+            to_string(&TurnBody {
                 candidate: turn.candidate,
             }),
             turn.proposals,
@@ -113,16 +118,16 @@ impl From<TurnReply> for wit::Reply {
 impl From<Effect> for wit::Effect {
     fn from(effect: Effect) -> Self {
         match effect {
-            Effect::Suggest(words) => Self::Suggest(words),
+            Effect::Suggest(suggestion) => Self::Suggest(suggestion),
             Effect::PutRow(name, row) => Self::PutRow(wit::Row {
                 collection: name.into(),
-                value: text(&row),
+                value: to_string(&row),
             }),
-            Effect::RecordResult(report) => Self::RecordResult(text(&report)),
-            Effect::OpenGate(request) => Self::OpenGate(text(&request)),
-            Effect::DraftTodo(draft) => Self::DraftTodo(text(&draft)),
-            Effect::MoveTodo(step) => Self::MoveTodo(text(&step)),
-            Effect::CallProvider(call) => Self::CallProvider(text(&call)),
+            Effect::RecordResult(report) => Self::RecordResult(to_string(&report)),
+            Effect::OpenGate(request) => Self::OpenGate(to_string(&request)),
+            Effect::DraftTodo(draft) => Self::DraftTodo(to_string(&draft)),
+            Effect::MoveTodo(step) => Self::MoveTodo(to_string(&step)),
+            Effect::CallProvider(call) => Self::CallProvider(to_string(&call)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `pack_context_v0`: what the host tells a pack, and the pack's way to all that it can read.
+//! `pack_context_v0`: what the host tells a pack, and the methods that read its state.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,7 @@ use crate::provider::{Observation, Provider, Receipt};
 use crate::records::{Gate, Records, Todo};
 use crate::{Action, Failure, File, Result, Row, Rows, host};
 
-/// What one call knows, and its way to one snapshot of this pack's state in this goal.
+/// What the host tells one call. Its methods read one snapshot of the pack's state in the goal.
 ///
 /// A pack that is not enabled, or a command without `--goal-id`, has no state to read.
 /// [`Rows`], [`Records`] and [`File`] have examples.
@@ -16,7 +16,7 @@ use crate::{Action, Failure, File, Result, Row, Rows, host};
 pub struct Context {
     /// The time of the call, in RFC 3339 and UTC.
     pub now: String,
-    /// The only source of chance. It also seeds WASI's randomness.
+    /// The only source of randomness. It also seeds WASI's randomness.
     pub seed: u64,
     /// The goal, unless the call names none.
     pub goal: Option<Goal>,
@@ -87,8 +87,9 @@ impl Context {
             .rfind(|observation| observation.key == key)
     }
 
-    /// Whether the registry allows all that `action` declares. One denied proposal denies the whole reply, so ask
-    /// before adding an optional one. The host still decides: grants, quota and providers are not looked at here.
+    /// Whether the registry allows all that `action` declares. One denied proposal denies the whole
+    /// reply, so ask before adding an optional one. The host still decides: grants, quota and
+    /// providers are not looked at here.
     pub fn allows(&self, action: Action) -> bool {
         let contract = &self.contract;
         let listed = contract.enabled
@@ -121,7 +122,7 @@ pub struct Goal {
     pub id: String,
     /// What it is for.
     pub objective: String,
-    /// In `detect`: the words of recent todos.
+    /// In `detect`: the texts of recent todos.
     pub todo_texts: Vec<String>,
     /// In `detect`: the handles that todos monitor.
     pub handles: Vec<String>,
@@ -156,7 +157,8 @@ pub enum Autonomy {
     Advisory,
     /// Also provider writes, under a grant.
     Delivery,
-    /// A level from a newer host. It sorts last, so ask [`Context::allows`] rather than compare levels.
+    /// A level from a newer host. It sorts last, so ask [`Context::allows`] rather than compare
+    /// levels.
     #[serde(other)]
     Unknown,
 }

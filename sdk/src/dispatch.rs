@@ -1,6 +1,6 @@
-//! From the host's JSON to a pack's types. The component and the harness share it.
+//! Reads a pack's settings and command from the host's JSON, for the component and the harness.
 
-use crate::json::{decode, text};
+use crate::json::{decode, to_string};
 use crate::{Failure, Pack, Result, Value, json};
 
 /// The pack, holding these settings.
@@ -28,12 +28,13 @@ pub(crate) fn command<P: Pack>(name: &str, arguments: Value) -> Result<P::Comman
         .or_else(|error| decode(&name.into()).map_err(|_| bad_argument(&call[name], &error)))
 }
 
-/// The host has checked each type, but not, say, that a number fits a `u32`. Serde's error quotes only the value.
+/// Names the flag whose value serde refused, such as a number too large for a `u32`. Serde's error
+/// quotes only the value, so the flag is found by that.
 fn bad_argument(arguments: &Value, error: &serde_json::Error) -> Failure {
     let error = error.to_string();
-    let quoted = |value: &Value| error.contains(&format!("`{}`", text(value)));
-    let suspects = arguments.as_object().into_iter().flatten();
-    let flags: Vec<_> = suspects
+    let quoted = |value: &Value| error.contains(&format!("`{}`", to_string(value)));
+    let given = arguments.as_object().into_iter().flatten();
+    let flags: Vec<_> = given
         .filter(|(_, value)| quoted(value) || crate::flags::list(value).iter().any(quoted))
         .map(|(name, _)| format!("--{}", name.replace('_', "-")))
         .collect();

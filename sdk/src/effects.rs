@@ -1,14 +1,18 @@
-//! The bodies of proposals: results, gates and todos. An [`Action`](crate::Action) turns each into a proposal.
+//! The bodies of proposals: results, gates and todos. An [`Action`](crate::Action) turns each into
+//! a proposal.
 //!
 //! ```
 //! use loopx_sdk::prelude::*;
 //! use loopx_sdk::provider::Bounds;
 //!
-//! const ASK: Action = Action::new("ask_to_launch", "Ask for a sweep").opens_gates().records_results();
+//! const ASK: Action = Action::new("ask", "Ask for a sweep").opens_gates().records_results();
 //!
-//! let grant = GrantRequest::new("cluster", [Operation::Launch], "sweep-7").uses(5).param("seed", Bounds::range(1., 5.));
+//! let grant = GrantRequest::new("cluster", [Operation::Launch], "sweep-7")
+//!     .uses(5)
+//!     .param("seed", Bounds::range(1., 5.));
 //! let gate = ASK.open_gate(GateRequest::new("sweep-7", "Launch five seeds?").grant(grant));
-//! let result = ASK.record(ResultReport::new(TerminalState::Blocked, Outcome::Inconclusive, "One seed is too few"));
+//! let report = ResultReport::new(TerminalState::Blocked, Outcome::Inconclusive, "Too few seeds");
+//! let result = ASK.record(report);
 //! assert_eq!(gate.to_json()["open_gate"]["grant"]["uses"], 5);
 //! assert_eq!(result.to_json()["record_result"]["terminal_state"], "blocked");
 //! ```
@@ -17,7 +21,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::json::{lead_with, object};
+use crate::json::{into_object, prepend_field};
 use crate::provider::{Bounds, Operation};
 use crate::records::Priority;
 use crate::turn::Resume;
@@ -43,7 +47,7 @@ pub struct ResultReport {
 }
 
 impl ResultReport {
-    /// A report in no domain's terms.
+    /// A report without an extension.
     #[inline(never)]
     pub fn new(
         terminal_state: TerminalState,
@@ -80,8 +84,8 @@ impl ResultReport {
 
     /// Adds the fields of a struct or an object, whose schema `kind` names.
     pub fn extension(self, kind: &str, fields: &impl Serialize) -> Result<Self> {
-        let extension = lead_with(
-            object(serde_json::to_value(fields), "a domain extension")?,
+        let extension = prepend_field(
+            into_object(serde_json::to_value(fields), "a domain extension")?,
             "kind",
             kind,
         );
@@ -133,7 +137,7 @@ pub struct GateRequest {
 }
 
 impl GateRequest {
-    /// While a gate with this key is open, asking again opens no other.
+    /// A request for a gate. While a gate with this key is open, asking again opens no other.
     #[inline(never)]
     pub fn new(key: impl Into<String>, question: impl Into<String>) -> Self {
         Self {
@@ -145,6 +149,7 @@ impl GateRequest {
     }
 
     /// Blocks one of the pack's todos until the owner decides. A rejection puts the todo in review.
+    /// The gate's grant then serves only that todo's turns.
     pub fn blocking(self, todo_id: impl Into<String>) -> Self {
         Self {
             todo_id: Some(todo_id.into()),
@@ -175,8 +180,8 @@ pub struct GrantRequest {
 }
 
 impl GrantRequest {
-    /// One write, within a day of the approval. `target` is one of a channel's targets; for other providers it is a
-    /// label that each call must repeat.
+    /// A grant for one write, within a day of the approval. `target` is one of a channel's targets;
+    /// for other providers it is a label that each call must repeat.
     #[inline(never)]
     pub fn new(
         provider: impl Into<String>,
@@ -240,7 +245,7 @@ pub struct TodoDraft {
 }
 
 impl TodoDraft {
-    /// A pack drafts each key once.
+    /// A draft. A later draft with the same key adds no second todo.
     #[inline(never)]
     pub fn new(key: impl Into<String>, text: impl Into<String>) -> Self {
         Self {
@@ -318,7 +323,7 @@ impl TodoMove {
         }
     }
 
-    /// Puts it aside.
+    /// Defers the todo.
     pub fn defer(todo_id: impl Into<String>, until: Resume) -> Self {
         Self {
             todo_id: todo_id.into(),
@@ -326,7 +331,7 @@ impl TodoMove {
         }
     }
 
-    /// Puts it aside until one of these jobs has ended.
+    /// Defers the todo until one of these jobs has ended.
     pub fn monitor(todo_id: impl Into<String>, jobs: Vec<String>) -> Self {
         Self {
             todo_id: todo_id.into(),
@@ -334,7 +339,7 @@ impl TodoMove {
         }
     }
 
-    /// Ends it as done.
+    /// Completes the todo.
     pub fn complete(todo_id: impl Into<String>, evidence: impl Into<String>) -> Self {
         Self {
             todo_id: todo_id.into(),
@@ -344,7 +349,7 @@ impl TodoMove {
         }
     }
 
-    /// Ends it undone.
+    /// Ends the todo without completing it.
     pub fn supersede(todo_id: impl Into<String>, reason: impl Into<String>) -> Self {
         Self {
             todo_id: todo_id.into(),

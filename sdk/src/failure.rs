@@ -24,7 +24,8 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Failure {
-    /// For programs, in snake case. The caller sees it as `pack_error_code`, under the `error_code` `pack_refused`.
+    /// For programs, in snake case. The caller sees it as `pack_error_code`, under the `error_code`
+    /// `pack_refused`.
     pub code: String,
     /// What is wrong.
     pub message: String,

@@ -8,20 +8,25 @@ use serde::Deserialize;
 
 use crate::{Failure, Result, host};
 
-/// Each read crosses the sandbox's wall, so it takes a lot.
+/// Each read is a call to the host, so reads are large.
 const CHUNK: u32 = 256 * 1024;
 
-/// A file that the pack may read: an argument, one inside `read_scope`, or one that a provider fetched.
+/// A file that the pack may read: an argument, one inside `read_scope`, or one that a provider
+/// fetched.
 ///
-/// It is a buffered [`io::Read`] that can [seek](io::Seek), so a large file streams. Bytes count against
-/// `limits.read_mib` each time that they are fetched. A file is valid for one call.
+/// It is a buffered [`io::Read`] that can [seek](io::Seek), so a large file streams. Bytes count
+/// against `limits.read_mib` each time that they are fetched. A file is valid for one call.
 ///
 /// ```
 /// # use loopx_sdk::prelude::*;
 /// use std::io::BufRead;
 /// # #[derive(Deserialize, JsonSchema)]
 /// # struct Logs;
-/// # impl Pack for Logs { const NAME: &str = "logs"; const VERSION: &str = "1.0.0"; type Command = (); }
+/// # impl Pack for Logs {
+/// #     const NAME: &str = "logs";
+/// #     const VERSION: &str = "1.0.0";
+/// #     type Command = ();
+/// # }
 /// # let mut host = loopx_sdk::testing::Harness::<Logs>::new();
 /// # host.file("runs/a.csv", "step,loss\n1,0.5\n").inspect(|cx| {
 ///
@@ -65,12 +70,13 @@ impl File {
         &self.name
     }
 
-    /// Whether it lies outside the project or is a pipe, so that [`name`](Self::name) has no folders.
+    /// Whether it lies outside the project or is a pipe, so that [`name`](Self::name) has no
+    /// folders.
     pub fn is_external(&self) -> bool {
         self.external
     }
 
-    /// In bytes.
+    /// Its size in bytes.
     pub fn size(&self) -> u64 {
         self.size
     }

@@ -6,7 +6,8 @@ use crate::{Failure, Result, Value, json};
 pub(crate) fn commands(schema: &Value) -> Result<Vec<Value>> {
     let branches = list(&schema["oneOf"]);
     let mut commands = Vec::new();
-    // An enum of bare variants has no branches, and its doc comment is not theirs.
+    // An enum of undocumented unit variants has no branches. Its own doc comment is no command's
+    // help.
     for variant in if branches.is_empty() {
         std::slice::from_ref(schema)
     } else {
@@ -63,7 +64,7 @@ fn arguments(command: &str, fields: &Value) -> Result<Vec<Value>> {
     if fields["type"] != "object"
         || ["oneOf", "anyOf", "allOf"]
             .iter()
-            .any(|word| fields[word].is_array())
+            .any(|keyword| fields[keyword].is_array())
     {
         return Err(Failure::bug(format!(
             "command `{command}` must hold named fields, and flatten only structs"
@@ -86,9 +87,9 @@ fn arguments(command: &str, fields: &Value) -> Result<Vec<Value>> {
 }
 
 fn argument(name: &str, field: &Value, required: bool) -> Option<Value> {
-    let whole = without_null(field);
-    let many = type_of(whole) == Some("array");
-    let item = if many { &whole["items"] } else { whole };
+    let declared = without_null(field);
+    let many = type_of(declared) == Some("array");
+    let item = if many { &declared["items"] } else { declared };
     let choices = choices(item);
     let kind = match (item["format"].as_str(), type_of(item)) {
         (Some("switch"), _) if choices.is_empty() => return None,
@@ -99,14 +100,21 @@ fn argument(name: &str, field: &Value, required: bool) -> Option<Value> {
         (_, Some(kind @ ("integer" | "number"))) => kind,
         _ => return None,
     };
-    // Schemars gives no default that it cannot serialise, and an empty list would take that default's place.
+    // Schemars omits a default that it cannot serialise. `own_default` tells the host to send
+    // nothing rather than an empty list, so that serde applies the default.
     let own_default = many && !required && field["default"].is_null();
     let required = if many {
-        whole["minItems"].as_u64() > Some(0)
+        declared["minItems"].as_u64() > Some(0)
     } else {
         required && kind != "flag"
     };
-    let mut argument = json!({"name": name, "type": kind, "description": description(field), "required": required, "many": many});
+    let mut argument = json!({
+        "name": name,
+        "type": kind,
+        "description": description(field),
+        "required": required,
+        "many": many,
+    });
     let default = &field["default"];
     if kind == "flag" && *default == true {
         return None;
@@ -161,6 +169,7 @@ fn choices(schema: &Value) -> Vec<&str> {
     own.chain(branches.into_iter().flatten()).collect()
 }
 
+/// The items of an array; none for any other value.
 pub(crate) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }

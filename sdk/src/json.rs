@@ -1,4 +1,4 @@
-//! JSON to and from text, and the objects that the SDK adds a field to.
+//! Small JSON helpers.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -16,14 +16,14 @@ pub(crate) fn decode<T: DeserializeOwned>(value: &Value) -> serde_json::Result<T
 }
 
 #[inline(never)]
-pub(crate) fn text(value: &impl Serialize) -> String {
+pub(crate) fn to_string(value: &impl Serialize) -> String {
     // Only a map whose keys are not strings can fail, and the SDK's types have none.
     serde_json::to_string(value).unwrap_or_default()
 }
 
-/// The object that `value` is, or else a failure that says `what` it was meant for.
+/// Refuses any value but an object. `what` names the value in the failure.
 #[inline(never)]
-pub(crate) fn object(value: serde_json::Result<Value>, what: &str) -> Result<Object> {
+pub(crate) fn into_object(value: serde_json::Result<Value>, what: &str) -> Result<Object> {
     match value? {
         Value::Object(fields) => Ok(fields),
         _ => Err(Failure::bug(format!("{what} must be a JSON object"))),
@@ -32,7 +32,7 @@ pub(crate) fn object(value: serde_json::Result<Value>, what: &str) -> Result<Obj
 
 /// Sets a field, and makes it the first.
 #[inline(never)]
-pub(crate) fn lead_with(mut fields: Object, name: &str, value: &str) -> Object {
+pub(crate) fn prepend_field(mut fields: Object, name: &str, value: &str) -> Object {
     fields.shift_insert(0, name.into(), value.into());
     fields
 }

@@ -71,7 +71,8 @@
 //! | show things | [`view`] |
 //! | test | [`testing`] |
 
-// `#[inline(never)]` keeps one copy of what packs call in many places: a smaller component compiles sooner.
+// Functions that packs call in many places are `#[inline(never)]`. That makes a component smaller,
+// so it compiles sooner.
 
 mod action;
 pub mod arguments;
@@ -128,7 +129,8 @@ pub mod prelude {
     };
 }
 
-/// Makes a [`Pack`] the component's exports. Use it once in a crate; [the crate's example](crate) shows how.
+/// Makes a [`Pack`] the component's exports. Use it once in a crate; [the crate's example](crate)
+/// shows how.
 ///
 /// On other targets than `wasm32` it exports nothing, so the same crate links for native tests.
 #[macro_export]
@@ -137,7 +139,9 @@ macro_rules! export {
         #[cfg(target_arch = "wasm32")]
         const _: () = {
             type Exports = $crate::component::Exports<$pack>;
-    $crate::component::bindings::export_bindings!(Exports with_types_in $crate::component::bindings);
+            $crate::component::bindings::export_bindings!(
+                Exports with_types_in $crate::component::bindings
+            );
         };
         // Keeps a private pack from reading as dead code.
         #[cfg(not(target_arch = "wasm32"))]

@@ -6,16 +6,17 @@ use schemars::{Schema, SchemaGenerator};
 use crate::row::{BY_AGE, VERSION_FIELD};
 use crate::{Action, Failure, Index, Pack, Result, RowType, Value, flags, json};
 
-/// The pack's manifest, as the host reads it. It fails when a declaration cannot be expressed, such as a map
-/// among a command's arguments. [`arguments`](crate::arguments) has an example.
+/// The pack's manifest, as the host reads it. It fails when a declaration cannot be expressed, such
+/// as a map among a command's arguments. [`arguments`](crate::arguments) has an example.
 pub fn manifest<P: Pack>() -> Result<Value> {
     let settings = schema(SchemaGenerator::into_root_schema_for::<P>, false);
+    let command = schema(SchemaGenerator::into_root_schema_for::<P::Command>, true);
     let mut manifest = json!({
         "schema_version": "pack_manifest_v0",
         "name": P::NAME,
         "version": P::VERSION,
         "description": description(&settings),
-        "commands": flags::commands(&schema(SchemaGenerator::into_root_schema_for::<P::Command>, true))?,
+        "commands": flags::commands(&command)?,
         "collections": collections(P::ROWS)?,
         "actions": P::ACTIONS.iter().map(Action::declaration).collect::<Vec<_>>(),
     });
@@ -81,12 +82,12 @@ fn collection(name: &str, rows: &[RowType]) -> Result<Value> {
             }
         }
     }
-    Ok(
-        json!({"name": name, "schemas": schemas, "indexes": indexes.into_iter().map(index).collect::<Vec<_>>()}),
-    )
+    let indexes: Vec<_> = indexes.into_iter().map(index).collect();
+    Ok(json!({"name": name, "schemas": schemas, "indexes": indexes}))
 }
 
-/// Each index starts with the row's type, so that one type is counted and paged without reading the others.
+/// Each index starts with the row's type, so that one type is counted and paged without reading the
+/// others.
 fn index(index: &Index) -> Value {
     let fields: Vec<_> = ["/schema_version"].iter().chain(index.fields).collect();
     json!({"name": index.name, "fields": fields})
@@ -97,8 +98,8 @@ fn allow_version(schema: &mut Value, id: &str) {
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.insert(VERSION_FIELD.into(), json!({"const": id}));
     }
-    for word in ["oneOf", "anyOf"] {
-        if let Some(Value::Array(branches)) = schema.get_mut(word) {
+    for keyword in ["oneOf", "anyOf"] {
+        if let Some(Value::Array(branches)) = schema.get_mut(keyword) {
             branches
                 .iter_mut()
                 .for_each(|branch| allow_version(branch, id));

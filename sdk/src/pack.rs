@@ -4,19 +4,20 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::json::object;
+use crate::json::into_object;
 use crate::turn::{Submission, TurnReply};
 use crate::view::{Card, View};
 use crate::{Action, Context, Failure, Object, Proposal, Result, RowType};
 
 /// A pack. [The crate's example](crate) is a whole one.
 ///
-/// The implementing type holds the pack's **settings**: its fields are the pack's own keys in its registry
-/// entry, and its doc comment is the pack's description. A pack without settings is a unit struct. Give every
-/// setting a default, because a pack that is not enabled gets no settings and no state.
+/// The implementing type holds the pack's **settings**: its fields are the pack's own keys in its
+/// registry entry, and its doc comment is the pack's description. A pack without settings is a unit
+/// struct. Give every setting a default, because a pack that is not enabled gets no settings and no
+/// state.
 ///
-/// Every call runs in a fresh instance and must give the same answer for the same input: the host runs a call
-/// again after a crash, when what it read has changed, and in a replay.
+/// Every call runs in a fresh instance and must give the same answer for the same input: the host
+/// runs a call again after a crash, when what it read has changed, and in a replay.
 ///
 /// ```
 /// use loopx_sdk::prelude::*;
@@ -35,7 +36,8 @@ use crate::{Action, Context, Failure, Object, Proposal, Result, RowType};
 ///     type Command = ();
 ///
 ///     fn view(&self, _: &Context) -> Result<View> {
-///         Ok(View::new().card(Card::new("Disk").fact("Budget", format!("{} GB", self.gigabytes))))
+///         let budget = format!("{} GB", self.gigabytes);
+///         Ok(View::new().card(Card::new("Disk").fact("Budget", budget)))
 ///     }
 /// }
 ///
@@ -53,12 +55,13 @@ pub trait Pack: DeserializeOwned + JsonSchema {
     const ROWS: &'static [RowType] = &[];
     /// Every action that the pack proposes.
     const ACTIONS: &'static [Action] = &[];
-    /// For a large pack: the JSON of [`manifest`](crate::manifest), saved in a file and given with `include_str!`.
-    /// The code that derives it then stays out of the component, which compiles sooner on first use. Compare the
-    /// two in a test.
+    /// For a large pack: the JSON of [`manifest`](crate::manifest), saved in a file and given with
+    /// `include_str!`. The code that derives it then stays out of the component, which compiles
+    /// sooner on first use. Compare the two in a test.
     const SAVED_MANIFEST: Option<&'static str> = None;
 
-    /// An enum with a variant for each command, or `()` for none. See [`arguments`](crate::arguments).
+    /// An enum with a variant for each command, or `()` for none. See
+    /// [`arguments`](crate::arguments).
     type Command: DeserializeOwned + JsonSchema;
 
     /// Runs `loopx PACK COMMAND`.
@@ -70,7 +73,8 @@ pub trait Pack: DeserializeOwned + JsonSchema {
         )))
     }
 
-    /// Takes one step on [`Context::todo`]. By default the caller's executor does the work. See [`turn`](crate::turn).
+    /// Takes one step on [`Context::todo`]. By default the caller's executor does the work. See
+    /// [`turn`](crate::turn).
     fn step(&self, cx: &Context) -> Result<TurnReply> {
         let _ = cx;
         Ok(TurnReply::pass())
@@ -88,7 +92,8 @@ pub trait Pack: DeserializeOwned + JsonSchema {
         Ok(View::new())
     }
 
-    /// Whether [`Context::goal`] looks like this pack's domain. It is asked of packs that are not enabled.
+    /// Whether [`Context::goal`] looks like this pack's domain. It is asked of packs that are not
+    /// enabled.
     fn detect(cx: &Context) -> Result<Option<Signals>> {
         let _ = cx;
         Ok(None)
@@ -107,8 +112,8 @@ pub trait Pack: DeserializeOwned + JsonSchema {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Reply {
-    /// The fields of the JSON reply. The host owns `ok`, `error`, `error_code`, `hint`, `ledger_write`,
-    /// `proposals`, `suggestions` and `warnings`.
+    /// The fields of the JSON reply. The host owns `ok`, `error`, `error_code`, `hint`,
+    /// `ledger_write`, `proposals`, `suggestions` and `warnings`.
     pub output: Object,
     /// Drawn for people in place of `output`.
     pub card: Option<Card>,
@@ -121,7 +126,7 @@ impl Reply {
     #[inline(never)]
     pub fn new(output: &impl Serialize) -> Result<Self> {
         Ok(Self {
-            output: object(serde_json::to_value(output), "a command's output")?,
+            output: into_object(serde_json::to_value(output), "a command's output")?,
             ..Self::default()
         })
     }

@@ -1,12 +1,13 @@
 //! Jobs, polls and channels, which the operator sets up and the host calls.
 //!
-//! A reply that proposes a [`ProviderCall`] is not the last. The host commits it, makes the calls, and runs the
-//! same export again in a fresh instance, with all the [`Observation`]s so far, at most `limits.rounds` times. Only
-//! the last reply's body counts. So look for an observation first, and propose the call only when there is none.
+//! A reply that proposes a [`ProviderCall`] is not the last. The host commits it, makes the calls,
+//! and runs the same export again in a fresh instance, with all the [`Observation`]s so far, at
+//! most `limits.rounds` times. Only the last reply's body counts. So look for an observation first,
+//! and propose the call only when there is none.
 //!
-//! A write needs an approved gate whose grant matches its provider, operation, target, parameters and content. It
-//! happens once for each key: a repeat returns the receipt and uses nothing, and the same key with another payload
-//! is a `conflict`.
+//! A write needs an approved gate whose grant matches its provider, operation, target, parameters
+//! and content. It happens once for each key: a repeat returns the receipt and uses nothing, and
+//! the same key with another payload is a `conflict`.
 //!
 //! ```
 //! use loopx_sdk::prelude::*;
@@ -16,7 +17,10 @@
 //! fn state(job_id: &str, cx: &Context) -> Result<Reply> {
 //!     match cx.observation("state") {
 //!         Some(seen) => Reply::new(&json!({"state": seen.job.as_ref().map(|job| job.state)})),
-//!         None => Ok(Reply::default().with(WATCH.call(ProviderCall::new("cluster", Operation::Poll, "state").job(job_id)))),
+//!         None => {
+//!             let poll = ProviderCall::new("cluster", Operation::Poll, "state").job(job_id);
+//!             Ok(Reply::default().with(WATCH.call(poll)))
+//!         }
 //!     }
 //! }
 //! assert_eq!(state("fx-1", &Context::default())?.proposals.len(), 1);
@@ -68,7 +72,7 @@ impl Operation {
 pub struct Provider {
     /// Its name in the registry.
     pub name: String,
-    /// Such as `process` or `directory`.
+    /// Its kind, such as `process` or `directory`.
     pub kind: String,
     /// The parameters of each operation that it offers. A call gives all of them.
     pub operations: BTreeMap<Operation, BTreeMap<String, Param>>,
@@ -159,7 +163,8 @@ pub struct ProviderCall {
     pub provider: String,
     /// What to do.
     pub operation: Operation,
-    /// Names the call in observations. A write happens once for each key, such as `exp7/seed3/attempt1`.
+    /// Names the call in observations. A write happens once for each key, such as
+    /// `exp7/seed3/attempt1`.
     pub key: String,
     /// The values for the operator's template.
     pub params: Object,
@@ -237,17 +242,18 @@ pub struct Observation {
     pub operation: Operation,
     /// As in the call.
     pub key: String,
-    /// Of a write.
+    /// For a write: its receipt.
     pub receipt: Option<Receipt>,
-    /// Of polling a job.
+    /// For a poll of a job: what it found.
     pub job: Option<JobReport>,
-    /// Of a fetch, or of polling a URL: the reply.
+    /// For a fetch, or a poll of a URL: the bytes that came back.
     pub file: Option<File>,
     /// Why a read gave nothing.
     pub error: Option<String>,
 }
 
-/// The host's record of one provider write. It outlives the call: see [`Context::receipts`](crate::Context::receipts).
+/// The host's record of one provider write. It outlives the call: see
+/// [`Context::receipts`](crate::Context::receipts).
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -274,13 +280,13 @@ pub struct Receipt {
     pub content_digest: Option<String>,
     /// The job that it started, or stopped.
     pub job_id: Option<String>,
-    /// As last polled.
+    /// The job's state when it was last polled.
     pub job_state: Option<JobState>,
     /// The provider's own name for the job or the message.
     pub external_id: Option<String>,
     /// Why it is not done.
     pub error: Option<String>,
-    /// In RFC 3339 and UTC.
+    /// When it last changed, in RFC 3339 and UTC.
     pub updated_at: String,
 }
 
@@ -299,7 +305,8 @@ pub enum ReceiptState {
     Failed,
     /// It lost its authority before it was tried. Its key is free again.
     Cancelled,
-    /// It may have happened; only the owner's `job resolve` can say. A state from a newer host also reads as this.
+    /// It may have happened; only the owner's `job resolve` can say. A state from a newer host also
+    /// reads as this.
     #[default]
     #[serde(other)]
     Unknown,
@@ -310,9 +317,9 @@ pub enum ReceiptState {
 #[serde(default)]
 #[non_exhaustive]
 pub struct JobReport {
-    /// How far the job is.
+    /// The job's state.
     pub state: JobState,
-    /// Once it has ended, if the provider knows.
+    /// Its exit code, once it has ended and if the provider knows it.
     pub exit_code: Option<i32>,
     /// Whether its workspace exists.
     pub workspace_created: bool,
@@ -320,7 +327,7 @@ pub struct JobReport {
     pub artifacts: Vec<String>,
 }
 
-/// How far a job is.
+/// The state of a job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -329,9 +336,9 @@ pub enum JobState {
     Queued,
     /// Started.
     Running,
-    /// Ended well.
+    /// Ended with success.
     Succeeded,
-    /// Ended badly.
+    /// Ended with a failure.
     Failed,
     /// Ended on request.
     Stopped,

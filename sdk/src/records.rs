@@ -1,4 +1,5 @@
-//! The host's records of a pack's own todos and gates. A pack reads them, and changes them only by proposing.
+//! The host's records of a pack's own todos and gates. A pack reads them, and changes them only by
+//! proposing.
 
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
@@ -17,7 +18,11 @@ use crate::{Items, Object, Result, Value, host, json};
 /// # use loopx_sdk::prelude::*;
 /// # #[derive(Deserialize, JsonSchema)]
 /// # struct Chores;
-/// # impl Pack for Chores { const NAME: &str = "chores"; const VERSION: &str = "1.0.0"; type Command = (); }
+/// # impl Pack for Chores {
+/// #     const NAME: &str = "chores";
+/// #     const VERSION: &str = "1.0.0";
+/// #     type Command = ();
+/// # }
 /// # let mut host = loopx_sdk::testing::Harness::<Chores>::new();
 /// # let todo_id = host.add_todo("Tidy up", json!({}));
 /// # host.inspect(|cx| {
@@ -85,15 +90,15 @@ impl<T: DeserializeOwned> Records<T> {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Todo {
-    /// Given by the host.
+    /// Its id, which the host gives it.
     pub todo_id: String,
     /// What is to be done.
     pub text: String,
-    /// Where it is in its life.
+    /// Its status.
     pub status: TodoStatus,
     /// How soon it runs.
     pub priority: Priority,
-    /// In RFC 3339 and UTC.
+    /// When it was added, in RFC 3339 and UTC.
     pub created_at: String,
     /// The key under which the pack drafted it.
     pub key: Option<String>,
@@ -114,7 +119,7 @@ impl Todo {
     }
 }
 
-/// Where a [`Todo`] is in its life.
+/// The status of a [`Todo`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -164,7 +169,7 @@ pub enum Priority {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Gate {
-    /// Given by the host.
+    /// Its id, which the host gives it.
     pub gate_id: String,
     /// As in its request. A key can be asked again once its gate is decided.
     pub key: String,
@@ -176,13 +181,14 @@ pub struct Gate {
     pub todo_id: Option<String>,
     /// What approving allows.
     pub grant: Option<Grant>,
-    /// Why its grant can no longer be used: it expired, is used up, or a registry entry changed.
+    /// Why its grant can no longer be used: it expired or is used up, its todo has ended, or a
+    /// registry entry changed.
     pub void: Option<String>,
-    /// In RFC 3339 and UTC.
+    /// When it was opened, in RFC 3339 and UTC.
     pub opened_at: String,
-    /// In RFC 3339 and UTC.
+    /// When the owner decided, in RFC 3339 and UTC.
     pub decided_at: Option<String>,
-    /// The owner's words on deciding.
+    /// The note that the owner gave with the decision.
     pub note: Option<String>,
 }
 
@@ -242,7 +248,7 @@ pub struct Grant {
 pub struct Content {
     /// As [`File::name`](crate::File::name).
     pub name: String,
-    /// In bytes.
+    /// Its size in bytes.
     pub size: u64,
     /// As [`File::digest`](crate::File::digest).
     pub digest: String,

@@ -4,7 +4,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::json::{lead_with, object};
+use crate::json::{into_object, prepend_field};
 use crate::{Result, Value};
 
 pub(crate) const VERSION_FIELD: &str = "schema_version";
@@ -13,13 +13,14 @@ pub(crate) const BY_AGE: Index = Index::new("by_schema", &[]);
 
 /// A kind of row: the state that a pack keeps in a goal.
 ///
-/// List it in [`Pack::ROWS`](crate::Pack::ROWS), write it with [`Action::put`](crate::Action::put) and read it
-/// with [`Context::rows`](crate::Context::rows). The SDK adds and removes the row's `schema_version`. Several
-/// types may share a collection; a new version of a row is a new type, listed beside the old one.
+/// List it in [`Pack::ROWS`](crate::Pack::ROWS), write it with [`Action::put`](crate::Action::put)
+/// and read it with [`Context::rows`](crate::Context::rows). The SDK adds and removes the row's
+/// `schema_version`. Several types may share a collection; a new version of a row is a new type,
+/// listed beside the old one.
 ///
-/// The host checks each row against the derived schema. It does not know `pattern`, so use strings as map keys.
-/// No field at the top of a row may start with `loopx`.
-/// JSON has no NaN or infinity: keep such a value in an `Option<f64>`, where it reads back as `None`.
+/// The host checks each row against the derived schema. It does not know `pattern`, so use strings
+/// as map keys. No field at the top of a row may start with `loopx`. JSON has no NaN or infinity:
+/// keep such a value in an `Option<f64>`, where it reads back as `None`.
 ///
 /// ```
 /// use loopx_sdk::prelude::*;
@@ -38,7 +39,8 @@ pub(crate) const BY_AGE: Index = Index::new("by_schema", &[]);
 ///     const INDEXES: &[Index] = &[Index::new("by_score", &["/arm", "/score"])];
 /// }
 ///
-/// assert_eq!(Run { arm: "wide".into(), seed: 1, score: 0.9 }.to_json()?["schema_version"], "run_v0");
+/// let run = Run { arm: "wide".into(), seed: 1, score: 0.9 };
+/// assert_eq!(run.to_json()?["schema_version"], "run_v0");
 /// # Ok::<(), Failure>(())
 /// ```
 pub trait Row: Serialize + DeserializeOwned + JsonSchema {
@@ -46,15 +48,16 @@ pub trait Row: Serialize + DeserializeOwned + JsonSchema {
     const COLLECTION: &'static str;
     /// The row's `schema_version`.
     const SCHEMA: &'static str;
-    /// What identifies a row within its collection. Writing a key again replaces the row, whatever its type.
+    /// What identifies a row within its collection. Writing a key again replaces the row, whatever
+    /// its type.
     const KEY: &'static [Key];
     /// The orders in which rows can be counted and read.
     const INDEXES: &'static [Index] = &[];
 
     /// The row as it is stored, `schema_version` first.
     fn to_json(&self) -> Result<Value> {
-        Ok(lead_with(
-            object(serde_json::to_value(self), "a row")?,
+        Ok(prepend_field(
+            into_object(serde_json::to_value(self), "a row")?,
             VERSION_FIELD,
             Self::SCHEMA,
         )
@@ -78,7 +81,8 @@ impl Key {
         }
     }
 
-    /// A value deeper in the row, such as `Key::at("run_id", "/run/id")`. Where nothing is, the field is null.
+    /// A value deeper in the row, such as `Key::at("run_id", "/run/id")`. Where nothing is, the
+    /// field is null.
     pub const fn at(name: &'static str, pointer: &'static str) -> Self {
         Self {
             name,
@@ -100,7 +104,8 @@ pub struct Index {
 }
 
 impl Index {
-    /// An index over JSON pointers into the row. Within a collection, a name always has the same fields.
+    /// An index over JSON pointers into the row. Within a collection, a name always has the same
+    /// fields.
     pub const fn new(name: &'static str, fields: &'static [&'static str]) -> Self {
         Self { name, fields }
     }

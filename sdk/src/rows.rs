@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use serde::Serialize;
 
 use crate::host::{self, Page};
-use crate::json::{decode, parse, text};
+use crate::json::{decode, parse, to_string};
 use crate::row::{BY_AGE, VERSION_FIELD};
 use crate::{Failure, Key, Object, Result, Row, Value, json};
 
@@ -34,7 +34,8 @@ const MAX_PAGE: usize = 1_000;
 /// #     type Command = ();
 /// # }
 /// # let mut host = loopx_sdk::testing::Harness::<Runs>::new();
-/// # host.put(&Run { arm: "wide".into(), seed: 1, score: 0.8 })?.put(&Run { arm: "wide".into(), seed: 2, score: 0.9 })?;
+/// # host.put(&Run { arm: "wide".into(), seed: 1, score: 0.8 })?;
+/// # host.put(&Run { arm: "wide".into(), seed: 2, score: 0.9 })?;
 /// # host.inspect(|cx| {
 /// let wide = cx.rows::<Run>().by("by_score").equal("wide");
 /// assert_eq!(wide.count()?, 2);
@@ -61,21 +62,23 @@ impl<R: Row> Rows<R> {
         }
     }
 
-    /// The row with this key: an object of its key fields, or just the value where the key has one field.
-    /// A row of another type under that key reads as `None`.
+    /// The row with this key: an object of its key fields, or just the value where the key has one
+    /// field. A row of another type under that key reads as `None`.
     pub fn get(&self, key: impl Into<Value>) -> Result<Option<R>> {
         get_row(R::COLLECTION, R::SCHEMA, R::KEY, key.into())?
             .map(decode_row)
             .transpose()
     }
 
-    /// Reads in the order of one of [`Row::INDEXES`]. Without one, rows come in the order of their first write.
+    /// Reads in the order of one of [`Row::INDEXES`]. Without one, rows come in the order of their
+    /// first write.
     pub fn by(mut self, index: &'static str) -> Self {
         self.query.index = index;
         self
     }
 
-    /// Keeps the rows whose next index field equals `value`. Call it again for the field after that.
+    /// Keeps the rows whose next index field equals `value`. Call it again for the field after
+    /// that.
     #[inline(never)]
     pub fn equal(mut self, value: impl Into<Value>) -> Self {
         self.query.prefix.push(value.into());
@@ -93,9 +96,10 @@ impl<R: Row> Rows<R> {
         Self { limit, ..self }
     }
 
-    /// How many rows match, whatever the limit. None is read.
+    /// How many rows match, whatever the limit. It reads no rows.
     pub fn count(&self) -> Result<u64> {
-        host::count_rows(R::COLLECTION, &text(&self.query.to_json())).map_err(Failure::unreadable)
+        host::count_rows(R::COLLECTION, &to_string(&self.query.to_json()))
+            .map_err(Failure::unreadable)
     }
 
     /// The matching rows, fetched a page at a time.
@@ -154,7 +158,7 @@ fn get_row(collection: &str, schema: &str, fields: &[Key], key: Value) -> Result
         [only] if !key.is_object() => Object::from_iter([(only.name.into(), key)]).into(),
         _ => key,
     };
-    let row = host::get_row(collection, &text(&key)).map_err(Failure::unreadable)?;
+    let row = host::get_row(collection, &to_string(&key)).map_err(Failure::unreadable)?;
     Ok(row
         .as_deref()
         .map(parse)
@@ -167,7 +171,7 @@ fn decode_row<R: Row>(mut row: Value) -> Result<R> {
     row.as_object_mut()
         .and_then(|fields| fields.shift_remove(VERSION_FIELD));
     decode(&row).or_else(|error| {
-        // A type may hold the field itself.
+        // Try again with `schema_version`, for a type that has that field itself.
         row.as_object_mut()
             .map(|fields| fields.insert(VERSION_FIELD.into(), R::SCHEMA.into()));
         decode(&row).map_err(|_| {
@@ -201,34 +205,34 @@ type List = fn(&str, &str) -> Result<Page, String>;
 pub(crate) struct Pages {
     list: List,
     name: &'static str,
-    /// Of the next page; none after the last.
+    /// The query for the next page; none after the last.
     query: Option<Value>,
     page: std::vec::IntoIter<String>,
-    left: usize,
+    remaining: usize,
 }
 
 impl Pages {
-    pub(crate) fn new(list: List, name: &'static str, query: Value, left: usize) -> Self {
+    pub(crate) fn new(list: List, name: &'static str, query: Value, remaining: usize) -> Self {
         Self {
             list,
             name,
             query: Some(query),
             page: Vec::new().into_iter(),
-            left,
+            remaining,
         }
     }
 
     fn next_item(&mut self) -> Result<Option<Value>> {
-        while self.left > 0 {
+        while self.remaining > 0 {
             if let Some(item) = self.page.next() {
-                self.left -= 1;
+                self.remaining -= 1;
                 return parse(&item).map(Some);
             }
             let Some(mut query) = self.query.take() else {
                 break;
             };
-            query["limit"] = self.left.min(MAX_PAGE).into();
-            let page = (self.list)(self.name, &text(&query)).map_err(Failure::unreadable)?;
+            query["limit"] = self.remaining.min(MAX_PAGE).into();
+            let page = (self.list)(self.name, &to_string(&query)).map_err(Failure::unreadable)?;
             self.page = page.items.into_iter();
             self.query = page.next.map(|after| {
                 query["after"] = after.into();

@@ -1,18 +1,23 @@
 //! Turns: one bounded piece of work on a todo that is assigned to the pack.
 //!
-//! `loopx turn run` calls [`step`](crate::Pack::step) first. With a [`Candidate`], that is the turn's result. With
-//! [`TurnReply::pass`], the caller's executor (`--executor NAME` or `-- COMMAND`) does the work, and the host calls
-//! [`validate`](crate::Pack::validate) with its [`Submission`]. The last reply's proposals are committed in one
-//! transaction with the turn's writeback.
+//! `loopx turn run` calls [`step`](crate::Pack::step) first. With a [`Candidate`], that is the
+//! turn's result. With [`TurnReply::pass`], the caller's executor (`--executor NAME` or
+//! `-- COMMAND`) does the work, and the host calls [`validate`](crate::Pack::validate) with its
+//! [`Submission`]. The last reply's proposals are committed in one transaction with the turn's
+//! writeback.
 //!
 //! | Candidate | Quota | The todo |
 //! | --- | --- | --- |
 //! | [`progress`](Candidate::progress) | one slot | stays open |
 //! | [`completion`](Candidate::completion) | one slot | is done |
-//! | [`wait`](Candidate::wait), [`wait_for_gate`](Candidate::wait_for_gate) | none | resumes later |
+//! | [`wait`](Candidate::wait) | none | resumes later |
+//! | [`wait_for_gate`](Candidate::wait_for_gate) | none | resumes when its gate is approved |
 //! | [`ask_owner`](Candidate::ask_owner) | none | is blocked by a new gate |
-//! | [`repair`](Candidate::repair), [`replan`](Candidate::replan) | none | is in review until `todo accept` |
+//! | [`replan`](Candidate::replan) | none | is in review until `todo accept` |
+//! | [`repair`](Candidate::repair) | none | is in review until `todo accept` |
 //! | [`invalid`](Candidate::invalid), [`failed`](Candidate::failed) | none | stays open |
+//!
+//! A turn that made a provider write, and then waits, asks the owner or replans, spends a slot too.
 //!
 //! ```
 //! use loopx_sdk::prelude::*;
@@ -28,7 +33,7 @@
 //!
 //!     fn validate(&self, _: Submission, cx: &Context) -> Result<TurnReply> {
 //!         Ok(match cx.open_file("out/report.md") {
-//!             Ok(report) => Candidate::completion("The report exists").evidence(report.name()).into(),
+//!             Ok(report) => Candidate::completion("It exists").evidence(report.name()).into(),
 //!             Err(missing) => Candidate::invalid(missing.message).into(),
 //!         })
 //!     }
@@ -56,8 +61,8 @@ pub struct TurnReply {
 }
 
 impl TurnReply {
-    /// No result. From `step`, the executor works, unless a provider call asks for another round. From `validate`,
-    /// the submitted candidate and the todo's own validation decide.
+    /// No result. From `step`, the executor works, unless a provider call asks for another round.
+    /// From `validate`, the submitted candidate and the todo's own validation decide.
     pub fn pass() -> Self {
         Self::default()
     }
@@ -108,7 +113,7 @@ pub struct Candidate {
     pub evidence: Option<String>,
     /// What should follow.
     pub next_action: Option<String>,
-    /// For a completion: the text of a todo to follow it.
+    /// For a completion: the text of a todo to follow it, which starts as a draft.
     pub successor_text: Option<String>,
     /// The executor's fields for the pack that validates the work.
     pub data: Object,
@@ -193,7 +198,7 @@ impl Candidate {
         }
     }
 
-    /// Follows a completion with a new todo.
+    /// Follows a completion with a new todo. It is a draft until the owner accepts it.
     pub fn successor_text(self, text: impl Into<String>) -> Self {
         Self {
             successor_text: Some(text.into()),
@@ -290,9 +295,9 @@ pub struct ExecutorReceipt {
     pub turn_id: String,
     /// What ran.
     pub executor: Executor,
-    /// Of a process.
+    /// Its exit code, if it was a process.
     pub exit_code: Option<i32>,
-    /// In RFC 3339 and UTC.
+    /// When it ended, in RFC 3339 and UTC.
     pub finished_at: String,
 }
 

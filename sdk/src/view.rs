@@ -4,11 +4,13 @@
 //! use loopx_sdk::prelude::*;
 //! use loopx_sdk::view::{Interval, Mark};
 //!
+//! let gain = Interval::new("wide", 0.02, 0.01, 0.03);
 //! let card = Card::new("Wide model")
 //!     .text("Better than the baseline.")
 //!     .fact("Seeds", 5)
-//!     .intervals("Gain in AUC", [Interval::new("wide", 0.02, 0.01, 0.03)], [Mark::new("no effect", 0.0)]);
-//! let view = View::new().lane(Lane::new("holdout", 1).items(["wide"])).card(card).handoff("best", "wide");
+//!     .intervals("Gain in AUC", [gain], [Mark::new("no effect", 0.0)]);
+//! let lane = Lane::new("holdout", 1).items(["wide"]);
+//! let view = View::new().lane(lane).card(card).handoff("best", "wide");
 //! assert_eq!(json!(view)["card"]["blocks"][2]["type"], "intervals");
 //! ```
 
@@ -170,8 +172,8 @@ impl Card {
         })
     }
 
-    /// Draws intervals on one axis, with reference marks. An interval that is not finite cannot be drawn, and follows
-    /// as a fact; such a mark is left out.
+    /// Draws intervals on one axis, with reference marks. An interval that is not finite cannot be
+    /// drawn, and follows as a fact; such a mark is left out.
     pub fn intervals(
         mut self,
         title: impl Into<String>,
@@ -195,22 +197,10 @@ impl Card {
                 marks,
             });
         }
-        others.into_iter().fold(
-            self,
-            |card,
-             Interval {
-                 label,
-                 estimate,
-                 low,
-                 high,
-                 note,
-             }| {
-                card.push_fact(
-                    &label,
-                    &format!("{estimate} [{low}, {high}] {note}").trim_end(),
-                )
-            },
-        )
+        others.into_iter().fold(self, |card, it| {
+            let value = format!("{} [{}, {}] {}", it.estimate, it.low, it.high, it.note);
+            card.push_fact(&it.label, &value.trim_end())
+        })
     }
 
     /// Draws a line for each series.

@@ -419,7 +419,8 @@ fn what_a_newer_host_adds_is_tolerated() {
         ReceiptState::Unknown
     );
     assert!(cx.providers[0].offers(Operation::Poll) && !cx.allows(SAVE));
-    let submission = json!({"candidate": {"result_kind": "new", "resume": {"tide": 1}}, "receipt": {"executor": {"robot": []}}});
+    let submission = json!({"candidate": {"result_kind": "new", "resume": {"tide": 1}},
+                            "receipt": {"executor": {"robot": []}}});
     let Submission {
         candidate, receipt, ..
     } = serde_json::from_value(submission).unwrap();

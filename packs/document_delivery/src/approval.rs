@@ -1,21 +1,25 @@
-//! Between the draft and the send: the owner's approval of exactly these bytes.
+//! Asks the owner to approve exactly the draft's bytes, and sends them once approved.
 
 use loopx_sdk::prelude::*;
 use loopx_sdk::provider::Receipt;
 use loopx_sdk::records::{Gate, GateStatus};
 
-use crate::rows::{DraftReady, short};
+use crate::rows::{DraftReady, short_digest};
 use crate::{DocumentDelivery, RECORD_DRAFT, REQUEST_APPROVAL, delivery, generation, route};
 
+/// The `next_action` of a draft that waits for the owner.
 pub const NEXT_ACTION: &str = "The owner reads the draft, and decides its gate.";
 
-fn key(todo_id: &str) -> String {
+fn gate_key(todo_id: &str) -> String {
     format!("{todo_id}/approval")
 }
 
-/// A draft and its gate are always written together, so the newest gate is the draft's.
-pub fn latest(todo_id: &str, cx: &Context) -> Result<Option<Gate>> {
-    cx.gates().of_todo(todo_id).key_prefix(&key(todo_id)).last()
+/// The gate of the todo's current draft. It is the newest, as the two are written together.
+pub fn latest_gate(todo_id: &str, cx: &Context) -> Result<Option<Gate>> {
+    cx.gates()
+        .of_todo(todo_id)
+        .key_prefix(&gate_key(todo_id))
+        .last()
 }
 
 /// Records the draft, and asks for one delivery of its bytes.
@@ -35,20 +39,20 @@ pub fn request(
         " It was edited after generation."
     };
     let question = format!("Deliver {} to {scope}?{edited}{remark}", draft.path);
-    let gate = GateRequest::new(key(&draft.todo_id), question)
+    let gate = GateRequest::new(gate_key(&draft.todo_id), question)
         .blocking(&draft.todo_id)
         .grant(grant);
     Ok([RECORD_DRAFT.put(draft)?, REQUEST_APPROVAL.open_gate(gate)])
 }
 
-/// The next step for a draft of which nothing can have arrived.
+/// The next step for a draft that has not been sent, or whose sends all failed.
 pub fn step(
     settings: &DocumentDelivery,
     draft: DraftReady,
     receipts: &[Receipt],
     cx: &Context,
 ) -> Result<TurnReply> {
-    let gate = match latest(&draft.todo_id, cx)? {
+    let gate = match latest_gate(&draft.todo_id, cx)? {
         Some(gate) if gate.status == GateStatus::Approved => gate,
         Some(gate) if gate.status == GateStatus::Open => return Ok(waiting(&draft).into()),
         _ => return generation::start(settings, cx),
@@ -57,18 +61,23 @@ pub fn step(
         (Ok((file, digest)), reviewed) if reviewed || digest == draft.digest => (file, digest),
         (Err(_), true) => return generation::start(settings, cx),
         (Err(why), false) => {
-            return hold(
+            return send_to_review(
                 draft,
                 &format!("{why} Nothing was sent."),
                 "generates it again",
             );
         }
         (Ok((_, digest)), _) => {
-            let (path, approved, now) = (&draft.path, short(&draft.digest), short(&digest));
-            let why = format!(
-                "{path} has changed: SHA-256 {approved} was approved, and it is {now}. Nothing was sent."
+            let (path, approved, now) = (
+                &draft.path,
+                short_digest(&draft.digest),
+                short_digest(&digest),
             );
-            return hold(draft, &why, "asks for a new approval");
+            let why = format!(
+                "{path} has changed: SHA-256 {approved} was approved, and it is {now}. \
+                 Nothing was sent."
+            );
+            return send_to_review(draft, &why, "asks for a new approval");
         }
     };
     let is_approved = gate
@@ -76,13 +85,13 @@ pub fn step(
         .and_then(|grant| grant.content.as_ref())
         .is_some_and(|it| it.digest == digest);
     if is_approved {
-        let unflagged = draft.changed.then(|| {
+        let clear_changed = draft.changed.then(|| {
             RECORD_DRAFT.put(&DraftReady {
                 changed: false,
                 ..draft.clone()
             })
         });
-        return Ok(delivery::send(&draft, &file, receipts).with_all(unflagged.transpose()?));
+        return Ok(delivery::send(&draft, &file, receipts).with_all(clear_changed.transpose()?));
     }
     let target_scope = match route::resolve(settings, cx.todo()?, cx) {
         Ok(scope) => scope,
@@ -94,7 +103,10 @@ pub fn step(
             .filter(|receipt| receipt.gate_id == gate.gate_id),
         &gate.void,
     ) {
-        (Some(receipt), _) => format!(" The last try sent nothing: {}.", delivery::reason(receipt)),
+        (Some(receipt), _) => format!(
+            " The last try sent nothing: {}.",
+            delivery::failure_reason(receipt)
+        ),
         (None, Some(why)) => format!(" The last approval no longer holds: {why}."),
         (None, None) => String::new(),
     };
@@ -112,10 +124,11 @@ fn waiting(draft: &DraftReady) -> Candidate {
         .next_action(NEXT_ACTION)
 }
 
-/// Stops the todo. Only the owner can accept it again, so the flag then means that the owner has seen the change.
-pub fn hold(draft: DraftReady, why: &str, then: &str) -> Result<TurnReply> {
+/// Puts the todo in review, and marks its draft as changed. Only the owner can accept the todo
+/// again, so a later turn that finds the mark knows that the owner has seen the change.
+pub fn send_to_review(draft: DraftReady, why: &str, next_turn: &str) -> Result<TurnReply> {
     let next = format!(
-        "After `loopx todo accept --todo-id {}`, the next turn {then}.",
+        "After `loopx todo accept --todo-id {}`, the next turn {next_turn}.",
         draft.todo_id
     );
     Ok(Candidate::repair(why)

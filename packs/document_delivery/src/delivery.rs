@@ -1,13 +1,14 @@
-//! The send, and what its receipt allows the pack to conclude.
+//! Sends the draft, and turns the host's receipt into the turn's result.
 
 use loopx_sdk::prelude::*;
 use loopx_sdk::provider::{Receipt, ReceiptState};
 
-use crate::rows::{ApprovalReceipt, DeliveryCompleted, DraftReady, TargetScope, short};
+use crate::rows::{ApprovalReceipt, DeliveryCompleted, DraftReady, TargetScope, short_digest};
 use crate::{DELIVER, approval, generation};
 
 const RETRY_SECONDS: u64 = 30;
 
+/// False only if the send is known not to have happened.
 pub fn may_have_arrived(receipt: &Receipt) -> bool {
     !matches!(
         receipt.state,
@@ -15,7 +16,8 @@ pub fn may_have_arrived(receipt: &Receipt) -> bool {
     )
 }
 
-pub fn reason(receipt: &Receipt) -> &str {
+/// Why the send failed, without a final full stop.
+pub fn failure_reason(receipt: &Receipt) -> &str {
     receipt
         .error
         .as_deref()
@@ -23,8 +25,8 @@ pub fn reason(receipt: &Receipt) -> &str {
         .trim_end_matches('.')
 }
 
-/// The key names the todo and not the bytes, so the host refuses other bytes under it as a conflict. Only a send that
-/// is known to have failed earns a new key.
+/// Proposes the send. Its key names the todo and not the bytes, so the host refuses other bytes
+/// under the same key. The key changes only after a send that is known to have failed.
 pub fn send(draft: &DraftReady, file: &File, receipts: &[Receipt]) -> TurnReply {
     let attempt = 1 + receipts
         .iter()
@@ -40,8 +42,9 @@ pub fn send(draft: &DraftReady, file: &File, receipts: &[Receipt]) -> TurnReply 
     TurnReply::pass().with(DELIVER.call(call))
 }
 
-/// What follows from earlier sends, in this turn or before a crash. `None` leaves the way free for another.
-pub fn follow_up(
+/// The reply that settles a send from this turn, or from one that crashed. `None` means that no
+/// send can have arrived, so another may be tried.
+pub fn settle_earlier_send(
     draft: &DraftReady,
     receipts: &[Receipt],
     cx: &Context,
@@ -64,14 +67,19 @@ pub fn follow_up(
         .flatten()
     {
         Some((_, digest)) if digest != draft.digest && !draft.changed => {
-            let (path, sent, now) = (&draft.path, short(&draft.digest), short(&digest));
+            let (path, sent, now) = (
+                &draft.path,
+                short_digest(&draft.digest),
+                short_digest(&digest),
+            );
             let why = format!(
                 "conflict: {effect_ref} carries SHA-256 {sent}, and {path} is now {now}. \
                  The new bytes were not sent; they need a new todo."
             );
-            return approval::hold(draft.clone(), &why, "settles the first send").map(Some);
+            return approval::send_to_review(draft.clone(), &why, "settles the first send")
+                .map(Some);
         }
-        // The same call again is not a second send: it makes the host settle the first.
+        // Repeating the call sends nothing. It makes the host find out what became of the first.
         Some((file, digest)) if digest == draft.digest && receipt.state != ReceiptState::Done => {
             return Ok(Some(send(draft, &file, receipts)));
         }
@@ -86,7 +94,7 @@ pub fn follow_up(
         ),
         ReceiptState::Failed | ReceiptState::Cancelled => Candidate::failed(format!(
             "{path} was not sent to {scope}: {}.",
-            reason(receipt)
+            failure_reason(receipt)
         ))
         .next_action("Mend the channel and run another turn, which asks for a new approval."),
         _ => Candidate::ask_owner(format!(
@@ -103,7 +111,7 @@ fn complete(draft: &DraftReady, receipt: &Receipt, cx: &Context) -> Result<TurnR
         .into_iter()
         .find(|gate| gate.gate_id == receipt.gate_id)
         .and_then(|gate| gate.decided_at);
-    let lacks = |what: &str| {
+    let incomplete_receipt = |what: &str| {
         let why = format!(
             "The receipt {} lacks {what}, so it does not prove the delivery.",
             receipt.effect_ref
@@ -113,13 +121,13 @@ fn complete(draft: &DraftReady, receipt: &Receipt, cx: &Context) -> Result<TurnR
             .into())
     };
     let Some(message_id) = receipt.external_id.clone().filter(|id| !id.is_empty()) else {
-        return lacks("the channel's message id");
+        return incomplete_receipt("the channel's message id");
     };
     let Some(approved_at) = approved_at else {
-        return lacks("this todo's approval");
+        return incomplete_receipt("this todo's approval");
     };
     if receipt.content_digest.as_ref() != Some(&draft.digest) {
-        return lacks("the draft's digest");
+        return incomplete_receipt("the draft's digest");
     }
     let DraftReady {
         todo_id,
@@ -154,6 +162,7 @@ fn complete(draft: &DraftReady, receipt: &Receipt, cx: &Context) -> Result<TurnR
         .with(DELIVER.record(result)))
 }
 
+/// The candidate that completes the todo of a delivered document.
 pub fn completion(delivered: &DeliveryCompleted) -> Candidate {
     let DeliveryCompleted {
         path,

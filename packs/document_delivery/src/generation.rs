@@ -3,10 +3,10 @@
 use loopx_sdk::prelude::*;
 use loopx_sdk::turn::Executor;
 
-use crate::rows::{DeliveryCompleted, DraftReady, GenerationReceipt, short};
+use crate::rows::{DeliveryCompleted, DraftReady, GenerationReceipt, short_digest};
 use crate::{DocumentDelivery, approval, delivery, route};
 
-/// Leaves the work to the generator, unless its draft could go nowhere.
+/// Passes the turn to the generator, unless the todo has no valid channel and target.
 pub fn start(settings: &DocumentDelivery, cx: &Context) -> Result<TurnReply> {
     let todo = cx.todo()?;
     // The todo's own validation, or its closeout, can fail after the delivery was recorded.
@@ -17,6 +17,7 @@ pub fn start(settings: &DocumentDelivery, cx: &Context) -> Result<TurnReply> {
         .map_or_else(|why| Candidate::repair(why).into(), |_| TurnReply::pass()))
 }
 
+/// Checks the generator's claim. If it holds, records the draft and asks the owner.
 pub fn validate(
     settings: &DocumentDelivery,
     submission: &Submission,
@@ -44,7 +45,7 @@ pub fn validate(
     };
     let wanted = todo.input_str("path").or(settings.path.as_deref());
     let checked = route::resolve(settings, todo, cx)
-        .and_then(|scope| Ok((scope, file(submission, wanted, cx)?)));
+        .and_then(|scope| Ok((scope, claimed_file(submission, wanted, cx)?)));
     let (target_scope, (file, digest)) = match checked {
         Ok(checked) => checked,
         Err(why) => return Ok(Candidate::repair(why).into()),
@@ -71,7 +72,7 @@ pub fn validate(
     let summary = format!(
         "draft_ready: {} (SHA-256 {}) waits for the owner.",
         draft.path,
-        short(&draft.digest)
+        short_digest(&draft.digest)
     );
     let progress = Candidate::progress(summary)
         .evidence(&draft.path)
@@ -79,6 +80,7 @@ pub fn validate(
     Ok(TurnReply::from(progress).with_all(approval::request(settings, &draft, &file, "")?))
 }
 
+/// The generator's name, if the right executor ran and exited with 0.
 fn generator<'a>(
     settings: &DocumentDelivery,
     submission: &'a Submission,
@@ -89,19 +91,21 @@ fn generator<'a>(
             match submission.receipt.exit_code {
                 Some(0) => Ok(name),
                 _ => Err(format!(
-                    "The generator `{name}` did not exit with 0, so its draft has no generation receipt."
+                    "The generator `{name}` did not exit with 0, \
+                     so its draft has no generation receipt."
                 )),
             }
         }
         _ => Err(format!(
-            "A draft needs the receipt of an installed generator. Run the turn with `--executor {}`.",
+            "A draft needs the receipt of an installed generator. \
+             Run the turn with `--executor {}`.",
             wanted.unwrap_or("NAME")
         )),
     }
 }
 
-/// The claimed file and its digest, if both hold up.
-fn file(
+/// The claimed file and its digest, if it is the wanted file and the digest is right.
+fn claimed_file(
     submission: &Submission,
     wanted: Option<&str>,
     cx: &Context,
@@ -138,7 +142,7 @@ fn file(
     Ok((file, digest))
 }
 
-/// A draft and its digest, or why there is none to send.
+/// Opens a draft and computes its digest. The error says why it cannot be sent.
 pub fn open(path: &str, cx: &Context) -> Result<(File, String), String> {
     let opened = cx
         .open_file(path)

@@ -1,6 +1,7 @@
 //! Takes a document from a generator, past the owner, to a channel, exactly once.
 //!
-//! The host's gates and receipts say what was approved and sent. The pack's rows only summarise them.
+//! The host's gates and receipts say what was approved and sent. The pack's rows only summarise
+//! them.
 
 mod approval;
 mod delivery;
@@ -31,7 +32,7 @@ const DELIVER: Action = Action::new(
 pub struct DocumentDelivery {
     /// The channel, where a todo names none. It can be left out if only one is listed.
     channel: Option<String>,
-    /// The channel's target, where a todo names none. It can be left out if the channel has only one.
+    /// The channel's target, where a todo names none. It can be left out if there is only one.
     target: Option<String>,
     /// Where the draft must be, where a todo names no path.
     path: Option<String>,
@@ -54,6 +55,7 @@ impl Default for DocumentDelivery {
     }
 }
 
+/// The pack's commands.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Command {
@@ -91,7 +93,7 @@ impl Pack for DocumentDelivery {
             return generation::start(self, cx);
         };
         let receipts = cx.receipts().of_todo(&todo.todo_id).all()?;
-        match delivery::follow_up(&draft, &receipts, cx)? {
+        match delivery::settle_earlier_send(&draft, &receipts, cx)? {
             Some(reply) => Ok(reply),
             None => approval::step(self, draft, &receipts, cx),
         }
@@ -137,20 +139,22 @@ impl Pack for DocumentDelivery {
         let Some(goal) = &cx.goal else {
             return Ok(None);
         };
-        let signs = [
+        let reasons = [
             is_delivery(&goal.objective).then_some("objective_delivers_a_document"),
             goal.todo_texts
                 .iter()
                 .any(is_delivery)
                 .then_some("todo_delivers_a_document"),
         ];
-        let confidence = if signs.contains(&None) {
+        let confidence = if reasons.contains(&None) {
             Confidence::Low
         } else {
             Confidence::Medium
         };
-        Ok(Some(Signals::new(confidence, signs.into_iter().flatten()))
-            .filter(|it| !it.reason_codes.is_empty()))
+        Ok(
+            Some(Signals::new(confidence, reasons.into_iter().flatten()))
+                .filter(|it| !it.reason_codes.is_empty()),
+        )
     }
 }
 

@@ -1,4 +1,4 @@
-//! Where a todo's document goes: its inputs, then the settings, then the only possibility.
+//! Chooses a document's channel and target.
 
 use loopx_sdk::prelude::*;
 use loopx_sdk::records::Todo;
@@ -6,7 +6,8 @@ use loopx_sdk::records::Todo;
 use crate::DocumentDelivery;
 use crate::rows::TargetScope;
 
-/// The error says what the owner must mend.
+/// Takes each from the todo's input, else from the settings, else the only one that is listed.
+/// The error says what the owner must correct.
 pub fn resolve(
     settings: &DocumentDelivery,
     todo: &Todo,
@@ -44,14 +45,14 @@ pub fn resolve(
 }
 
 fn choose(what: &str, asked: Option<&str>, known: &[&str]) -> Result<String, String> {
-    let fault = match (asked, known) {
+    let problem = match (asked, known) {
         (Some(name), _) if known.contains(&name) => return Ok(name.into()),
         (None, [only]) => return Ok((*only).into()),
         (Some(name), _) => format!("The {what} `{name}` is not listed"),
         (None, _) => format!("No {what} is named"),
     };
     Err(format!(
-        "{fault}. Name one of {} with `--input {what}=NAME` or the `{what}` setting.",
+        "{problem}. Name one of {} with `--input {what}=NAME` or the `{what}` setting.",
         known.join(", ")
     ))
 }

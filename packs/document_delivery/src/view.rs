@@ -3,7 +3,7 @@
 use loopx_sdk::prelude::*;
 use loopx_sdk::records::{GateStatus, Todo, TodoStatus};
 
-use crate::rows::{DeliveryCompleted, DraftReady, TargetScope, short};
+use crate::rows::{DeliveryCompleted, DraftReady, TargetScope, short_digest};
 use crate::{approval, delivery};
 
 const LANE_ITEMS: usize = 5;
@@ -11,46 +11,45 @@ const LANE_ITEMS: usize = 5;
 #[derive(Clone, Copy, PartialEq)]
 struct Stage {
     lane: &'static str,
-    words: &'static str,
+    label: &'static str,
 }
 
 const DRAFTING: Stage = Stage {
     lane: "drafting",
-    words: "Waiting for a draft",
+    label: "Waiting for a draft",
 };
 const AWAITING_APPROVAL: Stage = Stage {
     lane: "awaiting_approval",
-    words: "Waiting for approval",
+    label: "Waiting for approval",
 };
 const APPROVED: Stage = Stage {
     lane: "approved",
-    words: "Approved, and not yet sent",
+    label: "Approved, and not yet sent",
 };
 const UNCONFIRMED: Stage = Stage {
     lane: "unconfirmed",
-    words: "Handed to the channel, and not yet confirmed",
+    label: "Handed to the channel, and not yet confirmed",
 };
 const IN_REVIEW: Stage = Stage {
     lane: "in_review",
-    words: "Stopped until the owner accepts the todo",
+    label: "Stopped until the owner accepts the todo",
 };
 const DELIVERED: Stage = Stage {
     lane: "delivered",
-    words: "Delivered",
+    label: "Delivered",
 };
 
 struct Document {
     todo_id: String,
     stage: Stage,
-    /// The fields of its row.
-    evidence: Value,
+    row_fields: Value,
     facts: Vec<(&'static str, String)>,
 }
 
 impl Document {
     fn unfinished(todo: &Todo, cx: &Context) -> Result<Self> {
         let id = todo.todo_id.as_str();
-        let gate = approval::latest(id, cx)?;
+        let gate = approval::latest_gate(id, cx)?;
         let stage = match gate.as_ref().map(|gate| (gate.status, gate.void.is_some())) {
             _ if todo.status == TodoStatus::Review => IN_REVIEW,
             _ if cx
@@ -78,17 +77,18 @@ impl Document {
                 .filter(|_| stage == IN_REVIEW)
                 .map(|note| ("Why", note)),
         );
-        let evidence = draft.map_or_else(|| Ok(json!({"todo_id": id})), |draft| draft.to_json())?;
+        let row_fields =
+            draft.map_or_else(|| Ok(json!({"todo_id": id})), |draft| draft.to_json())?;
         Ok(Self {
             todo_id: id.into(),
             stage,
-            evidence,
+            row_fields,
             facts,
         })
     }
 
     fn delivered(row: DeliveryCompleted) -> Result<Self> {
-        let (evidence, mut facts) = (
+        let (row_fields, mut facts) = (
             row.to_json()?,
             facts(&row.path, &row.digest, &row.target_scope),
         );
@@ -99,33 +99,33 @@ impl Document {
         Ok(Self {
             todo_id: row.todo_id,
             stage: DELIVERED,
-            evidence,
+            row_fields,
             facts,
         })
     }
 
     fn add_to(&self, card: Card) -> Card {
-        let card = card.text(format!("{}: {}", self.todo_id, self.stage.words));
+        let card = card.text(format!("{}: {}", self.todo_id, self.stage.label));
         self.facts
             .iter()
             .fold(card, |card, (label, value)| card.fact(label, value))
     }
 
     fn into_json(mut self) -> Value {
-        self.evidence["stage"] = self.stage.lane.into();
-        self.evidence
+        self.row_fields["stage"] = self.stage.lane.into();
+        self.row_fields
     }
 }
 
 fn facts(path: &str, digest: &str, scope: &TargetScope) -> Vec<(&'static str, String)> {
     vec![
         ("File", path.into()),
-        ("SHA-256", short(digest).into()),
+        ("SHA-256", short_digest(digest).into()),
         ("To", scope.to_string()),
     ]
 }
 
-/// Every unfinished document and the last `delivered` others, each newest first.
+/// Every unfinished document, and then at most `delivered` delivered ones, each newest first.
 fn documents(delivered: usize, cx: &Context) -> Result<Vec<Document>> {
     let mut documents = Vec::new();
     for todo in cx.todos().all()?.iter().rev() {
@@ -158,6 +158,7 @@ fn card(documents: &[Document]) -> Card {
         })
 }
 
+/// A lane for each stage, and a card of the newest documents.
 pub fn view(cx: &Context) -> Result<View> {
     let mut documents = documents(LANE_ITEMS, cx)?;
     if documents.is_empty() {
@@ -193,6 +194,7 @@ pub fn view(cx: &Context) -> Result<View> {
     Ok(view.card(card(&documents)).handoff("documents", stages))
 }
 
+/// The `list` command.
 pub fn list(todo_id: Option<&str>, limit: usize, cx: &Context) -> Result<Reply> {
     if cx.goal.is_none() || !cx.contract.enabled {
         let hint = "Name a goal with --goal-id, in which the owner has enabled document_delivery.";

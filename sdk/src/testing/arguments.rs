@@ -1,6 +1,6 @@
 //! Prepares a command's arguments as the host does.
 
-use super::imports::{State, named};
+use super::imports::{State, find_by_name};
 use crate::flags::list;
 use crate::{Failure, Object, Result, Value, json};
 
@@ -19,14 +19,14 @@ pub(super) fn prepare(
     given: &Value,
     state: &mut State,
 ) -> Result<Value> {
-    let declared = named(&manifest["commands"], command)
+    let declared = find_by_name(&manifest["commands"], command)
         .ok_or_else(|| refusal(format!("no command `{command}`")))?;
     let declared = &declared["arguments"];
     if let Some((name, _)) = given
         .as_object()
         .into_iter()
         .flatten()
-        .find(|(name, _)| named(declared, name).is_none())
+        .find(|(name, _)| find_by_name(declared, name).is_none())
     {
         return Err(refusal(format!("`{command}` has no argument `{name}`")));
     }
@@ -71,9 +71,8 @@ fn convert(argument: &Value, value: &Value, state: &mut State) -> Result<Value, 
             // Of a file outside the project, a pack learns only the bare name.
             let external = path.starts_with('/');
             let name = path.rsplit('/').next().filter(|_| external).unwrap_or(path);
-            Ok(
-                json!({"handle": file.handle, "name": name, "size": file.size, "external": external}),
-            )
+            let (handle, size) = (file.handle, file.size);
+            Ok(json!({"handle": handle, "name": name, "size": size, "external": external}))
         }
         (Some("integer"), _) if value.is_f64() => {
             let whole = value
@@ -81,8 +80,8 @@ fn convert(argument: &Value, value: &Value, state: &mut State) -> Result<Value, 
                 .filter(|float| float.fract() == 0.0 && float.abs() < 1e18);
             Ok(whole.map_or_else(|| value.clone(), |whole| (whole as i64).into()))
         }
-        (Some("token" | "text" | "ref"), Some(words))
-            if words.chars().count() as u64 > max_length =>
+        (Some("token" | "text" | "ref"), Some(text))
+            if text.chars().count() as u64 > max_length =>
         {
             Err(format!("it is longer than {max_length} characters"))
         }

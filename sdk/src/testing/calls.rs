@@ -123,7 +123,7 @@ impl<P: Pack> Harness<P> {
     /// A pack that is not enabled sees its file arguments, and no state.
     fn call<T>(&mut self, cx: &Context, call: impl FnOnce(&Context) -> T) -> T {
         if cx.contract.enabled {
-            return self.state.lend(|| call(cx));
+            return self.state.with_imports(|| call(cx));
         }
         let (opened, collections) = (self.state.opened.clone(), self.state.collections.clone());
         State {
@@ -131,7 +131,7 @@ impl<P: Pack> Harness<P> {
             collections,
             ..State::default()
         }
-        .lend(|| call(cx))
+        .with_imports(|| call(cx))
     }
 
     fn turn(
@@ -254,7 +254,7 @@ impl<P: Pack> Harness<P> {
             Answer::File(bytes) => {
                 let file = self
                     .state
-                    .issue(call.artifact.as_ref().unwrap_or(&call.key), bytes.into());
+                    .new_handle(call.artifact.as_ref().unwrap_or(&call.key), bytes.into());
                 seen.file = Some(File::new(file.handle, file.name, file.size));
             }
             Answer::Failed(why) => seen.error = Some(why),

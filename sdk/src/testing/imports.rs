@@ -45,7 +45,7 @@ pub struct State {
     pub log: Vec<String>,
     pub(super) rows: Vec<StoredRow>,
     pub(super) files: BTreeMap<String, Rc<[u8]>>,
-    /// By handle.
+    /// The name and bytes of each file that the current call has opened, by handle.
     pub(super) opened: Vec<(String, Rc<[u8]>)>,
     pub(super) collections: Value,
     /// What each todo was last deferred until.
@@ -55,20 +55,20 @@ pub struct State {
 }
 
 impl State {
-    /// Lends the state to the imports while `call` runs.
-    pub(super) fn lend<T>(&mut self, call: impl FnOnce() -> T) -> T {
-        struct Loan<'a>(&'a mut State);
-        impl Drop for Loan<'_> {
+    /// Makes this the state that the pack's imports read, while `call` runs.
+    pub(super) fn with_imports<T>(&mut self, call: impl FnOnce() -> T) -> T {
+        struct Restore<'a>(&'a mut State);
+        impl Drop for Restore<'_> {
             fn drop(&mut self) {
                 ACTIVE.with_borrow_mut(|active| std::mem::swap(active, self.0));
             }
         }
         ACTIVE.with_borrow_mut(|active| std::mem::swap(active, self));
-        let _loan = Loan(self);
+        let _restore = Restore(self);
         call()
     }
 
-    pub(super) fn issue(&mut self, name: &str, bytes: Rc<[u8]>) -> File {
+    pub(super) fn new_handle(&mut self, name: &str, bytes: Rc<[u8]>) -> File {
         let file = File {
             handle: self.opened.len() as u32,
             name: name.into(),
@@ -83,7 +83,7 @@ impl State {
             .files
             .get(path)
             .ok_or_else(|| format!("there is no file `{path}` inside `read_scope`"))?;
-        Ok(self.issue(path, bytes.clone()))
+        Ok(self.new_handle(path, bytes.clone()))
     }
 
     pub(super) fn by_handle(&self, handle: u32) -> Result<&(String, Rc<[u8]>), String> {
@@ -93,7 +93,7 @@ impl State {
     }
 
     pub(super) fn collection(&self, name: &str) -> Result<&Value, String> {
-        named(&self.collections, name)
+        find_by_name(&self.collections, name)
             .ok_or_else(|| format!("`Pack::ROWS` has no collection `{name}`"))
     }
 
@@ -108,7 +108,7 @@ impl State {
         let field = |key: &Value| {
             (
                 key["name"].as_str().unwrap_or_default().into(),
-                at(&value, &key["pointer"]).clone(),
+                field_at(&value, &key["pointer"]).clone(),
             )
         };
         let key = Value::Object(list(&schema["key"]).iter().map(field).collect::<Object>());
@@ -129,7 +129,7 @@ impl State {
 
     fn select(&self, collection: &str, query: &Value) -> Result<Vec<&Value>, String> {
         let name = query["index"].as_str().unwrap_or_default();
-        let index = named(&self.collection(collection)?["indexes"], name);
+        let index = find_by_name(&self.collection(collection)?["indexes"], name);
         let fields =
             list(&index.ok_or_else(|| format!("`{collection}` has no index `{name}`"))?["fields"]);
         let prefix = list(&query["prefix"]);
@@ -138,7 +138,7 @@ impl State {
                 "the query has more values than index `{name}` has fields"
             ));
         }
-        let values = |row| fields.iter().map(move |field| at(row, field));
+        let values = |row| fields.iter().map(move |field| field_at(row, field));
         let rows = self
             .rows
             .iter()
@@ -155,20 +155,20 @@ impl State {
     }
 }
 
-pub(super) fn named<'a>(items: &'a Value, name: &str) -> Option<&'a Value> {
+pub(super) fn find_by_name<'a>(items: &'a Value, name: &str) -> Option<&'a Value> {
     list(items).iter().find(|item| item["name"] == name)
 }
 
-pub(super) fn at<'a>(row: &'a Value, pointer: &Value) -> &'a Value {
+pub(super) fn field_at<'a>(row: &'a Value, pointer: &Value) -> &'a Value {
     pointer
         .as_str()
         .and_then(|pointer| row.pointer(pointer))
         .unwrap_or(&Value::Null)
 }
 
-/// Compares as far as the shorter goes.
+/// Compares two index keys, over the length of the shorter.
 fn compare<'a>(a: impl Iterator<Item = &'a Value>, b: impl Iterator<Item = &'a Value>) -> Ordering {
-    // Floats blur integers beyond 2^53.
+    // As floats, different integers above 2^53 can be equal.
     let exact = |value: &Value| {
         value
             .as_number()?

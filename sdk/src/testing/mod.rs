@@ -17,7 +17,9 @@
 //! #[derive(Deserialize, JsonSchema)]
 //! struct Announce;
 //!
-//! const SEND: Action = Action::new("send_news", "Send the news").opens_gates().calls(&[Operation::Deliver]);
+//! const SEND: Action = Action::new("send_news", "Send the news")
+//!     .opens_gates()
+//!     .calls(&[Operation::Deliver]);
 //!
 //! impl Pack for Announce {
 //!     const NAME: &str = "announce";
@@ -31,17 +33,18 @@
 //!             return Ok(Candidate::completion("Tried to send the news").into());
 //!         }
 //!         if cx.gates().last()?.is_some_and(|gate| gate.usable_grant().is_some()) {
-//!             let call = ProviderCall::new("mail", Operation::Deliver, "news").target("team").content(&news);
-//!             return Ok(TurnReply::pass().with(SEND.call(call)));
+//!             let call = ProviderCall::new("mail", Operation::Deliver, "news").target("team");
+//!             return Ok(TurnReply::pass().with(SEND.call(call.content(&news))));
 //!         }
 //!         let grant = GrantRequest::new("mail", [Operation::Deliver], "team").content(&news);
-//!         let gate = GateRequest::new("news", "Send it?").blocking(&cx.todo()?.todo_id).grant(grant);
-//!         Ok(Candidate::wait_for_gate("Asked the owner").with(SEND.open_gate(gate)))
+//!         let gate = GateRequest::new("news", "Send it?").blocking(&cx.todo()?.todo_id);
+//!         Ok(Candidate::wait_for_gate("Asked the owner").with(SEND.open_gate(gate.grant(grant))))
 //!     }
 //! }
 //!
 //! let mut host = Harness::<Announce>::new();
-//! host.file("news.md", "We shipped.").provider(json!({"name": "mail", "operations": {"deliver": {}}}))?;
+//! host.file("news.md", "We shipped.");
+//! host.provider(json!({"name": "mail", "operations": {"deliver": {}}}))?;
 //! let todo = host.add_todo("Tell the team", json!({}));
 //! host.step(&todo)?;
 //! assert!(host.state.receipts.is_empty());
@@ -72,13 +75,15 @@ use crate::records::{GateStatus, Todo};
 use crate::turn::{Executor, ExecutorReceipt};
 use crate::{Autonomy, Context, Contract, Failure, Goal, Pack, Result, Row, Value, manifest};
 
-/// A host in memory for the pack `P`. It starts with one goal, in which every action of the pack is allowed.
+/// A host in memory for the pack `P`. It starts with one goal, in which every action of the pack is
+/// allowed.
 pub struct Harness<P> {
     /// What each call is told. Change the goal, the contract, the time or the quota here.
     pub context: Context,
-    /// What the host keeps. Change it to set a scene, and read it to see what happened.
+    /// What the host keeps. Change it to set up a test, and read it to see what happened.
     pub state: State,
-    /// What [`validate`](Self::validate) says of the executor: a named one, `executor`, that exited with 0.
+    /// What [`validate`](Self::validate) says of the executor: a named one, `executor`, that exited
+    /// with 0.
     pub executor: ExecutorReceipt,
     settings: Value,
     manifest: Result<Value>,
@@ -93,7 +98,8 @@ impl<P: Pack> Default for Harness<P> {
 }
 
 impl<P: Pack> Harness<P> {
-    /// A harness with no state. If the pack's manifest cannot be derived, each call fails with the reason.
+    /// A harness with no state. If the pack's manifest cannot be derived, each call fails with the
+    /// reason.
     pub fn new() -> Self {
         let now = "2030-01-01T00:00:00.000Z".to_owned();
         let allowed_actions = P::ACTIONS
@@ -168,7 +174,8 @@ impl<P: Pack> Harness<P> {
         Ok(self)
     }
 
-    /// Sets how providers answer; at first, always [`Answer::Done`]. A repeated write does not reach them.
+    /// Sets how providers answer; at first, always [`Answer::Done`]. A repeated write does not
+    /// reach them.
     pub fn on_call(&mut self, answer: impl FnMut(&ProviderCall) -> Answer + 'static) -> &mut Self {
         self.providers = Box::new(answer);
         self
@@ -197,7 +204,7 @@ impl<P: Pack> Harness<P> {
 
     /// Runs any code that needs a [`Context`], such as a function that reads a file.
     pub fn inspect<T>(&mut self, read: impl FnOnce(&Context) -> T) -> T {
-        self.state.lend(|| read(&self.context))
+        self.state.with_imports(|| read(&self.context))
     }
 
     /// `todo add --pack`: adds an open todo with an object of inputs, and returns its id.
