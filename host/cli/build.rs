@@ -103,7 +103,8 @@ fn build(root: &Path, out: &Path, pack: &str) -> Result<PathBuf> {
         run(Command::new("rustup").args(["target", "add", TARGET]))
             .map_err(|cause| format!("Rust's {TARGET} target is missing: {cause}"))?;
     }
-    // The outer build holds the lock of its own target directory. This one serves all of its profiles.
+    // The outer build holds the lock of its own target directory. This one serves all of its
+    // profiles.
     let profile_folder = out
         .ancestors()
         .find(|folder| folder.ends_with("build"))

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::yaml::Document;
 
-/// The schema is only needed to forgive, or to explain, a file that serde does not read as written.
+/// Reads a document into the registry's types. Most files deserialise as they are. Only the others
+/// pay for the schema, which coerces their scalars or explains their mistake.
 pub fn typed(document: &mut Document) -> Result<Registry, Violation> {
     if document.value.is_null() {
         return Ok(Registry::default());
@@ -32,7 +33,8 @@ pub fn typed(document: &mut Document) -> Result<Registry, Violation> {
     })
 }
 
-/// Serde also fills a struct from a list, in the order of its fields, and takes `{word: }` for `word`.
+/// Whether serde read maps as maps and lists as lists. It would also fill a struct from a list, and
+/// take `{word: }` for `word`.
 fn same_shape(written: &Value, read: &Value) -> bool {
     match (written, read) {
         (Value::Object(written), Value::Object(read)) => written

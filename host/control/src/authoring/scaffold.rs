@@ -1,4 +1,5 @@
-//! `pack new`: a folder with a working pack, its scenario, and all that it needs from loopx to build.
+//! `pack new`: a folder with a working pack, its scenario, and all that it needs from loopx to
+//! build.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -36,8 +37,8 @@ const RUST: Sources = &[
 ];
 const PYTHON: Sources = &[("app.py", include_str!("templates/app.py"))];
 
-/// Writes the whole folder or nothing, and gives the pack's name, which is the folder's in snake case.
-/// `sdk` has the SDK's sources, which are on no registry.
+/// Writes the whole folder or nothing, and gives the pack's name, which is the folder's in snake
+/// case. `sdk` has the SDK's sources, which are on no registry.
 pub fn scaffold(host: &Host, folder: &Path, language: Language, sdk: Sources) -> Result<String> {
     let name = folder
         .file_name()
@@ -45,7 +46,8 @@ pub fn scaffold(host: &Host, folder: &Path, language: Language, sdk: Sources) ->
         .to_string_lossy()
         .replace('-', "_");
     if !is_snake_case(&name) {
-        let hint = "Use up to 64 lower-case letters, digits, dashes and underscores, and start with a letter.";
+        let hint = "Use up to 64 lower-case letters, digits, dashes and underscores, \
+                    and start with a letter.";
         return Err(Error::invalid(
             format!(
                 "`{}` cannot name a pack",

@@ -68,8 +68,8 @@ impl<'a> Fault<'a> {
         Problem::BadKey(key.into(), Box::new(self.problem)).into()
     }
 
-    /// Of the faults of all branches, that of the branch which the value came closest to, joined with its equals.
-    pub fn most_telling(faults: Vec<Self>) -> Self {
+    /// The fault of the branch that the value came closest to fitting. Ties at one path are merged.
+    pub fn closest(faults: Vec<Self>) -> Self {
         let best =
             faults
                 .into_iter()

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use serde_json::{Number, Value};
 
+/// Whether `value` is of the JSON Schema type `name`.
 pub fn has_type(value: &Value, name: &str) -> bool {
     match value {
         Value::Null => name == "null",
@@ -34,7 +35,8 @@ pub fn as_integer(number: &Number) -> Option<Number> {
     Number::from_i128(whole(number)?)
 }
 
-/// The least and the most of an `integer` with this `format`, as schemars names them. A pack's `usize` has 32 bits.
+/// The least and the most of an `integer` with this `format`, as schemars names them. A pack's
+/// `usize` has 32 bits.
 pub fn integer_range(format: Option<&str>) -> (i64, u64) {
     let (signed, bits) = match format.unwrap_or_default() {
         "int8" => (true, 8),

@@ -118,7 +118,8 @@ impl<'a> Checker<'a> {
             _ => Err(Violation::new(
                 "",
                 format!("the schema keyword {} is not supported", quote(keyword)),
-                "Remove it and make that check in the pack, or start its name with `x-` if it is only a note.",
+                "Remove it and make that check in the pack, \
+                 or start its name with `x-` if it is only a note.",
             )),
         }
     }
@@ -150,7 +151,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Follows what applies to the same value. A cycle through a property or an item ends with the value.
+    /// Follows what applies to the same value. A cycle through a property or an item ends with the
+    /// value.
     fn follow_in_place(&mut self, schema: &'a Value, depth: usize) -> Result<(), Violation> {
         expect(
             depth <= MAX_DEPTH,

@@ -64,8 +64,9 @@ struct Settings {
 fn what_schemars_emits_is_supported_and_fits_good_values() {
     let schema = schema_for!(Settings).to_value();
     assert_eq!(check_supported(&schema), Ok(()));
-    let good = json!({"speed": "hasty", "source": {"kind": "server", "port": 1}, "trigger": {"every": 2}, "pair": [1, "a"],
-        "flattened": {"label": "a", "after": "b"}, "weights": {"careful": 1}, "children": [{"speed": null}]});
+    let good = json!({"speed": "hasty", "source": {"kind": "server", "port": 1},
+        "trigger": {"every": 2}, "pair": [1, "a"], "flattened": {"label": "a", "after": "b"},
+        "weights": {"careful": 1}, "children": [{"speed": null}]});
     assert_eq!(validate(&schema, &good), Ok(()));
 }
 
@@ -383,7 +384,8 @@ fn cycles_and_exponential_schemas_end_in_a_refusal() {
 
 #[test]
 fn a_large_ordinary_value_is_within_the_budget() {
-    let value = json!({"children": vec![json!({"speed": "hasty", "source": {"kind": "server", "port": 1}}); 5_000]});
+    let child = json!({"speed": "hasty", "source": {"kind": "server", "port": 1}});
+    let value = json!({"children": vec![child; 5_000]});
     assert_eq!(validate(&schema_for!(Settings).to_value(), &value), Ok(()));
 }
 
@@ -412,8 +414,9 @@ fn json_of(words: &'static str) -> impl Strategy<Value = Value> {
     })
 }
 
-const KEYWORDS: &str = "type object string properties required additionalProperties unevaluatedProperties items enum \
-    propertyNames prefixItems uniqueItems const minimum multipleOf maxLength anyOf oneOf allOf not $ref $defs # #/$defs/not";
+const KEYWORDS: &str = "type object string properties required additionalProperties \
+    unevaluatedProperties items enum propertyNames prefixItems uniqueItems const minimum \
+    multipleOf maxLength anyOf oneOf allOf not $ref $defs # #/$defs/not";
 
 proptest! {
     #[test]
@@ -426,7 +429,8 @@ proptest! {
 
     #[test]
     fn what_fits_deserialises_and_faults_point_into_the_value(
-        value in json_of("enabled speed hasty source kind server port trigger never every weights pair children"),
+        value in json_of("enabled speed hasty source kind server port \
+                          trigger never every weights pair children"),
     ) {
         match validate(&schema_for!(Settings).to_value(), &value) {
             Ok(()) => prop_assert!(Settings::deserialize(&value).is_ok()),

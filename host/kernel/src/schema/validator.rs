@@ -19,12 +19,14 @@ const MAX_STEPS: usize = 20_000_000;
 /// Schemas entered at once, through values, branches and references.
 const MAX_DEPTH: usize = 256;
 
-/// The first place where `value` does not fit `schema`. Serde reads no integer from `1.0`, so that is none here.
+/// The first place where `value` does not fit `schema`. `1.0` does not count as an integer, because
+/// serde would not read it as one.
 pub fn validate(schema: &Value, value: &Value) -> Result<(), Violation> {
     run(schema, value, false).map(drop)
 }
 
-/// Like `validate`, but takes `1.0` for an integer. If there is such a float, gives the value with `1` in its place.
+/// Like `validate`, but takes `1.0` for an integer. If there is such a float, gives the value with
+/// `1` in its place.
 pub fn conform(schema: &Value, value: &Value) -> Result<Option<Value>, Violation> {
     let floats = run(schema, value, true)?;
     Ok((!floats.is_empty()).then(|| with_integers(value, &floats.into_iter().collect())))
@@ -340,7 +342,7 @@ impl<'a> Validator<'a> {
         }
         self.floats.extend(fewest.unwrap_or_default());
         match branches.len() - faults.len() {
-            0 => Err(Fault::most_telling(faults)),
+            0 => Err(Fault::closest(faults)),
             passed => require(passed == 1 || !only_one, || Problem::Ambiguous).map(|()| covered),
         }
     }

@@ -67,7 +67,8 @@ pub fn coerce<'a>(value: &mut Value, node: &Node, root: &'a Value, schemas: Vec<
     }
 }
 
-/// Whether a known key that has no value counts as left out, because its schema has no use for null.
+/// Whether a known key that has no value counts as left out, because its schema has no use for
+/// null.
 fn is_blank(root: &Value, parents: &[&Value], key: &str) -> bool {
     let own = forms(
         root,
@@ -101,7 +102,8 @@ fn forms<'a>(root: &'a Value, mut schemas: Vec<&'a Value>) -> Vec<&'a Value> {
     schemas
 }
 
-/// Whether the form takes values of this type. Whether it takes this very value is for the validator to say.
+/// Whether the form takes values of this type. Whether it takes this very value is for the
+/// validator to say.
 fn admits(form: &Value, reading: &Value) -> bool {
     if let Some(types) = form.get("type") {
         // `2e10` is a whole number, but serde reads an integer only from an integer.

@@ -91,11 +91,11 @@ impl Draft {
     }
 }
 
-/// The habits of the file at hand.
+/// The line ending and indentation that the file uses.
 pub struct Style {
     pub newline: &'static str,
     map_indent: usize,
-    /// How far a dash stands in from its key; often not at all.
+    /// How far a dash is indented from its key; often 0.
     list_indent: usize,
 }
 
@@ -131,7 +131,7 @@ impl Style {
             Draft::Scalar(text) => return text.clone(),
             Draft::List(items) => items
                 .iter()
-                .map(|item| format!("- {}", self.standing(item, column + 2)))
+                .map(|item| format!("- {}", self.at_cursor(item, column + 2)))
                 .collect(),
             Draft::Map(entries) => entries
                 .iter()
@@ -142,7 +142,7 @@ impl Style {
     }
 
     /// A value that starts where the cursor stands: after a dash, or as the whole document.
-    pub fn standing(&self, draft: &Draft, column: usize) -> String {
+    pub fn at_cursor(&self, draft: &Draft, column: usize) -> String {
         if draft.is_inline() {
             draft.flow()
         } else {
@@ -165,7 +165,7 @@ impl Style {
     }
 }
 
-/// How far the first such block collection stands in from its key.
+/// How far the first such block collection is indented from its key.
 fn indent_of(text: &str, node: &Node, wanted: fn(&Node) -> bool) -> Option<usize> {
     node.written()
         .iter()

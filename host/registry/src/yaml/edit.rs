@@ -1,7 +1,7 @@
 //! Changes values in YAML text, and checks that nothing else changed.
 //!
-//! An edit goes in rounds. Each reads the text afresh and makes one move towards the intended value: it writes out
-//! an alias or an inherited key that is in the way, or changes one entry.
+//! An edit goes in rounds. Each reads the text afresh and makes one move towards the intended
+//! value: it writes out an alias or an inherited key that is in the way, or changes one entry.
 
 use std::ptr;
 
@@ -13,10 +13,12 @@ use super::node::{Entry, Kind, Node};
 use super::splice::{Place, Splice, Splicer};
 use super::{YamlError, reader, source};
 
-/// After this many rounds on one edit, a changed collection is written anew instead of entry by entry.
-const GENTLE_ROUNDS: usize = 64;
+/// After this many rounds on one edit, a changed collection is written anew instead of entry by
+/// entry.
+const ENTRYWISE_ROUNDS: usize = 64;
 const MAX_ROUNDS: usize = 256;
 
+/// One change to the value at a path.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Edit {
     /// Creates missing parents.
@@ -27,6 +29,7 @@ pub enum Edit {
     Remove(Vec<Step>),
 }
 
+/// One step of a path: into a map, or into a list.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     Key(String),
@@ -45,15 +48,16 @@ impl From<usize> for Step {
     }
 }
 
-/// Makes the edits in order, and keeps comments, order and layout. Places that share a value through an anchor keep
-/// the old value. The result is parsed again, and refused unless it holds exactly what was intended.
+/// Makes the edits in order, and keeps comments, order and layout. Places that share a value
+/// through an anchor keep the old value. The result is parsed again, and refused unless it holds
+/// exactly what was intended.
 pub fn edit(text: &str, edits: &[Edit]) -> Result<String, YamlError> {
     let (bom, text) = source::split_bom(text);
-    let edited = edits.iter().try_fold(text.to_owned(), make)?;
+    let edited = edits.iter().try_fold(text.to_owned(), apply_one)?;
     Ok(format!("{bom}{edited}"))
 }
 
-fn make(mut text: String, edit: &Edit) -> Result<String, YamlError> {
+fn apply_one(mut text: String, edit: &Edit) -> Result<String, YamlError> {
     let mut root = reader::read(&text)?;
     let (Edit::Set(path, _) | Edit::Append(path, _) | Edit::Remove(path)) = edit;
     let names = path.iter().map(|step| match step {
@@ -73,7 +77,7 @@ fn make(mut text: String, edit: &Edit) -> Result<String, YamlError> {
             "Edit the file by hand.",
         )
     };
-    let intended = intend(root.to_value(), edit)
+    let intended = intended_value(root.to_value(), edit)
         .ok_or_else(|| refuse("the file has something of another kind there"))?;
     for round in 0..MAX_ROUNDS {
         let current = root.to_value();
@@ -84,7 +88,7 @@ fn make(mut text: String, edit: &Edit) -> Result<String, YamlError> {
             text: &text,
             style: Style::of(&text, &root),
         };
-        let whole_below = if round < GENTLE_ROUNDS {
+        let replace_from_depth = if round < ENTRYWISE_ROUNDS {
             usize::MAX
         } else {
             path.len()
@@ -93,7 +97,7 @@ fn make(mut text: String, edit: &Edit) -> Result<String, YamlError> {
             splicer: &splicer,
             root: &root,
             edit_depth: path.len(),
-            whole_below,
+            replace_from_depth,
         };
         let Some(splices) = planner.next_move(Place::root(&root), &current, &intended, 0) else {
             break;
@@ -109,7 +113,7 @@ fn make(mut text: String, edit: &Edit) -> Result<String, YamlError> {
         let Ok(changed_root) = reader::read(&changed) else {
             break;
         };
-        // A move that damages another place is not patched up in later rounds.
+        // Give up if the move changed any other value.
         if !same_elsewhere(
             &changed_root.to_value(),
             &intended,
@@ -126,22 +130,24 @@ fn make(mut text: String, edit: &Edit) -> Result<String, YamlError> {
 }
 
 /// The whole value as it should be after the edit.
-fn intend(mut whole: Value, edit: &Edit) -> Option<Value> {
+fn intended_value(mut whole: Value, edit: &Edit) -> Option<Value> {
     match edit {
-        Edit::Set(path, value) => *reach(&mut whole, path)? = value.clone(),
-        Edit::Append(path, value) => or_empty(reach(&mut whole, path)?, json!([]))
+        Edit::Set(path, value) => *get_or_create(&mut whole, path)? = value.clone(),
+        Edit::Append(path, value) => or_empty(get_or_create(&mut whole, path)?, json!([]))
             .as_array_mut()?
             .push(value.clone()),
         Edit::Remove(path) if path.iter().try_fold(&whole, get).is_none() => {}
         Edit::Remove(path) => match path.split_last()? {
             (Step::Key(key), parents) => drop(
-                reach(&mut whole, parents)?
+                get_or_create(&mut whole, parents)?
                     .as_object_mut()?
                     .shift_remove(key),
             ),
-            (Step::Index(index), parents) => {
-                drop(reach(&mut whole, parents)?.as_array_mut()?.remove(*index))
-            }
+            (Step::Index(index), parents) => drop(
+                get_or_create(&mut whole, parents)?
+                    .as_array_mut()?
+                    .remove(*index),
+            ),
         },
     }
     Some(whole)
@@ -154,7 +160,7 @@ fn get<'a>(value: &'a Value, step: &Step) -> Option<&'a Value> {
     }
 }
 
-fn reach<'a>(whole: &'a mut Value, path: &[Step]) -> Option<&'a mut Value> {
+fn get_or_create<'a>(whole: &'a mut Value, path: &[Step]) -> Option<&'a mut Value> {
     path.iter().try_fold(whole, |value, step| match step {
         Step::Key(key) => Some(
             or_empty(value, json!({}))
@@ -173,7 +179,8 @@ fn or_empty(value: &mut Value, empty: Value) -> &mut Value {
     value
 }
 
-/// Whether two values agree everywhere off `path`. A removal shifts its neighbours, so they are not compared.
+/// Whether two values agree everywhere off `path`. A removal shifts its neighbours, so they are not
+/// compared.
 fn same_elsewhere(a: &Value, b: &Value, path: &[Step], removal: bool) -> bool {
     let Some((step, further)) = path
         .split_first()
@@ -207,7 +214,7 @@ struct Planner<'a> {
     /// The depth of the value that the edit is about.
     edit_depth: usize,
     /// The depth from which a collection that differs is replaced whole.
-    whole_below: usize,
+    replace_from_depth: usize,
 }
 
 type Move = Option<Vec<Splice>>;
@@ -216,16 +223,17 @@ impl Planner<'_> {
     /// The next move at a place that holds `old` and should hold `new`.
     fn next_move(&self, place: Place, old: &Value, new: &Value, depth: usize) -> Move {
         let node = place.node;
-        let by_entry = depth < self.whole_below;
+        let by_entry = depth < self.replace_from_depth;
         let is_alias = matches!(node.kind, Kind::Alias(_));
         match (old, new) {
             (Value::Object(_), Value::Object(_)) | (Value::Array(_), Value::Array(_))
                 if is_alias =>
             {
-                self.write_out(place)
+                self.expand_alias(place)
             }
-            (Value::Object(old), Value::Object(new)) if by_entry => {
-                self.unshare(|shared| ptr::eq(shared, node)).or_else(|| {
+            (Value::Object(old), Value::Object(new)) if by_entry => self
+                .expand_aliases_of(|shared| ptr::eq(shared, node))
+                .or_else(|| {
                     let Some((key, value)) =
                         new.iter().find(|(key, value)| old.get(*key) != Some(value))
                     else {
@@ -245,46 +253,50 @@ impl Planner<'_> {
                         (None, None) => Draft::from(value),
                     };
                     Some(self.splicer.extend(place, &Draft::entry(key, draft)))
-                })
-            }
+                }),
             (Value::Array(old), Value::Array(new)) if by_entry => {
-                self.unshare(|shared| ptr::eq(shared, node)).or_else(|| {
-                    let index = old
-                        .iter()
-                        .zip(new)
-                        .take_while(|(old, new)| old == new)
-                        .count();
-                    // A name that goes takes its comment along, and leaves it to no other.
-                    let is_dropped = || {
-                        depth >= self.edit_depth
-                            && old[index].is_string()
-                            && new[index..].starts_with(&old[index + 1..])
-                    };
-                    match (node.written().get(index), new.get(index)) {
-                        (None, _) => Some(self.splicer.extend(
-                            place,
-                            &Draft::List(new.iter().skip(index).map(Draft::from).collect()),
-                        )),
-                        (Some(entry), Some(item)) if old.len() <= new.len() && !is_dropped() => {
-                            self.next_move(place.child(entry), old.get(index)?, item, depth + 1)
+                self.expand_aliases_of(|shared| ptr::eq(shared, node))
+                    .or_else(|| {
+                        let index = old
+                            .iter()
+                            .zip(new)
+                            .take_while(|(old, new)| old == new)
+                            .count();
+                        // Remove a dropped name with its comment. Overwriting it would leave the
+                        // comment on the wrong name.
+                        let is_dropped = || {
+                            depth >= self.edit_depth
+                                && old[index].is_string()
+                                && new[index..].starts_with(&old[index + 1..])
+                        };
+                        match (node.written().get(index), new.get(index)) {
+                            (None, _) => Some(self.splicer.extend(
+                                place,
+                                &Draft::List(new.iter().skip(index).map(Draft::from).collect()),
+                            )),
+                            (Some(entry), Some(item))
+                                if old.len() <= new.len() && !is_dropped() =>
+                            {
+                                self.next_move(place.child(entry), old.get(index)?, item, depth + 1)
+                            }
+                            (Some(entry), _) => self.remove(place, entry),
                         }
-                        (Some(entry), _) => self.remove(place, entry),
-                    }
-                })
+                    })
             }
             _ => self
-                .unshare_within(node.start, node.end)
+                .expand_aliases_into(node.start, node.end)
                 .or_else(|| Some(vec![self.splicer.replace(place, &new.into())])),
         }
     }
 
-    /// An inherited key can only be removed where it is written, so the merged map is first written out here.
+    /// An inherited key can only be removed where it is written, so the merged map is first written
+    /// out here.
     fn remove_key(&self, place: Place, key: &str) -> Move {
         let node = place.node;
         if matches!(node.kind, Kind::Alias(_)) {
-            return self.write_out(place);
+            return self.expand_alias(place);
         }
-        self.unshare(|shared| ptr::eq(shared, node))
+        self.expand_aliases_of(|shared| ptr::eq(shared, node))
             .or_else(|| match own_entry(node, key) {
                 Some(entry) => self.remove(place, entry),
                 None => {
@@ -301,25 +313,25 @@ impl Planner<'_> {
     }
 
     fn remove(&self, place: Place, entry: &Entry) -> Move {
-        self.unshare_within(entry.start, entry.node.end)
+        self.expand_aliases_into(entry.start, entry.node.end)
             .or_else(|| Some(vec![self.splicer.remove(place, entry)]))
     }
 
-    fn write_out(&self, alias: Place) -> Move {
+    fn expand_alias(&self, alias: Place) -> Move {
         Some(vec![self.splicer.replace(alias, &alias.node.into())])
     }
 
-    fn unshare_within(&self, start: usize, end: usize) -> Move {
-        self.unshare(|shared| start <= shared.start && shared.end <= end)
+    fn expand_aliases_into(&self, start: usize, end: usize) -> Move {
+        self.expand_aliases_of(|shared| start <= shared.start && shared.end <= end)
     }
 
     /// Writes out every alias of a node that is about to change, if there is any.
-    fn unshare(&self, will_change: impl Fn(&Node) -> bool) -> Move {
+    fn expand_aliases_of(&self, will_change: impl Fn(&Node) -> bool) -> Move {
         let (mut splices, mut places) = (Vec::new(), vec![Place::root(self.root)]);
         while let Some(place) = places.pop() {
             places.extend(place.node.written().iter().map(|entry| place.child(entry)));
             if matches!(&place.node.kind, Kind::Alias(target) if will_change(target)) {
-                splices.extend(self.write_out(place)?);
+                splices.extend(self.expand_alias(place)?);
             }
         }
         (!splices.is_empty()).then_some(splices)

@@ -241,9 +241,12 @@ fn values() -> impl Strategy<Value = Value> {
 }
 
 const LAYOUTS: [&str; 3] = [
-    "# top\na: &s # one\n  a: &l [1, 'é' ] # two\n  b:\nb:\n- <<: *s\n  c: *l\n-\n  - \"x\"\n  -\nc: *s\n",
-    "# top\r\n{a: &s {a: [], b: },\r\n b: [\r\n  {<<: [*s, {c: 1}]}, # one\r\n  [x, y],\r\n ], c: *s}",
-    "# top\n---\n  a:\n      a: >\n        folded\n      b: two\n        lines\n  b:\n      -   a: !!str 1\n          b: {}\n",
+    "# top\na: &s # one\n  a: &l [1, 'é' ] # two\n  b:\n\
+     b:\n- <<: *s\n  c: *l\n-\n  - \"x\"\n  -\nc: *s\n",
+    "# top\r\n{a: &s {a: [], b: },\r\n b: [\r\n  {<<: [*s, {c: 1}]}, # one\r\n  \
+     [x, y],\r\n ], c: *s}",
+    "# top\n---\n  a:\n      a: >\n        folded\n      b: two\n        lines\n  \
+     b:\n      -   a: !!str 1\n          b: {}\n",
 ];
 
 proptest! {
@@ -255,11 +258,15 @@ proptest! {
         let mut text = layout.to_owned();
         for (dotted, value, verb) in changes {
             let before = parse(&text).unwrap().value;
-            let change = match verb { 0 => set(&dotted, value.clone()), 1 => append(&dotted, value.clone()), _ => remove(&dotted) };
+            let change = match verb {
+                0 => set(&dotted, value.clone()),
+                1 => append(&dotted, value.clone()),
+                _ => remove(&dotted),
+            };
             match edit(&text, &[change]) {
                 Ok(edited) => text = edited,
                 Err(error) => {
-                    prop_assert!(error.message.contains("another kind"), "{:?} in\n{}", error, text);
+                    prop_assert!(error.message.contains("another kind"), "{:?} in {}", error, text);
                     continue;
                 }
             }
@@ -270,7 +277,9 @@ proptest! {
                 1 => prop_assert_eq!(there.and_then(|list| list.as_array()?.last()), Some(&value)),
                 _ => prop_assert!(there.is_none() || dotted.contains(['0', '1'])),
             }
-            prop_assert!(["a", "b", "c"].iter().all(|key| dotted.starts_with(key) || before.get(key) == after.get(key)));
+            for key in ["a", "b", "c"].into_iter().filter(|key| !dotted.starts_with(key)) {
+                prop_assert_eq!(before.get(key), after.get(key));
+            }
             prop_assert!(text.starts_with("# top"));
         }
     }

@@ -1,4 +1,8 @@
-//! YAML as people write it: read with line numbers, and edited without disturbing the rest of the file.
+//! YAML as people write it: read with line numbers, and edited without disturbing the rest of the
+//! file.
+//!
+//! The parser is serde-saphyr's. The tree is our own, because serde's data model loses what we
+//! need: how a scalar was spelt (`1234e5` may be a commit), and which values share an anchor.
 
 mod coerce;
 mod draft;
@@ -22,12 +26,16 @@ pub use self::edit::{Edit, Step, edit};
 use self::node::Node;
 pub use self::source::decode;
 
+/// The largest file that is read.
 pub const MAX_BYTES: usize = 1 << 20;
-/// This and the next two are counted with every alias written out.
+/// The deepest nesting, with aliases expanded.
 pub const MAX_DEPTH: usize = 64;
+/// The most keys and values, with aliases expanded.
 pub const MAX_NODES: usize = 100_000;
+/// The most text, with aliases expanded.
 pub const MAX_EXPANDED_BYTES: usize = 8 << 20;
 
+/// A parsed file. It knows the line and the spelling of every value.
 #[derive(Clone, Debug)]
 pub struct Document {
     /// Null for an empty or comment-only file.
@@ -35,6 +43,7 @@ pub struct Document {
     root: Arc<Node>,
 }
 
+/// What is wrong with a file, where, and how to correct it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct YamlError {
     /// Counted from 1.
@@ -80,7 +89,8 @@ impl Document {
         )
     }
 
-    /// Reads the scalars under `pointer` as their author meant them, given the JSON Schema for that place.
+    /// Reads the scalars under `pointer` as their author meant them, given the JSON Schema for that
+    /// place.
     pub fn coerce(&mut self, pointer: &str, schema: &Value) {
         let node = self
             .root

@@ -94,7 +94,8 @@ impl Node {
         }
     }
 
-    /// The entries that count, through aliases and merges. A map's own keys win, then the earliest merged.
+    /// The entries that count, through aliases and merges. A map's own keys win, then the earliest
+    /// merged.
     pub fn entries(&self) -> Vec<&Entry> {
         let written = self.target().written();
         if !written.iter().any(|entry| entry.merges) {

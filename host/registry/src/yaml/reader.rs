@@ -1,4 +1,5 @@
-//! Builds nodes from the parser's events, and refuses what is too large before any alias is expanded.
+//! Builds nodes from the parser's events, and refuses what is too large before any alias is
+//! expanded.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use super::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_NODES, YamlError, scalar};
 
 type Read<T> = Result<T, YamlError>;
 
-/// It comes with text copied from a web page, and is no white space to YAML.
+/// Common in text copied from a web page. YAML does not treat it as white space.
 const NO_BREAK_SPACE: char = '\u{a0}';
 
 /// `text` has no byte order mark.
@@ -39,7 +40,8 @@ pub fn read(text: &str) -> Read<Arc<Node>> {
 struct Reader<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
-    /// The end of what has been read. Events do not place dashes, colons or commas, so those are sought from here.
+    /// The end of what has been read. Events give no offsets for dashes, colons or commas, so the
+    /// reader looks for them from here.
     cursor: usize,
     anchors: HashMap<usize, Arc<Node>>,
     nodes: usize,
@@ -96,7 +98,7 @@ impl<'a> Reader<'a> {
         event.map_err(|error| explain(&error, self.text))
     }
 
-    fn pass(&mut self, sign: char) {
+    fn skip_past(&mut self, sign: char) {
         self.cursor = after(self.text, self.cursor, sign).unwrap_or(self.cursor);
     }
 
@@ -238,7 +240,7 @@ impl<'a> Reader<'a> {
     fn list(&mut self, flow: bool, depth: usize) -> Read<Vec<Entry>> {
         self.entries(flow.then_some(['[', ']']), |reader, first, start| {
             if !flow {
-                reader.pass('-');
+                reader.skip_past('-');
             }
             let (slot, node) = (reader.cursor, reader.node(first, depth)?);
             Ok(Entry {
@@ -276,7 +278,7 @@ impl<'a> Reader<'a> {
                 );
                 return Err(YamlError::new(line, message, "Keep one of them."));
             }
-            reader.pass(':');
+            reader.skip_past(':');
             let (slot, first) = (reader.cursor, reader.next()?);
             let node = reader.node(first, depth)?;
             if merges && !node.merge_sources().into_iter().all(Node::is_map) {
@@ -305,7 +307,7 @@ impl<'a> Reader<'a> {
     ) -> Read<Vec<Entry>> {
         // The map in `[key: value]` has no brackets of its own.
         let brackets = brackets.filter(|[open, _]| after(self.text, self.cursor, *open).is_some());
-        brackets.inspect(|[open, _]| self.pass(*open));
+        brackets.inspect(|[open, _]| self.skip_past(*open));
         let mut entries = Vec::new();
         loop {
             let first = self.next()?;
@@ -313,12 +315,12 @@ impl<'a> Reader<'a> {
                 first.0,
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. }
             ) {
-                brackets.inspect(|[_, close]| self.pass(*close));
+                brackets.inspect(|[_, close]| self.skip_past(*close));
                 return Ok(entries);
             }
             let start = skip_trivia(self.text, self.cursor);
             entries.push(entry(self, first, start)?);
-            brackets.inspect(|_| self.pass(','));
+            brackets.inspect(|_| self.skip_past(','));
         }
     }
 
@@ -372,7 +374,8 @@ fn has_misplaced_no_break_space(line: &str) -> bool {
     after_key.unwrap_or(entry).starts_with(NO_BREAK_SPACE)
 }
 
-/// Other tools give their own tags a meaning, such as `!include`, that must not be dropped in silence.
+/// Other tools give their own tags a meaning, such as `!include`, that must not be dropped in
+/// silence.
 fn is_tagged_text(tag: Option<&Tag>, line: usize) -> Read<bool> {
     let Some(tag) = tag else { return Ok(false) };
     match tag.core_suffix() {
@@ -430,7 +433,8 @@ fn explain(error: &ScanError, text: &str) -> YamlError {
             "Check the brackets and commas, here and just above."
         }
         _ => {
-            "Check the indentation here and just above, and put text that holds `: ` or starts with a symbol in quotes."
+            "Check the indentation here and just above, and put text that holds `: ` \
+             or starts with a symbol in quotes."
         }
     };
     YamlError::new(

@@ -1,41 +1,26 @@
 //! The file as text: its encoding, its lines, and faults that are best named before parsing.
 
+use encoding_rs::{Encoding, UTF_8};
+
 use super::{MAX_BYTES, YamlError};
 
 const BOM: &str = "\u{feff}";
 
-/// Reads UTF-8, or UTF-16 that has a byte order mark. A mark stays in the text, so that an edit keeps it.
+/// Reads UTF-8, or UTF-16 that has a byte order mark. A mark stays in the text, so that an edit
+/// keeps it.
 pub fn decode(bytes: &[u8]) -> Result<String, YamlError> {
     check_size(bytes.len())?;
-    let refuse = |read: &str| {
-        YamlError::new(
-            line_at(read, read.len()),
-            "the file is not UTF-8 text",
-            "Save it as UTF-8.",
-        )
-    };
-    let unit: fn([u8; 2]) -> u16 = match bytes {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => {
-            let read = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-            return if read.len() == bytes.len() {
-                Ok(read.into())
-            } else {
-                Err(refuse(read))
-            };
-        }
-    };
-    let (pairs, odd_byte) = bytes.as_chunks();
-    let mut text = String::new();
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(decoded.map_err(|_| refuse(&text))?);
+    let (encoding, _) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let (text, is_malformed) = encoding.decode_without_bom_handling(bytes);
+    if !is_malformed {
+        return Ok(text.into_owned());
     }
-    if odd_byte.is_empty() {
-        Ok(text)
-    } else {
-        Err(refuse(&text))
-    }
+    let at = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
+    Err(YamlError::new(
+        line_at(&text, at),
+        "the file is not UTF-8 text",
+        "Save it as UTF-8.",
+    ))
 }
 
 fn check_size(bytes: usize) -> Result<(), YamlError> {

@@ -65,7 +65,7 @@ impl Splicer<'_> {
         let mut new = if parent.is_map() {
             self.style.under_key(draft, column)
         } else {
-            format!(" {}", self.style.standing(draft, column + 2))
+            format!(" {}", self.style.at_cursor(draft, column + 2))
         };
         let comment = if is_beside {
             slice(text, node.end, end)
@@ -77,7 +77,7 @@ impl Splicer<'_> {
     }
 
     fn replace_root(&self, node: &Node, draft: &Draft) -> Splice {
-        let mut new = self.style.standing(draft, 0);
+        let mut new = self.style.at_cursor(draft, 0);
         if node.start == node.end {
             new += self.style.newline;
         }
@@ -103,7 +103,7 @@ impl Splicer<'_> {
         let new_line = self.style.new_line(column);
         if !node.is_flow() {
             return vec![insert(
-                self.after_notes(end, column),
+                self.after_comments(end, column),
                 new_line + &self.style.block(draft, column),
             )];
         }
@@ -120,15 +120,16 @@ impl Splicer<'_> {
         }
     }
 
-    /// The end of the line, or of the comments under it that stand further in than `indent` and so belong to it.
-    fn after_notes(&self, at: usize, indent: usize) -> usize {
+    /// The end of the line, or of the comments under it that stand further in than `indent` and so
+    /// belong to it.
+    fn after_comments(&self, at: usize, indent: usize) -> usize {
         let mut end = line_end(self.text, at);
         loop {
-            let note = skip_space(self.text, end);
-            if !rest(self.text, note).starts_with('#') || column(self.text, note) <= indent {
+            let comment = skip_space(self.text, end);
+            if !rest(self.text, comment).starts_with('#') || column(self.text, comment) <= indent {
                 return end;
             }
-            end = line_end(self.text, note);
+            end = line_end(self.text, comment);
         }
     }
 
@@ -145,7 +146,7 @@ impl Splicer<'_> {
                 let above = slice(text, range.start, entry.start).lines().skip(1);
                 above
                     .filter(|line| line.trim_ascii().starts_with('#'))
-                    .for_each(|note| new.extend([self.style.newline, note]));
+                    .for_each(|comment| new.extend([self.style.newline, comment]));
             }
             return (range, new);
         }
