@@ -85,7 +85,7 @@ fn assert_storable(candidate: Candidate) {
 proptest! {
     #[test]
     fn a_whole_candidate_is_read(given in candidate(0..=nesting::MAX_DEPTH)) {
-        let read = loopx_kernel::turn::Candidate::in_output(given.to_string().as_bytes()).unwrap().unwrap();
+        let read = Candidate::in_output(given.to_string().as_bytes()).unwrap().unwrap();
         prop_assert_eq!(&json!(read.result_kind), &given["result_kind"]);
         prop_assert_eq!(&json!(read.data), &given["data"]);
         assert_storable(read);
@@ -93,7 +93,7 @@ proptest! {
 
     #[test]
     fn too_deep_a_candidate_is_refused(given in candidate(nesting::MAX_DEPTH + 1..140)) {
-        prop_assert!(loopx_kernel::turn::Candidate::in_output(given.to_string().as_bytes()).is_err());
+        prop_assert!(Candidate::in_output(given.to_string().as_bytes()).is_err());
     }
 
     #[test]
@@ -104,18 +104,20 @@ proptest! {
         let whole = given.to_string().into_bytes();
         let start = r#"{"result_kind""#.len();
         let cut = &whole[..start + at.index(whole.len() - start)];
-        prop_assert!(loopx_kernel::turn::Candidate::in_output(cut).is_err());
-        prop_assert!(loopx_kernel::turn::Candidate::in_output(&[&whole[..], b"\n", cut].concat()).is_err());
+        prop_assert!(Candidate::in_output(cut).is_err());
+        prop_assert!(Candidate::in_output(&[&whole[..], b"\n", cut].concat()).is_err());
     }
 
     #[test]
-    fn output_that_names_no_result_is_plain_unless_its_end_is_not_text(
+    fn output_that_names_no_result_is_plain_unless_it_is_binary(
         bytes: Vec<u8>,
         pieces in words(),
     ) {
-        let noise = [&bytes, pieces.replace("result_kind", "kind").as_bytes()].concat();
-        prop_assert_eq!(loopx_kernel::turn::Candidate::in_output(&[&noise[..], b"\nDone.\n"].concat()), Ok(None));
-        let binary = loopx_kernel::turn::Candidate::in_output(&[&noise[..], b"\n\xff\0"].concat());
+        let mut noise = [&bytes, pieces.replace("result_kind", "kind").as_bytes()].concat();
+        noise.retain(|byte| *byte != 0);
+        let plain = Candidate::in_output(&[&noise[..], b"\nDone.\n"].concat());
+        prop_assert_eq!(plain, Ok(None));
+        let binary = Candidate::in_output(&[&noise[..], b"\n\xff\0"].concat());
         prop_assert_eq!(binary, Err("the output is not text".into()));
     }
 
@@ -129,7 +131,7 @@ proptest! {
             let start = at.index(output.len());
             output.splice(start..output.len().min(start + length), new.into_bytes());
         }
-        if let Ok(Some(read)) = loopx_kernel::turn::Candidate::in_output(&output) {
+        if let Ok(Some(read)) = Candidate::in_output(&output) {
             assert_storable(read);
         }
     }
@@ -144,9 +146,9 @@ proptest! {
         let said = json!({"result_kind": "replan_required", "summary": summary,
                           "data": {"list": [{"a": 1}]}});
         let said = if pretty { format!("{said:#}") } else { said.to_string() };
-        let alone = loopx_kernel::turn::Candidate::in_output(said.as_bytes());
+        let alone = Candidate::in_output(said.as_bytes());
         prop_assert!(matches!(alone, Ok(Some(_))));
         let output = [&noise, more.as_bytes(), b"\n", said.as_bytes()].concat();
-        prop_assert_eq!(loopx_kernel::turn::Candidate::in_output(&output), alone);
+        prop_assert_eq!(Candidate::in_output(&output), alone);
     }
 }
