@@ -42,6 +42,7 @@ pub enum Assumption {
     LastRun,
     PaddedRows,
     FileName,
+    SameSamples,
     SeparateRuns,
 }
 

@@ -63,11 +63,13 @@ pub fn arms(groups: &[Group]) -> Result<Vec<Option<String>>> {
     let mut arms = Vec::new();
     for (position, group) in groups.iter().enumerate() {
         let name = arm_name(&group.arm);
-        let owner = &groups[*owners.entry(name.clone()).or_insert(position)];
+        let owner = &groups[*owners
+            .entry(name.trim_end_matches('.').to_ascii_lowercase())
+            .or_insert(position)];
         if owner.arm != group.arm {
             let (file, lines) = (&group.file.name, [owner.line, group.line]);
             let message = format!(
-                "{file}: lines {} and {} differ, and would both be arm `{name}`",
+                "{file}: lines {} and {} spell arm `{name}` in two ways",
                 lines[0], lines[1]
             );
             return Err(Failure::new(

@@ -4,7 +4,7 @@ use loopx_sdk::prelude::*;
 
 use super::{Assumption, Recipe, ending::Ending};
 use crate::board::{Board, Step};
-use crate::metrics::{Metric, MetricFile, STEPS_RESTART, Warning, names};
+use crate::metrics::{Length, Metric, MetricFile, STEPS_RESTART, Warning, names};
 use crate::run::{Choice, DIVERGED, Extent, Reading, Run, Statistic, Status};
 
 /// A run is compact: it is no copy of its file.
@@ -65,6 +65,9 @@ pub fn fill(found: &MetricFile, recipe: Recipe, run: &mut Run) -> Result<(Vec<St
     };
     if recipe.assume.contains(&Assumption::History) && run.extent.epochs.is_none() {
         run.extent.steps.get_or_insert(1.0);
+    }
+    if recipe.assume.contains(&Assumption::SameSamples) {
+        run.extent.samples = None;
     }
     for rule in recipe.board.iter().flat_map(|board| &board.guardrails) {
         if run.reading(&rule.metric).is_none() {
@@ -233,7 +236,11 @@ fn keep_others(found: &MetricFile, judged: &[&Metric], recipe: Recipe, run: &mut
         let is_sound =
             open_guess(metric, recipe).is_none() && !metric.diverged && !is_search(found);
         let point = metric.selected.or(metric.last.filter(|_| is_sound));
-        let is_other = judged.iter().all(|it| it.name != metric.name)
+        // What a log prints before its first step is settings and prose.
+        let is_prose =
+            found.format == "log" && !found.curve.is_empty() && metric.length == Length::default();
+        let is_other = !is_prose
+            && judged.iter().all(|it| it.name != metric.name)
             && !names::is_in(&metric.name, "pid experiment_id")
             && run.other_metrics.len() < MAX_METRICS;
         if let Some(point) = point.filter(|_| is_other) {

@@ -85,10 +85,9 @@ impl Sheet<'_> {
                 || (!is_reason && (column.varies() || word == b"true" || word == b"yes"))
         });
         self.file.stopped_early |= has_stopped;
-        if self
-            .named("lifecycle_stage")
-            .any(|(_, it)| it.text == b"deleted")
-        {
+        let is_deleted =
+            |it: &Column| it.name.ends_with("lifecycle_stage") && it.text == b"deleted";
+        if self.columns.iter().any(is_deleted) {
             self.mark_deleted();
         }
         for column in self.columns.iter().filter(|it| it.role == Role::Split) {

@@ -4,13 +4,14 @@
 use std::collections::BTreeMap;
 
 use super::{
-    MetricFile, Options, ReadError,
+    MetricFile, Options, ReadError, Warning,
     error::quote,
     kind::Kind,
     names::{self, Role},
     number::{self, Cell},
     records::{Record, Records, hash},
     sheet::Sheet,
+    source::narrow,
 };
 
 /// As many as an experiment holds.
@@ -56,6 +57,8 @@ struct Table<'t, 'a> {
     records: &'t Records,
     arms: Vec<usize>,
     seed: Option<usize>,
+    /// The columns that were named as parameters.
+    params: Vec<usize>,
 }
 
 /// `sheet` has the columns and the facts of the whole file, and `records` its rows.
@@ -83,9 +86,12 @@ pub fn read(
         records,
         arms,
         seed,
+        params: all("--param-column", &grouping.param_columns)?,
     };
-    let runs = table.sort(&table.filter(grouping)?, grouping.splits())?;
-    let params = table.param_columns(&runs, &all("--param-column", &grouping.param_columns)?);
+    let mut rows = table.filter(grouping)?;
+    let totals = table.take_totals(&mut rows);
+    let runs = table.sort(&rows, grouping.splits())?;
+    let params = table.param_columns(&runs);
     let mut groups = Vec::new();
     for rows in &runs {
         let first = rows[0];
@@ -112,6 +118,20 @@ pub fn read(
             file: super::read_with(&sheet.file.name, options, fill)?,
         });
     }
+    let Some(last) = groups.last_mut() else {
+        return Err(ReadError::new(
+            "no_metrics",
+            "no row of it is a run",
+            "Check the columns' names.",
+        ));
+    };
+    if let Some(line) = totals {
+        let message = format!("line {line} is a row of totals, and was left out");
+        last.file.warnings.push(Warning {
+            code: "row_skipped",
+            message,
+        });
+    }
     Ok(groups)
 }
 
@@ -126,7 +146,11 @@ impl<'t> Table<'t, '_> {
     /// A cell, with a decimal point whichever mark the file has.
     fn text(&self, row: &Record, column: usize) -> String {
         let cell = self.records.cell(row, column);
-        let text = String::from_utf8_lossy(cell).replace("\"\"", "\"");
+        let text = String::from_utf8_lossy(cell)
+            .chars()
+            .map(narrow)
+            .collect::<String>()
+            .replace("\"\"", "\"");
         if self.sheet.mark.is_comma() && self.number(cell).is_some() {
             return text.replace(',', ".");
         }
@@ -172,14 +196,24 @@ impl<'t> Table<'t, '_> {
                 ));
             }
         }
-        if rows.is_empty() {
-            return Err(ReadError::new(
-                "no_metrics",
-                "it has no rows",
-                "Check that this is the table of runs.",
-            ));
-        }
         Ok(rows)
+    }
+
+    /// Leaves out the rows that sum up others, and gives the first one's line. An arm may be called
+    /// `mean`, but it has a seed.
+    fn take_totals(&self, rows: &mut Vec<&Record>) -> Option<u64> {
+        let mut first = None;
+        rows.retain(|row| {
+            let seed = self.seed.map(|id| self.records.cell(row, id));
+            let is_total_arm = |id: &usize| {
+                let arm = self.records.cell(row, *id);
+                arm.eq_ignore_ascii_case(b"total") || (seed == Some(b"") && names::is_total(arm))
+            };
+            let is_total = seed.is_some_and(names::is_total) || self.arms.iter().any(is_total_arm);
+            first = first.or(is_total.then_some(row.line));
+            !is_total
+        });
+        first
     }
 
     /// Each run's rows, in the order of their first ones.
@@ -192,11 +226,7 @@ impl<'t> Table<'t, '_> {
         let mut runs: Vec<Vec<&Record>> = Vec::new();
         for row in rows {
             let cell = |id: usize| self.records.cell(row, id);
-            let is_total = |id: &usize| names::is_total(cell(*id));
             let has_no_seed = self.seed.is_some_and(|id| cell(id).is_empty());
-            if self.seed.iter().any(is_total) || (has_no_seed && self.arms.iter().any(is_total)) {
-                continue;
-            }
             let has_no_arm =
                 !self.arms.is_empty() && self.arms.iter().all(|id| cell(*id).is_empty());
             if has_no_arm || has_no_seed {
@@ -242,8 +272,8 @@ impl<'t> Table<'t, '_> {
 
     /// The columns that were asked for, those that a tracker marks as parameters, and those that
     /// keep one value through all the seeds of each arm.
-    fn param_columns(&self, runs: &[Vec<&Record>], asked: &[usize]) -> Vec<usize> {
-        let columns = &self.sheet.columns;
+    fn param_columns(&self, runs: &[Vec<&Record>]) -> Vec<usize> {
+        let (columns, asked) = (&self.sheet.columns, &self.params);
         let is_marked = |id: usize| names::parameter(&columns[id].name).is_some();
         let mut first_rows: BTreeMap<Vec<u8>, usize> = BTreeMap::new();
         let (mut varies, mut has_seeds) = (vec![false; columns.len()], false);
@@ -296,6 +326,7 @@ impl<'t> Table<'t, '_> {
             .map(|row| row.line);
         let has_end = !splits || rows.last().map(|row| row.line) == end;
         run.is_one_of_many = splits;
+        run.empty_rows = if splits { 0 } else { whole.empty_rows };
         run.file = whole.file.clone();
         run.file.warnings.retain(|_| has_end);
         (run.mark, run.has_empty_cells) = (whole.mark, whole.has_empty_cells);
@@ -308,7 +339,8 @@ impl<'t> Table<'t, '_> {
         };
         let mut ids = Vec::new();
         for (id, column) in whole.columns.iter().enumerate() {
-            let is_key = self.arms.contains(&id) || self.seed == Some(id);
+            let is_key =
+                self.arms.contains(&id) || self.params.contains(&id) || self.seed == Some(id);
             ids.push(if is_key {
                 None
             } else {

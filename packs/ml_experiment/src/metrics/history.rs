@@ -3,6 +3,7 @@
 
 use super::{
     error::quote,
+    kind::Kind,
     names::{self, Role},
     sheet::{Column, Sheet},
 };
@@ -98,13 +99,36 @@ impl Sheet<'_> {
         }
     }
 
-    /// Without steps, a history holds nothing but measurements, and shows a model being trained.
-    fn shows_history(&self, column: &Column) -> bool {
-        let peers: Vec<(String, &Column)> = (self.columns.iter())
+    /// Steps in no order are a history's only if no setting varies beside them. A table of
+    /// configurations may give the epoch at which each did best.
+    pub fn report_reordering(&mut self) {
+        let Some(first) = self
+            .columns
+            .iter()
+            .find(|it| it.is_judged && it.series.len() > 1)
+        else {
+            return;
+        };
+        let is_told = self.options.step_column.is_some() || self.kind == Kind::LogByStep;
+        if is_told || self.are_measurements(&self.peers(first)) {
+            return;
+        }
+        for id in 0..self.columns.len() {
+            let message = "its steps are in no order, as in a table of configurations";
+            self.guess(id, "steps_out_of_order", message.into());
+        }
+    }
+
+    /// The columns that share a column's rows, each with its loose name.
+    fn peers(&self, column: &Column) -> Vec<(String, &Column)> {
+        (self.columns.iter())
             .filter(|peer| peer.group == column.group && peer.read)
             .map(|peer| (names::loose(&peer.name), peer))
-            .collect();
-        let has_only_measurements = peers.iter().enumerate().all(|(place, (name, peer))| {
+            .collect()
+    }
+
+    fn are_measurements(&self, peers: &[(String, &Column)]) -> bool {
+        peers.iter().enumerate().all(|(place, (name, peer))| {
             // A table of configurations begins with them, and Keras adds its rate at the end.
             let is_schedule = place > 0 && matches!(names::own(name), "lr" | "learning_rate");
             let is_number = peer.problem.is_none() || !peer.series.is_empty();
@@ -113,8 +137,13 @@ impl Sheet<'_> {
                 || names::is_time(name)
                 || (is_number && (is_schedule || peer.asked || names::is_measurement(name)))
                 || self.knows(format!("val_{}", peer.name).as_bytes())
-        });
-        if !has_only_measurements || self.has_repeated_header {
+        })
+    }
+
+    /// Without steps, a history holds nothing but measurements, and shows a model being trained.
+    fn shows_history(&self, column: &Column) -> bool {
+        let peers = self.peers(column);
+        if !self.are_measurements(&peers) || self.has_repeated_header {
             return false;
         }
         let file = names::loose(names::own(&self.file.name));

@@ -276,6 +276,9 @@ impl<'w, 's, 'a> Walker<'w, 's, 'a> {
 
     /// In a record, a list of one value is that value, and an item is read where it is asked for.
     fn inner_array(&mut self, place: Place, depth: usize) -> Result<(), ReadError> {
+        if place != Place::Ignored && self.path.starts_with(b"runs/data/") {
+            return self.mlflow_list(depth);
+        }
         let (mut count, mut is_nested) = (0_usize, false);
         let is_wanted = place != Place::Ignored && self.sheet.wants_item_of(&self.path);
         let parent = self.path.len();
@@ -337,19 +340,44 @@ impl<'w, 's, 'a> Walker<'w, 's, 'a> {
         List::Log
     }
 
-    /// Of MLflow's `{"key": …, "value": …}` parameters, only the seed matters.
-    fn mlflow_param(&mut self, depth: usize) -> Result<(), ReadError> {
+    /// One of MLflow's `{"key": …, "value": …, "step": …}` objects.
+    fn mlflow_item(&mut self, depth: usize) -> Result<[String; 3], ReadError> {
         let before = self.entries.len();
-        self.object(Place::Document, depth + 1)?;
+        self.value(Place::Document, depth)?;
         let fields = self.entries.split_off(before);
-        let field = |end: &str| {
-            fields
-                .iter()
-                .find(|entry| entry.path.ends_with(end))
-                .map(Entry::text)
-        };
-        if field("/key").is_some_and(|key| names::role(&key) == names::Role::Seed) {
-            self.sheet.file.seed = field("/value").and_then(|seed| seed.parse().ok());
+        Ok(["key", "value", "step"].map(|name| {
+            let field = fields.iter().find(|entry| names::own(&entry.path) == name);
+            field.map(Entry::text).unwrap_or_default()
+        }))
+    }
+
+    /// Of one run's parameters, only the seed matters.
+    fn mlflow_param(&mut self, depth: usize) -> Result<(), ReadError> {
+        let [key, value, _] = self.mlflow_item(depth)?;
+        if names::role(&key) == names::Role::Seed {
+            self.sheet.file.seed = value.parse().ok();
+        }
+        Ok(())
+    }
+
+    /// In the reply of `runs/search`, a run's lists become the columns of `search_runs()`.
+    fn mlflow_list(&mut self, depth: usize) -> Result<(), ReadError> {
+        let list = names::own(&String::from_utf8_lossy(&self.path)).to_owned();
+        let mut is_first = true;
+        while self.tokens.has_item(b']', std::mem::take(&mut is_first))? {
+            let [key, value, step] = self.mlflow_item(depth)?;
+            let id = self
+                .sheet
+                .column(format!("{list}.{key}").as_bytes(), Some(0))?;
+            self.sheet.set(id, value.as_bytes(), self.tokens.line);
+            let (name, selection) = (&self.sheet.columns[id].name, &self.sheet.options.select);
+            let is_selected = selection
+                .as_ref()
+                .is_some_and(|it| names::fit(name, &it.metric).is_some());
+            if is_selected {
+                let id = self.sheet.column(b"step", Some(0))?;
+                self.sheet.set(id, step.as_bytes(), self.tokens.line);
+            }
         }
         Ok(())
     }

@@ -4,7 +4,7 @@
 use super::{
     ReadError, json,
     names::{EPOCH, Role},
-    pairs::{self, Pair},
+    pairs::{self, Pair, Roles},
     sheet::Sheet,
     source::{Line, Source, is_remark, refuse_conflict, trim},
 };
@@ -24,6 +24,7 @@ const STOPPED_EARLY: [&str; 8] = [
 struct Log<'s, 'a> {
     sheet: &'s mut Sheet<'a>,
     has_triples: bool,
+    roles: Roles,
     /// The latest step and epoch, as name and value, for the lines that state none.
     step: Option<(String, String)>,
     epoch: Option<(String, String)>,
@@ -44,7 +45,7 @@ pub fn has_values(line: &[u8]) -> bool {
     let is_value = |pair: &Pair| pair.role == Role::Metric;
     !is_remark(line)
         && ((object_start(line).is_some() && trim(line).ends_with(b"}"))
-            || pairs::scan(&String::from_utf8_lossy(line))
+            || pairs::scan(&String::from_utf8_lossy(line), &mut Roles::default())
                 .iter()
                 .any(is_value))
 }
@@ -58,6 +59,7 @@ pub fn read(source: &mut Source, sheet: &mut Sheet, has_triples: bool) -> Result
     let mut log = Log {
         sheet,
         has_triples,
+        roles: Roles::default(),
         step: None,
         epoch: None,
         is_recap: false,
@@ -76,7 +78,7 @@ impl Log<'_, '_> {
     fn line(&mut self, line: &Line) -> Result<(), ReadError> {
         let start = object_start(line.text);
         let text = String::from_utf8_lossy(&line.text[..start.unwrap_or(line.text.len())]);
-        let pairs = match pairs::triple(&text).filter(|_| self.has_triples) {
+        let pairs = match self.has_triples.then(|| pairs::triple(&text)).flatten() {
             Some([step, name, value]) => vec![
                 Pair {
                     name: "step".into(),
@@ -89,7 +91,7 @@ impl Log<'_, '_> {
                     role: Role::Metric,
                 },
             ],
-            None => pairs::scan(&text),
+            None => pairs::scan(&text, &mut self.roles),
         };
         let is_recap = std::mem::take(&mut self.is_recap);
         if text.contains("top") {

@@ -37,7 +37,9 @@ pub const TRIAL: u8 = 17;
 /// Names that say what a row was measured on, or of.
 const SPLITS: &str = "phase split mode stage subset hf_subset set dataset task tasks task_name \
                       prompt_name language lang class category model model_name classifier \
-                      estimator run run_id run_name config arm method variant experiment table";
+                      estimator run run_id run_name config arm method variant experiment table \
+                      configuration algorithm algo optimizer arch architecture backbone max_depth \
+                      n_estimators n_layers num_layers hidden_size";
 const FOLDS: &str = "fold fold_id fold_idx cv_fold kfold";
 pub const TRAINING: &str = "train training";
 pub const VALIDATION: &str = "val valid validation dev eval test";
@@ -173,9 +175,12 @@ pub fn role(name: &str) -> Role {
     }
     match name.split_once(['/', '.']).unwrap_or(("", &name)) {
         ("", "timestamp" | "_timestamp" | "_runtime" | "wall_time") => Role::Clock,
-        ("", "state" | "status" | "trial_state" | "trial_status") => Role::State,
+        ("info", "status") | ("", "state" | "status" | "trial_state" | "trial_status") => {
+            Role::State
+        }
         ("", "pruned" | "is_pruned") => Role::Pruned,
         ("", name) if is_in(name, SPLITS) || is_fold(name) => Role::Split,
+        ("info", "run_id") => Role::Split,
         ("", "name") => Role::Name,
         ("", "index" | "level_0" | "level_1" | "level_2") => Role::Index,
         ("", "stderr" | "std_err" | "std_error" | "standard_error") => Role::Stderr,

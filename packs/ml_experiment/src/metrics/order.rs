@@ -199,7 +199,7 @@ impl Sheet<'_> {
             );
         }
         if revision.by_step {
-            return;
+            return self.report_reordering();
         }
         let unit = if self.file.format == "tensorboard" {
             "record"

@@ -8,11 +8,30 @@ use super::{
 
 /// A line is prose or data past this many words.
 const MAX_WORDS: usize = 2_000;
+const MAX_ROLES: usize = 64;
 
 pub struct Pair<'a> {
     pub name: String,
     pub value: &'a str,
     pub role: Role,
+}
+
+/// The roles of the names seen so far. A log repeats a few names, and `names::role` is slow.
+#[derive(Default)]
+pub struct Roles(Vec<(String, Role)>);
+
+impl Roles {
+    fn of(&mut self, name: &str) -> Role {
+        if let Some((_, role)) = self.0.iter().rfind(|known| known.0 == name) {
+            return *role;
+        }
+        if self.0.len() == MAX_ROLES {
+            self.0.clear();
+        }
+        let role = names::role(name);
+        self.0.push((name.into(), role));
+        role
+    }
 }
 
 struct Word<'a> {
@@ -22,13 +41,19 @@ struct Word<'a> {
 }
 
 impl Word<'_> {
+    fn marks(&self) -> impl Iterator<Item = u8> {
+        self.gap
+            .bytes()
+            .filter(|mark| !matches!(mark, b' ' | b'\t' | b'['))
+    }
+
     fn is_assigned(&self) -> bool {
-        let mut marks = self.gap.chars().filter(|mark| !" \t[".contains(*mark));
-        matches!((marks.next(), marks.next()), (Some(':' | '='), None))
+        let mut marks = self.marks();
+        matches!((marks.next(), marks.next()), (Some(b':' | b'='), None))
     }
 
     fn is_adjacent(&self) -> bool {
-        self.gap.chars().all(|mark| " \t[".contains(mark))
+        self.marks().next().is_none()
     }
 }
 
@@ -73,9 +98,12 @@ fn words(line: &str) -> Vec<Word<'_>> {
 
 /// Without a full stop, or the spread in `0.75+0.01`.
 fn value(word: &str) -> &str {
-    let is_spread = |&(at, _): &(usize, &str)| word[..at].ends_with(|it: char| it.is_ascii_digit());
-    let end = word.match_indices(['+', '±']).find(is_spread);
-    word[..end.map_or(word.len(), |(at, _)| at)].trim_end_matches('.')
+    // In UTF-8, `±` begins with 0xC2.
+    let end = word
+        .as_bytes()
+        .windows(2)
+        .position(|it| matches!(it, [b'0'..=b'9', b'+' | 0xC2]));
+    word[..end.map_or(word.len(), |at| at + 1)].trim_end_matches('.')
 }
 
 fn is_number(text: &str) -> bool {
@@ -85,11 +113,12 @@ fn is_number(text: &str) -> bool {
 
 /// Such as `3` or `3/100`.
 fn is_progress(text: &str) -> bool {
-    text.split('/').all(is_number)
+    text.starts_with(|first: char| first.is_ascii_digit()) && text.split('/').all(is_number)
 }
 
 fn is_phase(word: &str) -> bool {
-    names::is_in(word, names::TRAINING) || names::is_in(word, names::VALIDATION)
+    let may_be = word.starts_with(['t', 'v', 'd', 'e']);
+    may_be && (names::is_in(word, names::TRAINING) || names::is_in(word, names::VALIDATION))
 }
 
 /// A line of `step name value`.
@@ -106,7 +135,7 @@ pub fn triple(line: &str) -> Option<[&str; 3]> {
 
 /// A phase just before a name is part of it and of the line's later names, as in `val loss: 1
 /// acc: 0.5`. One that stands apart, as in `[val] acc: 0.5`, is the row's `phase`.
-pub fn scan(line: &str) -> Vec<Pair<'_>> {
+pub fn scan<'a>(line: &'a str, roles: &mut Roles) -> Vec<Pair<'a>> {
     let words = words(line);
     let mut pairs: Vec<Pair> = Vec::new();
     let (mut prefix, mut round, mut has_step) = ("", None, false);
@@ -125,9 +154,10 @@ pub fn scan(line: &str) -> Vec<Pair<'_>> {
             continue;
         }
         let (name, text) = (word.text.to_ascii_lowercase(), value(next.text));
-        let may_be_value = next.is_assigned() || (next.is_adjacent() && is_progress(text));
+        let may_be_value =
+            next.is_assigned() || (next.is_adjacent() && (is_progress(text) || is_number(text)));
         let role = if may_be_value {
-            names::role(&name)
+            roles.of(&name)
         } else {
             Role::Metric
         };
@@ -167,13 +197,13 @@ pub fn scan(line: &str) -> Vec<Pair<'_>> {
         }
         at += 1;
         let is_recap = prefix.eq_ignore_ascii_case("best");
-        let has_phase = names::words(&name).next().is_some_and(is_phase);
-        let (name, role) = if is_recap || (role == Role::Metric && !prefix.is_empty() && !has_phase)
-        {
-            (format!("{prefix} {}", word.text), Role::Metric)
-        } else {
-            (word.text.to_owned(), role)
-        };
+        let has_phase = || names::words(&name).next().is_some_and(is_phase);
+        let (name, role) =
+            if is_recap || (role == Role::Metric && !prefix.is_empty() && !has_phase()) {
+                (format!("{prefix} {}", word.text), Role::Metric)
+            } else {
+                (word.text.to_owned(), role)
+            };
         has_step |= matches!(role, Role::Axis(_));
         pairs.push(Pair {
             name,
@@ -186,7 +216,7 @@ pub fn scan(line: &str) -> Vec<Pair<'_>> {
         pairs.push(Pair {
             name: name.into(),
             value,
-            role: names::role(name),
+            role: roles.of(name),
         });
     }
     pairs

@@ -342,7 +342,8 @@ impl Table<'_, '_> {
         }
         let filled = || self.cells.iter(line.text).filter(|cell| !cell.is_empty());
         if filled().next().is_none() {
-            let is_row = self.cells.bounds.len() == self.width && !trim(line.text).is_empty();
+            let is_row = self.cells.bounds.len() == self.width
+                && (self.width > 1 || !trim(line.text).is_empty());
             self.sheet.empty_rows += u64::from(is_row && self.layout.separator != b' ');
             return Ok(true);
         }

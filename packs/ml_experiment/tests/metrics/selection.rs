@@ -156,6 +156,7 @@ fn a_full_column_that_goes_empty_is_reported_and_a_sparse_one_is_not() {
         ),
         ("acc,loss\n0.5,2\n0.75,1\n,\n,\n", true),
         ("acc\n0.5\n0.75\n\"\"\n", true),
+        ("acc\tloss\n0.5\t2\n0.75\t1\n\t\n", true),
         ("epoch,acc\n1,0.5\n2,0.75\n,\n,\n", false),
         (",acc,loss\n0,0.5,2\n1,0.75,1\n,,\n", false),
         ("acc,f1\n0.5,0.5\n,\n", false),

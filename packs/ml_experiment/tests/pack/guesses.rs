@@ -34,6 +34,11 @@ fn the_named_flag_settles_each_guess() {
             json!({"where": "table=1"}),
         ),
         (
+            "net,epoch,auc\na,12,0.5\nb,7,0.75\n",
+            "--where",
+            json!({"where": "net=b"}),
+        ),
+        (
             "auc\n0.5\n0.75\n",
             "--assume history",
             json!({"assume": "history"}),
@@ -143,4 +148,17 @@ fn percentages_with_and_without_their_sign_do_not_mix() {
     lab.host.file(PATH, "auc\n84\n");
     let flags = json!({"experiment_id": "exp", "file": PATH});
     assert_eq!(lab.refused("ingest", flags).code, "ambiguous_number");
+}
+
+#[test]
+fn a_count_of_training_samples_can_be_set_aside() {
+    for (flags, samples) in [
+        (json!({}), json!(50)),
+        (json!({"assume": "same_samples"}), Value::Null),
+        (json!({"param_column": "n_samples"}), Value::Null),
+    ] {
+        let mut lab = Lab::new();
+        lab.ingest(PATH, "n_samples,auc\n50,0.5\n", flags);
+        assert_eq!(lab.host.collection("runs")[0]["extent"]["samples"], samples);
+    }
 }

@@ -93,6 +93,27 @@ fn the_command_in_the_refusal_reads_each_tools_export() {
 }
 
 #[test]
+fn mlflows_search_reply_is_a_table() {
+    let run = |seed: &str, stage: &str| {
+        let params = json!([{"key": "model", "value": "wide"}, {"key": "seed", "value": seed}]);
+        let metrics = json!([{"key": "auc", "value": 0.75, "step": 3}]);
+        let info = json!({"run_id": seed, "status": "FINISHED", "lifecycle_stage": stage});
+        json!({"info": info, "data": {"metrics": metrics, "params": params}})
+    };
+    let (mut lab, reply) = (
+        lab(),
+        json!({"runs": [run("1", "active"), run("2", "deleted")]}),
+    );
+    lab.ingest(PATH, &reply.to_string(), json!({"arm_column": "model"}));
+    let runs = &lab.ok("runs", json!({}))["runs"];
+    assert_eq!(column(runs, "status"), json!(["finished", "failed"]));
+    assert_eq!(
+        (&runs[0]["seed"], &runs[0]["value"], &runs[0]["step"]),
+        (&json!(1), &json!(0.75), &json!(3.0))
+    );
+}
+
+#[test]
 fn a_leaderboard_has_one_run_a_model_with_or_without_a_board() {
     let board = "model,score_val,eval_metric,fit_time,stack_level,can_infer\n\
         WeightedEnsemble_L2,0.9,roc_auc,9,2,True\nKNeighbors (k=5),0.7,roc_auc,1,1,True\n";
@@ -135,7 +156,8 @@ fn a_row_that_is_not_clearly_one_runs_is_refused() {
         (",5,0.9", "line 12 has no `config`"),
         ("wide,,0.9", "line 12 has no `seed`"),
         ("wide,best,0.9", "line 12 has `best`"),
-        ("wide!,5,0.9", "would both be arm `wide`"),
+        ("wide!,5,0.9", "spell arm `wide` in two ways"),
+        ("Wide,5,0.9", "spell arm `Wide` in two ways"),
     ] {
         let mut lab = lab();
         lab.host
@@ -155,7 +177,7 @@ fn a_table_that_grows_leaves_its_old_runs_as_they_are() {
         &contents,
         merged(flags.clone(), json!({"code_ref": "abc"})),
     );
-    let grown = contents + "wide,1,holdout,0.9\nwide,mean,eval,0.85\n";
+    let grown = contents + "wide,1,holdout,0.9\nwide,mean,eval,0.85\nTotal,20,eval,8\n";
     let reply = lab.ingest(PATH, &grown, merged(flags, json!({"code_ref": "def"})));
     assert_eq!(
         (
@@ -163,6 +185,12 @@ fn a_table_that_grows_leaves_its_old_runs_as_they_are() {
             &reply["seeds_by_arm"]["wide"]["holdout"]
         ),
         (&json!(10), &json!([1]))
+    );
+    assert!(
+        reply["inserted"] == 1
+            && reply["notes"]
+                .to_string()
+                .contains("line 13 is a row of totals")
     );
     let run = &lab.ok("runs", json!({}))["runs"][0];
     assert_eq!(
