@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use loopx_conformance::{SCRIPT, Script, Scripted};
+use loopx_conformance::{SCRIPT, Script, Scripted, resolve_jobs};
 use loopx_sdk::provider::{JobState, Operation};
 use loopx_sdk::records::TodoStatus;
 use loopx_sdk::testing::{Answer, Harness};
@@ -35,6 +35,7 @@ static COMPONENT: LazyLock<PathBuf> = LazyLock::new(|| {
 
 /// What a pack's author can do to both. A `String` is the id of a todo or a gate.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a test has few steps")]
 pub enum Step {
     Command(Script),
     /// A turn that the pack does itself.
@@ -134,19 +135,13 @@ impl Both {
     }
 
     fn on_host(&self, step: &Step) -> Value {
-        let write = |path: &str, value: Value| {
-            let ids = self.effect_refs.iter().zip(1..);
-            let json = ids.fold(value.to_string(), |json, (effect_ref, n)| {
-                json.replace(&format!("\"fx-{n}\""), &format!("\"{effect_ref}\""))
-            });
-            self.host.write(path, json);
-        };
-        write(SCRIPT, json!(step.script()));
+        self.host.write(SCRIPT, json!(step.script()).to_string());
         self.host.call(&match step {
             Step::Command(_) => "scripted propose --goal-id g".into(),
             Step::Turn(id, _) => format!("turn run --todo-id {id}"),
             Step::Submit(id, candidate, _) => {
-                write("candidate.json", json!(candidate));
+                let json = resolve_jobs(json!(candidate).to_string(), &self.effect_refs);
+                self.host.write("candidate.json", json);
                 format!("turn run --todo-id {id} -- cat candidate.json")
             }
             Step::Accept(id) => format!("todo accept --todo-id {id} --as-owner"),

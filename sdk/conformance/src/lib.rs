@@ -123,9 +123,19 @@ impl From<Effect> for Proposal {
     }
 }
 
+/// Replaces `"fx-1"`, `"fx-2"` and so on in `json` with the ids of the first, second, ... write.
+pub fn resolve_jobs(json: String, effect_refs: &[String]) -> String {
+    effect_refs.iter().zip(1..).fold(json, |json, (id, n)| {
+        json.replace(&format!("\"fx-{n}\""), &format!("\"{id}\""))
+    })
+}
+
 impl Script {
     fn read(cx: &Context) -> Result<Self> {
-        Ok(serde_json::from_str(&cx.open_file(SCRIPT)?.text()?)?)
+        let receipts = cx.receipts().all()?;
+        let effect_refs: Vec<_> = receipts.into_iter().map(|it| it.effect_ref).collect();
+        let json = resolve_jobs(cx.open_file(SCRIPT)?.text()?, &effect_refs);
+        Ok(serde_json::from_str(&json)?)
     }
 
     /// This round's reply, which has `candidate` if it is the last.
