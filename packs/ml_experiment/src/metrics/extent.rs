@@ -10,6 +10,7 @@ const PLANNED_STEPS: &str = "total_steps max_steps max_iters max_iter max_iterat
 const PLANNED_EPOCHS: &str = "total_epochs max_epochs num_epochs n_epochs num_train_epochs epochs";
 const SAMPLES: &str = "n n_samples num_samples samples sample_count n_examples num_examples \
                        n_questions num_questions n_eval n_test support effective_num_docs";
+const LIMITS: &str = "limit eval_limit max_eval_samples";
 const STOPPED: &str = "early_stopped stopped_early is_early_stopped stopped_epoch stop_reason";
 const RESOURCES: &str = "n_resources budget resource";
 
@@ -18,10 +19,17 @@ pub fn is_needed(name: &str) -> bool {
     let name = names::loose(name);
     let own = names::own(&name);
     own.ends_with("_samples")
-        || own == "lifecycle_stage"
-        || [PLANNED_STEPS, PLANNED_EPOCHS, SAMPLES, STOPPED, RESOURCES]
-            .iter()
-            .any(|list| names::is_in(own, list))
+        || names::is_in(own, "lifecycle_stage correct total")
+        || [
+            PLANNED_STEPS,
+            PLANNED_EPOCHS,
+            SAMPLES,
+            LIMITS,
+            STOPPED,
+            RESOURCES,
+        ]
+        .iter()
+        .any(|list| names::is_in(own, list))
 }
 
 impl Column {
@@ -101,6 +109,10 @@ impl Sheet<'_> {
         if self.kind.is_search() {
             return;
         }
+        let limit = self.named(LIMITS).find_map(|(_, column)| column.constant());
+        if let Some(limit) = limit.filter(|_| self.named(SAMPLES).next().is_none()) {
+            self.note_limit(limit);
+        }
         let plan = |list, stated: f64| {
             let column = self.named(list).find_map(|(_, column)| column.constant());
             Some(stated).filter(|it| it.is_finite()).or(column)
@@ -124,6 +136,11 @@ impl Sheet<'_> {
         {
             self.fall_short(reason);
         }
+    }
+
+    /// A file that states a limit and no count cannot be held against a full evaluation.
+    pub fn note_limit(&mut self, limit: f64) {
+        self.fall_short(format!("its evaluation had a limit of {limit} samples"));
     }
 
     /// MLflow keeps a deleted run's values and state, though its owner has disowned them.
@@ -186,6 +203,7 @@ impl Sheet<'_> {
             .or_else(|| beside(&|own| own.strip_suffix("_samples") == Some(phase)))
             .or_else(|| beside(&|own| names::is_in(own, SAMPLES)))
             .or_else(|| beside(&is_evaluation))
+            .or_else(|| beside(&|own| own == "correct").and(beside(&|own| own == "total")))
             .or_else(|| {
                 counts
                     .iter()

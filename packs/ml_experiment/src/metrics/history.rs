@@ -8,6 +8,9 @@ use super::{
     sheet::{Column, Sheet},
 };
 
+/// More rows than this, each at a later step, are a history whatever else varies.
+const MAX_CONFIGURATIONS: u64 = 20;
+
 impl Sheet<'_> {
     /// Marks each metric that has several rows and no sign that they follow each other in time.
     pub fn report_histories(&mut self) {
@@ -15,6 +18,13 @@ impl Sheet<'_> {
         if self.kind.is_search() {
             return;
         }
+        let is_setting = |it: &&Column| it.varies() && names::is_setting(&names::loose(&it.name));
+        let setting = self
+            .columns
+            .iter()
+            .find(is_setting)
+            .map(|it| quote(it.name.as_bytes()));
+        let setting = setting.filter(|_| self.options.step_column.is_none());
         // One answer serves all the columns of a table, or all the lists of one length.
         let mut known: Option<(u64, bool)> = None;
         for id in 0..self.columns.len() {
@@ -36,6 +46,12 @@ impl Sheet<'_> {
                 continue;
             }
             if column.series.latest_at.has_step() {
+                let is_short = (2..=MAX_CONFIGURATIONS).contains(&column.series.len());
+                if let Some(setting) = setting.as_ref().filter(|_| is_short) {
+                    let message =
+                        format!("its rows differ in {setting}, as in a table of configurations");
+                    self.guess(id, "several_settings", message);
+                }
                 continue;
             }
             if self.trials.left_out > 0 && self.rows > 1 {
@@ -163,17 +179,18 @@ impl Sheet<'_> {
             .any(|(_, it)| it.is_list && it.series.last() < it.series.first() / 4.0);
         let shows_training = |(name, peer): &(String, &Column)| {
             let series = &peer.series;
-            let (first, is_loss) = (series.first(), name.contains("loss"));
             let is_long = series.len() > 2 || (is_validated && !may_be_spread);
+            // Folds and seeds go up and down at random, and training goes mostly one way.
+            let moves = series.count.saturating_sub(1);
+            let is_most = |count: u64| series.varies() && count * 3 >= moves * 2;
+            let (first, is_falling) = (series.first(), is_most(series.falls));
+            let has_dropped = moves > 2 && first == series.max() && series.min() < first * 0.8;
+            let is_rising = is_most(moves - series.falls);
             is_long
-                && match (is_validated, is_loss) {
-                    (true, true) => series.last() <= first || first >= series.max(),
-                    (true, false) => {
-                        in_phase(name, names::TRAINING)
-                            && series.varies()
-                            && (first == series.min() || first == series.max())
-                    }
-                    (false, _) => is_loss && first == series.max(),
+                && if name.contains("loss") {
+                    is_falling || has_dropped || (moves == 0 && series.non_finite > 0)
+                } else {
+                    is_validated && in_phase(name, names::TRAINING) && (is_falling || is_rising)
                 }
         };
         // A table's own header may be `epochs` or `epoch_time`, which says nothing of its rows.

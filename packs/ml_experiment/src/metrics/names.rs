@@ -114,6 +114,17 @@ pub fn is_measurement(name: &str) -> bool {
         && !name.ends_with("score_time")
 }
 
+/// Whether a loose name is that of something which a run does not change.
+pub fn is_setting(name: &str) -> bool {
+    let is_run_name =
+        name.ends_with("_name") && !name.contains("checkpoint") && !name.contains("file");
+    is_run_name && !is_in(name, SPLITS) && name != "metric_name"
+        || is_in(
+            name,
+            "dropout batch_size weight_decay hidden_dim hidden_units units num_leaves",
+        )
+}
+
 /// scikit-learn's `fit_time` is none, as its rows are folds.
 pub fn is_time(name: &str) -> bool {
     let times = "time timestamp date datetime seconds secs elapsed duration runtime";

@@ -146,9 +146,10 @@ pub fn scan<'a>(line: &'a str, roles: &mut Roles) -> Vec<Pair<'a>> {
             .text
             .starts_with(|first: char| first.is_alphabetic() || first == '_')
         {
-            // XGBoost and LightGBM begin a line with their round.
-            let is_bracketed = word.gap.ends_with('[') && next.gap.starts_with(']');
-            if is_bracketed && pairs.is_empty() && word.text.bytes().all(|it| it.is_ascii_digit()) {
+            // XGBoost, LightGBM and CatBoost begin a line with their round.
+            let is_marked = (word.gap.ends_with('[') && next.gap.starts_with(']'))
+                || (at == 1 && next.gap == ":\t");
+            if is_marked && pairs.is_empty() && word.text.bytes().all(|it| it.is_ascii_digit()) {
                 round = Some(word.text);
             }
             continue;

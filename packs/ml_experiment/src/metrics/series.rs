@@ -68,6 +68,8 @@ impl Sample {
 pub struct Series {
     pub count: u64,
     pub non_finite: u64,
+    /// How many values were lower than the one before.
+    pub falls: u64,
     first: Sample,
     last: Sample,
     min: Sample,
@@ -87,6 +89,7 @@ impl Series {
     pub const EMPTY: Self = Self {
         count: 0,
         non_finite: 0,
+        falls: 0,
         first: Sample::NONE,
         last: Sample::NONE,
         min: Sample(f64::INFINITY, f64::NAN),
@@ -113,6 +116,7 @@ impl Series {
             self.first = sample;
         }
         self.count += 1;
+        self.falls += u64::from(value < self.last.0);
         self.last = sample;
         if value < self.min.0 {
             self.min = sample;

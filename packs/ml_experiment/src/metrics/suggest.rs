@@ -72,6 +72,7 @@ pub fn grouping(sheet: &Sheet, records: &Records) -> Option<Grouping> {
             Role::Unseen | Role::Split | Role::Name | Role::Trial(_)
         ) && candidates.len() < CANDIDATES
             && !column.asked
+            && (sheet.file.format != "log" || column.role == Role::Split)
             && (names::parameter(&loose).is_some()
                 || !(names::is_measurement(&loose) || names::is_bookkeeping(&loose)))
         {

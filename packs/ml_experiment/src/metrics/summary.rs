@@ -17,15 +17,14 @@ impl Sheet<'_> {
         self.check_states()?;
         self.report_whole_file();
         self.check_step_column()?;
-        let in_order = self
-            .revision
-            .as_ref()
-            .is_none_or(|revision| revision.by_step)
-            && (self.revision.is_some()
-                || !self
-                    .columns
-                    .iter()
-                    .any(|it| it.is_judged && it.order.goes_back()));
+        let in_order =
+            self.revision
+                .as_ref()
+                .is_none_or(|revision| revision.by_step)
+                && (self.revision.is_some()
+                    || !self.columns.iter().any(|it| {
+                        it.is_judged && (it.order.goes_back() || it.order.counts_per_epoch)
+                    }));
         self.report_order();
         self.report_histories();
         self.report_short_row();

@@ -112,7 +112,18 @@ impl Table<'_, '_> {
         while let Some(line) = source.line()? {
             refuse_conflict(line.text, line.number)?;
             let (text, number, ended) = (trim(line.text).to_vec(), line.number, line.ended);
-            if number < self.layout.header_line || !text.contains(&b'|') || layout::is_rule(&text) {
+            if !text.contains(&b'|') {
+                // lm-evaluation-harness prints its settings above its table.
+                let prose = String::from_utf8_lossy(&text);
+                let limit = prose
+                    .split_once(", limit: ")
+                    .and_then(|it| it.1.split(',').next()?.parse().ok());
+                limit
+                    .into_iter()
+                    .for_each(|limit| self.sheet.note_limit(limit));
+                continue;
+            }
+            if number < self.layout.header_line || layout::is_rule(&text) {
                 continue;
             }
             let ended = ended || text.ends_with(b"|");

@@ -139,7 +139,7 @@ fn read_sample_counts(entries: &[Entry], sheet: &mut Sheet) {
     let limit =
         number(entries, "config/limit").or_else(|| number(entries, "config_general/max_samples"));
     if let Some(limit) = limit.filter(|_| sheet.file.task_samples.is_empty()) {
-        sheet.fall_short(format!("its evaluation had a limit of {limit} samples"));
+        sheet.note_limit(limit);
     }
 }
 

@@ -5,6 +5,7 @@ use super::*;
 fn guesses(text: &str, name: &str) -> Vec<&'static str> {
     let options = Options {
         wanted: vec![name.into()],
+        others: true,
         ..selecting(name, false)
     };
     let file = try_read(text, &options).unwrap();
@@ -62,6 +63,22 @@ fn other_rows_are_a_guess() {
             "list_without_steps",
         ),
         ("epoch,acc\n1,0.9\n1,0.5\n2,0.95\n2,0.6\n", "repeated_step"),
+        (
+            "loss,acc\n0.52,0.9\n0.5,0.8\n0.51,0.7\n",
+            "rows_without_steps",
+        ),
+        (
+            "train_loss,val_loss,acc\n0.5,0.6,0.9\n0.6,0.7,0.8\n0.4,0.6,0.7\n",
+            "rows_without_steps",
+        ),
+        (
+            "dropout,epoch,acc\n0.1,5,0.9\n0.2,10,0.5\n",
+            "several_settings",
+        ),
+        (
+            "trial_name,epoch,acc\na,5,0.9\nb,10,0.5\n",
+            "several_settings",
+        ),
         ("depth,epoch,acc\n2,10,0.9\n4,10,0.5\n", "repeated_step"),
         ("State,acc\ncrashed,0.9\nfinished,0.5\n", "mixed_states"),
         ("epoch,acc,f1\n1,0.5,0.5\n2,0.9\n", "short_row"),

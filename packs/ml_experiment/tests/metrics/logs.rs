@@ -49,6 +49,7 @@ fn printed_histories_agree() {
             "",
             "Epoch [STEP/2] Train Loss: 1 Acc: 0.9 | Val Loss: 2 Acc: VALUE",
         ),
+        ("test", "", "STEP:\tlearn: 0.9\ttest: VALUE\ttotal: 50ms"),
         ("val_loss", "", "step STEP: train loss 0.9, val loss VALUE"),
         (
             "acc",
@@ -195,4 +196,29 @@ fn a_stderr_column_belongs_to_its_value() {
 fn an_item_of_a_documents_list_is_one_value() {
     let file = wanted(r#"{"acc": [0.75, 0.01]}"#, "acc/0");
     assert_eq!((last(&file, "acc/0"), warnings(&file)), (0.75, vec![]));
+}
+
+#[test]
+fn a_limited_evaluation_falls_short() {
+    let table = "|Tasks|Metric|Value|\n|-|-|-|\n|sums|acc|0.5|\n";
+    for (text, is_limited) in [
+        (
+            format!("hf (pretrained=net), limit: 20.0, num_fewshot: 0\n{table}"),
+            true,
+        ),
+        (
+            format!("hf (pretrained=net), limit: None, num_fewshot: 0\n{table}"),
+            false,
+        ),
+        (r#"{"acc": 0.5, "args": {"limit": 20}}"#.into(), true),
+        (r#"{"acc": 0.5, "limit": 20, "n": 20}"#.into(), false),
+    ] {
+        assert_eq!(
+            wanted(&text, "acc").falls_short.is_some(),
+            is_limited,
+            "{text}"
+        );
+    }
+    let counted = metric(r#"{"acc": 0.5, "correct": 10, "total": 20}"#, "acc");
+    assert_eq!(counted.samples, Some(20));
 }

@@ -51,8 +51,10 @@ fn a_guardrail_is_not_read_on_another_clock() {
     let with_epochs =
         "epoch,step,acc,cost\n1,2,,40\n1,4,,30\n,1,0.5,\n2,6,,20\n2,8,,10\n,2,0.75,\n";
     assert_eq!(chosen(with_epochs, false), (at(2, 0.75), at(2, 10.0)));
-    let per_epoch = "epoch,step,acc,cost\n1,1,,40\n2,1,,10\n1,1,0.75,\n2,1,0.5,\n";
-    assert_eq!(chosen(per_epoch, true), (at(1, 0.75), at(1, 40.0)));
+    // Training and validation each count their own batches.
+    let per_epoch =
+        "epoch,step,acc,cost\n1,2,,40\n1,3,,30\n1,2,0.5,\n2,2,,20\n2,3,,10\n2,2,0.75,\n";
+    assert_eq!(chosen(per_epoch, true), (at(2, 0.75), None));
 }
 
 #[test]
