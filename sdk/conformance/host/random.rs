@@ -100,13 +100,21 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
-/// The harness has no clock. So it runs a todo that is still waiting, and cannot tell whether a new
-/// wait would cut an older one short, which on the host may need the owner.
-fn is_comparable(step: &Step, both: &mut Both) -> bool {
+/// Whether the step avoids what the harness lacks. With no clock, it runs a todo that is still
+/// waiting, and cannot tell whether a new wait cuts an older one short. With no leases, it lets a
+/// command move a todo that the agent of an earlier turn still holds.
+fn is_comparable(step: &Step, earlier: &[Step], both: &mut Both) -> bool {
+    let had_turn = |todo_id: &String| {
+        earlier
+            .iter()
+            .any(|step| matches!(step, Step::Turn(id, _) | Step::Submit(id, ..) if id == todo_id))
+    };
     match step {
         Step::Turn(id, _) | Step::Submit(id, ..) => !both.is_waiting(id),
-        Step::Command(script) => !script.effects.iter().any(|effect| {
-            matches!(effect, Effect::Defer(id, _) | Effect::Monitor(id, _) if both.is_waiting(id))
+        Step::Command(script) => script.effects.iter().all(|effect| match effect {
+            Effect::Defer(id, _) | Effect::Monitor(id, _) => !had_turn(id) && !both.is_waiting(id),
+            Effect::Complete(id) | Effect::Supersede(id) => !had_turn(id),
+            _ => true,
         }),
         _ => true,
     }
@@ -123,8 +131,8 @@ proptest! {
     #[test]
     fn the_harness_and_the_host_agree(steps in vec(step(), 1..30)) {
         let mut both = Both::new();
-        for step in &steps {
-            if is_comparable(step, &mut both) {
+        for (index, step) in steps.iter().enumerate() {
+            if is_comparable(step, &steps[..index], &mut both) {
                 both.take(step);
             }
         }
