@@ -1,13 +1,14 @@
 //! From a metric file to a stored run.
 //!
 //! `naming` and `table` say whose run it is, `values` and `ending` what it holds, and `slots`
-//! which stored run it updates.
+//! and `versions` which stored run it updates.
 
 pub mod ending;
 pub mod naming;
 pub mod slots;
 pub mod table;
 pub mod values;
+pub mod versions;
 
 use loopx_sdk::prelude::*;
 

@@ -65,6 +65,13 @@ impl Cells {
         }
     }
 
+    /// Empty past the record's end.
+    pub fn get<'a>(&self, record: &'a [u8], place: usize) -> &'a [u8] {
+        self.bounds
+            .get(place)
+            .map_or(&[], |&(start, end)| &record[start..end])
+    }
+
     pub fn iter<'a>(
         &'a self,
         record: &'a [u8],

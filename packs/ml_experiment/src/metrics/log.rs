@@ -136,7 +136,10 @@ impl Log<'_, '_> {
             self.put(
                 pair,
                 line,
-                text.trim_end_matches('.').ends_with(pair.value) && start.is_none(),
+                [&*text, text.trim_end_matches('.')]
+                    .iter()
+                    .any(|it| it.ends_with(pair.value))
+                    && start.is_none(),
             )?;
         }
         self.sheet.share_moment();

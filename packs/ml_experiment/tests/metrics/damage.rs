@@ -48,6 +48,7 @@ fn a_last_value_that_may_be_cut_is_marked() {
     for (text, may_be_cut) in [
         ("step,acc\n1,0.9123\n2,0", true),
         ("step,acc\n1,0.5\n2,0.7123\n3,0.6", true),
+        ("1 acc 0.7123\n2 acc 0.", true),
         ("step=1 acc=0.7123\nstep=2 acc=0.", true),
         ("step,acc\n1,1.2345678e-05\n2,1.2345678", true),
         ("step,acc\n1,0.5\n2,0.75", false),

@@ -169,8 +169,10 @@ fn a_printed_frame_is_read_whole_or_not_at_all() {
 
 #[test]
 fn markdown_may_hold_several_tables() {
-    let text = "# Results\n\nSome words.\n\n| epoch | acc |\n|---|--:|\n| 1 | 0.5 |\n| 2 | **0.75** |\n\n\
-        And the cost, at batch size 8:\n\n| latency | memory | power |\n|:--|--|--|\n| 20 | 3 | 4 |\n";
+    let text = "# Results\n\nSome words.\n\n\
+        | epoch | acc |\n|---|--:|\n| 1 | 0.5 |\n| 2 | **0.75** |\n\n\
+        And the cost, at batch size 8:\n\n\
+        | latency | memory | power |\n|:--|--|--|\n| 20 | 3 | 4 |\n";
     let file = read(text);
     assert_eq!(
         (last(&file, "acc"), last(&file, "latency"), warnings(&file)),

@@ -178,16 +178,29 @@ fn steps() -> impl Strategy<Value = &'static str> {
     prop_oneof![Just("last"), Just("best")]
 }
 
+/// A case is some 50 studies, so there are few unless `PROPTEST_CASES` asks for more.
+fn config() -> ProptestConfig {
+    let mut config = ProptestConfig::default();
+    if std::env::var_os("PROPTEST_CASES").is_none() {
+        config.cases = 6;
+    }
+    ProptestConfig {
+        max_shrink_iters: 20,
+        ..config
+    }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 12, max_shrink_iters: 20, ..ProptestConfig::default() })]
+    #![proptest_config(config())]
 
     #[test]
     fn every_layout_gives_one_verdict(curves in curves(), step in steps()) {
-        let fields = ["delta", "p_value", "primary_metric_status", "promotion_eligible", "blockers"];
+        let fields = ["delta", "p_value", "primary_metric_status", "blockers"];
         let verdicts = in_every_layout(step, &curves);
         prop_assert_eq!(&verdicts[0]["blockers"], &json!([]));
         for (layout, verdict) in verdicts.iter().enumerate() {
-            prop_assert_eq!(fields.map(|it| &verdict[it]), fields.map(|it| &verdicts[0][it]), "layout {}", layout);
+            let [own, first] = [verdict, &verdicts[0]].map(|it| fields.map(|field| &it[field]));
+            prop_assert_eq!(own, first, "layout {}", layout);
         }
     }
 

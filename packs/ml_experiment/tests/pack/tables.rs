@@ -41,11 +41,11 @@ fn the_command_in_the_refusal_reads_each_tools_export() {
         // W&B's page, and the script that its documentation gives.
         (
             r#""Name","State","Notes","Created","Runtime","Sweep","model","lr","seed","auc""#,
-            r#""ARM-SEED","finished","-","2031-01-02T10:00:0SEED.000Z","6SEED","","ARM","LR","SEED","AUC""#,
+            r#""ARM-SEED","finished","-","2031-01-0SEED","6SEED","","ARM","LR","SEED","AUC""#,
         ),
         (
             ",summary,config,name",
-            r#"SEED,"{'auc': AUC, '_step': 9}","{'model': 'ARM', 'lr': LR, 'seed': SEED}",ARM-SEED"#,
+            r#"SEED,"{'auc': AUC}","{'model': 'ARM', 'lr': LR, 'seed': SEED}",ARM-SEED"#,
         ),
         // MLflow's page, and `search_runs`.
         (
@@ -53,12 +53,14 @@ fn the_command_in_the_refusal_reads_each_tools_export() {
             "2031-01-02 10:00:0SEED,1.SEEDs,aARMSEED,ARM-SEED,LOCAL,me,FINISHED,LR,ARM,SEED,AUC",
         ),
         (
-            "run_id,experiment_id,status,metrics.auc,params.lr,params.model,params.seed,tags.mlflow.runName",
+            "run_id,experiment_id,status,metrics.auc,params.lr,\
+             params.model,params.seed,tags.mlflow.runName",
             "aARMSEED,0,FINISHED,AUC,LR,ARM,SEED,ARM-SEED",
         ),
         // Ray Tune's `get_dataframe`.
         (
-            ",auc,timestamp,done,training_iteration,trial_id,pid,config/lr,config/net,config/seed,logdir",
+            ",auc,timestamp,done,training_iteration,trial_id,pid,\
+             config/lr,config/net,config/seed,logdir",
             "SEED,AUC,179868037SEED,False,3,ARM_0SEED,2SEED,LR,ARM,SEED,ARM_0SEED",
         ),
     ] {

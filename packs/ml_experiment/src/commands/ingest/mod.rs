@@ -55,7 +55,7 @@ pub struct Arguments {
     folds: bool,
     /// Eval unless the path or the file says holdout. Needed for a file outside the project.
     split: Option<Split>,
-    /// Whether the runs have ended, where their files do not say. Finished vouches for their length.
+    /// Whether the runs have ended, if their files do not say. Finished vouches for their length.
     status: Option<Status>,
     /// The training data, as dates or a label.
     train_window: Option<Text>,

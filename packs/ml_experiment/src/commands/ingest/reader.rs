@@ -5,9 +5,10 @@ use loopx_sdk::prelude::*;
 use super::Arguments;
 use crate::ingest::Recipe;
 use crate::ingest::naming::{self, MAX_PLACEHOLDERS, PathFacts};
-use crate::ingest::slots::{self, Incoming};
+use crate::ingest::slots::Incoming;
 use crate::ingest::table::{self, MAX_ARM_NAME};
 use crate::ingest::values::{self, AMBIGUOUS};
+use crate::ingest::versions;
 use crate::metrics::{self, Grouping, MetricFile, ReadError, names};
 use crate::run::{Run, Split};
 
@@ -34,7 +35,7 @@ impl Reader<'_> {
         if self.grouping == Grouping::default() {
             let found =
                 metrics::read(file.reader(), name, &options).map_err(ReadError::into_failure)?;
-            run.lineage.fingerprint = Some(slots::fingerprint(file, file.size())?);
+            run.lineage.fingerprint = Some(versions::fingerprint(file, file.size())?);
             return Ok(vec![self.complete(run, &found, file, false)?]);
         }
         let groups = metrics::read_groups(file.reader(), name, &options, &self.grouping)
@@ -90,7 +91,8 @@ impl Reader<'_> {
             None if facts.holdout || found.is_holdout => Split::Holdout,
             None if file.is_external() => {
                 let message = format!(
-                    "{path} lies outside the project, so its folders cannot show whether it is a holdout run"
+                    "{path} lies outside the project, \
+                     so its folders cannot show whether it is a holdout run"
                 );
                 return Err(Failure::new(
                     "unknown_split",

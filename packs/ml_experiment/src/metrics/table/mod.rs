@@ -1,5 +1,7 @@
 //! CSV, TSV and their kin: Lightning, Keras, Ultralytics, Optuna, scikit-learn and plain tables.
 
+mod markdown;
+
 use super::{
     ReadError,
     cells::{Cells, closing_quote},
@@ -107,71 +109,6 @@ pub fn read(source: &mut Source, sheet: &mut Sheet, layout: &Layout) -> Result<(
 }
 
 impl Table<'_, '_> {
-    /// Each line above a rule begins a table. Lines without a bar are prose.
-    fn read_markdown(&mut self, source: &mut Source) -> Result<(), ReadError> {
-        while let Some(line) = source.line()? {
-            refuse_conflict(line.text, line.number)?;
-            let (text, number, ended) = (trim(line.text).to_vec(), line.number, line.ended);
-            if !text.contains(&b'|') {
-                // lm-evaluation-harness prints its settings above its table.
-                let prose = String::from_utf8_lossy(&text);
-                let limit = prose
-                    .split_once(", limit: ")
-                    .and_then(|it| it.1.split(',').next()?.parse().ok());
-                limit
-                    .into_iter()
-                    .for_each(|limit| self.sheet.note_limit(limit));
-                continue;
-            }
-            if number < self.layout.header_line || layout::is_rule(&text) {
-                continue;
-            }
-            let ended = ended || text.ends_with(b"|");
-            if !ended && self.columns.len() > self.width {
-                // The header has a closing bar, and this row has lost its own.
-                self.sheet.warn_torn("line", number);
-                break;
-            }
-            let line = Line {
-                text: text.strip_prefix(b"|").unwrap_or(&text),
-                number,
-                ended,
-            };
-            if !self.cells.split(line.text, b'|') {
-                let message = format!("line {number} opens a quote that is never closed");
-                return Err(ReadError::malformed(
-                    message,
-                    "Close the quote, or delete it.",
-                ));
-            }
-            for (start, end) in &mut self.cells.bounds {
-                // The best result is often set in bold.
-                if let [b'*', b'*', _, .., b'*', b'*'] = line.text[*start..*end] {
-                    (*start, *end) = (*start + 2, *end - 2);
-                }
-            }
-            let is_number = |cell| matches!(number::parse(cell, self.sheet.mark), Cell::Number(_));
-            let has_numbers = self.cells.iter(line.text).any(is_number);
-            if number == self.layout.header_line
-                || (!has_numbers && layout::is_rule(source.peek_line()?))
-            {
-                let count = self.tables.map_or(1, |(_, count)| count + 1);
-                self.header(&line)?;
-                self.tables = Some((self.sheet.column(b"table", Some(0))?, count));
-                self.sheet
-                    .columns
-                    .last_mut()
-                    .filter(|it| it.name == "table")
-                    .into_iter()
-                    .for_each(|it| it.is_judged = false);
-                self.labels = vec![Vec::new(); self.columns.len()];
-            } else if has_numbers || self.cells.bounds.len() >= self.width {
-                self.record(&line)?;
-            }
-        }
-        Ok(())
-    }
-
     fn header(&mut self, line: &Line) -> Result<(), ReadError> {
         self.columns.clear();
         self.special.clear();
@@ -269,8 +206,11 @@ impl Table<'_, '_> {
                 self.sheet.set(id, &text[start..end], line.number);
             }
         }
-        if !self.special.is_empty() || self.tables.is_some() {
+        if !self.special.is_empty() {
             self.set_special(line)?;
+        }
+        if let Some((id, count)) = self.tables {
+            self.set_labels(line, id, count);
         }
         let count = self.cells.bounds.len();
         if let Some(&(start, end)) = self.cells.bounds.last() {
@@ -301,14 +241,8 @@ impl Table<'_, '_> {
 
     #[inline(never)]
     fn set_special(&mut self, line: &Line) -> Result<(), ReadError> {
-        let cell = |place: usize| {
-            self.cells
-                .bounds
-                .get(place)
-                .map_or(&[][..], |it| &line.text[it.0..it.1])
-        };
         for &(place, id) in &self.special {
-            let (text, column) = (cell(place), &self.sheet.columns[id]);
+            let (text, column) = (self.cells.get(line.text, place), &self.sheet.columns[id]);
             let is_count = column.role == Role::Index && text.iter().all(u8::is_ascii_digit);
             if text.starts_with(b"{") && column.role != Role::Index {
                 let (name, text) = (
@@ -318,21 +252,6 @@ impl Table<'_, '_> {
                 json::read_object(text.as_bytes(), &name, self.sheet, line.number)?;
             } else if !is_count || self.sheet.records.is_some() {
                 self.sheet.set(id, text, line.number);
-            }
-        }
-        let Some((id, count)) = self.tables else {
-            return Ok(());
-        };
-        self.sheet
-            .set(id, count.to_string().as_bytes(), line.number);
-        for (place, (&id, label)) in self.columns.iter().zip(&mut self.labels).enumerate() {
-            if id == UNNAMED || self.sheet.columns[id].role != Role::Split {
-                continue;
-            }
-            if cell(place).is_empty() {
-                self.sheet.set(id, label, line.number);
-            } else {
-                cell(place).clone_into(label);
             }
         }
         Ok(())
