@@ -7,6 +7,7 @@
 )]
 
 mod access;
+mod authority;
 mod client;
 mod decisions;
 mod pages;

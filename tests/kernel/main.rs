@@ -25,5 +25,6 @@ mod providers;
 mod results;
 mod scope;
 mod todos;
+mod trace;
 mod until_idle;
 mod yard;

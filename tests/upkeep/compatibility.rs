@@ -153,7 +153,7 @@ fn an_unchanged_entry_keeps_its_digest() {
         registry.authority("p", None).digest(),
         registry.provider_digest("jobs").unwrap(),
         of_json(&registry.executors["writer"]),
-        effect_ref("store", "g", "p", "jobs", Operation::Launch, "key"),
+        effect_ref("store", &"g".into(), "p", "jobs", Operation::Launch, "key").to_string(),
     ];
     assert_eq!(
         digests.each_ref().map(|digest| short(digest)),

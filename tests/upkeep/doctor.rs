@@ -312,7 +312,7 @@ fn a_write_that_was_cut_off_is_finished_and_one_in_doubt_is_resolved() {
             project.ok("job poll");
         }
         let checks = project.refused("doctor", "check_failed")["checks"].take();
-        let [.., turn, write] = checks.as_array().unwrap().as_slice() else {
+        let [.., turn, write, _backup] = checks.as_array().unwrap().as_slice() else {
             panic!("{checks}")
         };
         assert!(

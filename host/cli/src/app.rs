@@ -1,31 +1,34 @@
 //! Parses the command line, with the commands of whichever packs it needs, and runs it.
 
 use std::ffi::OsString;
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches};
-use loopx_control::{Host, Location, Project};
-use loopx_kernel::actor::Actor;
+use loopx_api::{Caller, GetManifest, ListManifests, ManifestReply, is_host_command};
+use loopx_control::{Host, Location};
+use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::{Code, Error, Result, safety};
+use serde::Serialize;
 
-use crate::args::{Cli, Glance, Globals, check_value_counts};
-use crate::reply::{Answer, Reply};
+use crate::args::{Cli, Globals, Preparsed, check_value_counts};
+use crate::client::Client;
+use crate::draw::Draw;
 use crate::verbs::Verb;
-use crate::{pack_commands, terminal};
+use crate::{completions, demo, pack_commands, schemas, servers, trace};
 
-pub fn run(host: &Arc<Host>, argv: &[OsString], glance: &Glance) -> Answer {
+/// Fails only if the project cannot be found. Any later error is printed, and gives the status.
+pub fn run(host: Host, argv: &[OsString], preparsed: &Preparsed) -> Result<ExitCode> {
     // `init` makes a project here, even inside another.
-    let here = (glance.words == ["init"] && glance.registry.is_none()).then_some(".".as_ref());
-    let location = match Location::find(
-        glance.project.as_deref().or(here),
-        glance.registry.as_deref(),
-    ) {
-        Ok(location) => location,
-        Err(error) => return Err(error).into(),
-    };
+    let is_init = preparsed.words == ["init"];
+    let here = (is_init && preparsed.registry.is_none()).then_some(".".as_ref());
+    let location = Location::find(
+        preparsed.project.as_deref().or(here),
+        preparsed.registry.as_deref(),
+    )?;
     // A mistyped --registry must not read as "everything is off".
-    if glance.registry.is_some() && glance.words != ["init"] && !location.registry.exists() {
+    if preparsed.registry.is_some() && !is_init && !location.registry.exists() {
         let message = format!(
             "there is no registry at {}",
             location.show(&location.registry)
@@ -34,89 +37,79 @@ pub fn run(host: &Arc<Host>, argv: &[OsString], glance: &Glance) -> Answer {
             Code::NotFound,
             message,
             "Check --registry, or create the file with `loopx init`.",
-        ))
-        .into();
+        ));
     }
-    let mut project = Project::new(host.clone(), location, Actor::Operator);
-    let result = parse_and_run(&mut project, argv, glance);
-    Answer::of(&project, result)
+    let mut client = Client::new(host, location, preparsed.format);
+    Ok(parse_and_run(&mut client, argv, preparsed).unwrap_or_else(|error| client.fail(error)))
 }
 
 /// The whole command line: the host's verbs, and the commands of every pack that loads.
-pub fn full_command(project: &Project) -> Command {
-    let names = project.pack_names().unwrap_or_else(|_| {
-        project
-            .host
-            .built_in
-            .iter()
-            .map(|pack| pack.name.into())
-            .collect()
-    });
-    let packs = names.iter().filter_map(|name| project.pack(name).ok());
-    packs.fold(Cli::command(), |command, pack| {
-        let mounted = pack_commands::of(&pack.manifest, None);
-        if is_host_verb(mounted.get_name()) {
-            command
-        } else {
-            command.subcommand(mounted)
-        }
-    })
+fn full_command(client: &Client) -> Result<Command> {
+    let manifests = client.ask(ListManifests {})?.manifests;
+    let free = manifests
+        .iter()
+        .filter(|manifest| !is_host_command(&manifest.name.replace('_', "-")));
+    Ok(free.fold(Cli::command(), |command, manifest| {
+        pack_commands::yield_flags(command, manifest).subcommand(pack_commands::of(manifest, None))
+    }))
 }
 
-pub fn is_host_verb(word: &str) -> bool {
-    word == "help" || <Verb as clap::Subcommand>::has_subcommand(word)
-}
-
-fn parse_and_run(project: &mut Project, argv: &[OsString], glance: &Glance) -> Result<Reply> {
-    let words: Vec<&str> = glance.words.iter().map(String::as_str).collect();
-    // A pack loads only for its own commands, so a broken one fails nothing else.
-    let (command, pack) = match words.as_slice() {
+/// The parser for these words, and the pack whose command they name, if they name one.
+/// A pack loads only for its own commands, so a broken one fails nothing else.
+fn parser_for(client: &Client, preparsed: &Preparsed) -> Result<(Command, Option<Arc<Manifest>>)> {
+    let words: Vec<&str> = preparsed.words.iter().map(String::as_str).collect();
+    let look_up = |name: &str| client.ask(GetManifest { pack: name.into() });
+    Ok(match words.as_slice() {
         ["pack", "run", name, ..] => {
-            let pack = project.pack(name)?;
+            let manifest = look_up(name)?.found()?;
             let under = |name, inner| {
                 Command::new(name)
                     .subcommand_required(true)
                     .subcommand(inner)
             };
-            let run = under(
-                "run",
-                pack_commands::of(&pack.manifest, words.get(3).copied()),
-            );
+            let run = under("run", pack_commands::of(&manifest, words.get(3).copied()));
+            let root = pack_commands::yield_flags(Cli::command(), &manifest);
             (
-                Cli::command().mut_subcommand("pack", |_| under("pack", run)),
-                Some(pack),
+                root.mut_subcommand("pack", |_| under("pack", run)),
+                Some(manifest),
             )
         }
-        [] if glance.asks_version => (Cli::command(), None),
-        ["help", verb, ..] if is_host_verb(verb) => (Cli::command(), None),
-        [] | ["help", ..] => (full_command(project), None),
-        [verb, ..] if is_host_verb(verb) => (Cli::command(), None),
-        [name, ..] => match project.pack(name) {
-            Ok(pack) => (
-                Cli::command().subcommand(pack_commands::of(&pack.manifest, words.get(1).copied())),
-                Some(pack),
-            ),
-            Err(error)
-                if project
-                    .pack_names()
-                    .map_or(true, |names| names.contains(&name.replace('-', "_"))) =>
-            {
-                return Err(error);
+        [] if preparsed.asks_version => (Cli::command(), None),
+        ["help", verb, ..] if is_host_command(verb) => (Cli::command(), None),
+        [] | ["help", ..] => (full_command(client)?, None),
+        [verb, ..] if is_host_command(verb) => (Cli::command(), None),
+        [name, ..] => match look_up(name)? {
+            ManifestReply::Found { manifest } => {
+                let commands = pack_commands::of(&manifest, words.get(1).copied());
+                (
+                    pack_commands::yield_flags(Cli::command(), &manifest).subcommand(commands),
+                    Some(manifest),
+                )
             }
-            Err(_) => (full_command(project), None),
+            ManifestReply::Unknown { .. } => (full_command(client)?, None),
         },
-    };
+    })
+}
+
+fn parse_and_run(
+    client: &mut Client,
+    argv: &[OsString],
+    preparsed: &Preparsed,
+) -> Result<ExitCode> {
+    let (command, manifest) = parser_for(client, preparsed)?;
     let matches = match command.try_get_matches_from(argv) {
         Ok(matches) => matches,
-        Err(error) => return usage(&error),
+        Err(error) => return help_or_usage(&error).map(|help| client.print(&Ok(help).into())),
     };
     let parsed = |error: clap::Error| Error::new(Code::Usage, error.to_string(), "See --help.");
     let globals = Globals::from_arg_matches(&matches).map_err(parsed)?;
-    glance.check_against(&globals)?;
+    preparsed.check_against(&globals)?;
     let (name, own) = innermost(&matches, "");
     check_value_counts(own)?;
-    let declared = pack.as_ref().and_then(|pack| pack.manifest.command(name));
-    if let Some(flag) = glance
+    let declared = manifest
+        .as_ref()
+        .and_then(|manifest| manifest.command(name));
+    if let Some(flag) = preparsed
         .repeated
         .filter(|_| !declared.is_some_and(|command| command.last_flag_wins))
     {
@@ -126,15 +119,47 @@ fn parse_and_run(project: &mut Project, argv: &[OsString], glance: &Glance) -> R
             "Give it once.",
         ));
     }
-    project.act_as(globals.actor()?);
-    project.confirm = Some(terminal::confirm);
-    match pack {
-        Some(pack) => pack_commands::run(project, &pack.manifest, (name, own)),
-        None => Cli::from_arg_matches(&matches)
-            .map_err(parsed)?
-            .verb
-            .run(project, glance.format),
+    if globals.verbose {
+        trace::start_verbose();
     }
+    client.envelope.caller = Caller::with_shell(globals.actor()?);
+    match manifest {
+        Some(manifest) => Ok(client.send(pack_commands::request(&manifest, name, own))),
+        None => run_verb(
+            client,
+            Cli::from_arg_matches(&matches).map_err(parsed)?.verb,
+        ),
+    }
+}
+
+fn run_verb(client: &Client, verb: Verb) -> Result<ExitCode> {
+    Ok(match verb {
+        Verb::Init(request) => client.send(request),
+        Verb::Status(request) => client.send(request),
+        Verb::Detect(request) => client.send(request),
+        Verb::Handoff(request) => client.send(request),
+        Verb::Hints(request) => client.send(request),
+        Verb::Log(request) => client.send(request),
+        Verb::Doctor(request) => client.send(request),
+        Verb::Goal(verb) => verb.run(client),
+        Verb::Todo(verb) => verb.run(client),
+        Verb::Gate(verb) => verb.run(client),
+        Verb::Quota(verb) => verb.run(client),
+        Verb::Turn(verb) => verb.run(client),
+        Verb::Job(verb) => verb.run(client),
+        Verb::Pack(verb) => verb.run(client),
+        Verb::Provider(verb) => verb.run(client),
+        Verb::State(verb) => verb.run(client),
+        Verb::Conversation(verb) => verb.run(client),
+        Verb::Inbox(verb) => verb.run(client),
+        Verb::Demo => client.print(&demo::run(client.format).into()),
+        Verb::Serve { port } => servers::dashboard(client, port).map(|()| ExitCode::SUCCESS)?,
+        Verb::Mcp => servers::mcp(client).map(|()| ExitCode::SUCCESS)?,
+        Verb::Schema { name } => client.print(&schemas::show(name.as_deref()).into()),
+        Verb::Completions { shell } => {
+            client.print(&Ok(completions::script(full_command(client)?, shell)).into())
+        }
+    })
 }
 
 fn innermost<'a>(matches: &'a ArgMatches, name: &'a str) -> (&'a str, &'a ArgMatches) {
@@ -143,12 +168,30 @@ fn innermost<'a>(matches: &'a ArgMatches, name: &'a str) -> (&'a str, &'a ArgMat
         .map_or((name, matches), |(name, inner)| innermost(inner, name))
 }
 
-fn usage(error: &clap::Error) -> Result<Reply> {
+/// The answer to `--help` or `--version`.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum About {
+    Help(String),
+    Version(&'static str),
+}
+
+impl Draw for About {
+    fn draw(&self) -> String {
+        match self {
+            Self::Help(text) => text.clone(),
+            Self::Version(number) => format!("loopx {number}\n"),
+        }
+    }
+}
+
+/// clap reports a call for help as an error too.
+fn help_or_usage(error: &clap::Error) -> Result<About> {
     let text = safety::printable(&error.render().to_string());
     match error.kind() {
-        ErrorKind::DisplayHelp => return Ok(Reply::of("help", &text).with_text(text)),
+        ErrorKind::DisplayHelp => return Ok(About::Help(text)),
         ErrorKind::DisplayVersion => {
-            return Ok(Reply::of("version", env!("CARGO_PKG_VERSION")).with_text(text));
+            return Ok(About::Version(env!("CARGO_PKG_VERSION")));
         }
         ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             return Err(Error::new(Code::Usage, "a command is missing", text));

@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{ArgMatches, Args, Parser, ValueEnum};
+use clap::{ArgMatches, Args, Parser};
 use loopx_kernel::actor::{Actor, OPERATOR};
 use loopx_kernel::pack::arguments::MAX_VALUES;
-use loopx_kernel::{Code, Error, Result};
+use loopx_kernel::{AgentId, Code, Error, Result};
 
+use crate::output::Format;
 use crate::verbs::Verb;
 
 /// A control plane for long-running agent goals, with sandboxed domain packs.
@@ -51,31 +52,13 @@ pub struct Globals {
         env = "LOOPX_AGENT_ID",
         hide_env_values = true
     )]
-    pub agent_id: Option<String>,
+    pub agent_id: Option<AgentId>,
     /// Confirm an owner verb without a terminal.
     #[arg(long, global = true, overrides_with = "as_owner")]
     pub as_owner: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    #[default]
-    Markdown,
-    Json,
-}
-
-// The flag of every command that is about one goal. A doc comment would replace their help.
-#[derive(Args, Clone, Debug, Default)]
-pub struct GoalFlag {
-    /// The goal [default: the only one].
-    #[arg(long, value_name = "ID")]
-    pub goal_id: Option<String>,
-}
-
-impl GoalFlag {
-    pub fn id(&self) -> Option<&str> {
-        self.goal_id.as_deref()
-    }
+    /// Show each step on stderr, with its time.
+    #[arg(long, global = true, overrides_with = "verbose")]
+    pub verbose: bool,
 }
 
 impl Globals {
@@ -90,7 +73,7 @@ impl Globals {
             .agent_id
             .clone()
             .filter(|id| !id.is_empty())
-            .or_else(inherited)
+            .or_else(|| inherited().map(Into::into))
         {
             Some(id) => Actor::agent(id),
             // A turn's executor is an agent, even if it has dropped its id.
@@ -103,7 +86,8 @@ impl Globals {
     }
 }
 
-/// Joins a text such as `-0.3% on new users` to the flag before it. No flag has a space in its name.
+/// Joins a text such as `-0.3% on new users` to the flag before it. No flag has a space in its
+/// name.
 pub fn join_dashed_texts(argv: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
     let (mut joined, mut rest) = (Vec::<OsString>::new(), argv.into_iter());
     for argument in rest.by_ref() {
@@ -150,20 +134,21 @@ pub fn check_value_counts(matches: &ArgMatches) -> Result<()> {
 /// What must be known before the command line can be parsed: which pack's commands to mount,
 /// where that pack is, and how to report a usage error.
 #[derive(Debug, Default)]
-pub struct Glance {
+pub struct Preparsed {
     pub format: Format,
     pub project: Option<PathBuf>,
     pub registry: Option<PathBuf>,
     /// The arguments that are not flags or the values of global flags.
     pub words: Vec<String>,
     pub asks_version: bool,
-    /// A global flag that was given two values. clap misses that when they stand on either side of a verb.
+    /// A global flag that was given two values. clap misses that when they stand on either side of
+    /// a verb.
     pub repeated: Option<&'static str>,
 }
 
-impl Glance {
-    pub fn at(argv: &[OsString]) -> Self {
-        let (mut glance, mut rest) = (
+impl Preparsed {
+    pub fn from_argv(argv: &[OsString]) -> Self {
+        let (mut preparsed, mut rest) = (
             Self::default(),
             argv.iter().skip(1).take_while(|argument| *argument != "--"),
         );
@@ -182,28 +167,32 @@ impl Glance {
             let value = || joined.or_else(|| rest.next().cloned());
             match flag {
                 "--format" => {
-                    glance.format = if value().is_some_and(|format| format == "json") {
+                    preparsed.format = if value().is_some_and(|format| format == "json") {
                         Format::Json
                     } else {
                         Format::Markdown
                     }
                 }
                 "--project" => {
-                    repeated = repeated.or(set(&mut glance.project, value(), "--project"))
+                    repeated = repeated.or(set(&mut preparsed.project, value(), "--project"))
                 }
                 "--registry" => {
-                    repeated = repeated.or(set(&mut glance.registry, value(), "--registry"))
+                    repeated = repeated.or(set(&mut preparsed.registry, value(), "--registry"))
                 }
                 "--agent-id" => repeated = repeated.or(set(&mut agent_id, value(), "--agent-id")),
-                "--version" | "-V" => glance.asks_version = true,
+                "--version" | "-V" => preparsed.asks_version = true,
                 _ if flag.starts_with('-') => {}
-                _ => glance.words.push(text.to_string()),
+                _ => preparsed.words.push(text.to_string()),
             }
         }
-        Self { repeated, ..glance }
+        Self {
+            repeated,
+            ..preparsed
+        }
     }
 
-    /// A text that starts like a global flag may have been taken for one, and would move the command elsewhere.
+    /// A text that starts like a global flag may have been taken for one, and would move the
+    /// command elsewhere.
     pub fn check_against(&self, globals: &Globals) -> Result<()> {
         if (self.format, &self.project, &self.registry)
             == (globals.format, &globals.project, &globals.registry)

@@ -6,10 +6,11 @@ use std::process::{Command, Stdio};
 
 use loopx_kernel::error::IoContext;
 use loopx_kernel::{Error, Result};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::args::Format;
-use crate::reply::{Reply, write_out};
+use crate::draw::Draw;
+use crate::output::{Format, write_out};
 
 macro_rules! study {
     ($($arm:literal: $($seed:literal)*;)*) => {
@@ -25,8 +26,10 @@ const RUNS: [(&str, &str); 15] =
 const REGISTRY: &str = include_str!("../../../examples/digits/registry.yaml");
 const INGEST: &str =
     "ml-experiment ingest --goal-id digits --experiment-id forests --glob 'runs/*/seed*.json'";
-const RECORD: &str = "ml-experiment hypothesis --goal-id digits --hypothesis-id large_forest --mechanism-family capacity";
-const WORK: &str = "turn run --todo-id todo-1 --agent-id writer -- sh -c 'mkdir out && echo Use 100 trees. > out/note.md'";
+const RECORD: &str = "ml-experiment hypothesis --goal-id digits --hypothesis-id large_forest \
+                      --mechanism-family capacity";
+const WORK: &str = "turn run --todo-id todo-1 --agent-id writer -- sh -c 'mkdir out && echo Use \
+                    100 trees. > out/note.md'";
 
 /// What to say, what to run, and whether it must succeed.
 const STEPS: &[(&str, &str, bool)] = &[
@@ -125,7 +128,22 @@ fn run_step(root: &Path, line: &str, succeeds: bool, format: Format) -> Result<S
     Ok(printed)
 }
 
-pub fn run(format: Format) -> Result<Reply> {
+/// The demo's project, and with JSON each step's command and reply.
+#[derive(Serialize)]
+pub struct Demo {
+    project: String,
+    steps: Vec<Value>,
+    next: String,
+}
+
+impl Draw for Demo {
+    fn draw(&self) -> String {
+        let next = &self.next;
+        format!("=== The project stays until you delete it. To open its dashboard:\n\n$ {next}\n")
+    }
+}
+
+pub fn run(format: Format) -> Result<Demo> {
     let (root, mut steps) = (lay_out()?, Vec::new());
     for (number, (narration, line, succeeds)) in (1..).zip(STEPS) {
         if format == Format::Json {
@@ -142,10 +160,9 @@ pub fn run(format: Format) -> Result<Reply> {
         "loopx serve --project {}",
         shlex::try_quote(&folder).map_err(Error::internal)?
     );
-    let text =
-        format!("=== The project stays until you delete it. To open its dashboard:\n\n$ {next}\n");
-    Ok(Reply::of("project", &folder)
-        .and("steps", steps)
-        .and("next", next)
-        .with_text(text))
+    Ok(Demo {
+        project: folder.into_owned(),
+        steps,
+        next,
+    })
 }

@@ -1,38 +1,43 @@
-//! The `loopx` binary: the command line, MCP and the dashboard, as thin faces on `loopx-control`.
+//! The `loopx` binary: the command line, which also starts the MCP server and the dashboard.
 
 mod app;
 mod args;
-mod dashboard;
+mod client;
+mod completions;
 mod demo;
+mod draw;
 #[cfg(test)]
 mod manifest_fuzz;
-mod mcp;
+mod output;
 mod pack_commands;
-mod render;
-mod reply;
+mod schemas;
+mod servers;
 mod terminal;
+mod trace;
 mod verbs;
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use loopx_control::{BuiltIn, Host, os};
+use loopx_api::Response;
+use loopx_control::{BuiltIn, Host};
 use loopx_kernel::Error;
+use loopx_kernel::safety::Secrets;
 
 const BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
 fn main() -> ExitCode {
-    os::survive_file_size_limit();
+    loopx_os::survive_file_size_limit();
+    trace::start_from_environment();
     let argv = args::join_dashed_texts(std::env::args_os());
-    let glance = args::Glance::at(&argv);
-    let run = || {
-        app::run(
-            &Arc::new(Host::new(BUILT_IN, terminal::progress)),
-            &argv,
-            &glance,
+    let preparsed = args::Preparsed::from_argv(&argv);
+    let run = || app::run(Host::new(BUILT_IN), &argv, &preparsed);
+    let ended =
+        std::panic::catch_unwind(run).unwrap_or_else(|_| Err(Error::internal("loopx panicked")));
+    ended.unwrap_or_else(|error| {
+        output::print(
+            &Response::<()>::from(Err(error)),
+            preparsed.format,
+            &Secrets::default(),
         )
-    };
-    let answer = std::panic::catch_unwind(run)
-        .unwrap_or_else(|_| Err(Error::internal("loopx panicked")).into());
-    answer.print(glance.format)
+    })
 }

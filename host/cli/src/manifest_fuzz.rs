@@ -4,6 +4,7 @@
 use clap::CommandFactory;
 use clap::error::ErrorKind;
 use clap_complete::Shell;
+use loopx_api::is_host_command;
 use loopx_kernel::pack::arguments::prepare;
 use loopx_kernel::pack::context::FileFacts;
 use loopx_kernel::pack::manifest::{Command, Manifest};
@@ -13,7 +14,6 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
-use crate::app::is_host_verb;
 use crate::args::Cli;
 use crate::pack_commands;
 
@@ -21,11 +21,12 @@ use crate::pack_commands;
 const MANIFESTS: &str = include_str!("../../../tests/fixtures/manifests.jsonl");
 
 /// Names that clap, the host, a shell or a schema gives a meaning to.
-const WORDS: &str = "help version h format goal_id goal-id as_owner dry_run status pack run \
-    a a_ a__b a--b a- a_b a-b A 1 a.b token text ref file integer number flag choice switch \
-    put_row call_provider launch object array null / /a/~ # #/$defs/a é \u{1b}[2J {n} '\"$(a)";
+const WORDS: &str = "help version h format goal_id goal-id as_owner dry_run status pack run a a_ \
+                     a__b a--b a- a_b a-b A 1 a.b token text ref file integer number flag choice \
+                     switch put_row call_provider launch object array null / /a/~ # #/$defs/a é \
+                     \u{1b}[2J {n} '\"$(a)";
 const FIELDS: &str = "name type many required default choices max_length description settings \
-    pointer $ref items enum";
+                      pointer $ref items enum";
 
 fn word(list: &'static str) -> impl Strategy<Value = &'static str> {
     select(list.split(' ').collect::<Vec<_>>())
@@ -132,7 +133,7 @@ fn assert_usable(manifest: &Manifest, value: &Value) {
         .args(globals)
         .subcommand(mounted);
     if pack == "help" {
-        return assert!(is_host_verb(&pack));
+        return assert!(is_host_command(&pack));
     }
     root.clone().debug_assert();
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {

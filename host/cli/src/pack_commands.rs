@@ -4,17 +4,15 @@ use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, ValueHint, value_parser};
-use loopx_control::Project;
-use loopx_control::packs::command::{CommandReport, CommandRequest};
+use loopx_api::{CommandReply, ProposalsOutcome, RunPackCommand, Verdict, fields_of};
 use loopx_kernel::markdown::inline;
 use loopx_kernel::pack::manifest::{self, Argument, ArgumentKind, Manifest};
-use loopx_kernel::{Object, Result};
 use serde_json::Value;
 
-use crate::render;
-use crate::reply::Reply;
+use crate::draw::Draw;
 
-/// If the pack has the command `wanted`, the others are left out, as building them slows every start.
+/// If the pack has the command `wanted`, the others are left out, as building them slows every
+/// start.
 pub fn of(manifest: &Manifest, wanted: Option<&str>) -> Command {
     let commands = wanted
         .and_then(|name| manifest.command(name))
@@ -26,6 +24,22 @@ pub fn of(manifest: &Manifest, wanted: Option<&str>) -> Command {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands(commands.iter().map(command))
+}
+
+/// A pack may have a `--verbose` of its own. The host's is then spelled `--loopx-verbose`.
+pub fn yield_flags(root: Command, manifest: &Manifest) -> Command {
+    let mut arguments = manifest
+        .commands
+        .iter()
+        .flat_map(|command| &command.arguments);
+    let has = |names: &[String]| names.iter().any(|name| name == "verbose");
+    if !arguments.any(|argument| {
+        argument.name == "verbose"
+            || (argument.kind == ArgumentKind::Switch && has(&argument.flags()))
+    }) {
+        return root;
+    }
+    root.mut_arg("verbose", |flag| flag.long("loopx-verbose"))
 }
 
 fn command(declared: &manifest::Command) -> Command {
@@ -143,74 +157,62 @@ fn given(argument: &Argument, matches: &ArgMatches) -> Option<Value> {
     }
 }
 
-pub fn run(
-    project: &Project,
-    manifest: &Manifest,
-    (name, matches): (&str, &ArgMatches),
-) -> Result<Reply> {
+/// The request for the parsed command `name`.
+pub fn request(manifest: &Manifest, name: &str, matches: &ArgMatches) -> RunPackCommand {
     let declared = manifest
         .command(name)
         .map_or(&[][..], |command| &command.arguments);
-    let request = CommandRequest {
+    RunPackCommand {
         pack: manifest.name.clone(),
         command: name.into(),
         arguments: declared
             .iter()
             .filter_map(|argument| Some((argument.name.clone(), given(argument, matches)?)))
             .collect(),
-        goal_id: matches.get_one("goal-id").cloned(),
+        goal_id: matches
+            .get_one::<String>("goal-id")
+            .map(|id| id.as_str().into()),
         ledger_path: matches.get_one("ledger-path").cloned(),
         dry_run: matches.get_flag("dry-run"),
-    };
-    project
-        .run_command(&request)
-        .map(|report| reply(&manifest.name, report))
+    }
 }
 
-/// For people, the pack's words come under its name, and the host's after them.
-pub fn reply(pack: &str, report: CommandReport) -> Reply {
-    let CommandReport {
-        output,
-        card,
-        outcome,
-        ..
-    } = report;
-    let words = card
-        .as_ref()
-        .map(render::card)
-        .or_else(|| (!output.is_empty()).then(|| render::object(&output)));
-    let suggestions = outcome
-        .get("suggestions")
-        .and_then(Value::as_array)
-        .into_iter()
-        .flatten();
-    let suggestions = suggestions
-        .filter_map(Value::as_str)
-        .map(|text| format!("Suggestion: {}\n", inline(text)));
-    let mut parts: Vec<String> = words.into_iter().chain(suggestions).collect();
-    parts.insert(
-        0,
-        format!(
-            "Pack {pack} {}\n",
-            if parts.is_empty() {
-                "has nothing to say."
-            } else {
-                "says:"
-            }
-        ),
-    );
-    // A pack's text cannot open a quotation, so it cannot imitate this line.
-    parts.extend(
-        outcome
-            .get("proposals")
-            .and_then(Value::as_object)
-            .map(|fate| format!("> loopx: {}\n", told(fate))),
-    );
-    Reply::flat(output.into_iter().chain(outcome).collect::<Object>()).with_text(parts.join("\n"))
+/// The pack's words come under its name, and the host's after them.
+impl Draw for CommandReply {
+    fn draw(&self) -> String {
+        let Self {
+            pack, output, card, ..
+        } = self;
+        let fields = || (!output.is_empty()).then(|| loopx_render::object(output));
+        let words = card.as_ref().map(loopx_render::card).or_else(fields);
+        let suggestions = self
+            .suggestions
+            .iter()
+            .map(|text| format!("Suggestion: {}\n", inline(text)));
+        let mut parts: Vec<String> = words.into_iter().chain(suggestions).collect();
+        parts.insert(
+            0,
+            format!(
+                "Pack {pack} {}\n",
+                if parts.is_empty() {
+                    "has nothing to say."
+                } else {
+                    "says:"
+                }
+            ),
+        );
+        // A pack's text cannot open a quotation, so it cannot imitate this line.
+        parts.extend(
+            self.proposals
+                .iter()
+                .map(|outcome| format!("> loopx: {}\n", outcome_line(outcome))),
+        );
+        parts.join("\n")
+    }
 }
 
 /// What became of the proposals, in one line.
-fn told(fate: &Object) -> String {
+fn outcome_line(outcome: &ProposalsOutcome) -> String {
     let fact = |(name, value): (&String, &Value)| {
         let value = match value {
             Value::Array(names) => names
@@ -222,7 +224,7 @@ fn told(fate: &Object) -> String {
         };
         format!("{}: {value}", name.replace('_', " "))
     };
-    let facts = fate
+    let facts = fields_of(outcome)
         .iter()
         .filter(|(name, _)| *name != "verdict")
         .map(fact)
@@ -233,9 +235,9 @@ fn told(fate: &Object) -> String {
     } else {
         format!(" ({})", inline(&facts))
     };
-    match fate.get("verdict").and_then(Value::as_str) {
-        Some("admitted") => format!("Admitted{facts}."),
-        Some("would_be_admitted") => format!("This would be admitted{facts}. Nothing was written."),
-        _ => "Nothing was written. Add --goal-id to record this.".into(),
+    match outcome.verdict {
+        Verdict::Admitted => format!("Admitted{facts}."),
+        Verdict::WouldBeAdmitted => format!("This would be admitted{facts}. Nothing was written."),
+        Verdict::NotWritten => "Nothing was written. Add --goal-id to record this.".into(),
     }
 }

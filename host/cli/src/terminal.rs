@@ -7,7 +7,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish};
 use loopx_kernel::safety;
 
-use crate::reply::note;
+use crate::output::note;
 
 pub fn confirm(what: &str) -> bool {
     if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {

@@ -8,24 +8,43 @@ use loopx_kernel::registry::Goal;
 use loopx_kernel::result_event::EvidenceFile;
 use loopx_kernel::safety::clip;
 use loopx_kernel::scope::Scope;
+use loopx_kernel::turn::Candidate;
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::Project;
+use crate::context::RequestContext;
 use crate::packs::files::{name_in, relative_name};
+use crate::registry::source::RegistrySource;
 
-impl Project {
+/// Checks what a result claims about the project.
+pub struct Evidence<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+}
+
+impl Evidence<'_> {
+    /// An executor's result, made fit to store. The error says why it is not usable.
+    pub(crate) fn candidate_from(&self, mut value: Value) -> Result<Candidate, String> {
+        self.registry.credentials().secrets.redact_value(&mut value);
+        let mut candidate = Candidate::from_json(value)?;
+        candidate.evidence = candidate
+            .evidence
+            .map(|evidence| self.relative_evidence(&evidence));
+        candidate.sanitised()
+    }
     /// Shortens absolute paths in the project, which would otherwise be redacted and go unchecked.
     pub(crate) fn relative_evidence(&self, evidence: &str) -> String {
-        evidence.replace(&format!("{}/", self.location.root.display()), "")
+        evidence.replace(&format!("{}/", self.context.location.root.display()), "")
     }
 
-    /// The files that the evidence names, with their digests. The error names a path that does not exist.
+    /// The files that the evidence names, with their digests. The error names a path that does not
+    /// exist.
     pub(crate) fn check_evidence(
         &self,
         goal: &Goal,
         evidence: &str,
     ) -> Result<Vec<EvidenceFile>, String> {
-        let root = &self.location.root;
+        let root = &self.context.location.root;
         let globs = [goal.read_scope.clone(), goal.write_scope.clone()].concat();
         let is_known_folder = |name: &str| {
             root.join(name).is_dir()
@@ -52,8 +71,8 @@ impl Project {
             let real = root.join(&path).canonicalize().ok()?;
             let (name, metadata) = (name_in(root, &real)?, real.metadata().ok()?);
             if !metadata.is_file()
-                || self.credentials().is_file(&metadata)
-                || (self.confined && !scope.covers(&name))
+                || self.registry.credentials().is_file(&metadata)
+                || (!self.context.has_shell() && !scope.covers(&name))
             {
                 return None;
             }

@@ -1,25 +1,24 @@
 //! Adding, listing, pausing, resuming and closing goals.
 
+use loopx_api::{
+    AddGoal, CloseGoal, GoalList, GoalReply, GoalSummary, ListGoals, PauseGoal, ResumeGoal,
+};
 use loopx_kernel::actor::Actor;
 use loopx_kernel::goal::{GoalState, GoalStatus};
-use loopx_kernel::names::{check_id, name_of};
-use loopx_kernel::quota::QuotaUse;
-use loopx_kernel::registry::{Goal, Registry};
+use loopx_kernel::names::{check_id, name_of, suggestion};
+use loopx_kernel::quota::Quota;
+use loopx_kernel::record::Record;
+use loopx_kernel::registry::Goal;
 use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::scope::Scope;
-use loopx_kernel::{Code, Error, Result};
-use loopx_registry::yaml::Edit;
-use serde::Serialize;
+use loopx_kernel::todo::Todo;
+use loopx_kernel::{Code, Error, GoalId, Result, TodoId};
 use serde_json::{Value, json};
 
-use crate::Project;
-
-#[derive(Clone, Debug, Serialize)]
-pub struct GoalSummary {
-    pub goal_id: String,
-    pub objective: String,
-    pub status: GoalStatus,
-}
+use crate::context::RequestContext;
+use crate::registry::editor::RegistryEditor;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
 /// The entry as a person would write it: with no empty keys, and `24` for `24.0`.
 fn as_written(goal: &Goal) -> Value {
@@ -33,8 +32,40 @@ fn as_written(goal: &Goal) -> Value {
     entry
 }
 
-impl Project {
-    pub fn add_goal(&self, goal: &Goal) -> Result<GoalSummary> {
+/// Finds the goal that a request is about, and carries out the `goal` verbs.
+pub struct Goals<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) editor: &'a RegistryEditor<'a>,
+}
+
+handles!(Goals: AddGoal => add, ListGoals => list, PauseGoal => pause, ResumeGoal => resume, CloseGoal => close);
+
+impl Goals<'_> {
+    fn add(&self, request: AddGoal) -> Result<GoalReply> {
+        let AddGoal {
+            goal_id: id,
+            objective,
+            agents,
+            read_scope,
+            write_scope,
+            slots,
+            window_hours,
+        } = request;
+        let quota = slots.map(|slots| Quota {
+            slots,
+            window_hours: window_hours.into(),
+        });
+        let goal = Goal {
+            id,
+            objective,
+            agents,
+            read_scope,
+            write_scope,
+            quota,
+            ..Goal::default()
+        };
         check_id("goal id", &goal.id)?;
         goal.agents
             .iter()
@@ -43,13 +74,15 @@ impl Project {
             .iter()
             .chain(&goal.write_scope)
             .try_for_each(|glob| Scope::check_glob(glob))?;
-        let objective = self.public_text("objective", &goal.objective, MAX_PROSE)?;
+        let objective = self
+            .registry
+            .public_text("objective", &goal.objective, MAX_PROSE)?;
         let written = as_written(&Goal {
             objective,
             ..goal.clone()
         });
-        self.edit_registry(
-            self.owner("goal add", &format!("Add this goal: {written}"))?,
+        self.editor.edit(
+            self.context.confirm(&format!("Add this goal: {written}"))?,
             |registry| {
                 if registry
                     .goals
@@ -62,44 +95,22 @@ impl Project {
                         "Choose another id, or edit the registry.",
                     ));
                 }
-                self.edits_to_list(registry, &goal.id, written)
+                self.editor.edits_to_list(registry, &goal.id, written)
             },
         )?;
-        self.goal_summary(&goal.id)
+        self.goal_summary(&goal.id).map(|goal| GoalReply { goal })
     }
 
-    /// The edits that list a goal. An empty list accepts every id, so the first goal brings in those that have state.
-    pub(crate) fn edits_to_list(
-        &self,
-        registry: &Registry,
-        id: &str,
-        entry: Value,
-    ) -> Result<Vec<Edit>> {
-        let unlisted = if registry.goals.is_empty() {
-            self.store()?.goal_ids()?
-        } else {
-            Vec::new()
-        };
-        let others = unlisted
-            .into_iter()
-            .filter(|other| other != id)
-            .map(|other| json!({"id": other}));
-        Ok([entry]
-            .into_iter()
-            .chain(others)
-            .map(|entry| Edit::Append(vec!["goals".into()], entry))
-            .collect())
-    }
-
-    fn goal_summary(&self, id: &str) -> Result<GoalSummary> {
+    pub fn goal_summary(&self, id: &GoalId) -> Result<GoalSummary> {
         let status = self
+            .storage
             .store()?
             .find::<GoalState>(id)?
             .map(|state| state.status)
             .unwrap_or_default();
         Ok(GoalSummary {
-            goal_id: id.into(),
-            objective: safety::scrub(&self.registry()?.goal(id)?.objective, MAX_PROSE),
+            goal_id: id.clone(),
+            objective: safety::scrub(&self.registry.current()?.goal(id)?.objective, MAX_PROSE),
             status,
         })
     }
@@ -113,35 +124,116 @@ impl Project {
             .collect()
     }
 
-    pub fn move_goal(&self, goal_id: Option<&str>, status: GoalStatus) -> Result<GoalSummary> {
-        let verb = match status {
-            GoalStatus::Active => "resume",
-            GoalStatus::Paused => "pause",
-            GoalStatus::Closed => "close",
-        };
-        let goal_id = self.goal(goal_id)?.id;
-        self.owner(
-            &format!("goal {verb}"),
-            &format!("You are about to {verb} goal {goal_id}."),
-        )?;
-        self.write(|tx| {
-            tx.board(&goal_id, self.now())?
-                .status
-                .check_move(&goal_id, status)?;
-            tx.put(&GoalState {
-                goal_id: goal_id.clone(),
-                status,
-            })?;
-            tx.log(&self.entry(
-                Some(&goal_id),
-                "goal",
-                format!("the goal is {}", name_of(&status)),
-            ))
-        })?;
-        self.goal_summary(&goal_id)
+    fn list(&self, _: ListGoals) -> Result<GoalList> {
+        Ok(GoalList {
+            goals: self.list_goals()?,
+        })
     }
 
-    pub fn quota(&self, goal: &Goal) -> Result<QuotaUse> {
-        self.store()?.quota_use(&goal.id, goal.quota, self.now())
+    fn pause(&self, request: PauseGoal) -> Result<GoalReply> {
+        self.move_goal(request.goal_id, "pause", GoalStatus::Paused)
+    }
+
+    fn resume(&self, request: ResumeGoal) -> Result<GoalReply> {
+        self.move_goal(request.goal_id, "resume", GoalStatus::Active)
+    }
+
+    fn close(&self, request: CloseGoal) -> Result<GoalReply> {
+        self.move_goal(request.goal_id, "close", GoalStatus::Closed)
+    }
+
+    fn move_goal(&self, goal_id: Option<GoalId>, verb: &str, to: GoalStatus) -> Result<GoalReply> {
+        let id = self.goal(goal_id.as_ref())?.id;
+        let owner = self
+            .context
+            .confirm(&format!("You are about to {verb} goal {id}."))?;
+        self.storage.write(|tx| {
+            tx.put(
+                &tx.board(&id, self.context.now())?
+                    .status
+                    .move_to(owner, &id, to)?,
+            )?;
+            tx.log(
+                &self
+                    .context
+                    .entry(Some(&id), "goal", format!("the goal is {}", name_of(&to))),
+            )
+        })?;
+        self.goal_summary(&id).map(|goal| GoalReply { goal })
+    }
+
+    /// The goals that the registry lists; with none listed, those that have state.
+    pub fn goal_ids(&self) -> Result<Vec<GoalId>> {
+        let listed: Vec<GoalId> = self
+            .registry
+            .current()?
+            .goals
+            .iter()
+            .map(|goal| goal.id.clone())
+            .collect();
+        if listed.is_empty() {
+            self.storage.store()?.goal_ids()
+        } else {
+            Ok(listed)
+        }
+    }
+
+    /// The goal named, or the only one, if this caller may act on it.
+    pub fn goal(&self, id: Option<&GoalId>) -> Result<Goal> {
+        let id = match id {
+            Some(id) => id.to_owned(),
+            None => match self.goal_ids()?.as_slice() {
+                [only] => only.clone(),
+                [] => {
+                    self.storage.require_registry()?;
+                    let hint =
+                        "The owner can add one: `loopx goal add --goal-id ID --objective TEXT`.";
+                    return Err(Error::new(
+                        Code::UnknownGoal,
+                        "the project has no goal",
+                        hint,
+                    ));
+                }
+                several => {
+                    return Err(Error::new(
+                        Code::Usage,
+                        "the project has several goals",
+                        format!("Add --goal-id. {}", suggestion("", several)),
+                    ));
+                }
+            },
+        };
+        let goal = self.registry.current()?.goal(&id)?.into_owned();
+        goal.check_agent(self.context.actor().agent_id())?;
+        Ok(goal)
+    }
+
+    /// The goal of a record, which must be the goal named, if one is.
+    pub(crate) fn goal_of(&self, record: &impl Record, named: Option<&GoalId>) -> Result<Goal> {
+        match named.filter(|named| **named != record.scope()) {
+            Some(named) => {
+                let message = format!(
+                    "{} is not in goal `{}`",
+                    record.id().as_ref(),
+                    self.goal(Some(named))?.id
+                );
+                Err(Error::new(
+                    Code::NotFound,
+                    message,
+                    format!("It is in goal `{}`.", record.scope()),
+                ))
+            }
+            None => self.goal(Some(&record.scope().into())),
+        }
+    }
+
+    /// A todo, and its goal, which must be the goal named, if one is.
+    pub(crate) fn todo_and_goal(
+        &self,
+        todo_id: &TodoId,
+        goal_id: Option<&GoalId>,
+    ) -> Result<(Todo, Goal)> {
+        let todo = self.storage.store()?.get(todo_id)?;
+        self.goal_of(&todo, goal_id).map(|goal| (todo, goal))
     }
 }

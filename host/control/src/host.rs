@@ -1,6 +1,5 @@
 //! What all projects share in one process: the user's folders, the clock and the loaded packs.
 
-use std::any::Any;
 use std::collections::HashMap;
 use std::env;
 use std::path::PathBuf;
@@ -21,12 +20,10 @@ pub struct BuiltIn {
     pub bytes: &'static [u8],
 }
 
-/// Shows that slow work is going on, until what it returns is dropped.
-pub type Progress = fn(&str) -> Box<dyn Any>;
-
+/// The state that outlives a request.
 pub struct Host {
     pub built_in: &'static [BuiltIn],
-    pub progress: Progress,
+
     /// Where the owner's installs are recorded.
     pub state_folder: Option<PathBuf>,
     /// Stops the clock, for scenarios and tests.
@@ -55,18 +52,33 @@ fn user_folder(variable: &str, under_home: &str) -> Option<PathBuf> {
 }
 
 impl Host {
-    pub fn new(built_in: &'static [BuiltIn], progress: Progress) -> Self {
+    pub fn new(built_in: &'static [BuiltIn]) -> Self {
         let simulated = cfg!(debug_assertions)
             .then(|| env::var("LOOPX_TEST_NOW").ok()?.parse().ok())
             .flatten();
         Self {
             built_in,
-            progress,
             state_folder: user_folder("XDG_STATE_HOME", ".local/state"),
             fixed_time: simulated,
             cache: OnceLock::new(),
             sandbox: OnceLock::new(),
             packs: Mutex::default(),
+        }
+    }
+
+    /// A host whose only pack is this one, which is loaded already. Its clock stands still, and it
+    /// knows of no installs, so nothing that a registry names can run.
+    pub fn isolated(pack: &Arc<Pack>, now: Time) -> Self {
+        let only = BuiltIn {
+            name: pack.name().to_owned().leak(),
+            digest: pack.digest.clone().leak(),
+            bytes: &[],
+        };
+        Self {
+            state_folder: None,
+            fixed_time: Some(now),
+            packs: HashMap::from([(pack.digest.clone(), pack.clone())]).into(),
+            ..Self::new(vec![only].leak())
         }
     }
 

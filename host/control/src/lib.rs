@@ -1,30 +1,36 @@
-//! The registry, the use cases and the turn driver. Every face of loopx goes through [`Project`].
+//! The services that carry out loopx's requests. Every face goes through [`Project::run`].
 
-pub mod authoring;
-pub mod backup;
-mod checks;
-pub mod collaboration;
-mod crash;
-pub mod doctor;
+#[macro_use]
+mod handler;
+
+mod backup;
+mod collaboration;
+mod commands;
+mod context;
+pub mod crash;
+mod dashboard;
+mod doctor;
 mod evidence;
-pub mod gates;
-pub mod goals;
+mod gates;
+mod goals;
 mod host;
+mod journal;
 mod local;
-mod monitors;
-pub mod outside;
-pub mod overview;
+mod location;
+mod outside;
+mod overview;
 pub mod packs;
 mod project;
-pub mod registry_file;
-pub mod schemas;
-pub mod state;
-pub mod todos;
-pub mod turns;
+mod registry;
+mod services;
+mod state;
+mod storage;
+mod todos;
+mod turns;
 
-pub use checks::CheckRequest;
-pub use host::{BuiltIn, Host, Progress};
-pub use loopx_providers::os;
-pub use loopx_store::{Entry, JournalQuery};
-pub use monitors::Watch;
-pub use project::{Location, Project};
+pub use context::{Envelope, Progress};
+pub use host::{BuiltIn, Host};
+pub use location::Location;
+pub use overview::page::status_text;
+pub use project::Project;
+pub use services::{Served, Services};

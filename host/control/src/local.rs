@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use loopx_kernel::error::IoContext;
-use loopx_kernel::{Code, Error, Result, digest};
+use loopx_kernel::{Code, Error, Result, TurnId, digest};
 use loopx_store::files::{self, Durability};
 
 pub struct Local(pub PathBuf);
@@ -36,8 +36,8 @@ impl Local {
         self.0.join("content").join(digest)
     }
 
-    pub fn turn_file(&self, turn_id: &str, name: &str) -> PathBuf {
-        self.0.join("turns").join(turn_id).join(name)
+    pub fn turn_file(&self, turn_id: &TurnId, name: &str) -> PathBuf {
+        self.0.join("turns").join(turn_id.as_str()).join(name)
     }
 
     /// The output of a check that runs outside a turn.

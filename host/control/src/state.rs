@@ -1,55 +1,132 @@
-//! Domain rows, as the owner lists, imports and exports them.
+//! Lists, imports and exports packs' ledgers, or hands the whole project to a backup.
 
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use loopx_api::{
+    ExportReply, ExportState, ImportReply, ImportState, Imported, LedgerSummary, ListState,
+    StateList,
+};
 use loopx_kernel::actor::Owner;
 use loopx_kernel::error::IoContext;
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::context::RowQuery;
 use loopx_kernel::pack::manifest::Collection;
-use loopx_kernel::{Code, Error, Result};
-use loopx_store::files;
-use loopx_store::{Ledger, LedgerName, Store, Tx, WriteStatus, ledger_file};
-use serde::Serialize;
+use loopx_kernel::pack::rows::WriteStatus;
+use loopx_kernel::{Code, Error, GoalId, Result};
+use loopx_store::{Ledger, LedgerName, Store, Tx, files, ledger_file};
 use serde_json::Value;
 
-use crate::Project;
-
-#[derive(Clone, Debug, Serialize)]
-pub struct LedgerSummary {
-    pub goal_id: String,
-    pub pack: String,
-    pub collection: String,
-    pub row_count: u32,
-    pub path: String,
-}
+use crate::backup::Backups;
+use crate::backup::restore::Restorer;
+use crate::context::RequestContext;
+use crate::goals::Goals;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
 /// Which ledgers a verb is about. What is left out matches all.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct LedgerFilter<'a> {
-    pub goal_id: Option<&'a str>,
+struct LedgerFilter<'a> {
+    pub goal_id: Option<&'a GoalId>,
     pub pack: Option<&'a str>,
     pub collection: Option<&'a str>,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Imported {
-    pub collection: String,
-    pub inserted: u64,
-    pub updated: u64,
-    pub unchanged: u64,
+impl<'a> LedgerFilter<'a> {
+    fn new(
+        goal_id: Option<&'a GoalId>,
+        pack: Option<&'a String>,
+        collection: Option<&'a String>,
+    ) -> Self {
+        Self {
+            goal_id,
+            pack: pack.map(String::as_str),
+            collection: collection.map(String::as_str),
+        }
+    }
 }
 
-impl Project {
+/// Carries out the `state` verbs.
+pub struct Ledgers<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) goals: &'a Goals<'a>,
+    pub(crate) backups: &'a Backups<'a>,
+    pub(crate) restorer: &'a Restorer<'a>,
+}
+
+handles!(Ledgers: ListState => list, ImportState => import, ExportState => export);
+
+impl Ledgers<'_> {
+    fn list(
+        &self,
+        ListState {
+            goal_id,
+            pack,
+            collection,
+            rows,
+        }: ListState,
+    ) -> Result<StateList> {
+        let filter = LedgerFilter::new(goal_id.as_ref(), pack.as_ref(), collection.as_ref());
+        Ok(match rows {
+            Some(limit) => StateList::Rows {
+                rows: self.newest_rows(filter, limit)?,
+            },
+            None => StateList::Ledgers {
+                ledgers: self.list_ledgers(filter)?,
+            },
+        })
+    }
+
+    fn import(&self, request: ImportState) -> Result<ImportReply> {
+        let ImportState {
+            goal_id,
+            pack,
+            collection,
+            file,
+        } = request;
+        if let (None, Some(file)) = (&pack, &file) {
+            return self.restorer.restore(file).map(ImportReply::Backup);
+        }
+        let filter = LedgerFilter::new(goal_id.as_ref(), pack.as_ref(), collection.as_ref());
+        Ok(ImportReply::Ledgers {
+            imported: self.import_ledgers(filter, file.as_deref())?,
+        })
+    }
+
+    fn export(&self, request: ExportState) -> Result<ExportReply> {
+        let ExportState {
+            goal_id,
+            pack,
+            collection,
+            file: path,
+        } = request;
+        let file = path.to_string_lossy().into_owned();
+        if goal_id.is_none() && pack.is_none() && collection.is_none() {
+            return Ok(ExportReply::Backup {
+                backup: self.backups.back_up(&path)?,
+                file,
+            });
+        }
+        let filter = LedgerFilter::new(goal_id.as_ref(), pack.as_ref(), collection.as_ref());
+        Ok(ExportReply::Ledger {
+            row_count: self.export_ledger(filter, &path)?,
+            file,
+        })
+    }
     fn ledgers(&self, filter: LedgerFilter<'_>) -> Result<Vec<Ledger>> {
-        filter.goal_id.map(|id| self.goal(Some(id))).transpose()?;
+        filter
+            .goal_id
+            .map(|id| self.goals.goal(Some(id)))
+            .transpose()?;
         let (all, pack) = (
-            self.store()?.ledgers()?,
+            self.storage.store()?.ledgers()?,
             filter.pack.map(|name| name.replace('-', "_")),
         );
         // A removed pack's rows are still there to read.
         let known: Vec<String> = self
+            .registry
             .pack_names()?
             .into_iter()
             .chain(all.iter().map(|ledger| ledger.pack.clone()))
@@ -57,11 +134,11 @@ impl Project {
         if let Some(pack) = pack.as_ref().filter(|pack| !known.contains(pack)) {
             return Err(not_found("pack", pack, known));
         }
-        let actor = self.actor();
-        let registry = self.registry()?;
-        let visible = |ledger: &Ledger| registry.lets_see(&ledger.goal_id, actor.agent_id());
+        let actor = self.context.actor();
+        let registry = self.registry.current()?;
+        let visible = |ledger: &Ledger| registry.is_visible_to(&ledger.goal_id, actor.agent_id());
         let wanted = |ledger: &Ledger| {
-            filter.goal_id.is_none_or(|id| ledger.goal_id == id)
+            filter.goal_id.is_none_or(|id| ledger.goal_id == *id)
                 && pack.as_ref().is_none_or(|pack| ledger.pack == *pack)
                 && filter
                     .collection
@@ -85,18 +162,19 @@ impl Project {
             _ => Err(Error::new(
                 Code::Usage,
                 "several ledgers match",
-                "Choose one with --goal-id, --pack and --collection; `loopx state list` shows them.",
+                "Choose one with --goal-id, --pack and --collection; `loopx state list` shows \
+                 them.",
             )),
         }
     }
 
     fn ledger_file(&self, name: LedgerName<'_>) -> PathBuf {
-        self.location.folder().join(name.path())
+        self.context.location.folder().join(name.path())
     }
 
-    pub fn list_ledgers(&self, filter: LedgerFilter<'_>) -> Result<Vec<LedgerSummary>> {
+    fn list_ledgers(&self, filter: LedgerFilter<'_>) -> Result<Vec<LedgerSummary>> {
         let summary = |ledger: Ledger| {
-            let path = self.location.show(&self.ledger_file(ledger.name()));
+            let path = self.context.location.show(&self.ledger_file(ledger.name()));
             LedgerSummary {
                 goal_id: ledger.goal_id,
                 pack: ledger.pack,
@@ -109,13 +187,14 @@ impl Project {
     }
 
     /// The newest rows of one ledger, newest first.
-    pub fn newest_rows(&self, filter: LedgerFilter<'_>, limit: usize) -> Result<Vec<Value>> {
+    fn newest_rows(&self, filter: LedgerFilter<'_>, limit: usize) -> Result<Vec<Value>> {
         let query = RowQuery {
             descending: true,
             limit: Some(limit),
             ..RowQuery::default()
         };
         let page = self
+            .storage
             .store()?
             .page_of_rows(&self.one_ledger(filter)?, &query)?;
         page.items
@@ -125,9 +204,9 @@ impl Project {
     }
 
     /// Writes one ledger as JSON Lines to a new file, and gives its number of rows.
-    pub fn export_ledger(&self, filter: LedgerFilter<'_>, path: &Path) -> Result<u32> {
+    fn export_ledger(&self, filter: LedgerFilter<'_>, path: &Path) -> Result<u32> {
         crate::backup::refuse_existing(path)?;
-        let store = self.store()?;
+        let store = self.storage.store()?;
         let _snapshot = store.snapshot()?;
         let ledger = self.one_ledger(filter)?;
         files::create(path, |file| {
@@ -138,22 +217,23 @@ impl Project {
         Ok(ledger.row_count)
     }
 
-    /// Reads `file`, or else the pack's ledger files that the store has never seen, whole or not at all.
-    pub fn import_ledgers(
+    /// Reads `file`, or else the pack's ledger files that the store has never seen, whole or not at
+    /// all.
+    fn import_ledgers(
         &self,
         filter: LedgerFilter<'_>,
         file: Option<&Path>,
     ) -> Result<Vec<Imported>> {
         let (goal, pack) = (
-            self.goal(filter.goal_id)?,
-            self.pack(filter.pack.unwrap_or_default())?,
+            self.goals.goal(filter.goal_id)?,
+            self.registry.pack(filter.pack.unwrap_or_default())?,
         );
         let what = format!(
             "Store the rows of a ledger file as pack {}'s, in goal {}.",
             pack.name(),
             goal.id
         );
-        let owner = self.owner("state import", &what)?;
+        let owner = self.context.confirm(&what)?;
         // It is read twice, and while writers wait.
         if let Some(stream) =
             file.filter(|file| file.metadata().is_ok_and(|found| !found.is_file()))
@@ -181,7 +261,7 @@ impl Project {
         if let Some(file) = file.filter(|_| wanted.len() > 1) {
             wanted = vec![ledger_file::collection_of(file, &wanted)?];
         }
-        self.write(|tx| {
+        self.storage.write(|tx| {
             let mut imported = Vec::new();
             for collection in wanted {
                 let name = LedgerName {
@@ -197,7 +277,8 @@ impl Project {
         })
     }
 
-    /// The file to import into a ledger, if any. Its own unseen file comes before any other, which would replace it.
+    /// The file to import into a ledger, if any. Its own unseen file comes before any other, which
+    /// would replace it.
     fn source_of(
         &self,
         store: &Store,
@@ -206,13 +287,13 @@ impl Project {
     ) -> Result<Option<PathBuf>> {
         let own = self.ledger_file(name);
         let is_own = |file: &Path| file.canonicalize().ok() == own.canonicalize().ok();
-        match store.check_imported(&self.location.folder(), name) {
-            Ok(()) => Ok(file.map(Into::into)),
-            Err(unseen) if unseen.code == Code::LedgerNeedsImport && file.is_none_or(is_own) => {
-                Ok(Some(own))
-            }
-            Err(error) => Err(error),
+        let folder = self.context.location.folder();
+        if file.is_none_or(is_own) && store.needs_import(&folder, name)? {
+            return Ok(Some(own));
         }
+        store
+            .check_imported(&folder, name)
+            .map(|()| file.map(Into::into))
     }
 
     fn import_rows(
@@ -243,7 +324,7 @@ impl Project {
         } = &counts;
         let summary =
             format!("{inserted} rows were added and {updated} updated in {pack}/{collection}");
-        tx.log(&self.entry(Some(goal_id), "import", summary))
+        tx.log(&self.context.entry(Some(goal_id), "import", summary))
             .map(|_| counts)
     }
 }

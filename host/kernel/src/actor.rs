@@ -1,29 +1,30 @@
-//! Who is asking.
+//! The identity of a caller.
 
 use crate::names::check_id;
-use crate::{Code, Error, Result};
+use crate::{AgentId, Code, Error, Result};
 
 /// The name under which a person at the command line holds claims.
 pub const OPERATOR: &str = "operator";
 /// The owner's name in the journal.
 pub const OWNER: &str = "owner";
 
+/// The caller of a command: the owner, an anonymous operator or a named agent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Actor {
     /// A person who has confirmed that they speak as the owner.
     Owner,
-    /// A caller that named no agent and confirmed nothing.
+    /// A caller that gave no agent id and did not confirm that it is the owner.
     Operator,
-    Agent(String),
+    Agent(AgentId),
 }
 
-/// Proof that the owner is asking.
+/// Proof that the caller is the owner. Owner-only operations take one as an argument.
 #[derive(Clone, Copy, Debug)]
 pub struct Owner(());
 
 impl Actor {
-    /// Refuses an id under which the agent's acts would read as the owner's.
-    pub fn agent(id: String) -> Result<Self> {
+    /// An agent with a well-formed id. Refuses `owner`, which would impersonate the owner.
+    pub fn agent(id: AgentId) -> Result<Self> {
         check_id("agent id", &id)?;
         if id.eq_ignore_ascii_case(OWNER) {
             let hint = "Give the agent another id. The owner uses --as-owner, and no --agent-id.";
@@ -36,41 +37,47 @@ impl Actor {
     }
 
     /// The name in claims and in the journal.
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Owner | Self::Operator => OPERATOR,
-            Self::Agent(id) => id,
-        }
+    pub fn name(&self) -> AgentId {
+        self.agent_id().cloned().unwrap_or_else(|| OPERATOR.into())
     }
 
-    pub fn agent_id(&self) -> Option<&str> {
+    /// The agent's id, or `None` for the owner and the operator.
+    pub fn agent_id(&self) -> Option<&AgentId> {
         match self {
             Self::Agent(id) => Some(id),
             _ => None,
         }
     }
 
-    /// The name under which an agent's validations and deferrals are its own. Every executor that
-    /// names no agent is `operator`, so nothing is that agent's own.
-    pub fn as_author(&self) -> Option<String> {
-        self.agent_id().filter(|id| *id != OPERATOR).map(Into::into)
+    /// The id to record as the author of a validation or a deferral. `operator` is shared by all
+    /// anonymous executors, so it never counts as an author.
+    pub fn as_author(&self) -> Option<AgentId> {
+        self.agent_id()
+            .filter(|id| id.as_str() != OPERATOR)
+            .cloned()
     }
 
-    /// `verb` is the command, such as "gate approve".
+    /// Proof that this is the owner. `verb` is the command, such as "gate approve".
     pub fn owner(&self, verb: &str) -> Result<Owner> {
+        if *self == Self::Owner {
+            Ok(Owner(()))
+        } else {
+            Err(self.owner_only_error(verb))
+        }
+    }
+
+    /// The error for an agent or an operator who tries one of the owner's verbs.
+    pub fn owner_only_error(&self, verb: &str) -> Error {
         let hint = match self {
-            Self::Owner => return Ok(Owner(())),
-            Self::Operator => {
-                "If you are the owner, run it on a terminal or add --as-owner.".into()
-            }
             Self::Agent(id) => {
                 format!("Agent `{id}` cannot speak for the owner. Ask the owner to run it.")
             }
+            _ => "If you are the owner, run it on a terminal or add --as-owner.".into(),
         };
-        Err(Error::new(
+        Error::new(
             Code::OwnerOnly,
             format!("only the owner may run `{verb}`"),
             hint,
-        ))
+        )
     }
 }

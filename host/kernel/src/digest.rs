@@ -3,6 +3,7 @@
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+/// The SHA-256 of `bytes`, in lower-case hex.
 pub fn of_bytes(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
@@ -14,10 +15,12 @@ pub fn canonical(value: &impl Serialize) -> String {
     value.to_string()
 }
 
+/// The SHA-256 of the value's [`canonical`] JSON.
 pub fn of_json(value: &impl Serialize) -> String {
     of_bytes(canonical(value))
 }
 
+/// Whether `text` is 64 lower-case hex digits.
 pub fn is_digest(text: &str) -> bool {
     text.len() == 64
         && text

@@ -1,8 +1,8 @@
 //! The one error type: a stable code, the cause, and the fix.
 
-use std::fmt;
-use std::io;
 use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, io};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::Object;
 use crate::names::name_of;
 
+/// A result whose error is [`Error`] by default.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The public `error_code`. A released code keeps its name and meaning.
@@ -55,7 +56,7 @@ pub enum Code {
     UnknownAgent,
     /// Nothing has this id or name.
     NotFound,
-    /// The id is taken by something else, or the subject changed meanwhile.
+    /// The id is already in use, or the subject changed during the command.
     Conflict,
     /// Another agent holds the todo's lease.
     ClaimHeld,
@@ -69,7 +70,7 @@ pub enum Code {
     TurnFailed,
     /// The caller interrupted the command.
     Interrupted,
-    /// A stated limit of size or nesting was passed.
+    /// A size or nesting limit was exceeded.
     LimitExceeded,
     /// The registry cannot be read as written.
     RegistryInvalid,
@@ -102,7 +103,7 @@ pub enum Code {
     /// A scenario or a `doctor` check failed.
     CheckFailed,
 
-    /// The pack refused the call in its own words.
+    /// The pack returned an error of its own.
     PackRefused,
     /// The file is not a pack, or its manifest is malformed.
     PackInvalid,
@@ -116,34 +117,27 @@ pub enum Code {
     PackStackOverflow,
     /// The pack's reply is malformed.
     PackReplyInvalid,
-    /// The pack passed `limits.fuel`.
+    /// The pack exceeded `limits.fuel`.
     PackFuelExhausted,
-    /// The pack passed `limits.wall_seconds`.
+    /// The pack exceeded `limits.wall_seconds`.
     PackTimedOut,
-    /// The pack passed `limits.memory_mib`.
+    /// The pack exceeded `limits.memory_mib`.
     PackMemoryExceeded,
-    /// The pack passed `limits.reply_mib`.
+    /// The pack exceeded `limits.reply_mib`.
     PackReplyTooLarge,
-    /// The pack passed `limits.proposals`.
+    /// The pack exceeded `limits.proposals`.
     PackTooManyProposals,
-    /// The pack passed `limits.read_mib`.
+    /// The pack exceeded `limits.read_mib`.
     PackReadExceeded,
-    /// The pack passed `limits.handles`.
+    /// The pack exceeded `limits.handles`.
     PackTooManyHandles,
-    /// The pack passed `limits.rounds`.
+    /// The pack exceeded `limits.rounds`.
     PackTooManyRounds,
     /// The component is larger than `limits.component_mib`.
     PackTooLarge,
 
     /// A fault in loopx itself.
     Internal,
-}
-
-impl Code {
-    /// Whether the store is unusable, so that no verdict on the work can be drawn from the error.
-    pub fn is_store_failure(self) -> bool {
-        matches!(self, Self::StoreFailed | Self::StoreMissing)
-    }
 }
 
 impl fmt::Display for Code {
@@ -163,18 +157,57 @@ pub struct Error {
     /// Further fields of the JSON reply.
     #[serde(flatten)]
     pub details: Box<Object>,
+    /// The failure in a library or the system that led to it. Callers are never shown it.
+    #[serde(skip)]
+    pub source: Option<Source>,
+}
+
+/// The underlying cause of an [`Error`].
+#[derive(Clone, Debug)]
+pub struct Source(Arc<dyn std::error::Error + Send + Sync>);
+
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.to_string() == other.0.to_string()
+    }
 }
 
 impl Error {
+    /// An error whose `message` gives the cause and whose `hint` gives the fix.
     pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self {
             code,
             message: message.into(),
             hint: hint.into(),
             details: Box::default(),
+            source: None,
         }
     }
 
+    /// Keeps the failure that led to this error.
+    #[must_use]
+    pub fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self {
+            source: Some(Source(Arc::new(source))),
+            ..self
+        }
+    }
+
+    /// Whether the whole request must stop: the store is unusable, or the caller interrupted. Any
+    /// other error affects only the piece of work that raised it.
+    pub fn is_fatal(&self) -> bool {
+        matches!(
+            self.code,
+            Code::StoreFailed | Code::StoreMissing | Code::Interrupted
+        )
+    }
+
+    /// The message and the hint, as one text.
+    pub fn with_hint(&self) -> String {
+        format!("{self}. {}", self.hint)
+    }
+
+    /// Adds a field to the JSON reply.
     #[must_use]
     pub fn with(mut self, field: &str, value: impl Serialize) -> Self {
         self.details.insert(
@@ -184,10 +217,12 @@ impl Error {
         self
     }
 
+    /// An `InvalidArgument` error.
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(Code::InvalidArgument, message, hint)
     }
 
+    /// An `Internal` error, for a bug in loopx.
     pub fn internal(cause: impl fmt::Display) -> Self {
         Self::new(
             Code::Internal,
@@ -196,8 +231,8 @@ impl Error {
         )
     }
 
-    /// `doing` is a verb, such as "read".
-    pub fn io(doing: &str, path: &Path, cause: &io::Error) -> Self {
+    /// An `IoFailed` error with a hint for its cause. `doing` is a verb, such as "read".
+    pub fn io(doing: &str, path: &Path, cause: io::Error) -> Self {
         use io::ErrorKind as Kind;
         let hint = match cause.kind() {
             Kind::NotFound => "Check the path.",
@@ -215,6 +250,7 @@ impl Error {
             format!("cannot {doing} {}: {cause}", path.display()),
             hint,
         )
+        .caused_by(cause)
     }
 }
 
@@ -224,7 +260,11 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.as_ref().map(|source| &*source.0 as _)
+    }
+}
 
 /// Adds the path to an I/O failure.
 pub trait IoContext<T> {
@@ -233,6 +273,6 @@ pub trait IoContext<T> {
 
 impl<T> IoContext<T> for io::Result<T> {
     fn doing(self, verb: &str, path: &Path) -> Result<T> {
-        self.map_err(|cause| Error::io(verb, path, &cause))
+        self.map_err(|cause| Error::io(verb, path, cause))
     }
 }

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::actor::Owner;
 use crate::intent::Content;
 use crate::names::name_of;
 use crate::provider::{Bounds, Operation};
 use crate::record::Record;
 use crate::todo::Board;
-use crate::{Code, Error, Result, Time, digest};
+use crate::{Code, Error, GateId, GoalId, Result, Time, TodoId, digest};
 
+/// Whether the owner has decided a gate, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum GateStatus {
@@ -20,16 +22,17 @@ pub enum GateStatus {
     Rejected,
 }
 
+/// A question for the owner, which blocks a todo or a goal until it is decided.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Gate {
-    pub gate_id: String,
-    pub goal_id: String,
+    pub gate_id: GateId,
+    pub goal_id: GoalId,
     pub status: GateStatus,
     pub question: String,
-    /// The todo that it blocks, and the only one whose turns can use its grant. With none, it blocks the whole
-    /// goal, unless a pack opened it.
+    /// The todo that it blocks, and the only one whose turns can use its grant. If absent, it
+    /// blocks the whole goal, unless a pack opened it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub todo_id: Option<String>,
+    pub todo_id: Option<TodoId>,
     /// An agent's id, `operator`, or `pack:NAME`.
     pub opened_by: String,
     pub opened_at: Time,
@@ -41,11 +44,12 @@ pub struct Gate {
     pub grant: Option<Grant>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decided_at: Option<Time>,
-    /// The owner's words on deciding.
+    /// The owner's comment on the decision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
 }
 
+/// Permission for a pack to make a limited number of writes through one provider.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Grant {
     pub provider: String,
@@ -58,9 +62,9 @@ pub struct Grant {
     /// Set on approval.
     pub expires_at: Option<Time>,
     pub content: Option<Content>,
-    /// Of the pack's registry entry and pin when the gate was opened.
+    /// The digest of the pack's registry entry and pin when the gate was opened.
     pub pack_digest: String,
-    /// Of the provider's entry when the gate was opened.
+    /// The digest of the provider's entry when the gate was opened.
     pub provider_digest: String,
 }
 
@@ -69,20 +73,23 @@ pub struct Grant {
 pub struct PackGate {
     #[serde(flatten)]
     pub gate: Gate,
-    /// Why its grant can no longer be used: it expired or is used up, its todo has ended, or an entry changed.
+    /// Why its grant is unusable: expired, used up, its todo ended, or a registry entry changed.
     pub void: Option<String>,
 }
 
 impl Gate {
+    /// Whether it applies to the whole goal: it names no todo, and no pack opened it.
     pub fn covers_goal(&self) -> bool {
         self.todo_id.is_none() && self.pack.is_none()
     }
 
-    pub fn blocks(&self, todo_id: &str) -> bool {
+    /// Whether it is open and applies to this todo.
+    pub fn blocks(&self, todo_id: &TodoId) -> bool {
         self.status == GateStatus::Open
-            && (self.covers_goal() || self.todo_id.as_deref() == Some(todo_id))
+            && (self.covers_goal() || self.todo_id.as_ref() == Some(todo_id))
     }
 
+    /// The error that says `subject` is waiting for this gate.
     pub fn refusal(&self, subject: &str) -> Error {
         let id = &self.gate_id;
         Error::new(
@@ -93,7 +100,14 @@ impl Gate {
         .with("gate_id", id)
     }
 
-    pub fn decide(&mut self, approve: bool, note: Option<String>, now: Time) -> Result<()> {
+    /// Records the owner's decision. A grant's validity period starts on approval.
+    pub fn decide(
+        &mut self,
+        _: Owner,
+        approve: bool,
+        note: Option<String>,
+        now: Time,
+    ) -> Result<()> {
         if self.status != GateStatus::Open {
             return Err(Error::new(
                 Code::IllegalTransition,
@@ -113,7 +127,7 @@ impl Gate {
         Ok(())
     }
 
-    /// Why no further write can be admitted under its grant. `board` is that of its goal.
+    /// Why its grant admits no more writes, if so. `board` is the board of the gate's goal.
     pub fn void(
         &self,
         pack_digest: &str,
@@ -127,7 +141,7 @@ impl Gate {
             .or_else(|| ended.map(|id| format!("{id} has ended")))
     }
 
-    /// What approving would allow, in the host's words.
+    /// A description of what approving would allow, written by the host and not by the pack.
     pub fn terms(&self) -> Option<String> {
         let (grant, pack) = (self.grant.as_ref()?, self.pack.as_deref()?);
         let operations: Vec<String> = grant.operations.iter().map(Operation::to_string).collect();
@@ -145,7 +159,8 @@ impl Gate {
             .as_ref()
             .map_or(String::new(), |id| format!(", for {id} only"));
         let mut terms = format!(
-            "Pack {pack} may {} through provider {} for target {} in goal {}, {times}, {until}{only}.",
+            "Pack {pack} may {} through provider {} for target {} in goal {}, {times}, \
+             {until}{only}.",
             operations.join(", "),
             grant.provider,
             grant.target,
@@ -175,7 +190,7 @@ fn span(seconds: u64) -> String {
 }
 
 impl Grant {
-    /// Why the grant no longer holds at all, whatever uses it has left.
+    /// Why the grant is invalid regardless of uses left: an entry changed, or it expired.
     pub fn lapsed(
         &self,
         pack_digest: &str,
@@ -193,7 +208,7 @@ impl Grant {
         }
     }
 
-    /// Why no further write can be admitted under the grant.
+    /// Why the grant admits no more writes: it has lapsed or is used up.
     pub fn void(
         &self,
         pack_digest: &str,
@@ -206,9 +221,11 @@ impl Grant {
 }
 
 impl Record for Gate {
+    type Id = GateId;
+
     const KIND: &'static str = "gate";
 
-    fn id(&self) -> &str {
+    fn id(&self) -> &GateId {
         &self.gate_id
     }
 

@@ -1,12 +1,14 @@
-//! Whether a goal is being worked on. What the goal is, and may do, is in the registry.
+//! A goal's status. Its definition and permissions are in the registry.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::actor::Owner;
 use crate::names::name_of;
 use crate::record::Record;
-use crate::{Code, Error, Result};
+use crate::{Code, Error, GoalId, Result};
 
+/// Whether a goal is being worked on. A closed goal cannot be reopened.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum GoalStatus {
@@ -16,19 +18,26 @@ pub enum GoalStatus {
     Closed,
 }
 
+/// The stored status of a goal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GoalState {
-    pub goal_id: String,
+    pub goal_id: GoalId,
     pub status: GoalStatus,
 }
 
 impl GoalStatus {
-    pub fn check_move(self, goal_id: &str, to: Self) -> Result<()> {
+    /// The goal's state once the owner has moved it from this status to `to`.
+    pub fn move_to(self, _: Owner, goal_id: &GoalId, to: Self) -> Result<GoalState> {
         let legal = match self {
             Self::Active if to == Self::Active => "Legal moves: pause, close.",
             Self::Paused if to == Self::Paused => "Legal moves: resume, close.",
             Self::Closed => "A closed goal has no moves. Add a new one with `loopx goal add`.",
-            _ => return Ok(()),
+            _ => {
+                return Ok(GoalState {
+                    goal_id: goal_id.clone(),
+                    status: to,
+                });
+            }
         };
         Err(Error::new(
             Code::IllegalTransition,
@@ -37,7 +46,8 @@ impl GoalStatus {
         ))
     }
 
-    pub fn check_not_closed(self, goal_id: &str) -> Result<()> {
+    /// Fails if the goal is closed.
+    pub fn check_not_closed(self, goal_id: &GoalId) -> Result<()> {
         if self == Self::Closed {
             self.check_active(goal_id)
         } else {
@@ -45,7 +55,8 @@ impl GoalStatus {
         }
     }
 
-    pub fn check_active(self, goal_id: &str) -> Result<()> {
+    /// Fails if the goal is paused or closed.
+    pub fn check_active(self, goal_id: &GoalId) -> Result<()> {
         let hint = match self {
             Self::Active => return Ok(()),
             Self::Paused => format!("The owner can run `loopx goal resume --goal-id {goal_id}`."),
@@ -60,9 +71,11 @@ impl GoalStatus {
 }
 
 impl Record for GoalState {
+    type Id = GoalId;
+
     const KIND: &'static str = "goal";
 
-    fn id(&self) -> &str {
+    fn id(&self) -> &GoalId {
         &self.goal_id
     }
 

@@ -1,34 +1,37 @@
-//! `reward_style_hint_preview`: a ranking of runnable todos from past results. It decides nothing.
+//! `reward_style_hint_preview`: an advisory ranking of runnable todos from past results.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::TodoId;
 use crate::result_event::{Outcome, ResultEvent, TerminalState};
 use crate::safety::clip;
 use crate::todo::{Priority, Todo};
 
+/// The `schema_version` of the ranking.
 pub const HINTS_SCHEMA: &str = "reward_style_hint_preview";
 
+/// A runnable todo's score, with the reasons for it.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Hint {
-    pub todo_id: String,
+    pub todo_id: TodoId,
     pub text: String,
     /// Higher is more promising.
     pub score: i64,
     pub reasons: Vec<String>,
 }
 
-/// `waiting_on` counts the todos that are deferred until a given one ends.
+/// Ranks todos, best first. `waiting_on` counts the todos deferred until a given one ends.
 pub fn rank(
     runnable: &[&Todo],
     results: &[ResultEvent],
-    waiting_on: impl Fn(&str) -> usize,
+    waiting_on: impl Fn(&TodoId) -> usize,
 ) -> Vec<Hint> {
     let hint = |todo: &&Todo| {
         let own = || {
             results
                 .iter()
-                .filter(|event| event.todo_id.as_deref() == Some(&todo.todo_id))
+                .filter(|event| event.todo_id.as_ref() == Some(&todo.todo_id))
         };
         let progress = own()
             .filter(|event| event.outcome_classification == Outcome::Progress)

@@ -1,12 +1,13 @@
-//! Outside effects. They cannot roll back, so each is stored before it is attempted.
+//! Provider writes. They cannot be rolled back, so each is stored before it is attempted.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::provider::{JobState, Operation};
 use crate::record::Record;
-use crate::{Object, Time, digest};
+use crate::{EffectRef, GateId, GoalId, Object, Time, TodoId, TurnId, digest};
 
+/// How far a provider write has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum IntentState {
@@ -19,10 +20,10 @@ pub enum IntentState {
     Cancelled,
 }
 
-/// One provider write, from its admission on. This is what a pack sees of it.
+/// The state of one provider write, as its pack sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
-    pub effect_ref: String,
+    pub effect_ref: EffectRef,
     pub key: String,
     pub provider: String,
     pub operation: Operation,
@@ -30,12 +31,12 @@ pub struct Receipt {
     pub target: String,
     pub params: Object,
     /// The approval that it used.
-    pub gate_id: String,
-    pub todo_id: Option<String>,
+    pub gate_id: GateId,
+    pub todo_id: Option<TodoId>,
     pub content_digest: Option<String>,
     /// The job that it started, or stopped.
-    pub job_id: Option<String>,
-    /// As last polled.
+    pub job_id: Option<EffectRef>,
+    /// The job's state at the last poll.
     pub job_state: Option<JobState>,
     /// The provider's own name for the job or the message.
     pub external_id: Option<String>,
@@ -43,14 +44,15 @@ pub struct Receipt {
     pub updated_at: Time,
 }
 
+/// A stored provider write: its receipt, and what is needed to send it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Intent {
     #[serde(flatten)]
     pub receipt: Receipt,
-    pub goal_id: String,
+    pub goal_id: GoalId,
     pub pack: String,
     pub action: String,
-    pub turn_id: Option<String>,
+    pub turn_id: Option<TurnId>,
     pub payload_digest: String,
     /// The job that a stop or a restart is about.
     pub subject: Option<Job>,
@@ -58,18 +60,18 @@ pub struct Intent {
     pub created_at: Time,
 }
 
-/// A job as its provider needs to know it.
+/// What a provider needs in order to poll, stop or restart a job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     /// The `effect_ref` of the write that started it.
-    pub job_id: String,
+    pub job_id: EffectRef,
     pub external_id: Option<String>,
     /// The template, `launch` or `sync`, that it was started from, and its parameters.
     pub template: Operation,
     pub params: Object,
 }
 
-/// A file to send, kept by its digest from the moment that it is proposed.
+/// A file to send. It is stored under its digest when it is proposed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Content {
     pub name: String,
@@ -77,21 +79,22 @@ pub struct Content {
     pub digest: String,
 }
 
-/// The name of one outside effect, the same however often it is proposed.
+/// The id of a provider write. Proposing the same write again gives the same id.
 pub fn effect_ref(
     store_id: &str,
-    goal_id: &str,
+    goal_id: &GoalId,
     pack: &str,
     provider: &str,
     operation: Operation,
     key: &str,
-) -> String {
+) -> EffectRef {
     let mut hash = digest::of_json(&(store_id, goal_id, pack, provider, operation, key));
     hash.truncate(24);
-    format!("fx-{hash}")
+    format!("fx-{hash}").into()
 }
 
 impl Intent {
+    /// Whether the write is done, failed or cancelled.
     pub fn is_settled(&self) -> bool {
         matches!(
             self.receipt.state,
@@ -115,9 +118,12 @@ impl Intent {
 }
 
 impl Record for Intent {
-    const KIND: &'static str = "intent";
+    type Id = EffectRef;
 
-    fn id(&self) -> &str {
+    const KIND: &'static str = "intent";
+    const NOUN: &'static str = "job";
+
+    fn id(&self) -> &EffectRef {
         &self.receipt.effect_ref
     }
 

@@ -7,7 +7,9 @@ pub mod error;
 pub mod gate;
 pub mod goal;
 pub mod hints;
+mod ids;
 pub mod intent;
+pub mod journal;
 pub mod markdown;
 pub mod names;
 pub mod nesting;
@@ -26,7 +28,8 @@ pub mod todo;
 pub mod turn;
 
 pub use error::{Code, Error, Result};
+pub use ids::*;
 pub use time::Time;
 
-/// A JSON object that keeps its keys in the order written.
+/// A JSON object that keeps its keys in insertion order.
 pub type Object = serde_json::Map<String, serde_json::Value>;

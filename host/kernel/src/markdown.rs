@@ -1,9 +1,11 @@
-//! Text that stays text inside Markdown.
+//! Escaping text for Markdown.
 
 use crate::safety::printable;
 
-/// One printable line that cannot become Markdown or HTML structure. Only what could is escaped, so ordinary text
-/// still reads well in a terminal. That includes plain words in backticks, which can only be code.
+/// Escapes `text` into one printable line with no Markdown or HTML structure.
+///
+/// Only characters that could be markup are escaped, so the line stays readable in a terminal.
+/// Plain words in backticks are kept as code.
 pub fn inline(text: &str) -> String {
     let spaced = printable(&text.replace(char::is_whitespace, " "));
     let line = spaced.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -55,7 +57,7 @@ pub fn inline(text: &str) -> String {
     escaped
 }
 
-/// Whether `text` is harmless between backticks, in a table too, and even if they were ignored.
+/// Whether `text` is safe in a code span, even in a table or if the backticks are ignored.
 pub fn is_plain_code(text: &str) -> bool {
     !text.trim().is_empty()
         && text
@@ -70,7 +72,7 @@ fn has_only_plain_code(line: &str) -> bool {
         && line.split('`').skip(1).step_by(2).all(is_plain_code)
 }
 
-/// Where the sign is that would make the line a heading, a quote, a list, a rule or a link definition.
+/// The offset of a character that would start a heading, quote, list, rule or link definition.
 fn block_opener(line: &str) -> Option<usize> {
     let word = line.split(' ').next()?;
     let number = word
@@ -151,15 +153,19 @@ mod tests {
             let (mut chars, mut read) = (escaped.chars().peekable(), String::new());
             while let Some(c) = chars.next() {
                 if c == '`' {
-                    let code: String = std::iter::from_fn(|| chars.next_if(|next| *next != '`')).collect();
-                    prop_assert!(is_plain_code(&code) && chars.next() == Some('`') && chars.peek() != Some(&'`'));
+                    let code: String =
+                        std::iter::from_fn(|| chars.next_if(|next| *next != '`')).collect();
+                    prop_assert!(is_plain_code(&code));
+                    prop_assert!(chars.next() == Some('`') && chars.peek() != Some(&'`'));
                     read += &format!("`{code}`");
                     continue;
                 }
                 prop_assert!(!"|\n".contains(c));
-                read.push(chars.next_if(|next| c == '\\' && next.is_ascii_punctuation()).unwrap_or(c));
+                let unescaped = chars.next_if(|next| c == '\\' && next.is_ascii_punctuation());
+                read.push(unescaped.unwrap_or(c));
             }
-            prop_assert_eq!(read.replace("&lt;", "<").replace("&amp;", "&"), text.split_whitespace().collect::<Vec<_>>().join(" "));
+            let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+            prop_assert_eq!(read.replace("&lt;", "<").replace("&amp;", "&"), words);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Ids and names: which are well formed, and which one a typo meant.
+//! Validating ids and names, and suggesting corrections for typos.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -6,9 +6,10 @@ use serde::de::DeserializeOwned;
 use crate::safety::clip;
 use crate::{Code, Error, Result};
 
+/// The most bytes in an id.
 pub const MAX_ID: usize = 96;
 
-/// Ids become folder names and shell words, so they hold nothing that either would interpret.
+/// Whether `text` is a well-formed id, which is safe as a folder name and as a shell word.
 pub fn is_id(text: &str) -> bool {
     text.len() <= MAX_ID
         && text.starts_with(|first: char| first.is_ascii_alphanumeric())
@@ -17,7 +18,7 @@ pub fn is_id(text: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
-/// Packs, actions, collections and arguments are named in snake case.
+/// Whether `text` is a well-formed name for a pack, action, collection or argument.
 pub fn is_snake_case(text: &str) -> bool {
     text.len() <= 64
         && text.starts_with(|first: char| first.is_ascii_lowercase())
@@ -26,6 +27,7 @@ pub fn is_snake_case(text: &str) -> bool {
             .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
 }
 
+/// Refuses a malformed id. `what` names it in the error, such as "goal id".
 pub fn check_id(what: &str, text: &str) -> Result<()> {
     if is_id(text) {
         return Ok(());
@@ -33,7 +35,8 @@ pub fn check_id(what: &str, text: &str) -> Result<()> {
     Err(Error::invalid(
         format!("`{}` is not a well-formed {what}", clip(text, 60)),
         format!(
-            "Use up to {MAX_ID} letters, digits, dots, dashes and underscores, and start with a letter or a digit."
+            "Use up to {MAX_ID} letters, digits, dots, dashes and underscores, and start with a \
+             letter or a digit."
         ),
     ))
 }
@@ -90,6 +93,7 @@ pub fn suggestion<S: AsRef<str>>(wanted: &str, known: impl IntoIterator<Item = S
     }
 }
 
+/// A `NotFound` error that suggests similar names from `known`.
 pub fn not_found<S: AsRef<str>>(
     what: &str,
     wanted: &str,

@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 
-/// Well short of the parser's 128 levels, so that a value still parses inside a record, a line or a reply.
+/// Well below the parser's 128 levels, so a value still parses inside a record or a reply.
 pub const MAX_DEPTH: usize = 64;
 
+/// Whether `value` nests deeper than [`MAX_DEPTH`].
 pub fn is_too_deep(value: &Value) -> bool {
     exceeds(value, MAX_DEPTH)
 }
 
-/// For a value that wraps ones of [`MAX_DEPTH`], and is itself wrapped before it is stored.
+/// Like [`is_too_deep`], with 32 more levels for an envelope around such values.
 pub fn is_too_deep_to_wrap(value: &Value) -> bool {
     exceeds(value, MAX_DEPTH + 32)
 }

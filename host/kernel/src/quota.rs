@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Error, Result, Time};
+use crate::{Code, Error, GoalId, Result, Time};
 
+/// How many slots a goal may spend in a rolling window.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Quota {
@@ -21,11 +22,12 @@ fn window_millis(quota: Option<Quota>) -> i64 {
     (quota.map_or(one_day(), |quota| quota.window_hours) * 3_600_000.0) as i64
 }
 
-/// A slot counts while it was spent after this instant.
+/// The start of the window that ends at `now`. Only slots spent after it count.
 pub fn window_start(quota: Option<Quota>, now: Time) -> Time {
     Time::from_millis(now.millis().saturating_sub(window_millis(quota)))
 }
 
+/// How much of a goal's quota is used in the current window.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct QuotaUse {
     /// Null when the goal has no quota.
@@ -41,7 +43,7 @@ pub struct QuotaUse {
 }
 
 impl QuotaUse {
-    /// `spends` are those inside the window, oldest first.
+    /// Computes the use from `spends`, the times of the spends in the window, oldest first.
     pub fn new(quota: Option<Quota>, spends: &[Time], reserved_slots: u32) -> Self {
         let spent_slots = u32::try_from(spends.len()).unwrap_or(u32::MAX);
         let used = spent_slots.saturating_add(reserved_slots);
@@ -58,7 +60,8 @@ impl QuotaUse {
         }
     }
 
-    pub fn check_free(&self, goal_id: &str) -> Result<()> {
+    /// Fails with `QuotaExhausted` if no slot remains.
+    pub fn check_free(&self, goal_id: &GoalId) -> Result<()> {
         let (Some(0), Some(slots)) = (self.remaining_slots, self.slots) else {
             return Ok(());
         };
@@ -95,7 +98,10 @@ mod tests {
             0,
         );
         assert_eq!(used.next_slot_at, Some(Time::from_millis(3_602_000)));
-        assert_eq!(used.check_free("g").unwrap_err().code, Code::QuotaExhausted);
+        assert_eq!(
+            used.check_free(&"g".into()).unwrap_err().code,
+            Code::QuotaExhausted
+        );
     }
 
     #[test]
@@ -105,7 +111,11 @@ mod tests {
             window_hours: 1.0,
         });
         assert_eq!(QuotaUse::new(quota, &[], 1).remaining_slots, Some(1));
-        assert!(QuotaUse::new(quota, &[], 2).check_free("g").is_err());
-        assert!(QuotaUse::new(None, &[], 9).check_free("g").is_ok());
+        assert!(
+            QuotaUse::new(quota, &[], 2)
+                .check_free(&"g".into())
+                .is_err()
+        );
+        assert!(QuotaUse::new(None, &[], 9).check_free(&"g".into()).is_ok());
     }
 }

@@ -8,10 +8,11 @@ use crate::{Error, Result};
 const MAX_GLOB: usize = 1_024;
 const MAX_GROUPS: usize = 16;
 
+/// A compiled set of globs. It never covers `.git` or `.loopx`.
 pub struct Scope(GlobSet);
 
 impl Scope {
-    /// A glob covers the files that it matches, and all below the folders that it names.
+    /// Compiles the globs. One that names a folder covers everything below it.
     pub fn new<S: AsRef<str>>(globs: &[S]) -> Result<Self> {
         let mut set = GlobSetBuilder::new();
         for text in globs.iter().map(AsRef::as_ref) {
@@ -28,11 +29,12 @@ impl Scope {
         })
     }
 
+    /// Refuses a glob that is malformed, too large or leads out of the project.
     pub fn check_glob(text: &str) -> Result<()> {
         parse(text).map(drop)
     }
 
-    /// `path` is relative, with forward slashes.
+    /// Whether the scope includes `path`, which is relative and has forward slashes.
     pub fn covers(&self, path: &str) -> bool {
         !path.starts_with('/')
             && !path
@@ -42,7 +44,7 @@ impl Scope {
     }
 }
 
-/// Whether `glob` could match something below `folder`. In doubt, it could.
+/// Whether `glob` could match something below `folder`. True when unsure.
 pub fn may_match_below(glob: &str, folder: &str) -> bool {
     let mut parts = glob
         .trim_start_matches("./")
@@ -64,7 +66,7 @@ pub fn may_match_below(glob: &str, folder: &str) -> bool {
     is_plain || parts.next().is_some()
 }
 
-/// Folders that no scope covers.
+/// Whether `name` is `.loopx` or `.git`, which no scope covers.
 pub fn is_reserved(name: &str) -> bool {
     name.eq_ignore_ascii_case(".loopx") || name.eq_ignore_ascii_case(".git")
 }

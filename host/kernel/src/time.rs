@@ -1,22 +1,24 @@
-//! Instants, to the millisecond. The kernel is told the time and never reads it.
+//! Instants, to the millisecond. The kernel never reads the clock; callers pass the time in.
 
 use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
-use jiff::{SignedDuration, Timestamp, civil, tz::TimeZone};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp, civil};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::safety::scrub;
 use crate::{Error, Result};
 
+/// An instant, to the millisecond. It is serialised as RFC 3339 in UTC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(transparent)]
 pub struct Time(Timestamp);
 
 impl Time {
-    /// Saturates at the ends of the calendar.
+    /// The instant `millis` after the Unix epoch, saturating at the supported range.
     pub fn from_millis(millis: i64) -> Self {
         let end = if millis < 0 {
             Timestamp::MIN
@@ -26,10 +28,12 @@ impl Time {
         Self(Timestamp::from_millisecond(millis).unwrap_or(end))
     }
 
+    /// Milliseconds since the Unix epoch.
     pub fn millis(self) -> i64 {
         self.0.as_millisecond()
     }
 
+    /// The instant `seconds` later, saturating at the supported range.
     #[must_use]
     pub fn plus_seconds(self, seconds: u64) -> Self {
         let millis = i64::try_from(seconds)
@@ -38,9 +42,9 @@ impl Time {
         Self::from_millis(self.millis().saturating_add(millis))
     }
 
-    /// Reads an RFC 3339 time, a date or a time in `zone`, or a delay from `now` such as `90m` or `2d`.
+    /// Parses an RFC 3339 time, a local date or time in `zone`, or a delay such as `90m`.
     pub fn parse_from(now: Self, zone: &TimeZone, text: &str) -> Result<Self> {
-        // Without its dashes, a number of seconds would pass for a date.
+        // Require dashes, or a number of seconds would parse as a date.
         let local = || {
             let time = text
                 .parse::<civil::DateTime>()
@@ -88,7 +92,8 @@ pub fn seconds_in(text: &str) -> Result<u64> {
 fn not_a_time(text: &str) -> Error {
     Error::invalid(
         format!("`{}` is not a time", scrub(text, 60)),
-        "Write a date (2027-01-31), a time (2027-01-31T09:00, or with Z for UTC) or a delay (90m, 2d).",
+        "Write a date (2027-01-31), a time (2027-01-31T09:00, or with Z for UTC) or a delay \
+         (90m, 2d).",
     )
 }
 

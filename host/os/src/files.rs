@@ -8,7 +8,7 @@ use std::path::{Component, Path};
 
 use rustix::fs::{Access, Mode, OFlags};
 
-/// A file itself, by whatever path it is reached.
+/// A file's identity (device and inode), whatever path leads to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FileId(u64, u64);
 
@@ -153,13 +153,13 @@ pub fn can_write_in(folder: &Path) -> bool {
     folder.is_dir() && rustix::fs::access(folder, Access::WRITE_OK | Access::EXEC_OK).is_ok()
 }
 
-/// Makes the folder's list of names survive a power cut.
+/// Flushes a folder's entries to disk.
 pub fn sync_dir(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
-/// Exchanges two files, where the system can. It is as atomic as a rename over a file, for which
-/// ext4 would flush the whole new one.
+/// Atomically exchanges two files, where supported. Unlike a rename over a file, this does not make
+/// ext4 flush the new one.
 #[cfg(target_os = "linux")]
 pub fn swap(one: &Path, other: &Path) -> bool {
     use rustix::fs::{CWD, RenameFlags, renameat_with};

@@ -14,9 +14,10 @@ use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
 };
 
-/// Leads the group, so it is there before the child is. Its input ends when the host does.
-/// It also learns the child's pid, as programs such as `timeout` move to a group of their own.
-const WATCHDOG: &str = r#"trap '' HUP INT TERM TTIN TTOU; read child; read end; [ -z "$child" ] || kill -KILL "-$child"; kill -KILL 0"#;
+/// The script of the group's leader, which kills the group when the host closes its stdin. It also
+/// reads the child's pid, as programs such as `timeout` move to a group of their own.
+const WATCHDOG: &str = "trap '' HUP INT TERM TTIN TTOU; read child; read end; \
+    [ -z \"$child\" ] || kill -KILL \"-$child\"; kill -KILL 0";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stream {
@@ -29,7 +30,7 @@ pub struct Group {
     child: Child,
     stdin: Option<File>,
     outputs: Vec<(Stream, File)>,
-    /// Reaches its end when the child exits.
+    /// Reaches end-of-file when the child exits.
     exit: PipeReader,
     reaped: bool,
 }
@@ -168,7 +169,7 @@ impl Group {
         any
     }
 
-    pub fn ask_to_end(&mut self) {
+    pub fn terminate(&mut self) {
         self.stdin = None;
         self.signal(Signal::TERM);
     }
@@ -199,7 +200,7 @@ impl Drop for Group {
     }
 }
 
-/// Makes `/dev/tty` fail to open in the child. A background group that read it would be stopped for good.
+/// Detaches the child from the terminal. A background group that read it would stop forever.
 #[allow(unsafe_code, reason = "only the child itself can give up its terminal")]
 fn drop_terminal(command: &mut Command) {
     let Ok(terminal) = File::open("/dev/tty") else {

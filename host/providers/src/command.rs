@@ -11,14 +11,15 @@ use loopx_kernel::error::IoContext;
 use loopx_kernel::provider::Credential;
 use loopx_kernel::safety::{Secrets, clip};
 use loopx_kernel::{Code, Error, Result};
+use loopx_os::Cancellation;
 
 use crate::Credentials;
-use crate::os::{self, Group, Stream};
+use crate::os::{Group, Stream};
 
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(1);
-/// After a child's exit, how long its stdout may stay silent, and how long it is read at most.
+/// After the child exits, stop reading stdout after this much silence, or this long in all.
 const DRAIN_SILENCE: Duration = Duration::from_secs(3);
 const DRAIN_LIMIT: Duration = Duration::from_secs(15);
 const STDERR_TAIL_BYTES: usize = 2048;
@@ -40,7 +41,9 @@ pub struct Spec<'a> {
     pub max_output_bytes: u64,
     /// Stdout and stderr are appended here.
     pub log: Option<&'a Path>,
-    /// Asked about every 100 ms.
+    /// The request's token. Cancelling it ends the command as `Interrupted`.
+    pub cancellation: &'a Cancellation,
+    /// Whether the work is no longer wanted. It is called about every 100 ms.
     pub cancelled: &'a dyn Fn() -> bool,
 }
 
@@ -70,7 +73,7 @@ impl fmt::Display for End {
 #[derive(Debug)]
 pub struct Finished {
     pub end: End,
-    /// Something that it left behind was still printing when the time for draining ended.
+    /// Whether a leftover process was still printing when the drain time ran out.
     pub cut_off: bool,
     /// The last 2 KiB, without credentials.
     pub stderr_tail: String,
@@ -84,15 +87,15 @@ pub fn run(spec: &Spec, stdout: &mut dyn FnMut(&[u8])) -> Result<Finished> {
     let mut cut_off = false;
     if cut_short.is_some() {
         // The child may be a shell that exits at once, while its worker still cleans up.
-        group.ask_to_end();
+        group.terminate();
         let asked = Instant::now();
         while let Some(left) = GRACE.checked_sub(asked.elapsed()) {
             group.wait_for_output(left);
             output.take_from(&mut group);
         }
     } else if spec.drain {
-        cut_off = !drain(&mut group, &mut output);
-        cut_short = (cut_off && os::interrupted()).then_some(End::Interrupted);
+        cut_off = !drain(spec, &mut group, &mut output);
+        cut_short = (cut_off && spec.cancellation.is_cancelled()).then_some(End::Interrupted);
     }
     let status = group.finish().map_or_else(End::Signalled, End::Exited);
     while !output.flooded && output.take_from(&mut group) {}
@@ -107,10 +110,10 @@ pub fn run(spec: &Spec, stdout: &mut dyn FnMut(&[u8])) -> Result<Finished> {
 }
 
 /// Reads until stdout ends or falls silent, and says whether it did.
-fn drain(group: &mut Group, output: &mut Output) -> bool {
+fn drain(spec: &Spec, group: &mut Group, output: &mut Output) -> bool {
     let started = Instant::now();
     while group.stdout_is_open() && !output.flooded {
-        if started.elapsed() >= DRAIN_LIMIT || os::interrupted() {
+        if started.elapsed() >= DRAIN_LIMIT || spec.cancellation.is_cancelled() {
             return false;
         }
         if output.last_stdout.max(started).elapsed() >= DRAIN_SILENCE {
@@ -163,7 +166,7 @@ fn supervise(spec: &Spec, group: &mut Group, output: &mut Output) -> Option<End>
         if output.flooded {
             return Some(End::Flooded);
         }
-        if os::interrupted() {
+        if spec.cancellation.is_cancelled() {
             return Some(End::Interrupted);
         }
         if started.elapsed() >= spec.timeout {
@@ -182,11 +185,11 @@ struct Output<'a> {
     stdout: &'a mut dyn FnMut(&[u8]),
     last_stdout: Instant,
     secrets: &'a Secrets,
-    /// For each stream, the bytes that may turn out to start a secret.
+    /// For each stream, bytes withheld from the log because they may be the start of a secret.
     held: [Vec<u8>; 2],
     stderr_tail: Vec<u8>,
     log: Option<File>,
-    room: usize,
+    bytes_left: usize,
     flooded: bool,
 }
 
@@ -206,23 +209,23 @@ impl<'a> Output<'a> {
                 .log
                 .map(|path| open(path).doing("write", path))
                 .transpose()?,
-            room: usize::try_from(spec.max_output_bytes).unwrap_or(usize::MAX),
+            bytes_left: usize::try_from(spec.max_output_bytes).unwrap_or(usize::MAX),
             flooded: false,
         })
     }
 
     fn take_from(&mut self, group: &mut Group) -> bool {
         group.drain(|stream, chunk| {
-            self.flooded |= chunk.len() > self.room;
-            let chunk = chunk.get(..self.room).unwrap_or(chunk);
-            self.room -= chunk.len();
+            self.flooded |= chunk.len() > self.bytes_left;
+            let chunk = chunk.get(..self.bytes_left).unwrap_or(chunk);
+            self.bytes_left -= chunk.len();
             if stream == Stream::Out {
                 (self.stdout)(chunk);
                 self.last_stdout = Instant::now();
             }
             let held = &mut self.held[stream as usize];
             held.extend_from_slice(chunk);
-            let settled = self.secrets.settled_length(held);
+            let settled = self.secrets.safe_prefix_len(held);
             self.keep(stream, settled);
         })
     }
@@ -231,7 +234,7 @@ impl<'a> Output<'a> {
     fn keep(&mut self, stream: Stream, length: usize) {
         let held = &mut self.held[stream as usize];
         let bytes = self.secrets.redact_bytes(&held[..length]);
-        // A full disk costs the log, not the command's result.
+        // If the disk is full, stop logging but let the command finish.
         if self
             .log
             .as_mut()

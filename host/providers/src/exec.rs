@@ -1,4 +1,5 @@
-//! `exec`: any other system, through a program that reads one JSON request and prints one JSON reply.
+//! `exec`: any other system, through a program that reads one JSON request and prints one JSON
+//! reply.
 
 use std::fs;
 
@@ -9,10 +10,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::channels::Parcel;
+use crate::channels::Payload;
 use crate::command::End;
 use crate::credentials::CREDENTIAL_VARIABLE;
-use crate::fault::{Answer, Fault};
+use crate::fault::{CallResult, Fault};
 use crate::provider::Kind;
 use crate::record::Record;
 use crate::{Provider, Reading, jobs, template};
@@ -67,21 +68,21 @@ impl Kind for Exec {
     fn probe(&self, provider: &Provider) -> Vec<String> {
         match ask::<Probed>(provider, "probe", json!({})).and_then(present) {
             Ok(probed) => {
-                let lacks =
+                let unmet =
                     |word: &String| format!("the program lacks {}", shown(provider, Some(word)));
-                probed.missing.iter().take(MAX_MISSING).map(lacks).collect()
+                probed.missing.iter().take(MAX_MISSING).map(unmet).collect()
             }
             Err(fault) => vec![fault.message],
         }
     }
 
-    fn preflight(&self, provider: &Provider, call: &Call) -> Answer<()> {
+    fn preflight(&self, provider: &Provider, call: &Call) -> CallResult<()> {
         ask::<Nothing>(provider, "preflight", describe_in_full(provider, call)?)
             .and_then(present)
             .map(drop)
     }
 
-    fn read(&self, provider: &Provider, call: &Call) -> Answer<Reading> {
+    fn read(&self, provider: &Provider, call: &Call) -> CallResult<Reading> {
         let mut request = describe_in_full(provider, call)?;
         if call.operation == Operation::Poll && call.job.is_some() {
             let Polled {
@@ -104,7 +105,7 @@ impl Kind for Exec {
                 artifacts,
             }));
         }
-        let local = &provider.site.local;
+        let local = &provider.environment.local;
         let scratch = fs::create_dir_all(local).and_then(|()| tempfile::tempdir_in(local));
         let scratch = scratch
             .map_err(|cause| Fault::io("make a folder for the reply")(cause.kind().into()))?;
@@ -115,12 +116,12 @@ impl Kind for Exec {
             .map(Reading::Bytes)
     }
 
-    fn write(&self, provider: &Provider, call: &Call) -> Answer<String> {
+    fn write(&self, provider: &Provider, call: &Call) -> CallResult<String> {
         let written = present(ask(provider, "write", describe_in_full(provider, call)?)?)?;
         Ok(id_of(provider, call, written))
     }
 
-    fn look_up(&self, provider: &Provider, call: &Call) -> Answer<Option<String>> {
+    fn look_up(&self, provider: &Provider, call: &Call) -> CallResult<Option<String>> {
         Ok(ask(provider, "look_up", describe(provider, call))?
             .map(|written| id_of(provider, call, written)))
     }
@@ -134,11 +135,12 @@ fn describe(provider: &Provider, call: &Call) -> Value {
             ..job
         }
     });
-    json!({"operation": call.operation, "effect_ref": call.effect_ref, "params": call.params, "job": job})
+    json!({"operation": call.operation, "effect_ref": call.effect_ref,
+        "params": call.params, "job": job})
 }
 
 /// Adds what is needed to carry the call out.
-fn describe_in_full(provider: &Provider, call: &Call) -> Answer<Value> {
+fn describe_in_full(provider: &Provider, call: &Call) -> CallResult<Value> {
     let mut request = describe(provider, call);
     request["artifacts"] = json!(provider.entry.artifacts);
     if call.job.is_none() || call.operation == Operation::Restart {
@@ -149,12 +151,12 @@ fn describe_in_full(provider: &Provider, call: &Call) -> Answer<Value> {
         request["artifact"] = json!(jobs::artifact(provider, call)?.0);
     }
     if call.operation == Operation::Deliver {
-        let parcel = Parcel::of(provider, call)?;
-        parcel.verified_bytes(provider)?;
-        let path = Parcel::folder(provider).join(parcel.digest);
-        request["target"] = json!(parcel.target);
+        let payload = Payload::of(provider, call)?;
+        payload.verified_bytes(provider)?;
+        let path = Payload::folder(provider).join(payload.digest);
+        request["target"] = json!(payload.target);
         request["content"] =
-            json!({"name": parcel.name, "digest": parcel.digest, "path": path.to_string_lossy()});
+            json!({"name": payload.name, "digest": payload.digest, "path": path.to_string_lossy()});
     }
     Ok(request)
 }
@@ -164,7 +166,7 @@ fn ask<T: DeserializeOwned>(
     provider: &Provider,
     step: &str,
     mut request: Value,
-) -> Answer<Option<T>> {
+) -> CallResult<Option<T>> {
     request["schema_version"] = json!(PROTOCOL);
     request["request"] = json!(step);
     let secret = provider.secret()?;
@@ -225,7 +227,7 @@ fn ask<T: DeserializeOwned>(
     Err(fault)
 }
 
-fn present<T>(answer: Option<T>) -> Answer<T> {
+fn present<T>(answer: Option<T>) -> CallResult<T> {
     answer.ok_or_else(|| Fault::unsure("the program answered `absent`, which only `look_up` may"))
 }
 
@@ -234,12 +236,13 @@ fn shown(provider: &Provider, word: Option<&String>) -> String {
         .map_or("(not given as one word)".into(), |word| format!("`{word}`"))
 }
 
-/// Packs may not see every id, such as an ARN or an address, so it is kept on this machine for the program's later calls.
+/// The id to show for a write. The program's own id may be private, such as an ARN, so it is also
+/// saved locally for later calls.
 fn id_of(provider: &Provider, call: &Call, written: Written) -> String {
     let id = match written.external_id {
         Some(Id::Text(id)) if !provider.reveals_secret(id.as_bytes()) => id,
         Some(Id::Number(id)) => id.to_string(),
-        _ => return call.effect_ref.clone(),
+        _ => return call.effect_ref.to_string(),
     };
     if call.operation.starts_job()
         && let Err(cause) = Record::of(provider, &call.effect_ref).keep(OWN_ID, &id)
@@ -249,6 +252,6 @@ fn id_of(provider: &Provider, call: &Call, written: Written) -> String {
     if provider.can_show(&id) {
         id
     } else {
-        call.effect_ref.clone()
+        call.effect_ref.to_string()
     }
 }

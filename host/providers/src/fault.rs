@@ -2,9 +2,9 @@
 
 use std::io;
 
-pub(crate) type Answer<T> = Result<T, Fault>;
+pub(crate) type CallResult<T> = Result<T, Fault>;
 
-/// The message is stored and shown to packs, so it holds no URL, absolute path or raw reply.
+/// A failed call. Packs see the message, so it must hold no URL, absolute path or raw reply.
 #[derive(Debug)]
 pub(crate) struct Fault {
     pub message: String,
@@ -54,7 +54,7 @@ impl Fault {
         }
     }
 
-    /// The same fault, met while only asking, before anything was sent.
+    /// The same fault, for a step before anything was sent: the write cannot have happened.
     pub fn before_sending(self) -> Self {
         if self.may_have_happened() {
             Self::down(self.message)
@@ -63,12 +63,12 @@ impl Fault {
         }
     }
 
-    /// The same fault, met when the effect was already under way.
+    /// The same fault, for a step after sending: the write may have happened.
     pub fn after_sending(self) -> Self {
         Self::unsure(self.message)
     }
 
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         self.certainty != Certainty::Refused
     }
 
@@ -77,7 +77,7 @@ impl Fault {
     }
 }
 
-/// What a readiness probe reports for one check.
-pub(crate) fn lacking<T>(check: Answer<T>) -> Vec<String> {
+/// Turns a failed check into a readiness probe's list of what is missing.
+pub(crate) fn probe_result<T>(check: CallResult<T>) -> Vec<String> {
     check.err().map(|fault| fault.message).into_iter().collect()
 }

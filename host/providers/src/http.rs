@@ -2,7 +2,7 @@
 
 use loopx_kernel::policy::Call;
 
-use crate::fault::{Answer, lacking};
+use crate::fault::{CallResult, probe_result};
 use crate::provider::Kind;
 use crate::{Provider, Reading, template, web};
 
@@ -15,10 +15,10 @@ impl Kind for Http {
             .operations
             .values()
             .filter_map(|operation| operation.url.as_deref());
-        lacking(urls.try_for_each(|url| web::check_reachable(provider, url)))
+        probe_result(urls.try_for_each(|url| web::check_reachable(provider, url)))
     }
 
-    fn read(&self, provider: &Provider, call: &Call) -> Answer<Reading> {
+    fn read(&self, provider: &Provider, call: &Call) -> CallResult<Reading> {
         let (operation, params) = template::of(provider, call)?;
         let url = template::fill_url(operation.url.as_deref().unwrap_or_default(), params)?;
         web::get(provider, &url)?.into_success().map(Reading::Bytes)

@@ -18,5 +18,5 @@ mod web;
 
 pub use credentials::{Credentials, credential_path};
 pub use loopx_os as os;
-pub use provider::{Lookup, Outcome, Provider, Reading, Site};
+pub use provider::{Environment, Lookup, Outcome, Provider, Reading};
 pub use web::download;

@@ -1,4 +1,4 @@
-//! One provider of any kind: what all kinds do alike, around what each does in its own way.
+//! The logic common to all providers, and the trait that each kind implements.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,27 +9,32 @@ use loopx_kernel::names::is_id;
 use loopx_kernel::policy::{Call, Cleared};
 use loopx_kernel::provider::{JobReport, ProviderEntry, ProviderKind, check_params};
 use loopx_kernel::{Code, Error, Result};
+use loopx_os::Cancellation;
+use tracing::instrument;
 
-use crate::fault::{Answer, Fault};
-use crate::{Credentials, channels, exec, http, jobs, os, web};
+use crate::fault::{CallResult, Fault};
+use crate::{Credentials, channels, exec, http, jobs, web};
 
 const READ_BACKOFF: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
 
+/// The project and the request in which providers are called.
 #[derive(Clone, Debug)]
-pub struct Site {
+pub struct Environment {
     /// The project, as an absolute path.
     pub root: PathBuf,
     /// `.loopx/local`, as an absolute path. Content to send is at `content/<digest>` in it.
     pub local: PathBuf,
-    /// Those of all entries.
+    /// The credentials of all registry entries.
     pub credentials: Arc<Credentials>,
+    /// Ends waits and commands early.
+    pub cancellation: Cancellation,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Provider<'a> {
     pub name: &'a str,
     pub entry: &'a ProviderEntry,
-    pub site: &'a Site,
+    pub environment: &'a Environment,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,19 +68,19 @@ pub enum Lookup {
 pub(crate) trait Kind {
     fn probe(&self, provider: &Provider) -> Vec<String>;
 
-    fn preflight(&self, _: &Provider, _: &Call) -> Answer<()> {
+    fn preflight(&self, _: &Provider, _: &Call) -> CallResult<()> {
         Ok(())
     }
 
-    fn read(&self, _: &Provider, call: &Call) -> Answer<Reading> {
+    fn read(&self, _: &Provider, call: &Call) -> CallResult<Reading> {
         Err(not_offered(call))
     }
 
-    fn write(&self, _: &Provider, call: &Call) -> Answer<String> {
+    fn write(&self, _: &Provider, call: &Call) -> CallResult<String> {
         Err(not_offered(call))
     }
 
-    fn look_up(&self, _: &Provider, call: &Call) -> Answer<Option<String>> {
+    fn look_up(&self, _: &Provider, call: &Call) -> CallResult<Option<String>> {
         Err(not_offered(call))
     }
 }
@@ -86,6 +91,7 @@ pub(crate) fn not_offered(call: &Call) -> Fault {
 
 impl Provider<'_> {
     /// The readiness probe: what it lacks, in words for the owner. Empty means ready.
+    #[instrument(name = "probe", skip_all, fields(provider = self.name))]
     pub fn missing(&self) -> Vec<String> {
         let encrypted = self
             .entry
@@ -98,13 +104,15 @@ impl Provider<'_> {
     }
 
     /// Whether a write would be accepted. Changes nothing.
+    #[instrument(skip_all, fields(provider = self.name, operation = %call.operation))]
     pub fn preflight(&self, call: &Call) -> Result<(), String> {
         self.check(call)
             .and_then(|()| self.kind().preflight(self, call))
             .map_err(|fault| fault.message)
     }
 
-    /// A poll or a fetch. Tries again after a fault that may pass, unless the time for one call is used up.
+    /// A poll or a fetch. Retries transient faults until the time limit for one call is used up.
+    #[instrument(skip_all, fields(provider = self.name, operation = %call.operation))]
     pub fn read(&self, call: &Cleared) -> Result<Reading> {
         let started = Instant::now();
         let mut pauses = READ_BACKOFF.into_iter();
@@ -115,9 +123,9 @@ impl Provider<'_> {
             };
             match pauses.next() {
                 Some(pause)
-                    if fault.may_pass()
+                    if fault.is_transient()
                         && started.elapsed() < self.timeout()
-                        && !os::interrupted() =>
+                        && !self.environment.cancellation.is_cancelled() =>
                 {
                     thread::sleep(pause);
                 }
@@ -134,6 +142,7 @@ impl Provider<'_> {
     }
 
     /// A launch, stop, restart, sync or delivery. It is sent at most once.
+    #[instrument(skip_all, fields(provider = self.name, operation = %call.operation))]
     pub fn write(&self, call: &Cleared) -> Outcome {
         let checked = if call.operation.is_write() {
             self.check(call)
@@ -148,6 +157,7 @@ impl Provider<'_> {
     }
 
     /// After a crash or a lost answer: did the write with this `effect_ref` happen?
+    #[instrument(skip_all, fields(provider = self.name, operation = %call.operation))]
     pub fn look_up(&self, call: &Call) -> Lookup {
         match check_ids(call).and_then(|()| self.kind().look_up(self, call)) {
             Ok(Some(external_id)) => Lookup::Done { external_id },
@@ -156,7 +166,7 @@ impl Provider<'_> {
         }
     }
 
-    /// Whether a write that a look-up finds absent may yet happen, because its request can still be on its way.
+    /// Whether a write that `look_up` finds absent may still be in flight.
     pub fn may_arrive_late(&self) -> bool {
         matches!(self.entry.kind, ProviderKind::Ray | ProviderKind::Webhook)
     }
@@ -166,7 +176,7 @@ impl Provider<'_> {
         self.entry.kind != ProviderKind::Smtp
     }
 
-    fn read_once(&self, call: &Call) -> Answer<Reading> {
+    fn read_once(&self, call: &Call) -> CallResult<Reading> {
         if call.operation.is_write() {
             return Err(not_offered(call));
         }
@@ -179,8 +189,8 @@ impl Provider<'_> {
         }
     }
 
-    /// The policy has checked the same, but the owner's calls do not pass through it.
-    fn check(&self, call: &Call) -> Answer<()> {
+    /// Repeats the policy's checks, because the owner's calls bypass the policy.
+    fn check(&self, call: &Call) -> CallResult<()> {
         let offered = self.entry.offered();
         let declared = offered
             .get(&call.operation)
@@ -206,7 +216,7 @@ impl Provider<'_> {
 }
 
 /// These ids become file names, headers and path segments. A stop needs no name of its own.
-fn check_ids(call: &Call) -> Answer<()> {
+fn check_ids(call: &Call) -> CallResult<()> {
     let needs_ref = call.operation.starts_job() || call.content.is_some();
     let effect_ref = (needs_ref || !call.effect_ref.is_empty()).then_some(&call.effect_ref);
     let mut ids = effect_ref

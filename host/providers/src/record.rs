@@ -1,4 +1,4 @@
-//! What this machine knows about one effect: a folder of marker files, and a lock for whoever is at work on it.
+//! The local record of one provider write: a folder of marker files, and a lock.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -6,21 +6,25 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::fault::{Answer, Fault};
+use loopx_os::Cancellation;
+
+use crate::fault::{CallResult, Fault};
 use crate::{Provider, os};
 
 const LOCK: &str = "lock";
 
 pub(crate) struct Record {
     pub folder: PathBuf,
-    patience: Duration,
+    timeout: Duration,
+    cancellation: Cancellation,
 }
 
 impl Record {
     pub fn of(provider: &Provider, effect_ref: &str) -> Self {
         Self {
-            folder: provider.site.local.join("effects").join(effect_ref),
-            patience: provider.timeout(),
+            folder: provider.environment.local.join("effects").join(effect_ref),
+            timeout: provider.timeout(),
+            cancellation: provider.environment.cancellation.clone(),
         }
     }
 
@@ -41,7 +45,7 @@ impl Record {
     }
 
     /// Sets a marker that survives a power cut.
-    pub fn mark(&self, name: &str) -> Answer<()> {
+    pub fn mark(&self, name: &str) -> CallResult<()> {
         self.create(name)
             .and_then(|_| self.sync())
             .map_err(Fault::io("keep a record of the effect"))
@@ -68,8 +72,8 @@ impl Record {
             .open(self.path(name))
     }
 
-    /// Takes the lock, unless `settled` comes to hold first. A child that inherits the file keeps the lock.
-    pub fn lock_unless(&self, settled: impl Fn() -> bool) -> Answer<Option<File>> {
+    /// Takes the lock, unless `settled` becomes true first. A child process can inherit the lock.
+    pub fn lock_unless(&self, settled: impl Fn() -> bool) -> CallResult<Option<File>> {
         let lock = self
             .create(LOCK)
             .map_err(Fault::io("keep a record of the effect"))?;
@@ -81,8 +85,8 @@ impl Record {
         Ok((taken && !settled()).then_some(lock))
     }
 
-    /// Whether any process is at work on the effect. The system frees the lock when the last of them ends.
-    pub fn is_locked(&self) -> Answer<bool> {
+    /// Whether any process holds the lock. The system frees it when the last holder exits.
+    pub fn is_locked(&self) -> CallResult<bool> {
         match File::open(self.path(LOCK)) {
             Ok(lock) => Ok(!acquired(lock.try_lock_shared())?),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
@@ -90,12 +94,16 @@ impl Record {
         }
     }
 
-    /// Asks again and again, ever more slowly, for as long as one call may take.
-    pub fn wait_for(&self, otherwise: &str, mut holds: impl FnMut() -> Answer<bool>) -> Answer<()> {
+    /// Polls `holds` with backoff, up to the call's time limit.
+    pub fn wait_for(
+        &self,
+        timeout_message: &str,
+        mut holds: impl FnMut() -> CallResult<bool>,
+    ) -> CallResult<()> {
         let started = Instant::now();
         while !holds()? {
-            if started.elapsed() >= self.patience || os::interrupted() {
-                return Err(Fault::unsure(otherwise));
+            if started.elapsed() >= self.timeout || self.cancellation.is_cancelled() {
+                return Err(Fault::unsure(timeout_message));
             }
             thread::sleep(
                 (started.elapsed() / 2).clamp(Duration::from_millis(1), Duration::from_millis(500)),
@@ -105,7 +113,7 @@ impl Record {
     }
 }
 
-fn acquired(attempt: Result<(), TryLockError>) -> Answer<bool> {
+fn acquired(attempt: Result<(), TryLockError>) -> CallResult<bool> {
     match attempt {
         Ok(()) => Ok(true),
         Err(TryLockError::WouldBlock) => Ok(false),

@@ -11,7 +11,7 @@ use loopx_kernel::safety::{clip, printable};
 
 use crate::command::{self, End, Finished, Spec};
 use crate::credentials::value_of;
-use crate::fault::{Answer, Fault};
+use crate::fault::{CallResult, Fault};
 use crate::{Provider, os};
 
 const MAX_NOTE_CHARS: usize = 4096;
@@ -40,8 +40,14 @@ impl Provider<'_> {
         )
     }
 
-    /// Reads a regular file below `folder`, up to the size cap. `what` names it, such as "the artifact".
-    pub(crate) fn read_file(&self, what: &str, folder: &Path, relative: &str) -> Answer<Vec<u8>> {
+    /// Reads a regular file below `folder`, up to the size cap. `what` names it, such as "the
+    /// artifact".
+    pub(crate) fn read_file(
+        &self,
+        what: &str,
+        folder: &Path,
+        relative: &str,
+    ) -> CallResult<Vec<u8>> {
         let mut bytes = Vec::new();
         os::open_beneath(folder, Path::new(relative))
             .and_then(|file| {
@@ -57,7 +63,7 @@ impl Provider<'_> {
     }
 
     /// Read afresh for each call, so a rotated secret needs no restart.
-    pub(crate) fn secret(&self) -> Answer<Option<String>> {
+    pub(crate) fn secret(&self) -> CallResult<Option<String>> {
         let Some(credential) = &self.entry.credential else {
             return Ok(None);
         };
@@ -65,7 +71,7 @@ impl Provider<'_> {
             Credential::Env(name) => format!("environment variable {name}"),
             Credential::File(_) => "the file that `credential` names".into(),
         };
-        match value_of(&self.site.root, credential)
+        match value_of(&self.environment.root, credential)
             .as_deref()
             .map(|secret| secret.trim_start_matches('\u{feff}').trim())
         {
@@ -80,24 +86,24 @@ impl Provider<'_> {
     }
 
     pub(crate) fn reveals_secret(&self, bytes: &[u8]) -> bool {
-        self.site.credentials.secrets.occur_in(bytes)
+        self.environment.credentials.secrets.occur_in(bytes)
     }
 
-    /// Whether a word from the other side may be stored and shown.
+    /// Whether a token from the remote system is safe to store and show.
     pub(crate) fn can_show(&self, word: &str) -> bool {
         is_id(&word.replace(':', "-")) && !self.reveals_secret(word.as_bytes())
     }
 
-    /// Keeps the other side's own words, without the secret, for the operator alone.
+    /// Appends raw remote output, with secrets redacted, to the provider's local log.
     pub(crate) fn note(&self, about: &str, raw: &str) {
-        let raw = self.site.credentials.secrets.redact(raw);
+        let raw = self.environment.credentials.secrets.redact(raw);
         let raw: String = raw.trim().chars().take(MAX_NOTE_CHARS).collect();
-        let folder = self.site.local.join("providers");
+        let folder = self.environment.local.join("providers");
         let path = folder.join(format!("{}.log", self.name));
         if fs::metadata(&path).is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
             let _ = fs::rename(&path, path.with_extension("log.old"));
         }
-        // The call has failed already, and its own fault is the one to report.
+        // Ignore logging errors: the call's own fault is the one to report.
         let _ = os::create_private_dir(&folder)
             .and_then(|()| File::options().create(true).append(true).open(path))
             .and_then(|mut log| {
@@ -105,17 +111,18 @@ impl Provider<'_> {
             });
     }
 
-    /// The entry's `path`, which only a job provider may leave out. A relative one may not lead out of the project.
-    pub(crate) fn folder(&self) -> Answer<PathBuf> {
+    /// The entry's `path`, which only a job provider may leave out. A relative one may not lead out
+    /// of the project.
+    pub(crate) fn folder(&self) -> CallResult<PathBuf> {
         match self.entry.path.as_deref().map(Path::new) {
-            None => Ok(self.site.local.join("jobs")),
+            None => Ok(self.environment.local.join("jobs")),
             Some(path) if path.is_absolute() => Ok(path.into()),
-            Some(path) => inside(&self.site.root, path),
+            Some(path) => inside(&self.environment.root, path),
         }
     }
 
-    pub(crate) fn find_program(&self, name: &str) -> Answer<PathBuf> {
-        os::find_program(name, &self.site.root).ok_or_else(|| {
+    pub(crate) fn find_program(&self, name: &str) -> CallResult<PathBuf> {
+        os::find_program(name, &self.environment.root).ok_or_else(|| {
             Fault::refused(format!(
                 "program `{}` is missing or not executable",
                 short_name(name)
@@ -123,21 +130,22 @@ impl Provider<'_> {
         })
     }
 
-    /// Runs a program under the entry's limits, and gives its stdout. Only an exit of its own is an answer.
+    /// Runs a program under the entry's limits and returns its stdout. Fails unless it exits.
     pub(crate) fn run(
         &self,
         argv: &[String],
         env: &[(&str, &str)],
         stdin: &[u8],
-    ) -> Answer<(Finished, Vec<u8>)> {
+    ) -> CallResult<(Finished, Vec<u8>)> {
         let program = argv.first().map_or("", String::as_str);
         self.find_program(program)?;
         let (timeout, max_output_bytes) = (self.timeout(), self.max_bytes());
         let spec = Spec {
             argv,
-            cwd: &self.site.root,
+            cwd: &self.environment.root,
             env,
-            credentials: &self.site.credentials,
+            credentials: &self.environment.credentials,
+            cancellation: &self.environment.cancellation,
             own_credential: self.entry.credential.as_ref(),
             stdin,
             drain: false,
@@ -171,7 +179,7 @@ fn short_name(program: &str) -> String {
 }
 
 /// `base/relative`, which need not exist yet, unless a symbolic link takes it somewhere else.
-pub(crate) fn inside(base: &Path, relative: &Path) -> Answer<PathBuf> {
+pub(crate) fn inside(base: &Path, relative: &Path) -> CallResult<PathBuf> {
     let path = base.join(relative);
     let existing = path
         .ancestors()
@@ -191,7 +199,7 @@ pub(crate) fn inside(base: &Path, relative: &Path) -> Answer<PathBuf> {
 }
 
 /// Whether files could be made in `folder`, once it is created.
-pub(crate) fn check_writable(folder: &Path) -> Answer<()> {
+pub(crate) fn check_writable(folder: &Path) -> CallResult<()> {
     let existing = folder
         .ancestors()
         .find(|step| step.symlink_metadata().is_ok());

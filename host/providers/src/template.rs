@@ -1,4 +1,5 @@
-//! Fills an operator's templates. A value is always one whole argument, path segment or query value.
+//! Fills an operator's templates. A value is always one whole argument, path segment or query
+//! value.
 
 use loopx_kernel::Object;
 use loopx_kernel::policy::Call;
@@ -7,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::Provider;
-use crate::fault::{Answer, Fault};
+use crate::fault::{CallResult, Fault};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -19,7 +20,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
 pub(crate) fn of<'a>(
     provider: &Provider<'a>,
     call: &'a Call,
-) -> Answer<(&'a OperationEntry, &'a Object)> {
+) -> CallResult<(&'a OperationEntry, &'a Object)> {
     let (operation, params) = match &call.job {
         Some(job) if call.operation == Operation::Restart => (job.template, &job.params),
         _ => (call.operation, &call.params),
@@ -31,7 +32,7 @@ pub(crate) fn of<'a>(
     Ok((template, params))
 }
 
-pub(crate) fn fill_command(template: &[String], params: &Object) -> Answer<Vec<String>> {
+pub(crate) fn fill_command(template: &[String], params: &Object) -> CallResult<Vec<String>> {
     template
         .iter()
         .map(|argument| {
@@ -40,7 +41,7 @@ pub(crate) fn fill_command(template: &[String], params: &Object) -> Answer<Vec<S
         .collect()
 }
 
-pub(crate) fn fill_url(template: &str, params: &Object) -> Answer<String> {
+pub(crate) fn fill_url(template: &str, params: &Object) -> CallResult<String> {
     let mut url = String::new();
     for piece in template.split_inclusive(['/', '?', '&', '=']) {
         let part = piece.trim_end_matches(['/', '?', '&', '=']);
@@ -49,7 +50,7 @@ pub(crate) fn fill_url(template: &str, params: &Object) -> Answer<String> {
             continue;
         };
         let value = text_of(params, name)?;
-        // Servers fold these away even when they are encoded, which would reach another path.
+        // Servers normalise these segments even when encoded, which would change the path.
         if !url.contains('?')
             && value
                 .split(['/', '\\'])
@@ -68,7 +69,7 @@ pub(crate) fn encode(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-fn text_of(params: &Object, name: &str) -> Answer<String> {
+fn text_of(params: &Object, name: &str) -> CallResult<String> {
     match params.get(name) {
         Some(Value::String(text)) => Ok(text.clone()),
         Some(other) => Ok(other.to_string()),

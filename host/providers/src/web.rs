@@ -14,7 +14,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, Timeout};
 
 use crate::Provider;
-use crate::fault::{Answer, Fault};
+use crate::fault::{CallResult, Fault};
 use crate::proxy::proxy_for;
 
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(300);
@@ -23,8 +23,8 @@ const UNREACHABLE: &str = "the server cannot be reached";
 
 pub(crate) struct Reply {
     pub status: u16,
-    /// A status that arrived counts, even if the rest did not.
-    pub body: Answer<Vec<u8>>,
+    /// An error if the body could not be read. The status is still valid then.
+    pub body: CallResult<Vec<u8>>,
 }
 
 impl Reply {
@@ -40,7 +40,7 @@ impl Reply {
             .unwrap_or_default()
     }
 
-    pub fn into_success(self) -> Answer<Vec<u8>> {
+    pub fn into_success(self) -> CallResult<Vec<u8>> {
         if self.is_success() {
             self.body
         } else {
@@ -63,7 +63,7 @@ impl Reply {
     }
 }
 
-pub(crate) fn get(provider: &Provider, url: &str) -> Answer<Reply> {
+pub(crate) fn get(provider: &Provider, url: &str) -> CallResult<Reply> {
     exchange(provider, url, Request::get(url), ())
 }
 
@@ -72,7 +72,7 @@ pub(crate) fn post(
     url: &str,
     headers: &[(&str, &str)],
     body: &[u8],
-) -> Answer<Reply> {
+) -> CallResult<Reply> {
     let request = headers
         .iter()
         .fold(Request::post(url), |request, (name, value)| {
@@ -86,7 +86,7 @@ fn exchange(
     url: &str,
     mut request: request::Builder,
     body: impl ureq::AsSendBody,
-) -> Answer<Reply> {
+) -> CallResult<Reply> {
     let uri = parse(url)?;
     check_encrypted(provider, url)?;
     if let Some(secret) = provider.secret()? {
@@ -125,7 +125,7 @@ fn exchange(
 }
 
 /// Refuses a URL over which the provider's credential would leave this machine in clear.
-pub(crate) fn check_encrypted(provider: &Provider, url: &str) -> Answer<()> {
+pub(crate) fn check_encrypted(provider: &Provider, url: &str) -> CallResult<()> {
     let entry = provider.entry;
     if entry.credential.is_none()
         || entry.allow_http
@@ -140,13 +140,13 @@ pub(crate) fn check_encrypted(provider: &Provider, url: &str) -> Answer<()> {
 }
 
 /// The scheme, host and port of a URL, whose path may still have placeholders.
-fn server_of(url: &str) -> Answer<Uri> {
+fn server_of(url: &str) -> CallResult<Uri> {
     let server: String = url.split_inclusive('/').take(3).collect();
     parse(server.split('?').next().unwrap_or_default())
 }
 
-/// Connects and hangs up, so that a probe never looks like a request. Behind a proxy there is nothing to try.
-pub(crate) fn check_reachable(provider: &Provider, url: &str) -> Answer<()> {
+/// Opens and closes a TCP connection, so a probe sends no request. Skipped behind a proxy.
+pub(crate) fn check_reachable(provider: &Provider, url: &str) -> CallResult<()> {
     let uri = server_of(url)?;
     if proxy_for(&uri).is_some() {
         return Ok(());
@@ -171,7 +171,7 @@ pub(crate) fn check_reachable(provider: &Provider, url: &str) -> Answer<()> {
     }
 }
 
-/// Fetches a file whose digest the caller checks, which is why this alone follows redirects.
+/// Downloads a file. Only this follows redirects, because the caller checks the file's digest.
 pub fn download(url: &str, max_bytes: u64) -> Result<Vec<u8>> {
     let failed = |fault: Fault| {
         Error::new(
@@ -209,7 +209,7 @@ pub fn download(url: &str, max_bytes: u64) -> Result<Vec<u8>> {
     })
 }
 
-pub(crate) fn parse(url: &str) -> Answer<Uri> {
+pub(crate) fn parse(url: &str) -> CallResult<Uri> {
     let uri = url
         .parse::<Uri>()
         .ok()
@@ -229,7 +229,8 @@ pub(crate) fn is_loopback(uri: &Uri) -> bool {
             .is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
-/// A new agent for each request: on a kept connection, a failure would not tell whether anything was sent.
+/// Builds an agent for one request. On a reused connection, a failure would not show whether
+/// anything was sent.
 fn agent(uri: &Uri, timeout: Duration, redirects: u32, roots: RootCerts) -> Agent {
     Agent::config_builder()
         .tls_config(
@@ -271,7 +272,7 @@ fn read_body(response: Response<Body>, max_bytes: u64) -> Result<Vec<u8>, ureq::
     }
 }
 
-/// Only what can go wrong before the first byte is sent counts as certain.
+/// Maps an error to a fault. Only errors before the first byte is sent rule out an effect.
 fn classify(cause: &ureq::Error, too_slow: String) -> Fault {
     use ureq::Error as Cause;
     let tls = match cause {

@@ -15,7 +15,7 @@ const LOCK_EXTENSION: &str = "lock";
 const UNUSED_AFTER: Duration = Duration::from_secs(90 * 86_400);
 const CHECKSUM_BYTES: usize = size_of::<u64>();
 /// After this long, the holder of a lock is taken to be stuck.
-const LOCK_PATIENCE: Duration = Duration::from_secs(120);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// An entry is its bytes and then their checksum, so that compiled code can be mapped in place.
 #[derive(Clone, Debug)]
@@ -41,7 +41,7 @@ impl Cache {
         }
     }
 
-    /// What was worked out from `basis`. It is a miss once the basis has changed.
+    /// The entry for `key`, if it was stored with the same `basis`.
     pub fn get_based_on(&self, key: &str, basis: &str) -> Option<Vec<u8>> {
         Some(
             self.get(key)?
@@ -64,7 +64,8 @@ impl Cache {
         damaged
     }
 
-    /// Where the file system records no reads, this also drops entries that are in use, and they are made again.
+    /// Deletes entries unused for 90 days. Without access times, entries in use are deleted too,
+    /// and are then rebuilt.
     pub(crate) fn drop_unused(&self) {
         let is_unused = |path: &PathBuf| {
             let used = path
@@ -98,12 +99,12 @@ impl Cache {
             .filter(|path| read_checked(path, |_| ()).is_ok())
     }
 
-    /// Keeps other processes from making the same entry until the file is dropped. It only saves work.
+    /// Locks an entry until the file is dropped. Best effort: it only avoids duplicate work.
     pub(crate) fn lock(&self, key: &str) -> Option<File> {
         let file = File::create(self.path(key)?.with_extension(LOCK_EXTENSION)).ok()?;
         let started = Instant::now();
         while matches!(file.try_lock(), Err(TryLockError::WouldBlock))
-            && started.elapsed() < LOCK_PATIENCE
+            && started.elapsed() < LOCK_TIMEOUT
         {
             std::thread::sleep(Duration::from_millis(10));
         }
@@ -120,7 +121,7 @@ impl Cache {
     }
 }
 
-/// The checksum finds damage, not forgery. It covers the name, so one entry cannot stand in for another.
+/// The checksum detects damage, not forgery. It covers the file name, to detect swapped entries.
 fn hasher_for(path: &Path) -> XxHash64 {
     let mut hasher = XxHash64::default();
     hasher.write(path.file_name().unwrap_or_default().as_encoded_bytes());

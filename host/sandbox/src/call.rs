@@ -1,7 +1,7 @@
 //! One call to one export, in a fresh instance.
 //!
-//! The pack runs on the caller's thread but on a stack that wasmtime maps for it, so the size of the
-//! caller's stack does not matter, and nor does a tokio runtime around it.
+//! The pack runs on the caller's thread but on a stack that wasmtime maps for it, so the size of
+//! the caller's stack does not matter, and nor does a tokio runtime around it.
 
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
@@ -46,10 +46,24 @@ pub enum Export<'a> {
     View,
 }
 
+impl Export<'_> {
+    /// The export's name, or the command's. It holds none of the call's input.
+    fn name(&self) -> &str {
+        match self {
+            Self::Manifest => "manifest",
+            Self::Detect => "detect",
+            Self::Command { name, .. } => name,
+            Self::Step => "step",
+            Self::Validate { .. } => "validate",
+            Self::View => "view",
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Outcome {
     pub answer: Result<Answer>,
-    /// After a timeout or a trap, this leaves out what the innermost function had burnt.
+    /// Fuel used. After a timeout or a trap, this omits the innermost function's share.
     pub fuel: u64,
     pub memory_bytes: u64,
     /// The printable end of the pack's log, stdout and stderr.
@@ -72,6 +86,9 @@ impl Component {
             .collect()
     }
 
+    #[tracing::instrument(
+        name = "pack_call", skip_all, fields(pack = call.pack, export = call.export.name())
+    )]
     pub fn call(&self, call: &Call<'_>, imports: &mut dyn Imports) -> Outcome {
         let (guest, mailbox) = Guest::new(call);
         let mut store = Store::new(self.linked.engine(), guest);
@@ -102,7 +119,7 @@ impl Component {
         store: &mut Store<Guest>,
         call: &Call<'_>,
     ) -> wasmtime::Result<Result<Reply, Failure>> {
-        confine(store, call.limits)?;
+        apply_limits(store, call.limits)?;
         let pack = self.linked.instantiate_async(&mut *store).await?;
         let only_body = |body| Reply {
             body,
@@ -129,11 +146,11 @@ impl Component {
     }
 }
 
-fn confine(store: &mut Store<Guest>, limits: &Limits) -> wasmtime::Result<()> {
+fn apply_limits(store: &mut Store<Guest>, limits: &Limits) -> wasmtime::Result<()> {
     store.limiter(|guest| &mut guest.memory);
     store.set_hostcall_fuel(to_usize(mib(limits.reply_mib)));
     store.set_max_component_handles(to_usize(limits.handles));
-    // Every call on the engine sees the same ticks, and at each one checks a deadline of its own.
+    // All calls share the engine's epoch ticks, and each checks its own deadline on a tick.
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(|store| {
         store.data().deadline.check()?;
@@ -142,7 +159,8 @@ fn confine(store: &mut Store<Guest>, limits: &Limits) -> wasmtime::Result<()> {
     store.set_fuel(limits.fuel)
 }
 
-/// Resumes the pack until it ends, answering each request in between. Leaving early unwinds its stack.
+/// Resumes the pack until it ends, answering each request in between. Leaving early unwinds its
+/// stack.
 fn drive<T>(
     running: impl Future<Output = T>,
     mailbox: &Mailbox,

@@ -21,7 +21,7 @@ pub fn start() -> wasmtime::Result<Engine> {
     config
         .max_wasm_stack(WASM_STACK)
         .async_stack_size(WASM_STACK + HOST_STACK);
-    // A pack's own compiler has optimised it already, and a second pass adds a quarter to its first call.
+    // Packs are already optimised, and optimising again makes the first call a quarter slower.
     config.cranelift_opt_level(OptLevel::None);
     config
         .cranelift_nan_canonicalization(true)
@@ -35,8 +35,8 @@ pub fn start() -> wasmtime::Result<Engine> {
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES));
     if loopx_os::address_space_is_capped() {
-        // Trades speed for room: wasmtime would reserve 4 GiB a memory to spare its bounds checks.
-        // A memory that outgrows the first reservation moves once, to one that holds the default limit.
+        // By default wasmtime reserves 4 GiB per memory to avoid bounds checks. Reserve less: a
+        // memory that outgrows this moves once, to a reservation that fits the default limit.
         config
             .memory_reservation(64 * MIB)
             .memory_reservation_for_growth(448 * MIB)

@@ -24,7 +24,7 @@ pub fn explain(call: &Call<'_>, guest: &Guest, cause: &wasmtime::Error) -> Error
     if let Some(error) = cause.downcast_ref::<Error>() {
         return error.clone();
     }
-    if let Some(limit) = limit_passed(guest, cause) {
+    if let Some(limit) = exceeded_limit(guest, cause) {
         let mut error = call.limits.overrun(pack, limit);
         // Only an error raised while the pack was still running has a backtrace.
         if limit == Limit::Reply && cause.is::<WasmBacktrace>() {
@@ -59,7 +59,7 @@ pub fn explain(call: &Call<'_>, guest: &Guest, cause: &wasmtime::Error) -> Error
     Error::new(code, format!("pack `{pack}` {what}"), AUTHOR_HINT)
 }
 
-fn limit_passed(guest: &Guest, cause: &wasmtime::Error) -> Option<Limit> {
+fn exceeded_limit(guest: &Guest, cause: &wasmtime::Error) -> Option<Limit> {
     let text = cause.root_cause().to_string();
     if let Some(Overrun(limit)) = cause.downcast_ref() {
         Some(*limit)
@@ -78,7 +78,8 @@ fn limit_passed(guest: &Guest, cause: &wasmtime::Error) -> Option<Limit> {
     }
 }
 
-/// Rust keeps a second stack in linear memory, and its overflow reads as a stray access. Recursion gives it away.
+/// Whether the backtrace shows recursion. Rust keeps a second stack in linear memory, whose
+/// overflow traps as an out-of-bounds access.
 fn was_recursing(cause: &wasmtime::Error) -> bool {
     let frames = cause
         .downcast_ref::<WasmBacktrace>()

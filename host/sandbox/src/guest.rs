@@ -29,7 +29,7 @@ pub struct Guest {
     responses: Receiver<Response>,
 }
 
-/// The caller's end.
+/// The caller's end of the request and response channels.
 pub struct Mailbox {
     pub requests: Receiver<Request>,
     pub responses: Sender<Response>,
@@ -44,7 +44,7 @@ impl Guest {
             deadline: Deadline::after(call.limits.wall_seconds),
             memory: MemoryBudget::new(mib(call.limits.memory_mib)),
             log: Log::new(to_usize(call.limits.log_kib.saturating_mul(1024))),
-            wasi: wasi::empty_world(),
+            wasi: wasi::empty_context(),
             table,
             clock: Clock::starting_at(call.now),
             random: Random::seeded(call.seed),
@@ -130,7 +130,9 @@ impl host::Host for Guest {
     }
 
     async fn open_file(&mut self, path: String) -> Asked<host::File> {
-        let file = only!(Response::File(file) => host::File { handle: file.handle, name: file.name, size: file.size });
+        let file = only!(Response::File(file) => host::File {
+            handle: file.handle, name: file.name, size: file.size
+        });
         self.ask(Request::OpenFile { path }, file).await
     }
 

@@ -1,4 +1,4 @@
-//! What a pack may ask its host, and how much of it.
+//! The requests that a pack can make of its host, and their limits.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ pub const MAX_READ_BYTES: u32 = 4 << 20;
 /// The most text in one request: its names, and its key, query, pattern or path.
 const MAX_REQUEST_BYTES: usize = 64 << 10;
 
-/// Answers on the thread and the stack that made the call.
+/// Serves a pack's requests, on the thread and the stack that made the call.
 pub trait Imports {
     /// An error ends the call with that error.
     fn answer(&mut self, request: &Request) -> Result<Response>;
@@ -109,7 +109,7 @@ impl Response {
     }
 }
 
-/// Holds one call's imports to `limits.read_mib` and `limits.handles`.
+/// Enforces `limits.read_mib` and `limits.handles` on one call's imports.
 pub(crate) struct Metered<'a> {
     call: &'a Call<'a>,
     imports: &'a mut dyn Imports,

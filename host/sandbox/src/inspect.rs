@@ -25,7 +25,8 @@ pub fn check_header(pack: &str, bytes: &[u8]) -> Result<()> {
     ))
 }
 
-/// wasmtime would link any 1.x to any other, and would not look at a version that only types or exports carry.
+/// Requires the exact interface version. wasmtime would link any 1.x to any other, and ignores
+/// versions that appear only in types or exports.
 pub fn check_version(pack: &str, component: &Component) -> Result<()> {
     let (engine, shape) = (component.engine(), component.component_type());
     let names = shape
@@ -43,14 +44,15 @@ pub fn check_version(pack: &str, component: &Component) -> Result<()> {
     Err(Error::new(
         Code::PackIncompatible,
         format!(
-            "pack `{pack}` was built for loopx:pack@{version}, and this loopx has loopx:pack@{WIT_VERSION}"
+            "pack `{pack}` was built for loopx:pack@{version}, and this loopx has \
+             loopx:pack@{WIT_VERSION}"
         ),
         format!("Upgrade loopx, or rebuild the pack for loopx:pack@{WIT_VERSION}."),
     ))
 }
 
 pub fn malformed(pack: &str, cause: &wasmtime::Error) -> Error {
-    let cause = words(cause);
+    let cause = error_text(cause);
     if cause.contains("unexpected end") || cause.contains("section range") {
         let message = format!("pack `{pack}` is a truncated WebAssembly component: {cause}");
         return Error::new(Code::PackInvalid, message, "Copy or build the file again.");
@@ -67,10 +69,11 @@ pub fn unmet_import(pack: &str, cause: &wasmtime::Error) -> Error {
         Code::PackIncompatible,
         format!(
             "pack `{pack}` needs an import that this loopx does not have: {}",
-            words(cause)
+            error_text(cause)
         ),
         format!(
-            "A pack can import only loopx:pack@{WIT_VERSION} and WASI 0.2 without HTTP. Rebuild it without the rest."
+            "A pack can import only loopx:pack@{WIT_VERSION} and WASI 0.2 without HTTP. Rebuild \
+             it without the rest."
         ),
     )
 }
@@ -80,13 +83,13 @@ pub fn unmet_export(pack: &str, cause: &wasmtime::Error) -> Error {
         Code::PackInvalid,
         format!(
             "pack `{pack}` does not have the exports of loopx:pack@{WIT_VERSION}: {}",
-            words(cause)
+            error_text(cause)
         ),
         BUILD_HINT,
     )
 }
 
-/// wasmtime's errors quote names from the file.
-fn words(cause: &wasmtime::Error) -> String {
+/// The error's text, clipped and made printable because it quotes names from the file.
+fn error_text(cause: &wasmtime::Error) -> String {
     clip(&format!("{cause:#}"), 400)
 }

@@ -1,7 +1,8 @@
 //! Runs packs in wasmtime, within limits.
 //!
-//! [`Sandbox`] turns bytes into a [`Component`], through the [`Cache`]. Each [`Component::call`] gets a
-//! fresh instance on a stack of its own, and reads the world only through the caller's [`Imports`].
+//! [`Sandbox`] turns bytes into a [`Component`], through the [`Cache`]. Each [`Component::call`]
+//! gets a fresh instance on a stack of its own, and reads the world only through the caller's
+//! [`Imports`].
 
 mod bindings;
 mod cache;

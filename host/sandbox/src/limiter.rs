@@ -14,7 +14,7 @@ pub fn to_usize(count: u64) -> usize {
     usize::try_from(count).unwrap_or(usize::MAX)
 }
 
-/// Ends a call from inside, and says for which limit.
+/// The error that aborts a call when it exceeds a limit.
 #[derive(Debug)]
 pub struct Overrun(pub Limit);
 
@@ -26,7 +26,7 @@ impl fmt::Display for Overrun {
 
 impl std::error::Error for Overrun {}
 
-/// None when the limit lies beyond the end of the clock.
+/// When a call must end. `None` if that is too far away to represent.
 #[derive(Clone, Copy)]
 pub struct Deadline(Option<Instant>);
 
@@ -55,7 +55,7 @@ impl MemoryBudget {
         Self { limit, used: 0 }
     }
 
-    /// An overrun ends the call: a refused allocation would abort the pack, and look like a panic.
+    /// Exceeding the budget ends the call. Refusing the allocation would look like a pack panic.
     fn grow(
         &mut self,
         current: usize,

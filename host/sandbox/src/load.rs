@@ -20,7 +20,7 @@ pub struct Sandbox {
     engine: Engine,
     linker: Linker<Guest>,
     cache: Cache,
-    /// Of wasmtime's version, its settings and the processor.
+    /// A hash of wasmtime's version, its settings and the processor.
     fingerprint: u64,
 }
 
@@ -48,7 +48,8 @@ impl Sandbox {
     /// The component with this SHA-256, if it was compiled before and its entry is intact.
     #[expect(
         unsafe_code,
-        reason = "loading native code; `compile` wrote it to a private folder, and its checksum holds"
+        reason = "loading native code; `compile` wrote it to a private folder, and its \
+            checksum holds"
     )]
     pub fn cached(&self, digest: &str) -> Option<Component> {
         let key = self.key(digest);
@@ -72,7 +73,8 @@ impl Sandbox {
             return Err(limits.overrun(pack, Limit::Component));
         }
         inspect::check_header(pack, bytes)?;
-        // The cache is keyed by digest, so a file that changed since it was checked must not enter it.
+        // The cache is keyed by digest, so a file that changed since it was checked must not enter
+        // it.
         if digest::of_bytes(bytes) != digest {
             return Err(Error::new(
                 Code::PackDigestMismatch,
@@ -90,7 +92,7 @@ impl Sandbox {
             return Ok(component);
         }
         let compiled = self
-            .compile_aside(bytes)
+            .compile_on_thread(bytes)
             .map_err(|cause| inspect::malformed(pack, &cause))?;
         let component = self.link(pack, &compiled)?;
         if let Ok(code) = compiled.serialize() {
@@ -100,8 +102,9 @@ impl Sandbox {
         Ok(component)
     }
 
-    /// On a thread of its own, so that neither a small stack nor a compiler's panic ends the caller.
-    fn compile_aside(&self, bytes: &[u8]) -> wasmtime::Result<Compiled> {
+    /// On a thread of its own, so that neither a small stack nor a compiler's panic ends the
+    /// caller.
+    fn compile_on_thread(&self, bytes: &[u8]) -> wasmtime::Result<Compiled> {
         thread::scope(|scope| {
             let builder = thread::Builder::new().stack_size(COMPILER_STACK);
             let compiler =

@@ -10,9 +10,9 @@ const PANIC_MARK: &str = "panicked at ";
 const MAX_PANIC_BYTES: usize = 2_048;
 
 #[derive(Clone)]
-pub struct Log(Arc<Mutex<Kept>>);
+pub struct Log(Arc<Mutex<Buffer>>);
 
-struct Kept {
+struct Buffer {
     tail: VecDeque<u8>,
     capacity: usize,
     /// The start of the last panic report. A long report would push its own start out of the tail.
@@ -21,7 +21,7 @@ struct Kept {
 
 impl Log {
     pub fn new(capacity: usize) -> Self {
-        Self(Arc::new(Mutex::new(Kept {
+        Self(Arc::new(Mutex::new(Buffer {
             tail: VecDeque::new(),
             capacity,
             panic: None,
@@ -29,14 +29,14 @@ impl Log {
     }
 
     pub fn write(&self, bytes: &[u8]) {
-        let Kept { tail, capacity, .. } = &mut *self.kept();
+        let Buffer { tail, capacity, .. } = &mut *self.buffer();
         tail.extend(&bytes[bytes.len().saturating_sub(*capacity)..]);
         tail.drain(..tail.len().saturating_sub(*capacity));
     }
 
     pub fn write_stderr(&self, bytes: &[u8]) {
         self.write(bytes);
-        let (text, panic) = (String::from_utf8_lossy(bytes), &mut self.kept().panic);
+        let (text, panic) = (String::from_utf8_lossy(bytes), &mut self.buffer().panic);
         let (report, more) = match (text.split_once(PANIC_MARK), panic) {
             (Some((_, rest)), panic) => (panic.insert(Vec::new()), rest.as_bytes()),
             (None, Some(report)) => (report, bytes),
@@ -49,21 +49,21 @@ impl Log {
     }
 
     pub fn text(&self) -> String {
-        let Kept { tail, capacity, .. } = &mut *self.kept();
+        let Buffer { tail, capacity, .. } = &mut *self.buffer();
         let text = String::from_utf8_lossy(tail.make_contiguous());
-        // A byte that is not UTF-8 has become three.
+        // Truncate again: lossy decoding turns each invalid byte into three.
         safety::printable(&text[text.ceil_char_boundary(text.len().saturating_sub(*capacity))..])
     }
 
     /// The place, a line break and the message.
     pub fn panic_report(&self) -> Option<String> {
-        self.kept()
+        self.buffer()
             .panic
             .as_deref()
             .map(|report| String::from_utf8_lossy(report).into_owned())
     }
 
-    fn kept(&self) -> MutexGuard<'_, Kept> {
+    fn buffer(&self) -> MutexGuard<'_, Buffer> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -61,7 +61,8 @@ fn lift_effect(effect: wit::Effect) -> serde_json::Result<Effect> {
     })
 }
 
-/// The pack's own refusal. Its hint is marked as its words too, so that it cannot pass for the host's advice.
+/// The error for a pack's own failure. The hint is attributed to the pack, so that it cannot pass
+/// for the host's advice.
 pub fn refusal(pack: &str, failure: &wit::Failure) -> Error {
     let hint = match scrub(&failure.hint, MAX_PROSE) {
         hint if hint.is_empty() => format!("See `loopx pack inspect {pack}`."),

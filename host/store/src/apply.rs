@@ -4,23 +4,24 @@ use loopx_kernel::actor::Actor;
 use loopx_kernel::gate::Gate;
 use loopx_kernel::intent::Intent;
 use loopx_kernel::pack::proposal::ResultReport;
-use loopx_kernel::pack::rows::Row;
+use loopx_kernel::pack::rows::{Row, WriteStatus};
 use loopx_kernel::policy::{Admitted, Change};
 use loopx_kernel::record::Record;
 use loopx_kernel::result_event::{RESULT_EVENT_SCHEMA, ResultEvent, ValidationStatus};
 use loopx_kernel::todo::{Todo, TodoStatus};
 use loopx_kernel::turn::Turn;
-use loopx_kernel::{Error, Object, Result, Time};
+use loopx_kernel::{Error, GateId, GoalId, Object, Result, Time, TodoId};
 
-use crate::{LedgerName, Tx, WriteStatus};
+use crate::records::id_at;
+use crate::{LedgerName, Tx};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Applied {
     pub rows: Vec<RowWrite>,
     /// The gates asked for, new or already open.
-    pub gate_ids: Vec<String>,
+    pub gate_ids: Vec<GateId>,
     /// The todos drafted or moved.
-    pub todo_ids: Vec<String>,
+    pub todo_ids: Vec<TodoId>,
     pub results: Vec<ResultEvent>,
 }
 
@@ -62,7 +63,7 @@ impl Tx<'_> {
                     .push(self.draft_once(admitted.pack(), todo)?),
                 Change::Moved(todo) => {
                     if todo.status == TodoStatus::Superseded {
-                        let pack = Actor::Agent(format!("pack:{}", admitted.pack()));
+                        let pack = Actor::Agent(format!("pack:{}", admitted.pack()).into());
                         let waiters =
                             self.board(goal_id, now)?
                                 .waiters_after(&todo.todo_id, None, &pack);
@@ -75,9 +76,9 @@ impl Tx<'_> {
                 Change::Suggestion(_) | Change::Read { .. } | Change::Repeat(_) => {}
             }
         }
-        // A turn pays for its own writes. Outside one, a reply that writes is a slot's worth of work.
+        // A turn's slot covers its writes. Outside a turn, a reply that writes costs one slot.
         if turn.is_none() && admitted.new_writes().next().is_some() {
-            self.spend(&self.new_id("command:")?, goal_id, now)?;
+            self.spend(&self.new_id::<String>("command:")?, goal_id, now)?;
         }
         Ok(applied)
     }
@@ -85,7 +86,7 @@ impl Tx<'_> {
     fn apply_row(
         &self,
         admitted: &Admitted<'_>,
-        goal_id: &str,
+        goal_id: &GoalId,
         collection: &str,
         row: &Row,
     ) -> Result<RowWrite> {
@@ -111,7 +112,7 @@ impl Tx<'_> {
     fn record(
         &self,
         pack: &str,
-        goal_id: &str,
+        goal_id: &GoalId,
         report: &ResultReport,
         now: Time,
         turn: Option<&Turn>,
@@ -124,7 +125,7 @@ impl Tx<'_> {
         let event = ResultEvent {
             schema_version: RESULT_EVENT_SCHEMA.into(),
             event_id: self.new_id("result")?,
-            goal_id: goal_id.into(),
+            goal_id: goal_id.clone(),
             recorded_at: now,
             todo_id: turn.map(|turn| turn.todo_id.clone()),
             turn_id: turn.map(|turn| turn.turn_id.clone()),
@@ -144,7 +145,7 @@ impl Tx<'_> {
         Ok(event)
     }
 
-    fn open_once(&self, gate: &Gate) -> Result<String> {
+    fn open_once(&self, gate: &Gate) -> Result<GateId> {
         if let Some(open) = self
             .live::<Gate>(gate.scope())?
             .into_iter()
@@ -160,8 +161,9 @@ impl Tx<'_> {
         Ok(gate.gate_id)
     }
 
-    fn draft_once(&self, pack: &str, todo: &Todo) -> Result<String> {
-        let sql = "SELECT id FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? AND body ->> 'key' = ?";
+    fn draft_once(&self, pack: &str, todo: &Todo) -> Result<TodoId> {
+        let sql = "SELECT id FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? \
+            AND body ->> 'key' = ?";
         if let Some(id) = self.one(
             sql,
             [
@@ -170,7 +172,7 @@ impl Tx<'_> {
                 pack,
                 todo.key.as_deref().unwrap_or_default(),
             ],
-            |row| row.get(0),
+            |row| id_at(row, 0),
         )? {
             return Ok(id);
         }
@@ -188,8 +190,8 @@ impl Tx<'_> {
     }
 
     /// A negative `change` gives back the use of a write that never happened.
-    pub fn count_grant_use(&self, gate_id: &str, change: i32) -> Result<()> {
-        let mut gate: Gate = self.get("gate", gate_id)?;
+    pub fn count_grant_use(&self, gate_id: &GateId, change: i32) -> Result<()> {
+        let mut gate: Gate = self.get(gate_id)?;
         gate.grant
             .iter_mut()
             .for_each(|grant| grant.used = grant.used.saturating_add_signed(change));

@@ -1,15 +1,16 @@
 //! Copying the store, and checking a store or a copy for damage.
 
+use loopx_kernel::journal::JournalEntry;
 use loopx_kernel::names::is_id;
 use loopx_kernel::{Result, Time, safety};
 use rusqlite::params;
 
 use crate::connection::failed;
-use crate::{Entry, JournalQuery, Store};
+use crate::{JournalQuery, Store};
 
 /// The prefixes of the ids that a pack sees, and may make an effect's key from.
 const IDS_IN_KEYS: [&str; 3] = ["todo", "gate", "result"];
-const FEWEST_IDS_SKIPPED: i64 = 1_000;
+const MIN_IDS_SKIPPED: i64 = 1_000;
 
 /// Every stored name that becomes part of a path.
 const NAMES_IN_PATHS: &str = "
@@ -17,9 +18,10 @@ const NAMES_IN_PATHS: &str = "
     UNION SELECT pack FROM ledgers UNION SELECT collection FROM ledgers
     UNION SELECT body ->> '$.subject.job_id' FROM records WHERE kind = 'intent'
     UNION SELECT field.value FROM records, json_each(body) AS field
-          WHERE field.key IN ('goal_id', 'todo_id', 'turn_id', 'effect_ref', 'job_id', 'message_id', 'conversation_id')";
+          WHERE field.key IN ('goal_id', 'todo_id', 'turn_id', 'effect_ref', 'job_id', \
+          'message_id', 'conversation_id')";
 
-/// Each finds what is wrong, and comes with the words for it.
+/// Queries that return a row if the store is damaged, each with its error text.
 const INVARIANTS: [(&str, &str); 5] = [
     (
         "SELECT 1 FROM pragma_foreign_key_check",
@@ -38,7 +40,8 @@ const INVARIANTS: [(&str, &str); 5] = [
         "a row is not JSON",
     ),
     (
-        "SELECT 1 FROM ledgers WHERE row_count != (SELECT count(*) FROM domain_rows WHERE ledger = ledgers.id)",
+        "SELECT 1 FROM ledgers WHERE row_count != (SELECT count(*) FROM domain_rows \
+         WHERE ledger = ledgers.id)",
         "a ledger has lost rows",
     ),
 ];
@@ -69,7 +72,8 @@ impl Store {
         Ok(malformed.map(|name| format!("`{}` is not a well-formed id", safety::clip(&name, 60))))
     }
 
-    /// Tables, indexes and triggers, without the comments and spacing that a migration's text may lose.
+    /// Tables, indexes and triggers, without the comments and spacing that a migration's text may
+    /// lose.
     fn layout(&self) -> Result<Vec<String>> {
         let sql = "SELECT type || ' ' || name || ' ' || coalesce(
                        (SELECT group_concat(name) FROM pragma_table_info(item.name)), '')
@@ -86,8 +90,10 @@ impl Store {
         )
     }
 
-    /// For a copy whose original went on in ways that are lost: skips one id for each second since its last entry.
-    /// So two restores of one backup do not give out the same ids either.
+    /// Advances the id counters of a restored copy past ids that the lost original may have used.
+    ///
+    /// It skips one id per second since the last journal entry, so two restores of one backup do
+    /// not issue the same ids either.
     pub fn skip_ids(&self, now: Time, lost_entries: i64) -> Result<()> {
         let last = self
             .journal(JournalQuery {
@@ -100,7 +106,7 @@ impl Store {
         });
         let sql =
             "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = value + ?2";
-        let skipped = FEWEST_IDS_SKIPPED + seconds + lost_entries.max(0);
+        let skipped = MIN_IDS_SKIPPED + seconds + lost_entries.max(0);
         self.write(|tx| {
             IDS_IN_KEYS
                 .iter()
@@ -108,20 +114,30 @@ impl Store {
         })
     }
 
-    /// Makes a copy fit to be a project's store, which has projected nothing yet and gives out none of `ids_used`.
-    /// `entry` is journaled after the number `after_seq`, which the journal may not have reached.
-    pub fn adopt(&self, ids_used: &[(String, i64)], entry: &Entry, after_seq: i64) -> Result<()> {
+    /// Prepares a copy to become the project's store: resets its projections, and raises its id
+    /// counters to `ids_used`. `entry` is journaled with a number above `after_seq`.
+    pub fn adopt(
+        &self,
+        ids_used: &[(String, i64)],
+        entry: &JournalEntry,
+        after_seq: i64,
+    ) -> Result<()> {
         self.write(|tx| {
             for (name, count) in ids_used {
-                let sql = "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = max(value, ?2)";
+                let sql = "INSERT INTO counters VALUES (?1, ?2) \
+                    ON CONFLICT DO UPDATE SET value = max(value, ?2)";
                 tx.run(sql, params![name, count])?;
             }
             tx.batch(
-                "UPDATE ledgers SET projected = 0, projected_last = 0, projected_bytes = 0, stamp = '';
+                "UPDATE ledgers SET projected = 0, projected_last = 0, projected_bytes = 0, \
+                 stamp = '';
                  UPDATE goal_pages SET projected = 0",
             )?;
             let seq = tx.log(entry)?;
-tx.run("UPDATE journal SET seq = max(seq, ?2 + 1) WHERE seq = ?1", [seq, after_seq])
+            tx.run(
+                "UPDATE journal SET seq = max(seq, ?2 + 1) WHERE seq = ?1",
+                [seq, after_seq],
+            )
         })?;
         self.batch("PRAGMA journal_mode = WAL")
     }

@@ -16,16 +16,16 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 use crate::files::Lock;
 use crate::{holder, restore};
 
-/// Each brings the format from its index to the next. A released one never changes.
+/// Migration `i` upgrades format `i` to `i + 1`. Never change a released one.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
 pub const FORMAT_VERSION: usize = MIGRATIONS.len();
 
-/// It stays behind when a store is deleted.
+/// The lock for creating and migrating. The file remains when a store is deleted.
 const CREATION_LOCK: &str = "local/locks/migrate";
 
-const IF_DAMAGED: &str = "If the store is damaged, the owner can run `loopx state import --file BACKUP`. With no backup, \
-    move `.loopx/state.db*` away and run `loopx init`; `loopx doctor` then lists the ledgers whose \
-    rows can be imported again.";
+const IF_DAMAGED: &str = "If the store is damaged, the owner can run `loopx state import --file \
+    BACKUP`. With no backup, move `.loopx/state.db*` away and run `loopx init`; `loopx doctor` \
+    then lists the ledgers whose rows can be imported again.";
 
 pub struct Store {
     db: Connection,
@@ -34,7 +34,7 @@ pub struct Store {
     /// The store's file and its log, as they were when it was opened.
     files: [Option<FileId>; 2],
     /// Keeps a restore from replacing the files under this connection.
-    _user: Option<Lock>,
+    _shared_lock: Option<Lock>,
 }
 
 /// A write transaction. Reads through it see its changes.
@@ -64,16 +64,17 @@ pub(crate) fn failed(cause: rusqlite::Error) -> Error {
         format!("the store `.loopx/{}` failed: {cause}", Store::FILE),
         hint,
     )
+    .caused_by(cause)
 }
 
-fn log_in(folder: &Path) -> PathBuf {
+fn wal_path(folder: &Path) -> PathBuf {
     folder.join(format!("{}-wal", Store::FILE))
 }
 
 fn files_in(folder: &Path) -> [Option<FileId>; 2] {
     [
         FileId::at(&folder.join(Store::FILE)),
-        FileId::at(&log_in(folder)),
+        FileId::at(&wal_path(folder)),
     ]
 }
 
@@ -102,12 +103,12 @@ impl Store {
 
     /// Opens, creates or migrates the store in a project's `.loopx` folder.
     pub fn open(folder: &Path) -> Result<Self> {
-        Self::open_as(restore::join_users(folder)?, folder)
+        Self::open_as(restore::lock_shared(folder)?, folder)
     }
 
-    pub(crate) fn open_as(_user: Option<Lock>, folder: &Path) -> Result<Self> {
-        // SQLite would start afresh, and delete the log.
-        if size_of(&log_in(folder)).is_some_and(|size| size > 0)
+    pub(crate) fn open_as(_shared_lock: Option<Lock>, folder: &Path) -> Result<Self> {
+        // SQLite would treat the store as new, and delete the log.
+        if size_of(&wal_path(folder)).is_some_and(|size| size > 0)
             && size_of(&folder.join(Self::FILE)) == Some(0)
         {
             return Err(Self::damaged("it is empty, and its log is not"));
@@ -124,11 +125,11 @@ impl Store {
             db,
             folder: Some(folder.into()),
             files: [None; 2],
-            _user,
+            _shared_lock,
         };
         if store.format_version()? < FORMAT_VERSION {
             // SQLite does not wait for a lock while it switches to WAL.
-            let _only_one = Lock::wait(&folder.join(CREATION_LOCK))?;
+            let _lock = Lock::wait(&folder.join(CREATION_LOCK))?;
             store.batch("PRAGMA journal_mode = WAL")?;
             store.migrate(MIGRATIONS)?;
         }
@@ -147,19 +148,19 @@ impl Store {
 
     /// Whether the store's file is there and has been emptied.
     pub fn is_blank(folder: &Path) -> bool {
-        size_of(&folder.join(Self::FILE)) == Some(0) && size_of(&log_in(folder)).unwrap_or(0) == 0
+        size_of(&folder.join(Self::FILE)) == Some(0) && size_of(&wal_path(folder)).unwrap_or(0) == 0
     }
 
-    /// Keeps the log of a store that has gone from being taken for that of a new one.
+    /// Renames the write-ahead log of a deleted store, so that a new store does not replay it.
     pub fn move_log_aside(folder: &Path) -> Result<()> {
-        match size_of(&log_in(folder)) {
-            Some(1..) => crate::files::move_aside(&log_in(folder), "old").map(drop),
+        match size_of(&wal_path(folder)) {
+            Some(1..) => crate::files::move_aside(&wal_path(folder), "old").map(drop),
             _ => Ok(()),
         }
     }
 
-    /// Refuses a store whose files were deleted or replaced. No later command would see its commits.
-    pub fn check_in_place(&self) -> Result<()> {
+    /// Fails if the store's files were deleted or replaced, since commits to them would be lost.
+    pub fn check_not_replaced(&self) -> Result<()> {
         let is_open = self.files[0].is_some();
         if !is_open
             || self
@@ -170,7 +171,8 @@ impl Store {
             return Ok(());
         }
         let message = "the store was deleted, moved or replaced while this command ran";
-        let hint = "Keep `git stash --all` and `git clean -x` away from `.loopx`. Then run `loopx doctor`.";
+        let hint = "Keep `git stash --all` and `git clean -x` away from `.loopx`. Then run \
+            `loopx doctor`.";
         Err(Error::new(Code::StoreMissing, message, hint))
     }
 
@@ -182,18 +184,18 @@ impl Store {
         }
     }
 
-    /// Whether the log holds commits, and is one that this program may touch.
+    /// Whether the write-ahead log is non-empty and safe to checkpoint.
     fn has_log(&self) -> bool {
         let size = self
             .folder
             .as_ref()
-            .and_then(|folder| size_of(&log_in(folder)));
+            .and_then(|folder| size_of(&wal_path(folder)));
         size.is_some_and(|size| size > 0)
-            && self.check_in_place().is_ok()
+            && self.check_not_replaced().is_ok()
             && self.format_version().is_ok()
     }
 
-    /// Copies the store, as one commit left it, to a file in `folder` that has no name.
+    /// Copies a consistent snapshot of the store to an unnamed file in `folder`.
     pub fn copy_in(&self, folder: &Path) -> Result<File> {
         let named = tempfile::NamedTempFile::new_in(folder).doing("write", folder)?;
         let mut copy = Connection::open(named.path()).map_err(failed)?;
@@ -219,7 +221,7 @@ impl Store {
             db: Connection::open(path).map_err(failed)?,
             folder: None,
             files: [None; 2],
-            _user: None,
+            _shared_lock: None,
         };
         if store.format_version()? == 0 {
             return Err(Self::damaged("loopx did not make it"));
@@ -241,7 +243,7 @@ impl Store {
             db: Connection::open_in_memory().map_err(failed)?,
             folder: None,
             files: [None; 2],
-            _user: None,
+            _shared_lock: None,
         };
         store.migrate(MIGRATIONS)?;
         Ok(store)
@@ -276,7 +278,7 @@ impl Store {
 
     /// Commits all that `work` did, durably, or none of it.
     pub fn write<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
-        self.check_in_place()?;
+        self.check_not_replaced()?;
         self.batch("BEGIN IMMEDIATE")?;
         let done = work(&Tx {
             store: self,
@@ -284,7 +286,7 @@ impl Store {
         })
         .and_then(|value| {
             self.batch("COMMIT")?;
-            self.check_in_place().map(|()| value)
+            self.check_not_replaced().map(|()| value)
         });
         if !self.db.is_autocommit() {
             // The first error is the one to report; closing the connection also rolls back.
@@ -293,8 +295,8 @@ impl Store {
         done
     }
 
-    /// Like `write`, without waiting for the disk: for notes that can be worked out again.
-    pub fn write_lightly<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+    /// Like `write`, without waiting for the disk. Use it for data that can be recomputed.
+    pub fn write_unsynced<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
         self.batch("PRAGMA synchronous = NORMAL")?;
         let done = self.write(work);
         self.batch("PRAGMA synchronous = FULL")?;
@@ -325,7 +327,7 @@ impl Store {
         Ok(self.note("store_id")?.unwrap_or_default())
     }
 
-    /// A value with no history.
+    /// Reads a key from the `meta` table, which has no history.
     pub fn note(&self, key: &str) -> Result<Option<String>> {
         self.one("SELECT value FROM meta WHERE key = ?", [key], |row| {
             row.get(0)
@@ -401,7 +403,8 @@ impl Tx<'_> {
     }
 
     fn count(&self, name: &str) -> Result<i64> {
-        let sql = "INSERT INTO counters VALUES (?, 1) ON CONFLICT DO UPDATE SET value = value + 1 RETURNING value";
+        let sql = "INSERT INTO counters VALUES (?, 1) \
+            ON CONFLICT DO UPDATE SET value = value + 1 RETURNING value";
         Ok(self.one(sql, [name], |row| row.get(0))?.unwrap_or(1))
     }
 
@@ -416,8 +419,8 @@ impl Tx<'_> {
     }
 
     /// The next of `todo-1`, `todo-2` and so on.
-    pub fn new_id(&self, prefix: &str) -> Result<String> {
-        Ok(format!("{prefix}-{}", self.count(prefix)?))
+    pub fn new_id<Id: From<String>>(&self, prefix: &str) -> Result<Id> {
+        Ok(format!("{prefix}-{}", self.count(prefix)?).into())
     }
 
     pub fn set_note(&self, key: &str, value: &str) -> Result<()> {

@@ -17,7 +17,7 @@ impl Lock {
         Ok(Self(file))
     }
 
-    /// Others may share it too.
+    /// Waits for a shared lock.
     pub(crate) fn share(path: &Path) -> Result<Self> {
         let file = Self::open(path)?;
         file.lock_shared().doing("lock", path)?;
@@ -30,7 +30,7 @@ impl Lock {
         match file.try_lock() {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(Error::io("lock", path, &cause)),
+            Err(TryLockError::Error(cause)) => Err(Error::io("lock", path, cause)),
         }
     }
 
@@ -54,9 +54,9 @@ impl Drop for Lock {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Durability {
-    /// The file is the only copy of what it says.
+    /// Flushed to disk, for a file that is the only copy of its data.
     Synced,
-    /// The file can be made again.
+    /// Not flushed, for a file that can be regenerated.
     Derived,
 }
 
@@ -69,7 +69,8 @@ pub fn create_parent(path: &Path) -> Result<&Path> {
     Ok(folder)
 }
 
-/// The regular files below `top`, relative to it and in order. Links are not followed, and an absent folder has none.
+/// The regular files below `top`, relative to it and in order. Links are not followed, and an
+/// absent folder has none.
 pub fn all_in(top: &Path) -> Result<Vec<PathBuf>> {
     let (mut found, mut folders) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(folder) = folders.pop() {
@@ -123,13 +124,13 @@ pub fn replace_with(
     if durability == Durability::Synced {
         draft.as_file().sync_all().doing("write", path)?;
     }
-    // Dropping the draft then deletes the old file.
+    // After the swap, dropping the temporary file deletes the old contents.
     if durability == Durability::Derived && path.is_file() && loopx_os::swap(draft.path(), path) {
         return Ok(());
     }
     draft
         .persist(path)
-        .map_err(|failure| Error::io("replace", path, &failure.error))?;
+        .map_err(|failure| Error::io("replace", path, failure.error))?;
     if durability == Durability::Synced {
         loopx_os::sync_dir(folder).doing("sync", folder)?;
     }
@@ -168,8 +169,8 @@ pub(crate) fn move_aside(path: &Path, label: &str) -> Result<PathBuf> {
     fs::rename(path, &aside).doing("move", path).map(|()| aside)
 }
 
-/// Saves a projection that something else changed, and says so.
-pub(crate) fn keep_aside(path: &Path) -> Result<String> {
+/// Moves aside a projection that was edited outside loopx, and returns a warning.
+pub(crate) fn move_edited_aside(path: &Path) -> Result<String> {
     let aside = move_aside(path, "changed")?;
     let name = |path: &Path| {
         path.file_name()

@@ -2,38 +2,39 @@
 
 use std::fs;
 
-use loopx_kernel::{Result, digest};
+use loopx_kernel::{GoalId, Result, digest};
 use rusqlite::params;
 
 use crate::Store;
 use crate::files::{self, Durability, Lock};
+use crate::records::id_at;
 
-/// The page ends with its own digest, so that an edit shows whenever a crash may have come.
-fn seal(text: &str) -> String {
+/// The page's footer. It holds the page's digest, so edits are detectable even after a crash.
+fn footer(text: &str) -> String {
     format!(
         "\n<!-- Written by loopx; edits are not read. {} -->\n",
         digest::short(&digest::of_bytes(text))
     )
 }
 
-fn is_sealed(page: &str) -> bool {
+fn has_valid_footer(page: &str) -> bool {
     page.rfind("\n<!-- ")
-        .is_some_and(|end| page[end..] == seal(&page[..end]))
+        .is_some_and(|end| page[end..] == footer(&page[..end]))
 }
 
 impl Store {
-    pub fn stale_goal_pages(&self) -> Result<Vec<String>> {
+    pub fn stale_goal_pages(&self) -> Result<Vec<GoalId>> {
         self.all(
             "SELECT goal_id FROM goal_pages WHERE version > projected",
             [],
-            |row| row.get(0),
+            |row| id_at(row, 0),
         )
     }
 
-    /// Writes what `draw` gives, and gives a warning if the old page had to be kept aside.
+    /// Writes the page that `draw` renders. Returns a warning if an edited page was moved aside.
     pub fn project_goal_page(
         &self,
-        goal_id: &str,
+        goal_id: &GoalId,
         draw: impl FnOnce() -> Result<String>,
     ) -> Result<Option<String>> {
         let Some(folder) = self.folder() else {
@@ -41,18 +42,18 @@ impl Store {
         };
         let path = folder
             .join("goals")
-            .join(goal_id)
+            .join(goal_id.as_str())
             .join("ACTIVE_GOAL_STATE.md");
         let _lock = Lock::wait(&self.lock_path("goal-pages"))?;
         let (version, text) = (self.version()?, draw()?);
-        let page = format!("{text}{}", seal(&text));
+        let page = format!("{text}{}", footer(&text));
         let old = fs::read(&path)
             .ok()
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         let warning = old
             .as_ref()
-            .filter(|old| !old.is_empty() && !is_sealed(old))
-            .map(|_| files::keep_aside(&path))
+            .filter(|old| !old.is_empty() && !has_valid_footer(old))
+            .map(|_| files::move_edited_aside(&path))
             .transpose()?;
         if old.as_ref() != Some(&page) {
             files::replace(&path, page.as_bytes(), Durability::Derived)?;
@@ -62,10 +63,10 @@ impl Store {
             .iter()
             .any(|stale| stale == goal_id)
         {
-            self.write_lightly(|tx| {
+            self.write_unsynced(|tx| {
                 tx.run(
                     "UPDATE goal_pages SET projected = ? WHERE goal_id = ?",
-                    params![version, goal_id],
+                    params![version, goal_id.as_str()],
                 )
             })?;
         }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use loopx_kernel::Result;
 use loopx_kernel::pack::manifest::Manifest;
+use loopx_kernel::{GoalId, Result};
 use rusqlite::types::Value as Cell;
 use rusqlite::{params, params_from_iter};
 
@@ -20,46 +20,50 @@ enum Item {
 
 /// A copy in memory of all records and one pack's rows, which can be moved to any version.
 /// A move costs as much as what changed in between.
-pub struct Past<'a> {
+pub struct History<'a> {
     source: &'a Store,
     manifest: Manifest,
     copy: Store,
     version: i64,
-    /// Each body by the version that wrote it: its place in the history table, or none for the present one.
+    /// For each item and version, its rowid in the history table, or `None` for the current body.
     bodies: BTreeMap<(Item, i64), Option<i64>>,
     changes: BTreeSet<(i64, Item)>,
     /// By goal: the times of all spends, oldest first, and how many of them the copy has.
-    spends: HashMap<String, (Vec<i64>, usize)>,
+    spends: HashMap<GoalId, (Vec<i64>, usize)>,
 }
 
 const BODIES: &str = "
     SELECT 0, n, version, NULL FROM records
     UNION ALL SELECT 0, record, version, rowid FROM record_history
-    UNION ALL SELECT 1, n, r.version, NULL FROM domain_rows r JOIN ledgers l ON l.id = ledger WHERE pack = ?1
+    UNION ALL SELECT 1, n, r.version, NULL FROM domain_rows r JOIN ledgers l ON l.id = ledger \
+    WHERE pack = ?1
     UNION ALL SELECT 1, n, h.version, h.rowid FROM row_history h
         JOIN domain_rows ON n = h.row JOIN ledgers l ON l.id = ledger WHERE pack = ?1";
 const RECORD: &str = "
-    SELECT n, kind, id, scope, coalesce(h.live, r.live), coalesce(h.version, r.version), coalesce(h.body, r.body)
+    SELECT n, kind, id, scope, coalesce(h.live, r.live), coalesce(h.version, r.version), \
+    coalesce(h.body, r.body)
     FROM records r LEFT JOIN record_history h ON h.rowid = ?2 WHERE n = ?1";
 const ROW: &str = "
     SELECT goal_id, collection, key, coalesce(h.schema_id, r.schema_id), coalesce(h.body, r.body)
-    FROM domain_rows r JOIN ledgers l ON l.id = ledger LEFT JOIN row_history h ON h.rowid = ?2 WHERE n = ?1";
+    FROM domain_rows r JOIN ledgers l ON l.id = ledger LEFT JOIN row_history h ON h.rowid = ?2 \
+    WHERE n = ?1";
 
 impl Store {
-    /// Spends have no version, so their number says how far they had come.
-    pub fn count_spends(&self, goal_id: &str) -> Result<u32> {
+    /// The number of a goal's spends. Spends have no version, so replay uses this count.
+    pub fn count_spends(&self, goal_id: &GoalId) -> Result<u32> {
         Ok(self
             .one(
                 "SELECT count(*) FROM spends WHERE goal_id = ?",
-                [goal_id],
+                [goal_id.as_str()],
                 |row| row.get(0),
             )?
             .unwrap_or(0))
     }
 }
 
-impl<'a> Past<'a> {
-    /// Starts empty. Rows get the indexes of `manifest`. Hold a snapshot of `source` while this lives.
+impl<'a> History<'a> {
+    /// Starts empty. Rows get the indexes of `manifest`. Hold a snapshot of `source` while this
+    /// lives.
     pub fn new(source: &'a Store, manifest: &Manifest) -> Result<Self> {
         let bodies = source.all(BODIES, [&manifest.name], |row| {
             let item = if row.get(0)? {
@@ -113,14 +117,14 @@ impl<'a> Past<'a> {
     }
 
     /// Leaves the copy with the goal's first `count` spends.
-    pub fn keep_spends(&mut self, goal_id: &str, count: u32) -> Result<()> {
+    pub fn keep_spends(&mut self, goal_id: &GoalId, count: u32) -> Result<()> {
         if !self.spends.contains_key(goal_id) {
             let times = self.source.all(
                 "SELECT at FROM spends WHERE goal_id = ? ORDER BY at",
-                [goal_id],
+                [goal_id.as_str()],
                 |row| row.get(0),
             )?;
-            self.spends.insert(goal_id.into(), (times, 0));
+            self.spends.insert(goal_id.clone(), (times, 0));
         }
         let Some((times, held)) = self.spends.get_mut(goal_id) else {
             return Ok(());
@@ -137,7 +141,7 @@ impl<'a> Past<'a> {
                 if index < wanted {
                     tx.run(
                         "INSERT INTO spends VALUES (?, ?, ?)",
-                        params![id, goal_id, at],
+                        params![id, goal_id.as_str(), at],
                     )?;
                 } else {
                     tx.run("DELETE FROM spends WHERE id = ?", [id])?;
@@ -156,7 +160,8 @@ impl<'a> Past<'a> {
         let cells: Option<Vec<Cell>> = self.source.one(RECORD, params![n, place], |row| {
             (0..7).map(|column| row.get(column)).collect()
         })?;
-        let sql = "INSERT INTO records (n, kind, id, scope, live, version, body) VALUES (?, ?, ?, ?, ?, ?, ?)";
+        let sql = "INSERT INTO records (n, kind, id, scope, live, version, body) \
+            VALUES (?, ?, ?, ?, ?, ?, ?)";
         tx.run(sql, params_from_iter(cells.unwrap_or_default()))
             .map(drop)
     }
@@ -175,7 +180,7 @@ impl<'a> Past<'a> {
             return Ok(());
         };
         let name = LedgerName {
-            goal_id: &goal_id,
+            goal_id: &goal_id.into(),
             pack: &self.manifest.name,
             collection: &collection,
         };
@@ -188,7 +193,8 @@ impl<'a> Past<'a> {
         old.iter()
             .try_for_each(|old| tx.index(UNINDEX_ROW, &ledger, n, old))?;
         if body.is_some() {
-            let sql = "INSERT INTO domain_rows (n, ledger, key, schema_id, version, body) VALUES (?, ?, ?, ?, 0, ?)";
+            let sql = "INSERT INTO domain_rows (n, ledger, key, schema_id, version, body) \
+                VALUES (?, ?, ?, ?, 0, ?)";
             tx.run(sql, params![n, ledger.id, key, schema_id, text])?;
             tx.index(INDEX_ROW, &ledger, n, &value)?;
         }
@@ -216,7 +222,7 @@ mod tests {
     fn seen(store: &Store) -> Value {
         let ledger = store
             .ledger(LedgerName {
-                goal_id: "g",
+                goal_id: &"g".into(),
                 pack: "p",
                 collection: "notes",
             })
@@ -234,7 +240,9 @@ mod tests {
                 )
                 .unwrap()
         });
-        let quota = store.quota_use("g", None, Time::from_millis(100)).unwrap();
+        let quota = store
+            .quota_use(&"g".into(), None, Time::from_millis(100))
+            .unwrap();
         json!([
             pages,
             ledger.row_count,
@@ -246,9 +254,12 @@ mod tests {
 
     #[test]
     fn every_version_reads_as_it_did_in_whatever_order_it_is_visited() {
-        let manifest: Manifest = serde_json::from_value(json!({"schema_version": "", "name": "p", "version": "1",
-            "collections": [{"name": "notes", "indexes": [{"name": "by_value", "fields": ["/value"]}],
-                "schemas": [{"id": "v0", "schema": {}, "key": [{"name": "key", "pointer": "/key"}]}]}]}))
+        let manifest: Manifest = serde_json::from_value(json!({
+            "schema_version": "", "name": "p", "version": "1",
+            "collections": [{"name": "notes",
+                "indexes": [{"name": "by_value", "fields": ["/value"]}],
+                "schemas": [{"id": "v0", "schema": {},
+                    "key": [{"name": "key", "pointer": "/key"}]}]}]}))
         .unwrap();
         let (store, notes) = (Store::in_memory().unwrap(), &manifest.collections[0]);
         let mut states = Vec::new();
@@ -263,30 +274,30 @@ mod tests {
                 TodoStatus::Open
             };
             let todo = Todo {
-                todo_id: format!("t{}", step % 4),
+                todo_id: format!("t{}", step % 4).into(),
                 goal_id: "g".into(),
                 status,
                 ..Todo::default()
             };
             let write = |tx: &Tx<'_>| {
-                tx.import_row(Actor::Owner.owner("")?, "g", "p", notes, &row?)?;
-                tx.spend(&step.to_string(), "g", Time::from_millis(step))?;
+                tx.import_row(Actor::Owner.owner("")?, &"g".into(), "p", notes, &row?)?;
+                tx.spend(&step.to_string(), &"g".into(), Time::from_millis(step))?;
                 tx.put(&todo)
             };
             store.write(write).unwrap();
             states.push((
                 store.version().unwrap(),
-                store.count_spends("g").unwrap(),
+                store.count_spends(&"g".into()).unwrap(),
                 seen(&store),
             ));
         }
-        let mut past = Past::new(&store, &manifest).unwrap();
+        let mut past = History::new(&store, &manifest).unwrap();
         for index in (0..24)
             .chain((0..24).rev())
             .chain((0..24).map(|step| step * 13 % 24))
         {
             let (version, spends, state) = &states[index];
-            past.keep_spends("g", *spends).unwrap();
+            past.keep_spends(&"g".into(), *spends).unwrap();
             assert_eq!(
                 seen(past.at(*version).unwrap()),
                 *state,

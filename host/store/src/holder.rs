@@ -42,13 +42,13 @@ fn claim_as(me: &Holder, folder: &Path) -> Result<()> {
         serde_json::to_vec(me).map_err(Error::internal)?,
     );
     if !path.exists() {
-        // Of two machines, one loses here and reads the other's name below.
+        // If two machines race, one fails here and reads the other's name below.
         files::create(&path, |mut file| {
             std::io::Write::write_all(&mut file, &json).doing("write", &path)
         })
         .ok();
     }
-    // A folder that takes no file takes no commit either.
+    // If the file cannot be created, the folder is read-only and no commit can happen.
     let Ok(found) = fs::read(&path) else {
         return Ok(());
     };
@@ -60,7 +60,8 @@ fn claim_as(me: &Holder, folder: &Path) -> Result<()> {
         let message =
             format!("the store is on a network file system, and machine `{name}` holds it");
         let hint = format!(
-            "Run loopx there. To move the store here, stop every loopx there and delete `.loopx/{FILE}`."
+            "Run loopx there. To move the store here, stop every loopx there and delete \
+             `.loopx/{FILE}`."
         );
         return Err(Error::new(Code::StoreHeld, message, hint));
     }

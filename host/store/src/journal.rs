@@ -1,31 +1,16 @@
 //! The journal: what happened, in order, and who did it.
 
-use loopx_kernel::{Result, Time};
+use loopx_kernel::journal::JournalEntry;
+use loopx_kernel::{GoalId, Result, Time};
 use rusqlite::params;
-use serde::Serialize;
-use serde_json::Value;
 
 use crate::records::{json_at, sql_count};
 use crate::{Store, Tx};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Entry {
-    /// Given by the store.
-    pub seq: i64,
-    pub recorded_at: Time,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub goal_id: Option<String>,
-    pub actor: String,
-    pub kind: String,
-    pub summary: String,
-    #[serde(skip_serializing_if = "Value::is_null")]
-    pub detail: Value,
-}
-
 #[derive(Clone, Copy, Debug, Default)]
 pub struct JournalQuery<'a> {
     /// Entries about the whole project are always included.
-    pub goal_id: Option<&'a str>,
+    pub goal_id: Option<&'a GoalId>,
     pub kind: Option<&'a str>,
     /// Only entries with a lower `seq`.
     pub before: Option<i64>,
@@ -34,7 +19,7 @@ pub struct JournalQuery<'a> {
 
 impl Store {
     /// Newest first.
-    pub fn journal(&self, query: JournalQuery<'_>) -> Result<Vec<Entry>> {
+    pub fn journal(&self, query: JournalQuery<'_>) -> Result<Vec<JournalEntry>> {
         let of_kind = if query.kind.is_some() {
             "kind = ?2"
         } else {
@@ -42,21 +27,22 @@ impl Store {
         };
         let sql = format!(
             "SELECT seq, at, goal_id, actor, kind, summary, detail FROM journal
-             WHERE (?1 IS NULL OR goal_id IS NULL OR goal_id = ?1) AND {of_kind} AND seq < ?3 ORDER BY seq DESC LIMIT ?4"
+             WHERE (?1 IS NULL OR goal_id IS NULL OR goal_id = ?1) AND {of_kind} AND seq < ?3 \
+             ORDER BY seq DESC LIMIT ?4"
         );
         self.all(
             &sql,
             params![
-                query.goal_id,
+                query.goal_id.map(GoalId::as_str),
                 query.kind,
                 query.before.unwrap_or(i64::MAX),
                 sql_count(query.limit)
             ],
             |row| {
-                Ok(Entry {
+                Ok(JournalEntry {
                     seq: row.get(0)?,
                     recorded_at: Time::from_millis(row.get(1)?),
-                    goal_id: row.get(2)?,
+                    goal_id: row.get::<_, Option<String>>(2)?.map(Into::into),
                     actor: row.get(3)?,
                     kind: row.get(4)?,
                     summary: row.get(5)?,
@@ -77,12 +63,13 @@ impl Store {
 }
 
 impl Tx<'_> {
-    pub fn log(&self, entry: &Entry) -> Result<i64> {
+    pub fn log(&self, entry: &JournalEntry) -> Result<i64> {
         self.run(
-            "INSERT INTO journal (at, goal_id, actor, kind, summary, detail) VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO journal (at, goal_id, actor, kind, summary, detail) \
+             VALUES (?, ?, ?, ?, ?, ?)",
             params![
                 entry.recorded_at.millis(),
-                entry.goal_id,
+                entry.goal_id.as_deref(),
                 entry.actor,
                 entry.kind,
                 entry.summary,

@@ -8,13 +8,13 @@ use std::path::Path;
 
 use loopx_kernel::error::IoContext;
 use loopx_kernel::pack::manifest::Collection;
-use loopx_kernel::pack::rows::{KEY_FIELD, Row, ledger_line};
+use loopx_kernel::pack::rows::{KEY_FIELD, Row, WriteStatus, ledger_line};
 use loopx_kernel::policy::{Admitted, Change};
 use loopx_kernel::{Code, Error, Result, digest};
 
 use self::lines::{bad_line, each_line, first_value};
+use crate::RowWrite;
 use crate::files::{self, Durability};
-use crate::{RowWrite, WriteStatus};
 
 /// Visits each row, once it has passed the checks that a pack's own rows pass.
 pub fn each_row(
@@ -30,7 +30,7 @@ pub fn each_row(
     })
 }
 
-/// A reply's rows, if a file can take all of the reply.
+/// The rows of a reply. Fails if the reply has other changes, or rows of several collections.
 pub fn rows_of<'a>(admitted: &'a Admitted<'_>) -> Result<Vec<(&'a Collection, &'a Row)>> {
     let mut rows = Vec::new();
     for change in admitted.changes() {
@@ -66,7 +66,7 @@ pub fn upsert(path: &Path, admitted: &Admitted<'_>) -> Result<Vec<RowWrite>> {
     let Some((collection, _)) = rows.first() else {
         return Ok(Vec::new());
     };
-    // The folder is locked, since the file itself is replaced and a lock file would be litter.
+    // Lock the folder: the file itself is replaced, and a lock file would be left behind.
     let folder = files::create_parent(path)?;
     let lock = File::open(folder).doing("lock", folder)?;
     lock.lock().doing("lock", folder)?;

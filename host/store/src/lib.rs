@@ -17,6 +17,6 @@ mod rows;
 
 pub use apply::{Applied, RowWrite};
 pub use connection::{FORMAT_VERSION, Snapshot, Store, Tx};
-pub use history::Past;
-pub use journal::{Entry, JournalQuery};
-pub use rows::{Ledger, LedgerName, WriteStatus};
+pub use history::History;
+pub use journal::JournalQuery;
+pub use rows::{Ledger, LedgerName};

@@ -16,7 +16,7 @@ use crate::{Ledger, Store};
 /// With this many changed rows, the file is written afresh.
 const MAX_SPLICED: i64 = 64;
 
-/// Changes when anything else writes or replaces the file, without reading it.
+/// A fingerprint of the file's metadata, which changes when the file is written or replaced.
 fn stamp(file: &Metadata) -> String {
     format!(
         "{} {:?} {:?}",
@@ -31,7 +31,7 @@ fn is_untouched(ledger: &Ledger, path: &Path) -> bool {
         .is_ok_and(|file| stamp(&file) == ledger.stamp)
 }
 
-enum Likeness {
+enum FileMatch {
     Same,
     /// The file ends early, after this many matching bytes.
     Prefix(usize),
@@ -51,7 +51,7 @@ impl Store {
         Ok(self.ledgers()?.into_iter().filter(is_stale).collect())
     }
 
-    /// Reads every ledger file, and marks as stale those that were changed with their size and times kept.
+    /// Reads every ledger file, and marks as stale those edited without a change of metadata.
     pub fn audit_ledgers(&self) -> Result<()> {
         let Some(folder) = self.folder() else {
             return Ok(());
@@ -59,8 +59,8 @@ impl Store {
         let _lock = Lock::wait(&self.lock_path("ledgers"))?;
         for ledger in self.ledgers()? {
             let path = folder.join(ledger.name().path());
-            if is_untouched(&ledger, &path) && !self.is_own_work(&ledger, &path)? {
-                self.write_lightly(|tx| {
+            if is_untouched(&ledger, &path) && !self.was_projected(&ledger, &path)? {
+                self.write_unsynced(|tx| {
                     tx.run("UPDATE ledgers SET stamp = '' WHERE id = ?", [ledger.id])
                 })?;
             }
@@ -94,8 +94,9 @@ impl Store {
                 stamp(&file),
                 ledger.id
             ];
-            let sql = "UPDATE ledgers SET projected = ?, projected_last = ?, projected_bytes = ?, stamp = ? WHERE id = ?";
-            self.write_lightly(|tx| tx.run(sql, values))?;
+            let sql = "UPDATE ledgers SET projected = ?, projected_last = ?, projected_bytes = ?, \
+                stamp = ? WHERE id = ?";
+            self.write_unsynced(|tx| tx.run(sql, values))?;
         }
         Ok(warnings)
     }
@@ -128,12 +129,12 @@ impl Store {
             }
             .map(|()| None);
         }
-        let foreign = path.symlink_metadata().is_ok() && !self.is_own_work(ledger, path)?;
+        let foreign = path.symlink_metadata().is_ok() && !self.was_projected(ledger, path)?;
         // A file that is there before the first projection is the one that was imported.
         let warning = match (foreign, ledger.projected) {
             (false, _) => None,
             (true, 0) => files::move_aside(path, "imported").map(|_| None)?,
-            (true, _) => Some(files::keep_aside(path)?),
+            (true, _) => Some(files::move_edited_aside(path)?),
         };
         self.rewrite(ledger, path).map(|()| warning)
     }
@@ -150,7 +151,8 @@ impl Store {
         files::replace_with(path, Durability::Derived, |new| {
             let (mut previous, mut kept) = (0, Vec::new());
             for (n, line) in changed {
-                let sql = "SELECT count(*) FROM domain_rows INDEXED BY rows_in_order WHERE ledger = ? AND n > ? AND n < ?";
+                let sql = "SELECT count(*) FROM domain_rows INDEXED BY rows_in_order \
+                    WHERE ledger = ? AND n > ? AND n < ?";
                 for _ in 0..self
                     .one(sql, [ledger.id, previous, *n], |row| row.get::<_, i64>(0))?
                     .unwrap_or(0)
@@ -187,22 +189,24 @@ impl Store {
         appended
     }
 
-    /// Whether the file is what was last projected, as after a copy, or what a crashed projection left.
-    fn is_own_work(&self, ledger: &Ledger, path: &Path) -> Result<bool> {
+    /// Whether loopx wrote the file's contents, in the last projection or in one that crashed.
+    fn was_projected(&self, ledger: &Ledger, path: &Path) -> Result<bool> {
         if !path.is_file() {
             return Ok(false);
         }
-        // Others may have committed since the crash. Each try reads the file, so only the last few versions get one.
+        // The crashed projection may be of any later version. Each comparison reads the file, so
+        // try only the newest few.
         let sql = "SELECT version FROM domain_rows WHERE ledger = ?1 AND version > ?2
-                   UNION SELECT old.version FROM domain_rows AS new JOIN row_history AS old ON row = n
+                   UNION SELECT old.version FROM domain_rows AS new \
+                   JOIN row_history AS old ON row = n
                          WHERE ledger = ?1 AND new.version > ?2 AND old.version > ?2
                    ORDER BY 1 DESC LIMIT 32";
         let unrecorded: Vec<i64> =
             self.all(sql, [ledger.id, ledger.projected], |row| row.get(0))?;
         for version in unrecorded.into_iter().chain([ledger.projected]) {
-            match self.likeness(ledger, version, path)? {
-                Likeness::Same => return Ok(true),
-                Likeness::Prefix(bytes)
+            match self.file_match(ledger, version, path)? {
+                FileMatch::Same => return Ok(true),
+                FileMatch::Prefix(bytes)
                     if bytes as u64 >= ledger.projected_bytes.cast_unsigned() =>
                 {
                     return Ok(true);
@@ -213,11 +217,11 @@ impl Store {
         Ok(false)
     }
 
-    fn likeness(&self, ledger: &Ledger, version: i64, path: &Path) -> Result<Likeness> {
+    fn file_match(&self, ledger: &Ledger, version: i64, path: &Path) -> Result<FileMatch> {
         let mut file = BufReader::new(File::open(path).doing("read", path)?);
-        let (mut likeness, mut matched, mut found) = (Likeness::Same, 0, Vec::new());
+        let (mut file_match, mut matched, mut found) = (FileMatch::Same, 0, Vec::new());
         self.each_line(ledger, 0, version, |line| {
-            if matches!(likeness, Likeness::Same) {
+            if matches!(file_match, FileMatch::Same) {
                 found.clear();
                 matched += file
                     .by_ref()
@@ -225,19 +229,19 @@ impl Store {
                     .read_to_end(&mut found)
                     .doing("read", path)?;
                 if found != line.as_bytes() {
-                    likeness = if line.as_bytes().starts_with(&found) {
-                        Likeness::Prefix(matched)
+                    file_match = if line.as_bytes().starts_with(&found) {
+                        FileMatch::Prefix(matched)
                     } else {
-                        Likeness::Different
+                        FileMatch::Different
                     };
                 }
             }
             Ok(())
         })?;
         Ok(if file.read(&mut [0]).doing("read", path)? > 0 {
-            Likeness::Different
+            FileMatch::Different
         } else {
-            likeness
+            file_match
         })
     }
 
@@ -257,8 +261,10 @@ impl Store {
         mut visit: impl FnMut(&str) -> Result<()>,
     ) -> Result<()> {
         let sql = "SELECT key, CASE WHEN version <= ?3 THEN body ELSE
-                     (SELECT body FROM row_history AS old WHERE row = n AND old.version <= ?3 AND replaced > ?3) END
-                   FROM domain_rows INDEXED BY rows_in_order WHERE ledger = ?1 AND n > ?2 ORDER BY n";
+                     (SELECT body FROM row_history AS old \
+                     WHERE row = n AND old.version <= ?3 AND replaced > ?3) END
+                   FROM domain_rows INDEXED BY rows_in_order WHERE ledger = ?1 AND n > ?2 \
+                   ORDER BY n";
         self.each(sql, [ledger.id, after, version], |row| {
             let text = |column| {
                 row.get_ref(column)

@@ -6,7 +6,7 @@ use loopx_kernel::quota::{self, Quota, QuotaUse};
 use loopx_kernel::record::Record;
 use loopx_kernel::todo::Board;
 use loopx_kernel::turn::{Slot, Turn};
-use loopx_kernel::{Error, Result, Time};
+use loopx_kernel::{Error, GoalId, Result, Time};
 use rusqlite::types::Type;
 use rusqlite::{Row, params};
 use serde::de::DeserializeOwned;
@@ -26,28 +26,33 @@ fn body<R: Record>(row: &Row<'_>) -> rusqlite::Result<R> {
     json_at(row, 0)
 }
 
+/// Reads a text column as a typed id.
+pub(crate) fn id_at<Id: From<String>>(row: &Row<'_>, column: usize) -> rusqlite::Result<Id> {
+    row.get::<_, String>(column).map(Id::from)
+}
+
 pub(crate) fn sql_count(count: usize) -> i64 {
     i64::try_from(count).unwrap_or(i64::MAX)
 }
 
 impl Store {
-    pub fn find<R: Record>(&self, id: &str) -> Result<Option<R>> {
+    pub fn find<R: Record>(&self, id: &R::Id) -> Result<Option<R>> {
         self.one(
             "SELECT body FROM records WHERE kind = ? AND id = ?",
-            [R::KIND, id],
+            [R::KIND, id.as_ref()],
             body,
         )
     }
 
-    /// Like `find`, with an error that names the near ids. `what` is the kind, in a person's words.
-    pub fn get<R: Record>(&self, what: &str, id: &str) -> Result<R> {
+    /// Like `find`, with an error that names the near ids.
+    pub fn get<R: Record>(&self, id: &R::Id) -> Result<R> {
         if let Some(record) = self.find(id)? {
             return Ok(record);
         }
         let sql = "SELECT id FROM records WHERE kind = ? ORDER BY live DESC, n DESC LIMIT 2000";
         Err(not_found(
-            what,
-            id,
+            R::NOUN,
+            id.as_ref(),
             self.all(sql, [R::KIND], |row| row.get::<_, String>(0))?,
         ))
     }
@@ -73,7 +78,8 @@ impl Store {
     /// One page of `list`, newest first.
     pub fn newest<R: Record>(&self, scope: &str, skip: usize, limit: usize) -> Result<Vec<R>> {
         let sql = "SELECT body FROM records WHERE n IN
-                   (SELECT n FROM records WHERE kind = ? AND scope = ? ORDER BY n DESC LIMIT ? OFFSET ?) ORDER BY n DESC";
+                   (SELECT n FROM records WHERE kind = ? AND scope = ? \
+                   ORDER BY n DESC LIMIT ? OFFSET ?) ORDER BY n DESC";
         self.all(
             sql,
             params![R::KIND, scope, sql_count(limit), sql_count(skip)],
@@ -83,7 +89,8 @@ impl Store {
 
     /// The records that are not live, the last to end first.
     pub fn ended<R: Record>(&self, scope: &str, limit: usize) -> Result<Vec<R>> {
-        let sql = "SELECT body FROM records WHERE kind = ? AND scope = ? AND live = 0 ORDER BY version DESC, n DESC LIMIT ?";
+        let sql = "SELECT body FROM records WHERE kind = ? AND scope = ? AND live = 0 \
+            ORDER BY version DESC, n DESC LIMIT ?";
         self.all(sql, params![R::KIND, scope, sql_count(limit)], body)
     }
 
@@ -106,7 +113,8 @@ impl Store {
     /// The records that name `pack` as theirs, oldest first.
     pub fn of_pack<R: Record>(&self, scope: &str, pack: &str) -> Result<Vec<R>> {
         self.all(
-            "SELECT body FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? ORDER BY n",
+            "SELECT body FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? \
+             ORDER BY n",
             [R::KIND, scope, pack],
             body,
         )
@@ -122,15 +130,15 @@ impl Store {
     }
 
     /// Every goal that has state.
-    pub fn goal_ids(&self) -> Result<Vec<String>> {
+    pub fn goal_ids(&self) -> Result<Vec<GoalId>> {
         self.all(
             "SELECT goal_id FROM goal_pages UNION SELECT goal_id FROM ledgers",
             [],
-            |row| row.get(0),
+            |row| id_at(row, 0),
         )
     }
 
-    pub fn board(&self, goal_id: &str, now: Time) -> Result<Board> {
+    pub fn board(&self, goal_id: &GoalId, now: Time) -> Result<Board> {
         let _snapshot = self.snapshot()?;
         let status = self
             .find::<GoalState>(goal_id)?
@@ -146,12 +154,12 @@ impl Store {
         ))
     }
 
-    pub fn quota_use(&self, goal_id: &str, quota: Option<Quota>, now: Time) -> Result<QuotaUse> {
+    pub fn quota_use(&self, goal_id: &GoalId, quota: Option<Quota>, now: Time) -> Result<QuotaUse> {
         let _snapshot = self.snapshot()?;
         let sql = "SELECT at FROM spends WHERE goal_id = ? AND at > ? ORDER BY at";
         let spends = self.all(
             sql,
-            params![goal_id, quota::window_start(quota, now).millis()],
+            params![goal_id.as_str(), quota::window_start(quota, now).millis()],
             |row| row.get(0).map(Time::from_millis),
         )?;
         let reserved = self
@@ -174,26 +182,36 @@ impl Tx<'_> {
             serde_json::to_string(record).map_err(Error::internal)?,
         );
         self.run(
-            "INSERT INTO record_history SELECT n, version, ?3, live, body FROM records WHERE kind = ?1 AND id = ?2 AND version < ?3",
-            params![R::KIND, record.id(), version],
+            "INSERT INTO record_history SELECT n, version, ?3, live, body FROM records \
+             WHERE kind = ?1 AND id = ?2 AND version < ?3",
+            params![R::KIND, record.id().as_ref(), version],
         )?;
         self.run(
-            "INSERT INTO records (kind, id, scope, live, version, body) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+            "INSERT INTO records (kind, id, scope, live, version, body) \
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6)
              ON CONFLICT DO UPDATE SET scope = ?3, live = ?4, version = ?5, body = ?6",
-            params![R::KIND, record.id(), record.scope(), record.is_live(), version, body],
+            params![
+                R::KIND,
+                record.id().as_ref(),
+                record.scope(),
+                record.is_live(),
+                version,
+                body
+            ],
         )?;
         if R::SCOPE_IS_GOAL {
-            let sql = "INSERT INTO goal_pages (goal_id, version) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET version = ?2";
+            let sql = "INSERT INTO goal_pages (goal_id, version) VALUES (?1, ?2) \
+                ON CONFLICT DO UPDATE SET version = ?2";
             self.run(sql, params![record.scope(), version])?;
         }
         Ok(())
     }
 
     /// Charges one slot. The same `id` is never charged twice.
-    pub fn spend(&self, id: &str, goal_id: &str, at: Time) -> Result<()> {
+    pub fn spend(&self, id: &str, goal_id: &GoalId, at: Time) -> Result<()> {
         self.run(
             "INSERT OR IGNORE INTO spends VALUES (?, ?, ?)",
-            params![id, goal_id, at.millis()],
+            params![id, goal_id.as_str(), at.millis()],
         )
         .map(drop)
     }

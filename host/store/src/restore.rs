@@ -1,7 +1,7 @@
-//! Replaces the state in a `.loopx` folder, whole or not at all.
+//! Atomically replaces the state in a `.loopx` folder.
 //!
-//! The new files are gathered in a draft folder, and one rename of that folder decides the restore.
-//! What follows only moves files, and whoever comes next finishes it after a crash.
+//! The new files are staged in a draft folder, and renaming that folder commits the restore. The
+//! remaining steps only move files, and the next process finishes them after a crash.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
@@ -15,17 +15,17 @@ use crate::Store;
 use crate::files::{self, Lock, create_parent};
 
 pub const REGISTRY: &str = "registry.yaml";
-/// What providers know of their effects. It may be newer than a backup, so a restore only adds to it.
+/// Providers' records of their writes. They may be newer than a backup, so a restore only adds.
 pub const EFFECTS: &str = "local/effects";
 pub const TURNS: &str = "local/turns";
 pub const MESSAGES: &str = "local/messages";
 
 const DRAFT: &str = "restore-draft";
 const DECIDED: &str = "restoring";
-/// Each open store shares this lock, and a restore holds it alone.
-const USERS: &str = "local/locks/users";
-const PATIENCE: Duration = Duration::from_secs(5);
-/// All that belongs to one store only.
+/// Each open store holds this lock shared, and a restore holds it exclusively.
+const USERS_LOCK: &str = "local/locks/users";
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
+/// The files and folders that belong to the store being replaced.
 const OUTGOING: [&str; 8] = [
     "state.db-wal",
     "state.db-shm",
@@ -39,21 +39,22 @@ const OUTGOING: [&str; 8] = [
 
 pub struct Restore {
     folder: PathBuf,
-    _alone: Lock,
+    _exclusive_lock: Lock,
 }
 
 impl Restore {
     /// Waits a moment for others to close the store.
     pub fn begin(folder: &Path) -> Result<Self> {
-        let (users, started) = (inside(folder, USERS)?, Instant::now());
+        let (users, started) = (inside(folder, USERS_LOCK)?, Instant::now());
         crate::holder::claim(folder)?;
         crate::connection::make_private(folder);
-        let _alone = loop {
+        let _exclusive_lock = loop {
             if let Some(lock) = Lock::attempt(&users)? {
                 break lock;
             }
-            if started.elapsed() > PATIENCE {
-                let hint = "Let its turn end, or stop it, then run the command again. Nothing was changed.";
+            if started.elapsed() > LOCK_TIMEOUT {
+                let hint = "Let its turn end, or stop it, then run the command again. Nothing was \
+                    changed.";
                 return Err(Error::new(
                     Code::Conflict,
                     "another loopx is using this project",
@@ -64,14 +65,14 @@ impl Restore {
         };
         let restore = Self {
             folder: folder.into(),
-            _alone,
+            _exclusive_lock,
         };
-        carry_out(folder)?;
+        complete_restore(folder)?;
         restore.discard();
         Ok(restore)
     }
 
-    /// The store that is about to be replaced. Close it before the decision.
+    /// Opens the store that is about to be replaced. Close it before calling `decide`.
     pub fn outgoing(&self) -> Option<Result<Store>> {
         Store::exists(&self.folder).then(|| Store::open_as(None, &self.folder))
     }
@@ -85,7 +86,7 @@ impl Restore {
         Ok(path)
     }
 
-    /// From here on the restore happens, even if this process dies.
+    /// Commits the restore. From here on it completes, even if this process dies.
     pub fn decide(&self) -> Result<()> {
         let draft = self.folder.join(DRAFT);
         sync_folders(&draft)?;
@@ -93,13 +94,13 @@ impl Restore {
         sync(&self.folder)
     }
 
-    /// Gives the folder that holds what was replaced, if anything was.
+    /// Moves the files into place. Returns the folder that holds the replaced ones, if any.
     pub fn finish(self) -> Result<Option<PathBuf>> {
-        carry_out(&self.folder)
+        complete_restore(&self.folder)
     }
 
     fn discard(&self) {
-        // What is left only takes space, until the next restore.
+        // Leftovers are harmless, and the next restore removes them.
         fs::remove_dir_all(self.folder.join(DRAFT)).ok();
     }
 }
@@ -114,28 +115,28 @@ pub(crate) fn is_under_way(folder: &Path) -> bool {
     folder.join(DECIDED).is_dir()
 }
 
-/// Waits for a running restore, or finishes one that was cut off. No other begins while the lock is held.
-pub(crate) fn join_users(folder: &Path) -> Result<Option<Lock>> {
-    // A folder that takes no lock file takes no restore either.
-    let user = Lock::share(&folder.join(USERS)).ok();
+/// Takes the shared lock that keeps restores out, and finishes an interrupted restore.
+pub(crate) fn lock_shared(folder: &Path) -> Result<Option<Lock>> {
+    // If the lock file cannot be created, the folder is read-only and no restore can run.
+    let lock = Lock::share(&folder.join(USERS_LOCK)).ok();
     if is_under_way(folder) {
-        let _only_one = Lock::wait(&inside(folder, "local/locks/restore")?)?;
-        carry_out(folder)?;
+        let _lock = Lock::wait(&inside(folder, "local/locks/restore")?)?;
+        complete_restore(folder)?;
     }
-    Ok(user)
+    Ok(lock)
 }
 
-/// For those who read the folder without opening the store.
+/// Finishes an interrupted restore, for callers that read the folder without opening the store.
 pub fn settle(folder: &Path) -> Result<()> {
     if is_under_way(folder) {
-        join_users(folder).map(drop)
+        lock_shared(folder).map(drop)
     } else {
         Ok(())
     }
 }
 
-/// Each step is skipped if it was done before.
-fn carry_out(folder: &Path) -> Result<Option<PathBuf>> {
+/// Completes a committed restore. It can be rerun: finished steps are skipped.
+fn complete_restore(folder: &Path) -> Result<Option<PathBuf>> {
     if !is_under_way(folder) {
         return Ok(None);
     }
@@ -144,7 +145,7 @@ fn carry_out(folder: &Path) -> Result<Option<PathBuf>> {
         Path::new(DECIDED).join("old"),
     );
     let present = |name: &Path| folder.join(name).symlink_metadata().is_ok();
-    let shift = |from: &Path, to: &Path| {
+    let move_entry = |from: &Path, to: &Path| {
         let (from, to) = (inside(folder, from)?, inside(folder, to)?);
         let parent = create_parent(&to)?;
         fs::rename(&from, &to)
@@ -152,7 +153,7 @@ fn carry_out(folder: &Path) -> Result<Option<PathBuf>> {
             .and_then(|()| sync(parent))
     };
     if present(&new.join(Store::FILE)) {
-        // A copy, since a project without its registry is not found at all.
+        // Copy instead of moving, since a project without a registry cannot be found.
         if let Ok(registry) = fs::read(folder.join(REGISTRY)) {
             files::replace(
                 &inside(folder, old.join(REGISTRY))?,
@@ -165,9 +166,9 @@ fn carry_out(folder: &Path) -> Result<Option<PathBuf>> {
             .into_iter()
             .filter(|name| present(name))
         {
-            shift(name, &old.join(name))?;
+            move_entry(name, &old.join(name))?;
         }
-        shift(&new.join(Store::FILE), Path::new(Store::FILE))?;
+        move_entry(&new.join(Store::FILE), Path::new(Store::FILE))?;
     }
     for name in files::all_in(&inside(folder, &new)?)? {
         if present(&name) {
@@ -177,17 +178,17 @@ fn carry_out(folder: &Path) -> Result<Option<PathBuf>> {
                 continue;
             }
             if name != Path::new(REGISTRY) || !present(&old.join(REGISTRY)) {
-                shift(&name, &old.join(&name))?;
+                move_entry(&name, &old.join(&name))?;
             }
         }
-        shift(&new.join(&name), &name)?;
+        move_entry(&new.join(&name), &name)?;
     }
     let mut free = (1_u64..)
         .map(|number| PathBuf::from(format!("replaced-{number}")))
         .filter(|name| !present(name));
     let aside = if present(&old) { free.next() } else { None };
     loopx_os::make_private(&folder.join(&old)).ok();
-    aside.iter().try_for_each(|aside| shift(&old, aside))?;
+    aside.iter().try_for_each(|aside| move_entry(&old, aside))?;
     fs::remove_dir_all(folder.join(DECIDED)).doing("remove", &folder.join(DECIDED))?;
     Ok(aside.map(|aside| folder.join(aside)))
 }

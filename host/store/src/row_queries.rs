@@ -85,7 +85,8 @@ impl Store {
         if query.prefix.is_empty() {
             return Ok(ledger.row_count.into());
         }
-        let sql = "SELECT count(*) FROM row_index WHERE ledger = ? AND name = ? AND position > ? AND position < ?";
+        let sql = "SELECT count(*) FROM row_index \
+            WHERE ledger = ? AND name = ? AND position > ? AND position < ?";
         Ok(self
             .one(sql, params![ledger.id, query.index, low, high], |row| {
                 row.get::<_, u32>(0)
@@ -102,7 +103,8 @@ impl Store {
         );
         let found: Vec<(Vec<u8>, i64)> = if let Some(index) = &query.index {
             let sql = format!(
-                "SELECT position, row FROM row_index WHERE ledger = ? AND name = ? AND position > ? AND position < ?
+                "SELECT position, row FROM row_index \
+                 WHERE ledger = ? AND name = ? AND position > ? AND position < ?
                  ORDER BY position {order} LIMIT ?"
             );
             self.all(&sql, params![ledger.id, index, low, high, limit], |row| {
@@ -110,7 +112,8 @@ impl Store {
             })?
         } else {
             let sql = format!(
-                "SELECT n FROM domain_rows WHERE ledger = ? AND n > ? AND n < ? ORDER BY n {order} LIMIT ?"
+                "SELECT n FROM domain_rows WHERE ledger = ? AND n > ? AND n < ? \
+                 ORDER BY n {order} LIMIT ?"
             );
             let (low, high) = (
                 row_number(&low).unwrap_or(0),
@@ -161,7 +164,7 @@ mod tests {
     fn ids(store: &Store, mut query: Value) -> Vec<i64> {
         let ledger = store
             .ledger(LedgerName {
-                goal_id: "g",
+                goal_id: &"g".into(),
                 pack: "p",
                 collection: "c",
             })
@@ -206,7 +209,15 @@ mod tests {
             )
             .unwrap();
             store
-                .write(|tx| tx.import_row(Actor::Owner.owner("test")?, "g", "p", &declared, &row))
+                .write(|tx| {
+                    tx.import_row(
+                        Actor::Owner.owner("test")?,
+                        &"g".into(),
+                        "p",
+                        &declared,
+                        &row,
+                    )
+                })
                 .unwrap();
         }
         assert_eq!(ids(&store, json!({})), [1, 2, 3, 4, 5]);
@@ -221,7 +232,7 @@ mod tests {
         );
 
         let _snapshot = store
-            .indexed_snapshot("g", "p", &[collection(&["/score"])])
+            .indexed_snapshot(&"g".into(), "p", &[collection(&["/score"])])
             .unwrap();
         assert_eq!(ids(&store, json!({"index": "i"})), [3, 1, 2, 5, 4]);
     }

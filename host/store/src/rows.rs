@@ -1,22 +1,21 @@
-//! Writing domain rows: one a key, with its history and its places in the declared indexes.
+//! Writes domain rows, one per key, with their history and index entries.
 
 use std::path::{Path, PathBuf};
 
 use loopx_kernel::actor::Owner;
 use loopx_kernel::pack::manifest::{Collection, Index};
-use loopx_kernel::pack::rows::Row;
-use loopx_kernel::{Code, Error, Result};
+use loopx_kernel::pack::rows::{Row, WriteStatus};
+use loopx_kernel::{Code, Error, GoalId, Result};
 use rusqlite::params;
-use serde::Serialize;
 use serde_json::Value;
 
 use crate::connection::failed;
-use crate::records::json_at;
+use crate::records::{id_at, json_at};
 use crate::{Snapshot, Store, Tx};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LedgerName<'a> {
-    pub goal_id: &'a str,
+    pub goal_id: &'a GoalId,
     pub pack: &'a str,
     pub collection: &'a str,
 }
@@ -24,7 +23,7 @@ pub struct LedgerName<'a> {
 /// One collection of one pack in one goal.
 #[derive(Clone, Debug)]
 pub struct Ledger {
-    pub goal_id: String,
+    pub goal_id: GoalId,
     pub pack: String,
     pub collection: String,
     pub row_count: u32,
@@ -37,19 +36,11 @@ pub struct Ledger {
     pub(crate) stamp: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum WriteStatus {
-    Inserted,
-    Updated,
-    Unchanged,
-}
-
 impl LedgerName<'_> {
-    /// Its projection, from the `.loopx` folder.
+    /// The path of its JSONL file, relative to the `.loopx` folder.
     pub fn path(&self) -> PathBuf {
         Path::new("domain-state")
-            .join(self.goal_id)
+            .join(self.goal_id.as_str())
             .join(self.pack)
             .join(format!("{}.jsonl", self.collection))
     }
@@ -65,11 +56,12 @@ impl Ledger {
     }
 }
 
-const LEDGERS: &str = "SELECT goal_id, pack, collection, row_count, id, indexes, version, projected, projected_last, projected_bytes, stamp FROM ledgers";
+const LEDGERS: &str = "SELECT goal_id, pack, collection, row_count, id, indexes, version, \
+    projected, projected_last, projected_bytes, stamp FROM ledgers";
 
 fn ledger(row: &rusqlite::Row<'_>) -> rusqlite::Result<Ledger> {
     Ok(Ledger {
-        goal_id: row.get(0)?,
+        goal_id: id_at(row, 0)?,
         pack: row.get(1)?,
         collection: row.get(2)?,
         row_count: row.get(3)?,
@@ -116,16 +108,22 @@ impl Store {
         )
     }
 
-    /// Refuses a ledger whose file, in the `.loopx` folder given, has lines that the store has never seen.
-    pub fn check_imported(&self, folder: &Path, name: LedgerName<'_>) -> Result<()> {
-        let LedgerName { goal_id, pack, .. } = name;
-        // The file is looked at first: one that another process projects is in the store before it exists.
-        if folder
+    /// Whether the ledger's file, in the `.loopx` folder given, has lines that the store has never
+    /// seen.
+    pub fn needs_import(&self, folder: &Path, name: LedgerName<'_>) -> Result<bool> {
+        // Check the file first: a ledger that another process writes is in the store before its
+        // file exists.
+        let has_lines = folder
             .join(name.path())
             .metadata()
-            .is_ok_and(|file| file.len() > 0)
-            && !self.has_ledger(name)?
-        {
+            .is_ok_and(|file| file.len() > 0);
+        Ok(has_lines && !self.has_ledger(name)?)
+    }
+
+    /// Refuses a ledger that needs an import.
+    pub fn check_imported(&self, folder: &Path, name: LedgerName<'_>) -> Result<()> {
+        let LedgerName { goal_id, pack, .. } = name;
+        if self.needs_import(folder, name)? {
             return Err(Error::new(
                 Code::LedgerNeedsImport,
                 format!(
@@ -140,16 +138,16 @@ impl Store {
         Ok(())
     }
 
-    /// A snapshot in which a pack's indexes are those of its manifest, as an upgrade may have changed them.
+    /// A snapshot, taken after rebuilding any indexes that differ from the pack's manifest.
     pub fn indexed_snapshot(
         &self,
-        goal_id: &str,
+        goal_id: &GoalId,
         pack: &str,
         collections: &[Collection],
     ) -> Result<Snapshot<'_>> {
         let snapshot = self.snapshot()?;
         let sql = "SELECT collection, indexes FROM ledgers WHERE goal_id = ? AND pack = ?";
-        let built: Vec<(String, Vec<Index>)> = self.all(sql, [goal_id, pack], |row| {
+        let built: Vec<(String, Vec<Index>)> = self.all(sql, [goal_id.as_str(), pack], |row| {
             Ok((row.get(0)?, json_at(row, 1)?))
         })?;
         let is_outdated = |declared: &&Collection| {
@@ -182,11 +180,11 @@ impl Store {
 }
 
 impl Tx<'_> {
-    /// The owner's way in. A pack's rows come through `apply`.
+    /// Stores a row that the owner imports. A pack's rows go through `apply`.
     pub fn import_row(
         &self,
         _: Owner,
-        goal_id: &str,
+        goal_id: &GoalId,
         pack: &str,
         collection: &Collection,
         row: &Row,
@@ -250,7 +248,8 @@ impl Tx<'_> {
         let version = self.new_version()?;
         let (n, status) = if let Some((n, old)) = old {
             self.index(UNINDEX_ROW, ledger, n, &old)?;
-            let sql = "INSERT INTO row_history SELECT n, version, ?2, schema_id, body FROM domain_rows WHERE n = ?1 AND version < ?2";
+            let sql = "INSERT INTO row_history SELECT n, version, ?2, schema_id, body \
+                FROM domain_rows WHERE n = ?1 AND version < ?2";
             self.run(sql, [n, version])?;
             self.run(
                 "UPDATE domain_rows SET schema_id = ?, version = ?, body = ? WHERE n = ?",
@@ -258,7 +257,8 @@ impl Tx<'_> {
             )?;
             (n, WriteStatus::Updated)
         } else {
-            let sql = "INSERT INTO domain_rows (ledger, key, schema_id, version, body) VALUES (?, ?, ?, ?, ?)";
+            let sql = "INSERT INTO domain_rows (ledger, key, schema_id, version, body) \
+                VALUES (?, ?, ?, ?, ?)";
             self.run(sql, params![ledger.id, key, row.schema_id(), version, body])?;
             (self.last_insert(), WriteStatus::Inserted)
         };

@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use loopx_control::packs::command::CommandRequest;
-use loopx_control::{BuiltIn, Host, Location, Project};
+use loopx_api::{Caller, RunPackCommand};
+use loopx_control::{BuiltIn, Envelope, Host, Location, Project, Served, Services};
 use loopx_kernel::actor::Actor;
 use loopx_kernel::digest;
 use loopx_kernel::pack::{arguments, context::Context};
@@ -96,13 +96,14 @@ fn main() -> Result<()> {
         bytes,
     }]
     .leak();
-    let host = Arc::new(Host::new(built_in, |_| Box::new(())));
-    let project = Project::new(
-        host,
-        Location::find(Some(Path::new(root)), None)?,
-        Actor::Operator,
-    );
-    let request = CommandRequest {
+    let location = Location::find(Some(Path::new(root)), None)?;
+    let project = Project::new(Arc::new(Host::new(built_in)), location);
+    let envelope = Envelope::new(Caller::with_shell(Actor::Operator));
+    project.with_services(&envelope, |services| measure(services, bytes))
+}
+
+fn measure(services: &Services<'_>, bytes: &[u8]) -> Result<()> {
+    let request = RunPackCommand {
         pack: "ml_experiment".into(),
         command: COMMAND.into(),
         arguments: serde_json::from_value(json!({
@@ -111,9 +112,9 @@ fn main() -> Result<()> {
         }))?,
         goal_id: Some("g".into()),
         dry_run: true,
-        ..CommandRequest::default()
+        ..RunPackCommand::default()
     };
-    let pack = project.pack("ml_experiment")?;
+    let pack = services.registry.pack("ml_experiment")?;
     let no_files = &mut |_: &str| Err(loopx_kernel::Error::internal("the command takes no file"));
     let prepared = arguments::prepare(
         pack.manifest.command(COMMAND).ok_or("no such command")?,
@@ -122,9 +123,10 @@ fn main() -> Result<()> {
     )?;
     let context = Context {
         writes: true,
-        contract: project
-            .registry()?
-            .authority("ml_experiment", Some("g"))
+        contract: services
+            .registry
+            .current()?
+            .authority("ml_experiment", request.goal_id.as_ref())
             .contract(),
         ..Context::default()
     };
@@ -140,12 +142,12 @@ fn main() -> Result<()> {
     for _ in 0..CALLS {
         timed(&mut bare_times, || call_bare(&linked, &inputs))?;
         timed(&mut judged_times, || {
-            Ok(project.judge_command(&request).map(drop)?)
+            Ok(services.pack_commands.judge_command(&request).map(drop)?)
         })?;
         // Each hosted call follows a bare one, so that neither finds the processor's caches warmer.
         timed(&mut bare_times, || call_bare(&linked, &inputs))?;
         timed(&mut reported_times, || {
-            Ok(project.run_command(&request).map(drop)?)
+            Ok(request.clone().serve(services).map(drop)?)
         })?;
     }
     let [bare, judged, reported] = [bare_times, judged_times, reported_times].map(median);

@@ -1,121 +1,92 @@
 //! `conversation`.
 
-use clap::{Args, Subcommand};
-use loopx_control::Project;
-use loopx_control::collaboration::{
-    ConversationDetail, ConversationSpec, GrantView, Handled, MessageView, QueueReport,
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use loopx_api::{
+    AddConversation, ConversationDetail, ConversationList, ConversationReply, GrantReply,
+    GrantSource, GrantView, ListConversations, MessageReply, MessageView, QueueReply, QueueReport,
+    QueuedMessage, RevokeSource, RunConversation, SayToConversation, ShowConversation,
+    ShownConversation, fields_of,
 };
-use loopx_kernel::Result;
 use loopx_kernel::markdown::inline;
 use loopx_kernel::names::name_of;
 
 use super::inbox::{quoted, request_text};
-use crate::reply::Reply;
+use crate::client::Client;
+use crate::draw::{Draw, table};
 
 #[derive(Subcommand)]
 pub enum ConversationVerb {
-    /// Bind a name to an agent's existing thread, and to the executor that resumes it (owner).
-    Add {
-        #[command(flatten)]
-        which: Which,
-        /// The thread's id in the agent's own program.
-        #[arg(long, value_name = "ID")]
-        thread_id: String,
-        /// One of the registry's executors. Its argument {thread_id} becomes the thread's id.
-        #[arg(long, value_name = "NAME")]
-        executor: String,
-        /// What it can help with. Every listed agent can see this.
-        #[arg(long, value_name = "TEXT")]
-        topic: Option<String>,
-        /// Replace its binding. It gets a new address, which no earlier grant covers, and your queued messages fail.
-        #[arg(long)]
-        rebind: bool,
-    },
-    /// List the conversations, and whether each is available.
-    List,
-    /// Queue a message of your own (owner).
-    Say {
-        #[command(flatten)]
-        which: Which,
-        /// Your words.
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        text: String,
-    },
-    /// Let one agent send requests to one recipient (owner).
-    Grant(Route),
-    /// Take a grant back. Its unanswered requests are held (owner).
-    Revoke(Route),
-    /// Give the executor what is queued, in order, and publish its answers.
-    Run {
-        #[command(flatten)]
-        which: Which,
-        /// First queue this failed message again (owner).
-        #[arg(long, value_name = "MESSAGE_ID")]
-        retry: Option<String>,
-    },
-    /// Show a conversation's grants, requests and messages (owner).
-    Show {
-        /// The conversation [default: the grants and requests of every recipient, agents too].
-        #[arg(long, value_name = "ID")]
-        conversation_id: Option<String>,
-        /// How many requests and messages.
-        #[arg(long, value_name = "N", default_value_t = 10)]
-        limit: usize,
-    },
-}
-
-#[derive(Args)]
-pub struct Which {
-    /// The conversation.
-    #[arg(long, value_name = "ID")]
-    conversation_id: String,
-}
-
-#[derive(Args)]
-pub struct Route {
-    /// The source.
-    #[arg(long, value_name = "GOAL/AGENT")]
-    from: String,
-    /// conversation:NAME or agent:GOAL/AGENT.
-    #[arg(long, value_name = "RECIPIENT")]
-    to: String,
+    Add(AddConversation),
+    List(ListConversations),
+    Say(SayToConversation),
+    Grant(GrantSource),
+    Revoke(RevokeSource),
+    Run(RunConversation),
+    Show(ShowConversation),
 }
 
 impl ConversationVerb {
-    pub fn run(self, project: &Project) -> Result<Reply> {
-        let granted = |grant: GrantView| Reply::of("grant", &grant).with_text(grant_text(&grant));
+    pub fn run(self, client: &Client) -> ExitCode {
         match self {
-            Self::Add { which, thread_id, executor, topic, rebind } => {
-                let (conversation_id, topic) = (&which.conversation_id, topic.as_deref());
-                let spec =
-                    ConversationSpec { conversation_id, thread_id: &thread_id, executor: &executor, topic, rebind };
-                Ok(Reply::of("conversation", project.add_conversation(&spec)?))
-            }
-            Self::List => Ok(Reply::of("conversations", project.list_conversations()?).tabulated(
-                "conversations",
-                &["address", "topic", "executor", "available", "waiting_count", "reason"],
-                "There are no conversations. The owner can add one with `loopx conversation add`.",
-            )),
-            Self::Say { which: Which { conversation_id }, text } => {
-                let message = project.say(&conversation_id, &text)?;
-                let next = format!("loopx conversation run --conversation-id {conversation_id}");
-                Ok(Reply::of("message", &message)
-                    .with_text(format!("{} is queued. Next: {next}\n", message.message_id)))
-            }
-            Self::Grant(Route { from, to }) => project.grant_source(&from, &to).map(granted),
-            Self::Revoke(Route { from, to }) => project.revoke_source(&from, &to).map(granted),
-            Self::Run { which, retry } => {
-                let report = project.run_conversation(&which.conversation_id, retry.as_deref())?;
-                Ok(Reply::of("queue", &report).with_text(queue_text(&report)))
-            }
-            Self::Show { conversation_id: Some(id), limit } => {
-                let detail = project.show_conversation(&id, limit)?;
-                Ok(Reply::flat(&detail).with_text(detail_text(&detail)))
-            }
-            Self::Show { conversation_id: None, limit } => {
-                project.owner("conversation show", "You are about to read every request.")?;
-                Ok(Reply::flat(project.collaboration(limit)?))
-            }
+            Self::Add(request) => client.send(request),
+            Self::List(request) => client.send(request),
+            Self::Say(request) => client.send(request),
+            Self::Grant(request) => client.send(request),
+            Self::Revoke(request) => client.send(request),
+            Self::Run(request) => client.send(request),
+            Self::Show(request) => client.send(request),
+        }
+    }
+}
+
+impl Draw for ConversationReply {}
+
+impl Draw for ConversationList {
+    fn draw(&self) -> String {
+        table(
+            &self.conversations,
+            &[
+                "address",
+                "topic",
+                "executor",
+                "available",
+                "waiting_count",
+                "reason",
+            ],
+            "There are no conversations. The owner can add one with `loopx conversation add`.",
+        )
+    }
+}
+
+impl Draw for MessageReply {
+    fn draw(&self) -> String {
+        let next = format!(
+            "loopx conversation run --conversation-id {}",
+            self.conversation_id
+        );
+        format!("{} is queued. Next: {next}\n", self.message.message_id)
+    }
+}
+
+impl Draw for GrantReply {
+    fn draw(&self) -> String {
+        grant_text(&self.grant)
+    }
+}
+
+impl Draw for QueueReply {
+    fn draw(&self) -> String {
+        queue_text(&self.queue)
+    }
+}
+
+impl Draw for ShownConversation {
+    fn draw(&self) -> String {
+        match self {
+            Self::One(detail) => detail_text(detail),
+            Self::All(all) => loopx_render::object(&fields_of(all)),
         }
     }
 }
@@ -142,7 +113,7 @@ fn grant_text(grant: &GrantView) -> String {
 }
 
 fn queue_text(report: &QueueReport) -> String {
-    let line = |message: &Handled, state: &str| {
+    let line = |message: &QueuedMessage, state: &str| {
         format!(
             "{} is {state}{}\n",
             message.message_id,

@@ -1,191 +1,85 @@
 //! `inbox`.
 
-use clap::{Args, Subcommand};
-use loopx_control::Project;
-use loopx_control::collaboration::{
-    Accepted, Correction, NewRequest, Reading, RequestSummary, RequestView,
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use loopx_api::{
+    Accepted, AnswerRequest, CancelRequest, DestinationList, DiscoverRecipients, Inbox, ListInbox,
+    ReadRequest, Reading, RequestReply, RequestSummary, RequestView, ReviseRequest, SendRequest,
 };
-use loopx_kernel::Result;
-use loopx_kernel::collaboration::{Conclusion, Decision};
+use loopx_kernel::collaboration::Conclusion;
 use loopx_kernel::markdown::inline;
 use loopx_kernel::names::name_of;
+use serde_json::json;
 
-use super::named;
-use crate::args::GoalFlag;
-use crate::reply::Reply;
+use crate::client::Client;
+use crate::draw::{Draw, table};
 
 #[derive(Subcommand)]
 pub enum InboxVerb {
-    /// List the addresses that can be asked. It grants nothing.
-    Discover(GoalFlag),
-    /// Ask a conversation or another agent for help.
-    Request {
-        /// An address from discover.
-        #[arg(long, value_name = "ADDRESS")]
-        to: String,
-        /// What you need, in one line.
-        #[arg(long, value_name = "TEXT")]
-        purpose: String,
-        /// All that the receiver needs to know, with no links, private paths or secrets.
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        brief: String,
-        /// The request that you received, if this one serves it.
-        #[arg(long, value_name = "ID")]
-        parent_request_id: Option<String>,
-        #[command(flatten)]
-        operation: Operation,
-        #[command(flatten)]
-        goal: GoalFlag,
-    },
-    /// Correct a request, answered or not. What is not given stays.
-    Revise {
-        #[command(flatten)]
-        which: Which,
-        /// The recipient's new address, after its binding changed.
-        #[arg(long, value_name = "ADDRESS")]
-        to: Option<String>,
-        /// The new purpose.
-        #[arg(long, value_name = "TEXT")]
-        purpose: Option<String>,
-        /// The new brief, whole.
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        brief: Option<String>,
-        #[command(flatten)]
-        operation: Operation,
-    },
-    /// Withdraw an unanswered request, and interrupt the work on it.
-    Cancel(Which),
-    /// List what you have sent, and what waits for your answer.
-    List {
-        #[command(flatten)]
-        goal: GoalFlag,
-        /// How many finished requests. Open and unread ones are always listed.
-        #[arg(long, value_name = "N", default_value_t = 20)]
-        limit: usize,
-    },
-    /// Read the conclusions of a request that you sent, or a request that you received.
-    Read(Which),
-    /// Answer a request that you received.
-    Answer {
-        #[command(flatten)]
-        which: Which,
-        /// The revision that you read.
-        #[arg(long, value_name = "N")]
-        revision: u32,
-        /// adopt, defer, reject or no_change.
-        #[arg(long, value_parser = named::<Decision>)]
-        decision: Decision,
-        /// What the sender should know.
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        conclusion: String,
-    },
-}
-
-#[derive(Args)]
-pub struct Which {
-    /// The request.
-    #[arg(long, value_name = "ID")]
-    request_id: String,
-    #[command(flatten)]
-    goal: GoalFlag,
-}
-
-#[derive(Args)]
-pub struct Operation {
-    /// A new name of your choice. Repeating the call with it does nothing twice.
-    #[arg(long, value_name = "ID")]
-    operation_id: String,
+    Discover(DiscoverRecipients),
+    Request(SendRequest),
+    Revise(ReviseRequest),
+    Cancel(CancelRequest),
+    List(ListInbox),
+    Read(ReadRequest),
+    Answer(AnswerRequest),
 }
 
 impl InboxVerb {
-    pub fn run(self, project: &Project) -> Result<Reply> {
-        let accepted =
-            |accepted: Accepted| Reply::flat(&accepted).with_text(line(&accepted.request));
-        let changed =
-            |request: RequestSummary| Reply::of("request", &request).with_text(line(&request));
+    pub fn run(self, client: &Client) -> ExitCode {
         match self {
-            Self::Discover(goal) => Ok(Reply::of("recipients", project.discover(goal.id())?)
-                .tabulated(
-                    "recipients",
-                    &["address", "topic", "available", "granted"],
-                    "There is no conversation, and no other listed agent.",
-                )),
-            Self::Request {
-                to,
-                purpose,
-                brief,
-                parent_request_id,
-                operation,
-                goal,
-            } => {
-                let parent_request_id = parent_request_id.as_deref();
-                let new = NewRequest {
-                    to: &to,
-                    purpose: &purpose,
-                    brief: &brief,
-                    parent_request_id,
-                };
-                project
-                    .send_request(goal.id(), &operation.operation_id, &new)
-                    .map(accepted)
-            }
-            Self::Revise {
-                which,
-                to,
-                purpose,
-                brief,
-                operation,
-            } => {
-                let (to, purpose, brief) = (to.as_deref(), purpose.as_deref(), brief.as_deref());
-                let correction = Correction {
-                    request_id: &which.request_id,
-                    to,
-                    purpose,
-                    brief,
-                };
-                project
-                    .revise_request(which.goal.id(), &operation.operation_id, &correction)
-                    .map(accepted)
-            }
-            Self::Cancel(which) => project
-                .cancel_request(which.goal.id(), &which.request_id)
-                .map(changed),
-            Self::List { goal, limit } => {
-                let inbox = project.inbox(goal.id(), limit)?;
-                let lines = inbox
-                    .received
-                    .iter()
-                    .chain(&inbox.sent)
-                    .map(|request| format!("- {}", line(request)));
-                let text = lines
-                    .reduce(|all, line| all + &line)
-                    .unwrap_or_else(|| "The inbox is empty.\n".into());
-                Ok(Reply::flat(inbox).with_text(text))
-            }
-            Self::Read(which) => Ok(
-                match project.read_request(which.goal.id(), &which.request_id)? {
-                    Reading::Request(request) => {
-                        Reply::of("request", &request).with_text(request_text(&request))
-                    }
-                    Reading::Input(input) => {
-                        let json = serde_json::to_string_pretty(&input).unwrap_or_default();
-                        Reply::of("input", input).with_text(json + "\n")
-                    }
-                },
-            ),
-            Self::Answer {
-                which,
-                revision,
-                decision,
-                conclusion,
-            } => project
-                .answer_request(
-                    which.goal.id(),
-                    (&which.request_id, revision),
-                    decision,
-                    &conclusion,
-                )
-                .map(changed),
+            Self::Discover(request) => client.send(request),
+            Self::Request(request) => client.send(request),
+            Self::Revise(request) => client.send(request),
+            Self::Cancel(request) => client.send(request),
+            Self::List(request) => client.send(request),
+            Self::Read(request) => client.send(request),
+            Self::Answer(request) => client.send(request),
+        }
+    }
+}
+
+impl Draw for DestinationList {
+    fn draw(&self) -> String {
+        table(
+            &self.recipients,
+            &["address", "topic", "available", "granted"],
+            "There is no conversation, and no other listed agent.",
+        )
+    }
+}
+
+impl Draw for Accepted {
+    fn draw(&self) -> String {
+        line(&self.request)
+    }
+}
+
+impl Draw for RequestReply {
+    fn draw(&self) -> String {
+        line(&self.request)
+    }
+}
+
+impl Draw for Inbox {
+    fn draw(&self) -> String {
+        let lines = self
+            .received
+            .iter()
+            .chain(&self.sent)
+            .map(|request| format!("- {}", line(request)));
+        lines
+            .reduce(|all, line| all + &line)
+            .unwrap_or_else(|| "The inbox is empty.\n".into())
+    }
+}
+
+impl Draw for Reading {
+    fn draw(&self) -> String {
+        match self {
+            Self::Request(request) => request_text(request),
+            Self::Input(input) => format!("{:#}\n", json!(input)),
         }
     }
 }

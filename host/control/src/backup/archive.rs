@@ -104,9 +104,9 @@ impl<'a> Reader<'a> {
                 "Upgrade loopx. Nothing was changed.",
             )),
             _ => Err(Error {
-                hint:
-                    "Use a file that `loopx state export` wrote, or add --pack to import a ledger."
-                        .into(),
+                hint: "Use a file that `loopx state export` wrote, or add --pack to import a \
+                       ledger."
+                    .into(),
                 ..unusable(path, "it does not begin like one")
             }),
         }
@@ -126,7 +126,8 @@ impl<'a> Reader<'a> {
             .and_then(|_| String::from_utf8(line).ok()))
     }
 
-    /// Writes each file to where `place` says, and counts them. They are sound only if this succeeds.
+    /// Writes each file to where `place` says, and counts them. They are sound only if this
+    /// succeeds.
     pub fn unpack(mut self, mut place: impl FnMut(&str) -> Result<PathBuf>) -> Result<usize> {
         let path = self.path;
         let (cut, changed) = (

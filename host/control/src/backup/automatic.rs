@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use loopx_kernel::error::IoContext;
 use loopx_kernel::{Code, Error, Result};
+use loopx_os as os;
 use loopx_store::files::{self, Durability, Lock};
 use loopx_store::{JournalQuery, Store};
 
-use crate::{Project, os};
+use super::last_seen::StoreWatch;
+use super::sent::SentLog;
+use crate::context::RequestContext;
 
 const INTERVAL: Duration = Duration::from_secs(300);
 /// A large project is backed up less often, so that backups take a small share of its time.
@@ -18,12 +21,14 @@ const SECONDS_PER_MIB: u64 = 5;
 const QUICK_MIB: u64 = 4;
 const DECISION_KINDS: [&str; 4] = ["authority", "goal", "gate", "restore"];
 
-impl Project {
-    /// A store that replaces another does not overwrite that one's backup.
-    pub(super) fn automatic_backup(&self, store_id: &str) -> Option<PathBuf> {
-        Some(self.own_state_folder()?.join(format!("{store_id}.backup")))
-    }
+/// Keeps a recent backup.
+pub struct AutomaticBackup<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) watch: &'a StoreWatch<'a>,
+    pub(crate) sent_log: &'a SentLog<'a>,
+}
 
+impl AutomaticBackup<'_> {
     /// Renews the automatic backup if one is due, and gives its path.
     pub(crate) fn keep_backed_up(&self, store: &Store) -> Result<PathBuf> {
         let no_home = || {
@@ -33,7 +38,7 @@ impl Project {
                 "Set HOME or XDG_STATE_HOME.",
             )
         };
-        let path = self.automatic_backup(&store.id()?).ok_or_else(no_home)?;
+        let path = self.watch.backup_path(&store.id()?).ok_or_else(no_home)?;
         let (seq, seq_file) = (store.last_seq()?, path.with_extension("seq"));
         let saved_seq = fs::read_to_string(&seq_file)
             .ok()
@@ -49,10 +54,14 @@ impl Project {
         let Some(_only_one) = Lock::attempt(&path.with_extension("lock"))? else {
             return Ok(path);
         };
-        self.begin_sent_log(store)?;
+        self.sent_log.begin_sent_log(store)?;
         let new = path.with_extension("new");
         fs::remove_file(&new).ok();
-        super::write_backup(&self.location.folder(), &self.location.registry, &new)?;
+        super::write_backup(
+            &self.context.location.folder(),
+            &self.context.location.registry,
+            &new,
+        )?;
         fs::rename(&new, &path).doing("write", &path)?;
         files::replace(&seq_file, seq.to_string().as_bytes(), Durability::Derived)?;
         Ok(path)

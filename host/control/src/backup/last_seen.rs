@@ -8,9 +8,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use loopx_kernel::{Code, Error, Result, digest};
+use loopx_os as os;
 use loopx_store::Store;
 
-use crate::{Project, os};
+use crate::context::RequestContext;
 
 const FILE: &str = "last-seen";
 
@@ -21,12 +22,18 @@ pub(super) struct LastSeen {
     pub seq: i64,
 }
 
-impl Project {
+/// Remembers the store, and refuses one that is lost or behind.
+pub struct StoreWatch<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+}
+
+impl StoreWatch<'_> {
     /// This project's place in the user's state folder.
     pub(super) fn own_state_folder(&self) -> Option<PathBuf> {
-        let name = digest::of_bytes(self.location.root.as_os_str().as_encoded_bytes());
+        let name = digest::of_bytes(self.context.location.root.as_os_str().as_encoded_bytes());
         Some(
-            self.host
+            self.context
+                .host
                 .state_folder
                 .as_ref()?
                 .join("projects")
@@ -66,8 +73,9 @@ impl Project {
 
     /// Whether the project had a store, and has none now.
     pub(crate) fn has_lost_store(&self) -> bool {
-        let (folder, was_seen) = (self.location.folder(), self.last_seen().is_some());
-        let had_one = was_seen || Store::was_created(&folder) || !self.location.root.is_dir();
+        let (folder, was_seen) = (self.context.location.folder(), self.last_seen().is_some());
+        let had_one =
+            was_seen || Store::was_created(&folder) || !self.context.location.root.is_dir();
         (had_one && !Store::exists(&folder)) || (was_seen && Store::is_blank(&folder))
     }
 
@@ -75,7 +83,7 @@ impl Project {
         if !self.has_lost_store() {
             return Ok(());
         }
-        let root = &self.location.root;
+        let root = &self.context.location.root;
         if !root.is_dir() {
             let message = format!("the project's folder {} is gone", root.display());
             let hint = "If it was moved or renamed, start loopx again in its new place.";
@@ -95,13 +103,16 @@ impl Project {
     /// Opens or creates the store, unless it is lost or behind.
     pub(crate) fn open_checked_store(&self) -> Result<Store> {
         self.check_store_is_not_lost()?;
-        let (seen, store) = (self.last_seen(), Store::open(&self.location.folder())?);
+        let (seen, store) = (
+            self.last_seen(),
+            Store::open(&self.context.location.folder())?,
+        );
         match entries_lost(&store, seen.as_ref())? {
             0 => Ok(store),
             lost => {
                 let message = format!(
-                    "the store lacks its last {lost} acknowledged change(s): it is an older copy, or \
-                     `.loopx/{}-wal` was deleted",
+                    "the store lacks its last {lost} acknowledged change(s): it is an older copy, \
+                     or `.loopx/{}-wal` was deleted",
                     Store::FILE
                 );
                 Err(Error::new(
@@ -116,14 +127,20 @@ impl Project {
     fn ways_back(&self, init_would: &str) -> String {
         let automatic = self
             .last_seen()
-            .and_then(|seen| self.automatic_backup(&seen.store_id));
+            .and_then(|seen| self.backup_path(&seen.store_id));
         let automatic = automatic.filter(|path| path.exists());
         let file =
             automatic.and_then(|path| Some(shlex::try_quote(path.to_str()?).ok()?.into_owned()));
         format!(
-            "The owner can restore it with `loopx state import --file {}`, or {init_would} with `loopx init`.",
+            "The owner can restore it with `loopx state import --file {}`, or {init_would} with \
+             `loopx init`.",
             file.as_deref().unwrap_or("BACKUP")
         )
+    }
+
+    /// A store that replaces another does not overwrite that one's backup.
+    pub(super) fn backup_path(&self, store_id: &str) -> Option<PathBuf> {
+        Some(self.own_state_folder()?.join(format!("{store_id}.backup")))
     }
 }
 

@@ -1,40 +1,35 @@
 //! Backs up and restores a whole project.
 
 mod archive;
-mod automatic;
-mod last_seen;
-mod restore;
+pub mod automatic;
+pub mod last_seen;
+pub mod restore;
 pub(crate) mod sent;
 
 use std::fs::{self, File};
 use std::io::{BufWriter, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use loopx_api::Backup;
 use loopx_kernel::collaboration::Message;
 use loopx_kernel::error::IoContext;
 use loopx_kernel::names::is_id;
 use loopx_kernel::record::Record;
 use loopx_kernel::turn::Turn;
-use loopx_kernel::{Code, Error, Result, digest};
+use loopx_kernel::{AgentId, Code, Error, Result, digest};
 use loopx_store::restore::{EFFECTS, MESSAGES, REGISTRY, TURNS};
 use loopx_store::{Store, files};
-use serde::Serialize;
 
-use crate::Project;
+use self::last_seen::StoreWatch;
+use crate::context::RequestContext;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
 /// Command lines, documents and the like, each under its digest.
 pub(crate) const CONTENT: &str = "local/content";
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Backup {
-    pub store_id: String,
-    pub file_count: usize,
-    /// After a restore: the folder that holds what was replaced.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub replaced: Option<String>,
-}
-
-/// Whether a file of this name in `.loopx` belongs in a backup. Logs, locks and jobs' workspaces do not.
+/// Whether a file of this name in `.loopx` belongs in a backup. Logs, locks and jobs' workspaces do
+/// not.
 fn belongs(name: &str) -> bool {
     match name.split('/').collect::<Vec<_>>()[..] {
         [Store::FILE | REGISTRY] => true,
@@ -67,7 +62,7 @@ fn unfinished<R: Record>(store: &Store, part: &str) -> Result<Vec<PathBuf>> {
     Ok(live
         .iter()
         .flatten()
-        .map(|record| Path::new(part).join(record.id()))
+        .map(|record| Path::new(part).join(record.id().as_ref()))
         .collect())
 }
 
@@ -82,7 +77,8 @@ fn is_changed(folder: &Path, name: &str) -> bool {
         && fs::read(folder.join(name)).is_ok_and(|bytes| digest::of_bytes(bytes) != stem)
 }
 
-/// Writes the backup of a `.loopx` folder to a new file. Also gives the damaged files that it left out.
+/// Writes the backup of a `.loopx` folder to a new file. Also gives the damaged files that it left
+/// out.
 fn write_backup(folder: &Path, registry: &Path, path: &Path) -> Result<(Backup, Vec<String>)> {
     let (store, writers) = (Store::open(folder)?, Store::open(folder)?);
     check_sound(&store)?;
@@ -156,37 +152,48 @@ pub(crate) fn refuse_existing(path: &Path) -> Result<()> {
     Ok(())
 }
 
-impl Project {
-    /// Writes the whole project to a new file, while others go on working. The registry need not be valid.
+/// Writes backups.
+pub struct Backups<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) watch: &'a StoreWatch<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+}
+
+impl Backups<'_> {
+    /// Writes the whole project to a new file, while others go on working. The registry need not be
+    /// valid.
     pub fn back_up(&self, path: &Path) -> Result<Backup> {
         refuse_existing(path)?;
-        if let Some(agent) = self.actor().agent_id() {
+        if let Some(agent) = self.context.actor().agent_id() {
             self.check_may_read_all(agent)?;
         }
-        self.check_store_is_not_lost()?;
-        let folder = self.location.folder();
+        self.watch.check_store_is_not_lost()?;
+        let folder = self.context.location.folder();
         if !Store::exists(&folder) {
-            self.require_registry()?;
-            self.durable_store()?;
+            self.storage.require_registry()?;
+            self.storage.durable_store()?;
         }
-        let (backup, damaged) = write_backup(&folder, &self.location.registry, path)?;
+        let (backup, damaged) = write_backup(&folder, &self.context.location.registry, path)?;
         for name in damaged {
-            self.warn(format!(
+            self.context.warn(format!(
                 "{name} is damaged, and was left out; see `loopx doctor`"
             ));
         }
-        if !self.location.registry.exists() {
-            self.warn("there is no registry, so the backup has none");
+        if !self.context.location.registry.exists() {
+            self.context
+                .warn("there is no registry, so the backup has none");
         }
         Ok(backup)
     }
 
-    fn check_may_read_all(&self, agent_id: &str) -> Result<()> {
-        self.registry()?
+    fn check_may_read_all(&self, agent_id: &AgentId) -> Result<()> {
+        self.registry
+            .current()?
             .goals
             .iter()
             .try_for_each(|goal| goal.check_agent(Some(agent_id)))?;
-        if self.store()?.scopes::<Message>()?.is_empty() {
+        if self.storage.store()?.scopes::<Message>()?.is_empty() {
             return Ok(());
         }
         let message =

@@ -2,15 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
+use loopx_api::{Backup, Init, Initialized};
 use loopx_kernel::error::IoContext;
 use loopx_kernel::{Code, Error, Result, safety};
-use loopx_store::Store;
+use loopx_registry::TEMPLATE;
+use loopx_store::files::Durability;
 use loopx_store::restore::{REGISTRY, Restore};
+use loopx_store::{Store, files};
 
-use super::last_seen::entries_lost;
-use super::sent::{Sent, doubt_all_grants};
-use super::{Backup, archive, belongs, check_sound, write_backup};
-use crate::{Project, crash};
+use super::last_seen::{StoreWatch, entries_lost};
+use super::sent::{Sent, SentLog, doubt_all_grants};
+use super::{archive, belongs, check_sound, write_backup};
+use crate::context::RequestContext;
+use crate::crash;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
 /// What can be learnt from the store that a restore replaces.
 #[derive(Default)]
@@ -40,25 +46,38 @@ impl Replaced {
     }
 }
 
-impl Project {
+/// Restores backups, and carries out `init`.
+pub struct Restorer<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) watch: &'a StoreWatch<'a>,
+    pub(crate) sent_log: &'a SentLog<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+}
+
+handles!(Restorer: Init => init);
+
+impl Restorer<'_> {
     /// Makes the project what a backup holds, or what an earlier restore kept aside.
     pub fn restore(&self, source: &Path) -> Result<Backup> {
-        let folder = self.location.folder();
+        let folder = self.context.location.folder();
         // Someone who tries a backup out in a subfolder does not mean the project above it.
-        if self.location.is_above {
-            let hint = "Add `--project .` to restore into this folder, or run it in that project's own folder.";
+        if self.context.location.is_above {
+            let hint = "Add `--project .` to restore into this folder, or run it in that \
+                        project's own folder.";
             let message = format!(
                 "this would replace the project above, in {}",
-                self.location.root.display()
+                self.context.location.root.display()
             );
             return Err(Error::new(Code::Usage, message, hint));
         }
         let what = format!(
-            "Replace the state and the registry in {} with those of {}. Approvals and packs come with them.",
+            "Replace the state and the registry in {} with those of {}. Approvals and packs come \
+             with them.",
             folder.display(),
             source.display()
         );
-        self.owner("state import", &what)?;
+        self.context.confirm(&what)?;
         let (mut scratch, mut file) = (None, source.to_owned());
         if let Some(aside) = self.kept_aside(source) {
             file = scratch
@@ -68,7 +87,7 @@ impl Project {
             write_backup(&aside, &aside.join(REGISTRY), &file)?;
         }
         let reader = archive::Reader::open(&file)?;
-        self.keep_out_of_git()?;
+        self.storage.keep_out_of_git()?;
         let restore = Restore::begin(&folder)?;
         let replaced = Replaced::read(&restore)?;
         let file_count = reader.unpack(|name| match belongs(name) {
@@ -93,13 +112,18 @@ impl Project {
         crash::point("before_restore")?;
         restore.decide()?;
         crash::point("restore")?;
-        let replaced = restore.finish()?.map(|aside| self.location.show(&aside));
+        let replaced = restore
+            .finish()?
+            .map(|aside| self.context.location.show(&aside));
 
-        if self.location.registry != folder.join(REGISTRY) {
-            self.warn("the backup's registry is now .loopx/registry.yaml; the file named by --registry was not changed");
+        if self.context.location.registry != folder.join(REGISTRY) {
+            self.context.warn(
+                "the backup's registry is now .loopx/registry.yaml; the file named by --registry \
+                 was not changed",
+            );
         }
         // Opening the store has its projections made when this command ends.
-        self.durable_store()?;
+        self.storage.durable_store()?;
         Ok(Backup {
             store_id,
             file_count,
@@ -109,16 +133,17 @@ impl Project {
 
     fn kept_aside(&self, source: &Path) -> Option<PathBuf> {
         let aside = source.canonicalize().ok()?;
-        (aside.parent()? == self.location.folder().canonicalize().ok()? && Store::exists(&aside))
-            .then_some(aside)
+        (aside.parent()? == self.context.location.folder().canonicalize().ok()?
+            && Store::exists(&aside))
+        .then_some(aside)
     }
 
     /// For `init`: starts afresh if the store is lost, and goes on from one that is behind.
     pub(crate) fn accept_lost_work(&self) -> Result<()> {
         let (folder, seen, is_lost) = (
-            self.location.folder(),
-            self.last_seen(),
-            self.has_lost_store(),
+            self.context.location.folder(),
+            self.watch.last_seen(),
+            self.watch.has_lost_store(),
         );
         if !is_lost
             && (!Store::exists(&folder)
@@ -126,7 +151,7 @@ impl Project {
         {
             return Ok(());
         }
-        if self.actor().agent_id().is_some() {
+        if self.context.actor().agent_id().is_some() {
             let message = "only the owner may give up the work that the store has lost";
             return Err(Error::new(
                 Code::OwnerOnly,
@@ -135,7 +160,7 @@ impl Project {
             ));
         }
         if !is_lost {
-            self.warn("the store's last changes stay lost");
+            self.context.warn("the store's last changes stay lost");
             return self.catch_up_with_world(
                 &Store::open(&folder)?,
                 Replaced::default(),
@@ -143,14 +168,15 @@ impl Project {
             );
         }
         let backup = seen
-            .and_then(|seen| self.automatic_backup(&seen.store_id))
+            .and_then(|seen| self.watch.backup_path(&seen.store_id))
             .filter(|path| path.exists());
         let backup = backup.map_or(String::new(), |path| {
             format!("; the old one's backup is {}", path.display())
         });
-        self.warn(format!("a new store was started{backup}"));
+        self.context
+            .warn(format!("a new store was started{backup}"));
         Store::move_log_aside(&folder)?;
-        self.keep_out_of_git()?;
+        self.storage.keep_out_of_git()?;
         Store::open(&folder).map(drop)
     }
 
@@ -162,19 +188,19 @@ impl Project {
         mut replaced: Replaced,
         summary: &str,
     ) -> Result<()> {
-        let (store_id, seen) = (store.id()?, self.last_seen());
+        let (store_id, seen) = (store.id()?, self.watch.last_seen());
         let seen_seq = seen
             .filter(|seen| seen.store_id == store_id)
             .map_or(0, |seen| seen.seq);
-        let (mut sent, log_is_whole) = self.read_sent_log(store)?;
+        let (mut sent, log_is_whole) = self.sent_log.read_sent_log(store)?;
         let is_same_store = replaced.store_id == store_id;
         if is_same_store {
             sent.splice(..0, replaced.sent);
         }
         let knows_the_rest = is_same_store && replaced.last_seq >= seen_seq;
         if !knows_the_rest {
-            store.skip_ids(self.now(), seen_seq - store.last_seq()?)?;
-            self.warn(
+            store.skip_ids(self.context.now(), seen_seq - store.last_seq()?)?;
+            self.context.warn(
                 "the ids that were used after the backup are not known, so new ids skip ahead",
             );
         }
@@ -189,8 +215,27 @@ impl Project {
         })?;
         store.adopt(
             &replaced.ids_used,
-            &self.entry(None, "restore", summary.into()),
+            &self.context.entry(None, "restore", summary.into()),
             seen_seq,
         )
+    }
+
+    /// Creates the registry if there is none.
+    fn init(&self, _: Init) -> Result<Initialized> {
+        self.accept_lost_work()?;
+        self.storage.durable_store()?.write(|_| {
+            let created = self.registry.read_bytes()?.is_none();
+            if created {
+                files::replace(
+                    &self.context.location.registry,
+                    TEMPLATE.as_bytes(),
+                    Durability::Synced,
+                )?;
+            }
+            Ok(Initialized {
+                created,
+                registry: self.context.location.show(&self.context.location.registry),
+            })
+        })
     }
 }

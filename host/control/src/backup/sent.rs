@@ -8,12 +8,13 @@ use loopx_kernel::error::IoContext;
 use loopx_kernel::gate::{Gate, GateStatus};
 use loopx_kernel::intent::{Intent, IntentState};
 use loopx_kernel::record::Record;
-use loopx_kernel::{Error, Result};
+use loopx_kernel::{Error, GateId, Result};
+use loopx_os as os;
 use loopx_store::files::{self, Durability};
 use loopx_store::{Store, Tx};
 use serde::{Deserialize, Serialize};
 
-use crate::{Project, os};
+use crate::context::RequestContext;
 
 /// The journal's length when the log began. It knows nothing of what was sent earlier.
 const SINCE: &str = "since";
@@ -31,7 +32,7 @@ pub(super) enum Sent {
 
 impl Sent {
     fn write(store: &Store, intent: Intent) -> Result<Self> {
-        let gate = store.get("gate", &intent.receipt.gate_id)?;
+        let gate = store.get(&intent.receipt.gate_id)?;
         Ok(Self::Write(intent.into(), Box::new(gate)))
     }
 
@@ -56,8 +57,9 @@ impl Sent {
         let ids = intent
             .receipt
             .todo_id
-            .iter()
-            .chain([&intent.receipt.gate_id]);
+            .as_deref()
+            .into_iter()
+            .chain([intent.receipt.gate_id.as_str()]);
         let split = ids.filter_map(|id| id.split_once('-'));
         split
             .filter_map(|(prefix, number)| Some((prefix.into(), number.parse().ok()?)))
@@ -125,30 +127,36 @@ pub(super) fn doubt_all_grants(tx: &Tx<'_>) -> Result<()> {
     let ids: Vec<&str> = gates
         .iter()
         .filter(|gate| gate.grant.is_some())
-        .map(Gate::id)
+        .map(|gate| gate.gate_id.as_str())
         .collect();
     tx.set_note(DOUBTED_GRANTS, &ids.join(" "))
 }
 
-pub(crate) fn is_grant_doubted(store: &Store, gate_id: &str) -> Result<bool> {
+pub(crate) fn is_grant_doubted(store: &Store, gate_id: &GateId) -> Result<bool> {
     Ok(store
         .note(DOUBTED_GRANTS)?
-        .is_some_and(|ids| ids.split(' ').any(|id| id == gate_id)))
+        .is_some_and(|ids| ids.split(' ').any(|id| id == gate_id.as_str())))
 }
 
-pub(crate) fn stop_doubting_grant(tx: &Tx<'_>, gate_id: &str) -> Result<()> {
+pub(crate) fn stop_doubting_grant(tx: &Tx<'_>, gate_id: &GateId) -> Result<()> {
     let Some(ids) = tx.note(DOUBTED_GRANTS)? else {
         return Ok(());
     };
-    let others: Vec<&str> = ids.split(' ').filter(|id| *id != gate_id).collect();
+    let others: Vec<&str> = ids.split(' ').filter(|id| gate_id != id).collect();
     tx.set_note(DOUBTED_GRANTS, &others.join(" "))
 }
 
-impl Project {
+/// The log of what has left the machine.
+pub struct SentLog<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+}
+
+impl SentLog<'_> {
     /// By the store's id, so that a restore finds it from any folder.
     fn sent_log(&self, store: &Store) -> Result<Option<PathBuf>> {
         let name = loopx_kernel::digest::of_bytes(store.id()?);
         Ok(self
+            .context
             .host
             .state_folder
             .as_ref()
@@ -182,7 +190,8 @@ impl Project {
         self.put_in_sent_log(store, message.id(), &Sent::Message(message.clone()))
     }
 
-    /// What the log has for this store, and whether it covers all that came after the store's last entry.
+    /// What the log has for this store, and whether it covers all that came after the store's last
+    /// entry.
     pub(super) fn read_sent_log(&self, store: &Store) -> Result<(Vec<Sent>, bool)> {
         let Some(folder) = self.sent_log(store)? else {
             return Ok((Vec::new(), false));

@@ -1,12 +1,16 @@
 //! The owner's grants, each from one source to one recipient.
 
+use loopx_api::{GrantReply, GrantSource, RevokeSource};
 use loopx_kernel::collaboration::{Address, Member, Recipient, SourceGrant};
 use loopx_kernel::record::Record;
 use loopx_kernel::{Code, Error, Result};
 use loopx_store::Tx;
 
-use super::GrantView;
-use crate::Project;
+use super::routes::Routes;
+use super::views::RequestViews;
+use crate::context::RequestContext;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
 /// The owner may name a recipient with or without its version.
 fn recipient_in(text: &str) -> Result<(Recipient, Option<Address>)> {
@@ -16,44 +20,54 @@ fn recipient_in(text: &str) -> Result<(Recipient, Option<Address>)> {
     }
 }
 
-impl Project {
-    /// `from` is `GOAL/AGENT`; `to` is a recipient or its address. Honours `RecipientView::seen`.
-    pub fn grant_source(&self, from: &str, to: &str) -> Result<GrantView> {
-        let (from, (recipient, named)): (Member, _) = (from.parse()?, recipient_in(to)?);
-        let what = format!(
+/// Grants and revokes sources.
+pub struct SourceGrants<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) routes: &'a Routes<'a>,
+    pub(crate) request_views: &'a RequestViews<'a>,
+}
+
+handles!(SourceGrants: GrantSource => grant, RevokeSource => revoke);
+
+impl SourceGrants<'_> {
+    fn grant(&self, GrantSource { from, to }: GrantSource) -> Result<GrantReply> {
+        let (from, (recipient, named)): (Member, _) = (from.parse()?, recipient_in(&to)?);
+        let terms = format!(
             "You are about to let {from} send requests to {recipient}, and read its conclusions."
         );
-        self.owner("conversation grant", &what)?;
         if recipient == Recipient::Agent(from.clone()) {
             return Err(Error::invalid(
                 "an agent does not send requests to itself",
                 "Name another recipient.",
             ));
         }
-        self.write(|tx| {
-            from.check_registered(&*self.registry()?)?;
-            let address = self.resolve(tx, &recipient)?;
-            self.check_seen(&address)?;
+        self.storage.write(|tx| {
+            from.check_registered(&*self.registry.current()?)?;
+            let address = self.routes.resolve(tx, &recipient)?;
+            self.context.confirm_about(&terms, &address)?;
             named.map_or(Ok(()), |named| named.check_is(&address))?;
             match tx.find::<SourceGrant>(&SourceGrant::key(&from, &recipient))? {
-                Some(same) if same.is_live() && same.to == address => {
-                    Ok(self.grant_view(tx, &same))
-                }
-                _ => self.put_grant(tx, &SourceGrant::new(from, address, self.now()), "given"),
+                Some(same) if same.is_live() && same.to == address => Ok(GrantReply {
+                    grant: self.request_views.grant_view(tx, &same),
+                }),
+                _ => self.put_grant(
+                    tx,
+                    &SourceGrant::new(from, address, self.context.now()),
+                    "given",
+                ),
             }
         })
     }
 
-    /// Needs neither end to be available, or still registered. Honours `GrantView::seen`.
-    pub fn revoke_source(&self, from: &str, to: &str) -> Result<GrantView> {
-        let (from, (recipient, _)): (Member, _) = (from.parse()?, recipient_in(to)?);
-        self.owner(
-            "conversation revoke",
-            &format!("You are about to stop requests from {from} to {recipient}."),
-        )?;
-        self.write(|tx| {
+    /// Needs neither end to be available, or still registered.
+    fn revoke(&self, RevokeSource { from, to }: RevokeSource) -> Result<GrantReply> {
+        let (from, (recipient, _)): (Member, _) = (from.parse()?, recipient_in(&to)?);
+        let terms = format!("You are about to stop requests from {from} to {recipient}.");
+        self.storage.write(|tx| {
             let mut grant: SourceGrant = tx
-                .find(&SourceGrant::key(&from, &recipient))?
+                .find::<SourceGrant>(&SourceGrant::key(&from, &recipient))?
                 .ok_or_else(|| {
                     let message = format!("{from} has never had a grant to {recipient}");
                     Error::new(
@@ -62,19 +76,27 @@ impl Project {
                         "`loopx conversation show` lists the grants.",
                     )
                 })?;
-            self.check_seen(&grant)?;
+            self.context.confirm_about(&terms, &grant)?;
             if !grant.is_live() {
-                return Ok(self.grant_view(tx, &grant));
+                return Ok(GrantReply {
+                    grant: self.request_views.grant_view(tx, &grant),
+                });
             }
-            grant.revoked_at = Some(self.now());
+            grant.revoked_at = Some(self.context.now());
             self.put_grant(tx, &grant, "revoked")
         })
     }
 
-    fn put_grant(&self, tx: &Tx<'_>, grant: &SourceGrant, change: &str) -> Result<GrantView> {
+    fn put_grant(&self, tx: &Tx<'_>, grant: &SourceGrant, change: &str) -> Result<GrantReply> {
         tx.put(grant)?;
         let summary = format!("the grant from {} to {} was {change}", grant.from, grant.to);
-        tx.log(&self.entry(Some(&grant.from.goal_id), "source_grant", summary))?;
-        Ok(self.grant_view(tx, grant))
+        tx.log(
+            &self
+                .context
+                .entry(Some(&grant.from.goal_id), "source_grant", summary),
+        )?;
+        Ok(GrantReply {
+            grant: self.request_views.grant_view(tx, grant),
+        })
     }
 }

@@ -1,39 +1,37 @@
 //! An agent's inbox: the conclusions that came back, and the requests that it is asked.
 
-use loopx_kernel::Result;
-use loopx_kernel::collaboration::{
-    Conclusion, Decision, MessageState, Outstanding, Recipient, Request, prose,
-};
-use loopx_kernel::names::name_of;
-use loopx_store::{Store, Tx};
-use serde::Serialize;
+use loopx_api::{AnswerRequest, Inbox, ListInbox, ReadRequest, Reading, RequestReply};
+use loopx_kernel::collaboration::{MessageState, Outstanding, Recipient, Request, prose};
+use loopx_kernel::{GoalId, Result};
+use loopx_store::Store;
 
-use super::routes::{find_request, not_yours};
-use super::sending::close_continuation;
-use super::{ReceiverInput, RequestSummary, RequestView};
-use crate::Project;
+use super::input::collaborators_input;
+use super::mailbox::Mailbox;
+use super::routes::{Routes, find_request, not_yours};
+use super::views::RequestViews;
+use crate::context::RequestContext;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Inbox {
-    /// Those that are open or unread, newest first; then the last to be read or cancelled.
-    pub sent: Vec<RequestSummary>,
-    /// Those that the caller may answer now, oldest first.
-    pub received: Vec<RequestSummary>,
+/// Lists, reads and answers requests.
+pub struct Receivers<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) mailbox: &'a Mailbox<'a>,
+    pub(crate) routes: &'a Routes<'a>,
+    pub(crate) request_views: &'a RequestViews<'a>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reading {
-    /// For the sender.
-    Request(RequestView),
-    /// For the receiver.
-    Input(ReceiverInput),
-}
+handles!(Receivers: ListInbox => list, ReadRequest => read_request, AnswerRequest => answer);
 
-impl Project {
+impl Receivers<'_> {
+    fn list(&self, request: ListInbox) -> Result<Inbox> {
+        self.inbox(request.goal_id.as_ref(), request.limit)
+    }
     /// All that is open or unread, and at most `limit` finished requests.
-    pub fn inbox(&self, goal_id: Option<&str>, limit: usize) -> Result<Inbox> {
-        let (me, store) = (self.member(goal_id)?, self.store()?);
+    pub fn inbox(&self, goal_id: Option<&GoalId>, limit: usize) -> Result<Inbox> {
+        let (me, store) = (self.routes.member(goal_id)?, self.storage.store()?);
         let _snapshot = store.snapshot()?;
         let mut inbox = Inbox {
             sent: Vec::new(),
@@ -44,30 +42,35 @@ impl Project {
             store.ended(&me.to_string(), limit)?,
         );
         for Outstanding { id, .. } in open.into_iter().rev().chain(finished) {
-            inbox
-                .sent
-                .push(self.request_summary(store, &find_request(store, &id)?)?);
+            inbox.sent.push(
+                self.request_views
+                    .request_summary(store, &find_request(store, &id.into())?)?,
+            );
         }
         for request in store.live(&Recipient::Agent(me).to_string())? {
             // A purpose is input too, so a request that is held is not shown.
-            if self.hold_on(store, &request)?.is_none() {
-                inbox.received.push(self.request_summary(store, &request)?);
+            if self.routes.reason_held(store, &request)?.is_none() {
+                inbox
+                    .received
+                    .push(self.request_views.request_summary(store, &request)?);
             }
         }
         Ok(inbox)
     }
 
-    /// The sender gets the conclusions, which then count as read. The receiver gets the current revision as input.
-    pub fn read_request(&self, goal_id: Option<&str>, request_id: &str) -> Result<Reading> {
-        self.write(|tx| {
+    /// The sender gets the conclusions, which then count as read. The receiver gets the current
+    /// revision as input.
+    fn read_request(&self, asked: ReadRequest) -> Result<Reading> {
+        let (goal_id, request_id) = (asked.goal_id.as_ref(), &asked.request_id);
+        self.storage.write(|tx| {
             let mut request = find_request(tx, request_id)?;
-            if self.is_caller(&request.from, goal_id)? {
+            if self.routes.is_caller(&request.from, goal_id)? {
                 if request.current.conclusion.is_some() && request.current.read_at.is_none() {
-                    request.current.read_at = Some(self.now());
+                    request.current.read_at = Some(self.context.now());
                     tx.put(&request)?;
                     tx.put(&Outstanding::request(&request))?;
                 }
-                let mut view = self.request_view(tx, request)?;
+                let mut view = self.request_views.request_view(tx, request)?;
                 // The sender wrote them, and would pay for each again at every reading.
                 view.earlier_revisions
                     .iter_mut()
@@ -76,26 +79,31 @@ impl Project {
             }
             self.check_receivable(tx, goal_id, &request)?;
             if let Some(message) = self
+                .mailbox
                 .enqueue(tx, &request)?
                 .filter(|message| message.state == MessageState::Queued)
             {
                 tx.put(&message.moved(MessageState::Running, None))?;
             }
-            Ok(Reading::Input(ReceiverInput::from_collaborator(&request)))
+            Ok(Reading::Input(collaborators_input(&request)))
         })
     }
 
     /// Repeating an answer changes nothing.
-    pub fn answer_request(
-        &self,
-        goal_id: Option<&str>,
-        (request_id, revision): (&str, u32),
-        decision: Decision,
-        conclusion: &str,
-    ) -> Result<RequestSummary> {
-        self.credentials().secrets.check("conclusion", conclusion)?;
+    fn answer(&self, answer: AnswerRequest) -> Result<RequestReply> {
+        let AnswerRequest {
+            request_id,
+            conclusion,
+            ..
+        } = &answer;
+        let (goal_id, revision, decision) =
+            (answer.goal_id.as_ref(), answer.revision, answer.decision);
+        self.registry
+            .credentials()
+            .secrets
+            .check("conclusion", conclusion)?;
         let text = prose::checked("conclusion", conclusion)?;
-        self.write(|tx| {
+        self.storage.write(|tx| {
             let mut request = find_request(tx, request_id)?;
             self.check_receivable(tx, goal_id, &request)?;
             request.check_current(revision)?;
@@ -105,47 +113,26 @@ impl Project {
                 .as_ref()
                 .is_some_and(|same| same.decision == decision && same.text == text)
             {
-                self.publish(tx, &mut request, revision, (decision, text))?;
+                self.mailbox
+                    .publish(tx, &mut request, revision, (decision, text))?;
             }
-            self.request_summary(tx, &request)
+            Ok(RequestReply {
+                request: self.request_views.request_summary(tx, &request)?,
+            })
         })
     }
 
     fn check_receivable(
         &self,
         store: &Store,
-        goal_id: Option<&str>,
+        goal_id: Option<&GoalId>,
         request: &Request,
     ) -> Result<()> {
         match &request.current.to.recipient {
-            Recipient::Agent(member) if self.is_caller(member, goal_id)? => {
-                self.check_standing(store, request)
+            Recipient::Agent(member) if self.routes.is_caller(member, goal_id)? => {
+                self.routes.check_standing(store, request)
             }
             _ => Err(not_yours(&request.request_id)),
         }
-    }
-
-    /// The caller has checked, in this transaction, that the request stands.
-    pub(super) fn publish(
-        &self,
-        tx: &Tx<'_>,
-        request: &mut Request,
-        revision: u32,
-        (decision, text): (Decision, String),
-    ) -> Result<()> {
-        request.conclude(
-            revision,
-            Conclusion {
-                decision,
-                text,
-                concluded_at: self.now(),
-            },
-        )?;
-        close_continuation(tx, request, MessageState::Done)?;
-        self.put_request(
-            tx,
-            request,
-            &format!("was answered: {}", name_of(&decision)),
-        )
     }
 }

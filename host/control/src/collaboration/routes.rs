@@ -4,64 +4,84 @@ use loopx_kernel::collaboration::{
     Address, Conversation, Member, Recipient, Request, RouteFacts, SourceGrant,
 };
 use loopx_kernel::goal::GoalState;
-use loopx_kernel::{Code, Error, Result};
+use loopx_kernel::{AgentId, Code, Error, GoalId, RequestId, Result};
 use loopx_store::Store;
 
-use crate::Project;
+use crate::commands::Runnable;
+use crate::context::RequestContext;
+use crate::goals::Goals;
+use crate::outside::providers::Providers;
+use crate::registry::source::RegistrySource;
 
 /// How many requests may stand above one.
 const MAX_ANCESTORS: usize = 8;
 
-impl Project {
+/// Checks who may send what to whom.
+pub struct Routes<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) goals: &'a Goals<'a>,
+    pub(crate) providers: &'a Providers<'a>,
+}
+
+impl Routes<'_> {
     /// The caller, as an agent that a goal lists. With no goal named, the only goal that lists it.
-    pub(super) fn member(&self, goal_id: Option<&str>) -> Result<Member> {
-        let (agent_id, registry) = (self.calling_agent()?, self.registry()?);
+    pub(super) fn member(&self, goal_id: Option<&GoalId>) -> Result<Member> {
+        let (agent_id, registry) = (self.calling_agent()?, self.registry.current()?);
         let mut listing = Member::all(&registry).filter(|member| member.agent_id == agent_id);
         if let (None, Some(only), None) = (goal_id, listing.next(), listing.next()) {
             return Ok(only);
         }
         let member = Member {
-            goal_id: self.goal(goal_id)?.id,
+            goal_id: self.goals.goal(goal_id)?.id,
             agent_id,
         };
         member.check_registered(&registry).map(|()| member)
     }
 
-    fn calling_agent(&self) -> Result<String> {
-        self.actor().agent_id().map(Into::into).ok_or_else(|| {
-            let hint = "Add --agent-id. The owner uses `loopx conversation say` and `loopx conversation show`.";
-            Error::new(Code::Usage, "an inbox belongs to an agent, and none was named", hint)
+    fn calling_agent(&self) -> Result<AgentId> {
+        self.context.actor().agent_id().cloned().ok_or_else(|| {
+            let hint = "Add --agent-id. The owner uses `loopx conversation say` and `loopx \
+                        conversation show`.";
+            Error::new(
+                Code::Usage,
+                "an inbox belongs to an agent, and none was named",
+                hint,
+            )
         })
     }
 
     /// Whether the caller is this agent, on the goal named, if one is.
-    pub(super) fn is_caller(&self, member: &Member, goal_id: Option<&str>) -> Result<bool> {
+    pub(super) fn is_caller(&self, member: &Member, goal_id: Option<&GoalId>) -> Result<bool> {
         if self.calling_agent()? != member.agent_id
-            || goal_id.is_some_and(|named| named != member.goal_id)
+            || goal_id.is_some_and(|named| *named != member.goal_id)
         {
             return Ok(false);
         }
-        member.check_registered(&*self.registry()?).map(|()| true)
+        member
+            .check_registered(&*self.registry.current()?)
+            .map(|()| true)
     }
 
     pub(super) fn resolve(&self, store: &Store, recipient: &Recipient) -> Result<Address> {
-        recipient.resolve(&*self.registry()?, &store.live(Conversation::SCOPE)?)
+        recipient.resolve(
+            &*self.registry.current()?,
+            &store.live(Conversation::SCOPE)?,
+        )
     }
 
     /// Refuses a recipient that could not be given a request now.
     pub(super) fn check_available(&self, store: &Store, recipient: &Recipient) -> Result<()> {
         match recipient {
-            Recipient::Agent(member) => member.check_registered(&*self.registry()?),
-            Recipient::Conversation(name) => {
-                self.resuming(&store.get("conversation", name)?).map(drop)
-            }
+            Recipient::Agent(member) => member.check_registered(&*self.registry.current()?),
+            Recipient::Conversation(name) => self.resuming(&store.get(name)?).map(drop),
         }
     }
 
     pub(super) fn check_route(&self, store: &Store, from: &Member, to: &Address) -> Result<()> {
-        let grant = store.find(&SourceGrant::key(from, &to.recipient))?;
+        let grant = store.find::<SourceGrant>(&SourceGrant::key(from, &to.recipient))?;
         let facts = RouteFacts {
-            registry: &*self.registry()?,
+            registry: &*self.registry.current()?,
             conversations: &store.live(Conversation::SCOPE)?,
             source_goal: store
                 .find::<GoalState>(&from.goal_id)?
@@ -72,7 +92,8 @@ impl Project {
         facts.check(from, to)
     }
 
-    /// A request stands while it, and each request that led to it, is not cancelled and has an open route.
+    /// A request stands while it, and each request that led to it, is not cancelled and has an open
+    /// route.
     pub(super) fn check_standing(&self, store: &Store, request: &Request) -> Result<()> {
         let check = |request: &Request| {
             request
@@ -100,25 +121,39 @@ impl Project {
         })
     }
 
-    /// Why a request that stands has to wait, if it does. A failing store is an error, not a reason.
-    pub(super) fn hold_on(&self, store: &Store, request: &Request) -> Result<Option<Error>> {
+    /// Why the request cannot go on now, if it cannot. A failing store is an error, not a reason.
+    pub(super) fn reason_held(&self, store: &Store, request: &Request) -> Result<Option<Error>> {
         match self.check_standing(store, request) {
-            Err(error) if error.code == Code::StoreFailed => Err(error),
+            Err(error) if error.is_fatal() => Err(error),
             checked => Ok(checked.err()),
         }
     }
+
+    /// The command that resumes the conversation's thread, if its binding holds and the owner has
+    /// installed it.
+    pub(super) fn resuming(&self, conversation: &Conversation) -> Result<Runnable> {
+        conversation.check_bound(&*self.registry.current()?)?;
+        let entry = self
+            .providers
+            .ready_executor(&conversation.binding.executor)?;
+        Ok(Runnable {
+            argv: conversation.binding.argv(&entry),
+            ..entry.into()
+        })
+    }
 }
 
-pub(super) fn find_request(store: &Store, request_id: &str) -> Result<Request> {
+pub(super) fn find_request(store: &Store, request_id: &RequestId) -> Result<Request> {
     store.find(request_id)?.ok_or_else(|| not_yours(request_id))
 }
 
 /// Says the same of another's request as of none.
-pub(super) fn not_yours(request_id: &str) -> Error {
+pub(super) fn not_yours(request_id: &RequestId) -> Error {
     let message = format!(
         "you have no such request as `{}`",
         loopx_kernel::safety::scrub(request_id, 60)
     );
-    let hint = "`loopx inbox list` shows yours. Its sender revises or cancels a request, and its receiver answers it.";
+    let hint = "`loopx inbox list` shows yours. Its sender revises or cancels a request, and its \
+                receiver answers it.";
     Error::new(Code::NotFound, message, hint)
 }

@@ -1,69 +1,76 @@
 //! The sender's side: discovering, asking, correcting and cancelling.
 
+use loopx_api::{
+    Accepted, CancelRequest, Destination, DestinationList, DiscoverRecipients, RequestReply,
+    ReviseRequest, SendRequest,
+};
 use loopx_kernel::collaboration::{
-    Address, Conversation, Member, Message, MessageState, Operation, Outstanding, Request,
-    Revision, SourceGrant, prose,
+    Address, Conversation, Member, MessageState, Operation, Request, Revision, SourceGrant, prose,
 };
 use loopx_kernel::names::check_id;
 use loopx_kernel::record::Record;
-use loopx_kernel::{Code, Error, Result, digest};
+use loopx_kernel::{Code, Error, GoalId, RequestId, Result, digest};
 use loopx_store::{Store, Tx};
 use serde::Serialize;
 
-use super::RequestSummary;
-use super::routes::{find_request, not_yours};
-use crate::{Project, crash};
+use super::mailbox::{Mailbox, close_continuation};
+use super::routes::{Routes, find_request, not_yours};
+use super::views::RequestViews;
+use crate::context::RequestContext;
+use crate::crash;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
 const MAX_PURPOSE: usize = 200;
 /// Unanswered requests from one source to one recipient.
 const MAX_OPEN: usize = 20;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Destination {
-    pub address: Address,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub topic: String,
-    pub available: bool,
-    /// Whether the owner has granted the caller this address.
-    pub granted: bool,
-}
-
+/// What a repeated `inbox request` must match. The digests of these two structs are stored.
 #[derive(Serialize)]
-pub struct NewRequest<'a> {
-    pub to: &'a str,
-    pub purpose: &'a str,
-    pub brief: &'a str,
-    /// A request that the caller received and is working on.
-    pub parent_request_id: Option<&'a str>,
+struct NewRequest<'a> {
+    to: &'a str,
+    purpose: &'a str,
+    brief: &'a str,
+    parent_request_id: Option<&'a RequestId>,
 }
 
-/// What is not given stays as it was.
+/// What a repeated `inbox revise` must match.
 #[derive(Serialize)]
-pub struct Correction<'a> {
-    pub request_id: &'a str,
-    pub to: Option<&'a str>,
-    pub purpose: Option<&'a str>,
-    pub brief: Option<&'a str>,
+struct Correction<'a> {
+    request_id: &'a RequestId,
+    to: Option<&'a str>,
+    purpose: Option<&'a str>,
+    brief: Option<&'a str>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Accepted {
-    pub request: RequestSummary,
-    /// True when the operation had been accepted before.
-    pub replayed: bool,
+/// Carries out a sender's `inbox` verbs.
+pub struct Senders<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) mailbox: &'a Mailbox<'a>,
+    pub(crate) routes: &'a Routes<'a>,
+    pub(crate) request_views: &'a RequestViews<'a>,
 }
 
-impl Project {
+handles!(Senders: DiscoverRecipients => discover, SendRequest => send_request, ReviseRequest => revise, CancelRequest => cancel_request);
+
+impl Senders<'_> {
     /// Grants nothing and writes nothing.
-    pub fn discover(&self, goal_id: Option<&str>) -> Result<Vec<Destination>> {
-        let (me, store, registry) = (self.member(goal_id)?, self.store()?, self.registry()?);
+    fn discover(&self, request: DiscoverRecipients) -> Result<DestinationList> {
+        let goal_id = request.goal_id.as_ref();
+        let (me, store, registry) = (
+            self.routes.member(goal_id)?,
+            self.storage.store()?,
+            self.registry.current()?,
+        );
         let conversations = store
             .live::<Conversation>(Conversation::SCOPE)?
             .into_iter()
             .map(|conversation| {
                 (
                     conversation.address(),
-                    self.resuming(&conversation).is_ok(),
+                    self.routes.resuming(&conversation).is_ok(),
                     conversation.topic,
                 )
             });
@@ -71,7 +78,7 @@ impl Project {
             .filter(|other| *other != me)
             .map(|other| (other.address(), true, String::new()));
         let destination = |(address, available, topic): (Address, bool, String)| {
-            let grant = store.find(&SourceGrant::key(&me, &address.recipient))?;
+            let grant = store.find::<SourceGrant>(&SourceGrant::key(&me, &address.recipient))?;
             let granted =
                 grant.is_some_and(|grant: SourceGrant| grant.is_live() && grant.to == address);
             Ok(Destination {
@@ -81,19 +88,30 @@ impl Project {
                 granted,
             })
         };
-        conversations.chain(agents).map(destination).collect()
+        Ok(DestinationList {
+            recipients: conversations
+                .chain(agents)
+                .map(destination)
+                .collect::<Result<_>>()?,
+        })
     }
 
-    pub fn send_request(
-        &self,
-        goal_id: Option<&str>,
-        operation_id: &str,
-        new: &NewRequest<'_>,
-    ) -> Result<Accepted> {
-        let (from, to): (_, Address) = (self.member(goal_id)?, new.to.parse()?);
-        self.credentials().secrets.check("brief", new.brief)?;
+    fn send_request(&self, asked: SendRequest) -> Result<Accepted> {
+        let (goal_id, operation_id) = (asked.goal_id.as_ref(), &asked.operation_id);
+        let new = &NewRequest {
+            to: &asked.to,
+            purpose: &asked.purpose,
+            brief: &asked.brief,
+            parent_request_id: asked.parent_request_id.as_ref(),
+        };
+        let (from, to): (_, Address) = (self.routes.member(goal_id)?, new.to.parse()?);
+        self.registry
+            .credentials()
+            .secrets
+            .check("brief", new.brief)?;
         let (purpose, brief) = (
-            self.public_text("purpose", new.purpose, MAX_PURPOSE)?,
+            self.registry
+                .public_text("purpose", new.purpose, MAX_PURPOSE)?,
             prose::checked("brief", new.brief)?,
         );
         self.operate(&from, operation_id, new, |tx| {
@@ -102,30 +120,35 @@ impl Project {
             {
                 return Err(not_yours(parent));
             }
-            let first = Revision::new(1, to, purpose, brief, self.now());
+            let first = Revision::new(1, to, purpose, brief, self.context.now());
             Ok(Request::new(
                 tx.new_id("request")?,
                 from.clone(),
-                new.parent_request_id.map(Into::into),
+                new.parent_request_id.cloned(),
                 first,
             ))
         })
     }
 
-    pub fn revise_request(
-        &self,
-        goal_id: Option<&str>,
-        operation_id: &str,
-        new: &Correction<'_>,
-    ) -> Result<Accepted> {
-        let from = self.sent(self.store()?, goal_id, new.request_id)?.from;
+    fn revise(&self, asked: ReviseRequest) -> Result<Accepted> {
+        let (goal_id, operation_id) = (asked.goal_id.as_ref(), &asked.operation_id);
+        let new = &Correction {
+            request_id: &asked.request_id,
+            to: asked.to.as_deref(),
+            purpose: asked.purpose.as_deref(),
+            brief: asked.brief.as_deref(),
+        };
+        let from = self
+            .sent(self.storage.store()?, goal_id, new.request_id)?
+            .from;
         let to = new.to.map(str::parse).transpose()?;
-        self.credentials()
+        self.registry
+            .credentials()
             .secrets
             .check("brief", new.brief.unwrap_or_default())?;
         let purpose = new
             .purpose
-            .map(|purpose| self.public_text("purpose", purpose, MAX_PURPOSE))
+            .map(|purpose| self.registry.public_text("purpose", purpose, MAX_PURPOSE))
             .transpose()?;
         let brief = new
             .brief
@@ -134,38 +157,43 @@ impl Project {
         self.operate(&from, operation_id, new, |tx| {
             let mut request = find_request(tx, new.request_id)?;
             close_continuation(tx, &request, MessageState::Superseded)?;
-            request.revise(to, purpose, brief, self.now())?;
+            request.revise(to, purpose, brief, self.context.now())?;
             Ok(request)
         })
     }
 
     /// Needs no grant. An executor that is at work on any of its revisions is interrupted.
-    pub fn cancel_request(
-        &self,
-        goal_id: Option<&str>,
-        request_id: &str,
-    ) -> Result<RequestSummary> {
-        self.write(|tx| {
+    fn cancel_request(&self, asked: CancelRequest) -> Result<RequestReply> {
+        let (goal_id, request_id) = (asked.goal_id.as_ref(), &asked.request_id);
+        self.storage.write(|tx| {
             let mut request = self.sent(tx, goal_id, request_id)?;
             if request.cancelled_at.is_none() {
-                request.cancel(self.now())?;
+                request.cancel(self.context.now())?;
                 close_continuation(tx, &request, MessageState::Cancelled)?;
-                self.put_request(tx, &request, "was cancelled")?;
+                self.mailbox.put_request(tx, &request, "was cancelled")?;
             }
-            self.request_summary(tx, &request)
+            Ok(RequestReply {
+                request: self.request_views.request_summary(tx, &request)?,
+            })
         })
     }
 
-    fn sent(&self, store: &Store, goal_id: Option<&str>, request_id: &str) -> Result<Request> {
+    fn sent(
+        &self,
+        store: &Store,
+        goal_id: Option<&GoalId>,
+        request_id: &RequestId,
+    ) -> Result<Request> {
         let request = find_request(store, request_id)?;
-        if self.is_caller(&request.from, goal_id)? {
+        if self.routes.is_caller(&request.from, goal_id)? {
             Ok(request)
         } else {
             Err(not_yours(request_id))
         }
     }
 
-    /// Stores what `change` makes together with its operation id, unless that is stored already; then queues it.
+    /// Stores what `change` makes together with its operation id, unless that is stored already;
+    /// then queues it.
     fn operate(
         &self,
         from: &Member,
@@ -178,38 +206,39 @@ impl Project {
             digest::of_json(&(from, operation_id)),
             digest::of_json(arguments),
         );
-        let (request_id, replayed) = self.write(|tx| match tx.find::<Operation>(&key)? {
-            Some(same) if same.digest == digest => Ok((same.request_id, true)),
-            Some(other) => Err(Error::new(
-                Code::Conflict,
-                format!(
-                    "operation `{operation_id}` was used for something else, on {}",
-                    other.request_id
-                ),
-                "Repeat it exactly to retry it, or choose a new operation id.",
-            )),
-            None => {
-                let request = change(tx)?;
-                self.check_acceptable(tx, &request)?;
-                self.put_request(
-                    tx,
-                    &request,
-                    &format!("was accepted for {}", request.current.to),
-                )?;
-                tx.put(&Operation {
-                    key,
-                    source: from.to_string(),
-                    digest,
-                    request_id: request.request_id.clone(),
-                })?;
-                Ok((request.request_id, false))
-            }
-        })?;
+        let (request_id, replayed) =
+            self.storage.write(|tx| match tx.find::<Operation>(&key)? {
+                Some(same) if same.digest == digest => Ok((same.request_id, true)),
+                Some(other) => Err(Error::new(
+                    Code::Conflict,
+                    format!(
+                        "operation `{operation_id}` was used for something else, on {}",
+                        other.request_id
+                    ),
+                    "Repeat it exactly to retry it, or choose a new operation id.",
+                )),
+                None => {
+                    let request = change(tx)?;
+                    self.check_acceptable(tx, &request)?;
+                    self.mailbox.put_request(
+                        tx,
+                        &request,
+                        &format!("was accepted for {}", request.current.to),
+                    )?;
+                    tx.put(&Operation {
+                        key,
+                        source: from.to_string(),
+                        digest,
+                        request_id: request.request_id.clone(),
+                    })?;
+                    Ok((request.request_id, false))
+                }
+            })?;
         let queued = crash::point("request_queue").and_then(|()| {
-            self.write(|tx| {
+            self.storage.write(|tx| {
                 let request = find_request(tx, &request_id)?;
-                self.enqueue(tx, &request)?;
-                self.request_summary(tx, &request)
+                self.mailbox.enqueue(tx, &request)?;
+                self.request_views.request_summary(tx, &request)
             })
         });
         queued
@@ -229,9 +258,9 @@ impl Project {
     }
 
     fn check_acceptable(&self, store: &Store, request: &Request) -> Result<()> {
-        self.check_standing(store, request)?;
+        self.routes.check_standing(store, request)?;
         let to = &request.current.to.recipient;
-        self.check_available(store, to)?;
+        self.routes.check_available(store, to)?;
         let open = store.live::<Request>(request.scope())?;
         if open
             .iter()
@@ -251,39 +280,4 @@ impl Project {
             "Wait for answers, or cancel some.",
         ))
     }
-
-    /// The current revision's continuation, which is queued now if it never was. None if it needs none.
-    pub(super) fn enqueue(&self, tx: &Tx<'_>, request: &Request) -> Result<Option<Message>> {
-        match tx.find(&request.message_id())? {
-            None if request.is_live() => {
-                let message = Message::continuing(request, self.now());
-                tx.put(&message).map(|()| Some(message))
-            }
-            known => Ok(known),
-        }
-    }
-
-    /// The journal is open to every agent, so it gets ids and no words.
-    pub(super) fn put_request(&self, tx: &Tx<'_>, request: &Request, happened: &str) -> Result<()> {
-        tx.put(request)?;
-        tx.put(&Outstanding::request(request))?;
-        let summary = format!(
-            "revision {} of {} {happened}",
-            request.current.number, request.request_id
-        );
-        tx.log(&self.entry(Some(&request.from.goal_id), "request", summary))
-            .map(drop)
-    }
-}
-
-/// Takes the current revision's continuation out of the queue, unless it is done.
-pub(super) fn close_continuation(
-    tx: &Tx<'_>,
-    request: &Request,
-    state: MessageState,
-) -> Result<()> {
-    let open = tx
-        .find::<Message>(&request.message_id())?
-        .filter(|message| message.state != MessageState::Done);
-    open.map_or(Ok(()), |message| tx.put(&message.moved(state, None)))
 }

@@ -1,12 +1,15 @@
-//! Nothing runs a queue in the background, so whatever waits in one, or has failed, comes with its next command.
+//! Nothing runs a queue in the background, so whatever waits in one, or has failed, comes with its
+//! next command.
 
-use loopx_kernel::Result;
+use loopx_api::OwnerAction;
 use loopx_kernel::collaboration::{Conversation, Message, MessageState, Outstanding, Request};
 use loopx_kernel::record::Record;
+use loopx_kernel::{GoalId, Result};
 use loopx_store::Store;
 
-use crate::Project;
-use crate::overview::OwnerAction;
+use super::mailbox::Mailbox;
+use super::routes::Routes;
+use crate::storage::Storage;
 
 /// `scope` is the conversation as a recipient.
 pub(super) fn run_command(scope: &str) -> String {
@@ -38,10 +41,18 @@ pub(super) fn failure(message: &Message) -> Option<String> {
     ))
 }
 
-impl Project {
-    /// For the goal's requests, and for the owner's messages, which have no goal. Agents see it, so it has only ids.
-    pub(crate) fn conversation_actions(&self, goal_id: &str) -> Result<Vec<OwnerAction>> {
-        let (store, mut actions) = (self.store()?, Vec::new());
+/// Finds the queues that need someone to act.
+pub struct UnattendedQueues<'a> {
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) mailbox: &'a Mailbox<'a>,
+    pub(crate) routes: &'a Routes<'a>,
+}
+
+impl UnattendedQueues<'_> {
+    /// For the goal's requests, and for the owner's messages, which have no goal. Agents see it, so
+    /// it has only ids.
+    pub(crate) fn conversation_actions(&self, goal_id: &GoalId) -> Result<Vec<OwnerAction>> {
+        let (store, mut actions) = (self.storage.store()?, Vec::new());
         for conversation in store.live::<Conversation>(Conversation::SCOPE)? {
             let scope = conversation.recipient().to_string();
             let (failed, is_unattended) = self.left_in(store, &scope, goal_id)?;
@@ -58,7 +69,7 @@ impl Project {
     }
 
     /// The failed messages, and whether others wait with nobody running the queue.
-    fn left_in(&self, store: &Store, scope: &str, goal_id: &str) -> Result<(Vec<String>, bool)> {
+    fn left_in(&self, store: &Store, scope: &str, goal_id: &GoalId) -> Result<(Vec<String>, bool)> {
         let queue = store.live::<Message>(scope)?;
         let mut failed: Vec<String> = store
             .live(scope)?
@@ -67,20 +78,22 @@ impl Project {
             .collect();
         let mut waits = queue.iter().any(|message| message.request_id().is_none());
         for request in store.live::<Request>(scope)? {
-            if request.from.goal_id == goal_id && self.hold_on(store, &request)?.is_none() {
+            if request.from.goal_id == *goal_id
+                && self.routes.reason_held(store, &request)?.is_none()
+            {
                 match store.find::<Message>(&request.message_id())? {
                     Some(Message {
                         state: MessageState::Failed,
                         message_id,
                         ..
-                    }) => failed.push(message_id),
+                    }) => failed.push(message_id.to_string()),
                     _ => waits = true,
                 }
             }
         }
         // Trying the queue's own lock could turn a runner away.
         let is_in_hand = |message: &Message| {
-            message.state == MessageState::Running && self.is_being_handled(message)
+            message.state == MessageState::Running && self.mailbox.is_being_handled(message)
         };
         Ok((failed, waits && !queue.iter().any(is_in_hand)))
     }

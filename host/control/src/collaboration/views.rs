@@ -1,143 +1,37 @@
 //! The read model. A request's state is always that of its current revision.
 
-use loopx_kernel::actor::Actor;
+use loopx_api::{
+    Collaboration, Confirmation, ConversationView, GrantView, RecipientView, RequestState,
+    RequestSummary, RequestView, RevisionView,
+};
 use loopx_kernel::collaboration::{
-    Address, Conclusion, Conversation, Member, Message, MessageState, Recipient, Request, Revision,
-    SourceGrant,
+    Conversation, Member, Message, MessageState, Recipient, Request, Revision, SourceGrant,
 };
 use loopx_kernel::record::Record;
-use loopx_kernel::{Error, Result, Time, digest};
+use loopx_kernel::{Error, Result};
 use loopx_store::Store;
-use serde::Serialize;
 
+use super::mailbox::Mailbox;
+use super::routes::Routes;
 use super::unattended::{awaiting_run, failure, run_command};
-use crate::Project;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
-/// Everything that the owner manages.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Collaboration {
-    /// Every conversation, then every agent that is registered or has a grant or a request.
-    pub recipients: Vec<RecipientView>,
-    /// The agents that a grant can name as its source.
-    pub sources: Vec<Member>,
+/// Describes recipients, grants and requests.
+pub struct RequestViews<'a> {
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) mailbox: &'a Mailbox<'a>,
+    pub(crate) routes: &'a Routes<'a>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct RecipientView {
-    pub address: Address,
-    pub available: bool,
-    /// Why it is not available.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    /// None for an agent.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub conversation: Option<ConversationView>,
-    /// Those that are not revoked.
-    pub grants: Vec<GrantView>,
-    /// The newest, and all that are open; newest first.
-    pub requests: Vec<RequestView>,
-    /// How many it has received in all.
-    pub request_count: usize,
-    /// For `Project::seen`, when granting.
-    #[serde(skip)]
-    pub seen: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct ConversationView {
-    pub conversation_id: String,
-    pub address: Address,
-    pub topic: String,
-    pub executor: String,
-    pub available: bool,
-    /// Why it is not available.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    /// Messages and requests that are queued or running.
-    pub waiting_count: usize,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct GrantView {
-    pub from: Member,
-    pub to: Address,
-    pub granted_at: Time,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub revoked_at: Option<Time>,
-    /// Why it lets nothing through now, such as a newer binding.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub void: Option<String>,
-    /// For `Project::seen`, when revoking.
-    #[serde(skip)]
-    pub seen: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RequestState {
-    /// Stored, but its place in the queue is not.
-    Accepted,
-    Queued,
-    /// The receiver has it.
-    Running,
-    /// It waits until `reason` is mended.
-    Held,
-    Failed,
-    /// The sender has not read the conclusion yet.
-    Answered,
-    Read,
-    Cancelled,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct RequestSummary {
-    pub request_id: String,
-    pub from: Member,
-    pub to: Address,
-    pub revision: u32,
-    pub purpose: String,
-    pub state: RequestState,
-    /// Why it waits or has failed, and what to do.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct RequestView {
-    #[serde(flatten)]
-    pub summary: RequestSummary,
-    pub brief: String,
-    pub accepted_at: Time,
-    /// Of the current revision only.
-    pub conclusion: Option<Conclusion>,
-    /// Oldest first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub earlier_revisions: Vec<RevisionView>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct RevisionView {
-    pub revision: u32,
-    pub purpose: String,
-    /// For the owner only.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub brief: Option<String>,
-    /// None if it was superseded first.
-    pub conclusion: Option<Conclusion>,
-}
-
-pub(super) fn in_words(error: &Error) -> String {
-    format!("{error}. {}", error.hint)
-}
-
-impl Project {
-    /// With the `newest` requests of each recipient. Not for agents.
+impl RequestViews<'_> {
+    /// With the `newest` requests of each recipient.
     pub fn collaboration(&self, newest: usize) -> Result<Collaboration> {
-        if let agent @ Actor::Agent(_) = self.actor() {
-            agent.owner("conversation show")?;
-        }
-        let (store, sources): (_, Vec<Member>) =
-            (self.store()?, Member::all(&*self.registry()?).collect());
+        let (store, sources): (_, Vec<Member>) = (
+            self.storage.store()?,
+            Member::all(&*self.registry.current()?).collect(),
+        );
         let _snapshot = store.snapshot()?;
         let mut recipients: Vec<Recipient> = store
             .live(Conversation::SCOPE)?
@@ -171,7 +65,7 @@ impl Project {
         let (address, conversation) = match recipient {
             Recipient::Agent(member) => (member.address(), None),
             Recipient::Conversation(name) => {
-                let found: Conversation = store.get("conversation", name)?;
+                let found: Conversation = store.get(name)?;
                 (
                     found.address(),
                     Some(self.conversation_view(store, &found)?),
@@ -179,10 +73,11 @@ impl Project {
             }
         };
         let reason = self
+            .routes
             .check_available(store, recipient)
             .err()
             .as_ref()
-            .map(in_words);
+            .map(Error::with_hint);
         let scope = recipient.to_string();
         let (mut requests, open) = (
             store.newest::<Request>(&scope, 0, newest)?,
@@ -196,7 +91,7 @@ impl Project {
             .collect();
         requests.extend(older);
         Ok(RecipientView {
-            seen: digest::of_json(&address),
+            digest: Confirmation::digest_of(&address),
             grants: store
                 .live(&scope)?
                 .iter()
@@ -219,7 +114,12 @@ impl Project {
         store: &Store,
         conversation: &Conversation,
     ) -> Result<ConversationView> {
-        let reason = self.resuming(conversation).err().as_ref().map(in_words);
+        let reason = self
+            .routes
+            .resuming(conversation)
+            .err()
+            .as_ref()
+            .map(Error::with_hint);
         Ok(ConversationView {
             conversation_id: conversation.conversation_id.clone(),
             address: conversation.address(),
@@ -235,6 +135,7 @@ impl Project {
 
     pub(super) fn grant_view(&self, store: &Store, grant: &SourceGrant) -> GrantView {
         let closed = self
+            .routes
             .check_route(store, &grant.from, &grant.to)
             .err()
             .filter(|_| grant.is_live());
@@ -244,7 +145,7 @@ impl Project {
             granted_at: grant.granted_at,
             revoked_at: grant.revoked_at,
             void: closed.map(|error| error.message),
-            seen: digest::of_json(grant),
+            digest: Confirmation::digest_of(grant),
         }
     }
 
@@ -303,9 +204,9 @@ impl Project {
             store.find::<Message>(&request.message_id())?,
             &request.current.to.recipient,
         );
-        let held = |hold: Error| (RequestState::Held, Some(in_words(&hold)));
+        let held = |hold: Error| (RequestState::Held, Some(hold.with_hint()));
         let read = format!("loopx inbox read --request-id {}", request.request_id);
-        Ok(match (message, self.hold_on(store, request)?) {
+        Ok(match (message, self.routes.reason_held(store, request)?) {
             (Some(message), _) if message.state == MessageState::Failed => {
                 (RequestState::Failed, failure(&message))
             }
@@ -331,11 +232,13 @@ impl Project {
                     }
                     Recipient::Agent(member) => format!("it waits for {member} to run `{read}`."),
                 };
-                self.check_available(store, to)
+                self.routes
+                    .check_available(store, to)
                     .map_or_else(held, |()| (RequestState::Queued, Some(why)))
             }
             (Some(message), None)
-                if matches!(to, Recipient::Conversation(_)) && !self.is_being_handled(&message) =>
+                if matches!(to, Recipient::Conversation(_))
+                    && !self.mailbox.is_being_handled(&message) =>
             {
                 (
                     RequestState::Held,

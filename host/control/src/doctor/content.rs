@@ -1,21 +1,25 @@
 //! The command lines, documents and messages that are kept under their digests.
 
+use std::fs;
+
+use loopx_api::CheckStatus;
 use loopx_kernel::digest::is_digest;
+use loopx_kernel::error::IoContext;
 use loopx_kernel::gate::Gate;
 use loopx_kernel::intent::Intent;
 use loopx_kernel::todo::{Check, Todo};
-use loopx_kernel::{Code, Result};
+use loopx_kernel::{Result, digest};
 use loopx_store::{Store, files};
 
-use super::{Findings, Status, command};
-use crate::Project;
+use super::{Doctor, Findings, command};
 use crate::backup::CONTENT;
 
 /// Each file is named by the digest of its bytes.
-pub(super) fn examine(project: &Project, findings: &mut Findings) -> Result<String> {
-    let folder = project.location.folder().join(CONTENT);
-    // Read first, as a file is kept before its record. The check of the store reports one that cannot be read.
-    let needed = needed(project).unwrap_or_default();
+pub(super) fn examine(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
+    let folder = doctor.context.location.folder().join(CONTENT);
+    // Read first, as a file is kept before its record. The check of the store reports one that
+    // cannot be read.
+    let needed = needed(doctor).unwrap_or_default();
     let names = files::all_in(&folder)?;
     let digests: Vec<&str> = names
         .iter()
@@ -23,20 +27,21 @@ pub(super) fn examine(project: &Project, findings: &mut Findings) -> Result<Stri
         .filter(|name| is_digest(name))
         .collect();
     for digest in &digests {
-        match project.local().kept(digest) {
-            Ok(_) => {}
-            Err(error) if error.code == Code::IoFailed => findings.fail(error),
-            Err(_) => {
-                let path = folder.join(digest);
+        let path = folder.join(digest);
+        match fs::read(&path).doing("read", &path) {
+            Ok(bytes) if digest::of_bytes(&bytes) == *digest => {}
+            Err(error) => findings.fail(error),
+            Ok(_) => {
                 let message = format!(
                     "{} no longer has the bytes that were kept",
-                    project.location.show(&path)
+                    doctor.context.location.show(&path)
                 );
                 let hint = format!(
-                    "Put a sound copy back, or run `{}` and redo what needs it: a todo's command, a draft or a message.",
+                    "Put a sound copy back, or run `{}` and redo what needs it: a todo's command, \
+                     a draft or a message.",
                     command(["rm", &path.to_string_lossy()])
                 );
-                findings.add(Status::Failed, message, hint);
+                findings.add(CheckStatus::Failed, message, hint);
             }
         }
     }
@@ -44,10 +49,11 @@ pub(super) fn examine(project: &Project, findings: &mut Findings) -> Result<Stri
         if !digests.contains(&digest.as_str()) {
             let message = format!(
                 "{user} needs {}, which is missing",
-                project.location.show(&folder.join(&digest))
+                doctor.context.location.show(&folder.join(&digest))
             );
-            let hint = "Put it back from a backup, or give up what needs it: supersede the todo, or reject the gate.";
-            findings.add(Status::Failed, message, hint);
+            let hint = "Put it back from a backup, or give up what needs it: supersede the todo, \
+                        or reject the gate.";
+            findings.add(CheckStatus::Failed, message, hint);
         }
     }
     Ok(format!(
@@ -57,12 +63,12 @@ pub(super) fn examine(project: &Project, findings: &mut Findings) -> Result<Stri
 }
 
 /// The id of each unfinished thing that needs a kept file, and that file's digest.
-fn needed(project: &Project) -> Result<Vec<(String, String)>> {
-    let (folder, mut needed) = (project.location.folder(), Vec::new());
+fn needed(doctor: &Doctor<'_>) -> Result<Vec<(String, String)>> {
+    let (folder, mut needed) = (doctor.context.location.folder(), Vec::new());
     if !Store::exists(&folder) {
         return Ok(needed);
     }
-    let store = project.open_checked_store()?;
+    let store = doctor.watch.open_checked_store()?;
     for goal_id in store.goal_ids()? {
         for todo in store.live::<Todo>(&goal_id)? {
             for check in todo
@@ -71,7 +77,7 @@ fn needed(project: &Project) -> Result<Vec<(String, String)>> {
                 .chain(todo.handle.iter().flat_map(|handle| &handle.poll))
             {
                 if let Check::Command(digest) = check {
-                    needed.push((todo.todo_id.clone(), digest.clone()));
+                    needed.push((todo.todo_id.to_string(), digest.clone()));
                 }
             }
         }
@@ -82,13 +88,11 @@ fn needed(project: &Project) -> Result<Vec<(String, String)>> {
         needed.extend(
             gates
                 .into_iter()
-                .filter_map(|gate| Some((gate.gate_id, gate.grant?.content?.digest))),
+                .filter_map(|gate| Some((gate.gate_id.to_string(), gate.grant?.content?.digest))),
         );
-        needed.extend(
-            intents
-                .into_iter()
-                .filter_map(|write| Some((write.receipt.effect_ref, write.content?.digest))),
-        );
+        needed.extend(intents.into_iter().filter_map(|write| {
+            Some((write.receipt.effect_ref.to_string(), write.content?.digest))
+        }));
     }
     Ok(needed)
 }

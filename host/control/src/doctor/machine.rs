@@ -1,13 +1,15 @@
 //! What a project needs of this machine: the cache, the pinned components and the providers.
 
+use loopx_api::CheckStatus;
 use loopx_kernel::provider::ProviderState;
 use loopx_kernel::{Code, Result};
 use loopx_providers::os;
 
-use super::{Findings, Status, command};
-use crate::{Host, Project};
+use super::{Doctor, Findings, command};
+use crate::Host;
+use crate::packs::upgrade::find_unreadable_rows;
 
-pub(super) fn cache(project: &Project, findings: &mut Findings) -> Result<String> {
+pub(super) fn cache(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
     let usable = Host::cache_folder()
         .ok_or_else(|| "this user has no home folder".to_owned())
         .and_then(|folder| {
@@ -19,12 +21,12 @@ pub(super) fn cache(project: &Project, findings: &mut Findings) -> Result<String
         let message =
             format!("packs are compiled again by each command, as there is no cache ({why})");
         findings.add(
-            Status::Failed,
+            CheckStatus::Failed,
             message,
             "Set XDG_CACHE_HOME to a folder that only you can write to.",
         );
     }
-    let damaged = project.host.cache().damaged_entries();
+    let damaged = doctor.context.host.cache().damaged_entries();
     if !damaged.is_empty() {
         let paths: Vec<_> = damaged.iter().map(|path| path.to_string_lossy()).collect();
         let remove = command(
@@ -34,7 +36,7 @@ pub(super) fn cache(project: &Project, findings: &mut Findings) -> Result<String
         );
         let hint = format!("Run `{remove}`; an entry is made again when it is needed.");
         findings.add(
-            Status::Failed,
+            CheckStatus::Failed,
             format!("{} cache entry file(s) are damaged", damaged.len()),
             hint,
         );
@@ -42,17 +44,22 @@ pub(super) fn cache(project: &Project, findings: &mut Findings) -> Result<String
     Ok("private, and every entry is intact".into())
 }
 
-pub(super) fn pins(project: &Project, findings: &mut Findings) -> Result<String> {
-    let registry = project.registry()?;
+pub(super) fn pins(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
+    let registry = doctor.registry.current()?;
     for (name, pin) in &registry.packs {
-        let error = match project
+        let error = match doctor
+            .registry
             .pack(name)
-            .and_then(|pack| pack.component(&project.host).map(drop).map(|()| pack))
+            .and_then(|pack| pack.component(doctor.context).map(drop).map(|()| pack))
         {
-            Ok(pack) => match project.check_stored_rows(&pack.manifest) {
-                Err(error) if error.code == Code::PackIncompatible => error,
-                // A store that cannot be read is another part's finding.
-                _ => continue,
+            Ok(pack) => match doctor
+                .storage
+                .store()
+                .and_then(|store| find_unreadable_rows(store, &pack.manifest))
+            {
+                Ok(Some(error)) => error,
+                // A store that cannot be read is another check's finding.
+                Ok(None) | Err(_) => continue,
             },
             Err(error) => error,
         };
@@ -60,7 +67,7 @@ pub(super) fn pins(project: &Project, findings: &mut Findings) -> Result<String>
             let add = command(["loopx", "pack", "add", &pin.source, "--sha256", &pin.sha256]);
             let hint =
                 format!("The owner can run `{add}`, or name another copy of that component.");
-            findings.add(Status::Failed, error.message, hint);
+            findings.add(CheckStatus::Failed, error.message, hint);
         } else {
             findings.fail(error);
         }
@@ -71,8 +78,11 @@ pub(super) fn pins(project: &Project, findings: &mut Findings) -> Result<String>
     ))
 }
 
-pub(super) fn providers(project: &Project, findings: &mut Findings) -> Result<String> {
-    let (registry, reports) = (project.registry()?, project.list_providers()?);
+pub(super) fn providers(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
+    let (registry, reports) = (
+        doctor.registry.current()?,
+        doctor.providers.list_providers()?,
+    );
     for report in reports
         .iter()
         .filter(|report| report.readiness.state != ProviderState::Ready)
@@ -84,7 +94,8 @@ pub(super) fn providers(project: &Project, findings: &mut Findings) -> Result<St
             .refusal(if is_command { &report.kind } else { "provider" }, name);
         if state == ProviderState::Declared && !is_command {
             refusal.hint = format!(
-                "The owner can run `loopx provider install {name}`, then `loopx provider enable {name}`."
+                "The owner can run `loopx provider install {name}`, then `loopx provider enable \
+                 {name}`."
             );
         }
         // An entry may be meant for someone else's machine.
@@ -94,9 +105,9 @@ pub(super) fn providers(project: &Project, findings: &mut Findings) -> Result<St
                 .any(|(_, entry, _)| entry.enabled && entry.providers.contains(name));
         findings.add(
             if wanted {
-                Status::Failed
+                CheckStatus::Failed
             } else {
-                Status::Warning
+                CheckStatus::Warning
             },
             refusal.message,
             refusal.hint,

@@ -3,45 +3,33 @@
 mod content;
 mod machine;
 mod projections;
+
 mod work;
 
+use loopx_api::{CheckStatus, DoctorCheck, DoctorReport, RunDoctor};
 use loopx_kernel::{Error, Result};
 use loopx_store::{FORMAT_VERSION, Store};
-use serde::Serialize;
 
-use crate::Project;
+use crate::backup::automatic::AutomaticBackup;
 use crate::backup::check_sound;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Ok,
-    /// Worth knowing, but it keeps nothing from working.
-    Warning,
-    Failed,
-    /// It needs a part that failed.
-    Skipped,
-}
-
-/// A part that is in order, or one finding in it.
-#[derive(Clone, Debug, Serialize)]
-pub struct Check {
-    pub name: &'static str,
-    pub status: Status,
-    pub message: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hint: Option<String>,
-}
+use crate::backup::last_seen::StoreWatch;
+use crate::collaboration::queue::Queues;
+use crate::context::RequestContext;
+use crate::goals::Goals;
+use crate::outside::providers::Providers;
+use crate::overview::page::Projections;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
 /// The findings in one part.
 struct Findings {
     name: &'static str,
-    checks: Vec<Check>,
+    checks: Vec<DoctorCheck>,
 }
 
 impl Findings {
-    fn add(&mut self, status: Status, message: impl Into<String>, hint: impl Into<String>) {
-        self.checks.push(Check {
+    fn add(&mut self, status: CheckStatus, message: impl Into<String>, hint: impl Into<String>) {
+        self.checks.push(DoctorCheck {
             name: self.name,
             status,
             message: message.into(),
@@ -50,12 +38,12 @@ impl Findings {
     }
 
     fn fail(&mut self, error: Error) {
-        self.add(Status::Failed, error.message, error.hint);
+        self.add(CheckStatus::Failed, error.message, error.hint);
     }
 }
 
 /// Adds what it finds, and gives the words for a part that is in order.
-type Examine = fn(&Project, &mut Findings) -> Result<String>;
+type Examine = fn(&Doctor<'_>, &mut Findings) -> Result<String>;
 
 /// Each part, after the parts that it needs. The cache is first, as loading a pack mends its entry.
 const PARTS: [(&str, &[&str], Examine); 10] = [
@@ -71,35 +59,36 @@ const PARTS: [(&str, &[&str], Examine); 10] = [
     ("backup", &["store"], backup),
 ];
 
-fn registry(project: &Project, _: &mut Findings) -> Result<String> {
-    project.require_registry()?;
+fn registry(doctor: &Doctor<'_>, _: &mut Findings) -> Result<String> {
+    doctor.storage.require_registry()?;
     Ok(format!(
         "valid, with {} goal(s)",
-        project.registry()?.goals.len()
+        doctor.registry.current()?.goals.len()
     ))
 }
 
-fn store(project: &Project, _: &mut Findings) -> Result<String> {
-    let folder = project.location.folder();
-    project.check_store_is_not_lost()?;
+fn store(doctor: &Doctor<'_>, _: &mut Findings) -> Result<String> {
+    let folder = doctor.context.location.folder();
+    doctor.watch.check_store_is_not_lost()?;
     if !Store::exists(&folder) {
         return Ok("nothing is stored yet".into());
     }
     // Not the project's own connection, from which files would be rebuilt even if it is damaged.
-    check_sound(&project.open_checked_store()?)?;
+    check_sound(&doctor.watch.open_checked_store()?)?;
     Ok(format!("intact, in format {FORMAT_VERSION}"))
 }
 
-fn backup(project: &Project, findings: &mut Findings) -> Result<String> {
-    if !Store::exists(&project.location.folder()) {
+fn backup(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
+    if !Store::exists(&doctor.context.location.folder()) {
         return Ok("nothing is stored yet".into());
     }
-    let kept = project
-        .keep_backed_up(project.store()?)
+    let kept = doctor
+        .automatic_backup
+        .keep_backed_up(doctor.storage.store()?)
         .unwrap_or_else(|error| {
             let hint = "Set XDG_STATE_HOME to a folder that only you can write to.";
             findings.add(
-                Status::Warning,
+                CheckStatus::Warning,
                 format!("no automatic backup is kept: {error}"),
                 hint,
             );
@@ -108,12 +97,27 @@ fn backup(project: &Project, findings: &mut Findings) -> Result<String> {
     Ok(format!("a recent one is {}", kept.display()))
 }
 
-impl Project {
+/// Carries out `doctor`.
+pub struct Doctor<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) watch: &'a StoreWatch<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) automatic_backup: &'a AutomaticBackup<'a>,
+    pub(crate) goals: &'a Goals<'a>,
+    pub(crate) providers: &'a Providers<'a>,
+    pub(crate) projections: &'a Projections<'a>,
+    pub(crate) queues: &'a Queues<'a>,
+}
+
+handles!(Doctor: RunDoctor => examine_all);
+
+impl Doctor<'_> {
     /// Changes nothing but the projections, which any command brings up to date.
-    pub fn doctor(&self) -> Vec<Check> {
-        let mut checks: Vec<Check> = Vec::new();
+    fn examine_all(&self, _: RunDoctor) -> Result<DoctorReport> {
+        let mut checks: Vec<DoctorCheck> = Vec::new();
         for (name, needs, examine) in PARTS {
-            let plain = |status, message| Check {
+            let plain = |status, message| DoctorCheck {
                 name,
                 status,
                 message,
@@ -121,10 +125,10 @@ impl Project {
             };
             if let Some(broken) = checks
                 .iter()
-                .find(|check| check.status == Status::Failed && needs.contains(&check.name))
+                .find(|check| check.status == CheckStatus::Failed && needs.contains(&check.name))
             {
                 checks.push(plain(
-                    Status::Skipped,
+                    CheckStatus::Skipped,
                     format!("mend the {} first", broken.name),
                 ));
                 continue;
@@ -135,14 +139,14 @@ impl Project {
             };
             match examine(self, &mut findings) {
                 Ok(summary) if findings.checks.is_empty() => {
-                    checks.push(plain(Status::Ok, summary))
+                    checks.push(plain(CheckStatus::Ok, summary))
                 }
                 Ok(_) => {}
                 Err(error) => findings.fail(error),
             }
             checks.append(&mut findings.checks);
         }
-        checks
+        Ok(DoctorReport { checks })
     }
 }
 

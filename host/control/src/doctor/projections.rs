@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
+use loopx_api::CheckStatus;
 use loopx_kernel::{Code, Error, Result};
 use loopx_store::{LedgerName, Store, files};
 
-use super::{Findings, Status, command};
-use crate::Project;
+use super::{Doctor, Findings, command};
 
-pub(super) fn examine(project: &Project, findings: &mut Findings) -> Result<String> {
-    let (folder, store) = (project.location.folder(), project.store()?);
+pub(super) fn examine(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
+    let (folder, store) = (doctor.context.location.folder(), doctor.storage.store()?);
     store
         .audit_ledgers()
         .unwrap_or_else(|error| findings.fail(error));
@@ -18,18 +18,18 @@ pub(super) fn examine(project: &Project, findings: &mut Findings) -> Result<Stri
     if let Err(error) = store.project_ledgers() {
         findings.fail(not_rebuilt(error));
     }
-    if project.registry().is_ok() && Store::exists(&folder) {
+    if doctor.registry.current().is_ok() && Store::exists(&folder) {
         let failures = store
             .goal_ids()?
             .into_iter()
-            .filter_map(|goal_id| project.write_goal_page(&goal_id).err());
+            .filter_map(|goal_id| doctor.projections.write_goal_page(&goal_id).err());
         failures.for_each(|error| findings.fail(not_rebuilt(error)));
     }
     for part in ["domain-state", "goals"].map(|part| folder.join(part)) {
         for name in files::all_in(&part)? {
-            examine_file(project, &part.join(&name), findings);
+            examine_file(doctor, &part.join(&name), findings);
             if part.ends_with("domain-state") {
-                examine_ledger(project, &name, findings)?;
+                examine_ledger(doctor, &name, findings)?;
             }
         }
     }
@@ -43,7 +43,8 @@ fn not_rebuilt(error: Error) -> Error {
     if error.code != Code::IoFailed {
         return error;
     }
-    let hint = "Free some disk space, give this user access, or move away what is in the way; any command then rebuilds it.";
+    let hint = "Free some disk space, give this user access, or move away what is in the way; any \
+                command then rebuilds it.";
     Error::new(
         error.code,
         format!("a file is behind the store: {error}"),
@@ -51,9 +52,9 @@ fn not_rebuilt(error: Error) -> Error {
     )
 }
 
-fn examine_file(project: &Project, path: &Path, findings: &mut Findings) {
+fn examine_file(doctor: &Doctor<'_>, path: &Path, findings: &mut Findings) {
     let (shown, name) = (
-        project.location.show(path),
+        doctor.context.location.show(path),
         path.file_name().unwrap_or_default().to_string_lossy(),
     );
     let remove = command(["rm", &path.to_string_lossy()]);
@@ -66,10 +67,10 @@ fn examine_file(project: &Project, path: &Path, findings: &mut Findings) {
         let hint = format!(
             "Copy what you need from it (`state import --pack` reads rows), then run `{remove}`."
         );
-        findings.add(Status::Failed, message, hint);
+        findings.add(CheckStatus::Failed, message, hint);
     } else if name.starts_with(".loopx-") && name.ends_with(".tmp") {
         findings.add(
-            Status::Warning,
+            CheckStatus::Warning,
             format!("{shown} is left from a write that was cut off"),
             format!("Run `{remove}`."),
         );
@@ -77,7 +78,7 @@ fn examine_file(project: &Project, path: &Path, findings: &mut Findings) {
 }
 
 /// `name` is a path below `domain-state`.
-fn examine_ledger(project: &Project, name: &Path, findings: &mut Findings) -> Result<()> {
+fn examine_ledger(doctor: &Doctor<'_>, name: &Path, findings: &mut Findings) -> Result<()> {
     let parts: Vec<&str> = name
         .to_str()
         .and_then(|name| name.strip_suffix(".jsonl"))
@@ -87,24 +88,29 @@ fn examine_ledger(project: &Project, name: &Path, findings: &mut Findings) -> Re
     let [goal_id, pack, collection] = parts[..] else {
         return Ok(());
     };
+    let goal_id = &goal_id.into();
     let ledger = LedgerName {
         goal_id,
         pack,
         collection,
     };
-    let Err(mut error) = project
+    let Err(mut error) = doctor
+        .storage
         .store()?
-        .check_imported(&project.location.folder(), ledger)
+        .check_imported(&doctor.context.location.folder(), ledger)
     else {
         return Ok(());
     };
-    let declared = project
+    let declared = doctor
+        .registry
         .pack(pack)
         .is_ok_and(|found| found.name() == pack && found.manifest.collection(collection).is_some());
-    if let Err(obstacle) = project.goal(Some(goal_id)) {
+    if let Err(obstacle) = doctor.goals.goal(Some(goal_id)) {
         error.hint = format!("It cannot be imported yet: {obstacle}. {}", obstacle.hint);
     } else if !declared {
-        error.hint = "No pack here declares that collection. Add the pack, or move the file out of `.loopx`.".into();
+        error.hint = "No pack here declares that collection. Add the pack, or move the file out \
+                      of `.loopx`."
+            .into();
     }
     findings.fail(error);
     Ok(())

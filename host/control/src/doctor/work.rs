@@ -1,36 +1,42 @@
 //! Work that a crash left unfinished.
 
-use loopx_kernel::Result;
+use loopx_api::CheckStatus;
 use loopx_kernel::collaboration::{Conversation, Message};
 use loopx_kernel::intent::{Intent, IntentState, Receipt};
 use loopx_kernel::names::name_of;
 use loopx_kernel::turn::Turn;
+use loopx_kernel::{GoalId, Result};
 use loopx_store::files::Lock;
 
-use super::{Findings, Status};
-use crate::Project;
+use super::{Doctor, Findings};
+use crate::turns::locks::stopped_turns;
 
 /// No verb works on a goal that the registry has lost.
-fn in_goal(project: &Project, goal_id: &str, hint: String) -> String {
-    match project
-        .registry()
+fn in_goal(doctor: &Doctor<'_>, goal_id: &GoalId, hint: String) -> String {
+    match doctor
+        .registry
+        .current()
         .map(|registry| registry.goal(goal_id).is_ok())
     {
         Ok(false) => {
             format!(
-                "The owner can run `loopx goal add --goal-id {goal_id} --objective Recover` first. {hint}"
+                "The owner can run `loopx goal add --goal-id {goal_id} --objective Recover` \
+                 first. {hint}"
             )
         }
         _ => hint,
     }
 }
 
-pub(super) fn turns(project: &Project, findings: &mut Findings) -> Result<String> {
-    let store = project.store()?;
-    for goal_id in store.scopes::<Turn>()? {
-        for seen in project.stopped_turns(&store.board(&goal_id, project.now())?) {
+pub(super) fn turns(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
+    let store = doctor.storage.store()?;
+    for goal_id in store.scopes::<Turn>()?.into_iter().map(GoalId::from) {
+        for seen in stopped_turns(
+            doctor.context,
+            &store.board(&goal_id, doctor.context.now())?,
+        ) {
             // Its lock is also free if it has just ended.
-            let turn: Turn = store.get("turn", &seen.turn_id)?;
+            let turn: Turn = store.get(&seen.turn_id)?;
             let Some(phase) = turn.next_phase() else {
                 continue;
             };
@@ -41,32 +47,37 @@ pub(super) fn turns(project: &Project, findings: &mut Findings) -> Result<String
                 name_of(&phase)
             );
             let hint = format!("Run `loopx turn resume --goal-id {goal_id}`.");
-            findings.add(Status::Failed, message, in_goal(project, &goal_id, hint));
+            findings.add(
+                CheckStatus::Failed,
+                message,
+                in_goal(doctor, &goal_id, hint),
+            );
         }
     }
     for conversation in store.live::<Conversation>(Conversation::SCOPE)? {
         let name = &conversation.conversation_id;
-        for Message { message_id, .. } in project.stopped_messages(&conversation)? {
+        for Message { message_id, .. } in doctor.queues.stopped_messages(&conversation)? {
             let message = format!("conversation `{name}` stopped in the middle of {message_id}");
             let hint = format!(
-                "Run `loopx conversation run --conversation-id {name}`, which finishes or fails it."
+                "Run `loopx conversation run --conversation-id {name}`, which finishes or fails \
+                 it."
             );
-            findings.add(Status::Failed, message, hint);
+            findings.add(CheckStatus::Failed, message, hint);
         }
     }
     Ok("none has stopped halfway".into())
 }
 
-pub(super) fn writes(project: &Project, findings: &mut Findings) -> Result<String> {
-    let store = project.store()?;
-    for goal_id in store.scopes::<Intent>()? {
+pub(super) fn writes(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
+    let store = doctor.storage.store()?;
+    for goal_id in store.scopes::<Intent>()?.into_iter().map(GoalId::from) {
         for seen in store
             .live::<Intent>(&goal_id)?
             .iter()
             .filter(|intent| !intent.is_settled())
         {
             let id = &seen.receipt.effect_ref;
-            let Some(_idle) = Lock::attempt(&project.local().lock(id))? else {
+            let Some(_idle) = Lock::attempt(&doctor.context.local().lock(id))? else {
                 continue;
             };
             let Receipt {
@@ -75,13 +86,13 @@ pub(super) fn writes(project: &Project, findings: &mut Findings) -> Result<Strin
                 key,
                 provider,
                 ..
-            } = store.get::<Intent>("job", id)?.receipt;
+            } = store.get::<Intent>(id)?.receipt;
             let (fate, hint) = match state {
                 IntentState::Unknown => (
                     "may or may not have happened",
                     format!(
-                        "Look there. If it happened, the owner can run `loopx job resolve --job-id {id} --done`; \
-                         if not, the same with --not-done."
+                        "Look there. If it happened, the owner can run `loopx job resolve \
+                         --job-id {id} --done`; if not, the same with --not-done."
                     ),
                 ),
                 IntentState::Pending | IntentState::Dispatching => (
@@ -93,7 +104,11 @@ pub(super) fn writes(project: &Project, findings: &mut Findings) -> Result<Strin
                 _ => continue,
             };
             let message = format!("{operation} {key} through {provider} {fate}");
-            findings.add(Status::Failed, message, in_goal(project, &goal_id, hint));
+            findings.add(
+                CheckStatus::Failed,
+                message,
+                in_goal(doctor, &goal_id, hint),
+            );
         }
     }
     Ok("none is in doubt".into())

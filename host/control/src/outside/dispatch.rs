@@ -4,35 +4,38 @@ use loopx_kernel::gate::Gate;
 use loopx_kernel::intent::{Intent, IntentState, Receipt};
 use loopx_kernel::names::name_of;
 use loopx_kernel::pack::context::Observation;
-use loopx_kernel::policy::{self, Case, Change, Cleared, Facts};
+use loopx_kernel::pack::manifest::Manifest;
+use loopx_kernel::policy::{self, Change, Cleared, Facts, Proposer};
 use loopx_kernel::provider::{JobState, Operation, ProviderState};
 use loopx_kernel::todo::TodoStatus;
-use loopx_kernel::{Result, safety};
-use loopx_providers::{Lookup, Outcome, Reading, os};
+use loopx_kernel::{EffectRef, GoalId, Result, TodoId, safety};
+use loopx_providers::{Lookup, Outcome, Reading};
 use loopx_store::Tx;
 use loopx_store::files::Lock;
 
-use crate::backup::sent::is_grant_doubted;
-use crate::checks::interrupted;
+use super::providers::Providers;
+use crate::backup::sent::{SentLog, is_grant_doubted};
+use crate::context::RequestContext;
+use crate::crash;
 use crate::packs::files::{Files, Origin};
-use crate::{Project, crash};
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
 const STILL_IN_FLIGHT: &str =
     "a try from before a crash may still arrive, and a second was refused";
 
-/// Ctrl-C also cuts off probes and look-ups, so their answers then prove nothing. The write stays as it is for a
-/// resumed turn.
-fn stop_if_interrupted() -> Result<()> {
-    if os::interrupted() {
-        Err(interrupted())
-    } else {
-        Ok(())
-    }
+/// Calls providers, and records the receipts.
+pub struct Dispatcher<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) sent_log: &'a SentLog<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) providers: &'a Providers<'a>,
 }
 
-impl Project {
+impl Dispatcher<'_> {
     pub(crate) fn preflight(&self, intent: &Intent) -> Result<()> {
-        let checked = self.with_provider(
+        let checked = self.providers.with_provider(
             &intent.receipt.provider,
             ProviderState::Enabled,
             |provider| provider.preflight(&intent.call()),
@@ -80,14 +83,17 @@ impl Project {
         match self.read(call, ProviderState::Enabled) {
             Ok(Reading::Job(report)) => observation.job = Some(report),
             Ok(Reading::Bytes(bytes)) => {
-                let path = self.local().content(&self.local().keep(&bytes)?);
+                let path = self
+                    .context
+                    .local()
+                    .content(&self.context.local().keep(&bytes)?);
                 let name = call
                     .artifact
                     .clone()
                     .unwrap_or_else(|| call.provider.clone());
                 observation.file = Some(files.add(name, bytes.len() as u64, Origin::Path(path)));
             }
-            Err(error) if error.code.is_store_failure() => return Err(error),
+            Err(error) if error.is_fatal() => return Err(error),
             Err(error) => observation.error = Some(safety::scrub(&error.message, 300)),
         }
         Ok(observation)
@@ -95,21 +101,23 @@ impl Project {
 
     /// A job's new state is recorded on its receipt.
     pub(crate) fn read(&self, call: &Cleared, needs: ProviderState) -> Result<Reading> {
-        let reading =
-            self.with_provider(&call.provider, needs, |provider| provider.read(call))??;
+        let reading = self
+            .providers
+            .with_provider(&call.provider, needs, |provider| provider.read(call))??;
         if let (Reading::Job(report), Some(job)) = (&reading, &call.job) {
             // A provider may forget a job that has ended; the host does not.
             let is_news = |known: Option<JobState>| {
                 known != Some(report.state) && !known.is_some_and(JobState::has_ended)
             };
             if is_news(
-                self.store()?
-                    .get::<Intent>("job", &job.job_id)?
+                self.storage
+                    .store()?
+                    .get::<Intent>(&job.job_id)?
                     .receipt
                     .job_state,
             ) {
-                self.write(|tx| {
-                    let mut intent: Intent = tx.get("job", &job.job_id)?;
+                self.storage.write(|tx| {
+                    let mut intent: Intent = tx.get(&job.job_id)?;
                     if !is_news(intent.receipt.job_state) {
                         return Ok(());
                     }
@@ -126,9 +134,9 @@ impl Project {
     }
 
     /// Takes a stored write as far as it can go. Its lock tells a live dispatch from a dead one.
-    pub(crate) fn dispatch(&self, effect_ref: &str) -> Result<Receipt> {
-        let _lock = Lock::wait(&self.local().lock(effect_ref))?;
-        let mut intent: Intent = self.store()?.get("job", effect_ref)?;
+    pub(crate) fn dispatch(&self, effect_ref: &EffectRef) -> Result<Receipt> {
+        let _lock = Lock::wait(&self.context.local().lock(effect_ref))?;
+        let mut intent: Intent = self.storage.store()?.get(effect_ref)?;
         if intent.is_settled() {
             return Ok(intent.receipt);
         }
@@ -153,27 +161,32 @@ impl Project {
         let name = &intent.receipt.provider;
         // A changed entry may point elsewhere, and "absent" there would prove nothing.
         let granted = self
+            .storage
             .store()?
-            .get::<Gate>("gate", &intent.receipt.gate_id)?
+            .get::<Gate>(&intent.receipt.gate_id)?
             .grant
             .map(|grant| grant.provider_digest);
-        if self.registry()?.provider_digest(name) != granted {
+        if self.registry.current()?.provider_digest(name) != granted {
             return Ok(Lookup::Unknown(
                 "the provider's entry changed since the write began".into(),
             ));
         }
-        let found = self.with_provider(name, ProviderState::Installed, |provider| {
-            provider.look_up(&intent.call())
-        });
+        let found = self
+            .providers
+            .with_provider(name, ProviderState::Installed, |provider| {
+                provider.look_up(&intent.call())
+            });
+        // Ctrl-C also cuts a look-up off, and its answer then proves nothing.
         if !matches!(found, Ok(Lookup::Done { .. })) {
-            stop_if_interrupted()?;
+            self.context.check_not_cancelled()?;
         }
         Ok(found.unwrap_or_else(|refusal| Lookup::Unknown(refusal.message)))
     }
 
     fn send(&self, intent: &mut Intent) -> Result<()> {
-        stop_if_interrupted()?;
+        self.context.check_not_cancelled()?;
         let may_arrive_late = self
+            .providers
             .with_provider(
                 &intent.receipt.provider,
                 ProviderState::Installed,
@@ -185,16 +198,17 @@ impl Project {
             return Ok(());
         };
         let recognises_repeats =
-            self.with_provider(&call.provider, ProviderState::Installed, |provider| {
-                provider.recognises_repeats()
-            });
+            self.providers
+                .with_provider(&call.provider, ProviderState::Installed, |provider| {
+                    provider.recognises_repeats()
+                });
         if recognises_repeats != Ok(true)
-            && is_grant_doubted(self.store()?, &intent.receipt.gate_id)?
+            && is_grant_doubted(self.storage.store()?, &intent.receipt.gate_id)?
         {
             let why = "its approval comes from a backup, and may have been used since";
             return self.conclude(intent, Outcome::Unknown(why.into()));
         }
-        if let Err(error) = self.log_sent_write(self.store()?, intent) {
+        if let Err(error) = self.sent_log.log_sent_write(self.storage.store()?, intent) {
             let why = format!("it was not sent, as the state folder took no record of it: {error}");
             let outcome = if in_flight {
                 Outcome::Unknown(why)
@@ -204,9 +218,11 @@ impl Project {
             return self.conclude(intent, outcome);
         }
         crash::point("before_send")?;
-        let sent = self.with_provider(&call.provider, ProviderState::Enabled, |provider| {
-            provider.write(&call)
-        });
+        let sent =
+            self.providers
+                .with_provider(&call.provider, ProviderState::Enabled, |provider| {
+                    provider.write(&call)
+                });
         crash::point("before_receipt")?;
         let outcome = match sent.unwrap_or_else(|refusal| Outcome::Failed(refusal.message)) {
             Outcome::Failed(why) if in_flight => {
@@ -214,7 +230,8 @@ impl Project {
             }
             Outcome::Unknown(why) => match self.look_up(intent)? {
                 Lookup::Done { external_id } => Outcome::Done { external_id },
-                // After a failure the pack tries again under a new key, which a late arrival would double.
+                // After a failure the pack tries again under a new key, which a late arrival would
+                // double.
                 Lookup::Absent if !may_arrive_late => Outcome::Failed(why),
                 Lookup::Absent | Lookup::Unknown(_) => Outcome::Unknown(why),
             },
@@ -224,17 +241,21 @@ impl Project {
         crash::point("after_receipt")
     }
 
-    /// Judges the write again. It becomes `dispatching`, or is cancelled and gives its grant use back.
-    /// One that is `in_flight` from before a crash cannot be called back, and becomes `unknown`.
+    /// Judges the write again. It becomes `dispatching`, or is cancelled and gives its grant use
+    /// back. One that is `in_flight` from before a crash cannot be called back, and becomes
+    /// `unknown`.
     fn authorise(&self, intent: &mut Intent, in_flight: bool) -> Result<Option<Cleared>> {
         let (goal_id, provider) = (intent.goal_id.clone(), intent.receipt.provider.clone());
         let entry = self
-            .reload_registry()?
+            .registry
+            .reload()?
             .authority(&intent.pack, Some(&goal_id))
             .entry
             .into_owned();
-        let providers = self.readiness_for(&entry, |name| name == provider)?;
-        stop_if_interrupted()?;
+        let providers = self
+            .providers
+            .readiness_for(&entry, |name| name == provider)?;
+        self.context.check_not_cancelled()?;
         let refuse = |tx: &Tx<'_>, intent: &mut Intent, why: &str| {
             if !in_flight {
                 return self.cancel(tx, intent, why).map(|()| None);
@@ -243,16 +264,16 @@ impl Project {
             intent.receipt.error = Some(safety::scrub(&format!("{STILL_IN_FLIGHT}: {why}"), 300));
             self.save(tx, intent, "unknown").map(|()| None)
         };
-        self.write(|tx| {
-            let registry = self.registry()?;
-            let gates = vec![tx.get("gate", &intent.receipt.gate_id)?];
+        self.storage.write(|tx| {
+            let registry = self.registry.current()?;
+            let gates = vec![tx.get(&intent.receipt.gate_id)?];
             let facts = Facts {
-                board: tx.board(&goal_id, self.now())?,
+                board: tx.board(&goal_id, self.context.now())?,
                 providers,
                 gates,
                 ..Facts::default()
             };
-            let is_wanted = |id: &str| {
+            let is_wanted = |id: &TodoId| {
                 facts
                     .board
                     .todo(id)
@@ -261,9 +282,9 @@ impl Project {
             if let Some(id) = intent.receipt.todo_id.clone().filter(|id| !is_wanted(id)) {
                 return refuse(tx, intent, &format!("{id} has ended or is in review"));
             }
-            let judge = |manifest: &_| {
+            let judge = |manifest: &Manifest| {
                 policy::authorise(
-                    Case {
+                    Proposer {
                         manifest,
                         registry: &registry,
                         goal_id: Some(&goal_id),
@@ -273,6 +294,7 @@ impl Project {
                 )
             };
             match self
+                .registry
                 .pack(&intent.pack)
                 .and_then(|pack| judge(&pack.manifest))
             {
@@ -309,12 +331,13 @@ impl Project {
                 (Some(receipt.effect_ref.clone()), Some(JobState::Queued));
         }
         let state = name_of(&receipt.state);
-        self.durable_store()?
+        self.storage
+            .durable_store()?
             .write(|tx| self.save(tx, intent, &state))
     }
 
     pub(super) fn save(&self, tx: &Tx<'_>, intent: &mut Intent, news: &str) -> Result<()> {
-        intent.receipt.updated_at = self.now();
+        intent.receipt.updated_at = self.context.now();
         let Receipt {
             effect_ref,
             operation,
@@ -327,19 +350,20 @@ impl Project {
         } else {
             "job"
         };
-        tx.log(&self.entry(
+        tx.log(&self.context.entry(
             Some(&intent.goal_id),
             kind,
             format!("{operation} {key} through {provider} ({effect_ref}): {news}"),
         ))?;
         // An old entry there only leaves the write in doubt after a restore.
-        self.log_sent_write(tx, intent).ok();
+        self.sent_log.log_sent_write(tx, intent).ok();
         tx.put(intent)
     }
 
     /// Finishes the writes that a crash left behind.
-    pub(crate) fn recover_writes(&self, goal_id: &str) -> Result<()> {
+    pub(crate) fn recover_writes(&self, goal_id: &GoalId) -> Result<()> {
         for intent in self
+            .storage
             .store()?
             .live::<Intent>(goal_id)?
             .iter()

@@ -1,25 +1,22 @@
 //! Jobs and deliveries, as people and agents see and steer them.
 
+use loopx_api::{JobList, JobReply, ListJobs, PollJobs, PolledJobs, ResolveJob, StopJob};
 use loopx_kernel::intent::{Intent, IntentState, Job, Receipt};
 use loopx_kernel::names::name_of;
 use loopx_kernel::policy::{Call, Cleared};
 use loopx_kernel::provider::{JobState, Operation, ProviderState};
 use loopx_kernel::record::Record;
-use loopx_kernel::{Code, Error, Result, digest};
+use loopx_kernel::{Code, EffectRef, Error, GoalId, Result, digest};
 use loopx_providers::Outcome;
 use loopx_store::files::Lock;
 
-use crate::Project;
+use super::dispatch::Dispatcher;
+use super::providers::Providers;
 use crate::backup::sent::stop_doubting_grant;
-
-/// The owner's word on a write whose fate the provider cannot tell.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Resolution {
-    /// It happened.
-    Done { external_id: Option<String> },
-    /// It did not, and the pack may propose it again.
-    NotDone,
-}
+use crate::context::RequestContext;
+use crate::goals::Goals;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
 fn job_of(intent: &Intent) -> Result<Job> {
     intent.job().ok_or_else(|| {
@@ -41,67 +38,83 @@ fn job_of(intent: &Intent) -> Result<Job> {
     })
 }
 
-impl Project {
-    /// Newest first.
-    pub fn list_jobs(
-        &self,
-        goal_id: Option<&str>,
-        skip: usize,
-        limit: usize,
-    ) -> Result<Vec<Intent>> {
-        self.store()?.newest(&self.goal(goal_id)?.id, skip, limit)
+/// Carries out the `job` verbs.
+pub struct Jobs<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) goals: &'a Goals<'a>,
+    pub(crate) providers: &'a Providers<'a>,
+    pub(crate) dispatcher: &'a Dispatcher<'a>,
+}
+
+handles!(Jobs: ListJobs => list, PollJobs => poll, StopJob => stop, ResolveJob => resolve_job);
+
+impl Jobs<'_> {
+    fn list(&self, ListJobs { goal_id, limit }: ListJobs) -> Result<JobList> {
+        let intents = self.storage.store()?.newest::<Intent>(
+            &self.goals.goal(goal_id.as_ref())?.id,
+            0,
+            limit,
+        )?;
+        Ok(JobList {
+            jobs: intents.into_iter().map(|intent| intent.receipt).collect(),
+        })
     }
 
-    fn intent(&self, id: &str, goal_id: Option<&str>) -> Result<Intent> {
-        let intent = self.store()?.get("job", id)?;
-        self.goal_of(&intent, goal_id).map(|_| intent)
+    fn intent(&self, id: &EffectRef, goal_id: Option<&GoalId>) -> Result<Intent> {
+        let intent = self.storage.store()?.get(id)?;
+        self.goals.goal_of(&intent, goal_id).map(|_| intent)
     }
 
     /// Finishes what a crash left, then polls one job, or all that are active.
-    pub fn poll_jobs(&self, goal_id: Option<&str>, job_id: Option<&str>) -> Result<Vec<Intent>> {
+    fn poll(&self, request: PollJobs) -> Result<PolledJobs> {
+        let (goal_id, job_id) = (request.goal_id.as_ref(), request.job_id.as_ref());
         let intents = match job_id {
             Some(id) => vec![self.intent(id, goal_id)?],
-            None => self.store()?.live(&self.goal(goal_id)?.id)?,
+            None => self.storage.store()?.live(&self.goals.goal(goal_id)?.id)?,
         };
         let poll = |intent: Intent| {
             let id = intent.id();
-            self.dispatch(id)?;
+            self.dispatcher.dispatch(id)?;
             match self.poll_job(id) {
                 Err(error) if job_id.is_none() => {
-                    self.warn(format!("{id} was not polled: {error}"))
+                    self.context.warn(format!("{id} was not polled: {error}"))
                 }
                 polled => polled.map(drop)?,
             }
-            self.store()?.get("job", id)
+            Ok(self.storage.store()?.get::<Intent>(id)?.receipt)
         };
-        intents.into_iter().map(poll).collect()
+        Ok(PolledJobs {
+            jobs: intents.into_iter().map(poll).collect::<Result<_>>()?,
+        })
     }
 
     /// The job's state now; none for a write that started no job.
-    pub(crate) fn poll_job(&self, id: &str) -> Result<Option<JobState>> {
+    pub(crate) fn poll_job(&self, id: &EffectRef) -> Result<Option<JobState>> {
         self.poll_through(id, ProviderState::Enabled)
     }
 
-    fn poll_through(&self, id: &str, needs: ProviderState) -> Result<Option<JobState>> {
-        let intent: Intent = self.store()?.get("job", id)?;
+    fn poll_through(&self, id: &EffectRef, needs: ProviderState) -> Result<Option<JobState>> {
+        let intent: Intent = self.storage.store()?.get(id)?;
         if let Some(job) = intent
             .job()
             .filter(|_| !intent.receipt.job_state.is_some_and(JobState::has_ended))
         {
-            self.read(&Cleared::poll_of(&intent.receipt.provider, job), needs)?;
+            self.dispatcher
+                .read(&Cleared::poll_of(&intent.receipt.provider, job), needs)?;
         }
-        Ok(self.store()?.get::<Intent>("job", id)?.receipt.job_state)
+        Ok(self.storage.store()?.get::<Intent>(id)?.receipt.job_state)
     }
 
     /// Needs no pack, grant or quota, and works while the provider is disabled.
-    pub fn stop_job(&self, goal_id: Option<&str>, job_id: &str) -> Result<Intent> {
-        let mut intent = self.intent(job_id, goal_id)?;
-        let owner = self.owner(
-            "job stop",
-            &format!("Stop job {} ({job_id}).", intent.receipt.key),
-        )?;
+    fn stop(&self, request: StopJob) -> Result<JobReply> {
+        let job_id = &request.job_id;
+        let mut intent = self.intent(job_id, request.goal_id.as_ref())?;
+        let terms = format!("Stop job {} ({job_id}).", intent.receipt.key);
+        let owner = self.context.confirm_about(&terms, &intent.receipt)?;
         let (job, provider) = (job_of(&intent)?, intent.receipt.provider.clone());
-        self.check_seen(&intent)?;
+
         if let Some(ended) = intent.receipt.job_state.filter(|state| state.has_ended()) {
             return Err(Error::new(
                 Code::IllegalTransition,
@@ -111,20 +124,27 @@ impl Project {
         }
         let effect_ref = format!(
             "fx-{}",
-            digest::short(&digest::of_json(&("owner stop", job_id, self.now())))
+            digest::short(&digest::of_json(&(
+                "owner stop",
+                job_id,
+                self.context.now()
+            )))
         );
         let call = Call {
-            effect_ref,
+            effect_ref: effect_ref.into(),
             target: Some(intent.receipt.target.clone()),
             ..Call::on_job(&provider, Operation::Stop, job)
         };
         let stop = Cleared::by_owner(owner, call);
-        match self.with_provider(&provider, ProviderState::Installed, |provider| {
-            provider.write(&stop)
-        })? {
-            Outcome::Done { .. } => self.write(|tx| {
-                intent = tx.get("job", job_id)?;
-                self.save(tx, &mut intent, "the owner asked it to stop")
+        match self
+            .providers
+            .with_provider(&provider, ProviderState::Installed, |provider| {
+                provider.write(&stop)
+            })? {
+            Outcome::Done { .. } => self.storage.write(|tx| {
+                intent = tx.get(job_id)?;
+                self.dispatcher
+                    .save(tx, &mut intent, "the owner asked it to stop")
             })?,
             Outcome::Failed(why) | Outcome::Unknown(why) => {
                 return Err(Error::new(
@@ -135,7 +155,9 @@ impl Project {
             }
         }
         match self.poll_through(job_id, ProviderState::Installed) {
-            Err(error) => self.warn(format!("{job_id} was not polled: {error}")),
+            Err(error) => self
+                .context
+                .warn(format!("{job_id} was not polled: {error}")),
             // An entry that now points elsewhere finds nothing to stop.
             Ok(Some(JobState::Unknown)) => {
                 return Err(Error::new(
@@ -143,36 +165,39 @@ impl Project {
                     format!(
                         "provider `{provider}` does not know job {job_id}, which may still run"
                     ),
-                    "If its entry has changed since the launch, put it back and install it. Or stop the job where it runs.",
+                    "If its entry has changed since the launch, put it back and install it. Or \
+                     stop the job where it runs.",
                 ));
             }
             Ok(_) => {}
         }
-        self.store()?.get("job", job_id)
+        Ok(JobReply {
+            job: self.storage.store()?.get::<Intent>(job_id)?.receipt,
+        })
     }
 
-    pub fn resolve_job(
-        &self,
-        goal_id: Option<&str>,
-        id: &str,
-        resolution: Resolution,
-    ) -> Result<Intent> {
+    fn resolve_job(&self, request: ResolveJob) -> Result<JobReply> {
+        let (id, goal_id) = (&request.job_id, request.goal_id.as_ref());
+        if request.done == request.not_done {
+            return Err(Error::new(
+                Code::Usage,
+                "the write's fate is not given",
+                "Give `done` or `not_done`.",
+            ));
+        }
         let receipt = self.intent(id, goal_id)?.receipt;
-        let verdict = if resolution == Resolution::NotDone {
+        let verdict = if request.not_done {
             "did not happen, and may be tried again"
         } else {
             "happened"
         };
-        self.owner(
-            "job resolve",
-            &format!(
-                "Record that {} `{}` {verdict}.",
-                receipt.operation, receipt.key
-            ),
-        )?;
-        let _lock = Lock::wait(&self.local().lock(&receipt.effect_ref))?;
+        self.context.confirm(&format!(
+            "Record that {} `{}` {verdict}.",
+            receipt.operation, receipt.key
+        ))?;
+        let _lock = Lock::wait(&self.context.local().lock(&receipt.effect_ref))?;
         let mut intent = self.intent(id, goal_id)?;
-        self.check_seen(&intent)?;
+
         // With its lock free, a write that is still `dispatching` was cut off by a crash.
         if !matches!(
             intent.receipt.state,
@@ -185,18 +210,22 @@ impl Project {
                 "Only a write whose fate is unknown can be resolved.",
             ));
         }
-        match resolution {
-            Resolution::Done { external_id } => {
-                let external_id = external_id.map_or(Ok(id.into()), |given| {
-                    self.public_text("external_id", &given, 300)
-                })?;
-                self.conclude(&mut intent, Outcome::Done { external_id })?;
-            }
-            Resolution::NotDone => self.write(|tx| {
+        if request.done {
+            let given = request
+                .external_id
+                .map(|given| self.registry.public_text("external_id", &given, 300));
+            let external_id = given.unwrap_or_else(|| Ok(id.to_string()))?;
+            self.dispatcher
+                .conclude(&mut intent, Outcome::Done { external_id })?;
+        } else {
+            self.storage.write(|tx| {
                 stop_doubting_grant(tx, &intent.receipt.gate_id)?;
-                self.cancel(tx, &mut intent, "the owner found that it did not happen")
-            })?,
+                self.dispatcher
+                    .cancel(tx, &mut intent, "the owner found that it did not happen")
+            })?;
         }
-        Ok(intent)
+        Ok(JobReply {
+            job: intent.receipt,
+        })
     }
 }

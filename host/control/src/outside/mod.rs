@@ -1,5 +1,5 @@
-//! The world outside: what the owner has installed, the calls made to it, and the jobs left running.
+//! Providers: what the owner has installed, the calls made to them, and the jobs left running.
 
-mod dispatch;
-pub mod installs;
+pub mod dispatch;
 pub mod jobs;
+pub mod providers;

@@ -1,180 +1,81 @@
 //! Todos as they are listed: each with its column, and what holds it up.
 
+use loopx_api::{BoardItem, ListTodos, TodoList, ValidationMap};
 use loopx_kernel::Result;
-use loopx_kernel::registry::Goal;
-use loopx_kernel::result_event::{EvidenceFile, ValidationStatus};
 use loopx_kernel::safety::clip;
-use loopx_kernel::todo::{
-    ArtifactHandle, Board, Check, Claim, Column, Lack, Priority, Todo, TodoStatus, ValidationKind,
-};
-use schemars::JsonSchema;
-use serde::Serialize;
+use loopx_kernel::todo::{Board, Column, Todo, UnmetPrerequisite};
 
-use crate::Project;
+use crate::goals::Goals;
+use crate::storage::Storage;
+use crate::turns::prerequisites::Prerequisites;
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct BoardItem {
-    pub todo_id: String,
-    pub text: String,
-    pub priority: Priority,
-    pub status: TodoStatus,
-    pub column: Column,
-    /// What holds it up.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub claim: Option<Claim>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub pack: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub handle: Option<ArtifactHandle>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub successor: Option<String>,
-    /// For a done todo: `validated` if a check or a pack judged it, `attested` if nothing did.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub validation_status: Option<ValidationStatus>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub evidence_files: Vec<EvidenceFile>,
+fn board_item(board: &Board, todo: &Todo, unmet: &[UnmetPrerequisite]) -> BoardItem {
+    let blocker = board.blocker(todo, None, unmet);
+    let column = blocker
+        .as_ref()
+        .map_or(Column::Runnable, |blocker| blocker.column);
+    let reason = blocker
+        .filter(|_| column != Column::Done)
+        .map(|blocker| blocker.refusal.message);
+    BoardItem {
+        todo_id: todo.todo_id.clone(),
+        text: todo.text.clone(),
+        priority: todo.priority,
+        status: todo.status,
+        column,
+        reason: reason.map(|reason| {
+            clip(
+                reason
+                    .strip_prefix(todo.todo_id.as_str())
+                    .unwrap_or(&reason)
+                    .trim_start(),
+                300,
+            )
+        }),
+        claim: todo.claim.clone().filter(|_| column != Column::Done),
+        pack: todo.pack.clone(),
+        handle: todo.handle.clone(),
+        successor: todo.successor.clone(),
+        validation_status: todo.effective_validation_status(),
+        evidence_files: todo.evidence_files.clone(),
+    }
 }
 
-/// One value for each column of the board.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
-pub struct Columns<T> {
-    pub runnable: T,
-    pub waiting: T,
-    pub monitoring: T,
-    pub review: T,
-    pub done: T,
+/// Lists todos.
+pub struct Boards<'a> {
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) goals: &'a Goals<'a>,
+    pub(crate) prerequisites: &'a Prerequisites<'a>,
 }
 
-impl<T> Columns<T> {
-    pub fn from_fn(mut of: impl FnMut(Column) -> T) -> Self {
-        Self {
-            runnable: of(Column::Runnable),
-            waiting: of(Column::Waiting),
-            monitoring: of(Column::Monitoring),
-            review: of(Column::Review),
-            done: of(Column::Done),
+handles!(Boards: ListTodos => list);
+
+impl Boards<'_> {
+    fn list(&self, request: ListTodos) -> Result<TodoList> {
+        let board = self
+            .storage
+            .board(&self.goals.goal(request.goal_id.as_ref())?.id)?;
+        if request.validation {
+            return Ok(TodoList::Validation(ValidationMap::of(&board.todos)));
         }
-    }
-
-    pub fn named(&self) -> [(&'static str, &T); 5] {
-        [
-            ("runnable", &self.runnable),
-            ("waiting", &self.waiting),
-            ("monitoring", &self.monitoring),
-            ("review", &self.review),
-            ("done", &self.done),
-        ]
-    }
-}
-
-/// `validation_surface_map_v0`: how each unfinished todo will be checked.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct ValidationMap {
-    /// Always `validation_surface_map_v0`.
-    pub schema_version: &'static str,
-    pub surfaces: Vec<Surface>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct Surface {
-    pub todo_id: String,
-    /// A todo with none is not runnable.
-    pub kind: Option<ValidationKind>,
-    /// `command`, `validator NAME`, `pack NAME`, `evidence` or `nothing`.
-    pub checked_by: String,
-}
-
-impl ValidationMap {
-    pub(super) fn of<'a>(todos: impl IntoIterator<Item = &'a Todo>) -> Self {
-        Self {
-            schema_version: "validation_surface_map_v0",
-            surfaces: todos.into_iter().map(Surface::of).collect(),
-        }
-    }
-}
-
-impl Surface {
-    fn of(todo: &Todo) -> Self {
-        let checked_by = match (
-            todo.validation.as_ref().map(|validation| &validation.check),
-            &todo.pack,
-        ) {
-            (None, _) => "nothing".into(),
-            (Some(Some(Check::Command(_))), _) => "command".into(),
-            (Some(Some(Check::Validator(name))), _) => format!("validator {name}"),
-            (Some(None), Some(pack)) => format!("pack {pack}"),
-            (Some(None), None) => "evidence".into(),
-        };
-        Self {
-            todo_id: todo.todo_id.clone(),
-            kind: todo.validation.as_ref().map(|validation| validation.kind),
-            checked_by,
-        }
-    }
-}
-
-impl BoardItem {
-    fn of(board: &Board, todo: &Todo, lacks: &[Lack]) -> Self {
-        let blocker = board.blocker(todo, None, lacks);
-        let column = blocker
-            .as_ref()
-            .map_or(Column::Runnable, |blocker| blocker.column);
-        let reason = blocker
-            .filter(|_| column != Column::Done)
-            .map(|blocker| blocker.refusal.message);
-        Self {
-            todo_id: todo.todo_id.clone(),
-            text: todo.text.clone(),
-            priority: todo.priority,
-            status: todo.status,
-            column,
-            reason: reason.map(|reason| {
-                clip(
-                    reason
-                        .strip_prefix(&todo.todo_id)
-                        .unwrap_or(&reason)
-                        .trim_start(),
-                    300,
-                )
-            }),
-            claim: todo.claim.clone().filter(|_| column != Column::Done),
-            pack: todo.pack.clone(),
-            handle: todo.handle.clone(),
-            successor: todo.successor.clone(),
-            validation_status: todo.judged_as(),
-            evidence_files: todo.evidence_files.clone(),
-        }
-    }
-}
-
-impl Project {
-    pub fn board(&self, goal: &Goal) -> Result<Board> {
-        self.store()?.board(&goal.id, self.now())
+        Ok(TodoList::Board {
+            todos: self.board_items(&board, request.ended, &self.prerequisites.unmet(&board)?)?,
+        })
     }
 
     /// The unfinished todos by priority; then up to `ended` of the others, the last to end first.
-    pub fn board_items(&self, board: &Board, ended: usize) -> Result<Vec<BoardItem>> {
-        self.items_given(board, ended, &self.lacks(board)?)
-    }
-
-    pub(super) fn items_given(
+    pub(super) fn board_items(
         &self,
         board: &Board,
         ended: usize,
-        lacks: &[Lack],
+        unmet: &[UnmetPrerequisite],
     ) -> Result<Vec<BoardItem>> {
-        let ended = self.store()?.ended::<Todo>(&board.goal_id, ended)?;
+        let ended = self.storage.store()?.ended::<Todo>(&board.goal_id, ended)?;
         Ok(board
             .todos
             .iter()
             .chain(&ended)
-            .map(|todo| BoardItem::of(board, todo, lacks))
+            .map(|todo| board_item(board, todo, unmet))
             .collect())
-    }
-
-    pub fn validation_map(&self, goal: &Goal) -> Result<ValidationMap> {
-        Ok(ValidationMap::of(&self.board(goal)?.todos))
     }
 }

@@ -1,70 +1,51 @@
 //! What whoever takes over needs to know: the handoff packet, and hints on what to try first.
 
-use loopx_kernel::hints::{self, HINTS_SCHEMA, Hint};
-use loopx_kernel::pack::view::Lane;
-use loopx_kernel::registry::Goal;
+use loopx_api::{
+    BoardItem, GetHandoff, GetHints, Handoff, HintPreview, PackHandoff, ValidationMap,
+};
+use loopx_kernel::hints::{self, HINTS_SCHEMA};
 use loopx_kernel::result_event::{ResultEvent, TerminalState};
 use loopx_kernel::safety::{MAX_PROSE, clip, scrub};
 use loopx_kernel::todo::Board;
-use loopx_kernel::{Object, Result};
-use schemars::JsonSchema;
-use serde::Serialize;
+use loopx_kernel::{Result, TodoId};
 
-use super::OwnerAction;
-use super::board::{BoardItem, ValidationMap};
-use crate::Project;
+use super::board::Boards;
+use super::status::Statuses;
+use crate::context::RequestContext;
+use crate::goals::Goals;
+use crate::packs::views::PackViews;
+use crate::storage::Storage;
+use crate::turns::locks::stopped_turns;
+use crate::turns::prerequisites::Prerequisites;
 
 const LISTED: usize = 20;
 
-/// `handoff_packet_v0`.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct Handoff {
-    /// Always `handoff_packet_v0`.
-    pub schema_version: &'static str,
-    pub goal_id: String,
-    pub objective: String,
-    pub current_state: String,
-    /// The first twenty unfinished todos.
-    pub todos: Vec<BoardItem>,
-    pub validation: ValidationMap,
-    pub risks: Vec<String>,
-    pub next_action: String,
-    pub stop_condition: String,
-    pub write_scope: Vec<String>,
-    pub owner_actions: Vec<OwnerAction>,
-    /// What each enabled pack adds, in its own words.
-    pub packs: Vec<PackHandoff>,
+/// Carries out `handoff` and `hints`.
+pub struct Handoffs<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) goals: &'a Goals<'a>,
+    pub(crate) prerequisites: &'a Prerequisites<'a>,
+    pub(crate) pack_views: &'a PackViews<'a>,
+    pub(crate) boards: &'a Boards<'a>,
+    pub(crate) statuses: &'a Statuses<'a>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct PackHandoff {
-    pub pack: String,
-    pub lanes: Vec<Lane>,
-    pub fields: Object,
-}
+handles!(Handoffs: GetHandoff => handoff, GetHints => hints);
 
-/// `reward_style_hint_preview`.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct HintPreview {
-    /// Always `reward_style_hint_preview`.
-    pub schema_version: &'static str,
-    pub goal_id: String,
-    /// Only todos that could run anyway, the most promising first.
-    pub hints: Vec<Hint>,
-}
-
-impl Project {
-    pub fn handoff(&self, goal: &Goal) -> Result<Handoff> {
-        let board = self.board(goal)?;
-        let lacks = self.lacks(&board)?;
-        let status = self.status_given(
+impl Handoffs<'_> {
+    fn handoff(&self, request: GetHandoff) -> Result<Handoff> {
+        let goal = &self.goals.goal(request.goal_id.as_ref())?;
+        let board = self.storage.board(&goal.id)?;
+        let unmet = self.prerequisites.unmet(&board)?;
+        let status = self.statuses.status_given(
             goal,
             &board,
-            self.actor().name(),
-            &lacks,
-            self.owner_actions(&board)?,
+            &self.context.actor().name(),
+            &unmet,
+            self.statuses.owner_actions(&board)?,
         )?;
-        let views = self.pack_views(goal, false)?;
+        let views = self.pack_views.pack_views(goal, false)?;
         let broken = views.iter().filter_map(|view| view.error.clone());
         let risks = self.risks(&board)?.into_iter().chain(broken).collect();
         let slots = status.quota.remaining_slots.map_or(String::new(), |left| {
@@ -81,7 +62,8 @@ impl Project {
                 status.blocked
             ),
             todos: self
-                .items_given(&board, 0, &lacks)?
+                .boards
+                .board_items(&board, 0, &unmet)?
                 .into_iter()
                 .take(LISTED)
                 .map(|item| BoardItem {
@@ -109,7 +91,10 @@ impl Project {
     }
 
     fn risks(&self, board: &Board) -> Result<Vec<String>> {
-        let results = self.store()?.ended::<ResultEvent>(&board.goal_id, LISTED)?;
+        let results = self
+            .storage
+            .store()?
+            .ended::<ResultEvent>(&board.goal_id, LISTED)?;
         let failures = results
             .iter()
             .filter(|event| event.terminal_state == TerminalState::Failed)
@@ -123,7 +108,7 @@ impl Project {
             });
         let unchecked = board.todos.iter().filter(|todo| todo.validation.is_none());
         let unchecked = unchecked.map(|todo| format!("{} names no validation.", todo.todo_id));
-        let stopped = self.stopped_turns(board).into_iter();
+        let stopped = stopped_turns(self.context, board).into_iter();
         let stopped =
             stopped.map(|turn| format!("Turn {} stopped before it finished.", turn.turn_id));
         Ok(failures
@@ -133,11 +118,16 @@ impl Project {
             .collect())
     }
 
-    pub fn hints(&self, goal: &Goal) -> Result<HintPreview> {
-        let (board, actor) = (self.board(goal)?, self.actor());
-        let runnable = board.frontier(Some(actor.name()), &self.lacks(&board)?);
-        let waiting_on = |id: &str| board.waiting_for(id).count();
-        let mut hints = hints::rank(&runnable, &self.store()?.ended(&goal.id, 500)?, waiting_on);
+    fn hints(&self, request: GetHints) -> Result<HintPreview> {
+        let goal = &self.goals.goal(request.goal_id.as_ref())?;
+        let (board, actor) = (self.storage.board(&goal.id)?, self.context.actor());
+        let runnable = board.frontier(Some(&actor.name()), &self.prerequisites.unmet(&board)?);
+        let waiting_on = |id: &TodoId| board.waiting_for(id).count();
+        let mut hints = hints::rank(
+            &runnable,
+            &self.storage.store()?.ended(&goal.id, 500)?,
+            waiting_on,
+        );
         hints.truncate(LISTED);
         Ok(HintPreview {
             schema_version: HINTS_SCHEMA,

@@ -1,13 +1,20 @@
-//! A goal's status as Markdown, for the terminal and for `ACTIVE_GOAL_STATE.md`.
+//! The files that are made from the store, and a goal's status as Markdown.
 
-use loopx_kernel::Result;
+use loopx_api::Status;
 use loopx_kernel::actor::OPERATOR;
 use loopx_kernel::markdown::inline;
 use loopx_kernel::names::name_of;
 use loopx_kernel::registry::Goal;
+use loopx_kernel::{GoalId, Result};
 
-use super::Status;
-use crate::Project;
+use super::status::Statuses;
+use crate::backup::automatic::AutomaticBackup;
+use crate::backup::last_seen::StoreWatch;
+use crate::context::RequestContext;
+use crate::crash;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
+use crate::turns::prerequisites::Prerequisites;
 
 /// All but the packs' lanes and cards. Users' words are escaped; commands hold only ids.
 pub fn status_text(status: &Status) -> String {
@@ -59,27 +66,86 @@ pub fn status_text(status: &Status) -> String {
     lines.join("\n") + "\n"
 }
 
-impl Project {
+/// Writes the files that are made from the store.
+pub struct Projections<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) watch: &'a StoreWatch<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) automatic_backup: &'a AutomaticBackup<'a>,
+    pub(crate) prerequisites: &'a Prerequisites<'a>,
+    pub(crate) statuses: &'a Statuses<'a>,
+}
+
+impl Projections<'_> {
+    /// Ends a request: brings the ledger files, the goals' pages and the automatic backup up to
+    /// date. The request's commits stand, so a failure here is only a warning.
+    pub(crate) fn refresh(&self) {
+        let Some(store) = self
+            .storage
+            .opened_store()
+            .filter(|store| store.check_not_replaced().is_ok())
+        else {
+            return;
+        };
+        let ledgers = crash::point("projection").and_then(|()| store.project_ledgers());
+        let ledgers = ledgers.map(|warnings| {
+            warnings
+                .into_iter()
+                .for_each(|text| self.context.warn(text))
+        });
+        let pages = store.stale_goal_pages().and_then(|goals| {
+            goals
+                .iter()
+                .try_for_each(|goal_id| self.write_goal_page(goal_id))
+        });
+        if let Err(error) = ledgers.and(pages) {
+            let why = error.with_hint();
+            self.context.warn(format!(
+                "the store is up to date, but a file made from it is not: {why}"
+            ));
+        }
+        // `doctor` reports a state folder that cannot be used.
+        self.watch.remember_store(store).ok();
+        store.checkpoint();
+        self.automatic_backup.keep_backed_up(store).ok();
+    }
     /// Runs no pack, so that every command can afford it.
-    pub(crate) fn write_goal_page(&self, goal_id: &str) -> Result<()> {
-        let warning = self.durable_store()?.project_goal_page(goal_id, || {
-            let goal = self
-                .registry()?
-                .listed_goal(goal_id)
-                .cloned()
-                .unwrap_or_else(|| Goal {
-                    id: goal_id.into(),
-                    ..Goal::default()
-                });
-            // The page is everyone's, so it does not advise the agent that happens to write it.
-            let board = self.board(&goal)?;
-            // A conversation's queue does not mark the page as stale, so the page leaves it out.
-            let actions = self.goal_actions(&board)?;
-            let status =
-                self.status_given(&goal, &board, OPERATOR, &self.lacks(&board)?, actions)?;
-            Ok(self.credentials().secrets.redact(&status_text(&status)))
-        })?;
-        warning.into_iter().for_each(|warning| self.warn(warning));
+    pub(crate) fn write_goal_page(&self, goal_id: &GoalId) -> Result<()> {
+        let warning = self
+            .storage
+            .durable_store()?
+            .project_goal_page(goal_id, || {
+                let goal = self
+                    .registry
+                    .current()?
+                    .listed_goal(goal_id)
+                    .cloned()
+                    .unwrap_or_else(|| Goal {
+                        id: goal_id.clone(),
+                        ..Goal::default()
+                    });
+                // The page is everyone's, so it does not advise the agent that happens to write it.
+                let board = self.storage.board(&goal.id)?;
+                // A conversation's queue does not mark the page as stale, so the page leaves it
+                // out.
+                let actions = self.statuses.goal_actions(&board)?;
+                let status = self.statuses.status_given(
+                    &goal,
+                    &board,
+                    &OPERATOR.into(),
+                    &self.prerequisites.unmet(&board)?,
+                    actions,
+                )?;
+                Ok(self
+                    .registry
+                    .credentials()
+                    .secrets
+                    .redact(&status_text(&status)))
+            })?;
+        warning
+            .into_iter()
+            .for_each(|warning| self.context.warn(warning));
         Ok(())
     }
 }

@@ -1,50 +1,61 @@
 //! Whether an agent should run now, what, and why.
 
+use loopx_api::{AskShouldRun, GetQuota, QuotaReply, ShouldRun};
 use loopx_kernel::actor::OPERATOR;
 use loopx_kernel::goal::GoalStatus;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::safety::clip;
-use loopx_kernel::todo::{Board, Lack, Todo};
-use loopx_kernel::{Code, Error, Result, quota::QuotaUse};
-use schemars::JsonSchema;
-use serde::Serialize;
+use loopx_kernel::todo::{Board, Todo, UnmetPrerequisite};
+use loopx_kernel::{AgentId, Error, Result, TodoId};
 
-use super::InboxNotice;
-use crate::Project;
-use crate::turns::nothing_to_run;
+use super::inbox::InboxNotices;
+use crate::context::RequestContext;
+use crate::goals::Goals;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
+use crate::todos::monitors::Monitors;
+use crate::turns::locks::stopped_turns;
+use crate::turns::prerequisites::Prerequisites;
+use crate::turns::recovery::Recovery;
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct ShouldRun {
-    pub should_run: bool,
-    pub goal_id: String,
-    /// Left out while the goal is active.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub goal_status: Option<GoalStatus>,
-    /// What to run; also given when only quota stands in the way.
-    pub todo_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub text: Option<String>,
-    pub reason: String,
-    /// The error code that `turn run` would give.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason_code: Option<Code>,
-    /// When it should run, the command; else what would change that.
-    pub next: String,
-    pub quota: QuotaUse,
-    /// Requests cost no slot, and do not change `should_run`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub inbox: Option<InboxNotice>,
+/// Carries out the `quota` verbs.
+pub struct Advisor<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) goals: &'a Goals<'a>,
+    pub(crate) monitors: &'a Monitors<'a>,
+    pub(crate) prerequisites: &'a Prerequisites<'a>,
+    pub(crate) recovery: &'a Recovery<'a>,
+    pub(crate) notices: &'a InboxNotices<'a>,
 }
 
-impl Project {
+handles!(Advisor: AskShouldRun => should_run, GetQuota => quota);
+
+impl Advisor<'_> {
+    fn quota(&self, request: GetQuota) -> Result<QuotaReply> {
+        let goal = self.goals.goal(request.goal_id.as_ref())?;
+        Ok(QuotaReply {
+            quota: self
+                .storage
+                .store()?
+                .quota_use(&goal.id, goal.quota, self.context.now())?,
+        })
+    }
     /// Looks at monitored work first, so that an agent that asks in a loop sees it end.
-    pub fn should_run(&self, goal: &Goal) -> Result<ShouldRun> {
-        self.close_abandoned_turns(goal)?;
-        self.wake_monitors(goal)?;
-        let board = self.board(goal)?;
-        let advice = self.advise(goal, &board, self.actor().name(), &self.lacks(&board)?)?;
+    fn should_run(&self, request: AskShouldRun) -> Result<ShouldRun> {
+        let goal = &self.goals.goal(request.goal_id.as_ref())?;
+        self.recovery.close_abandoned_turns(goal)?;
+        self.monitors.wake_monitors(goal)?;
+        let board = self.storage.board(&goal.id)?;
+        let advice = self.advise(
+            goal,
+            &board,
+            &self.context.actor().name(),
+            &self.prerequisites.unmet(&board)?,
+        )?;
         Ok(ShouldRun {
-            inbox: self.inbox_notice(goal)?,
+            inbox: self.notices.inbox_notice(goal)?,
             ..advice
         })
     }
@@ -53,29 +64,31 @@ impl Project {
         &self,
         goal: &Goal,
         board: &Board,
-        agent: &str,
-        lacks: &[Lack],
+        agent: &AgentId,
+        unmet: &[UnmetPrerequisite],
     ) -> Result<ShouldRun> {
-        let quota = self.quota(goal)?;
-        let is_free = |todo_id: &str| {
+        let quota = self
+            .storage
+            .store()?
+            .quota_use(&goal.id, goal.quota, self.context.now())?;
+        let is_free = |todo_id: &TodoId| {
             board
                 .todo(todo_id)
                 .is_none_or(|todo| board.blocking_gate(todo).is_none())
         };
-        let stopped = self
-            .stopped_turns(board)
+        let stopped = stopped_turns(self.context, board)
             .into_iter()
             .find(|turn| is_free(&turn.todo_id));
         // An agent that has lost its context is led back to the turn that it began.
         let begun = board.turns.iter().find(|turn| {
-            turn.awaits_submission() && turn.agent_id == agent && is_free(&turn.todo_id)
+            turn.awaits_submission() && turn.agent_id == *agent && is_free(&turn.todo_id)
         });
         let todo = stopped
             .or(begun)
             .and_then(|turn| board.todo(&turn.todo_id))
-            .or_else(|| board.frontier(Some(agent), lacks).first().copied());
+            .or_else(|| board.frontier(Some(agent), unmet).first().copied());
         // Over MCP the server knows who calls.
-        let me = if agent == OPERATOR || self.confined {
+        let me = if *agent == OPERATOR || !self.context.has_shell() {
             String::new()
         } else {
             format!(" --agent-id {agent}")
@@ -89,7 +102,7 @@ impl Project {
                 format!("turn {} is begun, and waits for your result", turn.turn_id),
                 format!("loopx turn submit --turn-id {}{me}", turn.turn_id),
             )),
-            (None, None, None) => Err(nothing_to_run(board, agent, lacks)),
+            (None, None, None) => Err(board.why_idle(agent, unmet).refusal),
             (None, None, Some(todo)) => quota
                 .check_free(&goal.id)
                 .and_then(|()| self.first_step(todo, &me)),
@@ -116,14 +129,16 @@ impl Project {
         let id = &todo.todo_id;
         let reason = format!("{id} is first in line, and a slot is free");
         let run = format!("loopx turn run --todo-id {id}{me}");
-        Ok(match (&todo.pack, self.confined) {
-            (None, false) => (reason, run + " -- COMMAND"),
+        Ok(match (&todo.pack, self.context.has_shell()) {
+            (None, true) => (reason, run + " -- COMMAND"),
             // A caller without a shell is its own executor.
-            (None, true) => (reason, format!("loopx turn begin --todo-id {id}")),
-            (Some(_), false) => (reason, run),
-            // Only `turn run` lets the pack take its step. This caller cannot look up the executors' names.
-            (Some(_), true) => {
-                let names: Vec<String> = self.registry()?.executors.keys().cloned().collect();
+            (None, false) => (reason, format!("loopx turn begin --todo-id {id}")),
+            (Some(_), true) => (reason, run),
+            // Only `turn run` lets the pack take its step. This caller cannot look up the
+            // executors' names.
+            (Some(_), false) => {
+                let names: Vec<String> =
+                    self.registry.current()?.executors.keys().cloned().collect();
                 let named = format!(
                     "add --executor (one of: {}), or ",
                     clip(&names.join(", "), 200)
@@ -131,7 +146,8 @@ impl Project {
                 let named = if names.is_empty() { "" } else { &named };
                 (
                     format!(
-                        "{reason}. If its pack leaves the work to an executor, {named}use `loopx turn begin`"
+                        "{reason}. If its pack leaves the work to an executor, {named}use `loopx \
+                         turn begin`"
                     ),
                     run,
                 )

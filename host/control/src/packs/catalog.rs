@@ -16,10 +16,11 @@ use loopx_providers::os;
 use loopx_sandbox::{Call, Component, Export};
 
 use super::reads::NoState;
-use crate::{Host, Project};
+use crate::context::RequestContext;
 
+/// A pack whose manifest has been read.
 pub struct Pack {
-    pub manifest: Manifest,
+    pub manifest: Arc<Manifest>,
     pub digest: String,
     code: Lazy,
 }
@@ -31,7 +32,7 @@ struct Lazy {
     compiled: OnceLock<Component>,
 }
 
-pub(crate) enum Source {
+pub enum Source {
     Embedded(&'static [u8]),
     File(PathBuf),
     /// A component that is not kept yet.
@@ -89,17 +90,25 @@ fn program_stamp() -> String {
 }
 
 impl Lazy {
-    fn component(&self, host: &Host, name: &str, digest: &str) -> Result<&Component> {
+    fn component(
+        &self,
+        context: &RequestContext<'_>,
+        name: &str,
+        digest: &str,
+    ) -> Result<&Component> {
         if let Some(component) = self.compiled.get() {
             return Ok(component);
         }
+        let host = context.host;
         let compile = || {
             let bytes = match &self.source {
                 Source::Embedded(bytes) => Cow::Borrowed(*bytes),
                 Source::Bytes(bytes) => Cow::Borrowed(&**bytes),
                 Source::File(path) => Cow::Owned(read_component(name, path, &self.limits)?),
             };
-            let _progress = (host.progress)(&format!("Compiling pack {name} (first use only)"));
+            let _progress = (context.envelope.progress.begin)(&format!(
+                "Compiling pack {name} (first use only)"
+            ));
             host.sandbox()?.compile(name, digest, &bytes, &self.limits)
         };
         let component = host.sandbox()?.cached(digest).map_or_else(compile, Ok)?;
@@ -112,8 +121,8 @@ impl Pack {
         &self.manifest.name
     }
 
-    pub fn component(&self, host: &Host) -> Result<&Component> {
-        self.code.component(host, self.name(), &self.digest)
+    pub fn component(&self, context: &RequestContext<'_>) -> Result<&Component> {
+        self.code.component(context, self.name(), &self.digest)
     }
 
     pub(crate) fn check_size(&self, limits: &Limits) -> Result<()> {
@@ -124,16 +133,33 @@ impl Pack {
     }
 }
 
-impl Host {
+impl AsRef<Manifest> for Pack {
+    fn as_ref(&self) -> &Manifest {
+        &self.manifest
+    }
+}
+
+/// Loads built-in and pinned packs.
+pub struct Catalog<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+}
+
+impl Catalog<'_> {
     /// `name` is only for errors: the manifest has the pack's real name.
-    pub(crate) fn load(
+    pub fn load(
         &self,
         name: &str,
         digest: &str,
         source: Source,
         limits: Limits,
     ) -> Result<Arc<Pack>> {
-        let loaded = || self.packs.lock().unwrap_or_else(PoisonError::into_inner);
+        let loaded = || {
+            self.context
+                .host
+                .packs
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
         if let Some(pack) = loaded().get(digest) {
             return Ok(pack.clone());
         }
@@ -142,9 +168,12 @@ impl Host {
             limits,
             compiled: OnceLock::new(),
         };
-        // Only a manifest that this very program has checked is used, so it need not be checked again.
+        // Only a manifest that this very program has checked is used, so it need not be checked
+        // again.
         let (key, program) = (format!("manifest-{digest}"), program_stamp());
         let known = self
+            .context
+            .host
             .cache()
             .get_based_on(&key, &program)
             .and_then(|json| serde_json::from_slice(&json).ok());
@@ -160,12 +189,12 @@ impl Host {
                 seed: 0,
             };
             let json = code
-                .component(self, name, digest)?
+                .component(self.context, name, digest)?
                 .call(&call, &mut NoState)
                 .answer?
                 .body;
             let checked = Manifest::parse(name, &json)?;
-            self.cache().put_based_on(
+            self.context.host.cache().put_based_on(
                 &key,
                 &program,
                 &serde_json::to_vec(&checked).map_err(Error::internal)?,
@@ -173,7 +202,7 @@ impl Host {
             checked
         };
         let pack = Arc::new(Pack {
-            manifest,
+            manifest: manifest.into(),
             digest: digest.into(),
             code,
         });
@@ -189,6 +218,8 @@ impl Host {
             digest::of_bytes(path.as_os_str().as_encoded_bytes())
         );
         if let Some(known) = self
+            .context
+            .host
             .cache()
             .get_based_on(&key, &stamp)
             .and_then(|entry| String::from_utf8(entry).ok())
@@ -196,38 +227,22 @@ impl Host {
             return Ok(known);
         }
         let found = digest::of_bytes(read_component(name, path, limits)?);
-        self.cache().put_based_on(&key, &stamp, found.as_bytes());
+        self.context
+            .host
+            .cache()
+            .put_based_on(&key, &stamp, found.as_bytes());
         Ok(found)
     }
-}
-
-impl Project {
-    /// Built-in packs first.
-    pub fn pack_names(&self) -> Result<Vec<String>> {
-        let built_in = self.host.built_in.iter().map(|pack| pack.name.to_owned());
-        Ok(built_in
-            .chain(self.registry()?.packs.keys().cloned())
-            .collect())
-    }
-
-    /// `name` may be spelt with dashes. A built-in pack loads whatever state the registry is in.
-    pub fn pack(&self, name: &str) -> Result<Arc<Pack>> {
-        let name = name.replace('-', "_");
-        match self.registry() {
-            Ok(registry) => self.pack_in(&registry, &name),
-            Err(error) => self.pack_in(&Registry::default(), &name).map_err(|_| error),
-        }
-    }
-
     /// Where `pack add` keeps a component.
-    pub(crate) fn kept_component(&self, digest: &str) -> PathBuf {
-        self.location
+    pub fn kept_component(&self, digest: &str) -> PathBuf {
+        self.context
+            .location
             .folder()
             .join("packs")
             .join(format!("{digest}.wasm"))
     }
 
-    pub(crate) fn pack_in(&self, registry: &Registry, name: &str) -> Result<Arc<Pack>> {
+    pub fn pack_in(&self, registry: &Registry, name: &str) -> Result<Arc<Pack>> {
         // The manifest is the same for every goal, so it is read under the default limits.
         let sizes = registry
             .pack_entries()
@@ -237,8 +252,14 @@ impl Project {
             component_mib: sizes.fold(Limits::default().component_mib, u64::max),
             ..Limits::default()
         };
-        if let Some(built_in) = self.host.built_in.iter().find(|pack| pack.name == name) {
-            return self.host.load(
+        if let Some(built_in) = self
+            .context
+            .host
+            .built_in
+            .iter()
+            .find(|pack| pack.name == name)
+        {
+            return self.load(
                 name,
                 built_in.digest,
                 Source::Embedded(built_in.bytes),
@@ -246,7 +267,8 @@ impl Project {
             );
         }
         let known = || {
-            self.host
+            self.context
+                .host
                 .built_in
                 .iter()
                 .map(|pack| pack.name)
@@ -257,13 +279,11 @@ impl Project {
             .get(name)
             .ok_or_else(|| not_found("pack", name, known()))?;
         let path = self.pinned_file(name, pin)?;
-        let found = self.host.digest_of(name, &path, &limits)?;
+        let found = self.digest_of(name, &path, &limits)?;
         if found != pin.sha256 {
             return Err(mismatch(name, &pin.sha256, &found));
         }
-        let pack = self
-            .host
-            .load(name, &pin.sha256, Source::File(path), limits)?;
+        let pack = self.load(name, &pin.sha256, Source::File(path), limits)?;
         if pack.name() != name {
             let message = format!(
                 "the component pinned as `{name}` calls itself `{}`",
@@ -278,17 +298,26 @@ impl Project {
         Ok(pack)
     }
 
-    /// A fresh clone has no kept copy, but may have the source file. Nothing is ever downloaded here.
+    /// A fresh clone has no kept copy, but may have the source file. Nothing is ever downloaded
+    /// here.
     fn pinned_file(&self, name: &str, pin: &Pin) -> Result<PathBuf> {
-        [self.kept_component(&pin.sha256), self.location.root.join(&pin.source)]
-            .into_iter()
-            .find(|path| path.is_file())
-            .ok_or_else(|| {
-                let hint = format!(
-                    "The owner can run `loopx pack add SOURCE --sha256 {}`, with the `source` under `packs.{name}`.",
-                    pin.sha256
-                );
-                Error::new(Code::NotFound, format!("the component of pack `{name}` is not on this machine"), hint)
-            })
+        [
+            self.kept_component(&pin.sha256),
+            self.context.location.root.join(&pin.source),
+        ]
+        .into_iter()
+        .find(|path| path.is_file())
+        .ok_or_else(|| {
+            let hint = format!(
+                "The owner can run `loopx pack add SOURCE --sha256 {}`, with the `source` under \
+                 `packs.{name}`.",
+                pin.sha256
+            );
+            Error::new(
+                Code::NotFound,
+                format!("the component of pack `{name}` is not on this machine"),
+                hint,
+            )
+        })
     }
 }

@@ -1,23 +1,28 @@
 //! Running one of a pack's commands.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use loopx_api::{
+    CommandReply, EnabledPacks, GetManifest, LedgerWrite, ListEnabledPacks, ListManifests,
+    ManifestList, ManifestReply, ProposalsOutcome, RunPackCommand, Verdict,
+};
 use loopx_kernel::error::IoContext;
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::arguments;
 use loopx_kernel::pack::manifest_check::HOST_PREFIX;
-use loopx_kernel::pack::proposal::Proposal;
 use loopx_kernel::pack::reply::CommandBody;
+use loopx_kernel::pack::rows::WriteStatus;
 use loopx_kernel::pack::view::Card;
 use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::scope::is_reserved;
-use loopx_kernel::{Code, Error, Object, Result};
-use loopx_store::WriteStatus;
-use serde_json::{Value, json};
+use loopx_kernel::{Code, Error, Result};
+use serde_json::Value;
 
-pub use super::invocation::Usage;
-use super::invocation::{Invocation, Question, Reply, Target};
-use crate::Project;
+use super::invocation::{Invocation, PackReply, PackRunner, Question, Target};
+use crate::context::RequestContext;
+use crate::goals::Goals;
+use crate::registry::source::RegistrySource;
 
 /// The fields of a reply in which the host speaks. A pack cannot set them.
 const HOST_FIELDS: [&str; 8] = [
@@ -31,71 +36,131 @@ const HOST_FIELDS: [&str; 8] = [
     "suggestions",
 ];
 
-pub(crate) fn is_host_field(field: &str) -> bool {
+pub fn is_host_field(field: &str) -> bool {
     HOST_FIELDS.contains(&field) || field.starts_with(HOST_PREFIX)
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct CommandRequest {
-    pub pack: String,
-    pub command: String,
-    pub arguments: Object,
-    pub goal_id: Option<String>,
-    pub ledger_path: Option<PathBuf>,
-    pub dry_run: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct CommandReport {
-    /// The pack's own fields.
-    pub output: Object,
-    pub card: Option<Card>,
-    /// The host's fields: what became of the proposals.
-    pub outcome: Object,
-    /// Those of the last reply.
-    pub proposals: Vec<Proposal>,
-    pub usage: Usage,
 }
 
 /// A command whose proposals have been judged, and stored if that was asked for.
 pub struct JudgedCommand<'a> {
     invocation: Invocation<'a>,
-    reply: Reply,
+    reply: PackReply,
 }
 
 impl JudgedCommand<'_> {
-    /// Reads the pack's output, and makes it printable. Only the caller gets it, so paths and links stay.
-    pub fn report(self) -> Result<CommandReport> {
+    /// Reads the pack's output, and makes it printable. Only the caller gets it, so paths and links
+    /// stay.
+    pub fn report(self) -> Result<CommandReply> {
         let Self { invocation, reply } = self;
         let CommandBody { mut output, card } = reply.parse(invocation.pack.name())?;
         safety::redact_credentials(&mut output);
         safety::clean_object(&mut output, MAX_PROSE);
         output.retain(|field, _| !is_host_field(field));
-        let outcome = outcome(&invocation, &reply);
-        Ok(CommandReport {
+        let ledger_write = match invocation.applied.rows.as_slice() {
+            [row] => Some(LedgerWrite {
+                status: row.status,
+                write_performed: row.status != WriteStatus::Unchanged,
+                row_count: row.row_count,
+                ledger_key: row.key.clone(),
+                path_recorded: false,
+            }),
+            _ => None,
+        };
+        Ok(CommandReply {
+            pack: invocation.pack.name().into(),
             output,
             card: card.map(Card::capped),
-            outcome,
-            proposals: reply.proposals,
-            usage: invocation.usage,
+            ledger_write,
+            proposals: proposals_outcome(&invocation, &reply),
+            suggestions: invocation.suggestions,
         })
     }
 }
 
-impl Project {
-    pub fn run_command(&self, request: &CommandRequest) -> Result<CommandReport> {
-        self.judge_command(request)?.report()
+/// Describes and runs packs' commands.
+pub struct PackCommands<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) goals: &'a Goals<'a>,
+    pub(crate) runner: &'a PackRunner<'a>,
+}
+
+handles!(PackCommands: RunPackCommand => run_command, GetManifest => manifest, ListManifests => manifests, ListEnabledPacks => enabled);
+
+impl PackCommands<'_> {
+    fn manifest(&self, GetManifest { pack: name }: GetManifest) -> Result<ManifestReply> {
+        let is_unknown = || {
+            self.registry
+                .pack_names()
+                .is_ok_and(|all| !all.contains(&name.replace('-', "_")))
+        };
+        match self.registry.pack(&name) {
+            Ok(pack) => Ok(ManifestReply::Found {
+                manifest: pack.manifest.clone(),
+            }),
+            Err(refusal) if is_unknown() => Ok(ManifestReply::Unknown { refusal }),
+            Err(error) => Err(error),
+        }
     }
 
-    pub fn judge_command(&self, request: &CommandRequest) -> Result<JudgedCommand<'_>> {
+    fn manifests(&self, _: ListManifests) -> Result<ManifestList> {
+        let built_in = |_| {
+            self.context
+                .host
+                .built_in
+                .iter()
+                .map(|pack| pack.name.into())
+                .collect()
+        };
+        let names = self.registry.pack_names().unwrap_or_else(built_in);
+        let packs = names
+            .iter()
+            .filter_map(|name| self.registry.pack(name).ok());
+        Ok(ManifestList {
+            manifests: packs.map(|pack| pack.manifest.clone()).collect(),
+        })
+    }
+
+    fn enabled(&self, _: ListEnabledPacks) -> Result<EnabledPacks> {
+        let registry = self.registry.current()?;
+        let own = registry
+            .goals
+            .iter()
+            .filter(|goal| goal.check_agent(self.context.actor().agent_id()).is_ok());
+        let project_wide = registry.goals.is_empty().then_some(None);
+        let goals: Vec<_> = own.map(|goal| Some(&goal.id)).chain(project_wide).collect();
+        let is_enabled = |name: &String| {
+            goals
+                .iter()
+                .any(|goal_id| registry.authority(name, *goal_id).entry.enabled)
+        };
+        let with_pin = |name: String| {
+            let pin = registry.packs.get(&name).map(|pin| pin.sha256.clone());
+            (name, pin)
+        };
+        Ok(EnabledPacks {
+            packs: self
+                .registry
+                .pack_names()?
+                .into_iter()
+                .filter(is_enabled)
+                .map(with_pin)
+                .collect(),
+        })
+    }
+
+    fn run_command(&self, request: RunPackCommand) -> Result<CommandReply> {
+        self.judge_command(&request)?.report()
+    }
+
+    pub fn judge_command(&self, request: &RunPackCommand) -> Result<JudgedCommand<'_>> {
         let mut invocation = self.command_invocation(request)?;
         let reply = invocation
             .commit(&mut |_, reply, _| reply.parse::<CommandBody>(&request.pack).map(drop))?;
         Ok(JudgedCommand { invocation, reply })
     }
 
-    pub(crate) fn command_invocation(&self, request: &CommandRequest) -> Result<Invocation<'_>> {
-        let pack = self.pack(&request.pack)?;
+    pub(crate) fn command_invocation(&self, request: &RunPackCommand) -> Result<Invocation<'_>> {
+        let pack = self.registry.pack(&request.pack)?;
         let names = pack.manifest.commands.iter().map(|command| &command.name);
         let command = pack
             .manifest
@@ -112,28 +177,28 @@ impl Project {
             (_, Some(path)) => Target::File(path),
             (Some(_), None) => Target::Store,
         };
-        if let (Target::Nowhere, Err(error)) = (&target, self.registry()) {
-            self.warn(format!("the registry was not used: {error}"));
-            self.ignore_registry()?;
+        if let (Target::Nowhere, Err(error)) = (&target, self.registry.current()) {
+            self.context
+                .warn(format!("the registry was not used: {error}"));
+            self.registry.ignore()?;
         }
         // With no goal named, the only one listed is read; its entry also decides on --ledger-path.
-        let goal = match (&request.goal_id, self.registry()?.goals.as_slice()) {
-            (Some(id), _) => Some(self.goal(Some(id))?),
-            (None, [only]) if target == Target::Nowhere => self.goal(Some(&only.id)).ok(),
-            (None, [only]) => Some(self.goal(Some(&only.id))?),
+        let goal = match (&request.goal_id, self.registry.current()?.goals.as_slice()) {
+            (Some(id), _) => Some(self.goals.goal(Some(id))?),
+            (None, [only]) if target == Target::Nowhere => self.goals.goal(Some(&only.id)).ok(),
+            (None, [only]) => Some(self.goals.goal(Some(&only.id))?),
             (None, _) => None,
         };
-        let mut invocation = Invocation::new(
-            self,
+        let mut invocation = self.runner.invocation(
             pack.clone(),
             Question::View,
-            goal.as_ref().map(|goal| goal.id.as_str()),
+            goal.as_ref().map(|goal| &goal.id),
             target,
         );
         invocation.to_file = request.ledger_path.is_some();
         let read_scope = goal.map(|goal| goal.read_scope).unwrap_or_default();
         let mut open = |path: &str| {
-            if self.confined {
+            if !self.context.has_shell() {
                 invocation.files.open_scoped(&read_scope, path)
             } else {
                 invocation.files.open_named(path)
@@ -141,7 +206,8 @@ impl Project {
         };
         let arguments =
             Value::Object(arguments::prepare(command, &request.arguments, &mut open)?).to_string();
-        self.credentials()
+        self.registry
+            .credentials()
             .secrets
             .check("an argument", &arguments)?;
         invocation.question = Question::Command {
@@ -168,7 +234,8 @@ impl Project {
             .ancestors()
             .find_map(resolve)
             .unwrap_or_else(|| path.clone());
-        if self.confined || path.iter().any(|part| is_reserved(&part.to_string_lossy())) {
+        if !self.context.has_shell() || path.iter().any(|part| is_reserved(&part.to_string_lossy()))
+        {
             let message = "--ledger-path cannot lie inside `.loopx` or `.git`";
             return Err(Error::new(
                 Code::OutOfScope,
@@ -193,62 +260,41 @@ impl Project {
     }
 }
 
-fn outcome(invocation: &Invocation<'_>, reply: &Reply) -> Object {
-    let (applied, mut outcome) = (&invocation.applied, Object::new());
-    if let [row] = applied.rows.as_slice() {
-        let performed = row.status != WriteStatus::Unchanged;
-        let write = json!({"status": row.status, "write_performed": performed, "row_count": row.row_count, "ledger_key": row.key, "path_recorded": false});
-        outcome.insert("ledger_write".into(), write);
+/// None if the command proposed no change.
+fn proposals_outcome(invocation: &Invocation<'_>, reply: &PackReply) -> Option<ProposalsOutcome> {
+    let applied = &invocation.applied;
+    if !reply.changes_anything() && *applied == Default::default() {
+        return None;
     }
-    if reply.changes_anything() || *applied != Default::default() {
-        let verdict = match invocation.target {
-            Target::Nowhere => "not_written",
-            Target::DryRun => "would_be_admitted",
-            _ => "admitted",
-        };
-        let rows = |status| {
-            json!(
-                applied
-                    .rows
-                    .iter()
-                    .filter(|row| row.status == status)
-                    .count()
-            )
-        };
-        let event_ids: Vec<&String> = applied
+    let verdict = match invocation.target {
+        Target::Nowhere => Verdict::NotWritten,
+        Target::DryRun => Verdict::WouldBeAdmitted,
+        Target::Store | Target::File(_) => Verdict::Admitted,
+    };
+    let not_stored = reply
+        .proposals
+        .iter()
+        .filter(|_| verdict != Verdict::Admitted);
+    let actions: BTreeSet<String> = not_stored.map(|proposal| proposal.action.clone()).collect();
+    let rows = |status| {
+        applied
+            .rows
+            .iter()
+            .filter(|row| row.status == status)
+            .count()
+    };
+    Some(ProposalsOutcome {
+        verdict,
+        actions: actions.into_iter().collect(),
+        rows_inserted: rows(WriteStatus::Inserted),
+        rows_updated: rows(WriteStatus::Updated),
+        rows_unchanged: rows(WriteStatus::Unchanged),
+        event_ids: applied
             .results
             .iter()
-            .map(|event| &event.event_id)
-            .collect();
-        let planned = (verdict != "admitted").then(|| {
-            reply
-                .proposals
-                .iter()
-                .map(|proposal| &proposal.action)
-                .collect::<std::collections::BTreeSet<_>>()
-        });
-        let facts = [
-            ("verdict", json!(verdict)),
-            ("actions", json!(planned)),
-            ("rows_inserted", rows(WriteStatus::Inserted)),
-            ("rows_updated", rows(WriteStatus::Updated)),
-            ("rows_unchanged", rows(WriteStatus::Unchanged)),
-            ("event_ids", json!(event_ids)),
-            ("gate_ids", json!(applied.gate_ids)),
-            ("todo_ids", json!(applied.todo_ids)),
-        ];
-        let said = facts
-            .into_iter()
-            .filter(|(_, value)| ![json!(null), json!(0), json!([])].contains(value));
-        outcome.insert(
-            "proposals".into(),
-            said.map(|(name, value)| (name.to_owned(), value))
-                .collect::<Object>()
-                .into(),
-        );
-    }
-    if !invocation.suggestions.is_empty() {
-        outcome.insert("suggestions".into(), json!(invocation.suggestions));
-    }
-    outcome
+            .map(|event| event.event_id.clone())
+            .collect(),
+        gate_ids: applied.gate_ids.clone(),
+        todo_ids: applied.todo_ids.clone(),
+    })
 }

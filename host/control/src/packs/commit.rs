@@ -11,25 +11,26 @@ use loopx_kernel::{Code, Error, Result};
 use loopx_store::files::Lock;
 use loopx_store::{Applied, LedgerName, Tx, ledger_file};
 
-use super::facts::Outside;
-use super::invocation::{Invocation, Reply, Target};
+use super::facts::ExternalFacts;
+use super::invocation::{Invocation, PackReply, Target};
 use super::reads::State;
 use crate::crash;
 
 const MAX_ATTEMPTS: usize = 8;
 
 /// Runs inside the transaction that stores a reply. An error from it stores nothing.
-pub(crate) type Also<'a> = &'a mut dyn FnMut(&Tx<'_>, &Reply, &Applied) -> Result<()>;
+pub(crate) type Also<'a> = &'a mut dyn FnMut(&Tx<'_>, &PackReply, &Applied) -> Result<()>;
 
 impl Invocation<'_> {
     /// Runs the rounds, and gives the last reply without committing it.
-    pub fn settle(&mut self) -> Result<&Reply> {
+    pub fn settle(&mut self) -> Result<&PackReply> {
         let reply = self.retrying(|this| this.last_reply())?;
         Ok(self.held.insert(reply))
     }
 
-    /// Commits the last reply together with `also`. If what the pack read has changed, it is asked again.
-    pub fn commit(&mut self, also: Also<'_>) -> Result<Reply> {
+    /// Commits the last reply together with `also`. If what the pack read has changed, it is asked
+    /// again.
+    pub fn commit(&mut self, also: Also<'_>) -> Result<PackReply> {
         self.retrying(|this| {
             let Some(reply) = this.last_reply()? else {
                 return Ok(None);
@@ -40,16 +41,16 @@ impl Invocation<'_> {
 
     fn retrying(
         &mut self,
-        mut attempt: impl FnMut(&mut Self) -> Result<Option<Reply>>,
-    ) -> Result<Reply> {
-        // Those who lost a race take turns, so that each gets through.
-        let mut place_in_line = None;
+        mut attempt: impl FnMut(&mut Self) -> Result<Option<PackReply>>,
+    ) -> Result<PackReply> {
+        // Callers who lost a race retry one at a time, so that each gets through.
+        let mut retry_guard = None;
         for _ in 0..MAX_ATTEMPTS {
             if let Some(reply) = attempt(self)? {
                 return Ok(reply);
             }
-            if place_in_line.is_none() {
-                place_in_line = Some(Lock::wait(&self.retry_lock())?);
+            if retry_guard.is_none() {
+                retry_guard = Some(Lock::wait(&self.retry_lock())?);
             }
         }
         let message = format!(
@@ -64,7 +65,7 @@ impl Invocation<'_> {
     }
 
     fn retry_lock(&self) -> std::path::PathBuf {
-        self.project.local().lock(&format!(
+        self.runner.context.local().lock(&format!(
             "retry-{}-{}",
             self.goal_id.as_deref().unwrap_or_default(),
             self.pack.name()
@@ -72,7 +73,7 @@ impl Invocation<'_> {
     }
 
     /// None if the state changed under a round.
-    fn last_reply(&mut self) -> Result<Option<Reply>> {
+    fn last_reply(&mut self) -> Result<Option<PackReply>> {
         if let Some(held) = self.held.take() {
             return Ok(Some(held));
         }
@@ -81,17 +82,19 @@ impl Invocation<'_> {
             if !reply.calls_providers() || self.target != Target::Store {
                 return Ok(Some(reply));
             }
-            let authority = self.case(&reply.registry).authority();
+            let authority = self.proposer(&reply.registry).authority();
             let limits = authority.entry.limits;
             if round > limits.rounds {
-                return Err(authority.locate_limit(limits.overrun(self.pack.name(), Limit::Rounds)));
+                return Err(
+                    authority.qualify_limit_hint(limits.overrun(self.pack.name(), Limit::Rounds))
+                );
             }
             let Some(changes) = self.try_commit(&reply, &mut |_, _, _| Ok(()))? else {
                 break;
             };
             crash::point("intents_stored")?;
             for change in &changes {
-                let observation = self.project.perform(change, &mut self.files)?;
+                let observation = self.runner.dispatcher.perform(change, &mut self.files)?;
                 self.observations.extend(observation);
             }
         }
@@ -99,7 +102,7 @@ impl Invocation<'_> {
     }
 
     /// The admitted changes, or none if the reply is stale. A denial is journaled.
-    fn try_commit(&mut self, reply: &Reply, also: Also<'_>) -> Result<Option<Vec<Change>>> {
+    fn try_commit(&mut self, reply: &PackReply, also: Also<'_>) -> Result<Option<Vec<Change>>> {
         let committed = self.judge_and_store(reply, also);
         if let (Err(denial), Target::Store | Target::File(_)) = (&committed, &self.target)
             && reply.changes_anything()
@@ -108,7 +111,8 @@ impl Invocation<'_> {
             // The caller must learn of the denial even if the journal cannot.
             self.call_record(reply)
                 .and_then(|record| {
-                    self.project
+                    self.runner
+                        .storage
                         .write(|tx| self.journal(tx, record, Some(denial)))
                 })
                 .ok();
@@ -121,7 +125,7 @@ impl Invocation<'_> {
         self.applied.gate_ids.extend(applied.gate_ids);
         self.applied.todo_ids.extend(applied.todo_ids);
         self.applied.results.extend(applied.results);
-        let secrets = &self.project.credentials().secrets;
+        let secrets = &self.runner.registry.credentials().secrets;
         self.suggestions.extend(reply.proposals.iter().filter_map(
             |proposal| match &proposal.effect {
                 Effect::Suggest(text) => Some(safety::scrub(&secrets.redact(text), MAX_PROSE)),
@@ -133,14 +137,14 @@ impl Invocation<'_> {
 
     fn judge_and_store(
         &self,
-        reply: &Reply,
+        reply: &PackReply,
         also: Also<'_>,
     ) -> Result<Option<(Vec<Change>, Applied)>> {
         if self.target == Target::Nowhere || (!reply.changes_anything() && self.turn.is_none()) {
             return Ok(Some(Default::default()));
         }
-        let case = self.case(&reply.registry);
-        policy::check_authority(case, &reply.proposals)?;
+        let proposer = self.proposer(&reply.registry);
+        policy::check_authority(proposer, &reply.proposals)?;
         self.check_completions(reply)?;
         if self.proposes_a_secret(reply) {
             let message = format!(
@@ -155,22 +159,22 @@ impl Invocation<'_> {
         }
         let outside = self
             .outside_facts(reply)
-            .map_err(|error| case.authority().locate_limit(error))?;
+            .map_err(|error| proposer.authority().qualify_limit_hint(error))?;
         if self.target == Target::DryRun {
             return self
                 .judge_dry_run(reply, outside)
                 .map(|()| Some(Default::default()));
         }
         if reply.calls_providers() {
-            self.preflight(&self.admit(self.project.store()?, reply, outside.clone())?)?;
+            self.preflight(&self.admit(self.runner.storage.store()?, reply, outside.clone())?)?;
         }
         let record = reply
             .changes_anything()
             .then(|| self.call_record(reply))
             .transpose()?;
         let mut stored = None;
-        let committed = self.project.write(|tx| {
-            if !Rc::ptr_eq(&reply.registry, &self.project.registry()?)
+        let committed = self.runner.storage.write(|tx| {
+            if !Rc::ptr_eq(&reply.registry, &self.runner.registry.current()?)
                 || !self.reads_still_hold(tx, reply)?
             {
                 return Ok(());
@@ -180,7 +184,7 @@ impl Invocation<'_> {
                 Target::File(_) => Applied::default(),
                 _ => tx.apply(
                     &admitted,
-                    self.project.now(),
+                    self.runner.context.now(),
                     self.turn.as_ref().map(|(turn, _)| turn),
                 )?,
             };
@@ -194,18 +198,19 @@ impl Invocation<'_> {
             crash::point("file_replaced")
         });
         match self.target {
-            Target::File(_) => self.project.despite_commit(committed, stored),
+            Target::File(_) => self.runner.storage.tolerate_late_failure(committed, stored),
             _ => committed.map(|()| stored),
         }
     }
 
     /// A todo that a pack completes outside its turn needs evidence that exists, like any other.
-    fn check_completions(&self, reply: &Reply) -> Result<()> {
+    fn check_completions(&self, reply: &PackReply) -> Result<()> {
         for proposal in &reply.proposals {
             if let (Effect::MoveTodo(TodoMove::Complete { evidence, .. }), Some(goal_id)) =
                 (&proposal.effect, &self.goal_id)
             {
-                self.project
+                self.runner
+                    .evidence
                     .check_evidence(&*reply.registry.goal(goal_id)?, evidence)
                     .map_err(|why| {
                         let message =
@@ -221,10 +226,10 @@ impl Invocation<'_> {
         Ok(())
     }
 
-    fn reads_still_hold(&self, tx: &Tx<'_>, reply: &Reply) -> Result<bool> {
+    fn reads_still_hold(&self, tx: &Tx<'_>, reply: &PackReply) -> Result<bool> {
         let Some(goal_id) = self
             .goal_id
-            .as_deref()
+            .as_ref()
             .filter(|_| reply.context.contract.enabled)
         else {
             return Ok(true);
@@ -242,22 +247,21 @@ impl Invocation<'_> {
     fn preflight(&self, admitted: &Admitted<'_>) -> Result<()> {
         admitted
             .new_writes()
-            .try_for_each(|intent| self.project.preflight(intent))
+            .try_for_each(|intent| self.runner.dispatcher.preflight(intent))
     }
 
     /// It fails where a provider's preflight, the store or the caller's file would.
-    fn judge_dry_run(&self, reply: &Reply, outside: Outside) -> Result<()> {
-        let store = self.project.store()?;
+    fn judge_dry_run(&self, reply: &PackReply, outside: ExternalFacts) -> Result<()> {
+        let store = self.runner.storage.store()?;
         let snapshot = store.snapshot()?;
-        let facts = self.facts(store, reply, outside, self.project.now())?;
-        let admitted = policy::admit(self.case(&reply.registry), &facts, &reply.proposals)?;
+        let facts = self.facts(store, reply, outside, self.runner.context.now())?;
+        let admitted = policy::admit(self.proposer(&reply.registry), &facts, &reply.proposals)?;
         if self.to_file {
             return ledger_file::rows_of(&admitted).map(drop);
         }
         let mut new_ledgers = Vec::new();
         for change in admitted.changes() {
-            if let (Change::Row { collection, .. }, Some(goal_id)) =
-                (change, self.goal_id.as_deref())
+            if let (Change::Row { collection, .. }, Some(goal_id)) = (change, self.goal_id.as_ref())
             {
                 let name = LedgerName {
                     goal_id,
@@ -271,6 +275,6 @@ impl Invocation<'_> {
         self.preflight(&admitted)?;
         new_ledgers
             .into_iter()
-            .try_for_each(|name| store.check_imported(&self.project.location.folder(), name))
+            .try_for_each(|name| store.check_imported(&self.runner.context.location.folder(), name))
     }
 }

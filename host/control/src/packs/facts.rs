@@ -11,12 +11,12 @@ use loopx_kernel::todo::{Board, Resume};
 use loopx_kernel::{Result, Time, digest};
 use loopx_store::Store;
 
-use super::invocation::{Invocation, Reply, Target};
+use super::invocation::{Invocation, PackReply, Target};
 use super::record::Judged;
 
 /// The facts that take I/O to learn, and so are learnt before any transaction.
 #[derive(Clone, Default)]
-pub(crate) struct Outside {
+pub(crate) struct ExternalFacts {
     pub providers: BTreeMap<String, Readiness>,
     pub contents: BTreeMap<u32, Content>,
 }
@@ -34,8 +34,8 @@ impl Invocation<'_> {
     pub(super) fn admit<'b>(
         &'b self,
         store: &Store,
-        reply: &'b Reply,
-        outside: Outside,
+        reply: &'b PackReply,
+        outside: ExternalFacts,
     ) -> Result<Admitted<'b>> {
         let _snapshot = store.snapshot()?;
         let bare = |(name, known): (&String, &Readiness)| {
@@ -52,7 +52,7 @@ impl Invocation<'_> {
             self.moment(store)?,
         );
         let facts = self.facts(store, reply, outside, moment.at)?;
-        let verdict = policy::admit(self.case(&reply.registry), &facts, &reply.proposals);
+        let verdict = policy::admit(self.proposer(&reply.registry), &facts, &reply.proposals);
         self.judged.replace(Some(Judged {
             providers,
             admitted: verdict.is_ok(),
@@ -61,16 +61,17 @@ impl Invocation<'_> {
         verdict
     }
 
-    /// Asks the policy without probing anything: a provider that is not among `known` counts as ready.
-    pub(crate) fn rehearse<'b>(
+    /// Asks the policy without probing anything: a provider that is not among `known` counts as
+    /// ready.
+    pub fn admit_without_probing<'b>(
         &'b self,
         store: &Store,
-        reply: &'b Reply,
+        reply: &'b PackReply,
         known: &BTreeMap<String, Readiness>,
         now: Time,
     ) -> Result<Admitted<'b>> {
-        let case = self.case(&reply.registry);
-        policy::check_authority(case, &reply.proposals)?;
+        let proposer = self.proposer(&reply.registry);
+        policy::check_authority(proposer, &reply.proposals)?;
         let ready = |name: &String| {
             (
                 name.clone(),
@@ -80,7 +81,7 @@ impl Invocation<'_> {
                 },
             )
         };
-        let providers = case
+        let providers = proposer
             .authority()
             .entry
             .providers
@@ -90,21 +91,21 @@ impl Invocation<'_> {
             .collect();
         let outside = self.with_contents(
             reply,
-            Outside {
+            ExternalFacts {
                 providers,
-                ..Outside::default()
+                ..ExternalFacts::default()
             },
         )?;
         policy::admit(
-            case,
+            proposer,
             &self.facts(store, reply, outside, now)?,
             &reply.proposals,
         )
     }
 
-    pub(crate) fn outside_facts(&self, reply: &Reply) -> Result<Outside> {
-        let authority = self.case(&reply.registry).authority();
-        let mut outside = Outside::default();
+    pub(crate) fn outside_facts(&self, reply: &PackReply) -> Result<ExternalFacts> {
+        let authority = self.proposer(&reply.registry).authority();
+        let mut outside = ExternalFacts::default();
         if reply.calls_providers() {
             let calls = |name: &str| {
                 reply
@@ -112,13 +113,23 @@ impl Invocation<'_> {
                     .iter()
                     .any(|proposal| matches!(&proposal.effect, Effect::CallProvider(call) if call.provider == name))
             };
-            outside.providers = self.project.readiness_for(&authority.entry, calls)?;
+            outside.providers = self
+                .runner
+                .providers
+                .readiness_for(&authority.entry, calls)?;
         }
         self.with_contents(reply, outside)
     }
 
-    fn with_contents(&self, reply: &Reply, mut outside: Outside) -> Result<Outside> {
-        let (mut total, limits) = (0u64, self.case(&reply.registry).authority().entry.limits);
+    fn with_contents(
+        &self,
+        reply: &PackReply,
+        mut outside: ExternalFacts,
+    ) -> Result<ExternalFacts> {
+        let (mut total, limits) = (
+            0u64,
+            self.proposer(&reply.registry).authority().entry.limits,
+        );
         for handle in reply.proposals.iter().filter_map(content_handle) {
             let (Ok(file), false) = (
                 self.files.handle(handle),
@@ -133,7 +144,7 @@ impl Invocation<'_> {
             // The bytes are kept now, so that what is sent later is what the owner was shown.
             let bytes = self.files.read(handle, 0, file.facts.size)?;
             let digest = if self.target == Target::Store {
-                self.project.local().keep(&bytes)?
+                self.runner.context.local().keep(&bytes)?
             } else {
                 digest::of_bytes(&bytes)
             };
@@ -153,8 +164,8 @@ impl Invocation<'_> {
     pub(super) fn facts(
         &self,
         store: &Store,
-        reply: &Reply,
-        outside: Outside,
+        reply: &PackReply,
+        outside: ExternalFacts,
         now: Time,
     ) -> Result<Facts> {
         let mut facts = Facts {
@@ -166,7 +177,7 @@ impl Invocation<'_> {
             },
             ..Facts::default()
         };
-        let Some(goal_id) = self.goal_id.as_deref() else {
+        let Some(goal_id) = self.goal_id.as_ref() else {
             return Ok(facts);
         };
         facts.board = store.board(goal_id, now)?;

@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 
 const MAX_PIPED_BYTES: u64 = 256 << 20;
 
-pub(crate) enum Origin {
+pub enum Origin {
     /// A project file that the caller named, or one that a provider fetched.
     Path(PathBuf),
     /// A file outside the project that the caller named.
@@ -28,13 +28,13 @@ pub(crate) enum Origin {
     Piped(File),
 }
 
-pub(crate) struct Handle {
+pub struct Handle {
     pub facts: FileFacts,
     pub origin: Origin,
 }
 
 /// Files are opened for each read, so that a pack's handles cost no descriptors.
-pub(crate) struct Files {
+pub struct Files {
     root: PathBuf,
     credentials: Arc<Credentials>,
     /// Empty for a pack that is not enabled.
@@ -45,7 +45,7 @@ pub(crate) struct Files {
 }
 
 /// With forward slashes, and nothing that leads upward.
-pub(crate) fn relative_name(path: &Path) -> Option<String> {
+pub fn relative_name(path: &Path) -> Option<String> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
     let names: Option<Vec<&str>> = parts
         .map(|part| {

@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use loopx_kernel::pack::context::{CONTEXT_SCHEMA, Context, GoalFacts, Observation, ProviderFacts};
 use loopx_kernel::pack::proposal::{Effect, Proposal};
-use loopx_kernel::policy::Case;
+use loopx_kernel::policy::Proposer;
 use loopx_kernel::registry::Registry;
 use loopx_kernel::safety::{self, MAX_PROSE, Secrets};
 use loopx_kernel::todo::Todo;
 use loopx_kernel::turn::Turn;
-use loopx_kernel::{Code, Error, Result, policy};
+use loopx_kernel::{Code, Error, GoalId, Result, policy};
+use loopx_registry::RegistryFile;
 use loopx_sandbox::{Call, Export};
 use loopx_store::{Applied, Store};
 use serde::de::DeserializeOwned;
@@ -22,8 +23,12 @@ use super::Pack;
 use super::files::Files;
 use super::reads::{ReadSet, Reads, State};
 use super::record::Judged;
-use crate::Project;
-use crate::registry_file::RegistryFile;
+use crate::context::RequestContext;
+use crate::evidence::Evidence;
+use crate::outside::dispatch::Dispatcher;
+use crate::outside::providers::Providers;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
 /// An export, with its input as JSON text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,7 +43,7 @@ pub enum Question {
 
 /// Where a reply's proposals go.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Target {
+pub enum Target {
     /// They are dropped.
     Nowhere,
     /// They are judged, and then dropped.
@@ -48,11 +53,11 @@ pub(crate) enum Target {
     File(PathBuf),
 }
 
-pub(crate) struct Invocation<'a> {
-    pub project: &'a Project,
+pub struct Invocation<'a> {
+    pub runner: &'a PackRunner<'a>,
     pub pack: Arc<Pack>,
     pub question: Question,
-    pub goal_id: Option<String>,
+    pub goal_id: Option<GoalId>,
     pub target: Target,
     /// For a dry run: whether the real one would write to the caller's own file.
     pub(super) to_file: bool,
@@ -62,7 +67,7 @@ pub(crate) struct Invocation<'a> {
     pub detailed: bool,
     pub(super) observations: Vec<Observation>,
     /// The last reply, while it waits to be committed.
-    pub(super) held: Option<Reply>,
+    pub(super) held: Option<PackReply>,
     /// How the policy last judged the last reply.
     pub(super) judged: RefCell<Option<Judged>>,
     /// What the rounds so far have stored.
@@ -79,7 +84,7 @@ pub struct Usage {
 }
 
 /// What a pack answered, and all that it was told.
-pub(crate) struct Reply {
+pub struct PackReply {
     pub body: String,
     pub proposals: Vec<Proposal>,
     pub context: Context,
@@ -103,7 +108,7 @@ impl Question {
     }
 }
 
-impl Reply {
+impl PackReply {
     pub fn calls_providers(&self) -> bool {
         self.proposals
             .iter()
@@ -147,22 +152,33 @@ fn redacted_json(secrets: &Secrets, body: String) -> String {
     }
 }
 
-impl<'a> Invocation<'a> {
-    pub fn new(
-        project: &'a Project,
+/// All that an [`Invocation`] needs.
+pub struct PackRunner<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) providers: &'a Providers<'a>,
+    pub(crate) evidence: &'a Evidence<'a>,
+    pub(crate) dispatcher: &'a Dispatcher<'a>,
+}
+
+impl PackRunner<'_> {
+    /// Prepares a call of the pack. Nothing runs yet.
+    pub fn invocation(
+        &self,
         pack: Arc<Pack>,
         question: Question,
-        goal_id: Option<&str>,
+        goal_id: Option<&GoalId>,
         target: Target,
-    ) -> Self {
-        Self {
-            project,
+    ) -> Invocation<'_> {
+        Invocation {
+            runner: self,
             pack,
             question,
-            goal_id: goal_id.map(Into::into),
+            goal_id: goal_id.cloned(),
             target,
             to_file: false,
-            files: Files::new(&project.location.root, project.credentials()),
+            files: Files::new(&self.context.location.root, self.registry.credentials()),
             turn: None,
             detailed: false,
             observations: Vec::new(),
@@ -173,18 +189,20 @@ impl<'a> Invocation<'a> {
             usage: Usage::default(),
         }
     }
+}
 
-    pub(super) fn case<'b>(&'b self, registry: &'b Registry) -> Case<'b> {
-        Case {
+impl Invocation<'_> {
+    pub(super) fn proposer<'b>(&'b self, registry: &'b Registry) -> Proposer<'b> {
+        Proposer {
             manifest: &self.pack.manifest,
             registry,
-            goal_id: self.goal_id.as_deref(),
+            goal_id: self.goal_id.as_ref(),
         }
     }
 
     /// Whether the reply would store a declared credential, which the pack may have read in a file.
-    pub(super) fn proposes_a_secret(&self, reply: &Reply) -> bool {
-        let secrets = &self.project.credentials().secrets;
+    pub(super) fn proposes_a_secret(&self, reply: &PackReply) -> bool {
+        let secrets = &self.runner.registry.credentials().secrets;
         let is_stored = |proposal: &&Proposal| !matches!(proposal.effect, Effect::Suggest(_));
         let holds_one =
             |proposal| serde_json::to_vec(proposal).is_ok_and(|json| secrets.occur_in(json));
@@ -192,16 +210,20 @@ impl<'a> Invocation<'a> {
     }
 
     /// Calls the pack once, on the state as it is now.
-    pub fn ask(&mut self) -> Result<Reply> {
-        let registry = self.project.registry()?;
-        let enabled = self.case(&registry).authority().entry.enabled;
-        let Some(goal_id) = self.goal_id.as_deref().filter(|_| enabled) else {
-            return self.ask_with(self.context(&registry, None)?, registry, None);
+    pub fn ask(&mut self) -> Result<PackReply> {
+        let registry = self.runner.registry.current()?;
+        let enabled = self.proposer(&registry).authority().entry.enabled;
+        let Some(goal_id) = self.goal_id.as_ref().filter(|_| enabled) else {
+            return self.ask_with(self.call_context(&registry, None)?, registry, None);
         };
-        let store = self.project.store()?;
+        let store = self.runner.storage.store()?;
         let _snapshot =
             store.indexed_snapshot(goal_id, self.pack.name(), &self.pack.manifest.collections)?;
-        self.ask_with(self.context(&registry, Some(store))?, registry, Some(store))
+        self.ask_with(
+            self.call_context(&registry, Some(store))?,
+            registry,
+            Some(store),
+        )
     }
 
     /// Calls the pack with this context. With no `store`, it finds no state and no project files.
@@ -210,15 +232,15 @@ impl<'a> Invocation<'a> {
         context: Context,
         registry: Rc<RegistryFile>,
         store: Option<&Store>,
-    ) -> Result<Reply> {
+    ) -> Result<PackReply> {
         let (pack, goal_id) = (self.pack.clone(), self.goal_id.clone());
-        let authority = registry.authority(pack.name(), goal_id.as_deref());
+        let authority = registry.authority(pack.name(), goal_id.as_ref());
         let limits = &authority.entry.limits;
         pack.check_size(limits)
-            .map_err(|error| authority.locate_limit(error))?;
+            .map_err(|error| authority.qualify_limit_hint(error))?;
         self.judged.take();
         self.files.lookups.clear();
-        let state = store.zip(goal_id.as_deref()).map(|(store, goal_id)| State {
+        let state = store.zip(goal_id.as_ref()).map(|(store, goal_id)| State {
             store,
             registry: &registry,
             manifest: &pack.manifest,
@@ -251,15 +273,16 @@ impl<'a> Invocation<'a> {
             read_set: ReadSet::default(),
             host_bytes: 0,
         };
-        let outcome = pack.component(&self.project.host)?.call(&call, &mut reads);
-        let (read_set, secrets) = (reads.read_set, &self.project.credentials().secrets);
+        let outcome = pack.component(self.runner.context)?.call(&call, &mut reads);
+        let (read_set, secrets) = (reads.read_set, &self.runner.registry.credentials().secrets);
         self.usage = Usage {
             fuel: self.usage.fuel.saturating_add(outcome.fuel),
             memory_bytes: self.usage.memory_bytes.max(outcome.memory_bytes),
             log: secrets.redact(&outcome.log),
         };
 
-        // A pack that may see nothing would mislead the caller with what it concludes from that.
+        // A disabled pack reads no state, so its refusal or its empty answer would mislead the
+        // caller.
         let is_blind = outcome.answer.as_ref().map_or_else(
             |error| error.code == Code::PackRefused,
             |answer| answer.proposals.is_empty() && !read_set.is_empty(),
@@ -269,7 +292,7 @@ impl<'a> Invocation<'a> {
         }
         let answer = outcome.answer.map_err(|error| {
             let (message, hint) = (secrets.redact(&error.message), secrets.redact(&error.hint));
-            authority.locate_limit(Error {
+            authority.qualify_limit_hint(Error {
                 message,
                 hint,
                 ..error
@@ -281,7 +304,7 @@ impl<'a> Invocation<'a> {
         } else {
             redacted_json(secrets, answer.body)
         };
-        Ok(Reply {
+        Ok(PackReply {
             body,
             proposals: answer.proposals,
             context,
@@ -292,11 +315,15 @@ impl<'a> Invocation<'a> {
         })
     }
 
-    pub(crate) fn context(&self, registry: &Registry, store: Option<&Store>) -> Result<Context> {
-        let (now, authority) = (self.project.now(), self.case(registry).authority());
+    /// What the pack is told about this call.
+    pub fn call_context(&self, registry: &Registry, store: Option<&Store>) -> Result<Context> {
+        let (now, authority) = (
+            self.runner.context.now(),
+            self.proposer(registry).authority(),
+        );
         let goal = self
             .goal_id
-            .as_deref()
+            .as_ref()
             .map(|id| registry.goal(id))
             .transpose()?;
         let limited = goal.as_ref().filter(|goal| goal.quota.is_some());

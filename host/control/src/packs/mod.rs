@@ -1,15 +1,18 @@
 //! Packs: loading them, calling them, and what the owner lets them do.
 
-pub(crate) mod catalog;
+pub mod catalog;
 pub mod command;
 mod commit;
+pub mod component;
 mod facts;
 mod file_search;
-pub(crate) mod files;
-pub(crate) mod invocation;
-pub mod permissions;
+pub mod files;
+pub(crate) mod install;
+pub mod invocation;
 mod reads;
 pub mod record;
-pub mod views;
+pub(crate) mod settings;
+pub(crate) mod upgrade;
+pub(crate) mod views;
 
 pub use catalog::Pack;

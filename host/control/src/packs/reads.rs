@@ -8,7 +8,7 @@ use loopx_kernel::pack::limits::{Limit, Limits, MIB};
 use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::registry::Registry;
 use loopx_kernel::todo::Todo;
-use loopx_kernel::{Code, Error, Object, Result, Time, digest, schema};
+use loopx_kernel::{Code, Error, GoalId, Object, Result, Time, TodoId, digest, schema};
 use loopx_sandbox::{Imports, Request, Response};
 use loopx_store::{Ledger, LedgerName, Store};
 use serde::Serialize;
@@ -40,7 +40,7 @@ pub(crate) struct State<'a> {
     pub store: &'a Store,
     pub registry: &'a Registry,
     pub manifest: &'a Manifest,
-    pub goal_id: &'a str,
+    pub goal_id: &'a GoalId,
     pub now: Time,
 }
 
@@ -237,14 +237,14 @@ impl State<'_> {
 
     fn records(&self, kind: &str, query: &RecordQuery) -> Result<Page> {
         let pack = self.manifest.name.as_str();
-        let wanted = |key: Option<&str>, todo_id: Option<&str>| {
+        let wanted = |key: Option<&str>, todo_id: Option<&TodoId>| {
             query
                 .key_prefix
                 .as_ref()
                 .is_none_or(|prefix| key.is_some_and(|key| key.starts_with(prefix)))
                 && query
                     .todo_id
-                    .as_deref()
+                    .as_ref()
                     .is_none_or(|wanted| todo_id == Some(wanted))
         };
         match kind {
@@ -271,7 +271,7 @@ impl State<'_> {
                 let gates = self.store.of_pack::<Gate>(self.goal_id, pack)?.into_iter();
                 page(
                     gates
-                        .filter(|gate| wanted(gate.key.as_deref(), gate.todo_id.as_deref()))
+                        .filter(|gate| wanted(gate.key.as_deref(), gate.todo_id.as_ref()))
                         .map(|gate| PackGate {
                             void: void(&gate),
                             gate,
@@ -286,8 +286,7 @@ impl State<'_> {
                     .into_iter()
                     .map(|intent| intent.receipt);
                 page(
-                    receipts
-                        .filter(|receipt| wanted(Some(&receipt.key), receipt.todo_id.as_deref())),
+                    receipts.filter(|receipt| wanted(Some(&receipt.key), receipt.todo_id.as_ref())),
                     query,
                 )
             }
@@ -300,7 +299,8 @@ impl State<'_> {
     }
 }
 
-/// A row that was written with `1.0` in an integer field is stored with `1`, and is found by either.
+/// A row that was written with `1.0` in an integer field is stored with `1`, and is found by
+/// either.
 fn row_by_key(store: &Store, ledger: &Ledger, mut key: Object) -> Result<Option<String>> {
     let found = store.row(ledger, &digest::canonical(&key))?;
     if found.is_some() || !key.values().any(Value::is_f64) {

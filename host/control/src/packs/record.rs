@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use loopx_kernel::journal::JournalEntry;
 use loopx_kernel::pack::context::Context;
 use loopx_kernel::pack::limits::MIB;
 use loopx_kernel::pack::proposal::Proposal;
 use loopx_kernel::provider::Readiness;
-use loopx_kernel::{Code, Error, Result, Time, digest, nesting, safety};
+use loopx_kernel::{Code, Error, Result, Time, TurnId, digest, nesting, safety};
 use loopx_store::{Store, Tx};
 use serde::{Deserialize, Serialize};
 
 use super::files::Origin;
-use super::invocation::{Invocation, Question, Reply, Target};
-use crate::Entry;
+use super::invocation::{Invocation, PackReply, Question, Target};
 
 pub const JOURNAL_KIND: &str = "pack_call";
 
@@ -28,7 +28,7 @@ pub struct CallRecord {
     pub registry: String,
     /// The store's version when the pack read it.
     pub version: i64,
-    pub turn_id: Option<String>,
+    pub turn_id: Option<TurnId>,
     /// Whether rows went to the caller's own file.
     pub to_file: bool,
     /// By handle.
@@ -66,15 +66,16 @@ pub struct FileRecord {
     pub digest: String,
     /// False for a file that the pack opened itself.
     pub given: bool,
-    /// For a file that is not at `name` in the project: the digest under which its path is kept locally.
+    /// For a file that is not at `name` in the project: the digest under which its path is kept
+    /// locally.
     pub path: Option<String>,
 }
 
 impl Invocation<'_> {
-    pub(super) fn call_record(&self, reply: &Reply) -> Result<CallRecord> {
-        let root = &self.project.location.root;
+    pub(super) fn call_record(&self, reply: &PackReply) -> Result<CallRecord> {
+        let root = &self.runner.context.location.root;
         let mut room = self
-            .case(&reply.registry)
+            .proposer(&reply.registry)
             .authority()
             .entry
             .limits
@@ -86,7 +87,8 @@ impl Invocation<'_> {
                     if *path != root.join(&file.facts.name) =>
                 {
                     Some(
-                        self.project
+                        self.runner
+                            .context
                             .local()
                             .keep(path.to_string_lossy().as_bytes())?,
                     )
@@ -109,7 +111,8 @@ impl Invocation<'_> {
         let can_keep = !nesting::is_too_deep_to_wrap(&proposals)
             && safety::find_in_value(&proposals).is_none()
             && !self
-                .project
+                .runner
+                .registry
                 .credentials()
                 .secrets
                 .occur_in(proposals.to_string());
@@ -143,10 +146,10 @@ impl Invocation<'_> {
     pub(super) fn moment(&self, store: &Store) -> Result<Judged> {
         let spends = self
             .goal_id
-            .as_deref()
+            .as_ref()
             .map_or(Ok(0), |goal_id| store.count_spends(goal_id))?;
         Ok(Judged {
-            at: self.project.now(),
+            at: self.runner.context.now(),
             version: store.version()?,
             spends,
             ..Judged::default()
@@ -182,11 +185,12 @@ impl Invocation<'_> {
             ..record
         })
         .map_err(Error::internal)?;
-        tx.log(&Entry {
+        tx.log(&JournalEntry {
             detail,
             ..self
-                .project
-                .entry(self.goal_id.as_deref(), JOURNAL_KIND, summary)
+                .runner
+                .context
+                .entry(self.goal_id.as_ref(), JOURNAL_KIND, summary)
         })
         .map(drop)
     }

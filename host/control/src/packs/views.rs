@@ -1,49 +1,34 @@
 //! The two exports that only look: `view` and `detect`.
 
+use loopx_api::{Detection, PackView};
 use loopx_kernel::pack::context::GoalFacts;
-use loopx_kernel::pack::reply::{Confidence, Signals};
+use loopx_kernel::pack::reply::Signals;
 use loopx_kernel::pack::view::View;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::todo::{Board, Todo};
 use loopx_kernel::{Result, digest, names, safety};
-use schemars::JsonSchema;
-use serde::Serialize;
 
-use super::invocation::{Invocation, Question, Target};
-use crate::Project;
+use super::invocation::{PackRunner, Question, Target};
+use crate::context::RequestContext;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
 pub const DETECTION_SCHEMA: &str = "domain_pack_detection_v0";
 const RECENT_TODOS: usize = 50;
 
-/// One enabled pack's words about a goal.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct PackView {
-    pub pack: String,
-    #[serde(flatten)]
-    pub view: View,
-    /// Why there is no view. A failing pack costs only its own card.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
+/// Asks packs what they make of a goal.
+pub struct PackViews<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) runner: &'a PackRunner<'a>,
 }
 
-/// `domain_pack_detection_v0`: a suggestion, never a permission.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct Detection {
-    /// Always `domain_pack_detection_v0`.
-    pub schema_version: &'static str,
-    pub suggested_pack: String,
-    pub confidence: Confidence,
-    pub reason_codes: Vec<String>,
-    /// Always `suggest_enablement`.
-    pub allowed_next_action: &'static str,
-    /// Always true.
-    pub requires_owner_or_registry_decision: bool,
-}
-
-impl Project {
+impl PackViews<'_> {
     fn packs_where(&self, goal: &Goal, enabled: bool) -> Result<Vec<String>> {
-        let registry = self.registry()?;
+        let registry = self.registry.current()?;
         Ok(self
+            .registry
             .pack_names()?
             .into_iter()
             .filter(|name| registry.authority(name, Some(&goal.id)).entry.enabled == enabled)
@@ -53,9 +38,8 @@ impl Project {
     /// The views of the enabled packs that have something to show.
     pub fn pack_views(&self, goal: &Goal, detailed: bool) -> Result<Vec<PackView>> {
         let look = |name: &str| -> Result<View> {
-            let mut invocation = Invocation::new(
-                self,
-                self.pack(name)?,
+            let mut invocation = self.runner.invocation(
+                self.registry.pack(name)?,
                 Question::View,
                 Some(&goal.id),
                 Target::Nowhere,
@@ -89,7 +73,10 @@ impl Project {
 
     /// What each pack that is not enabled makes of the goal's public-safe metadata.
     pub fn detect(&self, goal: &Goal, board: &Board) -> Result<Vec<Detection>> {
-        let ended = self.store()?.ended::<Todo>(&goal.id, RECENT_TODOS)?;
+        let ended = self
+            .storage
+            .store()?
+            .ended::<Todo>(&goal.id, RECENT_TODOS)?;
         let todos = || board.todos.iter().chain(&ended).take(RECENT_TODOS);
         let handles = || todos().filter_map(|todo| todo.handle.as_ref());
         let facts = GoalFacts {
@@ -104,7 +91,8 @@ impl Project {
         };
         let detect = |name: String| {
             let signals = self.signals(&name, &facts).unwrap_or_else(|error| {
-                self.warn(format!("pack `{name}` could not look at the goal: {error}"));
+                self.context
+                    .warn(format!("pack `{name}` could not look at the goal: {error}"));
                 None
             })?;
             Some(Detection {
@@ -130,28 +118,29 @@ impl Project {
 
     /// A detector is a function of the metadata, so its last answer for a goal is cached.
     fn signals(&self, name: &str, facts: &GoalFacts) -> Result<Option<Signals>> {
-        let (pack, registry) = (self.pack(name)?, self.registry()?);
+        let (pack, registry) = (self.registry.pack(name)?, self.registry.current()?);
         let key = format!(
             "detect-{}",
-            digest::of_json(&(self.location.root.to_string_lossy(), &facts.id, name))
+            digest::of_json(&(
+                self.context.location.root.to_string_lossy(),
+                &facts.id,
+                name
+            ))
         );
         let input = digest::of_json(&(&pack.digest, facts));
-        let known = self.host.cache().get_based_on(&key, &input);
+        let known = self.context.host.cache().get_based_on(&key, &input);
         if let Some(known) = known.and_then(|body| serde_json::from_slice(&body).ok()) {
             return Ok(known);
         }
-        let mut invocation = Invocation::new(
-            self,
-            pack,
-            Question::Detect,
-            Some(&facts.id),
-            Target::Nowhere,
-        );
-        let mut context = invocation.context(&registry, None)?;
+        let mut invocation =
+            self.runner
+                .invocation(pack, Question::Detect, Some(&facts.id), Target::Nowhere);
+        let mut context = invocation.call_context(&registry, None)?;
         context.goal = Some(facts.clone());
         let reply = invocation.ask_with(context, registry, None)?;
         let signals = reply.parse(name)?;
-        self.host
+        self.context
+            .host
             .cache()
             .put_based_on(&key, &input, reply.body.as_bytes());
         Ok(signals)

@@ -6,16 +6,23 @@ use loopx_kernel::actor::Actor;
 use loopx_kernel::collaboration::Conversation;
 use loopx_kernel::names::check_id;
 use loopx_kernel::registry::Goal;
-use loopx_kernel::todo::{Board, DEFAULT_LEASE_SECONDS, Lack, Move, Todo};
-use loopx_kernel::turn::{Executor, Slot, Turn};
-use loopx_kernel::{Code, Error, Result};
+use loopx_kernel::todo::{Board, DEFAULT_LEASE_SECONDS, Move, Todo};
+use loopx_kernel::turn::{Executor, Turn};
+use loopx_kernel::{Code, Error, GoalId, Result, TodoId, TurnId};
 use loopx_store::files::Lock;
 
-use super::driver::Driver;
-use super::{TurnReport, Work};
-use crate::checks::Runnable;
-use crate::todos::{TodoRef, current};
-use crate::{Project, crash};
+use super::locks::lock_turn;
+use super::prerequisites::Prerequisites;
+use super::progress::{LISTING_FILE, STDOUT_FILE, TurnProgress};
+use super::recovery::Recovery;
+use crate::commands::{Commands, Runnable};
+use crate::context::RequestContext;
+use crate::crash;
+use crate::goals::Goals;
+use crate::outside::providers::Providers;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
+use crate::todos::records::current;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum ExecutorRequest {
@@ -28,11 +35,12 @@ pub enum ExecutorRequest {
 }
 
 #[derive(Clone, Debug, Default)]
+/// What `turn run` and `turn begin` have in common.
 pub struct TurnRequest {
-    pub goal_id: Option<String>,
+    pub goal_id: Option<GoalId>,
     /// The first of the frontier unless given.
-    pub todo_id: Option<String>,
-    pub turn_id: Option<String>,
+    pub todo_id: Option<TodoId>,
+    pub turn_id: Option<TurnId>,
     pub executor: ExecutorRequest,
     /// For the executor; with `turn begin`, the claim's lease.
     pub timeout_seconds: Option<u64>,
@@ -48,7 +56,8 @@ pub(super) fn suits(executor: Option<&Executor>, todo: &Todo) -> bool {
     }
 }
 
-/// The todo under the turn's claim. Unless `lease_seconds` is asked for, a longer lease that the actor holds is kept.
+/// The todo under the turn's claim. Unless `lease_seconds` is asked for, a longer lease that the
+/// actor holds is kept.
 fn claimed_for_turn(
     board: &Board,
     todo: &Todo,
@@ -69,107 +78,76 @@ fn claimed_for_turn(
     )
 }
 
-fn new_turn_id() -> Result<String> {
-    let mut random = [0; 5];
-    getrandom::fill(&mut random).map_err(Error::internal)?;
-    Ok(format!("turn-{}", hex::encode(random)))
+/// Decides whether a turn may begin, and begins it.
+pub struct Admission<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) goals: &'a Goals<'a>,
+    pub(crate) providers: &'a Providers<'a>,
+    pub(crate) commands: &'a Commands<'a>,
+    pub(crate) prerequisites: &'a Prerequisites<'a>,
+    pub(crate) recovery: &'a Recovery<'a>,
 }
 
-/// Why the frontier is empty, in the words of whatever holds up its likeliest todo.
-pub(crate) fn nothing_to_run(board: &Board, agent: &str, lacks: &[Lack]) -> Error {
-    let gate = board
-        .gates
-        .iter()
-        .find(|gate| gate.covers_goal())
-        .map(|gate| gate.refusal("the goal"));
-    let blockers = board
-        .todos
-        .iter()
-        .filter_map(|todo| board.check_runnable(todo, Some(agent), lacks).err());
-    let likeliest = blockers.min_by_key(|refusal| {
-        (
-            refusal.code != Code::OwnerGateRequired,
-            refusal.code != Code::Conflict,
-        )
-    });
-    let empty = || {
-        Error::new(
-            Code::NotRunnable,
-            format!("goal `{}` has no unfinished todo", board.goal_id),
-            "Add one with `loopx todo add`.",
-        )
-    };
-    board
-        .status
-        .check_active(&board.goal_id)
-        .err()
-        .or(gate)
-        .or(likeliest)
-        .unwrap_or_else(empty)
-}
-
-impl Project {
-    /// A turn that has run gives its receipt; one that was cut off goes on.
-    pub fn run_turn(&self, request: &TurnRequest) -> Result<TurnReport> {
-        let (turn_id, _lock) = self.hold_turn(request.turn_id.as_deref())?;
+impl Admission<'_> {
+    /// Admits a new turn, or finds the one that has this id. The lock must be held while it is
+    /// driven.
+    pub(super) fn prepare(&self, request: &TurnRequest) -> Result<(Turn, Lock)> {
+        let (turn_id, lock) = self.hold_turn(request.turn_id.as_ref())?;
         if let Some(turn) = self.same_turn(&turn_id, request)? {
-            return Driver::load(self, turn)?.drive();
+            return Ok((turn, lock));
         }
         let turn = self.open_turn(&turn_id, self.executor_for(request), request)?;
         crash::point("admission")?;
-        Driver::load(self, turn)?.drive()
+        Ok((turn, lock))
     }
 
-    /// A turn is live for as long as some process holds this lock.
-    pub(super) fn hold_turn(&self, turn_id: Option<&str>) -> Result<(String, Lock)> {
-        self.require_registry()?;
-        self.durable_store()?;
-        let turn_id = turn_id.map_or_else(new_turn_id, |id| {
-            check_id("turn id", id).map(|()| id.into())
-        })?;
-        let path = self.local().turn_file(&turn_id, "lock");
-        let lock = match Lock::attempt(&path)? {
-            Some(lock) => lock,
-            // The turn waits for its executor, so its executor must not wait for the turn.
-            None if std::env::var("LOOPX_TURN_ID").is_ok_and(|inside| inside == turn_id) => {
-                let message = format!("this command runs inside turn {turn_id}");
-                return Err(Error::new(
-                    Code::Conflict,
-                    message,
-                    "Print the turn's result, and exit.",
-                ));
+    /// Takes the lock of the turn with this id, or of a new id.
+    pub(super) fn hold_turn(&self, turn_id: Option<&TurnId>) -> Result<(TurnId, Lock)> {
+        self.storage.require_registry()?;
+        self.storage.durable_store()?;
+        let turn_id = match turn_id {
+            Some(id) => check_id("turn id", id).map(|()| id.clone())?,
+            None => {
+                let mut random = [0; 5];
+                getrandom::fill(&mut random).map_err(Error::internal)?;
+                format!("turn-{}", hex::encode(random)).into()
             }
-            None => Lock::wait(&path)?,
         };
-        Ok((turn_id, lock))
+        lock_turn(self.context, &turn_id).map(|lock| (turn_id, lock))
     }
 
     /// The caller holds the new turn's lock.
     pub(super) fn open_turn(
         &self,
-        turn_id: &str,
+        turn_id: &TurnId,
         executor: Result<Option<Executor>>,
         request: &TurnRequest,
     ) -> Result<Turn> {
-        let file = |name| self.local().turn_file(turn_id, name);
+        let file = |name| self.context.local().turn_file(turn_id, name);
         // A store that was restored from a backup may have forgotten an earlier turn of this name.
-        for stale in [super::LISTING_FILE, super::STDOUT_FILE] {
+        for stale in [LISTING_FILE, STDOUT_FILE] {
             fs::remove_file(file(stale)).ok();
         }
         let admitted = self.goal_for(request).and_then(|goal| {
             let executor = executor?;
-            self.catch_up(&goal)?;
+            self.recovery.catch_up(&goal)?;
             self.admit(turn_id, &goal, executor, request)
         });
-        // Nobody else knows a made-up id, so an agent that asks in a loop need not leave a folder each time.
+        // Nobody else knows a generated id, so its folder can go.
         if admitted.is_err() && request.turn_id.is_none() {
             file("lock").parent().map(fs::remove_dir_all);
         }
         admitted
     }
 
-    pub(super) fn same_turn(&self, turn_id: &str, request: &TurnRequest) -> Result<Option<Turn>> {
-        let Some(turn) = self.store()?.find::<Turn>(turn_id)? else {
+    pub(super) fn same_turn(
+        &self,
+        turn_id: &TurnId,
+        request: &TurnRequest,
+    ) -> Result<Option<Turn>> {
+        let Some(turn) = self.storage.store()?.find::<Turn>(turn_id)? else {
             return Ok(None);
         };
         if request
@@ -183,16 +161,17 @@ impl Project {
         {
             return Err(taken(&turn));
         }
-        self.goal_of(&turn, None).map(|_| Some(turn))
+        self.goals.goal_of(&turn, None).map(|_| Some(turn))
     }
 
     pub(super) fn goal_for(&self, request: &TurnRequest) -> Result<Goal> {
-        let goal_id = request.goal_id.as_deref();
+        let goal_id = request.goal_id.as_ref();
         match &request.todo_id {
             Some(todo_id) => self
-                .todo_and_goal(TodoRef { todo_id, goal_id })
+                .goals
+                .todo_and_goal(todo_id, goal_id)
                 .map(|(_, goal)| goal),
-            None => self.goal(goal_id),
+            None => self.goals.goal(goal_id),
         }
     }
 
@@ -200,40 +179,48 @@ impl Project {
     pub(super) fn executor_for(&self, request: &TurnRequest) -> Result<Option<Executor>> {
         Ok(Some(match &request.executor {
             ExecutorRequest::TodosPack => return Ok(None),
-            ExecutorRequest::Command(argv) => Executor::Command(self.keep_command(&Runnable {
-                argv: argv.clone(),
-                timeout_seconds: None,
-                max_output_mib: request.max_output_mib,
-                credential: None,
-            })?),
-            ExecutorRequest::Named(name) => match self.ready_executor(name) {
-                Err(error) if error.code == Code::NotFound => {
-                    let pack = self.pack(name).map_err(|fault| {
-                        if fault.code == Code::NotFound {
-                            error
-                        } else {
-                            fault
-                        }
-                    });
-                    Executor::Pack(pack?.name().into())
-                }
-                ready => ready
-                    .and_then(|_| self.check_is_no_thread(name))
-                    .map(|()| Executor::Named(name.clone()))?,
-            },
+            ExecutorRequest::Command(argv) => {
+                Executor::Command(self.commands.keep_command(&Runnable {
+                    argv: argv.clone(),
+                    timeout_seconds: None,
+                    max_output_mib: request.max_output_mib,
+                    credential: None,
+                })?)
+            }
+            ExecutorRequest::Named(name) if self.names_a_pack(name)? => {
+                Executor::Pack(self.registry.pack(name)?.name().into())
+            }
+            ExecutorRequest::Named(name) => {
+                self.providers.ready_executor(name)?;
+                self.check_is_no_thread(name)?;
+                Executor::Named(name.clone())
+            }
         }))
+    }
+
+    /// An executor of the same name comes first.
+    fn names_a_pack(&self, name: &str) -> Result<bool> {
+        Ok(!self.registry.current()?.executors.contains_key(name)
+            && self
+                .registry
+                .pack_names()?
+                .contains(&name.replace('-', "_")))
     }
 
     /// A turn would reach the thread outside its queue, and without a grant.
     fn check_is_no_thread(&self, executor: &str) -> Result<()> {
-        let conversations = self.store()?.live::<Conversation>(Conversation::SCOPE)?;
+        let conversations = self
+            .storage
+            .store()?
+            .live::<Conversation>(Conversation::SCOPE)?;
         if conversations
             .iter()
             .all(|conversation| conversation.binding.executor != executor)
         {
             return Ok(());
         }
-        let hint = "Ask the conversation with `loopx inbox request`, or declare another executor for turns.";
+        let hint = "Ask the conversation with `loopx inbox request`, or declare another executor \
+                    for turns.";
         Err(Error::new(
             Code::OutOfScope,
             format!("executor `{executor}` belongs to a conversation"),
@@ -243,40 +230,43 @@ impl Project {
 
     fn admit(
         &self,
-        turn_id: &str,
+        turn_id: &TurnId,
         goal: &Goal,
         executor: Option<Executor>,
         request: &TurnRequest,
     ) -> Result<Turn> {
-        let probed = self.board(goal)?;
-        let lacks = self.lacks(&probed)?;
+        let probed = self.storage.board(&goal.id)?;
+        let unmet = self.prerequisites.unmet(&probed)?;
         // Even the owner's turn respects another agent's claim.
-        let actor = if self.actor() == Actor::Owner {
-            Actor::Operator
+        let actor = if self.context.actor() == &Actor::Owner {
+            &Actor::Operator
         } else {
-            self.actor()
+            self.context.actor()
         };
-        self.write(|tx| {
-            let (goal, now) = (self.goal(Some(&goal.id))?, self.now());
+        self.storage.write(|tx| {
+            let (goal, now) = (self.goals.goal(Some(&goal.id))?, self.context.now());
             let board = tx.board(&goal.id, now)?;
             let todo = match &request.todo_id {
                 Some(id) => current(tx, &board, id)?,
                 None => {
-                    let mut frontier = board.frontier(Some(actor.name()), &lacks);
+                    let mut frontier = board.frontier(Some(&actor.name()), &unmet);
                     // What a todo that was added just now lacks is not known.
                     frontier.retain(|todo| probed.todo(&todo.todo_id).is_some());
                     let fits = |todo: &&&Todo| {
                         suits(executor.as_ref(), todo)
-                            && self.check_capable(executor.as_ref(), todo).is_ok()
+                            && self
+                                .prerequisites
+                                .check_capable(executor.as_ref(), todo)
+                                .is_ok()
                     };
                     let first = frontier.iter().find(fits).or(frontier.first());
                     first
                         .copied()
                         .cloned()
-                        .ok_or_else(|| nothing_to_run(&board, actor.name(), &lacks))?
+                        .ok_or_else(|| board.why_idle(&actor.name(), &unmet).refusal)?
                 }
             };
-            board.check_runnable(&todo, Some(actor.name()), &lacks)?;
+            board.check_runnable(&todo, Some(&actor.name()), &unmet)?;
             let executor = self.check_workable(&todo, executor)?;
             tx.quota_use(&goal.id, goal.quota, now)?
                 .check_free(&goal.id)?;
@@ -285,35 +275,18 @@ impl Project {
                 .timeout_seconds
                 .filter(|_| matches!(executor, Executor::Agent(_)));
             tx.put(&claimed_for_turn(&board, &todo, &actor, own_lease)?)?;
-            let turn = Turn {
-                turn_id: turn_id.into(),
-                goal_id: goal.id.clone(),
-                todo_id: todo.todo_id.clone(),
-                agent_id: actor.name().into(),
-                executor,
-                started_at: now,
-                completed_phases: Vec::new(),
-                result_kind: None,
-                summary: String::new(),
-                slot: Slot::Reserved,
-                finished_at: None,
-                receipt: None,
-                candidate: None,
-                validation_status: None,
-                evidence_files: Vec::new(),
-                next_todo_id: None,
-            };
-            tx.put(&Work {
-                turn_id: turn_id.into(),
+            let turn = Turn::new(turn_id.clone(), &todo, actor.name(), executor, now);
+            tx.put(&TurnProgress {
+                turn_id: turn_id.clone(),
                 goal_id: goal.id.clone(),
                 version: tx.version()?,
                 write_scope: goal.write_scope,
                 took_claim: todo.claim.is_none(),
                 timeout_seconds: request.timeout_seconds,
-                ..Work::default()
+                ..TurnProgress::default()
             })?;
             tx.put(&turn)?;
-            tx.log(&self.entry(
+            tx.log(&self.context.entry(
                 Some(&goal.id),
                 "turn",
                 format!("{turn_id} began on {}", todo.todo_id),
@@ -325,9 +298,9 @@ impl Project {
     /// Refuses now what would make the work go to waste later.
     fn check_workable(&self, todo: &Todo, executor: Option<Executor>) -> Result<Executor> {
         if let Some(check) = todo.check() {
-            self.runnable(check)?;
+            self.commands.runnable(check)?;
         }
-        self.check_capable(executor.as_ref(), todo)?;
+        self.prerequisites.check_capable(executor.as_ref(), todo)?;
         let id = &todo.todo_id;
         match executor.or_else(|| todo.pack.clone().map(Executor::Pack)) {
             Some(executor) if suits(Some(&executor), todo) => Ok(executor),

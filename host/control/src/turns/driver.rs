@@ -1,5 +1,6 @@
 //! Takes a turn through its missing phases. The caller holds the turn's lock.
 
+use loopx_api::TurnReport;
 use loopx_kernel::intent::{Intent, IntentState};
 use loopx_kernel::names::name_of;
 use loopx_kernel::todo::{Board, Todo};
@@ -7,40 +8,66 @@ use loopx_kernel::turn::{Phase, ResultKind, Slot, Turn};
 use loopx_kernel::{Code, Error, Result, safety};
 use loopx_store::Tx;
 
-use super::{TurnReport, Work};
-use crate::packs::invocation::Invocation;
-use crate::todos::current;
-use crate::{Project, crash};
+use super::prerequisites::Prerequisites;
+use super::progress::TurnProgress;
+use crate::commands::Commands;
+use crate::context::RequestContext;
+use crate::crash;
+use crate::evidence::Evidence;
+use crate::outside::providers::Providers;
+use crate::packs::invocation::{Invocation, PackRunner};
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
+use crate::todos::records::current;
 
+/// All that a turn needs on its way through the phases.
+pub struct TurnEngine<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) providers: &'a Providers<'a>,
+    pub(crate) commands: &'a Commands<'a>,
+    pub(crate) evidence: &'a Evidence<'a>,
+    pub(crate) prerequisites: &'a Prerequisites<'a>,
+    pub(crate) runner: &'a PackRunner<'a>,
+}
+
+impl TurnEngine<'_> {
+    /// A driver for a turn whose lock the caller holds.
+    pub(super) fn driver(&self, turn: Turn) -> Result<Driver<'_>> {
+        Ok(Driver {
+            engine: self,
+            progress: self.storage.store()?.get(&turn.turn_id)?,
+            turn,
+            invocation: None,
+        })
+    }
+}
+
+/// One turn on its way through the phases.
 pub(super) struct Driver<'a> {
-    pub project: &'a Project,
+    pub engine: &'a TurnEngine<'a>,
     pub turn: Turn,
-    pub work: Work,
-    /// The pack's last reply, until the writeback commits it. After a crash the pack is asked again.
+    pub progress: TurnProgress,
+    /// The pack's last reply, until the writeback commits it. After a crash the pack is asked
+    /// again.
     pub invocation: Option<Invocation<'a>>,
 }
 
 /// Commits a phase as part of `tx`.
 pub(super) fn save_phase(
-    project: &Project,
+    engine: &TurnEngine<'_>,
     tx: &Tx<'_>,
     turn: &mut Turn,
-    work: &Work,
+    progress: &TurnProgress,
 ) -> Result<()> {
     let Some(phase) = turn.next_phase() else {
         return Ok(());
     };
     crash::point(&format!("before_{}", name_of(&phase)))?;
-    turn.completed_phases.push(phase);
-    if phase >= Phase::DurableWriteback {
-        (turn.result_kind, turn.summary) = turn
-            .candidate
-            .as_ref()
-            .map(|verdict| (Some(verdict.result_kind), verdict.summary.clone()))
-            .unwrap_or_default();
-    }
+    turn.complete_phase(engine.context.now());
     if phase <= Phase::Validation {
-        tx.put(work)?;
+        tx.put(progress)?;
     }
     tx.put(turn)?;
     let (kind, news) = match phase {
@@ -53,7 +80,7 @@ pub(super) fn save_phase(
         }
         _ => ("turn_phase", format!("finished {}", name_of(&phase))),
     };
-    tx.log(&project.entry(
+    tx.log(&engine.context.entry(
         Some(&turn.goal_id),
         kind,
         format!("{} {news}", turn.turn_id),
@@ -62,23 +89,19 @@ pub(super) fn save_phase(
 }
 
 impl<'a> Driver<'a> {
-    pub fn load(project: &'a Project, turn: Turn) -> Result<Self> {
-        Ok(Self {
-            project,
-            work: project.store()?.get("turn", &turn.turn_id)?,
-            turn,
-            invocation: None,
-        })
-    }
-
     pub fn board(&self) -> Result<Board> {
-        self.project
+        self.engine
+            .storage
             .store()?
-            .board(&self.turn.goal_id, self.project.now())
+            .board(&self.turn.goal_id, self.engine.context.now())
     }
 
     pub fn todo(&self) -> Result<Todo> {
-        current(self.project.store()?, &self.board()?, &self.turn.todo_id)
+        current(
+            self.engine.storage.store()?,
+            &self.board()?,
+            &self.turn.todo_id,
+        )
     }
 
     /// While a gate holds the todo, the only way on is the owner's decision.
@@ -94,7 +117,8 @@ impl<'a> Driver<'a> {
             if !report.failed() {
                 let (todo_id, gate_id) = (&report.todo_id, &gate.gate_id);
                 report.recovery = Some(format!(
-                    "{todo_id} waits for the owner, who can read `loopx gate list --goal-id {}` and run `loopx gate approve --gate-id {gate_id}`.",
+                    "{todo_id} waits for the owner, who can read `loopx gate list --goal-id {}` \
+                     and run `loopx gate approve --gate-id {gate_id}`.",
                     gate.goal_id
                 ));
             }
@@ -116,6 +140,7 @@ impl<'a> Driver<'a> {
             ));
         }
         while let Some(phase) = self.turn.next_phase() {
+            let _span = tracing::info_span!("turn_phase", turn = %self.turn.turn_id, phase = %name_of(&phase)).entered();
             let done = match phase {
                 Phase::HostExecute => self.execute(),
                 Phase::TypedResult => self.type_result(),
@@ -124,14 +149,11 @@ impl<'a> Driver<'a> {
                 Phase::QuotaSpend => self.phase(Self::settle_slot),
                 Phase::SchedulerApply => self.recompute_frontier(),
                 Phase::SchedulerAck => self.phase(Self::give_back_claim),
-                Phase::Closeout => self.phase(|this, _, turn| {
-                    turn.finished_at = Some(this.project.now());
-                    Ok(())
-                }),
+                Phase::Closeout => self.phase(|_, _, _| Ok(())),
             };
             match done {
                 Ok(()) => crash::point(&name_of(&phase))?,
-                Err(error) => return self.stall(phase, error),
+                Err(error) => return self.stall(error),
             }
         }
         self.forget_workspace();
@@ -145,66 +167,56 @@ impl<'a> Driver<'a> {
     ) -> Result<()> {
         let mut turn = self.turn.clone();
         // An executor may have broken the registry, and its turn must still be able to end.
-        self.project.durable_store()?.write(|tx| {
+        self.engine.storage.durable_store()?.write(|tx| {
             change(self, tx, &mut turn)
-                .and_then(|()| save_phase(self.project, tx, &mut turn, &self.work))
+                .and_then(|()| save_phase(self.engine, tx, &mut turn, &self.progress))
         })?;
         self.turn = turn;
         Ok(())
     }
 
     /// A phase of the host's own failed. The turn keeps its slot and its work, and can be resumed.
-    fn stall(mut self, phase: Phase, error: Error) -> Result<TurnReport> {
-        self.project.store()?.check_in_place()?;
-        self.turn.result_kind = Some(match phase {
-            Phase::HostExecute | Phase::TypedResult | Phase::Validation => {
-                return Err(error.with("turn", TurnReport::of(&self.turn, false)));
-            }
-            Phase::DurableWriteback => ResultKind::WritebackFailed,
-            Phase::QuotaSpend => ResultKind::QuotaSpendFailed,
-            Phase::SchedulerApply | Phase::SchedulerAck | Phase::Closeout => {
-                ResultKind::TerminalCloseoutFailed
-            }
-        });
-        self.turn.summary = safety::scrub(&format!("{error}. {}", error.hint), safety::MAX_PROSE);
+    fn stall(mut self, error: Error) -> Result<TurnReport> {
+        self.engine.storage.store()?.check_not_replaced()?;
+        if !self
+            .turn
+            .stall(safety::scrub(&error.with_hint(), safety::MAX_PROSE))
+        {
+            return Err(error.with("turn", TurnReport::of(&self.turn, false)));
+        }
         // If the store is what failed, the report is all that can tell of it.
-        self.project
+        self.engine
+            .storage
             .durable_store()
             .and_then(|store| store.write(|tx| tx.put(&self.turn)))
             .ok();
         Ok(self.report(false))
     }
 
-    /// Validated work costs a slot, and so does a turn that acted on the outside before it waited.
     fn settle_slot(&self, tx: &Tx<'_>, turn: &mut Turn) -> Result<()> {
-        let kind = turn.verdict().result_kind;
-        let acted = |intent: &Intent| {
-            intent.turn_id.as_ref() == Some(&turn.turn_id)
-                && matches!(
-                    intent.receipt.state,
-                    IntentState::Done | IntentState::Unknown
-                )
-        };
-        let spends = kind.is_validated()
-            || (!kind.is_failure()
-                && tx
-                    .live_since(&turn.goal_id, self.work.version)?
-                    .iter()
-                    .any(acted));
-        turn.slot = if spends { Slot::Spent } else { Slot::Released };
-        if spends {
-            tx.spend(&turn.turn_id, &turn.goal_id, self.project.now())
-        } else {
-            Ok(())
+        let wrote = tx
+            .live_since::<Intent>(&turn.goal_id, self.progress.version)?
+            .iter()
+            .any(|intent| {
+                intent.turn_id.as_ref() == Some(&turn.turn_id)
+                    && matches!(
+                        intent.receipt.state,
+                        IntentState::Done | IntentState::Unknown
+                    )
+            });
+        turn.settle_slot(wrote);
+        if turn.slot == Slot::Spent {
+            tx.spend(&turn.turn_id, &turn.goal_id, self.engine.context.now())?;
         }
+        Ok(())
     }
 
     fn recompute_frontier(&mut self) -> Result<()> {
         let mut board = self.board()?;
         board.turns.retain(|turn| turn.turn_id != self.turn.turn_id);
-        let lacks = self.project.lacks(&board)?;
+        let unmet = self.engine.prerequisites.unmet(&board)?;
         let next = board
-            .frontier(Some(&self.turn.agent_id), &lacks)
+            .frontier(Some(&self.turn.agent_id), &unmet)
             .first()
             .map(|todo| todo.todo_id.clone());
         self.phase(|_, _, turn| {
@@ -213,9 +225,10 @@ impl<'a> Driver<'a> {
         })
     }
 
-    /// An agent that made progress keeps the todo. Otherwise a claim that the turn took ends with it.
+    /// An agent that made progress keeps the todo. Otherwise a claim that the turn took ends with
+    /// it.
     fn give_back_claim(&self, tx: &Tx<'_>, turn: &mut Turn) -> Result<()> {
-        let board = tx.board(&turn.goal_id, self.project.now())?;
+        let board = tx.board(&turn.goal_id, self.engine.context.now())?;
         let is_held = |todo: &&Todo| {
             todo.claim
                 .as_ref()
@@ -226,11 +239,8 @@ impl<'a> Driver<'a> {
         };
         let goes_on = turn.verdict().result_kind == ResultKind::ValidatedProgress
             && board.blocking_gate(todo).is_none();
-        if self.work.took_claim && !goes_on {
-            tx.put(&Todo {
-                claim: None,
-                ..todo.clone()
-            })
+        if self.progress.took_claim && !goes_on {
+            tx.put(&todo.clone().unclaimed())
         } else {
             Ok(())
         }

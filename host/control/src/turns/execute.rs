@@ -2,63 +2,38 @@
 
 use std::fs;
 
+use loopx_api::TurnInput;
 use loopx_kernel::error::IoContext;
 use loopx_kernel::pack::reply::TurnBody;
 use loopx_kernel::result_event::ResultEvent;
 use loopx_kernel::safety::{self, MAX_PROSE};
-use loopx_kernel::todo::{Board, ValidationKind};
-use loopx_kernel::turn::{Candidate, Executor, ExecutorReceipt, ResultKind};
-use loopx_kernel::{Code, Error, Object, Result, digest};
+use loopx_kernel::todo::Board;
+use loopx_kernel::turn::{Candidate, Executor, ExecutorReceipt, ResultKind, ResultScanner};
+use loopx_kernel::{Error, Result, digest};
 use loopx_providers::command::End;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::driver::Driver;
-use crate::checks::{Run, Runnable};
-use crate::packs::invocation::{Invocation, Question, Reply, Target, invalid_reply};
-use loopx_kernel::turn::ResultScanner;
+use super::progress::STDOUT_FILE;
+use crate::commands::{Run, Runnable};
+use crate::packs::invocation::{Invocation, PackReply, Question, Target, invalid_reply};
 
-const REPORTING: &str = "Do the todo, changing only files in write_scope. You may end your output with one line of JSON such as \
-{\"result_kind\":\"validated_completion\",\"summary\":\"what you did\",\"evidence\":\"out/report.md\"}. Other kinds: validated_progress, \
-wait (add \"resume\":{\"after_seconds\":600}), user_action_required (the summary is your question), replan_required, repair_required.";
+const REPORTING: &str = "Do the todo, changing only files in write_scope. You may end your output \
+                         with one line of JSON such as \
+                         {\"result_kind\":\"validated_completion\",\"summary\":\"what you \
+                         did\",\"evidence\":\"out/report.md\"}. Other kinds: validated_progress, \
+                         wait (add \"resume\":{\"after_seconds\":600}), user_action_required (the \
+                         summary is your question), replan_required, repair_required.";
 
 const SUBMITTING: &str = "Do the todo, changing only files in write_scope. Before your lease ends, submit this turn \
-(`turn submit`) with a summary and your evidence. Its result_kind is validated_completion unless you give another: \
-validated_progress, wait (with a resume condition), user_action_required (the summary is your question), \
-replan_required, repair_required.";
+     (`turn submit`) with a summary and your evidence. Its result_kind is validated_completion \
+     unless you give another: validated_progress, wait (with a resume condition), \
+     user_action_required (the summary is your question), replan_required, repair_required.";
 
-const STILL_PRINTING: &str = "a process that it left behind went on printing, and may have had the \
-    result still to come; send that process's output to a file";
-
-/// `turn_input_v0`: all that an executor is told.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct TurnInput {
-    /// Always `turn_input_v0`.
-    pub schema_version: &'static str,
-    pub turn_id: String,
-    pub goal_id: String,
-    pub objective: String,
-    pub todo_id: String,
-    pub text: String,
-    #[serde(default, skip_serializing_if = "Object::is_empty")]
-    pub input: Object,
-    /// Why the todo is open again, such as the owner's answer at a gate.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub note: Option<String>,
-    /// How the last turn on this todo ended.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_result: Option<String>,
-    pub validation_kind: Option<ValidationKind>,
-    /// True when no command checks the work, so the candidate must name its evidence.
-    pub needs_evidence: bool,
-    pub read_scope: Vec<String>,
-    pub write_scope: Vec<String>,
-    pub instructions: &'static str,
-}
+const STILL_PRINTING: &str = "a process that it left behind went on printing, and may have had \
+                              the result still to come; send that process's output to a file";
 
 /// The candidate in a pack's reply to `step` or `validate`.
-pub(super) fn candidate_in(reply: &Reply, pack: &str) -> Result<Option<Candidate>> {
+pub(super) fn candidate_in(reply: &PackReply, pack: &str) -> Result<Option<Candidate>> {
     reply
         .parse::<TurnBody>(pack)?
         .candidate
@@ -72,7 +47,7 @@ pub(super) fn candidate_in(reply: &Reply, pack: &str) -> Result<Option<Candidate
 
 /// A pack's refusal or denial ends its turn. A failing store leaves the turn to be resumed.
 pub(super) fn failure_from(error: Error) -> Result<Candidate> {
-    if error.code.is_store_failure() || error.code == Code::Interrupted {
+    if error.is_fatal() {
         return Err(error);
     }
     Ok(Candidate::new(
@@ -110,12 +85,17 @@ impl<'a> Driver<'a> {
     pub fn input(&self) -> Result<TurnInput> {
         let (todo, goal) = (
             self.todo()?,
-            self.project
-                .registry()?
+            self.engine
+                .registry
+                .current()?
                 .goal(&self.turn.goal_id)?
                 .into_owned(),
         );
-        let recent = self.project.store()?.ended::<ResultEvent>(&goal.id, 50)?;
+        let recent = self
+            .engine
+            .storage
+            .store()?
+            .ended::<ResultEvent>(&goal.id, 50)?;
         let last = recent
             .into_iter()
             .find(|event| event.todo_id.as_ref() == Some(&todo.todo_id));
@@ -138,7 +118,7 @@ impl<'a> Driver<'a> {
             input: todo.input,
             note: todo.note,
             read_scope: goal.read_scope,
-            write_scope: self.work.write_scope.clone(),
+            write_scope: self.progress.write_scope.clone(),
             instructions: if self.turn.awaits_submission() {
                 SUBMITTING
             } else {
@@ -148,10 +128,11 @@ impl<'a> Driver<'a> {
     }
 
     pub fn invoke(&self, pack: &str, question: Question) -> Result<Invocation<'a>> {
-        self.project.check_may_work(pack, &self.turn.goal_id)?;
-        let mut invocation = Invocation::new(
-            self.project,
-            self.project.pack(pack)?,
+        self.engine
+            .prerequisites
+            .check_may_work(pack, &self.turn.goal_id)?;
+        let mut invocation = self.engine.runner.invocation(
+            self.engine.registry.pack(pack)?,
             question,
             Some(&self.turn.goal_id),
             Target::Store,
@@ -183,15 +164,19 @@ impl<'a> Driver<'a> {
             }
         }
         let command = match &self.turn.executor {
-            Executor::Named(name) => self.project.ready_executor(name).map(Runnable::from),
-            Executor::Command(digest) => self.project.kept_command(digest),
+            Executor::Named(name) => self
+                .engine
+                .providers
+                .ready_executor(name)
+                .map(Runnable::from),
+            Executor::Command(digest) => self.engine.commands.kept_command(digest),
             Executor::Pack(_) | Executor::Agent(_) => {
                 Err(Error::internal("the turn has no command to run"))
             }
         };
         match self.check_unblocked().and(command) {
             Ok(command) => self.run(&Runnable {
-                timeout_seconds: self.work.timeout_seconds.or(command.timeout_seconds),
+                timeout_seconds: self.progress.timeout_seconds.or(command.timeout_seconds),
                 ..command
             }),
             Err(error) => self.abandon(&error.message),
@@ -217,7 +202,7 @@ impl<'a> Driver<'a> {
         let mut invocation = self.invoke(pack, Question::Step)?;
         let candidate = candidate_in(invocation.settle()?, pack)?;
         if candidate.is_some() {
-            (self.invocation, self.work.pack_writes) = (Some(invocation), true);
+            (self.invocation, self.progress.pack_writes) = (Some(invocation), true);
         } else {
             invocation.commit(&mut |_, _, _| Ok(()))?;
         }
@@ -225,11 +210,14 @@ impl<'a> Driver<'a> {
     }
 
     fn run(&mut self, command: &Runnable) -> Result<()> {
-        let (project, turn) = (self.project, &self.turn);
+        let (engine, turn) = (self.engine, &self.turn);
         let input = serde_json::to_string(&self.input()?).map_err(Error::internal)? + "\n";
-        let log = project.local().turn_file(&turn.turn_id, "executor.log");
+        let log = engine
+            .context
+            .local()
+            .turn_file(&turn.turn_id, "executor.log");
         let env = [
-            ("LOOPX_AGENT_ID", &turn.agent_id),
+            ("LOOPX_AGENT_ID", turn.agent_id.as_str()),
             ("LOOPX_GOAL_ID", &turn.goal_id),
             ("LOOPX_TODO_ID", &turn.todo_id),
             ("LOOPX_TURN_ID", &turn.turn_id),
@@ -237,29 +225,32 @@ impl<'a> Driver<'a> {
         self.note_workspace()?;
         let mut scanner = ResultScanner::new(Candidate::FIELD);
         let run = Run {
-            env: &env.map(|(name, value)| (name, value.as_str())),
+            env: &env,
             stdin: input.as_bytes(),
             stdout: Some(&mut |chunk| scanner.feed(chunk)),
             log: &log,
             cancelled: &|| false,
         };
-        let finished = match project.run(command, run) {
+        let finished = match engine.commands.run(command, run) {
             Ok(finished) => finished,
             Err(error) => return self.abandon(&format!("the executor did not start: {error}")),
         };
-        project.store()?.check_in_place()?;
+        engine.storage.store()?.check_not_replaced()?;
         if finished.end == End::Exited(0) {
             let printed = match scanner.finish() {
                 Ok(None) if finished.cut_off => Err(STILL_PRINTING.into()),
-                found => found
-                    .and_then(|found| found.map(|value| project.candidate_from(value)).transpose()),
+                found => found.and_then(|found| {
+                    found
+                        .map(|value| engine.evidence.candidate_from(value))
+                        .transpose()
+                }),
             };
             self.turn.candidate = Some(claim_of(printed));
         } else {
-            self.work.fault = Some(format!(
+            self.progress.fault = Some(format!(
                 "the executor {}; see {}",
                 finished.end,
-                project.location.show(&log)
+                engine.context.location.show(&log)
             ));
         }
         self.executed(if let End::Exited(code) = finished.end {
@@ -270,19 +261,19 @@ impl<'a> Driver<'a> {
     }
 
     pub fn take_submission(&mut self, candidate: Candidate) -> Result<()> {
-        (self.work.submitted, self.turn.candidate) =
+        (self.progress.submitted, self.turn.candidate) =
             (Some(digest::of_json(&candidate)), Some(candidate));
         self.executed(None)
     }
 
     /// Ends `host_execute` with no result. The phases that follow fail the turn and free its slot.
     pub fn abandon(&mut self, why: &str) -> Result<()> {
-        self.work.fault = Some(safety::scrub(why, MAX_PROSE));
+        self.progress.fault = Some(safety::scrub(why, MAX_PROSE));
         self.close_execution(None)
     }
 
     fn executed(&mut self, exit_code: Option<i32>) -> Result<()> {
-        self.work.strays = self.strays()?;
+        self.progress.out_of_scope_files = self.out_of_scope_files()?;
         self.close_execution(exit_code)
     }
 
@@ -292,7 +283,7 @@ impl<'a> Driver<'a> {
                 turn_id: turn.turn_id.clone(),
                 executor: turn.executor.clone(),
                 exit_code,
-                finished_at: this.project.now(),
+                finished_at: this.engine.context.now(),
             });
             Ok(())
         })
@@ -300,9 +291,10 @@ impl<'a> Driver<'a> {
 
     fn candidate_from_file(&self) -> Result<Candidate> {
         let path = self
-            .project
+            .engine
+            .context
             .local()
-            .turn_file(&self.turn.turn_id, super::STDOUT_FILE);
+            .turn_file(&self.turn.turn_id, STDOUT_FILE);
         let stdout = if path.exists() {
             fs::read(&path).doing("read", &path)?
         } else {
@@ -312,7 +304,7 @@ impl<'a> Driver<'a> {
     }
 
     pub fn type_result(&mut self) -> Result<()> {
-        let candidate = match (self.work.fault.clone(), self.turn.candidate.clone()) {
+        let candidate = match (self.progress.fault.clone(), self.turn.candidate.clone()) {
             (Some(fault), _) => Candidate::new(ResultKind::HostFailure, fault),
             (None, Some(given)) => given,
             (None, None) => self.candidate_from_file()?,

@@ -1,23 +1,20 @@
 //! Finishing the turns whose process has died.
 
+use loopx_api::{ResumeReply, ResumeTurns, TurnReport};
+use loopx_kernel::Result;
 use loopx_kernel::record::Record;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::todo::{Board, TodoStatus};
 use loopx_kernel::turn::{Candidate, Executor, ResultKind, Turn};
-use loopx_kernel::{Code, Result};
-use loopx_store::files::Lock;
 
-use super::TurnReport;
-use super::driver::Driver;
-use crate::Project;
-
-/// An agent's own turn has no process; it lives for as long as the agent holds the todo.
-fn agent_is_working(board: &Board, turn: &Turn) -> bool {
-    let claim = board
-        .todo(&turn.todo_id)
-        .and_then(|todo| todo.claim.as_ref());
-    turn.awaits_submission() && claim.is_some_and(|claim| claim.agent_id == turn.agent_id)
-}
+use super::driver::{Driver, TurnEngine};
+use super::history::TurnHistory;
+use super::locks::{agent_is_working, lock_if_stopped, lock_turn};
+use crate::context::RequestContext;
+use crate::goals::Goals;
+use crate::outside::dispatch::Dispatcher;
+use crate::storage::Storage;
+use crate::todos::monitors::Monitors;
 
 impl Driver<'_> {
     /// Ends an agent's own turn if the agent no longer holds the todo.
@@ -38,45 +35,40 @@ impl Driver<'_> {
     }
 }
 
-impl Project {
-    /// The lock of a turn that nobody is working on.
-    fn take_over(&self, board: &Board, turn: &Turn) -> Result<Option<Lock>> {
-        if agent_is_working(board, turn) {
-            Ok(None)
-        } else {
-            Lock::attempt(&self.local().turn_file(&turn.turn_id, "lock"))
-        }
-    }
+/// Finishes stopped turns.
+pub struct Recovery<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) goals: &'a Goals<'a>,
+    pub(crate) dispatcher: &'a Dispatcher<'a>,
+    pub(crate) monitors: &'a Monitors<'a>,
+    pub(crate) engine: &'a TurnEngine<'a>,
+    pub(crate) history: &'a TurnHistory<'a>,
+}
 
-    /// The unfinished turns that nobody is working on.
-    pub fn stopped_turns<'b>(&self, board: &'b Board) -> Vec<&'b Turn> {
-        board
-            .turns
-            .iter()
-            .filter(|turn| self.take_over(board, turn).is_ok_and(|lock| lock.is_some()))
-            .collect()
-    }
+handles!(Recovery: ResumeTurns => resume);
 
+impl Recovery<'_> {
     /// Finishes each stopped turn that is `wanted`. Nobody else's command is started for them.
     fn finish_stopped(
         &self,
         goal: &Goal,
         wanted: impl Fn(&Board, &Turn) -> bool,
     ) -> Result<Vec<TurnReport>> {
-        let (store, mut reports) = (self.store()?, Vec::new());
+        let (store, mut reports) = (self.storage.store()?, Vec::new());
         if store.live::<Turn>(&goal.id)?.is_empty() {
             return Ok(reports);
         }
-        let board = store.board(&goal.id, self.now())?;
+        let board = store.board(&goal.id, self.context.now())?;
         for seen in &board.turns {
-            let Some(_lock) = self.take_over(&board, seen)? else {
+            let Some(_lock) = lock_if_stopped(self.context, &board, seen)? else {
                 continue;
             };
-            let turn: Turn = store.get("turn", &seen.turn_id)?;
+            let turn: Turn = store.get(&seen.turn_id)?;
             if !turn.is_live() || !wanted(&board, &turn) {
                 continue;
             }
-            let mut driver = Driver::load(self, turn)?;
+            let mut driver = self.engine.driver(turn)?;
             match &driver.turn.executor {
                 _ if !driver.turn.completed_phases.is_empty() => {}
                 Executor::Pack(_) => {}
@@ -110,37 +102,39 @@ impl Project {
                     .is_some_and(|todo| board.blocking_gate(todo).is_some())
         };
         match self
+            .dispatcher
             .recover_writes(&goal.id)
             .and_then(|()| self.finish_stopped(goal, |board, turn| !is_gated(board, turn)))
         {
             Ok(reports) => reports.iter().for_each(|report| {
-                self.warn(format!(
+                self.context.warn(format!(
                     "turn {} had stopped; resumed, it gave {}",
                     report.turn_id,
                     report.outcome()
                 ))
             }),
-            Err(error) if error.code == Code::Interrupted => return Err(error),
-            Err(error) => self.warn(format!("a stopped turn was not resumed: {error}")),
+            Err(error) if self.context.envelope.cancellation.is_cancelled() => return Err(error),
+            Err(error) => self
+                .context
+                .warn(format!("a stopped turn was not resumed: {error}")),
         }
-        self.wake_monitors(goal)
+        self.monitors.wake_monitors(goal)
     }
 
-    /// Runs the missing phases of one turn; with none named, of all the goal's stopped turns.
-    pub fn resume_turns(
-        &self,
-        goal_id: Option<&str>,
-        turn_id: Option<&str>,
-    ) -> Result<Vec<TurnReport>> {
+    fn resume(&self, ResumeTurns { turn_id, goal_id }: ResumeTurns) -> Result<ResumeReply> {
         let Some(turn_id) = turn_id else {
-            let goal = self.goal(goal_id)?;
-            return self
-                .recover_writes(&goal.id)
-                .and_then(|()| self.finish_stopped(&goal, |_, _| true));
+            let goal = self.goals.goal(goal_id.as_ref())?;
+            self.dispatcher.recover_writes(&goal.id)?;
+            return Ok(ResumeReply::All {
+                turns: self.finish_stopped(&goal, |_, _| true)?,
+            });
         };
-        let _lock = self.hold_turn(Some(&self.turn(goal_id, turn_id)?.turn_id))?;
-        let mut driver = Driver::load(self, self.turn(goal_id, turn_id)?)?;
+        self.history.turn(goal_id.as_ref(), &turn_id)?;
+        self.storage.require_registry()?;
+        let _lock = lock_turn(self.context, &turn_id)?;
+        // Read it again, as it may have gone on while another process held the lock.
+        let mut driver = self.engine.driver(self.storage.store()?.get(&turn_id)?)?;
         driver.abandon_if_lapsed()?;
-        Ok(vec![driver.drive()?])
+        Ok(ResumeReply::One(driver.drive()?.into()))
     }
 }

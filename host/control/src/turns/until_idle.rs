@@ -1,21 +1,27 @@
-//! `turn run --until-idle`: turn after turn, until something stops it.
+//! `turn run`: one turn, or with `--until-idle` turn after turn until something stops it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use loopx_api::{LoopReport, RunReply, RunTurn, Stop, TurnReport};
 use loopx_kernel::record::Record;
 use loopx_kernel::safety::clip;
-use loopx_kernel::todo::{ArtifactHandle, Board, Lack, Resume, Todo, TodoStatus};
+use loopx_kernel::todo::{ArtifactHandle, Board, Resume, Todo, TodoStatus, UnmetPrerequisite};
 use loopx_kernel::turn::{Executor, ResultKind};
-use loopx_kernel::{Code, Error, Result};
-use loopx_providers::os;
-use serde::Serialize;
+use loopx_kernel::{Code, Error, GoalId, Result, TodoId, TurnId};
 
-use super::admission::{nothing_to_run, suits};
-use super::{TurnReport, TurnRequest};
-use crate::Project;
-use crate::checks::interrupted;
-use crate::todos::current;
+use super::admission::{Admission, ExecutorRequest, TurnRequest, suits};
+use super::driver::TurnEngine;
+use super::history::TurnHistory;
+use super::prerequisites::Prerequisites;
+use super::recovery::Recovery;
+use crate::context::RequestContext;
+use crate::goals::Goals;
+use crate::overview::page::Projections;
+use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
+use crate::todos::monitors::Monitors;
+use crate::todos::records::current;
 
 /// A todo is left alone after this many failures in a row.
 const MAX_FAILURES: u32 = 3;
@@ -24,39 +30,6 @@ const SHORT_DEFERRAL_SECONDS: u64 = 300;
 const TICK: Duration = Duration::from_millis(250);
 /// How long a wait trusts what providers last said of their readiness.
 const PROBE_EVERY: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stop {
-    /// Nothing is left that this executor can run or wait for.
-    Idle,
-    Gate,
-    Quota,
-    Failures,
-    MaxTurns,
-    MaxWait,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct LoopReport {
-    pub stopped_by: Stop,
-    pub reason: String,
-    pub next: String,
-    pub turn_count: usize,
-    /// The last twenty.
-    pub turns: Vec<TurnReport>,
-}
-
-fn pause(length: Duration) -> Result<()> {
-    let start = Instant::now();
-    while !os::interrupted() {
-        let Some(left) = length.checked_sub(start.elapsed()) else {
-            return Ok(());
-        };
-        std::thread::sleep(left.min(Duration::from_millis(50)));
-    }
-    Err(interrupted())
-}
 
 fn is_worth_waiting_for(board: &Board, todo: &Todo) -> bool {
     let watched = todo.handle.as_ref().is_some_and(ArtifactHandle::is_watched);
@@ -77,43 +50,86 @@ type Ending = (Stop, Error);
 struct Probe {
     at: Instant,
     todos: Vec<Todo>,
-    lacks: Vec<Lack>,
+    unmet: Vec<UnmetPrerequisite>,
 }
 
 struct Loop<'a> {
-    project: &'a Project,
+    runner: &'a TurnRunner<'a>,
     request: &'a TurnRequest,
-    goal_id: String,
+    goal_id: GoalId,
     executor: Option<Executor>,
-    show: &'a dyn Fn(&str),
+    show: fn(&str),
     turns: Vec<TurnReport>,
     /// By todo: the turns in a row that failed, or that waited for nothing.
-    setbacks: BTreeMap<String, u32>,
+    setbacks: BTreeMap<TodoId, u32>,
     /// The failures that were not tried again, each with its turn if it had one.
-    failures: Vec<(Option<String>, Error)>,
+    failures: Vec<(Option<TurnId>, Error)>,
     waiting_since: Option<Instant>,
     probe: Option<Probe>,
     warned: BTreeSet<String>,
-    given_up: BTreeSet<String>,
+    given_up: BTreeSet<TodoId>,
 }
 
-impl Project {
-    /// `show` gets a line for each thing that happens. `max_wait` bounds each stretch of waiting.
-    pub fn run_until_idle(
+/// Carries out `turn run`.
+pub struct TurnRunner<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) storage: &'a Storage<'a>,
+    pub(crate) goals: &'a Goals<'a>,
+    pub(crate) monitors: &'a Monitors<'a>,
+    pub(crate) prerequisites: &'a Prerequisites<'a>,
+    pub(crate) engine: &'a TurnEngine<'a>,
+    pub(crate) history: &'a TurnHistory<'a>,
+    pub(crate) recovery: &'a Recovery<'a>,
+    pub(crate) admission: &'a Admission<'a>,
+    pub(crate) projections: &'a Projections<'a>,
+}
+
+handles!(TurnRunner: RunTurn => run_turns);
+
+impl TurnRunner<'_> {
+    fn run_turns(&self, run: RunTurn) -> Result<RunReply> {
+        let executor = match run.executor {
+            Some(name) => ExecutorRequest::Named(name),
+            None if run.command.is_empty() => ExecutorRequest::TodosPack,
+            None => ExecutorRequest::Command(run.command),
+        };
+        let request = TurnRequest {
+            goal_id: run.goal_id,
+            todo_id: run.todo_id,
+            turn_id: run.turn_id,
+            executor,
+            timeout_seconds: run.timeout.map(|limit| limit.seconds),
+            max_output_mib: run.max_output_mib,
+        };
+        if run.until_idle {
+            let max_wait = run.max_wait.map(Duration::from_secs);
+            return self
+                .run_until_idle(&request, run.max_turns, max_wait)
+                .map(RunReply::UntilIdle);
+        }
+        let (turn, _lock) = self.admission.prepare(&request)?;
+        Ok(RunReply::One(self.engine.driver(turn)?.drive()?.into()))
+    }
+
+    /// `max_wait` bounds each stretch of waiting.
+    fn run_until_idle(
         &self,
         request: &TurnRequest,
         max_turns: usize,
         max_wait: Option<Duration>,
-        show: &dyn Fn(&str),
     ) -> Result<LoopReport> {
-        os::catch_interrupts();
-        let (goal_id, executor) = (self.goal_for(request)?.id, self.executor_for(request)?);
+        self.context.envelope.cancellation.catch_signals();
+        let (goal_id, executor) = (
+            self.admission.goal_for(request)?.id,
+            self.admission.executor_for(request)?,
+        );
         let mut run = Loop {
-            project: self,
+            runner: self,
             request,
             goal_id,
             executor,
-            show,
+            show: self.context.envelope.progress.say,
             turns: Vec::new(),
             setbacks: BTreeMap::new(),
             failures: Vec::new(),
@@ -129,77 +145,95 @@ impl Project {
         };
         let turn_count = run.turns.len();
         let turns = run.turns.split_off(turn_count.saturating_sub(20));
-        let error = match ended {
-            Ok((Stop::Failures, why)) => why.with("stopped_by", Stop::Failures),
-            Ok((stopped_by, why)) => {
-                return Ok(LoopReport {
-                    stopped_by,
-                    reason: why.message,
-                    next: why.hint,
-                    turn_count,
-                    turns,
-                });
-            }
-            Err(error) => error,
-        };
-        Err(error.with("turn_count", turn_count).with("turns", turns))
+        match ended {
+            Ok((stopped_by, why)) => Ok(LoopReport {
+                stopped_by,
+                turn_count,
+                turns,
+                failure: (stopped_by == Stop::Failures).then(|| why.clone()),
+                reason: why.message,
+                next: why.hint,
+            }),
+            Err(error) => Err(error.with("turn_count", turn_count).with("turns", turns)),
+        }
     }
 }
 
 impl Loop<'_> {
+    /// Fails as soon as the request is cancelled.
+    fn sleep(&self, length: Duration) -> Result<()> {
+        let start = Instant::now();
+        loop {
+            self.runner.context.check_not_cancelled()?;
+            let Some(left) = length.checked_sub(start.elapsed()) else {
+                return Ok(());
+            };
+            std::thread::sleep(left.min(Duration::from_millis(50)));
+        }
+    }
+
+    /// Whether this loop's executor is to work on the todo.
     fn is_ours(&self, todo: &Todo) -> bool {
         let executor = self.executor.as_ref();
         let is_wanted = self.request.todo_id.as_ref().map_or_else(
-            || self.project.check_capable(executor, todo).is_ok(),
+            || {
+                self.runner
+                    .prerequisites
+                    .check_capable(executor, todo)
+                    .is_ok()
+            },
             |id| *id == todo.todo_id,
         );
         is_wanted && suits(executor, todo)
     }
 
     fn board(&self) -> Result<Board> {
-        self.project
+        self.runner
+            .storage
             .store()?
-            .board(&self.goal_id, self.project.now())
+            .board(&self.goal_id, self.runner.context.now())
     }
 
     /// Finding out may call providers, which is too much for every tick of a long wait.
-    fn lacks(&mut self, board: &Board) -> Result<Vec<Lack>> {
+    fn unmet(&mut self, board: &Board) -> Result<Vec<UnmetPrerequisite>> {
         let is_fresh =
             |probe: &&Probe| probe.at.elapsed() < PROBE_EVERY && probe.todos == board.todos;
         if let Some(probe) = self.waiting_since.and(self.probe.as_ref()).filter(is_fresh) {
-            return Ok(probe.lacks.clone());
+            return Ok(probe.unmet.clone());
         }
-        let lacks = self.project.lacks(board)?;
+        let unmet = self.runner.prerequisites.unmet(board)?;
         self.probe = Some(Probe {
             at: Instant::now(),
             todos: board.todos.clone(),
-            lacks: lacks.clone(),
+            unmet: unmet.clone(),
         });
-        Ok(lacks)
+        Ok(unmet)
     }
 
     /// Runs one turn, waits one tick, or says why the loop ends.
     fn step(&mut self, max_turns: usize, max_wait: Option<Duration>) -> Result<Option<Ending>> {
-        let project = self.project;
-        pause(Duration::ZERO)?;
-        project.reload_registry()?;
-        let goal = project.goal(Some(&self.goal_id))?;
+        let runner = self.runner;
+        self.sleep(Duration::ZERO)?;
+        runner.registry.reload()?;
+        let goal = runner.goals.goal(Some(&self.goal_id))?;
         // Recovery asks providers, which is too much for every tick of a long wait.
         if self.waiting_since.is_some() {
-            project.wake_monitors(&goal)
+            runner.monitors.wake_monitors(&goal)
         } else {
-            project.catch_up(&goal)
+            runner.recovery.catch_up(&goal)
         }?;
-        for warning in project
-            .finish()
+        runner.projections.refresh();
+        for warning in runner
+            .context
+            .take_warnings()
             .into_iter()
             .filter(|warning| self.warned.insert(warning.clone()))
         {
             (self.show)(&warning);
         }
         let board = self.board()?;
-        let lacks = self.lacks(&board)?;
-        let frontier = board.frontier(Some(project.actor().name()), &lacks);
+        let unmet = self.unmet(&board)?;
+        let frontier = board.frontier(Some(&runner.context.actor().name()), &unmet);
         if let Some(todo) = frontier
             .iter()
             .find(|todo| self.is_ours(todo) && !self.given_up.contains(&todo.todo_id))
@@ -216,17 +250,17 @@ impl Loop<'_> {
                 )));
             }
             self.waiting_since = None;
-            return self.work_on(todo, &lacks);
+            return self.work_on(todo, &unmet);
         }
         let awaited = board
             .todos
             .iter()
             .filter(|todo| self.is_ours(todo) && is_worth_waiting_for(&board, todo));
         let Some(why) = awaited
-            .filter_map(|todo| board.check_runnable(todo, None, &lacks).err())
+            .filter_map(|todo| board.check_runnable(todo, None, &unmet).err())
             .next()
         else {
-            return self.ending(&board, &lacks).map(Some);
+            return self.ending(&board, &unmet).map(Some);
         };
         let since = *self.waiting_since.get_or_insert_with(|| {
             (self.show)(&format!("waiting: {why}"));
@@ -235,10 +269,10 @@ impl Loop<'_> {
         if max_wait.is_some_and(|most| since.elapsed() >= most) {
             return Ok(Some((Stop::MaxWait, why)));
         }
-        pause(TICK).map(|()| None)
+        self.sleep(TICK).map(|()| None)
     }
 
-    fn work_on(&mut self, todo: &Todo, lacks: &[Lack]) -> Result<Option<Ending>> {
+    fn work_on(&mut self, todo: &Todo, unmet: &[UnmetPrerequisite]) -> Result<Option<Ending>> {
         let id = &todo.todo_id;
         (self.show)(&format!("{id}: {}", clip(&todo.text, 70)));
         let request = TurnRequest {
@@ -246,23 +280,20 @@ impl Loop<'_> {
             turn_id: None,
             ..self.request.clone()
         };
-        let ran = self.project.run_turn(&request);
+        let ran = match self.runner.admission.prepare(&request) {
+            Ok((turn, _lock)) => Ok(self.runner.engine.driver(turn)?.drive()?),
+            Err(refusal) => Err(refusal),
+        };
         let board = self.board()?;
         let is_runnable = board.todo(id).is_some_and(|todo| {
             board
-                .check_runnable(todo, Some(self.project.actor().name()), lacks)
+                .check_runnable(todo, Some(&self.runner.context.actor().name()), unmet)
                 .is_ok()
         });
         let (report, failure) = match ran {
-            Ok(report) => (Some(report.clone()), report.or_failure().err()),
-            Err(why) if why.code == Code::QuotaExhausted => return Ok(Some((Stop::Quota, why))),
-            Err(why)
-                if why.code == Code::Interrupted
-                    || why.code.is_store_failure()
-                    || why.details.contains_key("turn") =>
-            {
-                return Err(why);
-            }
+            Ok(report) => (Some(report.clone()), report.failure()),
+            Err(why) if why.is_fatal() => return Err(why),
+            Err(why) if self.has_no_slot()? => return Ok(Some((Stop::Quota, why))),
             // Someone else moved first; look again.
             Err(_) if !is_runnable => return Ok(None),
             Err(why) => (None, Some(why)),
@@ -290,17 +321,27 @@ impl Loop<'_> {
                 self.given_up.extend(is_runnable.then(|| id.clone()));
                 self.failures.push((turn_id, why));
             }
-            // Waiting is free, so a `wait` that ends at once would otherwise run the executor without pause.
+            // Back off, or a `wait` that ends at once would run the executor in a tight loop.
             _ if count > 0 => {
                 (self.show)(&format!(
                     "  trying again in {} s",
                     back_off(count).as_secs()
                 ));
-                pause(back_off(count))?;
+                self.sleep(back_off(count))?;
             }
             _ => {}
         }
         Ok(None)
+    }
+
+    fn has_no_slot(&self) -> Result<bool> {
+        let goal = self.runner.goals.goal(Some(&self.goal_id))?;
+        let quota = self.runner.storage.store()?.quota_use(
+            &goal.id,
+            goal.quota,
+            self.runner.context.now(),
+        )?;
+        Ok(quota.remaining_slots == Some(0))
     }
 
     /// The last failure that neither a later resume has mended nor a gate explains.
@@ -308,7 +349,7 @@ impl Loop<'_> {
         for (turn_id, why) in self.failures.iter().rev() {
             let turn = turn_id
                 .as_ref()
-                .map(|id| self.project.turn(None, id))
+                .map(|id| self.runner.history.turn(None, id))
                 .transpose()?;
             let is_excused = turn.is_some_and(|turn| {
                 let is_gated = board.gates.iter().any(|gate| gate.blocks(&turn.todo_id));
@@ -321,11 +362,11 @@ impl Loop<'_> {
         Ok(None)
     }
 
-    fn ending(&self, board: &Board, lacks: &[Lack]) -> Result<Ending> {
+    fn ending(&self, board: &Board, unmet: &[UnmetPrerequisite]) -> Result<Ending> {
         if let Some(failure) = self.standing_failure(board)? {
             return Ok((Stop::Failures, failure));
         }
-        let actor = self.project.actor();
+        let actor = self.runner.context.actor();
         let for_another = |todo: &Todo| {
             let message = format!("{} needs another executor", todo.todo_id);
             Error::new(
@@ -334,31 +375,38 @@ impl Loop<'_> {
                 "Add --executor NAME, or -- and a command.",
             )
         };
-        let why = match &self.request.todo_id {
-            Some(id) => match current(self.project.store()?, board, id)? {
+        let agent = &actor.name();
+        let (why, waits_for_gate) = match &self.request.todo_id {
+            Some(id) => match current(self.runner.storage.store()?, board, id)? {
                 Todo {
                     status: TodoStatus::Done,
                     ..
-                } => Error::new(
-                    Code::NotRunnable,
-                    format!("{id} is done"),
-                    "Ask `loopx quota should-run` what is next.",
+                } => (
+                    Error::new(
+                        Code::NotRunnable,
+                        format!("{id} is done"),
+                        "Ask `loopx quota should-run` what is next.",
+                    ),
+                    false,
                 ),
-                todo => board
-                    .check_runnable(&todo, Some(actor.name()), lacks)
-                    .err()
-                    .unwrap_or_else(|| for_another(&todo)),
+                todo => {
+                    let refusal = board.check_runnable(&todo, Some(agent), unmet).err();
+                    (
+                        refusal.unwrap_or_else(|| for_another(&todo)),
+                        board.waits_for_gate(&todo),
+                    )
+                }
             },
-            None => match nothing_to_run(board, actor.name(), lacks) {
-                gate if gate.code == Code::OwnerGateRequired => gate,
-                why => board
-                    .frontier(Some(actor.name()), lacks)
-                    .first()
-                    .map_or(why, |todo| for_another(todo)),
+            None => match (
+                board.why_idle(agent, unmet),
+                board.frontier(Some(agent), unmet).first(),
+            ) {
+                (idle, Some(todo)) if !idle.waits_for_gate => (for_another(todo), false),
+                (idle, _) => (idle.refusal, idle.waits_for_gate),
             },
         };
         Ok((
-            if why.code == Code::OwnerGateRequired {
+            if waits_for_gate {
                 Stop::Gate
             } else {
                 Stop::Idle

@@ -1,38 +1,13 @@
 //! The phase `validation`: an executor's claim becomes the host's verdict.
 
-use std::path::Path;
-
 use loopx_kernel::pack::context::Submission;
 use loopx_kernel::result_event::ValidationStatus;
-use loopx_kernel::todo::Todo;
 use loopx_kernel::turn::{Candidate, Executor, ResultKind};
-use loopx_kernel::{Code, Error, Result, safety};
+use loopx_kernel::{Error, Result, safety};
 
 use super::driver::Driver;
 use super::execute::{candidate_in, failure_from};
-use crate::Project;
 use crate::packs::invocation::Question;
-
-impl Project {
-    /// Runs the todo's check. With none, the work must be `attested`. The inner error says why it failed.
-    pub(crate) fn validate(
-        &self,
-        todo: &Todo,
-        attested: bool,
-        agent_id: &str,
-        log: &Path,
-    ) -> Result<Result<ValidationStatus, String>> {
-        Ok(match todo.check() {
-            Some(check) => self
-                .fault_in(&self.runnable(check)?, agent_id, log)?
-                .map_or(Ok(ValidationStatus::Validated), |fault| {
-                    Err(format!("its validation {fault}"))
-                }),
-            None if attested => Ok(ValidationStatus::Attested),
-            None => Err("it has no validation command, and no evidence was named".into()),
-        })
-    }
-}
 
 impl Driver<'_> {
     pub fn validate(&mut self) -> Result<()> {
@@ -45,10 +20,10 @@ impl Driver<'_> {
 
     fn judge(&mut self) -> Result<(Candidate, ValidationStatus)> {
         let (mut claim, todo) = (self.turn.verdict(), self.todo()?);
-        if !self.work.strays.is_empty() {
+        if !self.progress.out_of_scope_files.is_empty() {
             let summary = format!(
                 "files changed outside `write_scope`: {}",
-                self.work.strays.join(", ")
+                self.progress.out_of_scope_files.join(", ")
             );
             return Ok((
                 Candidate::new(
@@ -85,29 +60,32 @@ impl Driver<'_> {
             ));
         }
         let log = self
-            .project
+            .engine
+            .context
             .local()
             .turn_file(&self.turn.turn_id, "validation.log");
-        let checked = match self.project.validate(
+        let checked = match self.engine.commands.validate(
             &todo,
             judged_by_pack || claim.evidence.is_some(),
             &self.turn.agent_id,
             &log,
         ) {
-            Err(error) if error.code != Code::Interrupted && !error.code.is_store_failure() => {
+            Err(error) if !error.is_fatal() => {
                 Err(format!("its validation did not start: {error}"))
             }
             other => other?,
         };
         let goal = self
-            .project
-            .registry()
+            .engine
+            .registry
+            .current()
             .ok()
             .and_then(|registry| registry.listed_goal(&todo.goal_id).cloned());
         let evidence = claim.evidence.as_deref().unwrap_or_default();
         let checked = checked.and_then(|status| {
             self.turn.evidence_files = self
-                .project
+                .engine
+                .evidence
                 .check_evidence(&goal.unwrap_or_default(), evidence)?;
             Ok(status)
         });
@@ -121,7 +99,7 @@ impl Driver<'_> {
                 },
             ),
             Err(why) => {
-                self.work.pack_writes = false;
+                self.progress.pack_writes = false;
                 let summary = safety::scrub(
                     &format!("{} is not done: {why}", todo.todo_id),
                     safety::MAX_PROSE,
@@ -152,8 +130,11 @@ impl Driver<'_> {
             },
         )?;
         let opinion = candidate_in(invocation.settle()?, pack)?;
-        (self.invocation, self.work.pack_writes, self.work.submission) =
-            (Some(invocation), true, Some(submission));
+        (
+            self.invocation,
+            self.progress.pack_writes,
+            self.progress.submission,
+        ) = (Some(invocation), true, Some(submission));
         Ok(opinion)
     }
 }

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 
 use loopx_kernel::scope::{Scope, is_reserved};
 use loopx_kernel::turn::{Executor, Turn};
-use loopx_kernel::{Error, Result, digest};
+use loopx_kernel::{Error, Result, TurnId, digest};
 use loopx_providers::os;
 use loopx_store::files::{self, Durability};
 use serde::{Deserialize, Serialize};
 
-use super::Work;
 use super::driver::Driver;
-use crate::Project;
+use super::locks::stopped_turns;
+use super::progress::{LISTING_FILE, TurnProgress};
 
 const MAX_NAMED: usize = 8;
 
@@ -26,12 +26,12 @@ struct Listing {
     files: BTreeMap<String, u128>,
     /// The unfinished turns that nobody was working on.
     #[serde(default)]
-    stopped: Vec<String>,
+    stopped: Vec<TurnId>,
 }
 
-impl Project {
+impl Driver<'_> {
     fn listing(&self, skipped: Vec<PathBuf>) -> Listing {
-        let (root, pruned) = (&self.location.root, skipped.clone());
+        let (root, pruned) = (&self.engine.context.location.root, skipped.clone());
         let mut walk = ignore::WalkBuilder::new(root);
         walk.hidden(false).ignore(false).require_git(false).parents(
             root.ancestors()
@@ -44,16 +44,18 @@ impl Project {
         });
         let files = walk.build().flatten().filter(|entry| {
             entry.file_type().is_some_and(|kind| !kind.is_dir())
-                && entry.path() != self.location.registry
+                && entry.path() != self.engine.context.location.registry
         });
         let stamped = files.filter_map(|entry| {
             Some((
-                self.location.show(entry.path()),
+                self.engine.context.location.show(entry.path()),
                 os::change_stamp(&entry.metadata().ok()?),
             ))
         });
         let registry = self
-            .read_registry()
+            .engine
+            .registry
+            .read_bytes()
             .ok()
             .flatten()
             .map(digest::of_bytes)
@@ -65,13 +67,12 @@ impl Project {
             stopped: Vec::new(),
         }
     }
-}
 
-impl Driver<'_> {
     fn listing_file(&self) -> PathBuf {
-        self.project
+        self.engine
+            .context
             .local()
-            .turn_file(&self.turn.turn_id, super::LISTING_FILE)
+            .turn_file(&self.turn.turn_id, LISTING_FILE)
     }
 
     /// Whether an executor may have begun to work.
@@ -80,14 +81,17 @@ impl Driver<'_> {
     }
 
     pub fn note_workspace(&self) -> Result<()> {
-        let (registry, root) = (self.project.registry()?, &self.project.location.root);
+        let (registry, root) = (
+            self.engine.registry.current()?,
+            &self.engine.context.location.root,
+        );
         let written_by_host = registry.providers.values().filter_map(|provider| {
             root.join(provider.path.as_ref()?)
                 .components()
                 .collect::<PathBuf>()
                 .into()
         });
-        let listing = self.project.listing(
+        let listing = self.listing(
             written_by_host
                 .filter(|folder: &PathBuf| folder != root)
                 .collect(),
@@ -109,8 +113,8 @@ impl Driver<'_> {
     }
 
     /// The first few changed files that lie outside the scope of every turn that ran meanwhile.
-    pub fn strays(&self) -> Result<Vec<String>> {
-        let (project, path) = (self.project, self.listing_file());
+    pub fn out_of_scope_files(&self) -> Result<Vec<String>> {
+        let (engine, path) = (self.engine, self.listing_file());
         if matches!(self.turn.executor, Executor::Pack(_)) {
             return Ok(Vec::new());
         }
@@ -118,11 +122,12 @@ impl Driver<'_> {
             .ok()
             .and_then(|json| serde_json::from_slice::<Listing>(&json).ok())
         else {
-            return Ok(vec![project.location.show(&path)]);
+            return Ok(vec![engine.context.location.show(&path)]);
         };
-        let after = project.listing(before.skipped.clone());
+        let after = self.listing(before.skipped.clone());
         let stamp_now = |name: &str| {
-            project
+            engine
+                .context
                 .location
                 .root
                 .join(name)
@@ -142,55 +147,54 @@ impl Driver<'_> {
             .map(|(name, _)| name)
             .collect();
 
-        let mut strays = Vec::from_iter(
-            (before.registry != after.registry)
-                .then(|| project.location.show(&project.location.registry)),
-        );
+        let mut out_of_scope_files =
+            Vec::from_iter((before.registry != after.registry).then(|| {
+                engine
+                    .context
+                    .location
+                    .show(&engine.context.location.registry)
+            }));
         if !changed.is_empty() {
             let scope = self.scope_of_running_turns(&before.stopped)?;
-            strays.extend(
+            out_of_scope_files.extend(
                 changed
                     .into_iter()
                     .filter(|name| !scope.covers(name))
                     .cloned(),
             );
         }
-        if strays.len() > MAX_NAMED {
-            let more = strays.split_off(MAX_NAMED).len();
-            strays.push(format!("and {more} more"));
+        if out_of_scope_files.len() > MAX_NAMED {
+            let more = out_of_scope_files.split_off(MAX_NAMED).len();
+            out_of_scope_files.push(format!("and {more} more"));
         }
-        Ok(strays)
+        Ok(out_of_scope_files)
     }
 
-    fn other_stopped_turns(&self) -> Result<Vec<String>> {
-        let (store, mut stopped) = (self.project.store()?, Vec::new());
+    fn other_stopped_turns(&self) -> Result<Vec<TurnId>> {
+        let (store, mut stopped) = (self.engine.storage.store()?, Vec::new());
         for goal_id in store.goal_ids()? {
             if store
                 .live::<Turn>(&goal_id)?
                 .iter()
                 .any(|turn| turn.turn_id != self.turn.turn_id)
             {
-                let board = store.board(&goal_id, self.project.now())?;
-                stopped.extend(
-                    self.project
-                        .stopped_turns(&board)
-                        .iter()
-                        .map(|turn| turn.turn_id.clone()),
-                );
+                let board = store.board(&goal_id, self.engine.context.now())?;
+                let turns = stopped_turns(self.engine.context, &board);
+                stopped.extend(turns.iter().map(|turn| turn.turn_id.clone()));
             }
         }
         Ok(stopped)
     }
 
-    /// A turn that was stopped all the while changed nothing, so its scope excuses nothing.
-    fn scope_of_running_turns(&self, stopped_before: &[String]) -> Result<Scope> {
-        let (store, mut globs) = (self.project.store()?, Vec::new());
+    /// The write scopes of the turns that ran during this one. Those that never ran are ignored.
+    fn scope_of_running_turns(&self, stopped_before: &[TurnId]) -> Result<Scope> {
+        let (store, mut globs) = (self.engine.storage.store()?, Vec::new());
         let mut idle = self.other_stopped_turns()?;
         idle.retain(|id| stopped_before.contains(id));
         for goal_id in store.goal_ids()? {
-            let turns = store.live_since::<Turn>(&goal_id, self.work.version)?;
+            let turns = store.live_since::<Turn>(&goal_id, self.progress.version)?;
             for turn in turns.iter().filter(|turn| !idle.contains(&turn.turn_id)) {
-                globs.extend(store.get::<Work>("turn", &turn.turn_id)?.write_scope);
+                globs.extend(store.get::<TurnProgress>(&turn.turn_id)?.write_scope);
             }
         }
         globs.sort();

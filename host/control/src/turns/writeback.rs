@@ -1,24 +1,20 @@
-//! The phase `durable_writeback`: the verdict, the todo's move and the pack's proposals, in one commit.
+//! The phase `durable_writeback`: the verdict, the todo's move and the pack's proposals, in one
+//! commit.
 
-use loopx_kernel::actor::{Actor, OPERATOR};
-use loopx_kernel::goal::GoalStatus;
-use loopx_kernel::result_event::{
-    Outcome, RESULT_EVENT_SCHEMA, ResultEvent, TerminalState, ValidationStatus,
-};
-use loopx_kernel::todo::{Board, Move, Resume, Todo, TodoStatus};
+use loopx_kernel::result_event::{ResultEvent, ValidationStatus};
+use loopx_kernel::todo::{Move, Resume, Settlement};
 use loopx_kernel::turn::{Candidate, Executor, ResultKind, Turn};
 use loopx_kernel::{Code, Result};
 use loopx_store::{Applied, Tx};
 
 use super::driver::{Driver, save_phase};
 use super::execute::{candidate_in, failure_from, unusable_result};
-use crate::Project;
 use crate::packs::invocation::Question;
-use crate::todos::{check_resume, current};
+use crate::todos::records::{check_resume, current, insert_gate, insert_todo};
 
 impl Driver<'_> {
     pub fn write_back(&mut self) -> Result<()> {
-        if let Some(pack) = self.todo()?.pack.filter(|_| self.work.pack_writes) {
+        if let Some(pack) = self.todo()?.pack.filter(|_| self.progress.pack_writes) {
             match self.write_back_with(&pack) {
                 Ok(()) => return Ok(()),
                 // The work is kept until the owner decides.
@@ -32,12 +28,12 @@ impl Driver<'_> {
             }
             self.turn.validation_status = Some(ValidationStatus::NotValidated);
         }
-        self.phase(|this, tx, turn| this.project.settle(tx, turn, &Applied::default()))
+        self.phase(|this, tx, turn| this.apply_verdict(tx, turn, &Applied::default()))
     }
 
     fn write_back_with(&mut self, pack: &str) -> Result<()> {
         let question = self
-            .work
+            .progress
             .submission
             .clone()
             .map_or(Question::Step, |submission| Question::Validate {
@@ -50,8 +46,11 @@ impl Driver<'_> {
         invocation.turn = Some((self.turn.clone(), self.todo()?));
         let (mut written, validated) = (None, self.turn.verdict());
         invocation.commit(&mut |tx, reply, applied| {
-            self.project.check_may_work(pack, &self.turn.goal_id)?;
-            // If the pack was asked again, it may have changed its mind; but it cannot skip validation so.
+            self.engine
+                .prerequisites
+                .check_may_work(pack, &self.turn.goal_id)?;
+            // A pack that was asked again may now claim success. Nothing has validated that, so the
+            // todo runs again.
             let verdict = match candidate_in(reply, pack)? {
                 Some(new)
                     if new.result_kind.is_validated() && !validated.result_kind.is_validated() =>
@@ -68,105 +67,72 @@ impl Driver<'_> {
                 candidate: Some(verdict),
                 ..self.turn.clone()
             };
-            self.project.settle(tx, &mut turn, applied)?;
-            save_phase(self.project, tx, &mut turn, &self.work)?;
+            self.apply_verdict(tx, &mut turn, applied)?;
+            save_phase(self.engine, tx, &mut turn, &self.progress)?;
             written = Some(turn);
             Ok(())
         })?;
         self.turn = written.unwrap_or_else(|| self.turn.clone());
         Ok(())
     }
-}
 
-/// The verdict, given what happened to the goal and the todo while the turn ran.
-fn verdict_now(board: &Board, todo: &Todo, turn: &Turn, applied: &Applied) -> Result<Candidate> {
-    let verdict = turn.verdict();
-    Ok(match board.blocking_gate(todo) {
-        _ if verdict.result_kind.is_failure() => verdict,
-        _ if board.status == GoalStatus::Closed => Candidate::new(
-            ResultKind::HostFailure,
-            "the goal was closed while the turn ran",
-        ),
-        // The owner rejected a gate, which sent the todo to review.
-        _ if todo.status != TodoStatus::Open => Candidate::new(
-            ResultKind::ReplanRequired,
-            todo.note.clone().unwrap_or_default(),
-        ),
-        Some(gate) if verdict.result_kind.is_validated() => {
-            if applied.gate_ids.contains(&gate.gate_id) {
-                Candidate {
-                    result_kind: ResultKind::ValidatedProgress,
-                    ..verdict
-                }
-            } else if gate.opened_by == turn.agent_id && gate.opened_by != OPERATOR {
-                Candidate::new(ResultKind::UserActionRequired, gate.question.clone())
-            } else {
-                return Err(gate.refusal(&todo.todo_id));
-            }
-        }
-        _ => verdict,
-    })
-}
-
-/// Whether an open gate already does all that the verdict asks for.
-fn is_said_by_a_gate(board: &Board, turn: &Turn, verdict: &Candidate) -> bool {
-    let mut gates = board.gates.iter().filter(|gate| gate.blocks(&turn.todo_id));
-    match verdict.result_kind {
-        ResultKind::Wait if verdict.resume.is_none() => gates.next().is_some(),
-        ResultKind::UserActionRequired => gates.any(|gate| {
-            let is_own = gate.pack.is_some()
-                || (gate.opened_by == turn.agent_id && gate.opened_by != OPERATOR);
-            is_own || gate.question == verdict.summary
-        }),
-        _ => false,
-    }
-}
-
-impl Project {
-    /// Moves the turn's todo as its verdict says. `applied` is what its pack stored in this transaction.
-    fn settle(&self, tx: &Tx<'_>, turn: &mut Turn, applied: &Applied) -> Result<()> {
-        let board = tx.board(&turn.goal_id, self.now())?;
+    /// Moves the turn's todo as its verdict says. `applied` is what its pack stored in this
+    /// transaction.
+    fn apply_verdict(&self, tx: &Tx<'_>, turn: &mut Turn, applied: &Applied) -> Result<()> {
+        let board = tx.board(&turn.goal_id, self.engine.context.now())?;
         let todo = current(tx, &board, &turn.todo_id)?;
-        let mut verdict = verdict_now(&board, &todo, turn, applied)?;
-        let is_complete = verdict.result_kind == ResultKind::ValidatedCompletion;
-        let noted = Todo {
-            validation_status: turn.validation_status.filter(|_| is_complete),
-            evidence_files: if is_complete {
-                turn.evidence_files.clone()
-            } else {
-                Vec::new()
-            },
-            note: Some(verdict.summary.clone()).filter(|summary| !summary.is_empty()),
-            ..todo.clone()
-        };
-        if todo.status == TodoStatus::Open && !is_said_by_a_gate(&board, turn, &verdict) {
-            // A gate must not swallow a question, a wait or a violation. None of them lets work go on.
-            let (agent, board) = (
-                Actor::Agent(turn.agent_id.clone()),
-                Board {
-                    gates: Vec::new(),
-                    ..board
-                },
-            );
-            let apply = |step| {
-                board
-                    .moved(&noted, step, &agent, Some(&turn.turn_id))
-                    .map_err(|error| error.message)
-            };
-            match self
-                .next_move(tx, &todo, turn, &verdict)?
-                .and_then(|step| step.map(apply).transpose())
-            {
-                Ok(Some(moved)) => tx.put(&moved)?,
-                Ok(None) => {}
-                Err(why) => verdict = unusable_result(&why),
+        let mut verdict = board
+            .final_verdict(&todo, turn, &applied.gate_ids)
+            .map_err(|gate| gate.refusal(&todo.todo_id))?;
+        let step = match board.settlement(&todo, turn, &verdict) {
+            Settlement::Nothing => None,
+            Settlement::Review => Some(Ok(Move::Review)),
+            Settlement::Defer(None) => Some(Err("`wait` needs a `resume` condition".into())),
+            Settlement::Defer(Some(resume)) => {
+                let checked =
+                    check_resume(tx, &todo.goal_id, &resume).map_err(|error| error.message);
+                Some(checked.map(|()| Move::Defer(resume)))
             }
+            Settlement::Complete { successor } => {
+                let next = successor
+                    .map(|next| insert_todo(self.engine.context, tx, *next))
+                    .transpose()?;
+                Some(Ok(Move::Complete {
+                    evidence: verdict.evidence.clone(),
+                    successor: next.map(|next| next.todo_id),
+                }))
+            }
+            Settlement::AskOwner(question) => {
+                // A pack's question is shown as the pack's, whoever ran the turn.
+                let asker = match &turn.executor {
+                    Executor::Pack(pack) => format!("pack:{pack}"),
+                    _ => turn.agent_id.to_string(),
+                };
+                let gate = board.ask_owner(Some(&todo.todo_id), question, &asker)?;
+                insert_gate(self.engine.context, tx, gate).map(|_| None)?
+            }
+        };
+        let apply = |step| {
+            board
+                .moved_by_turn(todo.clone(), step, turn, &verdict)
+                .map_err(|error| error.message)
+        };
+        match step.map(|step| step.and_then(apply)) {
+            Some(Ok(moved)) => tx.put(&moved)?,
+            Some(Err(why)) => verdict = unusable_result(&why),
+            None => {}
         }
         if applied.results.is_empty() {
             let status = turn
                 .validation_status
                 .unwrap_or(ValidationStatus::NotValidated);
-            let event = self.result_event(tx, &todo, &verdict, status)?;
+            let event = ResultEvent::of_verdict(
+                tx.new_id("result")?,
+                &todo,
+                &verdict,
+                status,
+                self.engine.context.now(),
+            );
             tx.put(&ResultEvent {
                 turn_id: Some(turn.turn_id.clone()),
                 evidence_files: turn.evidence_files.clone(),
@@ -175,114 +141,5 @@ impl Project {
         }
         turn.candidate = Some(verdict);
         Ok(())
-    }
-
-    /// The inner error says what is wrong with the verdict.
-    fn next_move(
-        &self,
-        tx: &Tx<'_>,
-        todo: &Todo,
-        turn: &Turn,
-        verdict: &Candidate,
-    ) -> Result<Result<Option<Move>, String>> {
-        Ok(Ok(match verdict.result_kind {
-            ResultKind::ValidatedCompletion => {
-                // A pack's new work waits for the owner, by whatever way it is proposed.
-                let status = if todo.pack.is_some() {
-                    TodoStatus::Draft
-                } else {
-                    TodoStatus::Open
-                };
-                let successor = verdict.successor_text.clone().map(|text| Todo {
-                    text,
-                    status,
-                    ..todo.follow_up()
-                });
-                Some(Move::Complete {
-                    evidence: verdict.evidence.clone(),
-                    successor: self
-                        .place_successor(tx, successor)?
-                        .map(|next| next.todo_id),
-                })
-            }
-            ResultKind::Wait => {
-                match verdict
-                    .resume
-                    .as_ref()
-                    .map(|resume| check_resume(tx, &todo.goal_id, resume).map(|()| resume))
-                {
-                    Some(Ok(resume)) => Some(Move::Defer(resume.clone())),
-                    Some(Err(error)) => return Ok(Err(error.message)),
-                    None => return Ok(Err("`wait` needs a `resume` condition".into())),
-                }
-            }
-            ResultKind::UserActionRequired => {
-                let question = if verdict.summary.is_empty() {
-                    format!("May {} go on?", todo.todo_id)
-                } else {
-                    verdict.summary.clone()
-                };
-                // A pack's question must not pass for that of whoever ran the turn.
-                let asker = match &turn.executor {
-                    Executor::Pack(pack) => format!("pack:{pack}"),
-                    _ => turn.agent_id.clone(),
-                };
-                self.insert_gate(tx, &todo.goal_id, Some(&todo.todo_id), question, &asker)
-                    .map(|_| None)?
-            }
-            ResultKind::ReplanRequired | ResultKind::RepairRequired => Some(Move::Review),
-            _ => None,
-        }))
-    }
-
-    fn result_event(
-        &self,
-        tx: &Tx<'_>,
-        todo: &Todo,
-        verdict: &Candidate,
-        status: ValidationStatus,
-    ) -> Result<ResultEvent> {
-        let (terminal_state, outcome_classification) = match verdict.result_kind {
-            ResultKind::ValidatedCompletion => (TerminalState::Done, Outcome::Progress),
-            ResultKind::ValidatedProgress => (TerminalState::InProgress, Outcome::Progress),
-            ResultKind::Wait => (TerminalState::InProgress, Outcome::Inconclusive),
-            ResultKind::UserActionRequired | ResultKind::ReplanRequired => {
-                (TerminalState::Blocked, Outcome::NoProgress)
-            }
-            _ => (TerminalState::Failed, Outcome::NoProgress),
-        };
-        Ok(ResultEvent {
-            schema_version: RESULT_EVENT_SCHEMA.into(),
-            event_id: tx.new_id("result")?,
-            goal_id: todo.goal_id.clone(),
-            recorded_at: self.now(),
-            todo_id: Some(todo.todo_id.clone()),
-            turn_id: None,
-            pack: None,
-            terminal_state,
-            validation_status: status,
-            outcome_classification,
-            summary: verdict.summary.clone(),
-            evidence_pointer: verdict.evidence.clone(),
-            evidence_files: todo.evidence_files.clone(),
-            next_action: verdict.next_action.clone(),
-            domain_extension: None,
-        })
-    }
-
-    /// For a todo that was completed by hand.
-    pub(crate) fn record_completion(
-        &self,
-        tx: &Tx<'_>,
-        todo: &Todo,
-        status: ValidationStatus,
-        evidence: Option<String>,
-    ) -> Result<()> {
-        let summary = format!("{} marked it done", self.actor().name());
-        let verdict = Candidate {
-            evidence,
-            ..Candidate::new(ResultKind::ValidatedCompletion, summary)
-        };
-        tx.put(&self.result_event(tx, todo, &verdict, status)?)
     }
 }

@@ -1,33 +1,34 @@
-//! Who asks and who is asked. Each is written as one word, and none has a wildcard.
+//! Addresses of senders and recipients. Each is written as one word, without wildcards.
 
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::names::is_id;
 use crate::registry::Registry;
 use crate::safety::scrub;
-use crate::{Code, Error, Result};
+use crate::{AgentId, Code, ConversationId, Error, GoalId, Result};
 
 /// An agent on a goal: `GOAL/AGENT`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
 pub struct Member {
-    pub goal_id: String,
-    pub agent_id: String,
+    pub goal_id: GoalId,
+    pub agent_id: AgentId,
 }
 
 /// `conversation:NAME` or `agent:GOAL/AGENT`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
 pub enum Recipient {
-    Conversation(String),
+    Conversation(ConversationId),
     Agent(Member),
 }
 
-/// A recipient under one binding: `conversation:NAME@2`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A recipient and the version of its binding: `conversation:NAME@2`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
 pub struct Address {
     pub recipient: Recipient,
@@ -45,7 +46,7 @@ impl Member {
         })
     }
 
-    /// A goal that lists no agents lets any act on it, but registers none.
+    /// Fails unless the goal lists this agent, even if the goal's `agents` list is empty.
     pub fn check_registered(&self, registry: &Registry) -> Result<()> {
         let Self { goal_id, agent_id } = self;
         if registry.goal(goal_id)?.agents.contains(agent_id) {
@@ -54,13 +55,14 @@ impl Member {
         Err(Error::new(
             Code::UnknownAgent,
             format!(
-                "goal `{goal_id}` does not list agent `{agent_id}`, and only listed agents exchange requests"
+                "goal `{goal_id}` does not list agent `{agent_id}`, and only listed agents \
+                 exchange requests"
             ),
             format!("The owner can add it to `goals[{goal_id}].agents`."),
         ))
     }
 
-    /// An agent has no binding that could change, so its address has one version.
+    /// The agent's address. Its version is always 1, because an agent has no binding.
     pub fn address(&self) -> Address {
         Address {
             recipient: Recipient::Agent(self.clone()),

@@ -1,26 +1,28 @@
-//! A conversation: no goal, one native thread, and one executor that resumes it.
+//! Conversations: named agent threads, outside any goal, that an executor resumes.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Address, Recipient};
 use crate::record::Record;
 use crate::registry::{CommandEntry, Registry};
-use crate::{Code, Error, Result, Time, digest, safety};
+use crate::{Code, ConversationId, Error, Result, Time, digest, safety};
 
 /// The argument of an executor's command that becomes the thread's id.
 const THREAD: &str = "{thread_id}";
 
+/// A named agent thread that can receive messages and requests.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
-    pub conversation_id: String,
+    pub conversation_id: ConversationId,
     /// What it can help with.
     pub topic: String,
     pub binding: Binding,
-    /// Counts its bindings.
+    /// Starts at 1 and increases with each rebinding.
     pub version: u32,
     pub bound_at: Time,
 }
 
+/// The thread behind a conversation, and the executor that resumes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Binding {
     pub thread_id: String,
@@ -28,12 +30,13 @@ pub struct Binding {
     pub executor_digest: String,
 }
 
-/// What runs, and as whom. A new time limit leaves it the same executor.
-fn identity(entry: &CommandEntry) -> String {
+/// A digest of the command and the credential. Changing a limit does not break a binding.
+fn executor_digest_of(entry: &CommandEntry) -> String {
     digest::of_json(&(&entry.command, &entry.credential))
 }
 
 impl Binding {
+    /// Binds a thread to an executor. `{thread_id}` must be a whole argument of its command.
     pub fn new(thread_id: &str, executor: &str, entry: &CommandEntry) -> Result<Self> {
         if entry
             .command
@@ -51,10 +54,11 @@ impl Binding {
         Ok(Self {
             thread_id,
             executor: executor.into(),
-            executor_digest: identity(entry),
+            executor_digest: executor_digest_of(entry),
         })
     }
 
+    /// The executor's command, with `{thread_id}` filled in.
     pub fn argv(&self, entry: &CommandEntry) -> Vec<String> {
         entry
             .command
@@ -72,13 +76,15 @@ impl Binding {
 }
 
 impl Conversation {
-    /// What all conversations are listed under.
+    /// The record scope of every conversation.
     pub const SCOPE: &str = "project";
 
+    /// This conversation as a recipient.
     pub fn recipient(&self) -> Recipient {
         Recipient::Conversation(self.conversation_id.clone())
     }
 
+    /// The address of the current binding.
     pub fn address(&self) -> Address {
         Address {
             recipient: self.recipient(),
@@ -94,7 +100,7 @@ impl Conversation {
             ..
         } = &self.binding;
         let change = match registry.executors.get(executor) {
-            Some(entry) if identity(entry) == *executor_digest => return Ok(()),
+            Some(entry) if executor_digest_of(entry) == *executor_digest => return Ok(()),
             Some(_) => "has changed",
             None => "has left the registry",
         };
@@ -105,24 +111,25 @@ impl Conversation {
                 self.address()
             ),
             format!(
-                "The owner can restore `executors.{executor}`, or bind anew with `loopx conversation add --rebind`."
+                "The owner can restore `executors.{executor}`, or bind anew with \
+                 `loopx conversation add --rebind`."
             ),
         ))
     }
 
-    /// Two queues into one thread would interleave their turns.
-    pub fn check_sole_owner(&self, all: &[Self]) -> Result<()> {
-        let rival = all.iter().find(|other| {
+    /// Fails if another conversation uses the same thread, as their turns would interleave.
+    pub fn check_thread_unused(&self, all: &[Self]) -> Result<()> {
+        let existing = all.iter().find(|other| {
             other.conversation_id != self.conversation_id
                 && other
                     .binding
                     .thread_id
                     .eq_ignore_ascii_case(&self.binding.thread_id)
         });
-        rival.map_or(Ok(()), |rival| {
+        existing.map_or(Ok(()), |existing| {
             let message = format!(
                 "conversation `{}` already owns this thread",
-                rival.conversation_id
+                existing.conversation_id
             );
             Err(Error::new(
                 Code::Conflict,
@@ -134,10 +141,12 @@ impl Conversation {
 }
 
 impl Record for Conversation {
+    type Id = ConversationId;
+
     const KIND: &'static str = "conversation";
     const SCOPE_IS_GOAL: bool = false;
 
-    fn id(&self) -> &str {
+    fn id(&self) -> &ConversationId {
         &self.conversation_id
     }
 

@@ -1,14 +1,16 @@
-//! A recipient's one queue: the owner's messages and the requests' continuations, in order of arrival.
+//! A recipient's queue: owner messages and request revisions, in order of arrival.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Recipient, Request};
-use crate::Time;
 use crate::record::Record;
+use crate::{MessageId, RequestId, Time};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// An entry in a recipient's queue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Message {
-    pub message_id: String,
+    pub message_id: MessageId,
     recipient: String,
     pub body: Body,
     pub state: MessageState,
@@ -17,23 +19,25 @@ pub struct Message {
     pub fault: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What a message carries: text from the owner, or a reference to a request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "from", rename_all = "snake_case")]
 pub enum Body {
-    /// `text` and `reply` are scrubbed. The words as the owner gave them are kept locally, under `digest`.
+    /// `text` and `reply` are redacted. The original text is kept locally, under `digest`.
     Owner {
         text: String,
         digest: String,
         reply: Option<String>,
     },
     Collaborator {
-        request_id: String,
+        request_id: RequestId,
         revision: u32,
         digest: String,
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How far the delivery of a message has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum MessageState {
     Queued,
@@ -46,7 +50,8 @@ pub enum MessageState {
 }
 
 impl Message {
-    pub fn new(message_id: String, to: &Recipient, body: Body, now: Time) -> Self {
+    /// A message in the `Queued` state.
+    pub fn new(message_id: MessageId, to: &Recipient, body: Body, now: Time) -> Self {
         Self {
             message_id,
             recipient: to.to_string(),
@@ -57,7 +62,7 @@ impl Message {
         }
     }
 
-    /// The continuation of a request's current revision.
+    /// The message that delivers a request's current revision.
     pub fn continuing(request: &Request, now: Time) -> Self {
         let current = &request.current;
         let body = Body::Collaborator {
@@ -68,13 +73,15 @@ impl Message {
         Self::new(request.message_id(), &current.to.recipient, body, now)
     }
 
-    pub fn request_id(&self) -> Option<&str> {
+    /// The request that it delivers, or `None` for a message from the owner.
+    pub fn request_id(&self) -> Option<&RequestId> {
         match &self.body {
             Body::Owner { .. } => None,
             Body::Collaborator { request_id, .. } => Some(request_id),
         }
     }
 
+    /// The message with a new state and failure reason.
     #[must_use]
     pub fn moved(self, state: MessageState, fault: Option<String>) -> Self {
         Self {
@@ -86,10 +93,12 @@ impl Message {
 }
 
 impl Record for Message {
+    type Id = MessageId;
+
     const KIND: &'static str = "message";
     const SCOPE_IS_GOAL: bool = false;
 
-    fn id(&self) -> &str {
+    fn id(&self) -> &MessageId {
         &self.message_id
     }
 

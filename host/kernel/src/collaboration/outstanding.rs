@@ -1,34 +1,35 @@
-//! What its sender still has to hear of, so that it is found without reading all that was ever sent.
+//! An index of the requests and messages that still need their sender's attention.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Message, MessageState, Request};
 use crate::record::Record;
 
+/// An index entry, which lets a sender find open items without reading all that it sent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outstanding {
-    /// The request's or the message's.
+    /// The id of the request or the message.
     pub id: String,
     scope: String,
     pub settled: bool,
 }
 
 impl Outstanding {
-    /// Listed under its sender until it is cancelled, or its conclusion is read.
+    /// The entry for a request. It is live until the request is cancelled or its answer is read.
     pub fn request(request: &Request) -> Self {
         let settled = request.cancelled_at.is_some() || request.current.read_at.is_some();
         Self {
-            id: request.request_id.clone(),
+            id: request.request_id.to_string(),
             scope: request.from.to_string(),
             settled,
         }
     }
 
-    /// Listed under its conversation while it has failed.
+    /// The entry for a message from the owner. It is live while the message is `Failed`.
     pub fn owners_message(message: &Message) -> Self {
         let settled = message.state != MessageState::Failed;
         Self {
-            id: message.message_id.clone(),
+            id: message.message_id.to_string(),
             scope: message.scope().into(),
             settled,
         }
@@ -36,6 +37,8 @@ impl Outstanding {
 }
 
 impl Record for Outstanding {
+    type Id = str;
+
     const KIND: &'static str = "outstanding";
     const SCOPE_IS_GOAL: bool = false;
 

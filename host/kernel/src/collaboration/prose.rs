@@ -1,11 +1,13 @@
-//! Long text that keeps its lines: briefs, conclusions and the owner's messages.
+//! Multi-line text: briefs, conclusions and the owner's messages.
 
 use crate::{Code, Error, Result, safety};
 
+/// The most characters in one text.
 pub const MAX_CHARS: usize = 16_000;
-/// The filter takes any value that opens with `/` for a path. Behind this, a first line is judged like the others.
+/// A prefix for the safety filter, which treats any value that starts with `/` as a path.
 const LEAD: &str = "> ";
 
+/// Refuses text that is blank or longer than [`MAX_CHARS`].
 pub fn check_length(field: &str, text: &str) -> Result<()> {
     if text.trim().is_empty() {
         return Err(Error::invalid(
@@ -24,7 +26,7 @@ pub fn check_length(field: &str, text: &str) -> Result<()> {
     ))
 }
 
-/// For words that their author can mend: refuses empty, overlong and private text.
+/// Refuses empty, overlong and private text. Use it when the author can fix the text and retry.
 pub fn checked(field: &str, text: &str) -> Result<String> {
     check_length(field, text)?;
     safety::text(field, &format!("{LEAD}{text}"), usize::MAX)?;
@@ -32,11 +34,15 @@ pub fn checked(field: &str, text: &str) -> Result<String> {
     check_length(field, &kept).map(|()| kept)
 }
 
-/// For words that must not be lost: redacts the private parts, and clips.
+/// Redacts the private parts and truncates. Use it when the text must not be rejected.
 pub fn scrubbed(text: &str) -> String {
-    // A secret can span lines, so the text is judged as a whole, and only its white space is put back.
+    // A secret can span lines, so scrub the text as a whole, then restore its white space.
     let safe = safety::scrub(&format!("{LEAD}{text}"), usize::MAX);
-    let layout = safety::printable(&text.replace("\r\n", "\n").replace(is_other_gap, " "));
+    let layout = safety::printable(
+        &text
+            .replace("\r\n", "\n")
+            .replace(is_control_separator, " "),
+    );
     let (mut places, mut lines) = (words_after_gaps(&layout), String::new());
     for word in safe
         .strip_prefix(LEAD.trim_end())
@@ -61,8 +67,8 @@ pub fn scrubbed(text: &str) -> String {
     }
 }
 
-/// A control character that parts two words must not join them by vanishing.
-fn is_other_gap(c: char) -> bool {
+/// Control characters that separate words. Dropping one would join the words.
+fn is_control_separator(c: char) -> bool {
     matches!(c, '\u{b}'..='\r' | '\u{1c}'..='\u{1f}' | '\u{85}')
 }
 

@@ -1,29 +1,31 @@
-//! A request, its revisions and their conclusions. Nothing that was accepted or concluded is changed later.
+//! Requests, their revisions and their conclusions. Past revisions and conclusions are immutable.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Address, Member};
 use crate::record::Record;
-use crate::{Code, Error, Result, Time, digest};
+use crate::{Code, Error, MessageId, RequestId, Result, Time, digest};
 
 const MAX_REVISIONS: u32 = 20;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A request from an agent to another agent or to a conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
-    pub request_id: String,
+    pub request_id: RequestId,
     recipient: String,
-    /// The return route.
+    /// The sender, who gets the conclusion.
     pub from: Member,
     /// The request that its sender was working on.
-    pub parent_request_id: Option<String>,
+    pub parent_request_id: Option<RequestId>,
     pub current: Revision,
     /// Oldest first.
     pub earlier: Vec<Revision>,
     pub cancelled_at: Option<Time>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// One version of a request's text, and its conclusion if there is one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Revision {
     pub number: u32,
     pub to: Address,
@@ -35,14 +37,15 @@ pub struct Revision {
     pub read_at: Option<Time>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The receiver's final answer to one revision.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Conclusion {
     pub decision: Decision,
     pub text: String,
     pub concluded_at: Time,
 }
 
-/// What the receiver makes of a request.
+/// The receiver's decision on a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
@@ -52,17 +55,18 @@ pub enum Decision {
     NoChange,
 }
 
-/// What a sender's operation id stands for, so that a retry does nothing twice.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Maps a sender's operation id to its request, so that a retry has no second effect.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Operation {
     pub key: String,
     pub source: String,
-    /// Of the arguments.
+    /// The digest of the call's arguments.
     pub digest: String,
-    pub request_id: String,
+    pub request_id: RequestId,
 }
 
 impl Revision {
+    /// An unanswered revision, accepted at `now`.
     pub fn new(number: u32, to: Address, purpose: String, brief: String, now: Time) -> Self {
         Self {
             number,
@@ -75,16 +79,18 @@ impl Revision {
         }
     }
 
+    /// A digest of its number, address, purpose and brief.
     pub fn digest(&self) -> String {
         digest::of_json(&(self.number, &self.to, &self.purpose, &self.brief))
     }
 }
 
 impl Request {
+    /// A request with one revision.
     pub fn new(
-        request_id: String,
+        request_id: RequestId,
         from: Member,
-        parent_request_id: Option<String>,
+        parent_request_id: Option<RequestId>,
         first: Revision,
     ) -> Self {
         let recipient = first.to.recipient.to_string();
@@ -99,11 +105,12 @@ impl Request {
         }
     }
 
-    /// The id of the current revision's one continuation.
-    pub fn message_id(&self) -> String {
-        format!("{}.{}", self.request_id, self.current.number)
+    /// The id of the message that delivers the current revision.
+    pub fn message_id(&self) -> MessageId {
+        format!("{}.{}", self.request_id, self.current.number).into()
     }
 
+    /// Fails if the request was cancelled.
     pub fn check_not_cancelled(&self) -> Result<()> {
         self.cancelled_at.map_or(Ok(()), |_| {
             let message = format!("{} was cancelled", self.request_id);
@@ -115,7 +122,7 @@ impl Request {
         })
     }
 
-    /// Refuses work on anything but the current revision of a request that stands.
+    /// Fails if the request was cancelled, or if `number` is not its current revision.
     pub fn check_current(&self, number: u32) -> Result<()> {
         self.check_not_cancelled()?;
         if number == self.current.number {
@@ -143,7 +150,7 @@ impl Request {
         Err(Error::new(Code::IllegalTransition, message, hint))
     }
 
-    /// What is not given stays as it was.
+    /// Adds a revision. Fields that are `None` keep their previous value.
     pub fn revise(
         &mut self,
         to: Option<Address>,
@@ -180,6 +187,7 @@ impl Request {
         Ok(())
     }
 
+    /// Answers revision `number`, which must be current and unanswered.
     pub fn conclude(&mut self, number: u32, conclusion: Conclusion) -> Result<()> {
         self.check_current(number)?;
         self.check_unanswered(
@@ -189,6 +197,7 @@ impl Request {
         Ok(())
     }
 
+    /// Cancels the request, unless it is already answered.
     pub fn cancel(&mut self, now: Time) -> Result<()> {
         self.check_unanswered("There is nothing to stop. Read its conclusion, or revise it.")?;
         self.cancelled_at.get_or_insert(now);
@@ -197,10 +206,12 @@ impl Request {
 }
 
 impl Record for Request {
+    type Id = RequestId;
+
     const KIND: &'static str = "request";
     const SCOPE_IS_GOAL: bool = false;
 
-    fn id(&self) -> &str {
+    fn id(&self) -> &RequestId {
         &self.request_id
     }
 
@@ -214,6 +225,8 @@ impl Record for Request {
 }
 
 impl Record for Operation {
+    type Id = str;
+
     const KIND: &'static str = "request_operation";
     const SCOPE_IS_GOAL: bool = false;
 

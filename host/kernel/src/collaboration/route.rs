@@ -1,4 +1,4 @@
-//! Source grants, and the one check that a route from a source to a recipient is open.
+//! Source grants, and the check that a sender may reach a recipient.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,7 @@ use crate::record::Record;
 use crate::registry::Registry;
 use crate::{Code, Error, Result, Time};
 
-/// The owner's leave for one source to send requests to one binding of one recipient.
+/// The owner's permission for one agent to send requests to one address.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SourceGrant {
     key: String,
@@ -21,6 +21,7 @@ pub struct SourceGrant {
 }
 
 impl SourceGrant {
+    /// A grant that takes effect at `now`.
     pub fn new(from: Member, to: Address, now: Time) -> Self {
         let (key, recipient) = (Self::key(&from, &to.recipient), to.recipient.to_string());
         Self {
@@ -33,12 +34,15 @@ impl SourceGrant {
         }
     }
 
+    /// The record id of the grant between a sender and a recipient.
     pub fn key(from: &Member, to: &Recipient) -> String {
         format!("{from}>{to}")
     }
 }
 
 impl Record for SourceGrant {
+    type Id = str;
+
     const KIND: &'static str = "source_grant";
     const SCOPE_IS_GOAL: bool = false;
 
@@ -55,7 +59,7 @@ impl Record for SourceGrant {
     }
 }
 
-/// All that decides whether a route is open, as it is now.
+/// The current state that decides whether a sender may reach a recipient.
 pub struct RouteFacts<'a> {
     pub registry: &'a Registry,
     pub conversations: &'a [Conversation],
@@ -64,7 +68,7 @@ pub struct RouteFacts<'a> {
 }
 
 impl Recipient {
-    /// Its address now, if it exists and its binding holds.
+    /// Its current address. Fails if it does not exist or its binding is stale.
     pub fn resolve(&self, registry: &Registry, conversations: &[Conversation]) -> Result<Address> {
         match self {
             Self::Agent(member) => member.check_registered(registry).map(|()| member.address()),
@@ -84,12 +88,14 @@ impl Recipient {
 }
 
 impl Address {
+    /// Fails with `StaleAddress` unless this is the `current` address.
     pub fn check_is(&self, current: &Self) -> Result<()> {
         if self == current {
             return Ok(());
         }
         let hint = format!(
-            "Use {current}, which needs a grant of its own. `inbox revise --to` moves a request there."
+            "Use {current}, which needs a grant of its own. `inbox revise --to` moves a \
+             request there."
         );
         Err(Error::new(
             Code::StaleAddress,
@@ -100,6 +106,7 @@ impl Address {
 }
 
 impl RouteFacts<'_> {
+    /// Fails unless `from` is registered on an active goal and has a live grant to `to`.
     pub fn check(&self, from: &Member, to: &Address) -> Result<()> {
         from.check_registered(self.registry)?;
         self.source_goal.check_active(&from.goal_id)?;

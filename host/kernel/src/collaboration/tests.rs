@@ -44,7 +44,8 @@ fn a_line_may_open_with_a_slash() {
 #[test]
 fn a_redaction_or_a_colour_costs_no_line_break() {
     let text = scrubbed(
-        "/home/me/a.txt\n// see\n\t(/home/me/My Notes/b.txt)\nAuthorization: Bearer\n  x9Kq2mZ7pL4vB8nR1tY6wC3d\n\
+        "/home/me/a.txt\n// see\n\t(/home/me/My Notes/b.txt)\nAuthorization: Bearer\n  \
+         x9Kq2mZ7pL4vB8nR1tY6wC3d\n\
          a\u{1b}[0m\rb\n\nend",
     );
     assert!(

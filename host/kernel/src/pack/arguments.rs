@@ -14,7 +14,8 @@ const DEFAULT_MAX_LENGTH: usize = 160;
 /// The most values of one repeatable argument.
 pub const MAX_VALUES: usize = 10_000;
 
-/// Gives the object that the pack gets. Numbers may arrive as text; `open` turns a path into a handle.
+/// Converts the caller's arguments to the object that the pack gets. Numbers may arrive as text.
+/// `open` turns a path into a file handle.
 pub fn prepare(
     command: &Command,
     given: &Object,

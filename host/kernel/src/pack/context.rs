@@ -11,10 +11,12 @@ use crate::provider::{JobReport, Operation, Param, ProviderKind};
 use crate::registry::Autonomy;
 use crate::todo::Todo;
 use crate::turn::{Candidate, ExecutorReceipt};
-use crate::{Object, Time};
+use crate::{GoalId, Object, Time, TodoId};
 
+/// The `schema_version` of a [`Context`].
 pub const CONTEXT_SCHEMA: &str = "pack_context_v0";
 
+/// What the host tells a pack at the start of each call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Context {
@@ -35,7 +37,7 @@ pub struct Context {
     pub providers: Vec<ProviderFacts>,
     /// For `step` and `validate`: the turn's todo.
     pub todo: Option<Todo>,
-    /// What came of the provider calls in earlier rounds of this command or turn, oldest first.
+    /// The results of provider calls in earlier rounds of this command or turn, oldest first.
     pub observations: Vec<Observation>,
     /// For `view`: true when there is room for plots and tables, false for a few lines in `status`.
     pub detailed: bool,
@@ -45,9 +47,9 @@ pub struct Context {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct GoalFacts {
-    pub id: String,
+    pub id: GoalId,
     pub objective: String,
-    /// For `detect`: the words of recent todos.
+    /// For `detect`: the text of recent todos.
     pub todo_texts: Vec<String>,
     /// For `detect`: the handles that todos monitor.
     pub handles: Vec<String>,
@@ -76,21 +78,23 @@ pub struct ProviderFacts {
     pub artifacts: Vec<String>,
 }
 
+/// The result of one provider call, which the pack gets in the next round.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Observation {
     pub provider: String,
     pub operation: Operation,
     pub key: String,
-    /// Of a write.
+    /// For a write: its receipt.
     pub receipt: Option<Receipt>,
-    /// Of polling a job.
+    /// For a poll of a job: its state.
     pub job: Option<JobReport>,
-    /// Of a fetch, or of polling a URL: the reply.
+    /// For a fetch or a poll of a URL: the response body.
     pub file: Option<FileFacts>,
-    /// Why a read gave nothing.
+    /// Why a read failed.
     pub error: Option<String>,
 }
 
+/// A file that the host has opened for the pack, which reads it by `handle`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FileFacts {
     pub handle: u32,
@@ -101,7 +105,7 @@ pub struct FileFacts {
     pub external: bool,
 }
 
-/// What `validate` judges.
+/// The input of `validate`: an executor's result, and the host's record of its run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Submission {
     pub candidate: Candidate,
@@ -109,8 +113,10 @@ pub struct Submission {
     pub receipt: ExecutorReceipt,
 }
 
+/// The most items in one page of a query.
 pub const MAX_PAGE: usize = 1_000;
 
+/// Selects a page of rows from one of the pack's collections.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RowQuery {
@@ -129,12 +135,13 @@ pub struct RowQuery {
 #[serde(default, deny_unknown_fields)]
 pub struct RecordQuery {
     pub key_prefix: Option<String>,
-    pub todo_id: Option<String>,
+    pub todo_id: Option<TodoId>,
     pub after: Option<String>,
     /// 100 unless given, and at most 1,000.
     pub limit: Option<usize>,
 }
 
+/// One page of query results. `next` is the cursor for the following page.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Page {
     /// JSON documents.
@@ -142,6 +149,7 @@ pub struct Page {
     pub next: Option<String>,
 }
 
+/// The page size for a query's `limit`: 100 by default, clamped to 1..=[`MAX_PAGE`].
 pub fn page_size(limit: Option<usize>) -> usize {
     limit.unwrap_or(100).clamp(1, MAX_PAGE)
 }

@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Code, Error};
 
+/// Bytes in a mebibyte.
 pub const MIB: u64 = 1 << 20;
 
+/// The resources that one call to a pack may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -46,6 +48,7 @@ impl Default for Limits {
     }
 }
 
+/// One of the [`Limits`] that a pack can exceed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
     Fuel,
@@ -60,7 +63,7 @@ pub enum Limit {
 }
 
 impl Limits {
-    /// The error for passing `limit`: it names the pack, the limit and the setting.
+    /// The error for exceeding `limit`. It names the pack, the limit and the setting.
     pub fn overrun(&self, pack: &str, limit: Limit) -> Error {
         let (code, setting, value, what) = match limit {
             Limit::Fuel => (Code::PackFuelExhausted, "fuel", self.fuel, "units of fuel"),
@@ -112,7 +115,8 @@ impl Limits {
             code,
             format!("pack `{pack}` passed its limit of {value} {what} (`limits.{setting}`)"),
             format!(
-                "If it needs more, the owner can raise `domain_packs.{pack}.limits.{setting}` in the registry."
+                "If it needs more, the owner can raise `domain_packs.{pack}.limits.{setting}` in \
+                 the registry."
             ),
         )
     }

@@ -8,8 +8,10 @@ use super::proposal::EffectKind;
 use crate::provider::Operation;
 use crate::registry::Autonomy;
 
+/// The `schema_version` of a [`Manifest`].
 pub const MANIFEST_SCHEMA: &str = "pack_manifest_v0";
 
+/// What a pack declares: its settings, commands, collections and actions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Manifest {
     /// Always `pack_manifest_v0`.
@@ -30,6 +32,7 @@ pub struct Manifest {
     pub actions: Vec<Action>,
 }
 
+/// A command that a pack adds to the command line.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Command {
     /// Lower case, with dashes.
@@ -38,11 +41,12 @@ pub struct Command {
     pub description: String,
     #[serde(default)]
     pub arguments: Vec<Argument>,
-    /// A flag that takes one value may be repeated, and the last counts. Otherwise that is a usage error.
+    /// If true, the last value of a repeated flag wins. Otherwise repeating it is a usage error.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub last_flag_wins: bool,
 }
 
+/// An argument of a pack's command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Argument {
     /// In snake case: `task_id` is the flag `--task-id`.
@@ -69,6 +73,7 @@ pub struct Argument {
     pub max_length: Option<usize>,
 }
 
+/// The type of an argument, which decides how the host checks and converts it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ArgumentKind {
@@ -91,6 +96,7 @@ pub enum ArgumentKind {
     Switch,
 }
 
+/// A named set of rows that a pack stores for each goal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Collection {
     /// In snake case. It is projected to `<name>.jsonl`.
@@ -101,6 +107,7 @@ pub struct Collection {
     pub indexes: Vec<Index>,
 }
 
+/// One kind of row: its JSON Schema, and the fields that make up its key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RowSchema {
     /// What a row of this kind has as its `schema_version`.
@@ -109,14 +116,16 @@ pub struct RowSchema {
     pub key: Vec<KeyField>,
 }
 
+/// One part of a row's key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct KeyField {
     /// Its name in `domain_state_key`.
     pub name: String,
-    /// A JSON pointer into the row. Where nothing is, the field is null.
+    /// A JSON pointer into the row. If the row has no value there, the field is null.
     pub pointer: String,
 }
 
+/// An order in which a collection's rows can be queried.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Index {
     pub name: String,
@@ -124,6 +133,7 @@ pub struct Index {
     pub fields: Vec<String>,
 }
 
+/// A named group of effects that the owner can allow in `allowed_actions`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Action {
     pub name: String,
@@ -139,16 +149,19 @@ pub struct Action {
 }
 
 impl Manifest {
+    /// The command with this name.
     pub fn command(&self, name: &str) -> Option<&Command> {
         self.commands.iter().find(|command| command.name == name)
     }
 
+    /// The collection with this name.
     pub fn collection(&self, name: &str) -> Option<&Collection> {
         self.collections
             .iter()
             .find(|collection| collection.name == name)
     }
 
+    /// The action with this name.
     pub fn action(&self, name: &str) -> Option<&Action> {
         self.actions.iter().find(|action| action.name == name)
     }
@@ -167,7 +180,7 @@ impl Argument {
 }
 
 impl Action {
-    /// The autonomy at which all that the action declares is possible.
+    /// The lowest autonomy that allows all of the action's effects and operations.
     pub fn autonomy(&self) -> Autonomy {
         let effects = self.effects.iter().map(|effect| effect.autonomy());
         effects
@@ -176,7 +189,7 @@ impl Action {
             .unwrap_or_default()
     }
 
-    /// What the action lets a pack do, in the host's words.
+    /// A description of each of the action's effects, written by the host and not by the pack.
     pub fn powers(&self) -> Vec<String> {
         let operations: Vec<String> = self.operations.iter().map(Operation::to_string).collect();
         let describe = |effect: &EffectKind| match effect {

@@ -31,18 +31,19 @@ const HOST_KEYS: [&str; 6] = [
     "providers",
     "limits",
 ];
-/// Starts every flag, setting and reply field that a later host adds beside a pack's own.
+/// The prefix reserved for flags, settings and reply fields that later hosts may add.
 pub const HOST_PREFIX: &str = "loopx_";
-/// Starts no pack's name and no field at the top of a row, so that a later host can.
+/// The prefix reserved in pack names and top-level row fields, for later hosts.
 pub const HOST_NAME: &str = "loopx";
+/// The largest manifest, as JSON.
 pub const MAX_MANIFEST_BYTES: usize = 1 << 20;
-/// The most commands, collections or actions in a pack, and arguments, schemas or indexes in one of those.
+/// The longest list of commands, collections, actions, arguments, schemas or indexes.
 pub const MAX_ITEMS: usize = 128;
 
 type Checked = std::result::Result<(), String>;
 
 impl Manifest {
-    /// `pack` names the component in errors.
+    /// Parses and checks a manifest. `pack` names the component in errors.
     pub fn parse(pack: &str, json: &str) -> Result<Self> {
         let invalid = |why: String| {
             let message = format!(
@@ -103,11 +104,11 @@ impl Manifest {
             .settings
             .iter()
             .filter_map(|schema| schema.get("properties")?.as_object());
-        let is_the_hosts =
+        let is_reserved =
             |key: &&String| HOST_KEYS.contains(&key.as_str()) || key.starts_with(HOST_PREFIX);
         if let Some(key) = settings
             .flat_map(|properties| properties.keys())
-            .find(is_the_hosts)
+            .find(is_reserved)
         {
             return Err(format!(
                 "the setting `{key}` clashes with one of the host's; rename it"
@@ -139,7 +140,8 @@ impl Manifest {
                     == action.operations.is_empty()
             {
                 return Err(format!(
-                    "action `{}` must pair `put_row` with collections, and `call_provider` with operations",
+                    "action `{}` must pair `put_row` with collections, and `call_provider` with \
+                     operations",
                     action.name
                 ));
             }
@@ -147,7 +149,7 @@ impl Manifest {
         Ok(())
     }
 
-    /// Descriptions reach terminals, completions and agents.
+    /// Strips control characters and truncates, as descriptions are shown to people and agents.
     fn clean_descriptions(&mut self) {
         let clean = |text: &mut String| *text = clip(text, 600);
         clean(&mut self.description);
@@ -180,10 +182,10 @@ impl Command {
             .arguments
             .iter()
             .map(|argument| argument.name.replace('_', "-"));
-        let is_the_hosts = |flag: &String| {
+        let is_reserved = |flag: &String| {
             HOST_FLAGS.contains(&flag.as_str()) || flag.replace('-', "_").starts_with(HOST_PREFIX)
         };
-        if let Some(flag) = flags.iter().cloned().chain(names).find(is_the_hosts) {
+        if let Some(flag) = flags.iter().cloned().chain(names).find(is_reserved) {
             return Err(format!(
                 "the flag --{flag} clashes with one of the host's; rename the argument"
             ));

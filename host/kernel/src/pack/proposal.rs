@@ -1,5 +1,5 @@
-//! What a pack may ask for. Bodies refuse unknown fields: a condition that this host would
-//! ignore must not be admitted as if it held.
+//! What a pack may ask for. Unknown fields are refused, because one might be a condition that this
+//! host would not enforce.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,12 +8,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Object;
 use crate::provider::{Bounds, Operation};
 use crate::registry::Autonomy;
 use crate::result_event::{Outcome, TerminalState};
 use crate::todo::{Priority, Resume, ValidationKind};
+use crate::{EffectRef, Object, TodoId};
 
+/// An effect that a pack asks for, under one of its declared actions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Proposal {
     pub action: String,
@@ -21,6 +22,7 @@ pub struct Proposal {
     pub effect: Effect,
 }
 
+/// A change that a pack can propose.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
@@ -34,6 +36,7 @@ pub enum Effect {
     Other { kind: String },
 }
 
+/// The kind of an effect, as an action declares it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EffectKind {
@@ -49,7 +52,7 @@ pub enum EffectKind {
     Unknown,
 }
 
-/// A `result_event_v0` less what the host derives.
+/// A pack's part of a `result_event_v0`. The host adds the other fields.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ResultReport {
@@ -62,6 +65,7 @@ pub struct ResultReport {
     pub domain_extension: Option<Object>,
 }
 
+/// A question for the owner, optionally with a grant to approve.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GateRequest {
@@ -69,10 +73,11 @@ pub struct GateRequest {
     pub key: String,
     pub question: String,
     /// One of the pack's todos, to block until the owner decides.
-    pub todo_id: Option<String>,
+    pub todo_id: Option<TodoId>,
     pub grant: Option<GrantRequest>,
 }
 
+/// The provider writes that a pack asks the owner to allow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GrantRequest {
@@ -90,6 +95,7 @@ pub struct GrantRequest {
     pub content: Option<u32>,
 }
 
+/// A todo that a pack proposes. It runs only after the owner accepts it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TodoDraft {
@@ -104,16 +110,32 @@ pub struct TodoDraft {
     pub input: Object,
 }
 
+/// A change to the status or claim of one of the pack's own todos.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "move", rename_all = "snake_case", deny_unknown_fields)]
 pub enum TodoMove {
-    Claim { todo_id: String },
-    Defer { todo_id: String, until: Resume },
-    Monitor { todo_id: String, jobs: Vec<String> },
-    Complete { todo_id: String, evidence: String },
-    Supersede { todo_id: String, reason: String },
+    Claim {
+        todo_id: TodoId,
+    },
+    Defer {
+        todo_id: TodoId,
+        until: Resume,
+    },
+    Monitor {
+        todo_id: TodoId,
+        jobs: Vec<EffectRef>,
+    },
+    Complete {
+        todo_id: TodoId,
+        evidence: String,
+    },
+    Supersede {
+        todo_id: TodoId,
+        reason: String,
+    },
 }
 
+/// A read or a write through a provider.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProviderCall {
@@ -126,7 +148,7 @@ pub struct ProviderCall {
     /// A write's target, as in its grant.
     pub target: Option<String>,
     /// The `job_id` of a receipt: what to poll, fetch from, stop or restart.
-    pub job_id: Option<String>,
+    pub job_id: Option<EffectRef>,
     /// Which of the provider's `artifacts` to fetch.
     pub artifact: Option<String>,
     /// The handle of the file to send.
@@ -134,6 +156,7 @@ pub struct ProviderCall {
 }
 
 impl Effect {
+    /// The kind of this effect.
     pub fn kind(&self) -> EffectKind {
         match self {
             Self::Suggest(_) => EffectKind::Suggest,
@@ -147,6 +170,7 @@ impl Effect {
         }
     }
 
+    /// The lowest autonomy that allows this effect.
     pub fn autonomy(&self) -> Autonomy {
         match self {
             Self::CallProvider(call) => call.operation.autonomy(),
@@ -167,7 +191,8 @@ impl EffectKind {
 }
 
 impl TodoMove {
-    pub fn todo_id(&self) -> &str {
+    /// The todo that is moved.
+    pub fn todo_id(&self) -> &TodoId {
         let (Self::Claim { todo_id }
         | Self::Defer { todo_id, .. }
         | Self::Monitor { todo_id, .. }

@@ -1,7 +1,7 @@
 //! The bodies that a pack's exports return.
 //!
-//! A reply that proposes a provider call is not the last: once the calls are made, the same export
-//! runs again with their observations. Only the last reply's body counts.
+//! If a reply proposes provider calls, the host makes them and calls the same export again with the
+//! results. Only the body of the last reply is used.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use super::view::Card;
 use crate::Object;
 use crate::turn::Candidate;
 
-/// From `command`.
+/// The reply of the `command` export.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CommandBody {
@@ -20,7 +20,7 @@ pub struct CommandBody {
     pub card: Option<Card>,
 }
 
-/// From `step` and `validate`.
+/// The reply of the `step` and `validate` exports.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TurnBody {
@@ -29,13 +29,14 @@ pub struct TurnBody {
     pub candidate: Option<Candidate>,
 }
 
-/// From `detect`.
+/// The reply of the `detect` export: how well the pack fits a goal, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Signals {
     pub confidence: Confidence,
     pub reason_codes: Vec<String>,
 }
 
+/// How sure a pack is that it fits a goal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Confidence {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::{Number, Value};
 
 use super::manifest::{Collection, Index};
@@ -10,8 +12,9 @@ use crate::names::suggestion;
 use crate::nesting::{MAX_DEPTH, is_too_deep};
 use crate::{Code, Error, Object, Result, digest, safety, schema};
 
-/// The field that a ledger line has beside the row's own.
+/// The field that holds a row's key in a ledger line.
 pub const KEY_FIELD: &str = "domain_state_key";
+/// The largest row, as compact JSON.
 pub const MAX_ROW_BYTES: usize = 256 << 10;
 
 /// A row that fits its schema and is public-safe.
@@ -24,6 +27,7 @@ pub struct Row {
 }
 
 impl Row {
+    /// Checks `value` against the collection's schemas and the safety filter, and derives its key.
     pub fn check(collection: &Collection, value: Value) -> Result<Self> {
         Self::check_shared(collection, value.into())
     }
@@ -120,41 +124,59 @@ impl Row {
         })
     }
 
+    /// The row's `schema_version`.
     pub fn schema_id(&self) -> &str {
         &self.schema_id
     }
 
+    /// The row's key fields, by name.
     pub fn key(&self) -> &Object {
         &self.key
     }
 
-    /// Equal keys have equal text.
+    /// The key as canonical JSON, so that equal keys have equal text.
     pub fn key_text(&self) -> String {
         digest::canonical(&self.key)
     }
 
+    /// The row itself, without [`KEY_FIELD`].
     pub fn value(&self) -> &Value {
         &self.value
     }
 }
 
-/// Whether compact JSON for `value` passes `MAX_ROW_BYTES`.
+/// What storing a row did to its collection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WriteStatus {
+    Inserted,
+    Updated,
+    Unchanged,
+}
+
+/// Whether `value` exceeds [`MAX_ROW_BYTES`] as compact JSON.
 pub fn is_too_large(value: &Value) -> bool {
-    // No byte is escaped to more than six, and no number is written in more than 24, so few values need writing out.
-    fn most_bytes(value: &Value) -> usize {
+    // An upper bound that avoids serialising most values: an escaped byte takes at most 6 bytes,
+    // and a number at most 24.
+    fn max_json_bytes(value: &Value) -> usize {
         match value {
             Value::String(text) => 2 + 6 * text.len(),
-            Value::Array(items) => 2 + items.iter().map(|item| 1 + most_bytes(item)).sum::<usize>(),
+            Value::Array(items) => {
+                2 + items
+                    .iter()
+                    .map(|item| 1 + max_json_bytes(item))
+                    .sum::<usize>()
+            }
             Value::Object(fields) => {
                 2 + fields
                     .iter()
-                    .map(|(key, item)| 4 + 6 * key.len() + most_bytes(item))
+                    .map(|(key, item)| 4 + 6 * key.len() + max_json_bytes(item))
                     .sum::<usize>()
             }
             _ => 24,
         }
     }
-    most_bytes(value) > MAX_ROW_BYTES && value.to_string().len() > MAX_ROW_BYTES
+    max_json_bytes(value) > MAX_ROW_BYTES && value.to_string().len() > MAX_ROW_BYTES
 }
 
 /// A ledger's line for a row, with its line break. `row` is a JSON object with at least one field.
@@ -166,6 +188,7 @@ pub fn ledger_line(key: &str, row: &str) -> String {
 }
 
 impl Index {
+    /// The row's sort key in this index.
     pub fn position(&self, row: &Value) -> Vec<u8> {
         sort_bytes(
             self.fields
@@ -175,8 +198,10 @@ impl Index {
     }
 }
 
-/// Bytes that sort as the values do. A list's bytes start with those of each of its prefixes,
-/// and no value's bytes start with 0xFF.
+/// Encodes values so that byte order matches value order.
+///
+/// The encoding of a list starts with that of each of its prefixes, and no value's encoding starts
+/// with 0xFF.
 pub fn sort_bytes<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<u8> {
     let mut bytes = Vec::new();
     for value in values {
@@ -196,7 +221,8 @@ pub fn sort_bytes<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<u8> {
                     })
                     .to_be_bytes(),
                 );
-                // After 0xFF, it sorts behind all that starts with the float, and is no match for that prefix.
+                // 0xFF sorts it after every key that starts with the float, and keeps it out of
+                // prefix queries for that float.
                 if excess > 0 {
                     bytes.push(0xFF);
                     bytes.extend(excess.to_be_bytes());
@@ -206,7 +232,7 @@ pub fn sort_bytes<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<u8> {
                 let text = other
                     .as_str()
                     .map_or_else(|| digest::canonical(other), str::to_owned);
-                // UTF-8 has no 0xFF, so every byte can move up by one and leave zero to end the text.
+                // UTF-8 has no 0xFF, so adding 1 to each byte frees zero as a terminator.
                 bytes.push(4);
                 bytes.extend(text.bytes().map(|byte| byte.saturating_add(1)));
                 bytes.push(0);
@@ -216,7 +242,8 @@ pub fn sort_bytes<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<u8> {
     bytes
 }
 
-/// The greatest float that is not above the number, and what an integer beyond 2^53 has over it: less than 2^11.
+/// Splits a number into the greatest float not above it and a remainder. The remainder is below
+/// 2^11, and nonzero only for integers beyond 2^53.
 fn float_and_excess(number: &Number) -> (f64, u16) {
     let nearest = number.as_f64().unwrap_or_default();
     let Some(integer) = number.as_i128() else {

@@ -1,11 +1,11 @@
-//! The neutral vocabulary in which a pack shows things. The host draws it; it is never markup.
+//! The data that a pack can display. The host renders it; a pack never supplies markup.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Object;
 
-/// From `view`.
+/// The reply of the `view` export: what a pack shows about a goal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct View {
@@ -18,6 +18,7 @@ pub struct View {
     pub handoff: Object,
 }
 
+/// A named group of items, such as the runs in one state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lane {
     pub name: String,
@@ -27,6 +28,7 @@ pub struct Lane {
     pub items: Vec<String>,
 }
 
+/// A titled list of blocks for people to read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Card {
     pub title: String,
@@ -34,6 +36,7 @@ pub struct Card {
     pub blocks: Vec<Block>,
 }
 
+/// One element of a card: text, facts, a table or a plot.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Block {
@@ -65,12 +68,14 @@ pub enum Block {
     Unknown,
 }
 
+/// A labelled value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Fact {
     pub label: String,
     pub value: String,
 }
 
+/// An estimate with its lower and upper bounds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Interval {
     pub label: String,
@@ -81,12 +86,14 @@ pub struct Interval {
     pub note: String,
 }
 
+/// A labelled reference value on an axis.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Mark {
     pub label: String,
     pub value: f64,
 }
 
+/// One labelled curve in a line plot.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Series {
     pub label: String,

@@ -1,4 +1,4 @@
-//! Cuts what a pack shows down to a size that can be drawn, and makes all of it public-safe.
+//! Truncates a pack's views to a drawable size, and makes them public-safe.
 
 use serde_json::Value;
 
@@ -6,23 +6,33 @@ use super::view::{Block, Card, Fact, Interval, Lane, Mark, Series, View};
 use crate::Object;
 use crate::safety::{MAX_PROSE, find_in_object, scrub};
 
+/// Lanes in a view.
 pub const MAX_LANES: usize = 16;
+/// Items named in one lane.
 pub const MAX_LANE_ITEMS: usize = 20;
+/// Blocks in a card.
 pub const MAX_BLOCKS: usize = 24;
 /// Facts, table rows or intervals in one block.
 pub const MAX_ROWS: usize = 50;
+/// Columns in a table.
 pub const MAX_COLUMNS: usize = 12;
+/// Reference marks in an interval plot.
 pub const MAX_MARKS: usize = 8;
+/// Curves in a line plot.
 pub const MAX_SERIES: usize = 8;
+/// Points in one curve.
 pub const MAX_POINTS: usize = 500;
 /// Characters in a title, a name or a label.
 pub const MAX_LABEL: usize = 120;
-/// Characters in a cell, a fact, a note, a lane's item or a handoff string. A text block may have `MAX_PROSE`.
+/// Characters in a cell, fact, note, lane item or handoff string. Text blocks use `MAX_PROSE`.
 pub const MAX_CELL: usize = 400;
+/// JSON values in a handoff, at all levels together.
 pub const MAX_HANDOFF_VALUES: usize = 500;
+/// Levels of nesting in a handoff.
 pub const MAX_HANDOFF_DEPTH: usize = 6;
 
 impl View {
+    /// The view, truncated to the limits and made public-safe.
     #[must_use]
     pub fn capped(self) -> Self {
         let lane = |lane: Lane| Lane {
@@ -30,16 +40,17 @@ impl View {
             count: lane.count,
             items: first(lane.items, MAX_LANE_ITEMS, |item| cell(&item)),
         };
-        let mut room = MAX_HANDOFF_VALUES;
+        let mut budget = MAX_HANDOFF_VALUES;
         Self {
             lanes: first(self.lanes, MAX_LANES, lane),
             card: self.card.map(Card::capped),
-            handoff: capped_object(self.handoff, MAX_HANDOFF_DEPTH, &mut room),
+            handoff: capped_object(self.handoff, MAX_HANDOFF_DEPTH, &mut budget),
         }
     }
 }
 
 impl Card {
+    /// The card, truncated to the limits and made public-safe.
     #[must_use]
     pub fn capped(self) -> Self {
         Self {
@@ -128,15 +139,15 @@ fn capped_block(block: Block) -> Option<Block> {
             y_label: label(&y_label),
             series: first(series, MAX_SERIES, |series| Series {
                 label: label(&series.label),
-                points: thinned(series.points),
+                points: downsample(series.points),
             }),
         },
         Block::Unknown => return None,
     })
 }
 
-/// Evenly spaced finite points, with the first and the last, so that a long curve keeps its whole range.
-fn thinned(mut points: Vec<[f64; 2]>) -> Vec<[f64; 2]> {
+/// Downsamples to evenly spaced finite points, keeping the first and the last.
+fn downsample(mut points: Vec<[f64; 2]>) -> Vec<[f64; 2]> {
     points.retain(|[x, y]| x.is_finite() && y.is_finite());
     if points.len() <= MAX_POINTS {
         return points;
@@ -150,24 +161,24 @@ fn thinned(mut points: Vec<[f64; 2]>) -> Vec<[f64; 2]> {
         .collect()
 }
 
-fn capped_object(object: Object, depth: usize, room: &mut usize) -> Object {
+fn capped_object(object: Object, depth: usize, budget: &mut usize) -> Object {
     object
         .into_iter()
-        .map_while(|(key, value)| Some((label(&key), capped_value(&key, value, depth, room)?)))
+        .map_while(|(key, value)| Some((label(&key), capped_value(&key, value, depth, budget)?)))
         .collect()
 }
 
-/// Nothing, once there is no `room` for another value.
-fn capped_value(key: &str, value: Value, depth: usize, room: &mut usize) -> Option<Value> {
-    *room = room.checked_sub(1)?;
+/// Returns `None` once `budget`, the budget of values, is used up.
+fn capped_value(key: &str, value: Value, depth: usize, budget: &mut usize) -> Option<Value> {
+    *budget = budget.checked_sub(1)?;
     Some(match value {
         Value::String(text) => named_cell(key, &text).into(),
         Value::Array(_) | Value::Object(_) if depth == 0 => "…".into(),
         Value::Array(items) => items
             .into_iter()
-            .map_while(|item| capped_value(key, item, depth - 1, room))
+            .map_while(|item| capped_value(key, item, depth - 1, budget))
             .collect(),
-        Value::Object(object) => capped_object(object, depth - 1, room).into(),
+        Value::Object(object) => capped_object(object, depth - 1, budget).into(),
         _ => value,
     })
 }
@@ -184,7 +195,7 @@ fn cell(text: &str) -> String {
     scrub(text, MAX_CELL)
 }
 
-/// A value that is harmless alone can be a credential beside its name.
+/// Like `cell`, but also redacts a value that its name marks as a credential.
 fn named_cell(name: &str, text: &str) -> String {
     let text = cell(text);
     let pair = Object::from_iter([(label(name), text.as_str().into())]);
@@ -210,10 +221,14 @@ mod tests {
             {"type": "hologram"},
             {"type": "text", "text": text},
             {"type": "facts", "facts": many(json!({"label": text, "value": text}))},
-            {"type": "table", "title": text, "columns": many(json!(text)), "rows": many(json!([text]))},
+            {"type": "table", "title": text, "columns": many(json!(text)),
+                "rows": many(json!([text]))},
             {"type": "intervals", "title": text, "marks": many(json!({"label": text, "value": 0})),
-                "intervals": many(json!({"label": text, "note": text, "low": 0, "estimate": 1, "high": 2}))},
-            {"type": "lines", "title": text, "x_label": text, "y_label": text, "series": many(json!({"label": text, "points": []}))},
+                "intervals": many(json!(
+                    {"label": text, "note": text, "low": 0, "estimate": 1, "high": 2}
+                ))},
+            {"type": "lines", "title": text, "x_label": text, "y_label": text,
+                "series": many(json!({"label": text, "points": []}))},
         ]);
         let lanes = many(json!({"name": text, "count": 7, "items": many(json!(text))}));
         let handoff = json!({text: many(json!({"password": "hunter2", text: text}))});
@@ -274,7 +289,7 @@ mod tests {
 
     #[test]
     fn a_long_curve_keeps_its_ends_and_loses_what_is_not_finite() {
-        let points = thinned(
+        let points = downsample(
             (0..10_000)
                 .map(|x| [f64::from(x), 1.0])
                 .chain([[1e4, f64::NAN]])
@@ -288,7 +303,9 @@ mod tests {
 
     proptest! {
         #[test]
-        fn every_string_comes_out_short_and_public_safe(text in "(/srv/a|s3://b| |\u{1b}|é|x{150}){0,5}") {
+        fn every_string_comes_out_short_and_public_safe(
+            text in "(/srv/a|s3://b| |\u{1b}|é|x{150}){0,5}"
+        ) {
             let view = json!(filled(&text, 1).capped());
             prop_assert_eq!(find_in_value(&view), None);
             prop_assert!(!view.to_string().contains("\\u001b"));

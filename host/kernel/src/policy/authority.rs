@@ -1,4 +1,4 @@
-//! What the registry and the manifest say to an action, whatever the state.
+//! The checks of an action that need only the registry and the manifest.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -66,7 +66,8 @@ impl Authority<'_> {
             );
             return deny(Code::AutonomyTooLow, "autonomy", message);
         }
-        // No valid registry lists an undeclared action, so `allowed_actions` would hide the real fault.
+        // Check this first. A valid registry never lists an undeclared action, so the
+        // `allowed_actions` error would hide the real cause.
         if let Some(action) = need
             .actions
             .iter()
@@ -80,7 +81,7 @@ impl Authority<'_> {
                 Code::ActionNotDeclared,
                 "allowed_actions",
                 message,
-                authors_fault(pack),
+                author_hint(pack),
             ));
         }
         match need.actions.iter().find(|action| !self.allows(action)) {
@@ -95,9 +96,10 @@ impl Authority<'_> {
     }
 }
 
-fn authors_fault(pack: &str) -> String {
+fn author_hint(pack: &str) -> String {
     format!(
-        "No setting allows this: the pack's author must mend it. `loopx pack inspect {pack}` shows what it declares."
+        "No setting allows this: the pack's author must mend it. `loopx pack inspect {pack}` \
+         shows what it declares."
     )
 }
 
@@ -115,7 +117,7 @@ pub(super) fn unknown_effect(authority: &Authority<'_>, kind: &str) -> Error {
     )
 }
 
-/// For a pack that takes part in a turn, whose result moves the todo.
+/// Fails unless the pack is enabled with at least `advisory` autonomy, which a turn needs.
 pub fn check_may_work(authority: &Authority<'_>, manifest: &Manifest) -> Result<()> {
     authority.check(
         manifest,
@@ -126,7 +128,7 @@ pub fn check_may_work(authority: &Authority<'_>, manifest: &Manifest) -> Result<
     )
 }
 
-/// For a pack that is about to read its state.
+/// Fails unless the pack is enabled, which reading its state needs.
 pub fn check_enabled(authority: &Authority<'_>, manifest: &Manifest) -> Result<()> {
     authority.check(
         manifest,
@@ -171,7 +173,7 @@ pub(super) fn check_all(
                 Code::EffectNotDeclared,
                 "allowed_actions",
                 message,
-                authors_fault(authority.pack),
+                author_hint(authority.pack),
             )
             .with("action", &proposal.action))
     })
@@ -192,6 +194,7 @@ fn undeclared_part(action: Option<&Action>, effect: &Effect) -> Option<String> {
     }
 }
 
+/// Whether the registry allows one of a pack's actions, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct ActionVerdict {
     pub action: String,
@@ -207,7 +210,7 @@ pub struct ActionVerdict {
     pub hint: Option<String>,
 }
 
-/// Every action of a pack, with what the registry says to it.
+/// The registry's verdict on each of a pack's actions.
 pub fn explain(authority: &Authority<'_>, manifest: &Manifest) -> Vec<ActionVerdict> {
     let verdict = |action: &Action| {
         let needs = action.autonomy();

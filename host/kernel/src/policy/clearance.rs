@@ -1,19 +1,19 @@
-//! The value that providers accept. Only the policy can construct one.
+//! Provider calls, and the proof that one is authorised.
 
 use std::ops::Deref;
 
-use crate::Object;
 use crate::actor::Owner;
 use crate::intent::{Content, Job};
 use crate::provider::Operation;
+use crate::{EffectRef, Object};
 
-/// One call to a provider, with the host's facts in place of the pack's handles.
+/// One call to a provider, with the pack's handles and job ids resolved.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Call {
     pub provider: String,
     pub operation: Operation,
-    /// Of a write; empty for a read.
-    pub effect_ref: String,
+    /// The id of a write; empty for a read.
+    pub effect_ref: EffectRef,
     pub params: Object,
     pub target: Option<String>,
     /// What a poll, fetch, stop or restart is about.
@@ -22,15 +22,17 @@ pub struct Call {
     pub content: Option<Content>,
 }
 
+/// An authorised call. Only the policy can construct one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cleared(pub(super) Call);
 
 impl Call {
+    /// A call about an existing job, without parameters.
     pub fn on_job(provider: &str, operation: Operation, job: Job) -> Self {
         Self {
             provider: provider.into(),
             operation,
-            effect_ref: String::new(),
+            effect_ref: EffectRef::default(),
             params: Object::new(),
             target: None,
             job: Some(job),
@@ -41,12 +43,12 @@ impl Call {
 }
 
 impl Cleared {
-    /// The owner needs no pack, grant or quota.
+    /// Authorises a call by the owner, who needs no pack, grant or quota.
     pub fn by_owner(_: Owner, call: Call) -> Self {
         Self(call)
     }
 
-    /// The host may always look at a job that it started.
+    /// Authorises a poll. The host may always poll a job that it started.
     pub fn poll_of(provider: &str, job: Job) -> Self {
         Self(Call::on_job(provider, Operation::Poll, job))
     }

@@ -2,12 +2,12 @@
 
 use super::outside::{check_target, out_of_scope};
 use super::state::{check_key, malformed};
-use super::{Call, Judge};
+use super::{Call, Evaluator};
 use crate::gate::{Gate, GateStatus, Grant};
 use crate::pack::proposal::GrantRequest;
 use crate::provider::Operation;
 use crate::safety::clip;
-use crate::{Code, Error, Result, digest};
+use crate::{Code, Error, GateId, Result, TodoId, digest};
 
 const MAX_GRANT_SECONDS: u64 = 366 * 86_400;
 
@@ -19,7 +19,7 @@ pub(super) fn no_grant(message: String) -> Error {
     )
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     pub(super) fn grant(&self, request: &GrantRequest) -> Result<Grant> {
         let name = &request.provider;
         let entry = self.listed_provider(name)?;
@@ -89,16 +89,17 @@ impl Judge<'_> {
         })
     }
 
-    /// The gate whose grant allows this write in a turn on `todo_id`; or why the newest that names it does not.
+    /// Finds the gate whose grant allows this write in a turn on `todo_id`. If there is none, the
+    /// error explains why the newest matching grant does not apply.
     pub(super) fn covering_grant(
         &self,
         call: &Call,
         target: &str,
-        todo_id: Option<&str>,
-    ) -> Result<String> {
+        todo_id: Option<&TodoId>,
+    ) -> Result<GateId> {
         let (pack_digest, provider_digest) = (
             self.authority.digest(),
-            self.case.registry.provider_digest(&call.provider),
+            self.proposer.registry.provider_digest(&call.provider),
         );
         // A restart runs the parameters of the job that it restarts.
         let params = call
@@ -115,7 +116,7 @@ impl Judge<'_> {
         ));
         let own = |gate: &&Gate| {
             gate.pack.as_deref() == Some(self.authority.pack)
-                && Some(gate.goal_id.as_str()) == self.case.goal_id
+                && Some(&gate.goal_id) == self.proposer.goal_id
         };
         for gate in self.facts.gates.iter().filter(own) {
             let names_it = |grant: &&Grant| {
@@ -136,7 +137,7 @@ impl Judge<'_> {
                 != call.content.as_ref().map(|content| &content.digest);
             let (id, other_todo) = (
                 &gate.gate_id,
-                gate.todo_id.as_deref().filter(|own| Some(*own) != todo_id),
+                gate.todo_id.as_ref().filter(|own| Some(*own) != todo_id),
             );
             denial = match (
                 gate.status,

@@ -24,30 +24,30 @@ use crate::provider::Readiness;
 use crate::quota::QuotaUse;
 use crate::registry::{Authority, Registry};
 use crate::todo::{Board, Todo};
-use crate::{Result, safety};
+use crate::{EffectRef, GoalId, Result, TodoId, TurnId, safety};
 
-/// Whose proposals are judged, and under which registry.
+/// The pack that makes the proposals, and the registry and goal that they are checked against.
 #[derive(Clone, Copy)]
-pub struct Case<'a> {
+pub struct Proposer<'a> {
     pub manifest: &'a Manifest,
     pub registry: &'a Registry,
     /// None when rows go to the caller's own file, under the project-wide entry.
-    pub goal_id: Option<&'a str>,
+    pub goal_id: Option<&'a GoalId>,
 }
 
-/// What the host knows of the world. A fact that is left out can only deny.
+/// The state that the policy reads. A missing fact can only cause a denial.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub store_id: String,
     pub board: Board,
     pub quota: QuotaUse,
     /// The turn that the proposals belong to. It already holds a slot.
-    pub turn_id: Option<String>,
+    pub turn_id: Option<TurnId>,
     pub providers: BTreeMap<String, Readiness>,
     /// The pack's gates in this goal.
     pub gates: Vec<Gate>,
-    /// By `effect_ref`: earlier writes under the proposed keys, and those that started the jobs named.
-    pub intents: BTreeMap<String, Intent>,
+    /// By `effect_ref`: earlier writes with the proposed keys, and those that started named jobs.
+    pub intents: BTreeMap<EffectRef, Intent>,
     /// By file handle.
     pub contents: BTreeMap<u32, Content>,
 }
@@ -71,30 +71,34 @@ pub enum Change {
     /// Reserves one use of the grant that its receipt names.
     Write(Intent),
     /// A write that was admitted before, by `effect_ref`. It uses up nothing.
-    Repeat(String),
+    Repeat(EffectRef),
 }
 
 /// A whole reply that the policy admitted. Nothing else can construct one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Admitted<'a> {
     manifest: &'a Manifest,
-    goal_id: Option<&'a str>,
+    goal_id: Option<&'a GoalId>,
     changes: Vec<Change>,
 }
 
 impl<'a> Admitted<'a> {
+    /// The name of the pack that replied.
     pub fn pack(&self) -> &'a str {
         &self.manifest.name
     }
 
-    pub fn goal_id(&self) -> Option<&'a str> {
+    /// The goal, or `None` when rows go to the caller's own file.
+    pub fn goal_id(&self) -> Option<&'a GoalId> {
         self.goal_id
     }
 
+    /// The manifest's collection with this name.
     pub fn collection(&self, name: &str) -> Option<&'a Collection> {
         self.manifest.collection(name)
     }
 
+    /// The changes, in the order proposed.
     pub fn changes(&self) -> &[Change] {
         &self.changes
     }
@@ -108,57 +112,64 @@ impl<'a> Admitted<'a> {
     }
 }
 
-impl<'a> Case<'a> {
+impl<'a> Proposer<'a> {
+    /// The registry entry that governs this pack in this goal.
     pub fn authority(self) -> Authority<'a> {
         self.registry.authority(&self.manifest.name, self.goal_id)
     }
 }
 
-/// What the registry alone says to a reply. [`admit`] starts with this; a caller that asks first
-/// need not gather facts, or probe a provider, for a reply that is bound to be denied.
-pub fn check_authority(case: Case<'_>, proposals: &[Proposal]) -> Result<()> {
-    if let Some(goal_id) = case.goal_id {
-        case.registry.goal(goal_id)?;
+/// Checks a reply against the registry and the manifest alone.
+///
+/// [`admit`] does this too. Calling it first avoids gathering facts for a reply that will be denied
+/// anyway.
+pub fn check_authority(proposer: Proposer<'_>, proposals: &[Proposal]) -> Result<()> {
+    if let Some(goal_id) = proposer.goal_id {
+        proposer.registry.goal(goal_id)?;
     }
-    authority::check_all(&case.authority(), case.manifest, proposals)
+    authority::check_all(&proposer.authority(), proposer.manifest, proposals)
 }
 
 /// Admits every proposal, or none.
-pub fn admit<'a>(case: Case<'a>, facts: &Facts, proposals: &[Proposal]) -> Result<Admitted<'a>> {
-    check_authority(case, proposals)?;
-    // Each proposal is judged on the world as the ones before it would leave it.
-    let mut judge = Judge::new(case, facts);
+pub fn admit<'a>(
+    proposer: Proposer<'a>,
+    facts: &Facts,
+    proposals: &[Proposal],
+) -> Result<Admitted<'a>> {
+    check_authority(proposer, proposals)?;
+    // Each proposal is checked against the state that the earlier ones would leave.
+    let mut evaluator = Evaluator::new(proposer, facts);
     let changes = proposals.iter().map(|proposal| {
-        judge
-            .judge(proposal)
+        evaluator
+            .evaluate(proposal)
             .map_err(|denial| denial.with("action", &proposal.action))
     });
     Ok(Admitted {
-        manifest: case.manifest,
-        goal_id: case.goal_id,
+        manifest: proposer.manifest,
+        goal_id: proposer.goal_id,
         changes: changes.collect::<Result<_>>()?,
     })
 }
 
-struct Judge<'a> {
-    case: Case<'a>,
+struct Evaluator<'a> {
+    proposer: Proposer<'a>,
     authority: Authority<'a>,
     facts: Cow<'a, Facts>,
     /// The todos on which earlier proposals open a gate. Those gates have no ids yet.
-    gated: Vec<String>,
+    gated: Vec<TodoId>,
 }
 
-impl<'a> Judge<'a> {
-    fn new(case: Case<'a>, facts: &'a Facts) -> Self {
+impl<'a> Evaluator<'a> {
+    fn new(proposer: Proposer<'a>, facts: &'a Facts) -> Self {
         Self {
-            case,
-            authority: case.authority(),
+            proposer,
+            authority: proposer.authority(),
             facts: Cow::Borrowed(facts),
             gated: Vec::new(),
         }
     }
 
-    fn judge(&mut self, proposal: &Proposal) -> Result<Change> {
+    fn evaluate(&mut self, proposal: &Proposal) -> Result<Change> {
         if !matches!(proposal.effect, Effect::Suggest(_)) {
             self.check_goal_is_open(&proposal.effect)?;
         }

@@ -1,40 +1,40 @@
-//! Effects on the outside: provider calls.
+//! The policy for provider calls.
 
 use super::authority::Need;
 use super::grants::no_grant;
 use super::state::{check_body, check_key, malformed};
-use super::{Call, Case, Change, Cleared, Facts, Judge};
+use super::{Call, Change, Cleared, Evaluator, Facts, Proposer};
 use crate::gate::{Gate, GateStatus, Grant};
 use crate::intent::{Content, Intent, IntentState, Job, Receipt, effect_ref};
 use crate::names::suggestion;
 use crate::pack::proposal::ProviderCall;
 use crate::provider::{Operation, ProviderEntry, ProviderState, check_params};
 use crate::safety::clip;
-use crate::{Code, Error, Result, digest};
+use crate::{Code, EffectRef, Error, Result, TodoId, digest};
 
-/// Judges a stored write again, just before it is dispatched. Its grant use is already reserved.
-pub fn authorise(case: Case<'_>, facts: &Facts, intent: &Intent) -> Result<Cleared> {
+/// Rechecks a stored write just before dispatch. Its grant use is already reserved.
+pub fn authorise(proposer: Proposer<'_>, facts: &Facts, intent: &Intent) -> Result<Cleared> {
     let receipt = &intent.receipt;
-    case.registry.goal(&intent.goal_id)?;
-    let judge = Judge::new(case, facts);
-    judge.authority.check(
-        case.manifest,
+    proposer.registry.goal(&intent.goal_id)?;
+    let evaluator = Evaluator::new(proposer, facts);
+    evaluator.authority.check(
+        proposer.manifest,
         &Need {
             autonomy: receipt.operation.autonomy(),
             actions: vec![&intent.action],
         },
     )?;
-    judge.check_ready(&receipt.provider)?;
-    judge.check_may_write(receipt.todo_id.as_deref())?;
+    evaluator.check_ready(&receipt.provider)?;
+    evaluator.check_may_write(receipt.todo_id.as_ref())?;
     let grant = facts
         .gates
         .iter()
         .find(|gate| gate.gate_id == receipt.gate_id)
         .and_then(approved_grant);
-    let provider_digest = case.registry.provider_digest(&receipt.provider);
+    let provider_digest = proposer.registry.provider_digest(&receipt.provider);
     let lapsed = |grant: &Grant| {
         grant.lapsed(
-            &judge.authority.digest(),
+            &evaluator.authority.digest(),
             provider_digest.as_deref(),
             facts.board.now,
         )
@@ -48,6 +48,7 @@ pub fn authorise(case: Case<'_>, facts: &Facts, intent: &Intent) -> Result<Clear
     }
 }
 
+/// The error for a write that the provider's preflight check refused.
 pub fn preflight_failed(intent: &Intent, why: &str) -> Error {
     let (provider, operation) = (&intent.receipt.provider, intent.receipt.operation);
     Error::new(
@@ -75,6 +76,7 @@ pub(super) fn out_of_scope(provider: &str, key: &str, message: String) -> Error 
 }
 
 impl Intent {
+    /// The provider call that performs this write.
     pub fn call(&self) -> Call {
         let receipt = &self.receipt;
         Call {
@@ -90,7 +92,7 @@ impl Intent {
     }
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     pub(super) fn listed_provider(&self, name: &str) -> Result<&ProviderEntry> {
         let listed = self
             .authority
@@ -98,16 +100,24 @@ impl Judge<'_> {
             .providers
             .iter()
             .any(|listed| listed == name);
-        self.case.registry.providers.get(name).filter(|_| listed).ok_or_else(|| {
-            let (field, name) = (&self.authority.field, clip(name, 60));
-            let hint = format!("The owner can declare it under `providers`, and list it in `{field}.providers`.");
-            self.authority.denial(
-                Code::CapabilityNotReady,
-                "providers",
-                format!("`{field}.providers` does not list `{name}`"),
-                hint,
-            )
-        })
+        self.proposer
+            .registry
+            .providers
+            .get(name)
+            .filter(|_| listed)
+            .ok_or_else(|| {
+                let (field, name) = (&self.authority.field, clip(name, 60));
+                let hint = format!(
+                    "The owner can declare it under `providers`, and list it in \
+                     `{field}.providers`."
+                );
+                self.authority.denial(
+                    Code::CapabilityNotReady,
+                    "providers",
+                    format!("`{field}.providers` does not list `{name}`"),
+                    hint,
+                )
+            })
     }
 
     fn is_ready(&self, name: &str) -> bool {
@@ -125,7 +135,7 @@ impl Judge<'_> {
         }
         let listed = &self.authority.entry.providers;
         let ready = self
-            .case
+            .proposer
             .registry
             .providers
             .iter()
@@ -153,22 +163,22 @@ impl Judge<'_> {
         }
     }
 
-    fn check_may_write(&self, todo_id: Option<&str>) -> Result<()> {
+    fn check_may_write(&self, todo_id: Option<&TodoId>) -> Result<()> {
         let board = &self.facts.board;
         board.status.check_active(&board.goal_id)?;
         let gate = board
             .gates
             .iter()
-            .find(|gate| gate.blocks(todo_id.unwrap_or_default()));
+            .find(|gate| todo_id.map_or(gate.covers_goal(), |id| gate.blocks(id)));
         gate.map_or(Ok(()), |gate| {
-            Err(gate.refusal(todo_id.unwrap_or("the goal")))
+            Err(gate.refusal(todo_id.unwrap_or(&"the goal".into())))
         })
     }
 
     /// The job, and the write that started it.
-    pub(super) fn own_job(&self, job_id: &str) -> Result<(Job, &Intent)> {
+    pub(super) fn own_job(&self, job_id: &EffectRef) -> Result<(Job, &Intent)> {
         let own = |intent: &&Intent| {
-            intent.pack == self.authority.pack && Some(intent.goal_id.as_str()) == self.case.goal_id
+            intent.pack == self.authority.pack && Some(&intent.goal_id) == self.proposer.goal_id
         };
         self.facts
             .intents
@@ -189,13 +199,18 @@ impl Judge<'_> {
             })
     }
 
-    /// A delivery sends one file, and nothing else sends any.
+    /// Resolves the file to send. `deliver` requires one, and other operations must have none.
     pub(super) fn content(&self, delivers: bool, handle: Option<u32>) -> Result<Option<Content>> {
-        match (delivers, handle.and_then(|handle| self.facts.contents.get(&handle))) {
+        match (
+            delivers,
+            handle.and_then(|handle| self.facts.contents.get(&handle)),
+        ) {
             (true, Some(content)) => Ok(Some(content.clone())),
             (false, _) if handle.is_none() => Ok(None),
             _ => Err(malformed(
-                "`deliver`, and no other operation, needs the handle of an open file as its `content`".into(),
+                "`deliver`, and no other operation, needs the handle of an open file as its \
+                 `content`"
+                    .into(),
             )),
         }
     }
@@ -218,7 +233,7 @@ impl Judge<'_> {
         })
     }
 
-    /// Checks a call against the provider's entry, and puts facts in place of handles.
+    /// Checks a call against the provider's entry, and resolves its handles and job id.
     fn resolve(&self, proposed: &ProviderCall) -> Result<Call> {
         let (name, operation) = (&proposed.provider, proposed.operation);
         let entry = self.listed_provider(name)?;
@@ -234,7 +249,7 @@ impl Judge<'_> {
             .map_err(|why| out_of_scope(name, &format!("operations.{operation}.params"), why))?;
         let job = proposed
             .job_id
-            .as_deref()
+            .as_ref()
             .map(|id| self.own_job(id))
             .transpose()?;
         let needs_job = matches!(operation, Operation::Stop | Operation::Restart);
@@ -271,7 +286,7 @@ impl Judge<'_> {
         Ok(Call {
             provider: name.clone(),
             operation,
-            effect_ref: String::new(),
+            effect_ref: EffectRef::default(),
             params: proposed.params.clone(),
             target: proposed.target.clone(),
             job: job.map(|(job, _)| job),
@@ -334,8 +349,8 @@ impl Judge<'_> {
             .iter()
             .find(|turn| Some(&turn.turn_id) == facts.turn_id.as_ref())
             .map(|turn| turn.todo_id.clone());
-        self.check_may_write(todo_id.as_deref())?;
-        let gate_id = self.covering_grant(&call, &target, todo_id.as_deref())?;
+        self.check_may_write(todo_id.as_ref())?;
+        let gate_id = self.covering_grant(&call, &target, todo_id.as_ref())?;
         if todo_id.is_none() {
             facts.quota.check_free(&facts.board.goal_id)?;
         }

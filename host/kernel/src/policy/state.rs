@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Change, Judge};
+use super::{Change, Evaluator};
 use crate::actor::Actor;
 use crate::gate::{Gate, GateStatus};
 use crate::goal::GoalStatus;
@@ -17,7 +17,7 @@ use crate::safety::{self, MAX_PROSE, clip};
 use crate::todo::{
     DEFAULT_LEASE_SECONDS, Move, Resume, Todo, TodoStatus, Validation, ValidationKind,
 };
-use crate::{Code, Error, Result, nesting};
+use crate::{Code, Error, GateId, Result, TodoId, nesting};
 
 const MAX_KEY: usize = 200;
 
@@ -84,10 +84,10 @@ pub(super) fn result(report: &ResultReport) -> Result<Change> {
     Ok(Change::Result(report))
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     pub(super) fn check_goal_is_open(&self, effect: &Effect) -> Result<()> {
         let board = &self.facts.board;
-        if self.case.goal_id.is_none() && !matches!(effect, Effect::PutRow { .. }) {
+        if self.proposer.goal_id.is_none() && !matches!(effect, Effect::PutRow { .. }) {
             return Err(Error::new(
                 Code::UnknownGoal,
                 "only rows can be written without a goal",
@@ -107,7 +107,7 @@ impl Judge<'_> {
 
     pub(super) fn row(&self, collection: &str, row: &Arc<Value>) -> Result<Change> {
         let declared = self
-            .case
+            .proposer
             .manifest
             .collection(collection)
             .ok_or_else(|| malformed("a row names no collection".into()))?;
@@ -119,10 +119,10 @@ impl Judge<'_> {
 
     /// The name under which the pack acts. No agent id has a colon.
     fn actor(&self) -> Actor {
-        Actor::Agent(format!("pack:{}", self.authority.pack))
+        Actor::Agent(format!("pack:{}", self.authority.pack).into())
     }
 
-    fn own_todo(&self, todo_id: &str) -> Result<&Todo> {
+    fn own_todo(&self, todo_id: &TodoId) -> Result<&Todo> {
         let pack = self.authority.pack;
         self.facts
             .board
@@ -149,12 +149,12 @@ impl Judge<'_> {
             self.gated.push(todo_id.clone());
         }
         Ok(Change::NewGate(Gate {
-            gate_id: String::new(),
+            gate_id: GateId::default(),
             goal_id: self.facts.board.goal_id.clone(),
             status: GateStatus::Open,
             question: clip(&request.question, MAX_PROSE),
             todo_id: request.todo_id.clone(),
-            opened_by: self.actor().name().into(),
+            opened_by: self.actor().name().to_string(),
             opened_at: self.facts.board.now,
             pack: Some(self.authority.pack.into()),
             key: Some(request.key.clone()),
@@ -211,10 +211,11 @@ impl Judge<'_> {
                 },
                 None,
             ),
-            TodoMove::Defer { until, .. } => (Move::Defer(self.known(until.clone())?), None),
-            TodoMove::Monitor { jobs, .. } => {
-                (Move::Defer(self.known(Resume::Jobs(jobs.clone()))?), None)
-            }
+            TodoMove::Defer { until, .. } => (Move::Defer(self.check_resume(until.clone())?), None),
+            TodoMove::Monitor { jobs, .. } => (
+                Move::Defer(self.check_resume(Resume::Jobs(jobs.clone()))?),
+                None,
+            ),
             TodoMove::Complete { evidence, .. } => {
                 if todo
                     .validation
@@ -244,7 +245,7 @@ impl Judge<'_> {
                 Some(clip(reason, MAX_PROSE)),
             ),
         };
-        // A turn's own todo is moved by the turn's result, so the move is made as if outside it.
+        // Pass no turn id: only a turn's result may move that turn's own todo.
         let validation_status =
             matches!(step, Move::Complete { .. }).then_some(ValidationStatus::Attested);
         let noted = Todo {
@@ -260,7 +261,7 @@ impl Judge<'_> {
     }
 
     /// A pack can only wait for its own todos, gates and jobs.
-    fn known(&self, resume: Resume) -> Result<Resume> {
+    fn check_resume(&self, resume: Resume) -> Result<Resume> {
         match &resume {
             Resume::Todo(id) => self.own_todo(id).map(drop)?,
             Resume::Gate(id)

@@ -17,11 +17,14 @@ fn manifest() -> Manifest {
         json!([{"id": "note_v0", "schema": {}, "key": [{"name": "id", "pointer": "/id"}]}]);
     let manifest = json!({
         "schema_version": "pack_manifest_v0", "name": "p", "version": "1",
-        "collections": [{"name": "notes", "schemas": schemas}, {"name": "other", "schemas": schemas}],
+        "collections": [
+            {"name": "notes", "schemas": schemas}, {"name": "other", "schemas": schemas}
+        ],
         "actions": [
             {"name": "note", "effects": ["put_row"], "collections": ["notes"]},
             {"name": "look", "effects": ["call_provider"], "operations": ["poll"]},
-            {"name": "operate", "effects": ["call_provider", "open_gate"], "operations": ["launch"]},
+            {"name": "operate", "effects": ["call_provider", "open_gate"],
+                "operations": ["launch"]},
             {"name": "plan", "effects": ["draft_todo", "record_result"]},
         ],
     });
@@ -30,9 +33,16 @@ fn manifest() -> Manifest {
 
 /// Each effect, with the one action that declares it and the autonomy that it needs.
 fn effects() -> Vec<(Value, Option<&'static str>, Autonomy)> {
-    let row = |collection| json!({"put_row": {"collection": collection, "row": {"schema_version": "note_v0", "id": 1}}});
-    let call = |operation| json!({"call_provider": {"provider": "jobs", "operation": operation, "key": "k", "target": "t"}});
-    let result = json!({"terminal_state": "done", "outcome_classification": "outcome_progress", "summary": "s"});
+    let row = |collection| {
+        json!({"put_row": {"collection": collection,
+        "row": {"schema_version": "note_v0", "id": 1}}})
+    };
+    let call = |operation| {
+        json!({"call_provider": {"provider": "jobs",
+        "operation": operation, "key": "k", "target": "t"}})
+    };
+    let result = json!({"terminal_state": "done",
+        "outcome_classification": "outcome_progress", "summary": "s"});
     vec![
         (json!({"suggest": "s"}), None, Autonomy::SuggestOnly),
         (row("notes"), Some("note"), Autonomy::Advisory),
@@ -118,11 +128,13 @@ impl World {
 
     fn registry(&self) -> Registry {
         let providers: &[&str] = if self.listed { &["jobs"] } else { &[] };
-        let entry = json!({"enabled": self.enabled, "autonomy": self.autonomy, "allowed_actions": self.allowed, "providers": providers});
+        let entry = json!({"enabled": self.enabled, "autonomy": self.autonomy,
+            "allowed_actions": self.allowed, "providers": providers});
         let operations = json!({"launch": {"command": ["true"]}, "sync": {"command": ["true"]}});
         serde_json::from_value(json!({
-            // The project-wide entry is as wide as can be, and must never show through the goal's.
-            "domain_packs": {"p": {"enabled": true, "autonomy": "advisory", "allowed_actions": ACTIONS, "providers": ["jobs"]}},
+            // The project-wide entry allows the most it can; the goal's entry must override it.
+            "domain_packs": {"p": {"enabled": true, "autonomy": "advisory",
+                "allowed_actions": ACTIONS, "providers": ["jobs"]}},
             "goals": [{"id": "g", "domain_packs": {"p": entry}}],
             "providers": {"jobs": {"kind": "process", "operations": operations}},
         }))
@@ -140,7 +152,7 @@ impl World {
             valid_seconds: 60,
             expires_at: Some(Time::default().plus_seconds(60)),
             content: None,
-            pack_digest: registry.authority("p", Some("g")).digest(),
+            pack_digest: registry.authority("p", Some(&"g".into())).digest(),
             provider_digest: digest::of_json(&registry.providers["jobs"]),
         };
         let status = if self.granted {
@@ -149,7 +161,8 @@ impl World {
             GateStatus::Rejected
         };
         let gate = json!({
-            "gate_id": "gate-1", "goal_id": "g", "status": status, "question": "q", "opened_by": "pack:p",
+            "gate_id": "gate-1", "goal_id": "g", "status": status, "question": "q",
+            "opened_by": "pack:p",
             "opened_at": Time::default(), "pack": "p", "grant": grant,
         });
         let state = if self.ready {
@@ -180,9 +193,9 @@ impl World {
         }
     }
 
-    fn judge(&self, reply: &[Proposed]) -> Result<Vec<Change>> {
+    fn evaluate(&self, reply: &[Proposed]) -> Result<Vec<Change>> {
         let registry = self.registry();
-        judge(&registry, &self.facts(&registry), &proposals(reply))
+        evaluate(&registry, &self.facts(&registry), &proposals(reply))
     }
 }
 
@@ -194,13 +207,13 @@ fn proposals(reply: &[Proposed]) -> Vec<Proposal> {
     reply.iter().map(proposal).collect()
 }
 
-fn judge(registry: &Registry, facts: &Facts, proposals: &[Proposal]) -> Result<Vec<Change>> {
+fn evaluate(registry: &Registry, facts: &Facts, proposals: &[Proposal]) -> Result<Vec<Change>> {
     let manifest = manifest();
     admit(
-        Case {
+        Proposer {
             manifest: &manifest,
             registry,
-            goal_id: Some("g"),
+            goal_id: Some(&"g".into()),
         },
         facts,
         proposals,
@@ -239,7 +252,7 @@ fn world() -> impl Strategy<Value = World> {
         )
 }
 
-/// Mostly honest, or nearly every reply would be denied.
+/// Mostly uses the action that declares each effect, or nearly every reply would be denied.
 fn reply() -> impl Strategy<Value = Vec<Proposed>> {
     let any_name = select([ACTIONS.as_slice(), &["undeclared"]].concat());
     let proposal = (0..effects().len(), any_name, prop::bool::weighted(0.8));
@@ -253,18 +266,25 @@ fn reply() -> impl Strategy<Value = Vec<Proposed>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1_500, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 1_500, failure_persistence: None, ..ProptestConfig::default()
+    })]
 
     #[test]
     fn admits_exactly_what_the_registry_allows(world in world(), reply in reply()) {
-        let verdict = world.judge(&reply);
-        prop_assert_eq!(verdict.is_ok(), reply.iter().all(|proposed| world.allows(*proposed)), "{:?}", verdict);
-        prop_assert!(verdict.map_or_else(|denial| !denial.hint.is_empty(), |changes| changes.len() == reply.len()));
+        let verdict = world.evaluate(&reply);
+        let allowed = reply.iter().all(|proposed| world.allows(*proposed));
+        prop_assert_eq!(verdict.is_ok(), allowed, "{:?}", verdict);
+        prop_assert!(verdict.map_or_else(
+            |denial| !denial.hint.is_empty(),
+            |changes| changes.len() == reply.len()
+        ));
     }
 
     #[test]
     fn narrowing_the_registry_never_admits_more(wide in world(), cut in world(), reply in reply()) {
-        prop_assert!(wide.judge(&reply).is_ok() || wide.narrowed_by(&cut).judge(&reply).is_err());
+        let narrow = wide.narrowed_by(&cut);
+        prop_assert!(wide.evaluate(&reply).is_ok() || narrow.evaluate(&reply).is_err());
     }
 }
 
@@ -315,9 +335,9 @@ fn denials_come_in_order_and_name_their_field() {
     ];
     let hint =
         "The owner can run `loopx pack enable p --goal-id g --autonomy delivery --allow operate`.";
-    assert_eq!(world.judge(&[LAUNCH]).unwrap_err().hint, hint);
+    assert_eq!(world.evaluate(&[LAUNCH]).unwrap_err().hint, hint);
     for (code, field, mend) in steps {
-        let denial = world.judge(&[LAUNCH]).unwrap_err();
+        let denial = world.evaluate(&[LAUNCH]).unwrap_err();
         assert_eq!(
             (
                 denial.code,
@@ -328,7 +348,7 @@ fn denials_come_in_order_and_name_their_field() {
         mend(&mut world);
     }
     assert!(matches!(
-        world.judge(&[LAUNCH]).unwrap()[..],
+        world.evaluate(&[LAUNCH]).unwrap()[..],
         [Change::Write(_)]
     ));
 }
@@ -338,14 +358,14 @@ fn one_reply_cannot_use_a_grant_more_often_than_it_allows() {
     let (world, mut two) = (World::open(), proposals(&[LAUNCH, LAUNCH]));
     let registry = world.registry();
     assert!(matches!(
-        judge(&registry, &world.facts(&registry), &two).unwrap()[..],
+        evaluate(&registry, &world.facts(&registry), &two).unwrap()[..],
         [Change::Write(_), Change::Repeat(_)]
     ));
     if let Effect::CallProvider(call) = &mut two[1].effect {
         call.key = "another".into();
     }
     assert!(
-        judge(&registry, &world.facts(&registry), &two)
+        evaluate(&registry, &world.facts(&registry), &two)
             .unwrap_err()
             .message
             .contains("used up")
@@ -373,7 +393,7 @@ fn a_grant_dies_with_the_entries_that_it_was_given_under() {
         .timeout_seconds = Some(1);
     for registry in [other_settings, other_provider] {
         assert!(
-            judge(&registry, &facts, &launch)
+            evaluate(&registry, &facts, &launch)
                 .unwrap_err()
                 .message
                 .contains("changed")
@@ -381,7 +401,7 @@ fn a_grant_dies_with_the_entries_that_it_was_given_under() {
     }
     facts.board.now = Time::default().plus_seconds(60);
     assert!(
-        judge(&granted_under, &facts, &launch)
+        evaluate(&granted_under, &facts, &launch)
             .unwrap_err()
             .message
             .contains("expired")

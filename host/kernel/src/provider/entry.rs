@@ -15,6 +15,7 @@ use crate::schema::Violation;
 /// The one target of a channel that lists none.
 pub const DEFAULT_TARGET: &str = "default";
 
+/// The kind of system that a provider talks to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ProviderKind {
@@ -28,7 +29,8 @@ pub enum ProviderKind {
     Smtp,
 }
 
-/// Installs and grants are bound to a digest of this, so a key that is not set serialises to nothing.
+/// A provider: an outside system that packs can read from or write to.
+// Installs and grants hold a digest of this, so a key that is not set must serialise to nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProviderEntry {
@@ -41,10 +43,10 @@ pub struct ProviderEntry {
     /// Lets the credential travel over `http://` to a host other than this machine.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_http: bool,
-    /// For one call; 30 unless given.
+    /// The time limit for one call; 30 unless given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<u64>,
-    /// For one reply, fetched file or sent file; 64 unless given.
+    /// The size limit for one reply, fetched file or sent file; 64 unless given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_mib: Option<u64>,
     /// The server of a `ray`, `webhook` or `smtp` provider.
@@ -78,6 +80,7 @@ pub struct ProviderEntry {
     pub operations: BTreeMap<Operation, OperationEntry>,
 }
 
+/// The command or URL template of one operation, and its parameters.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OperationEntry {
@@ -91,7 +94,7 @@ pub struct OperationEntry {
     pub params: BTreeMap<String, Param>,
 }
 
-/// Where a secret is. The secret itself is read at each call, and kept nowhere.
+/// Where to read a secret. It is read at each call and never stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Credential {
@@ -117,7 +120,7 @@ impl ProviderEntry {
             .any(|operation| operation.starts_job())
     }
 
-    /// The operations on offer, each with its parameters: those declared, and those that come with them.
+    /// The declared and the implied operations, each with its parameters.
     pub fn offered(&self) -> BTreeMap<Operation, BTreeMap<String, Param>> {
         let mut offered: BTreeMap<_, _> = self
             .operations
@@ -142,6 +145,7 @@ impl ProviderEntry {
         offered
     }
 
+    /// The capabilities that its operations imply, followed by the declared ones.
     pub fn all_capabilities(&self) -> Vec<String> {
         let offered = self.offered();
         let polls = offered
@@ -182,7 +186,7 @@ impl ProviderEntry {
         self.targets.keys().cloned().collect()
     }
 
-    /// What the schema cannot say: which keys go with which kind. Pointers start at this entry.
+    /// Checks the rules that the schema cannot express. Pointers are relative to this entry.
     pub fn check(&self) -> Result<(), Violation> {
         check::check(self)
     }

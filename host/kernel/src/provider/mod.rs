@@ -15,6 +15,7 @@ use crate::names::name_of;
 use crate::registry::Autonomy;
 use crate::{Code, Error};
 
+/// What a provider can be asked to do. `poll` and `fetch` read; the others write.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -30,6 +31,7 @@ pub enum Operation {
 }
 
 impl Operation {
+    /// Whether it changes anything outside loopx.
     pub fn is_write(self) -> bool {
         !matches!(self, Self::Poll | Self::Fetch)
     }
@@ -39,6 +41,7 @@ impl Operation {
         matches!(self, Self::Launch | Self::Restart | Self::Sync)
     }
 
+    /// The lowest autonomy that allows it.
     pub fn autonomy(self) -> Autonomy {
         if self.is_write() {
             Autonomy::Delivery
@@ -54,7 +57,7 @@ impl fmt::Display for Operation {
     }
 }
 
-/// How far a provider, executor or validator has come on this machine.
+/// The setup stage of a provider, executor or validator on this machine.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -67,6 +70,7 @@ pub enum ProviderState {
     Ready,
 }
 
+/// Whether a provider, executor or validator can be used on this machine.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Readiness {
     pub state: ProviderState,
@@ -75,7 +79,7 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    /// `what` is "provider", "executor" or "validator".
+    /// The error for using it before it is ready. `what` is "provider", "executor" or "validator".
     pub fn refusal(&self, what: &str, name: &str) -> Error {
         let hint = match self.state {
             ProviderState::Declared => {
@@ -96,6 +100,7 @@ impl Readiness {
     }
 }
 
+/// The state of a provider's job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum JobState {
@@ -109,11 +114,12 @@ pub enum JobState {
 }
 
 impl JobState {
+    /// Whether the job is queued or running.
     pub fn is_active(self) -> bool {
         matches!(self, Self::Queued | Self::Running)
     }
 
-    /// A job whose state is unknown is not active, but may not have ended either.
+    /// Whether the job is known to have ended. `Unknown` is neither active nor ended.
     pub fn has_ended(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed | Self::Stopped)
     }

@@ -10,6 +10,7 @@ use crate::Object;
 use crate::names::{is_id, suggestion};
 use crate::safety::clip;
 
+/// The type and the allowed values of a template's parameter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Param {
@@ -24,6 +25,7 @@ pub struct Param {
     pub values: Vec<Value>,
 }
 
+/// The type of a template's parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ParamKind {
@@ -36,6 +38,7 @@ pub enum ParamKind {
     Text,
 }
 
+/// Limits on a parameter's value.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Bounds {
@@ -49,6 +52,7 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    /// Whether `value` is within the bounds.
     pub fn holds(&self, value: &Value) -> bool {
         let number = value.as_f64();
         let same = |allowed: &Value| {
@@ -65,6 +69,7 @@ impl Bounds {
             && (self.values.is_empty() || self.values.iter().any(same))
     }
 
+    /// The bounds as a phrase, such as "at least 1 and at most 8".
     pub fn describe(&self) -> String {
         let values: Vec<String> = self.values.iter().map(Value::to_string).collect();
         let parts = [
@@ -82,6 +87,7 @@ impl Bounds {
 }
 
 impl Param {
+    /// The bounds that the parameter declares.
     pub fn bounds(&self) -> Bounds {
         Bounds {
             min: self.min,
@@ -114,7 +120,7 @@ impl ParamKind {
     }
 }
 
-/// Every declared parameter is given, fits, and no other is.
+/// Checks that `given` has exactly the declared parameters, each with a valid value.
 pub fn check_params(declared: &BTreeMap<String, Param>, given: &Object) -> Result<(), String> {
     if let Some(name) = given.keys().find(|name| !declared.contains_key(*name)) {
         return Err(format!(

@@ -33,6 +33,7 @@ fn unknown<S: AsRef<str>>(
 }
 
 impl Registry {
+    /// Checks the rules that the schema cannot express. `built_in` names the built-in packs.
     pub fn check(&self, built_in: &[&str]) -> Checked {
         let mut ids = BTreeSet::new();
         for (index, goal) in self.goals.iter().enumerate() {
@@ -59,7 +60,8 @@ impl Registry {
         for (name, pin) in &self.packs {
             if !is_snake_case(name) || built_in.contains(&name.as_str()) {
                 let message = format!("`{}` cannot name a third-party pack", clip(name, 60));
-                let hint = "Use the snake-case name in the pack's manifest, which no built-in pack may have.";
+                let hint = "Use the snake-case name in the pack's manifest, which no built-in \
+                    pack may have.";
                 return Err(Violation::new(format!("/packs/{name}"), message, hint));
             }
             if !digest::is_digest(&pin.sha256) {
@@ -105,7 +107,7 @@ impl Registry {
         Ok(())
     }
 
-    /// A pack could read such a file, store it and ask to send it.
+    /// Refuses a credential file inside a `read_scope`, where a pack could read and send it.
     fn check_credential_files(&self) -> Checked {
         let providers = self
             .providers
@@ -253,7 +255,7 @@ impl PackEntry {
         "limits",
     ];
 
-    /// Checks the parts that only the pack's manifest can judge.
+    /// Checks the entry's settings and actions against the pack's manifest.
     pub fn check_against(&self, manifest: &Manifest) -> Checked {
         let schema = manifest.settings.clone().unwrap_or_else(|| json!({}));
         let own_keys = schema
@@ -286,7 +288,7 @@ impl PackEntry {
                 declared,
             ));
         }
-        // A required setting is only missed once the pack is switched on.
+        // Required settings may be absent while the pack is disabled and has no settings.
         if !self.enabled && self.settings.is_empty() {
             return Ok(());
         }

@@ -1,4 +1,4 @@
-//! The registry: what the owner has decided. Absent means off.
+//! The registry: the owner's configuration. Anything that it does not enable is off.
 
 mod check;
 
@@ -14,12 +14,13 @@ use crate::pack::context::Contract;
 use crate::pack::limits::Limits;
 use crate::provider::{Credential, ProviderEntry};
 use crate::quota::Quota;
-use crate::{Code, Error, Object, Result, digest};
+use crate::{AgentId, Code, Error, GoalId, Object, Result, digest};
 
+/// The owner's configuration of a project: its goals, packs, providers and commands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Registry {
-    /// Entries for every goal.
+    /// Pack entries that apply to every goal.
     pub domain_packs: BTreeMap<String, PackEntry>,
     /// With none listed, any well-formed goal id is accepted.
     pub goals: Vec<Goal>,
@@ -32,15 +33,16 @@ pub struct Registry {
     pub validators: BTreeMap<String, CommandEntry>,
 }
 
+/// A goal: its objective, and what agents and packs may do for it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Goal {
-    pub id: String,
+    pub id: GoalId,
     #[serde(default)]
     pub objective: String,
     /// If listed, only these agents may act on the goal.
     #[serde(default)]
-    pub agents: Vec<String>,
+    pub agents: Vec<AgentId>,
     /// Globs of the project files that packs, and agents over MCP, may read.
     #[serde(default)]
     pub read_scope: Vec<String>,
@@ -70,6 +72,7 @@ pub struct PackEntry {
     pub settings: Object,
 }
 
+/// How much a pack may do without the owner.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -84,6 +87,7 @@ pub enum Autonomy {
     Delivery,
 }
 
+/// A third-party pack, pinned to the SHA-256 of its component.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pin {
@@ -92,7 +96,8 @@ pub struct Pin {
     pub sha256: String,
 }
 
-/// An executor or a validator. Installs are bound to a digest of this, so a key that is not set serialises to nothing.
+/// An executor or a validator: a named command that the owner can install and enable.
+// Installs hold a digest of this, so a key that is not set must serialise to nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CommandEntry {
@@ -112,41 +117,44 @@ pub struct CommandEntry {
     pub credential: Option<Credential>,
 }
 
-/// The entry that decides for one pack in one goal.
+/// The registry entry that governs one pack in one goal.
 #[derive(Clone, Debug)]
 pub struct Authority<'a> {
     pub pack: &'a str,
     pub entry: Cow<'a, PackEntry>,
-    /// Where the entry is, or would go.
+    /// The entry's path in the registry, for errors. The entry itself may be absent.
     pub field: String,
     /// The goal that `pack enable` should name.
-    pub goal_id: Option<&'a str>,
+    pub goal_id: Option<&'a GoalId>,
     pin: Option<&'a Pin>,
 }
 
 impl Registry {
-    /// Whether a listing that spans goals shows this one to the agent.
-    pub fn lets_see(&self, goal_id: &str, agent_id: Option<&str>) -> bool {
+    /// Whether the agent may see this goal in listings that span goals.
+    pub fn is_visible_to(&self, goal_id: &GoalId, agent_id: Option<&AgentId>) -> bool {
         self.listed_goal(goal_id)
             .is_none_or(|goal| goal.check_agent(agent_id).is_ok())
     }
 
-    pub fn listed_goal(&self, id: &str) -> Option<&Goal> {
-        self.goals.iter().find(|goal| goal.id == id)
+    /// The goal with this id, if the registry lists it.
+    pub fn listed_goal(&self, id: &GoalId) -> Option<&Goal> {
+        self.goals.iter().find(|goal| goal.id == *id)
     }
 
-    pub fn goal(&self, id: &str) -> Result<Cow<'_, Goal>> {
+    /// The goal with this id. If the registry lists no goals, any valid id gets a default one.
+    pub fn goal(&self, id: &GoalId) -> Result<Cow<'_, Goal>> {
         check_id("goal id", id)?;
         match self.listed_goal(id) {
             Some(goal) => Ok(Cow::Borrowed(goal)),
             None if self.goals.is_empty() => Ok(Cow::Owned(Goal {
-                id: id.into(),
+                id: id.clone(),
                 ..Goal::default()
             })),
             None => {
                 let near = suggestion(id, self.goals.iter().map(|goal| &goal.id));
                 let hint = format!(
-                    "{near} The owner can add it with `loopx goal add --goal-id {id} --objective ...`."
+                    "{near} The owner can add it with \
+                     `loopx goal add --goal-id {id} --objective ...`."
                 );
                 let message = format!("the registry's `goals` do not list `{id}`");
                 Err(Error::new(Code::UnknownGoal, message, hint).with("registry_field", "goals"))
@@ -154,7 +162,8 @@ impl Registry {
         }
     }
 
-    pub fn authority<'a>(&'a self, pack: &'a str, goal_id: Option<&str>) -> Authority<'a> {
+    /// The entry that governs a pack: the goal's, else the project's, else a disabled one.
+    pub fn authority<'a>(&'a self, pack: &'a str, goal_id: Option<&GoalId>) -> Authority<'a> {
         let goal = goal_id.and_then(|id| self.listed_goal(id));
         let on_goal = goal.and_then(|goal| goal.domain_packs.get(pack));
         let for_all = self.domain_packs.get(pack);
@@ -169,7 +178,7 @@ impl Registry {
             pack,
             entry,
             field,
-            goal_id: goal.map(|goal| goal.id.as_str()),
+            goal_id: goal.map(|goal| &goal.id),
             pin: self.packs.get(pack),
         }
     }
@@ -201,19 +210,20 @@ impl Registry {
         of_providers.chain(commands.flat_map(|entry| &entry.credential))
     }
 
+    /// The digest of a provider's entry, if there is one.
     pub fn provider_digest(&self, name: &str) -> Option<String> {
         self.providers.get(name).map(digest::of_json)
     }
 }
 
 impl Authority<'_> {
-    /// Changes with the entry, and with the component that is pinned under the pack's name.
+    /// A digest of the entry and the pinned component. Changing either voids the pack's grants.
     pub fn digest(&self) -> String {
         digest::of_json(&(&self.entry, self.pin.map(|pin| &pin.sha256)))
     }
 
-    /// Makes the hint of a passed limit name this entry, which may be a goal's own.
-    pub fn locate_limit(&self, error: Error) -> Error {
+    /// Rewrites the hint of a limit error to name this entry, which may be a goal's own.
+    pub fn qualify_limit_hint(&self, error: Error) -> Error {
         let project_wide = format!("`domain_packs.{}.limits.", self.pack);
         Error {
             hint: error
@@ -223,6 +233,7 @@ impl Authority<'_> {
         }
     }
 
+    /// The part of the entry that the pack is shown.
     pub fn contract(&self) -> Contract {
         Contract {
             enabled: self.entry.enabled,
@@ -234,9 +245,10 @@ impl Authority<'_> {
 }
 
 impl Goal {
-    /// The operator's own executors and validations call under the operator's name.
-    pub fn check_agent(&self, agent_id: Option<&str>) -> Result<()> {
-        match agent_id.filter(|id| *id != crate::actor::OPERATOR) {
+    /// Fails if the goal lists agents and this one is not among them. `operator` always passes,
+    /// because the operator's executors and validations call under that name.
+    pub fn check_agent(&self, agent_id: Option<&AgentId>) -> Result<()> {
+        match agent_id.filter(|id| id.as_str() != crate::actor::OPERATOR) {
             Some(id)
                 if !self.agents.is_empty() && !self.agents.iter().any(|listed| listed == id) =>
             {

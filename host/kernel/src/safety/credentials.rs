@@ -1,5 +1,5 @@
-//! Credentials known by what stands around them: `name=value`, `name: value`, `--name value`, `Bearer value`, and
-//! `user:password` after `-u` or before `@host`.
+//! Finds credentials by their context: `name=value`, `name: value`, `--name value`, `Bearer value`,
+//! and `user:password` after `-u` or before `@host`.
 
 use std::ops::Range;
 
@@ -8,9 +8,10 @@ use super::scan::{IDEOGRAPH, SYMBOL, Scan, is_one_of, is_quote};
 use super::secret_names::{Secret, is_account, secret_named};
 use super::secret_values::looks_real;
 
-/// What stands before a mail address or a message id, and not before a password.
+/// Labels that precede a mail address or a message id, and so are not user names.
 const ADDRESS_LABELS: &str = "mail mailto email from to cc bcc id message-id thread redacted";
 
+/// The credential that the separator at this byte introduces, if any.
 pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
     after_name(scan, at).or_else(|| (scan.byte(at) == b':').then(|| after_user(scan, at))?)
 }
@@ -77,7 +78,7 @@ fn after_user(scan: &Scan, colon: usize) -> Option<Range<usize>> {
         .any(|label| is_account(label) && label != b"mail");
     let secret = match next {
         b'(' if is_one_of(host, "tcp unix") => Secret::Password,
-        // A later colon is judged in its turn, and a slash makes this `image:tag@digest` or the like.
+        // A later colon is checked separately, and a slash suggests `image:tag@digest`.
         _ if !(is_server || is_domain(host))
             || password.iter().any(|byte| b":/".contains(byte)) =>
         {

@@ -1,4 +1,4 @@
-//! The values of the credentials that the registry declares. They are found whatever their shape.
+//! Finds and redacts the credentials that the registry declares, by exact value.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -13,7 +13,7 @@ use crate::Result;
 pub const REDACTED: &str = "[credential]";
 /// A shorter value would be found in most ordinary text.
 const MIN_BYTES: usize = 4;
-/// In a file of several lines or fields, the shortest line and word that count by themselves.
+/// In a multi-line or JSON credential, lines and words this long also count as secrets.
 const MIN_LINE_BYTES: usize = 12;
 const MIN_WORD_BYTES: usize = 20;
 
@@ -67,7 +67,7 @@ impl Secrets {
         self.0.is_empty()
     }
 
-    /// Where secrets stand in `bytes`, in order. Those that overlap are one range.
+    /// The ranges of `bytes` that hold secrets, in order. Overlapping ranges are merged.
     pub fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         let mut found: Vec<Range<usize>> = Vec::new();
         for secret in &self.0 {
@@ -91,8 +91,8 @@ impl Secrets {
             .any(|secret| memchr::memmem::find(bytes.as_ref(), secret.as_bytes()).is_some())
     }
 
-    /// How much of a stream can be passed on now. The rest may be the start of a secret.
-    pub fn settled_length(&self, bytes: &[u8]) -> usize {
+    /// The length of the prefix that is safe to emit. The rest may be the start of a secret.
+    pub fn safe_prefix_len(&self, bytes: &[u8]) -> usize {
         let longest = self.0.iter().map(String::len).max().unwrap_or(0);
         let starts_one = |at: &usize| {
             let rest = &bytes[*at..];
@@ -209,11 +209,14 @@ mod tests {
 
     proptest! {
         #[test]
-        fn a_stream_is_redacted_like_the_whole(text in "(abca|bcabd|[a-d]){0,20}", size in 1..9_usize) {
-            let (secrets, mut held, mut out) = (secrets(&["abca", "bcabd"]), Vec::new(), Vec::new());
+        fn a_stream_is_redacted_like_the_whole(
+            text in "(abca|bcabd|[a-d]){0,20}", size in 1..9_usize
+        ) {
+            let secrets = secrets(&["abca", "bcabd"]);
+            let (mut held, mut out) = (Vec::new(), Vec::new());
             for chunk in text.as_bytes().chunks(size) {
                 held.extend_from_slice(chunk);
-                let settled: Vec<u8> = held.drain(..secrets.settled_length(&held)).collect();
+                let settled: Vec<u8> = held.drain(..secrets.safe_prefix_len(&held)).collect();
                 out.extend_from_slice(&secrets.redact_bytes(&settled));
             }
             out.extend_from_slice(&secrets.redact_bytes(&held));

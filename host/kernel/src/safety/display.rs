@@ -1,10 +1,10 @@
-//! Text that cannot steer a terminal or reorder what stands around it.
+//! Removes terminal control and bidirectional characters from text.
 
 use serde_json::Value;
 
 use crate::Object;
 
-/// One line of at most `max_chars` characters, an ellipsis included, with no control or bidi characters.
+/// Truncates to one printable line of at most `max_chars` characters, including any ellipsis.
 pub fn clip(text: &str, max_chars: usize) -> String {
     let spaced = text.chars().map(|c| {
         if matches!(c, '\n' | '\t' | '\u{2028}' | '\u{2029}') {
@@ -35,13 +35,14 @@ pub fn clean_value(value: &mut Value, max_chars: usize) {
     }
 }
 
+/// Applies [`clean_value`] to an object's keys and values.
 pub fn clean_object(object: &mut Object, max_chars: usize) {
     object
         .values_mut()
         .for_each(|item| clean_value(item, max_chars));
     if !object.keys().all(|key| is_clean(key, max_chars)) {
         for (key, item) in std::mem::take(object) {
-            // A disguised key does not replace the one that it imitates.
+            // If two keys are equal after cleaning, keep the first.
             object
                 .entry(cap(printable_chars(&key), max_chars))
                 .or_insert(item);
@@ -53,12 +54,13 @@ pub(super) fn is_clean(text: &str, max_chars: usize) -> bool {
     text.len() <= max_chars && text.bytes().all(is_plain)
 }
 
-/// Printable ASCII, which most text is, needs no decoding.
+/// Whether the byte is printable ASCII, which allows a fast path for most text.
 pub(super) fn is_plain(byte: u8) -> bool {
     matches!(byte, b' '..=b'~')
 }
 
-/// Joins the words with single spaces. Redaction digests depend on this being Python's `" ".join(text.split())`.
+/// Joins the words with single spaces. Redaction digests depend on this being Python's
+/// `" ".join(text.split())`.
 pub(super) fn fold(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || ('\u{1c}'..='\u{1f}').contains(&c));
     let mut folded = String::with_capacity(text.len());
@@ -70,7 +72,8 @@ pub(super) fn fold(text: &str) -> String {
 
 pub(super) fn is_unprintable(c: char) -> bool {
     c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 fn printable_chars(text: &str) -> impl Iterator<Item = char> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::scan::{Scan, is_one_of, is_unbroken};
+use super::scan::{Scan, is_one_of, is_path_byte};
 
 /// Whoever has one of these addresses can post to it.
 const WEBHOOKS: [&str; 4] = [
@@ -12,6 +12,7 @@ const WEBHOOKS: [&str; 4] = [
     "discord.com/api/webhooks/",
 ];
 
+/// The link or remote location that matches at this byte, if any.
 pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
     let start = match scan.byte(at) {
         b':' => url(scan, at).or_else(|| remote(scan, at))?,
@@ -19,14 +20,15 @@ pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
         b'w' if is_web_address(scan, at) => at,
         _ => return None,
     };
-    let found = scan.extent(start, is_unbroken);
+    let found = scan.extent(start, is_path_byte);
     Some(start..found.end.max(at + 1))
 }
 
-/// The parts of a link that are credentials: `user:password` before the host, and a webhook's address.
+/// The parts of a link that are credentials: `user:password` before the host, and a webhook's
+/// address.
 pub fn credential_at(scan: &Scan, at: usize) -> Option<Range<usize>> {
     if scan.rest(at).starts_with(b"://") {
-        let server = scan.run(at + 3, |byte| is_unbroken(byte) && byte != b'/');
+        let server = scan.run(at + 3, |byte| is_path_byte(byte) && byte != b'/');
         let login = &server[..server.iter().rposition(|byte| *byte == b'@')?];
         return login.contains(&b':').then(|| at + 3..at + 3 + login.len());
     }
@@ -34,15 +36,16 @@ pub fn credential_at(scan: &Scan, at: usize) -> Option<Range<usize>> {
     let is_webhook = WEBHOOKS
         .iter()
         .any(|hook| scan.rest(start).starts_with(hook.as_bytes()));
-    is_webhook.then(|| scan.extent(start, is_unbroken))
+    is_webhook.then(|| scan.extent(start, is_path_byte))
 }
 
+/// Whether the byte can be part of a host name.
 pub fn is_host(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_')
 }
 
 fn url(scan: &Scan, colon: usize) -> Option<usize> {
-    if !scan.rest(colon).starts_with(b"://") || !is_unbroken(scan.byte(colon + 3)) {
+    if !scan.rest(colon).starts_with(b"://") || !is_path_byte(scan.byte(colon + 3)) {
         return None;
     }
     Some(
@@ -113,6 +116,7 @@ fn last_label(host: &[u8]) -> &[u8] {
     host.rsplit(|byte| *byte == b'.').next().unwrap_or_default()
 }
 
+/// Whether `host` ends in a dot and two or more letters.
 pub fn is_domain(host: &[u8]) -> bool {
     let ending = last_label(host);
     ending.len() > 1 && host.len() > ending.len() + 1 && ending.iter().all(u8::is_ascii_alphabetic)
@@ -122,6 +126,7 @@ fn is_internal(host: &[u8]) -> bool {
     is_domain(host) && is_one_of(last_label(host), "internal intranet corp lan")
 }
 
+/// Whether `host` is an IPv4 address.
 pub fn is_ip_address(host: &[u8]) -> bool {
     str::from_utf8(host).is_ok_and(|host| host.parse::<std::net::Ipv4Addr>().is_ok())
 }

@@ -1,7 +1,7 @@
-//! Public safety: text that is stored, or shown to others, holds no private path, link or credential.
-//! A command's `output` goes only to its caller, so it keeps its paths and links.
+//! Public safety: stored or shared text must hold no private path, link or credential. A command's
+//! `output` goes only to its caller, so it keeps its paths and links.
 //!
-//! The filter judges shapes, not words, in time linear in the text.
+//! The filter matches syntactic patterns, in time linear in the text.
 
 mod credentials;
 mod declared;
@@ -31,7 +31,7 @@ const PATH: &str = "a private path";
 const LINK: &str = "a link or a remote location";
 const CREDENTIAL: &str = "a credential";
 
-/// What kind of private thing `text` holds, in words that follow "holds", such as "a private path".
+/// Describes the first private thing in `text`, such as "a private path".
 pub fn find(text: &str) -> Option<&'static str> {
     if is_bare_word(text) {
         return None;
@@ -39,7 +39,8 @@ pub fn find(text: &str) -> Option<&'static str> {
     Scan::new(text).findings().next().map(|(_, kind)| kind)
 }
 
-/// The JSON pointer of the first private key or string, and what it holds. The pointer repeats no private key.
+/// The JSON pointer and the kind of the first private key or string. Private keys in the pointer
+/// are redacted.
 pub fn find_in_value(value: &Value) -> Option<(String, &'static str)> {
     match value {
         Value::String(text) => find(text).map(|kind| (String::new(), kind)),
@@ -51,6 +52,7 @@ pub fn find_in_value(value: &Value) -> Option<(String, &'static str)> {
     }
 }
 
+/// Like [`find_in_value`], for an object.
 pub fn find_in_object(object: &Object) -> Option<(String, &'static str)> {
     object.iter().find_map(|(key, value)| {
         if let Some(kind) = find(key) {
@@ -147,7 +149,8 @@ fn without_credentials(text: &str) -> Option<String> {
         .then(|| redact_parts(text, parts, usize::MAX))
 }
 
-/// Like `text`, for one word of ASCII letters, digits and `_.:-` that starts with a letter or a digit.
+/// Like `text`, for one word of ASCII letters, digits and `_.:-` that starts with a letter or a
+/// digit.
 pub fn token(field: &str, text: &str, max_chars: usize) -> Result<String> {
     let word = self::text(field, text, max_chars)?;
     if word.starts_with(|first: char| first.is_ascii_alphanumeric())
@@ -163,7 +166,8 @@ pub fn token(field: &str, text: &str, max_chars: usize) -> Result<String> {
     ))
 }
 
-/// The folded text if it is public-safe and short enough; else `redacted:` and 16 hex digits of its SHA-256.
+/// The folded text if it is public-safe and short enough; else `redacted:` and 16 hex digits of its
+/// SHA-256.
 pub fn reference(text: &str, max_chars: usize) -> String {
     let folded = fold(text);
     let fit = folded.chars().count() <= max_chars
@@ -172,14 +176,14 @@ pub fn reference(text: &str, max_chars: usize) -> String {
     if fit { folded } else { redaction(&folded) }
 }
 
-/// For words that must not be lost: folds, replaces each private part with its redaction, and clips.
+/// Folds white space, redacts each private part and truncates. Unlike [`text`], it never fails.
 pub fn scrub(text: &str, max_chars: usize) -> String {
     let folded = fold(text);
     if is_clean(&folded, max_chars) && find(&folded).is_none() {
         return folded;
     }
     let mut scrubbed = folded.clone();
-    // Replacing or clipping can leave a new shape behind, so the result is judged again.
+    // Redacting or truncating can create a new match, so scan the result again.
     for _ in 0..3 {
         let redacted = redact_parts(&scrubbed, Scan::new(&scrubbed).findings(), max_chars);
         scrubbed = clip(&fold(&printable(&redacted)), max_chars);

@@ -3,23 +3,24 @@
 use std::ops::Range;
 
 use super::scan::{
-    IDEOGRAPH, LETTER, SYMBOL, Scan, is_alphanumeric, is_one_of, is_quote, is_unbroken,
+    IDEOGRAPH, LETTER, SYMBOL, Scan, is_alphanumeric, is_one_of, is_path_byte, is_quote,
 };
 
 /// Top folders of file systems. Web routes seldom start with one.
-const ROOTS: &str = "home Users srv data mnt tmp var etc opt root workspace workspaces scratch nfs usr private Volumes \
-    Library System Applications lustre gpfs ceph cephfs beegfs hdfs afs efs fsx nas raid ssd hdd nvme disk vol proc sys \
-    cygdrive autofs vepfs dbfs gcs mlx sbin";
-/// Top folders that are also common routes or commands, so they count only with something under them.
-const AMBIGUOUS_ROOTS: &str = "app apps bin boot builds checkpoints cluster code content datasets dev export global \
-    input kaggle lib local media models net nix output outputs proj project projects repo run share shared snap src \
-    storage work";
+const ROOTS: &str = "home Users srv data mnt tmp var etc opt root workspace workspaces scratch nfs \
+    usr private Volumes Library System Applications lustre gpfs ceph cephfs beegfs hdfs afs efs \
+    fsx nas raid ssd hdd nvme disk vol proc sys cygdrive autofs vepfs dbfs gcs mlx sbin";
+/// Top folders that are also common routes or commands, so they count only with something under
+/// them.
+const AMBIGUOUS_ROOTS: &str = "app apps bin boot builds checkpoints cluster code content datasets \
+    dev export global input kaggle lib local media models net nix output outputs proj project \
+    projects repo run share shared snap src storage work";
 /// First steps of web routes, which no file system has at its top.
 const ROUTES: &str = "api apis v1 v2 v3 graphql oauth oauth2 auth static assets .well-known";
 /// The same on every machine.
 const DEVICES: &str =
     "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom";
-/// Chinese and Japanese words that lead up to a path, and seldom end a folder's name.
+/// Chinese and Japanese words that often precede a path, and seldom end a folder's name.
 const LEAD_INS: &str = "在 到 于 於 是 从 從 见 見 至 和 把 为 為 了 使用 路径 路徑 目录 目錄 读取 写入 加载 保存 打开 查看 は を に";
 const HOME_VARIABLES: [&str; 5] = [
     "$HOME",
@@ -29,6 +30,7 @@ const HOME_VARIABLES: [&str; 5] = [
     "%LOCALAPPDATA%",
 ];
 
+/// The private path that matches at this byte, if any.
 pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
     let start = match scan.byte(at) {
         b'/' if is_rooted(scan, at) => at,
@@ -42,7 +44,7 @@ pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
         letter if letter.is_ascii_alphabetic() && is_drive(scan, at) => at,
         _ => return None,
     };
-    let mut found = scan.extent(start, is_unbroken);
+    let mut found = scan.extent(start, is_path_byte);
     found.end = found.end.max(at + 1);
     // A folder's name may hold a space, and the path then goes on in the next word.
     while scan.byte(found.end) == b' ' {
@@ -50,7 +52,7 @@ pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
         if name.is_empty() || !is_separator(scan.byte(found.end + 1 + name.len())) {
             break;
         }
-        found.end = scan.extent(found.end + 1, is_unbroken).end;
+        found.end = scan.extent(found.end + 1, is_path_byte).end;
     }
     Some(found)
 }
@@ -88,8 +90,8 @@ fn is_rooted(scan: &Scan, at: usize) -> bool {
     if is_one_of(path, DEVICES) || (is_one_of(first, ROUTES) && !is_share) {
         return false;
     }
-    let under_sure_root = depth > 1 && is_root(first);
-    let under_root = under_sure_root || (depth > 1 && is_one_of(first, AMBIGUOUS_ROOTS));
+    let under_known_root = depth > 1 && is_root(first);
+    let under_root = under_known_root || (depth > 1 && is_one_of(first, AMBIGUOUS_ROOTS));
     // A lone `/robots.txt` names no folder.
     let is_file = (depth > 1 && has_extension(path)) || first.starts_with(b".");
     let folder = scan.run_back(at, is_in_folder);
@@ -100,7 +102,7 @@ fn is_rooted(scan: &Scan, at: usize) -> bool {
         || is_share
         || (depth > 2 && !follows_http_method(scan, at));
     match previous {
-        _ if scan.has_seam(at) && in_prose => true,
+        _ if scan.has_boundary(at) && in_prose => true,
         // A model registry's own names, such as `runs:/ID/model`, are no paths on a disk.
         b':' if is_one_of(scan.run_back(at - 1, is_name), "runs models") => under_root || is_share,
         b'=' | b':' => under_root || !ends_message_id(scan, at),
@@ -108,22 +110,23 @@ fn is_rooted(scan: &Scan, at: usize) -> bool {
         b'<' if depth == 1 && scan.byte(end) == b'>' => false,
         b' ' | b'(' | b'[' | b'{' | b'<' | b',' | b';' | b'|' | SYMBOL => in_prose,
         _ if is_quote(previous) => in_prose,
-        // Chinese sets no space before a path, but also names folders, and writes alternatives with slashes.
+        // Chinese has no space before a path, but its characters also occur in folder names and in
+        // alternatives separated by slashes.
         IDEOGRAPH if LEAD_INS.split(' ').any(|word| scan.follows(at, word)) => {
             under_root || (first.is_ascii() && depth > 1 && (is_file || depth > 2))
         }
         IDEOGRAPH => {
-            under_sure_root
+            under_known_root
                 && !(is_nested && folder[0] == IDEOGRAPH && is_one_of(first, "data tmp"))
         }
         // `./data/x`, `**/data/x` and `${OUT}/data/x` are relative.
         b'.' => under_root && (is_alphanumeric(scan.before(at, 2)) || scan.before(at, 2) == b'.'),
-        // `app/(auth)/home`, `src/__tests__/lib` and `c++/src` go on from a folder.
+        // In `app/(auth)/home`, `src/__tests__/lib` and `c++/src`, the slash is mid-path.
         _ if is_nested && !folder.is_empty() => false,
         b'_' | b'+' | b'#' if folder.iter().copied().any(is_alphanumeric) => false,
         b'*' | b'}' | b'/' => depth > 1 && is_one_of(first, "home Users"),
-        b'_' | b'+' | b'@' | b')' | b']' => under_sure_root,
-        b'>' if is_balanced(folder) => under_sure_root,
+        b'_' | b'+' | b'@' | b')' | b']' => under_known_root,
+        b'>' if is_balanced(folder) => under_known_root,
         _ => under_root,
     }
 }
@@ -132,7 +135,7 @@ fn is_in_folder(byte: u8) -> bool {
     is_name(byte) || b"()[]<>{}$*#%".contains(&byte)
 }
 
-/// Whether the brackets are the folder's own, unlike those of `[1/5]`, `</b>` or a redirection.
+/// Whether the brackets are balanced, as in a folder's name but not in `5]` or a redirection.
 fn is_balanced(folder: &[u8]) -> bool {
     let count = |brackets: &[u8]| folder.iter().filter(|byte| brackets.contains(byte)).count();
     count(b"([<{") == count(b")]>}")
@@ -173,7 +176,7 @@ fn follows_http_method(scan: &Scan, at: usize) -> bool {
 
 /// Mail servers put base64, and so `=/`, into ids such as `<a=/b@mail.example>`.
 fn ends_message_id(scan: &Scan, at: usize) -> bool {
-    let rest = scan.run(at, is_unbroken);
+    let rest = scan.run(at, is_path_byte);
     rest.contains(&b'@') && scan.byte(at + rest.len()) == b'>'
 }
 
@@ -222,7 +225,7 @@ fn is_backslashed(scan: &Scan, at: usize) -> bool {
 /// `..` as a whole segment, unlike a range or an ellipsis.
 fn is_parent(scan: &Scan, at: usize) -> bool {
     let (previous, next) = (scan.before(at, 1), scan.byte(at + 2));
-    let opens = scan.has_seam(at)
+    let opens = scan.has_boundary(at)
         || !(previous.is_ascii_alphanumeric() || matches!(previous, b'.' | LETTER));
     let closes_path = is_separator(previous) && !is_name(next);
     scan.byte(at + 1) == b'.' && opens && (is_separator(next) || closes_path || scan.len() == 2)

@@ -1,4 +1,4 @@
-//! Text as a reader sees it, one byte a character, and the single pass that looks for shapes in it.
+//! Normalises text to one byte per visible character, and scans it once for private patterns.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -8,27 +8,29 @@ use super::{CREDENTIAL, LINK, PATH, credentials, links, paths, tokens};
 
 /// Stands for a letter of a script that puts spaces between words.
 pub const LETTER: u8 = 0x80;
-/// Stands for a letter of a script that does not, so a path may start right after it.
+/// Stands for a letter of a script without spaces, so a path may start right after it.
 pub const IDEOGRAPH: u8 = 0x81;
 /// Stands for any other punctuation or symbol.
 pub const SYMBOL: u8 = 0x82;
 
-/// How far a shape is read before it is judged. This keeps the pass linear.
-const REACH: usize = 128;
+/// The most bytes read to match one pattern. This keeps the scan linear.
+const MAX_RUN: usize = 128;
 
 /// A range of bytes, and what kind of private thing it holds.
 pub type Finding = (Range<usize>, &'static str);
 
+/// Normalised text, with a map back to the original offsets.
 pub struct Scan<'a> {
     text: &'a str,
     bytes: Cow<'a, [u8]>,
-    /// Where each byte starts in the text, and then the text's length. Empty when the bytes are the text's own.
+    /// The text offset of each byte, then the text's length. Empty if nothing was normalised.
     origins: Vec<usize>,
-    /// Whether something unseen, or an escape sequence, comes just before each byte.
-    seams: Vec<bool>,
+    /// For each byte, whether an invisible character or an escape sequence precedes it.
+    boundaries: Vec<bool>,
 }
 
 impl<'a> Scan<'a> {
+    /// Normalises `text`. Plain ASCII is borrowed as it is.
     pub fn new(text: &'a str) -> Self {
         if !text.starts_with(' ')
             && text
@@ -39,40 +41,41 @@ impl<'a> Scan<'a> {
                 text,
                 bytes: text.as_bytes().into(),
                 origins: Vec::new(),
-                seams: Vec::new(),
+                boundaries: Vec::new(),
             };
         }
-        Self::undisguised(text)
+        Self::normalised(text)
     }
 
-    fn undisguised(text: &'a str) -> Self {
+    fn normalised(text: &'a str) -> Self {
         let size = text.len() + 1;
         let mut scan = Self {
             text,
             bytes: Vec::with_capacity(size).into(),
             origins: Vec::with_capacity(size),
-            seams: Vec::with_capacity(size),
+            boundaries: Vec::with_capacity(size),
         };
-        let (mut seam, mut in_colour_code) = (false, false);
+        let (mut boundary, mut in_colour_code) = (false, false);
         for (origin, c) in text.char_indices() {
-            let Some(byte) = appearance(c).filter(|byte| *byte != b' ' || !scan.bytes.is_empty())
+            let Some(byte) =
+                normalise_char(c).filter(|byte| *byte != b' ' || !scan.bytes.is_empty())
             else {
-                seam = true;
+                boundary = true;
                 in_colour_code |= c == '\u{1b}';
                 continue;
             };
             let ends_escape = in_colour_code
                 || (matches!(byte, b'n' | b't') && scan.bytes.last() == Some(&b'\\'));
-            scan.push(byte, origin, seam);
-            seam = ends_escape && byte.is_ascii_alphabetic();
-            in_colour_code &= !seam;
+            scan.push(byte, origin, boundary);
+            boundary = ends_escape && byte.is_ascii_alphabetic();
+            in_colour_code &= !boundary;
         }
         scan.origins.push(text.len());
         scan
     }
 
-    /// Adds a byte, and reads a separator that URLs or JSON have escaped as the separator itself.
-    fn push(&mut self, byte: u8, origin: usize, seam: bool) {
+    /// Appends a byte, decoding a URL-escaped or JSON-escaped separator.
+    fn push(&mut self, byte: u8, origin: usize, boundary: bool) {
         let (meant, escape_length) = match (&*self.bytes, byte) {
             ([.., b'\\'], b'/') => (b'/', 1),
             ([.., b'%', b'2'], b'f' | b'F') => (b'/', 2),
@@ -84,7 +87,7 @@ impl<'a> Scan<'a> {
         self.bytes.to_mut().truncate(at);
         self.bytes.to_mut().push(meant);
         self.origins.resize(at + 1, origin);
-        self.seams.resize(at + 1, seam);
+        self.boundaries.resize(at + 1, boundary);
     }
 
     /// The private parts, in order.
@@ -107,7 +110,7 @@ impl<'a> Scan<'a> {
         let mut next = 0;
         std::iter::from_fn(move || {
             let (found, kind) = (next..self.len())
-                .filter(|at| may_mark(self.rest(*at)))
+                .filter(|at| may_start_match(self.rest(*at)))
                 .find_map(|at| shape_at(self, at))?;
             let start = self.origin(found.start.max(next));
             next = found.end.max(next + 1).min(self.len());
@@ -131,6 +134,7 @@ impl<'a> Scan<'a> {
             .map(|found| (found, CREDENTIAL))
     }
 
+    /// The number of normalised bytes.
     pub fn len(&self) -> usize {
         self.bytes.len()
     }
@@ -140,10 +144,12 @@ impl<'a> Scan<'a> {
         self.bytes.get(at).copied().unwrap_or(b' ')
     }
 
+    /// The byte `distance` places before `at`.
     pub fn before(&self, at: usize, distance: usize) -> u8 {
         at.checked_sub(distance).map_or(b' ', |at| self.byte(at))
     }
 
+    /// The bytes from `at` on.
     pub fn rest(&self, at: usize) -> &[u8] {
         self.bytes.get(at..).unwrap_or_default()
     }
@@ -162,42 +168,45 @@ impl<'a> Scan<'a> {
             .eq(word.chars().rev())
     }
 
-    pub fn has_seam(&self, at: usize) -> bool {
-        self.seams.get(at) == Some(&true)
+    /// Whether an invisible character or an escape sequence precedes this byte.
+    pub fn has_boundary(&self, at: usize) -> bool {
+        self.boundaries.get(at) == Some(&true)
     }
 
+    /// Whether a word can start at this byte.
     pub fn starts_word(&self, at: usize) -> bool {
-        self.has_seam(at) || !is_alphanumeric(self.before(at, 1))
+        self.has_boundary(at) || !is_alphanumeric(self.before(at, 1))
     }
 
-    /// The bytes from `at` that pass `test`, within reach.
+    /// The run of bytes from `at` that pass `test`, up to `MAX_RUN` of them.
     pub fn run(&self, at: usize, test: impl Fn(u8) -> bool) -> &[u8] {
         let rest = self.rest(at);
         &rest[..rest
             .iter()
-            .take(REACH)
+            .take(MAX_RUN)
             .take_while(|byte| test(**byte))
             .count()]
     }
 
-    /// The bytes up to `at` that pass `test`, within reach.
+    /// The run of bytes before `at` that pass `test`, up to `MAX_RUN` of them.
     pub fn run_back(&self, at: usize, test: impl Fn(u8) -> bool) -> &[u8] {
         let head = self.bytes.get(..at).unwrap_or_default();
         &head[head.len()
             - head
                 .iter()
                 .rev()
-                .take(REACH)
+                .take(MAX_RUN)
                 .take_while(|byte| test(**byte))
                 .count()..]
     }
 
-    /// Where the bytes that pass `test` end, however far. Only for a shape that is already found.
+    /// The end of the run that passes `test`. It is unbounded, so call it only after a match.
     pub fn end_of(&self, at: usize, test: impl Fn(u8) -> bool) -> usize {
         at + self.rest(at).iter().take_while(|byte| test(**byte)).count()
     }
 
-    /// A found shape from `start`: up to its closing quote, or else while `test` holds, less a sentence's punctuation.
+    /// The range of a match from `start`: to its closing quote, or else while `test` holds, without
+    /// trailing punctuation.
     pub fn extent(&self, start: usize, test: impl Fn(u8) -> bool) -> Range<usize> {
         let mut end = self.end_of(start, test);
         let opener = self.before(start, 1);
@@ -212,34 +221,36 @@ impl<'a> Scan<'a> {
     }
 }
 
-/// Most bytes lie inside words, where only a drive, `www.` or an issuer's prefix can mark a shape.
-fn may_mark(rest: &[u8]) -> bool {
+/// A fast filter. Inside a word, only a drive, `www.` or a token prefix can start a match.
+fn may_start_match(rest: &[u8]) -> bool {
     rest.first().is_some_and(|byte| !is_in_word(*byte))
         || matches!(rest, [_, b':', ..] | [b'w', b'w', ..])
-        || tokens::may_open(rest)
+        || tokens::may_start_token(rest)
 }
 
 fn is_in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }
 
-/// Whether the text is one word in which no shape can start, as most keys and values are. It then needs no scan.
+/// Whether the text is one word that cannot match. Most keys and values are, and skip the scan.
 pub fn is_bare_word(text: &str) -> bool {
     let bytes = text.as_bytes();
     bytes.iter().all(|byte| is_in_word(*byte))
-        && (bytes.len() < tokens::SHORTEST || !bytes.windows(3).any(tokens::may_open))
+        && (bytes.len() < tokens::MIN_LENGTH || !bytes.windows(3).any(tokens::may_start_token))
 }
 
+/// Whether the byte is a digit, or a letter of a script that uses spaces.
 pub fn is_alphanumeric(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == LETTER
 }
 
+/// Whether the byte is a quote or a backtick.
 pub fn is_quote(byte: u8) -> bool {
     matches!(byte, b'"' | b'\'' | b'`')
 }
 
-/// Whether a path or an address goes on through this byte.
-pub fn is_unbroken(byte: u8) -> bool {
+/// Whether this byte can be part of a path or an address.
+pub fn is_path_byte(byte: u8) -> bool {
     !matches!(byte, b' ' | b'<' | b'>' | b'|' | SYMBOL) && !is_quote(byte)
 }
 
@@ -251,8 +262,8 @@ pub fn is_one_of(word: &[u8], words: &str) -> bool {
         .any(|known| known == word)
 }
 
-/// The byte for what `c` looks like, or nothing if it cannot be seen.
-fn appearance(c: char) -> Option<u8> {
+/// The normalised byte for `c`, or `None` if it is invisible.
+fn normalise_char(c: char) -> Option<u8> {
     Some(match c {
         ' '..='~' => c as u8,
         '\n' | '\t' => b' ',
@@ -271,9 +282,9 @@ fn appearance(c: char) -> Option<u8> {
 fn is_invisible(c: char) -> bool {
     matches!(
         u32::from(c),
-        0xad | 0x300..=0x36f | 0x115f | 0x1160 | 0x17b4 | 0x17b5 | 0x180b..=0x180f | 0x200b..=0x200d | 0x2060..=0x206f
-            | 0x3164 | 0xfe00..=0xfe0f | 0xfeff | 0xffa0 | 0xfff0..=0xfffb | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a
-            | 0xe0000..=0xe0fff
+        0xad | 0x300..=0x36f | 0x115f | 0x1160 | 0x17b4 | 0x17b5 | 0x180b..=0x180f
+            | 0x200b..=0x200d | 0x2060..=0x206f | 0x3164 | 0xfe00..=0xfe0f | 0xfeff | 0xffa0
+            | 0xfff0..=0xfffb | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff
     )
 }
 
@@ -283,20 +294,23 @@ mod tests {
 
     use super::*;
 
-    const PIECES: &str = "(www\\.|ghp_|sk-|AKIA|eyJ|C:|://|/home/|\\.\\.|token=|a\\.com|[A-Z0-9]{16}|[a-z_]|[ -~]|%2f|é){0,12}";
+    const PIECES: &str = "(www\\.|ghp_|sk-|AKIA|eyJ|C:|://|/home/|\\.\\.|token=|a\\.com|\
+        [A-Z0-9]{16}|[a-z_]|[ -~]|%2f|é){0,12}";
 
     proptest! {
         #![proptest_config(ProptestConfig::with_cases(4_000))]
 
         #[test]
         fn the_short_cuts_change_no_finding(text in PIECES) {
-            let (quick, thorough) = (Scan::new(&text), Scan::undisguised(&text));
-            prop_assert_eq!(quick.findings().collect::<Vec<_>>(), thorough.findings().collect::<Vec<_>>());
-            for word in text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| is_bare_word(word)) {
-                prop_assert_eq!(Scan::undisguised(word).findings().next(), None);
+            let (quick, full) = (Scan::new(&text), Scan::normalised(&text));
+            let found: Vec<_> = quick.findings().collect();
+            prop_assert_eq!(found, full.findings().collect::<Vec<_>>());
+            let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+            for word in words.filter(|word| is_bare_word(word)) {
+                prop_assert_eq!(Scan::normalised(word).findings().next(), None);
             }
-            for at in 0..thorough.len() {
-                prop_assert!(may_mark(thorough.rest(at)) || thorough.shape_at(at).is_none());
+            for at in 0..full.len() {
+                prop_assert!(may_start_match(full.rest(at)) || full.shape_at(at).is_none());
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What a name says about the value that follows it.
+//! Classifies a name, such as `db_password`, by the kind of secret that its value may be.
 
 const PASSWORD_ENDINGS: [&str; 4] = ["password", "passwd", "passphrase", "passcode"];
 const KEY_ENDINGS: [&str; 19] = [
@@ -22,7 +22,7 @@ const KEY_ENDINGS: [&str; 19] = [
     "authkey",
     "subscriptionkey",
 ];
-/// Words that tell one secret from its siblings, as in `API_KEY_PROD`.
+/// Suffixes that distinguish related secrets, as in `API_KEY_PROD`.
 const QUALIFIERS: [&str; 14] = [
     "base",
     "prod",
@@ -39,29 +39,30 @@ const QUALIFIERS: [&str; 14] = [
     "ro",
     "rw",
 ];
-/// After these, `key` is no cache's or table's key.
-const ISSUERS: &str = "wandb openai anthropic gemini hf huggingface comet neptune kaggle aws gcp azure stripe sendgrid \
-    jwt fernet";
-/// After these, `pass` is no pass over data.
+/// After these words, `key` means a credential and not a cache or table key.
+const ISSUERS: &str = "wandb openai anthropic gemini hf huggingface comet neptune kaggle aws gcp \
+    azure stripe sendgrid jwt fernet";
+/// After these words, `pass` means a password.
 const ACCOUNTS: &str =
     "db database sql mysql pg postgres redis mongo smtp mail ftp ssh ldap proxy admin root login";
-/// After these it is one, also in a variable's name.
+/// After these words, `pass` means a pass over data, even in a variable's name.
 const PASSES: &str = "forward backward first second third last single multi low high band";
 
+/// The kind of secret that a name suggests, which decides what values count.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Secret {
     /// Chosen by a person, so it may be short.
     Password,
     Key,
-    /// Like either, but a quantity does not count.
+    /// A password or a key, unless the value is a quantity.
     PasswordOrKey,
     /// The name has ordinary uses too, so words and quantities do not count.
     MaybePassword,
     MaybeKey,
     /// Only a value that does not read as words counts.
     IfRandom,
-    /// The name is mostly ordinary, so not even a digest counts: only a jumble of both cases and digits.
-    IfJumbled,
+    /// The name is rarely a secret's, so only a mix of both cases and digits counts.
+    IfMixed,
 }
 
 /// Only a name's ending counts: `db_password` holds a secret, and `password_reset_ctr` does not.
@@ -81,6 +82,7 @@ pub fn secret_named(name: &[u8]) -> Option<Secret> {
     })
 }
 
+/// Whether `word` names a service or a role that has a login, such as `db`.
 pub fn is_account(word: &[u8]) -> bool {
     is_among(word, ACCOUNTS)
 }
@@ -105,7 +107,7 @@ fn by_ending(name: &[u8], stem: &[u8], word: &[u8]) -> Option<Secret> {
             .map(u8::to_ascii_lowercase)
     };
     let last = letters().next()?;
-    // Every key of every row comes here, and the last letter rules out most endings.
+    // This runs for every key of every row, so compare the last letter first.
     let ends_with = |ending: &&str| {
         ending.as_bytes().last() == Some(&last)
             && letters().take(ending.len()).eq(ending.bytes().rev())
@@ -120,7 +122,7 @@ fn by_ending(name: &[u8], stem: &[u8], word: &[u8]) -> Option<Secret> {
         Some(match (is_account(before), name.ends_with(b"_PASS")) {
             (true, true) => Secret::Password,
             (false, true) if !is_among(before, PASSES) => Secret::PasswordOrKey,
-            (false, false) => Secret::IfJumbled,
+            (false, false) => Secret::IfMixed,
             _ => Secret::MaybePassword,
         })
     } else if is_word("key") && is_among(last_word(stem).1, ISSUERS) {

@@ -1,12 +1,12 @@
-//! Whether the value after a secret's name is one, or a placeholder, a measurement or plain words.
+//! Tells a real secret from a placeholder, a measurement or plain words.
 
 use super::scan::is_one_of;
 use super::secret_names::{Secret, secret_named};
-use super::tokens::{digit_changes, humps, is_wordlike};
+use super::tokens::{case_changes, digit_changes, is_wordlike};
 
-const PLACEHOLDERS: &str = "none null nil true false yes no unset empty required optional missing hidden masked \
-    redacted password secret token string todo";
-/// What a variable's name follows.
+const PLACEHOLDERS: &str = "none null nil true false yes no unset empty required optional missing \
+    hidden masked redacted password secret token string todo";
+/// Prefixes that introduce a variable's name.
 const REFERENCES: [&str; 7] = [
     "$env:",
     "$",
@@ -19,8 +19,8 @@ const REFERENCES: [&str; 7] = [
 const UNITS: &str =
     "ns us ms s sec secs seconds min h b kb mb gb kib mib gib bytes flops tok tokens";
 
-/// `after` is the text that follows. `assigned` is true for `name=value`, which unlike `name: value` is never a
-/// sentence.
+/// Whether `written` looks like a real secret. `after` is the text that follows it. `assigned` is
+/// true for `name=value`, which unlike `name: value` is never prose.
 pub fn looks_real(written: &[u8], after: &[u8], secret: Secret, assigned: bool) -> bool {
     let end = written
         .iter()
@@ -33,7 +33,7 @@ pub fn looks_real(written: &[u8], after: &[u8], secret: Secret, assigned: bool) 
     let has = |test: fn(&u8) -> bool| value.iter().any(test);
     let (has_letter, has_digit) = (has(u8::is_ascii_alphabetic), has(u8::is_ascii_digit));
     let longest_part = parts(value).map(<[u8]>::len).max().unwrap_or(0);
-    let is_mixed = has_digit || humps(value) > 1;
+    let is_mixed = has_digit || case_changes(value) > 1;
     let like_password = (value.len() >= 6 && (is_mixed || has(|byte| b"!@#$%^&*+".contains(byte))))
         || longest_part >= 16;
     let like_key = value.len() >= 8 && (is_mixed || longest_part >= if assigned { 10 } else { 16 });
@@ -50,8 +50,8 @@ pub fn looks_real(written: &[u8], after: &[u8], secret: Secret, assigned: bool) 
         Secret::MaybeKey => like_key && !is_phrase(value),
         Secret::IfRandom => !parts(value).all(is_wordlike),
         // Test runners print `PASS: TestName`.
-        Secret::IfJumbled => {
-            assigned && parts(value).any(|part| humps(part) > 0 && digit_changes(part) > 3)
+        Secret::IfMixed => {
+            assigned && parts(value).any(|part| case_changes(part) > 0 && digit_changes(part) > 3)
         }
     }
 }
@@ -91,7 +91,7 @@ fn is_quantity(value: &[u8]) -> bool {
         || (number.iter().any(u8::is_ascii_digit) && is_unit && parts(rate).all(is_wordlike))
 }
 
-/// A variable, a mask or an instruction in place of the secret. All of the value must be one: `$uperS3cret` is not.
+/// Whether the whole value is a variable, a mask or an instruction. `$uperS3cret` is none.
 fn is_placeholder(value: &[u8]) -> bool {
     let lower = value.to_ascii_lowercase();
     let is_reference = |opening: &&str| {
@@ -116,7 +116,7 @@ fn is_placeholder(value: &[u8]) -> bool {
         || value.strip_prefix(b"%").is_some_and(is_percent_template)
 }
 
-/// A name as programs have them, then nothing or what ends it in a command or an expression.
+/// Whether `text` is an identifier, alone or followed by a delimiter.
 fn is_variable(text: &[u8]) -> bool {
     let (name, rest) = split_while(text, |byte| {
         byte.is_ascii_alphanumeric() || b"_.".contains(byte)

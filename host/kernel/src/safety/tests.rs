@@ -458,8 +458,13 @@ proptest! {
 
     #[test]
     fn invisible_characters_hide_nothing(
-        private in prop::sample::select([issued_tokens(), [PATHS, LINKS, NAMED_SECRETS].concat().into_iter().map(String::from).collect()].concat()),
-        hidden in prop::sample::select(vec!['\u{200b}', '\u{ad}', '\u{feff}', '\u{2060}', '\u{202e}', '\u{0}', '\u{e0041}']),
+        private in prop::sample::select([
+            issued_tokens(),
+            [PATHS, LINKS, NAMED_SECRETS].concat().into_iter().map(String::from).collect()
+        ].concat()),
+        hidden in prop::sample::select(
+            vec!['\u{200b}', '\u{ad}', '\u{feff}', '\u{2060}', '\u{202e}', '\u{0}', '\u{e0041}']
+        ),
         place in any::<prop::sample::Index>(),
     ) {
         let mut chars: Vec<char> = private.chars().collect();

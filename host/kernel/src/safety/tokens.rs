@@ -8,7 +8,7 @@ use super::scan::Scan;
 #[derive(Clone, Copy)]
 enum Body {
     /// At least so many letters and digits in a row.
-    Solid(usize),
+    Alphanumeric(usize),
     /// At least so many characters of base64url, which do not read as words.
     Random(usize),
     /// Sixteen capitals and digits.
@@ -20,23 +20,23 @@ enum Body {
 /// Prefixes that also end ordinary words (`task-`, `ASIA`), so they count only where a word starts.
 const AT_WORD_START: [(&str, Body); 10] = [
     ("sk-", Body::Random(20)),
-    ("hf_", Body::Solid(24)),
-    ("npm_", Body::Solid(30)),
-    ("gsk_", Body::Solid(30)),
-    ("xai-", Body::Solid(30)),
+    ("hf_", Body::Alphanumeric(24)),
+    ("npm_", Body::Alphanumeric(30)),
+    ("gsk_", Body::Alphanumeric(30)),
+    ("xai-", Body::Alphanumeric(30)),
     ("ASIA", Body::KeyId),
-    ("LTAI", Body::Solid(12)),
-    ("AKLT", Body::Solid(20)),
-    ("dapi", Body::Solid(32)),
+    ("LTAI", Body::Alphanumeric(12)),
+    ("AKLT", Body::Alphanumeric(20)),
+    ("dapi", Body::Alphanumeric(32)),
     ("SG.", Body::Random(20)),
 ];
 
 const ANYWHERE: [(&str, Body); 30] = [
-    ("ghp_", Body::Solid(16)),
-    ("gho_", Body::Solid(16)),
-    ("ghu_", Body::Solid(16)),
-    ("ghs_", Body::Solid(20)),
-    ("ghr_", Body::Solid(16)),
+    ("ghp_", Body::Alphanumeric(16)),
+    ("gho_", Body::Alphanumeric(16)),
+    ("ghu_", Body::Alphanumeric(16)),
+    ("ghs_", Body::Alphanumeric(20)),
+    ("ghr_", Body::Alphanumeric(16)),
     ("github_pat_", Body::Random(20)),
     ("glpat-", Body::Random(16)),
     ("glrt-", Body::Random(16)),
@@ -51,53 +51,56 @@ const ANYWHERE: [(&str, Body); 30] = [
     ("xoxe-", Body::Random(10)),
     ("xapp-1-", Body::Random(10)),
     ("sk-ant-api", Body::Random(16)),
-    ("sk_live_", Body::Solid(16)),
-    ("sk_test_", Body::Solid(20)),
-    ("rk_live_", Body::Solid(16)),
+    ("sk_live_", Body::Alphanumeric(16)),
+    ("sk_test_", Body::Alphanumeric(20)),
+    ("rk_live_", Body::Alphanumeric(16)),
     ("AIza", Body::Random(30)),
     ("ya29.", Body::Random(20)),
     ("GOCSPX-", Body::Random(20)),
     ("pypi-AgE", Body::Random(20)),
-    ("AGE-SECRET-KEY-", Body::Solid(20)),
+    ("AGE-SECRET-KEY-", Body::Alphanumeric(20)),
     ("wandb_v1_", Body::Random(20)),
     ("dckr_pat_", Body::Random(20)),
     ("eyJ", Body::Jwt),
 ];
 
-/// No prefix and body above are shorter than this together.
-pub const SHORTEST: usize = 13;
+/// The minimum length of any token above, prefix included.
+pub const MIN_LENGTH: usize = 13;
 
-/// For the first and the second byte of a prefix, a bit for each byte that may follow. It spares most bytes the search
-/// through both lists.
-static OPENINGS: [[u128; 128]; 2] =
-    mark_openings(&ANYWHERE, mark_openings(&AT_WORD_START, [[0; 128]; 2]));
+/// For a prefix's first and second byte, a bit set of the bytes that may follow. Most positions
+/// fail this test and skip the search through both lists.
+static PREFIX_BITS: [[u128; 128]; 2] =
+    mark_prefixes(&ANYWHERE, mark_prefixes(&AT_WORD_START, [[0; 128]; 2]));
 
-const fn mark_openings(prefixes: &[(&str, Body)], mut marks: [[u128; 128]; 2]) -> [[u128; 128]; 2] {
+const fn mark_prefixes(prefixes: &[(&str, Body)], mut marks: [[u128; 128]; 2]) -> [[u128; 128]; 2] {
     let [(prefix, _), rest @ ..] = prefixes else {
         return marks;
     };
     let prefix = prefix.as_bytes();
     marks[0][prefix[0] as usize] |= 1 << prefix[1];
     marks[1][prefix[1] as usize] |= 1 << prefix[2];
-    mark_openings(rest, marks)
+    mark_prefixes(rest, marks)
 }
 
-pub fn may_open(text: &[u8]) -> bool {
+/// A fast test of whether `text` could start with an issuer's prefix.
+pub fn may_start_token(text: &[u8]) -> bool {
     let follows = |marks: &[u128; 128], byte: u8, next: u8| {
         next.is_ascii()
             && marks
                 .get(usize::from(byte))
                 .is_some_and(|marked| (marked >> next) & 1 == 1)
     };
-    matches!(*text, [a, b, c, ..] if follows(&OPENINGS[0], a, b) && follows(&OPENINGS[1], b, c))
+    matches!(*text, [a, b, c, ..]
+        if follows(&PREFIX_BITS[0], a, b) && follows(&PREFIX_BITS[1], b, c))
 }
 
+/// The token or PEM block that starts at this byte, if any.
 pub fn at(scan: &Scan, at: usize) -> Option<Range<usize>> {
     let rest = scan.rest(at);
     if rest.starts_with(b"-----BEGIN ") {
         return Some(at..pem_end(scan, at));
     }
-    let first = rest.first().filter(|_| may_open(rest))?;
+    let first = rest.first().filter(|_| may_start_token(rest))?;
     let guarded = if scan.starts_word(at) {
         AT_WORD_START.as_slice()
     } else {
@@ -121,7 +124,9 @@ fn is_base64url(byte: u8) -> bool {
 
 fn fits(scan: &Scan, at: usize, body: Body) -> bool {
     match body {
-        Body::Solid(least) => scan.run(at, |byte| byte.is_ascii_alphanumeric()).len() >= least,
+        Body::Alphanumeric(least) => {
+            scan.run(at, |byte| byte.is_ascii_alphanumeric()).len() >= least
+        }
         Body::KeyId => {
             scan.run(at, |byte| {
                 byte.is_ascii_uppercase() || byte.is_ascii_digit()
@@ -133,7 +138,7 @@ fn fits(scan: &Scan, at: usize, body: Body) -> bool {
             let length = scan.run(at, is_base64url).len();
             let goes_on =
                 scan.byte(at + length) == b'.' && is_base64url(scan.byte(at + length + 1));
-            // Inside a word, as in `SurveyJsonReader.java`, it takes JSON after the dot too.
+            // Inside a word, as in `SurveyJsonReader.java`, require `eyJ` after the dot too.
             let is_apart =
                 scan.starts_word(at - "eyJ".len()) || scan.rest(at + length).starts_with(b".eyJ");
             length >= 100 || (length >= 10 && goes_on && is_apart)
@@ -151,16 +156,20 @@ fn fits(scan: &Scan, at: usize, body: Body) -> bool {
 /// A word, a date or a version, such as `Baseline`, `20260502` or `resnet50`.
 pub fn is_wordlike(part: &[u8]) -> bool {
     let digits = part.iter().filter(|byte| byte.is_ascii_digit()).count();
-    part.len() < 16 && digits <= 8 && (part.len() < 8 || digit_changes(part) + humps(part) <= 2)
+    part.len() < 16
+        && digits <= 8
+        && (part.len() < 8 || digit_changes(part) + case_changes(part) <= 2)
 }
 
+/// How often a digit is next to a non-digit.
 pub fn digit_changes(part: &[u8]) -> usize {
     part.windows(2)
         .filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit())
         .count()
 }
 
-pub fn humps(part: &[u8]) -> usize {
+/// How often a capital follows a lower-case letter.
+pub fn case_changes(part: &[u8]) -> usize {
     part.windows(2)
         .filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
         .count()
@@ -188,13 +197,13 @@ mod tests {
     #[test]
     fn no_token_is_shorter_than_the_shortest() {
         let length = |(prefix, body): &(&str, Body)| match body {
-            Body::Solid(least) | Body::Random(least) => prefix.len() + least,
+            Body::Alphanumeric(least) | Body::Random(least) => prefix.len() + least,
             Body::KeyId => prefix.len() + 16,
             Body::Jwt => prefix.len() + 10,
         };
         assert_eq!(
             ANYWHERE.iter().chain(&AT_WORD_START).map(length).min(),
-            Some(SHORTEST)
+            Some(MIN_LENGTH)
         );
     }
 }

@@ -1,4 +1,4 @@
-//! What went wrong, kept cheap while branches are tried, and worded for a person at the end.
+//! Validation failures: cheap to build while branches are tried, and formatted only at the end.
 
 use serde_json::{Number, Value};
 
@@ -10,12 +10,14 @@ use crate::safety::scrub;
 /// The most names that a hint chooses from.
 const MAX_NAMES: usize = 500;
 
+/// One step of a path into a value.
 #[derive(PartialEq)]
 pub enum Step {
     Key(String),
     Index(usize),
 }
 
+/// The rule that a value breaks.
 pub enum Problem<'a> {
     Type(Vec<&'a str>),
     Choice(Vec<&'a Value>),
@@ -30,6 +32,7 @@ pub enum Problem<'a> {
     Forbidden,
 }
 
+/// A problem, and where in the value it is.
 pub struct Fault<'a> {
     /// Innermost first.
     path: Vec<Step>,
@@ -49,6 +52,7 @@ impl<'a> From<Problem<'a>> for Fault<'a> {
 }
 
 impl<'a> Fault<'a> {
+    /// The same fault, one step further from the root.
     pub fn at(mut self, step: Step) -> Self {
         self.path.push(step);
         Self {
@@ -57,6 +61,7 @@ impl<'a> Fault<'a> {
         }
     }
 
+    /// The same fault, placed at an enum's tag.
     pub fn at_tag(self, key: &str) -> Self {
         Self {
             wrong_tag: true,
@@ -64,11 +69,12 @@ impl<'a> Fault<'a> {
         }
     }
 
+    /// The same fault, as one about the key itself.
     pub fn about_key(self, key: &str) -> Self {
         Problem::BadKey(key.into(), Box::new(self.problem)).into()
     }
 
-    /// The fault of the branch that the value came closest to fitting. Ties at one path are merged.
+    /// Picks the fault of the branch that came closest to matching, merging ties at one path.
     pub fn closest(faults: Vec<Self>) -> Self {
         let best =
             faults
@@ -109,6 +115,7 @@ impl<'a> Fault<'a> {
         self
     }
 
+    /// Formats the fault. `whole` is the value that was validated.
     pub fn explain(self, whole: &Value) -> Violation {
         let (mut pointer, mut subject, mut value) = (String::new(), "the value".to_owned(), whole);
         for step in self.path.iter().rev() {
@@ -126,7 +133,7 @@ impl<'a> Fault<'a> {
         if let Problem::UnknownKey(key, _) | Problem::BadKey(key, _) = &self.problem {
             pointer += &key_step(key);
         }
-        let (message, hint) = self.problem.words(&subject, value);
+        let (message, hint) = self.problem.describe(&subject, value);
         Violation {
             pointer,
             message,
@@ -137,14 +144,14 @@ impl<'a> Fault<'a> {
 
 impl Problem<'_> {
     /// The message and the hint.
-    fn words(&self, subject: &str, value: &Value) -> (String, String) {
+    fn describe(&self, subject: &str, value: &Value) -> (String, String) {
         let shown = show(value);
         match self {
             Self::Type(names) => {
                 let wanted: Vec<&str> = names
                     .iter()
                     .filter(|name| **name != "null" || names.len() == 1)
-                    .map(|name| type_words(name))
+                    .map(|name| describe_type(name))
                     .collect();
                 let wanted = wanted.join(" or ");
                 let hint = match value {
@@ -180,7 +187,7 @@ impl Problem<'_> {
                 )
             }
             Self::BadKey(key, problem) => {
-                let (message, hint) = problem.words("a key", &key.as_str().into());
+                let (message, hint) = problem.describe("a key", &key.as_str().into());
                 (
                     if matches!(**problem, Self::Choice(_)) {
                         format!("unknown key {}", quote(key))
@@ -205,7 +212,7 @@ impl Problem<'_> {
                 (format!("{subject} lacks the key {}", quote(key)), hint)
             }
             Self::Bound(keyword, bound) => {
-                let rule = bound_words(keyword, bound);
+                let rule = describe_bound(keyword, bound);
                 let found = if value.is_number() || value.is_string() {
                     format!(", unlike {shown}")
                 } else {
@@ -232,7 +239,7 @@ impl Problem<'_> {
     }
 }
 
-fn type_words(name: &str) -> &'static str {
+fn describe_type(name: &str) -> &'static str {
     match name {
         "boolean" => "true or false",
         "integer" => "a whole number",
@@ -244,7 +251,7 @@ fn type_words(name: &str) -> &'static str {
     }
 }
 
-fn bound_words(keyword: &str, bound: &Number) -> String {
+fn describe_bound(keyword: &str, bound: &Number) -> String {
     let side = if keyword.starts_with("min") {
         "at least"
     } else {
@@ -276,11 +283,12 @@ fn suggest(wanted: &str, known: impl Iterator<Item = String>) -> String {
     }
 }
 
-/// Pointers are shown too, so they repeat no private key.
+/// One step of a JSON pointer, scrubbed because pointers appear in errors.
 pub fn key_step(key: &str) -> String {
     pointer_step(&scrub(key, 200))
 }
 
+/// Scrubbed text in backticks.
 pub fn quote(text: &str) -> String {
     format!("`{}`", scrub(text, 60))
 }
@@ -297,7 +305,7 @@ fn show(value: &Value) -> String {
         Value::Array(_) => "a list".into(),
         Value::Object(_) => "a map".into(),
         Value::String(text) if text.trim().is_empty() => "blank text".into(),
-        // Or else a quoted `"true"` would be refused for not being true.
+        // Say "the text", or the error for a quoted `"true"` would read as a contradiction.
         Value::String(text) if text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok() => {
             format!("the text {}", quote(text))
         }

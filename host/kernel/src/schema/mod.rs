@@ -17,19 +17,18 @@ pub use self::scalars::{as_integer, has_type};
 pub use self::supported::check_supported;
 pub use self::validator::{conform, validate};
 
-/// A place where a value does not fit its schema.
+/// Where and why a value is invalid, and how to fix it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Violation {
     /// Where in the value; for an unknown key, the key itself.
     pub pointer: String,
-    /// What is wrong.
     pub message: String,
     /// The fix, with the nearest valid spelling where there is one.
     pub hint: String,
 }
 
 impl Violation {
-    /// A violation at a JSON pointer.
+    /// A violation at the JSON pointer `pointer`.
     pub fn new(
         pointer: impl Into<String>,
         message: impl Into<String>,
@@ -42,7 +41,7 @@ impl Violation {
         }
     }
 
-    /// The same violation, with `prefix` before its pointer.
+    /// The same violation, with `prefix` prepended to its pointer.
     #[must_use]
     pub fn under(self, prefix: &str) -> Self {
         Self {

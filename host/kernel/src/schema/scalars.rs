@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use serde_json::{Number, Value};
 
-/// Whether `value` is of the JSON Schema type `name`.
+/// Whether `value` has the JSON Schema type `name`. `1.0` is an `integer`.
 pub fn has_type(value: &Value, name: &str) -> bool {
     match value {
         Value::Null => name == "null",
@@ -35,8 +35,7 @@ pub fn as_integer(number: &Number) -> Option<Number> {
     Number::from_i128(whole(number)?)
 }
 
-/// The least and the most of an `integer` with this `format`, as schemars names them. A pack's
-/// `usize` has 32 bits.
+/// The range of an `integer` with this schemars `format`. A pack's `usize` has 32 bits.
 pub fn integer_range(format: Option<&str>) -> (i64, u64) {
     let (signed, bits) = match format.unwrap_or_default() {
         "int8" => (true, 8),
@@ -56,6 +55,7 @@ pub fn integer_range(format: Option<&str>) -> (i64, u64) {
     }
 }
 
+/// Orders two numbers, exactly if both are whole.
 pub fn compare(a: &Number, b: &Number) -> Ordering {
     whole(a)
         .zip(whole(b))
@@ -91,7 +91,7 @@ fn decimal(number: &Number) -> (u128, i32) {
     (digits, exponent.parse::<i32>().unwrap_or_default() - places)
 }
 
-/// Text that is the same exactly for equal values.
+/// A canonical text for the value: two values have the same text exactly if they are equal.
 pub fn identity(value: &Value) -> String {
     match value {
         Value::Number(number) => {
@@ -113,6 +113,7 @@ pub fn identity(value: &Value) -> String {
     }
 }
 
+/// Deep equality, in which `1` equals `1.0`.
 pub fn equal(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Number(a), Value::Number(b)) => compare(a, b).is_eq(),
@@ -141,6 +142,7 @@ pub fn weight(value: &Value) -> usize {
     }
 }
 
+/// About how many steps it takes to read `text`.
 pub fn text_weight(text: &str) -> usize {
     text.len() / 64
 }

@@ -64,7 +64,7 @@ impl<'a> Checker<'a> {
             "$schema" | "$comment" | "title" | "description" | "default" | "examples"
             | "deprecated" | "readOnly" | "writeOnly" | "format" | "contentEncoding"
             | "contentMediaType" | "const" => Ok(()),
-            // Further in, it would change what references mean.
+            // A nested `$id` would change how references resolve.
             "$id" if depth == 0 => Ok(()),
             _ if keyword.starts_with("x-") => Ok(()),
             "type" => {
@@ -118,8 +118,8 @@ impl<'a> Checker<'a> {
             _ => Err(Violation::new(
                 "",
                 format!("the schema keyword {} is not supported", quote(keyword)),
-                "Remove it and make that check in the pack, \
-                 or start its name with `x-` if it is only a note.",
+                "Remove it and make that check in the pack, or start its name with `x-` if it is \
+                 only a note.",
             )),
         }
     }
@@ -151,8 +151,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Follows what applies to the same value. A cycle through a property or an item ends with the
-    /// value.
+    /// Follows subschemas that apply to the same value. A cycle through a property or an item is
+    /// harmless, because values are finite.
     fn follow_in_place(&mut self, schema: &'a Value, depth: usize) -> Result<(), Violation> {
         expect(
             depth <= MAX_DEPTH,

@@ -429,8 +429,8 @@ proptest! {
 
     #[test]
     fn what_fits_deserialises_and_faults_point_into_the_value(
-        value in json_of("enabled speed hasty source kind server port \
-                          trigger never every weights pair children"),
+        value in json_of("enabled speed hasty source kind server port trigger never every weights \
+            pair children"),
     ) {
         match validate(&schema_for!(Settings).to_value(), &value) {
             Ok(()) => prop_assert!(Settings::deserialize(&value).is_ok()),

@@ -19,14 +19,14 @@ const MAX_STEPS: usize = 20_000_000;
 /// Schemas entered at once, through values, branches and references.
 const MAX_DEPTH: usize = 256;
 
-/// The first place where `value` does not fit `schema`. `1.0` does not count as an integer, because
-/// serde would not read it as one.
+/// Reports the first place where `value` does not fit `schema`. As in serde, `1.0` is not accepted
+/// as an integer.
 pub fn validate(schema: &Value, value: &Value) -> Result<(), Violation> {
     run(schema, value, false).map(drop)
 }
 
-/// Like `validate`, but takes `1.0` for an integer. If there is such a float, gives the value with
-/// `1` in its place.
+/// Like [`validate`], but accepts `1.0` as an integer. If there are such floats, returns the value
+/// with them converted.
 pub fn conform(schema: &Value, value: &Value) -> Result<Option<Value>, Violation> {
     let floats = run(schema, value, true)?;
     Ok((!floats.is_empty()).then(|| with_integers(value, &floats.into_iter().collect())))
@@ -45,7 +45,7 @@ fn run(schema: &Value, value: &Value, takes_floats: bool) -> Result<Vec<*const V
         floats: Vec::new(),
     };
     let outcome = validator.check(schema, value);
-    // Judged here, so that `not` cannot turn giving up into a pass.
+    // Check the budget here, so that `not` cannot turn running out of steps into a pass.
     if validator.steps == 0 {
         let hint =
             "Make the value smaller or flatter, or simplify the schema's branches and references.";
@@ -77,7 +77,7 @@ fn with_integers(value: &Value, floats: &HashSet<*const Value>) -> Value {
     }
 }
 
-/// The keys that a passing schema has spoken for, which `unevaluatedProperties` leaves alone.
+/// The keys that passing schemas have evaluated, which `unevaluatedProperties` skips.
 #[derive(Default)]
 struct Covered<'a> {
     properties: Vec<&'a Object>,
@@ -331,7 +331,7 @@ impl<'a> Validator<'a> {
             match self.check(branch, value) {
                 Ok(more) => {
                     covered.add(more);
-                    // A float stays one if some branch takes it as it is.
+                    // Convert a float to an integer only if every passing branch needs that.
                     fewest = fewest
                         .into_iter()
                         .chain([self.floats.split_off(start)])

@@ -1,4 +1,4 @@
-//! The board: which todos can run now, and what holds up each of the others.
+//! The board: which todos can run now, and what blocks the others.
 
 use std::collections::BTreeSet;
 
@@ -12,12 +12,12 @@ use crate::goal::GoalStatus;
 use crate::names::name_of;
 use crate::record::Record;
 use crate::turn::Turn;
-use crate::{Code, Error, Result, Time};
+use crate::{AgentId, Code, Error, GoalId, Result, Time, TodoId};
 
-/// All that is live in one goal at one instant.
+/// A snapshot of one goal's live todos, gates and turns.
 #[derive(Clone, Debug, Default)]
 pub struct Board {
-    pub goal_id: String,
+    pub goal_id: GoalId,
     pub status: GoalStatus,
     pub now: Time,
     /// By priority, then by age.
@@ -26,6 +26,7 @@ pub struct Board {
     pub turns: Vec<Turn>,
 }
 
+/// The column of the board in which a todo is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Column {
@@ -43,25 +44,34 @@ pub struct Blocker {
     pub refusal: Error,
 }
 
-/// What a todo needs from the registry or the machine and does not have: a capability, its validator or its pack.
+/// A capability, validator or pack that a todo needs and that is not available.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Lack {
-    pub todo_id: String,
+pub struct UnmetPrerequisite {
+    pub todo_id: TodoId,
     pub refusal: Error,
 }
 
+/// Why an agent has nothing to run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Idle {
+    /// What holds up the goal, or the todo that is nearest to running.
+    pub refusal: Error,
+    /// Whether that is an open gate.
+    pub waits_for_gate: bool,
+}
+
 impl Board {
-    /// Takes the live records, oldest first. Leases and deferrals whose time has come end here,
-    /// so nothing has to run for them to end.
+    /// Builds a board from the live records, oldest first. Leases and deferrals that are due expire
+    /// here, so no background process is needed.
     pub fn new(
-        goal_id: &str,
+        goal_id: &GoalId,
         status: GoalStatus,
         now: Time,
         mut todos: Vec<Todo>,
         gates: Vec<Gate>,
         turns: Vec<Turn>,
     ) -> Self {
-        let live: BTreeSet<String> = todos.iter().map(|todo| todo.todo_id.clone()).collect();
+        let live: BTreeSet<TodoId> = todos.iter().map(|todo| todo.todo_id.clone()).collect();
         for todo in &mut todos {
             todo.claim.take_if(|claim| claim.expires_at <= now);
             let is_due = |resume: &mut Resume| match resume {
@@ -76,7 +86,7 @@ impl Board {
         }
         todos.sort_by_key(|todo| todo.priority);
         Self {
-            goal_id: goal_id.into(),
+            goal_id: goal_id.clone(),
             status,
             now,
             todos,
@@ -85,22 +95,24 @@ impl Board {
         }
     }
 
-    pub fn todo(&self, id: &str) -> Option<&Todo> {
-        self.todos.iter().find(|todo| todo.todo_id == id)
+    /// The live todo with this id.
+    pub fn todo(&self, id: &TodoId) -> Option<&Todo> {
+        self.todos.iter().find(|todo| todo.todo_id == *id)
     }
 
-    pub fn turn_on(&self, todo_id: &str) -> Option<&Turn> {
-        self.turns.iter().find(|turn| turn.todo_id == todo_id)
+    /// The unfinished turn on this todo, if any.
+    pub fn turn_on(&self, todo_id: &TodoId) -> Option<&Turn> {
+        self.turns.iter().find(|turn| turn.todo_id == *todo_id)
     }
 
     /// The todos that are deferred until this one ends.
-    pub fn waiting_for(&self, todo_id: &str) -> impl Iterator<Item = &Todo> {
+    pub fn waiting_for(&self, todo_id: &TodoId) -> impl Iterator<Item = &Todo> {
         self.todos
             .iter()
             .filter(move |todo| todo.resume.as_ref().and_then(Resume::todo) == Some(todo_id))
     }
 
-    /// A gate also covers the todos that are deferred until it.
+    /// The open gate that blocks the todo, or that the todo is deferred until.
     pub fn blocking_gate(&self, todo: &Todo) -> Option<&Gate> {
         let awaits =
             |gate: &Gate| matches!(&todo.resume, Some(Resume::Gate(id)) if *id == gate.gate_id);
@@ -109,9 +121,14 @@ impl Board {
             .find(|gate| gate.blocks(&todo.todo_id) || awaits(gate))
     }
 
-    /// With no `agent`, a claim holds nothing up.
-    pub fn blocker(&self, todo: &Todo, agent: Option<&str>, lacks: &[Lack]) -> Option<Blocker> {
-        let refusal = self.check_runnable(todo, agent, lacks).err()?;
+    /// Why the todo cannot run, if it cannot. With no `agent`, claims are ignored.
+    pub fn blocker(
+        &self,
+        todo: &Todo,
+        agent: Option<&AgentId>,
+        unmet: &[UnmetPrerequisite],
+    ) -> Option<Blocker> {
+        let refusal = self.check_runnable(todo, agent, unmet).err()?;
         let column = match todo.status {
             TodoStatus::Done | TodoStatus::Superseded => Column::Done,
             TodoStatus::Draft | TodoStatus::Review => Column::Review,
@@ -121,7 +138,13 @@ impl Board {
         Some(Blocker { column, refusal })
     }
 
-    pub fn check_runnable(&self, todo: &Todo, agent: Option<&str>, lacks: &[Lack]) -> Result<()> {
+    /// Fails with the first reason why the todo cannot run. With no `agent`, claims are ignored.
+    pub fn check_runnable(
+        &self,
+        todo: &Todo,
+        agent: Option<&AgentId>,
+        unmet: &[UnmetPrerequisite],
+    ) -> Result<()> {
         let id = &todo.todo_id;
         if todo.is_live() {
             self.status.check_active(&self.goal_id)?;
@@ -142,31 +165,68 @@ impl Board {
         if let Some(claim) = todo
             .claim
             .as_ref()
-            .filter(|claim| agent.is_some_and(|agent| agent != claim.agent_id))
+            .filter(|claim| agent.is_some_and(|agent| *agent != claim.agent_id))
         {
             return Err(claim.refusal(id));
         }
         self.turn_on(id)
             .map_or(Ok(()), |turn| Err(turn.refusal()))?;
-        lacks
+        unmet
             .iter()
-            .find(|lack| lack.todo_id == *id)
-            .map_or(Ok(()), |lack| Err(lack.refusal.clone()))
+            .find(|missing| missing.todo_id == *id)
+            .map_or(Ok(()), |missing| Err(missing.refusal.clone()))
     }
 
     /// The todos that `agent` could run now: its own claims first, then by priority and age.
-    pub fn frontier(&self, agent: Option<&str>, lacks: &[Lack]) -> Vec<&Todo> {
+    pub fn frontier(&self, agent: Option<&AgentId>, unmet: &[UnmetPrerequisite]) -> Vec<&Todo> {
         let mut runnable: Vec<&Todo> = self
             .todos
             .iter()
-            .filter(|todo| self.check_runnable(todo, agent, lacks).is_ok())
+            .filter(|todo| self.check_runnable(todo, agent, unmet).is_ok())
             .collect();
         runnable.sort_by_key(|todo| {
             todo.claim
                 .as_ref()
-                .is_none_or(|claim| Some(claim.agent_id.as_str()) != agent)
+                .is_none_or(|claim| Some(&claim.agent_id) != agent)
         });
         runnable
+    }
+
+    /// Whether an open gate is the first reason why this todo cannot run.
+    pub fn waits_for_gate(&self, todo: &Todo) -> bool {
+        todo.is_live() && self.status == GoalStatus::Active && self.blocking_gate(todo).is_some()
+    }
+
+    /// Explains an empty frontier. A gate is named first, and then a turn that is under way.
+    pub fn why_idle(&self, agent: &AgentId, unmet: &[UnmetPrerequisite]) -> Idle {
+        let idle = |refusal, waits_for_gate| Idle {
+            refusal,
+            waits_for_gate,
+        };
+        if let Err(refusal) = self.status.check_active(&self.goal_id) {
+            return idle(refusal, false);
+        }
+        if let Some(gate) = self.gates.iter().find(|gate| gate.covers_goal()) {
+            return idle(gate.refusal("the goal"), true);
+        }
+        let blocked = self
+            .todos
+            .iter()
+            .filter_map(|todo| Some((todo, self.check_runnable(todo, Some(agent), unmet).err()?)));
+        let nearest = blocked.min_by_key(|(todo, refusal)| {
+            let is_in_turn = self
+                .turn_on(&todo.todo_id)
+                .is_some_and(|turn| turn.refusal() == *refusal);
+            (!self.waits_for_gate(todo), !is_in_turn)
+        });
+        if let Some((todo, refusal)) = nearest {
+            return idle(refusal, self.waits_for_gate(todo));
+        }
+        let message = format!("goal `{}` has no unfinished todo", self.goal_id);
+        idle(
+            Error::new(Code::NotRunnable, message, "Add one with `loopx todo add`."),
+            false,
+        )
     }
 }
 

@@ -1,16 +1,18 @@
-//! The moves of a todo, and the rules that every one of them passes.
+//! A todo's state transitions, and the checks on them.
 
 use std::fmt;
 
 use super::{ArtifactHandle, Board, Claim, Resume, Todo, TodoStatus};
 use crate::actor::Actor;
 use crate::names::name_of;
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, TodoId, TurnId};
 
+/// How long a claim lasts unless its caller says otherwise.
 pub const DEFAULT_LEASE_SECONDS: u64 = 3_600;
 const NO_SUCCESSOR: &str = "none";
 pub(super) const NO_MOVES: &str = "It has no moves left; add a new todo.";
 
+/// A state transition of a todo.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Move {
     Accept,
@@ -22,10 +24,10 @@ pub enum Move {
     Monitor(ArtifactHandle),
     Complete {
         evidence: Option<String>,
-        successor: Option<String>,
+        successor: Option<TodoId>,
     },
     Supersede {
-        successor: Option<String>,
+        successor: Option<TodoId>,
     },
     /// Only turns send a todo to review.
     Review,
@@ -72,7 +74,7 @@ impl Board {
         todo: &Todo,
         step: Move,
         actor: &Actor,
-        turn_id: Option<&str>,
+        turn_id: Option<&TurnId>,
     ) -> Result<Todo> {
         self.check_move(todo, &step, actor, turn_id)?;
         let before = todo;
@@ -83,12 +85,12 @@ impl Board {
             claim: None,
             ..todo.clone()
         };
-        let others_wait = before
+        let protected_wait = before
             .resume
             .as_ref()
             .filter(|_| !self.may_loosen(actor, before.deferred_by.as_ref()));
         let ended =
-            |successor: Option<String>| Some(successor.unwrap_or_else(|| NO_SUCCESSOR.into()));
+            |successor: Option<TodoId>| Some(successor.as_deref().unwrap_or(NO_SUCCESSOR).into());
         todo.status = match step {
             Move::Accept if before.status == TodoStatus::Draft && before.resume.is_some() => {
                 todo.resume.clone_from(&before.resume);
@@ -97,12 +99,12 @@ impl Board {
             Move::Accept | Move::Release => TodoStatus::Open,
             Move::Claim { lease_seconds } => {
                 todo.claim = Some(Claim {
-                    agent_id: actor.name().into(),
+                    agent_id: actor.name(),
                     expires_at: self.now.plus_seconds(lease_seconds),
                 });
                 TodoStatus::Open
             }
-            Move::Defer(Resume::Jobs(_)) if others_wait.is_some() => TodoStatus::Draft,
+            Move::Defer(Resume::Jobs(_)) if protected_wait.is_some() => TodoStatus::Draft,
             Move::Defer(Resume::Jobs(jobs)) => {
                 todo.handle = Some(ArtifactHandle::of_jobs(jobs));
                 TodoStatus::Monitoring
@@ -113,8 +115,8 @@ impl Board {
                     Resume::AfterSeconds(seconds) => Resume::At(self.now.plus_seconds(seconds)),
                     other => other,
                 };
-                let cut_short = others_wait.filter(|wait| !resume.lasts_as_long_as(wait));
-                todo.deferred_by = if others_wait.is_some() {
+                let cut_short = protected_wait.filter(|wait| !resume.lasts_as_long_as(wait));
+                todo.deferred_by = if protected_wait.is_some() {
                     before.deferred_by.clone()
                 } else {
                     actor.as_author()
@@ -141,7 +143,7 @@ impl Board {
             } => {
                 (todo.evidence, todo.successor) = (evidence.or(todo.evidence), ended(successor));
                 todo.claim = Some(Claim {
-                    agent_id: actor.name().into(),
+                    agent_id: actor.name(),
                     expires_at: self.now,
                 });
                 TodoStatus::Done
@@ -160,10 +162,10 @@ impl Board {
         todo: &Todo,
         step: &Move,
         actor: &Actor,
-        turn_id: Option<&str>,
+        turn_id: Option<&TurnId>,
     ) -> Result<()> {
         let id = &todo.todo_id;
-        // A turn that was admitted may finish in a paused goal, and keep its lease while the owner decides.
+        // An admitted turn may finish in a paused goal, and renew its lease behind a gate.
         let renews = matches!(step, Move::Claim { .. })
             && todo.claim.is_some()
             && self
@@ -198,7 +200,7 @@ impl Board {
         if *step == Move::Accept {
             actor.owner("todo accept")?;
         }
-        // Replacing a todo that waits for the owner's eyes with a copy would undo the owner's say.
+        // Otherwise an agent could bypass the owner by replacing a draft with a runnable copy.
         if matches!(step, Move::Supersede { successor: Some(_) })
             && todo.status == TodoStatus::Draft
         {
@@ -214,7 +216,7 @@ impl Board {
         }
         match self
             .turn_on(id)
-            .filter(|turn| Some(turn.turn_id.as_str()) != turn_id)
+            .filter(|turn| Some(&turn.turn_id) != turn_id)
         {
             // An agent that is its own executor renews its lease, or gives the turn up.
             Some(turn)
@@ -229,7 +231,8 @@ impl Board {
         }
     }
 
-    pub fn check_no_cycle(&self, todo_id: &str, resume: &Resume) -> Result<()> {
+    /// Refuses a deferral that would make the todo wait for itself, directly or not.
+    pub fn check_no_cycle(&self, todo_id: &TodoId, resume: &Resume) -> Result<()> {
         let awaited =
             std::iter::successors(resume.todo(), |id| self.todo(id)?.resume.as_ref()?.todo());
         if awaited.take(self.todos.len() + 1).any(|id| id == todo_id) {
@@ -259,7 +262,8 @@ impl Resume {
     fn lasts_as_long_as(&self, other: &Self) -> bool {
         self == other || matches!((self, other), (Self::At(own), Self::At(other)) if own >= other)
     }
-    pub fn todo(&self) -> Option<&str> {
+    /// The todo that it waits for, if any.
+    pub fn todo(&self) -> Option<&TodoId> {
         match self {
             Self::Todo(id) => Some(id),
             _ => None,
@@ -268,7 +272,8 @@ impl Resume {
 }
 
 impl Claim {
-    pub fn refusal(&self, todo_id: &str) -> Error {
+    /// The error for another agent that wants the claimed todo.
+    pub fn refusal(&self, todo_id: &TodoId) -> Error {
         let message = format!(
             "{todo_id} is claimed by `{}` until {}",
             self.agent_id, self.expires_at

@@ -1,22 +1,26 @@
 //! Todos: the units of work in a goal.
 
+mod decision;
 mod frontier;
 mod lifecycle;
 mod replacement;
+mod verdict;
 
-pub use frontier::{Blocker, Board, Column, Lack};
+pub use frontier::{Blocker, Board, Column, Idle, UnmetPrerequisite};
 pub use lifecycle::{DEFAULT_LEASE_SECONDS, Move};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use verdict::Settlement;
 
 use crate::record::Record;
 use crate::result_event::{EvidenceFile, ValidationStatus};
-use crate::{Object, Time};
+use crate::{AgentId, EffectRef, GateId, GoalId, Object, Time, TodoId};
 
+/// A unit of work in a goal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Todo {
-    pub todo_id: String,
-    pub goal_id: String,
+    pub todo_id: TodoId,
+    pub goal_id: GoalId,
     pub text: String,
     pub status: TodoStatus,
     pub priority: Priority,
@@ -26,7 +30,7 @@ pub struct Todo {
     pub validation: Option<Validation>,
     /// The agent that chose the validation, and so may change it. Absent if anyone else did.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub validation_set_by: Option<String>,
+    pub validation_set_by: Option<AgentId>,
     /// Capabilities that some ready provider or executor must offer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requires: Vec<String>,
@@ -42,13 +46,13 @@ pub struct Todo {
     /// On a done todo, who completed it and when.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<Claim>,
-    /// While deferred. On a draft, the deferral that accepting it starts; in review, the one that failed.
+    /// When its deferral ends. A draft is deferred once accepted; in review, this wait failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resume: Option<Resume>,
     /// The agent that deferred it, and so may shorten the wait. Absent if anyone else did.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub deferred_by: Option<String>,
-    /// While monitoring.
+    pub deferred_by: Option<AgentId>,
+    /// The outside work that it waits for while monitoring.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handle: Option<ArtifactHandle>,
     /// Why it is in its status, or how far it got.
@@ -67,6 +71,7 @@ pub struct Todo {
     pub successor: Option<String>,
 }
 
+/// Where a todo is in its lifecycle.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TodoStatus {
@@ -104,6 +109,7 @@ pub struct Validation {
     pub check: Option<Check>,
 }
 
+/// The kind of evidence that shows a todo is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ValidationKind {
@@ -124,9 +130,10 @@ pub enum Check {
     Command(String),
 }
 
+/// An agent's lease on a todo. Others cannot take the todo until it expires.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Claim {
-    pub agent_id: String,
+    pub agent_id: AgentId,
     pub expires_at: Time,
 }
 
@@ -137,13 +144,14 @@ pub enum Resume {
     At(Time),
     AfterSeconds(u64),
     /// When this todo has ended.
-    Todo(String),
+    Todo(TodoId),
     /// When this gate is approved.
-    Gate(String),
+    Gate(GateId),
     /// When any of these jobs has ended.
-    Jobs(Vec<String>),
+    Jobs(Vec<EffectRef>),
 }
 
+/// The `schema_version` of an [`ArtifactHandle`].
 pub const HANDLE_SCHEMA: &str = "observable_artifact_handle_v0";
 
 /// `observable_artifact_handle_v0`: long work elsewhere, and how to see that it has ended.
@@ -160,9 +168,9 @@ pub struct ArtifactHandle {
     /// Project files, any of which means that it has ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub terminal_markers: Vec<String>,
-    /// Provider jobs, any of whose ends wakes the todo.
+    /// Provider jobs. The todo wakes when any of them ends.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub jobs: Vec<String>,
+    pub jobs: Vec<EffectRef>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub artifact_refs: Vec<String>,
     /// The globs inside which markers may lie.
@@ -171,7 +179,8 @@ pub struct ArtifactHandle {
 }
 
 impl ArtifactHandle {
-    pub fn of_jobs(jobs: Vec<String>) -> Self {
+    /// A handle that waits for any of these provider jobs.
+    pub fn of_jobs(jobs: Vec<EffectRef>) -> Self {
         let handle = format!("{} provider job(s)", jobs.len());
         Self {
             schema_version: HANDLE_SCHEMA.into(),
@@ -194,8 +203,9 @@ impl Todo {
         self.validation.as_ref()?.check.as_ref()
     }
 
-    /// How a done todo was judged. Those that version 0.1 stored do not say, but their validation does.
-    pub fn judged_as(&self) -> Option<ValidationStatus> {
+    /// How a done todo was validated. Todos stored by version 0.1 lack the field, so for those it
+    /// is inferred from their validation.
+    pub fn effective_validation_status(&self) -> Option<ValidationStatus> {
         let is_checked = self.check().is_some() || self.pack.is_some();
         let implied = if is_checked {
             ValidationStatus::Validated
@@ -205,7 +215,7 @@ impl Todo {
         (self.status == TodoStatus::Done).then(|| self.validation_status.unwrap_or(implied))
     }
 
-    /// A new todo that starts where this one ended, and is checked in the same way.
+    /// A new todo with this one's text, priority, validation, requirements, pack and input.
     #[must_use]
     pub fn follow_up(&self) -> Self {
         let Self {
@@ -232,16 +242,38 @@ impl Todo {
         }
     }
 
+    /// The todo once the outside work that it monitored has ended. `note` says how that was seen.
+    #[must_use]
+    pub fn woken(self, note: String) -> Self {
+        Self {
+            status: TodoStatus::Open,
+            handle: None,
+            note: Some(note),
+            ..self
+        }
+    }
+
+    /// The todo without its claim.
+    #[must_use]
+    pub fn unclaimed(self) -> Self {
+        Self {
+            claim: None,
+            ..self
+        }
+    }
+
     /// Whether the same check, or the same pack, judges both.
-    pub fn is_checked_like(&self, other: &Self) -> bool {
+    pub fn has_same_validation(&self, other: &Self) -> bool {
         (&self.validation, &self.pack) == (&other.validation, &other.pack)
     }
 }
 
 impl Record for Todo {
+    type Id = TodoId;
+
     const KIND: &'static str = "todo";
 
-    fn id(&self) -> &str {
+    fn id(&self) -> &TodoId {
         &self.todo_id
     }
 

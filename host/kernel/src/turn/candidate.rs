@@ -40,7 +40,7 @@ impl Candidate {
     /// The field that marks a JSON object as an executor's result.
     pub const FIELD: &str = "result_kind";
 
-    /// Reads one that is not sanitised yet. The error says what is wrong with it.
+    /// Parses a candidate without sanitising it.
     pub fn from_json(value: Value) -> Result<Self, String> {
         if value.to_string().len() > MAX_CANDIDATE_BYTES {
             return Err(format!(
@@ -51,7 +51,7 @@ impl Candidate {
         serde_json::from_value(value).map_err(|cause| cause.to_string())
     }
 
-    /// The sanitised result in a command's whole output. None for plain output; an error for garbage.
+    /// The sanitised result in a command's output: `None` if absent, an error if malformed.
     pub fn in_output(stdout: &[u8]) -> Result<Option<Self>, String> {
         let found = ResultScanner::scan(Self::FIELD, stdout)?;
         found
@@ -59,6 +59,7 @@ impl Candidate {
             .transpose()
     }
 
+    /// A candidate with only a kind and a summary.
     pub fn new(result_kind: ResultKind, summary: impl Into<String>) -> Self {
         Self {
             result_kind,
@@ -71,7 +72,7 @@ impl Candidate {
         }
     }
 
-    /// Makes the words fit to be stored and shown, or refuses what no executor may claim.
+    /// Redacts private text. Refuses result kinds reserved for the host, and unusable `data`.
     pub fn sanitised(mut self) -> Result<Self, String> {
         if self.result_kind.is_host_only() {
             return Err(format!(
@@ -104,7 +105,7 @@ impl Candidate {
     }
 }
 
-/// A private path is the pack's to refuse, with a verdict that fits; it must only not be stored.
+/// Redacts private strings instead of refusing them, so the pack can give its own verdict.
 fn redact_private(value: &mut Value) {
     match value {
         Value::String(text) if safety::find(text).is_some() => *text = safety::reference(text, 0),

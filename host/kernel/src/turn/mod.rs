@@ -1,6 +1,7 @@
 //! Turns: one bounded piece of work on one todo, journaled phase by phase.
 
 mod candidate;
+mod lifecycle;
 mod scanner;
 
 pub use candidate::{Candidate, MAX_CANDIDATE_BYTES};
@@ -11,8 +12,9 @@ use serde::{Deserialize, Serialize};
 use crate::names::name_of;
 use crate::record::Record;
 use crate::result_event::{EvidenceFile, ValidationStatus};
-use crate::{Code, Error, Time};
+use crate::{AgentId, Code, Error, GoalId, Time, TodoId, TurnId};
 
+/// A step of a turn. Each is recorded, so an interrupted turn can resume at the next.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -29,6 +31,7 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// Every phase, in the order in which they run.
     pub const ALL: [Self; 8] = [
         Self::HostExecute,
         Self::TypedResult,
@@ -41,6 +44,7 @@ impl Phase {
     ];
 }
 
+/// How a turn ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ResultKind {
@@ -58,6 +62,7 @@ pub enum ResultKind {
 }
 
 impl ResultKind {
+    /// Whether it reports progress or completion.
     pub fn is_validated(self) -> bool {
         matches!(self, Self::ValidatedProgress | Self::ValidatedCompletion)
     }
@@ -71,7 +76,7 @@ impl ResultKind {
             )
     }
 
-    /// Only the host can say that one of its own phases failed.
+    /// Whether it reports a failed host phase, which executors and packs may not claim.
     pub fn is_host_only(self) -> bool {
         matches!(
             self,
@@ -88,27 +93,42 @@ impl ResultKind {
         }
     }
 
-    /// The one way on from this result.
-    pub fn recovery(self, turn_id: &str, todo_id: &str) -> String {
+    /// A hint that says what to do after this result.
+    pub fn recovery(self, turn_id: &TurnId, todo_id: &TodoId) -> String {
         match self {
             Self::ValidatedProgress => format!("Run another turn on {todo_id}."),
             Self::ValidatedCompletion => "Ask `loopx quota should-run` what is next.".into(),
             Self::Wait => {
-                format!("{todo_id} becomes runnable when its resume condition holds, or its gate is approved.")
+                format!(
+                    "{todo_id} becomes runnable when its resume condition holds, or its gate \
+                    is approved."
+                )
             }
-            Self::UserActionRequired => "The owner decides the gate that `loopx gate list` shows.".into(),
-            Self::ReplanRequired => format!("Replace the todo: `loopx todo supersede --todo-id {todo_id} --text ...`."),
+            Self::UserActionRequired => {
+                "The owner decides the gate that `loopx gate list` shows.".into()
+            }
+            Self::ReplanRequired => format!(
+                "Replace the todo: \
+                `loopx todo supersede --todo-id {todo_id} --text ...`."
+            ),
             Self::RepairRequired => {
-                format!("Mend what is named; then the owner runs `loopx todo accept --todo-id {todo_id}`.")
+                format!(
+                    "Mend what is named; then the owner runs \
+                    `loopx todo accept --todo-id {todo_id}`."
+                )
             }
             Self::HostFailure => {
-                "Mend what is named, then run a new turn. A provider's own words are in `.loopx/local/providers/`."
+                "Mend what is named, then run a new turn. A provider's own words are in \
+                 `.loopx/local/providers/`."
                     .into()
             }
-            Self::ValidationFailed => "Mend the work or name its evidence, then run a new turn.".into(),
+            Self::ValidationFailed => {
+                "Mend the work or name its evidence, then run a new turn.".into()
+            }
             Self::WritebackFailed | Self::QuotaSpendFailed | Self::TerminalCloseoutFailed => {
                 format!(
-                    "Mend the cause, then run `loopx turn resume --turn-id {turn_id}`; the executor does not run again."
+                    "Mend the cause, then run `loopx turn resume --turn-id {turn_id}`; the \
+                     executor does not run again."
                 )
             }
         }
@@ -118,12 +138,13 @@ impl ResultKind {
 /// The host's own record that an executor ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ExecutorReceipt {
-    pub turn_id: String,
+    pub turn_id: TurnId,
     pub executor: Executor,
     pub exit_code: Option<i32>,
     pub finished_at: Time,
 }
 
+/// Who does the work of a turn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Executor {
@@ -133,15 +154,16 @@ pub enum Executor {
     Command(String),
     Pack(String),
     /// The agent that called `turn begin`.
-    Agent(String),
+    Agent(AgentId),
 }
 
+/// One bounded piece of work on one todo.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Turn {
-    pub turn_id: String,
-    pub goal_id: String,
-    pub todo_id: String,
-    pub agent_id: String,
+    pub turn_id: TurnId,
+    pub goal_id: GoalId,
+    pub todo_id: TodoId,
+    pub agent_id: AgentId,
     pub executor: Executor,
     pub started_at: Time,
     /// In order. Recovery runs the rest.
@@ -164,7 +186,7 @@ pub struct Turn {
     pub evidence_files: Vec<EvidenceFile>,
     /// The first todo of the frontier once the turn was written back.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub next_todo_id: Option<String>,
+    pub next_todo_id: Option<TodoId>,
 }
 
 /// The quota slot of a turn.
@@ -189,7 +211,7 @@ impl Turn {
         })
     }
 
-    /// Why nobody else can move its todo.
+    /// The error for anyone else who tries to move the turn's todo.
     pub fn refusal(&self) -> Error {
         let id = &self.turn_id;
         let hint = if self.awaits_submission() {
@@ -199,7 +221,8 @@ impl Turn {
             )
         } else {
             format!(
-                "The turn's result moves the todo. If the turn has stopped, run `loopx turn resume --turn-id {id}`."
+                "The turn's result moves the todo. If the turn has stopped, run \
+                 `loopx turn resume --turn-id {id}`."
             )
         };
         Error::new(
@@ -208,16 +231,14 @@ impl Turn {
             hint,
         )
     }
-
-    pub fn next_phase(&self) -> Option<Phase> {
-        Phase::ALL.get(self.completed_phases.len()).copied()
-    }
 }
 
 impl Record for Turn {
+    type Id = TurnId;
+
     const KIND: &'static str = "turn";
 
-    fn id(&self) -> &str {
+    fn id(&self) -> &TurnId {
         &self.turn_id
     }
 

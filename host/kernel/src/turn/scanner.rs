@@ -15,13 +15,14 @@ pub struct ResultScanner {
     mid_line: bool,
     /// The last result, or the error of a later attempt at one.
     found: Option<Result<Value, String>>,
-    /// Output in UTF-16 has them, and a result in it would go unseen.
+    /// Whether the output has NUL bytes, as UTF-16 does. A result in it would be missed.
     has_nul: bool,
     /// What is wrong with the last line that was not blank, if the output has no result.
     bad_ending: Option<&'static str>,
 }
 
 impl ResultScanner {
+    /// A scanner for objects that have the key `field`.
     pub fn new(field: &'static str) -> Self {
         let quoted = [format!("\"{field}\""), format!("'{field}'")];
         Self {
@@ -35,7 +36,7 @@ impl ResultScanner {
         }
     }
 
-    /// For output that is in memory already, and so needs no window.
+    /// Scans output that is already in memory, in one call.
     pub fn scan(field: &'static str, output: &[u8]) -> Result<Option<Value>, String> {
         Self {
             unread: output.into(),
@@ -44,6 +45,7 @@ impl ResultScanner {
         .finish()
     }
 
+    /// Adds the next chunk of output.
     pub fn feed(&mut self, chunk: &[u8]) {
         self.unread.extend_from_slice(chunk);
         if self.unread.len() > 2 * WINDOW_BYTES {
@@ -51,7 +53,7 @@ impl ResultScanner {
         }
     }
 
-    /// None for plain output; an error for output that looks like a failed attempt at a result.
+    /// The last result: `None` if there is none, an error if the output has a malformed one.
     pub fn finish(mut self) -> Result<Option<Value>, String> {
         self.read_leaving(0);
         self.found
@@ -96,7 +98,7 @@ impl ResultScanner {
         Some(values.byte_offset())
     }
 
-    /// An agent's JSON mode puts all that the model said into a string.
+    /// Finds a result inside a JSON string, where an agent's JSON mode puts the model's text.
     fn wrapped_in(&self, value: &Value) -> Option<Value> {
         match value {
             Value::String(text) if text.contains(&self.quoted[0]) => {
@@ -108,8 +110,8 @@ impl ResultScanner {
         }
     }
 
-    /// The length of the line that `text` starts with. Of an endless one, the end is left unread,
-    /// as the field's name may lie across it.
+    /// Consumes one line and returns its length. The tail of an unterminated line is left unread,
+    /// as the field's name may span two chunks.
     fn read_line(&mut self, text: &[u8], more_follows: bool) -> usize {
         let end = text.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
         let line = String::from_utf8_lossy(&text[..end.unwrap_or(text.len())]);

@@ -1,4 +1,4 @@
-//! `directory`: a delivery is a file that appears whole, under a name that starts with its `effect_ref`.
+//! `directory`: a delivery is a file, created atomically and named after its `effect_ref`.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -8,21 +8,21 @@ use loopx_kernel::digest;
 use loopx_kernel::policy::Call;
 use tempfile::TempPath;
 
-use super::Parcel;
-use crate::fault::{Answer, Fault, lacking};
+use super::Payload;
+use crate::fault::{CallResult, Fault, probe_result};
 use crate::provider::Kind;
 use crate::record::Record;
 use crate::settings::{check_writable, inside};
 use crate::{Provider, os};
 
-/// Whoever reads the folder may take a file away, so these markers tell "never there" from "collected".
+/// A consumer may remove a file, so these markers tell "never delivered" from "collected".
 const STAGED: &str = "staged";
 const DELIVERED: &str = "delivered";
 
 pub(crate) struct Directory;
 
 struct Delivery<'a> {
-    parcel: Parcel<'a>,
+    payload: Payload<'a>,
     folder: PathBuf,
     name: String,
     /// Holds the bytes until they are complete.
@@ -32,27 +32,27 @@ struct Delivery<'a> {
 
 impl Kind for Directory {
     fn probe(&self, provider: &Provider) -> Vec<String> {
-        lacking(provider.folder().and_then(|folder| check_writable(&folder)))
+        probe_result(provider.folder().and_then(|folder| check_writable(&folder)))
     }
 
-    fn preflight(&self, provider: &Provider, call: &Call) -> Answer<()> {
+    fn preflight(&self, provider: &Provider, call: &Call) -> CallResult<()> {
         let delivery = Delivery::of(provider, call)?;
-        delivery.parcel.verified_bytes(provider)?;
+        delivery.payload.verified_bytes(provider)?;
         check_writable(&delivery.folder)
     }
 
-    fn write(&self, provider: &Provider, call: &Call) -> Answer<String> {
+    fn write(&self, provider: &Provider, call: &Call) -> CallResult<String> {
         let delivery = Delivery::of(provider, call)?;
         let _lock = delivery.record.lock_unless(|| false)?;
         if !delivery.has_arrived(provider)? {
-            delivery.send(&delivery.parcel.verified_bytes(provider)?)?;
+            delivery.send(&delivery.payload.verified_bytes(provider)?)?;
         }
-        // Without this marker the file itself still tells.
+        // Best effort: without the marker, the file itself shows the delivery.
         let _ = delivery.record.mark(DELIVERED);
         Ok(delivery.name)
     }
 
-    fn look_up(&self, provider: &Provider, call: &Call) -> Answer<Option<String>> {
+    fn look_up(&self, provider: &Provider, call: &Call) -> CallResult<Option<String>> {
         let delivery = Delivery::of(provider, call)?;
         let _lock = delivery.record.lock_unless(|| false)?;
         if delivery.has_arrived(provider)? {
@@ -68,22 +68,22 @@ impl Kind for Directory {
 }
 
 impl<'a> Delivery<'a> {
-    fn of(provider: &Provider<'a>, call: &'a Call) -> Answer<Self> {
-        let parcel = Parcel::of(provider, call)?;
+    fn of(provider: &Provider<'a>, call: &'a Call) -> CallResult<Self> {
+        let payload = Payload::of(provider, call)?;
         let folder = inside(
             &provider.folder()?,
-            Path::new(parcel.target.unwrap_or_default()),
+            Path::new(payload.target.unwrap_or_default()),
         )?;
         Ok(Self {
-            name: format!("{}-{}", call.effect_ref, parcel.name),
+            name: format!("{}-{}", call.effect_ref, payload.name),
             staging: folder.join(format!(".{}.part", call.effect_ref)),
             record: Record::of(provider, &call.effect_ref),
-            parcel,
+            payload,
             folder,
         })
     }
 
-    fn has_arrived(&self, provider: &Provider) -> Answer<bool> {
+    fn has_arrived(&self, provider: &Provider) -> CallResult<bool> {
         if self.record.has(DELIVERED) {
             return Ok(true);
         }
@@ -93,17 +93,18 @@ impl<'a> Delivery<'a> {
                 "the folder",
                 &self.folder,
                 &self.name,
-            )?) == self.parcel.digest =>
+            )?) == self.payload.digest =>
             {
                 Ok(true)
             }
             _ => Err(Fault::refused(
-                "the folder has other content under this delivery's name, and it is never overwritten",
+                "the folder has other content under this delivery's name, and it is never \
+                 overwritten",
             )),
         }
     }
 
-    fn send(&self, bytes: &[u8]) -> Answer<()> {
+    fn send(&self, bytes: &[u8]) -> CallResult<()> {
         let failed = Fault::io("write to the folder");
         self.unstage();
         let sent = self
@@ -128,7 +129,7 @@ impl<'a> Delivery<'a> {
         file.sync_all()
     }
 
-    /// The marker goes first: without the staged file it would mean that the delivery may have happened.
+    /// Removes the marker first: a marker with no staged file means "may have been delivered".
     fn unstage(&self) {
         let _ = fs::remove_file(self.record.path(STAGED));
         let _ = fs::remove_file(&self.staging);

@@ -1,4 +1,4 @@
-//! Channels. Each sends the approved bytes and no others, under the name of the effect.
+//! Delivery channels. Each sends exactly the approved bytes, labelled with the `effect_ref`.
 
 mod directory;
 mod smtp;
@@ -15,21 +15,22 @@ pub(crate) use smtp::Smtp;
 pub(crate) use webhook::Webhook;
 
 use crate::Provider;
-use crate::fault::{Answer, Fault};
+use crate::fault::{CallResult, Fault};
 
 const MAX_NAME_BYTES: usize = 120;
 
 /// One delivery: what goes where.
-pub(crate) struct Parcel<'a> {
+pub(crate) struct Payload<'a> {
     /// Safe as a file name, in a header and in a subject.
     pub name: String,
     pub digest: &'a str,
-    /// The target's value: a subfolder, a label or a mail address. A channel that lists no targets has none.
+    /// The target's value: a subfolder, a label or a mail address. A channel that lists no targets
+    /// has none.
     pub target: Option<&'a str>,
 }
 
-impl<'a> Parcel<'a> {
-    pub fn of(provider: &Provider<'a>, call: &'a Call) -> Answer<Self> {
+impl<'a> Payload<'a> {
+    pub fn of(provider: &Provider<'a>, call: &'a Call) -> CallResult<Self> {
         let content = call
             .content
             .as_ref()
@@ -52,10 +53,10 @@ impl<'a> Parcel<'a> {
     }
 
     pub fn folder(provider: &Provider) -> PathBuf {
-        provider.site.local.join("content")
+        provider.environment.local.join("content")
     }
 
-    pub fn verified_bytes(&self, provider: &Provider) -> Answer<Vec<u8>> {
+    pub fn verified_bytes(&self, provider: &Provider) -> CallResult<Vec<u8>> {
         let bytes = provider.read_file("the content", &Self::folder(provider), self.digest)?;
         if digest::of_bytes(&bytes) == self.digest {
             return Ok(bytes);

@@ -1,4 +1,4 @@
-//! `smtp`: a delivery is one mail with the bytes attached. A mail server cannot be asked about it afterwards.
+//! `smtp`: a delivery is one mail with an attachment. It cannot be looked up afterwards.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
@@ -15,14 +15,14 @@ use lettre::transport::smtp::extension::ClientId;
 use lettre::{Address, Message};
 use loopx_kernel::policy::Call;
 
-use super::Parcel;
-use crate::fault::{Answer, Fault, lacking};
+use super::Payload;
+use crate::fault::{CallResult, Fault, probe_result};
 use crate::provider::Kind;
 use crate::{Provider, web};
 
 pub(crate) struct Smtp;
 
-struct Letter {
+struct Email {
     from: Address,
     to: Address,
     text: Vec<u8>,
@@ -46,19 +46,20 @@ enum Security {
 
 impl Kind for Smtp {
     fn probe(&self, provider: &Provider) -> Vec<String> {
-        lacking(converse(provider, None))
+        probe_result(run_session(provider, None))
     }
 
-    fn preflight(&self, provider: &Provider, call: &Call) -> Answer<()> {
-        Letter::of(provider, call)?;
-        converse(provider, None)
+    fn preflight(&self, provider: &Provider, call: &Call) -> CallResult<()> {
+        Email::of(provider, call)?;
+        run_session(provider, None)
     }
 
-    fn write(&self, provider: &Provider, call: &Call) -> Answer<String> {
-        converse(provider, Some(Letter::of(provider, call)?)).map(|()| call.effect_ref.clone())
+    fn write(&self, provider: &Provider, call: &Call) -> CallResult<String> {
+        run_session(provider, Some(Email::of(provider, call)?))
+            .map(|()| call.effect_ref.to_string())
     }
 
-    fn look_up(&self, _: &Provider, call: &Call) -> Answer<Option<String>> {
+    fn look_up(&self, _: &Provider, call: &Call) -> CallResult<Option<String>> {
         Err(Fault::unsure(format!(
             "SMTP has no readback; look for a mail whose Message-ID starts with {}",
             call.effect_ref
@@ -66,34 +67,34 @@ impl Kind for Smtp {
     }
 }
 
-impl Letter {
-    fn of(provider: &Provider, call: &Call) -> Answer<Self> {
-        let parcel = Parcel::of(provider, call)?;
+impl Email {
+    fn of(provider: &Provider, call: &Call) -> CallResult<Self> {
+        let payload = Payload::of(provider, call)?;
         let address = |text: Option<&str>| {
             text.and_then(|text| text.parse::<Address>().ok())
                 .ok_or_else(|| Fault::refused("a mail address is malformed"))
         };
         let (from, to) = (
             address(provider.entry.from.as_deref())?,
-            address(parcel.target)?,
+            address(payload.target)?,
         );
         let unwritable = || Fault::refused("the content cannot be written as a mail");
         // Any other encoding would change line ends, and with them the digest.
         let body = Body::new_with_encoding(
-            parcel.verified_bytes(provider)?,
+            payload.verified_bytes(provider)?,
             ContentTransferEncoding::Base64,
         );
         let binary = ContentType::parse("application/octet-stream").map_err(|_| unwritable())?;
         let attachment =
-            Attachment::new(parcel.name.clone()).body(body.map_err(|_| unwritable())?, binary);
+            Attachment::new(payload.name.clone()).body(body.map_err(|_| unwritable())?, binary);
         let cover = SinglePart::plain(format!(
             "Attached: {}\nSHA-256: {}\n",
-            parcel.name, parcel.digest
+            payload.name, payload.digest
         ));
         let message = Message::builder()
             .from(from.clone().into())
             .to(to.clone().into())
-            .subject(parcel.name)
+            .subject(payload.name)
             .message_id(Some(format!("<{}@{}>", call.effect_ref, from.domain())))
             .multipart(MultiPart::mixed().singlepart(cover).singlepart(attachment));
         Ok(Self {
@@ -105,7 +106,7 @@ impl Letter {
 }
 
 impl Server {
-    fn of(provider: &Provider) -> Answer<Self> {
+    fn of(provider: &Provider) -> CallResult<Self> {
         let uri = web::parse(provider.entry.url.as_deref().unwrap_or_default())?;
         let (security, port) = match uri.scheme_str() {
             Some("smtps") => (Security::Tls, 465),
@@ -142,39 +143,45 @@ impl Server {
     }
 }
 
-/// Logs in, and sends the letter if there is one. The library times each read alone, so a thread
-/// holds the talk while this one keeps the deadline.
-fn converse(provider: &Provider, letter: Option<Letter>) -> Answer<()> {
+/// Logs in, and sends the mail if there is one. The library only has per-read timeouts, so a worker
+/// thread runs the session while this one enforces the overall deadline.
+fn run_session(provider: &Provider, email: Option<Email>) -> CallResult<()> {
     let server = Server::of(provider)?;
-    // Taken once: by the thread to send the text, or by us to make sure that it never will.
-    let last_word = Arc::new(AtomicBool::new(true));
+    // Taken once: by the worker to send the mail, or by this thread to prevent that.
+    let send_permit = Arc::new(AtomicBool::new(true));
     let (report, reported) = mpsc::channel();
-    let may_send = Arc::clone(&last_word);
+    let may_send = Arc::clone(&send_permit);
     let tls = TlsParameters::builder(server.host.clone());
-    let talk = move || match server.connect(tls) {
+    let session = move || match server.connect(tls) {
         Ok(mut connection) => {
-            let _ = report
-                .send(letter.map_or(Ok(()), |letter| send(&mut connection, letter, &may_send)));
+            let _ =
+                report.send(email.map_or(Ok(()), |email| send(&mut connection, email, &may_send)));
             connection.abort();
         }
         Err(cause) => drop(report.send(Err(cause))),
     };
     thread::Builder::new()
-        .spawn(talk)
+        .spawn(session)
         .map_err(Fault::io("talk to the mail server"))?;
 
     let ended = reported.recv_timeout(provider.timeout());
-    let unsent = last_word.swap(false, Ordering::SeqCst);
+    let unsent = send_permit.swap(false, Ordering::SeqCst);
     let message = match ended {
         Ok(Ok(())) => return Ok(()),
         Err(_) => provider.too_slow(),
         Ok(Err(cause)) => {
             provider.note("smtp", &cause.to_string());
             match cause.status() {
-                Some(code) => return Err(Fault::refused(format!("the mail server refused with code {code}"))),
+                Some(code) => {
+                    return Err(Fault::refused(format!(
+                        "the mail server refused with code {code}"
+                    )));
+                }
                 None if cause.is_timeout() => provider.too_slow(),
                 None if unsent => {
-                    "the mail server cannot be reached, or not safely; the provider's log has the cause".into()
+                    "the mail server cannot be reached, or not safely; the provider's log has \
+                     the cause"
+                        .into()
                 }
                 None => "the mail server did not confirm the mail".into(),
             }
@@ -189,14 +196,14 @@ fn converse(provider: &Provider, letter: Option<Letter>) -> Answer<()> {
 
 fn send(
     connection: &mut SmtpConnection,
-    letter: Letter,
+    email: Email,
     may_send: &AtomicBool,
 ) -> Result<(), SmtpError> {
-    connection.command(Mail::new(Some(letter.from), Vec::new()))?;
-    connection.command(Rcpt::new(letter.to, Vec::new()))?;
+    connection.command(Mail::new(Some(email.from), Vec::new()))?;
+    connection.command(Rcpt::new(email.to, Vec::new()))?;
     connection.command(Data)?;
     if may_send.swap(false, Ordering::SeqCst) {
-        connection.message(&letter.text)?;
+        connection.message(&email.text)?;
     }
     Ok(())
 }
@@ -211,8 +218,9 @@ mod tests {
     use super::*;
     use crate::test_tls::{CERTIFICATE, secure, serve_once};
 
-    /// Answers until the client asks for TLS, has logged in, or has left. Returns the commands that it heard.
-    fn talk(stream: impl Read + Write, greets: bool, offer: &str) -> Vec<String> {
+    /// Answers until the client asks for TLS, has logged in, or has left. Returns the commands that
+    /// it heard.
+    fn session(stream: impl Read + Write, greets: bool, offer: &str) -> Vec<String> {
         let (mut stream, mut heard) = (BufReader::new(stream), Vec::new());
         let mut answer = if greets {
             "220 hello\r\n".to_owned()
@@ -271,7 +279,7 @@ mod tests {
 
     #[test]
     fn the_password_goes_only_inside_tls_to_a_trusted_server() {
-        let wrapped = |stream| talk(secure(stream), true, "AUTH PLAIN");
+        let wrapped = |stream| session(secure(stream), true, "AUTH PLAIN");
         assert_eq!(
             log_in(Security::Tls, true, wrapped),
             (true, "EHLO AUTH".into())
@@ -282,8 +290,8 @@ mod tests {
         );
 
         let upgraded = |stream: TcpStream| {
-            let plain = talk(&stream, true, "STARTTLS");
-            [plain, talk(secure(stream), false, "AUTH PLAIN")].concat()
+            let plain = session(&stream, true, "STARTTLS");
+            [plain, session(secure(stream), false, "AUTH PLAIN")].concat()
         };
         assert_eq!(
             log_in(Security::StartTls, true, upgraded),
@@ -293,7 +301,7 @@ mod tests {
             log_in(Security::StartTls, false, upgraded),
             (false, "EHLO STARTTLS".into())
         );
-        let without_tls = |stream| talk(stream, true, "AUTH PLAIN");
+        let without_tls = |stream| session(stream, true, "AUTH PLAIN");
         assert_eq!(
             log_in(Security::StartTls, true, without_tls),
             (false, "EHLO".into())

@@ -5,8 +5,8 @@ use loopx_kernel::policy::Call;
 use loopx_kernel::provider::DEFAULT_TARGET;
 use serde_json::Value;
 
-use super::Parcel;
-use crate::fault::{Answer, Fault, lacking};
+use super::Payload;
+use crate::fault::{CallResult, Fault, probe_result};
 use crate::provider::Kind;
 use crate::template::{encode, fill_url};
 use crate::{Provider, web};
@@ -15,32 +15,32 @@ pub(crate) struct Webhook;
 
 impl Kind for Webhook {
     fn probe(&self, provider: &Provider) -> Vec<String> {
-        lacking(web::check_reachable(provider, url(provider)))
+        probe_result(web::check_reachable(provider, url(provider)))
     }
 
-    fn preflight(&self, provider: &Provider, call: &Call) -> Answer<()> {
-        Parcel::of(provider, call)?.verified_bytes(provider)?;
+    fn preflight(&self, provider: &Provider, call: &Call) -> CallResult<()> {
+        Payload::of(provider, call)?.verified_bytes(provider)?;
         provider.secret()?;
         web::check_reachable(provider, url(provider))
     }
 
-    fn write(&self, provider: &Provider, call: &Call) -> Answer<String> {
-        let parcel = Parcel::of(provider, call)?;
+    fn write(&self, provider: &Provider, call: &Call) -> CallResult<String> {
+        let payload = Payload::of(provider, call)?;
         let headers = [
             ("Content-Type", "application/octet-stream"),
             ("Idempotency-Key", &call.effect_ref),
-            ("Loopx-Digest", parcel.digest),
-            ("Loopx-Name", &encode(&parcel.name)),
+            ("Loopx-Digest", payload.digest),
+            ("Loopx-Name", &encode(&payload.name)),
             (
                 "Loopx-Target",
-                &encode(parcel.target.unwrap_or(DEFAULT_TARGET)),
+                &encode(payload.target.unwrap_or(DEFAULT_TARGET)),
             ),
         ];
         let reply = web::post(
             provider,
             url(provider),
             &headers,
-            &parcel.verified_bytes(provider)?,
+            &payload.verified_bytes(provider)?,
         )?;
         if reply.is_success() {
             Ok(message_id(provider, call, &reply.json()))
@@ -49,7 +49,7 @@ impl Kind for Webhook {
         }
     }
 
-    fn look_up(&self, provider: &Provider, call: &Call) -> Answer<Option<String>> {
+    fn look_up(&self, provider: &Provider, call: &Call) -> CallResult<Option<String>> {
         let readback = provider.entry.readback.as_deref();
         let readback = readback.ok_or_else(|| {
             Fault::unsure("the webhook has no `readback`, so only its receiver knows")
@@ -61,7 +61,7 @@ impl Kind for Webhook {
             return Err(reply.fault());
         }
         // A mistyped URL gives a 404 too, and a catch-all page a 200.
-        if answer["effect_ref"] != call.effect_ref {
+        if answer["effect_ref"] != *call.effect_ref {
             return Err(Fault::unsure(
                 "the readback's answer does not name this delivery",
             ));
@@ -83,5 +83,5 @@ fn message_id(provider: &Provider, call: &Call, answer: &Value) -> String {
         .map(String::from)
         .or_else(|| answer["id"].as_u64().map(|id| id.to_string()));
     id.filter(|id| provider.can_show(id))
-        .unwrap_or_else(|| call.effect_ref.clone())
+        .unwrap_or_else(|| call.effect_ref.to_string())
 }

@@ -15,7 +15,7 @@ pub(crate) use ray::Ray;
 use run::Run;
 pub(crate) use slurm::Slurm;
 
-use crate::fault::{Answer, Fault, lacking};
+use crate::fault::{CallResult, Fault, probe_result};
 use crate::provider::Kind;
 use crate::settings::check_writable;
 use crate::{Provider, Reading, os};
@@ -24,19 +24,19 @@ trait Scheduler {
     fn probe(&self, provider: &Provider) -> Vec<String>;
 
     /// Whether it would take this job.
-    fn preflight(&self, run: &Run, argv: &[String]) -> Answer<()>;
+    fn preflight(&self, run: &Run, argv: &[String]) -> CallResult<()>;
 
-    /// Starts the job unless it has it already, and returns its own id for it.
-    fn submit(&self, run: &Run, argv: &[String]) -> Answer<String>;
+    /// Starts the job unless the scheduler already has it, and returns the scheduler's id.
+    fn submit(&self, run: &Run, argv: &[String]) -> CallResult<String>;
 
-    /// Its id for the job. `None` means that a `submit` now cannot make a second one.
-    fn find(&self, run: &Run) -> Answer<Option<String>>;
+    /// The scheduler's id for the job. `None` guarantees that `submit` will not duplicate it.
+    fn find(&self, run: &Run) -> CallResult<Option<String>>;
 
     /// `None` if it no longer knows the job, which therefore does not run.
-    fn state(&self, run: &Run) -> Answer<Option<JobState>>;
+    fn state(&self, run: &Run) -> CallResult<Option<JobState>>;
 
     /// Asks for the job's end, without waiting for it.
-    fn cancel(&self, run: &Run) -> Answer<()>;
+    fn cancel(&self, run: &Run) -> CallResult<()>;
 }
 
 pub(crate) struct Jobs<S>(pub S);
@@ -44,10 +44,10 @@ pub(crate) struct Jobs<S>(pub S);
 impl<S: Scheduler> Kind for Jobs<S> {
     fn probe(&self, provider: &Provider) -> Vec<String> {
         let folder = provider.folder().and_then(|folder| check_writable(&folder));
-        [self.0.probe(provider), lacking(folder)].concat()
+        [self.0.probe(provider), probe_result(folder)].concat()
     }
 
-    fn preflight(&self, provider: &Provider, call: &Call) -> Answer<()> {
+    fn preflight(&self, provider: &Provider, call: &Call) -> CallResult<()> {
         if !call.operation.starts_job() {
             return Run::subject(provider, call).map(drop);
         }
@@ -56,7 +56,7 @@ impl<S: Scheduler> Kind for Jobs<S> {
         self.0.preflight(&run, &run.argv(call)?)
     }
 
-    fn read(&self, provider: &Provider, call: &Call) -> Answer<Reading> {
+    fn read(&self, provider: &Provider, call: &Call) -> CallResult<Reading> {
         let run = Run::subject(provider, call)?;
         let workspaces = provider.folder()?;
         // Opened from the folder above, so that a workspace that became a link is refused too.
@@ -67,7 +67,7 @@ impl<S: Scheduler> Kind for Jobs<S> {
                 .read_file(&format!("artifact `{name}`"), &workspaces, &place(path))
                 .map(Reading::Bytes);
         }
-        // The state comes first: a job that has ended has written all that it ever will.
+        // Read the state before the artifacts: if the job has ended, the list is then complete.
         let state = match self.0.state(&run)? {
             Some(JobState::Succeeded) if run.files_may_lag() => JobState::Running,
             state => state.unwrap_or_else(|| run.recorded_state()),
@@ -88,7 +88,7 @@ impl<S: Scheduler> Kind for Jobs<S> {
         }))
     }
 
-    fn write(&self, provider: &Provider, call: &Call) -> Answer<String> {
+    fn write(&self, provider: &Provider, call: &Call) -> CallResult<String> {
         if call.operation == Operation::Stop {
             return stop(&self.0, &Run::subject(provider, call)?).map(|()| subject_id(call));
         }
@@ -104,16 +104,16 @@ impl<S: Scheduler> Kind for Jobs<S> {
         self.0.submit(&run, &run.argv(call)?)
     }
 
-    fn look_up(&self, provider: &Provider, call: &Call) -> Answer<Option<String>> {
+    fn look_up(&self, provider: &Provider, call: &Call) -> CallResult<Option<String>> {
         if call.operation != Operation::Stop {
             return self.0.find(&Run::new(provider, &call.effect_ref)?);
         }
-        // A second stop does no harm, so one counts as absent for as long as the job runs.
+        // Stopping twice is harmless, so report the stop as absent while the job runs.
         Ok((!is_active(&self.0, &Run::subject(provider, call)?)?).then(|| subject_id(call)))
     }
 }
 
-fn is_active(scheduler: &impl Scheduler, run: &Run) -> Answer<bool> {
+fn is_active(scheduler: &impl Scheduler, run: &Run) -> CallResult<bool> {
     match scheduler.state(run)? {
         Some(JobState::Unknown) => Err(Fault::refused(
             "this machine has no record of the job, which may still run",
@@ -123,7 +123,7 @@ fn is_active(scheduler: &impl Scheduler, run: &Run) -> Answer<bool> {
 }
 
 /// Returns when the job no longer runs, so that a restart never has two at once.
-fn stop(scheduler: &impl Scheduler, run: &Run) -> Answer<()> {
+fn stop(scheduler: &impl Scheduler, run: &Run) -> CallResult<()> {
     if !is_active(scheduler, run).map_err(Fault::before_sending)? {
         return Ok(());
     }
@@ -139,7 +139,7 @@ fn stop(scheduler: &impl Scheduler, run: &Run) -> Answer<()> {
 fn subject_id(call: &Call) -> String {
     call.job
         .as_ref()
-        .map(|job| job.external_id.as_ref().unwrap_or(&job.job_id).clone())
+        .map(|job| job.external_id.as_deref().unwrap_or(&job.job_id).to_owned())
         .unwrap_or_default()
 }
 
@@ -147,7 +147,7 @@ fn subject_id(call: &Call) -> String {
 pub(crate) fn artifact<'a>(
     provider: &Provider<'a>,
     call: &Call,
-) -> Answer<(&'a String, &'a String)> {
+) -> CallResult<(&'a String, &'a String)> {
     let (name, declared) = (
         call.artifact.as_deref().unwrap_or_default(),
         &provider.entry.artifacts,

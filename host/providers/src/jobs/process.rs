@@ -5,7 +5,7 @@ use loopx_kernel::provider::JobState;
 use super::{Run, Scheduler};
 use crate::Provider;
 use crate::credentials::CREDENTIAL_VARIABLE;
-use crate::fault::{Answer, Fault, lacking};
+use crate::fault::{CallResult, Fault, probe_result};
 
 const SUPERVISE: &str = include_str!("supervise.sh");
 
@@ -19,20 +19,20 @@ impl Scheduler for Process {
             .values()
             .filter_map(|operation| operation.command.first());
         let mut missing: Vec<String> = programs
-            .flat_map(|program| lacking(provider.find_program(program)))
+            .flat_map(|program| probe_result(provider.find_program(program)))
             .collect();
         missing.dedup();
         missing
     }
 
-    fn preflight(&self, run: &Run, argv: &[String]) -> Answer<()> {
+    fn preflight(&self, run: &Run, argv: &[String]) -> CallResult<()> {
         run.provider.secret()?;
         run.provider
             .find_program(argv.first().map_or("", String::as_str))
             .map(drop)
     }
 
-    fn submit(&self, run: &Run, argv: &[String]) -> Answer<String> {
+    fn submit(&self, run: &Run, argv: &[String]) -> CallResult<String> {
         if let Some(lock) = run.record.lock_unless(|| run.has_started())? {
             let secret = run
                 .provider
@@ -45,22 +45,22 @@ impl Scheduler for Process {
         id.ok_or_else(|| Fault::refused("the job's supervisor ended before it could start the job"))
     }
 
-    fn find(&self, run: &Run) -> Answer<Option<String>> {
-        // A supervisor that a killed host left behind is about to start the job.
+    fn find(&self, run: &Run) -> CallResult<Option<String>> {
+        // A supervisor started by a host that was since killed may be about to start the job.
         run.record.wait_for("the job is still starting", || {
             Ok(run.has_started() || !run.record.is_locked()?)
         })?;
         Ok(run.has_started().then(|| run.id.into()))
     }
 
-    fn state(&self, run: &Run) -> Answer<Option<JobState>> {
+    fn state(&self, run: &Run) -> CallResult<Option<JobState>> {
         if !run.record.has(Run::STARTED) {
             return Ok(Some(JobState::Unknown));
         }
         Ok(run.record.is_locked()?.then_some(JobState::Running))
     }
 
-    fn cancel(&self, run: &Run) -> Answer<()> {
+    fn cancel(&self, run: &Run) -> CallResult<()> {
         run.record.mark(Run::STOP)
     }
 }

@@ -1,10 +1,11 @@
-//! `ray`: jobs through the Jobs REST API. The job's id is its `submission_id`, which Ray accepts only once.
+//! `ray`: jobs through the Jobs REST API. The job's id is its `submission_id`, which Ray accepts
+//! only once.
 
 use loopx_kernel::provider::JobState;
 use serde_json::json;
 
 use super::{Run, Scheduler};
-use crate::fault::{Answer, Fault, lacking};
+use crate::fault::{CallResult, Fault, probe_result};
 use crate::{Provider, web};
 
 const JSON: [(&str, &str); 1] = [("Content-Type", "application/json")];
@@ -13,14 +14,14 @@ pub(crate) struct Ray;
 
 impl Scheduler for Ray {
     fn probe(&self, provider: &Provider) -> Vec<String> {
-        lacking(check_server(provider))
+        probe_result(check_server(provider))
     }
 
-    fn preflight(&self, run: &Run, _: &[String]) -> Answer<()> {
+    fn preflight(&self, run: &Run, _: &[String]) -> CallResult<()> {
         check_server(run.provider)
     }
 
-    fn submit(&self, run: &Run, argv: &[String]) -> Answer<String> {
+    fn submit(&self, run: &Run, argv: &[String]) -> CallResult<String> {
         let job = json!({"submission_id": run.id, "entrypoint": run.shell_line(argv)?});
         let reply = web::post(
             run.provider,
@@ -31,7 +32,7 @@ impl Scheduler for Ray {
         if reply.is_success() && reply.json()["submission_id"] == run.id {
             return Ok(run.id.into());
         }
-        // A repeated id is a 500 like any other, so only asking tells the two apart.
+        // Ray answers a duplicate id with a generic 500, so look the job up to tell.
         match self.find(run) {
             Ok(Some(id)) => Ok(id),
             _ if reply.is_success() => Err(not_ray()),
@@ -39,12 +40,12 @@ impl Scheduler for Ray {
         }
     }
 
-    fn find(&self, run: &Run) -> Answer<Option<String>> {
+    fn find(&self, run: &Run) -> CallResult<Option<String>> {
         // A head node that restarts forgets its jobs, but the record does not.
         Ok((run.has_started() || self.state(run)?.is_some()).then(|| run.id.into()))
     }
 
-    fn state(&self, run: &Run) -> Answer<Option<JobState>> {
+    fn state(&self, run: &Run) -> CallResult<Option<JobState>> {
         let reply = web::get(
             run.provider,
             &url(run.provider, &format!("jobs/{}", run.id)),
@@ -65,7 +66,7 @@ impl Scheduler for Ray {
         }))
     }
 
-    fn cancel(&self, run: &Run) -> Answer<()> {
+    fn cancel(&self, run: &Run) -> CallResult<()> {
         let url = url(run.provider, &format!("jobs/{}/stop", run.id));
         web::post(run.provider, &url, &JSON, b"{}")?
             .into_success()
@@ -73,7 +74,7 @@ impl Scheduler for Ray {
     }
 }
 
-fn check_server(provider: &Provider) -> Answer<()> {
+fn check_server(provider: &Provider) -> CallResult<()> {
     let reply = web::get(provider, &url(provider, "version"))?;
     let is_ray = reply.json()["ray_version"].is_string();
     reply.into_success()?;

@@ -1,4 +1,4 @@
-//! One job's places on disk, and the wrapper that lets it run at most once wherever it is started.
+//! A job's files, and the wrapper script that makes it run at most once.
 
 use std::fs;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -9,11 +9,12 @@ use std::time::SystemTime;
 use loopx_kernel::policy::Call;
 use loopx_kernel::provider::{JobState, OperationEntry};
 
-use crate::fault::{Answer, Fault};
+use crate::fault::{CallResult, Fault};
 use crate::record::Record;
 use crate::{Provider, os, template};
 
-/// Starts each wrapper. Only one process can create `started`, so a job that is submitted twice still runs once.
+/// Starts each wrapper. Only one process can create `started`, so a job that is submitted twice
+/// still runs once.
 const PROLOGUE: &str = include_str!("prologue.sh");
 /// For a scheduler that ends a job's processes itself.
 const RUN_TO_END: &str = r#"(exec "$@"); status=$?; finish "$status"; exit "$status""#;
@@ -37,7 +38,7 @@ impl<'a> Run<'a> {
     const EXIT: &'static str = "exit";
     const SEEN_ENDED: &'static str = "seen_ended";
 
-    pub fn new(provider: &'a Provider, id: &'a str) -> Answer<Self> {
+    pub fn new(provider: &'a Provider, id: &'a str) -> CallResult<Self> {
         Ok(Self {
             provider,
             id,
@@ -47,7 +48,7 @@ impl<'a> Run<'a> {
     }
 
     /// The job that a poll, fetch, stop or restart is about.
-    pub fn subject(provider: &'a Provider, call: &'a Call) -> Answer<Self> {
+    pub fn subject(provider: &'a Provider, call: &'a Call) -> CallResult<Self> {
         let job = call
             .job
             .as_ref()
@@ -55,7 +56,7 @@ impl<'a> Run<'a> {
         Self::new(provider, &job.job_id)
     }
 
-    pub fn argv(&self, call: &Call) -> Answer<Vec<String>> {
+    pub fn argv(&self, call: &Call) -> CallResult<Vec<String>> {
         let (operation, params) = template::of(self.provider, call)?;
         let mut params = params.clone();
         params.insert(
@@ -73,7 +74,7 @@ impl<'a> Run<'a> {
         self.record.number(Self::EXIT)?.try_into().ok()
     }
 
-    /// For a job that has succeeded: whether the last file that it wrote may yet come into sight, as on NFS.
+    /// For a job that succeeded: whether its last files may not be visible yet, as on NFS.
     pub fn files_may_lag(&self) -> bool {
         if self.exit_code().is_some() {
             return false;
@@ -90,7 +91,7 @@ impl<'a> Run<'a> {
     /// Writes stars over the credentials in what the job has printed since the last call. The log
     /// keeps its length, because the job may be appending to it from another machine.
     pub fn mask_log(&self) -> io::Result<()> {
-        let secrets = &self.provider.site.credentials.secrets;
+        let secrets = &self.provider.environment.credentials.secrets;
         if secrets.is_empty() || !self.record.has(Self::LOG) {
             return Ok(());
         }
@@ -112,7 +113,7 @@ impl<'a> Run<'a> {
                 log.seek(SeekFrom::Start(start + found.start as u64))?;
                 log.write_all(&b"*".repeat(found.len()))?;
             }
-            match secrets.settled_length(&chunk) {
+            match secrets.safe_prefix_len(&chunk) {
                 0 => break,
                 settled => start += settled as u64,
             }
@@ -135,10 +136,10 @@ impl<'a> Run<'a> {
     }
 
     /// The command line that claims the job, sets it up, and hands `argv` to `script`.
-    pub fn wrapped(&self, script: &str, argv: &[String]) -> Answer<Vec<String>> {
+    pub fn wrapped(&self, script: &str, argv: &[String]) -> CallResult<Vec<String>> {
         fs::create_dir_all(&self.record.folder).map_err(Fault::io("keep a record of the job"))?;
         let places = [
-            text(&self.provider.site.root)?,
+            text(&self.provider.environment.root)?,
             text(&self.record.folder)?,
             text(&self.workspace)?,
         ];
@@ -154,26 +155,29 @@ impl<'a> Run<'a> {
     }
 
     /// The wrapped job as one line for a cluster's shell, with each argument quoted.
-    pub fn shell_line(&self, argv: &[String]) -> Answer<String> {
+    pub fn shell_line(&self, argv: &[String]) -> CallResult<String> {
         let words = self.wrapped(RUN_TO_END, argv)?;
         shlex::try_join(words.iter().map(String::as_str))
             .map_err(|_| Fault::refused("an argument holds a NUL"))
     }
 
-    /// Starts a process that outlives the host, and that holds the record's lock from its first instant to its last.
+    /// Starts a process that outlives the host and holds the record's lock for its whole life.
     pub fn detach(
         &self,
         argv: &[String],
         env: Option<(&str, String)>,
         lock: fs::File,
-    ) -> Answer<()> {
+    ) -> CallResult<()> {
         let mut command = Command::new(argv.first().map_or("", String::as_str));
-        let Provider { site, entry, .. } = self.provider;
-        site.credentials
+        let Provider {
+            environment, entry, ..
+        } = self.provider;
+        environment
+            .credentials
             .withhold(&mut command, entry.credential.as_ref());
         command
             .args(argv.iter().skip(1))
-            .current_dir(&self.provider.site.root)
+            .current_dir(&self.provider.environment.root)
             .envs(env);
         command
             .stdin(lock)
@@ -183,7 +187,7 @@ impl<'a> Run<'a> {
     }
 }
 
-pub(super) fn text(path: &Path) -> Answer<&str> {
+pub(super) fn text(path: &Path) -> CallResult<&str> {
     path.to_str()
         .ok_or_else(|| Fault::refused("the project's path is not UTF-8"))
 }

@@ -7,10 +7,11 @@ use loopx_kernel::provider::JobState;
 use super::run::text;
 use super::{Run, Scheduler};
 use crate::command::End;
-use crate::fault::{Answer, Fault, lacking};
+use crate::fault::{CallResult, Fault, probe_result};
 use crate::{Provider, os};
 
-/// Slurm takes a job as often as it is sent, so sbatch outlives a killed host and leaves its answer in the record.
+/// Slurm does not deduplicate jobs, so sbatch runs detached and writes its answer to the record,
+/// even if the host is killed.
 const SUBMIT: &str =
     r#"record=$1; shift; : >"$record/sent" && "$@" >"$record/submitted" 2>"$record/sbatch.log""#;
 const SENT: &str = "sent";
@@ -27,20 +28,20 @@ impl Scheduler for Slurm {
     fn probe(&self, provider: &Provider) -> Vec<String> {
         let missing: Vec<String> = ["sbatch", "squeue", "scancel"]
             .iter()
-            .flat_map(|name| lacking(provider.find_program(name)))
+            .flat_map(|name| probe_result(provider.find_program(name)))
             .collect();
         if missing.is_empty() {
-            lacking(squeue(provider, "loopx-probe"))
+            probe_result(squeue(provider, "loopx-probe"))
         } else {
             missing
         }
     }
 
-    fn preflight(&self, run: &Run, _: &[String]) -> Answer<()> {
+    fn preflight(&self, run: &Run, _: &[String]) -> CallResult<()> {
         ask(run.provider, &sbatch(run, &["--test-only", "--wrap=true"])?).map(drop)
     }
 
-    fn submit(&self, run: &Run, argv: &[String]) -> Answer<String> {
+    fn submit(&self, run: &Run, argv: &[String]) -> CallResult<String> {
         if let Some(lock) = run.record.lock_unless(|| recorded_id(run).is_some())? {
             let wrap = format!("--wrap={}", run.shell_line(argv)?);
             let own = vec!["loopx-sbatch".into(), text(&run.record.folder)?.into()];
@@ -55,7 +56,7 @@ impl Scheduler for Slurm {
         id.ok_or_else(|| Fault::refused("sbatch could not be started"))
     }
 
-    fn find(&self, run: &Run) -> Answer<Option<String>> {
+    fn find(&self, run: &Run) -> CallResult<Option<String>> {
         run.record
             .wait_for(&run.provider.too_slow(), || Ok(!run.record.is_locked()?))?;
         if let Some(id) = recorded_id(run) {
@@ -79,11 +80,11 @@ impl Scheduler for Slurm {
         ))
     }
 
-    fn state(&self, run: &Run) -> Answer<Option<JobState>> {
+    fn state(&self, run: &Run) -> CallResult<Option<JobState>> {
         Ok(listed(run)?.map(|job| job.state))
     }
 
-    fn cancel(&self, run: &Run) -> Answer<()> {
+    fn cancel(&self, run: &Run) -> CallResult<()> {
         // By name: a cluster that lost its state gives the same number to another job.
         ask(
             run.provider,
@@ -97,11 +98,11 @@ impl Scheduler for Slurm {
     }
 }
 
-/// Ours come after the operator's options, and so win.
-fn sbatch(run: &Run, last: &[&str]) -> Answer<Vec<String>> {
+/// The sbatch command line. The host's options come last, to override the operator's.
+fn sbatch(run: &Run, last: &[&str]) -> CallResult<Vec<String>> {
     let (name, folder) = (
         format!("--job-name={}", run.id),
-        format!("--chdir={}", text(&run.provider.site.root)?),
+        format!("--chdir={}", text(&run.provider.environment.root)?),
     );
     let ours = [
         "--parsable",
@@ -137,8 +138,8 @@ fn recorded_id(run: &Run) -> Option<String> {
         .map(|id| id.to_string())
 }
 
-/// The job as squeue has it, or else as accounting does, which may be off.
-fn listed(run: &Run) -> Answer<Option<Listed>> {
+/// Looks the job up with squeue, then with sacct, which may be disabled.
+fn listed(run: &Run) -> CallResult<Option<Listed>> {
     let mut jobs = squeue(run.provider, run.id)?;
     let own_id = recorded_id(run);
     if jobs.is_empty() && run.recorded_state() == JobState::Unknown {
@@ -147,7 +148,7 @@ fn listed(run: &Run) -> Answer<Option<Listed>> {
             .filter_map(|id| sacct(run, id).ok())
             .flatten()
             .collect();
-        // Accounting can miss a job's end, and one that the controller does not have does not run.
+        // Accounting can miss a job's end. A job that squeue lacks is not running.
         jobs.retain(|job| job.state.has_ended());
     }
     // If it was sent twice, the one that claimed the record is the real one.
@@ -155,7 +156,7 @@ fn listed(run: &Run) -> Answer<Option<Listed>> {
     Ok(jobs.pop())
 }
 
-fn squeue(provider: &Provider, name: &str) -> Answer<Vec<Listed>> {
+fn squeue(provider: &Provider, name: &str) -> CallResult<Vec<Listed>> {
     let name = format!("--name={name}");
     let argv = [
         "squeue",
@@ -169,7 +170,7 @@ fn squeue(provider: &Provider, name: &str) -> Answer<Vec<Listed>> {
     parse(provider, &ask(provider, &argv.map(String::from))?)
 }
 
-fn sacct(run: &Run, id: &str) -> Answer<Vec<Listed>> {
+fn sacct(run: &Run, id: &str) -> CallResult<Vec<Listed>> {
     let (name, id) = (format!("--name={}", run.id), format!("--jobs={id}"));
     let argv = [
         "sacct",
@@ -183,7 +184,7 @@ fn sacct(run: &Run, id: &str) -> Answer<Vec<Listed>> {
     parse(run.provider, &ask(run.provider, &argv.map(String::from))?)
 }
 
-fn parse(provider: &Provider, listing: &str) -> Answer<Vec<Listed>> {
+fn parse(provider: &Provider, listing: &str) -> CallResult<Vec<Listed>> {
     let parse_line = |line: &str| {
         let (id, state) = line.trim().split_once('|')?;
         // Accounting writes "CANCELLED by 1000".
@@ -194,7 +195,8 @@ fn parse(provider: &Provider, listing: &str) -> Answer<Vec<Listed>> {
             | "PREEMPTED" => JobState::Failed,
             "RUNNING" | "COMPLETING" | "SUSPENDED" | "STOPPED" | "SIGNALING" | "STAGE_OUT"
             | "RESIZING" => JobState::Running,
-            // Pending, configuring and the kinds of hold. Counting a new state as active never ends a job early.
+            // Pending, configuring and the kinds of hold. Counting a new state as active never ends
+            // a job early.
             _ => JobState::Queued,
         };
         Some(Listed {
@@ -212,7 +214,7 @@ fn parse(provider: &Provider, listing: &str) -> Answer<Vec<Listed>> {
         })
 }
 
-fn ask(provider: &Provider, argv: &[String]) -> Answer<String> {
+fn ask(provider: &Provider, argv: &[String]) -> CallResult<String> {
     // A user's own filters, such as SQUEUE_PARTITION, would hide jobs.
     let is_filter = |name: &String| name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_");
     let filters = std::env::vars_os()

@@ -26,10 +26,12 @@ fn spec(cwd: &Path) -> Spec<'_> {
         timeout,
         max_output_bytes: 16 << 20,
         log: None,
+        cancellation: &CANCELLATION,
         cancelled: &|| false,
     }
 }
 
+static CANCELLATION: LazyLock<os::Cancellation> = LazyLock::new(Default::default);
 static NO_CREDENTIALS: LazyLock<Credentials> = LazyLock::new(Credentials::default);
 
 fn run(spec: &Spec) -> loopx_kernel::Result<Finished> {
@@ -178,7 +180,7 @@ fn every_end_takes_the_whole_group() {
 #[test]
 fn the_group_ends_when_the_host_is_interrupted_or_killed() {
     if is_host() {
-        os::catch_interrupts();
+        CANCELLATION.catch_signals();
         // `timeout` moves to a process group of its own.
         let script = format!(
             r#"exec {} sh -c "$INNER""#,

@@ -55,10 +55,10 @@ fn delivers_once_even_after_the_file_is_collected() {
     // As after a crash just behind the rename.
     fs::remove_file(
         project
-            .site
+            .environment
             .local
             .join("effects")
-            .join(&call.effect_ref)
+            .join(call.effect_ref.as_str())
             .join("delivered"),
     )
     .unwrap();
@@ -84,7 +84,11 @@ fn a_host_killed_at_any_instant_leaves_each_file_once_and_whole() {
 fn waits_for_an_earlier_attempt_no_longer_than_its_timeout() {
     let project = Project::new(json!({"kind": "directory", "path": "out", "timeout_seconds": 1}));
     let call = project.delivery("a.md", b"a", "default");
-    let record = project.site.local.join("effects").join(&call.effect_ref);
+    let record = project
+        .environment
+        .local
+        .join("effects")
+        .join(call.effect_ref.as_str());
     fs::create_dir_all(&record).unwrap();
     let lock = fs::File::create(record.join("lock")).unwrap();
     lock.lock().unwrap();
@@ -110,7 +114,7 @@ fn sends_only_approved_bytes_to_a_listed_target_inside_its_folder() {
     let call = project.delivery("a.md", b"approved", "team");
     fs::write(
         project
-            .site
+            .environment
             .local
             .join("content")
             .join(&call.content.as_ref().unwrap().digest),

@@ -41,7 +41,7 @@ fn the_example_serves_a_job_from_launch_to_fetch() {
     );
     assert_eq!(fs::read_dir(project.path("queue")).unwrap().count(), 2);
 
-    let folder = project.path("queue").join(&second.job_id);
+    let folder = project.path("queue").join(second.job_id.as_str());
     let job: Value = serde_json::from_slice(&fs::read(folder.join("job.json")).unwrap()).unwrap();
     assert_eq!(job["command"], json!(["train", SHELL_TEXT]));
     says(project.fetch(&second, "metrics"), &["`no_such_artifact`"]);

@@ -44,10 +44,10 @@ pub fn ended(project: &Project, job: &Job) -> JobReport {
 pub fn grandchild(project: &Project, job: &Job) -> String {
     pid_in(
         &project
-            .site
+            .environment
             .local
             .join("jobs")
-            .join(&job.job_id)
+            .join(job.job_id.as_str())
             .join("pid"),
     )
 }
@@ -64,7 +64,7 @@ pub fn runs_once_and_reports(project: &Project) -> Job {
     assert_eq!(project.provider().missing(), [""; 0]);
     let call = launch(project, "good", "0");
     assert_eq!(project.provider().preflight(&call), Ok(()));
-    assert!(!project.site.local.exists());
+    assert!(!project.environment.local.exists());
     assert_eq!(project.look_up(&call), Lookup::Absent);
 
     let job = project.start(&call);
@@ -107,7 +107,10 @@ pub fn runs_once_and_reports(project: &Project) -> Job {
             ..report
         }
     );
-    assert_eq!(runs(project), [job.job_id.clone(), failing.job_id]);
+    assert_eq!(
+        runs(project),
+        [job.job_id.as_str(), failing.job_id.as_str()]
+    );
     job
 }
 
@@ -130,7 +133,10 @@ pub fn stops_and_restarts(project: &Project) -> Job {
     assert_eq!(project.look_up(&stop), Lookup::Done { external_id });
     assert_eq!(project.poll(&second).state, JobState::Stopped);
     eventually(|| !is_alive(&second_child));
-    assert_eq!(runs(project), [first.job_id, second.job_id.clone()]);
+    assert_eq!(
+        runs(project),
+        [first.job_id.as_str(), second.job_id.as_str()]
+    );
     second
 }
 
@@ -147,7 +153,10 @@ pub fn survives_crashes(project: &Project, rounds: u32, step: Duration) -> Vec<S
         assert_eq!(ended(project, &job).state, JobState::Succeeded);
     }
     let (mut ids, mut ran): (Vec<_>, _) = (
-        calls.into_iter().map(|call| call.effect_ref).collect(),
+        calls
+            .into_iter()
+            .map(|call| call.effect_ref.to_string())
+            .collect(),
         runs(project),
     );
     ids.sort();

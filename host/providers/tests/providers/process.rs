@@ -91,7 +91,15 @@ fn a_job_whose_supervisor_is_killed_ends_as_unknown_and_leaves_no_pid_behind() {
     assert_eq!(ended(&project, &job).state, JobState::Unknown);
     eventually(|| !is_alive(&pid));
     project.done(&project.call_on(Operation::Stop, &job));
-    for file in fs::read_dir(project.site.local.join("effects").join(&job.job_id)).unwrap() {
+    for file in fs::read_dir(
+        project
+            .environment
+            .local
+            .join("effects")
+            .join(job.job_id.as_str()),
+    )
+    .unwrap()
+    {
         assert_eq!(fs::read_to_string(file.unwrap().path()).unwrap().trim(), "");
     }
 }
@@ -102,7 +110,7 @@ fn a_lost_record_is_neither_absent_nor_stopped() {
     let call = launch(&project, "long", "wait");
     let job = project.start(&call);
     let child = grandchild(&project, &job);
-    fs::remove_dir_all(project.site.local.join("effects")).unwrap();
+    fs::remove_dir_all(project.environment.local.join("effects")).unwrap();
     says(project.look_up(&call), &["Done"]);
     assert_eq!(project.poll(&job).state, JobState::Unknown);
     says(
@@ -144,7 +152,7 @@ fn a_fetch_reads_only_a_plain_file_of_the_workspace() {
         says(project.fetch(&job, "out"), &[refusal]);
         says(project.fetch(&job, "../out"), &["no such artifact"]);
 
-        let workspace = project.path("work").join(&job.job_id);
+        let workspace = project.path("work").join(job.job_id.as_str());
         assert!(
             Command::new("rm")
                 .arg("-r")
@@ -178,7 +186,7 @@ fn the_workspaces_may_lie_behind_a_link_as_scratch_folders_do() {
         project.fetch(&job, "out"),
         Ok(Reading::Bytes(b"1\n".into()))
     );
-    assert!(disk.path().join(&job.job_id).is_dir());
+    assert!(disk.path().join(job.job_id.as_str()).is_dir());
 }
 
 #[test]
@@ -204,7 +212,7 @@ fn a_bad_call_starts_nothing() {
         project.read(&launch(&project, "c", "0")),
         &["does not offer"],
     );
-    assert!(!project.site.local.exists());
+    assert!(!project.environment.local.exists());
 }
 
 #[test]

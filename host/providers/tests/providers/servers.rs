@@ -75,7 +75,7 @@ fn slurm_runs_stops_and_reports_even_after_it_has_forgotten() {
     );
     eventually(|| {
         let queue = output_of(&["squeue", "--states=all", "--format=%j"]);
-        !queue.contains(&good.job_id) && !queue.contains(&long.job_id)
+        !queue.contains(good.job_id.as_str()) && !queue.contains(long.job_id.as_str())
     });
     assert_eq!(
         (finished.poll(&good).state, stopped.poll(&long).state),
@@ -90,11 +90,15 @@ fn slurm_runs_stops_and_reports_even_after_it_has_forgotten() {
     );
 
     // What is left if sbatch lost its answer, and the job was cancelled and forgotten before it began.
-    let record = finished.site.local.join("effects").join(&good.job_id);
+    let record = finished
+        .environment
+        .local
+        .join("effects")
+        .join(good.job_id.as_str());
     ["started", "submitted", "exit"]
         .iter()
         .for_each(|name| fs::remove_file(record.join(name)).unwrap());
-    fs::remove_dir_all(finished.site.local.join("jobs")).unwrap();
+    fs::remove_dir_all(finished.environment.local.join("jobs")).unwrap();
     says(finished.look_up(&call), &["Unknown", "forgets"]);
     assert_eq!(finished.poll(&good).state, JobState::Unknown);
 }

@@ -84,7 +84,7 @@ fn a_mail_carries_the_exact_bytes_and_its_effect_ref() {
     );
     assert!(!heard.lock().unwrap().contains("MAIL"));
 
-    assert_eq!(project.done(&call), call.effect_ref);
+    assert_eq!(project.done(&call), call.effect_ref.as_str());
     let heard = heard.lock().unwrap().clone();
     let message_id = format!("Message-ID: <{}@example.com>", call.effect_ref);
     says(

@@ -12,7 +12,7 @@ use loopx_kernel::intent::{Content, Job, effect_ref};
 use loopx_kernel::policy::{Call, Cleared};
 use loopx_kernel::provider::{JobReport, Operation, ProviderEntry};
 use loopx_kernel::{Result, digest};
-use loopx_providers::{Credentials, Lookup, Outcome, Provider, Reading, Site};
+use loopx_providers::{Credentials, Environment, Lookup, Outcome, Provider, Reading};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -21,7 +21,7 @@ pub const SHELL_TEXT: &str = r#"a'b"c $(touch owned) `touch owned`; touch owned 
 const HOST_ROOT: &str = "LOOPX_TEST_HOST_ROOT";
 
 pub struct Project {
-    pub site: Site,
+    pub environment: Environment,
     pub entry: ProviderEntry,
     _folder: Option<TempDir>,
 }
@@ -44,7 +44,8 @@ impl Project {
         fs::write(root.join("secret"), format!("{SECRET}\n")).unwrap();
         let credentials = Credentials::read(&root, &entry.credential).into();
         Self {
-            site: Site {
+            environment: Environment {
+                cancellation: Default::default(),
                 local: root.join(".loopx/local"),
                 root,
                 credentials,
@@ -58,16 +59,16 @@ impl Project {
         Provider {
             name: "it",
             entry: &self.entry,
-            site: &self.site,
+            environment: &self.environment,
         }
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
-        self.site.root.join(relative)
+        self.environment.root.join(relative)
     }
 
     pub fn log(&self) -> String {
-        fs::read_to_string(self.site.local.join("providers/it.log")).unwrap()
+        fs::read_to_string(self.environment.local.join("providers/it.log")).unwrap()
     }
 
     pub fn call(&self, operation: Operation, key: &str, params: Value) -> Call {
@@ -75,8 +76,8 @@ impl Project {
             provider: "it".into(),
             operation,
             effect_ref: effect_ref(
-                self.site.root.to_str().unwrap(),
-                "goal",
+                self.environment.root.to_str().unwrap(),
+                &"goal".into(),
                 "pack",
                 "it",
                 operation,
@@ -103,8 +104,12 @@ impl Project {
             size: bytes.len() as u64,
             digest: digest::of_bytes(bytes),
         };
-        fs::create_dir_all(self.site.local.join("content")).unwrap();
-        fs::write(self.site.local.join("content").join(&content.digest), bytes).unwrap();
+        fs::create_dir_all(self.environment.local.join("content")).unwrap();
+        fs::write(
+            self.environment.local.join("content").join(&content.digest),
+            bytes,
+        )
+        .unwrap();
         Call {
             content: Some(content),
             target: Some(target.into()),
@@ -260,7 +265,7 @@ pub fn crash_during_writes(
     }
     let crash = |round: u32| {
         let mut host = start_host(
-            &project.site.root,
+            &project.environment.root,
             &[("LOOPX_TEST_KEY", &round.to_string())],
         );
         let mut lines = BufReader::new(host.stdout.take().unwrap()).lines();

@@ -1,4 +1,5 @@
-//! Enough WASI for ordinary builds to link: no files, sockets or environment, and nothing to wait for.
+//! Enough WASI for ordinary builds to link: no files, sockets or environment, and nothing to wait
+//! for.
 
 mod clock;
 mod random;
@@ -27,7 +28,7 @@ pub fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     wit::cli::stderr::add_to_linker::<_, HasSelf<Guest>>(linker, |guest| guest)
 }
 
-pub fn empty_world() -> WasiCtx {
+pub fn empty_context() -> WasiCtx {
     WasiCtx::builder()
         .allow_tcp(false)
         .allow_udp(false)
@@ -37,8 +38,8 @@ pub fn empty_world() -> WasiCtx {
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        // Ticks are seen only in loops and calls within the pack. With its handles gone, a long
-        // straight run of costly WASI calls ends at the deadline too.
+        // Epoch ticks are checked only at loops and calls inside the pack. Dropping its handles
+        // also stops a long straight run of costly WASI calls at the deadline.
         if self.deadline.check().is_err() {
             self.table = ResourceTable::new();
         }

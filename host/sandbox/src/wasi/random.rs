@@ -1,4 +1,5 @@
-//! Randomness that depends on the call's seed alone. None of it is secret: the pack is told the seed.
+//! Randomness that depends on the call's seed alone. None of it is secret: the pack is told the
+//! seed.
 
 use twox_hash::XxHash64;
 use wasmtime::{Result, ensure};
@@ -9,7 +10,8 @@ use crate::limiter::to_usize;
 
 const MAX_BYTES: u64 = 4 << 20;
 
-/// A hash of a counter. Unlike a library's generator, its output is fixed, so recorded calls replay.
+/// A hash of a counter. Unlike a library's generator, its output is fixed, so recorded calls
+/// replay.
 pub struct Random {
     seed: u64,
     drawn: u64,

@@ -1,4 +1,4 @@
-//! Reads JSON Lines as other programs and people write them, and says what is wrong with a line that is not.
+//! A tolerant JSON Lines reader that explains what is wrong with a bad line.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
@@ -42,7 +42,7 @@ pub(super) fn first_value(path: &Path) -> Result<Option<Value>> {
 struct Lines<'a> {
     path: &'a Path,
     file: BufReader<File>,
-    /// Of the line that was read last.
+    /// The number of the last line read.
     number: usize,
 }
 

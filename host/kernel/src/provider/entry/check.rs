@@ -31,7 +31,7 @@ const RESERVED_SBATCH_OPTIONS: [&str; 14] = [
     "wrap",
 ];
 
-/// The keys that a kind requires, and the further ones that it takes.
+/// The required and the optional keys of a kind.
 fn keys_of(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
     match kind {
         Kind::Process => (&["operations"], &["artifacts", "path", "credential"]),
@@ -67,7 +67,7 @@ pub(super) fn require(
     }
 }
 
-/// The pointer to `name` under `parent`, once `name` is known to be well formed.
+/// Checks that `name` is well formed, and returns its JSON pointer under `parent`.
 pub(super) fn named(parent: &str, name: &str) -> Result<String, Violation> {
     let at = format!("{parent}/{}", name.replace('~', "~0").replace('/', "~1"));
     let hint =
@@ -180,9 +180,10 @@ impl Credential {
         }
     }
 
-    /// The value is never repeated, as it may be the secret itself, pasted by mistake.
+    /// The violation for a bad `credential`. It omits the value, which may be a pasted secret.
     pub fn malformed(at: &str) -> Violation {
-        let hint = "Say where the secret is, as in `{env: RAY_AUTH_TOKEN}` or `{file: ~/.ray/auth_token}`.";
+        let hint = "Say where the secret is, as in `{env: RAY_AUTH_TOKEN}` or \
+            `{file: ~/.ray/auth_token}`.";
         Violation::new(
             at,
             "`credential` must name one environment variable or one file",

@@ -1,4 +1,5 @@
-//! An operator's templates: a parameter fills a whole argument, path segment or query value, and nothing else.
+//! Checks command and URL templates. A parameter may only fill a whole argument, path segment or
+//! query value.
 
 use std::collections::BTreeMap;
 
@@ -86,7 +87,7 @@ pub(super) fn check_operation(kind: Kind, operation: Operation, entry: &Operatio
     })
 }
 
-/// Calls that differ only in an unused parameter would do the same, while their receipts say otherwise.
+/// Refuses an unused parameter: calls would have different receipts but the same effect.
 fn check_used(
     at: &str,
     entry: &OperationEntry,
@@ -188,7 +189,7 @@ fn check_command(at: &str, command: &[String], names: &[&str]) -> Checked {
     Ok(())
 }
 
-/// Where the command's first shell finds its script, as text or as a file's name.
+/// The index of the script (inline or a file name) passed to the command's first shell.
 fn script_position(command: &[String]) -> Option<usize> {
     let is_shell = |argument: &String| {
         argument
@@ -197,7 +198,7 @@ fn script_position(command: &[String]) -> Option<usize> {
             .is_some_and(|name| SHELLS.contains(&name))
     };
     let shell = command.iter().position(is_shell)?;
-    // Further on, `bash` may be an option's value, so only `-c` shows that it is a program.
+    // After the first argument, `bash` may be an option's value, so require `-c` too.
     let mut is_program = shell == 0;
     let mut arguments = command.iter().enumerate().skip(shell + 1);
     while let Some((index, argument)) = arguments.next() {
@@ -215,7 +216,7 @@ fn script_position(command: &[String]) -> Option<usize> {
     None
 }
 
-/// `${name}` is a shell's own variable.
+/// Whether `argument` contains `{name}`. The shell variable `${name}` does not count.
 fn mentions(argument: &str, name: &str) -> bool {
     argument.replace("${", "").contains(&format!("{{{name}}}"))
 }

@@ -1,0 +1,97 @@
+//! Every verb of loopx as a request type and a reply type, with who may send it.
+//!
+//! A request's doc comments are also its help on the command line and its description over MCP.
+
+#[macro_use]
+mod verb;
+
+mod additions;
+mod advice;
+mod authoring;
+mod board;
+mod caller;
+mod conversations;
+mod dashboard;
+mod gates;
+mod goals;
+mod inbox;
+mod jobs;
+mod pack_commands;
+mod packs;
+mod project;
+mod providers;
+mod recipients;
+mod response;
+mod state;
+mod status;
+mod todos;
+mod turn_reports;
+mod turns;
+mod values;
+
+pub use additions::*;
+pub use advice::*;
+pub use authoring::*;
+pub use board::*;
+pub use caller::*;
+pub use conversations::*;
+pub use dashboard::*;
+pub use gates::*;
+pub use goals::*;
+pub use inbox::*;
+pub use jobs::*;
+pub use pack_commands::*;
+pub use packs::*;
+pub use project::*;
+pub use providers::*;
+pub use recipients::*;
+pub use response::*;
+pub use state::*;
+pub use status::*;
+pub use todos::*;
+pub use turn_reports::*;
+pub use turns::*;
+pub use values::*;
+pub use verb::*;
+
+/// The commands that a face serves itself, with no request.
+const FACE_COMMANDS: [&str; 5] = ["completions", "demo", "help", "mcp", "schema"];
+
+/// Every verb.
+pub fn verbs() -> impl Iterator<Item = &'static Verb> {
+    [
+        project::VERBS,
+        goals::VERBS,
+        status::VERBS,
+        advice::VERBS,
+        todos::VERBS,
+        gates::VERBS,
+        turns::VERBS,
+        jobs::VERBS,
+        packs::VERBS,
+        pack_commands::VERBS,
+        authoring::VERBS,
+        providers::VERBS,
+        state::VERBS,
+        conversations::VERBS,
+        inbox::VERBS,
+        dashboard::VERBS,
+    ]
+    .into_iter()
+    .flatten()
+}
+
+/// Whether `loopx WORD` is one of the host's own commands.
+pub fn is_host_command(word: &str) -> bool {
+    FACE_COMMANDS.contains(&word) || verbs().any(|verb| verb.name.split(' ').next() == Some(word))
+}
+
+/// The command line that reaches a pack's commands.
+pub fn pack_command_line(pack: &str) -> String {
+    let word = pack.replace('_', "-");
+    if is_host_command(&word) {
+        format!("loopx pack run {word}")
+    } else {
+        format!("loopx {word}")
+    }
+}

@@ -1,0 +1,224 @@
+//! A component that is not pinned yet: from a file or a URL to a pack that is known to load.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use loopx_api::{ActionSummary, CommandSummary, InspectPack, PackDetail};
+use loopx_kernel::names::is_snake_case;
+use loopx_kernel::pack::limits::{Limits, MIB};
+use loopx_kernel::pack::manifest::Manifest;
+use loopx_kernel::{Code, Error, Result, digest, safety};
+
+use super::catalog::Catalog;
+use crate::context::RequestContext;
+use crate::packs::Pack;
+use crate::packs::catalog::{Source, read_component};
+use crate::packs::files::relative_name;
+use crate::registry::source::RegistrySource;
+
+/// What a project's requests have fetched, by source. The owner then confirms the very bytes that
+/// were described, and a pipe or a one-time link is read only once.
+pub(crate) type Fetches = RefCell<HashMap<String, Fetched>>;
+
+/// A component's bytes.
+#[derive(Clone)]
+pub(crate) struct Fetched {
+    pub bytes: Arc<[u8]>,
+    pub digest: String,
+    /// Where it came from, in words that are fit for a committed registry.
+    pub source: String,
+}
+
+/// A URL without its user, password, query and fragment, or any step that looks like a secret.
+fn public_url(scheme: &str, rest: &str) -> String {
+    let mut steps = rest.split(['?', '#']).next().unwrap_or_default().split('/');
+    let host = steps
+        .next()
+        .and_then(|authority| authority.rsplit('@').next())
+        .unwrap_or_default();
+    let path: String = steps
+        .map(|step| {
+            format!(
+                "/{}",
+                if safety::find(step).is_some() {
+                    "redacted"
+                } else {
+                    step
+                }
+            )
+        })
+        .collect();
+    format!("{scheme}://{host}{path}")
+}
+
+fn read_digest(given: &str) -> Result<String> {
+    let wanted = given
+        .trim()
+        .trim_start_matches("sha256:")
+        .to_ascii_lowercase();
+    if !digest::is_digest(&wanted) {
+        return Err(Error::invalid(
+            "--sha256 is not a digest",
+            "Give the 64 hex digits that `loopx pack build` prints.",
+        ));
+    }
+    Ok(wanted)
+}
+
+/// Reads, downloads and inspects components.
+pub struct Components<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) fetches: &'a Fetches,
+    pub(crate) catalog: &'a Catalog<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+}
+
+handles!(Components: InspectPack => inspect);
+
+impl Components<'_> {
+    fn inspect(&self, InspectPack { name }: InspectPack) -> Result<PackDetail> {
+        let path = Path::new(&name);
+        let pack = match is_snake_case(&name.replace('-', "_")).then(|| self.registry.pack(&name)) {
+            Some(Ok(pack)) => pack,
+            Some(Err(error)) if !path.is_file() => return Err(error),
+            _ => self.open_component(path)?,
+        };
+        let manifest = Manifest::clone(&pack.manifest);
+        let commands = manifest.commands.into_iter().map(|command| CommandSummary {
+            name: command.name,
+            description: command.description,
+        });
+        let actions = manifest.actions.into_iter().map(|action| ActionSummary {
+            needs: action.autonomy(),
+            powers: action.powers(),
+            action: action.name,
+        });
+        Ok(PackDetail {
+            pack: manifest.name,
+            version: manifest.version,
+            description: manifest.description,
+            sha256: pack.digest.clone(),
+            imports: pack.component(self.context)?.imports(),
+            commands: commands.collect(),
+            collections: manifest
+                .collections
+                .into_iter()
+                .map(|collection| collection.name)
+                .collect(),
+            actions: actions.collect(),
+        })
+    }
+    /// Validates and compiles a component, and pins nothing.
+    pub fn open_component(&self, path: &Path) -> Result<Arc<Pack>> {
+        self.load_fetched(&self.read_file(path)?)
+    }
+
+    pub(super) fn fetch(&self, source: &str, sha256: Option<&str>) -> Result<Fetched> {
+        let wanted = sha256.map(read_digest).transpose()?;
+        if let Some(fetched) = self
+            .fetches
+            .borrow()
+            .get(source)
+            .filter(|it| wanted.iter().all(|wanted| *wanted == it.digest))
+        {
+            return Ok(fetched.clone());
+        }
+        let fetched = match source.split_once("://") {
+            None => self.read_file(Path::new(source))?,
+            Some((scheme, _))
+                if !["http", "https"].contains(&scheme.to_ascii_lowercase().as_str()) =>
+            {
+                return Err(Error::invalid(
+                    "only http and https URLs can be fetched",
+                    "Give a path, or such a URL.",
+                ));
+            }
+            Some(_) if wanted.is_none() => {
+                let hint = "Add --sha256 with the digest that the pack's author published.";
+                return Err(Error::new(Code::Usage, "a URL needs its digest", hint));
+            }
+            Some((scheme, rest)) => {
+                let _progress = (self.context.envelope.progress.begin)("Downloading the component");
+                let bytes = loopx_providers::download(
+                    source,
+                    self.size_limits().component_mib.saturating_mul(MIB),
+                )?;
+                Fetched {
+                    digest: digest::of_bytes(&bytes),
+                    bytes: bytes.into(),
+                    source: public_url(scheme, rest),
+                }
+            }
+        };
+        self.fetches
+            .borrow_mut()
+            .insert(source.into(), fetched.clone());
+        match wanted.filter(|wanted| *wanted != fetched.digest) {
+            Some(wanted) => Err(Error::new(
+                Code::PackDigestMismatch,
+                format!(
+                    "the component has the SHA-256 {}, not {wanted}",
+                    fetched.digest
+                ),
+                "Check the source and the digest with the pack's author. Nothing was added.",
+            )),
+            None => Ok(fetched),
+        }
+    }
+
+    fn read_file(&self, path: &Path) -> Result<Fetched> {
+        let bare = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let bytes = read_component(&bare, path, &self.size_limits()).map_err(|mut error| {
+            if error.code == Code::PackTooLarge {
+                error.hint = "Build it for release, stripped. Or pin it by hand, and raise its \
+                              `limits.component_mib`."
+                    .into();
+            }
+            error
+        })?;
+        // A path outside the project is private, and of no use in a clone.
+        let inside = path
+            .canonicalize()
+            .ok()
+            .and_then(|real| relative_name(real.strip_prefix(&self.context.location.root).ok()?));
+        Ok(Fetched {
+            digest: digest::of_bytes(&bytes),
+            bytes: bytes.into(),
+            source: inside.unwrap_or(bare),
+        })
+    }
+
+    pub(super) fn load_fetched(&self, fetched: &Fetched) -> Result<Arc<Pack>> {
+        let label = safety::clip(fetched.source.rsplit('/').next().unwrap_or_default(), 80);
+        let pack = self.catalog.load(
+            &label,
+            &fetched.digest,
+            Source::Bytes(fetched.bytes.clone()),
+            self.size_limits(),
+        )?;
+        pack.component(self.context)?;
+        Ok(pack)
+    }
+
+    /// The pack's name is not known before it is loaded, so the most generous entry counts.
+    fn size_limits(&self) -> Limits {
+        let (registry, default) = (
+            self.registry.unchecked().map(|(registry, _)| registry),
+            Limits::default(),
+        );
+        let sizes = registry
+            .iter()
+            .flat_map(|all| all.pack_entries())
+            .map(|(_, entry, _)| entry.limits.component_mib);
+        Limits {
+            component_mib: sizes.fold(default.component_mib, u64::max),
+            ..default
+        }
+    }
+}

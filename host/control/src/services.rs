@@ -1,0 +1,185 @@
+//! Builds the services for one request. The table says what each one needs.
+
+use loopx_kernel::Result;
+
+use crate::backup::Backups;
+use crate::backup::automatic::AutomaticBackup;
+use crate::backup::last_seen::StoreWatch;
+use crate::backup::restore::Restorer;
+use crate::backup::sent::SentLog;
+use crate::collaboration::conversations::Conversations;
+use crate::collaboration::grants::SourceGrants;
+use crate::collaboration::mailbox::Mailbox;
+use crate::collaboration::queue::Queues;
+use crate::collaboration::receiving::Receivers;
+use crate::collaboration::routes::Routes;
+use crate::collaboration::sending::Senders;
+use crate::collaboration::unattended::UnattendedQueues;
+use crate::collaboration::views::RequestViews;
+use crate::commands::Commands;
+use crate::context::RequestContext;
+use crate::dashboard::Dashboard;
+use crate::doctor::Doctor;
+use crate::evidence::Evidence;
+use crate::gates::Gates;
+use crate::goals::Goals;
+use crate::handler::Handled;
+use crate::journal::Journal;
+use crate::outside::dispatch::Dispatcher;
+use crate::outside::jobs::Jobs;
+use crate::outside::providers::Providers;
+use crate::overview::board::Boards;
+use crate::overview::goal::Overview;
+use crate::overview::handoff::Handoffs;
+use crate::overview::inbox::InboxNotices;
+use crate::overview::page::Projections;
+use crate::overview::should_run::Advisor;
+use crate::overview::status::Statuses;
+use crate::packs::catalog::Catalog;
+use crate::packs::command::PackCommands;
+use crate::packs::component::{Components, Fetches};
+use crate::packs::install::PackInstaller;
+use crate::packs::invocation::PackRunner;
+use crate::packs::settings::PackSettings;
+use crate::packs::views::PackViews;
+use crate::registry::editor::RegistryEditor;
+use crate::registry::source::{RegistryCache, RegistrySource};
+use crate::state::Ledgers;
+use crate::storage::{Connections, Storage};
+use crate::todos::monitors::Monitors;
+use crate::todos::verbs::Todos;
+use crate::turns::admission::Admission;
+use crate::turns::agent_turns::AgentTurns;
+use crate::turns::driver::TurnEngine;
+use crate::turns::history::TurnHistory;
+use crate::turns::prerequisites::Prerequisites;
+use crate::turns::recovery::Recovery;
+use crate::turns::until_idle::TurnRunner;
+
+/// What a project keeps between requests.
+#[derive(Default)]
+pub(crate) struct Caches {
+    registry: RegistryCache,
+    connections: Connections,
+    fetches: Fetches,
+}
+
+/// A request that one of the [`Services`] carries out.
+pub trait Served: loopx_api::Request {
+    /// Hands the request to its service.
+    fn serve(self, services: &Services<'_>) -> Result<Self::Reply>;
+}
+
+impl<R: Handled> Served for R
+where
+    for<'a> Services<'a>: AsRef<R::Service<'a>>,
+{
+    fn serve(self, services: &Services<'_>) -> Result<Self::Reply> {
+        self.handle(services.as_ref())
+    }
+}
+
+/// Each line is a struct literal, so a service can only need those above it.
+macro_rules! services {
+    (
+        given $context:ident, $registry_cache:ident, $connections:ident, $fetches:ident;
+        $($name:ident: $service:ident { $($needs:ident),* },)*
+    ) => {
+        /// Every service, for one request.
+        pub struct Services<'a> {
+            pub context: &'a RequestContext<'a>,
+            $(pub $name: &'a $service<'a>,)*
+        }
+
+        $(impl<'a> AsRef<$service<'a>> for Services<'a> {
+            fn as_ref(&self) -> &$service<'a> {
+                self.$name
+            }
+        })*
+
+        impl Services<'_> {
+            pub(crate) fn with<T>(
+                $context: &RequestContext<'_>,
+                caches: &Caches,
+                work: impl FnOnce(&Services<'_>) -> T,
+            ) -> T {
+                let ($registry_cache, $connections) = (&caches.registry, &caches.connections);
+                let $fetches = &caches.fetches;
+                $(let $name = &$service { $($needs),* };)*
+                work(&Services { context: $context, $($name),* })
+            }
+        }
+    };
+}
+
+services! {
+    given context, registry_cache, connections, fetches;
+    catalog: Catalog { context },
+    registry: RegistrySource { context, registry_cache, catalog },
+    watch: StoreWatch { context },
+    sent_log: SentLog { context },
+    storage: Storage { context, connections, registry, watch },
+    automatic_backup: AutomaticBackup { context, watch, sent_log },
+    editor: RegistryEditor { context, registry_cache, registry, storage },
+    goals: Goals { context, registry, storage, editor },
+    journal: Journal { context, registry, storage, goals },
+    providers: Providers { context, registry, storage },
+    commands: Commands { context, registry, storage, providers },
+    evidence: Evidence { context, registry },
+    dispatcher: Dispatcher { context, registry, sent_log, storage, providers },
+    jobs: Jobs { context, registry, storage, goals, providers, dispatcher },
+    monitors: Monitors { context, registry, storage, commands, jobs },
+    prerequisites: Prerequisites { registry, providers },
+    runner: PackRunner { context, registry, storage, providers, evidence, dispatcher },
+    pack_commands: PackCommands { context, registry, goals, runner },
+    pack_views: PackViews { context, registry, storage, runner },
+    pack_settings: PackSettings { context, registry, editor },
+    components: Components { context, fetches, catalog, registry },
+    installer: PackInstaller { context, catalog, registry, storage, editor, components },
+    engine: TurnEngine {
+        context, registry, storage, providers, commands, evidence, prerequisites, runner
+    },
+    history: TurnHistory { storage, goals },
+    recovery: Recovery { context, storage, goals, dispatcher, monitors, engine, history },
+    admission: Admission {
+        context, registry, storage, goals, providers, commands, prerequisites, recovery
+    },
+    agent_turns: AgentTurns { context, storage, evidence, engine, history, admission },
+    mailbox: Mailbox { context },
+    routes: Routes { context, registry, goals, providers },
+    request_views: RequestViews { registry, storage, mailbox, routes },
+    receivers: Receivers { context, registry, storage, mailbox, routes, request_views },
+    notices: InboxNotices { context, storage, receivers },
+    advisor: Advisor {
+        context, registry, storage, goals, monitors, prerequisites, recovery, notices
+    },
+    boards: Boards { storage, goals, prerequisites },
+    unattended: UnattendedQueues { storage, mailbox, routes },
+    statuses: Statuses { context, storage, prerequisites, advisor, boards, unattended },
+    projections: Projections {
+        context, registry, watch, storage, automatic_backup, prerequisites, statuses
+    },
+    turn_runner: TurnRunner {
+        context, registry, storage, goals, monitors, prerequisites, engine, history, recovery,
+        admission, projections
+    },
+    todos: Todos { context, registry, storage, goals, commands, evidence, monitors, recovery },
+    gates: Gates { context, registry, storage, goals },
+    senders: Senders { context, registry, storage, mailbox, routes, request_views },
+    conversations: Conversations { context, registry, storage, mailbox, request_views },
+    source_grants: SourceGrants { context, registry, storage, routes, request_views },
+    queues: Queues { context, registry, sent_log, storage, commands, mailbox, routes },
+    overview: Overview {
+        context, registry, storage, goals, pack_views, notices, statuses, projections
+    },
+    handoffs: Handoffs { context, storage, goals, prerequisites, pack_views, boards, statuses },
+    backups: Backups { context, registry, watch, storage },
+    restorer: Restorer { context, registry, watch, sent_log, storage },
+    ledgers: Ledgers { context, registry, storage, goals, backups, restorer },
+    doctor: Doctor {
+        context, registry, watch, storage, automatic_backup, goals, providers, projections, queues
+    },
+    dashboard: Dashboard {
+        context, registry, storage, goals, pack_views, history, request_views, statuses, gates
+    },
+}

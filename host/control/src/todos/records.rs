@@ -1,0 +1,95 @@
+//! Reads and stores todos and gates, for the verbs and for turns alike.
+
+use loopx_kernel::gate::{Gate, GateStatus};
+use loopx_kernel::goal::GoalState;
+use loopx_kernel::intent::Intent;
+use loopx_kernel::record::Record;
+use loopx_kernel::safety::{self};
+use loopx_kernel::todo::{Board, Resume, Todo};
+use loopx_kernel::{Code, Error, GoalId, Result, TodoId};
+use loopx_store::{Store, Tx};
+
+use crate::context::RequestContext;
+
+/// The todo as the board has it, with expired leases and deferrals ended.
+pub(crate) fn current(store: &Store, board: &Board, todo_id: &TodoId) -> Result<Todo> {
+    board
+        .todo(todo_id)
+        .cloned()
+        .map_or_else(|| store.get(todo_id), Ok)
+}
+
+/// Refuses to wait for what does not exist in this goal, or will never come.
+pub(crate) fn check_resume(store: &Store, goal_id: &GoalId, resume: &Resume) -> Result<()> {
+    let in_goal = |scope: &str, id: &str| match *goal_id == scope {
+        true => Ok(()),
+        false => Err(Error::new(
+            Code::NotFound,
+            format!("{id} is not in goal `{goal_id}`"),
+            "Wait for something in the same goal.",
+        )),
+    };
+    match resume {
+        Resume::At(_) | Resume::AfterSeconds(_) => Ok(()),
+        Resume::Todo(id) => in_goal(store.get::<Todo>(id)?.scope(), id),
+        Resume::Gate(id) => match store.get::<Gate>(id)? {
+            Gate {
+                status: GateStatus::Rejected,
+                ..
+            } => Err(Error::invalid(
+                format!("{id} was rejected"),
+                "Open another gate.",
+            )),
+            gate => in_goal(gate.scope(), id),
+        },
+        Resume::Jobs(jobs) if jobs.is_empty() => Err(Error::invalid(
+            "there are no jobs to wait for",
+            "Name at least one.",
+        )),
+        Resume::Jobs(jobs) => jobs
+            .iter()
+            .try_for_each(|id| in_goal(store.get::<Intent>(id)?.scope(), id)),
+    }
+}
+
+/// Stores a todo that has no id yet. One that has is given back as it is.
+pub(crate) fn insert_todo(context: &RequestContext<'_>, tx: &Tx<'_>, todo: Todo) -> Result<Todo> {
+    if !todo.todo_id.is_empty() {
+        return Ok(todo);
+    }
+    if let Some(goal) = tx.find::<GoalState>(&todo.goal_id)? {
+        goal.status.check_not_closed(&goal.goal_id)?;
+    }
+    let todo = Todo {
+        todo_id: tx.new_id("todo")?,
+        created_at: context.now(),
+        ..todo
+    };
+    tx.put(&todo)?;
+    let news = format!(
+        "{} was added: {}",
+        todo.todo_id,
+        safety::clip(&todo.text, 100)
+    );
+    tx.log(&context.entry(Some(&todo.goal_id), "todo", news))?;
+    Ok(todo)
+}
+
+/// Stores a gate that has no id yet. One that has is given back as it is.
+pub(crate) fn insert_gate(context: &RequestContext<'_>, tx: &Tx<'_>, gate: Gate) -> Result<Gate> {
+    if !gate.gate_id.is_empty() {
+        return Ok(gate);
+    }
+    let gate = Gate {
+        gate_id: tx.new_id("gate")?,
+        ..gate
+    };
+    tx.put(&gate)?;
+    let news = format!(
+        "{} was opened: {}",
+        gate.gate_id,
+        safety::clip(&gate.question, 100)
+    );
+    tx.log(&context.entry(Some(&gate.goal_id), "gate", news))?;
+    Ok(gate)
+}

@@ -1,0 +1,105 @@
+//! What todos need from the registry and the machine, so that the board offers only work that can
+//! start.
+
+use std::collections::BTreeMap;
+
+use loopx_kernel::todo::{Board, Check, Todo, UnmetPrerequisite};
+use loopx_kernel::turn::Executor;
+use loopx_kernel::{Code, Error, GoalId, Result, policy};
+
+use crate::outside::providers::Providers;
+use crate::registry::source::RegistrySource;
+
+/// Finds what todos need and do not have.
+pub struct Prerequisites<'a> {
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) providers: &'a Providers<'a>,
+}
+
+impl Prerequisites<'_> {
+    pub(crate) fn unmet(&self, board: &Board) -> Result<Vec<UnmetPrerequisite>> {
+        let required: Vec<&String> = board.todos.iter().flat_map(|todo| &todo.requires).collect();
+        let offered = self.providers.capabilities(&required)?;
+        let (mut validators, mut packs) = (BTreeMap::new(), BTreeMap::new());
+        let mut check = |todo: &Todo| {
+            if let Some(Check::Validator(name)) = todo.check() {
+                validators
+                    .entry(name.clone())
+                    .or_insert_with(|| self.providers.ready_validator(name).map(drop))
+                    .clone()?;
+            }
+            if let Some(name) = &todo.pack {
+                packs
+                    .entry(name.clone())
+                    .or_insert_with(|| self.check_may_work(name, &board.goal_id))
+                    .clone()?;
+            }
+            let Some(needed) = todo
+                .requires
+                .iter()
+                .find(|needed| !offered.contains(needed))
+            else {
+                return Ok(());
+            };
+            Err(Error::new(
+                Code::CapabilityNotReady,
+                format!(
+                    "{} requires `{needed}`, which nothing ready offers",
+                    todo.todo_id
+                ),
+                "List it under a provider's or an executor's `capabilities`; `loopx provider \
+                 list` shows what each lacks.",
+            ))
+        };
+        let unmet = |todo: &Todo| {
+            check(todo).err().map(|refusal| UnmetPrerequisite {
+                todo_id: todo.todo_id.clone(),
+                refusal,
+            })
+        };
+        Ok(board.todos.iter().filter_map(unmet).collect())
+    }
+
+    /// Refuses a named executor for a todo that requires what only other executors offer.
+    pub(super) fn check_capable(&self, executor: Option<&Executor>, todo: &Todo) -> Result<()> {
+        // The other kinds declare nothing to judge them by.
+        let Some(Executor::Named(executor)) = executor else {
+            return Ok(());
+        };
+        let registry = self.registry.current()?;
+        for needed in &todo.requires {
+            let offering = registry
+                .executors
+                .iter()
+                .filter(|(_, entry)| entry.capabilities.contains(needed));
+            let able: Vec<&str> = offering.map(|(name, _)| name.as_str()).collect();
+            let is_shared = registry
+                .providers
+                .values()
+                .any(|entry| entry.all_capabilities().contains(needed))
+                || registry
+                    .validators
+                    .values()
+                    .any(|entry| entry.capabilities.contains(needed));
+            if !is_shared && !able.contains(&executor.as_str()) {
+                let message = format!(
+                    "{} requires `{needed}`, which executor `{executor}` lacks",
+                    todo.todo_id
+                );
+                return Err(Error::new(
+                    Code::CapabilityNotReady,
+                    message,
+                    format!("Use one of: {}.", able.join(", ")),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_may_work(&self, pack: &str, goal_id: &GoalId) -> Result<()> {
+        policy::check_may_work(
+            &self.registry.current()?.authority(pack, Some(goal_id)),
+            &self.registry.pack(pack)?.manifest,
+        )
+    }
+}

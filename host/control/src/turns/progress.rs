@@ -1,0 +1,57 @@
+//! What the driver keeps about a turn between its phases.
+
+use loopx_kernel::record::Record;
+use loopx_kernel::{GoalId, TurnId};
+use serde::{Deserialize, Serialize};
+
+/// Among a turn's local files: the project's files as the executor found them.
+pub(super) const LISTING_FILE: &str = "files.json";
+
+/// Where version 0.1 kept an executor's result until `typed_result`. A stored turn may have stopped
+/// there.
+pub(super) const STDOUT_FILE: &str = "stdout";
+
+/// What the driver remembers between phases, beside the public record.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct TurnProgress {
+    pub turn_id: TurnId,
+    pub goal_id: GoalId,
+    /// The store's version at admission.
+    pub version: i64,
+    /// As it was at admission.
+    pub write_scope: Vec<String>,
+    /// Whether the turn claimed the todo, and so gives it back.
+    pub took_claim: bool,
+    pub timeout_seconds: Option<u64>,
+    /// Why the executor counts as failed.
+    pub fault: Option<String>,
+    /// Files that changed outside every running turn's scope.
+    #[serde(rename = "strays")]
+    pub out_of_scope_files: Vec<String>,
+    /// The digest of what `turn submit` was given.
+    pub submitted: Option<String>,
+    /// Whether the todo's pack has proposals to commit with the writeback.
+    pub pack_writes: bool,
+    /// What its `validate` was asked; none if its `step` did the work.
+    pub submission: Option<String>,
+}
+
+impl Record for TurnProgress {
+    type Id = TurnId;
+
+    const KIND: &'static str = "turn_work";
+    const NOUN: &'static str = "turn";
+
+    fn id(&self) -> &TurnId {
+        &self.turn_id
+    }
+
+    fn scope(&self) -> &str {
+        &self.goal_id
+    }
+
+    fn is_live(&self) -> bool {
+        false
+    }
+}

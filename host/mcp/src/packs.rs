@@ -1,0 +1,195 @@
+//! Packs' commands as tools, built from their manifests.
+//!
+//! Only an enabled pack's commands are listed. The tool `pack` describes and runs those of any
+//! pack.
+
+use std::sync::Arc;
+
+use loopx_api::{EnabledPacks, GetManifest, ListEnabledPacks, ListPacks, RunPackCommand};
+use loopx_kernel::names::{not_found, suggestion};
+use loopx_kernel::pack::manifest::{Argument, ArgumentKind, Command, Manifest};
+use loopx_kernel::{Code, Error, Object, Result, safety};
+use rmcp::model::Tool;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::connection::Connection;
+use crate::tools::{property, tool};
+use crate::verbs;
+
+const ANY_PACK: &str = "pack";
+/// Between a pack and its command. A command's name has no underscore.
+const JOINT: &str = "__";
+/// The longest name that model APIs take. A command with a longer one is left to the tool `pack`.
+const MAX_NAME: usize = 64;
+const MAX_DESCRIPTION: usize = 300;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct AnyPack {
+    pack: Option<String>,
+    command: Option<String>,
+    arguments: Option<Object>,
+}
+
+/// A registry that cannot be read enables nothing.
+pub fn enabled(connection: &Connection) -> EnabledPacks {
+    connection.ask(ListEnabledPacks {}).unwrap_or_default()
+}
+
+fn manifest(connection: &Connection, pack: &str) -> Result<Arc<Manifest>> {
+    connection.ask(GetManifest { pack: pack.into() })?.found()
+}
+
+pub fn tools(connection: &Connection) -> Vec<Tool> {
+    let about = "Any pack, enabled or not. With nothing, lists the packs; with pack, its \
+                 commands; with command too, that command's schema; with arguments too, runs it.";
+    let fields = [
+        ("pack", "string"),
+        ("command", "string"),
+        ("arguments", "object"),
+    ];
+    let properties = fields
+        .into_iter()
+        .map(|(name, kind)| (name.into(), property(kind, false, "")))
+        .collect();
+    let mut tools = vec![tool(ANY_PACK.into(), about.into(), properties, &[])];
+    // A pack that does not load fails only its own calls.
+    for pack in enabled(connection)
+        .packs
+        .iter()
+        .filter_map(|(name, _)| manifest(connection, name).ok())
+    {
+        let commands = pack
+            .commands
+            .iter()
+            .map(|command| tool_of(&pack.name, command));
+        tools.extend(commands.filter(|tool| tool.name.len() <= MAX_NAME));
+    }
+    tools
+}
+
+fn tool_of(pack: &str, command: &Command) -> Tool {
+    let mut properties: Object = command
+        .arguments
+        .iter()
+        .map(|argument| (argument.name.clone(), schema(argument)))
+        .collect();
+    properties.insert(
+        "goal_id".into(),
+        property("string", false, "Without it nothing is written"),
+    );
+    properties.insert("dry_run".into(), property("boolean", false, ""));
+    let required = command
+        .arguments
+        .iter()
+        .filter(|argument| argument.required && argument.default.is_none());
+    let required: Vec<String> = required.map(|argument| argument.name.clone()).collect();
+    let about = safety::clip(&command.description, MAX_DESCRIPTION);
+    tool(
+        format!("{pack}{JOINT}{}", command.name),
+        about,
+        properties,
+        &required,
+    )
+}
+
+fn schema(argument: &Argument) -> Value {
+    let kind = match argument.kind {
+        ArgumentKind::Integer => "integer",
+        ArgumentKind::Number => "number",
+        ArgumentKind::Flag => "boolean",
+        _ => "string",
+    };
+    let mut about = safety::clip(argument.description.trim_end_matches('.'), MAX_DESCRIPTION);
+    if argument.kind == ArgumentKind::File {
+        about += " (a path in read_scope)";
+    }
+    let mut schema = property(kind, argument.many, &about);
+    if !argument.choices.is_empty() {
+        let value = if argument.many {
+            &mut schema["items"]
+        } else {
+            &mut schema
+        };
+        value["enum"] = json!(argument.choices);
+    }
+    if let Some(default) = &argument.default {
+        schema["default"] = default.clone();
+    }
+    schema
+}
+
+pub fn call(connection: &Connection, name: &str, arguments: Object) -> Result<Object> {
+    if let Some((pack, command)) = name.rsplit_once(JOINT) {
+        return run(connection, pack, command, arguments);
+    }
+    if name != ANY_PACK {
+        let message = format!("there is no tool `{}`", safety::scrub(name, 60));
+        return Err(Error::new(
+            Code::NotFound,
+            message,
+            suggestion(name, verbs::names().chain([ANY_PACK.into()])),
+        ));
+    }
+    let misused = |cause: &str| {
+        let hint =
+            "Give pack, then command, then arguments. goal_id and dry_run go inside arguments.";
+        Error::new(Code::Usage, safety::scrub(cause, 200), hint)
+    };
+    let asked: AnyPack =
+        serde_json::from_value(arguments.into()).map_err(|cause| misused(&cause.to_string()))?;
+    match (asked.pack, asked.command, asked.arguments) {
+        (None, None, None) => Ok(connection.send(ListPacks { goal_id: None })),
+        (Some(pack), None, None) => {
+            let about = |Command {
+                             name, description, ..
+                         }: &Command| json!({"name": name, "description": safety::clip(description, MAX_DESCRIPTION)});
+            let commands: Vec<_> = manifest(connection, &pack)?
+                .commands
+                .iter()
+                .map(about)
+                .collect();
+            Ok(connection.to_json(&Ok(json!({"commands": commands})).into()))
+        }
+        (Some(pack), Some(command), None) => {
+            let pack = manifest(connection, &pack)?;
+            let names = pack.commands.iter().map(|command| &command.name);
+            let found = pack
+                .command(&command)
+                .ok_or_else(|| not_found("command", &command, names))?;
+            Ok(connection
+                .to_json(&Ok(json!({"schema": *tool_of(&pack.name, found).input_schema})).into()))
+        }
+        (Some(pack), Some(command), Some(arguments)) => run(connection, &pack, &command, arguments),
+        _ => Err(misused("`pack` or `command` is missing")),
+    }
+}
+
+fn run(
+    connection: &Connection,
+    pack: &str,
+    command: &str,
+    mut arguments: Object,
+) -> Result<Object> {
+    let wrong_type = |_| {
+        Error::new(
+            Code::Usage,
+            "`goal_id` or `dry_run` has the wrong type",
+            "Give a string and a boolean.",
+        )
+    };
+    let goal_id = serde_json::from_value(arguments.remove("goal_id").unwrap_or_default())
+        .map_err(wrong_type)?;
+    let dry_run: Option<bool> =
+        serde_json::from_value(arguments.remove("dry_run").unwrap_or_default())
+            .map_err(wrong_type)?;
+    Ok(connection.send(RunPackCommand {
+        pack: pack.into(),
+        command: command.into(),
+        arguments,
+        goal_id,
+        ledger_path: None,
+        dry_run: dry_run.unwrap_or_default(),
+    }))
+}

@@ -1,0 +1,126 @@
+//! Small pieces that several pages use.
+
+use loopx_kernel::names::name_of;
+use loopx_kernel::{Object, Time};
+use maud::{Markup, Render, html};
+use serde::Serialize;
+use serde_json::Value;
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tone {
+    Plain,
+    Good,
+    Busy,
+    Warn,
+    Bad,
+}
+
+/// The colour only repeats what the label says.
+pub fn badge(tone: Tone, label: impl Render) -> Markup {
+    html! { span class={ "badge " (name_of(&tone)) } { (label) } }
+}
+
+/// `promotion_candidate` as "Promotion candidate".
+pub fn spelled(name: &str) -> String {
+    let spaced = name.replace('_', " ");
+    let mut letters = spaced.chars();
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
+}
+
+pub fn label_of(variant: &impl Serialize) -> String {
+    spelled(&name_of(variant))
+}
+
+/// The host's messages start in lower case and have no stop. One that starts with a name or a path
+/// keeps its case.
+pub fn sentence(message: &str) -> String {
+    let (first, rest) = message.split_at(message.find(' ').unwrap_or(message.len()));
+    let first = if first.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        spelled(first)
+    } else {
+        first.into()
+    };
+    format!(
+        "{first}{rest}{}",
+        if message.ends_with(['.', '?', '!', '…', '。', '？']) {
+            ""
+        } else {
+            "."
+        }
+    )
+}
+
+/// The host's own words, with what they put in backticks as code.
+pub fn words(text: &str) -> Markup {
+    html! {
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 0 { (part) } @else { code { (part) } }
+        }
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn time(at: Time) -> Markup {
+    let exact = at.to_string();
+    let minute = exact
+        .rsplit_once(':')
+        .map_or(exact.as_str(), |(minute, _)| minute)
+        .replace('T', " ");
+    html! { time datetime=(exact) { (minute) " UTC" } }
+}
+
+/// `next` says what would fill it.
+pub fn empty(what: &str, next: &str) -> Markup {
+    html! { p.empty { strong { (what) } " " (words(next)) } }
+}
+
+/// A button that opens more in place. The script finds it again by `id` after an update.
+/// A name that a user chose needs a prefix, or it could be the id of something else on the page.
+pub fn panel(id: &str, label: impl Render, content: Markup) -> Markup {
+    html! { details.panel { summary.button #(id) { (label) } div.inside { (content) } } }
+}
+
+/// Labels and their values; one with no value is left out.
+pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, Option<Markup>)>) -> Markup {
+    html! {
+        dl.facts {
+            @for (label, value) in facts {
+                @if let Some(value) = value { div { dt { (label) } dd { (value) } } }
+            }
+        }
+    }
+}
+
+pub fn plain(value: impl Render) -> Option<Markup> {
+    Some(value.render())
+}
+
+pub fn code(value: impl Render) -> Option<Markup> {
+    Some(html! { code { (value) } })
+}
+
+/// A JSON object, with a line for each value.
+pub fn pairs(object: &Object) -> Option<Markup> {
+    (!object.is_empty()).then(|| pairs_under("", object))
+}
+
+fn pairs_under(path: &str, object: &Object) -> Markup {
+    html! {
+        @for (name, value) in object {
+            @match value {
+                Value::Object(inner) if !inner.is_empty() => (pairs_under(&format!("{path}{name}."), inner)),
+                Value::String(text) => p { span.quiet { (path) (name) ": " } (text) },
+                other => p { span.quiet { (path) (name) ": " } (other) },
+            }
+        }
+    }
+}
