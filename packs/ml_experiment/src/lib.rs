@@ -73,11 +73,17 @@ impl Pack for MlExperiment {
     }
 
     fn step(&self, cx: &Context) -> Result<TurnReply> {
-        sweep::step(self.sweep.as_ref(), self.board.as_ref(), cx)
+        match plan::drafts::completion(cx)? {
+            Some(done) => Ok(done),
+            None => sweep::step(self.sweep.as_ref(), self.board.as_ref(), cx),
+        }
     }
 
     fn validate(&self, submission: Submission, cx: &Context) -> Result<TurnReply> {
-        sweep::validate(self.sweep.as_ref(), &submission, cx)
+        match plan::drafts::completion(cx)? {
+            Some(done) if submission.candidate.result_kind.is_validated() => Ok(done),
+            _ => sweep::validate(self.sweep.as_ref(), &submission, cx),
+        }
     }
 
     fn view(&self, cx: &Context) -> Result<View> {

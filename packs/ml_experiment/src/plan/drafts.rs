@@ -6,6 +6,7 @@ use loopx_sdk::records::{Todo, TodoStatus};
 
 use crate::actions::REPLAN;
 use crate::run::Split;
+use crate::stored;
 use crate::study::Study;
 
 pub const REPLAN_KINDS: [&str; 4] = ["holdout", "repair", "confirm", "explore"];
@@ -63,23 +64,49 @@ pub fn withdraw_finished(cx: &Context, study: &Study) -> Result<Vec<Proposal>> {
     if !cx.allows(REPLAN) {
         return Ok(Vec::new());
     }
-    let is_done = |todo: &&Todo| {
-        let Some(planned) = todo.input.get("candidate") else {
-            return false;
-        };
-        let split = Split::deserialize(&planned["split"]).unwrap_or_default();
-        let runs = study.runs_of(planned["arm"].as_str().unwrap_or_default(), split);
-        let seeds = planned["seeds"].as_array().map_or(&[][..], Vec::as_slice);
-        let has_run = |seed: &Value| runs.iter().any(|run| run.seed == seed.as_i64());
-        // A holdout may have been run with other seeds than those planned.
-        let is_final = planned["arm"]
-            .as_str()
-            .and_then(|arm| study.record.final_holdout(arm));
-        todo.status == TodoStatus::Draft
-            && (is_final.is_some() || (!seeds.is_empty() && seeds.iter().all(has_run)))
-    };
     let drafts = Drafts::load(cx, &study.experiment_id, &["holdout", "confirm", "explore"])?;
-    Ok(drafts.0.iter().filter(is_done).map(withdraw).collect())
+    let is_finished = |todo: &&Todo| todo.status == TodoStatus::Draft && is_done(todo, study);
+    Ok(drafts.0.iter().filter(is_finished).map(withdraw).collect())
+}
+
+/// Completes the turn's todo, if it is an accepted draft whose runs have all been ingested.
+pub fn completion(cx: &Context) -> Result<Option<TurnReply>> {
+    let todo = cx.todo()?;
+    let Some(id) = todo
+        .input_str("experiment_id")
+        .filter(|_| todo.key.is_some())
+    else {
+        return Ok(None);
+    };
+    let done = Candidate::completion(format!("The planned runs are recorded in {id}."));
+    let done = done.evidence(format!("runs:{id}"));
+    Ok(is_done(todo, &stored::study(cx, id)?).then(|| done.into()))
+}
+
+fn is_done(todo: &Todo, study: &Study) -> bool {
+    let Some(planned) = todo
+        .input
+        .get("candidate")
+        .filter(|it| it["kind"] != "repair")
+    else {
+        return false;
+    };
+    let arm = planned["arm"].as_str().unwrap_or_default();
+    let split = Split::deserialize(&planned["split"]).unwrap_or_default();
+    let has_seeds = |arm: &str, seeds: &Value| {
+        let runs = study.runs_of(arm, split);
+        let has_run = |seed: &Value| {
+            runs.iter()
+                .any(|run| run.seed == seed.as_i64() && run.has_ended_well())
+        };
+        seeds
+            .as_array()
+            .is_some_and(|seeds| seeds.iter().all(has_run))
+    };
+    let baseline = study.record.baseline.as_deref().unwrap_or_default();
+    // A holdout may have been run with other seeds than those planned.
+    study.record.final_holdout(arm).is_some()
+        || (has_seeds(arm, &planned["seeds"]) && has_seeds(baseline, &planned["baseline_seeds"]))
 }
 
 fn withdraw(todo: &Todo) -> Proposal {

@@ -75,10 +75,14 @@ impl Report<'_> {
         if !story.unjudged.is_empty() {
             text = format!("Not judged: {}. ", some_of(&story.unjudged, 5));
         }
-        text += &match story.best_route.as_ref().zip(story.finding.as_ref()) {
-            Some((arm, finding)) => format!("Best candidate: {arm}, {finding}. "),
-            None => String::new(),
-        };
+        let mut standings = self.summary.standings.iter();
+        if let Some(best) = standings.find(|it| Some(it.arm()) == story.best_route.as_deref()) {
+            let (arm, finding) = (best.arm(), best.eval.finding());
+            text += &format!("The best candidate is {arm}: {finding}. ");
+            if let Some(holdout) = &best.holdout {
+                text += &format!("On the holdout: {}. ", holdout.finding());
+            }
+        }
         match decision {
             Some(decision) => {
                 let note = decision.note.as_ref().map(|note| format!(" (\"{note}\")"));
@@ -89,11 +93,14 @@ impl Report<'_> {
                 )
             }
             None if story.is_winner() => {
-                text + &format!("Winner: yes, {}. The owner has yet to decide.", story.why)
+                text + &format!(
+                    "It is a winner: {}. The owner has yet to decide.",
+                    story.why
+                )
             }
             None => {
                 text + &format!(
-                    "Winner: none, as {}. Pending: {}.",
+                    "There is no winner: {}. Pending: {}.",
                     story.why, story.pending
                 )
             }
@@ -130,20 +137,24 @@ impl Report<'_> {
             .filter(|it| it.lane != Lane::Retired);
         let obstacles = open.filter_map(|it| {
             let (split, verdict) = it.deciding();
+            let place = if split == Split::Holdout {
+                " on the holdout"
+            } else {
+                ""
+            };
             Some(format!(
-                "{} on {}: {}",
+                "for {}{place}, {}",
                 it.arm(),
-                split.name(),
                 verdict.obstacle(self.board)?
             ))
         });
         let mut notes: Vec<String> = obstacles.collect();
         let dropped = study.dropped_labels();
         if !dropped.is_empty() {
-            notes.push(format!("Withdrawn runs: {}", some_of(&dropped, 20)));
+            notes.push(format!("withdrawn runs are {}", some_of(&dropped, 20)));
         }
         let changes = study.record.board_changes.iter();
-        notes.extend(changes.map(|change| format!("The board changed on {change}")));
+        notes.extend(changes.map(|change| format!("the board changed on {change}")));
         notes
     }
 

@@ -256,3 +256,19 @@ fn a_new_plan_replaces_stale_drafts_and_a_verdict_withdraws_finished_ones() {
     lab.ok("compare", json!({}));
     assert!(drafts(&lab).is_empty());
 }
+
+#[test]
+fn a_turn_completes_an_accepted_draft_once_its_runs_are_in() {
+    let mut lab = Lab::new();
+    hypothesis(&mut lab, "wide", "size", json!({}));
+    lab.arm("baseline", 0.8, json!({})).ok("replan", json!({}));
+    let todo = lab.host.state.todos[0].todo_id.clone();
+    lab.host.accept(&todo).unwrap();
+    assert_eq!(lab.host.step(&todo).unwrap().candidate, None);
+    lab.arm("wide", 0.85, json!({}));
+    let done = lab.host.step(&todo).unwrap().candidate.unwrap();
+    assert_eq!(
+        done.result_kind,
+        loopx_sdk::turn::ResultKind::ValidatedCompletion
+    );
+}
