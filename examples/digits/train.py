@@ -12,7 +12,14 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import accuracy_score, recall_score
 from sklearn.model_selection import train_test_split
 
-TREES = {"single_tree": 1, "small_forest": 5, "large_forest": 100}
+# The number of trees, and their greatest depth.
+MODELS: dict[str, tuple[int, int | None]] = {
+    "single_tree": (1, None),
+    "small_forest": (5, None),
+    "large_forest": (100, None),
+    "huge_forest": (300, None),
+    "shallow_forest": (100, 4),
+}
 # The splits are the same for every run; only the model's seed varies.
 SPLIT_SEED = 0
 
@@ -32,7 +39,8 @@ def train(model: str, seed: int, split: str) -> dict[str, object]:
     )
     test_images, truth = parts[0::2] if split == "validation" else parts[1::2]
 
-    forest = RandomForestClassifier(n_estimators=TREES[model], random_state=seed)
+    trees, depth = MODELS[model]
+    forest = RandomForestClassifier(trees, max_depth=depth, random_state=seed)
     predicted = forest.fit(fit_images, fit_labels).predict(test_images)
     return {
         "model": model,
@@ -52,7 +60,7 @@ def save(metrics: dict[str, object], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", choices=TREES, required=True)
+    parser.add_argument("--model", choices=MODELS, required=True)
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument(
         "--split", choices=["validation", "holdout"], default="validation"

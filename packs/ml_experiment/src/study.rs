@@ -442,9 +442,9 @@ impl Standing {
 
     /// Whether a fault keeps it from being judged, so that it might yet beat the leader.
     pub fn is_unjudged(&self) -> bool {
-        let verdict = self.deciding().1;
-        self.lane != Lane::Retired
-            && (!verdict.is_sound() || verdict.is_blocked_by(Code::GuardrailUnknown))
+        let is_fault =
+            |it: &Blocker| it.code != Code::GuardrailFailed && !it.code.is_about_authority();
+        self.lane != Lane::Retired && self.deciding().1.blockers().iter().any(is_fault)
     }
 
     /// Stops a promotion until the experiment has adopted the new board. A retirement stands.

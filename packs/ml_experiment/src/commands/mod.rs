@@ -83,7 +83,7 @@ impl Command {
             Self::Card { experiment_id } => {
                 apart(|| front::card(experiment_id.as_deref(), board, cx))
             }
-            Self::Report(given) => apart(|| report::run(&given, board, cx)),
+            Self::Report(given) => apart(|| report::run(given, board, cx)),
             Self::Experiments(given) => apart(|| rounds::list(&given, board, cx)),
             Self::AdoptBoard(given) => apart(|| rounds::adopt_board(&given, board, cx)),
             Self::Decide(given) => apart(|| rounds::decide(&given, board, cx)),

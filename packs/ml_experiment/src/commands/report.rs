@@ -2,17 +2,20 @@
 
 use loopx_sdk::prelude::*;
 
-use super::Overrides;
 use super::rounds::{DEFAULT_LISTED, latest_studies};
+use super::{Overrides, ingest};
 use crate::board::{Board, Direction};
-use crate::compact::object;
+use crate::compact::{object, plain};
 use crate::front::Summary;
 use crate::report::{self, Format, Report};
+use crate::run::Split;
 use crate::stored;
+use crate::study::Study;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
     /// The experiment; the latest unless given.
+    #[schemars(length(max = 64))]
     experiment_id: Option<Token>,
     /// Report on every experiment.
     all: bool,
@@ -27,16 +30,62 @@ pub struct Arguments {
     direction: Option<Switch<Direction>>,
     /// The arm to compare with, in place of the experiment's.
     baseline_arm: Option<Token>,
+    /// First ingest this table of evaluation runs; into the experiment `results` unless given.
+    file: Option<File>,
+    /// With --file: a column that names the arm.
+    arm_column: Vec<Text>,
+    /// With --file: the column of seeds or folds.
+    seed_column: Option<Text>,
 }
 
-pub fn run(given: &Arguments, board: Option<&Board>, cx: &Context) -> Result<Reply> {
-    let (mut studies, more) = match (given.all, given.experiment_id.as_deref()) {
-        (false, id) => (vec![stored::existing_study(cx, id)?], 0),
-        (true, None) => latest_studies(cx, given.limit.unwrap_or(DEFAULT_LISTED))?,
-        (true, Some(_)) => {
-            let hint = "Drop --all or --experiment-id.";
-            return Err(Failure::invalid("--all takes no experiment", hint));
+impl Arguments {
+    fn ingest(
+        &mut self,
+        file: File,
+        board: Option<&Board>,
+        cx: &Context,
+    ) -> Result<(Study, Reply)> {
+        let mut flags = ingest::Arguments::default();
+        flags.experiment_id = self
+            .experiment_id
+            .take()
+            .unwrap_or_else(|| "results".into());
+        flags.arm_column = std::mem::take(&mut self.arm_column);
+        flags.seed_column = self.seed_column.take();
+        flags.metric = self.metric.iter().cloned().collect();
+        flags.split = file.is_external().then_some(Split::Eval);
+        flags.file = vec![file];
+        let (mut study, reply) = ingest::record(flags, board, cx)?;
+        for arm in study.arms() {
+            stored::add_hypothesis_of(cx, &mut study, &arm)?;
         }
+        Ok((study, reply))
+    }
+}
+
+pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<Reply> {
+    let names_one = given.experiment_id.is_some() || given.file.is_some();
+    if given.all && names_one {
+        let hint = "Drop --all, or --experiment-id and --file.";
+        return Err(Failure::invalid("--all takes no experiment", hint));
+    }
+    let mut ingested = Reply::default();
+    let (mut studies, more) = if let Some(file) = given.file.take() {
+        let study;
+        (study, ingested) = given.ingest(file, board, cx)?;
+        (vec![study], 0)
+    } else if !given.arm_column.is_empty() || given.seed_column.is_some() {
+        return Err(Failure::invalid(
+            "a column is named, and no table",
+            "Add --file.",
+        ));
+    } else if given.all {
+        latest_studies(cx, given.limit.unwrap_or(DEFAULT_LISTED))?
+    } else {
+        (
+            vec![stored::existing_study(cx, given.experiment_id.as_deref())?],
+            0,
+        )
     };
     studies.reverse();
     let overrides = Overrides {
@@ -64,5 +113,12 @@ pub fn run(given: &Arguments, board: Option<&Board>, cx: &Context) -> Result<Rep
     if let Some(format) = given.format {
         output["document"] = report::document(format, title, &reports).into();
     }
-    super::reply(output, report::card(title, &reports), Vec::new(), cx)
+    let mut card = report::card(title, &reports);
+    if let Some(notes) = ingested.output.get("notes").and_then(Value::as_array) {
+        output["ingest_notes"] = json!(notes);
+        card = notes
+            .iter()
+            .fold(card, |card, it| card.fact("Warning", plain(it)));
+    }
+    super::reply(output, card, ingested.proposals, cx)
 }

@@ -92,6 +92,7 @@ impl Story {
                     .collect();
                 format!("a rerun of {}", some_of(&labels, 3))
             }
+            _ if verdict.is_blocked_by(Code::NoBoard) => "a board in the registry".into(),
             _ if verdict.is_blocked_by(Code::BoardChanged) => "the new board's verdict".into(),
             _ if verdict
                 .blockers()

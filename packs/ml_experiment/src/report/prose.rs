@@ -137,6 +137,14 @@ impl Report<'_> {
             .filter(|it| it.lane != Lane::Retired);
         let obstacles = open.filter_map(|it| {
             let (split, verdict) = it.deciding();
+            // The conclusion says this once, for all arms.
+            if verdict
+                .blockers()
+                .first()
+                .is_some_and(|it| it.code.is_about_authority())
+            {
+                return None;
+            }
             let place = if split == Split::Holdout {
                 " on the holdout"
             } else {

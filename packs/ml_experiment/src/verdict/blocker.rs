@@ -61,6 +61,11 @@ impl Code {
         )
     }
 
+    /// Whether it holds for every candidate alike, because the caller has no board or left it.
+    pub fn is_about_authority(self) -> bool {
+        matches!(self, Self::NoBoard | Self::NotTheBoard)
+    }
+
     /// Whether the comparison itself is sound, so that a bad result may retire the candidate.
     pub fn leaves_comparison_sound(self) -> bool {
         matches!(self, Self::GuardrailFailed | Self::GuardrailUnknown)

@@ -88,3 +88,22 @@ fn the_card_draws_each_arms_mean_curve() {
     );
     assert_eq!(plot["series"][1]["points"], json!([[1.0, 0.5], [4.0, 3.0]]));
 }
+
+#[test]
+fn a_table_gives_a_report_in_one_command_and_promotes_nothing_without_a_board() {
+    let mut lab = Lab::without_board();
+    let row =
+        |(seed, noise): (usize, f64)| format!("small,{seed},0.7\nlarge,{seed},{}\n", 0.8 + noise);
+    let rows: String = NOISE.into_iter().enumerate().map(row).collect();
+    lab.host
+        .file("results.csv", format!("config,seed,acc\n{rows}"));
+    let flags = json!({"file": "results.csv", "arm_column": "config", "seed_column": "seed",
+        "metric": "acc", "direction": "higher_is_better", "baseline_arm": "small"});
+    let report = lab.ok("report", flags);
+    assert_eq!(
+        column(&report["arms"], "verdict"),
+        json!(["baseline", "improved, not confirmed"])
+    );
+    says(&report["conclusion"], "There is no winner: no board");
+    assert_eq!(lab.host.collection("runs").len(), 10);
+}

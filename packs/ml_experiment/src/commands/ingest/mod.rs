@@ -23,13 +23,13 @@ use crate::words::{count, name_of, or_dash};
 /// The most lines of each kind in the reply.
 const SHOWN: usize = 20;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 pub struct Arguments {
     /// The experiment that the runs belong to.
     #[schemars(length(max = 64))]
-    experiment_id: Token,
+    pub(super) experiment_id: Token,
     /// A metric file. It holds one run, or with --arm-column or --seed-column several.
-    file: Vec<File>,
+    pub(super) file: Vec<File>,
     /// Also read the files inside read_scope that match this glob.
     glob: Vec<Text>,
     /// The arm of every file. Unless given, a path such as runs/ARM/seed1.csv names it.
@@ -39,9 +39,9 @@ pub struct Arguments {
     /// Where the paths hold the arm and the seed, such as {arm}/*-{seed}.csv.
     pattern: Option<Text>,
     /// In a table of runs, a column that names the arm. Several make one name.
-    arm_column: Vec<Text>,
+    pub(super) arm_column: Vec<Text>,
     /// In a table of runs, the column of seeds, folds or run names.
-    seed_column: Option<Text>,
+    pub(super) seed_column: Option<Text>,
     /// A column to keep as a parameter, beside those that are recognised.
     param_column: Vec<Text>,
     /// The column that counts steps, where its name does not say so.
@@ -54,7 +54,7 @@ pub struct Arguments {
     /// The seeds are the folds of one cross-validation.
     folds: bool,
     /// Eval unless the path or the file says holdout. Needed for a file outside the project.
-    split: Option<Split>,
+    pub(super) split: Option<Split>,
     /// Whether the runs have ended, if their files do not say. Finished vouches for their length.
     status: Option<Status>,
     /// The training data, as dates or a label.
@@ -72,7 +72,7 @@ pub struct Arguments {
     /// The job that ran.
     task_id: Option<Token>,
     /// A metric to keep beside the board's.
-    metric: Vec<Text>,
+    pub(super) metric: Vec<Text>,
     /// The decimal mark, where a file leaves it open.
     decimal: Option<Decimal>,
     /// Let a file take another file's run, move to another arm or seed, or change its labels.
@@ -81,10 +81,15 @@ pub struct Arguments {
     withdraw: bool,
 }
 
-pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<Reply> {
+pub fn run(given: Arguments, board: Option<&Board>, cx: &Context) -> Result<Reply> {
     if given.withdraw {
         return withdraw::run(&given, board, cx);
     }
+    Ok(record(given, board, cx)?.1)
+}
+
+/// Also gives the experiment as the reply's proposals leave it.
+pub fn record(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<(Study, Reply)> {
     let files = given.take_files(cx)?;
     let metrics: Vec<String> = given.metric.iter().map(Text::to_string).collect();
     let reader = Reader {
@@ -118,7 +123,7 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
     }
     after_ingest(cx, &mut study, board, &mut proposals)?;
     let (output, card) = report(&given.experiment_id, &incoming, &changes, board);
-    super::reply(output, card, proposals, cx)
+    Ok((study, super::reply(output, card, proposals, cx)?))
 }
 
 /// `85%` is read as 0.85, which any `84` would beat.
