@@ -1,6 +1,8 @@
 goals:
   - id: digits
     objective: Raise accuracy on handwritten digits without hurting the worst digit
+    # Lets the sweep notice an edit of the training script.
+    read_scope: [train.py]
     quota: {slots: 20, window_hours: 24}
     domain_packs:
       ml_experiment:

@@ -265,6 +265,28 @@ fn a_retired_arms_job_is_stopped_and_one_that_the_owner_stopped_waits_for_the_ow
 }
 
 #[test]
+fn an_edited_script_stops_the_sweep_and_a_failed_seed_names_its_log() {
+    let project = project();
+    project.edit_registry("read_scope: [train.py]", "read_scope: [job.sh]");
+    project.edit_registry("max_parallel: 5", "max_parallel: 5\n          restarts: 0");
+    let todo = project.approved_sweep();
+    project.write("fail-small_forest-1", "");
+    let refusal = project.call("turn run --until-idle --max-wait 10m");
+    let job = project.job("forests/baseline/eval/seed1/attempt1");
+    let log = format!(".loopx/local/effects/{}/output.log", text(&job["job_id"]));
+    says(&refusal["error"], "baseline seed 1 (its job failed with exit code 1");
+    says(&refusal["error"], &log);
+    assert!(project.root.join(log).exists());
+
+    project.write("job.sh", concat!(include_str!("job.sh"), "# Mended.\n"));
+    project.ok(&format!("todo accept --todo-id {todo} --as-owner"));
+    says(&project.run_to_gate(), "The training code changed");
+    project.approve();
+    says(&project.run_to_gate(), PROMOTE);
+    assert_eq!(project.started(), (26, 25));
+}
+
+#[test]
 fn a_misspelt_setting_is_refused_with_its_place() {
     let project = project();
     project.edit_registry("max_parallel", "max_paralel");

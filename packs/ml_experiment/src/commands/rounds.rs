@@ -147,9 +147,9 @@ pub fn decide(given: &DecideArguments, board: Option<&Board>, cx: &Context) -> R
         ),
     };
     let key = decision::gate_key(id, chosen.map(Standing::arm));
-    let mut proposals = Vec::new();
+    let mut proposals = results::record(cx, id, &board, &summary.standings)?;
     if cx.allows(REPLAN) {
-        proposals = Drafts::load(cx, id, &REPLAN_KINDS)?.withdraw_others(&[]);
+        proposals.extend(Drafts::load(cx, id, &REPLAN_KINDS)?.withdraw_others(&[]));
     }
     proposals.extend(stored::save_record(cx, study, CLASSIFY)?);
     proposals.push(CLASSIFY.open_gate(GateRequest::new(key, &question)));

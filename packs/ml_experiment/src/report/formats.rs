@@ -8,6 +8,8 @@ use crate::words::{clip, name_of, number, or_dash, settings, signed};
 
 /// The host cuts a string at 2,000 characters, and escaping makes a text longer.
 const MOST_CELL: usize = 400;
+/// The host draws 24, and two are kept for a hint and for warnings.
+const MOST_BLOCKS: usize = 22;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -34,9 +36,10 @@ impl Report<'_> {
         let retired = retired.map(|(arm, reason)| format!("Retired: {arm}, as {reason}."));
         let notes = self.notes().into_iter().map(|it| format!("Note: {it}."));
         let method = format!("Method: {}", self.method());
-        // One paragraph each would pass the host's limit on a card's blocks.
         for sentences in [retired.collect::<Vec<_>>(), notes.collect(), vec![method]] {
-            parts.extend(sentences.chunks(4).map(|some| Part::Text(some.join(" "))));
+            // Many short paragraphs would crowd the rest out of a card.
+            let together = if sentences.len() > 3 { 3 } else { 1 };
+            parts.extend(sentences.chunks(together).map(|some| Part::Text(some.join(" "))));
         }
         parts
     }
@@ -107,19 +110,23 @@ fn guardrails(checks: &[GuardrailCheck]) -> String {
 }
 
 pub fn card(title: &str, reports: &[Report]) -> Card {
-    let mut card = Card::new(title);
+    let mut parts = Vec::new();
     for report in reports {
-        if reports.len() > 1 {
-            card = card.fact("Experiment", report.id());
+        let mut own = report.parts();
+        if let Some(Part::Text(first)) = own.first_mut() {
+            *first = format!("Experiment {}. {first}", report.id());
         }
-        for part in report.parts() {
-            card = match part {
-                Part::Text(text) => card.text(text),
-                Part::Table(title, mut rows) => card.table(title, rows.remove(0), rows),
-            };
-        }
+        parts.extend(own);
     }
-    card
+    if parts.len() > MOST_BLOCKS {
+        parts.truncate(MOST_BLOCKS);
+        let hint = "The rest does not fit here. Give --experiment-id, or --as markdown.";
+        parts.push(Part::Text(hint.into()));
+    }
+    parts.into_iter().fold(Card::new(title), |card, part| match part {
+        Part::Text(text) => card.text(text),
+        Part::Table(title, mut rows) => card.table(title, rows.remove(0), rows),
+    })
 }
 
 /// The lines of a file.

@@ -195,7 +195,7 @@ impl Report<'_> {
         format!(
             "Each candidate is compared with the baseline by {used}, two-sided, and the intervals \
              are not corrected. The p-values are corrected by Holm's method for {}{looks}; a gain \
-             needs p < 0.05, and is confirmed when it repeats on a holdout of unseen data.",
+             needs p below 0.05, and is confirmed when it repeats on a holdout of unseen data.",
             count(candidates, "candidate")
         )
     }

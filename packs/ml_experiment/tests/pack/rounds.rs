@@ -121,3 +121,38 @@ fn ties_and_unjudged_rivals_come_before_the_question() {
             .starts_with("Not judged: crashed. Tied with wide. Promote twin")
     );
 }
+
+#[test]
+fn the_digits_example_finds_what_its_report_says() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/digits");
+    let read = |path: &str| std::fs::read_to_string(folder.join(path)).unwrap();
+    let mut lab = Lab::new();
+    let guardrail = json!({"metric": "worst_class_recall", "direction": "higher_is_better",
+        "tolerance": 0.05});
+    lab.board(json!({"primary_metric": "accuracy", "min_seeds": 5, "guardrails": [guardrail]}));
+    let mut ingest = |arms: &[(&str, u32)], param: Value| {
+        let seeds = |(arm, first): &(&str, u32)| {
+            let paths = (*first..first + 5).map(|seed| format!("runs/{arm}/seed{seed}.json"));
+            paths.collect::<Vec<_>>()
+        };
+        let paths: Vec<String> = arms.iter().flat_map(seeds).collect();
+        for path in &paths {
+            lab.host.file(path, read(path));
+        }
+        lab.ok("ingest", json!({"experiment_id": "forest", "file": paths, "param": param}));
+    };
+    ingest(&[("large_forest", 1)], json!("trees=100"));
+    ingest(&[("baseline", 1), ("reseeded", 6)], json!("trees=5"));
+    ingest(&[("baseline/holdout", 11), ("large_forest/holdout", 11)], json!([]));
+    lab.ok("decide", json!({}));
+    approve(&mut lab);
+    lab.ok("next-round", json!({"experiment_id": "shape"}));
+    let table = json!({"experiment_id": "shape", "arm_column": "model", "seed_column": "seed",
+        "param_column": ["trees", "depth"]});
+    lab.ingest("runs/shape.csv", &read("runs/shape.csv"), table);
+    let report = lab.ok("report", json!({"all": true, "as": "markdown"}));
+    let lines = report["document"].as_array().unwrap().iter();
+    let is_row = |line: &&str| line.starts_with('|');
+    let rows: Vec<&str> = lines.filter_map(Value::as_str).filter(is_row).collect();
+    assert_eq!(rows, read("report.md").lines().filter(is_row).collect::<Vec<_>>());
+}
