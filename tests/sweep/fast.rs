@@ -274,7 +274,10 @@ fn an_edited_script_stops_the_sweep_and_a_failed_seed_names_its_log() {
     let refusal = project.call("turn run --until-idle --max-wait 10m");
     let job = project.job("forests/baseline/eval/seed1/attempt1");
     let log = format!(".loopx/local/effects/{}/output.log", text(&job["job_id"]));
-    says(&refusal["error"], "baseline seed 1 (its job failed with exit code 1");
+    says(
+        &refusal["error"],
+        "baseline seed 1 (its job failed with exit code 1",
+    );
     says(&refusal["error"], &log);
     assert!(project.root.join(log).exists());
 

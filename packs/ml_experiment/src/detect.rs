@@ -1,19 +1,21 @@
-//! Whether a goal looks like an ML experiment. Only phrases that ordinary engineering does not use count.
+//! Whether a goal looks like an ML experiment, by phrases that other engineering does not use.
 
 use loopx_sdk::{Confidence, Goal, Signals};
 
 #[rustfmt::skip]
 const ARTIFACTS: &[&str] = &[
     "experiment board", "metric board", "eval board", "evaluation artifact", "eval artifact",
-    "trainer state json", "eval results json", "all results json", "eval summary", "eval metrics", "cv results",
-    "tfevents", "mlruns", "wandb summary", "lightning logs", "dvclive", "confusion matrix",
+    "trainer state json", "eval results json", "all results json", "eval summary", "eval metrics",
+    "cv results", "tfevents", "mlruns", "wandb summary", "lightning logs", "dvclive",
+    "confusion matrix",
 ];
 #[rustfmt::skip]
 const METRICS: &[&str] = &[
-    "primary metric", "guardrail metric", "auc", "auroc", "aucpr", "gauc", "ndcg", "rmse", "logloss",
-    "log loss", "bleu score", "rouge l", "rouge score", "f1 score", "macro f1", "micro f1", "eval f1", "val f1",
-    "map50", "miou", "word error rate", "eval wer", "val loss", "validation loss", "eval loss", "training loss",
-    "val acc", "val accuracy", "validation accuracy", "eval accuracy", "top 1 accuracy", "model accuracy",
+    "primary metric", "guardrail metric", "auc", "auroc", "aucpr", "gauc", "ndcg", "rmse",
+    "logloss", "log loss", "bleu score", "rouge l", "rouge score", "f1 score", "macro f1",
+    "micro f1", "eval f1", "val f1", "map50", "miou", "word error rate", "eval wer", "val loss",
+    "validation loss", "eval loss", "training loss", "val acc", "val accuracy",
+    "validation accuracy", "eval accuracy", "top 1 accuracy", "model accuracy",
     "classifier accuracy", "classification accuracy", "validation perplexity", "eval perplexity",
     "precision and recall", "主指标", "护栏指标",
 ];
@@ -29,22 +31,23 @@ const JOBS: &[&str] = &[
 /// In a handle that a todo monitors, a system's name is enough.
 #[rustfmt::skip]
 const JOB_SYSTEMS: &[&str] = &[
-    "slurm", "sbatch", "raysubmit", "rayjob", "ray job", "sagemaker", "pytorchjob", "tfjob", "volc", "wandb",
-    "mlflow",
+    "slurm", "sbatch", "raysubmit", "rayjob", "ray job", "sagemaker", "pytorchjob", "tfjob", "volc",
+    "wandb", "mlflow",
 ];
 /// One todo with these proves little; several do.
 #[rustfmt::skip]
 const RESULT_WORK: &[&str] = &[
     "ablation", "hyperparameter", "learning rate", "holdout", "held out", "cross validation",
-    "fine tune the model", "retrain the model", "train the model", "baseline model", "candidate model",
-    "eval set", "validation set", "offline eval", "offline metric", "ingest metrics", "classify results",
-    "classify the results",
+    "fine tune the model", "retrain the model", "train the model", "baseline model",
+    "candidate model", "eval set", "validation set", "offline eval", "offline metric",
+    "ingest metrics", "classify results", "classify the results",
 ];
 #[rustfmt::skip]
 const REQUESTS: &[&str] = &[
     "ml experiment", "machine learning experiment", "experiment advisory", "experiment delivery",
     "training experiment", "model experiment", "hyperparameter sweep", "hyperparameter search",
-    "hyperparameter tuning", "tune hyperparameters", "ablation study", "training sweep", "消融实验", "超参数搜索",
+    "hyperparameter tuning", "tune hyperparameters", "ablation study", "training sweep",
+    "消融实验", "超参数搜索",
 ];
 
 pub fn signals(goal: &Goal) -> Option<Signals> {

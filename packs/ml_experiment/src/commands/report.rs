@@ -115,7 +115,10 @@ pub fn run(mut given: Arguments, board: Option<&Board>, cx: &Context) -> Result<
     }
     let mut card = report::card(title, &reports);
     if given.format.is_some() {
-        card = card.fact("File", "add --format json, and take the lines of `document`");
+        card = card.fact(
+            "File",
+            "add --format json, and take the lines of `document`",
+        );
     }
     if let Some(notes) = ingested.output.get("notes").and_then(Value::as_array) {
         output["ingest_notes"] = json!(notes);

@@ -44,7 +44,7 @@ impl Drafts {
         self.0.iter().filter(is_stale).map(withdraw).collect()
     }
 
-    /// The key to draft `work` under. The host drafts each key once, so a new version needs its own.
+    /// The key to draft `work` under. The host drafts a key once, so each version needs its own.
     pub fn key_for(&self, work: &Work) -> String {
         let versions = || self.0.iter().filter(|todo| base_key(todo) == work.key);
         let current = versions().find(|todo| stands_for(todo, work));

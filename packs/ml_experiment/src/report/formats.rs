@@ -39,7 +39,11 @@ impl Report<'_> {
         for sentences in [retired.collect::<Vec<_>>(), notes.collect(), vec![method]] {
             // Many short paragraphs would crowd the rest out of a card.
             let together = if sentences.len() > 3 { 3 } else { 1 };
-            parts.extend(sentences.chunks(together).map(|some| Part::Text(some.join(" "))));
+            parts.extend(
+                sentences
+                    .chunks(together)
+                    .map(|some| Part::Text(some.join(" "))),
+            );
         }
         parts
     }
@@ -123,10 +127,12 @@ pub fn card(title: &str, reports: &[Report]) -> Card {
         let hint = "The rest does not fit here. Give --experiment-id, or --as markdown.";
         parts.push(Part::Text(hint.into()));
     }
-    parts.into_iter().fold(Card::new(title), |card, part| match part {
-        Part::Text(text) => card.text(text),
-        Part::Table(title, mut rows) => card.table(title, rows.remove(0), rows),
-    })
+    parts
+        .into_iter()
+        .fold(Card::new(title), |card, part| match part {
+            Part::Text(text) => card.text(text),
+            Part::Table(title, mut rows) => card.table(title, rows.remove(0), rows),
+        })
 }
 
 /// The lines of a file.

@@ -83,14 +83,7 @@ impl Progress<'_> {
             .collect();
         if self.study.runs.iter().all(|run| run.split == Split::Eval) {
             let (contenders, seeds) = self.contenders(standings)?;
-            if !contenders.is_empty() {
-                // Winners get the same seeds, so that their comparisons stay paired.
-                self.plan_against_baseline(
-                    &[contenders, winners.clone()].concat(),
-                    Split::Eval,
-                    seeds,
-                );
-            }
+            self.plan_against_baseline(&contenders, Split::Eval, seeds);
         }
         if self.study.runs.len() == planned {
             self.plan_against_baseline(&winners, Split::Holdout, usize::MAX);

@@ -79,7 +79,8 @@ impl<'a> Progress<'a> {
             Some(run) => Err(Failure::new(
                 "sweep_changed",
                 format!(
-                    "Experiment `{id}` has the run `{}`, which does not fit the sweep as it is now.",
+                    "Experiment `{id}` has the run `{}`, which does not fit the sweep \
+                     as it is now.",
                     run.label()
                 ),
                 "Undo the edit, or give the sweep a new `experiment_id`.",

@@ -61,7 +61,8 @@ impl<'a> Setup<'a> {
         self.with_names(params, Operation::Launch, arm)
     }
 
-    /// `seed` and `job_id` are those of the winner's first holdout run. The template takes what it needs.
+    /// `seed` and `job_id` are those of the winner's first holdout run.
+    /// The template takes what it needs.
     pub fn sync_params(&self, arm: &str, seed: i64, job_id: &str) -> Object {
         let mut params = self.sweep.arm(arm);
         params.insert(SEED.into(), seed.into());

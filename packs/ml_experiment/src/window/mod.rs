@@ -82,8 +82,8 @@ impl Window {
 
     /// The value of a flag, which is named without its dashes.
     pub fn of_flag(flag: &str, label: &str) -> Result<Self, Failure> {
-        let hint = "Write a day as 2026-05-01, an hour as 2026-05-01T13, a week as 2026w18, and a range as START..END, \
-                    where END is not part of it.";
+        let hint = "Write a day as 2026-05-01, an hour as 2026-05-01T13, a week as 2026w18, \
+                    and a range as START..END, where END is not part of it.";
         Self::parse(label).map_err(|why| {
             Failure::invalid(
                 format!("--{flag} `{label}` is an impossible window: {why}"),

@@ -11,8 +11,9 @@ const AND: &[&str] = &[",", ";", "+", "and", "，"];
 /// Words that say what a window is for, and not which data it holds.
 #[rustfmt::skip]
 const ROLES: &[&str] = &[
-    "train", "training", "eval", "evaluation", "test", "val", "valid", "validation", "holdout", "window",
-    "from", "date", "dt", "ds", "day", "days", "week", "weeks", "hour", "hours", "inclusive", "between",
+    "train", "training", "eval", "evaluation", "test", "val", "valid", "validation", "holdout",
+    "window", "from", "date", "dt", "ds", "day", "days", "week", "weeks", "hour", "hours",
+    "inclusive", "between",
 ];
 /// With one of these a date is one end of a window whose other end is unknown.
 const OPEN_ENDED: &[&str] = &[

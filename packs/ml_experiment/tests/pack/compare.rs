@@ -173,7 +173,8 @@ fn rivals_raise_the_bar_even_when_one_arm_is_asked_for() {
 fn folds_pair_up_in_the_corrected_test() {
     let mut lab = Lab::new();
     lab.board(json!({"primary_metric": "mean_test_score", "guardrails": []}));
-    let header = "params,split0_test_score,split1_test_score,split2_test_score,mean_test_score,rank_test_score\n";
+    let header = "params,split0_test_score,split1_test_score,split2_test_score,\
+                  mean_test_score,rank_test_score\n";
     lab.ingest(
         "baseline/cv_results.csv",
         &format!("{header}a,0.6,0.7,0.8,0.7,1\n"),
@@ -210,9 +211,9 @@ fn values_are_judged_with_no_registry() {
             "improved",
         ),
     ] {
+        let reply = lab.ok("compare", merged(flags.clone(), changes.clone()));
         assert_eq!(
-            lab.ok("compare", merged(flags.clone(), changes.clone()))["comparison"]["primary_metric_status"],
-            status,
+            reply["comparison"]["primary_metric_status"], status,
             "{changes}"
         );
     }
@@ -245,7 +246,8 @@ fn an_absolute_tolerance_is_in_the_metrics_own_unit() {
     for (tolerance, eligible) in [(6, true), (4, false)] {
         let mut lab = Lab::new();
         lab.board(
-            json!({"guardrails": [{"metric": "latency", "direction": "lower_is_better", "tolerance": tolerance}]}),
+            json!({"guardrails": [{"metric": "latency", "direction": "lower_is_better",
+                "tolerance": tolerance}]}),
         );
         lab.arm("baseline", 0.8, json!({}))
             .arm("wide", 0.85, json!({"latency": 25}));
@@ -339,7 +341,8 @@ fn a_run_that_diverges_after_its_best_step_holds_its_arm_back() {
 
 #[test]
 fn a_side_look_at_values_is_not_recorded() {
-    let flags = json!({"baseline_values": [1, 2, 3], "candidate_values": [5, 6, 8], "direction": "higher_is_better"});
+    let flags = json!({"baseline_values": [1, 2, 3], "candidate_values": [5, 6, 8],
+        "direction": "higher_is_better"});
     for (metric, events) in [("auc", 1), ("other", 0)] {
         let reply = Lab::new()
             .host

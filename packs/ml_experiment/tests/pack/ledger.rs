@@ -1,14 +1,15 @@
 use super::*;
 
 fn task(changes: Value) -> Value {
-    let flags = json!({"task_id": "job-9", "task_name": "deeper tower", "train_window": "2027w01-2027w09",
-        "eval_window": "2027w09", "code_ref": "main@9f2", "model_name": "tower"});
+    let flags = json!({"task_id": "job-9", "task_name": "deeper tower",
+        "train_window": "2027w01-2027w09", "eval_window": "2027w09",
+        "code_ref": "main@9f2", "model_name": "tower"});
     merged(flags, changes)
 }
 
 fn result(changes: Value) -> Value {
-    let flags = json!({"experiment_id": "depth", "state": "Completed", "baseline_value": -4, "candidate_value": -3,
-        "guardrail_status": "clean"});
+    let flags = json!({"experiment_id": "depth", "state": "Completed", "baseline_value": -4,
+        "candidate_value": -3, "guardrail_status": "clean"});
     task(merged(flags, changes))
 }
 
@@ -127,10 +128,11 @@ fn half_a_comparison_and_impossible_windows_are_refused() {
 
 #[test]
 fn a_preview_proposes_nothing_and_distrusts_training_days() {
-    let flags = json!({"experiment_id": "e", "primary_metric": "m", "baseline_value": 1, "candidate_value": 2,
+    let flags = json!({"experiment_id": "e", "primary_metric": "m", "baseline_value": 1,
+        "candidate_value": 2,
         "guardrail_status": "clean",
-        "train_window": "2027w08", "eval_window": "2027w09", "hypothesis_id": "h", "mechanism_family": "f",
-        "route": "r"});
+        "train_window": "2027w08", "eval_window": "2027w09", "hypothesis_id": "h",
+        "mechanism_family": "f", "route": "r"});
     let mut lab = Lab::without_board();
     let reply = lab.host.command("preview", flags.clone()).unwrap();
     assert_eq!(

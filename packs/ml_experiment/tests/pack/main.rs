@@ -56,8 +56,8 @@ impl Lab {
     fn board(&mut self, changes: Value) {
         let guardrail =
             json!({"metric": "latency", "direction": "lower_is_better", "tolerance_percent": 10});
-        let board = json!({"primary_metric": "auc", "direction": "higher_is_better", "min_effect": 0.01,
-            "guardrails": [guardrail]});
+        let board = json!({"primary_metric": "auc", "direction": "higher_is_better",
+            "min_effect": 0.01, "guardrails": [guardrail]});
         self.host.settings(json!({"board": merged(board, changes)}));
     }
 

@@ -139,11 +139,17 @@ fn the_digits_example_finds_what_its_report_says() {
         for path in &paths {
             lab.host.file(path, read(path));
         }
-        lab.ok("ingest", json!({"experiment_id": "forest", "file": paths, "param": param}));
+        lab.ok(
+            "ingest",
+            json!({"experiment_id": "forest", "file": paths, "param": param}),
+        );
     };
     ingest(&[("large_forest", 1)], json!("trees=100"));
     ingest(&[("baseline", 1), ("reseeded", 6)], json!("trees=5"));
-    ingest(&[("baseline/holdout", 11), ("large_forest/holdout", 11)], json!([]));
+    ingest(
+        &[("baseline/holdout", 11), ("large_forest/holdout", 11)],
+        json!([]),
+    );
     lab.ok("decide", json!({}));
     approve(&mut lab);
     lab.ok("next-round", json!({"experiment_id": "shape"}));
@@ -154,5 +160,8 @@ fn the_digits_example_finds_what_its_report_says() {
     let lines = report["document"].as_array().unwrap().iter();
     let is_row = |line: &&str| line.starts_with('|');
     let rows: Vec<&str> = lines.filter_map(Value::as_str).filter(is_row).collect();
-    assert_eq!(rows, read("report.md").lines().filter(is_row).collect::<Vec<_>>());
+    assert_eq!(
+        rows,
+        read("report.md").lines().filter(is_row).collect::<Vec<_>>()
+    );
 }

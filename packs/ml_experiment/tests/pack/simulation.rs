@@ -1,7 +1,7 @@
 //! Error rates of adaptive campaigns, on normal noise with a fixed seed.
 //!
-//! `-- --nocapture` prints them. The commands are slow without optimisation, so by default most
-//! campaigns call the same steps directly, and a sample shows that both ways agree.
+//! `-- --nocapture` prints them. The commands are slow, so most campaigns call the same steps
+//! directly. Some are also run through files and commands, and must agree at every look.
 
 use loopx_pack_ml_experiment::board::{Board, Direction};
 use loopx_pack_ml_experiment::run::{Reading, Run, Split};
@@ -10,6 +10,7 @@ use loopx_pack_ml_experiment::study::Study;
 use super::*;
 
 /// SplitMix64.
+#[derive(Clone)]
 struct Noise(u64);
 
 impl Noise {
@@ -172,43 +173,40 @@ impl Campaign {
 
     /// The share of campaigns in which any candidate is promoted.
     #[expect(clippy::print_stdout, reason = "the manual quotes these figures")]
-    fn promoted<P: Pack>(self, seeds: Seeds, campaigns: u32) -> f64 {
+    fn promoted(self, seeds: Seeds, campaigns: u32, one_by_commands_in: u32) -> f64 {
         let mut noise = Noise(2027);
-        let promotes = |_: &u32| self.run::<P>(seeds, &mut noise).last().unwrap().1;
+        let promotes = |number: &u32| {
+            let mut same_noise = noise.clone();
+            let looks = self.run::<Study>(seeds, &mut noise);
+            if number.is_multiple_of(one_by_commands_in) {
+                assert_eq!(self.run::<Lab>(seeds, &mut same_noise), looks);
+            }
+            looks.last().unwrap().1
+        };
         let share = (0..campaigns).filter(promotes).count() as f64 / f64::from(campaigns);
         println!("{self:?}, {seeds:?}: {:.2}%", 100.0 * share);
         share
     }
 }
 
-fn check_error_rates<P: Pack>(campaigns: u32) {
+fn check_error_rates(campaigns: u32, one_by_commands_in: u32) {
     for seeds in DESIGNS {
         for campaign in NO_EFFECT {
-            assert!(campaign.promoted::<P>(seeds, campaigns) <= 0.05);
+            assert!(campaign.promoted(seeds, campaigns, one_by_commands_in) <= 0.05);
         }
         for campaign in LARGE_EFFECT {
-            assert!(campaign.promoted::<P>(seeds, campaigns) >= 0.9);
+            assert!(campaign.promoted(seeds, campaigns, one_by_commands_in) >= 0.9);
         }
     }
 }
 
 #[test]
 fn noise_is_rarely_promoted_and_a_large_effect_is_found() {
-    check_error_rates::<Study>(500);
+    check_error_rates(500, 250);
 }
 
 #[test]
-fn the_commands_give_the_same_verdicts_at_every_look() {
-    for seeds in DESIGNS {
-        for campaign in [EVERY_SEED, GROWING, LARGE_EFFECT[1]] {
-            let by_commands = campaign.run::<Lab>(seeds, &mut Noise(7));
-            assert_eq!(by_commands, campaign.run::<Study>(seeds, &mut Noise(7)));
-        }
-    }
-}
-
-#[test]
-#[ignore = "takes minutes, even with --release"]
-fn error_rates_through_the_commands() {
-    check_error_rates::<Lab>(2_000);
+#[ignore = "takes minutes"]
+fn the_manuals_error_rates() {
+    check_error_rates(2_000, 100);
 }

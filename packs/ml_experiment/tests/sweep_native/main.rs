@@ -86,8 +86,8 @@ impl Lab {
             .iter()
             .chain(candidates)
             .map(|arm| (arm.to_string(), json!({"model": arm})));
-        let sweep = json!({"experiment_id": "exp", "arms": arms.collect::<Value>(), "terminal_marker": "done",
-            "eval": {"data": "validation"}, "holdout": {"data": "test"}});
+        let sweep = json!({"experiment_id": "exp", "arms": arms.collect::<Value>(),
+            "terminal_marker": "done", "eval": {"data": "validation"}, "holdout": {"data": "test"}});
         let board =
             json!({"primary_metric": "auc", "direction": "higher_is_better", "min_effect": 0.015});
         let mut lab = Self {

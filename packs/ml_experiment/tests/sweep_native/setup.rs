@@ -23,7 +23,8 @@ fn at_advisory_it_says_what_the_owner_must_do() {
         .retain(|name| name != "launch_training_job");
     is_refused(
         &mut lab,
-        "`autonomy: delivery` in the goal's own entry for ml_experiment, and add launch_training_job",
+        "`autonomy: delivery` in the goal's own entry for ml_experiment, \
+         and add launch_training_job",
     );
 }
 
