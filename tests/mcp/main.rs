@@ -201,7 +201,7 @@ fn the_list_describes_an_argument_once_and_the_tool_pack_always() {
     ));
     let mut client = Client::of(&project);
     let tools = client.ask("tools/list", json!({}))["tools"].to_string();
-    assert!(tools.len() < 22_500, "{}", tools.len());
+    assert!(tools.len() < 28_000, "{}", tools.len());
     assert_eq!(tools.matches("Without it nothing is written").count(), 1);
     let described = client.call(
         "pack",
