@@ -1,6 +1,6 @@
 //! `--verbose` and `LOOPX_LOG`.
 
-use super::*;
+use crate::support::{Project, reply};
 
 const SECRET: &str = "plum-orchard-4417";
 
