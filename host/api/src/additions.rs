@@ -1,9 +1,9 @@
 //! What adding a pack changes.
 
-/// A pack that was added, or would be.
 use schemars::JsonSchema;
 use serde::Serialize;
 
+/// A pack that was added, or would be.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct AddedPack {
     #[serde(flatten)]
@@ -32,8 +32,8 @@ pub struct Addition {
     pub sha256: String,
     /// Whether any entry has it switched on afterwards.
     pub enabled: bool,
-    /// What its actions could do that those of the pinned component cannot, if this machine has
-    /// kept that.
+    /// The powers that it has and the pinned component lacks; all of them, if this machine has no
+    /// copy of the pinned one.
     pub newly_asks_for: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upgrade: Option<Upgrade>,

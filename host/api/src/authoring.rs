@@ -22,7 +22,8 @@ pub struct NewPack {
     /// The pack's name, and the folder to make.
     pub name: PathBuf,
     /// rust or python.
-    #[arg(long, value_name = "LANGUAGE", default_value = "rust", value_parser = from_name::<Language>)]
+    #[arg(long, value_name = "LANGUAGE", default_value = "rust")]
+    #[arg(value_parser = from_name::<Language>)]
     pub lang: Language,
 }
 
@@ -121,6 +122,7 @@ impl TestReport {
     }
 }
 
+/// How one scenario file went.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct ScenarioReport {
     pub file: String,
@@ -131,6 +133,7 @@ pub struct ScenarioReport {
     pub calls: Vec<CallReport>,
 }
 
+/// How one call in a scenario went.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct CallReport {
     pub call: String,
@@ -152,7 +155,7 @@ pub struct CallReport {
     pub log: String,
 }
 
-/// A side is left out where it has nothing.
+/// One place where two JSON values differ. A side with no value is left out.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Difference {
     /// A JSON pointer.
@@ -163,9 +166,10 @@ pub struct Difference {
     pub after: Option<Value>,
 }
 
-/// Further calls are only counted.
+/// The most calls of each kind that a replay lists. Further ones are only counted.
 pub const MAX_REPLAY_FINDINGS: usize = 100;
 
+/// The totals of a replay, and the calls that changed or were skipped.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Replay {
     pub total: usize,
@@ -177,6 +181,7 @@ pub struct Replay {
     pub skips: Vec<Finding<SkippedCall>>,
 }
 
+/// One journaled call that a replay reports.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Finding<T> {
     /// Its place in the journal.
@@ -188,6 +193,7 @@ pub struct Finding<T> {
     pub what: T,
 }
 
+/// How a replayed call differs from its record.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ChangedCall {
     /// In `verdict` (`admitted` or an error code), `proposals` and `reply`.
@@ -197,6 +203,7 @@ pub struct ChangedCall {
     pub error: Option<String>,
 }
 
+/// Why a call could not be replayed.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct SkippedCall {
     pub reason: String,

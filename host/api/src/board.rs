@@ -1,6 +1,5 @@
 //! Todos as they are listed: each with its column, and what holds it up.
 
-/// A todo on the board.
 use loopx_kernel::TodoId;
 use loopx_kernel::result_event::{EvidenceFile, ValidationStatus};
 use loopx_kernel::todo::{
@@ -9,6 +8,7 @@ use loopx_kernel::todo::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
+// A todo on the board.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct BoardItem {
     pub todo_id: TodoId,
@@ -45,6 +45,7 @@ pub struct Columns<T> {
 }
 
 impl<T> Columns<T> {
+    /// Computes each column's value.
     pub fn from_fn(mut of: impl FnMut(Column) -> T) -> Self {
         Self {
             runnable: of(Column::Runnable),
@@ -55,6 +56,7 @@ impl<T> Columns<T> {
         }
     }
 
+    /// The values with their columns' names, in the board's order.
     pub fn named(&self) -> [(&'static str, &T); 5] {
         [
             ("runnable", &self.runnable),
@@ -74,6 +76,7 @@ pub struct ValidationMap {
     pub surfaces: Vec<Surface>,
 }
 
+// How one todo will be checked.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Surface {
     pub todo_id: TodoId,
@@ -84,6 +87,7 @@ pub struct Surface {
 }
 
 impl ValidationMap {
+    /// Describes how each of these todos is checked.
     pub fn of<'a>(todos: impl IntoIterator<Item = &'a Todo>) -> Self {
         Self {
             schema_version: "validation_surface_map_v0",

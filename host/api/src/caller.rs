@@ -5,7 +5,7 @@ use loopx_kernel::{Code, Error, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-/// Who sends a request. It has no default, so that every face has to say.
+/// Who sends a request. It has no default, so that every front end must choose.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Caller {
     actor: Actor,
@@ -63,11 +63,8 @@ impl Caller {
         }
         if needs != Authority::Anyone && !self.has_shell {
             let message = format!("`{verb}` needs a shell");
-            return Err(Error::new(
-                Code::OutOfScope,
-                message,
-                "Run it on the command line.",
-            ));
+            let hint = "Run it on the command line.";
+            return Err(Error::new(Code::OutOfScope, message, hint));
         }
         Ok(())
     }

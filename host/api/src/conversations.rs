@@ -101,7 +101,7 @@ pub struct ShowConversation {
     pub limit: usize,
 }
 
-/// A conversation as a verb left it.
+/// The conversation after the change.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ConversationReply {
     pub conversation: ConversationView,
@@ -121,7 +121,7 @@ pub struct MessageReply {
     pub conversation_id: ConversationId,
 }
 
-/// A source grant as a verb left it.
+/// The source grant after the change.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct GrantReply {
     pub grant: GrantView,
@@ -164,8 +164,8 @@ impl QueueReply {
     }
 }
 
-/// Anyone may run a queue, so this holds none of what was said, and for an agent only its own
-/// requests.
+/// The messages that a run handled or held. It has no message text, since anyone may run a queue,
+/// and an agent sees only its own requests.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct QueueReport {
     pub conversation_id: ConversationId,
@@ -177,6 +177,7 @@ pub struct QueueReport {
     pub busy: bool,
 }
 
+/// A message's state after a run of its queue.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct QueuedMessage {
     pub message_id: MessageId,
@@ -185,6 +186,7 @@ pub struct QueuedMessage {
     pub reason: Option<String>,
 }
 
+/// A conversation with its thread and its latest messages.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct ConversationDetail {
     #[serde(flatten)]
@@ -194,6 +196,7 @@ pub struct ConversationDetail {
     pub messages: Vec<MessageView>,
 }
 
+/// One message in a conversation's queue.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct MessageView {
     pub message_id: MessageId,

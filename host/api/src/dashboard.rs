@@ -32,7 +32,7 @@ pub struct Authorized {}
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct GetStamp {}
 
-/// It changes with each write and each edit of the registry, and every minute, as leases run out.
+/// A value that changes with each write, each registry edit and each minute (for leases).
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Stamp {
     pub stamp: String,

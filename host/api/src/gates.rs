@@ -69,7 +69,7 @@ pub struct RejectGate {
     pub goal_id: Option<GoalId>,
 }
 
-/// A gate as a verb left it.
+/// The gate after the change.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct GateReply {
     pub gate: GateView,

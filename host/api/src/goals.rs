@@ -39,7 +39,8 @@ pub struct AddGoal {
     #[arg(long, value_name = "N")]
     pub slots: Option<u32>,
     /// The quota's rolling window.
-    #[arg(long, value_name = "HOURS", default_value_t = 24, requires = "slots", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "HOURS", default_value_t = 24, requires = "slots")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     #[serde(default = "one_day")]
     pub window_hours: u32,
 }
@@ -72,7 +73,7 @@ pub struct CloseGoal {
     pub goal_id: Option<GoalId>,
 }
 
-/// A goal as a verb left it.
+/// The goal after the change.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct GoalReply {
     pub goal: GoalSummary,

@@ -134,12 +134,13 @@ pub struct DestinationList {
     pub recipients: Vec<Destination>,
 }
 
-/// A request as a verb left it.
+/// The request after the change.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RequestReply {
     pub request: RequestSummary,
 }
 
+/// An address that the caller could send a request to.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Destination {
     pub address: Address,
@@ -150,6 +151,7 @@ pub struct Destination {
     pub granted: bool,
 }
 
+/// A request or a revision that was stored.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Accepted {
     pub request: RequestSummary,
@@ -157,6 +159,7 @@ pub struct Accepted {
     pub replayed: bool,
 }
 
+/// The requests that an agent has sent and received.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Inbox {
     /// Those that are open or unread, newest first; then the last to be read or cancelled.
@@ -165,6 +168,7 @@ pub struct Inbox {
     pub received: Vec<RequestSummary>,
 }
 
+/// What `inbox read` returns.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reading {
@@ -187,6 +191,7 @@ pub struct ReceiverInput {
     pub text: ReceivedText,
 }
 
+// The owner's message, or a collaborator's request.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub enum ReceivedText {

@@ -84,7 +84,7 @@ pub struct PolledJobs {
     pub jobs: Vec<Receipt>,
 }
 
-/// A job as a verb left it.
+/// The job after the change.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct JobReply {
     pub job: Receipt,

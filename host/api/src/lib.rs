@@ -54,7 +54,7 @@ pub use turns::*;
 pub use values::*;
 pub use verb::*;
 
-/// The commands that a face serves itself, with no request.
+/// The commands that a front end serves itself, with no request.
 const FACE_COMMANDS: [&str; 5] = ["completions", "demo", "help", "mcp", "schema"];
 
 /// Every verb.

@@ -1,4 +1,4 @@
-//! Running a pack's commands, and the manifests from which faces build them.
+//! Running a pack's commands, and the manifests that describe them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -76,7 +76,7 @@ pub struct ManifestList {
     pub manifests: Vec<Arc<Manifest>>,
 }
 
-/// It changes whenever the enabled packs' commands may have.
+/// The enabled packs. Compare two of these to learn whether their commands may have changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct EnabledPacks {
     /// Each pack's name, with its pinned digest unless it is built in.

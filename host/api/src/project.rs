@@ -113,6 +113,7 @@ pub struct DoctorCheck {
     pub hint: Option<String>,
 }
 
+/// How one of `doctor`'s checks ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckStatus {

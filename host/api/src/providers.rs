@@ -43,7 +43,7 @@ pub struct ProviderList {
     pub providers: Vec<ProviderReport>,
 }
 
-/// An entry as a verb left it.
+/// The provider, executor or validator after the change.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ProviderReply {
     pub provider: ProviderReport,

@@ -1,12 +1,11 @@
 //! Recipients, their grants and their requests, as they are shown.
 
-/// Everything that the owner manages.
-use loopx_kernel::ConversationId;
 use loopx_kernel::collaboration::{Address, Conclusion, Member};
-use loopx_kernel::{RequestId, Time};
+use loopx_kernel::{ConversationId, RequestId, Time};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+/// Every recipient, and every agent that could be granted one.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Collaboration {
     /// Every conversation, then every agent that is registered or has a grant or a request.
@@ -15,6 +14,7 @@ pub struct Collaboration {
     pub sources: Vec<Member>,
 }
 
+/// A conversation or an agent, with its grants and requests.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct RecipientView {
     pub address: Address,
@@ -36,6 +36,7 @@ pub struct RecipientView {
     pub digest: String,
 }
 
+/// A conversation's binding, and whether it is available.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct ConversationView {
     pub conversation_id: ConversationId,
@@ -50,6 +51,7 @@ pub struct ConversationView {
     pub waiting_count: usize,
 }
 
+/// The owner's permission for one agent to send requests to one address.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct GrantView {
     pub from: Member,
@@ -65,6 +67,7 @@ pub struct GrantView {
     pub digest: String,
 }
 
+/// Where a request's current revision stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RequestState {
@@ -82,6 +85,7 @@ pub enum RequestState {
     Cancelled,
 }
 
+/// A request without its brief and its conclusion.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct RequestSummary {
     pub request_id: RequestId,
@@ -95,6 +99,7 @@ pub struct RequestSummary {
     pub reason: Option<String>,
 }
 
+/// A request in full.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct RequestView {
     #[serde(flatten)]
@@ -108,6 +113,7 @@ pub struct RequestView {
     pub earlier_revisions: Vec<RevisionView>,
 }
 
+/// An earlier revision of a request.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct RevisionView {
     pub revision: u32,

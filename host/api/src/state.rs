@@ -34,7 +34,8 @@ pub struct ListState {
 /// Restore the project from a backup, or with --pack store a ledger file's rows; whole or not at
 /// all (owner).
 #[derive(Clone, Debug, Args, Deserialize, JsonSchema)]
-#[command(mut_arg("goal_id", |goal| goal.requires("pack")), mut_arg("collection", |name| name.requires("pack")))]
+#[command(mut_arg("goal_id", |goal| goal.requires("pack")))]
+#[command(mut_arg("collection", |name| name.requires("pack")))]
 pub struct ImportState {
     /// The goal.
     #[arg(long, value_name = "ID")]

@@ -64,6 +64,7 @@ const JSON_BYTES: usize = 1_980;
 
 const BYTES_A_CARD: usize = 200;
 
+// A goal's state, board and quota, short enough for one screen.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Status {
     /// Always `status_frontstage_plain_language_projection`.
@@ -89,6 +90,7 @@ pub struct Status {
     pub suggestions: Vec<String>,
 }
 
+// A todo as the status lists it.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct TodoCard {
     pub todo_id: TodoId,
@@ -98,13 +100,14 @@ pub struct TodoCard {
     pub note: Option<String>,
 }
 
+// Something that waits for the owner, and the command that does it.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct OwnerAction {
     pub what: String,
     pub command: String,
 }
 
-/// Clips by bytes, as agents pay for bytes.
+/// Shortens a text to about `bytes` bytes, for replies with a size budget.
 pub fn clip_bytes(text: &str, bytes: usize) -> String {
     let fitting = text
         .char_indices()
@@ -114,8 +117,7 @@ pub fn clip_bytes(text: &str, bytes: usize) -> String {
 }
 
 impl Status {
-    /// For agents: the texts are cut until the JSON of five todos, without packs' cards, is under 2
-    /// KB.
+    /// Shortens the texts until the JSON is under 2 KB, for five todos and without packs' cards.
     #[must_use]
     pub fn within_budget(&self) -> Self {
         let cards: usize = self
@@ -161,6 +163,7 @@ impl Status {
     }
 }
 
+// Counts of the requests and answers that need attention.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct InboxNotice {
     /// The requests that the calling agent is to answer; for anyone else, all to or from the
@@ -198,6 +201,7 @@ impl InboxNotice {
         counts.into_iter().filter(|(count, _)| *count > 0)
     }
 
+    /// The counts and the next command, as one line.
     pub fn text(&self) -> String {
         let said: Vec<String> = self
             .counts()

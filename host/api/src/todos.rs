@@ -218,7 +218,7 @@ pub struct TodoFields {
     pub input: Vec<Input>,
 }
 
-/// A todo as a verb left it.
+/// The todo after the change.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct TodoReply {
     pub todo: Todo,

@@ -1,6 +1,5 @@
 //! What turns report, and what an executor is told.
 
-/// One turn's receipt.
 use loopx_kernel::record::Record;
 use loopx_kernel::result_event::ResultEvent;
 use loopx_kernel::todo::ValidationKind;
@@ -9,6 +8,7 @@ use loopx_kernel::{Code, Error, GateId, GoalId, Object, TodoId, TurnId};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+/// One turn's receipt.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct TurnReply {
     pub turn: TurnReport,
@@ -114,6 +114,7 @@ pub struct TurnReport {
 }
 
 impl TurnReport {
+    /// Summarises a turn. `replayed` says that it had finished before this call.
     pub fn of(turn: &Turn, replayed: bool) -> Self {
         let needs_recovery = turn
             .result_kind
@@ -139,6 +140,7 @@ impl TurnReport {
         })
     }
 
+    /// Whether the turn's result is a failure.
     pub fn failed(&self) -> bool {
         self.result_kind.is_some_and(ResultKind::is_failure)
     }
@@ -147,11 +149,8 @@ impl TurnReport {
     pub fn failure(&self) -> Option<Error> {
         let message = format!("turn {} ended in {}", self.turn_id, self.outcome());
         self.failed().then(|| {
-            Error::new(
-                Code::TurnFailed,
-                message,
-                self.recovery.clone().unwrap_or_default(),
-            )
+            let hint = self.recovery.clone().unwrap_or_default();
+            Error::new(Code::TurnFailed, message, hint)
         })
     }
 }

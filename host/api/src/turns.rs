@@ -38,7 +38,8 @@ pub struct RunTurn {
     #[arg(long, value_name = "LENGTH")]
     pub timeout: Option<TimeLimit>,
     /// The most that COMMAND may print [default: 16].
-    #[arg(long, value_name = "MIB", requires = "command", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "MIB", requires = "command")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     pub max_output_mib: Option<u64>,
     /// Keep going until no todo is left to run or to wait for, or no slot is free.
     #[arg(long, conflicts_with = "turn_id")]
