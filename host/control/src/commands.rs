@@ -55,7 +55,7 @@ pub(crate) struct Run<'a> {
     pub cancelled: &'a dyn Fn() -> bool,
 }
 
-/// Keeps and runs commands.
+/// Stores, loads and runs commands.
 pub struct Commands<'a> {
     pub(crate) context: &'a RequestContext<'a>,
     pub(crate) registry: &'a RegistrySource<'a>,
@@ -64,14 +64,12 @@ pub struct Commands<'a> {
 }
 
 impl Commands<'_> {
-    /// Keeps a spelled-out command with the local files, and gives its digest.
+    /// Stores a caller's own command line with the local files, and returns its digest.
     pub(crate) fn keep_command(&self, command: &Runnable) -> Result<String> {
         if !self.context.has_shell() {
-            return Err(Error::new(
-                Code::OutOfScope,
-                "commands cannot be spelled out here",
-                "Name one of the registry's validators or executors.",
-            ));
+            let message = "commands cannot be spelled out here";
+            let hint = "Name one of the registry's validators or executors.";
+            return Err(Error::new(Code::OutOfScope, message, hint));
         }
         self.storage.require_registry()?;
         self.storage.durable_store()?;
@@ -95,10 +93,9 @@ impl Commands<'_> {
         Ok(Some(match (script, validator) {
             (None, None) => return Ok(None),
             (Some(script), _) if script.trim().is_empty() => {
-                return Err(Error::invalid(
-                    "the command is empty, so it could not fail",
-                    "Give a command.",
-                ));
+                let message = "the command is empty, so it could not fail";
+                let hint = "Give a command.";
+                return Err(Error::invalid(message, hint));
             }
             (Some(script), _) => Check::Command(self.keep_command(&Runnable {
                 argv: os::shell(script),

@@ -14,7 +14,7 @@ use crate::host::Host;
 use crate::local::Local;
 use crate::location::Location;
 
-/// What a face sends along with each request.
+/// What a front end (command line, MCP or dashboard) sends along with each request.
 #[derive(Clone)]
 pub struct Envelope {
     pub caller: Caller,
@@ -106,8 +106,8 @@ impl<'a> RequestContext<'a> {
         Local(self.location.folder().join("local"))
     }
 
-    /// Proof that the owner agrees to these terms. Return the error as it is, or reworded: the
-    /// request then ends in a [`Confirmation`], unless its caller is an agent.
+    /// Returns proof that the owner agrees to these terms. If the error is propagated, even
+    /// reworded, the request ends in a [`Confirmation`], unless its caller is an agent.
     pub(crate) fn confirm(&self, terms: &str) -> Result<Owner> {
         self.confirm_about(terms, &terms)
     }
@@ -131,7 +131,7 @@ impl<'a> RequestContext<'a> {
         Err(refusal)
     }
 
-    /// The terms and the digest that `confirm` asked for in vain, if it did.
+    /// The terms and the digest of the last `confirm` that failed.
     pub(crate) fn take_unconfirmed(&self) -> Option<(String, String)> {
         self.unconfirmed.take()
     }

@@ -17,11 +17,9 @@ pub fn point(name: &str) -> Result<()> {
         std::process::abort();
     }
     if std::env::var("LOOPX_TEST_FAIL").is_ok_and(|wanted| wanted == name) {
-        return Err(Error::new(
-            Code::StoreFailed,
-            format!("a fault was injected at {name}"),
-            "Unset LOOPX_TEST_FAIL.",
-        ));
+        let message = format!("a fault was injected at {name}");
+        let hint = "Unset LOOPX_TEST_FAIL.";
+        return Err(Error::new(Code::StoreFailed, message, hint));
     }
     Ok(())
 }

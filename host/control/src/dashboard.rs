@@ -37,9 +37,10 @@ pub struct Dashboard<'a> {
     pub(crate) gates: &'a Gates<'a>,
 }
 
-handles!(Dashboard: AuthorizeDashboard => authorize, GetStamp => stamp, ListGoalOverviews => goal_overviews,
-    GetGoalOverview => overview, ListDecisions => decisions, GetDraft => draft, ListJobDetails => job_details,
-    ListTurnDetails => turn_details, ListRecipients => recipients);
+handles!(Dashboard: AuthorizeDashboard => authorize, GetStamp => stamp,
+    ListGoalOverviews => goal_overviews, GetGoalOverview => overview, ListDecisions => decisions,
+    GetDraft => draft, ListJobDetails => job_details, ListTurnDetails => turn_details,
+    ListRecipients => recipients);
 
 impl Dashboard<'_> {
     fn authorize(&self, _: AuthorizeDashboard) -> Result<Authorized> {
@@ -48,7 +49,7 @@ impl Dashboard<'_> {
         self.context.confirm(terms).map(|_| Authorized {})
     }
 
-    /// It covers errors too, so that a page that shows one reloads when its cause is gone.
+    /// Errors are hashed too, so that an error page reloads when its cause is gone.
     fn stamp(&self, _: GetStamp) -> Result<Stamp> {
         let registry = self.registry.current().map(|registry| registry.digest());
         let store = self
@@ -98,10 +99,8 @@ impl Dashboard<'_> {
     }
 
     fn overview(&self, GetGoalOverview { goal_id }: GetGoalOverview) -> Result<BoardOverview> {
-        let (goal, board) = (
-            self.goals.goal(Some(&goal_id))?,
-            self.storage.board(&goal_id)?,
-        );
+        let goal = self.goals.goal(Some(&goal_id))?;
+        let board = self.storage.board(&goal_id)?;
         let status = Status {
             packs: self.pack_views.pack_views(&goal, true)?,
             ..self.statuses.basic_status(&goal, &board)?
@@ -142,11 +141,9 @@ impl Dashboard<'_> {
         let gate: Gate = self.storage.store()?.get(&gate_id)?;
         self.goals.goal_of(&gate, None)?;
         let content = gate.grant.and_then(|grant| grant.content).ok_or_else(|| {
-            Error::new(
-                Code::NotFound,
-                format!("{gate_id} sends no file"),
-                "Its terms say what it allows.",
-            )
+            let message = format!("{gate_id} sends no file");
+            let hint = "Its terms say what it allows.";
+            Error::new(Code::NotFound, message, hint)
         })?;
         Ok(Draft {
             bytes: self.context.local().kept(&content.digest)?,

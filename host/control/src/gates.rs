@@ -23,18 +23,14 @@ pub struct Gates<'a> {
 handles!(Gates: OpenGate => open, ListGates => list, ApproveGate => approve, RejectGate => reject);
 
 impl Gates<'_> {
-    fn open(
-        &self,
-        OpenGate {
-            question,
-            todo_id,
-            goal_id,
-        }: OpenGate,
-    ) -> Result<GateReply> {
+    fn open(&self, request: OpenGate) -> Result<GateReply> {
+        let OpenGate {
+            todo_id, goal_id, ..
+        } = &request;
         let question = self
             .registry
-            .public_text("question", &question, MAX_PROSE)?;
-        let goal = match &todo_id {
+            .public_text("question", &request.question, MAX_PROSE)?;
+        let goal = match todo_id {
             Some(todo_id) => self.goals.todo_and_goal(todo_id, goal_id.as_ref())?.1,
             None => self.goals.goal(goal_id.as_ref())?,
         };
@@ -132,12 +128,12 @@ impl Gates<'_> {
                 .iter()
                 .try_for_each(|todo| tx.put(todo))?;
             tx.put(&gate)?;
-            let news = format!(
+            let summary = format!(
                 "{gate_id} was {}{}",
                 name_of(&gate.status),
                 grants.replace('\n', ". ")
             );
-            tx.log(&self.context.entry(Some(&gate.goal_id), "gate", news))?;
+            tx.log(&self.context.entry(Some(&gate.goal_id), "gate", summary))?;
             Ok(gate)
         })?;
         self.gate_view(gate).map(|gate| GateReply { gate })

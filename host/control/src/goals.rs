@@ -40,7 +40,8 @@ pub struct Goals<'a> {
     pub(crate) editor: &'a RegistryEditor<'a>,
 }
 
-handles!(Goals: AddGoal => add, ListGoals => list, PauseGoal => pause, ResumeGoal => resume, CloseGoal => close);
+handles!(Goals: AddGoal => add, ListGoals => list, PauseGoal => pause, ResumeGoal => resume,
+    CloseGoal => close);
 
 impl Goals<'_> {
     fn add(&self, request: AddGoal) -> Result<GoalReply> {
@@ -89,11 +90,9 @@ impl Goals<'_> {
                     .iter()
                     .any(|listed| listed.id.eq_ignore_ascii_case(&goal.id))
                 {
-                    return Err(Error::new(
-                        Code::Conflict,
-                        format!("goal `{}` exists already", goal.id),
-                        "Choose another id, or edit the registry.",
-                    ));
+                    let message = format!("goal `{}` exists already", goal.id);
+                    let hint = "Choose another id, or edit the registry.";
+                    return Err(Error::new(Code::Conflict, message, hint));
                 }
                 self.editor.edits_to_list(registry, &goal.id, written)
             },
@@ -148,16 +147,10 @@ impl Goals<'_> {
             .context
             .confirm(&format!("You are about to {verb} goal {id}."))?;
         self.storage.write(|tx| {
-            tx.put(
-                &tx.board(&id, self.context.now())?
-                    .status
-                    .move_to(owner, &id, to)?,
-            )?;
-            tx.log(
-                &self
-                    .context
-                    .entry(Some(&id), "goal", format!("the goal is {}", name_of(&to))),
-            )
+            let status = tx.board(&id, self.context.now())?.status;
+            tx.put(&status.move_to(owner, &id, to)?)?;
+            let summary = format!("the goal is {}", name_of(&to));
+            tx.log(&self.context.entry(Some(&id), "goal", summary))
         })?;
         self.goal_summary(&id).map(|goal| GoalReply { goal })
     }
@@ -188,18 +181,13 @@ impl Goals<'_> {
                     self.storage.require_registry()?;
                     let hint =
                         "The owner can add one: `loopx goal add --goal-id ID --objective TEXT`.";
-                    return Err(Error::new(
-                        Code::UnknownGoal,
-                        "the project has no goal",
-                        hint,
-                    ));
+                    let message = "the project has no goal";
+                    return Err(Error::new(Code::UnknownGoal, message, hint));
                 }
                 several => {
-                    return Err(Error::new(
-                        Code::Usage,
-                        "the project has several goals",
-                        format!("Add --goal-id. {}", suggestion("", several)),
-                    ));
+                    let message = "the project has several goals";
+                    let hint = format!("Add --goal-id. {}", suggestion("", several));
+                    return Err(Error::new(Code::Usage, message, hint));
                 }
             },
         };
@@ -217,11 +205,8 @@ impl Goals<'_> {
                     record.id().as_ref(),
                     self.goal(Some(named))?.id
                 );
-                Err(Error::new(
-                    Code::NotFound,
-                    message,
-                    format!("It is in goal `{}`.", record.scope()),
-                ))
+                let hint = format!("It is in goal `{}`.", record.scope());
+                Err(Error::new(Code::NotFound, message, hint))
             }
             None => self.goal(Some(&record.scope().into())),
         }

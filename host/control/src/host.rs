@@ -38,17 +38,9 @@ fn user_folder(variable: &str, under_home: &str) -> Option<PathBuf> {
     let given = env::var_os(variable)
         .map(PathBuf::from)
         .filter(|path| path.is_absolute());
-    Some(
-        given
-            .or_else(|| {
-                Some(
-                    env::home_dir()
-                        .filter(|home| home.is_absolute())?
-                        .join(under_home),
-                )
-            })?
-            .join("loopx"),
-    )
+    let home = || env::home_dir().filter(|home| home.is_absolute());
+    let base = given.or_else(|| Some(home()?.join(under_home)))?;
+    Some(base.join("loopx"))
 }
 
 impl Host {
@@ -91,6 +83,14 @@ impl Host {
         };
         self.fixed_time
             .unwrap_or_else(|| Time::from_millis(i64::try_from(since_1970()).unwrap_or(i64::MAX)))
+    }
+
+    pub(crate) fn built_in_names(&self) -> impl Iterator<Item = &str> {
+        self.built_in.iter().map(|pack| pack.name)
+    }
+
+    pub fn built_in_pack(&self, name: &str) -> Option<&BuiltIn> {
+        self.built_in.iter().find(|pack| pack.name == name)
     }
 
     pub fn cache_folder() -> Option<PathBuf> {

@@ -65,7 +65,7 @@ impl Journal<'_> {
             .goal_id
             .map(|id| self.goals.goal(Some(id)))
             .transpose()?;
-        if let Err(error) = self.storage.notice_registry() {
+        if let Err(error) = self.storage.journal_manual_edit() {
             self.context.warn(format!(
                 "the registry's last change is not in the journal: {error}"
             ));

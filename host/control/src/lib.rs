@@ -1,4 +1,4 @@
-//! The services that carry out loopx's requests. Every face goes through [`Project::run`].
+//! The services that carry out loopx's requests. Every front end goes through [`Project::run`].
 
 #[macro_use]
 mod handler;

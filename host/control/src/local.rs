@@ -23,11 +23,9 @@ impl Local {
         let path = self.content(digest);
         let bytes = fs::read(&path).doing("read", &path)?;
         if digest::of_bytes(&bytes) != digest {
-            return Err(Error::new(
-                Code::Conflict,
-                format!("{} was changed", path.display()),
-                "Restore it from a backup, or redo what made it.",
-            ));
+            let message = format!("{} was changed", path.display());
+            let hint = "Restore it from a backup, or redo what made it.";
+            return Err(Error::new(Code::Conflict, message, hint));
         }
         Ok(bytes)
     }

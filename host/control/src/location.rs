@@ -40,10 +40,9 @@ impl Location {
             })?,
         };
         if !root.is_dir() {
-            return Err(Error::invalid(
-                format!("{} is not a folder", root.display()),
-                "Give --project the project's folder.",
-            ));
+            let message = format!("{} is not a folder", root.display());
+            let hint = "Give --project the project's folder.";
+            return Err(Error::invalid(message, hint));
         }
         let is_above = project.or(beside_registry).is_none() && root != here()?;
         Ok(Self {

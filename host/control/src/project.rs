@@ -76,7 +76,7 @@ impl Project {
         }
     }
 
-    /// Lends the services outside any request, for a scratch project or a benchmark.
+    /// Runs `work` with the services, outside any request: for a scratch project or a benchmark.
     pub fn with_services<T>(
         &self,
         envelope: &Envelope,
@@ -86,7 +86,7 @@ impl Project {
         Services::with(&context, &self.caches, work)
     }
 
-    /// The values of the declared credentials, which a face redacts from all that it shows.
+    /// The values of the declared credentials, which a front end redacts from all that it shows.
     pub fn secrets(&self) -> Secrets {
         let envelope = Envelope::new(Caller::without_shell(Actor::Operator));
         self.with_services(&envelope, |services| {

@@ -27,21 +27,21 @@ use crate::storage::Storage;
 /// Which ledgers a verb is about. What is left out matches all.
 #[derive(Clone, Copy, Debug, Default)]
 struct LedgerFilter<'a> {
-    pub goal_id: Option<&'a GoalId>,
-    pub pack: Option<&'a str>,
-    pub collection: Option<&'a str>,
+    goal_id: Option<&'a GoalId>,
+    pack: Option<&'a str>,
+    collection: Option<&'a str>,
 }
 
 impl<'a> LedgerFilter<'a> {
     fn new(
-        goal_id: Option<&'a GoalId>,
-        pack: Option<&'a String>,
-        collection: Option<&'a String>,
+        goal_id: &'a Option<GoalId>,
+        pack: &'a Option<String>,
+        collection: &'a Option<String>,
     ) -> Self {
         Self {
-            goal_id,
-            pack: pack.map(String::as_str),
-            collection: collection.map(String::as_str),
+            goal_id: goal_id.as_ref(),
+            pack: pack.as_deref(),
+            collection: collection.as_deref(),
         }
     }
 }
@@ -59,17 +59,9 @@ pub struct Ledgers<'a> {
 handles!(Ledgers: ListState => list, ImportState => import, ExportState => export);
 
 impl Ledgers<'_> {
-    fn list(
-        &self,
-        ListState {
-            goal_id,
-            pack,
-            collection,
-            rows,
-        }: ListState,
-    ) -> Result<StateList> {
-        let filter = LedgerFilter::new(goal_id.as_ref(), pack.as_ref(), collection.as_ref());
-        Ok(match rows {
+    fn list(&self, request: ListState) -> Result<StateList> {
+        let filter = LedgerFilter::new(&request.goal_id, &request.pack, &request.collection);
+        Ok(match request.rows {
             Some(limit) => StateList::Rows {
                 rows: self.newest_rows(filter, limit)?,
             },
@@ -80,38 +72,26 @@ impl Ledgers<'_> {
     }
 
     fn import(&self, request: ImportState) -> Result<ImportReply> {
-        let ImportState {
-            goal_id,
-            pack,
-            collection,
-            file,
-        } = request;
-        if let (None, Some(file)) = (&pack, &file) {
+        if let (None, Some(file)) = (&request.pack, &request.file) {
             return self.restorer.restore(file).map(ImportReply::Backup);
         }
-        let filter = LedgerFilter::new(goal_id.as_ref(), pack.as_ref(), collection.as_ref());
+        let filter = LedgerFilter::new(&request.goal_id, &request.pack, &request.collection);
         Ok(ImportReply::Ledgers {
-            imported: self.import_ledgers(filter, file.as_deref())?,
+            imported: self.import_ledgers(filter, request.file.as_deref())?,
         })
     }
 
     fn export(&self, request: ExportState) -> Result<ExportReply> {
-        let ExportState {
-            goal_id,
-            pack,
-            collection,
-            file: path,
-        } = request;
-        let file = path.to_string_lossy().into_owned();
-        if goal_id.is_none() && pack.is_none() && collection.is_none() {
+        let file = request.file.to_string_lossy().into_owned();
+        if request.goal_id.is_none() && request.pack.is_none() && request.collection.is_none() {
             return Ok(ExportReply::Backup {
-                backup: self.backups.back_up(&path)?,
+                backup: self.backups.back_up(&request.file)?,
                 file,
             });
         }
-        let filter = LedgerFilter::new(goal_id.as_ref(), pack.as_ref(), collection.as_ref());
+        let filter = LedgerFilter::new(&request.goal_id, &request.pack, &request.collection);
         Ok(ExportReply::Ledger {
-            row_count: self.export_ledger(filter, &path)?,
+            row_count: self.export_ledger(filter, &request.file)?,
             file,
         })
     }
@@ -120,10 +100,8 @@ impl Ledgers<'_> {
             .goal_id
             .map(|id| self.goals.goal(Some(id)))
             .transpose()?;
-        let (all, pack) = (
-            self.storage.store()?.ledgers()?,
-            filter.pack.map(|name| name.replace('-', "_")),
-        );
+        let all = self.storage.store()?.ledgers()?;
+        let pack = filter.pack.map(|name| name.replace('-', "_"));
         // A removed pack's rows are still there to read.
         let known: Vec<String> = self
             .registry
@@ -224,26 +202,21 @@ impl Ledgers<'_> {
         filter: LedgerFilter<'_>,
         file: Option<&Path>,
     ) -> Result<Vec<Imported>> {
-        let (goal, pack) = (
-            self.goals.goal(filter.goal_id)?,
-            self.registry.pack(filter.pack.unwrap_or_default())?,
-        );
-        let what = format!(
+        let goal = self.goals.goal(filter.goal_id)?;
+        let pack = self.registry.pack(filter.pack.unwrap_or_default())?;
+        let terms = format!(
             "Store the rows of a ledger file as pack {}'s, in goal {}.",
             pack.name(),
             goal.id
         );
-        let owner = self.context.confirm(&what)?;
-        // It is read twice, and while writers wait.
+        let owner = self.context.confirm(&terms)?;
+        // Refuse a pipe: the file is read twice, with the write lock held.
         if let Some(stream) =
             file.filter(|file| file.metadata().is_ok_and(|found| !found.is_file()))
         {
             let message = format!("{} is not a regular file", stream.display());
-            return Err(Error::new(
-                Code::ImportInvalid,
-                message,
-                "Save the rows to a file, and name that.",
-            ));
+            let hint = "Save the rows to a file, and name that.";
+            return Err(Error::new(Code::ImportInvalid, message, hint));
         }
         let declared = &pack.manifest.collections;
         let mut wanted: Vec<&Collection> = declared
@@ -277,8 +250,8 @@ impl Ledgers<'_> {
         })
     }
 
-    /// The file to import into a ledger, if any. Its own unseen file comes before any other, which
-    /// would replace it.
+    /// The file to import into a ledger, if any. If the ledger's own file was never imported, it
+    /// must go first, since any other import would overwrite it.
     fn source_of(
         &self,
         store: &Store,

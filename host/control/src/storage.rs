@@ -3,7 +3,8 @@
 use std::cell::OnceCell;
 
 use loopx_kernel::journal::JournalEntry;
-use loopx_kernel::registry::Registry;
+use loopx_kernel::quota::QuotaUse;
+use loopx_kernel::registry::{Goal, Registry};
 use loopx_kernel::todo::Board;
 use loopx_kernel::{Code, Error, GoalId, Result, safety};
 use loopx_registry::{diff, parse_unchecked, yaml};
@@ -35,7 +36,7 @@ fn open_once(cell: &OnceCell<Store>, open: impl FnOnce() -> Result<Store>) -> Re
     }
 }
 
-/// The way to the store, for reading and for writing.
+/// Opens the store, for reading and for writing.
 pub struct Storage<'a> {
     pub(crate) context: &'a RequestContext<'a>,
     pub(crate) connections: &'a Connections,
@@ -90,8 +91,8 @@ impl Storage<'_> {
         })
     }
 
-    /// For a transaction whose last step replaces a file, and leaves its result in `replaced`. The
-    /// file does not roll back, so a commit that fails after it costs only the journal's entry.
+    /// Turns a failed commit into a warning if the transaction had already replaced a file
+    /// (`replaced` is set). The file does not roll back, so only the journal entry is lost.
     pub(crate) fn tolerate_late_failure<T>(
         &self,
         committed: Result<()>,
@@ -116,11 +117,8 @@ impl Storage<'_> {
             "there is no {} here or above",
             self.context.location.show(&self.context.location.registry)
         );
-        Err(Error::new(
-            Code::NotFound,
-            message,
-            "Run `loopx init` in the project's folder, or pass --project.",
-        ))
+        let hint = "Run `loopx init` in the project's folder, or pass --project.";
+        Err(Error::new(Code::NotFound, message, hint))
     }
 
     /// The goal's live records, as they are now.
@@ -128,8 +126,14 @@ impl Storage<'_> {
         self.store()?.board(goal_id, self.context.now())
     }
 
+    /// The goal's use of its quota, as it is now.
+    pub(crate) fn quota_use(&self, goal: &Goal) -> Result<QuotaUse> {
+        self.store()?
+            .quota_use(&goal.id, goal.quota, self.context.now())
+    }
+
     /// Journals a change that was made by hand, if there is one.
-    pub fn notice_registry(&self) -> Result<()> {
+    pub fn journal_manual_edit(&self) -> Result<()> {
         let registry = self.registry.current()?;
         if registry.exists() && self.store()?.note(SEEN_NOTE)? != Some(registry.digest()) {
             self.write(|_| Ok(()))?;

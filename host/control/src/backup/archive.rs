@@ -70,11 +70,8 @@ impl<W: Write> Writer<W> {
 
 pub fn unusable(path: &Path, why: &str) -> Error {
     let message = format!("{} is not a usable backup: {why}", path.display());
-    Error::new(
-        Code::ImportInvalid,
-        message,
-        "Use a file that `loopx state export` wrote. Nothing was changed.",
-    )
+    let hint = "Use a file that `loopx state export` wrote. Nothing was changed.";
+    Error::new(Code::ImportInvalid, message, hint)
 }
 
 pub struct Reader<'a> {
@@ -130,10 +127,8 @@ impl<'a> Reader<'a> {
     /// succeeds.
     pub fn unpack(mut self, mut place: impl FnMut(&str) -> Result<PathBuf>) -> Result<usize> {
         let path = self.path;
-        let (cut, changed) = (
-            || unusable(path, "it is cut short or damaged"),
-            || unusable(path, "it was changed"),
-        );
+        let cut = || unusable(path, "it is cut short or damaged");
+        let changed = || unusable(path, "it was changed");
         let mut count = 0;
         loop {
             let so_far = hex::encode(self.hasher.clone().finalize());

@@ -32,11 +32,9 @@ impl AutomaticBackup<'_> {
     /// Renews the automatic backup if one is due, and gives its path.
     pub(crate) fn keep_backed_up(&self, store: &Store) -> Result<PathBuf> {
         let no_home = || {
-            Error::new(
-                Code::IoFailed,
-                "this user has no home folder",
-                "Set HOME or XDG_STATE_HOME.",
-            )
+            let message = "this user has no home folder";
+            let hint = "Set HOME or XDG_STATE_HOME.";
+            Error::new(Code::IoFailed, message, hint)
         };
         let path = self.watch.backup_path(&store.id()?).ok_or_else(no_home)?;
         let (seq, seq_file) = (store.last_seq()?, path.with_extension("seq"));
@@ -69,10 +67,8 @@ impl AutomaticBackup<'_> {
 }
 
 fn is_due(store: &Store, seq: i64, saved_seq: i64, backup: &fs::Metadata) -> Result<bool> {
-    let (mib, age) = (
-        backup.len() >> 20,
-        backup.modified().ok().and_then(|time| time.elapsed().ok()),
-    );
+    let mib = backup.len() >> 20;
+    let age = backup.modified().ok().and_then(|time| time.elapsed().ok());
     let is_old =
         age.is_none_or(|age| age >= INTERVAL.max(Duration::from_secs(mib * SECONDS_PER_MIB)));
     if seq == saved_seq || is_old || mib >= QUICK_MIB {

@@ -31,14 +31,8 @@ impl StoreWatch<'_> {
     /// This project's place in the user's state folder.
     pub(super) fn own_state_folder(&self) -> Option<PathBuf> {
         let name = digest::of_bytes(self.context.location.root.as_os_str().as_encoded_bytes());
-        Some(
-            self.context
-                .host
-                .state_folder
-                .as_ref()?
-                .join("projects")
-                .join(&name[..32]),
-        )
+        let state_folder = self.context.host.state_folder.as_ref()?;
+        Some(state_folder.join("projects").join(&name[..32]))
     }
 
     pub(super) fn last_seen(&self) -> Option<LastSeen> {
@@ -50,7 +44,8 @@ impl StoreWatch<'_> {
         })
     }
 
-    /// It is not synced: a record that is lost or old only notices less.
+    /// Records the store's id and journal position. It is not synced: a stale record only detects
+    /// fewer losses.
     pub(crate) fn remember_store(&self, store: &Store) -> io::Result<()> {
         let (Some(folder), Ok(store_id), Ok(seq)) =
             (self.own_state_folder(), store.id(), store.last_seq())
@@ -93,20 +88,15 @@ impl StoreWatch<'_> {
             "this project had a store, and `.loopx/{}` is gone",
             Store::FILE
         );
-        Err(Error::new(
-            Code::StoreMissing,
-            message,
-            self.ways_back("start afresh"),
-        ))
+        let hint = self.recovery_hint("start afresh");
+        Err(Error::new(Code::StoreMissing, message, hint))
     }
 
     /// Opens or creates the store, unless it is lost or behind.
     pub(crate) fn open_checked_store(&self) -> Result<Store> {
         self.check_store_is_not_lost()?;
-        let (seen, store) = (
-            self.last_seen(),
-            Store::open(&self.context.location.folder())?,
-        );
+        let seen = self.last_seen();
+        let store = Store::open(&self.context.location.folder())?;
         match entries_lost(&store, seen.as_ref())? {
             0 => Ok(store),
             lost => {
@@ -115,16 +105,13 @@ impl StoreWatch<'_> {
                      or `.loopx/{}-wal` was deleted",
                     Store::FILE
                 );
-                Err(Error::new(
-                    Code::StoreBehind,
-                    message,
-                    self.ways_back("go on without them"),
-                ))
+                let hint = self.recovery_hint("go on without them");
+                Err(Error::new(Code::StoreBehind, message, hint))
             }
         }
     }
 
-    fn ways_back(&self, init_would: &str) -> String {
+    fn recovery_hint(&self, init_would: &str) -> String {
         let automatic = self
             .last_seen()
             .and_then(|seen| self.backup_path(&seen.store_id));
@@ -138,7 +125,7 @@ impl StoreWatch<'_> {
         )
     }
 
-    /// A store that replaces another does not overwrite that one's backup.
+    /// The automatic backup's path. It has the store's id, so a new store keeps the old backup.
     pub(super) fn backup_path(&self, store_id: &str) -> Option<PathBuf> {
         Some(self.own_state_folder()?.join(format!("{store_id}.backup")))
     }

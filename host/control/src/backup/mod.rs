@@ -28,9 +28,8 @@ use crate::storage::Storage;
 /// Command lines, documents and the like, each under its digest.
 pub(crate) const CONTENT: &str = "local/content";
 
-/// Whether a file of this name in `.loopx` belongs in a backup. Logs, locks and jobs' workspaces do
-/// not.
-fn belongs(name: &str) -> bool {
+/// Whether a file of this name in `.loopx` belongs in a backup. Logs, locks and workspaces do not.
+fn belongs_in_backup(name: &str) -> bool {
     match name.split('/').collect::<Vec<_>>()[..] {
         [Store::FILE | REGISTRY] => true,
         ["packs", file] => file.strip_suffix(".wasm").is_some_and(digest::is_digest),
@@ -87,7 +86,7 @@ fn write_backup(folder: &Path, registry: &Path, path: &Path) -> Result<(Backup, 
         let names = found
             .iter()
             .filter_map(|name| part.join(name).into_os_string().into_string().ok());
-        Ok(names.filter(|name| belongs(name)).collect())
+        Ok(names.filter(|name| belongs_in_backup(name)).collect())
     };
     let open = |source: &Path| match File::open(source) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
@@ -102,7 +101,8 @@ fn write_backup(folder: &Path, registry: &Path, path: &Path) -> Result<(Backup, 
             })
             .doing("write", path)
         };
-        // Writers wait while all that changes along with the store is read. The rest only grows.
+        // Block writers while the files that change with the store are read. The others are only
+        // added to.
         let copy = writers.write(|_| {
             add(REGISTRY, open(registry)?)?;
             for part in [
@@ -120,7 +120,7 @@ fn write_backup(folder: &Path, registry: &Path, path: &Path) -> Result<(Backup, 
         add(Store::FILE, Some(copy))?;
         for part in ["packs", CONTENT, EFFECTS] {
             for name in names_in(Path::new(part))? {
-                // A restore would put it in place of a sound copy.
+                // Leave out a damaged file, or a restore would replace a sound copy with it.
                 if is_changed(folder, &name) {
                     damaged.push(name);
                 } else {
@@ -143,11 +143,8 @@ fn write_backup(folder: &Path, registry: &Path, path: &Path) -> Result<(Backup, 
 pub(crate) fn refuse_existing(path: &Path) -> Result<()> {
     if path.symlink_metadata().is_ok() {
         let message = format!("{} exists already", path.display());
-        return Err(Error::new(
-            Code::Conflict,
-            message,
-            "Name a new file; nothing is overwritten.",
-        ));
+        let hint = "Name a new file; nothing is overwritten.";
+        return Err(Error::new(Code::Conflict, message, hint));
     }
     Ok(())
 }
@@ -198,10 +195,7 @@ impl Backups<'_> {
         }
         let message =
             "a backup holds every request and conversation, and an agent may read only its own";
-        Err(Error::new(
-            Code::OwnerOnly,
-            message,
-            "Ask the owner to run it, or export one ledger with --pack.",
-        ))
+        let hint = "Ask the owner to run it, or export one ledger with --pack.";
+        Err(Error::new(Code::OwnerOnly, message, hint))
     }
 }

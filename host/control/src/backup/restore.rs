@@ -1,4 +1,4 @@
-//! Restores a project from a backup, and lets one go on whose store is lost or behind.
+//! `init`, restoring from a backup, and going on after a store is lost or behind.
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ use loopx_store::{Store, files};
 
 use super::last_seen::{StoreWatch, entries_lost};
 use super::sent::{Sent, SentLog, doubt_all_grants};
-use super::{archive, belongs, check_sound, write_backup};
+use super::{archive, belongs_in_backup, check_sound, write_backup};
 use crate::context::RequestContext;
 use crate::crash;
 use crate::registry::source::RegistrySource;
@@ -71,13 +71,13 @@ impl Restorer<'_> {
             );
             return Err(Error::new(Code::Usage, message, hint));
         }
-        let what = format!(
+        let terms = format!(
             "Replace the state and the registry in {} with those of {}. Approvals and packs come \
              with them.",
             folder.display(),
             source.display()
         );
-        self.context.confirm(&what)?;
+        self.context.confirm(&terms)?;
         let (mut scratch, mut file) = (None, source.to_owned());
         if let Some(aside) = self.kept_aside(source) {
             file = scratch
@@ -90,7 +90,7 @@ impl Restorer<'_> {
         self.storage.keep_out_of_git()?;
         let restore = Restore::begin(&folder)?;
         let replaced = Replaced::read(&restore)?;
-        let file_count = reader.unpack(|name| match belongs(name) {
+        let file_count = reader.unpack(|name| match belongs_in_backup(name) {
             true => restore.draft(name),
             false => Err(archive::unusable(
                 source,
@@ -107,7 +107,7 @@ impl Restorer<'_> {
                 _ => error,
             })?;
         let store_id = store.id()?;
-        self.catch_up_with_world(&store, replaced, "the project was restored from a backup")?;
+        self.reconcile_sent_effects(&store, replaced, "the project was restored from a backup")?;
         drop(store);
         crash::point("before_restore")?;
         restore.decide()?;
@@ -140,11 +140,9 @@ impl Restorer<'_> {
 
     /// For `init`: starts afresh if the store is lost, and goes on from one that is behind.
     pub(crate) fn accept_lost_work(&self) -> Result<()> {
-        let (folder, seen, is_lost) = (
-            self.context.location.folder(),
-            self.watch.last_seen(),
-            self.watch.has_lost_store(),
-        );
+        let folder = self.context.location.folder();
+        let seen = self.watch.last_seen();
+        let is_lost = self.watch.has_lost_store();
         if !is_lost
             && (!Store::exists(&folder)
                 || entries_lost(&Store::open(&folder)?, seen.as_ref())? == 0)
@@ -153,15 +151,12 @@ impl Restorer<'_> {
         }
         if self.context.actor().agent_id().is_some() {
             let message = "only the owner may give up the work that the store has lost";
-            return Err(Error::new(
-                Code::OwnerOnly,
-                message,
-                "Ask the owner to run `loopx doctor`.",
-            ));
+            let hint = "Ask the owner to run `loopx doctor`.";
+            return Err(Error::new(Code::OwnerOnly, message, hint));
         }
         if !is_lost {
             self.context.warn("the store's last changes stay lost");
-            return self.catch_up_with_world(
+            return self.reconcile_sent_effects(
                 &Store::open(&folder)?,
                 Replaced::default(),
                 "lost changes were given up",
@@ -180,9 +175,9 @@ impl Restorer<'_> {
         Store::open(&folder).map(drop)
     }
 
-    /// A store can be turned back, and the world cannot. This gives the store the receipts of what
-    /// was sent meanwhile, and keeps it from using an id again, as ids end up in effects' keys.
-    fn catch_up_with_world(
+    /// Gives a restored store the receipts of what was sent since its backup, and keeps it from
+    /// reusing ids, which are part of effects' keys.
+    fn reconcile_sent_effects(
         &self,
         store: &Store,
         mut replaced: Replaced,
@@ -197,8 +192,8 @@ impl Restorer<'_> {
         if is_same_store {
             sent.splice(..0, replaced.sent);
         }
-        let knows_the_rest = is_same_store && replaced.last_seq >= seen_seq;
-        if !knows_the_rest {
+        let knows_later_history = is_same_store && replaced.last_seq >= seen_seq;
+        if !knows_later_history {
             store.skip_ids(self.context.now(), seen_seq - store.last_seq()?)?;
             self.context.warn(
                 "the ids that were used after the backup are not known, so new ids skip ahead",
@@ -208,7 +203,7 @@ impl Restorer<'_> {
             .ids_used
             .extend(sent.iter().flat_map(Sent::ids_used));
         store.write(|tx| {
-            if !knows_the_rest && !log_is_whole {
+            if !knows_later_history && !log_is_whole {
                 doubt_all_grants(tx)?;
             }
             sent.into_iter().try_for_each(|sent| sent.apply(tx))

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::RequestContext;
 
-/// The journal's length when the log began. It knows nothing of what was sent earlier.
+/// The file with the journal's length when the log began. Earlier sends are not in the log.
 const SINCE: &str = "since";
 /// The store's note of the grants that may have been used after its backup was made.
 const DOUBTED_GRANTS: &str = "doubted_grants";
@@ -66,7 +66,7 @@ impl Sent {
             .collect()
     }
 
-    /// Tells a store that was turned back.
+    /// Records this send in a restored store, so that it is not repeated.
     pub fn apply(self, tx: &Tx<'_>) -> Result<()> {
         match self {
             Self::Write(intent, _)
@@ -121,7 +121,7 @@ fn all<R: Record>(store: &Store) -> Result<Vec<R>> {
     Ok(lists.into_iter().flatten().collect())
 }
 
-/// Notes that each grant may have been used in ways that nothing here knows of.
+/// Marks every grant as possibly used since the backup.
 pub(super) fn doubt_all_grants(tx: &Tx<'_>) -> Result<()> {
     let gates = all::<Gate>(tx)?;
     let ids: Vec<&str> = gates
@@ -152,15 +152,11 @@ pub struct SentLog<'a> {
 }
 
 impl SentLog<'_> {
-    /// By the store's id, so that a restore finds it from any folder.
+    /// The log's folder. It is named by the store's id, so that a restore finds it from anywhere.
     fn sent_log(&self, store: &Store) -> Result<Option<PathBuf>> {
         let name = loopx_kernel::digest::of_bytes(store.id()?);
-        Ok(self
-            .context
-            .host
-            .state_folder
-            .as_ref()
-            .map(|folder| folder.join("sent").join(&name[..32])))
+        let state_folder = self.context.host.state_folder.as_ref();
+        Ok(state_folder.map(|folder| folder.join("sent").join(&name[..32])))
     }
 
     fn put_in_sent_log(&self, store: &Store, name: &str, content: &impl Serialize) -> Result<()> {
@@ -181,7 +177,7 @@ impl SentLog<'_> {
         }
     }
 
-    /// Call it before the write leaves, and again once its fate is known.
+    /// Call it before the write is sent, and again once its outcome is known.
     pub(crate) fn log_sent_write(&self, store: &Store, intent: &Intent) -> Result<()> {
         self.put_in_sent_log(store, intent.id(), &Sent::write(store, intent.clone())?)
     }

@@ -56,7 +56,8 @@ pub struct Conversations<'a> {
     pub(crate) request_views: &'a RequestViews<'a>,
 }
 
-handles!(Conversations: AddConversation => add, ListConversations => list, SayToConversation => say, ShowConversation => show);
+handles!(Conversations: AddConversation => add, ListConversations => list, SayToConversation => say,
+    ShowConversation => show);
 
 impl Conversations<'_> {
     fn add(&self, request: AddConversation) -> Result<ConversationReply> {
@@ -68,11 +69,11 @@ impl Conversations<'_> {
             rebind,
         } = &request;
         check_id("conversation id", name)?;
-        let what = format!(
+        let terms = format!(
             "You are about to bind conversation `{name}` to thread {thread_id} and executor \
              `{executor}`."
         );
-        self.context.confirm(&what)?;
+        self.context.confirm(&terms)?;
         safety::token("conversation id", name, MAX_NAME)?;
         let topic = topic
             .as_ref()
@@ -83,10 +84,8 @@ impl Conversations<'_> {
             let entry = executors
                 .get(executor)
                 .ok_or_else(|| not_found("executor", executor, executors.keys()))?;
-            let (binding, old) = (
-                Binding::new(thread_id, executor, entry)?,
-                tx.find::<Conversation>(name)?,
-            );
+            let binding = Binding::new(thread_id, executor, entry)?;
+            let old = tx.find::<Conversation>(name)?;
             let (version, bound_at) = match &old {
                 None => (1, self.context.now()),
                 Some(old) if old.binding == binding => (old.version, old.bound_at),
@@ -126,16 +125,14 @@ impl Conversations<'_> {
         })
     }
 
-    /// They were written for the earlier binding. A request needs no such care, as its address
-    /// holds it.
+    /// Fails the owner's queued messages, which were meant for the earlier binding. Requests are
+    /// held anyway, since their address names that binding.
     fn fail_owners_messages(&self, tx: &Tx<'_>, conversation: &Conversation) -> Result<()> {
         let (scope, address) = (conversation.recipient().to_string(), conversation.address());
         for message in tx.live::<Message>(&scope)? {
             if message.state == MessageState::Queued && message.request_id().is_none() {
-                let (id, retry) = (
-                    &message.message_id,
-                    retry_command(&scope, &message.message_id),
-                );
+                let id = &message.message_id;
+                let retry = retry_command(&scope, &message.message_id);
                 self.context.warn(format!(
                     "{id} was queued for the earlier binding, and is not sent. `{retry}` sends it \
                      to {address}."
@@ -162,19 +159,18 @@ impl Conversations<'_> {
         })
     }
 
-    /// Queues the owner's message behind whatever waits already. Their failed ones then leave the
-    /// owner's actions.
+    /// Queues the owner's message, and removes their failed ones from the owner's actions.
     fn say(&self, request: SayToConversation) -> Result<MessageReply> {
         let SayToConversation {
             conversation_id,
             text,
         } = &request;
         let conversation: Conversation = self.storage.store()?.get(conversation_id)?;
-        let what = format!(
+        let terms = format!(
             "You are about to tell `{conversation_id}`, as the owner: {}",
             safety::clip(text, 500)
         );
-        self.context.confirm(&what)?;
+        self.context.confirm(&terms)?;
         prose::check_length("text", text)?;
         let digest = self.context.local().keep(text.as_bytes())?;
         let text = prose::scrubbed(&self.registry.credentials().secrets.redact(text));

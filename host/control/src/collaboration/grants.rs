@@ -38,10 +38,9 @@ impl SourceGrants<'_> {
             "You are about to let {from} send requests to {recipient}, and read its conclusions."
         );
         if recipient == Recipient::Agent(from.clone()) {
-            return Err(Error::invalid(
-                "an agent does not send requests to itself",
-                "Name another recipient.",
-            ));
+            let message = "an agent does not send requests to itself";
+            let hint = "Name another recipient.";
+            return Err(Error::invalid(message, hint));
         }
         self.storage.write(|tx| {
             from.check_registered(&*self.registry.current()?)?;
@@ -61,7 +60,7 @@ impl SourceGrants<'_> {
         })
     }
 
-    /// Needs neither end to be available, or still registered.
+    /// Works even if the source or the recipient is unavailable or no longer registered.
     fn revoke(&self, RevokeSource { from, to }: RevokeSource) -> Result<GrantReply> {
         let (from, (recipient, _)): (Member, _) = (from.parse()?, recipient_in(&to)?);
         let terms = format!("You are about to stop requests from {from} to {recipient}.");
@@ -70,11 +69,8 @@ impl SourceGrants<'_> {
                 .find::<SourceGrant>(&SourceGrant::key(&from, &recipient))?
                 .ok_or_else(|| {
                     let message = format!("{from} has never had a grant to {recipient}");
-                    Error::new(
-                        Code::NotFound,
-                        message,
-                        "`loopx conversation show` lists the grants.",
-                    )
+                    let hint = "`loopx conversation show` lists the grants.";
+                    Error::new(Code::NotFound, message, hint)
                 })?;
             self.context.confirm_about(&terms, &grant)?;
             if !grant.is_live() {
@@ -90,11 +86,10 @@ impl SourceGrants<'_> {
     fn put_grant(&self, tx: &Tx<'_>, grant: &SourceGrant, change: &str) -> Result<GrantReply> {
         tx.put(grant)?;
         let summary = format!("the grant from {} to {} was {change}", grant.from, grant.to);
-        tx.log(
-            &self
-                .context
-                .entry(Some(&grant.from.goal_id), "source_grant", summary),
-        )?;
+        let entry = self
+            .context
+            .entry(Some(&grant.from.goal_id), "source_grant", summary);
+        tx.log(&entry)?;
         Ok(GrantReply {
             grant: self.request_views.grant_view(tx, grant),
         })

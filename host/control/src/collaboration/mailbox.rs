@@ -14,7 +14,7 @@ use loopx_store::restore::MESSAGES;
 
 use crate::context::RequestContext;
 
-/// Takes the current revision's continuation out of the queue, unless it is done.
+/// Takes the current revision's message out of the queue, unless it is done.
 pub(super) fn close_continuation(
     tx: &Tx<'_>,
     request: &Request,
@@ -32,8 +32,8 @@ pub struct Mailbox<'a> {
 }
 
 impl Mailbox<'_> {
-    /// The current revision's continuation, which is queued now if it never was. None if it needs
-    /// none.
+    /// The message for the request's current revision, which is queued now if it never was. None if
+    /// the request needs none.
     pub(super) fn enqueue(&self, tx: &Tx<'_>, request: &Request) -> Result<Option<Message>> {
         match tx.find(&request.message_id())? {
             None if request.is_live() => {
@@ -44,7 +44,7 @@ impl Mailbox<'_> {
         }
     }
 
-    /// The journal is open to every agent, so it gets ids and no words.
+    /// Stores a request. Every agent can read the journal, so the entry has ids and no text.
     pub(super) fn put_request(&self, tx: &Tx<'_>, request: &Request, happened: &str) -> Result<()> {
         tx.put(request)?;
         tx.put(&Outstanding::request(request))?;
@@ -52,15 +52,13 @@ impl Mailbox<'_> {
             "revision {} of {} {happened}",
             request.current.number, request.request_id
         );
-        tx.log(
-            &self
-                .context
-                .entry(Some(&request.from.goal_id), "request", summary),
-        )
-        .map(drop)
+        let entry = self
+            .context
+            .entry(Some(&request.from.goal_id), "request", summary);
+        tx.log(&entry).map(drop)
     }
 
-    /// The caller has checked, in this transaction, that the request stands.
+    /// Stores the answer. The caller must have checked the request's route in this transaction.
     pub(super) fn publish(
         &self,
         tx: &Tx<'_>,
@@ -84,7 +82,7 @@ impl Mailbox<'_> {
         )
     }
 
-    /// False for a running message that was left behind.
+    /// Whether a process holds the message's lock. False if its runner died.
     pub(super) fn is_being_handled(&self, message: &Message) -> bool {
         !matches!(
             Lock::attempt(&self.message_file(&message.message_id, "lock")),
@@ -111,7 +109,7 @@ impl Mailbox<'_> {
             .map(drop)
     }
 
-    /// Apart from the turns' files, since a caller may give a turn any id.
+    /// A message's local file. It is not among the turns' files, since a turn can have any id.
     pub(super) fn message_file(&self, message_id: &MessageId, name: &str) -> PathBuf {
         self.context
             .location

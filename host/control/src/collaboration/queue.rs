@@ -67,18 +67,11 @@ impl Queues<'_> {
             conversation_id: conversation_id.clone(),
             ..QueueReport::default()
         };
-        // The queue is looked at with its lock free, so what arrived while another runner gave way
-        // is not missed.
+        // Read the queue with its lock released, so that a message is not missed if its own runner
+        // found the lock taken and left.
         while let Some(next) = queue.next(&scope, &mut report.held)? {
-            let Some(_runner) = Lock::attempt(
-                &self
-                    .context
-                    .local()
-                    .0
-                    .join("conversations")
-                    .join(conversation_id.as_str()),
-            )?
-            else {
+            let locks = self.context.local().0.join("conversations");
+            let Some(_runner) = Lock::attempt(&locks.join(conversation_id.as_str()))? else {
                 report.busy = true;
                 break;
             };
@@ -101,7 +94,7 @@ impl Queues<'_> {
         }
         if !report.held.is_empty() {
             self.routes
-                .resuming(&queue.conversation(self.storage.store()?)?)
+                .resume_command(&queue.conversation(self.storage.store()?)?)
                 .map_err(|error| error.with("queue", &report))?;
         }
         Ok(QueueReply { queue: report })
@@ -195,7 +188,8 @@ impl Queue<'_> {
         )
     }
 
-    /// The check before input, and before publication.
+    /// Why the message cannot go on, if it cannot. Checked before it runs and before it is
+    /// published.
     fn reason_held(&self, store: &Store, message: &Message) -> Result<Option<Error>> {
         if let Some(request_id) = message.request_id() {
             let request = find_request(store, request_id)?;
@@ -217,7 +211,7 @@ impl Queue<'_> {
         let not_ready = self
             .queues
             .routes
-            .resuming(&self.conversation(store)?)
+            .resume_command(&self.conversation(store)?)
             .err();
         Ok(match (&message.body, message.state) {
             (Body::Owner { digest, .. }, MessageState::Queued) => {
@@ -287,7 +281,7 @@ impl Queue<'_> {
             "went to the executor",
         )?;
         Ok((
-            self.queues.routes.resuming(&conversation)?,
+            self.queues.routes.resume_command(&conversation)?,
             ReceiverInput {
                 thread_id: Some(conversation.binding.thread_id),
                 ..input
@@ -304,17 +298,16 @@ impl Queue<'_> {
         input: &ReceiverInput,
         request_id: Option<&RequestId>,
     ) -> Result<()> {
-        let (store, log) = (
-            self.queues.storage.store()?,
-            self.queues.mailbox.message_file(id, "executor.log"),
-        );
+        let store = self.queues.storage.store()?;
+        let log = self.queues.mailbox.message_file(id, "executor.log");
         let stdin = serde_json::to_string(input).map_err(Error::internal)? + "\n";
         let cancelled = || {
             let request =
                 request_id.and_then(|request_id| store.find::<Request>(request_id).ok()?);
             request.is_some_and(|request| request.cancelled_at.is_some())
         };
-        // Under an agent's id it cannot speak for the owner, and it never gets the sender's.
+        // The executor gets its own agent id, so that it can act as neither the owner nor the
+        // sender.
         let agent_id = format!("conversation.{}", self.name);
         let mut stdout = Vec::new();
         let run = Run {

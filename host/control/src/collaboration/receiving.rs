@@ -37,10 +37,8 @@ impl Receivers<'_> {
             sent: Vec::new(),
             received: Vec::new(),
         };
-        let (open, finished) = (
-            store.live(&me.to_string())?,
-            store.ended(&me.to_string(), limit)?,
-        );
+        let open = store.live(&me.to_string())?;
+        let finished = store.ended(&me.to_string(), limit)?;
         for Outstanding { id, .. } in open.into_iter().rev().chain(finished) {
             inbox.sent.push(
                 self.request_views
@@ -71,7 +69,7 @@ impl Receivers<'_> {
                     tx.put(&Outstanding::request(&request))?;
                 }
                 let mut view = self.request_views.request_view(tx, request)?;
-                // The sender wrote them, and would pay for each again at every reading.
+                // Leave out the earlier briefs: the sender wrote them, and they cost tokens.
                 view.earlier_revisions
                     .iter_mut()
                     .for_each(|past| past.brief = None);

@@ -13,7 +13,7 @@ use crate::goals::Goals;
 use crate::outside::providers::Providers;
 use crate::registry::source::RegistrySource;
 
-/// How many requests may stand above one.
+/// The longest chain of parent requests.
 const MAX_ANCESTORS: usize = 8;
 
 /// Checks who may send what to whom.
@@ -43,11 +43,8 @@ impl Routes<'_> {
         self.context.actor().agent_id().cloned().ok_or_else(|| {
             let hint = "Add --agent-id. The owner uses `loopx conversation say` and `loopx \
                         conversation show`.";
-            Error::new(
-                Code::Usage,
-                "an inbox belongs to an agent, and none was named",
-                hint,
-            )
+            let message = "an inbox belongs to an agent, and none was named";
+            Error::new(Code::Usage, message, hint)
         })
     }
 
@@ -74,7 +71,7 @@ impl Routes<'_> {
     pub(super) fn check_available(&self, store: &Store, recipient: &Recipient) -> Result<()> {
         match recipient {
             Recipient::Agent(member) => member.check_registered(&*self.registry.current()?),
-            Recipient::Conversation(name) => self.resuming(&store.get(name)?).map(drop),
+            Recipient::Conversation(name) => self.resume_command(&store.get(name)?).map(drop),
         }
     }
 
@@ -92,8 +89,7 @@ impl Routes<'_> {
         facts.check(from, to)
     }
 
-    /// A request stands while it, and each request that led to it, is not cancelled and has an open
-    /// route.
+    /// Checks that the request and each of its ancestors is not cancelled and has an open route.
     pub(super) fn check_standing(&self, store: &Store, request: &Request) -> Result<()> {
         let check = |request: &Request| {
             request
@@ -113,11 +109,8 @@ impl Routes<'_> {
         }
         above.map_or(Ok(()), |_| {
             let message = format!("a request is passed on at most {MAX_ANCESTORS} times");
-            Err(Error::new(
-                Code::LimitExceeded,
-                message,
-                "Answer the request that you received.",
-            ))
+            let hint = "Answer the request that you received.";
+            Err(Error::new(Code::LimitExceeded, message, hint))
         })
     }
 
@@ -131,7 +124,7 @@ impl Routes<'_> {
 
     /// The command that resumes the conversation's thread, if its binding holds and the owner has
     /// installed it.
-    pub(super) fn resuming(&self, conversation: &Conversation) -> Result<Runnable> {
+    pub(super) fn resume_command(&self, conversation: &Conversation) -> Result<Runnable> {
         conversation.check_bound(&*self.registry.current()?)?;
         let entry = self
             .providers
@@ -147,7 +140,7 @@ pub(super) fn find_request(store: &Store, request_id: &RequestId) -> Result<Requ
     store.find(request_id)?.ok_or_else(|| not_yours(request_id))
 }
 
-/// Says the same of another's request as of none.
+/// The one error for a missing request and for someone else's, so that ids cannot be probed.
 pub(super) fn not_yours(request_id: &RequestId) -> Error {
     let message = format!(
         "you have no such request as `{}`",

@@ -53,24 +53,22 @@ pub struct Senders<'a> {
     pub(crate) request_views: &'a RequestViews<'a>,
 }
 
-handles!(Senders: DiscoverRecipients => discover, SendRequest => send_request, ReviseRequest => revise, CancelRequest => cancel_request);
+handles!(Senders: DiscoverRecipients => discover, SendRequest => send_request,
+    ReviseRequest => revise, CancelRequest => cancel_request);
 
 impl Senders<'_> {
     /// Grants nothing and writes nothing.
     fn discover(&self, request: DiscoverRecipients) -> Result<DestinationList> {
-        let goal_id = request.goal_id.as_ref();
-        let (me, store, registry) = (
-            self.routes.member(goal_id)?,
-            self.storage.store()?,
-            self.registry.current()?,
-        );
+        let me = self.routes.member(request.goal_id.as_ref())?;
+        let store = self.storage.store()?;
+        let registry = self.registry.current()?;
         let conversations = store
             .live::<Conversation>(Conversation::SCOPE)?
             .into_iter()
             .map(|conversation| {
                 (
                     conversation.address(),
-                    self.routes.resuming(&conversation).is_ok(),
+                    self.routes.resume_command(&conversation).is_ok(),
                     conversation.topic,
                 )
             });
@@ -114,7 +112,7 @@ impl Senders<'_> {
                 .public_text("purpose", new.purpose, MAX_PURPOSE)?,
             prose::checked("brief", new.brief)?,
         );
-        self.operate(&from, operation_id, new, |tx| {
+        self.apply_once(&from, operation_id, new, |tx| {
             if let Some(parent) = new.parent_request_id
                 && find_request(tx, parent)?.current.to != from.address()
             {
@@ -154,7 +152,7 @@ impl Senders<'_> {
             .brief
             .map(|brief| prose::checked("brief", brief))
             .transpose()?;
-        self.operate(&from, operation_id, new, |tx| {
+        self.apply_once(&from, operation_id, new, |tx| {
             let mut request = find_request(tx, new.request_id)?;
             close_continuation(tx, &request, MessageState::Superseded)?;
             request.revise(to, purpose, brief, self.context.now())?;
@@ -192,9 +190,8 @@ impl Senders<'_> {
         }
     }
 
-    /// Stores what `change` makes together with its operation id, unless that is stored already;
-    /// then queues it.
-    fn operate(
+    /// Stores and queues the request that `change` makes, at most once for each operation id.
+    fn apply_once(
         &self,
         from: &Member,
         operation_id: &str,
@@ -202,10 +199,8 @@ impl Senders<'_> {
         change: impl FnOnce(&Tx<'_>) -> Result<Request>,
     ) -> Result<Accepted> {
         check_id("operation id", operation_id)?;
-        let (key, digest) = (
-            digest::of_json(&(from, operation_id)),
-            digest::of_json(arguments),
-        );
+        let key = digest::of_json(&(from, operation_id));
+        let digest = digest::of_json(arguments);
         let (request_id, replayed) =
             self.storage.write(|tx| match tx.find::<Operation>(&key)? {
                 Some(same) if same.digest == digest => Ok((same.request_id, true)),
@@ -274,10 +269,7 @@ impl Senders<'_> {
             "{} has {MAX_OPEN} unanswered requests to {to}, which is the most",
             request.from
         );
-        Err(Error::new(
-            Code::LimitExceeded,
-            message,
-            "Wait for answers, or cancel some.",
-        ))
+        let hint = "Wait for answers, or cancel some.";
+        Err(Error::new(Code::LimitExceeded, message, hint))
     }
 }

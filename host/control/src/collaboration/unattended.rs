@@ -1,5 +1,4 @@
-//! Nothing runs a queue in the background, so whatever waits in one, or has failed, comes with its
-//! next command.
+//! Finds waiting and failed messages, and the command for each. No queue runs in the background.
 
 use loopx_api::OwnerAction;
 use loopx_kernel::collaboration::{Conversation, Message, MessageState, Outstanding, Request};
@@ -29,10 +28,8 @@ pub(super) fn awaiting_run(scope: &str) -> String {
 
 /// Why the message failed, and how to send it again.
 pub(super) fn failure(message: &Message) -> Option<String> {
-    let (fault, retry) = (
-        message.fault.as_ref()?,
-        retry_command(message.scope(), &message.message_id),
-    );
+    let fault = message.fault.as_ref()?;
+    let retry = retry_command(message.scope(), &message.message_id);
     let revise = message.request_id().map_or(String::new(), |id| {
         format!(", or its sender `loopx inbox revise --request-id {id} --operation-id NEW`")
     });
@@ -49,13 +46,13 @@ pub struct UnattendedQueues<'a> {
 }
 
 impl UnattendedQueues<'_> {
-    /// For the goal's requests, and for the owner's messages, which have no goal. Agents see it, so
-    /// it has only ids.
+    /// The owner's actions for this goal's requests and the owner's own messages. Agents see them,
+    /// so they hold only ids.
     pub(crate) fn conversation_actions(&self, goal_id: &GoalId) -> Result<Vec<OwnerAction>> {
         let (store, mut actions) = (self.storage.store()?, Vec::new());
         for conversation in store.live::<Conversation>(Conversation::SCOPE)? {
             let scope = conversation.recipient().to_string();
-            let (failed, is_unattended) = self.left_in(store, &scope, goal_id)?;
+            let (failed, is_unattended) = self.backlog(store, &scope, goal_id)?;
             actions.extend(failed.iter().map(|id| OwnerAction {
                 what: format!("Send {id} to {scope} again: it failed."),
                 command: retry_command(&scope, id),
@@ -69,7 +66,7 @@ impl UnattendedQueues<'_> {
     }
 
     /// The failed messages, and whether others wait with nobody running the queue.
-    fn left_in(&self, store: &Store, scope: &str, goal_id: &GoalId) -> Result<(Vec<String>, bool)> {
+    fn backlog(&self, store: &Store, scope: &str, goal_id: &GoalId) -> Result<(Vec<String>, bool)> {
         let queue = store.live::<Message>(scope)?;
         let mut failed: Vec<String> = store
             .live(scope)?
@@ -91,10 +88,10 @@ impl UnattendedQueues<'_> {
                 }
             }
         }
-        // Trying the queue's own lock could turn a runner away.
-        let is_in_hand = |message: &Message| {
+        // Probe the messages' locks: probing the queue's could make a runner think that it is busy.
+        let is_being_run = |message: &Message| {
             message.state == MessageState::Running && self.mailbox.is_being_handled(message)
         };
-        Ok((failed, waits && !queue.iter().any(is_in_hand)))
+        Ok((failed, waits && !queue.iter().any(is_being_run)))
     }
 }

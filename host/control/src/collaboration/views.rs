@@ -1,4 +1,5 @@
-//! The read model. A request's state is always that of its current revision.
+//! Builds the views of recipients, grants and requests. A request's state is its current
+//! revision's.
 
 use loopx_api::{
     Collaboration, Confirmation, ConversationView, GrantView, RecipientView, RequestState,
@@ -26,7 +27,7 @@ pub struct RequestViews<'a> {
 }
 
 impl RequestViews<'_> {
-    /// With the `newest` requests of each recipient.
+    /// Every recipient, each with its `newest` requests and all its open ones.
     pub fn collaboration(&self, newest: usize) -> Result<Collaboration> {
         let (store, sources): (_, Vec<Member>) = (
             self.storage.store()?,
@@ -79,10 +80,8 @@ impl RequestViews<'_> {
             .as_ref()
             .map(Error::with_hint);
         let scope = recipient.to_string();
-        let (mut requests, open) = (
-            store.newest::<Request>(&scope, 0, newest)?,
-            store.live::<Request>(&scope)?,
-        );
+        let mut requests = store.newest::<Request>(&scope, 0, newest)?;
+        let open = store.live::<Request>(&scope)?;
         let request_count = open.len() + store.count_ended::<Request>(&scope)?;
         let older: Vec<Request> = open
             .into_iter()
@@ -116,7 +115,7 @@ impl RequestViews<'_> {
     ) -> Result<ConversationView> {
         let reason = self
             .routes
-            .resuming(conversation)
+            .resume_command(conversation)
             .err()
             .as_ref()
             .map(Error::with_hint);
@@ -200,10 +199,8 @@ impl RequestViews<'_> {
 
     /// Where a request stands that is neither answered nor cancelled.
     fn progress(&self, store: &Store, request: &Request) -> Result<(RequestState, Option<String>)> {
-        let (message, to) = (
-            store.find::<Message>(&request.message_id())?,
-            &request.current.to.recipient,
-        );
+        let message = store.find::<Message>(&request.message_id())?;
+        let to = &request.current.to.recipient;
         let held = |hold: Error| (RequestState::Held, Some(hold.with_hint()));
         let read = format!("loopx inbox read --request-id {}", request.request_id);
         Ok(match (message, self.routes.reason_held(store, request)?) {

@@ -17,8 +17,8 @@ use crate::backup::CONTENT;
 /// Each file is named by the digest of its bytes.
 pub(super) fn examine(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
     let folder = doctor.context.location.folder().join(CONTENT);
-    // Read first, as a file is kept before its record. The check of the store reports one that
-    // cannot be read.
+    // Read the records first, since a file is stored before the record that needs it. An unreadable
+    // store is another check's finding.
     let needed = needed(doctor).unwrap_or_default();
     let names = files::all_in(&folder)?;
     let digests: Vec<&str> = names
@@ -81,10 +81,8 @@ fn needed(doctor: &Doctor<'_>) -> Result<Vec<(String, String)>> {
                 }
             }
         }
-        let (gates, intents) = (
-            store.live::<Gate>(&goal_id)?,
-            store.live::<Intent>(&goal_id)?,
-        );
+        let gates = store.live::<Gate>(&goal_id)?;
+        let intents = store.live::<Intent>(&goal_id)?;
         needed.extend(
             gates
                 .into_iter()

@@ -20,11 +20,8 @@ pub(super) fn cache(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<Stri
     if let Err(why) = usable {
         let message =
             format!("packs are compiled again by each command, as there is no cache ({why})");
-        findings.add(
-            CheckStatus::Failed,
-            message,
-            "Set XDG_CACHE_HOME to a folder that only you can write to.",
-        );
+        let hint = "Set XDG_CACHE_HOME to a folder that only you can write to.";
+        findings.add(CheckStatus::Failed, message, hint);
     }
     let damaged = doctor.context.host.cache().damaged_entries();
     if !damaged.is_empty() {
@@ -35,11 +32,8 @@ pub(super) fn cache(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<Stri
                 .chain(paths.iter().map(AsRef::as_ref)),
         );
         let hint = format!("Run `{remove}`; an entry is made again when it is needed.");
-        findings.add(
-            CheckStatus::Failed,
-            format!("{} cache entry file(s) are damaged", damaged.len()),
-            hint,
-        );
+        let message = format!("{} cache entry file(s) are damaged", damaged.len());
+        findings.add(CheckStatus::Failed, message, hint);
     }
     Ok("private, and every entry is intact".into())
 }
@@ -79,10 +73,8 @@ pub(super) fn pins(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<Strin
 }
 
 pub(super) fn providers(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
-    let (registry, reports) = (
-        doctor.registry.current()?,
-        doctor.providers.list_providers()?,
-    );
+    let registry = doctor.registry.current()?;
+    let reports = doctor.providers.list_providers()?;
     for report in reports
         .iter()
         .filter(|report| report.readiness.state != ProviderState::Ready)

@@ -42,10 +42,11 @@ impl Findings {
     }
 }
 
-/// Adds what it finds, and gives the words for a part that is in order.
+/// One check. It adds its findings, and returns the summary to show if there are none.
 type Examine = fn(&Doctor<'_>, &mut Findings) -> Result<String>;
 
-/// Each part, after the parts that it needs. The cache is first, as loading a pack mends its entry.
+/// Each check, with the checks that it needs. The cache is first, since loading a pack repairs its
+/// cache entry.
 const PARTS: [(&str, &[&str], Examine); 10] = [
     ("cache", &[], machine::cache),
     ("registry", &[], registry),
@@ -73,7 +74,7 @@ fn store(doctor: &Doctor<'_>, _: &mut Findings) -> Result<String> {
     if !Store::exists(&folder) {
         return Ok("nothing is stored yet".into());
     }
-    // Not the project's own connection, from which files would be rebuilt even if it is damaged.
+    // Use a new connection: the request's own would rebuild the projections from a damaged store.
     check_sound(&doctor.watch.open_checked_store()?)?;
     Ok(format!("intact, in format {FORMAT_VERSION}"))
 }
@@ -87,11 +88,8 @@ fn backup(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
         .keep_backed_up(doctor.storage.store()?)
         .unwrap_or_else(|error| {
             let hint = "Set XDG_STATE_HOME to a folder that only you can write to.";
-            findings.add(
-                CheckStatus::Warning,
-                format!("no automatic backup is kept: {error}"),
-                hint,
-            );
+            let message = format!("no automatic backup is kept: {error}");
+            findings.add(CheckStatus::Warning, message, hint);
             Default::default()
         });
     Ok(format!("a recent one is {}", kept.display()))

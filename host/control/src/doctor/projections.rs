@@ -1,4 +1,4 @@
-//! The files that are made from the store, and what else lies among them.
+//! Checks the files that are made from the store, and unexpected files among them.
 
 use std::path::Path;
 
@@ -14,7 +14,7 @@ pub(super) fn examine(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<St
         .audit_ledgers()
         .unwrap_or_else(|error| findings.fail(error));
     let stale = store.stale_ledgers()?.len();
-    // A file that is kept aside now is found below, with those from before.
+    // An edited file that this moves aside is reported below, with any earlier ones.
     if let Err(error) = store.project_ledgers() {
         findings.fail(not_rebuilt(error));
     }
@@ -45,18 +45,13 @@ fn not_rebuilt(error: Error) -> Error {
     }
     let hint = "Free some disk space, give this user access, or move away what is in the way; any \
                 command then rebuilds it.";
-    Error::new(
-        error.code,
-        format!("a file is behind the store: {error}"),
-        hint,
-    )
+    let message = format!("a file is behind the store: {error}");
+    Error::new(error.code, message, hint)
 }
 
 fn examine_file(doctor: &Doctor<'_>, path: &Path, findings: &mut Findings) {
-    let (shown, name) = (
-        doctor.context.location.show(path),
-        path.file_name().unwrap_or_default().to_string_lossy(),
-    );
+    let shown = doctor.context.location.show(path);
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
     let remove = command(["rm", &path.to_string_lossy()]);
     if path
         .extension()
@@ -69,11 +64,8 @@ fn examine_file(doctor: &Doctor<'_>, path: &Path, findings: &mut Findings) {
         );
         findings.add(CheckStatus::Failed, message, hint);
     } else if name.starts_with(".loopx-") && name.ends_with(".tmp") {
-        findings.add(
-            CheckStatus::Warning,
-            format!("{shown} is left from a write that was cut off"),
-            format!("Run `{remove}`."),
-        );
+        let message = format!("{shown} is left from a write that was cut off");
+        findings.add(CheckStatus::Warning, message, format!("Run `{remove}`."));
     }
 }
 

@@ -11,8 +11,8 @@ use loopx_store::files::Lock;
 use super::{Doctor, Findings};
 use crate::turns::locks::stopped_turns;
 
-/// No verb works on a goal that the registry has lost.
-fn in_goal(doctor: &Doctor<'_>, goal_id: &GoalId, hint: String) -> String {
+/// Prefixes `hint` with how to add the goal again, if the registry no longer lists it.
+fn with_goal_hint(doctor: &Doctor<'_>, goal_id: &GoalId, hint: String) -> String {
     match doctor
         .registry
         .current()
@@ -47,11 +47,8 @@ pub(super) fn turns(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<Stri
                 name_of(&phase)
             );
             let hint = format!("Run `loopx turn resume --goal-id {goal_id}`.");
-            findings.add(
-                CheckStatus::Failed,
-                message,
-                in_goal(doctor, &goal_id, hint),
-            );
+            let hint = with_goal_hint(doctor, &goal_id, hint);
+            findings.add(CheckStatus::Failed, message, hint);
         }
     }
     for conversation in store.live::<Conversation>(Conversation::SCOPE)? {
@@ -104,11 +101,8 @@ pub(super) fn writes(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<Str
                 _ => continue,
             };
             let message = format!("{operation} {key} through {provider} {fate}");
-            findings.add(
-                CheckStatus::Failed,
-                message,
-                in_goal(doctor, &goal_id, hint),
-            );
+            let hint = with_goal_hint(doctor, &goal_id, hint);
+            findings.add(CheckStatus::Failed, message, hint);
         }
     }
     Ok("none is in doubt".into())

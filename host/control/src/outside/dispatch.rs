@@ -105,11 +105,11 @@ impl Dispatcher<'_> {
             .providers
             .with_provider(&call.provider, needs, |provider| provider.read(call))??;
         if let (Reading::Job(report), Some(job)) = (&reading, &call.job) {
-            // A provider may forget a job that has ended; the host does not.
-            let is_news = |known: Option<JobState>| {
+            // Never overwrite an ended state: a provider may forget a job that has ended.
+            let is_new_state = |known: Option<JobState>| {
                 known != Some(report.state) && !known.is_some_and(JobState::has_ended)
             };
-            if is_news(
+            if is_new_state(
                 self.storage
                     .store()?
                     .get::<Intent>(&job.job_id)?
@@ -118,7 +118,7 @@ impl Dispatcher<'_> {
             ) {
                 self.storage.write(|tx| {
                     let mut intent: Intent = tx.get(&job.job_id)?;
-                    if !is_news(intent.receipt.job_state) {
+                    if !is_new_state(intent.receipt.job_state) {
                         return Ok(());
                     }
                     intent.receipt.job_state = Some(report.state);
@@ -133,7 +133,8 @@ impl Dispatcher<'_> {
         Ok(reading)
     }
 
-    /// Takes a stored write as far as it can go. Its lock tells a live dispatch from a dead one.
+    /// Sends a stored write, or finds out what became of it. The lock is held throughout, so a
+    /// `dispatching` write whose lock is free was cut off by a crash.
     pub(crate) fn dispatch(&self, effect_ref: &EffectRef) -> Result<Receipt> {
         let _lock = Lock::wait(&self.context.local().lock(effect_ref))?;
         let mut intent: Intent = self.storage.store()?.get(effect_ref)?;
@@ -176,7 +177,7 @@ impl Dispatcher<'_> {
             .with_provider(name, ProviderState::Installed, |provider| {
                 provider.look_up(&intent.call())
             });
-        // Ctrl-C also cuts a look-up off, and its answer then proves nothing.
+        // A look-up that Ctrl-C interrupted proves nothing.
         if !matches!(found, Ok(Lookup::Done { .. })) {
             self.context.check_not_cancelled()?;
         }
@@ -230,8 +231,8 @@ impl Dispatcher<'_> {
             }
             Outcome::Unknown(why) => match self.look_up(intent)? {
                 Lookup::Done { external_id } => Outcome::Done { external_id },
-                // After a failure the pack tries again under a new key, which a late arrival would
-                // double.
+                // Only fail if nothing can arrive late: the pack would retry under a new key, and
+                // send it twice.
                 Lookup::Absent if !may_arrive_late => Outcome::Failed(why),
                 Lookup::Absent | Lookup::Unknown(_) => Outcome::Unknown(why),
             },
@@ -241,9 +242,8 @@ impl Dispatcher<'_> {
         crash::point("after_receipt")
     }
 
-    /// Judges the write again. It becomes `dispatching`, or is cancelled and gives its grant use
-    /// back. One that is `in_flight` from before a crash cannot be called back, and becomes
-    /// `unknown`.
+    /// Asks the policy again, and marks the write `dispatching`. A denied write is cancelled and
+    /// its grant use returned; if it is `in_flight` from before a crash, it becomes `unknown`.
     fn authorise(&self, intent: &mut Intent, in_flight: bool) -> Result<Option<Cleared>> {
         let (goal_id, provider) = (intent.goal_id.clone(), intent.receipt.provider.clone());
         let entry = self
@@ -314,7 +314,7 @@ impl Dispatcher<'_> {
         self.save(tx, intent, "cancelled")
     }
 
-    /// The receipt is recorded whatever has become of the registry meanwhile.
+    /// Records the write's outcome, even if the registry has become invalid meanwhile.
     pub(super) fn conclude(&self, intent: &mut Intent, outcome: Outcome) -> Result<()> {
         let receipt = &mut intent.receipt;
         (receipt.state, receipt.external_id, receipt.error) = match outcome {
@@ -336,7 +336,7 @@ impl Dispatcher<'_> {
             .write(|tx| self.save(tx, intent, &state))
     }
 
-    pub(super) fn save(&self, tx: &Tx<'_>, intent: &mut Intent, news: &str) -> Result<()> {
+    pub(super) fn save(&self, tx: &Tx<'_>, intent: &mut Intent, summary: &str) -> Result<()> {
         intent.receipt.updated_at = self.context.now();
         let Receipt {
             effect_ref,
@@ -350,12 +350,9 @@ impl Dispatcher<'_> {
         } else {
             "job"
         };
-        tx.log(&self.context.entry(
-            Some(&intent.goal_id),
-            kind,
-            format!("{operation} {key} through {provider} ({effect_ref}): {news}"),
-        ))?;
-        // An old entry there only leaves the write in doubt after a restore.
+        let summary = format!("{operation} {key} through {provider} ({effect_ref}): {summary}");
+        tx.log(&self.context.entry(Some(&intent.goal_id), kind, summary))?;
+        // Ignore a failure: a stale log entry only makes the write `unknown` after a restore.
         self.sent_log.log_sent_write(tx, intent).ok();
         tx.put(intent)
     }

@@ -30,11 +30,8 @@ fn job_of(intent: &Intent) -> Result<Job> {
             "{effect_ref} is a `{operation}` that is {}, not a job",
             name_of(state)
         );
-        Error::new(
-            Code::IllegalTransition,
-            message,
-            "`loopx job list` shows which entries have a `job_id`.",
-        )
+        let hint = "`loopx job list` shows which entries have a `job_id`.";
+        Error::new(Code::IllegalTransition, message, hint)
     })
 }
 
@@ -116,11 +113,9 @@ impl Jobs<'_> {
         let (job, provider) = (job_of(&intent)?, intent.receipt.provider.clone());
 
         if let Some(ended) = intent.receipt.job_state.filter(|state| state.has_ended()) {
-            return Err(Error::new(
-                Code::IllegalTransition,
-                format!("job {job_id} has already ended: {}", name_of(&ended)),
-                "An ended job has no moves.",
-            ));
+            let message = format!("job {job_id} has already ended: {}", name_of(&ended));
+            let hint = "An ended job has no moves.";
+            return Err(Error::new(Code::IllegalTransition, message, hint));
         }
         let effect_ref = format!(
             "fx-{}",
@@ -147,11 +142,9 @@ impl Jobs<'_> {
                     .save(tx, &mut intent, "the owner asked it to stop")
             })?,
             Outcome::Failed(why) | Outcome::Unknown(why) => {
-                return Err(Error::new(
-                    Code::ProviderFailed,
-                    format!("provider `{provider}` did not confirm the stop: {why}"),
-                    "Run `loopx job poll`, then try again.",
-                ));
+                let message = format!("provider `{provider}` did not confirm the stop: {why}");
+                let hint = "Run `loopx job poll`, then try again.";
+                return Err(Error::new(Code::ProviderFailed, message, hint));
             }
         }
         match self.poll_through(job_id, ProviderState::Installed) {
@@ -179,11 +172,9 @@ impl Jobs<'_> {
     fn resolve_job(&self, request: ResolveJob) -> Result<JobReply> {
         let (id, goal_id) = (&request.job_id, request.goal_id.as_ref());
         if request.done == request.not_done {
-            return Err(Error::new(
-                Code::Usage,
-                "the write's fate is not given",
-                "Give `done` or `not_done`.",
-            ));
+            let message = "the write's fate is not given";
+            let hint = "Give `done` or `not_done`.";
+            return Err(Error::new(Code::Usage, message, hint));
         }
         let receipt = self.intent(id, goal_id)?.receipt;
         let verdict = if request.not_done {
@@ -204,11 +195,8 @@ impl Jobs<'_> {
             IntentState::Unknown | IntentState::Dispatching
         ) {
             let message = format!("{id} is {}, not unknown", name_of(&intent.receipt.state));
-            return Err(Error::new(
-                Code::IllegalTransition,
-                message,
-                "Only a write whose fate is unknown can be resolved.",
-            ));
+            let hint = "Only a write whose fate is unknown can be resolved.";
+            return Err(Error::new(Code::IllegalTransition, message, hint));
         }
         if request.done {
             let given = request

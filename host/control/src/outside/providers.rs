@@ -77,7 +77,8 @@ pub struct Providers<'a> {
     pub(crate) storage: &'a Storage<'a>,
 }
 
-handles!(Providers: ListProviders => list, InstallProvider => install, EnableProvider => enable, DisableProvider => disable);
+handles!(Providers: ListProviders => list, InstallProvider => install, EnableProvider => enable,
+    DisableProvider => disable);
 
 impl Providers<'_> {
     pub(crate) fn environment(&self) -> Environment {
@@ -91,11 +92,9 @@ impl Providers<'_> {
 
     fn install_file(&self, name: &str) -> Result<PathBuf> {
         let folder = self.context.host.state_folder.as_ref().ok_or_else(|| {
-            Error::new(
-                Code::IoFailed,
-                "this user has no home folder",
-                "Set HOME or XDG_STATE_HOME.",
-            )
+            let message = "this user has no home folder";
+            let hint = "Set HOME or XDG_STATE_HOME.";
+            Error::new(Code::IoFailed, message, hint)
         })?;
         Ok(folder.join("installs").join(digest::of_json(&(
             self.context.location.root.to_string_lossy(),
@@ -103,7 +102,7 @@ impl Providers<'_> {
         ))))
     }
 
-    /// Runs nothing, so it never says `ready`.
+    /// What the owner has agreed to for this entry. It probes nothing, so it is never `ready`.
     fn consent(&self, name: &str, entry: Declared<'_>) -> Readiness {
         let install = self
             .install_file(name)
@@ -203,7 +202,7 @@ impl Providers<'_> {
             .collect())
     }
 
-    /// Lends a provider whose present entry has reached `needs`, which is `installed` or `enabled`.
+    /// Calls `call` with the provider, if its entry has reached `needs`: `installed` or `enabled`.
     pub(crate) fn with_provider<T>(
         &self,
         name: &str,
@@ -315,25 +314,22 @@ impl Providers<'_> {
 
     /// An executor or a validator runs only when a caller names it, so installing one also enables
     /// it.
-    fn install(&self, request: InstallProvider) -> Result<ProviderReply> {
-        let name = request.name.as_str();
+    fn install(&self, InstallProvider { name }: InstallProvider) -> Result<ProviderReply> {
         let registry = self.registry.current()?;
-        let entry = declared(&registry, name)?;
+        let entry = declared(&registry, &name)?;
         let shown = serde_json::to_string_pretty(&entry).map_err(Error::internal)?;
         let owner = self.context.confirm(&format!(
             "Let loopx run `{name}` on this machine, as you, exactly as declared:\n{shown}"
         ))?;
         let enabled = !matches!(entry, Declared::Provider(_))
-            || self.consent(name, entry).state == ProviderState::Enabled;
-        self.record_consent(owner, name, entry, enabled, "installed")
+            || self.consent(&name, entry).state == ProviderState::Enabled;
+        self.record_consent(owner, &name, entry, enabled, "installed")
             .map(|provider| ProviderReply { provider })
     }
 
     fn switch(&self, name: &str, enabled: bool) -> Result<ProviderReport> {
-        let (registry, verb) = (
-            self.registry.current()?,
-            if enabled { "enable" } else { "disable" },
-        );
+        let registry = self.registry.current()?;
+        let verb = if enabled { "enable" } else { "disable" };
         let entry = declared(&registry, name)?;
         let owner = self
             .context
@@ -344,11 +340,11 @@ impl Providers<'_> {
             && !enabled
             && fs::remove_file(self.install_file(name)?).is_ok()
         {
-            let news = self
+            let summary = self
                 .context
                 .entry(None, "authority", format!("{name} was uninstalled"));
             self.storage.tolerate_late_failure(
-                self.storage.write(|tx| tx.log(&news).map(drop)),
+                self.storage.write(|tx| tx.log(&summary).map(drop)),
                 Some(()),
             )?;
             return Ok(self.report(name, entry));
@@ -358,11 +354,8 @@ impl Providers<'_> {
                 "cannot {verb} `{name}`: it is declared, and {}",
                 consent.missing.join("; ")
             );
-            return Err(Error::new(
-                Code::IllegalTransition,
-                message,
-                format!("Legal moves: install (`loopx provider install {name}`)."),
-            ));
+            let hint = format!("Legal moves: install (`loopx provider install {name}`).");
+            return Err(Error::new(Code::IllegalTransition, message, hint));
         }
         self.record_consent(owner, name, entry, enabled, &format!("{verb}d"))
     }
@@ -387,14 +380,11 @@ impl Providers<'_> {
         })?;
         let mut replaced = None;
         let committed = self.storage.write(|tx| {
-            tx.log(&self.context.entry(
-                None,
-                "authority",
-                format!(
-                    "{name} was {done} (entry {})",
-                    digest::short(&install.entry_digest)
-                ),
-            ))?;
+            let summary = format!(
+                "{name} was {done} (entry {})",
+                digest::short(&install.entry_digest)
+            );
+            tx.log(&self.context.entry(None, "authority", summary))?;
             files::replace(
                 &path,
                 digest::canonical(&install).as_bytes(),

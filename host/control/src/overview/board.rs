@@ -24,13 +24,8 @@ fn board_item(board: &Board, todo: &Todo, unmet: &[UnmetPrerequisite]) -> BoardI
         status: todo.status,
         column,
         reason: reason.map(|reason| {
-            clip(
-                reason
-                    .strip_prefix(todo.todo_id.as_str())
-                    .unwrap_or(&reason)
-                    .trim_start(),
-                300,
-            )
+            let without_id = reason.strip_prefix(todo.todo_id.as_str());
+            clip(without_id.unwrap_or(&reason).trim_start(), 300)
         }),
         claim: todo.claim.clone().filter(|_| column != Column::Done),
         pack: todo.pack.clone(),

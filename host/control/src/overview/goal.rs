@@ -1,4 +1,4 @@
-//! The verbs that describe a goal.
+//! `status` and `detect`.
 
 use loopx_api::{
     Columns, DetectPacks, Detection, DetectionList, GetStatus, GoalStanding, GoalSummary, Status,
@@ -50,10 +50,8 @@ impl Overview<'_> {
         } else {
             String::new()
         };
-        let suggest = |Detection {
-                           suggested_pack: pack,
-                           ..
-                       }: &Detection| {
+        let suggest = |detection: &Detection| {
+            let pack = &detection.suggested_pack;
             format!(
                 "This goal looks like work for pack {pack}. If so, the owner can run `loopx pack \
                  enable {pack}{flag}`."
@@ -74,7 +72,7 @@ impl Overview<'_> {
         if self.registry.current()?.exists()
             && let Err(error) = self
                 .storage
-                .notice_registry()
+                .journal_manual_edit()
                 .and_then(|()| self.projections.write_goal_page(&goal.id))
         {
             self.context
@@ -92,26 +90,16 @@ impl Overview<'_> {
                 .statuses
                 .basic_status(&goal, &self.storage.board(&goal.id)?)?
         };
-        let Status {
-            objective,
-            happened,
-            blocked,
-            next,
-            owner_actions,
-            inbox,
-            ..
-        } = status.clone();
-        let goal = GoalSummary {
-            objective,
-            ..summary
-        };
         Ok(GoalStanding {
-            goal,
-            happened,
-            blocked,
-            next,
-            owner_actions,
-            inbox,
+            goal: GoalSummary {
+                objective: status.objective.clone(),
+                ..summary
+            },
+            happened: status.happened.clone(),
+            blocked: status.blocked.clone(),
+            next: status.next.clone(),
+            owner_actions: status.owner_actions.clone(),
+            inbox: status.inbox.clone(),
             status,
         })
     }

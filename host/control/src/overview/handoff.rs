@@ -38,7 +38,7 @@ impl Handoffs<'_> {
         let goal = &self.goals.goal(request.goal_id.as_ref())?;
         let board = self.storage.board(&goal.id)?;
         let unmet = self.prerequisites.unmet(&board)?;
-        let status = self.statuses.status_given(
+        let status = self.statuses.status_for(
             goal,
             &board,
             &self.context.actor().name(),

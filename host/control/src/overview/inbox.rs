@@ -1,4 +1,4 @@
-//! The requests that wait, in brief, so that whoever only asks for the status hears of them.
+//! Counts of waiting requests, for `status` and `quota should-run`.
 
 use loopx_api::{InboxNotice, RequestState};
 use loopx_kernel::collaboration::{Recipient, Request};
@@ -59,8 +59,9 @@ impl InboxNotices<'_> {
 
     fn count_open_requests(&self, goal_id: &GoalId) -> Result<usize> {
         let concerns_goal = |request: &&Request| {
+            let to = &request.current.to.recipient;
             request.from.goal_id == *goal_id
-                || matches!(&request.current.to.recipient, Recipient::Agent(member) if member.goal_id == * goal_id)
+                || matches!(to, Recipient::Agent(member) if member.goal_id == *goal_id)
         };
         let store = self.storage.store()?;
         let open_at = |recipient: &String| {

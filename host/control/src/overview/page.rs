@@ -1,4 +1,4 @@
-//! The files that are made from the store, and a goal's status as Markdown.
+//! Projections (the files that are made from the store), and a goal's status as Markdown.
 
 use loopx_api::Status;
 use loopx_kernel::actor::OPERATOR;
@@ -16,7 +16,7 @@ use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
 use crate::turns::prerequisites::Prerequisites;
 
-/// All but the packs' lanes and cards. Users' words are escaped; commands hold only ids.
+/// A status as Markdown, without the packs' views. Users' text is escaped; commands hold only ids.
 pub fn status_text(status: &Status) -> String {
     let quota = &status.quota;
     let slots = quota.slots.map_or(
@@ -110,7 +110,8 @@ impl Projections<'_> {
         store.checkpoint();
         self.automatic_backup.keep_backed_up(store).ok();
     }
-    /// Runs no pack, so that every command can afford it.
+    /// Writes the goal's status page. It runs no pack, so that it is cheap enough for every
+    /// request.
     pub(crate) fn write_goal_page(&self, goal_id: &GoalId) -> Result<()> {
         let warning = self
             .storage
@@ -125,12 +126,12 @@ impl Projections<'_> {
                         id: goal_id.clone(),
                         ..Goal::default()
                     });
-                // The page is everyone's, so it does not advise the agent that happens to write it.
+                // Everyone reads the page, so it advises the operator, not the current caller.
                 let board = self.storage.board(&goal.id)?;
                 // A conversation's queue does not mark the page as stale, so the page leaves it
                 // out.
                 let actions = self.statuses.goal_actions(&board)?;
-                let status = self.statuses.status_given(
+                let status = self.statuses.status_for(
                     &goal,
                     &board,
                     &OPERATOR.into(),

@@ -36,13 +36,10 @@ impl Advisor<'_> {
     fn quota(&self, request: GetQuota) -> Result<QuotaReply> {
         let goal = self.goals.goal(request.goal_id.as_ref())?;
         Ok(QuotaReply {
-            quota: self
-                .storage
-                .store()?
-                .quota_use(&goal.id, goal.quota, self.context.now())?,
+            quota: self.storage.quota_use(&goal)?,
         })
     }
-    /// Looks at monitored work first, so that an agent that asks in a loop sees it end.
+    /// Polls monitored work first, so that an agent that asks in a loop sees it end.
     fn should_run(&self, request: AskShouldRun) -> Result<ShouldRun> {
         let goal = &self.goals.goal(request.goal_id.as_ref())?;
         self.recovery.close_abandoned_turns(goal)?;
@@ -67,10 +64,7 @@ impl Advisor<'_> {
         agent: &AgentId,
         unmet: &[UnmetPrerequisite],
     ) -> Result<ShouldRun> {
-        let quota = self
-            .storage
-            .store()?
-            .quota_use(&goal.id, goal.quota, self.context.now())?;
+        let quota = self.storage.quota_use(goal)?;
         let is_free = |todo_id: &TodoId| {
             board
                 .todo(todo_id)

@@ -27,8 +27,8 @@ fn card(item: &BoardItem) -> TodoCard {
         .as_ref()
         .map(|claim| format!("claimed by {}", claim.agent_id));
     let superseded = (item.status == TodoStatus::Superseded).then(|| "superseded".to_owned());
-    // The rest is a gate's question, which is among the owner's actions already, or a deferral's
-    // note.
+    // Drop what follows the colon: a deferral's note, or a gate's question, which the owner's
+    // actions already show.
     let reason = item.reason.as_deref().map(|reason| {
         reason
             .split_once(": ")
@@ -110,7 +110,7 @@ pub struct Statuses<'a> {
 impl Statuses<'_> {
     /// The status without the packs and the inbox.
     pub fn basic_status(&self, goal: &Goal, board: &Board) -> Result<Status> {
-        self.status_given(
+        self.status_for(
             goal,
             board,
             &self.context.actor().name(),
@@ -119,8 +119,8 @@ impl Statuses<'_> {
         )
     }
 
-    /// `agent` is whom `next` advises.
-    pub(super) fn status_given(
+    /// The status with `next` worded for `agent`.
+    pub(super) fn status_for(
         &self,
         goal: &Goal,
         board: &Board,
@@ -128,10 +128,8 @@ impl Statuses<'_> {
         unmet: &[UnmetPrerequisite],
         owner_actions: Vec<OwnerAction>,
     ) -> Result<Status> {
-        let (store, items) = (
-            self.storage.store()?,
-            self.boards.board_items(board, 3, unmet)?,
-        );
+        let store = self.storage.store()?;
+        let items = self.boards.board_items(board, 3, unmet)?;
         let within = |column| items.iter().filter(move |item| item.column == column);
         let counts = Columns {
             done: store.count_ended::<Todo>(&goal.id)?,
@@ -183,23 +181,19 @@ impl Statuses<'_> {
         Ok(actions)
     }
 
-    /// Those that change only with the goal's own records.
+    /// The owner's actions that depend only on the goal's own records.
     pub(super) fn goal_actions(&self, board: &Board) -> Result<Vec<OwnerAction>> {
         let action = |what: String, command: String| OwnerAction {
             what,
             command: format!("loopx {command}"),
         };
         let paused = (board.status == GoalStatus::Paused).then(|| {
-            action(
-                "Resume the goal.".into(),
-                format!("goal resume --goal-id {}", board.goal_id),
-            )
+            let command = format!("goal resume --goal-id {}", board.goal_id);
+            action("Resume the goal.".into(), command)
         });
         let gates = board.gates.iter().map(|gate| {
-            action(
-                format!("{} asks: {}", gate.opened_by, gate.question),
-                format!("gate approve --gate-id {}", gate.gate_id),
-            )
+            let what = format!("{} asks: {}", gate.opened_by, gate.question);
+            action(what, format!("gate approve --gate-id {}", gate.gate_id))
         });
         let in_doubt = self
             .storage

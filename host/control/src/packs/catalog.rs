@@ -22,11 +22,11 @@ use crate::context::RequestContext;
 pub struct Pack {
     pub manifest: Arc<Manifest>,
     pub digest: String,
-    code: Lazy,
+    code: LazyComponent,
 }
 
 /// A component that is compiled, or fetched from the cache, when it is first called.
-struct Lazy {
+struct LazyComponent {
     source: Source,
     limits: Limits,
     compiled: OnceLock<Component>,
@@ -50,10 +50,8 @@ impl Source {
 }
 
 pub(crate) fn read_component(name: &str, path: &Path, limits: &Limits) -> Result<Vec<u8>> {
-    let (file, most) = (
-        File::open(path).doing("read", path)?,
-        limits.component_mib.saturating_mul(MIB),
-    );
+    let file = File::open(path).doing("read", path)?;
+    let most = limits.component_mib.saturating_mul(MIB);
     let mut bytes = Vec::new();
     if file.metadata().doing("read", path)?.len() > most
         || file
@@ -81,7 +79,7 @@ fn mismatch(name: &str, pinned: &str, found: &str) -> Error {
     .with("registry_field", format!("packs.{name}.sha256"))
 }
 
-/// Two builds can have one version number, and read manifests differently.
+/// Identifies this binary. Two builds of one version may read manifests differently.
 fn program_stamp() -> String {
     let stamp = std::env::current_exe()
         .and_then(std::fs::metadata)
@@ -89,7 +87,7 @@ fn program_stamp() -> String {
     format!("{} {stamp}", env!("CARGO_PKG_VERSION"))
 }
 
-impl Lazy {
+impl LazyComponent {
     fn component(
         &self,
         context: &RequestContext<'_>,
@@ -163,7 +161,7 @@ impl Catalog<'_> {
         if let Some(pack) = loaded().get(digest) {
             return Ok(pack.clone());
         }
-        let code = Lazy {
+        let code = LazyComponent {
             source,
             limits,
             compiled: OnceLock::new(),
@@ -252,13 +250,7 @@ impl Catalog<'_> {
             component_mib: sizes.fold(Limits::default().component_mib, u64::max),
             ..Limits::default()
         };
-        if let Some(built_in) = self
-            .context
-            .host
-            .built_in
-            .iter()
-            .find(|pack| pack.name == name)
-        {
+        if let Some(built_in) = self.context.host.built_in_pack(name) {
             return self.load(
                 name,
                 built_in.digest,
@@ -269,9 +261,7 @@ impl Catalog<'_> {
         let known = || {
             self.context
                 .host
-                .built_in
-                .iter()
-                .map(|pack| pack.name)
+                .built_in_names()
                 .chain(registry.packs.keys().map(String::as_str))
         };
         let pin = registry
@@ -289,11 +279,8 @@ impl Catalog<'_> {
                 "the component pinned as `{name}` calls itself `{}`",
                 pack.name()
             );
-            return Err(Error::new(
-                Code::PackInvalid,
-                message,
-                "Rename the key under `packs`, or let `loopx pack add` pin it.",
-            ));
+            let hint = "Rename the key under `packs`, or let `loopx pack add` pin it.";
+            return Err(Error::new(Code::PackInvalid, message, hint));
         }
         Ok(pack)
     }
@@ -313,11 +300,8 @@ impl Catalog<'_> {
                  `packs.{name}`.",
                 pin.sha256
             );
-            Error::new(
-                Code::NotFound,
-                format!("the component of pack `{name}` is not on this machine"),
-                hint,
-            )
+            let message = format!("the component of pack `{name}` is not on this machine");
+            Error::new(Code::NotFound, message, hint)
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Running one of a pack's commands.
+//! Running a pack's commands, and listing packs' manifests.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -24,7 +24,7 @@ use crate::context::RequestContext;
 use crate::goals::Goals;
 use crate::registry::source::RegistrySource;
 
-/// The fields of a reply in which the host speaks. A pack cannot set them.
+/// The reply fields that are reserved for the host. A pack cannot set them.
 const HOST_FIELDS: [&str; 8] = [
     "ok",
     "error",
@@ -84,7 +84,8 @@ pub struct PackCommands<'a> {
     pub(crate) runner: &'a PackRunner<'a>,
 }
 
-handles!(PackCommands: RunPackCommand => run_command, GetManifest => manifest, ListManifests => manifests, ListEnabledPacks => enabled);
+handles!(PackCommands: RunPackCommand => run_command, GetManifest => manifest,
+    ListManifests => manifests, ListEnabledPacks => enabled);
 
 impl PackCommands<'_> {
     fn manifest(&self, GetManifest { pack: name }: GetManifest) -> Result<ManifestReply> {
@@ -106,9 +107,8 @@ impl PackCommands<'_> {
         let built_in = |_| {
             self.context
                 .host
-                .built_in
-                .iter()
-                .map(|pack| pack.name.into())
+                .built_in_names()
+                .map(String::from)
                 .collect()
         };
         let names = self.registry.pack_names().unwrap_or_else(built_in);
@@ -221,14 +221,8 @@ impl PackCommands<'_> {
         // The file may be new, so links are resolved in as much of its path as exists.
         let path = std::path::absolute(path).doing("open", path)?;
         let resolve = |start: &Path| {
-            Some(
-                start
-                    .canonicalize()
-                    .ok()?
-                    .iter()
-                    .chain(path.strip_prefix(start).ok()?)
-                    .collect(),
-            )
+            let (real, rest) = (start.canonicalize().ok()?, path.strip_prefix(start).ok()?);
+            Some(real.iter().chain(rest).collect())
         };
         let path: PathBuf = path
             .ancestors()
@@ -237,11 +231,8 @@ impl PackCommands<'_> {
         if !self.context.has_shell() || path.iter().any(|part| is_reserved(&part.to_string_lossy()))
         {
             let message = "--ledger-path cannot lie inside `.loopx` or `.git`";
-            return Err(Error::new(
-                Code::OutOfScope,
-                message,
-                "Use --goal-id for the goal's own ledger, or name a file of yours.",
-            ));
+            let hint = "Use --goal-id for the goal's own ledger, or name a file of yours.";
+            return Err(Error::new(Code::OutOfScope, message, hint));
         }
         // Past a missing folder, `..` would lead back to links that were not resolved.
         if path.iter().any(|part| part == "..")
@@ -251,10 +242,8 @@ impl PackCommands<'_> {
                 "--ledger-path {} is not a regular file, or the place for one",
                 path.display()
             );
-            return Err(Error::invalid(
-                message,
-                "Name a file, such as results.jsonl.",
-            ));
+            let hint = "Name a file, such as results.jsonl.";
+            return Err(Error::invalid(message, hint));
         }
         Ok(path)
     }

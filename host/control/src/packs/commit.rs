@@ -18,24 +18,24 @@ use crate::crash;
 
 const MAX_ATTEMPTS: usize = 8;
 
-/// Runs inside the transaction that stores a reply. An error from it stores nothing.
-pub(crate) type Also<'a> = &'a mut dyn FnMut(&Tx<'_>, &PackReply, &Applied) -> Result<()>;
+/// A hook that runs in the transaction that stores a reply. Its error rolls everything back.
+pub(crate) type CommitHook<'a> = &'a mut dyn FnMut(&Tx<'_>, &PackReply, &Applied) -> Result<()>;
 
 impl Invocation<'_> {
     /// Runs the rounds, and gives the last reply without committing it.
     pub fn settle(&mut self) -> Result<&PackReply> {
         let reply = self.retrying(|this| this.last_reply())?;
-        Ok(self.held.insert(reply))
+        Ok(self.pending_reply.insert(reply))
     }
 
-    /// Commits the last reply together with `also`. If what the pack read has changed, it is asked
-    /// again.
-    pub fn commit(&mut self, also: Also<'_>) -> Result<PackReply> {
+    /// Commits the last reply and runs `hook` in the same transaction. If what the pack read has
+    /// changed, it is asked again.
+    pub fn commit(&mut self, hook: CommitHook<'_>) -> Result<PackReply> {
         self.retrying(|this| {
             let Some(reply) = this.last_reply()? else {
                 return Ok(None);
             };
-            Ok(this.try_commit(&reply, also)?.map(|_| reply))
+            Ok(this.try_commit(&reply, hook)?.map(|_| reply))
         })
     }
 
@@ -57,11 +57,8 @@ impl Invocation<'_> {
             "what pack `{}` reads changed under it {MAX_ATTEMPTS} times in a row",
             self.pack.name()
         );
-        Err(Error::new(
-            Code::Conflict,
-            message,
-            "Run the command again.",
-        ))
+        let hint = "Run the command again.";
+        Err(Error::new(Code::Conflict, message, hint))
     }
 
     fn retry_lock(&self) -> std::path::PathBuf {
@@ -72,9 +69,9 @@ impl Invocation<'_> {
         ))
     }
 
-    /// None if the state changed under a round.
+    /// Runs the provider rounds and returns the final reply. None if the state changed meanwhile.
     fn last_reply(&mut self) -> Result<Option<PackReply>> {
-        if let Some(held) = self.held.take() {
+        if let Some(held) = self.pending_reply.take() {
             return Ok(Some(held));
         }
         for round in 1.. {
@@ -102,8 +99,12 @@ impl Invocation<'_> {
     }
 
     /// The admitted changes, or none if the reply is stale. A denial is journaled.
-    fn try_commit(&mut self, reply: &PackReply, also: Also<'_>) -> Result<Option<Vec<Change>>> {
-        let committed = self.judge_and_store(reply, also);
+    fn try_commit(
+        &mut self,
+        reply: &PackReply,
+        hook: CommitHook<'_>,
+    ) -> Result<Option<Vec<Change>>> {
+        let committed = self.judge_and_store(reply, hook);
         if let (Err(denial), Target::Store | Target::File(_)) = (&committed, &self.target)
             && reply.changes_anything()
             && reply.registry.exists()
@@ -138,7 +139,7 @@ impl Invocation<'_> {
     fn judge_and_store(
         &self,
         reply: &PackReply,
-        also: Also<'_>,
+        hook: CommitHook<'_>,
     ) -> Result<Option<(Vec<Change>, Applied)>> {
         if self.target == Target::Nowhere || (!reply.changes_anything() && self.turn.is_none()) {
             return Ok(Some(Default::default()));
@@ -151,14 +152,11 @@ impl Invocation<'_> {
                 "pack `{}` proposed to store a declared credential",
                 self.pack.name()
             );
-            return Err(Error::new(
-                Code::NotPublicSafe,
-                message,
-                "Remove it from what the pack reads.",
-            ));
+            let hint = "Remove it from what the pack reads.";
+            return Err(Error::new(Code::NotPublicSafe, message, hint));
         }
         let outside = self
-            .outside_facts(reply)
+            .external_facts(reply)
             .map_err(|error| proposer.authority().qualify_limit_hint(error))?;
         if self.target == Target::DryRun {
             return self
@@ -189,7 +187,7 @@ impl Invocation<'_> {
                 )?,
             };
             record.map_or(Ok(()), |record| self.journal(tx, record, None))?;
-            also(tx, reply, &applied)?;
+            hook(tx, reply, &applied)?;
             // Last, as a file does not roll back.
             if let Target::File(path) = &self.target {
                 applied.rows = ledger_file::upsert(path, &admitted)?;
@@ -215,11 +213,8 @@ impl Invocation<'_> {
                     .map_err(|why| {
                         let message =
                             format!("pack `{}` cannot complete a todo: {why}", self.pack.name());
-                        Error::new(
-                            Code::ValidationFailed,
-                            message,
-                            "Name evidence that exists.",
-                        )
+                        let hint = "Name evidence that exists.";
+                        Error::new(Code::ValidationFailed, message, hint)
                     })?;
             }
         }

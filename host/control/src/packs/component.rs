@@ -18,8 +18,8 @@ use crate::packs::catalog::{Source, read_component};
 use crate::packs::files::relative_name;
 use crate::registry::source::RegistrySource;
 
-/// What a project's requests have fetched, by source. The owner then confirms the very bytes that
-/// were described, and a pipe or a one-time link is read only once.
+/// Fetched components, by source. With this cache the owner confirms the same bytes that were
+/// described, and a pipe or a one-time link is read only once.
 pub(crate) type Fetches = RefCell<HashMap<String, Fetched>>;
 
 /// A component's bytes.
@@ -40,14 +40,8 @@ fn public_url(scheme: &str, rest: &str) -> String {
         .unwrap_or_default();
     let path: String = steps
         .map(|step| {
-            format!(
-                "/{}",
-                if safety::find(step).is_some() {
-                    "redacted"
-                } else {
-                    step
-                }
-            )
+            let shown = safety::find(step).map_or(step, |_| "redacted");
+            format!("/{shown}")
         })
         .collect();
     format!("{scheme}://{host}{path}")
@@ -59,10 +53,9 @@ fn read_digest(given: &str) -> Result<String> {
         .trim_start_matches("sha256:")
         .to_ascii_lowercase();
     if !digest::is_digest(&wanted) {
-        return Err(Error::invalid(
-            "--sha256 is not a digest",
-            "Give the 64 hex digits that `loopx pack build` prints.",
-        ));
+        let message = "--sha256 is not a digest";
+        let hint = "Give the 64 hex digits that `loopx pack build` prints.";
+        return Err(Error::invalid(message, hint));
     }
     Ok(wanted)
 }
@@ -130,10 +123,9 @@ impl Components<'_> {
             Some((scheme, _))
                 if !["http", "https"].contains(&scheme.to_ascii_lowercase().as_str()) =>
             {
-                return Err(Error::invalid(
-                    "only http and https URLs can be fetched",
-                    "Give a path, or such a URL.",
-                ));
+                let message = "only http and https URLs can be fetched";
+                let hint = "Give a path, or such a URL.";
+                return Err(Error::invalid(message, hint));
             }
             Some(_) if wanted.is_none() => {
                 let hint = "Add --sha256 with the digest that the pack's author published.";
@@ -208,10 +200,8 @@ impl Components<'_> {
 
     /// The pack's name is not known before it is loaded, so the most generous entry counts.
     fn size_limits(&self) -> Limits {
-        let (registry, default) = (
-            self.registry.unchecked().map(|(registry, _)| registry),
-            Limits::default(),
-        );
+        let registry = self.registry.unchecked().map(|(registry, _)| registry);
+        let default = Limits::default();
         let sizes = registry
             .iter()
             .flat_map(|all| all.pack_entries())

@@ -14,7 +14,7 @@ use loopx_store::Store;
 use super::invocation::{Invocation, PackReply, Target};
 use super::record::Judged;
 
-/// The facts that take I/O to learn, and so are learnt before any transaction.
+/// The facts that need I/O, and so are gathered before any transaction.
 #[derive(Clone, Default)]
 pub(crate) struct ExternalFacts {
     pub providers: BTreeMap<String, Readiness>,
@@ -30,7 +30,7 @@ fn content_handle(proposal: &Proposal) -> Option<u32> {
 }
 
 impl Invocation<'_> {
-    /// Asks the policy, and notes for the journal what it knew.
+    /// Asks the policy, and records its inputs for the journal.
     pub(super) fn admit<'b>(
         &'b self,
         store: &Store,
@@ -39,18 +39,11 @@ impl Invocation<'_> {
     ) -> Result<Admitted<'b>> {
         let _snapshot = store.snapshot()?;
         let bare = |(name, known): (&String, &Readiness)| {
-            (
-                name.clone(),
-                Readiness {
-                    state: known.state,
-                    missing: vec![],
-                },
-            )
+            let (state, missing) = (known.state, vec![]);
+            (name.clone(), Readiness { state, missing })
         };
-        let (providers, moment) = (
-            outside.providers.iter().map(bare).collect(),
-            self.moment(store)?,
-        );
+        let providers = outside.providers.iter().map(bare).collect();
+        let moment = self.judged_now(store)?;
         let facts = self.facts(store, reply, outside, moment.at)?;
         let verdict = policy::admit(self.proposer(&reply.registry), &facts, &reply.proposals);
         self.judged.replace(Some(Judged {
@@ -73,13 +66,8 @@ impl Invocation<'_> {
         let proposer = self.proposer(&reply.registry);
         policy::check_authority(proposer, &reply.proposals)?;
         let ready = |name: &String| {
-            (
-                name.clone(),
-                Readiness {
-                    state: ProviderState::Ready,
-                    missing: vec![],
-                },
-            )
+            let (state, missing) = (ProviderState::Ready, vec![]);
+            (name.clone(), Readiness { state, missing })
         };
         let providers = proposer
             .authority()
@@ -103,7 +91,7 @@ impl Invocation<'_> {
         )
     }
 
-    pub(crate) fn outside_facts(&self, reply: &PackReply) -> Result<ExternalFacts> {
+    pub(crate) fn external_facts(&self, reply: &PackReply) -> Result<ExternalFacts> {
         let authority = self.proposer(&reply.registry).authority();
         let mut outside = ExternalFacts::default();
         if reply.calls_providers() {
@@ -111,7 +99,10 @@ impl Invocation<'_> {
                 reply
                     .proposals
                     .iter()
-                    .any(|proposal| matches!(&proposal.effect, Effect::CallProvider(call) if call.provider == name))
+                    .any(|proposal| match &proposal.effect {
+                        Effect::CallProvider(call) => call.provider == name,
+                        _ => false,
+                    })
             };
             outside.providers = self
                 .runner
@@ -126,10 +117,8 @@ impl Invocation<'_> {
         reply: &PackReply,
         mut outside: ExternalFacts,
     ) -> Result<ExternalFacts> {
-        let (mut total, limits) = (
-            0u64,
-            self.proposer(&reply.registry).authority().entry.limits,
-        );
+        let mut total = 0u64;
+        let limits = self.proposer(&reply.registry).authority().entry.limits;
         for handle in reply.proposals.iter().filter_map(content_handle) {
             let (Ok(file), false) = (
                 self.files.handle(handle),
@@ -149,14 +138,9 @@ impl Invocation<'_> {
                 digest::of_bytes(&bytes)
             };
             let name = loopx_kernel::safety::clip(&file.facts.name, 300);
-            outside.contents.insert(
-                handle,
-                Content {
-                    name,
-                    size: bytes.len() as u64,
-                    digest,
-                },
-            );
+            let size = bytes.len() as u64;
+            let content = Content { name, size, digest };
+            outside.contents.insert(handle, content);
         }
         Ok(outside)
     }

@@ -24,7 +24,7 @@ struct Search<'a> {
     found: Vec<String>,
 }
 
-/// Sorted. A link that could hold a match is followed or refused, never skipped.
+/// The matches, sorted. A link that could hold a match is followed or refused, never skipped.
 pub(super) fn find(root: &Path, read_scope: &[String], pattern: &str) -> Result<Vec<String>> {
     let mut search = Search {
         root,
@@ -106,7 +106,7 @@ impl Search<'_> {
             return Ok(());
         }
         let target = name_in(self.root, &real).ok_or_else(|| link_out_of_scope(name, false))?;
-        // A link such as `latest`, beside what it stands for, would make every match count twice.
+        // Skip an alias of a sibling, such as `latest`, or every match would count twice.
         if real.parent() == link.parent() && is_wanted(&target) {
             return Ok(());
         }

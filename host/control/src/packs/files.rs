@@ -44,7 +44,7 @@ pub struct Files {
     pub lookups: String,
 }
 
-/// With forward slashes, and nothing that leads upward.
+/// The path with forward slashes. None if it is absolute, has `..`, or is not UTF-8.
 pub fn relative_name(path: &Path) -> Option<String> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
     let names: Option<Vec<&str>> = parts
@@ -140,10 +140,8 @@ impl Files {
     /// A file that the caller named, wherever it is. The pack learns no path outside the project.
     pub fn open_named(&mut self, path: &str) -> Result<FileFacts> {
         let path = Path::new(path);
-        let (mut file, bare) = (
-            File::open(path).doing("open", path)?,
-            path.file_name().unwrap_or_default().to_string_lossy(),
-        );
+        let mut file = File::open(path).doing("open", path)?;
+        let bare = path.file_name().unwrap_or_default().to_string_lossy();
         let metadata = file.metadata().doing("open", path)?;
         self.check_is_no_credential(&bare, &metadata)?;
         if metadata.is_file() {
@@ -161,11 +159,9 @@ impl Files {
         let size = io::copy(&mut file.by_ref().take(MAX_PIPED_BYTES + 1), &mut copy)
             .doing("read", path)?;
         if size > MAX_PIPED_BYTES {
-            return Err(Error::new(
-                Code::LimitExceeded,
-                format!("{} gave more than 256 MiB", path.display()),
-                "Name a regular file.",
-            ));
+            let message = format!("{} gave more than 256 MiB", path.display());
+            let hint = "Name a regular file.";
+            return Err(Error::new(Code::LimitExceeded, message, hint));
         }
         Ok(self.add(bare.into(), size, Origin::Piped(copy)))
     }
@@ -179,10 +175,9 @@ impl Files {
             .doing("open", Path::new(&real))?;
         self.check_is_no_credential(path, &metadata)?;
         if !metadata.is_file() {
-            return Err(Error::invalid(
-                format!("`{}` is not a regular file", clip(&real, 200)),
-                "Name a file.",
-            ));
+            let message = format!("`{}` is not a regular file", clip(&real, 200));
+            let hint = "Name a file.";
+            return Err(Error::invalid(message, hint));
         }
         let name = relative_name(Path::new(path)).unwrap_or_else(|| real.clone());
         Ok(self.add(name, metadata.len(), Origin::Scoped(real)))
@@ -200,19 +195,15 @@ impl Files {
             "`{}` is a declared credential's file",
             safety::scrub(name, 200)
         );
-        Err(Error::new(
-            Code::OutOfScope,
-            message,
-            "No pack may open it. Name another file.",
-        ))
+        let hint = "No pack may open it. Name another file.";
+        Err(Error::new(Code::OutOfScope, message, hint))
     }
 
     pub fn handle(&self, handle: u32) -> Result<&Handle> {
         self.handles.get(handle as usize).ok_or_else(|| {
-            Error::invalid(
-                format!("no file has the handle {handle}"),
-                "Open the file first.",
-            )
+            let message = format!("no file has the handle {handle}");
+            let hint = "Open the file first.";
+            Error::invalid(message, hint)
         })
     }
 

@@ -25,11 +25,8 @@ use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
 
 fn clash(name: &str, with: &str, hint: String) -> Error {
-    Error::new(
-        Code::Conflict,
-        format!("the component calls itself `{name}`, which is the name of {with}"),
-        hint,
-    )
+    let message = format!("the component calls itself `{name}`, which is the name of {with}");
+    Error::new(Code::Conflict, message, hint)
 }
 
 /// Pins and unpins packs.
@@ -45,23 +42,17 @@ pub struct PackInstaller<'a> {
 handles!(PackInstaller: AddPack => add, RemovePack => remove);
 
 impl PackInstaller<'_> {
-    fn add(
-        &self,
-        AddPack {
-            source,
-            sha256,
-            dry_run,
-        }: AddPack,
-    ) -> Result<AddedPack> {
-        let fetched = self.components.fetch(&source, sha256.as_deref())?;
+    fn add(&self, request: AddPack) -> Result<AddedPack> {
+        let AddPack { source, sha256, .. } = &request;
+        let fetched = self.components.fetch(source, sha256.as_deref())?;
         let pack = self.components.load_fetched(&fetched)?;
         let (addition, _) = self.plan_addition(&pack, &fetched.source)?;
         let reply = AddedPack {
             addition: addition.clone(),
-            dry_run,
+            dry_run: request.dry_run,
             run_as: pack_command_line(&addition.pack),
         };
-        if dry_run {
+        if request.dry_run {
             return Ok(reply);
         }
         let Addition {
@@ -70,15 +61,15 @@ impl PackInstaller<'_> {
             sha256,
             ..
         } = &addition;
-        let what = format!(
+        let terms = format!(
             "Pin pack {name} {version}, with the SHA-256 {sha256}.\n{}",
             addition.terms()
         );
         let owner = self
             .context
-            .confirm(what.trim_end())
+            .confirm(terms.trim_end())
             .map_err(|mut refusal| {
-                refusal.hint = format!("{what}{}", refusal.hint);
+                refusal.hint = format!("{terms}{}", refusal.hint);
                 refusal.with("addition", &addition)
             })?;
         let kept = self.catalog.kept_component(sha256);
@@ -86,11 +77,9 @@ impl PackInstaller<'_> {
         let pinned = self.editor.edit_unchecked(owner, || {
             let (now, edits) = self.plan_addition(&pack, &fetched.source)?;
             if now != addition {
-                return Err(Error::new(
-                    Code::Conflict,
-                    "the registry changed meanwhile",
-                    "Run the command again.",
-                ));
+                let message = "the registry changed meanwhile";
+                let hint = "Run the command again.";
+                return Err(Error::new(Code::Conflict, message, hint));
             }
             files::replace(&kept, &fetched.bytes, Durability::Synced)?;
             Ok(edits)
@@ -103,17 +92,11 @@ impl PackInstaller<'_> {
         pinned.map(|()| reply)
     }
 
-    /// The registry need not be valid yet: its entries may have been written for this very
-    /// component.
+    /// What pinning the component changes. The registry need not be valid yet, since its entries
+    /// may have been written for this component.
     fn plan_addition(&self, pack: &Pack, source: &str) -> Result<(Addition, Vec<Edit>)> {
         let (name, manifest) = (pack.name(), &*pack.manifest);
-        if self
-            .context
-            .host
-            .built_in
-            .iter()
-            .any(|built_in| built_in.name == name)
-        {
+        if self.context.host.built_in_pack(name).is_some() {
             return Err(clash(
                 name,
                 "a built-in pack",
@@ -136,8 +119,8 @@ impl PackInstaller<'_> {
             return Err(clash(name, "another pack here", hint));
         }
         let (mut edits, dropped) = fit_entries(document, manifest, status)?;
-        // A pin can arrive with a pull, so only a kept copy shows that the owner has seen what it
-        // asks for here.
+        // A pin can arrive with `git pull`. Only a kept copy proves that the owner has reviewed the
+        // component on this machine.
         let seen = match status {
             AdditionStatus::Restored => self
                 .catalog
@@ -182,18 +165,10 @@ impl PackInstaller<'_> {
     /// Takes out the pin and every entry. Rows stay, and so does the kept component, for replay.
     fn remove(&self, RemovePack { name }: RemovePack) -> Result<RemovedPack> {
         let name = name.replace('-', "_");
-        if self
-            .context
-            .host
-            .built_in
-            .iter()
-            .any(|built_in| built_in.name == name)
-        {
+        if self.context.host.built_in_pack(&name).is_some() {
             let hint = format!("The owner can switch it off with `loopx pack disable {name}`.");
-            return Err(Error::invalid(
-                format!("pack `{name}` is built in, and cannot be removed"),
-                hint,
-            ));
+            let message = format!("pack `{name}` is built in, and cannot be removed");
+            return Err(Error::invalid(message, hint));
         }
         let plan = || {
             let (registry, _) = self.registry.unchecked()?;
@@ -216,10 +191,10 @@ impl PackInstaller<'_> {
             }
         };
         plan()?;
-        let what =
+        let terms =
             format!("Remove pack {name} and its entries from the registry. Its rows are kept.");
         self.editor
-            .edit_unchecked(self.context.confirm(&what)?, plan)?;
+            .edit_unchecked(self.context.confirm(&terms)?, plan)?;
         Ok(RemovedPack {
             pack: name,
             removed: true,

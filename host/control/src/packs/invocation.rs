@@ -67,7 +67,7 @@ pub struct Invocation<'a> {
     pub detailed: bool,
     pub(super) observations: Vec<Observation>,
     /// The last reply, while it waits to be committed.
-    pub(super) held: Option<PackReply>,
+    pub(super) pending_reply: Option<PackReply>,
     /// How the policy last judged the last reply.
     pub(super) judged: RefCell<Option<Judged>>,
     /// What the rounds so far have stored.
@@ -131,11 +131,8 @@ pub(crate) fn invalid_reply(pack: &str, why: &str) -> Error {
         "pack `{pack}` gave a malformed reply: {}",
         safety::scrub(why, 300)
     );
-    Error::new(
-        Code::PackReplyInvalid,
-        message,
-        "The pack's author must mend this.",
-    )
+    let hint = "The pack's author must mend this.";
+    Error::new(Code::PackReplyInvalid, message, hint)
 }
 
 /// A body that is not JSON is left for its reader to refuse.
@@ -182,7 +179,7 @@ impl PackRunner<'_> {
             turn: None,
             detailed: false,
             observations: Vec::new(),
-            held: None,
+            pending_reply: None,
             judged: RefCell::default(),
             applied: Applied::default(),
             suggestions: Vec::new(),
@@ -251,10 +248,8 @@ impl Invocation<'_> {
             .and_then(|state| registry.listed_goal(state.goal_id))
             .map(|goal| goal.read_scope.clone())
             .unwrap_or_default();
-        let (version, given_files) = (
-            store.map_or(Ok(0), Store::version)?,
-            self.files.handles.len(),
-        );
+        let version = store.map_or(Ok(0), Store::version)?;
+        let given_files = self.files.handles.len();
 
         let json = serde_json::to_string(&context).map_err(Error::internal)?;
         let call = Call {
@@ -283,11 +278,11 @@ impl Invocation<'_> {
 
         // A disabled pack reads no state, so its refusal or its empty answer would mislead the
         // caller.
-        let is_blind = outcome.answer.as_ref().map_or_else(
+        let may_need_state = outcome.answer.as_ref().map_or_else(
             |error| error.code == Code::PackRefused,
             |answer| answer.proposals.is_empty() && !read_set.is_empty(),
         );
-        if is_blind && self.target != Target::Nowhere {
+        if may_need_state && self.target != Target::Nowhere {
             policy::check_enabled(&authority, &pack.manifest)?;
         }
         let answer = outcome.answer.map_err(|error| {
@@ -317,10 +312,8 @@ impl Invocation<'_> {
 
     /// What the pack is told about this call.
     pub fn call_context(&self, registry: &Registry, store: Option<&Store>) -> Result<Context> {
-        let (now, authority) = (
-            self.runner.context.now(),
-            self.proposer(registry).authority(),
-        );
+        let now = self.runner.context.now();
+        let authority = self.proposer(registry).authority();
         let goal = self
             .goal_id
             .as_ref()

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use super::files::Files;
 
-/// What a pack sees when it may see nothing.
+/// The imports of a pack that may read no state: every answer is empty.
 pub(crate) struct NoState;
 
 impl Imports for NoState {
@@ -84,10 +84,10 @@ pub(crate) struct Reads<'a> {
     pub host_bytes: u64,
 }
 
-/// Beyond this many questions a pack is reading row by row what it should page through.
+/// The most queries in one call. A pack that needs more should page through rows.
 const MAX_QUESTIONS: usize = 200_000;
 
-/// A pack's own mistake is an answer to it. Anything else ends the call.
+/// Turns an error that the pack caused into a refusal that it can handle. Others end the call.
 fn or_refused(answer: Result<Response>) -> Result<Response> {
     match answer {
         Err(error)
@@ -131,11 +131,8 @@ impl Imports for Reads<'_> {
                     "pack `{}` made more than {MAX_QUESTIONS} queries in one call",
                     self.pack
                 );
-                Err(Error::new(
-                    Code::PackReadExceeded,
-                    message,
-                    "The pack's author can page through rows instead.",
-                ))
+                let hint = "The pack's author can page through rows instead.";
+                Err(Error::new(Code::PackReadExceeded, message, hint))
             }
             _ => {
                 let response = or_refused(
@@ -181,10 +178,9 @@ impl Reads<'_> {
 
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     serde_json::from_str(json).map_err(|cause| {
-        Error::invalid(
-            format!("the key or query is malformed: {cause}"),
-            "See the pack reference.",
-        )
+        let message = format!("the key or query is malformed: {cause}");
+        let hint = "See the pack reference.";
+        Error::invalid(message, hint)
     })
 }
 
@@ -315,10 +311,8 @@ fn row_by_key(store: &Store, ledger: &Ledger, mut key: Object) -> Result<Option<
 }
 
 fn page(records: impl Iterator<Item = impl Serialize>, query: &RecordQuery) -> Result<Page> {
-    let (skip, size) = (
-        query.after.as_deref().map_or(Ok(0), parse::<usize>)?,
-        page_size(query.limit),
-    );
+    let skip = query.after.as_deref().map_or(Ok(0), parse::<usize>)?;
+    let size = page_size(query.limit);
     let mut rest = records
         .skip(skip)
         .map(|record| serde_json::to_string(&record).map_err(Error::internal));
@@ -341,7 +335,8 @@ mod tests {
     fn a_row_is_found_by_the_key_that_it_was_written_with() {
         for kind in ["integer", "number"] {
             let schema = json!({"properties": {"seed": {"type": kind}}});
-            let schemas = json!([{"id": "v0", "schema": schema, "key": [{"name": "seed", "pointer": "/seed"}]}]);
+            let key = json!([{"name": "seed", "pointer": "/seed"}]);
+            let schemas = json!([{"id": "v0", "schema": schema, "key": key}]);
             let runs = serde_json::from_value(json!({"name": "runs", "schemas": schemas})).unwrap();
             let row = Row::check(&runs, json!({"schema_version": "v0", "seed": 1.0})).unwrap();
             let store = Store::in_memory().unwrap();

@@ -52,7 +52,7 @@ pub struct Judged {
     pub version: i64,
     /// How many slots the goal had ever spent.
     pub spends: u32,
-    /// Those that were probed, without their words, which may name private things.
+    /// The probed providers' states, without the `missing` texts, which may be private.
     pub providers: BTreeMap<String, Readiness>,
     /// By the policy. A preflight or the store may still have refused it.
     pub admitted: bool,
@@ -86,12 +86,8 @@ impl Invocation<'_> {
                 Origin::Path(path) | Origin::External(path)
                     if *path != root.join(&file.facts.name) =>
                 {
-                    Some(
-                        self.runner
-                            .context
-                            .local()
-                            .keep(path.to_string_lossy().as_bytes())?,
-                    )
+                    let local = self.runner.context.local();
+                    Some(local.keep(path.to_string_lossy().as_bytes())?)
                 }
                 _ => None,
             };
@@ -143,7 +139,7 @@ impl Invocation<'_> {
         })
     }
 
-    pub(super) fn moment(&self, store: &Store) -> Result<Judged> {
+    pub(super) fn judged_now(&self, store: &Store) -> Result<Judged> {
         let spends = self
             .goal_id
             .as_ref()
@@ -178,7 +174,7 @@ impl Invocation<'_> {
             ),
             300,
         );
-        let judged = self.judged.take().map_or_else(|| self.moment(tx), Ok)?;
+        let judged = self.judged.take().map_or_else(|| self.judged_now(tx), Ok)?;
         let detail = serde_json::to_value(CallRecord {
             denial: denial.map(|denial| denial.code),
             judged,

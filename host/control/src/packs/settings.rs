@@ -6,7 +6,7 @@ use loopx_api::{
 };
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::manifest::Manifest;
-use loopx_kernel::policy::{self};
+use loopx_kernel::policy;
 use loopx_kernel::registry::{Autonomy, PackEntry, Registry};
 use loopx_kernel::safety::clip;
 use loopx_kernel::{Code, Error, GoalId, Result};
@@ -34,14 +34,14 @@ fn enabled(wanted: &EnablePack, entry: &PackEntry, manifest: &Manifest) -> Resul
         autonomy,
         ..entry.clone()
     };
-    let within_reach = manifest
+    let permitted = manifest
         .actions
         .iter()
         .filter(|action| wanted.allow_all && action.autonomy() <= autonomy);
     let added = wanted
         .allow
         .iter()
-        .chain(within_reach.map(|action| &action.name));
+        .chain(permitted.map(|action| &action.name));
     add_missing(&mut entry.allowed_actions, added);
     add_missing(&mut entry.providers, &wanted.providers);
     entry
@@ -89,7 +89,8 @@ pub struct PackSettings<'a> {
     pub(crate) editor: &'a RegistryEditor<'a>,
 }
 
-handles!(PackSettings: ListPacks => list, ExplainPack => explain, EnablePack => enable, DisablePack => disable);
+handles!(PackSettings: ListPacks => list, ExplainPack => explain, EnablePack => enable,
+    DisablePack => disable);
 
 impl PackSettings<'_> {
     /// The goal named; or the only one; or none, for the project-wide entries.
@@ -116,8 +117,8 @@ impl PackSettings<'_> {
     }
 
     fn list(&self, request: ListPacks) -> Result<PackList> {
-        let goal_id = request.goal_id.as_ref();
-        let (registry, goal_id) = (self.registry.current()?, self.goal_in_view(goal_id)?);
+        let registry = self.registry.current()?;
+        let goal_id = self.goal_in_view(request.goal_id.as_ref())?;
         let summary = |name: String| {
             let (pack, entry) = (
                 self.registry.pack(&name),
@@ -146,13 +147,9 @@ impl PackSettings<'_> {
         })
     }
 
-    fn explain(&self, request: ExplainPack) -> Result<Explanation> {
-        let (name, goal_id) = (&request.name, request.goal_id.as_ref());
-        let (pack, registry, goal_id) = (
-            self.registry.pack(name)?,
-            self.registry.current()?,
-            self.goal_in_view(goal_id)?,
-        );
+    fn explain(&self, ExplainPack { name, goal_id }: ExplainPack) -> Result<Explanation> {
+        let (pack, registry) = (self.registry.pack(&name)?, self.registry.current()?);
+        let goal_id = self.goal_in_view(goal_id.as_ref())?;
         let authority = registry.authority(pack.name(), goal_id.as_ref());
         self.warn_of_own_entries(&registry, pack.name(), goal_id.as_ref());
         Ok(Explanation {
@@ -168,11 +165,9 @@ impl PackSettings<'_> {
 
     fn enable(&self, request: EnablePack) -> Result<Explanation> {
         let (wanted, name, goal_id) = (&request, &request.name, request.goal_id.as_ref());
-        let (pack, registry, goal_id) = (
-            self.registry.pack(name)?,
-            self.registry.current()?,
-            self.goal_in_view(goal_id)?,
-        );
+        let pack = self.registry.pack(name)?;
+        let registry = self.registry.current()?;
+        let goal_id = self.goal_in_view(goal_id)?;
         let (manifest, goal_id) = (&pack.manifest, goal_id.as_ref());
         let entry = enabled(
             wanted,
@@ -187,16 +182,14 @@ impl PackSettings<'_> {
             return Err(not_found("provider", unknown, registry.providers.keys()));
         }
         if entry.autonomy == Autonomy::Delivery && goal_id.is_none() {
-            return Err(Error::new(
-                Code::Usage,
-                "`delivery` is only allowed on a goal",
-                "Add --goal-id.",
-            ));
+            let message = "`delivery` is only allowed on a goal";
+            let hint = "Add --goal-id.";
+            return Err(Error::new(Code::Usage, message, hint));
         }
         let place = goal_id.map_or("every goal without its own entry".into(), |id| {
             format!("goal {id}")
         });
-        let mut what = format!(
+        let mut terms = format!(
             "Enable pack {} for {place}, at autonomy {}.",
             pack.name(),
             entry.autonomy
@@ -206,14 +199,14 @@ impl PackSettings<'_> {
             .iter()
             .filter_map(|name| manifest.action(name))
         {
-            what += &format!("\n  {}: {}", action.name, action.powers().join("; "));
+            terms += &format!("\n  {}: {}", action.name, action.powers().join("; "));
         }
-        let loses = |own: &&GoalId| {
+        let is_narrowed = |own: &&GoalId| {
             let entry = registry.authority(pack.name(), Some(own)).entry;
             goal_id.is_none() && narrowed_entry(wanted, &entry) != *entry
         };
         let narrowed = goals_with_own_entry(&registry, pack.name())
-            .filter(loses)
+            .filter(is_narrowed)
             .map(GoalId::as_str)
             .collect::<Vec<_>>()
             .join(", ");
@@ -221,24 +214,26 @@ impl PackSettings<'_> {
             "the own entries of these goals are narrowed too, which voids their grants: {narrowed}"
         );
         if !narrowed.is_empty() {
-            what += &format!("\nAlso, {loss}.");
+            terms += &format!("\nAlso, {loss}.");
         }
-        self.editor.edit(self.context.confirm(&what)?, |registry| {
-            let mut edits = entry_edits(self.editor, registry, pack.name(), goal_id, |it| {
-                enabled(wanted, it, manifest)
+        self.editor
+            .edit(self.context.confirm(&terms)?, |registry| {
+                let mut edits = entry_edits(self.editor, registry, pack.name(), goal_id, |it| {
+                    enabled(wanted, it, manifest)
+                })?;
+                // A project-wide restriction also applies to each goal's own entry.
+                for own in goals_with_own_entry(registry, pack.name()).filter(|_| goal_id.is_none())
+                {
+                    edits.extend(entry_edits(
+                        self.editor,
+                        registry,
+                        pack.name(),
+                        Some(own),
+                        |it| Ok(narrowed_entry(wanted, it)),
+                    )?);
+                }
+                Ok(edits)
             })?;
-            // What is taken away from all goals is taken away from each.
-            for own in goals_with_own_entry(registry, pack.name()).filter(|_| goal_id.is_none()) {
-                edits.extend(entry_edits(
-                    self.editor,
-                    registry,
-                    pack.name(),
-                    Some(own),
-                    |it| Ok(narrowed_entry(wanted, it)),
-                )?);
-            }
-            Ok(edits)
-        })?;
         if !narrowed.is_empty() {
             self.context.warn(loss);
         }
@@ -250,8 +245,8 @@ impl PackSettings<'_> {
 
     /// With no goal named, disables the pack everywhere. It works on a pack that does not load.
     fn disable(&self, request: DisablePack) -> Result<DisabledPack> {
-        let (name, goal_id) = (&request.name, request.goal_id.as_ref());
-        let (name, known) = (name.replace('-', "_"), self.registry.pack_names()?);
+        let (name, goal_id) = (request.name.replace('-', "_"), request.goal_id.as_ref());
+        let known = self.registry.pack_names()?;
         if !known.contains(&name) {
             return Err(not_found("pack", &name, known));
         }
@@ -282,7 +277,7 @@ impl PackSettings<'_> {
     }
 }
 
-/// For pointers whose only numbers are positions in `goals`.
+/// Splits a JSON pointer into steps. Every number in it is taken for a list index.
 pub(crate) fn steps(pointer: &str) -> Vec<Step> {
     pointer
         .split('/')

@@ -108,7 +108,7 @@ pub(super) fn powers(manifest: &Manifest) -> Vec<String> {
     lines
 }
 
-/// The edits after which the pack's entries fit its manifest, and in words, what they take out.
+/// The edits that make the pack's entries fit its manifest, and a description of what they drop.
 pub(super) fn fit_entries(
     mut document: Document,
     manifest: &Manifest,
@@ -116,7 +116,7 @@ pub(super) fn fit_entries(
 ) -> Result<(Vec<Edit>, Vec<String>)> {
     let entries = |document: &mut Document| -> Result<Vec<(PackEntry, String)>> {
         let registry =
-            typed(document).map_err(|violation| misfit(document, manifest, &violation))?;
+            typed(document).map_err(|violation| entry_mismatch(document, manifest, &violation))?;
         let own = registry
             .pack_entries()
             .filter(|(pack, ..)| *pack == manifest.name);
@@ -165,12 +165,12 @@ pub(super) fn fit_entries(
         }
         entry
             .check_against(manifest)
-            .map_err(|violation| misfit(&document, manifest, &violation.under(&pointer)))?;
+            .map_err(|violation| entry_mismatch(&document, manifest, &violation.under(&pointer)))?;
     }
     Ok((edits, dropped))
 }
 
-fn misfit(document: &Document, manifest: &Manifest, violation: &Violation) -> Error {
+fn entry_mismatch(document: &Document, manifest: &Manifest, violation: &Violation) -> Error {
     let (Manifest { name, version, .. }, line) = (manifest, document.line_of(&violation.pointer));
     let message = format!(
         "line {line} of the registry does not fit {name} {version}: {}",
@@ -189,8 +189,12 @@ fn declares(manifest: &Manifest, collection: &str, id: &str) -> bool {
         .is_some_and(|collection| collection.schemas.iter().any(|schema| schema.id == id))
 }
 
-/// Why a stored row is of no use under this declaration, if one is.
-fn first_misfit(store: &Store, ledger: &Ledger, collection: &Collection) -> Result<Option<String>> {
+/// Why the first row that does not fit this declaration fails, if there is one.
+fn first_unreadable_row(
+    store: &Store,
+    ledger: &Ledger,
+    collection: &Collection,
+) -> Result<Option<String>> {
     let mut query = RowQuery {
         limit: Some(MAX_PAGE),
         ..RowQuery::default()
@@ -202,8 +206,8 @@ fn first_misfit(store: &Store, ledger: &Ledger, collection: &Collection) -> Resu
                 collection,
                 serde_json::from_str(body).map_err(Error::internal)?,
             ) {
-                // The filter may have learnt a shape since the row was stored, which is no fault of
-                // the pack.
+                // The safety filter may have become stricter since the row was stored. That is not
+                // the pack's fault.
                 Err(error) if error.code == Code::NotPublicSafe => {}
                 Err(error) => return Ok(Some(error.message)),
                 Ok(row) if store.row(ledger, &row.key_text())?.as_ref() != Some(body) => {
@@ -234,7 +238,7 @@ pub(crate) fn find_unreadable_rows(store: &Store, new: &Manifest) -> Result<Opti
             new.collection(name),
         ) {
             (Some(id), _) => Some(format!("it does not declare the schema `{id}`")),
-            (None, Some(collection)) => first_misfit(store, ledger, collection)?,
+            (None, Some(collection)) => first_unreadable_row(store, ledger, collection)?,
             _ => None,
         };
         if let Some(why) = why {

@@ -1,4 +1,4 @@
-//! The two exports that only look: `view` and `detect`.
+//! The two read-only exports: `view` and `detect`.
 
 use loopx_api::{Detection, PackView};
 use loopx_kernel::pack::context::GoalFacts;
@@ -16,7 +16,7 @@ use crate::storage::Storage;
 pub const DETECTION_SCHEMA: &str = "domain_pack_detection_v0";
 const RECENT_TODOS: usize = 50;
 
-/// Asks packs what they make of a goal.
+/// Calls packs' `view` and `detect` exports for a goal.
 pub struct PackViews<'a> {
     pub(crate) context: &'a RequestContext<'a>,
     pub(crate) registry: &'a RegistrySource<'a>,
@@ -71,7 +71,7 @@ impl PackViews<'_> {
             .collect())
     }
 
-    /// What each pack that is not enabled makes of the goal's public-safe metadata.
+    /// Runs each disabled pack's detector on the goal's public-safe metadata.
     pub fn detect(&self, goal: &Goal, board: &Board) -> Result<Vec<Detection>> {
         let ended = self
             .storage

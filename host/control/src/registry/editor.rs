@@ -64,8 +64,8 @@ impl RegistryEditor<'_> {
             .map(drop)
     }
 
-    /// The edits that list a goal. An empty list accepts every id, so the first goal brings in
-    /// those that have state.
+    /// The edits that add a goal to the registry. An empty list accepts every id, so adding the
+    /// first goal also lists the goals that already have state.
     pub(crate) fn edits_to_list(
         &self,
         registry: &Registry,

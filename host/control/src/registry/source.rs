@@ -10,11 +10,12 @@ use std::sync::Arc;
 use loopx_kernel::registry::Registry;
 use loopx_kernel::{Code, Error, Result};
 use loopx_providers::Credentials;
-use loopx_registry::RegistryFile;
+use loopx_registry::yaml::{self, Document, MAX_BYTES, YamlError};
+use loopx_registry::{RegistryFile, TEMPLATE, parse_unchecked};
 
 use crate::context::RequestContext;
 use crate::location::Location;
-use crate::packs::catalog::Catalog;
+use crate::packs::catalog::{Catalog, Pack};
 
 /// What a project keeps of its registry between requests.
 #[derive(Default)]
@@ -23,10 +24,6 @@ pub(crate) struct RegistryCache {
     /// With the registry that declared them.
     credentials: RefCell<(Weak<RegistryFile>, Arc<Credentials>)>,
 }
-use loopx_registry::yaml::{self, Document, MAX_BYTES, YamlError};
-use loopx_registry::{TEMPLATE, parse_unchecked};
-
-use crate::packs::catalog::Pack;
 
 /// The registry as it was last read, and what it names.
 pub struct RegistrySource<'a> {
@@ -68,11 +65,9 @@ impl RegistrySource<'_> {
             ..*self
         };
         let missing = || {
-            Error::new(
-                Code::NotFound,
-                format!("there is no file {}", path.display()),
-                "Check the path.",
-            )
+            let message = format!("there is no file {}", path.display());
+            let hint = "Check the path.";
+            Error::new(Code::NotFound, message, hint)
         };
         Some(other.current()?)
             .filter(|registry| registry.exists())
@@ -119,13 +114,7 @@ impl RegistrySource<'_> {
     }
 
     pub fn parse(&self, bytes: Option<Vec<u8>>) -> Result<RegistryFile> {
-        let built_in: Vec<&str> = self
-            .context
-            .host
-            .built_in
-            .iter()
-            .map(|pack| pack.name)
-            .collect();
+        let built_in: Vec<&str> = self.context.host.built_in_names().collect();
         RegistryFile::parse(bytes, &built_in, |registry, name| {
             self.catalog.pack_in(registry, name).ok()
         })
@@ -165,12 +154,7 @@ impl RegistrySource<'_> {
 
     /// Built-in packs first.
     pub fn pack_names(&self) -> Result<Vec<String>> {
-        let built_in = self
-            .context
-            .host
-            .built_in
-            .iter()
-            .map(|pack| pack.name.to_owned());
+        let built_in = self.context.host.built_in_names().map(String::from);
         Ok(built_in
             .chain(self.current()?.packs.keys().cloned())
             .collect())

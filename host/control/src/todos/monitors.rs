@@ -18,10 +18,10 @@ use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
 
 const DEFAULT_POLL_SECONDS: u64 = 30;
-/// Far less than a validation gets, as `quota should-run` waits for each poll.
+/// Much shorter than a validation's limit, since `quota should-run` waits for each poll.
 const POLL_TIMEOUT_SECONDS: u64 = 60;
 
-/// Starts and ends the watch on outside work.
+/// Builds monitors' handles, and reopens todos whose outside work has ended.
 pub struct Monitors<'a> {
     pub(crate) context: &'a RequestContext<'a>,
     pub(crate) registry: &'a RegistrySource<'a>,
@@ -38,10 +38,8 @@ impl Monitors<'_> {
         let marker = |path: &String| {
             if path.contains(['*', '?']) {
                 let message = format!("the marker `{}` is a pattern", safety::scrub(path, 200));
-                return Err(Error::invalid(
-                    message,
-                    "Name each file, or use --poll-command.",
-                ));
+                let hint = "Name each file, or use --poll-command.";
+                return Err(Error::invalid(message, hint));
             }
             let name = relative_name(path.as_ref())
                 .filter(|name| scope.covers(name))
@@ -95,17 +93,16 @@ impl Monitors<'_> {
             read_boundary,
         };
         if handle.handle.is_empty() {
-            return Err(Error::invalid(
-                "the handle is empty",
-                "Give the name of the work where it runs.",
-            ));
+            let message = "the handle is empty";
+            let hint = "Give the name of the work where it runs.";
+            return Err(Error::invalid(message, hint));
         }
         Ok(handle)
     }
 
     /// Reopens each monitored todo whose outside work has ended.
     pub(crate) fn wake_monitors(&self, goal: &Goal) -> Result<()> {
-        let board = self.storage.store()?.board(&goal.id, self.context.now())?;
+        let board = self.storage.board(&goal.id)?;
         if board.status.check_active(&goal.id).is_err() {
             return Ok(());
         }
@@ -132,11 +129,8 @@ impl Monitors<'_> {
         self.storage.write(|tx| {
             let board = tx.board(&seen.goal_id, self.context.now())?;
             if board.todo(&seen.todo_id) == Some(seen) && board.blocking_gate(seen).is_none() {
-                tx.log(&self.context.entry(
-                    Some(&seen.goal_id),
-                    "todo",
-                    format!("{} is open: {end}", seen.todo_id),
-                ))?;
+                let summary = format!("{} is open: {end}", seen.todo_id);
+                tx.log(&self.context.entry(Some(&seen.goal_id), "todo", summary))?;
                 tx.put(&seen.clone().woken(end))?;
             }
             Ok(())
@@ -154,7 +148,7 @@ impl Monitors<'_> {
             )));
         }
         if (handle.poll.is_none() && handle.jobs.is_empty())
-            || !self.take_poll(todo_id, handle.poll_seconds)?
+            || !self.claim_poll(todo_id, handle.poll_seconds)?
         {
             return Ok(None);
         }
@@ -195,8 +189,8 @@ impl Monitors<'_> {
         Ok(None)
     }
 
-    /// Whether a poll is due; if so, the next is not until `seconds` have passed.
-    fn take_poll(&self, todo_id: &TodoId, seconds: u64) -> Result<bool> {
+    /// Whether a poll is due. If so, records it, and the next is due in `seconds`.
+    fn claim_poll(&self, todo_id: &TodoId, seconds: u64) -> Result<bool> {
         let (key, now) = (format!("polled:{todo_id}"), self.context.now());
         let last = self
             .storage

@@ -4,7 +4,7 @@ use loopx_kernel::gate::{Gate, GateStatus};
 use loopx_kernel::goal::GoalState;
 use loopx_kernel::intent::Intent;
 use loopx_kernel::record::Record;
-use loopx_kernel::safety::{self};
+use loopx_kernel::safety;
 use loopx_kernel::todo::{Board, Resume, Todo};
 use loopx_kernel::{Code, Error, GoalId, Result, TodoId};
 use loopx_store::{Store, Tx};
@@ -52,7 +52,7 @@ pub(crate) fn check_resume(store: &Store, goal_id: &GoalId, resume: &Resume) -> 
     }
 }
 
-/// Stores a todo that has no id yet. One that has is given back as it is.
+/// Stores a new todo under a new id. One that has an id is returned unchanged.
 pub(crate) fn insert_todo(context: &RequestContext<'_>, tx: &Tx<'_>, todo: Todo) -> Result<Todo> {
     if !todo.todo_id.is_empty() {
         return Ok(todo);
@@ -66,16 +66,16 @@ pub(crate) fn insert_todo(context: &RequestContext<'_>, tx: &Tx<'_>, todo: Todo)
         ..todo
     };
     tx.put(&todo)?;
-    let news = format!(
+    let summary = format!(
         "{} was added: {}",
         todo.todo_id,
         safety::clip(&todo.text, 100)
     );
-    tx.log(&context.entry(Some(&todo.goal_id), "todo", news))?;
+    tx.log(&context.entry(Some(&todo.goal_id), "todo", summary))?;
     Ok(todo)
 }
 
-/// Stores a gate that has no id yet. One that has is given back as it is.
+/// Stores a new gate under a new id. One that has an id is returned unchanged.
 pub(crate) fn insert_gate(context: &RequestContext<'_>, tx: &Tx<'_>, gate: Gate) -> Result<Gate> {
     if !gate.gate_id.is_empty() {
         return Ok(gate);
@@ -85,11 +85,11 @@ pub(crate) fn insert_gate(context: &RequestContext<'_>, tx: &Tx<'_>, gate: Gate)
         ..gate
     };
     tx.put(&gate)?;
-    let news = format!(
+    let summary = format!(
         "{} was opened: {}",
         gate.gate_id,
         safety::clip(&gate.question, 100)
     );
-    tx.log(&context.entry(Some(&gate.goal_id), "gate", news))?;
+    tx.log(&context.entry(Some(&gate.goal_id), "gate", summary))?;
     Ok(gate)
 }

@@ -1,4 +1,4 @@
-//! Adding, listing and moving todos.
+//! Adding and moving todos.
 
 use std::collections::BTreeSet;
 
@@ -41,7 +41,8 @@ pub struct Todos<'a> {
 }
 
 handles!(Todos: AddTodo => add, AcceptTodo => accept, ClaimTodo => claim, ReleaseTodo => release,
-    DeferTodo => defer, MonitorTodo => monitor, CompleteTodo => complete, SupersedeTodo => supersede);
+    DeferTodo => defer, MonitorTodo => monitor, CompleteTodo => complete,
+    SupersedeTodo => supersede);
 
 fn usage(message: &str, hint: &str) -> Error {
     Error::new(Code::Usage, message, hint)
@@ -141,16 +142,9 @@ impl Todos<'_> {
         })
     }
 
-    fn claim(
-        &self,
-        ClaimTodo {
-            todo_id,
-            goal_id,
-            lease,
-        }: ClaimTodo,
-    ) -> Result<TodoReply> {
-        let lease_seconds = lease.map_or(DEFAULT_LEASE_SECONDS, |lease| lease.seconds);
-        self.change_todo(&todo_id, goal_id, None, |_, _, _| {
+    fn claim(&self, request: ClaimTodo) -> Result<TodoReply> {
+        let lease_seconds = request.lease.map_or(DEFAULT_LEASE_SECONDS, |it| it.seconds);
+        self.change_todo(&request.todo_id, request.goal_id, None, |_, _, _| {
             Ok(Move::Claim { lease_seconds })
         })
     }
@@ -217,7 +211,7 @@ impl Todos<'_> {
             .filter(|next| todo.status == TodoStatus::Review && next.todo_id.is_empty())
         {
             self.check_is_replan(&todo, next)?;
-            // Why the work was stopped, such as the owner's no, reaches the next turn.
+            // Pass on why the work was stopped, such as the owner's rejection.
             next.note = todo.note.clone();
         }
         self.change_todo(&todo_id, goal_id, note, |tx, board, todo| {
@@ -243,11 +237,11 @@ impl Todos<'_> {
                 .as_ref()
                 .filter(|next| todo.validation.is_some() && !next.has_same_validation(todo))
             {
-                let news = format!(
+                let summary = format!(
                     "{} replaces {}, with another validation",
                     next.todo_id, todo.todo_id
                 );
-                tx.log(&self.context.entry(Some(&todo.goal_id), "todo", news))?;
+                tx.log(&self.context.entry(Some(&todo.goal_id), "todo", summary))?;
             }
             let waiters = board.waiters_after(&todo.todo_id, successor.as_ref(), &actor);
             for changed in waiters
@@ -325,11 +319,8 @@ impl Todos<'_> {
                         "Run `loopx turn run --todo-id {id}`; only the owner can complete it by \
                          hand."
                     );
-                    Error::new(
-                        Code::OutOfScope,
-                        format!("pack `{pack}` judges when {id} is complete"),
-                        hint,
-                    )
+                    let message = format!("pack `{pack}` judges when {id} is complete");
+                    Error::new(Code::OutOfScope, message, hint)
                 })?;
         }
         let secrets = &self.registry.credentials().secrets;
@@ -355,11 +346,8 @@ impl Todos<'_> {
             } else {
                 "Add --evidence."
             };
-            Error::new(
-                Code::ValidationFailed,
-                format!("{id} is not complete: {why}"),
-                hint,
-            )
+            let message = format!("{id} is not complete: {why}");
+            Error::new(Code::ValidationFailed, message, hint)
         })?;
         let files = self
             .evidence
@@ -367,11 +355,8 @@ impl Todos<'_> {
             .map_err(|why| {
                 let hint =
                     "Name a file that exists, or give another kind of reference, such as ci:4411.";
-                Error::new(
-                    Code::ValidationFailed,
-                    format!("{id} is not complete: {why}"),
-                    hint,
-                )
+                let message = format!("{id} is not complete: {why}");
+                Error::new(Code::ValidationFailed, message, hint)
             })?;
         self.change_todo(id, goal_id, None, |tx, _, todo| {
             (todo.validation_status, todo.evidence_files) = (Some(status), files);
@@ -456,15 +441,12 @@ impl Todos<'_> {
                 .filter(|_| todo.is_live())
                 .map(|claim| format!("claimed by {}", claim.agent_id));
             tx.put(&todo)?;
-            tx.log(&self.context.entry(
-                Some(&goal.id),
-                "todo",
-                format!(
-                    "{} is {}",
-                    todo.todo_id,
-                    claimed.unwrap_or_else(|| name_of(&todo.status))
-                ),
-            ))?;
+            let summary = format!(
+                "{} is {}",
+                todo.todo_id,
+                claimed.unwrap_or_else(|| name_of(&todo.status))
+            );
+            tx.log(&self.context.entry(Some(&goal.id), "todo", summary))?;
             Ok(todo)
         })?;
         self.recovery.close_abandoned_turns(&goal)?;

@@ -34,8 +34,8 @@ pub enum ExecutorRequest {
     Command(Vec<String>),
 }
 
-#[derive(Clone, Debug, Default)]
 /// What `turn run` and `turn begin` have in common.
+#[derive(Clone, Debug, Default)]
 pub struct TurnRequest {
     pub goal_id: Option<GoalId>,
     /// The first of the frontier unless given.
@@ -94,8 +94,8 @@ impl Admission<'_> {
     /// Admits a new turn, or finds the one that has this id. The lock must be held while it is
     /// driven.
     pub(super) fn prepare(&self, request: &TurnRequest) -> Result<(Turn, Lock)> {
-        let (turn_id, lock) = self.hold_turn(request.turn_id.as_ref())?;
-        if let Some(turn) = self.same_turn(&turn_id, request)? {
+        let (turn_id, lock) = self.lock_turn_id(request.turn_id.as_ref())?;
+        if let Some(turn) = self.existing_turn(&turn_id, request)? {
             return Ok((turn, lock));
         }
         let turn = self.open_turn(&turn_id, self.executor_for(request), request)?;
@@ -104,7 +104,7 @@ impl Admission<'_> {
     }
 
     /// Takes the lock of the turn with this id, or of a new id.
-    pub(super) fn hold_turn(&self, turn_id: Option<&TurnId>) -> Result<(TurnId, Lock)> {
+    pub(super) fn lock_turn_id(&self, turn_id: Option<&TurnId>) -> Result<(TurnId, Lock)> {
         self.storage.require_registry()?;
         self.storage.durable_store()?;
         let turn_id = match turn_id {
@@ -142,7 +142,7 @@ impl Admission<'_> {
         admitted
     }
 
-    pub(super) fn same_turn(
+    pub(super) fn existing_turn(
         &self,
         turn_id: &TurnId,
         request: &TurnRequest,
@@ -159,7 +159,7 @@ impl Admission<'_> {
                 .as_ref()
                 .is_some_and(|id| *id != turn.goal_id)
         {
-            return Err(taken(&turn));
+            return Err(turn_id_taken(&turn));
         }
         self.goals.goal_of(&turn, None).map(|_| Some(turn))
     }
@@ -192,13 +192,13 @@ impl Admission<'_> {
             }
             ExecutorRequest::Named(name) => {
                 self.providers.ready_executor(name)?;
-                self.check_is_no_thread(name)?;
+                self.check_not_bound_to_conversation(name)?;
                 Executor::Named(name.clone())
             }
         }))
     }
 
-    /// An executor of the same name comes first.
+    /// Whether `name` means a pack. An executor of the same name takes precedence.
     fn names_a_pack(&self, name: &str) -> Result<bool> {
         Ok(!self.registry.current()?.executors.contains_key(name)
             && self
@@ -207,8 +207,8 @@ impl Admission<'_> {
                 .contains(&name.replace('-', "_")))
     }
 
-    /// A turn would reach the thread outside its queue, and without a grant.
-    fn check_is_no_thread(&self, executor: &str) -> Result<()> {
+    /// Refuses a conversation's executor: a turn would bypass its queue and its grants.
+    fn check_not_bound_to_conversation(&self, executor: &str) -> Result<()> {
         let conversations = self
             .storage
             .store()?
@@ -221,11 +221,8 @@ impl Admission<'_> {
         }
         let hint = "Ask the conversation with `loopx inbox request`, or declare another executor \
                     for turns.";
-        Err(Error::new(
-            Code::OutOfScope,
-            format!("executor `{executor}` belongs to a conversation"),
-            hint,
-        ))
+        let message = format!("executor `{executor}` belongs to a conversation");
+        Err(Error::new(Code::OutOfScope, message, hint))
     }
 
     fn admit(
@@ -250,7 +247,7 @@ impl Admission<'_> {
                 Some(id) => current(tx, &board, id)?,
                 None => {
                     let mut frontier = board.frontier(Some(&actor.name()), &unmet);
-                    // What a todo that was added just now lacks is not known.
+                    // Skip todos added since the probe: their prerequisites are not known.
                     frontier.retain(|todo| probed.todo(&todo.todo_id).is_some());
                     let fits = |todo: &&&Todo| {
                         suits(executor.as_ref(), todo)
@@ -286,16 +283,13 @@ impl Admission<'_> {
                 ..TurnProgress::default()
             })?;
             tx.put(&turn)?;
-            tx.log(&self.context.entry(
-                Some(&goal.id),
-                "turn",
-                format!("{turn_id} began on {}", todo.todo_id),
-            ))?;
+            let summary = format!("{turn_id} began on {}", todo.todo_id);
+            tx.log(&self.context.entry(Some(&goal.id), "turn", summary))?;
             Ok(turn)
         })
     }
 
-    /// Refuses now what would make the work go to waste later.
+    /// Chooses the executor, and refuses a turn whose work could not be run or validated.
     fn check_workable(&self, todo: &Todo, executor: Option<Executor>) -> Result<Executor> {
         if let Some(check) = todo.check() {
             self.commands.runnable(check)?;
@@ -318,7 +312,7 @@ impl Admission<'_> {
     }
 }
 
-pub(super) fn taken(turn: &Turn) -> Error {
+pub(super) fn turn_id_taken(turn: &Turn) -> Error {
     let message = format!(
         "turn {} belongs to {} and `{}`",
         turn.turn_id, turn.todo_id, turn.agent_id

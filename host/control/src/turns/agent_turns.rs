@@ -5,7 +5,7 @@ use loopx_kernel::turn::{Candidate, Executor, ResultKind, ResultScanner, Turn};
 use loopx_kernel::{Code, Error, Result, digest, safety};
 use serde_json::{Value, json};
 
-use super::admission::{Admission, TurnRequest, taken};
+use super::admission::{Admission, TurnRequest, turn_id_taken};
 use super::driver::TurnEngine;
 use super::history::TurnHistory;
 use crate::context::RequestContext;
@@ -16,10 +16,8 @@ use crate::todos::records::check_resume;
 /// The error for a submitted result that cannot be used.
 fn unusable(why: &str) -> Error {
     let hint = "`loopx schema turn_candidate_v0` describes it. The turn is still open.";
-    Error::invalid(
-        format!("the candidate is not usable: {}", safety::scrub(why, 300)),
-        hint,
-    )
+    let message = format!("the candidate is not usable: {}", safety::scrub(why, 300));
+    Error::invalid(message, hint)
 }
 
 /// The result that the request gives, whole or field by field.
@@ -39,11 +37,8 @@ fn submitted_value(request: &SubmitTurn) -> Result<Value> {
     };
     if result_kind.is_some() || summary.is_some() || evidence.is_some() {
         let message = "`candidate` is the whole result, and other parts of one were given too";
-        return Err(Error::new(
-            Code::Usage,
-            message,
-            "Put them inside `candidate`.",
-        ));
+        let hint = "Put them inside `candidate`.";
+        return Err(Error::new(Code::Usage, message, hint));
     }
     let found = ResultScanner::scan(Candidate::FIELD, json).map_err(|why| unusable(&why))?;
     found.ok_or_else(|| unusable("it has no `result_kind`"))
@@ -63,27 +58,18 @@ handles!(AgentTurns: BeginTurn => begin, SubmitTurn => submit);
 
 impl AgentTurns<'_> {
     /// The reply has no input for a turn that was submitted already.
-    fn begin(
-        &self,
-        BeginTurn {
-            todo_id,
-            turn_id,
-            goal_id,
-            lease,
-        }: BeginTurn,
-    ) -> Result<TurnReply> {
-        let timeout_seconds = lease.map(|lease| lease.seconds);
+    fn begin(&self, begin: BeginTurn) -> Result<TurnReply> {
         let request = &TurnRequest {
-            goal_id,
-            todo_id,
-            turn_id,
-            timeout_seconds,
+            goal_id: begin.goal_id,
+            todo_id: begin.todo_id,
+            turn_id: begin.turn_id,
+            timeout_seconds: begin.lease.map(|lease| lease.seconds),
             ..TurnRequest::default()
         };
-        let (turn_id, _lock) = self.admission.hold_turn(request.turn_id.as_ref())?;
+        let (turn_id, _lock) = self.admission.lock_turn_id(request.turn_id.as_ref())?;
         let executor = Executor::Agent(self.context.actor().name().into());
-        let turn = match self.admission.same_turn(&turn_id, request)? {
-            Some(turn) if turn.executor != executor => return Err(taken(&turn)),
+        let turn = match self.admission.existing_turn(&turn_id, request)? {
+            Some(turn) if turn.executor != executor => return Err(turn_id_taken(&turn)),
             Some(turn) => turn,
             None => self
                 .admission
@@ -108,14 +94,14 @@ impl AgentTurns<'_> {
         let candidate = submitted_value(&request)?;
         let turn = self.history.turn(goal_id, turn_id)?;
         if turn.executor != Executor::Agent(self.context.actor().name().into()) {
-            return Err(taken(&turn));
+            return Err(turn_id_taken(&turn));
         }
 
         let candidate = self
             .evidence
             .candidate_from(candidate)
             .map_err(|why| unusable(&why))?;
-        let _lock = self.admission.hold_turn(Some(turn_id))?;
+        let _lock = self.admission.lock_turn_id(Some(turn_id))?;
         let mut driver = self.engine.driver(self.history.turn(goal_id, turn_id)?)?;
         driver.abandon_if_lapsed()?;
         if driver.turn.awaits_submission() {

@@ -70,7 +70,7 @@ pub(super) fn save_phase(
         tx.put(progress)?;
     }
     tx.put(turn)?;
-    let (kind, news) = match phase {
+    let (kind, summary) = match phase {
         Phase::Closeout => {
             let outcome = turn
                 .verdict()
@@ -80,20 +80,14 @@ pub(super) fn save_phase(
         }
         _ => ("turn_phase", format!("finished {}", name_of(&phase))),
     };
-    tx.log(&engine.context.entry(
-        Some(&turn.goal_id),
-        kind,
-        format!("{} {news}", turn.turn_id),
-    ))
-    .map(drop)
+    let summary = format!("{} {summary}", turn.turn_id);
+    tx.log(&engine.context.entry(Some(&turn.goal_id), kind, summary))
+        .map(drop)
 }
 
 impl<'a> Driver<'a> {
     pub fn board(&self) -> Result<Board> {
-        self.engine
-            .storage
-            .store()?
-            .board(&self.turn.goal_id, self.engine.context.now())
+        self.engine.storage.board(&self.turn.goal_id)
     }
 
     pub fn todo(&self) -> Result<Todo> {
@@ -104,10 +98,10 @@ impl<'a> Driver<'a> {
         )
     }
 
-    /// While a gate holds the todo, the only way on is the owner's decision.
+    /// The turn's report. If a gate blocks the todo, its recovery hint names the gate.
     fn report(&self, replayed: bool) -> TurnReport {
         let mut report = TurnReport::of(&self.turn, replayed);
-        // The turn is settled, so a board that cannot be read only costs it this advice.
+        // The turn is settled, so an unreadable board only loses the hint about the gate.
         let board = self.board().unwrap_or_default();
         if let Some(gate) = board
             .todo(&self.turn.todo_id)
@@ -133,14 +127,12 @@ impl<'a> Driver<'a> {
                 "turn {} waits for `{}` to submit its result",
                 self.turn.turn_id, self.turn.agent_id
             );
-            return Err(Error::new(
-                Code::Conflict,
-                message,
-                "Use `loopx turn submit`, or give the turn up with `loopx todo release`.",
-            ));
+            let hint = "Use `loopx turn submit`, or give the turn up with `loopx todo release`.";
+            return Err(Error::new(Code::Conflict, message, hint));
         }
         while let Some(phase) = self.turn.next_phase() {
-            let _span = tracing::info_span!("turn_phase", turn = %self.turn.turn_id, phase = %name_of(&phase)).entered();
+            let (id, name) = (&self.turn.turn_id, name_of(&phase));
+            let _span = tracing::info_span!("turn_phase", turn = %id, phase = %name).entered();
             let done = match phase {
                 Phase::HostExecute => self.execute(),
                 Phase::TypedResult => self.type_result(),
@@ -152,7 +144,7 @@ impl<'a> Driver<'a> {
                 Phase::Closeout => self.phase(|_, _, _| Ok(())),
             };
             match done {
-                Ok(()) => crash::point(&name_of(&phase))?,
+                Ok(()) => crash::point(&name)?,
                 Err(error) => return self.stall(error),
             }
         }
@@ -175,7 +167,8 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    /// A phase of the host's own failed. The turn keeps its slot and its work, and can be resumed.
+    /// Handles a failure in one of the host's phases. The turn keeps its slot and its work, and can
+    /// be resumed.
     fn stall(mut self, error: Error) -> Result<TurnReport> {
         self.engine.storage.store()?.check_not_replaced()?;
         if !self
@@ -184,7 +177,7 @@ impl<'a> Driver<'a> {
         {
             return Err(error.with("turn", TurnReport::of(&self.turn, false)));
         }
-        // If the store is what failed, the report is all that can tell of it.
+        // Ignore a failure: if the store is broken, the report still carries the error.
         self.engine
             .storage
             .durable_store()

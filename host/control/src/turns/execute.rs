@@ -24,10 +24,11 @@ const REPORTING: &str = "Do the todo, changing only files in write_scope. You ma
                          wait (add \"resume\":{\"after_seconds\":600}), user_action_required (the \
                          summary is your question), replan_required, repair_required.";
 
-const SUBMITTING: &str = "Do the todo, changing only files in write_scope. Before your lease ends, submit this turn \
-     (`turn submit`) with a summary and your evidence. Its result_kind is validated_completion \
-     unless you give another: validated_progress, wait (with a resume condition), \
-     user_action_required (the summary is your question), replan_required, repair_required.";
+const SUBMITTING: &str = "Do the todo, changing only files in write_scope. Before your lease \
+    ends, submit this turn (`turn submit`) with a summary and your evidence. Its result_kind \
+    is validated_completion unless you give another: validated_progress, wait (with a resume \
+    condition), user_action_required (the summary is your question), replan_required, \
+    repair_required.";
 
 const STILL_PRINTING: &str = "a process that it left behind went on printing, and may have had \
                               the result still to come; send that process's output to a file";
@@ -183,7 +184,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// A turn may be resumed long after its admission.
+    /// Checks again that the todo can run, since a turn may be resumed long after its admission.
     fn check_unblocked(&self) -> Result<()> {
         let without_turns = Board {
             turns: Vec::new(),

@@ -12,14 +12,11 @@ pub(super) fn lock_turn(context: &RequestContext<'_>, turn_id: &TurnId) -> Resul
     let path = context.local().turn_file(turn_id, "lock");
     match Lock::attempt(&path)? {
         Some(lock) => Ok(lock),
-        // The turn waits for its executor, so its executor must not wait for the turn.
+        // Waiting here would deadlock: the turn waits for the executor that sent this request.
         None if context.envelope.turn_id.as_ref() == Some(turn_id) => {
             let message = format!("this command runs inside turn {turn_id}");
-            Err(Error::new(
-                Code::Conflict,
-                message,
-                "Print the turn's result, and exit.",
-            ))
+            let hint = "Print the turn's result, and exit.";
+            Err(Error::new(Code::Conflict, message, hint))
         }
         None => Lock::wait(&path),
     }

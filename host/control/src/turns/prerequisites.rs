@@ -62,7 +62,7 @@ impl Prerequisites<'_> {
 
     /// Refuses a named executor for a todo that requires what only other executors offer.
     pub(super) fn check_capable(&self, executor: Option<&Executor>, todo: &Todo) -> Result<()> {
-        // The other kinds declare nothing to judge them by.
+        // Only named executors declare capabilities.
         let Some(Executor::Named(executor)) = executor else {
             return Ok(());
         };
@@ -86,11 +86,8 @@ impl Prerequisites<'_> {
                     "{} requires `{needed}`, which executor `{executor}` lacks",
                     todo.todo_id
                 );
-                return Err(Error::new(
-                    Code::CapabilityNotReady,
-                    message,
-                    format!("Use one of: {}.", able.join(", ")),
-                ));
+                let hint = format!("Use one of: {}.", able.join(", "));
+                return Err(Error::new(Code::CapabilityNotReady, message, hint));
             }
         }
         Ok(())

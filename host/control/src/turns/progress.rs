@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 /// Among a turn's local files: the project's files as the executor found them.
 pub(super) const LISTING_FILE: &str = "files.json";
 
-/// Where version 0.1 kept an executor's result until `typed_result`. A stored turn may have stopped
-/// there.
+/// An executor's saved output. It is only read, to resume a turn that version 0.1 stored.
 pub(super) const STDOUT_FILE: &str = "stdout";
 
 /// What the driver remembers between phases, beside the public record.

@@ -49,7 +49,7 @@ pub struct Recovery<'a> {
 handles!(Recovery: ResumeTurns => resume);
 
 impl Recovery<'_> {
-    /// Finishes each stopped turn that is `wanted`. Nobody else's command is started for them.
+    /// Finishes each stopped turn that is `wanted`. It never starts a turn's executor command.
     fn finish_stopped(
         &self,
         goal: &Goal,

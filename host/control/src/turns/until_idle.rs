@@ -33,7 +33,8 @@ const PROBE_EVERY: Duration = Duration::from_secs(30);
 
 fn is_worth_waiting_for(board: &Board, todo: &Todo) -> bool {
     let watched = todo.handle.as_ref().is_some_and(ArtifactHandle::is_watched);
-    let due_soon = matches!(todo.resume, Some(Resume::At(at)) if at <= board.now.plus_seconds(SHORT_DEFERRAL_SECONDS));
+    let soon = board.now.plus_seconds(SHORT_DEFERRAL_SECONDS);
+    let due_soon = matches!(todo.resume, Some(Resume::At(at)) if at <= soon);
     (watched || due_soon)
         && board.blocking_gate(todo).is_none()
         && board.status.check_active(&board.goal_id).is_ok()
@@ -53,7 +54,7 @@ struct Probe {
     unmet: Vec<UnmetPrerequisite>,
 }
 
-struct Loop<'a> {
+struct TurnLoop<'a> {
     runner: &'a TurnRunner<'a>,
     request: &'a TurnRequest,
     goal_id: GoalId,
@@ -61,7 +62,7 @@ struct Loop<'a> {
     show: fn(&str),
     turns: Vec<TurnReport>,
     /// By todo: the turns in a row that failed, or that waited for nothing.
-    setbacks: BTreeMap<TodoId, u32>,
+    retry_counts: BTreeMap<TodoId, u32>,
     /// The failures that were not tried again, each with its turn if it had one.
     failures: Vec<(Option<TurnId>, Error)>,
     waiting_since: Option<Instant>,
@@ -120,18 +121,16 @@ impl TurnRunner<'_> {
         max_wait: Option<Duration>,
     ) -> Result<LoopReport> {
         self.context.envelope.cancellation.catch_signals();
-        let (goal_id, executor) = (
-            self.admission.goal_for(request)?.id,
-            self.admission.executor_for(request)?,
-        );
-        let mut run = Loop {
+        let goal_id = self.admission.goal_for(request)?.id;
+        let executor = self.admission.executor_for(request)?;
+        let mut run = TurnLoop {
             runner: self,
             request,
             goal_id,
             executor,
             show: self.context.envelope.progress.say,
             turns: Vec::new(),
-            setbacks: BTreeMap::new(),
+            retry_counts: BTreeMap::new(),
             failures: Vec::new(),
             waiting_since: None,
             probe: None,
@@ -159,7 +158,7 @@ impl TurnRunner<'_> {
     }
 }
 
-impl Loop<'_> {
+impl TurnLoop<'_> {
     /// Fails as soon as the request is cancelled.
     fn sleep(&self, length: Duration) -> Result<()> {
         let start = Instant::now();
@@ -188,13 +187,11 @@ impl Loop<'_> {
     }
 
     fn board(&self) -> Result<Board> {
-        self.runner
-            .storage
-            .store()?
-            .board(&self.goal_id, self.runner.context.now())
+        self.runner.storage.board(&self.goal_id)
     }
 
-    /// Finding out may call providers, which is too much for every tick of a long wait.
+    /// The todos' unmet prerequisites. They are cached during a wait, since probing calls
+    /// providers.
     fn unmet(&mut self, board: &Board) -> Result<Vec<UnmetPrerequisite>> {
         let is_fresh =
             |probe: &&Probe| probe.at.elapsed() < PROBE_EVERY && probe.todos == board.todos;
@@ -213,7 +210,7 @@ impl Loop<'_> {
     /// Runs one turn, waits one tick, or says why the loop ends.
     fn step(&mut self, max_turns: usize, max_wait: Option<Duration>) -> Result<Option<Ending>> {
         let runner = self.runner;
-        self.sleep(Duration::ZERO)?;
+        runner.context.check_not_cancelled()?;
         runner.registry.reload()?;
         let goal = runner.goals.goal(Some(&self.goal_id))?;
         // Recovery asks providers, which is too much for every tick of a long wait.
@@ -240,14 +237,9 @@ impl Loop<'_> {
         {
             if self.turns.len() >= max_turns {
                 let hint = "Run it again, or raise --max-turns.";
-                return Ok(Some((
-                    Stop::MaxTurns,
-                    Error::new(
-                        Code::LimitExceeded,
-                        format!("{max_turns} turn(s) ran"),
-                        hint,
-                    ),
-                )));
+                let message = format!("{max_turns} turn(s) ran");
+                let why = Error::new(Code::LimitExceeded, message, hint);
+                return Ok(Some((Stop::MaxTurns, why)));
             }
             self.waiting_since = None;
             return self.work_on(todo, &unmet);
@@ -309,7 +301,7 @@ impl Loop<'_> {
             .is_some_and(|report| report.result_kind == Some(ResultKind::Wait));
         let turn_id = report.as_ref().map(|report| report.turn_id.clone());
         self.turns.extend(report);
-        let count = self.setbacks.entry(id.clone()).or_default();
+        let count = self.retry_counts.entry(id.clone()).or_default();
         *count = if failure.is_some() || (waited && is_runnable) {
             *count + 1
         } else {
@@ -336,26 +328,22 @@ impl Loop<'_> {
 
     fn has_no_slot(&self) -> Result<bool> {
         let goal = self.runner.goals.goal(Some(&self.goal_id))?;
-        let quota = self.runner.storage.store()?.quota_use(
-            &goal.id,
-            goal.quota,
-            self.runner.context.now(),
-        )?;
+        let quota = self.runner.storage.quota_use(&goal)?;
         Ok(quota.remaining_slots == Some(0))
     }
 
-    /// The last failure that neither a later resume has mended nor a gate explains.
+    /// The last failure, ignoring turns that were since resumed successfully or wait at a gate.
     fn standing_failure(&self, board: &Board) -> Result<Option<Error>> {
         for (turn_id, why) in self.failures.iter().rev() {
             let turn = turn_id
                 .as_ref()
                 .map(|id| self.runner.history.turn(None, id))
                 .transpose()?;
-            let is_excused = turn.is_some_and(|turn| {
+            let is_resolved = turn.is_some_and(|turn| {
                 let is_gated = board.gates.iter().any(|gate| gate.blocks(&turn.todo_id));
                 !TurnReport::of(&turn, false).failed() || (turn.is_live() && is_gated)
             });
-            if !is_excused {
+            if !is_resolved {
                 return Ok(Some(why.clone()));
             }
         }
@@ -369,11 +357,8 @@ impl Loop<'_> {
         let actor = self.runner.context.actor();
         let for_another = |todo: &Todo| {
             let message = format!("{} needs another executor", todo.todo_id);
-            Error::new(
-                Code::Usage,
-                message,
-                "Add --executor NAME, or -- and a command.",
-            )
+            let hint = "Add --executor NAME, or -- and a command.";
+            Error::new(Code::Usage, message, hint)
         };
         let agent = &actor.name();
         let (why, waits_for_gate) = match &self.request.todo_id {
@@ -405,13 +390,9 @@ impl Loop<'_> {
                 (idle, _) => (idle.refusal, idle.waits_for_gate),
             },
         };
-        Ok((
-            if waits_for_gate {
-                Stop::Gate
-            } else {
-                Stop::Idle
-            },
-            why,
-        ))
+        if waits_for_gate {
+            return Ok((Stop::Gate, why));
+        }
+        Ok((Stop::Idle, why))
     }
 }

@@ -50,14 +50,12 @@ impl Driver<'_> {
                 claim.result_kind,
                 ResultKind::ValidationFailed | ResultKind::RepairRequired
             );
-            return Ok((
-                claim,
-                if failed {
-                    ValidationStatus::Failed
-                } else {
-                    ValidationStatus::NotValidated
-                },
-            ));
+            let status = if failed {
+                ValidationStatus::Failed
+            } else {
+                ValidationStatus::NotValidated
+            };
+            return Ok((claim, status));
         }
         let log = self
             .engine
@@ -90,14 +88,8 @@ impl Driver<'_> {
             Ok(status)
         });
         Ok(match checked {
-            Ok(status) => (
-                claim,
-                if judged_by_pack {
-                    ValidationStatus::Validated
-                } else {
-                    status
-                },
-            ),
+            Ok(_) if judged_by_pack => (claim, ValidationStatus::Validated),
+            Ok(status) => (claim, status),
             Err(why) => {
                 self.progress.pack_writes = false;
                 let summary = safety::scrub(
@@ -130,11 +122,9 @@ impl Driver<'_> {
             },
         )?;
         let opinion = candidate_in(invocation.settle()?, pack)?;
-        (
-            self.invocation,
-            self.progress.pack_writes,
-            self.progress.submission,
-        ) = (Some(invocation), true, Some(submission));
+        self.invocation = Some(invocation);
+        self.progress.pack_writes = true;
+        self.progress.submission = Some(submission);
         Ok(opinion)
     }
 }

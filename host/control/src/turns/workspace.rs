@@ -81,10 +81,8 @@ impl Driver<'_> {
     }
 
     pub fn note_workspace(&self) -> Result<()> {
-        let (registry, root) = (
-            self.engine.registry.current()?,
-            &self.engine.context.location.root,
-        );
+        let registry = self.engine.registry.current()?;
+        let root = &self.engine.context.location.root;
         let written_by_host = registry.providers.values().filter_map(|provider| {
             root.join(provider.path.as_ref()?)
                 .components()
@@ -108,7 +106,7 @@ impl Driver<'_> {
     }
 
     pub fn forget_workspace(&self) {
-        // What is left over only takes space.
+        // Ignore a failure: a leftover file is harmless.
         fs::remove_file(self.listing_file()).ok();
     }
 
@@ -126,14 +124,8 @@ impl Driver<'_> {
         };
         let after = self.listing(before.skipped.clone());
         let stamp_now = |name: &str| {
-            engine
-                .context
-                .location
-                .root
-                .join(name)
-                .symlink_metadata()
-                .ok()
-                .map(|file| os::change_stamp(&file))
+            let file = engine.context.location.root.join(name).symlink_metadata();
+            file.ok().map(|file| os::change_stamp(&file))
         };
         // A file that is missing from the listing may only have become ignored.
         let gone = before.files.iter().filter(|(name, stamp)| {
@@ -147,27 +139,24 @@ impl Driver<'_> {
             .map(|(name, _)| name)
             .collect();
 
-        let mut out_of_scope_files =
-            Vec::from_iter((before.registry != after.registry).then(|| {
-                engine
-                    .context
-                    .location
-                    .show(&engine.context.location.registry)
-            }));
+        let (location, mut outside) = (&engine.context.location, Vec::new());
+        if before.registry != after.registry {
+            outside.push(location.show(&location.registry));
+        }
         if !changed.is_empty() {
             let scope = self.scope_of_running_turns(&before.stopped)?;
-            out_of_scope_files.extend(
+            outside.extend(
                 changed
                     .into_iter()
                     .filter(|name| !scope.covers(name))
                     .cloned(),
             );
         }
-        if out_of_scope_files.len() > MAX_NAMED {
-            let more = out_of_scope_files.split_off(MAX_NAMED).len();
-            out_of_scope_files.push(format!("and {more} more"));
+        if outside.len() > MAX_NAMED {
+            let more = outside.split_off(MAX_NAMED).len();
+            outside.push(format!("and {more} more"));
         }
-        Ok(out_of_scope_files)
+        Ok(outside)
     }
 
     fn other_stopped_turns(&self) -> Result<Vec<TurnId>> {
