@@ -19,7 +19,7 @@ const TARGET: &str = "wasm32-wasip2";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rebuild {
     Always,
-    /// componentize-py gives other bytes every time, and each have to be compiled.
+    /// Skips an up-to-date Python pack: its builds are not reproducible, so each is compiled anew.
     IfChanged,
 }
 
@@ -42,11 +42,8 @@ pub fn build(folder: &Path, rebuild: Rebuild) -> Result<Built> {
             "{} has neither a Cargo.toml nor an app.py",
             folder.display()
         );
-        return Err(Error::new(
-            Code::NotFound,
-            message,
-            "Name a pack's folder. `loopx pack new NAME` makes one.",
-        ));
+        let hint = "Name a pack's folder. `loopx pack new NAME` makes one.";
+        return Err(Error::new(Code::NotFound, message, hint));
     } else if rebuild == Rebuild::IfChanged && is_newer_than_sources(&component, &real) {
         fs::read(&component).doing("read", &component)?
     } else {
@@ -62,11 +59,8 @@ pub fn build(folder: &Path, rebuild: Rebuild) -> Result<Built> {
 }
 
 fn missing(what: &str, hint: &str) -> Error {
-    Error::new(
-        Code::ToolchainMissing,
-        format!("{what} is not installed"),
-        hint,
-    )
+    let message = format!("{what} is not installed");
+    Error::new(Code::ToolchainMissing, message, hint)
 }
 
 fn tool(name: &str, folder: &Path, hint: &str) -> Result<Command> {
@@ -90,20 +84,15 @@ fn run(command: &mut Command) -> Result<String> {
             program.file_name().unwrap_or_default().display(),
             output.status
         );
-        return Err(Error::new(
-            Code::BuildFailed,
-            message,
-            "Mend what it reports on stderr, then build again.",
-        ));
+        let hint = "Mend what it reports on stderr, then build again.";
+        return Err(Error::new(Code::BuildFailed, message, hint));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 fn rust(folder: &Path) -> Result<Vec<u8>> {
-    let (get_rust, get_target) = (
-        "Install Rust with rustup.",
-        format!("Run `rustup target add {TARGET}`."),
-    );
+    let get_rust = "Install Rust with rustup.";
+    let get_target = format!("Run `rustup target add {TARGET}`.");
     let mut cargo = tool("cargo", folder, get_rust)?;
     let libraries = run(tool("rustc", folder, get_rust)?.args([
         "--print",

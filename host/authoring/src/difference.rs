@@ -35,24 +35,14 @@ fn walk(
                 .keys()
                 .filter(|key| how == Match::Exact && !old.contains_key(*key));
             for key in old.keys().chain(added) {
-                walk(
-                    pointer.clone() + &pointer_step(key),
-                    old.get(key),
-                    new.get(key),
-                    how,
-                    found,
-                );
+                let inner = pointer.clone() + &pointer_step(key);
+                walk(inner, old.get(key), new.get(key), how, found);
             }
         }
         (Some(Value::Array(old)), Some(Value::Array(new))) => {
             for index in 0..old.len().max(new.len()) {
-                walk(
-                    format!("{pointer}/{index}"),
-                    old.get(index),
-                    new.get(index),
-                    how,
-                    found,
-                );
+                let inner = format!("{pointer}/{index}");
+                walk(inner, old.get(index), new.get(index), how, found);
             }
         }
         (Some(Value::Null), None) if how == Match::Named => {}
@@ -72,7 +62,7 @@ fn walk(
     }
 }
 
-/// What a pack proposed may have been denied for the very secret that it holds.
+/// A value that is safe to print. A denied proposal may hold a secret.
 fn shown(value: &Value) -> Value {
     if let Some((_, shape)) = safety::find_in_value(value) {
         return format!("(not shown: it holds {shape})").into();

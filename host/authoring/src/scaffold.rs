@@ -52,24 +52,19 @@ pub fn new_pack(services: &Services<'_>, request: NewPack, sdk: Sources) -> Resu
         ));
     }
     if name.starts_with(HOST_NAME) {
-        return Err(Error::invalid(
-            format!("names that start with `{HOST_NAME}` are the host's"),
-            "Choose another name.",
-        ));
+        let message = format!("names that start with `{HOST_NAME}` are the host's");
+        let hint = "Choose another name.";
+        return Err(Error::invalid(message, hint));
     }
-    if host.built_in.iter().any(|pack| pack.name == name) {
-        return Err(Error::new(
-            Code::Conflict,
-            format!("`{name}` is a built-in pack"),
-            "Choose another name.",
-        ));
+    if host.built_in_pack(&name).is_some() {
+        let message = format!("`{name}` is a built-in pack");
+        let hint = "Choose another name.";
+        return Err(Error::new(Code::Conflict, message, hint));
     }
     if folder.symlink_metadata().is_ok() {
-        return Err(Error::new(
-            Code::Conflict,
-            format!("{} exists already", folder.display()),
-            "Choose another name.",
-        ));
+        let message = format!("{} exists already", folder.display());
+        let hint = "Choose another name.";
+        return Err(Error::new(Code::Conflict, message, hint));
     }
     let (own, wit, sdk) = match language {
         Language::Rust => (RUST, "sdk/wit/pack.wit", sdk),

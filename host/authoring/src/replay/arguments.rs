@@ -9,7 +9,7 @@ use loopx_kernel::{Code, Error, Object, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
-/// Of `redacted:` and its digest.
+/// The length of `redacted:` and its digest.
 const REDACTION_CHARS: usize = 25;
 
 /// `old` is the manifest of the component that made the call, if that is still here.
@@ -65,8 +65,8 @@ fn declared<'a>(command: Option<&'a Command>, name: &str) -> Option<&'a Argument
         .find(|argument| argument.name == name)
 }
 
-/// What the caller gave, as near as the record tells: it has a file's name for its path, and a
-/// private ref's digest.
+/// Rebuilds the caller's value from the record, which has only a file's name and a private ref's
+/// digest.
 fn as_given(
     value: Value,
     was: Option<&Argument>,
@@ -100,7 +100,7 @@ fn as_given(
             "See --help.",
         )),
         (Err(_), ArgumentKind::Ref) if was_redacted => {
-            // Or else the redaction would be redacted in its turn.
+            // Raise the limit, or the redacted value would be redacted again.
             now.max_length = now.max_length.map(|most| most.max(REDACTION_CHARS));
             Ok(value)
         }

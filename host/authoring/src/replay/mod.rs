@@ -72,10 +72,9 @@ pub fn replay(services: &Services<'_>, request: ReplayCalls) -> Result<Replay> {
         .map(|pack| pack.name().to_owned())
         .or(named.clone());
     if let Some(named) = named.filter(|named| Some(named) != pack.as_ref()) {
-        return Err(Error::invalid(
-            format!("the component is not pack `{named}`"),
-            "Leave out the pack's name.",
-        ));
+        let message = format!("the component is not pack `{named}`");
+        let hint = "Leave out the pack's name.";
+        return Err(Error::invalid(message, hint));
     }
     let store = storage.store()?;
     let _snapshot = store.snapshot()?;
@@ -101,11 +100,8 @@ pub fn replay(services: &Services<'_>, request: ReplayCalls) -> Result<Replay> {
         let Some(oldest) = page.last() else { break };
         before = Some(oldest.seq);
         for entry in page.iter().filter(is_wanted).take(most - replay.total) {
-            count(
-                &mut replay,
-                entry,
-                replayer.compare(entry, component.as_ref(), registry.as_ref()),
-            );
+            let compared = replayer.compare(entry, component.as_ref(), registry.as_ref());
+            count(&mut replay, entry, compared);
         }
     }
     let known = services.registry.pack_names()?;
@@ -125,13 +121,8 @@ fn count(replay: &mut Replay, entry: &JournalEntry, compared: Result<Option<Chan
         }
         Err(error) => {
             replay.not_replayable += 1;
-            list(
-                &mut replay.skips,
-                entry,
-                SkippedCall {
-                    reason: error.message,
-                },
-            );
+            let reason = error.message;
+            list(&mut replay.skips, entry, SkippedCall { reason });
         }
     }
 }
@@ -149,7 +140,7 @@ impl Replayer<'_> {
         registry: Option<&Rc<RegistryFile>>,
     ) -> Result<Option<ChangedCall>> {
         let record = CallRecord::deserialize(&entry.detail)
-            .map_err(|_| rerun::cannot("its record cannot be read"))?;
+            .map_err(|_| rerun::not_replayable("its record cannot be read"))?;
         let goal_id = entry.goal_id.as_ref();
         self.check_files(&record)?;
         let original = self.component_of(&record);
@@ -159,11 +150,10 @@ impl Replayer<'_> {
         };
         let pack = match component.or(pinned.as_ref()).or(original.as_ref()) {
             Some(pack) => pack.clone(),
-            None => self.stand_in(&record.pack)?,
+            None => self.fallback_component(&record.pack)?,
         };
         let now = self.run(&pack, &record, goal_id, registry)?;
-        // What a provider or the store refused after the policy had admitted it is not the policy's
-        // verdict.
+        // Compare only the policy's verdict, not a later refusal by a provider or the store.
         let was = verdict(record.denial.filter(|_| !record.judged.admitted));
         let is = verdict(now.denial.as_ref().map(|denial| denial.code));
         let same_reply = |outcome: &Outcome| {
@@ -187,7 +177,7 @@ impl Replayer<'_> {
             .as_ref()
             .is_some_and(|lookups| *lookups != record.lookups)
         {
-            return Err(rerun::cannot(
+            return Err(rerun::not_replayable(
                 "the files that it looked for are not those that it found then",
             ));
         }
@@ -196,15 +186,11 @@ impl Replayer<'_> {
             .as_ref()
             .or(then.as_ref().map(|then| &then.proposals));
         let proposals = proposals.map_or("(not kept)".into(), |proposals| json!(proposals));
-        let (mut before, mut after) = (
-            json!({"verdict": was, "proposals": proposals}),
-            json!({"verdict": is, "proposals": now.proposals}),
-        );
+        let mut before = json!({"verdict": was, "proposals": proposals});
+        let mut after = json!({"verdict": is, "proposals": now.proposals});
         if !same_reply(&now) && now.body.is_some() {
-            let (old, new) = (
-                then.filter(same_reply).map(|then| then.reply()),
-                now.reply(),
-            );
+            let old = then.filter(same_reply).map(|then| then.reply());
+            let new = now.reply();
             (before["reply"], after["reply"]) = match old.filter(|old| *old != new) {
                 Some(old) => (old, new),
                 None => ("(the bytes of then)".into(), "(other bytes)".into()),

@@ -43,7 +43,7 @@ pub(super) struct Replayer<'a> {
     files: HashMap<PathBuf, Option<String>>,
 }
 
-pub(super) fn cannot(why: impl Into<String>) -> Error {
+pub(super) fn not_replayable(why: impl Into<String>) -> Error {
     Error::new(Code::Conflict, why, "The call cannot be replayed.")
 }
 
@@ -107,11 +107,13 @@ impl<'a> Replayer<'a> {
         let pack = pin
             .map(|_| self.services.catalog.pack_in(registry, &record.pack))
             .transpose();
-        pack.map_err(|error| cannot(format!("the registry pins another component: {error}")))
+        pack.map_err(|error| {
+            not_replayable(format!("the registry pins another component: {error}"))
+        })
     }
 
-    /// Such as the built-in pack of a newer loopx.
-    pub fn stand_in(&self, name: &str) -> Result<Arc<Pack>> {
+    /// The current pack of this name, for a call whose own component is gone.
+    pub fn fallback_component(&self, name: &str) -> Result<Arc<Pack>> {
         let pack = self.services.registry.pack(name)?;
         self.services.context.warn(format!(
             "some calls were made by a component of `{name}` that is gone; the present one ran \
@@ -133,16 +135,14 @@ impl<'a> Replayer<'a> {
         for file in &record.files {
             if file.digest.is_empty() {
                 let name = safety::scrub(&file.name, 200);
-                return Err(cannot(format!(
+                return Err(not_replayable(format!(
                     "its input file `{name}` was unreadable, or past `limits.read_mib`"
                 )));
             }
             let (path, root) = (self.path_of(file)?, &self.services.context.location.root);
             let found = self.files.entry(path).or_insert_with_key(|path| {
-                let (size, mut files) = (
-                    path.metadata().ok().filter(|file| file.is_file())?.len(),
-                    Files::new(root, Default::default()),
-                );
+                let size = path.metadata().ok().filter(|file| file.is_file())?.len();
+                let mut files = Files::new(root, Default::default());
                 let handle = files
                     .add(String::new(), size, Origin::Path(path.clone()))
                     .handle;
@@ -154,7 +154,7 @@ impl<'a> Replayer<'a> {
                 } else {
                     "is gone"
                 };
-                return Err(cannot(format!(
+                return Err(not_replayable(format!(
                     "its input file `{}` {fate}",
                     safety::scrub(&file.name, 200)
                 )));
@@ -170,10 +170,10 @@ impl<'a> Replayer<'a> {
                 .context
                 .local()
                 .kept(digest)
-                .map_err(|_| cannot("the registry of that time is not kept here"))?;
+                .map_err(|_| not_replayable("the registry of that time is not kept here"))?;
             let parsed = services.registry.parse(Some(text));
             parsed.map(Rc::new).map_err(|error| {
-                cannot(format!(
+                not_replayable(format!(
                     "the registry of that time no longer reads: {error}"
                 ))
             })

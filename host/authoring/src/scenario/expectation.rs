@@ -5,10 +5,9 @@ use loopx_kernel::{Code, Object};
 use serde_json::{Value, json};
 
 use super::scratch::CallResult;
-use crate::difference;
-use crate::difference::Match;
+use crate::difference::{self, Match};
 
-/// A snapshot never makes one of these pass. They can be expected by hand.
+/// `--update` never records one of these as expected. They can be expected by hand.
 const FAULTS: [Code; 8] = [
     Code::PackPanicked,
     Code::PackTrapped,
@@ -48,7 +47,7 @@ pub(super) fn check(
         .into_iter()
         .for_each(|(field, value)| actual[field] = value);
 
-    let report = CallReport {
+    let mut report = CallReport {
         fuel: usage.fuel,
         memory_bytes: usage.memory_bytes,
         ..CallReport::default()
@@ -58,13 +57,8 @@ pub(super) fn check(
         .and_then(Value::as_object)
         .is_some_and(|fields| !fields.is_empty());
     if is_deterministic && is_checked && differences.is_empty() {
-        return (
-            CallReport {
-                passed: true,
-                ..report
-            },
-            None,
-        );
+        report.passed = true;
+        return (report, None);
     }
     if is_deterministic
         && update
@@ -80,15 +74,8 @@ pub(super) fn check(
                 .map(|fields| fields.shift_remove("card"));
             actual
         };
-        return (
-            CallReport {
-                passed: true,
-                updated: true,
-                differences,
-                ..report
-            },
-            Some(snapshot),
-        );
+        (report.passed, report.updated, report.differences) = (true, true, differences);
+        return (report, Some(snapshot));
     }
     let error = match error {
         _ if !is_deterministic => Some("two runs of this call gave different bytes".into()),
@@ -96,15 +83,8 @@ pub(super) fn check(
         None => (!is_checked)
             .then(|| "the call has no `expect`. Write one, or run with --update.".into()),
     };
-    (
-        CallReport {
-            differences,
-            error,
-            log: usage.log,
-            ..report
-        },
-        None,
-    )
+    (report.differences, report.error, report.log) = (differences, error, usage.log);
+    (report, None)
 }
 
 /// The actual values of the fields that `expected` names.

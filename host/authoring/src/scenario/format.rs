@@ -114,7 +114,7 @@ struct Expectation {
 
 impl Call {
     /// A key that was given, and that this export would ignore.
-    pub(super) fn idle_key(&self) -> Option<&'static str> {
+    pub(super) fn ignored_key(&self) -> Option<&'static str> {
         let keys: [(_, _, &[Export]); 5] = [
             ("command", self.command.is_some(), &[Export::Command]),
             ("arguments", !self.arguments.is_empty(), &[Export::Command]),

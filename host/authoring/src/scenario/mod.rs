@@ -35,7 +35,7 @@ pub fn test_pack(services: &Services<'_>, request: TestPack) -> Result<TestRepor
             .components
             .open_component(&build(&request.dir, Rebuild::IfChanged)?.component)?,
     };
-    // The scratch projects' hosts get it compiled.
+    // Compile it once here; the scratch projects share the result.
     pack.component(services.context)?;
     let scenarios = files
         .iter()
@@ -66,11 +66,8 @@ fn find(folder: &Path) -> Result<Vec<PathBuf>> {
     found.sort();
     if found.is_empty() {
         let hint = "Name the pack's folder. `loopx pack new` makes one with a scenario.";
-        return Err(Error::new(
-            Code::NotFound,
-            format!("there is no .yaml file in {}", folder.display()),
-            hint,
-        ));
+        let message = format!("there is no .yaml file in {}", folder.display());
+        return Err(Error::new(Code::NotFound, message, hint));
     }
     Ok(found)
 }
@@ -90,7 +87,7 @@ fn run(pack: &Arc<Pack>, path: &Path, update: bool) -> ScenarioReport {
     }
 }
 
-fn at_line(line: usize) -> impl Fn(Error) -> Error {
+fn prefix_line_number(line: usize) -> impl Fn(Error) -> Error {
     move |error| Error {
         message: format!("line {line}: {error}"),
         ..error
@@ -98,7 +95,7 @@ fn at_line(line: usize) -> impl Fn(Error) -> Error {
 }
 
 fn unreadable(fault: YamlError) -> Error {
-    at_line(fault.line)(Error::invalid(fault.message, fault.hint))
+    prefix_line_number(fault.line)(Error::invalid(fault.message, fault.hint))
 }
 
 /// The scratch registry is written as JSON, so its scalars must be read here as those of a registry
@@ -153,28 +150,26 @@ fn read(path: &Path, manifest: &Manifest) -> Result<(String, Document, Scenario)
         })
         .doing("read", path)?;
     if bytes.len() > yaml::MAX_BYTES {
-        return Err(Error::new(
-            Code::LimitExceeded,
-            "the file is larger than 1 MiB",
-            "Split the scenario.",
-        ));
+        let message = "the file is larger than 1 MiB";
+        let hint = "Split the scenario.";
+        return Err(Error::new(Code::LimitExceeded, message, hint));
     }
     let text = yaml::decode(&bytes).map_err(unreadable)?;
-    let (mut document, shape) = (
-        yaml::parse(&text).map_err(unreadable)?,
-        schemars::schema_for!(Scenario).to_value(),
-    );
+    let mut document = yaml::parse(&text).map_err(unreadable)?;
+    let shape = schemars::schema_for!(Scenario).to_value();
     document.coerce("", &shape);
     coerce_entries(&mut document, manifest);
     coerce_arguments(&mut document, manifest);
     schema::validate(&shape, &document.value).map_err(|fault| {
-        at_line(document.line_of(&fault.pointer))(Error::invalid(fault.message, fault.hint))
+        prefix_line_number(document.line_of(&fault.pointer))(Error::invalid(
+            fault.message,
+            fault.hint,
+        ))
     })?;
     let scenario = Scenario::deserialize(&document.value).map_err(|cause| {
-        Error::invalid(
-            cause.to_string(),
-            "`loopx schema pack_scenario_v0` describes every key.",
-        )
+        let message = cause.to_string();
+        let hint = "`loopx schema pack_scenario_v0` describes every key.";
+        Error::invalid(message, hint)
     })?;
     Ok((text, document, scenario))
 }
@@ -194,7 +189,7 @@ fn run_calls(
         .enumerate()
         .try_for_each(|(index, call)| {
             let line = document.line_of(&format!("/calls/{index}"));
-            let result = scratch.run(call).map_err(at_line(line))?;
+            let result = scratch.run(call).map_err(prefix_line_number(line))?;
             let written = document.value["calls"][index]
                 .get("expect")
                 .filter(|expect| !expect.is_null());

@@ -32,8 +32,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::at_line;
 use super::format::{Call, Export, Scenario};
+use super::prefix_line_number;
 
 const GOAL: &str = "test";
 const TURN: &str = "turn-1";
@@ -68,10 +68,9 @@ fn registry_of(scenario: &Scenario, pack: &Pack) -> Result<Value> {
                 .as_object()
                 .is_some_and(|pins| !pins.is_empty()) =>
         {
-            Err(Error::invalid(
-                "a scenario's registry pins packs",
-                "Leave out `packs`: the tested pack needs no pin.",
-            ))
+            let message = "a scenario's registry pins packs";
+            let hint = "Leave out `packs`: the tested pack needs no pin.";
+            Err(Error::invalid(message, hint))
         }
         Some(registry) => Ok(registry.clone()),
         None => {
@@ -81,14 +80,15 @@ fn registry_of(scenario: &Scenario, pack: &Pack) -> Result<Value> {
                 .iter()
                 .filter(|action| action.autonomy() <= Autonomy::Advisory);
             let allowed: Vec<&String> = actions.map(|action| &action.name).collect();
-            let mut entry = json!({"enabled": true, "autonomy": Autonomy::Advisory, "allowed_actions": allowed});
+            let mut entry = json!({
+                "enabled": true, "autonomy": Autonomy::Advisory, "allowed_actions": allowed
+            });
             scenario
                 .entry
                 .iter()
                 .for_each(|(key, value)| entry[key] = value.clone());
-            Ok(
-                json!({"goals": [{"id": GOAL, "read_scope": ["**"], "domain_packs": {pack.name(): entry}}]}),
-            )
+            let packs = json!({pack.name(): entry});
+            Ok(json!({"goals": [{"id": GOAL, "read_scope": ["**"], "domain_packs": packs}]}))
         }
     }
 }
@@ -111,14 +111,12 @@ fn inside(root: &Path, path: &str) -> Result<PathBuf> {
             "`{}` is not a path inside the scenario's project",
             safety::scrub(path, 200)
         );
-        Error::invalid(
-            message,
-            "Use a relative path without `..`, `.loopx` or `.git`.",
-        )
+        let hint = "Use a relative path without `..`, `.loopx` or `.git`.";
+        Error::invalid(message, hint)
     })
 }
 
-/// The policy must know whose turn a reply belongs to, since a todo's grant serves no other.
+/// A placeholder turn on `todo`. The policy needs one, since a grant holds only for its own todo.
 fn turn_on(todo: &Todo, now: Time) -> Turn {
     let turn = Turn::new(
         TURN.into(),
@@ -145,11 +143,8 @@ fn as_shown(mut output: Object) -> Result<Object> {
             "the output has the field `{}`, which is the host's",
             safety::clip(field, 60)
         );
-        return Err(Error::new(
-            Code::PackReplyInvalid,
-            message,
-            "No caller would see it. Rename the field.",
-        ));
+        let hint = "No caller would see it. Rename the field.";
+        return Err(Error::new(Code::PackReplyInvalid, message, hint));
     }
     Ok(output)
 }
@@ -163,22 +158,16 @@ fn owner() -> Envelope {
 fn send<R: Served>(project: &Project, request: R) -> Result<()> {
     let mut outcome = project.run(&owner(), request.clone()).outcome;
     if let loopx_api::Outcome::Confirm(asked) = outcome {
-        outcome = project
-            .run(
-                &Envelope {
-                    confirmed: Some(asked.digest),
-                    ..owner()
-                },
-                request,
-            )
-            .outcome;
+        let mut envelope = owner();
+        envelope.confirmed = Some(asked.digest);
+        outcome = project.run(&envelope, request).outcome;
     }
     outcome.into_result().map(drop)
 }
 
 impl ScratchProject {
     pub fn new(pack: &Arc<Pack>, scenario: &Scenario, document: &Document) -> Result<Self> {
-        let at = |pointer: String| at_line(document.line_of(&pointer));
+        let at = |pointer: String| prefix_line_number(document.line_of(&pointer));
         let folder = TempDir::new().doing("create", &std::env::temp_dir())?;
         let location = Location::at(&folder.path().canonicalize().doing("open", folder.path())?);
         let host = Host::isolated(pack, scenario.now.unwrap_or(Time::from_millis(NOW_MILLIS)));
@@ -252,14 +241,8 @@ impl ScratchProject {
                 input: todo.input.iter().map(as_input).collect(),
                 ..TodoFields::default()
             };
-            send(
-                &project,
-                AddTodo {
-                    goal_id: Some(goal_id.clone()),
-                    fields,
-                },
-            )
-            .map_err(at(format!("/todos/{index}")))?;
+            let goal_id = Some(goal_id.clone());
+            send(&project, AddTodo { goal_id, fields }).map_err(at(format!("/todos/{index}")))?;
         }
         Ok(Self {
             project,
@@ -275,23 +258,16 @@ impl ScratchProject {
     pub fn run(&self, call: &Call) -> Result<CallResult> {
         let goal_id = || Some(self.goal_id.clone());
         for id in &call.approve {
-            send(
-                &self.project,
-                ApproveGate {
-                    gate_id: id.as_str().into(),
-                    note: None,
-                    goal_id: goal_id(),
-                },
-            )?;
+            let request = ApproveGate {
+                gate_id: id.as_str().into(),
+                note: None,
+                goal_id: goal_id(),
+            };
+            send(&self.project, request)?;
         }
         for id in &call.accept {
-            send(
-                &self.project,
-                AcceptTodo {
-                    todo_id: id.as_str().into(),
-                    goal_id: goal_id(),
-                },
-            )?;
+            let (todo_id, goal_id) = (id.as_str().into(), goal_id());
+            send(&self.project, AcceptTodo { todo_id, goal_id })?;
         }
         self.project
             .with_services(&owner(), |services| self.call_pack(services, call))
@@ -301,13 +277,13 @@ impl ScratchProject {
     fn call_pack(&self, services: &Services<'_>, call: &Call) -> Result<CallResult> {
         let (goal_id, now) = (Some(&self.goal_id), services.context.now());
         let question = self.question(call, now)?;
-        let takes_part = matches!(call.export, Export::Step | Export::Validate);
+        let needs_todo = matches!(call.export, Export::Step | Export::Validate);
         let todo_id = call.todo_id.clone().unwrap_or_else(|| "todo-1".into());
-        let todo: Option<Todo> = takes_part
+        let todo: Option<Todo> = needs_todo
             .then(|| services.storage.store()?.get(&todo_id.clone()))
             .transpose()?;
-        let looks = matches!(call.export, Export::View | Export::Detect);
-        let target = if looks {
+        let is_read_only = matches!(call.export, Export::View | Export::Detect);
+        let target = if is_read_only {
             Target::Nowhere
         } else {
             Target::DryRun
@@ -347,15 +323,13 @@ impl ScratchProject {
 
     /// A command's arguments are filled in later.
     fn question(&self, call: &Call, now: Time) -> Result<Question> {
-        if let Some(key) = call.idle_key() {
+        if let Some(key) = call.ignored_key() {
             let message = format!(
                 "`{key}` has no effect on the export `{}`",
                 name_of(&call.export)
             );
-            return Err(Error::invalid(
-                message,
-                "Delete it, or name the `export` that it is meant for.",
-            ));
+            let hint = "Delete it, or name the `export` that it is meant for.";
+            return Err(Error::invalid(message, hint));
         }
         let commands = || {
             self.pack
@@ -399,10 +373,8 @@ impl ScratchProject {
             (Export::Command | Export::Validate, ..) => {
                 let hint = "Give a `command`; or `export: validate` and a `candidate`; or another \
                             `export` alone.";
-                return Err(Error::invalid(
-                    "the call does not say what to ask the pack",
-                    hint,
-                ));
+                let message = "the call does not say what to ask the pack";
+                return Err(Error::invalid(message, hint));
             }
         })
     }
