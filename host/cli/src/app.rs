@@ -33,11 +33,8 @@ pub fn run(host: Host, argv: &[OsString], preparsed: &Preparsed) -> Result<ExitC
             "there is no registry at {}",
             location.show(&location.registry)
         );
-        return Err(Error::new(
-            Code::NotFound,
-            message,
-            "Check --registry, or create the file with `loopx init`.",
-        ));
+        let hint = "Check --registry, or create the file with `loopx init`.";
+        return Err(Error::new(Code::NotFound, message, hint));
     }
     let mut client = Client::new(host, location, preparsed.format);
     Ok(parse_and_run(&mut client, argv, preparsed).unwrap_or_else(|error| client.fail(error)))
@@ -50,7 +47,8 @@ fn full_command(client: &Client) -> Result<Command> {
         .iter()
         .filter(|manifest| !is_host_command(&manifest.name.replace('_', "-")));
     Ok(free.fold(Cli::command(), |command, manifest| {
-        pack_commands::yield_flags(command, manifest).subcommand(pack_commands::of(manifest, None))
+        pack_commands::rename_clashing_flags(command, manifest)
+            .subcommand(pack_commands::of(manifest, None))
     }))
 }
 
@@ -68,7 +66,7 @@ fn parser_for(client: &Client, preparsed: &Preparsed) -> Result<(Command, Option
                     .subcommand(inner)
             };
             let run = under("run", pack_commands::of(&manifest, words.get(3).copied()));
-            let root = pack_commands::yield_flags(Cli::command(), &manifest);
+            let root = pack_commands::rename_clashing_flags(Cli::command(), &manifest);
             (
                 root.mut_subcommand("pack", |_| under("pack", run)),
                 Some(manifest),
@@ -82,7 +80,8 @@ fn parser_for(client: &Client, preparsed: &Preparsed) -> Result<(Command, Option
             ManifestReply::Found { manifest } => {
                 let commands = pack_commands::of(&manifest, words.get(1).copied());
                 (
-                    pack_commands::yield_flags(Cli::command(), &manifest).subcommand(commands),
+                    pack_commands::rename_clashing_flags(Cli::command(), &manifest)
+                        .subcommand(commands),
                     Some(manifest),
                 )
             }
@@ -113,11 +112,9 @@ fn parse_and_run(
         .repeated
         .filter(|_| !declared.is_some_and(|command| command.last_flag_wins))
     {
-        return Err(Error::new(
-            Code::Usage,
-            format!("{flag} was given two values"),
-            "Give it once.",
-        ));
+        let message = format!("{flag} was given two values");
+        let hint = "Give it once.";
+        return Err(Error::new(Code::Usage, message, hint));
     }
     if globals.verbose {
         trace::start_verbose();
@@ -205,9 +202,7 @@ fn help_or_usage(error: &clap::Error) -> Result<About> {
         .trim_start()
         .trim_start_matches("tip: ")
         .replace("\n\n", ". ");
-    Err(Error::new(
-        Code::Usage,
-        safety::scrub(message, 600),
-        safety::scrub(&hint, 600),
-    ))
+    let message = safety::scrub(message, 600);
+    let hint = safety::scrub(&hint, 600);
+    Err(Error::new(Code::Usage, message, hint))
 }

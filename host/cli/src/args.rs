@@ -63,7 +63,7 @@ pub struct Globals {
 
 impl Globals {
     pub fn actor(&self) -> Result<Actor> {
-        // An empty --agent-id does not shed the identity that the environment gives.
+        // An empty --agent-id does not override LOOPX_AGENT_ID.
         let inherited = || {
             std::env::var("LOOPX_AGENT_ID")
                 .ok()
@@ -148,10 +148,8 @@ pub struct Preparsed {
 
 impl Preparsed {
     pub fn from_argv(argv: &[OsString]) -> Self {
-        let (mut preparsed, mut rest) = (
-            Self::default(),
-            argv.iter().skip(1).take_while(|argument| *argument != "--"),
-        );
+        let mut preparsed = Self::default();
+        let mut rest = argv.iter().skip(1).take_while(|argument| *argument != "--");
         let (mut agent_id, mut repeated) = (None, None);
         let set = |place: &mut Option<PathBuf>, value: Option<OsString>, flag| {
             let earlier = std::mem::replace(place, value.map(Into::into));
@@ -191,18 +189,15 @@ impl Preparsed {
         }
     }
 
-    /// A text that starts like a global flag may have been taken for one, and would move the
-    /// command elsewhere.
+    /// Refuses a command line in which preparsing mistook a flag's value for a global flag.
     pub fn check_against(&self, globals: &Globals) -> Result<()> {
         if (self.format, &self.project, &self.registry)
             == (globals.format, &globals.project, &globals.registry)
         {
             return Ok(());
         }
-        Err(Error::new(
-            Code::Usage,
-            "a value looks like a global flag",
-            "Join it to its own flag, as in --text=VALUE.",
-        ))
+        let message = "a value looks like a global flag";
+        let hint = "Join it to its own flag, as in --text=VALUE.";
+        Err(Error::new(Code::Usage, message, hint))
     }
 }

@@ -84,7 +84,7 @@ const STEPS: &[(&str, &str, bool)] = &[
     ("Where the goal stands.", "status", true),
 ];
 
-fn lay_out() -> Result<PathBuf> {
+fn create_project() -> Result<PathBuf> {
     let root = tempfile::Builder::new()
         .prefix("loopx-demo-")
         .tempdir()
@@ -144,7 +144,7 @@ impl Draw for Demo {
 }
 
 pub fn run(format: Format) -> Result<Demo> {
-    let (root, mut steps) = (lay_out()?, Vec::new());
+    let (root, mut steps) = (create_project()?, Vec::new());
     for (number, (narration, line, succeeds)) in (1..).zip(STEPS) {
         if format == Format::Json {
             let reply: Value = serde_json::from_str(&run_step(&root, line, *succeeds, format)?)

@@ -1,11 +1,11 @@
 //! How a reply looks to a person.
 
-/// A reply as Markdown.
 use loopx_api::fields_of;
 use loopx_kernel::safety;
 use serde::Serialize;
 use serde_json::Value;
 
+/// A reply as Markdown.
 pub trait Draw: Serialize + Sized {
     /// Whether it is still printed when it reports a failure, before the error.
     const DRAWN_ON_FAILURE: bool = false;

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::args::Cli;
 use crate::pack_commands;
 
-/// Those of real packs.
+/// The manifests of real packs.
 const MANIFESTS: &str = include_str!("../../../tests/fixtures/manifests.jsonl");
 
 /// Names that clap, the host, a shell or a schema gives a meaning to.

@@ -1,7 +1,6 @@
 //! Prints a response, and chooses the exit status.
 
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::ValueEnum;

@@ -27,7 +27,7 @@ pub fn of(manifest: &Manifest, wanted: Option<&str>) -> Command {
 }
 
 /// A pack may have a `--verbose` of its own. The host's is then spelled `--loopx-verbose`.
-pub fn yield_flags(root: Command, manifest: &Manifest) -> Command {
+pub fn rename_clashing_flags(root: Command, manifest: &Manifest) -> Command {
     let mut arguments = manifest
         .commands
         .iter()
@@ -190,17 +190,12 @@ impl Draw for CommandReply {
             .iter()
             .map(|text| format!("Suggestion: {}\n", inline(text)));
         let mut parts: Vec<String> = words.into_iter().chain(suggestions).collect();
-        parts.insert(
-            0,
-            format!(
-                "Pack {pack} {}\n",
-                if parts.is_empty() {
-                    "has nothing to say."
-                } else {
-                    "says:"
-                }
-            ),
-        );
+        let says = if parts.is_empty() {
+            "has nothing to say."
+        } else {
+            "says:"
+        };
+        parts.insert(0, format!("Pack {pack} {says}\n"));
         // A pack's text cannot open a quotation, so it cannot imitate this line.
         parts.extend(
             self.proposals

@@ -46,7 +46,8 @@ const SCHEMAS: &[(&str, Generate)] = &[
 fn api() -> Value {
     let mut generator = schemars::SchemaGenerator::default();
     let describe = |verb: &loopx_api::Verb| {
-        let parts = json!({"request": (verb.request)(&mut generator), "reply": (verb.reply)(&mut generator)});
+        let [request, reply] = [verb.request, verb.reply].map(|schema| schema(&mut generator));
+        let parts = json!({"request": request, "reply": reply});
         (
             verb.name.to_owned(),
             json!({"x-authority": verb.authority, "properties": parts}),

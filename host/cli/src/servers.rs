@@ -39,11 +39,8 @@ pub fn dashboard(client: &Client, port: u16) -> Result<()> {
 pub fn mcp(client: &Client) -> Result<()> {
     let Some(agent_id) = client.envelope.caller.actor().agent_id() else {
         let hint = "Run `loopx mcp --agent-id ID`, or set LOOPX_AGENT_ID.";
-        return Err(Error::new(
-            Code::Usage,
-            "an MCP server acts for one agent, and none was named",
-            hint,
-        ));
+        let message = "an MCP server acts for one agent, and none was named";
+        return Err(Error::new(Code::Usage, message, hint));
     };
     loopx_mcp::serve(
         client.host.clone(),

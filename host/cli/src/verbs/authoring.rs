@@ -13,7 +13,7 @@ use crate::draw::Draw;
 
 const SDK: loopx_authoring::Sources = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
 
-/// Only this crate has the SDK's sources to give a new pack.
+/// Runs `pack new` with the SDK's sources, which only this crate embeds.
 pub fn new_pack(services: &Services<'_>, request: NewPack) -> loopx_kernel::Result<CreatedPack> {
     loopx_authoring::new_pack(services, request, SDK)
 }
@@ -39,10 +39,8 @@ impl Draw for TestReport {
     const DRAWN_ON_FAILURE: bool = true;
 
     fn draw(&self) -> String {
-        let (text, total) = (
-            self.scenarios.iter().map(scenario_text).collect::<String>(),
-            self.scenarios.len(),
-        );
+        let text = self.scenarios.iter().map(scenario_text).collect::<String>();
+        let total = self.scenarios.len();
         if self.scenarios.iter().all(|report| report.passed) {
             format!("{text}{total} of {total} scenarios passed.\n")
         } else {
@@ -94,16 +92,14 @@ fn difference_lines(differences: &[Difference], lead: &str, link: &str) -> Strin
     differences.iter().map(line).collect()
 }
 
-fn heading<T>(
-    state: &str,
-    Finding {
+fn heading<T>(state: &str, finding: &Finding<T>) -> String {
+    let Finding {
         seq,
         recorded_at,
         goal_id,
         call,
         ..
-    }: &Finding<T>,
-) -> String {
+    } = finding;
     let goal = goal_id
         .as_ref()
         .map_or(String::new(), |id| format!(" in {id}"));

@@ -134,8 +134,8 @@ fn queue_text(report: &QueueReport) -> String {
     }
 }
 
-fn message_text(
-    MessageView {
+fn message_text(message: &MessageView) -> String {
+    let MessageView {
         message_id,
         role,
         state,
@@ -143,8 +143,7 @@ fn message_text(
         reply,
         reason,
         ..
-    }: &MessageView,
-) -> String {
+    } = message;
     let text = text
         .as_ref()
         .map_or(String::new(), |text| format!("\n{}", quoted(text)));
@@ -158,13 +157,12 @@ fn message_text(
     )
 }
 
-fn detail_text(
-    ConversationDetail {
+fn detail_text(detail: &ConversationDetail) -> String {
+    let ConversationDetail {
         recipient,
         thread_id,
         messages,
-    }: &ConversationDetail,
-) -> String {
+    } = detail;
     let state = recipient
         .reason
         .as_ref()

@@ -84,8 +84,8 @@ impl Draw for Reading {
     }
 }
 
-fn line(
-    RequestSummary {
+fn line(request: &RequestSummary) -> String {
+    let RequestSummary {
         request_id,
         from,
         to,
@@ -93,8 +93,7 @@ fn line(
         purpose,
         state,
         reason,
-    }: &RequestSummary,
-) -> String {
+    } = request;
     let reason = reason
         .as_ref()
         .map_or(String::new(), |reason| format!(" ({})", inline(reason)));

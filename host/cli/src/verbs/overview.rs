@@ -34,10 +34,8 @@ impl Draw for Handoff {}
 
 impl Draw for ShouldRun {
     fn draw(&self) -> String {
-        let (answer, reason) = (
-            if self.should_run { "Yes" } else { "No" },
-            inline(&self.reason),
-        );
+        let answer = if self.should_run { "Yes" } else { "No" };
+        let reason = inline(&self.reason);
         let inbox = self
             .inbox
             .as_ref()
