@@ -5,7 +5,7 @@ use loopx_control::{Envelope, Project, Served};
 use loopx_kernel::{Object, Result};
 use serde::Serialize;
 
-/// Each call gets a new one, and so the registry as it is then.
+/// A project and a caller. Each call gets a new one, so that it reads the current registry.
 pub struct Connection {
     pub project: Project,
     pub envelope: Envelope,

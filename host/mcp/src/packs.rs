@@ -19,7 +19,7 @@ use crate::verbs;
 
 const ANY_PACK: &str = "pack";
 /// Between a pack and its command. A command's name has no underscore.
-const JOINT: &str = "__";
+const SEPARATOR: &str = "__";
 /// The longest name that model APIs take. A command with a longer one is left to the tool `pack`.
 const MAX_NAME: usize = 64;
 const MAX_DESCRIPTION: usize = 300;
@@ -87,7 +87,7 @@ fn tool_of(pack: &str, command: &Command) -> Tool {
     let required: Vec<String> = required.map(|argument| argument.name.clone()).collect();
     let about = safety::clip(&command.description, MAX_DESCRIPTION);
     tool(
-        format!("{pack}{JOINT}{}", command.name),
+        format!("{pack}{SEPARATOR}{}", command.name),
         about,
         properties,
         &required,
@@ -121,16 +121,13 @@ fn schema(argument: &Argument) -> Value {
 }
 
 pub fn call(connection: &Connection, name: &str, arguments: Object) -> Result<Object> {
-    if let Some((pack, command)) = name.rsplit_once(JOINT) {
+    if let Some((pack, command)) = name.rsplit_once(SEPARATOR) {
         return run(connection, pack, command, arguments);
     }
     if name != ANY_PACK {
         let message = format!("there is no tool `{}`", safety::scrub(name, 60));
-        return Err(Error::new(
-            Code::NotFound,
-            message,
-            suggestion(name, verbs::names().chain([ANY_PACK.into()])),
-        ));
+        let hint = suggestion(name, verbs::names().chain([ANY_PACK.into()]));
+        return Err(Error::new(Code::NotFound, message, hint));
     }
     let misused = |cause: &str| {
         let hint =
@@ -142,9 +139,10 @@ pub fn call(connection: &Connection, name: &str, arguments: Object) -> Result<Ob
     match (asked.pack, asked.command, asked.arguments) {
         (None, None, None) => Ok(connection.send(ListPacks { goal_id: None })),
         (Some(pack), None, None) => {
-            let about = |Command {
-                             name, description, ..
-                         }: &Command| json!({"name": name, "description": safety::clip(description, MAX_DESCRIPTION)});
+            let about = |command: &Command| {
+                let description = safety::clip(&command.description, MAX_DESCRIPTION);
+                json!({"name": command.name, "description": description})
+            };
             let commands: Vec<_> = manifest(connection, &pack)?
                 .commands
                 .iter()
@@ -173,11 +171,9 @@ fn run(
     mut arguments: Object,
 ) -> Result<Object> {
     let wrong_type = |_| {
-        Error::new(
-            Code::Usage,
-            "`goal_id` or `dry_run` has the wrong type",
-            "Give a string and a boolean.",
-        )
+        let message = "`goal_id` or `dry_run` has the wrong type";
+        let hint = "Give a string and a boolean.";
+        Error::new(Code::Usage, message, hint)
     };
     let goal_id = serde_json::from_value(arguments.remove("goal_id").unwrap_or_default())
         .map_err(wrong_type)?;

@@ -29,8 +29,7 @@ pub fn property(kind: &str, many: bool, description: &str) -> Value {
     property
 }
 
-/// Agents pay for the list in every context, so it leaves out a description that an earlier tool
-/// has given.
+/// Drops each argument description that an earlier tool has given, to save agents' tokens.
 pub fn without_repeats(mut tools: Vec<Tool>) -> Vec<Tool> {
     let mut said = HashSet::new();
     for tool in &mut tools {

@@ -1,5 +1,4 @@
-//! One JSON-RPC message a line. rmcp's own transport passes over a line that is not JSON; this one
-//! answers it.
+//! One JSON-RPC message a line. Unlike rmcp's transport, it answers a line that is not JSON.
 
 use std::io::{self, BufRead, Read, Write};
 use std::time::Duration;
@@ -59,7 +58,8 @@ fn read_lines(sender: &mpsc::Sender<ClientJsonRpcMessage>) -> Option<()> {
             Ok(Some(message)) => sender.blocking_send(message).ok()?,
             Ok(None) => {}
             Err((code, message)) => {
-                let error = json!({"jsonrpc": "2.0", "id": id_in(&line), "error": {"code": code, "message": message}});
+                let error = json!({"code": code, "message": message});
+                let error = json!({"jsonrpc": "2.0", "id": id_in(&line), "error": error});
                 write_out(&json_line(&fields_of(&error))).ok()?;
             }
         }
@@ -78,10 +78,8 @@ fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, (ErrorCode, String
         )
     })?;
     let has = |field: &str| value.get(field).is_some();
-    let (is_response, is_notification) = (
-        has("result") || has("error"),
-        value["method"].is_string() && !has("id"),
-    );
+    let is_response = has("result") || has("error");
+    let is_notification = value["method"].is_string() && !has("id");
     match serde_json::from_slice(line) {
         Ok(request @ ClientJsonRpcMessage::Request(_)) => Ok(Some(request)),
         Ok(notice @ ClientJsonRpcMessage::Notification(_)) if is_notification => Ok(Some(notice)),
@@ -97,9 +95,9 @@ fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, (ErrorCode, String
 /// The request's id if it can be read, even from a line that is cut off, so that its sender stops
 /// waiting.
 fn id_in(line: &[u8]) -> Value {
-    struct Seeker<'a>(&'a mut Value);
+    struct IdVisitor<'a>(&'a mut Value);
 
-    impl<'de> Visitor<'de> for Seeker<'_> {
+    impl<'de> Visitor<'de> for IdVisitor<'_> {
         type Value = ();
 
         fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -116,7 +114,7 @@ fn id_in(line: &[u8]) -> Value {
 
     let mut id = Value::Null;
     serde_json::Deserializer::from_slice(line)
-        .deserialize_map(Seeker(&mut id))
+        .deserialize_map(IdVisitor(&mut id))
         .ok();
     if id.is_string() || id.is_i64() {
         id
