@@ -1,6 +1,7 @@
 //! The owner's decisions: the form that asks for one, and the request that carries it out.
 
 use loopx_api::{AcceptTodo, ApproveGate, GrantSource, RejectGate, RevokeSource, StopJob};
+use loopx_control::Served;
 use loopx_kernel::names::name_of;
 use loopx_kernel::{Code, Error, Result};
 use maud::{Markup, html};
@@ -40,72 +41,38 @@ impl Decision {
     pub fn carry_out(&self, context: &PageContext<'_>) -> Result<()> {
         if !context.is_owner() {
             let hint = "The owner can start one that decides with `loopx serve --as-owner`.";
-            return Err(Error::new(
-                Code::OwnerOnly,
-                "this dashboard is read-only",
-                hint,
-            ));
+            let message = "this dashboard is read-only";
+            return Err(Error::new(Code::OwnerOnly, message, hint));
         }
-        let (id, digest) = (self.id.as_str(), Some(self.seen.clone()));
-        let (note, from) = (self.note().map(Into::into), self.source.clone());
+        let (id, goal_id) = (self.id.as_str(), None);
+        let (note, from, to) = (self.note().map(Into::into), self.source.clone(), id.into());
+        let (gate_id, todo_id, job_id) = (id.into(), id.into(), id.into());
         match self.act {
-            Action::Approve => context
-                .send(
-                    ApproveGate {
-                        gate_id: id.into(),
-                        note,
-                        goal_id: None,
-                    },
-                    digest,
-                )
-                .map(drop),
-            Action::Reject => context
-                .send(
-                    RejectGate {
-                        gate_id: id.into(),
-                        note,
-                        goal_id: None,
-                    },
-                    digest,
-                )
-                .map(drop),
-            Action::Accept => context
-                .send(
-                    AcceptTodo {
-                        todo_id: id.into(),
-                        goal_id: None,
-                    },
-                    digest,
-                )
-                .map(drop),
-            Action::Stop => context
-                .send(
-                    StopJob {
-                        job_id: id.into(),
-                        goal_id: None,
-                    },
-                    digest,
-                )
-                .map(drop),
-            Action::Grant => context
-                .send(
-                    GrantSource {
-                        from,
-                        to: id.into(),
-                    },
-                    digest,
-                )
-                .map(drop),
-            Action::Revoke => context
-                .send(
-                    RevokeSource {
-                        from,
-                        to: id.into(),
-                    },
-                    digest,
-                )
-                .map(drop),
+            Action::Approve => {
+                let request = ApproveGate {
+                    gate_id,
+                    note,
+                    goal_id,
+                };
+                self.send(context, request)
+            }
+            Action::Reject => {
+                let request = RejectGate {
+                    gate_id,
+                    note,
+                    goal_id,
+                };
+                self.send(context, request)
+            }
+            Action::Accept => self.send(context, AcceptTodo { todo_id, goal_id }),
+            Action::Stop => self.send(context, StopJob { job_id, goal_id }),
+            Action::Grant => self.send(context, GrantSource { from, to }),
+            Action::Revoke => self.send(context, RevokeSource { from, to }),
         }
+    }
+
+    fn send(&self, context: &PageContext<'_>, request: impl Served) -> Result<()> {
+        context.send(request, Some(self.seen.clone())).map(drop)
     }
 }
 
@@ -126,12 +93,19 @@ pub fn form(
                 (controls)
             }
         } @else {
-            p.quiet { "This dashboard is read-only. The owner can run " code { "loopx " (command) } }
+            p.quiet {
+                "This dashboard is read-only. The owner can run " code { "loopx " (command) }
+            }
         }
     }
 }
 
 pub fn button(act: Action, label: &str) -> Markup {
-    let takes_away = matches!(act, Action::Reject | Action::Stop | Action::Revoke);
-    html! { button.button.primary[!takes_away].danger[takes_away] name="act" value=(name_of(&act)) { (label) } }
+    let is_destructive = matches!(act, Action::Reject | Action::Stop | Action::Revoke);
+    html! {
+        button.button.primary[!is_destructive].danger[is_destructive] name="act"
+            value=(name_of(&act)) {
+            (label)
+        }
+    }
 }

@@ -47,7 +47,7 @@ impl Guard {
         format!("http://127.0.0.1:{}/?token={}", self.port, self.token)
     }
 
-    /// Another state's name can be made to resolve to this machine, so only our own names count.
+    /// Accepts only loopback names, against DNS rebinding.
     fn is_ours(&self, host: &str) -> bool {
         let (name, port) = host.split_once(':').unwrap_or((host, "80"));
         ["127.0.0.1", "localhost"].contains(&name) && port == self.port.to_string()

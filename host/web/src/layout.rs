@@ -64,8 +64,13 @@ pub fn document(context: &PageContext<'_>, page: &Page, stamp: Option<&str>) -> 
                 header.bar {
                     span.brand { "loopx" span.folder { (folder) } }
                     nav aria-label="Project" {
-                        a href=(context.link("/")) aria-current=[(!in_collaboration).then_some("true")] { "Goals" }
-                        a href=(context.link("/collaboration")) aria-current=[in_collaboration.then_some("true")] {
+                        a href=(context.link("/"))
+                            aria-current=[(!in_collaboration).then_some("true")] {
+                            "Goals"
+                        }
+                        a href=(context.link("/collaboration"))
+                            aria-current=[in_collaboration.then_some("true")]
+                        {
                             "Collaboration"
                         }
                     }
@@ -78,9 +83,12 @@ pub fn document(context: &PageContext<'_>, page: &Page, stamp: Option<&str>) -> 
                     (page.body)
                 }
                 div.toasts role="status" {
-                    p #stale hidden { "There is newer state. " a href=(context.here()) { "Refresh" } }
+                    p #stale hidden {
+                        "There is newer state. " a href=(context.here()) { "Refresh" }
+                    }
                     p #offline hidden {
-                        "This page is no longer live. Run " code { "loopx serve" } " and open its link."
+                        "This page is no longer live. Run " code { "loopx serve" }
+                        " and open its link."
                     }
                 }
             }

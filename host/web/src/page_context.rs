@@ -59,13 +59,9 @@ impl<'a> PageContext<'a> {
 
     /// Like `ask`, with the digest that confirms one of the owner's decisions.
     pub fn send<R: Served>(&self, request: R, confirmed: Option<String>) -> Result<R::Reply> {
-        let response = self.project.run(
-            &Envelope {
-                confirmed,
-                ..self.server.envelope.clone()
-            },
-            request,
-        );
+        let mut envelope = self.server.envelope.clone();
+        envelope.confirmed = confirmed;
+        let response = self.project.run(&envelope, request);
         let mut warnings = self.warnings.borrow_mut();
         warnings.retain(|earlier| !response.warnings.contains(earlier));
         warnings.extend(response.warnings);
@@ -107,7 +103,7 @@ impl<'a> PageContext<'a> {
         self.link_to_page(self.page())
     }
 
-    /// It changes whenever the page may have.
+    /// A value that changes whenever the page may have.
     pub fn stamp(&self) -> String {
         self.ask(GetStamp {})
             .map(|reply| reply.stamp)
@@ -115,7 +111,7 @@ impl<'a> PageContext<'a> {
     }
 
     /// How much of a list must be read to draw this page, and to know whether another follows.
-    pub fn reach(&self) -> usize {
+    pub fn items_needed(&self) -> usize {
         (self.page() as usize)
             .saturating_mul(PAGE_SIZE)
             .saturating_add(1)
@@ -136,13 +132,20 @@ impl<'a> PageContext<'a> {
         let pager = html! {
             @if items.is_empty() && page > 1 {
                 p.empty {
-                    "The list ends before page " (page) ". " a href=(self.link(self.path)) { "Go to its start." }
+                    "The list ends before page " (page) ". "
+                    a href=(self.link(self.path)) { "Go to its start." }
                 }
             } @else if has_more || page > 1 {
                 nav.pager aria-label="Pages" {
-                    @if page > 1 { a.button rel="prev" href=(self.link_to_page(page - 1)) { "Previous" } }
+                    @if page > 1 {
+                        a.button rel="prev" href=(self.link_to_page(page - 1)) { "Previous" }
+                    }
                     span.quiet { "Page " (page) }
-                    @if has_more { a.button rel="next" href=(self.link_to_page(page.saturating_add(1))) { "Next" } }
+                    @if has_more {
+                        a.button rel="next" href=(self.link_to_page(page.saturating_add(1))) {
+                            "Next"
+                        }
+                    }
                 }
             }
         };
@@ -156,7 +159,7 @@ impl<'a> PageContext<'a> {
         fetch: impl FnOnce(usize) -> Result<Vec<T>>,
     ) -> Result<(Vec<T>, Markup)> {
         self.paged(|window| {
-            Ok(fetch(self.reach())?
+            Ok(fetch(self.items_needed())?
                 .into_iter()
                 .skip(window.skip)
                 .take(window.limit)

@@ -16,13 +16,13 @@ pub enum Tone {
     Bad,
 }
 
-/// The colour only repeats what the label says.
+/// A coloured label. The label must make sense without the colour.
 pub fn badge(tone: Tone, label: impl Render) -> Markup {
     html! { span class={ "badge " (name_of(&tone)) } { (label) } }
 }
 
 /// `promotion_candidate` as "Promotion candidate".
-pub fn spelled(name: &str) -> String {
+pub fn humanize(name: &str) -> String {
     let spaced = name.replace('_', " ");
     let mut letters = spaced.chars();
     letters
@@ -34,15 +34,15 @@ pub fn spelled(name: &str) -> String {
 }
 
 pub fn label_of(variant: &impl Serialize) -> String {
-    spelled(&name_of(variant))
+    humanize(&name_of(variant))
 }
 
-/// The host's messages start in lower case and have no stop. One that starts with a name or a path
-/// keeps its case.
+/// A host message as a sentence: capitalised, unless it starts with a name or a path, and with a
+/// full stop.
 pub fn sentence(message: &str) -> String {
     let (first, rest) = message.split_at(message.find(' ').unwrap_or(message.len()));
     let first = if first.bytes().all(|byte| byte.is_ascii_lowercase()) {
-        spelled(first)
+        humanize(first)
     } else {
         first.into()
     };
@@ -56,7 +56,7 @@ pub fn sentence(message: &str) -> String {
     )
 }
 
-/// The host's own words, with what they put in backticks as code.
+/// A host message, with its backticked parts as `<code>`.
 pub fn words(text: &str) -> Markup {
     html! {
         @for (index, part) in text.split('`').enumerate() {
@@ -78,7 +78,7 @@ pub fn time(at: Time) -> Markup {
     html! { time datetime=(exact) { (minute) " UTC" } }
 }
 
-/// `next` says what would fill it.
+/// The notice for an empty list. `next` says how to fill it.
 pub fn empty(what: &str, next: &str) -> Markup {
     html! { p.empty { strong { (what) } " " (words(next)) } }
 }
@@ -117,7 +117,9 @@ fn pairs_under(path: &str, object: &Object) -> Markup {
     html! {
         @for (name, value) in object {
             @match value {
-                Value::Object(inner) if !inner.is_empty() => (pairs_under(&format!("{path}{name}."), inner)),
+                Value::Object(inner) if !inner.is_empty() => {
+                    (pairs_under(&format!("{path}{name}."), inner))
+                },
                 Value::String(text) => p { span.quiet { (path) (name) ": " } (text) },
                 other => p { span.quiet { (path) (name) ": " } (other) },
             }

@@ -70,23 +70,16 @@ impl<'a> Route<'a> {
 pub fn answer(state: &ServerState, uri: &Uri, form: Option<Result<Decision>>) -> Response {
     let mut context = PageContext::new(state);
     let Some(route) = Route::of(uri.path()) else {
-        return failure(
-            &context,
-            &Error::new(
-                Code::NotFound,
-                "there is no such page",
-                "Start from the list of goals.",
-            ),
-        );
+        let hint = "Start from the list of goals.";
+        let error = Error::new(Code::NotFound, "there is no such page", hint);
+        return failure(&context, &error);
     };
     context.path = uri.path();
     match Query::try_from_uri(uri) {
         Ok(Query(params)) => context.params = params,
         Err(fault) => {
-            return failure(
-                &context,
-                &Error::invalid(fault.body_text(), "Use the page's own links."),
-            );
+            let error = Error::invalid(fault.body_text(), "Use the page's own links.");
+            return failure(&context, &error);
         }
     }
     match form {
@@ -162,7 +155,9 @@ fn decide(context: &PageContext<'_>, form: Result<Decision>) -> Response {
     if let Err(error) = form.and_then(|decision| decision.carry_out(context)) {
         let body = html! {
             (layout::error(&error))
-            @if let Some(note) = note { p { "Your note was not saved:" } blockquote.prose { (note) } }
+            @if let Some(note) = note {
+                p { "Your note was not saved:" } blockquote.prose { (note) }
+            }
             p { a.button.primary href=(context.here()) { "Look again" } }
         };
         let page = Page::titled("That was not done", body);
@@ -185,15 +180,11 @@ fn decide(context: &PageContext<'_>, form: Result<Decision>) -> Response {
         @for warning in &warnings { p.notice.warn { (words(warning)) } }
         p { a.button.primary href=(context.here()) { "Continue" } }
     };
-    Html(layout::document(
-        context,
-        &Page::titled("Done, with a warning", body),
-        None,
-    ))
-    .into_response()
+    let page = Page::titled("Done, with a warning", body);
+    Html(layout::document(context, &page, None)).into_response()
 }
 
-/// The page stays live, so it mends itself when the cause is gone.
+/// An error page. It keeps polling, so it reloads when the cause is gone.
 fn failure(context: &PageContext<'_>, error: &Error) -> Response {
     let body =
         html! { (layout::error(error)) p { a.button href=(context.link("/")) { "All goals" } } };

@@ -32,11 +32,8 @@ impl Server {
     pub fn bind(port: u16) -> Result<Self> {
         let taken = |cause| {
             let message = format!("cannot listen on 127.0.0.1:{port}: {cause}");
-            Error::new(
-                Code::IoFailed,
-                message,
-                "Choose another --port, or 0 for a free one.",
-            )
+            let hint = "Choose another --port, or 0 for a free one.";
+            Error::new(Code::IoFailed, message, hint)
         };
         let listener = TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, port)).map_err(taken)?;
         Ok(Self {
@@ -59,16 +56,13 @@ impl Server {
         envelope: Envelope,
         announce: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        serve(
-            ServerState {
-                host,
-                location,
-                envelope,
-                guard: self.guard,
-            },
-            self.listener,
-            announce,
-        )
+        let state = ServerState {
+            host,
+            location,
+            envelope,
+            guard: self.guard,
+        };
+        serve(state, self.listener, announce)
     }
 }
 
@@ -87,17 +81,16 @@ fn serve(
         listener.set_nonblocking(true).map_err(Error::internal)?;
         let listener = tokio::net::TcpListener::from_std(listener).map_err(Error::internal)?;
         let cancellation = state.envelope.cancellation.clone();
-cancellation.catch_signals();
+        cancellation.catch_signals();
         let interrupted = async {
             while !cancellation.is_cancelled() {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         };
         announce()?;
+        let router = Router::new().fallback(handle).with_state(Arc::new(state));
         tokio::select! {
-            served = axum::serve(listener, Router::new().fallback(handle).with_state(Arc::new(state))) => {
-                served.map_err(Error::internal)
-            }
+            served = axum::serve(listener, router) => served.map_err(Error::internal),
             () = interrupted => Ok(()),
         }
     });

@@ -29,19 +29,25 @@ pub fn plot(intervals: &[Interval], marks: &[Mark]) -> Option<Markup> {
                             line class={ "mark n" (index) } x1=(x) x2=(x) y2="100%" {}
                         }
                         line.span x1=(low) x2=(high) y1="50%" y2="50%" {}
-                        @for end in [&low, &high] { line.end x1=(end) x2=(end) y1="35%" y2="65%" {} }
+                        @for end in [&low, &high] {
+                            line.end x1=(end) x2=(end) y1="35%" y2="65%" {}
+                        }
                         circle.estimate cx=(estimate) cy="50%" r="6" {}
                     }
                 }
                 div.figures {
                     strong { (scale.label(interval.estimate)) } " "
-                    span.small.quiet { (scale.label(interval.low)) " to " (scale.label(interval.high)) }
+                    span.small.quiet {
+                        (scale.label(interval.low)) " to " (scale.label(interval.high))
+                    }
                 }
             }
             (scale.ruler())
             ul.legend {
                 @for (index, mark) in marks.iter().enumerate() {
-                    li { (swatch("mark", index)) span { (mark.label) ": " (scale.label(mark.value)) } }
+                    li {
+                        (swatch("mark", index)) span { (mark.label) ": " (scale.label(mark.value)) }
+                    }
                 }
             }
         }

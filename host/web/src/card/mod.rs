@@ -65,13 +65,17 @@ fn table(title: &str, columns: &[String], rows: &[Vec<String>]) -> Markup {
         div.scrolls tabindex="0" role="group" aria-label=(title) {
             table {
                 thead {
-                    tr { @for (column, numeric) in columns.iter().zip(&numeric) { th.number[*numeric] { (column) } } }
+                    tr {
+                        @for (column, numeric) in columns.iter().zip(&numeric) {
+                            th.number[*numeric] { (column) }
+                        }
+                    }
                 }
                 tbody {
                     @for row in rows {
                         tr {
-                            @for ((cell, column), numeric) in row.iter().zip(columns).zip(&numeric) {
-                                td.number[*numeric] data-column=(column) { (cell) }
+                            @for (index, (cell, column)) in row.iter().zip(columns).enumerate() {
+                                td.number[numeric[index]] data-column=(column) { (cell) }
                             }
                         }
                     }

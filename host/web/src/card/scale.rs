@@ -19,11 +19,8 @@ impl Scale {
     /// None if there are no `values`, which are finite.
     pub fn over(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
         let mut axis = Axis::over(values.clone())?;
-        let (low, high, whole) = (
-            axis.low,
-            axis.high,
-            values.into_iter().all(|value| value.fract() == 0.0),
-        );
+        let (low, high) = (axis.low, axis.high);
+        let whole = values.into_iter().all(|value| value.fract() == 0.0);
         let margin = high * MARGIN - low * MARGIN;
         (axis.low, axis.high) = ((low - margin).max(f64::MIN), (high + margin).min(f64::MAX));
         let fits = |ticks: &Vec<f64>| {
@@ -68,7 +65,11 @@ impl Scale {
 
     /// A faint upright line at each tick.
     pub fn grid(&self) -> Markup {
-        html! { @for tick in &self.ticks { line.grid x1=(self.percent(*tick)) x2=(self.percent(*tick)) y2="100%" {} } }
+        html! {
+            @for tick in &self.ticks {
+                line.grid x1=(self.percent(*tick)) x2=(self.percent(*tick)) y2="100%" {}
+            }
+        }
     }
 
     /// The ticks' labels, to stand under a plot. One that would stick out is turned inwards.
@@ -78,8 +79,9 @@ impl Scale {
                 @for tick in &self.ticks {
                     @let (label, place) = (self.label(*tick), self.place(*tick));
                     @let reach = label.len() as f64 * 1.3 - 3.0;
-                    @let anchor =
-                        if place < reach { "start" } else if place > 100.0 - reach { "end" } else { "middle" };
+                    @let anchor = if place < reach { "start" }
+                        else if place > 100.0 - reach { "end" }
+                        else { "middle" };
                     text x=(self.percent(*tick)) y="17" text-anchor=(anchor) { (label) }
                 }
             }
@@ -134,7 +136,8 @@ mod tests {
             all.sort_by(f64::total_cmp);
             let places: Vec<f64> = all.iter().map(|value| scale.place(*value)).collect();
             prop_assert!(!scale.ticks.is_empty() && all.iter().all(|value| value.is_finite()));
-            prop_assert!(places.is_sorted() && places.iter().all(|place| (0.0..=100.0).contains(place)));
+            prop_assert!(places.is_sorted());
+            prop_assert!(places.iter().all(|place| (0.0..=100.0).contains(place)));
         }
     }
 }

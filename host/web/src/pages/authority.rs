@@ -44,7 +44,10 @@ pub fn body(context: &PageContext<'_>, goal_id: &GoalId) -> Result<Markup> {
             section {
                 h2 { "Providers" }
                 @if providers.is_empty() {
-                    (empty("None is declared.", "A pack reaches the outside only through `providers` in the registry."))
+                    (empty(
+                        "None is declared.",
+                        "A pack reaches the outside only through `providers` in the registry.",
+                    ))
                 }
                 div.rows { @for report in &providers { (provider(report)) } }
             }
@@ -52,7 +55,10 @@ pub fn body(context: &PageContext<'_>, goal_id: &GoalId) -> Result<Markup> {
         section {
             h2 { "Recent proposals" }
             @if context.has_none(&calls) {
-                (empty("No pack has proposed anything.", "Each reply appears here with the policy's verdict."))
+                (empty(
+                    "No pack has proposed anything.",
+                    "Each reply appears here with the policy's verdict.",
+                ))
             }
             div.rows { @for entry in &calls { (call(entry)) } }
         }
@@ -86,21 +92,30 @@ fn pack(context: &PageContext<'_>, pack: &PackSummary, goal_id: &GoalId) -> Resu
                 }
             }
             @if let Some(error) = &pack.error {
-                p.notice.bad { "It does not load: " (words(error)) ". Run " code { "loopx doctor" } "." }
+                p.notice.bad {
+                    "It does not load: " (words(error)) ". Run " code { "loopx doctor" } "."
+                }
             }
             @if let Some(explanation) = explanation {
-                @let (allowed, denied): (Vec<_>, Vec<_>) = explanation.actions.iter().partition(|it| it.allowed);
+                @let (allowed, denied): (Vec<_>, Vec<_>) =
+                    explanation.actions.iter().partition(|it| it.allowed);
                 p.quiet {
                     @if pack.enabled { "Decided by " code { (explanation.registry_field) } ". " }
                     @else {
                         "It can only suggest. The owner can run "
                         code { "loopx pack enable " (pack.name) " --goal-id " (goal_id) } ". "
                     }
-                    @if !explanation.providers.is_empty() { "Its providers: " (explanation.providers.join(", ")) "." }
+                    @if !explanation.providers.is_empty() {
+                        "Its providers: " (explanation.providers.join(", ")) "."
+                    }
                 }
                 (verdicts(&allowed))
                 @if !denied.is_empty() {
-                    (panel(&format!("denied-{}", pack.name), count(denied.len(), "denied action"), verdicts(&denied)))
+                    (panel(
+                        &format!("denied-{}", pack.name),
+                        count(denied.len(), "denied action"),
+                        verdicts(&denied),
+                    ))
                 }
             }
         }
@@ -113,7 +128,11 @@ fn verdicts(verdicts: &[&ActionVerdict]) -> Markup {
             @for verdict in verdicts {
                 li {
                     div.line {
-                        @if verdict.allowed { (badge(Tone::Good, "Allowed")) } @else { (badge(Tone::Bad, "Denied")) }
+                        @if verdict.allowed {
+                            (badge(Tone::Good, "Allowed"))
+                        } @else {
+                            (badge(Tone::Bad, "Denied"))
+                        }
                         strong { (verdict.action) }
                     }
                     div {
@@ -129,14 +148,13 @@ fn verdicts(verdicts: &[&ActionVerdict]) -> Markup {
     }
 }
 
-fn provider(
-    ProviderReport {
+fn provider(report: &ProviderReport) -> Markup {
+    let ProviderReport {
         name,
         kind,
         readiness,
         capabilities,
-    }: &ProviderReport,
-) -> Markup {
+    } = report;
     let is_ready = readiness.state == ProviderState::Ready;
     html! {
         article {
@@ -147,7 +165,8 @@ fn provider(
             }
             @if !is_ready {
                 p {
-                    "Not ready: " (readiness.missing.join("; ")) ". " (words(&readiness.refusal("provider", name).hint))
+                    "Not ready: " (readiness.missing.join("; ")) ". "
+                    (words(&readiness.refusal("provider", name).hint))
                 }
             }
         }
@@ -174,7 +193,9 @@ fn call(entry: &JournalEntry) -> Markup {
             @for Proposal { action, effect } in proposals.iter().take(PAGE_SIZE) {
                 li { code { (clip(action, 64)) } " " (clip(&describe(effect), 300)) }
             }
-            @if proposals.len() > PAGE_SIZE { li.quiet { "and " (proposals.len() - PAGE_SIZE) " more" } }
+            @if proposals.len() > PAGE_SIZE {
+                li.quiet { "and " (proposals.len() - PAGE_SIZE) " more" }
+            }
         }
     };
     html! {
@@ -185,14 +206,20 @@ fn call(entry: &JournalEntry) -> Markup {
                     None => (badge(Tone::Good, "Admitted")),
                 }
                 h3 {
-                    @if record.actions.is_empty() { "No proposals" } @else { (clip(&record.actions.join(", "), 300)) }
+                    @if record.actions.is_empty() {
+                        "No proposals"
+                    } @else {
+                        (clip(&record.actions.join(", "), 300))
+                    }
                 }
             }
             p.meta {
                 span { "pack " (record.pack) }
                 @if let Some(turn_id) = &record.turn_id { span { (turn_id) } }
                 span { "journal entry " (entry.seq) } span { (time(entry.recorded_at)) }
-                @if record.proposals.is_none() { span { "not kept, as the proposals were not public-safe" } }
+                @if record.proposals.is_none() {
+                    span { "not kept, as the proposals were not public-safe" }
+                }
             }
             @if !proposals.is_empty() {
                 (panel(&format!("call-{}", entry.seq), count(proposals.len(), "proposal"), listed))

@@ -40,12 +40,14 @@ pub fn list(context: &PageContext<'_>) -> Result<Page> {
         context.paged_from_start(|_| Ok(context.ask(ListRecipients { newest: 0 })?.recipients))?;
     let body = html! {
         p.objective {
-            "Conversations and agents that can be asked for help, by the sources that the owner has granted."
+            "Conversations and agents that can be asked for help, by the sources that the \
+             owner has granted."
         }
         @if context.has_none(&recipients) {
             (empty(
                 "No one can be asked yet.",
-                "Bind a conversation with `loopx conversation add`, or list a goal's `agents` in the registry.",
+                "Bind a conversation with `loopx conversation add`, or list a goal's `agents` \
+                 in the registry.",
             ))
         }
         div.rows {
@@ -53,7 +55,11 @@ pub fn list(context: &PageContext<'_>) -> Result<Page> {
                 @let path = recipient.address.recipient.to_string().replace(':', "/");
                 article {
                     div.line {
-                        h2 { a href=(context.link(format!("/collaboration/{path}"))) { (name(recipient)) } }
+                        h2 {
+                            a href=(context.link(format!("/collaboration/{path}"))) {
+                                (name(recipient))
+                            }
+                        }
                         (availability(recipient))
                         @if !recipient.requests.is_empty() {
                             (badge(Tone::Busy, format!("{} open", recipient.requests.len())))
@@ -75,7 +81,7 @@ pub fn list(context: &PageContext<'_>) -> Result<Page> {
 
 pub fn page(context: &PageContext<'_>, wanted: &Recipient) -> Result<Page> {
     let all = context.ask(ListRecipients {
-        newest: context.reach(),
+        newest: context.items_needed(),
     })?;
     let Some(recipient) = all
         .recipients
@@ -91,7 +97,9 @@ pub fn page(context: &PageContext<'_>, wanted: &Recipient) -> Result<Page> {
     let (requests, pager) =
         context.paged_from_start(|_| Ok(recipient.requests.iter().collect()))?;
     let head = html! {
-        header.heading { h1 { (name(recipient)) } (availability(recipient)) p.objective { (topic(recipient)) } }
+        header.heading {
+            h1 { (name(recipient)) } (availability(recipient)) p.objective { (topic(recipient)) }
+        }
     };
     let body = html! {
         @if let Some(why) = &recipient.reason {
@@ -104,16 +112,21 @@ pub fn page(context: &PageContext<'_>, wanted: &Recipient) -> Result<Page> {
             section #received {
                 h2 { "Received work" }
                 @if context.has_none(&requests) {
-                    (empty("Nothing has been received.", "A granted source can ask with `loopx inbox request`."))
+                    (empty(
+                        "Nothing has been received.",
+                        "A granted source can ask with `loopx inbox request`.",
+                    ))
                 }
                 div.rows { @for it in &requests { (request(context, it)) } }
                 (pager)
             }
             section #grants {
                 h2 { "Source grants" }
-                @if recipient.grants.is_empty() { (empty("No source may send requests.", "Each needs its own grant.")) }
+                @if recipient.grants.is_empty() {
+                    (empty("No source may send requests.", "Each needs its own grant."))
+                }
                 div.rows { @for it in &recipient.grants { (grant(context, it)) } }
-                @if recipient.available { (granting(context, recipient, &all.sources)) }
+                @if recipient.available { (grant_form(context, recipient, &all.sources)) }
             }
         }
     };
@@ -151,16 +164,25 @@ fn request(context: &PageContext<'_>, request: &RequestView) -> Markup {
     };
     html! {
         article {
-            div.line { (badge(tone, state)) p.meta { span { (id) } span { "revision " (summary.revision) } } }
+            div.line {
+                (badge(tone, state))
+                p.meta { span { (id) } span { "revision " (summary.revision) } }
+            }
             h3 { (summary.purpose) }
             @if let Some(reason) = &summary.reason { p { (words(&sentence(reason))) } }
-            p.meta { span { "from collaborator " (summary.from) } span { (time(request.accepted_at)) } }
+            p.meta {
+                span { "from collaborator " (summary.from) } span { (time(request.accepted_at)) }
+            }
             // As with `conversation show`, the words themselves are for the owner.
             @if context.is_owner() {
                 div.panels {
                     (panel(id, current, exchange(&request.brief, request.conclusion.as_ref())))
                     @if !earlier.is_empty() {
-                        (panel(&format!("history-{id}"), count(earlier.len(), "earlier revision"), history))
+                        (panel(
+                            &format!("history-{id}"),
+                            count(earlier.len(), "earlier revision"),
+                            history,
+                        ))
                     }
                 }
             } @else {
@@ -175,7 +197,9 @@ fn exchange(brief: &str, conclusion: Option<&Conclusion>) -> Markup {
         p.prose { (brief) }
         @if let Some(Conclusion { decision, text, concluded_at }) = conclusion {
             blockquote {
-                p.meta { strong { "Conclusion: " (label_of(decision)) } span { (time(*concluded_at)) } }
+                p.meta {
+                    strong { "Conclusion: " (label_of(decision)) } span { (time(*concluded_at)) }
+                }
                 p.prose { (text) }
             }
         } @else {
@@ -186,22 +210,36 @@ fn exchange(brief: &str, conclusion: Option<&Conclusion>) -> Markup {
 
 fn grant(context: &PageContext<'_>, grant: &GrantView) -> Markup {
     let (from, to) = (grant.from.to_string(), grant.to.to_string());
-    let controls = html! { input type="hidden" name="source" value=(from); (button(Action::Revoke, "Revoke this grant")) };
+    let controls = html! {
+        input type="hidden" name="source" value=(from);
+        (button(Action::Revoke, "Revoke this grant"))
+    };
     let inside = html! {
-        p { "No request from " (from) " will be taken or answered here, even one that waits already." }
-        (form(context, &to, &grant.digest, &format!("conversation revoke --from {from} --to {to}"), controls))
+        p {
+            "No request from " (from)
+            " will be taken or answered here, even one that waits already."
+        }
+        (form(
+            context,
+            &to,
+            &grant.digest,
+            &format!("conversation revoke --from {from} --to {to}"),
+            controls,
+        ))
     };
     html! {
         article.decision {
             h3 { (from) }
             p.meta { span { "to " (to) } span { (time(grant.granted_at)) } }
-            @if let Some(why) = &grant.void { p { "It lets nothing through now: " (words(why)) "." } }
+            @if let Some(why) = &grant.void {
+                p { "It lets nothing through now: " (words(why)) "." }
+            }
             (panel(&format!("revoke-{from}"), "Revoke…", inside))
         }
     }
 }
 
-fn granting(context: &PageContext<'_>, recipient: &RecipientView, sources: &[Member]) -> Markup {
+fn grant_form(context: &PageContext<'_>, recipient: &RecipientView, sources: &[Member]) -> Markup {
     let to = &recipient.address;
     let has_grant = |source: &Member| {
         recipient
@@ -225,7 +263,10 @@ fn granting(context: &PageContext<'_>, recipient: &RecipientView, sources: &[Mem
     };
     let command = format!("conversation grant --from GOAL/AGENT --to {to}");
     let inside = html! {
-        p { "That one agent may then send requests to " (to) ", and read their conclusions. It gains nothing else." }
+        p {
+            "That one agent may then send requests to " (to)
+            ", and read their conclusions. It gains nothing else."
+        }
         (form(context, &to.to_string(), &recipient.digest, &command, controls))
     };
     html! {

@@ -64,14 +64,23 @@ pub fn body(
         section {
             h2 { "Needs the owner" }
             @if nothing_waits {
-                (empty("Nothing is waiting.", "Gates, drafted todos and todos in review appear here as they come."))
+                (empty(
+                    "Nothing is waiting.",
+                    "Gates, drafted todos and todos in review appear here as they come.",
+                ))
             }
-            div.stack { @for item in &listed { @if let Listed::Open(need) = item { (need.draw(context)) } } }
+            div.stack {
+                @for item in &listed { @if let Listed::Open(need) = item { (need.draw(context)) } }
+            }
         }
         @if matches!(listed.last(), Some(Listed::Decided(_))) {
             section {
                 h2 { "Decided gates" }
-                div.rows { @for item in &listed { @if let Listed::Decided(gate) = item { (decided(gate)) } } }
+                div.rows {
+                    @for item in &listed {
+                        @if let Listed::Decided(gate) = item { (decided(gate)) }
+                    }
+                }
             }
         }
         (pager)
@@ -100,12 +109,21 @@ fn open_gate(context: &PageContext<'_>, GateView { gate, terms, void }: &GateVie
     };
     let controls = html! {
         label { "Note for whoever works on it next (optional)" textarea name="note" rows="2" {} }
-        div.line { (button(Action::Approve, "Approve")) (button(Action::Reject, "Reject")) span.quiet { (on_rejection) } }
+        div.line {
+            (button(Action::Approve, "Approve")) (button(Action::Reject, "Reject"))
+            span.quiet { (on_rejection) }
+        }
     };
     let content = gate.grant.as_ref().and_then(|grant| grant.content.as_ref());
     let inside = html! {
         @if let Some(content) = content { (draft(context, gate, content)) }
-        (form(context, id, &Confirmation::digest_of(gate), &format!("gate approve --gate-id {id}"), controls))
+        (form(
+            context,
+            id,
+            &Confirmation::digest_of(gate),
+            &format!("gate approve --gate-id {id}"),
+            controls,
+        ))
     };
     html! {
         p.meta {
@@ -114,9 +132,14 @@ fn open_gate(context: &PageContext<'_>, GateView { gate, terms, void }: &GateVie
             @if gate.covers_goal() { span { "holds the whole goal" } }
         }
         p.lead { (gate.question) }
-        @if let Some(terms) = terms { p.terms { strong { "Approving allows exactly this. " } (terms) } }
+        @if let Some(terms) = terms {
+            p.terms { strong { "Approving allows exactly this. " } (terms) }
+        }
         @if let Some(why) = void {
-            p.notice.warn { "Approving would grant nothing, because " (words(why)) ". The pack has to ask again." }
+            p.notice.warn {
+                "Approving would grant nothing, because " (words(why))
+                ". The pack has to ask again."
+            }
         }
         (panel(id, if content.is_some() { "Read the draft" } else { "Decide" }, inside))
     }
@@ -142,12 +165,18 @@ fn draft(context: &PageContext<'_>, gate: &Gate, content: &Content) -> Markup {
         (facts([("File", plain(&content.name)), ("SHA-256", code(&content.digest))]))
         @match text {
             // A browser drops the first line break of a `pre`.
-            Ok(Some(text)) => pre.draft tabindex="0" aria-label="The draft" { "\n" (with_hidden_marked(&text)) },
-            Ok(None) => p { "The draft is not text, or is too large to show here. Download it to read it." },
+            Ok(Some(text)) => pre.draft tabindex="0" aria-label="The draft" {
+                "\n" (with_hidden_marked(&text))
+            },
+            Ok(None) => p {
+                "The draft is not text, or is too large to show here. Download it to read it."
+            },
             Err(error) => (layout::error(&error)),
         }
         p {
-            a href=(context.link(format!("/gates/{}/draft", gate.gate_id))) { "Download these " (content.size) " bytes" }
+            a href=(context.link(format!("/gates/{}/draft", gate.gate_id))) {
+                "Download these " (content.size) " bytes"
+            }
         }
     }
 }
@@ -170,10 +199,8 @@ fn with_hidden_marked(text: &str) -> Markup {
 }
 
 fn held_todo(context: &PageContext<'_>, todo: &Todo) -> Markup {
-    let (id, accept) = (
-        &todo.todo_id,
-        button(Action::Accept, "Accept and let it run"),
-    );
+    let id = &todo.todo_id;
+    let accept = button(Action::Accept, "Accept and let it run");
     let inside = html! {
         (facts([
             ("Priority", plain(label_of(&todo.priority))),
@@ -181,13 +208,25 @@ fn held_todo(context: &PageContext<'_>, todo: &Todo) -> Markup {
             ("Checked by", Some(checked_by(todo))),
             ("Input", pairs(&todo.input)),
         ]))
-        (form(context, id, &Confirmation::digest_of(todo), &format!("todo accept --todo-id {id}"), accept))
+        (form(
+            context,
+            id,
+            &Confirmation::digest_of(todo),
+            &format!("todo accept --todo-id {id}"),
+            accept,
+        ))
         p.quiet { "To drop it instead: " code { "loopx todo supersede --todo-id " (id) } }
     };
     html! {
         p.meta {
             span { (id) }
-            span { @if todo.status == TodoStatus::Draft { "a draft, not yet accepted" } @else { "stopped for review" } }
+            span {
+                @if todo.status == TodoStatus::Draft {
+                    "a draft, not yet accepted"
+                } @else {
+                    "stopped for review"
+                }
+            }
         }
         p.lead { (todo.text) }
         @if let Some(note) = &todo.note { p.quiet { (note) } }
@@ -226,7 +265,8 @@ fn decided(GateView { gate, terms, void }: &GateView) -> Markup {
             }
             p { (gate.question) }
             @if let Some(note) = &gate.note { p { span.quiet { "Owner's note: " } (note) } }
-            @if let Some((terms, grant)) = terms.as_ref().zip(gate.grant.as_ref()).filter(|_| approved) {
+            @let granted = terms.as_ref().zip(gate.grant.as_ref()).filter(|_| approved);
+            @if let Some((terms, grant)) = granted {
                 p.quiet {
                     (terms) " Used " (grant.used) " of " (grant.uses) "."
                     @if let Some(why) = void { " It allows no more, as " (words(why)) "." }

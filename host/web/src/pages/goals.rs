@@ -21,9 +21,14 @@ pub fn page(context: &PageContext<'_>) -> Result<Page> {
     })?;
     let body = html! {
         @if !is_project {
-            (empty("This folder is not a loopx project.", "Run `loopx init` in it, or serve another with `--project`."))
+            (empty(
+                "This folder is not a loopx project.",
+                "Run `loopx init` in it, or serve another with `--project`.",
+            ))
         } @else if context.has_none(&goals) {
-            (empty("There are no goals yet.", "Add one: `loopx goal add --goal-id ID --objective TEXT`"))
+            (empty(
+                "There are no goals yet.", "Add one: `loopx goal add --goal-id ID --objective TEXT`"
+            ))
         } @else {
             p.objective {
                 @if waiting == 0 { "Nothing is waiting for the owner." }
@@ -54,13 +59,18 @@ fn goal(context: &PageContext<'_>, overview: &GoalOverview) -> Markup {
             @if !needs.is_empty() {
                 ul.bullets {
                     @for need in needs.iter().take(NEEDS_SHOWN) { li { (clip(&need.what, 160)) } }
-                    @if needs.len() > NEEDS_SHOWN { li.quiet { "and " (needs.len() - NEEDS_SHOWN) " more" } }
+                    @if needs.len() > NEEDS_SHOWN {
+                        li.quiet { "and " (needs.len() - NEEDS_SHOWN) " more" }
+                    }
                 }
-                p { a.button.primary href=(Tab::Decisions.link(context, id)) { "See the decisions" } }
+                p {
+                    a.button.primary href=(Tab::Decisions.link(context, id)) { "See the decisions" }
+                }
             }
             p.quiet { (status.happened) }
             p.meta {
-                @for (name, number) in status.counts.named() { @if *number > 0 { span { (number) " " (name) } }
+                @for (name, number) in status.counts.named() {
+                    @if *number > 0 { span { (number) " " (name) } }
                 }
             }
         }

@@ -11,26 +11,26 @@ use crate::page_context::PageContext;
 use crate::parts::{Tone, badge, code, empty, facts, label_of, pairs, panel, plain, time};
 
 pub fn body(context: &PageContext<'_>, goal_id: &GoalId) -> Result<Markup> {
-    let (intents, pager) = context.paged(|window| {
-        Ok(context
-            .ask(ListJobDetails {
-                goal_id: goal_id.clone(),
-                window,
-            })?
-            .jobs)
+    let (jobs, pager) = context.paged(|window| {
+        let goal_id = goal_id.clone();
+        Ok(context.ask(ListJobDetails { goal_id, window })?.jobs)
     })?;
     Ok(html! {
         section {
             h2 { "Jobs and deliveries" }
-            @if context.has_none(&intents) {
+            @if context.has_none(&jobs) {
                 (empty(
                     "Nothing has been launched or sent.",
-                    "That takes a pack with `autonomy: delivery`, and a gate that the owner approved.",
+                    "That takes a pack with `autonomy: delivery`, and a gate that the owner \
+                     approved.",
                 ))
             } @else {
-                p.quiet { "Each job is shown as last polled. " code { "loopx job poll" } " asks the providers again." }
+                p.quiet {
+                    "Each job is shown as last polled. " code { "loopx job poll" }
+                    " asks the providers again."
+                }
             }
-            div.rows { @for intent in &intents { (row(context, intent)) } }
+            div.rows { @for detail in &jobs { (row(context, detail)) } }
         }
         (pager)
     })
@@ -61,12 +61,12 @@ fn state(receipt: &Receipt) -> Markup {
     }
 }
 
-pub fn row(context: &PageContext<'_>, intent: &JobDetail) -> Markup {
-    let (receipt, id) = (&intent.receipt, &intent.receipt.effect_ref);
+pub fn row(context: &PageContext<'_>, detail: &JobDetail) -> Markup {
+    let (receipt, id) = (&detail.receipt, &detail.receipt.effect_ref);
     let may_run = receipt
         .job_state
         .is_some_and(|job| job.is_active() || job == JobState::Unknown);
-    let details = facts([
+    let receipt_facts = facts([
         ("Effect", code(id.as_str())),
         ("Provider's id", receipt.external_id.as_ref().and_then(code)),
         ("Target", plain(&receipt.target)),
@@ -78,25 +78,35 @@ pub fn row(context: &PageContext<'_>, intent: &JobDetail) -> Markup {
         ("Gate", plain(receipt.gate_id.as_str())),
         (
             "Proposed by",
-            plain(format!("pack {}, as {}", intent.pack, intent.action)),
+            plain(format!("pack {}, as {}", detail.pack, detail.action)),
         ),
         ("Todo", receipt.todo_id.as_deref().and_then(plain)),
-        ("Turn", intent.turn_id.as_deref().and_then(plain)),
+        ("Turn", detail.turn_id.as_deref().and_then(plain)),
     ]);
     let command = format!("job stop --job-id {id}");
     let stop = html! {
         p {
-            "Provider " (receipt.provider) " will be asked to stop " strong { (receipt.key) } ". This cannot be undone."
+            "Provider " (receipt.provider) " will be asked to stop " strong { (receipt.key) }
+            ". This cannot be undone."
         }
-        (form(context, id, &Confirmation::digest_of(receipt), &command, button(Action::Stop, "Stop this job")))
+        (form(
+            context,
+            id,
+            &Confirmation::digest_of(receipt),
+            &command,
+            button(Action::Stop, "Stop this job"),
+        ))
     };
     html! {
         article.decision[may_run] {
             div.line { (state(receipt)) h3 { (receipt.key) } }
-            p.meta { span { (receipt.operation) " through " (receipt.provider) } span { (time(receipt.updated_at)) } }
+            p.meta {
+                span { (receipt.operation) " through " (receipt.provider) }
+                span { (time(receipt.updated_at)) }
+            }
             @if let Some(error) = &receipt.error { p { (error) } }
             div.panels {
-                (panel(id, "Receipt", details))
+                (panel(id, "Receipt", receipt_facts))
                 @if may_run { (panel(&format!("stop-{id}"), "Stop…", stop)) }
             }
         }

@@ -64,9 +64,13 @@ impl Tab {
             }
             nav.tabs aria-label="Goal" {
                 @for tab in Self::ALL {
-                    a href=(tab.link(context, goal_id)) aria-current=[(tab == self).then_some("page")] {
+                    a href=(tab.link(context, goal_id))
+                        aria-current=[(tab == self).then_some("page")]
+                    {
                         (label_of(&tab))
-                        @if tab == Self::Decisions && !pending.is_empty() { " " (badge(Tone::Warn, pending.len())) }
+                        @if tab == Self::Decisions && !pending.is_empty() {
+                            " " (badge(Tone::Warn, pending.len()))
+                        }
                     }
                 }
             }

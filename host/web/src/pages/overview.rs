@@ -12,7 +12,7 @@ use super::decisions::Pending;
 use super::{Tab, jobs, todos, turns};
 use crate::card;
 use crate::page_context::PageContext;
-use crate::parts::{count, facts, plain, sentence, spelled, time, words};
+use crate::parts::{count, facts, humanize, plain, sentence, time, words};
 
 /// How many of a list are shown here. Its tab has the rest.
 const FEW: usize = 3;
@@ -26,25 +26,19 @@ pub fn body(context: &PageContext<'_>, id: &GoalId, needs: &[Pending<'_>]) -> Re
         skip: 0,
         limit: FEW,
     };
-    let recent_jobs = context
-        .ask(ListJobDetails {
-            goal_id: id.clone(),
-            window,
-        })?
-        .jobs;
-    let recent_turns = context
-        .ask(ListTurnDetails {
-            goal_id: id.clone(),
-            window,
-        })?
-        .turns;
+    let goal_id = id.clone();
+    let recent_jobs = context.ask(ListJobDetails { goal_id, window })?.jobs;
+    let goal_id = id.clone();
+    let recent_turns = context.ask(ListTurnDetails { goal_id, window })?.turns;
     let heading = |title: &str, tab: Tab, all: &str| {
         html! { header.section { h2 { (title) } a href=(tab.link(context, id)) { (all) } } }
     };
     Ok(html! {
         @if !needs.is_empty() {
             section {
-                (heading("Needs the owner", Tab::Decisions, &format!("All decisions ({})", needs.len())))
+                (heading(
+                    "Needs the owner", Tab::Decisions, &format!("All decisions ({})", needs.len())
+                ))
                 div.stack { @for need in needs.iter().take(FEW) { (need.draw(context)) } }
             }
         }
@@ -60,10 +54,14 @@ pub fn body(context: &PageContext<'_>, id: &GoalId, needs: &[Pending<'_>]) -> Re
         section {
             (heading("Board", Tab::Todos, "All todos"))
             (columns(status))
-            @for PackView { pack, view, .. } in views.iter().filter(|shown| !shown.view.lanes.is_empty()) {
+            @for PackView { pack, view, .. }
+                in views.iter().filter(|it| !it.view.lanes.is_empty())
+            {
                 h3.quiet { "Lanes of pack " (pack) }
                 div.lanes {
-                    @for it in &view.lanes { (lane(&spelled(&it.name), it.count, it.items.iter().map(Render::render))) }
+                    @for it in &view.lanes {
+                        (lane(&humanize(&it.name), it.count, it.items.iter().map(Render::render)))
+                    }
                 }
             }
         }
@@ -134,7 +132,10 @@ fn pack_card(PackView { pack, view, error }: &PackView) -> Markup {
         @if let Some(error) = error {
             section.notice.bad {
                 p { strong { "Pack " (pack) " has no card. " } (words(&sentence(error))) }
-                p { "The rest of this page is not affected. " code { "loopx doctor" } " checks the pack." }
+                p {
+                    "The rest of this page is not affected. " code { "loopx doctor" }
+                    " checks the pack."
+                }
             }
         } @else if let Some(shown) = &view.card {
             (card::draw(pack, shown))
@@ -148,12 +149,15 @@ fn columns(status: &Status) -> Markup {
     }
     html! {
         div.lanes {
-            @for ((name, cards), (_, total)) in status.board.named().into_iter().zip(status.counts.named()) {
+            @let columns = status.board.named().into_iter().zip(status.counts.named());
+            @for ((name, cards), (_, total)) in columns {
                 @let items = cards.iter().map(|card| html! {
                     (card.text)
-                    span.meta { span { (card.todo_id) } @if let Some(note) = &card.note { span { (note) } } }
+                    span.meta {
+                        span { (card.todo_id) } @if let Some(note) = &card.note { span { (note) } }
+                    }
                 });
-                (lane(&spelled(name), *total as u64, items))
+                (lane(&humanize(name), *total as u64, items))
             }
         }
     }

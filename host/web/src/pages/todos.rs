@@ -38,18 +38,24 @@ pub fn body(context: &PageContext<'_>, goal_id: &GoalId) -> Result<Markup> {
                         article {
                             p { (item.text) }
                             @if let Some(reason) = &item.reason {
-                                p.quiet { (words(&sentence(reason.trim_start_matches([' ', ':'])))) }
+                                p.quiet {
+                                    (words(&sentence(reason.trim_start_matches([' ', ':']))))
+                                }
                             }
                             p.meta {
                                 span { (item.todo_id) } span { (label_of(&item.priority)) }
                                 @if let Some(pack) = &item.pack { span { "pack " (pack) } }
-                                @if let Some(claim) = item.claim.as_ref().filter(|_| item.column != Column::Done) {
+                                @let is_open = item.column != Column::Done;
+                                @if let Some(claim) = item.claim.as_ref().filter(|_| is_open) {
                                     span { "claimed by " (claim.agent_id) }
                                 }
-                                @if let Some(next) = item.successor.as_ref().filter(|next| *next != "none") {
+                                @let successor = item.successor.as_ref();
+                                @if let Some(next) = successor.filter(|next| *next != "none") {
                                     span { "followed by " (next) }
                                 }
-                                @if item.status == TodoStatus::Superseded { (badge(Tone::Plain, "Superseded")) }
+                                @if item.status == TodoStatus::Superseded {
+                                    (badge(Tone::Plain, "Superseded"))
+                                }
                             }
                         }
                     }

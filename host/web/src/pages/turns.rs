@@ -12,12 +12,8 @@ use crate::parts::{Tone, badge, code, empty, facts, label_of, panel, plain, time
 
 pub fn body(context: &PageContext<'_>, goal_id: &GoalId) -> Result<Markup> {
     let (turns, pager) = context.paged(|window| {
-        Ok(context
-            .ask(ListTurnDetails {
-                goal_id: goal_id.clone(),
-                window,
-            })?
-            .turns)
+        let goal_id = goal_id.clone();
+        Ok(context.ask(ListTurnDetails { goal_id, window })?.turns)
     })?;
     Ok(html! {
         section {
@@ -66,7 +62,9 @@ fn phase(turn: &Turn, phase: Phase) -> Markup {
         _ => false,
     };
     html! {
-        @if !turn.completed_phases.contains(&phase) { li { (label_of(&phase)) span.unseen { ": not run" } } }
+        @if !turn.completed_phases.contains(&phase) {
+            li { (label_of(&phase)) span.unseen { ": not run" } }
+        }
         @else if skipped { li { (label_of(&phase)) ": none" } }
         @else { li.passed { (label_of(&phase)) span.unseen { ": done" } } }
     }
@@ -90,7 +88,7 @@ pub fn row(detail: &TurnDetail) -> Markup {
             ("Agent", plain(turn.agent_id.as_str())),
             ("Exit code", turn.receipt.as_ref().and_then(|receipt| code(receipt.exit_code?))),
             ("Validation", turn.validation_status.and_then(|status| plain(label_of(&status)))),
-            ("Evidence", turn.candidate.as_ref().and_then(|candidate| code(candidate.evidence.as_ref()?))),
+            ("Evidence", turn.candidate.as_ref().and_then(|it| code(it.evidence.as_ref()?))),
             ("Results", (!results.is_empty()).then_some(written)),
             ("Quota slot", plain(label_of(&turn.slot))),
             ("Finished", turn.finished_at.map(time)),
@@ -102,7 +100,10 @@ pub fn row(detail: &TurnDetail) -> Markup {
             div.line { (state(turn)) h3 { (turn.turn_id) } }
             @if !turn.summary.is_empty() { p { (turn.summary) } }
             @if let Some(recovery) = recovery { p.quiet { (words(&recovery)) } }
-            p.meta { span { (turn.todo_id) } span { (executor(&turn.executor)) } span { (time(turn.started_at)) } }
+            p.meta {
+                span { (turn.todo_id) } span { (executor(&turn.executor)) }
+                span { (time(turn.started_at)) }
+            }
             (panel(&format!("turn-{}", turn.turn_id), "Phases and receipt", inside))
         }
     }
