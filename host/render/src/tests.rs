@@ -15,8 +15,10 @@ fn drawn_card(blocks: &Value) -> String {
 
 #[test]
 fn a_reply_becomes_bullets_and_tables() {
-    let reply = json!({"none": null, "empty": {"list": []}, "goal": {"id": "a_b", "scope": ["out/**", "x"]},
-        "todos": [{"id": 1, "text": "特征|", "owner": null}, {"id": 2, "tags": ["a", "b"]}], "done": false});
+    let reply = json!({"none": null, "empty": {"list": []},
+        "goal": {"id": "a_b", "scope": ["out/**", "x"]},
+        "todos": [{"id": 1, "text": "特征|", "owner": null}, {"id": 2, "tags": ["a", "b"]}],
+        "done": false});
     let expected = "\
 - goal:
   - id: a_b
@@ -66,8 +68,10 @@ fn ragged_rows_fit_their_columns() {
 
 #[test]
 fn text_blocks_are_escaped_and_empty_plots_say_so() {
-    let blocks = json!([{"type": "text", "text": "# a"}, {"type": "later"}, {"type": "facts", "facts": [{"label": "b", "value": "<i>"}]},
-        {"type": "lines", "title": "L", "x_label": "", "y_label": "", "series": [{"label": "s", "points": []}]}]);
+    let blocks = json!([{"type": "text", "text": "# a"}, {"type": "later"},
+        {"type": "facts", "facts": [{"label": "b", "value": "<i>"}]},
+        {"type": "lines", "title": "L", "x_label": "", "y_label": "",
+         "series": [{"label": "s", "points": []}]}]);
     assert_eq!(
         drawn_card(&blocks),
         "### T\n\n\\# a\n\n- b: &lt;i>\n\n#### L\n\nNo data.\n"
@@ -76,7 +80,8 @@ fn text_blocks_are_escaped_and_empty_plots_say_so() {
 
 #[test]
 fn intervals_share_an_axis_with_their_marks() {
-    let blocks = json!([{"type": "intervals", "title": "", "marks": [{"label": "zero", "value": 0}], "intervals": [
+    let blocks = json!([{"type": "intervals", "title": "",
+        "marks": [{"label": "zero", "value": 0}], "intervals": [
         {"label": "特征", "low": -0.01, "estimate": 0.005, "high": 0.01, "note": "unclear"},
         {"label": "b", "low": 0.01, "estimate": 0.020_000_4, "high": 0.03}]}]);
     let expected = "\
@@ -96,9 +101,8 @@ zero            ^                                0
 #[test]
 fn a_rising_line_runs_from_corner_to_corner() {
     let series = json!([{"label": "up", "points": [[0, 1_000_000.1], [12_345, 1_000_000.2]]}]);
-    let text = drawn_card(
-        &json!([{"type": "lines", "title": "", "x_label": "step", "y_label": "score", "series": series}]),
-    );
+    let text = drawn_card(&json!([{"type": "lines", "title": "",
+            "x_label": "step", "y_label": "score", "series": series}]));
     let rows: Vec<&str> = text.lines().filter(|line| line.contains('|')).collect();
     assert!(
         rows[0].starts_with("1000000.2 | ") && rows[0].ends_with('*') && rows[0].len() == 71,
@@ -147,24 +151,33 @@ fn values() -> impl Strategy<Value = Value> {
 
 proptest! {
     #[test]
-    fn plots_stay_inside_their_fence_and_width(label in WORDS, data in prop::collection::vec([numbers(), numbers(), numbers()], 0..3)) {
+    fn plots_stay_inside_their_fence_and_width(
+        label in WORDS,
+        data in prop::collection::vec([numbers(), numbers(), numbers()], 0..3),
+    ) {
         let label = || label.clone();
-        let intervals = data.iter().map(|&[low, estimate, high]| Interval { label: label(), note: label(), low, estimate, high });
+        let intervals = data.iter().map(|&[low, estimate, high]| {
+            Interval { label: label(), note: label(), low, estimate, high }
+        });
         let marks = data.iter().map(|&[value, ..]| Mark { label: label(), value }).collect();
-        let series = vec![Series { label: label(), points: data.iter().map(|&[x, y, _]| [x, y]).collect() }];
+        let points = data.iter().map(|&[x, y, _]| [x, y]).collect();
+        let series = vec![Series { label: label(), points }];
         let blocks = vec![
             Block::Intervals { title: String::new(), intervals: intervals.collect(), marks },
             Block::Lines { title: String::new(), x_label: label(), y_label: label(), series },
         ];
         let text = card(&Card { title: String::new(), blocks });
-        prop_assert!(text.lines().all(|line| width(line) <= PLOT_WIDTH && !line.contains(char::is_control)), "{}", text);
+        let fits = |line: &str| width(line) <= PLOT_WIDTH && !line.contains(char::is_control);
+        prop_assert!(text.lines().all(fits), "{}", text);
         prop_assert_eq!(text.matches("```").count(), 2 * (2 - text.matches("No data.").count()));
     }
 
     #[test]
     fn every_line_of_a_reply_is_the_hosts_own(value in values()) {
-        for line in drawn(&json!({"first": 1, "value": value})).lines().filter(|line| !line.is_empty()) {
-            prop_assert!(line.trim_start().starts_with(|c: char| c.is_ascii_digit() || "-|".contains(c)), "{}", line);
+        let text = drawn(&json!({"first": 1, "value": value}));
+        for line in text.lines().filter(|line| !line.is_empty()) {
+            let is_marker = |c: char| c.is_ascii_digit() || "-|".contains(c);
+            prop_assert!(line.trim_start().starts_with(is_marker), "{}", line);
             prop_assert!(!line.contains(char::is_control) && !line.contains("<a"), "{}", line);
         }
     }
