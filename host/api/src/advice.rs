@@ -130,7 +130,7 @@ pub struct Handoff {
     pub packs: Vec<PackHandoff>,
 }
 
-// One pack's part of a handoff.
+/// One pack's part of a handoff.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct PackHandoff {
     pub pack: String,

@@ -8,7 +8,7 @@ use loopx_kernel::todo::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-// A todo on the board.
+/// A todo on the board.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct BoardItem {
     pub todo_id: TodoId,
@@ -76,7 +76,7 @@ pub struct ValidationMap {
     pub surfaces: Vec<Surface>,
 }
 
-// How one todo will be checked.
+/// How one todo will be checked.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Surface {
     pub todo_id: TodoId,

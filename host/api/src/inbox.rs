@@ -191,7 +191,7 @@ pub struct ReceiverInput {
     pub text: ReceivedText,
 }
 
-// The owner's message, or a collaborator's request.
+/// The owner's message, or a collaborator's request.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub enum ReceivedText {

@@ -94,7 +94,7 @@ pub struct CommandReply {
     /// The pack's drawing of its answer, for people.
     #[serde(skip)]
     pub card: Option<Card>,
-    /// Given when exactly one row was written.
+    /// Given when exactly one row was written to the collection that the pack wrote to first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ledger_write: Option<LedgerWrite>,
     /// Given when the pack proposed a change.

@@ -64,7 +64,7 @@ const JSON_BYTES: usize = 1_980;
 
 const BYTES_A_CARD: usize = 200;
 
-// A goal's state, board and quota, short enough for one screen.
+/// A goal's state, board and quota, short enough for one screen.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Status {
     /// Always `status_frontstage_plain_language_projection`.
@@ -90,7 +90,7 @@ pub struct Status {
     pub suggestions: Vec<String>,
 }
 
-// A todo as the status lists it.
+/// A todo as the status lists it.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct TodoCard {
     pub todo_id: TodoId,
@@ -100,7 +100,7 @@ pub struct TodoCard {
     pub note: Option<String>,
 }
 
-// Something that waits for the owner, and the command that does it.
+/// Something that waits for the owner, and the command that does it.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct OwnerAction {
     pub what: String,
@@ -163,7 +163,7 @@ impl Status {
     }
 }
 
-// Counts of the requests and answers that need attention.
+/// Counts of the requests and answers that need attention.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct InboxNotice {
     /// The requests that the calling agent is to answer; for anyone else, all to or from the

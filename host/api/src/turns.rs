@@ -52,6 +52,7 @@ pub struct RunTurn {
         default_value_t = 1_000,
         requires = "until_idle"
     )]
+    #[serde(default = "count::<1_000>")]
     pub max_turns: usize,
     /// Stop after one wait of this length [default: no limit].
     #[arg(long, value_name = "LENGTH", value_parser = seconds, requires = "until_idle")]

@@ -27,6 +27,7 @@ pub struct Applied {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RowWrite {
+    pub collection: String,
     pub status: WriteStatus,
     pub key: Object,
     /// The size of its collection afterwards.
@@ -103,6 +104,7 @@ impl Tx<'_> {
         let ledger = self.open_ledger(name, declared)?;
         let status = self.put_row(&ledger, row)?;
         Ok(RowWrite {
+            collection: collection.into(),
             status,
             key: row.key().clone(),
             row_count: ledger.row_count + u32::from(status == WriteStatus::Inserted),

@@ -50,13 +50,9 @@ pub fn rows_of<'a>(admitted: &'a Admitted<'_>) -> Result<Vec<(&'a Collection, &'
             }
         }
     }
-    if rows.windows(2).any(|pair| pair[0].0.name != pair[1].0.name) {
-        return Err(Error::new(
-            Code::Usage,
-            "--ledger-path takes one collection, and this command writes several",
-            "Use --goal-id alone.",
-        ));
-    }
+    // A file holds one collection. The rest, such as a pack's own bookkeeping, belongs to a goal.
+    let first = rows.first().map(|(collection, _)| &collection.name);
+    rows.retain(|(collection, _)| Some(&collection.name) == first);
     Ok(rows)
 }
 
@@ -74,6 +70,7 @@ pub fn upsert(path: &Path, admitted: &Admitted<'_>) -> Result<Vec<RowWrite>> {
     let mut writes: Vec<_> = rows
         .iter()
         .map(|(_, row)| RowWrite {
+            collection: collection.name.clone(),
             status: WriteStatus::Inserted,
             key: row.key().clone(),
             row_count: 0,

@@ -127,6 +127,8 @@ impl Advisor<'_> {
             (None, true) => (reason, run + " -- COMMAND"),
             // A caller without a shell is its own executor.
             (None, false) => (reason, format!("loopx turn begin --todo-id {id}")),
+            // A pack drafts the work that it cannot do itself.
+            (Some(_), true) if todo.key.is_some() => (reason, run + " -- COMMAND"),
             (Some(_), true) => (reason, run),
             // Only `turn run` lets the pack take its step. This caller cannot look up the
             // executors' names.

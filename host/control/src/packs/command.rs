@@ -55,8 +55,12 @@ impl JudgedCommand<'_> {
         safety::redact_credentials(&mut output);
         safety::clean_object(&mut output, MAX_PROSE);
         output.retain(|field, _| !is_host_field(field));
-        let ledger_write = match invocation.applied.rows.as_slice() {
-            [row] => Some(LedgerWrite {
+        let rows = &invocation.applied.rows;
+        let mut of_first_collection = rows
+            .iter()
+            .filter(|row| row.collection == rows[0].collection);
+        let ledger_write = match (of_first_collection.next(), of_first_collection.next()) {
+            (Some(row), None) => Some(LedgerWrite {
                 status: row.status,
                 write_performed: row.status != WriteStatus::Unchanged,
                 row_count: row.row_count,

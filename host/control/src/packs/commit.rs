@@ -191,6 +191,15 @@ impl Invocation<'_> {
             // Last, as a file does not roll back.
             if let Target::File(path) = &self.target {
                 applied.rows = ledger_file::upsert(path, &admitted)?;
+                let is_row = |change: &&Change| matches!(change, Change::Row { .. });
+                let left_out =
+                    admitted.changes().iter().filter(is_row).count() - applied.rows.len();
+                if left_out > 0 {
+                    self.runner.context.warn(format!(
+                        "--ledger-path takes one collection, so {left_out} row(s) of others were \
+                         not written; --goal-id alone writes all"
+                    ));
+                }
             }
             stored = Some((admitted.changes().to_vec(), applied));
             crash::point("file_replaced")
