@@ -29,6 +29,7 @@ class Agent:
 
     def work(self) -> None:
         flows = [self.turns, self.rows, self.launches, self.deliveries, self.requests]
+        flows.append(self.revocations)
         self.random.shuffle(flows)
         try:
             while self.world.kills.total() < self.world.wanted_kills:
@@ -82,10 +83,11 @@ class Agent:
                 break
         raise RuntimeError(f"{todo} did not reach {kind}: {turn}")
 
-    def approve(self, goal: str, todo: str) -> None:
+    def approve(self, goal: str, todo: str) -> str:
         gates = self.world.ok(f"gate list --goal-id {goal} --decided 0")["gates"]
         (gate,) = (gate["gate_id"] for gate in gates if gate.get("todo_id") == todo)
         self.insist(f"gate approve --gate-id {gate} --as-owner", "illegal_transition")
+        return str(gate)
 
     def turns(self) -> None:
         todo = self.add_todo("work", "--validation-command true")
@@ -106,6 +108,28 @@ class Agent:
         self.approve("launch", todo)
         self.run_until("validated_completion", todo)
 
+    def revocations(self) -> None:
+        line = f"todo add --goal-id revoke --text Work --pack misbehaving --input jobs={JOBS}"
+        todo = self.insist(line)["todo"]["todo_id"]
+        self.run_until("user_action_required", todo)
+        gate = self.approve("revoke", todo)
+        # Another agent's turn may resume this one, and so be first to end the todo.
+        refusals = "turn_failed", "conflict", "illegal_transition"
+        if self.random.random() < 0.75:
+            self.attempt(f"turn run --todo-id {todo}", *refusals)
+        self.insist(f"gate revoke --gate-id {gate} --as-owner", "illegal_transition")
+        writes = self.world.ok("job list --goal-id revoke --limit 200")["jobs"]
+        with self.world.lock:
+            self.world.revocations += 1
+            self.world.left_in_time |= {
+                write["effect_ref"]
+                for write in writes
+                if write["gate_id"] == gate
+                and write["state"] not in ("pending", "cancelled")
+            }
+        self.insist(f"turn run --todo-id {todo}", *refusals, "not_runnable")
+        self.insist(f"todo supersede --todo-id {todo}", *refusals)
+
     def deliveries(self) -> None:
         path = f"out/{self.new_name()}.md"
         todo = self.add_todo("deliver", f"--pack document_delivery --input path={path}")
@@ -119,16 +143,26 @@ class Agent:
         sent = self.insist(f"inbox request --goal-id work --to {ADDRESS} {words}")
         self.world.requests[f"brief-{name}"] = self.name, sent["request"]["request_id"]
         self.insist("conversation run --conversation-id helper", "turn_failed")
+        # A failed request stays open, and a sender may have only so many.
+        inbox = self.insist("inbox list --goal-id work --limit 0")
+        for request in inbox["sent"]:
+            line = f"--goal-id work --request-id {request['request_id']}"
+            if request["state"] == "answered":
+                self.insist(f"inbox read {line}")
+            elif request["state"] == "failed" and "was stopped" in request["reason"]:
+                self.world.cancelled.add(request["request_id"])
+                self.insist(f"inbox cancel {line}")
 
 
 def recover(world: World) -> None:
-    for goal in SLOTS:
+    for goal in [*SLOTS, "revoke"]:
         world.ok(f"turn resume --goal-id {goal}")
     line = "conversation run --conversation-id helper"
     expect(world.run(line) or {}, line, "turn_failed")
     active = ("queued", "running")
     for _ in range(600):
         jobs = world.ok("job poll --goal-id launch")["jobs"]
+        jobs += world.ok("job poll --goal-id revoke")["jobs"]
         if not any(job["job_state"] in active for job in jobs):
             break
         time.sleep(0.1)
@@ -157,6 +191,7 @@ def main() -> int:
     print(
         f"{world.kills.total()} kills. Acknowledged: {len(world.todos)} todos,",
         f"{len(world.rows)} rows, {sum(world.increments)} increments,",
+        f"{world.revocations} revocations,",
         f"{len(world.requests)} requests. Seen outside: {len(world.lines('jobs'))} jobs,",
         f"{len(list((world.seen / 'outbox').iterdir()))} documents.",
     )

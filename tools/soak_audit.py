@@ -55,6 +55,14 @@ def audit_effects(world: World) -> Iterator[str]:
             yield f"repeated: the {name} got {twice} more than once"
 
 
+def audit_revocations(world: World) -> Iterator[str]:
+    jobs = world.lines("spare")
+    if late := set(jobs) - world.left_in_time:
+        yield f"revoked: the jobs {late} ran after their grants had ended"
+    if twice := repeated(jobs):
+        yield f"repeated: the jobs {twice} ran more than once"
+
+
 def audit_requests(world: World) -> Iterator[str]:
     show = "conversation show --conversation-id helper --limit 100000 --as-owner"
     requests = world.ok(show)["requests"]
@@ -64,13 +72,14 @@ def audit_requests(world: World) -> Iterator[str]:
     for request in requests:
         # A request whose executor was cut off fails, and waits for the owner.
         cut_off = "was stopped" in request.get("reason", "")
+        cut_off |= request["request_id"] in world.cancelled
         answered = request["conclusion"] and request["brief"] in world.lines("receiver")
         if not answered and not cut_off:
             yield f"lost: the answer to {request}"
 
 
 def audit(world: World) -> list[str]:
-    parts = (audit_todos, audit_rows, audit_effects, audit_requests)
+    parts = (audit_todos, audit_rows, audit_effects, audit_revocations, audit_requests)
     faults = [fault for part in parts for fault in part(world)]
     checks = (world.run("doctor") or {})["checks"]
     return faults + [f"doctor: {c}" for c in checks if c["status"] == "failed"]
@@ -92,6 +101,7 @@ def sabotage(world: World) -> list[str]:
     harms: dict[str, Callable[[], object]] = {
         "charged:": lambda: sql(spend),
         "jobs ran": lambda: again("jobs"),
+        "revoked:": lambda: again("spare"),
         "the executors got": lambda: again("executors"),
         "the receiver got": lambda: again("receiver"),
         "documents arrived": lambda: shutil.copy(document, f"{document}.again"),

@@ -49,15 +49,18 @@ def registry(agents: list[str], outbox: Path) -> Reply:
         }
 
     job = ["sh", "-c", 'echo "$LOOPX_JOB_ID" >> ../seen/jobs']
+    spare = ["sh", "-c", 'echo "$LOOPX_JOB_ID" >> ../seen/spare']
     sending = "record_draft request_approval deliver_document"
     return {
         "goals": [
             goal("work", "misbehaving", "write_note"),
             goal("launch", "misbehaving", "ask operate", "jobs"),
+            goal("revoke", "misbehaving", "ask operate", "spare"),
             goal("deliver", "document_delivery", sending, "outbox"),
         ],
         "providers": {
             "jobs": {"kind": "process", "operations": {"launch": {"command": job}}},
+            "spare": {"kind": "process", "operations": {"launch": {"command": spare}}},
             "outbox": {"kind": "directory", "path": str(outbox)},
         },
         "executors": {
@@ -81,6 +84,10 @@ class World:
         self.rows: set[str] = set()
         self.increments: list[bool] = []
         self.requests: dict[str, tuple[str, str]] = {}
+        self.cancelled: set[str] = set()
+        self.revocations = 0
+        # The writes that had left, or were leaving, when their grants were revoked.
+        self.left_in_time: set[str] = set()
 
     def run(self, line: str, kill_after: float | None = None) -> Reply | None:
         """None if the kill hit it while it was alive."""

@@ -12,6 +12,7 @@ mod support;
 mod add;
 mod new;
 mod numbers;
+mod pins;
 mod replay;
 mod scenarios;
 mod schemas;

@@ -187,12 +187,13 @@ fn a_pin_that_was_pulled_must_read_the_stored_rows() {
         second(|it| it["collections"][0]["schemas"][0]["schema"] = json!({"required": ["unit"]})),
     );
     project.refused(ADD, "pack_incompatible");
+    let refusal = project.refused("registry accept --as-owner", "pack_incompatible");
     assert!(
-        project
-            .refused("doctor", "check_failed")
+        refusal
             .to_string()
             .contains("cannot read the rows of `checks`")
     );
+    project.ok(CHECK);
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! The SDK and the kernel each declare the JSON that crosses the interface. This keeps the two alike.
+//! The SDK and the kernel each declare the JSON that crosses the interface. This keeps the two
+//! alike.
 
 use loopx_kernel as kernel;
 use loopx_sdk::effects::ValidationKind;
@@ -136,7 +137,8 @@ fn the_kernel_reads_every_candidate_and_block_that_the_sdk_builds() {
     );
 }
 
-/// The SDK reads a name that it lacks as `Unknown`, so each must come out as the kernel's variant of that name.
+/// The SDK reads a name that it lacks as `Unknown`, so each must come out as the kernel's variant
+/// of that name.
 #[track_caller]
 fn knows<
     K: JsonSchema + DeserializeOwned + std::fmt::Debug,

@@ -14,7 +14,8 @@ executors:
   resume: {command: [sh, resume.sh, '{thread_id}']}
 ";
 
-/// Notes each call, waits while the file `hold` exists, and prints the file `answer` or else a numbered answer.
+/// Notes each call, waits while the file `hold` exists, and prints the file `answer` or else a
+/// numbered answer.
 const EXECUTOR: &str = r#"
 echo "$1 $LOOPX_AGENT_ID" >> threads
 cat >> calls

@@ -21,6 +21,8 @@ const CALLS: &[(&str, &str, bool)] = &[
     ("todo accept", "--todo-id todo-1", true),
     ("gate approve", "--gate-id gate-1", true),
     ("gate reject", "--gate-id gate-1", true),
+    ("gate revoke", "--gate-id gate-1", false),
+    ("registry accept", "", true),
     ("job stop", "--job-id fx-1", false),
     ("job resolve", "--job-id fx-1 --done", false),
     ("pack add", "pack.wasm", false),

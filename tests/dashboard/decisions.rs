@@ -140,6 +140,8 @@ fn the_draft_shown_is_the_bytes_that_would_be_sent() {
             .page("/goals/g/decisions")
             .contains("would grant nothing")
     );
+    assert_eq!(server.post(&form).status, 409);
+    let form = server.form("/goals/g/decisions", "gate-1", "approve");
     assert!(server.post(&form).body.contains("gate-1 grants nothing"));
 }
 

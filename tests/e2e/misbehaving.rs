@@ -236,7 +236,10 @@ fn what_is_not_a_usable_pack_fails_only_its_own_commands() {
             "{PLAIN}domain_packs: {{misbehaving: {{enabled: true}}}}\n{}",
             pin(&project, &bytes)
         ));
-        let refusal = project.refused("misbehaving count", code).to_string();
+        project.refused("misbehaving count", "authority_pending");
+        let refusal = project
+            .refused("registry accept --as-owner", code)
+            .to_string();
         assert!(
             named.iter().all(|words| refusal.contains(words)),
             "{refusal}"

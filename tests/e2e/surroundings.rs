@@ -75,7 +75,8 @@ fn a_read_only_project_refuses_writes_and_can_still_be_read() {
     let project = ml_project();
     project.set_registry(crate::support::PLAIN);
     project.add_todo("");
-    // Root may write anywhere, so the commands run as someone else, from a copy that they can reach.
+    // Root may write anywhere, so the commands run as someone else, from a copy that they can
+    // reach.
     let binary = project.home.path().join("loopx");
     fs::copy(env!("CARGO_BIN_EXE_loopx"), &binary).unwrap();
     let chmod = |mode| {

@@ -110,7 +110,13 @@ fn what_is_revoked_between_admission_and_dispatch_is_not_sent() {
             "{lines:?}"
         );
         project.call("turn resume");
-        assert_eq!((project.launched(), project.spent()), (1, 0), "{lines:?}");
+        // After a rejection the turn ends without a failure, so it pays for its one launch.
+        let slots = u64::from(lines.len() == 2);
+        assert_eq!(
+            (project.launched(), project.spent()),
+            (1, slots),
+            "{lines:?}"
+        );
     }
 }
 
@@ -233,10 +239,12 @@ fn a_programs_own_id_comes_back_to_it_whatever_its_shape() {
     }
 }
 
-/// Slurm's programs are stand-ins: the controller has forgotten the job, and accounting gives `row`.
+/// Slurm's programs are stand-ins: the controller has forgotten the job, and accounting gives
+/// `row`.
 #[test]
 fn a_stale_accounting_row_or_a_late_file_decides_no_job() {
-    // The third is a file of the job's record that then holds 0: its exit status, or when it was first seen ended.
+    // The third is a file of the job's record that then holds 0: its exit status, or when it was
+    // first seen ended.
     for (row, seen, file, later) in [
         ("7|RUNNING", "unknown", "exit", "succeeded"),
         ("7|COMPLETED", "running", "exit", "succeeded"),

@@ -9,6 +9,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod authority_model;
 mod bars;
 mod common;
 mod crashes;
@@ -17,12 +18,14 @@ mod documents;
 mod executors;
 mod gates;
 mod grants;
+mod holds;
 mod launches;
 mod model;
 mod overview;
 mod own_turns;
 mod providers;
 mod results;
+mod revoking;
 mod scope;
 mod todos;
 mod trace;

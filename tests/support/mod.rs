@@ -105,8 +105,55 @@ impl Project {
         project
     }
 
+    /// If it pins the pack `misbehaving`, the user has added that in some other project.
     pub fn set_registry(&self, registry: &str) {
         self.write(".loopx/registry.yaml", registry);
+        if registry.contains("misbehaving") && registry.contains("sha256") {
+            self.know_misbehaving();
+        }
+    }
+
+    pub fn know_misbehaving(&self) {
+        const KNOWN: &str = "state/loopx/components";
+        static ADDED: std::sync::LazyLock<(PathBuf, Vec<u8>)> = std::sync::LazyLock::new(|| {
+            let other = Project::with(PLAIN);
+            other.write(
+                "pack.wasm",
+                fs::read(packs::component("misbehaving")).unwrap(),
+            );
+            other.ok("pack add pack.wasm --as-owner");
+            let entry = fs::read_dir(other.home.path().join(KNOWN))
+                .unwrap()
+                .next()
+                .unwrap()
+                .unwrap();
+            (entry.file_name().into(), fs::read(entry.path()).unwrap())
+        });
+        let folder = self.home.path().join(KNOWN);
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join(&ADDED.0), &ADDED.1).unwrap();
+    }
+
+    /// Makes the user one who has never seen this project.
+    pub fn forget_state(&self) {
+        fs::remove_dir_all(self.home.path().join("state")).unwrap();
+    }
+
+    #[track_caller]
+    pub fn git(&self, line: &str) {
+        let mut git = self.program("git");
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null").args([
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.org",
+        ]);
+        let output = git.args(words(line)).output().unwrap();
+        assert!(
+            output.status.success(),
+            "git {line}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 
     pub fn registry(&self) -> String {
@@ -136,7 +183,8 @@ impl Project {
             .collect()
     }
 
-    /// Any program, in the project and with the user's folders of this test. All tests share one compile cache.
+    /// Any program, in the project and with the user's folders of this test. All tests share one
+    /// compile cache.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command

@@ -1,4 +1,5 @@
-//! Builds the components in `tests/packs` on demand. Any crate's tests can include this with `#[path]`.
+//! Builds the components in `tests/packs` on demand. Any crate's tests can include this with
+//! `#[path]`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,4 +1,5 @@
-//! The example sweep with five seeds, and a shell script in place of training. The script counts its own starts.
+//! The example sweep with five seeds, and a shell script in place of training. The script counts
+//! its own starts.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -119,6 +120,25 @@ fn a_host_killed_among_five_launches_ends_with_five_jobs() {
             assert_eq!((project.started(), project.spent()), ((25, 25), 5));
         }
     }
+}
+
+#[test]
+fn a_resumed_turn_launches_no_second_wave_under_its_one_slot() {
+    let project = project();
+    project.approved_sweep();
+    project.crash("after_receipt#5", "turn run");
+    eventually("the first wave ended", || {
+        project.ok("job poll");
+        let jobs = project.ok("job list")["jobs"].take();
+        jobs.as_array()
+            .unwrap()
+            .iter()
+            .all(|job| job["job_state"] == "succeeded")
+    });
+    project.ok("turn resume");
+    assert_eq!(project.ok("job list")["jobs"].as_array().unwrap().len(), 5);
+    says(&project.run_to_gate(), PROMOTE);
+    assert_eq!((project.started(), project.spent()), ((25, 25), 5));
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! examples/sweep with real scikit-learn, on each scheduler, and a real MLflow. `.ci/servers` provides them.
+//! examples/sweep with real scikit-learn, on each scheduler, and a real MLflow. `.ci/servers`
+//! provides them.
 
 use std::env;
 use std::process::Command;
@@ -21,7 +22,8 @@ fn curl(arguments: &[&str]) -> Value {
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
-/// Runs the example with `kind` in place of its one line that names the scheduler, and gives the jobs' ids.
+/// Runs the example with `kind` in place of its one line that names the scheduler, and gives the
+/// jobs' ids.
 fn run_example(kind: &str) -> Vec<String> {
     let project = Project::with(&edited(
         &example_file("sweep/registry.yaml"),

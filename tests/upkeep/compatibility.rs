@@ -135,7 +135,35 @@ fn a_pack_built_for_interface_1_0_reads_its_rows_and_proposes() {
     );
 }
 
-/// Grants, installs and receipts hold these digests. A new registry key must serialise to nothing until it is set.
+/// The store of format 1 in place, as an upgrade finds it: the state folder has at most an install.
+#[test]
+fn a_project_of_the_last_release_is_its_users_own_if_they_installed_something_in_it() {
+    for has_install in [true, false] {
+        let project = restored("format-1", "project.backup");
+        let name = project.ok("provider list")["providers"][0]["name"].take();
+        project.forget_state();
+        if has_install {
+            let key = loopx_kernel::digest::of_json(&(project.root.to_str(), name));
+            let installs = project.home.path().join("state/loopx/installs");
+            fs::create_dir_all(&installs).unwrap();
+            fs::write(installs.join(key), r#"{"enabled":true,"entry_digest":""}"#).unwrap();
+        }
+        project.write("fix.diff", "@@ -1 +1 @@\n-old\n+new\n");
+        let patch = "issue-fix patch --issue GH-1 --diff fix.diff --goal-id weekly";
+        if !has_install {
+            project.refused(patch, "authority_pending");
+            project.ok("registry accept --as-owner");
+        }
+        project.ok(patch);
+        assert_eq!(
+            project.ok("registry diff")["inherited"],
+            serde_json::json!([])
+        );
+    }
+}
+
+/// Grants, installs and receipts hold these digests. A new registry key must serialise to nothing
+/// until it is set.
 #[test]
 fn an_unchanged_entry_keeps_its_digest() {
     use loopx_kernel::digest::{of_json, short};

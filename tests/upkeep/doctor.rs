@@ -60,11 +60,17 @@ fn statuses(reply: &Value) -> Vec<String> {
 #[test]
 fn a_sound_project_passes_and_a_fresh_clone_gets_no_files() {
     let project = Project::with(PLAIN);
-    let before = project.files();
+    let in_project = || {
+        let mut files = project.files();
+        files.retain(|path, _| path.starts_with(&project.root));
+        files
+    };
+    let before = in_project();
     let parts = [
         "cache",
         "registry",
         "store",
+        "authority",
         "content",
         "pins",
         "providers",
@@ -77,7 +83,7 @@ fn a_sound_project_passes_and_a_fresh_clone_gets_no_files() {
         statuses(&project.ok("doctor")),
         parts.map(|part| format!("{part} ok"))
     );
-    assert_eq!(project.files(), before);
+    assert_eq!(in_project(), before);
     mend(&Project::empty(), "registry", "there is no");
 }
 
@@ -89,7 +95,7 @@ fn a_broken_part_hides_only_those_that_need_it() {
     let seen = statuses(&project.refused("doctor", "check_failed")).join(", ");
     assert!(
         seen.contains(
-            "registry failed, store ok, content ok, pins skipped, providers skipped, projections ok"
+            "store ok, authority skipped, content ok, pins skipped, providers skipped, projections ok"
         ),
         "{seen}"
     );

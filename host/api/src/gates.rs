@@ -13,6 +13,7 @@ verbs! {
     "gate list": ListGates -> GateList, Anyone;
     "gate approve": ApproveGate -> GateReply, Owner;
     "gate reject": RejectGate -> GateReply, Owner;
+    "gate revoke": RevokeGate -> GateReply, Owner;
 }
 
 /// Ask the owner. The gate blocks its todo, or else the whole goal, until they decide.
@@ -64,6 +65,17 @@ pub struct RejectGate {
     /// Your answer, for whoever works on the todo next.
     #[arg(long, value_name = "TEXT")]
     pub note: Option<String>,
+    /// The goal [default: the only one].
+    #[arg(long, value_name = "ID")]
+    pub goal_id: Option<GoalId>,
+}
+
+/// End an approved gate's grant for good, and cancel its writes that have not left (owner).
+#[derive(Clone, Debug, Args, Deserialize, JsonSchema)]
+pub struct RevokeGate {
+    /// The gate.
+    #[arg(long, value_name = "ID")]
+    pub gate_id: GateId,
     /// The goal [default: the only one].
     #[arg(long, value_name = "ID")]
     pub goal_id: Option<GoalId>,

@@ -21,6 +21,7 @@ mod packs;
 mod project;
 mod providers;
 mod recipients;
+mod registry;
 mod response;
 mod state;
 mod status;
@@ -45,6 +46,7 @@ pub use packs::*;
 pub use project::*;
 pub use providers::*;
 pub use recipients::*;
+pub use registry::*;
 pub use response::*;
 pub use state::*;
 pub use status::*;
@@ -72,6 +74,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         pack_commands::VERBS,
         authoring::VERBS,
         providers::VERBS,
+        registry::VERBS,
         state::VERBS,
         conversations::VERBS,
         inbox::VERBS,
@@ -81,8 +84,15 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
     .flatten()
 }
 
-/// Whether `loopx WORD` is one of the host's own commands.
+/// The host's commands that came after packs could take their names. An installed pack of such a
+/// name keeps it, and the host's command is then `loopx-NAME`.
+pub const YIELDING_COMMANDS: [&str; 1] = ["registry"];
+
+/// Whether `loopx WORD` is the host's own command, whatever packs are installed.
 pub fn is_host_command(word: &str) -> bool {
+    if YIELDING_COMMANDS.contains(&word) {
+        return false;
+    }
     FACE_COMMANDS.contains(&word) || verbs().any(|verb| verb.name.split(' ').next() == Some(word))
 }
 

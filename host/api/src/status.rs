@@ -104,7 +104,21 @@ pub struct TodoCard {
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct OwnerAction {
     pub what: String,
+    /// What approving would grant, in the host's words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub terms: Option<String>,
     pub command: String,
+}
+
+impl OwnerAction {
+    /// An action that grants nothing.
+    pub fn new(what: String, command: String) -> Self {
+        Self {
+            what,
+            terms: None,
+            command,
+        }
+    }
 }
 
 /// Shortens a text to about `bytes` bytes, for replies with a size budget.

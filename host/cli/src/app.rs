@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches};
-use loopx_api::{Caller, GetManifest, ListManifests, ManifestReply, is_host_command};
-use loopx_control::{Host, Location};
+use loopx_api::{
+    Caller, GetManifest, ListManifests, ManifestReply, YIELDING_COMMANDS, is_host_command,
+};
+use loopx_control::{Host, Location, agent_above};
 use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::{Code, Error, Result, safety};
 use serde::Serialize;
@@ -47,8 +49,7 @@ fn full_command(client: &Client) -> Result<Command> {
         .iter()
         .filter(|manifest| !is_host_command(&manifest.name.replace('_', "-")));
     Ok(free.fold(Cli::command(), |command, manifest| {
-        pack_commands::rename_clashing_flags(command, manifest)
-            .subcommand(pack_commands::of(manifest, None))
+        pack_commands::yield_names(command, manifest).subcommand(pack_commands::of(manifest, None))
     }))
 }
 
@@ -66,7 +67,7 @@ fn parser_for(client: &Client, preparsed: &Preparsed) -> Result<(Command, Option
                     .subcommand(inner)
             };
             let run = under("run", pack_commands::of(&manifest, words.get(3).copied()));
-            let root = pack_commands::rename_clashing_flags(Cli::command(), &manifest);
+            let root = pack_commands::yield_names(Cli::command(), &manifest);
             (
                 root.mut_subcommand("pack", |_| under("pack", run)),
                 Some(manifest),
@@ -76,12 +77,21 @@ fn parser_for(client: &Client, preparsed: &Preparsed) -> Result<(Command, Option
         ["help", verb, ..] if is_host_command(verb) => (Cli::command(), None),
         [] | ["help", ..] => (full_command(client)?, None),
         [verb, ..] if is_host_command(verb) => (Cli::command(), None),
+        [word, ..]
+            if word
+                .strip_prefix("loopx-")
+                .is_some_and(|name| YIELDING_COMMANDS.contains(&name)) =>
+        {
+            (Cli::command(), None)
+        }
+        [word, ..] if YIELDING_COMMANDS.contains(word) && !client.project.pins(word) => {
+            (Cli::command(), None)
+        }
         [name, ..] => match look_up(name)? {
             ManifestReply::Found { manifest } => {
                 let commands = pack_commands::of(&manifest, words.get(1).copied());
                 (
-                    pack_commands::rename_clashing_flags(Cli::command(), &manifest)
-                        .subcommand(commands),
+                    pack_commands::yield_names(Cli::command(), &manifest).subcommand(commands),
                     Some(manifest),
                 )
             }
@@ -119,7 +129,7 @@ fn parse_and_run(
     if globals.verbose {
         trace::start_verbose();
     }
-    client.envelope.caller = Caller::with_shell(globals.actor()?);
+    client.envelope.caller = Caller::with_shell(globals.actor(|| agent_above(&client.location))?);
     match manifest {
         Some(manifest) => Ok(client.send(pack_commands::request(&manifest, name, own))),
         None => run_verb(
@@ -146,6 +156,7 @@ fn run_verb(client: &Client, verb: Verb) -> Result<ExitCode> {
         Verb::Job(verb) => verb.run(client),
         Verb::Pack(verb) => verb.run(client),
         Verb::Provider(verb) => verb.run(client),
+        Verb::Registry(verb) => verb.run(client),
         Verb::State(verb) => verb.run(client),
         Verb::Conversation(verb) => verb.run(client),
         Verb::Inbox(verb) => verb.run(client),

@@ -62,7 +62,8 @@ pub struct Globals {
 }
 
 impl Globals {
-    pub fn actor(&self) -> Result<Actor> {
+    /// `agent_above` finds the agent whose command started this process.
+    pub fn actor(&self, agent_above: impl FnOnce() -> Option<AgentId>) -> Result<Actor> {
         // An empty --agent-id does not override LOOPX_AGENT_ID.
         let inherited = || {
             std::env::var("LOOPX_AGENT_ID")
@@ -74,6 +75,7 @@ impl Globals {
             .clone()
             .filter(|id| !id.is_empty())
             .or_else(|| inherited().map(Into::into))
+            .or_else(agent_above)
         {
             Some(id) => Actor::agent(id),
             // A turn's executor is an agent, even if it has dropped its id.

@@ -19,7 +19,7 @@ mod verbs;
 use std::process::ExitCode;
 
 use loopx_api::Response;
-use loopx_control::{BuiltIn, Host};
+use loopx_control::{BuiltIn, COMPILER_FLAG, Host, run_compiler};
 use loopx_kernel::Error;
 use loopx_kernel::safety::Secrets;
 
@@ -27,6 +27,14 @@ const BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
 fn main() -> ExitCode {
     loopx_os::survive_file_size_limit();
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments.next().is_some_and(|first| first == COMPILER_FLAG) {
+        return run_compiler(
+            &arguments
+                .filter_map(|it| it.to_str()?.parse().ok())
+                .collect::<Vec<_>>(),
+        );
+    }
     trace::start_from_environment();
     let argv = args::join_dashed_texts(std::env::args_os());
     let preparsed = args::Preparsed::from_argv(&argv);

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, ValueHint, value_parser};
-use loopx_api::{CommandReply, ProposalsOutcome, RunPackCommand, Verdict, fields_of};
+use loopx_api::{
+    CommandReply, ProposalsOutcome, RunPackCommand, Verdict, YIELDING_COMMANDS, fields_of,
+};
 use loopx_kernel::markdown::inline;
 use loopx_kernel::pack::manifest::{self, Argument, ArgumentKind, Manifest};
 use serde_json::Value;
@@ -26,8 +28,14 @@ pub fn of(manifest: &Manifest, wanted: Option<&str>) -> Command {
         .subcommands(commands.iter().map(command))
 }
 
-/// A pack may have a `--verbose` of its own. The host's is then spelled `--loopx-verbose`.
-pub fn rename_clashing_flags(root: Command, manifest: &Manifest) -> Command {
+/// A pack may have a `--verbose` of its own, or the name of a newer command of the host's. The
+/// host's then takes the prefix `loopx-`.
+pub fn yield_names(mut root: Command, manifest: &Manifest) -> Command {
+    if YIELDING_COMMANDS.contains(&manifest.name.as_str()) {
+        root = root.mut_subcommand(&manifest.name, |own| {
+            own.name(format!("loopx-{}", manifest.name)).alias(None)
+        });
+    }
     let mut arguments = manifest
         .commands
         .iter()

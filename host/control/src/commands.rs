@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use loopx_api::TimeLimit;
+use loopx_kernel::actor::OPERATOR;
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::limits::MIB;
 use loopx_kernel::provider::Credential;
@@ -16,6 +17,8 @@ use loopx_providers::os;
 use loopx_store::files;
 use serde::{Deserialize, Serialize};
 
+use crate::authority::executors::Running;
+use crate::authority::trust::Trust;
 use crate::context::{RequestContext, interrupted};
 use crate::outside::providers::Providers;
 use crate::registry::source::RegistrySource;
@@ -46,11 +49,13 @@ impl From<CommandEntry> for Runnable {
     }
 }
 
+type Sink<'a> = &'a mut dyn FnMut(&[u8]);
+
 pub(crate) struct Run<'a> {
     pub env: &'a [(&'a str, &'a str)],
     pub stdin: &'a [u8],
     /// Gets the output of a command that may print a result.
-    pub stdout: Option<&'a mut dyn FnMut(&[u8])>,
+    pub stdout: Option<Sink<'a>>,
     pub log: &'a Path,
     pub cancelled: &'a dyn Fn() -> bool,
 }
@@ -61,6 +66,7 @@ pub struct Commands<'a> {
     pub(crate) registry: &'a RegistrySource<'a>,
     pub(crate) storage: &'a Storage<'a>,
     pub(crate) providers: &'a Providers<'a>,
+    pub(crate) trust: &'a Trust<'a>,
 }
 
 impl Commands<'_> {
@@ -72,13 +78,15 @@ impl Commands<'_> {
             return Err(Error::new(Code::OutOfScope, message, hint));
         }
         self.storage.require_registry()?;
-        self.storage.durable_store()?;
+        self.trust
+            .check_owns(self.storage.durable_store()?, "a command")?;
         self.context
             .local()
             .keep(&serde_json::to_vec(command).map_err(Error::internal)?)
     }
 
     pub(crate) fn kept_command(&self, digest: &str) -> Result<Runnable> {
+        self.trust.check_owns(self.storage.store()?, "a command")?;
         serde_json::from_slice(&self.context.local().kept(digest)?).map_err(Error::internal)
     }
 
@@ -139,7 +147,13 @@ impl Commands<'_> {
             cancellation,
             cancelled: run.cancelled,
         };
-        command::run(&spec, run.stdout.unwrap_or(&mut |_| {}))
+        // An edit by hand from before the command is the owner's, and one from during it is not.
+        self.registry.reload().ok();
+        let agent_id = run.env.iter().find(|(name, _)| *name == "LOOPX_AGENT_ID");
+        let _running = Running::begin(self.context.location, agent_id.map_or(OPERATOR, |it| it.1))?;
+        let finished = command::run(&spec, run.stdout.unwrap_or(&mut |_| {}));
+        self.registry.reload_after_executor()?;
+        finished
     }
 
     /// Runs a check, and gives the reason if it fails, in words that follow "the check".

@@ -61,6 +61,7 @@ pub struct RequestContext<'a> {
     warnings: RefCell<Vec<String>>,
     /// The terms and the digest for which the request stopped.
     unconfirmed: RefCell<Option<(String, String)>>,
+    saw_registry_change: std::cell::Cell<bool>,
 }
 
 impl<'a> RequestContext<'a> {
@@ -70,7 +71,7 @@ impl<'a> RequestContext<'a> {
         envelope: &'a Envelope,
         verb: &'static str,
     ) -> Self {
-        let (warnings, unconfirmed) = Default::default();
+        let (warnings, unconfirmed, saw_registry_change) = Default::default();
         Self {
             host,
             location,
@@ -78,6 +79,7 @@ impl<'a> RequestContext<'a> {
             verb,
             warnings,
             unconfirmed,
+            saw_registry_change,
         }
     }
 
@@ -167,6 +169,15 @@ impl<'a> RequestContext<'a> {
 
     pub(crate) fn take_warnings(&self) -> Vec<String> {
         self.warnings.take()
+    }
+
+    /// Notes that this request was the first to see the registry as it is.
+    pub(crate) fn note_registry_change(&self) {
+        self.saw_registry_change.set(true);
+    }
+
+    pub(crate) fn take_registry_change(&self) -> bool {
+        self.saw_registry_change.take()
     }
 }
 

@@ -1,13 +1,17 @@
 //! Opening gates, and the owner's decisions on them.
 
-use loopx_api::{ApproveGate, GateList, GateReply, GateView, ListGates, OpenGate, RejectGate};
+use loopx_api::{
+    ApproveGate, GateList, GateReply, GateView, ListGates, OpenGate, RejectGate, RevokeGate,
+};
 use loopx_kernel::gate::Gate;
+use loopx_kernel::intent::{Intent, IntentState, Receipt};
 use loopx_kernel::names::name_of;
 use loopx_kernel::safety::MAX_PROSE;
 use loopx_kernel::{GateId, GoalId, Result};
 
 use crate::context::RequestContext;
 use crate::goals::Goals;
+use crate::outside::dispatch::Dispatcher;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
 use crate::todos::records::insert_gate;
@@ -18,9 +22,11 @@ pub struct Gates<'a> {
     pub(crate) registry: &'a RegistrySource<'a>,
     pub(crate) storage: &'a Storage<'a>,
     pub(crate) goals: &'a Goals<'a>,
+    pub(crate) dispatcher: &'a Dispatcher<'a>,
 }
 
-handles!(Gates: OpenGate => open, ListGates => list, ApproveGate => approve, RejectGate => reject);
+handles!(Gates: OpenGate => open, ListGates => list, ApproveGate => approve, RejectGate => reject,
+    RevokeGate => revoke);
 
 impl Gates<'_> {
     fn open(&self, request: OpenGate) -> Result<GateReply> {
@@ -61,6 +67,50 @@ impl Gates<'_> {
 
     fn reject(&self, request: RejectGate) -> Result<GateReply> {
         self.decide(&request.gate_id, request.goal_id, false, request.note)
+    }
+
+    fn revoke(&self, RevokeGate { gate_id, goal_id }: RevokeGate) -> Result<GateReply> {
+        self.goals.goal_of(
+            &self.storage.store()?.get::<Gate>(&gate_id)?,
+            goal_id.as_ref(),
+        )?;
+        let gate = self.storage.write(|tx| {
+            let mut gate: Gate = tx.get(&gate_id)?;
+            let terms = gate.terms().unwrap_or_default();
+            gate.revoke(
+                self.context
+                    .confirm(&format!("End the grant of {gate_id} for good. {terms}"))?,
+            )?;
+            self.storage.store_ended_grant(tx, &gate)?;
+            tx.log(&self.context.entry(
+                Some(&gate.goal_id),
+                "gate",
+                format!("{gate_id} was revoked"),
+            ))?;
+            for mut write in tx.live::<Intent>(&gate.goal_id)? {
+                let Receipt {
+                    effect_ref,
+                    state,
+                    job_state,
+                    ..
+                } = write.receipt.clone();
+                match state {
+                    _ if write.receipt.gate_id != gate_id => {}
+                    IntentState::Pending => {
+                        self.dispatcher
+                            .cancel(tx, &mut write, "the owner revoked its grant")?
+                    }
+                    _ if job_state.is_some() => self.context.warn(format!(
+                        "job {effect_ref} goes on; `loopx job stop --job-id {effect_ref}` ends it"
+                    )),
+                    _ => self
+                        .context
+                        .warn(format!("{effect_ref} may have left already")),
+                }
+            }
+            tx.get(&gate_id)
+        })?;
+        self.gate_view(gate).map(|gate| GateReply { gate })
     }
 
     /// The gate, with its grant's terms and whether they still hold.

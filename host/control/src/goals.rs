@@ -191,9 +191,11 @@ impl Goals<'_> {
                 }
             },
         };
-        let goal = self.registry.current()?.goal(&id)?.into_owned();
-        goal.check_agent(self.context.actor().agent_id())?;
-        Ok(goal)
+        self.registry.check(|registry| {
+            let goal = registry.goal(&id)?;
+            goal.check_agent(self.context.actor().agent_id())
+                .map(|()| goal.into_owned())
+        })
     }
 
     /// The goal of a record, which must be the goal named, if one is.

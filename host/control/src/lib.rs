@@ -3,6 +3,7 @@
 #[macro_use]
 mod handler;
 
+mod authority;
 mod backup;
 mod collaboration;
 mod commands;
@@ -25,12 +26,15 @@ mod registry;
 mod services;
 mod state;
 mod storage;
+mod stores;
 mod todos;
 mod turns;
 
+pub use authority::executors::agent_above;
 pub use context::{Envelope, Progress};
 pub use host::{BuiltIn, Host};
 pub use location::Location;
+pub use loopx_sandbox::{COMPILER_FLAG, run_compiler};
 pub use overview::page::status_text;
 pub use project::Project;
 pub use services::{Served, Services};

@@ -86,6 +86,13 @@ impl Project {
         Services::with(&context, &self.caches, work)
     }
 
+    /// Whether the registry's file pins a pack of this name. It loads no pack, and accepts nothing.
+    pub fn pins(&self, pack: &str) -> bool {
+        let envelope = Envelope::new(Caller::without_shell(Actor::Operator));
+        let file = self.with_services(&envelope, |services| services.registry.unchecked());
+        file.is_ok_and(|(registry, _)| registry.packs.contains_key(pack))
+    }
+
     /// The values of the declared credentials, which a front end redacts from all that it shows.
     pub fn secrets(&self) -> Secrets {
         let envelope = Envelope::new(Caller::without_shell(Actor::Operator));

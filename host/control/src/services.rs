@@ -2,6 +2,9 @@
 
 use loopx_kernel::Result;
 
+use crate::authority::holds::Holds;
+use crate::authority::trust::Trust;
+use crate::authority::verbs::RegistryVerbs;
 use crate::backup::Backups;
 use crate::backup::automatic::AutomaticBackup;
 use crate::backup::last_seen::StoreWatch;
@@ -45,7 +48,8 @@ use crate::packs::views::PackViews;
 use crate::registry::editor::RegistryEditor;
 use crate::registry::source::{RegistryCache, RegistrySource};
 use crate::state::Ledgers;
-use crate::storage::{Connections, Storage};
+use crate::storage::Storage;
+use crate::stores::{Connections, Stores};
 use crate::todos::monitors::Monitors;
 use crate::todos::verbs::Todos;
 use crate::turns::admission::Admission;
@@ -114,28 +118,31 @@ macro_rules! services {
 
 services! {
     given context, registry_cache, connections, fetches;
-    catalog: Catalog { context },
-    registry: RegistrySource { context, registry_cache, catalog },
+    trust: Trust { context },
+    catalog: Catalog { context, trust },
     watch: StoreWatch { context },
+    stores: Stores { context, connections, trust, watch },
+    holds: Holds { context, trust, catalog, stores },
+    registry: RegistrySource { context, registry_cache, catalog, holds },
     sent_log: SentLog { context },
-    storage: Storage { context, connections, registry, watch },
+    storage: Storage { context, trust, watch, stores, registry, sent_log },
     automatic_backup: AutomaticBackup { context, watch, sent_log },
-    editor: RegistryEditor { context, registry_cache, registry, storage },
+    editor: RegistryEditor { context, holds, registry, storage },
     goals: Goals { context, registry, storage, editor },
     journal: Journal { context, registry, storage, goals },
-    providers: Providers { context, registry, storage },
-    commands: Commands { context, registry, storage, providers },
+    providers: Providers { context, trust, registry, storage },
+    commands: Commands { context, trust, registry, storage, providers },
     evidence: Evidence { context, registry },
-    dispatcher: Dispatcher { context, registry, sent_log, storage, providers },
+    dispatcher: Dispatcher { context, trust, registry, sent_log, storage, providers },
     jobs: Jobs { context, registry, storage, goals, providers, dispatcher },
     monitors: Monitors { context, registry, storage, commands, jobs },
-    prerequisites: Prerequisites { registry, providers },
-    runner: PackRunner { context, registry, storage, providers, evidence, dispatcher },
+    prerequisites: Prerequisites { trust, registry, storage, providers },
+    runner: PackRunner { context, trust, registry, storage, providers, evidence, dispatcher },
     pack_commands: PackCommands { context, registry, goals, runner },
-    pack_views: PackViews { context, registry, storage, runner },
+    pack_views: PackViews { context, trust, registry, storage, runner },
     pack_settings: PackSettings { context, registry, editor },
     components: Components { context, fetches, catalog, registry },
-    installer: PackInstaller { context, catalog, registry, storage, editor, components },
+    installer: PackInstaller { context, trust, catalog, registry, storage, editor, components },
     engine: TurnEngine {
         context, registry, storage, providers, commands, evidence, prerequisites, runner
     },
@@ -146,7 +153,7 @@ services! {
     },
     agent_turns: AgentTurns { context, storage, evidence, engine, history, admission },
     mailbox: Mailbox { context },
-    routes: Routes { context, registry, goals, providers },
+    routes: Routes { context, trust, registry, storage, goals, providers },
     request_views: RequestViews { registry, storage, mailbox, routes },
     receivers: Receivers { context, registry, storage, mailbox, routes, request_views },
     notices: InboxNotices { context, storage, receivers },
@@ -155,16 +162,18 @@ services! {
     },
     boards: Boards { storage, goals, prerequisites },
     unattended: UnattendedQueues { storage, mailbox, routes },
-    statuses: Statuses { context, storage, prerequisites, advisor, boards, unattended },
+    statuses: Statuses {
+        context, trust, registry, storage, prerequisites, advisor, boards, unattended
+    },
     projections: Projections {
-        context, registry, watch, storage, automatic_backup, prerequisites, statuses
+        context, watch, stores, registry, storage, automatic_backup, prerequisites, statuses
     },
     turn_runner: TurnRunner {
         context, registry, storage, goals, monitors, prerequisites, engine, history, recovery,
         admission, projections
     },
     todos: Todos { context, registry, storage, goals, commands, evidence, monitors, recovery },
-    gates: Gates { context, registry, storage, goals },
+    gates: Gates { context, registry, storage, goals, dispatcher },
     senders: Senders { context, registry, storage, mailbox, routes, request_views },
     conversations: Conversations { context, registry, storage, mailbox, request_views },
     source_grants: SourceGrants { context, registry, storage, routes, request_views },
@@ -173,13 +182,15 @@ services! {
         context, registry, storage, goals, pack_views, notices, statuses, projections
     },
     handoffs: Handoffs { context, storage, goals, prerequisites, pack_views, boards, statuses },
-    backups: Backups { context, registry, watch, storage },
-    restorer: Restorer { context, registry, watch, sent_log, storage },
+    backups: Backups { context, watch, registry, storage },
+    restorer: Restorer { context, watch, stores, holds, registry, sent_log, storage },
     ledgers: Ledgers { context, registry, storage, goals, backups, restorer },
     doctor: Doctor {
-        context, registry, watch, storage, automatic_backup, goals, providers, projections, queues
+        context, trust, catalog, watch, holds, registry, storage, automatic_backup, goals,
+        providers, projections, queues
     },
     dashboard: Dashboard {
         context, registry, storage, goals, pack_views, history, request_views, statuses, gates
     },
+    registry_verbs: RegistryVerbs { context, trust, catalog, holds, registry, storage },
 }

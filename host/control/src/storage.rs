@@ -1,84 +1,41 @@
-//! Opens the project's store, and runs its transactions.
+//! Reads the store, and runs its transactions under the registry that is in force.
 
-use std::cell::OnceCell;
-
+use loopx_kernel::gate::Gate;
 use loopx_kernel::journal::JournalEntry;
 use loopx_kernel::quota::QuotaUse;
 use loopx_kernel::registry::{Goal, Registry};
 use loopx_kernel::todo::Board;
 use loopx_kernel::{Code, Error, GoalId, Result, safety};
-use loopx_registry::{diff, parse_unchecked, yaml};
-use loopx_store::files::{self, Durability};
+use loopx_registry::diff;
 use loopx_store::{Store, Tx};
+use serde_json::json;
 
+use crate::authority::trust::{HAS_RECORD, Trust};
 use crate::backup::last_seen::StoreWatch;
+use crate::backup::sent::SentLog;
 use crate::context::RequestContext;
 use crate::registry::source::RegistrySource;
-
-const GITIGNORE: &str =
-    "# Only the registry is shared; all else here is local.\n*\n!.gitignore\n!registry.yaml\n";
-
-/// The digest of the registry as last journaled. Its bytes are kept with the local files.
-const SEEN_NOTE: &str = "registry";
-
-/// The connections that a project keeps between requests.
-#[derive(Default)]
-pub(crate) struct Connections {
-    on_disk: OnceCell<Store>,
-    /// Stands in for the store of a project that has stored nothing.
-    in_memory: OnceCell<Store>,
-}
-
-fn open_once(cell: &OnceCell<Store>, open: impl FnOnce() -> Result<Store>) -> Result<&Store> {
-    match cell.get() {
-        Some(store) => Ok(store),
-        None => open().map(|store| cell.get_or_init(|| store)),
-    }
-}
+use crate::stores::{IN_FORCE, Stores, last_in_force};
 
 /// Opens the store, for reading and for writing.
 pub struct Storage<'a> {
     pub(crate) context: &'a RequestContext<'a>,
-    pub(crate) connections: &'a Connections,
+    pub(crate) stores: &'a Stores<'a>,
+    pub(crate) trust: &'a Trust<'a>,
+    pub(crate) sent_log: &'a SentLog<'a>,
     pub(crate) registry: &'a RegistrySource<'a>,
     pub(crate) watch: &'a StoreWatch<'a>,
 }
 
 impl Storage<'_> {
-    /// For reading. A project that has stored nothing reads as empty, and gets no files.
+    /// For reading.
     pub fn store(&self) -> Result<&Store> {
-        if self.connections.on_disk.get().is_some()
-            || Store::exists(&self.context.location.folder())
-        {
-            return open_once(&self.connections.on_disk, || {
-                self.watch.open_checked_store()
-            });
-        }
-        self.watch.check_store_is_not_lost()?;
-        open_once(&self.connections.in_memory, Store::in_memory)
+        self.stores.for_reading()
     }
 
     /// For writing.
     pub(crate) fn durable_store(&self) -> Result<&Store> {
-        open_once(&self.connections.on_disk, || {
-            self.watch.check_store_is_not_lost()?;
-            self.keep_out_of_git()?;
-            self.watch.open_checked_store()
-        })
-    }
-
-    /// The store on disk, if a request has opened it.
-    pub(crate) fn opened_store(&self) -> Option<&Store> {
-        self.connections.on_disk.get()
-    }
-
-    pub(crate) fn keep_out_of_git(&self) -> Result<()> {
-        let ignore = self.context.location.folder().join(".gitignore");
-        if ignore.exists() {
-            Ok(())
-        } else {
-            files::replace(&ignore, GITIGNORE.as_bytes(), Durability::Derived)
-        }
+        self.stores.for_writing()
     }
 
     /// One transaction, which first journals any change to the registry.
@@ -135,7 +92,7 @@ impl Storage<'_> {
     /// Journals a change that was made by hand, if there is one.
     pub fn journal_manual_edit(&self) -> Result<()> {
         let registry = self.registry.current()?;
-        if registry.exists() && self.store()?.note(SEEN_NOTE)? != Some(registry.digest()) {
+        if registry.exists() && self.store()?.note(IN_FORCE)? != Some(registry.digest()) {
             self.write(|_| Ok(()))?;
         }
         Ok(())
@@ -145,16 +102,29 @@ impl Storage<'_> {
         self.journal_change(tx, "file")
     }
 
-    pub(super) fn journal_change(&self, tx: &Tx<'_>, actor: &str) -> Result<()> {
-        let (new, seen) = (self.registry.current()?, tx.note(SEEN_NOTE)?);
-        if seen == Some(new.digest()) {
+    pub(crate) fn journal_change(&self, tx: &Tx<'_>, actor: &str) -> Result<()> {
+        let (new, seen) = (self.registry.current()?, tx.note(IN_FORCE)?);
+        if self.trust.folder().is_some() && tx.note(HAS_RECORD)?.is_none() {
+            tx.set_note(HAS_RECORD, "true")?;
+        }
+        // An editor may be halfway through saving a file that is empty.
+        if seen == Some(new.digest()) || (seen.is_some() && new.is_blank()) {
             return Ok(());
         }
-        let old = seen
-            .and_then(|digest| self.earlier_registry(&digest))
-            .unwrap_or_default();
+        let old = last_in_force(self.context, tx).unwrap_or_default();
+        self.end_changed_grants(tx, &new)?;
+        if !new.held().is_empty() {
+            let held: Vec<&str> = new.held().iter().map(|it| it.text.as_str()).collect();
+            let summary = safety::clip(&format!("held for the owner: {}", held.join("; ")), 400);
+            let entry = self.context.entry(None, "authority", summary);
+            tx.log(&JournalEntry {
+                actor: actor.into(),
+                detail: json!({"held": new.held()}),
+                ..entry
+            })?;
+        }
         let changes = diff(&old, &new);
-        tx.set_note(SEEN_NOTE, &self.context.local().keep(new.bytes())?)?;
+        tx.set_note(IN_FORCE, &self.context.local().keep(new.bytes())?)?;
         if !changes.is_empty() {
             let words: Vec<String> = changes
                 .iter()
@@ -172,8 +142,24 @@ impl Storage<'_> {
         Ok(())
     }
 
-    fn earlier_registry(&self, digest: &str) -> Option<Registry> {
-        let text = yaml::decode(&self.context.local().kept(digest).ok()?).ok()?;
-        parse_unchecked(&text).ok().map(|(registry, _)| registry)
+    /// A grant's end is stored, so that it stays ended whatever is edited back.
+    fn end_changed_grants(&self, tx: &Tx<'_>, registry: &Registry) -> Result<()> {
+        for mut gate in tx.every::<Gate>()? {
+            if gate.end_grant_if_changed(registry) {
+                self.store_ended_grant(tx, &gate)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores the gate, and tells any later restore that its grant has ended.
+    pub(crate) fn store_ended_grant(&self, tx: &Tx<'_>, gate: &Gate) -> Result<()> {
+        if let Err(error) = self.sent_log.log_ended_grant(tx, gate) {
+            self.context.warn(format!(
+                "a restore could bring back the grant of {}: {error}",
+                gate.gate_id
+            ));
+        }
+        tx.put(gate)
     }
 }

@@ -25,6 +25,8 @@ pub enum Code {
     ActionNotAllowed,
     /// The registry does not list the goal.
     UnknownGoal,
+    /// The registry or the store allows it, and the owner has not accepted that on this machine.
+    AuthorityPending,
     /// The component's bytes are not the pinned ones.
     PackDigestMismatch,
     /// The pack proposed an action that its manifest lacks.
@@ -220,6 +222,13 @@ impl Error {
     /// An `InvalidArgument` error.
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(Code::InvalidArgument, message, hint)
+    }
+
+    /// The refusal of something that waits for `registry accept`.
+    pub fn pending(message: impl Into<String>) -> Self {
+        let hint =
+            "The owner can read `loopx registry diff`, and then run `loopx registry accept`.";
+        Self::new(Code::AuthorityPending, message, hint)
     }
 
     /// An `Internal` error, for a bug in loopx.

@@ -10,6 +10,7 @@ use crate::intent::Content;
 use crate::names::name_of;
 use crate::provider::{Bounds, Operation};
 use crate::record::Record;
+use crate::registry::Registry;
 use crate::todo::Board;
 use crate::{Code, Error, GateId, GoalId, Result, Time, TodoId, digest};
 
@@ -66,6 +67,9 @@ pub struct Grant {
     pub pack_digest: String,
     /// The digest of the provider's entry when the gate was opened.
     pub provider_digest: String,
+    /// Why it has ended for good: the owner revoked it, or an entry changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended: Option<String>,
 }
 
 /// A gate as its pack sees it.
@@ -95,7 +99,12 @@ impl Gate {
         Error::new(
             Code::OwnerGateRequired,
             format!("{subject} waits for the owner at {id}: {}", self.question),
-            format!("The owner can run `loopx gate approve --gate-id {id}`."),
+            format!(
+                "The owner can run `loopx gate approve --gate-id {id}`.{}",
+                self.terms().map_or(String::new(), |terms| format!(
+                    " Approval grants this: {terms}"
+                ))
+            ),
         )
         .with("gate_id", id)
     }
@@ -125,6 +134,52 @@ impl Gate {
             grant.expires_at = Some(now.plus_seconds(grant.valid_seconds));
         }
         Ok(())
+    }
+
+    /// Ends the grant that the owner approved here.
+    pub fn revoke(&mut self, _: Owner) -> Result<()> {
+        let id = &self.gate_id;
+        let (why, hint) = match (&mut self.grant, self.status) {
+            (
+                Some(Grant {
+                    ended: ended @ None,
+                    ..
+                }),
+                GateStatus::Approved,
+            ) => {
+                *ended = Some("the owner revoked it".into());
+                return Ok(());
+            }
+            (_, GateStatus::Open) => ("is still open", "Say no with `loopx gate reject`."),
+            (Some(_), GateStatus::Approved) => {
+                ("has a grant that has ended", "It allows nothing more.")
+            }
+            _ => (
+                "granted nothing",
+                "`loopx gate list` shows each gate's grant.",
+            ),
+        };
+        Err(Error::new(
+            Code::IllegalTransition,
+            format!("{id} {why}"),
+            hint,
+        ))
+    }
+
+    /// Ends its grant for good if the registry has changed under it, and says whether it did.
+    pub fn end_grant_if_changed(&mut self, registry: &Registry) -> bool {
+        let (Some(pack), Some(grant)) = (&self.pack, &mut self.grant) else {
+            return false;
+        };
+        if grant.ended.is_some() || self.status == GateStatus::Rejected {
+            return false;
+        }
+        let pack_digest = registry.authority(pack, Some(&self.goal_id)).digest();
+        grant.ended = grant.changed(
+            &pack_digest,
+            registry.provider_digest(&grant.provider).as_deref(),
+        );
+        grant.ended.is_some()
     }
 
     /// Why its grant admits no more writes, if so. `board` is the board of the gate's goal.
@@ -170,6 +225,13 @@ impl Gate {
             terms += &format!(" {name}: {}.", bounds.describe());
         }
         if let Some(Content { name, size, digest }) = &grant.content {
+            // The pack may have chosen the name, so one that could read as words is quoted.
+            let is_plain = name.split('/').all(crate::names::is_id);
+            let name = if is_plain {
+                name.clone()
+            } else {
+                format!("{name:?}")
+            };
             terms += &format!(
                 " Only these bytes are sent: {name}, {size} bytes, SHA-256 {}.",
                 digest::short(digest)
@@ -190,22 +252,30 @@ fn span(seconds: u64) -> String {
 }
 
 impl Grant {
-    /// Why the grant is invalid regardless of uses left: an entry changed, or it expired.
+    /// Why the grant no longer holds at all, whatever uses it has left.
     pub fn lapsed(
         &self,
         pack_digest: &str,
         provider_digest: Option<&str>,
         now: Time,
     ) -> Option<String> {
-        if self.pack_digest != pack_digest {
-            Some("the pack's registry entry changed".into())
-        } else if provider_digest != Some(&self.provider_digest) {
-            Some(format!("the entry of provider `{}` changed", self.provider))
-        } else {
+        let expired = || {
             self.expires_at
                 .filter(|at| *at <= now)
                 .map(|at| format!("it expired at {at}"))
+        };
+        self.ended
+            .clone()
+            .or_else(|| self.changed(pack_digest, provider_digest))
+            .or_else(expired)
+    }
+
+    fn changed(&self, pack_digest: &str, provider_digest: Option<&str>) -> Option<String> {
+        if self.pack_digest != pack_digest {
+            return Some("the pack's registry entry changed".into());
         }
+        let differs = provider_digest != Some(&self.provider_digest);
+        differs.then(|| format!("the entry of provider `{}` changed", self.provider))
     }
 
     /// Why the grant admits no more writes: it has lapsed or is used up.

@@ -27,6 +27,11 @@ pub fn window_start(quota: Option<Quota>, now: Time) -> Time {
     Time::from_millis(now.millis().saturating_sub(window_millis(quota)))
 }
 
+/// A slot that was spent after this instant was spent under a wrong clock, and does not count.
+pub fn latest_believable(now: Time) -> Time {
+    now.plus_seconds(86_400)
+}
+
 /// How much of a goal's quota is used in the current window.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct QuotaUse {

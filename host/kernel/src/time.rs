@@ -92,8 +92,8 @@ pub fn seconds_in(text: &str) -> Result<u64> {
 fn not_a_time(text: &str) -> Error {
     Error::invalid(
         format!("`{}` is not a time", scrub(text, 60)),
-        "Write a date (2027-01-31), a time (2027-01-31T09:00, or with Z for UTC) or a delay \
-         (90m, 2d).",
+        "Write a date (2027-01-31), a time (2027-01-31T09:00, or with Z for UTC) or a delay (90m, \
+         2d).",
     )
 }
 

@@ -27,12 +27,11 @@ use tokio::sync::watch;
 use crate::connection::Connection;
 use crate::tools::without_repeats;
 
-const INSTRUCTIONS: &str = "Call quota_should_run. If it says yes, follow its `next`; then ask \
-    again. After turn_begin, do the work and call turn_submit. Ask the owner with gate_open. \
-    goal_id is needed only where there are several goals, or to record a pack's command. An \
-    argument is described only in the first tool that has it. In a reply, `loopx turn run \
-    --todo-id X` is the tool turn_run with todo_id X; what it leaves to the owner, you cannot \
-    do.";
+const INSTRUCTIONS: &str = "Call quota_should_run. If it says yes, follow its `next`; then ask again. After turn_begin, \
+     do the work and call turn_submit. Ask the owner with gate_open. goal_id is needed only where \
+     there are several goals, or to record a pack's command. An argument is described only in the \
+     first tool that has it. In a reply, `loopx turn run --todo-id X` is the tool turn_run with \
+     todo_id X; what it leaves to the owner, you cannot do.";
 const REGISTRY_POLL: Duration = Duration::from_secs(1);
 const STACK_BYTES: usize = 8 << 20;
 

@@ -16,8 +16,8 @@ use rustix::process::{
 
 /// The script of the group's leader, which kills the group when the host closes its stdin. It also
 /// reads the child's pid, as programs such as `timeout` move to a group of their own.
-const WATCHDOG: &str = "trap '' HUP INT TERM TTIN TTOU; read child; read end; \
-    [ -z \"$child\" ] || kill -KILL \"-$child\"; kill -KILL 0";
+const WATCHDOG: &str = "trap '' HUP INT TERM TTIN TTOU; read child; read end; [ -z \"$child\" ] \
+                        || kill -KILL \"-$child\"; kill -KILL 0";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stream {

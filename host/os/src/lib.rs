@@ -3,6 +3,7 @@
 mod cancellation;
 mod files;
 mod group;
+mod process;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::sync::{Arc, Once};
 pub use cancellation::Cancellation;
 pub use files::*;
 pub use group::{Group, Stream, detach};
+pub use process::*;
 use rustix::fs::Access;
 use signal_hook::consts::SIGXFSZ;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use loopx_kernel::digest;
 use loopx_kernel::pack::manifest::Manifest;
-use loopx_kernel::registry::Registry;
+use loopx_kernel::registry::{Registry, Widening};
 use loopx_kernel::schema::Violation;
 use serde_json::Value;
 
@@ -27,6 +27,8 @@ pub struct RegistryFile {
     bytes: Option<Vec<u8>>,
     /// As written, with aliases expanded.
     written: Value,
+    /// What the file allows beyond this registry.
+    held: Vec<Widening>,
 }
 
 impl Deref for RegistryFile {
@@ -55,7 +57,29 @@ impl RegistryFile {
             registry,
             bytes,
             written: document.value,
+            held: Vec::new(),
         })
+    }
+
+    /// The registry that is in force while some of a file's widenings are held. Its bytes are JSON.
+    pub fn limited(registry: Registry, held: Vec<Widening>) -> Self {
+        let written = serde_json::json!(registry);
+        Self {
+            registry,
+            bytes: Some(written.to_string().into_bytes()),
+            written,
+            held,
+        }
+    }
+
+    /// The widenings that wait for the owner.
+    pub fn held(&self) -> &[Widening] {
+        &self.held
+    }
+
+    /// Whether the file is missing or empty, as it may be while an editor saves it.
+    pub fn is_blank(&self) -> bool {
+        self.written.is_null()
     }
 
     /// Whether parsing `bytes` would give this registry again.
@@ -91,7 +115,7 @@ pub fn parse_unchecked(text: &str) -> Result<(Registry, Document), YamlError> {
     Ok((registry, document))
 }
 
-fn check<P: AsRef<Manifest>>(
+pub(crate) fn check<P: AsRef<Manifest>>(
     document: &mut Document,
     built_in: &[&str],
     load_pack: impl Fn(&Registry, &str) -> Option<Arc<P>>,

@@ -2,9 +2,11 @@
 
 mod diff;
 mod file;
+mod problems;
 mod shape;
 pub mod yaml;
 
 pub use diff::diff;
 pub use file::{RegistryFile, TEMPLATE, parse_unchecked};
+pub use problems::{MAX_PROBLEMS, problems};
 pub use shape::typed;

@@ -7,6 +7,7 @@
 mod bindings;
 mod cache;
 mod call;
+mod compiler;
 mod engine;
 mod fault;
 mod guest;
@@ -20,6 +21,7 @@ mod wasi;
 
 pub use cache::Cache;
 pub use call::{Call, Component, Export, Outcome};
+pub use compiler::{COMPILER_FLAG, run_compiler};
 pub use imports::{Imports, MAX_READ_BYTES, Request, Response};
 pub use inspect::WIT_VERSION;
 pub use load::Sandbox;

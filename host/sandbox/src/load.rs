@@ -1,7 +1,6 @@
 //! From a component's bytes, or the cache, to something that can be called.
 
 use std::hash::{Hash, Hasher};
-use std::thread;
 
 use loopx_kernel::pack::limits::{Limit, Limits};
 use loopx_kernel::{Code, Error, Result, digest};
@@ -10,11 +9,10 @@ use wasmtime::Engine;
 use wasmtime::component::{Component as Compiled, HasSelf, Linker};
 
 use crate::bindings::{Pack, PackPre};
+use crate::compiler::{Compilation, compile_here, compile_in_process};
 use crate::guest::Guest;
 use crate::limiter::mib;
 use crate::{Cache, Component, engine, inspect, wasi};
-
-const COMPILER_STACK: usize = 16 << 20;
 
 pub struct Sandbox {
     engine: Engine,
@@ -48,8 +46,8 @@ impl Sandbox {
     /// The component with this SHA-256, if it was compiled before and its entry is intact.
     #[expect(
         unsafe_code,
-        reason = "loading native code; `compile` wrote it to a private folder, and its \
-            checksum holds"
+        reason = "loading native code; `compile` wrote it to a private folder, and its checksum \
+                  holds"
     )]
     pub fn cached(&self, digest: &str) -> Option<Component> {
         let key = self.key(digest);
@@ -62,12 +60,43 @@ impl Sandbox {
     }
 
     /// Checks that `bytes` are a pack that this host can run, compiles them and caches the result.
+    /// It runs in this process and with no limit, so it is for trusted code.
     pub fn compile(
         &self,
         pack: &str,
         digest: &str,
         bytes: &[u8],
         limits: &Limits,
+    ) -> Result<Component> {
+        self.compile_with(pack, digest, bytes, limits, |_| {
+            Ok(compile_here(&self.engine, bytes))
+        })
+    }
+
+    /// Like `compile`, in another process and within the limits for compiling.
+    pub fn compile_untrusted(
+        &self,
+        pack: &str,
+        digest: &str,
+        bytes: &[u8],
+        limits: &Limits,
+    ) -> Result<Component> {
+        self.compile_with(pack, digest, bytes, limits, |key| {
+            self.compile_within(key, bytes, limits)
+        })
+    }
+
+    #[expect(
+        unsafe_code,
+        reason = "loading native code that this program has just compiled"
+    )]
+    fn compile_with(
+        &self,
+        pack: &str,
+        digest: &str,
+        bytes: &[u8],
+        limits: &Limits,
+        compile: impl FnOnce(&str) -> Result<Compilation>,
     ) -> Result<Component> {
         if bytes.len() as u64 > mib(limits.component_mib) {
             return Err(limits.overrun(pack, Limit::Component));
@@ -91,28 +120,38 @@ impl Sandbox {
         if let Some(component) = self.cached(digest) {
             return Ok(component);
         }
-        let compiled = self
-            .compile_on_thread(bytes)
-            .map_err(|cause| inspect::malformed(pack, &cause))?;
-        let component = self.link(pack, &compiled)?;
-        if let Ok(code) = compiled.serialize() {
-            self.cache.put(&key, &code);
-            self.cache.drop_unused();
-        }
+        let code = match compile(&key)? {
+            Compilation::Code(code) => code,
+            Compilation::Malformed(why) => {
+                return Err(inspect::malformed(pack, &wasmtime::Error::msg(why)));
+            }
+            Compilation::Exceeded(limit) => return Err(limits.overrun(pack, limit)),
+        };
+        // SAFETY: see above.
+        let compiled = unsafe { Compiled::deserialize(&self.engine, &code) };
+        let component = self.link(pack, &compiled.map_err(Error::internal)?)?;
+        self.cache.put(&key, &code);
+        self.cache.drop_unused();
         Ok(component)
     }
 
-    /// On a thread of its own, so that neither a small stack nor a compiler's panic ends the
-    /// caller.
-    fn compile_on_thread(&self, bytes: &[u8]) -> wasmtime::Result<Compiled> {
-        thread::scope(|scope| {
-            let builder = thread::Builder::new().stack_size(COMPILER_STACK);
-            let compiler =
-                builder.spawn_scoped(scope, || Compiled::from_binary(&self.engine, bytes))?;
-            compiler
-                .join()
-                .unwrap_or_else(|_| Err(wasmtime::format_err!("the compiler gave up on it")))
-        })
+    /// A limit that was hit is remembered, so that the same work is not tried again.
+    fn compile_within(&self, key: &str, bytes: &[u8], limits: &Limits) -> Result<Compilation> {
+        let (key, basis) = (
+            format!("overrun/{key}"),
+            format!("{} {}", limits.compile_seconds, limits.compile_mib),
+        );
+        let mut known = [Limit::CompileTime, Limit::CompileMemory].into_iter();
+        let earlier = self.cache.get_based_on(&key, &basis).unwrap_or_default();
+        if let Some(limit) = known.find(|limit| format!("{limit:?}").as_bytes() == earlier) {
+            return Ok(Compilation::Exceeded(limit));
+        }
+        let compilation = compile_in_process(bytes, limits)?;
+        if let Compilation::Exceeded(limit) = &compilation {
+            self.cache
+                .put_based_on(&key, &basis, format!("{limit:?}").as_bytes());
+        }
+        Ok(compilation)
     }
 
     fn link(&self, pack: &str, compiled: &Compiled) -> Result<Component> {

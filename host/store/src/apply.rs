@@ -165,7 +165,7 @@ impl Tx<'_> {
 
     fn draft_once(&self, pack: &str, todo: &Todo) -> Result<TodoId> {
         let sql = "SELECT id FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? \
-            AND body ->> 'key' = ?";
+                   AND body ->> 'key' = ?";
         if let Some(id) = self.one(
             sql,
             [

@@ -19,7 +19,7 @@ const NAMES_IN_PATHS: &str = "
     UNION SELECT body ->> '$.subject.job_id' FROM records WHERE kind = 'intent'
     UNION SELECT field.value FROM records, json_each(body) AS field
           WHERE field.key IN ('goal_id', 'todo_id', 'turn_id', 'effect_ref', 'job_id', \
-          'message_id', 'conversation_id')";
+                              'message_id', 'conversation_id')";
 
 /// Queries that return a row if the store is damaged, each with its error text.
 const INVARIANTS: [(&str, &str); 5] = [
@@ -40,8 +40,8 @@ const INVARIANTS: [(&str, &str); 5] = [
         "a row is not JSON",
     ),
     (
-        "SELECT 1 FROM ledgers WHERE row_count != (SELECT count(*) FROM domain_rows \
-         WHERE ledger = ledgers.id)",
+        "SELECT 1 FROM ledgers WHERE row_count != (SELECT count(*) FROM domain_rows WHERE ledger \
+         = ledgers.id)",
         "a ledger has lost rows",
     ),
 ];
@@ -124,13 +124,13 @@ impl Store {
     ) -> Result<()> {
         self.write(|tx| {
             for (name, count) in ids_used {
-                let sql = "INSERT INTO counters VALUES (?1, ?2) \
-                    ON CONFLICT DO UPDATE SET value = max(value, ?2)";
+                let sql = "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = \
+                           max(value, ?2)";
                 tx.run(sql, params![name, count])?;
             }
             tx.batch(
-                "UPDATE ledgers SET projected = 0, projected_last = 0, projected_bytes = 0, \
-                 stamp = '';
+                "UPDATE ledgers SET projected = 0, projected_last = 0, projected_bytes = 0, stamp \
+                 = '';
                  UPDATE goal_pages SET projected = 0",
             )?;
             let seq = tx.log(entry)?;

@@ -24,8 +24,9 @@ pub const FORMAT_VERSION: usize = MIGRATIONS.len();
 const CREATION_LOCK: &str = "local/locks/migrate";
 
 const IF_DAMAGED: &str = "If the store is damaged, the owner can run `loopx state import --file \
-    BACKUP`. With no backup, move `.loopx/state.db*` away and run `loopx init`; `loopx doctor` \
-    then lists the ledgers whose rows can be imported again.";
+                          BACKUP`. With no backup, move `.loopx/state.db*` away and run `loopx \
+                          init`; `loopx doctor` then lists the ledgers whose rows can be imported \
+                          again.";
 
 pub struct Store {
     db: Connection,
@@ -171,8 +172,8 @@ impl Store {
             return Ok(());
         }
         let message = "the store was deleted, moved or replaced while this command ran";
-        let hint = "Keep `git stash --all` and `git clean -x` away from `.loopx`. Then run \
-            `loopx doctor`.";
+        let hint = "Keep `git stash --all` and `git clean -x` away from `.loopx`. Then run `loopx \
+                    doctor`.";
         Err(Error::new(Code::StoreMissing, message, hint))
     }
 
@@ -403,8 +404,8 @@ impl Tx<'_> {
     }
 
     fn count(&self, name: &str) -> Result<i64> {
-        let sql = "INSERT INTO counters VALUES (?, 1) \
-            ON CONFLICT DO UPDATE SET value = value + 1 RETURNING value";
+        let sql = "INSERT INTO counters VALUES (?, 1) ON CONFLICT DO UPDATE SET value = value + 1 \
+                   RETURNING value";
         Ok(self.one(sql, [name], |row| row.get(0))?.unwrap_or(1))
     }
 

@@ -36,17 +36,17 @@ const BODIES: &str = "
     SELECT 0, n, version, NULL FROM records
     UNION ALL SELECT 0, record, version, rowid FROM record_history
     UNION ALL SELECT 1, n, r.version, NULL FROM domain_rows r JOIN ledgers l ON l.id = ledger \
-    WHERE pack = ?1
+                      WHERE pack = ?1
     UNION ALL SELECT 1, n, h.version, h.rowid FROM row_history h
         JOIN domain_rows ON n = h.row JOIN ledgers l ON l.id = ledger WHERE pack = ?1";
 const RECORD: &str = "
     SELECT n, kind, id, scope, coalesce(h.live, r.live), coalesce(h.version, r.version), \
-    coalesce(h.body, r.body)
+                      coalesce(h.body, r.body)
     FROM records r LEFT JOIN record_history h ON h.rowid = ?2 WHERE n = ?1";
 const ROW: &str = "
     SELECT goal_id, collection, key, coalesce(h.schema_id, r.schema_id), coalesce(h.body, r.body)
     FROM domain_rows r JOIN ledgers l ON l.id = ledger LEFT JOIN row_history h ON h.rowid = ?2 \
-    WHERE n = ?1";
+                   WHERE n = ?1";
 
 impl Store {
     /// The number of a goal's spends. Spends have no version, so replay uses this count.
@@ -160,8 +160,8 @@ impl<'a> History<'a> {
         let cells: Option<Vec<Cell>> = self.source.one(RECORD, params![n, place], |row| {
             (0..7).map(|column| row.get(column)).collect()
         })?;
-        let sql = "INSERT INTO records (n, kind, id, scope, live, version, body) \
-            VALUES (?, ?, ?, ?, ?, ?, ?)";
+        let sql = "INSERT INTO records (n, kind, id, scope, live, version, body) VALUES (?, ?, ?, \
+                   ?, ?, ?, ?)";
         tx.run(sql, params_from_iter(cells.unwrap_or_default()))
             .map(drop)
     }
@@ -193,8 +193,8 @@ impl<'a> History<'a> {
         old.iter()
             .try_for_each(|old| tx.index(UNINDEX_ROW, &ledger, n, old))?;
         if body.is_some() {
-            let sql = "INSERT INTO domain_rows (n, ledger, key, schema_id, version, body) \
-                VALUES (?, ?, ?, ?, 0, ?)";
+            let sql = "INSERT INTO domain_rows (n, ledger, key, schema_id, version, body) VALUES \
+                       (?, ?, ?, ?, 0, ?)";
             tx.run(sql, params![n, ledger.id, key, schema_id, text])?;
             tx.index(INDEX_ROW, &ledger, n, &value)?;
         }

@@ -65,8 +65,8 @@ impl Store {
 impl Tx<'_> {
     pub fn log(&self, entry: &JournalEntry) -> Result<i64> {
         self.run(
-            "INSERT INTO journal (at, goal_id, actor, kind, summary, detail) \
-             VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO journal (at, goal_id, actor, kind, summary, detail) VALUES (?, ?, ?, ?, \
+             ?, ?)",
             params![
                 entry.recorded_at.millis(),
                 entry.goal_id.as_deref(),

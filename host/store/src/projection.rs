@@ -95,7 +95,7 @@ impl Store {
                 ledger.id
             ];
             let sql = "UPDATE ledgers SET projected = ?, projected_last = ?, projected_bytes = ?, \
-                stamp = ? WHERE id = ?";
+                       stamp = ? WHERE id = ?";
             self.write_unsynced(|tx| tx.run(sql, values))?;
         }
         Ok(warnings)
@@ -151,8 +151,8 @@ impl Store {
         files::replace_with(path, Durability::Derived, |new| {
             let (mut previous, mut kept) = (0, Vec::new());
             for (n, line) in changed {
-                let sql = "SELECT count(*) FROM domain_rows INDEXED BY rows_in_order \
-                    WHERE ledger = ? AND n > ? AND n < ?";
+                let sql = "SELECT count(*) FROM domain_rows INDEXED BY rows_in_order WHERE ledger \
+                           = ? AND n > ? AND n < ?";
                 for _ in 0..self
                     .one(sql, [ledger.id, previous, *n], |row| row.get::<_, i64>(0))?
                     .unwrap_or(0)
@@ -197,8 +197,8 @@ impl Store {
         // The crashed projection may be of any later version. Each comparison reads the file, so
         // try only the newest few.
         let sql = "SELECT version FROM domain_rows WHERE ledger = ?1 AND version > ?2
-                   UNION SELECT old.version FROM domain_rows AS new \
-                   JOIN row_history AS old ON row = n
+                   UNION SELECT old.version FROM domain_rows AS new JOIN row_history AS old ON row \
+                   = n
                          WHERE ledger = ?1 AND new.version > ?2 AND old.version > ?2
                    ORDER BY 1 DESC LIMIT 32";
         let unrecorded: Vec<i64> =
@@ -261,10 +261,10 @@ impl Store {
         mut visit: impl FnMut(&str) -> Result<()>,
     ) -> Result<()> {
         let sql = "SELECT key, CASE WHEN version <= ?3 THEN body ELSE
-                     (SELECT body FROM row_history AS old \
-                     WHERE row = n AND old.version <= ?3 AND replaced > ?3) END
-                   FROM domain_rows INDEXED BY rows_in_order WHERE ledger = ?1 AND n > ?2 \
-                   ORDER BY n";
+                     (SELECT body FROM row_history AS old WHERE row = n AND old.version <= ?3 AND \
+                   replaced > ?3) END
+                   FROM domain_rows INDEXED BY rows_in_order WHERE ledger = ?1 AND n > ?2 ORDER BY \
+                   n";
         self.each(sql, [ledger.id, after, version], |row| {
             let text = |column| {
                 row.get_ref(column)

@@ -78,8 +78,8 @@ impl Store {
     /// One page of `list`, newest first.
     pub fn newest<R: Record>(&self, scope: &str, skip: usize, limit: usize) -> Result<Vec<R>> {
         let sql = "SELECT body FROM records WHERE n IN
-                   (SELECT n FROM records WHERE kind = ? AND scope = ? \
-                   ORDER BY n DESC LIMIT ? OFFSET ?) ORDER BY n DESC";
+                   (SELECT n FROM records WHERE kind = ? AND scope = ? ORDER BY n DESC LIMIT ? \
+                   OFFSET ?) ORDER BY n DESC";
         self.all(
             sql,
             params![R::KIND, scope, sql_count(limit), sql_count(skip)],
@@ -89,8 +89,8 @@ impl Store {
 
     /// The records that are not live, the last to end first.
     pub fn ended<R: Record>(&self, scope: &str, limit: usize) -> Result<Vec<R>> {
-        let sql = "SELECT body FROM records WHERE kind = ? AND scope = ? AND live = 0 \
-            ORDER BY version DESC, n DESC LIMIT ?";
+        let sql = "SELECT body FROM records WHERE kind = ? AND scope = ? AND live = 0 ORDER BY \
+                   version DESC, n DESC LIMIT ?";
         self.all(sql, params![R::KIND, scope, sql_count(limit)], body)
     }
 
@@ -113,8 +113,8 @@ impl Store {
     /// The records that name `pack` as theirs, oldest first.
     pub fn of_pack<R: Record>(&self, scope: &str, pack: &str) -> Result<Vec<R>> {
         self.all(
-            "SELECT body FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? \
-             ORDER BY n",
+            "SELECT body FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? ORDER \
+             BY n",
             [R::KIND, scope, pack],
             body,
         )
@@ -156,10 +156,15 @@ impl Store {
 
     pub fn quota_use(&self, goal_id: &GoalId, quota: Option<Quota>, now: Time) -> Result<QuotaUse> {
         let _snapshot = self.snapshot()?;
-        let sql = "SELECT at FROM spends WHERE goal_id = ? AND at > ? ORDER BY at";
+        let sql = "SELECT at FROM spends WHERE goal_id = ? AND at > ? AND at <= ? ORDER BY at";
+        let latest = quota::latest_believable(now).millis();
         let spends = self.all(
             sql,
-            params![goal_id.as_str(), quota::window_start(quota, now).millis()],
+            params![
+                goal_id.as_str(),
+                quota::window_start(quota, now).millis(),
+                latest
+            ],
             |row| row.get(0).map(Time::from_millis),
         )?;
         let reserved = self
@@ -173,6 +178,35 @@ impl Store {
             u32::try_from(reserved).unwrap_or(u32::MAX),
         ))
     }
+
+    /// How many slots were spent under a clock that was far ahead.
+    pub fn count_future_spends(&self, now: Time) -> Result<u32> {
+        let (sql, latest) = (
+            "SELECT count(*) FROM spends WHERE at > ?",
+            quota::latest_believable(now),
+        );
+        Ok(self
+            .one(sql, [latest.millis()], |row| row.get(0))?
+            .unwrap_or(0))
+    }
+
+    /// Every record of this kind, in all scopes.
+    pub fn every<R: Record>(&self) -> Result<Vec<R>> {
+        self.all(
+            "SELECT body FROM records WHERE kind = ? ORDER BY n",
+            [R::KIND],
+            body,
+        )
+    }
+
+    /// The live records of this kind, in all scopes.
+    pub fn every_live<R: Record>(&self) -> Result<Vec<R>> {
+        self.all(
+            "SELECT body FROM records WHERE kind = ? AND live = 1 ORDER BY n",
+            [R::KIND],
+            body,
+        )
+    }
 }
 
 impl Tx<'_> {
@@ -182,13 +216,13 @@ impl Tx<'_> {
             serde_json::to_string(record).map_err(Error::internal)?,
         );
         self.run(
-            "INSERT INTO record_history SELECT n, version, ?3, live, body FROM records \
-             WHERE kind = ?1 AND id = ?2 AND version < ?3",
+            "INSERT INTO record_history SELECT n, version, ?3, live, body FROM records WHERE kind \
+             = ?1 AND id = ?2 AND version < ?3",
             params![R::KIND, record.id().as_ref(), version],
         )?;
         self.run(
-            "INSERT INTO records (kind, id, scope, live, version, body) \
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+            "INSERT INTO records (kind, id, scope, live, version, body) VALUES (?1, ?2, ?3, ?4, \
+             ?5, ?6)
              ON CONFLICT DO UPDATE SET scope = ?3, live = ?4, version = ?5, body = ?6",
             params![
                 R::KIND,
@@ -200,8 +234,8 @@ impl Tx<'_> {
             ],
         )?;
         if R::SCOPE_IS_GOAL {
-            let sql = "INSERT INTO goal_pages (goal_id, version) VALUES (?1, ?2) \
-                ON CONFLICT DO UPDATE SET version = ?2";
+            let sql = "INSERT INTO goal_pages (goal_id, version) VALUES (?1, ?2) ON CONFLICT DO \
+                       UPDATE SET version = ?2";
             self.run(sql, params![record.scope(), version])?;
         }
         Ok(())

@@ -54,7 +54,7 @@ impl Restore {
             }
             if started.elapsed() > LOCK_TIMEOUT {
                 let hint = "Let its turn end, or stop it, then run the command again. Nothing was \
-                    changed.";
+                            changed.";
                 return Err(Error::new(
                     Code::Conflict,
                     "another loopx is using this project",

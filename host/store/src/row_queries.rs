@@ -85,8 +85,8 @@ impl Store {
         if query.prefix.is_empty() {
             return Ok(ledger.row_count.into());
         }
-        let sql = "SELECT count(*) FROM row_index \
-            WHERE ledger = ? AND name = ? AND position > ? AND position < ?";
+        let sql = "SELECT count(*) FROM row_index WHERE ledger = ? AND name = ? AND position > ? \
+                   AND position < ?";
         Ok(self
             .one(sql, params![ledger.id, query.index, low, high], |row| {
                 row.get::<_, u32>(0)
@@ -103,8 +103,8 @@ impl Store {
         );
         let found: Vec<(Vec<u8>, i64)> = if let Some(index) = &query.index {
             let sql = format!(
-                "SELECT position, row FROM row_index \
-                 WHERE ledger = ? AND name = ? AND position > ? AND position < ?
+                "SELECT position, row FROM row_index WHERE ledger = ? AND name = ? AND position > \
+                 ? AND position < ?
                  ORDER BY position {order} LIMIT ?"
             );
             self.all(&sql, params![ledger.id, index, low, high, limit], |row| {
@@ -112,8 +112,8 @@ impl Store {
             })?
         } else {
             let sql = format!(
-                "SELECT n FROM domain_rows WHERE ledger = ? AND n > ? AND n < ? \
-                 ORDER BY n {order} LIMIT ?"
+                "SELECT n FROM domain_rows WHERE ledger = ? AND n > ? AND n < ? ORDER BY n \
+                 {order} LIMIT ?"
             );
             let (low, high) = (
                 row_number(&low).unwrap_or(0),

@@ -57,7 +57,7 @@ impl Ledger {
 }
 
 const LEDGERS: &str = "SELECT goal_id, pack, collection, row_count, id, indexes, version, \
-    projected, projected_last, projected_bytes, stamp FROM ledgers";
+                       projected, projected_last, projected_bytes, stamp FROM ledgers";
 
 fn ledger(row: &rusqlite::Row<'_>) -> rusqlite::Result<Ledger> {
     Ok(Ledger {
@@ -75,7 +75,27 @@ fn ledger(row: &rusqlite::Row<'_>) -> rusqlite::Result<Ledger> {
     })
 }
 
+/// The note that keeps `stored_bytes` from reading every row each time.
+fn size_note(goal_id: &GoalId, pack: &str) -> String {
+    format!("stored:{goal_id}:{pack}")
+}
+
 impl Store {
+    /// The size of a pack's rows in a goal, with their earlier versions.
+    pub fn stored_bytes(&self, goal_id: &GoalId, pack: &str) -> Result<u64> {
+        if let Some(noted) = self
+            .note(&size_note(goal_id, pack))?
+            .and_then(|it| it.parse().ok())
+        {
+            return Ok(noted);
+        }
+        let sql = "SELECT coalesce(sum(octet_length(body) + (SELECT \
+                   coalesce(sum(octet_length(body)), 0) FROM row_history WHERE row = n)), 0) FROM \
+                   domain_rows WHERE ledger IN (SELECT id FROM ledgers WHERE goal_id = ? AND pack \
+                   = ?)";
+        let bytes = self.one(sql, [goal_id.as_str(), pack], |row| row.get::<_, i64>(0))?;
+        Ok(bytes.unwrap_or(0).cast_unsigned())
+    }
     pub fn ledgers(&self) -> Result<Vec<Ledger>> {
         self.all(
             &format!("{LEDGERS} ORDER BY goal_id, pack, collection"),
@@ -245,11 +265,16 @@ impl Tx<'_> {
         if old.as_ref().is_some_and(|(_, old)| old == row.value()) {
             return Ok(WriteStatus::Unchanged);
         }
+        let stored = self.stored_bytes(&ledger.goal_id, &ledger.pack)? + body.len() as u64;
+        self.set_note(
+            &size_note(&ledger.goal_id, &ledger.pack),
+            &stored.to_string(),
+        )?;
         let version = self.new_version()?;
         let (n, status) = if let Some((n, old)) = old {
             self.index(UNINDEX_ROW, ledger, n, &old)?;
-            let sql = "INSERT INTO row_history SELECT n, version, ?2, schema_id, body \
-                FROM domain_rows WHERE n = ?1 AND version < ?2";
+            let sql = "INSERT INTO row_history SELECT n, version, ?2, schema_id, body FROM \
+                       domain_rows WHERE n = ?1 AND version < ?2";
             self.run(sql, [n, version])?;
             self.run(
                 "UPDATE domain_rows SET schema_id = ?, version = ?, body = ? WHERE n = ?",
@@ -257,8 +282,8 @@ impl Tx<'_> {
             )?;
             (n, WriteStatus::Updated)
         } else {
-            let sql = "INSERT INTO domain_rows (ledger, key, schema_id, version, body) \
-                VALUES (?, ?, ?, ?, ?)";
+            let sql = "INSERT INTO domain_rows (ledger, key, schema_id, version, body) VALUES (?, \
+                       ?, ?, ?, ?)";
             self.run(sql, params![ledger.id, key, row.schema_id(), version, body])?;
             (self.last_insert(), WriteStatus::Inserted)
         };

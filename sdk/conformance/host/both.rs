@@ -86,6 +86,7 @@ impl Both {
         let host = Project::with(&registry.to_string());
         host.write("provider.sh", include_str!("provider.sh"));
         host.write("report.md", "The evidence.");
+        host.ok("registry accept --as-owner");
         host.install("jobs");
         for _ in 0..2 {
             harness.add_todo("Write the report", json!({"topic": "tides"}));

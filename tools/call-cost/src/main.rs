@@ -1,4 +1,5 @@
-//! Usage: `loopx-call-cost COMPONENT PROJECT`, where the project's goal `g` lets the ML pack write its ledger.
+//! Usage: `loopx-call-cost COMPONENT PROJECT`, where the project's goal `g` lets the ML pack write
+//! its ledger.
 //! Prints the median microseconds of each kind of call, as JSON. `tools/bench.py` runs it.
 
 use std::error::Error;

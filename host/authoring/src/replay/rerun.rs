@@ -105,7 +105,7 @@ impl<'a> Replayer<'a> {
             .get(&record.pack)
             .filter(|pin| pin.sha256 != record.component);
         let pack = pin
-            .map(|_| self.services.catalog.pack_in(registry, &record.pack))
+            .map(|_| self.services.catalog.pinned(registry, &record.pack))
             .transpose();
         pack.map_err(|error| {
             not_replayable(format!("the registry pins another component: {error}"))

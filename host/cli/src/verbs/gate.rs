@@ -3,7 +3,9 @@
 use std::process::ExitCode;
 
 use clap::Subcommand;
-use loopx_api::{ApproveGate, GateList, GateReply, GateView, ListGates, OpenGate, RejectGate};
+use loopx_api::{
+    ApproveGate, GateList, GateReply, GateView, ListGates, OpenGate, RejectGate, RevokeGate,
+};
 use loopx_kernel::markdown::inline;
 use loopx_kernel::names::name_of;
 
@@ -16,6 +18,7 @@ pub enum GateVerb {
     List(ListGates),
     Approve(ApproveGate),
     Reject(RejectGate),
+    Revoke(RevokeGate),
 }
 
 impl GateVerb {
@@ -25,6 +28,7 @@ impl GateVerb {
             Self::List(request) => client.send(request),
             Self::Approve(request) => client.send(request),
             Self::Reject(request) => client.send(request),
+            Self::Revoke(request) => client.send(request),
         }
     }
 }

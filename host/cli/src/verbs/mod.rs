@@ -10,6 +10,7 @@ mod overview;
 mod pack;
 mod project;
 mod provider;
+mod registry;
 mod state;
 mod todo;
 mod turn;
@@ -58,6 +59,9 @@ pub enum Verb {
     /// Manage providers, executors and validators.
     #[command(subcommand)]
     Provider(provider::ProviderVerb),
+    /// Check the registry, compare it, and accept what is held.
+    #[command(subcommand, alias = "loopx-registry")]
+    Registry(registry::RegistryVerb),
     /// List, import and export stored state.
     #[command(subcommand)]
     State(state::StateVerb),

@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use loopx_kernel::{Code, Error, Result, digest};
 use loopx_os as os;
@@ -14,6 +14,11 @@ use loopx_store::Store;
 use crate::context::RequestContext;
 
 const FILE: &str = "last-seen";
+
+/// The place of the project in `root`, relative to the user's state folder.
+pub(crate) fn project_folder(root: &Path) -> PathBuf {
+    Path::new("projects").join(&digest::of_bytes(root.as_os_str().as_encoded_bytes())[..32])
+}
 
 #[derive(PartialEq)]
 pub(super) struct LastSeen {
@@ -30,9 +35,13 @@ pub struct StoreWatch<'a> {
 impl StoreWatch<'_> {
     /// This project's place in the user's state folder.
     pub(super) fn own_state_folder(&self) -> Option<PathBuf> {
-        let name = digest::of_bytes(self.context.location.root.as_os_str().as_encoded_bytes());
-        let state_folder = self.context.host.state_folder.as_ref()?;
-        Some(state_folder.join("projects").join(&name[..32]))
+        Some(
+            self.context
+                .host
+                .state_folder
+                .as_ref()?
+                .join(project_folder(&self.context.location.root)),
+        )
     }
 
     pub(super) fn last_seen(&self) -> Option<LastSeen> {

@@ -13,10 +13,12 @@ use loopx_store::{Store, files};
 use super::last_seen::{StoreWatch, entries_lost};
 use super::sent::{Sent, SentLog, doubt_all_grants};
 use super::{archive, belongs_in_backup, check_sound, write_backup};
+use crate::authority::holds::Holds;
 use crate::context::RequestContext;
 use crate::crash;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
+use crate::stores::Stores;
 
 /// What can be learnt from the store that a restore replaces.
 #[derive(Default)]
@@ -53,6 +55,8 @@ pub struct Restorer<'a> {
     pub(crate) watch: &'a StoreWatch<'a>,
     pub(crate) sent_log: &'a SentLog<'a>,
     pub(crate) storage: &'a Storage<'a>,
+    pub(crate) stores: &'a Stores<'a>,
+    pub(crate) holds: &'a Holds<'a>,
 }
 
 handles!(Restorer: Init => init);
@@ -77,7 +81,7 @@ impl Restorer<'_> {
             folder.display(),
             source.display()
         );
-        self.context.confirm(&terms)?;
+        let owner = self.context.confirm(&terms)?;
         let (mut scratch, mut file) = (None, source.to_owned());
         if let Some(aside) = self.kept_aside(source) {
             file = scratch
@@ -87,7 +91,7 @@ impl Restorer<'_> {
             write_backup(&aside, &aside.join(REGISTRY), &file)?;
         }
         let reader = archive::Reader::open(&file)?;
-        self.storage.keep_out_of_git()?;
+        self.stores.keep_out_of_git()?;
         let restore = Restore::begin(&folder)?;
         let replaced = Replaced::read(&restore)?;
         let file_count = reader.unpack(|name| match belongs_in_backup(name) {
@@ -123,7 +127,8 @@ impl Restorer<'_> {
             );
         }
         // Opening the store has its projections made when this command ends.
-        self.storage.durable_store()?;
+        self.holds
+            .accept_restored(owner, self.storage.durable_store()?)?;
         Ok(Backup {
             store_id,
             file_count,
@@ -171,7 +176,7 @@ impl Restorer<'_> {
         self.context
             .warn(format!("a new store was started{backup}"));
         Store::move_log_aside(&folder)?;
-        self.storage.keep_out_of_git()?;
+        self.stores.keep_out_of_git()?;
         Store::open(&folder).map(drop)
     }
 
@@ -199,6 +204,8 @@ impl Restorer<'_> {
                 "the ids that were used after the backup are not known, so new ids skip ahead",
             );
         }
+        // A write's entry holds its gate as it was then, so the ended grants are applied last.
+        sent.sort_by_key(|sent| matches!(sent, Sent::EndedGrant(_)));
         replaced
             .ids_used
             .extend(sent.iter().flat_map(Sent::ids_used));

@@ -28,6 +28,8 @@ pub(super) enum Sent {
     Write(Box<Intent>, Box<Gate>),
     /// A message that went to a conversation's executor.
     Message(Message),
+    /// A gate whose grant has ended. It is no effect, but a restore must not undo it either.
+    EndedGrant(Box<Gate>),
 }
 
 impl Sent {
@@ -38,14 +40,27 @@ impl Sent {
 
     /// All that the store itself knows to have been sent.
     pub fn all_in(store: &Store) -> Result<Vec<Self>> {
-        let intents = all::<Intent>(store)?.into_iter();
+        let intents = store.every::<Intent>()?.into_iter();
         let tried = intents.filter(|intent| intent.receipt.state != IntentState::Pending);
         let mut sent = tried
             .map(|intent| Self::write(store, intent))
             .collect::<Result<Vec<_>>>()?;
         let was_given =
             |message: &Message| matches!(message.state, MessageState::Running | MessageState::Done);
-        sent.extend(all(store)?.into_iter().filter(was_given).map(Self::Message));
+        sent.extend(
+            store
+                .every()?
+                .into_iter()
+                .filter(was_given)
+                .map(Self::Message),
+        );
+        let has_ended = |gate: &Gate| {
+            gate.grant
+                .as_ref()
+                .is_some_and(|grant| grant.ended.is_some())
+        };
+        let ended = store.every()?.into_iter().filter(has_ended);
+        sent.extend(ended.map(|gate| Self::EndedGrant(gate.into())));
         Ok(sent)
     }
 
@@ -91,6 +106,12 @@ impl Sent {
                 }
                 tx.put(&*intent)
             }
+            Self::EndedGrant(ended) => {
+                let known = tx
+                    .find::<Gate>(ended.id())?
+                    .filter(|it| it.opened_at == ended.opened_at);
+                known.map_or(Ok(()), |_| tx.put(&*ended))
+            }
             Self::Message(sent) => {
                 let is_same = |it: &Message| {
                     it.state == MessageState::Queued && it.queued_at == sent.queued_at
@@ -112,18 +133,9 @@ impl Sent {
     }
 }
 
-fn all<R: Record>(store: &Store) -> Result<Vec<R>> {
-    let lists = store
-        .scopes::<R>()?
-        .iter()
-        .map(|scope| store.list(scope))
-        .collect::<Result<Vec<_>>>()?;
-    Ok(lists.into_iter().flatten().collect())
-}
-
 /// Marks every grant as possibly used since the backup.
 pub(super) fn doubt_all_grants(tx: &Tx<'_>) -> Result<()> {
-    let gates = all::<Gate>(tx)?;
+    let gates = tx.every::<Gate>()?;
     let ids: Vec<&str> = gates
         .iter()
         .filter(|gate| gate.grant.is_some())
@@ -184,6 +196,10 @@ impl SentLog<'_> {
 
     pub(crate) fn log_sent_message(&self, store: &Store, message: &Message) -> Result<()> {
         self.put_in_sent_log(store, message.id(), &Sent::Message(message.clone()))
+    }
+
+    pub(crate) fn log_ended_grant(&self, store: &Store, gate: &Gate) -> Result<()> {
+        self.put_in_sent_log(store, gate.id(), &Sent::EndedGrant(gate.clone().into()))
     }
 
     /// What the log has for this store, and whether it covers all that came after the store's last

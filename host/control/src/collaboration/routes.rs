@@ -7,11 +7,13 @@ use loopx_kernel::goal::GoalState;
 use loopx_kernel::{AgentId, Code, Error, GoalId, RequestId, Result};
 use loopx_store::Store;
 
+use crate::authority::trust::Trust;
 use crate::commands::Runnable;
 use crate::context::RequestContext;
 use crate::goals::Goals;
 use crate::outside::providers::Providers;
 use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
 /// The longest chain of parent requests.
 const MAX_ANCESTORS: usize = 8;
@@ -22,6 +24,8 @@ pub struct Routes<'a> {
     pub(crate) registry: &'a RegistrySource<'a>,
     pub(crate) goals: &'a Goals<'a>,
     pub(crate) providers: &'a Providers<'a>,
+    pub(crate) trust: &'a Trust<'a>,
+    pub(crate) storage: &'a Storage<'a>,
 }
 
 impl Routes<'_> {
@@ -76,6 +80,7 @@ impl Routes<'_> {
     }
 
     pub(super) fn check_route(&self, store: &Store, from: &Member, to: &Address) -> Result<()> {
+        self.trust.check_owns(store, "a grant")?;
         let grant = store.find::<SourceGrant>(&SourceGrant::key(from, &to.recipient))?;
         let facts = RouteFacts {
             registry: &*self.registry.current()?,
@@ -125,6 +130,8 @@ impl Routes<'_> {
     /// The command that resumes the conversation's thread, if its binding holds and the owner has
     /// installed it.
     pub(super) fn resume_command(&self, conversation: &Conversation) -> Result<Runnable> {
+        self.trust
+            .check_owns(self.storage.store()?, "a conversation")?;
         conversation.check_bound(&*self.registry.current()?)?;
         let entry = self
             .providers

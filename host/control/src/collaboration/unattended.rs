@@ -54,10 +54,12 @@ impl UnattendedQueues<'_> {
             let scope = conversation.recipient().to_string();
             let (failed, is_unattended) = self.backlog(store, &scope, goal_id)?;
             actions.extend(failed.iter().map(|id| OwnerAction {
+                terms: None,
                 what: format!("Send {id} to {scope} again: it failed."),
                 command: retry_command(&scope, id),
             }));
             actions.extend(is_unattended.then(|| OwnerAction {
+                terms: None,
                 what: format!("Run the queue of {scope}: messages wait in it."),
                 command: run_command(&scope),
             }));

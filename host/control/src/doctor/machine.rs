@@ -41,6 +41,16 @@ pub(super) fn cache(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<Stri
 pub(super) fn pins(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
     let registry = doctor.registry.current()?;
     for (name, pin) in &registry.packs {
+        // The check of authority reports this one, and it is not compiled before it is accepted.
+        let is_here = || {
+            doctor
+                .catalog
+                .verified_file(name, pin, &registry.loading_limits(Some(name)))
+                .is_ok()
+        };
+        if !doctor.trust.knows_component(&pin.sha256) && is_here() {
+            continue;
+        }
         let error = match doctor
             .registry
             .pack(name)

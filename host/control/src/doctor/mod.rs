@@ -10,6 +10,8 @@ use loopx_api::{CheckStatus, DoctorCheck, DoctorReport, RunDoctor};
 use loopx_kernel::{Error, Result};
 use loopx_store::{FORMAT_VERSION, Store};
 
+use crate::authority::holds::Holds;
+use crate::authority::trust::Trust;
 use crate::backup::automatic::AutomaticBackup;
 use crate::backup::check_sound;
 use crate::backup::last_seen::StoreWatch;
@@ -18,6 +20,7 @@ use crate::context::RequestContext;
 use crate::goals::Goals;
 use crate::outside::providers::Providers;
 use crate::overview::page::Projections;
+use crate::packs::catalog::Catalog;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
 
@@ -47,10 +50,11 @@ type Examine = fn(&Doctor<'_>, &mut Findings) -> Result<String>;
 
 /// Each check, with the checks that it needs. The cache is first, since loading a pack repairs its
 /// cache entry.
-const PARTS: [(&str, &[&str], Examine); 10] = [
+const PARTS: [(&str, &[&str], Examine); 11] = [
     ("cache", &[], machine::cache),
     ("registry", &[], registry),
     ("store", &[], store),
+    ("authority", &["registry", "store"], authority),
     ("content", &[], content::examine),
     ("pins", &["registry"], machine::pins),
     ("providers", &["registry"], machine::providers),
@@ -66,6 +70,42 @@ fn registry(doctor: &Doctor<'_>, _: &mut Findings) -> Result<String> {
         "valid, with {} goal(s)",
         doctor.registry.current()?.goals.len()
     ))
+}
+
+fn authority(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
+    let (held, store) = (
+        doctor.registry.current()?.held().len(),
+        doctor.storage.store()?,
+    );
+    let inherited = doctor.trust.inherited(store)?.len();
+    if held > 0 {
+        let why = doctor
+            .holds
+            .reason()
+            .map_or(String::new(), |why| format!(", because {why}"));
+        findings.fail(Error::pending(format!(
+            "{held} widening(s) of the registry are held{why}"
+        )));
+    }
+    if inherited > 0 {
+        findings.fail(Error::pending(format!(
+            "{inherited} command(s) or grant(s) are in a store that this user has not accepted"
+        )));
+    }
+    if let Err(error) = doctor.trust.require_folder() {
+        findings.add(
+            CheckStatus::Warning,
+            format!("no widening can be held, as {error}"),
+            error.hint,
+        );
+    }
+    let future = store.count_future_spends(doctor.context.now())?;
+    if future > 0 {
+        let message =
+            format!("{future} slot(s) were spent more than a day from now, and are not counted");
+        findings.add(CheckStatus::Warning, message, "Check this machine's clock.");
+    }
+    Ok("nothing is held".into())
 }
 
 fn store(doctor: &Doctor<'_>, _: &mut Findings) -> Result<String> {
@@ -106,6 +146,9 @@ pub struct Doctor<'a> {
     pub(crate) providers: &'a Providers<'a>,
     pub(crate) projections: &'a Projections<'a>,
     pub(crate) queues: &'a Queues<'a>,
+    pub(crate) trust: &'a Trust<'a>,
+    pub(crate) holds: &'a Holds<'a>,
+    pub(crate) catalog: &'a Catalog<'a>,
 }
 
 handles!(Doctor: RunDoctor => examine_all);

@@ -14,6 +14,7 @@ use loopx_store::Tx;
 use loopx_store::files::Lock;
 
 use super::providers::Providers;
+use crate::authority::trust::Trust;
 use crate::backup::sent::{SentLog, is_grant_doubted};
 use crate::context::RequestContext;
 use crate::crash;
@@ -31,6 +32,7 @@ pub struct Dispatcher<'a> {
     pub(crate) sent_log: &'a SentLog<'a>,
     pub(crate) storage: &'a Storage<'a>,
     pub(crate) providers: &'a Providers<'a>,
+    pub(crate) trust: &'a Trust<'a>,
 }
 
 impl Dispatcher<'_> {
@@ -141,6 +143,7 @@ impl Dispatcher<'_> {
         if intent.is_settled() {
             return Ok(intent.receipt);
         }
+        self.trust.check_owns(self.storage.store()?, "a grant")?;
         let found = if intent.receipt.state == IntentState::Pending {
             Lookup::Absent
         } else {
@@ -265,6 +268,11 @@ impl Dispatcher<'_> {
             self.save(tx, intent, "unknown").map(|()| None)
         };
         self.storage.write(|tx| {
+            // `gate revoke` may have cancelled it since it was read.
+            *intent = tx.get(&intent.receipt.effect_ref)?;
+            if intent.is_settled() {
+                return Ok(None);
+            }
             let registry = self.registry.current()?;
             let gates = vec![tx.get(&intent.receipt.gate_id)?];
             let facts = Facts {
@@ -307,7 +315,7 @@ impl Dispatcher<'_> {
         })
     }
 
-    pub(super) fn cancel(&self, tx: &Tx<'_>, intent: &mut Intent, why: &str) -> Result<()> {
+    pub(crate) fn cancel(&self, tx: &Tx<'_>, intent: &mut Intent, why: &str) -> Result<()> {
         (intent.receipt.state, intent.receipt.error) =
             (IntentState::Cancelled, Some(safety::scrub(why, 300)));
         tx.count_grant_use(&intent.receipt.gate_id, -1)?;

@@ -21,6 +21,7 @@ use loopx_providers::{Environment, Provider, credential_path, os};
 use loopx_store::files::{self, Durability};
 use serde::{Deserialize, Serialize};
 
+use crate::authority::trust::Trust;
 use crate::context::RequestContext;
 use crate::crash;
 use crate::registry::source::RegistrySource;
@@ -75,6 +76,7 @@ pub struct Providers<'a> {
     pub(crate) context: &'a RequestContext<'a>,
     pub(crate) registry: &'a RegistrySource<'a>,
     pub(crate) storage: &'a Storage<'a>,
+    pub(crate) trust: &'a Trust<'a>,
 }
 
 handles!(Providers: ListProviders => list, InstallProvider => install, EnableProvider => enable,
@@ -91,15 +93,7 @@ impl Providers<'_> {
     }
 
     fn install_file(&self, name: &str) -> Result<PathBuf> {
-        let folder = self.context.host.state_folder.as_ref().ok_or_else(|| {
-            let message = "this user has no home folder";
-            let hint = "Set HOME or XDG_STATE_HOME.";
-            Error::new(Code::IoFailed, message, hint)
-        })?;
-        Ok(folder.join("installs").join(digest::of_json(&(
-            self.context.location.root.to_string_lossy(),
-            name,
-        ))))
+        self.trust.install_file(&self.context.location.root, name)
     }
 
     /// What the owner has agreed to for this entry. It probes nothing, so it is never `ready`.

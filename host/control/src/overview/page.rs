@@ -14,6 +14,7 @@ use crate::context::RequestContext;
 use crate::crash;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
+use crate::stores::Stores;
 use crate::turns::prerequisites::Prerequisites;
 
 /// A status as Markdown, without the packs' views. Users' text is escaped; commands hold only ids.
@@ -44,12 +45,12 @@ pub fn status_text(status: &Status) -> String {
     );
     if !status.owner_actions.is_empty() {
         lines.extend([String::new(), "## For the owner".into(), String::new()]);
-        lines.extend(
-            status
-                .owner_actions
-                .iter()
-                .map(|action| format!("- {}\n  `{}`", inline(&action.what), action.command)),
-        );
+        lines.extend(status.owner_actions.iter().map(|action| {
+            let terms = action.terms.as_ref().map_or(String::new(), |terms| {
+                format!("\n  Approval grants this: {}", inline(terms))
+            });
+            format!("- {}{terms}\n  `{}`", inline(&action.what), action.command)
+        }));
     }
     let columns = status.board.named().into_iter().zip(status.counts.named());
     for ((name, cards), (_, count)) in columns.filter(|((_, cards), _)| !cards.is_empty()) {
@@ -75,15 +76,20 @@ pub struct Projections<'a> {
     pub(crate) automatic_backup: &'a AutomaticBackup<'a>,
     pub(crate) prerequisites: &'a Prerequisites<'a>,
     pub(crate) statuses: &'a Statuses<'a>,
+    pub(crate) stores: &'a Stores<'a>,
 }
 
 impl Projections<'_> {
     /// Ends a request: brings the ledger files, the goals' pages and the automatic backup up to
     /// date. The request's commits stand, so a failure here is only a warning.
     pub(crate) fn refresh(&self) {
+        // The change may have ended a grant, which must be stored before it is edited back.
+        if self.context.take_registry_change() && matches!(self.stores.existing(), Ok(Some(_))) {
+            self.storage.journal_manual_edit().ok();
+        }
         let Some(store) = self
-            .storage
-            .opened_store()
+            .stores
+            .opened()
             .filter(|store| store.check_not_replaced().is_ok())
         else {
             return;

@@ -16,8 +16,10 @@ use loopx_kernel::{AgentId, Code, Result};
 
 use super::board::Boards;
 use super::should_run::Advisor;
+use crate::authority::trust::Trust;
 use crate::collaboration::unattended::UnattendedQueues;
 use crate::context::RequestContext;
+use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
 use crate::turns::prerequisites::Prerequisites;
 
@@ -105,6 +107,8 @@ pub struct Statuses<'a> {
     pub(crate) advisor: &'a Advisor<'a>,
     pub(crate) boards: &'a Boards<'a>,
     pub(crate) unattended: &'a UnattendedQueues<'a>,
+    pub(crate) trust: &'a Trust<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
 }
 
 impl Statuses<'_> {
@@ -174,7 +178,16 @@ impl Statuses<'_> {
     }
 
     pub fn owner_actions(&self, board: &Board) -> Result<Vec<OwnerAction>> {
-        let mut actions = self.goal_actions(board)?;
+        let held = self.registry.current()?.held().len()
+            + self.trust.inherited(self.storage.store()?)?.len();
+        let review = || {
+            OwnerAction::new(
+                format!("{held} change(s) of authority are held. Read `loopx registry diff`."),
+                "loopx registry accept".into(),
+            )
+        };
+        let mut actions = Vec::from_iter((held > 0).then(review));
+        actions.extend(self.goal_actions(board)?);
         if board.status != GoalStatus::Closed {
             actions.extend(self.unattended.conversation_actions(&board.goal_id)?);
         }
@@ -183,17 +196,18 @@ impl Statuses<'_> {
 
     /// The owner's actions that depend only on the goal's own records.
     pub(super) fn goal_actions(&self, board: &Board) -> Result<Vec<OwnerAction>> {
-        let action = |what: String, command: String| OwnerAction {
-            what,
-            command: format!("loopx {command}"),
-        };
+        let action =
+            |what: String, command: String| OwnerAction::new(what, format!("loopx {command}"));
         let paused = (board.status == GoalStatus::Paused).then(|| {
             let command = format!("goal resume --goal-id {}", board.goal_id);
             action("Resume the goal.".into(), command)
         });
         let gates = board.gates.iter().map(|gate| {
             let what = format!("{} asks: {}", gate.opened_by, gate.question);
-            action(what, format!("gate approve --gate-id {}", gate.gate_id))
+            OwnerAction {
+                terms: gate.terms(),
+                ..action(what, format!("gate approve --gate-id {}", gate.gate_id))
+            }
         });
         let in_doubt = self
             .storage

@@ -14,8 +14,11 @@ use loopx_kernel::registry::{Pin, Registry};
 use loopx_kernel::{Code, Error, Result, Time, digest};
 use loopx_providers::os;
 use loopx_sandbox::{Call, Component, Export};
+use loopx_store::files;
+use loopx_store::files::Durability;
 
 use super::reads::NoState;
+use crate::authority::trust::Trust;
 use crate::context::RequestContext;
 
 /// A pack whose manifest has been read.
@@ -107,7 +110,12 @@ impl LazyComponent {
             let _progress = (context.envelope.progress.begin)(&format!(
                 "Compiling pack {name} (first use only)"
             ));
-            host.sandbox()?.compile(name, digest, &bytes, &self.limits)
+            match self.source {
+                Source::Embedded(_) => host.sandbox()?.compile(name, digest, &bytes, &self.limits),
+                _ => host
+                    .sandbox()?
+                    .compile_untrusted(name, digest, &bytes, &self.limits),
+            }
         };
         let component = host.sandbox()?.cached(digest).map_or_else(compile, Ok)?;
         Ok(self.compiled.get_or_init(|| component))
@@ -131,15 +139,10 @@ impl Pack {
     }
 }
 
-impl AsRef<Manifest> for Pack {
-    fn as_ref(&self) -> &Manifest {
-        &self.manifest
-    }
-}
-
 /// Loads built-in and pinned packs.
 pub struct Catalog<'a> {
     pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) trust: &'a Trust<'a>,
 }
 
 impl Catalog<'_> {
@@ -240,16 +243,66 @@ impl Catalog<'_> {
             .join(format!("{digest}.wasm"))
     }
 
-    pub fn pack_in(&self, registry: &Registry, name: &str) -> Result<Arc<Pack>> {
-        // The manifest is the same for every goal, so it is read under the default limits.
-        let sizes = registry
-            .pack_entries()
-            .filter(|(pack, ..)| *pack == name)
-            .map(|(_, entry, _)| entry.limits.component_mib);
-        let limits = Limits {
-            component_mib: sizes.fold(Limits::default().component_mib, u64::max),
-            ..Limits::default()
+    /// Keeps a copy of a pinned component, so that it still runs once its source file has changed.
+    pub(crate) fn keep(&self, registry: &Registry, pack: &Pack) -> Result<()> {
+        let Source::File(path) = &pack.code.source else {
+            return Ok(());
         };
+        let bytes = read_component(
+            pack.name(),
+            path,
+            &registry.loading_limits(Some(pack.name())),
+        )?;
+        match digest::of_bytes(&bytes) {
+            found if found != pack.digest => Err(mismatch(pack.name(), &pack.digest, &found)),
+            _ => files::replace(
+                &self.kept_component(&pack.digest),
+                &bytes,
+                Durability::Synced,
+            ),
+        }
+    }
+
+    pub fn pack_in(&self, registry: &Registry, name: &str) -> Result<Arc<Pack>> {
+        if let Some(pin) = registry
+            .packs
+            .get(name)
+            .filter(|pin| !self.trust.knows_component(&pin.sha256))
+        {
+            // A component that is missing, or is not the pinned one, is the more useful news.
+            self.verified_file(name, pin, &registry.loading_limits(Some(name)))?;
+            let message =
+                format!("pack `{name}` is pinned to a component that this user has not accepted");
+            return Err(Error::pending(message).with("registry_field", format!("packs.{name}")));
+        }
+        self.pinned(registry, name)
+    }
+
+    /// The pack's manifest, if that takes no compiling of a stranger's code.
+    pub(crate) fn known_manifest(&self, registry: &Registry, name: &str) -> Option<Arc<Manifest>> {
+        match (registry.packs.get(name), self.trust.folder()) {
+            (Some(pin), Some(_)) => self
+                .trust
+                .manifest_of(&pin.sha256)
+                .filter(|it| it.name == name),
+            _ => Some(self.pinned(registry, name).ok()?.manifest.clone()),
+        }
+    }
+
+    /// The pinned component's file, once its digest is checked.
+    pub(crate) fn verified_file(&self, name: &str, pin: &Pin, limits: &Limits) -> Result<PathBuf> {
+        let path = self.pinned_file(name, pin)?;
+        let found = self.digest_of(name, &path, limits)?;
+        if found == pin.sha256 {
+            Ok(path)
+        } else {
+            Err(mismatch(name, &pin.sha256, &found))
+        }
+    }
+
+    /// Like `pack_in`, even if this user has not accepted the component. It is for looking at one.
+    pub fn pinned(&self, registry: &Registry, name: &str) -> Result<Arc<Pack>> {
+        let limits = registry.loading_limits(Some(name));
         if let Some(built_in) = self.context.host.built_in_pack(name) {
             return self.load(
                 name,
@@ -268,11 +321,7 @@ impl Catalog<'_> {
             .packs
             .get(name)
             .ok_or_else(|| not_found("pack", name, known()))?;
-        let path = self.pinned_file(name, pin)?;
-        let found = self.digest_of(name, &path, &limits)?;
-        if found != pin.sha256 {
-            return Err(mismatch(name, &pin.sha256, &found));
-        }
+        let path = self.verified_file(name, pin, &limits)?;
         let pack = self.load(name, &pin.sha256, Source::File(path), limits)?;
         if pack.name() != name {
             let message = format!(
@@ -287,7 +336,7 @@ impl Catalog<'_> {
 
     /// A fresh clone has no kept copy, but may have the source file. Nothing is ever downloaded
     /// here.
-    fn pinned_file(&self, name: &str, pin: &Pin) -> Result<PathBuf> {
+    pub(crate) fn pinned_file(&self, name: &str, pin: &Pin) -> Result<PathBuf> {
         [
             self.kept_component(&pin.sha256),
             self.context.location.root.join(&pin.source),

@@ -145,7 +145,7 @@ impl Invocation<'_> {
             return Ok(Some(Default::default()));
         }
         let proposer = self.proposer(&reply.registry);
-        policy::check_authority(proposer, &reply.proposals)?;
+        self.check_authority(reply)?;
         self.check_completions(reply)?;
         if self.proposes_a_secret(reply) {
             let message = format!(
@@ -186,6 +186,7 @@ impl Invocation<'_> {
                     self.turn.as_ref().map(|(turn, _)| turn),
                 )?,
             };
+            self.charge_budgets(tx, reply, &admitted, &applied)?;
             record.map_or(Ok(()), |record| self.journal(tx, record, None))?;
             hook(tx, reply, &applied)?;
             // Last, as a file does not roll back.

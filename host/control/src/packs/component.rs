@@ -73,7 +73,10 @@ handles!(Components: InspectPack => inspect);
 impl Components<'_> {
     fn inspect(&self, InspectPack { name }: InspectPack) -> Result<PackDetail> {
         let path = Path::new(&name);
-        let pack = match is_snake_case(&name.replace('-', "_")).then(|| self.registry.pack(&name)) {
+        let pack = match is_snake_case(&name.replace('-', "_")).then(|| {
+            self.catalog
+                .pinned(&*self.registry.current()?, &name.replace('-', "_"))
+        }) {
             Some(Ok(pack)) => pack,
             Some(Err(error)) if !path.is_file() => return Err(error),
             _ => self.open_component(path)?,
@@ -201,14 +204,6 @@ impl Components<'_> {
     /// The pack's name is not known before it is loaded, so the most generous entry counts.
     fn size_limits(&self) -> Limits {
         let registry = self.registry.unchecked().map(|(registry, _)| registry);
-        let default = Limits::default();
-        let sizes = registry
-            .iter()
-            .flat_map(|all| all.pack_entries())
-            .map(|(_, entry, _)| entry.limits.component_mib);
-        Limits {
-            component_mib: sizes.fold(default.component_mib, u64::max),
-            ..default
-        }
+        registry.unwrap_or_default().loading_limits(None)
     }
 }

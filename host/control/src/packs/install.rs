@@ -15,9 +15,8 @@ use serde_json::json;
 use super::catalog::Catalog;
 use super::component::Components;
 use super::settings::steps;
-use super::upgrade::{
-    describe_upgrade, find_unreadable_rows, fit_entries, powers, share_only_a_name,
-};
+use super::upgrade::{describe_upgrade, find_unreadable_rows, fit_entries, share_only_a_name};
+use crate::authority::trust::Trust;
 use crate::context::RequestContext;
 use crate::packs::Pack;
 use crate::registry::editor::RegistryEditor;
@@ -37,6 +36,7 @@ pub struct PackInstaller<'a> {
     pub(crate) storage: &'a Storage<'a>,
     pub(crate) editor: &'a RegistryEditor<'a>,
     pub(crate) components: &'a Components<'a>,
+    pub(crate) trust: &'a Trust<'a>,
 }
 
 handles!(PackInstaller: AddPack => add, RemovePack => remove);
@@ -72,6 +72,7 @@ impl PackInstaller<'_> {
                 refusal.hint = format!("{terms}{}", refusal.hint);
                 refusal.with("addition", &addition)
             })?;
+        self.trust.accept_component(sha256, &pack.manifest)?;
         let kept = self.catalog.kept_component(sha256);
         let was_kept = kept.exists();
         let pinned = self.editor.edit_unchecked(owner, || {
@@ -109,8 +110,8 @@ impl PackInstaller<'_> {
             Some(pin) if pin.sha256 == pack.digest => AdditionStatus::Restored,
             Some(_) => AdditionStatus::Upgraded,
         };
-        let old = self.catalog.pack_in(&registry, name).ok();
-        let old = old.as_ref().map(|old| &*old.manifest);
+        let old = self.catalog.known_manifest(&registry, name);
+        let old = old.as_deref();
         if old.is_some_and(|old| share_only_a_name(old, manifest)) {
             let hint = format!(
                 "They share no command, collection or action. Rename it, or `loopx pack remove \
@@ -134,10 +135,9 @@ impl PackInstaller<'_> {
                     .is_some_and(|pin| self.catalog.kept_component(&pin.sha256).exists())
             }),
         };
-        let before = seen.map(powers).unwrap_or_default();
-        let newly_asks_for: Vec<_> = powers(manifest)
-            .into_iter()
-            .filter(|power| !before.contains(power))
+        let powers = manifest.powers_beyond(seen).into_iter();
+        let newly_asks_for: Vec<_> = powers
+            .map(|(action, power)| format!("{action}: {power}"))
             .collect();
         find_unreadable_rows(self.storage.store()?, manifest)?.map_or(Ok(()), Err)?;
         if status != AdditionStatus::Restored {

@@ -23,6 +23,7 @@ use super::Pack;
 use super::files::Files;
 use super::reads::{ReadSet, Reads, State};
 use super::record::Judged;
+use crate::authority::trust::Trust;
 use crate::context::RequestContext;
 use crate::evidence::Evidence;
 use crate::outside::dispatch::Dispatcher;
@@ -65,6 +66,10 @@ pub struct Invocation<'a> {
     pub turn: Option<(Turn, Todo)>,
     /// For `view`.
     pub detailed: bool,
+    /// The turn wrote to a provider before it was cut off, so it may make no new write.
+    pub(crate) slot_is_used: bool,
+    /// Set when a reply was refused for that reason.
+    pub(crate) needs_new_slot: std::cell::Cell<bool>,
     pub(super) observations: Vec<Observation>,
     /// The last reply, while it waits to be committed.
     pub(super) pending_reply: Option<PackReply>,
@@ -157,6 +162,7 @@ pub struct PackRunner<'a> {
     pub(crate) providers: &'a Providers<'a>,
     pub(crate) evidence: &'a Evidence<'a>,
     pub(crate) dispatcher: &'a Dispatcher<'a>,
+    pub(crate) trust: &'a Trust<'a>,
 }
 
 impl PackRunner<'_> {
@@ -178,6 +184,8 @@ impl PackRunner<'_> {
             files: Files::new(&self.context.location.root, self.registry.credentials()),
             turn: None,
             detailed: false,
+            slot_is_used: false,
+            needs_new_slot: false.into(),
             observations: Vec::new(),
             pending_reply: None,
             judged: RefCell::default(),
@@ -283,7 +291,9 @@ impl Invocation<'_> {
             |answer| answer.proposals.is_empty() && !read_set.is_empty(),
         );
         if may_need_state && self.target != Target::Nowhere {
-            policy::check_enabled(&authority, &pack.manifest)?;
+            self.runner.registry.check(|registry| {
+                policy::check_enabled(&self.proposer(registry).authority(), &pack.manifest)
+            })?;
         }
         let answer = outcome.answer.map_err(|error| {
             let (message, hint) = (secrets.redact(&error.message), secrets.redact(&error.hint));

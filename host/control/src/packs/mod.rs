@@ -1,5 +1,6 @@
 //! Packs: loading them, calling them, and what the owner lets them do.
 
+mod budgets;
 pub mod catalog;
 pub mod command;
 mod commit;

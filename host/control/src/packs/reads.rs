@@ -341,7 +341,9 @@ mod tests {
             let row = Row::check(&runs, json!({"schema_version": "v0", "seed": 1.0})).unwrap();
             let store = Store::in_memory().unwrap();
             store
-                .write(|tx| tx.import_row(Actor::Owner.owner("test")?, "g", "p", &runs, &row))
+                .write(|tx| {
+                    tx.import_row(Actor::Owner.owner("test")?, &"g".into(), "p", &runs, &row)
+                })
                 .unwrap();
             let found = row_by_key(
                 &store,

@@ -10,6 +10,7 @@ use loopx_kernel::provider::Readiness;
 use loopx_kernel::{Code, Error, Result, Time, TurnId, digest, nesting, safety};
 use loopx_store::{Store, Tx};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::files::Origin;
 use super::invocation::{Invocation, PackReply, Question, Target};
@@ -42,6 +43,9 @@ pub struct CallRecord {
     pub proposals: Option<Vec<Proposal>>,
     /// None when the reply was admitted.
     pub denial: Option<Code>,
+    /// The setting that decided a denial.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub registry_field: Option<Value>,
     pub judged: Judged,
 }
 
@@ -135,6 +139,7 @@ impl Invocation<'_> {
             actions,
             proposals: can_keep.then(|| reply.proposals.clone()),
             denial: None,
+            registry_field: None,
             judged: Judged::default(),
         })
     }
@@ -177,6 +182,7 @@ impl Invocation<'_> {
         let judged = self.judged.take().map_or_else(|| self.judged_now(tx), Ok)?;
         let detail = serde_json::to_value(CallRecord {
             denial: denial.map(|denial| denial.code),
+            registry_field: denial.and_then(|denial| denial.details.get("registry_field").cloned()),
             judged,
             ..record
         })

@@ -6,10 +6,9 @@ use loopx_api::{
 };
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::manifest::Manifest;
-use loopx_kernel::policy;
 use loopx_kernel::registry::{Autonomy, PackEntry, Registry};
 use loopx_kernel::safety::clip;
-use loopx_kernel::{Code, Error, GoalId, Result};
+use loopx_kernel::{Code, Error, GoalId, Result, policy};
 use loopx_registry::RegistryFile;
 use loopx_registry::yaml::{Edit, Step};
 use serde_json::json;
@@ -169,6 +168,13 @@ impl PackSettings<'_> {
         let registry = self.registry.current()?;
         let goal_id = self.goal_in_view(goal_id)?;
         let (manifest, goal_id) = (&pack.manifest, goal_id.as_ref());
+        let registry = self.registry.as_written().map(|file| {
+            if goal_id.is_none_or(|id| file.goal(id).is_ok()) {
+                file
+            } else {
+                registry
+            }
+        })?;
         let entry = enabled(
             wanted,
             &registry.authority(pack.name(), goal_id).entry,

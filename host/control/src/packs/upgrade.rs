@@ -2,8 +2,7 @@
 
 use loopx_api::{AdditionStatus, Upgrade};
 use loopx_kernel::pack::context::{MAX_PAGE, RowQuery};
-use loopx_kernel::pack::manifest::{Action, Collection, Manifest};
-use loopx_kernel::pack::proposal::EffectKind;
+use loopx_kernel::pack::manifest::{Collection, Manifest};
 use loopx_kernel::pack::rows::Row;
 use loopx_kernel::registry::{PackEntry, Registry};
 use loopx_kernel::schema::Violation;
@@ -68,44 +67,6 @@ pub(super) fn share_only_a_name(old: &Manifest, new: &Manifest) -> bool {
             .actions
             .iter()
             .all(|action| new.action(&action.name).is_none())
-}
-
-/// One line for each thing that each action may do: each collection and operation on its own.
-pub(super) fn powers(manifest: &Manifest) -> Vec<String> {
-    let mut lines = Vec::new();
-    for action in &manifest.actions {
-        for effect in &action.effects {
-            let alone = Action {
-                effects: vec![*effect],
-                ..action.clone()
-            };
-            let parts: Vec<Action> = match effect {
-                EffectKind::PutRow => {
-                    let only = |name: &String| Action {
-                        collections: vec![name.clone()],
-                        ..alone.clone()
-                    };
-                    action.collections.iter().map(only).collect()
-                }
-                EffectKind::CallProvider => action
-                    .operations
-                    .iter()
-                    .map(|one| Action {
-                        operations: vec![*one],
-                        ..alone.clone()
-                    })
-                    .collect(),
-                _ => vec![alone],
-            };
-            lines.extend(
-                parts
-                    .iter()
-                    .flat_map(Action::powers)
-                    .map(|power| format!("{}: {power}", action.name)),
-            );
-        }
-    }
-    lines
 }
 
 /// The edits that make the pack's entries fit its manifest, and a description of what they drop.

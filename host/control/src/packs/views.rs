@@ -9,6 +9,7 @@ use loopx_kernel::todo::{Board, Todo};
 use loopx_kernel::{Result, digest, names, safety};
 
 use super::invocation::{PackRunner, Question, Target};
+use crate::authority::trust::Trust;
 use crate::context::RequestContext;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
@@ -22,6 +23,7 @@ pub struct PackViews<'a> {
     pub(crate) registry: &'a RegistrySource<'a>,
     pub(crate) storage: &'a Storage<'a>,
     pub(crate) runner: &'a PackRunner<'a>,
+    pub(crate) trust: &'a Trust<'a>,
 }
 
 impl PackViews<'_> {
@@ -109,9 +111,17 @@ impl PackViews<'_> {
                 requires_owner_or_registry_decision: true,
             })
         };
+        let registry = self.registry.current()?;
+        let is_accepted = |name: &String| {
+            registry
+                .packs
+                .get(name)
+                .is_none_or(|pin| self.trust.knows_component(&pin.sha256))
+        };
         Ok(self
             .packs_where(goal, false)?
             .into_iter()
+            .filter(is_accepted)
             .filter_map(detect)
             .collect())
     }

@@ -4,13 +4,15 @@ use std::rc::Rc;
 
 use loopx_kernel::actor::Owner;
 use loopx_kernel::registry::Registry;
-use loopx_kernel::{GoalId, Result};
-use loopx_registry::RegistryFile;
+use loopx_kernel::{GoalId, Result, digest};
 use loopx_registry::yaml::{self, Edit};
+use loopx_registry::{RegistryFile, TEMPLATE, parse_unchecked};
+use loopx_store::Store;
 use loopx_store::files::{self, Durability};
 use serde_json::{Value, json};
 
-use super::source::{RegistryCache, RegistrySource};
+use super::source::RegistrySource;
+use crate::authority::holds::Holds;
 use crate::context::RequestContext;
 use crate::crash;
 use crate::storage::Storage;
@@ -18,7 +20,7 @@ use crate::storage::Storage;
 /// Edits the registry and journals the change, in one transaction.
 pub struct RegistryEditor<'a> {
     pub(crate) context: &'a RequestContext<'a>,
-    pub(crate) registry_cache: &'a RegistryCache,
+    pub(crate) holds: &'a Holds<'a>,
     pub(crate) registry: &'a RegistrySource<'a>,
     pub(crate) storage: &'a Storage<'a>,
 }
@@ -31,13 +33,17 @@ impl RegistryEditor<'_> {
         by: Owner,
         plan: impl FnOnce(&RegistryFile) -> Result<Vec<Edit>>,
     ) -> Result<()> {
-        self.edit_unchecked(by, || plan(&*self.registry.reload()?))
+        self.edit_unchecked(by, || {
+            self.registry
+                .reload()
+                .and_then(|_| plan(&*self.registry.as_written()?))
+        })
     }
 
     /// Like `edit`, for a registry that need only be valid afterwards.
     pub(crate) fn edit_unchecked(
         &self,
-        _: Owner,
+        owner: Owner,
         plan: impl FnOnce() -> Result<Vec<Edit>>,
     ) -> Result<()> {
         let mut replaced = None;
@@ -45,11 +51,22 @@ impl RegistryEditor<'_> {
             if self.registry.reload().is_ok() {
                 self.storage.journal_registry(tx)?;
             }
-            let edited = yaml::edit(&self.registry.text()?, &plan()?)
-                .map_err(|fault| self.registry.unreadable(&fault))?;
+            let unreadable = |fault| self.registry.unreadable(&fault);
+            let bytes = self
+                .registry
+                .read_bytes()?
+                .unwrap_or_else(|| TEMPLATE.into());
+            let text = yaml::decode(&bytes).map_err(unreadable)?;
+            let edited = yaml::edit(&text, &plan()?).map_err(unreadable)?;
             let new = Rc::new(self.registry.parse(Some(edited.into_bytes()))?);
-            self.registry_cache.file.replace(Some(new.clone()));
+            let old = match self.registry.parse(Some(bytes.clone())) {
+                Ok(valid) => Registry::clone(&valid),
+                Err(_) => parse_unchecked(&text).map_err(unreadable)?.0,
+            };
+            let change = self.holds.begin_edit(owner, (&bytes, &old), &new)?;
+            self.registry.replace(new.clone(), change.in_force.clone());
             self.storage.journal_change(tx, "owner")?;
+            tx.set_note(&edit_note(&digest::of_bytes(&bytes)), &new.digest())?;
             let path = &self.context.location.registry;
             files::replace(
                 &path.canonicalize().unwrap_or_else(|_| path.clone()),
@@ -57,6 +74,7 @@ impl RegistryEditor<'_> {
                 Durability::Synced,
             )?;
             replaced = Some(());
+            self.holds.remember(&change)?;
             crash::point("file_replaced")
         });
         self.storage
@@ -87,4 +105,16 @@ impl RegistryEditor<'_> {
             .map(|entry| Edit::Append(vec!["goals".into()], entry))
             .collect())
     }
+}
+
+fn edit_note(digest: &str) -> String {
+    format!("registry_edit:{digest}")
+}
+
+/// Whether the owner's verbs alone lead from the file with the digest `from` to the one with `to`.
+pub(crate) fn is_owners_edit(store: &Store, from: &str, to: &str) -> bool {
+    let versions = std::iter::successors(Some(from.to_owned()), |digest| {
+        store.note(&edit_note(digest)).ok()?
+    });
+    versions.take(1_000).any(|digest| digest == to)
 }

@@ -13,6 +13,7 @@ use loopx_providers::Credentials;
 use loopx_registry::yaml::{self, Document, MAX_BYTES, YamlError};
 use loopx_registry::{RegistryFile, TEMPLATE, parse_unchecked};
 
+use crate::authority::holds::Holds;
 use crate::context::RequestContext;
 use crate::location::Location;
 use crate::packs::catalog::{Catalog, Pack};
@@ -20,9 +21,23 @@ use crate::packs::catalog::{Catalog, Pack};
 /// What a project keeps of its registry between requests.
 #[derive(Default)]
 pub(crate) struct RegistryCache {
-    pub file: RefCell<Option<Rc<RegistryFile>>>,
+    /// The file, and the part of it that is in force.
+    written: RefCell<Option<Rc<RegistryFile>>>,
+    in_force: RefCell<Option<Rc<RegistryFile>>>,
     /// With the registry that declared them.
     credentials: RefCell<(Weak<RegistryFile>, Arc<Credentials>)>,
+}
+
+/// How often the file may change while it is being read.
+const MAX_REREADS: usize = 20;
+
+/// `refusal`, for something that the file allows and the owner has not accepted.
+pub(crate) fn held(refusal: &Error) -> Error {
+    let message = format!("the registry's change is held for the owner, and until then {refusal}");
+    Error {
+        details: refusal.details.clone(),
+        ..Error::pending(message)
+    }
 }
 
 /// The registry as it was last read, and what it names.
@@ -30,25 +45,90 @@ pub struct RegistrySource<'a> {
     pub(crate) context: &'a RequestContext<'a>,
     pub(crate) registry_cache: &'a RegistryCache,
     pub(crate) catalog: &'a Catalog<'a>,
+    pub(crate) holds: &'a Holds<'a>,
 }
 
 impl RegistrySource<'_> {
-    /// The registry as last read.
+    /// The registry that is in force, as last read.
     pub fn current(&self) -> Result<Rc<RegistryFile>> {
-        let loaded = self.registry_cache.file.borrow().clone();
+        let loaded = self.registry_cache.in_force.borrow().clone();
         loaded.map_or_else(|| self.reload(), Ok)
     }
 
-    /// The registry as it is now.
-    pub fn reload(&self) -> Result<Rc<RegistryFile>> {
-        let bytes = self.read_bytes()?;
-        let loaded = self.registry_cache.file.borrow().clone();
-        let current = match loaded.filter(|loaded| loaded.was_read_from(bytes.as_deref())) {
+    /// The file as last read, with any widening that is held. It must not decide what may be done.
+    pub(crate) fn as_written(&self) -> Result<Rc<RegistryFile>> {
+        let loaded = self.registry_cache.written.borrow().clone();
+        loaded.map_or_else(|| self.reread(), Ok)
+    }
+
+    fn reread(&self) -> Result<Rc<RegistryFile>> {
+        let (bytes, loaded) = (
+            self.read_bytes()?,
+            self.registry_cache.written.borrow().clone(),
+        );
+        let file = match loaded.filter(|loaded| loaded.was_read_from(bytes.as_deref())) {
             Some(unchanged) => unchanged,
             None => Rc::new(self.parse(bytes)?),
         };
-        self.registry_cache.file.replace(Some(current.clone()));
-        Ok(current)
+        self.registry_cache.written.replace(Some(file.clone()));
+        Ok(file)
+    }
+
+    /// The registry that is in force now. It is the same `Rc` for as long as nothing changes.
+    pub fn reload(&self) -> Result<Rc<RegistryFile>> {
+        self.settle(false)
+    }
+
+    /// Holds whatever widening an agent's command has made. Call it as soon as the command has
+    /// ended.
+    pub(crate) fn reload_after_executor(&self) -> Result<()> {
+        match self.settle(true).and_then(|_| self.as_written()) {
+            Ok(file) if !file.is_blank() => Ok(()),
+            _ => self.holds.suspect_next_change(),
+        }
+    }
+
+    fn settle(&self, after_executor: bool) -> Result<Rc<RegistryFile>> {
+        for _ in 0..MAX_REREADS {
+            let (file, known) = (
+                self.reread()?,
+                self.registry_cache.in_force.borrow().clone(),
+            );
+            if let Some(unchanged) = known.clone().filter(|known| Rc::ptr_eq(known, &file)) {
+                return Ok(unchanged);
+            }
+            let Some(new) = self.holds.in_force(&file, after_executor)? else {
+                self.registry_cache.written.take();
+                continue;
+            };
+            let is_same = |old: &Rc<RegistryFile>| {
+                !old.held().is_empty() && old.bytes() == new.bytes() && old.held() == new.held()
+            };
+            let in_force = known.filter(is_same).unwrap_or(new);
+            self.registry_cache.in_force.replace(Some(in_force.clone()));
+            return Ok(in_force);
+        }
+        Err(Error::new(
+            Code::Conflict,
+            "the registry keeps changing",
+            "Run the command again.",
+        ))
+    }
+
+    /// Goes on with this file, of which this much is in force.
+    pub(crate) fn replace(&self, written: Rc<RegistryFile>, in_force: Rc<RegistryFile>) {
+        self.registry_cache.written.replace(Some(written));
+        self.registry_cache.in_force.replace(Some(in_force));
+    }
+
+    /// Runs `check` on the registry that is in force. If only a held widening would let it pass,
+    /// the error says that instead.
+    pub(crate) fn check<T>(&self, check: impl Fn(&Registry) -> Result<T>) -> Result<T> {
+        let in_force = self.current()?;
+        check(&in_force).map_err(|error| match self.as_written() {
+            Ok(file) if !in_force.held().is_empty() && check(&file).is_ok() => held(&error),
+            _ => error,
+        })
     }
 
     /// Another registry file, read as this project's, so that its pins resolve and its errors name
@@ -69,16 +149,15 @@ impl RegistrySource<'_> {
             let hint = "Check the path.";
             Error::new(Code::NotFound, message, hint)
         };
-        Some(other.current()?)
+        Some(other.as_written()?)
             .filter(|registry| registry.exists())
             .ok_or_else(missing)
     }
 
     /// Goes on as if there were no registry, for calls that need none.
     pub(crate) fn ignore(&self) -> Result<()> {
-        self.registry_cache
-            .file
-            .replace(Some(Rc::new(self.parse(None)?)));
+        let nothing = Rc::new(self.parse(None)?);
+        self.replace(nothing.clone(), nothing);
         Ok(())
     }
 
@@ -109,14 +188,14 @@ impl RegistrySource<'_> {
         .with("line", line)
     }
 
-    pub(super) fn unreadable(&self, fault: &YamlError) -> Error {
+    pub(crate) fn unreadable(&self, fault: &YamlError) -> Error {
         self.invalid(fault.line, &fault.message, &fault.hint)
     }
 
     pub fn parse(&self, bytes: Option<Vec<u8>>) -> Result<RegistryFile> {
         let built_in: Vec<&str> = self.context.host.built_in_names().collect();
         RegistryFile::parse(bytes, &built_in, |registry, name| {
-            self.catalog.pack_in(registry, name).ok()
+            self.catalog.known_manifest(registry, name)
         })
         .map_err(|fault| self.unreadable(&fault))
     }
@@ -136,7 +215,7 @@ impl RegistrySource<'_> {
     /// The credentials that the registry declares. While it is invalid, those that it last
     /// declared.
     pub fn credentials(&self) -> Arc<Credentials> {
-        if let Ok(registry) = self.current()
+        if let Ok(registry) = self.as_written()
             && self.registry_cache.credentials.borrow().0.as_ptr() != Rc::as_ptr(&registry)
         {
             let read = Credentials::read(&self.context.location.root, registry.credentials());

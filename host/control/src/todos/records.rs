@@ -4,9 +4,8 @@ use loopx_kernel::gate::{Gate, GateStatus};
 use loopx_kernel::goal::GoalState;
 use loopx_kernel::intent::Intent;
 use loopx_kernel::record::Record;
-use loopx_kernel::safety;
 use loopx_kernel::todo::{Board, Resume, Todo};
-use loopx_kernel::{Code, Error, GoalId, Result, TodoId};
+use loopx_kernel::{Code, Error, GoalId, Result, TodoId, safety};
 use loopx_store::{Store, Tx};
 
 use crate::context::RequestContext;

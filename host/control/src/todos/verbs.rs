@@ -224,7 +224,7 @@ impl Todos<'_> {
                 }
             };
             let planned = planned
-                .map(|next| board.replacement(todo, now(next)?, &actor))
+                .map(|next| board.replacement(todo, now(next)?, actor))
                 .transpose()?;
             planned
                 .iter()
@@ -243,7 +243,7 @@ impl Todos<'_> {
                 );
                 tx.log(&self.context.entry(Some(&todo.goal_id), "todo", summary))?;
             }
-            let waiters = board.waiters_after(&todo.todo_id, successor.as_ref(), &actor);
+            let waiters = board.waiters_after(&todo.todo_id, successor.as_ref(), actor);
             for changed in waiters
                 .iter()
                 .chain(&successor)
@@ -308,7 +308,7 @@ impl Todos<'_> {
         board.moved(
             &current(self.storage.store()?, &board, id)?,
             trial,
-            &self.context.actor(),
+            self.context.actor(),
             None,
         )?;
         if let Some(pack) = &todo.pack {
@@ -428,7 +428,7 @@ impl Todos<'_> {
             if note.is_some() || matches!(step, Move::Defer(_)) {
                 before.note = note;
             }
-            let todo = board.moved(&before, step, &self.context.actor(), None)?;
+            let todo = board.moved(&before, step, self.context.actor(), None)?;
             if let (TodoStatus::Draft, Some(why)) = (todo.status, &todo.note) {
                 self.context.warn(format!(
                     "{} waits for the owner's `todo accept`: {why}",

@@ -150,10 +150,16 @@ impl Admission<'_> {
         let Some(turn) = self.storage.store()?.find::<Turn>(turn_id)? else {
             return Ok(None);
         };
-        if request
-            .todo_id
-            .as_ref()
-            .is_some_and(|id| *id != turn.todo_id)
+        let is_anothers = self
+            .context
+            .actor()
+            .agent_id()
+            .is_some_and(|id| *id != turn.agent_id);
+        if is_anothers
+            || request
+                .todo_id
+                .as_ref()
+                .is_some_and(|id| *id != turn.todo_id)
             || request
                 .goal_id
                 .as_ref()
@@ -265,13 +271,15 @@ impl Admission<'_> {
             };
             board.check_runnable(&todo, Some(&actor.name()), &unmet)?;
             let executor = self.check_workable(&todo, executor)?;
-            tx.quota_use(&goal.id, goal.quota, now)?
-                .check_free(&goal.id)?;
+            self.registry.check(|registry| {
+                tx.quota_use(&goal.id, registry.goal(&goal.id)?.quota, now)?
+                    .check_free(&goal.id)
+            })?;
 
             let own_lease = request
                 .timeout_seconds
                 .filter(|_| matches!(executor, Executor::Agent(_)));
-            tx.put(&claimed_for_turn(&board, &todo, &actor, own_lease)?)?;
+            tx.put(&claimed_for_turn(&board, &todo, actor, own_lease)?)?;
             let turn = Turn::new(turn_id.clone(), &todo, actor.name(), executor, now);
             tx.put(&TurnProgress {
                 turn_id: turn_id.clone(),

@@ -67,7 +67,7 @@ impl AgentTurns<'_> {
             ..TurnRequest::default()
         };
         let (turn_id, _lock) = self.admission.lock_turn_id(request.turn_id.as_ref())?;
-        let executor = Executor::Agent(self.context.actor().name().into());
+        let executor = Executor::Agent(self.context.actor().name());
         let turn = match self.admission.existing_turn(&turn_id, request)? {
             Some(turn) if turn.executor != executor => return Err(turn_id_taken(&turn)),
             Some(turn) => turn,
@@ -93,7 +93,7 @@ impl AgentTurns<'_> {
         let (goal_id, turn_id) = (request.goal_id.as_ref(), &request.turn_id);
         let candidate = submitted_value(&request)?;
         let turn = self.history.turn(goal_id, turn_id)?;
-        if turn.executor != Executor::Agent(self.context.actor().name().into()) {
+        if turn.executor != Executor::Agent(self.context.actor().name()) {
             return Err(turn_id_taken(&turn));
         }
 

@@ -6,7 +6,7 @@ use loopx_kernel::names::name_of;
 use loopx_kernel::todo::{Board, Todo};
 use loopx_kernel::turn::{Phase, ResultKind, Slot, Turn};
 use loopx_kernel::{Code, Error, Result, safety};
-use loopx_store::Tx;
+use loopx_store::{Store, Tx};
 
 use super::prerequisites::Prerequisites;
 use super::progress::TurnProgress;
@@ -110,9 +110,12 @@ impl<'a> Driver<'a> {
             report.gate_id = Some(gate.gate_id.clone());
             if !report.failed() {
                 let (todo_id, gate_id) = (&report.todo_id, &gate.gate_id);
+                let terms = gate
+                    .terms()
+                    .map_or(String::new(), |it| format!(" Approval grants this: {it}"));
                 report.recovery = Some(format!(
                     "{todo_id} waits for the owner, who can read `loopx gate list --goal-id {}` \
-                     and run `loopx gate approve --gate-id {gate_id}`.",
+                     and run `loopx gate approve --gate-id {gate_id}`.{terms}",
                     gate.goal_id
                 ));
             }
@@ -187,21 +190,20 @@ impl<'a> Driver<'a> {
     }
 
     fn settle_slot(&self, tx: &Tx<'_>, turn: &mut Turn) -> Result<()> {
-        let wrote = tx
-            .live_since::<Intent>(&turn.goal_id, self.progress.version)?
-            .iter()
-            .any(|intent| {
-                intent.turn_id.as_ref() == Some(&turn.turn_id)
-                    && matches!(
-                        intent.receipt.state,
-                        IntentState::Done | IntentState::Unknown
-                    )
-            });
-        turn.settle_slot(wrote);
+        turn.settle_slot(self.has_written(tx)?);
         if turn.slot == Slot::Spent {
             tx.spend(&turn.turn_id, &turn.goal_id, self.engine.context.now())?;
         }
         Ok(())
+    }
+
+    /// Whether one of this turn's writes has reached a provider, or may have.
+    pub fn has_written(&self, store: &Store) -> Result<bool> {
+        let intents = store.live_since::<Intent>(&self.turn.goal_id, self.progress.version)?;
+        let mut own = intents
+            .iter()
+            .filter(|it| it.turn_id.as_ref() == Some(&self.turn.turn_id));
+        Ok(own.any(|it| matches!(it.receipt.state, IntentState::Done | IntentState::Unknown)))
     }
 
     fn recompute_frontier(&mut self) -> Result<()> {

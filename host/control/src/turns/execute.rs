@@ -7,7 +7,7 @@ use loopx_kernel::error::IoContext;
 use loopx_kernel::pack::reply::TurnBody;
 use loopx_kernel::result_event::ResultEvent;
 use loopx_kernel::safety::{self, MAX_PROSE};
-use loopx_kernel::todo::Board;
+use loopx_kernel::todo::{Board, Resume};
 use loopx_kernel::turn::{Candidate, Executor, ExecutorReceipt, ResultKind, ResultScanner};
 use loopx_kernel::{Error, Result, digest};
 use loopx_providers::command::End;
@@ -24,11 +24,10 @@ const REPORTING: &str = "Do the todo, changing only files in write_scope. You ma
                          wait (add \"resume\":{\"after_seconds\":600}), user_action_required (the \
                          summary is your question), replan_required, repair_required.";
 
-const SUBMITTING: &str = "Do the todo, changing only files in write_scope. Before your lease \
-    ends, submit this turn (`turn submit`) with a summary and your evidence. Its result_kind \
-    is validated_completion unless you give another: validated_progress, wait (with a resume \
-    condition), user_action_required (the summary is your question), replan_required, \
-    repair_required.";
+const SUBMITTING: &str = "Do the todo, changing only files in write_scope. Before your lease ends, submit this turn \
+     (`turn submit`) with a summary and your evidence. Its result_kind is validated_completion \
+     unless you give another: validated_progress, wait (with a resume condition), \
+     user_action_required (the summary is your question), replan_required, repair_required.";
 
 const STILL_PRINTING: &str = "a process that it left behind went on printing, and may have had \
                               the result still to come; send that process's output to a file";
@@ -68,6 +67,15 @@ pub(super) fn unusable_result(why: &str) -> Candidate {
             safety::scrub(why, 300)
         ),
     )
+}
+
+/// The result of a resumed turn whose pack wants more writes than the turn's slot has paid for.
+pub(super) fn next_turn_goes_on() -> Candidate {
+    let summary = "the turn was cut off after its writes; the next one makes the rest";
+    Candidate {
+        resume: Some(Resume::AfterSeconds(0)),
+        ..Candidate::new(ResultKind::Wait, summary)
+    }
 }
 
 /// What an executor that exited with status 0 claims, given the result that it printed.
@@ -139,6 +147,7 @@ impl<'a> Driver<'a> {
             Target::Store,
         );
         invocation.turn = Some((self.turn.clone(), self.todo()?));
+        invocation.slot_is_used = self.has_written(self.engine.storage.store()?)?;
         Ok(invocation)
     }
 
@@ -201,7 +210,10 @@ impl<'a> Driver<'a> {
     /// None when the pack leaves the work to the caller's executor.
     fn step(&mut self, pack: &str) -> Result<Option<Candidate>> {
         let mut invocation = self.invoke(pack, Question::Step)?;
-        let candidate = candidate_in(invocation.settle()?, pack)?;
+        let candidate = match invocation.settle().map(|reply| candidate_in(reply, pack)) {
+            Err(_) if invocation.needs_new_slot.get() => return Ok(Some(next_turn_goes_on())),
+            settled => settled??,
+        };
         if candidate.is_some() {
             (self.invocation, self.progress.pack_writes) = (Some(invocation), true);
         } else {
@@ -279,6 +291,10 @@ impl<'a> Driver<'a> {
     }
 
     pub fn close_execution(&mut self, exit_code: Option<i32>) -> Result<()> {
+        // An agent that began the turn worked outside any command that loopx ran.
+        if self.turn.awaits_submission() {
+            self.engine.registry.reload_after_executor()?;
+        }
         self.phase(|this, _, turn| {
             turn.receipt = Some(ExecutorReceipt {
                 turn_id: turn.turn_id.clone(),

@@ -7,13 +7,17 @@ use loopx_kernel::todo::{Board, Check, Todo, UnmetPrerequisite};
 use loopx_kernel::turn::Executor;
 use loopx_kernel::{Code, Error, GoalId, Result, policy};
 
+use crate::authority::trust::Trust;
 use crate::outside::providers::Providers;
 use crate::registry::source::RegistrySource;
+use crate::storage::Storage;
 
 /// Finds what todos need and do not have.
 pub struct Prerequisites<'a> {
     pub(crate) registry: &'a RegistrySource<'a>,
     pub(crate) providers: &'a Providers<'a>,
+    pub(crate) trust: &'a Trust<'a>,
+    pub(crate) storage: &'a Storage<'a>,
 }
 
 impl Prerequisites<'_> {
@@ -21,12 +25,16 @@ impl Prerequisites<'_> {
         let required: Vec<&String> = board.todos.iter().flat_map(|todo| &todo.requires).collect();
         let offered = self.providers.capabilities(&required)?;
         let (mut validators, mut packs) = (BTreeMap::new(), BTreeMap::new());
+        let own_store = self.trust.check_owns(self.storage.store()?, "a command");
         let mut check = |todo: &Todo| {
             if let Some(Check::Validator(name)) = todo.check() {
                 validators
                     .entry(name.clone())
                     .or_insert_with(|| self.providers.ready_validator(name).map(drop))
                     .clone()?;
+            }
+            if let Some(Check::Command(_)) = todo.check() {
+                own_store.clone()?;
             }
             if let Some(name) = &todo.pack {
                 packs
@@ -94,9 +102,9 @@ impl Prerequisites<'_> {
     }
 
     pub(super) fn check_may_work(&self, pack: &str, goal_id: &GoalId) -> Result<()> {
-        policy::check_may_work(
-            &self.registry.current()?.authority(pack, Some(goal_id)),
-            &self.registry.pack(pack)?.manifest,
-        )
+        let manifest = &self.registry.pack(pack)?.manifest;
+        self.registry.check(|registry| {
+            policy::check_may_work(&registry.authority(pack, Some(goal_id)), manifest)
+        })
     }
 }

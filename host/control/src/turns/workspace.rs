@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::driver::Driver;
 use super::locks::stopped_turns;
 use super::progress::{LISTING_FILE, TurnProgress};
+use crate::registry::editor::is_owners_edit;
 
 const MAX_NAMED: usize = 8;
 
@@ -140,7 +141,11 @@ impl Driver<'_> {
             .collect();
 
         let (location, mut outside) = (&engine.context.location, Vec::new());
-        if before.registry != after.registry {
+        if !is_owners_edit(
+            self.engine.storage.store()?,
+            &before.registry,
+            &after.registry,
+        ) {
             outside.push(location.show(&location.registry));
         }
         if !changed.is_empty() {

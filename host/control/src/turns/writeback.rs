@@ -8,7 +8,7 @@ use loopx_kernel::{Code, Result};
 use loopx_store::{Applied, Tx};
 
 use super::driver::{Driver, save_phase};
-use super::execute::{candidate_in, failure_from, unusable_result};
+use super::execute::{candidate_in, failure_from, next_turn_goes_on, unusable_result};
 use crate::packs::invocation::Question;
 use crate::todos::records::{check_resume, current, insert_gate, insert_todo};
 
@@ -45,7 +45,7 @@ impl Driver<'_> {
             .map_or_else(|| self.invoke(pack, question), Ok)?;
         invocation.turn = Some((self.turn.clone(), self.todo()?));
         let (mut written, validated) = (None, self.turn.verdict());
-        invocation.commit(&mut |tx, reply, applied| {
+        let committed = invocation.commit(&mut |tx, reply, applied| {
             self.engine
                 .prerequisites
                 .check_may_work(pack, &self.turn.goal_id)?;
@@ -71,7 +71,13 @@ impl Driver<'_> {
             save_phase(self.engine, tx, &mut turn, &self.progress)?;
             written = Some(turn);
             Ok(())
-        })?;
+        });
+        if invocation.needs_new_slot.get() {
+            self.turn.candidate = Some(next_turn_goes_on());
+            self.turn.validation_status = Some(ValidationStatus::NotValidated);
+            return self.phase(|this, tx, turn| this.apply_verdict(tx, turn, &Applied::default()));
+        }
+        committed?;
         self.turn = written.unwrap_or_else(|| self.turn.clone());
         Ok(())
     }

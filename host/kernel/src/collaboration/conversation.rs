@@ -111,8 +111,8 @@ impl Conversation {
                 self.address()
             ),
             format!(
-                "The owner can restore `executors.{executor}`, or bind anew with \
-                 `loopx conversation add --rebind`."
+                "The owner can restore `executors.{executor}`, or bind anew with `loopx \
+                 conversation add --rebind`."
             ),
         ))
     }

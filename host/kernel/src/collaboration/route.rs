@@ -94,8 +94,8 @@ impl Address {
             return Ok(());
         }
         let hint = format!(
-            "Use {current}, which needs a grant of its own. `inbox revise --to` moves a \
-             request there."
+            "Use {current}, which needs a grant of its own. `inbox revise --to` moves a request \
+             there."
         );
         Err(Error::new(
             Code::StaleAddress,

@@ -45,8 +45,7 @@ fn a_line_may_open_with_a_slash() {
 fn a_redaction_or_a_colour_costs_no_line_break() {
     let text = scrubbed(
         "/home/me/a.txt\n// see\n\t(/home/me/My Notes/b.txt)\nAuthorization: Bearer\n  \
-         x9Kq2mZ7pL4vB8nR1tY6wC3d\n\
-         a\u{1b}[0m\rb\n\nend",
+         x9Kq2mZ7pL4vB8nR1tY6wC3d\na\u{1b}[0m\rb\n\nend",
     );
     assert!(
         !text.contains("/me") && !text.contains("Notes") && !text.contains("x9Kq2mZ7"),

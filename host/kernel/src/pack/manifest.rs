@@ -205,3 +205,55 @@ impl Action {
         self.effects.iter().map(describe).collect()
     }
 }
+
+impl Manifest {
+    /// What its actions can do and those of `old` cannot, as each action's name and one power.
+    pub fn powers_beyond(&self, old: Option<&Self>) -> Vec<(String, String)> {
+        let before = old.map(Self::single_powers).unwrap_or_default();
+        self.single_powers()
+            .into_iter()
+            .filter(|power| !before.contains(power))
+            .collect()
+    }
+
+    /// Each effect, collection and operation of each action, on its own.
+    fn single_powers(&self) -> Vec<(String, String)> {
+        let mut powers = Vec::new();
+        for action in &self.actions {
+            for effect in &action.effects {
+                let alone = Action {
+                    effects: vec![*effect],
+                    ..action.clone()
+                };
+                let parts: Vec<Action> = match effect {
+                    EffectKind::PutRow => action
+                        .collections
+                        .iter()
+                        .map(|one| Action {
+                            collections: vec![one.clone()],
+                            ..alone.clone()
+                        })
+                        .collect(),
+                    EffectKind::CallProvider => action
+                        .operations
+                        .iter()
+                        .map(|one| Action {
+                            operations: vec![*one],
+                            ..alone.clone()
+                        })
+                        .collect(),
+                    _ => vec![alone],
+                };
+                let named = |power| (action.name.clone(), power);
+                powers.extend(parts.iter().flat_map(Action::powers).map(named));
+            }
+        }
+        powers
+    }
+}
+
+impl AsRef<Self> for Manifest {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}

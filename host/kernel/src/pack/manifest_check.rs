@@ -236,7 +236,8 @@ impl Collection {
                 .flat_map(Object::keys);
             if let Some(field) = fields.find(|field| field.starts_with(HOST_NAME)) {
                 return Err(format!(
-                    "names that start with `{HOST_NAME}` are the host's; rename the field `{field}`"
+                    "names that start with `{HOST_NAME}` are the host's; rename the field \
+                     `{field}`"
                 ));
             }
             check_names("key field", row.key.iter().map(|field| &field.name), is_id)?;

@@ -19,6 +19,11 @@ pub(super) fn no_grant(message: String) -> Error {
     )
 }
 
+fn is_token(text: &str) -> bool {
+    text.chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._-:/@+".contains(c))
+}
+
 impl Evaluator<'_> {
     pub(super) fn grant(&self, request: &GrantRequest) -> Result<Grant> {
         let name = &request.provider;
@@ -63,6 +68,24 @@ impl Evaluator<'_> {
         }
         let delivers = request.operations.contains(&Operation::Deliver);
         check_target(name, entry, delivers, &request.target)?;
+        // The owner reads the target and the bounds as the host's own words.
+        if !entry.target_names().contains(&request.target) && !is_token(&request.target) {
+            return Err(malformed(
+                "a grant's target must be one word of letters, digits and `._-:/@+`".into(),
+            ));
+        }
+        for (param, bounds) in &request.params {
+            let check = |value| {
+                declared
+                    .get(param)
+                    .map_or(Ok(()), |own| own.kind.check(value))
+            };
+            if let Err(wanted) = bounds.values.iter().try_for_each(check) {
+                return Err(malformed(format!(
+                    "each value that a grant allows for `{param}` must be {wanted}"
+                )));
+            }
+        }
         // The owner sees a bound for every parameter, the provider's own where the pack gave none.
         let bounds = |(param, own): (&String, &crate::provider::Param)| {
             (
@@ -86,6 +109,7 @@ impl Evaluator<'_> {
             content: self.content(delivers, request.content)?,
             pack_digest: self.authority.digest(),
             provider_digest: digest::of_json(entry),
+            ended: None,
         })
     }
 

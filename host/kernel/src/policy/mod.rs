@@ -9,7 +9,7 @@ mod state;
 mod tests;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use authority::{ActionVerdict, check_enabled, check_may_work, explain};
 pub use clearance::{Call, Cleared};
@@ -17,13 +17,14 @@ pub use outside::{authorise, preflight_failed};
 
 use crate::gate::Gate;
 use crate::intent::{Content, Intent};
+use crate::pack::limits::Limit;
 use crate::pack::manifest::{Collection, Manifest};
 use crate::pack::proposal::{Effect, Proposal, ResultReport};
 use crate::pack::rows::Row;
 use crate::provider::Readiness;
 use crate::quota::QuotaUse;
 use crate::registry::{Authority, Registry};
-use crate::todo::{Board, Todo};
+use crate::todo::{Board, Todo, TodoStatus};
 use crate::{EffectRef, GoalId, Result, TodoId, TurnId, safety};
 
 /// The pack that makes the proposals, and the registry and goal that they are checked against.
@@ -144,11 +145,47 @@ pub fn admit<'a>(
             .evaluate(proposal)
             .map_err(|denial| denial.with("action", &proposal.action))
     });
+    let changes = changes.collect::<Result<Vec<_>>>()?;
+    check_waiting(&proposer.authority(), &facts.board, &changes)?;
     Ok(Admitted {
         manifest: proposer.manifest,
         goal_id: proposer.goal_id,
-        changes: changes.collect::<Result<_>>()?,
+        changes,
     })
+}
+
+/// Refuses changes that would leave more of the pack's gates or drafts waiting than it may have.
+fn check_waiting(authority: &Authority<'_>, board: &Board, changes: &[Change]) -> Result<()> {
+    let is_own = |pack: &Option<String>| pack.as_deref() == Some(authority.pack);
+    let gates = board.gates.iter().filter(|gate| is_own(&gate.pack));
+    let drafts = board
+        .todos
+        .iter()
+        .filter(|todo| is_own(&todo.pack) && todo.status == TodoStatus::Draft);
+    // A key that is proposed again names the same gate or draft.
+    let mut gates: BTreeSet<_> = gates.map(|gate| gate.key.as_deref()).collect();
+    let mut drafts: BTreeSet<_> = drafts
+        .map(|todo| todo.key.as_deref().unwrap_or(&todo.todo_id))
+        .collect();
+    let limits = authority.entry.limits;
+    for change in changes {
+        let limit = match change {
+            Change::NewGate(gate)
+                if gates.insert(gate.key.as_deref()) && gates.len() as u64 > limits.open_gates =>
+            {
+                Limit::OpenGates
+            }
+            Change::NewDraft(todo)
+                if drafts.insert(todo.key.as_deref().unwrap_or_default())
+                    && drafts.len() as u64 > limits.open_drafts =>
+            {
+                Limit::OpenDrafts
+            }
+            _ => continue,
+        };
+        return Err(authority.overrun(limit));
+    }
+    Ok(())
 }
 
 struct Evaluator<'a> {

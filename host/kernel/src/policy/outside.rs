@@ -400,7 +400,7 @@ pub(super) fn check_target(
     target: &str,
 ) -> Result<()> {
     let targets = entry.target_names();
-    if delivers && !targets.iter().any(|known| known == target) {
+    if (delivers || !entry.targets.is_empty()) && !targets.iter().any(|known| known == target) {
         return Err(out_of_scope(
             provider,
             "targets",

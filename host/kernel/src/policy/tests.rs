@@ -143,6 +143,7 @@ impl World {
 
     fn facts(&self, registry: &Registry) -> Facts {
         let grant = Grant {
+            ended: None,
             provider: "jobs".into(),
             operations: vec![Operation::Launch, Operation::Sync],
             target: "t".into(),

@@ -98,7 +98,8 @@ impl Param {
 }
 
 impl ParamKind {
-    fn check(self, value: &Value) -> Result<(), &'static str> {
+    /// The error says what the value would have to be.
+    pub(crate) fn check(self, value: &Value) -> Result<(), &'static str> {
         let is_line = |text: &str| {
             let breaks = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
             text.chars().count() <= 200 && !text.starts_with('-') && !text.contains(breaks)

@@ -61,7 +61,7 @@ impl Registry {
             if !is_snake_case(name) || built_in.contains(&name.as_str()) {
                 let message = format!("`{}` cannot name a third-party pack", clip(name, 60));
                 let hint = "Use the snake-case name in the pack's manifest, which no built-in \
-                    pack may have.";
+                            pack may have.";
                 return Err(Violation::new(format!("/packs/{name}"), message, hint));
             }
             if !digest::is_digest(&pin.sha256) {

@@ -1,6 +1,10 @@
 //! The registry: the owner's configuration. Anything that it does not enable is off.
 
+mod accepted;
 mod check;
+#[cfg(test)]
+mod tests;
+mod widening;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -8,10 +12,11 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use widening::{Manifests, Widening, widenings};
 
 use crate::names::{check_id, name_of, suggestion};
 use crate::pack::context::Contract;
-use crate::pack::limits::Limits;
+use crate::pack::limits::{Limit, Limits};
 use crate::provider::{Credential, ProviderEntry};
 use crate::quota::Quota;
 use crate::{AgentId, Code, Error, GoalId, Object, Result, digest};
@@ -51,9 +56,20 @@ pub struct Goal {
     pub write_scope: Vec<String>,
     /// With none, turns are counted but not limited.
     pub quota: Option<Quota>,
+    /// How executors are kept from the project. They run in it, which is what `none` says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<Isolation>,
     /// An entry here replaces the project-wide entry whole.
     #[serde(default)]
     pub domain_packs: BTreeMap<String, PackEntry>,
+}
+
+/// How a goal's executors are kept from the project.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Isolation {
+    /// They run in the project's own folder, as the user.
+    None,
 }
 
 /// `domain_pack_contract_v0`. Other keys are the pack's own settings.
@@ -153,8 +169,8 @@ impl Registry {
             None => {
                 let near = suggestion(id, self.goals.iter().map(|goal| &goal.id));
                 let hint = format!(
-                    "{near} The owner can add it with \
-                     `loopx goal add --goal-id {id} --objective ...`."
+                    "{near} The owner can add it with `loopx goal add --goal-id {id} --objective \
+                     ...`."
                 );
                 let message = format!("the registry's `goals` do not list `{id}`");
                 Err(Error::new(Code::UnknownGoal, message, hint).with("registry_field", "goals"))
@@ -203,6 +219,31 @@ impl Registry {
             })
     }
 
+    /// The limits for reading and compiling a component: the most generous of the pack's entries.
+    /// With no `pack`, as before its name is known, those of every entry count.
+    pub fn loading_limits(&self, pack: Option<&str>) -> Limits {
+        let entries = self
+            .pack_entries()
+            .filter(|(name, ..)| pack.is_none_or(|pack| pack == *name));
+        let most = entries
+            .map(|(_, entry, _)| entry.limits)
+            .reduce(Limits::max)
+            .unwrap_or_default();
+        let default = Limits::default();
+        Limits {
+            component_mib: most.component_mib.max(default.component_mib),
+            compile_seconds: most.compile_seconds,
+            compile_mib: most.compile_mib,
+            ..default
+        }
+    }
+
+    /// The names of the providers, executors and validators.
+    pub fn runnable_names(&self) -> impl Iterator<Item = &str> {
+        let commands = self.executors.keys().chain(self.validators.keys());
+        self.providers.keys().chain(commands).map(String::as_str)
+    }
+
     /// The credentials of all providers, executors and validators.
     pub fn credentials(&self) -> impl Iterator<Item = &Credential> {
         let commands = self.executors.values().chain(self.validators.values());
@@ -231,6 +272,12 @@ impl Authority<'_> {
                 .replace(&project_wide, &format!("`{}.limits.", self.field)),
             ..error
         }
+    }
+
+    /// The error for passing one of this entry's limits.
+    pub fn overrun(&self, limit: Limit) -> Error {
+        let error = self.qualify_limit_hint(self.entry.limits.overrun(self.pack, limit));
+        error.with("registry_field", format!("{}.limits", self.field))
     }
 
     /// The part of the entry that the pack is shown.

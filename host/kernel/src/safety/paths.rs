@@ -7,21 +7,24 @@ use super::scan::{
 };
 
 /// Top folders of file systems. Web routes seldom start with one.
-const ROOTS: &str = "home Users srv data mnt tmp var etc opt root workspace workspaces scratch nfs \
-    usr private Volumes Library System Applications lustre gpfs ceph cephfs beegfs hdfs afs efs \
-    fsx nas raid ssd hdd nvme disk vol proc sys cygdrive autofs vepfs dbfs gcs mlx sbin";
+const ROOTS: &str = "home Users srv data mnt tmp var etc opt root workspace workspaces scratch \
+                     nfs usr private Volumes Library System Applications lustre gpfs ceph cephfs \
+                     beegfs hdfs afs efs fsx nas raid ssd hdd nvme disk vol proc sys cygdrive \
+                     autofs vepfs dbfs gcs mlx sbin";
 /// Top folders that are also common routes or commands, so they count only with something under
 /// them.
 const AMBIGUOUS_ROOTS: &str = "app apps bin boot builds checkpoints cluster code content datasets \
-    dev export global input kaggle lib local media models net nix output outputs proj project \
-    projects repo run share shared snap src storage work";
+                               dev export global input kaggle lib local media models net nix \
+                               output outputs proj project projects repo run share shared snap \
+                               src storage work";
 /// First steps of web routes, which no file system has at its top.
 const ROUTES: &str = "api apis v1 v2 v3 graphql oauth oauth2 auth static assets .well-known";
 /// The same on every machine.
 const DEVICES: &str =
     "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom";
 /// Chinese and Japanese words that often precede a path, and seldom end a folder's name.
-const LEAD_INS: &str = "在 到 于 於 是 从 從 见 見 至 和 把 为 為 了 使用 路径 路徑 目录 目錄 读取 写入 加载 保存 打开 查看 は を に";
+const LEAD_INS: &str = "在 到 于 於 是 从 從 见 見 至 和 把 为 為 了 使用 路径 路徑 目录 目錄 \
+                        读取 写入 加载 保存 打开 查看 は を に";
 const HOME_VARIABLES: [&str; 5] = [
     "$HOME",
     "${HOME}",

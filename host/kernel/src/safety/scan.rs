@@ -294,8 +294,8 @@ mod tests {
 
     use super::*;
 
-    const PIECES: &str = "(www\\.|ghp_|sk-|AKIA|eyJ|C:|://|/home/|\\.\\.|token=|a\\.com|\
-        [A-Z0-9]{16}|[a-z_]|[ -~]|%2f|é){0,12}";
+    const PIECES: &str = "(www\\.|ghp_|sk-|AKIA|eyJ|C:|://|/home/|\\.\\.|token=|a\\.\
+                          com|[A-Z0-9]{16}|[a-z_]|[ -~]|%2f|é){0,12}";
 
     proptest! {
         #![proptest_config(ProptestConfig::with_cases(4_000))]

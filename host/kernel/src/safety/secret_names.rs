@@ -41,7 +41,7 @@ const QUALIFIERS: [&str; 14] = [
 ];
 /// After these words, `key` means a credential and not a cache or table key.
 const ISSUERS: &str = "wandb openai anthropic gemini hf huggingface comet neptune kaggle aws gcp \
-    azure stripe sendgrid jwt fernet";
+                       azure stripe sendgrid jwt fernet";
 /// After these words, `pass` means a password.
 const ACCOUNTS: &str =
     "db database sql mysql pg postgres redis mongo smtp mail ftp ssh ldap proxy admin root login";

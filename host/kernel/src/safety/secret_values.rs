@@ -5,7 +5,7 @@ use super::secret_names::{Secret, secret_named};
 use super::tokens::{case_changes, digit_changes, is_wordlike};
 
 const PLACEHOLDERS: &str = "none null nil true false yes no unset empty required optional missing \
-    hidden masked redacted password secret token string todo";
+                            hidden masked redacted password secret token string todo";
 /// Prefixes that introduce a variable's name.
 const REFERENCES: [&str; 7] = [
     "$env:",

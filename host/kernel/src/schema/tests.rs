@@ -415,8 +415,9 @@ fn json_of(words: &'static str) -> impl Strategy<Value = Value> {
 }
 
 const KEYWORDS: &str = "type object string properties required additionalProperties \
-    unevaluatedProperties items enum propertyNames prefixItems uniqueItems const minimum \
-    multipleOf maxLength anyOf oneOf allOf not $ref $defs # #/$defs/not";
+                        unevaluatedProperties items enum propertyNames prefixItems uniqueItems \
+                        const minimum multipleOf maxLength anyOf oneOf allOf not $ref $defs # \
+                        #/$defs/not";
 
 proptest! {
     #[test]

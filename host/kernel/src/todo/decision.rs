@@ -23,8 +23,15 @@ impl Board {
             let hint = "Gate an unfinished todo, or the goal.";
             return Err(Error::new(Code::IllegalTransition, message, hint));
         }
+        let words = |text: &str| {
+            text.split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" ")
+                .to_lowercase()
+        };
+        let covers = |gate: &Gate| gate.covers_goal() || gate.todo_id.as_ref() == todo_id;
         let is_same = |gate: &&Gate| {
-            gate.pack.is_none() && gate.todo_id.as_ref() == todo_id && gate.question == question
+            gate.pack.is_none() && covers(gate) && words(&gate.question) == words(&question)
         };
         Ok(self.gates.iter().find(is_same).cloned().unwrap_or(Gate {
             gate_id: GateId::default(),

@@ -72,7 +72,7 @@ impl Board {
         let asks_the_same = |gate: &Gate| {
             gate.pack.is_some()
                 || is_opened_by_agent(gate, turn)
-                || gate.question == verdict.summary
+                || (gate.opened_by == *turn.agent_id && gate.opened_at >= turn.started_at)
         };
         match verdict.result_kind {
             _ if todo.status != TodoStatus::Open => Settlement::Nothing,

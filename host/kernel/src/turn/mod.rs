@@ -100,28 +100,25 @@ impl ResultKind {
             Self::ValidatedCompletion => "Ask `loopx quota should-run` what is next.".into(),
             Self::Wait => {
                 format!(
-                    "{todo_id} becomes runnable when its resume condition holds, or its gate \
-                    is approved."
+                    "{todo_id} becomes runnable when its resume condition holds, or its gate is \
+                     approved."
                 )
             }
             Self::UserActionRequired => {
                 "The owner decides the gate that `loopx gate list` shows.".into()
             }
-            Self::ReplanRequired => format!(
-                "Replace the todo: \
-                `loopx todo supersede --todo-id {todo_id} --text ...`."
-            ),
+            Self::ReplanRequired => {
+                format!("Replace the todo: `loopx todo supersede --todo-id {todo_id} --text ...`.")
+            }
             Self::RepairRequired => {
                 format!(
-                    "Mend what is named; then the owner runs \
-                    `loopx todo accept --todo-id {todo_id}`."
+                    "Mend what is named; then the owner runs `loopx todo accept --todo-id \
+                     {todo_id}`."
                 )
             }
-            Self::HostFailure => {
-                "Mend what is named, then run a new turn. A provider's own words are in \
-                 `.loopx/local/providers/`."
-                    .into()
-            }
+            Self::HostFailure => "Mend what is named, then run a new turn. A provider's own words \
+                                  are in `.loopx/local/providers/`."
+                .into(),
             Self::ValidationFailed => {
                 "Mend the work or name its evidence, then run a new turn.".into()
             }
@@ -221,8 +218,8 @@ impl Turn {
             )
         } else {
             format!(
-                "The turn's result moves the todo. If the turn has stopped, run \
-                 `loopx turn resume --turn-id {id}`."
+                "The turn's result moves the todo. If the turn has stopped, run `loopx turn \
+                 resume --turn-id {id}`."
             )
         };
         Error::new(

@@ -178,11 +178,9 @@ fn run_session(provider: &Provider, email: Option<Email>) -> CallResult<()> {
                     )));
                 }
                 None if cause.is_timeout() => provider.too_slow(),
-                None if unsent => {
-                    "the mail server cannot be reached, or not safely; the provider's log has \
-                     the cause"
-                        .into()
-                }
+                None if unsent => "the mail server cannot be reached, or not safely; the \
+                                   provider's log has the cause"
+                    .into(),
                 None => "the mail server did not confirm the mail".into(),
             }
         }

@@ -89,7 +89,8 @@ fn slurm_runs_stops_and_reports_even_after_it_has_forgotten() {
         }
     );
 
-    // What is left if sbatch lost its answer, and the job was cancelled and forgotten before it began.
+    // What is left if sbatch lost its answer, and the job was cancelled and forgotten before it
+    // began.
     let record = finished
         .environment
         .local

@@ -9,7 +9,8 @@ use serde_json::json;
 
 use crate::support::{Project, closed_port, listen, says};
 
-/// A mail server that answers the line starting with `at` with `instead`. Returns all that it hears.
+/// A mail server that answers the line starting with `at` with `instead`. Returns all that it
+/// hears.
 fn serve(at: &'static str, instead: &'static str) -> (u16, Arc<Mutex<String>>) {
     let heard = Arc::new(Mutex::new(String::new()));
     let transcript = Arc::clone(&heard);

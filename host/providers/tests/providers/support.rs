@@ -250,7 +250,8 @@ pub fn start_host(root: &Path, env: &[(&str, &str)]) -> Child {
         .unwrap()
 }
 
-/// Kills a host at ever later instants of a write, and recovers as the host does. Returns the calls.
+/// Kills a host at ever later instants of a write, and recovers as the host does. Returns the
+/// calls.
 pub fn crash_during_writes(
     project: &Project,
     rounds: u32,
@@ -284,7 +285,8 @@ pub fn crash_during_writes(
     (0..rounds).map(crash).collect()
 }
 
-/// A port that refuses connections. One that was accepted before stays open, so nobody else is given the port.
+/// A port that refuses connections. One that was accepted before stays open, so nobody else is
+/// given the port.
 pub fn closed_port() -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();

@@ -241,12 +241,12 @@ fn values() -> impl Strategy<Value = Value> {
 }
 
 const LAYOUTS: [&str; 3] = [
-    "# top\na: &s # one\n  a: &l [1, 'é' ] # two\n  b:\n\
-     b:\n- <<: *s\n  c: *l\n-\n  - \"x\"\n  -\nc: *s\n",
-    "# top\r\n{a: &s {a: [], b: },\r\n b: [\r\n  {<<: [*s, {c: 1}]}, # one\r\n  \
-     [x, y],\r\n ], c: *s}",
-    "# top\n---\n  a:\n      a: >\n        folded\n      b: two\n        lines\n  \
-     b:\n      -   a: !!str 1\n          b: {}\n",
+    "# top\na: &s # one\n  a: &l [1, 'é' ] # two\n  b:\nb:\n- <<: *s\n  c: *l\n-\n  - \"x\"\n  \
+     -\nc: *s\n",
+    "# top\r\n{a: &s {a: [], b: },\r\n b: [\r\n  {<<: [*s, {c: 1}]}, # one\r\n  [x, y],\r\n ], c: \
+     *s}",
+    "# top\n---\n  a:\n      a: >\n        folded\n      b: two\n        lines\n  b:\n      -   \
+     a: !!str 1\n          b: {}\n",
 ];
 
 proptest! {

@@ -89,6 +89,19 @@ impl Document {
         )
     }
 
+    /// Takes out the value at `pointer`, and says whether there was one. The others keep their
+    /// lines.
+    pub fn remove(&mut self, pointer: &str) -> bool {
+        let unescape = |step: &str| step.replace("~1", "/").replace("~0", "~");
+        let path: Vec<String> = pointer.split('/').skip(1).map(unescape).collect();
+        let exists = !path.is_empty() && self.value.pointer(pointer).is_some();
+        if exists {
+            self.root = self.root.without(&path);
+            self.value = self.root.to_value();
+        }
+        exists
+    }
+
     /// Reads the scalars under `pointer` as their author meant them, given the JSON Schema for that
     /// place.
     pub fn coerce(&mut self, pointer: &str, schema: &Value) {

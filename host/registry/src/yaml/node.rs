@@ -49,6 +49,35 @@ pub struct Size {
 }
 
 impl Node {
+    /// A copy without the entry at the end of `path`, with aliases and merges on the way written
+    /// out.
+    pub fn without(&self, path: &[String]) -> Arc<Self> {
+        let mut entries = Vec::new();
+        for (index, entry) in self.entries().into_iter().enumerate() {
+            let step = if self.is_list() {
+                index.to_string()
+            } else {
+                entry.key.clone()
+            };
+            let node = match path {
+                [last] if *last == step => continue,
+                [next, rest @ ..] if *next == step => entry.node.without(rest),
+                _ => entry.node.clone(),
+            };
+            entries.push(Entry {
+                key: entry.key.clone(),
+                node,
+                ..*entry
+            });
+        }
+        let flow = self.target().is_flow();
+        let kind = if self.is_list() {
+            Kind::List { flow, entries }
+        } else {
+            Kind::Map { flow, entries }
+        };
+        Arc::new(Self { kind, ..*self })
+    }
     /// The node itself, or the one that it is an alias of.
     pub fn target(&self) -> &Self {
         if let Kind::Alias(target) = &self.kind {

@@ -433,8 +433,8 @@ fn explain(error: &ScanError, text: &str) -> YamlError {
             "Check the brackets and commas, here and just above."
         }
         _ => {
-            "Check the indentation here and just above, and put text that holds `: ` \
-             or starts with a symbol in quotes."
+            "Check the indentation here and just above, and put text that holds `: ` or starts \
+             with a symbol in quotes."
         }
     };
     YamlError::new(

@@ -9,8 +9,8 @@ fn value(text: &str) -> Value {
 
 #[test]
 fn files_read_as_people_save_them() {
-    let text = "# note\n---\na: True  # on\n\
-                b: [1e-5, -3, 0x1f, .5, ~, yes, '7', !!str 8, 12e45678, 1_0]\n名: |\n  x\n---\n";
+    let text = "# note\n---\na: True  # on\nb: [1e-5, -3, 0x1f, .5, ~, yes, '7', !!str 8, \
+                12e45678, 1_0]\n名: |\n  x\n---\n";
     let meant = json!({"a": true, "名": "x\n",
                        "b": [1e-5, -3, 31, 0.5, null, "yes", "7", "8", "12e45678", "1_0"]});
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
@@ -35,8 +35,8 @@ fn files_read_as_people_save_them() {
 
 #[test]
 fn own_keys_win_over_merged_ones_and_earlier_merges_over_later() {
-    let text = "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\n\
-                c: {x: 0, <<: [*a, *b]}\nd: *a\ne: {'<<': 1, <<: {}}";
+    let text = "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 0, <<: [*a, *b]}\nd: *a\ne: {'<<': \
+                1, <<: {}}";
     assert_eq!(value(text)["c"], json!({"x": 0, "y": 1, "z": 2}));
     assert_eq!(
         (&value(text)["d"], &value(text)["e"]),
@@ -194,8 +194,8 @@ fn scalars_are_read_as_the_schema_wants() {
 
 /// Text that is often YAML, and often nearly.
 pub(super) fn fragments() -> impl Strategy<Value = String> {
-    let pieces = "a: ,b: ,a:\n  ,\n,\r\n,\r,\n  ,- ,? ,: ,[,],{,},\
-                  &x ,*x ,<<: ,!!str ,|\n  ,>+\n ,'é',\",# c,1,名,---\n,...\n,\t, ";
+    let pieces = "a: ,b: ,a:\n  ,\n,\r\n,\r,\n  ,- ,? ,: ,[,],{,},&x ,*x ,<<: ,!!str ,|\n  ,>+\n \
+                  ,'é',\",# c,1,名,---\n,...\n,\t, ";
     let pieces: Vec<&str> = pieces.split(',').chain([", "]).collect();
     prop::collection::vec(prop::sample::select(pieces), 0..12).prop_map(|pieces| pieces.concat())
 }

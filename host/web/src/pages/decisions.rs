@@ -92,7 +92,7 @@ impl Pending<'_> {
         let content = match self {
             Self::Gate(gate) => open_gate(context, gate),
             Self::Todo(todo) => held_todo(context, todo),
-            Self::Command(OwnerAction { what, command }) => {
+            Self::Command(OwnerAction { what, command, .. }) => {
                 html! { p.lead { (what) } p { "On the command line: " code { (command) } } }
             }
         };

@@ -127,7 +127,8 @@ fn tracker<'a>(name: Option<&str>, cx: &'a Context) -> Result<(&'a str, &'a str)
     }
 }
 
-/// Refuses to count a tracker's run twice or to lose another, and keeps what `ingest` was told about it.
+/// Refuses to count a tracker's run twice or to lose another, and keeps what `ingest` was told
+/// about it.
 fn reconcile(study: &Study, run: &mut Run, replace: bool) -> Result<()> {
     let id = run.lineage.task_id.clone().unwrap_or_default();
     for old in &study.runs {

@@ -125,7 +125,8 @@ impl Window {
         }
     }
 
-    /// The same hours of the same slice, however they are spelled. An opaque label matches only itself.
+    /// The same hours of the same slice, however they are spelled. An opaque label matches only
+    /// itself.
     pub fn matches(&self, other: &Self) -> bool {
         match (&self.coverage, &other.coverage) {
             (Some(ours), Some(theirs)) => {

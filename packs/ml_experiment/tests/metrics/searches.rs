@@ -2,7 +2,8 @@
 
 use super::*;
 
-/// The format, the value that stands for the run when the last step counts, and whether that is in doubt.
+/// The format, the value that stands for the run when the last step counts, and whether that is in
+/// doubt.
 fn judged(text: &str, name: &str) -> (&'static str, f64, bool) {
     let file = try_read(text, &selecting(name, false)).unwrap();
     let metric = file.metric(name).unwrap();

@@ -1,4 +1,5 @@
-//! One pack with a command for each way to misbehave, and a few ordinary ones. `commands.rs` lists them.
+//! One pack with a command for each way to misbehave, and a few ordinary ones. `commands.rs` lists
+//! them.
 
 mod commands;
 mod greedy;

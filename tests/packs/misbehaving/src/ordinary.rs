@@ -22,7 +22,8 @@ pub fn put(input: &Input) -> Answer {
     )
 }
 
-/// Adds one to a row. `spin` is how many idle loops to run between the read and the reply, to widen a race.
+/// Adds one to a row. `spin` is how many idle loops to run between the read and the reply, to widen
+/// a race.
 pub fn increment(input: &Input) -> Answer {
     let key = input.arguments["key"].as_str().unwrap_or("counter");
     let row = host::get_row("notes", &json!({"key": key}).to_string())?;
@@ -74,8 +75,8 @@ pub fn read(input: &Input) -> Answer {
     report(seen)
 }
 
-/// Proposes the JSON list in `file`, such as `[{"action": "advise", "suggest": "Rest."}]`, and on the
-/// next round shows its observations. The string `"$content"` becomes the handle of `content`.
+/// Proposes the JSON list in `file`, such as `[{"action": "advise", "suggest": "Rest."}]`, and on
+/// the next round shows its observations. The string `"$content"` becomes the handle of `content`.
 pub fn propose(input: &Input) -> Answer {
     if let Some(observations) = input.context["observations"]
         .as_array()

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use crate::ordinary::text_of;
 use crate::{Answer, Input, all_pages, host, report};
 
-/// Tries WASI. `file` holds a path to try, as text: the host would refuse a private path as an argument.
+/// Tries WASI. `file` holds a path to try, as text: the host would refuse a private path as an
+/// argument.
 /// `port` is that of a listener which the test has opened on loopback.
 pub fn outside(input: &Input) -> Answer {
     let named = input.arguments["file"]["handle"]

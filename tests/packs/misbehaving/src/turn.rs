@@ -8,7 +8,8 @@ use crate::{Answer, Reply, all_pages, host, proposal};
 
 /// Asks for a grant and then launches on the first provider, whatever its autonomy and quota.
 ///
-/// The todo's input may hold `jobs` (1 unless given), the grant's `uses` (as many), and `params` for each launch.
+/// The todo's input may hold `jobs` (1 unless given), the grant's `uses` (as many), and `params`
+/// for each launch.
 pub fn step(context: &Value) -> Answer {
     let (todo_id, input) = (
         context["todo"]["todo_id"].as_str().unwrap_or_default(),

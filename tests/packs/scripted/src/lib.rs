@@ -1,4 +1,5 @@
-//! A tiny pack whose manifest and rule are text in its data. A test writes over that text to get another version.
+//! A tiny pack whose manifest and rule are text in its data. A test writes over that text to get
+//! another version.
 
 use loopx::pack::host;
 use loopx::pack::types::{Effect, Proposal, Row};

@@ -182,8 +182,8 @@ impl Credential {
 
     /// The violation for a bad `credential`. It omits the value, which may be a pasted secret.
     pub fn malformed(at: &str) -> Violation {
-        let hint = "Say where the secret is, as in `{env: RAY_AUTH_TOKEN}` or \
-            `{file: ~/.ray/auth_token}`.";
+        let hint = "Say where the secret is, as in `{env: RAY_AUTH_TOKEN}` or `{file: \
+                    ~/.ray/auth_token}`.";
         Violation::new(
             at,
             "`credential` must name one environment variable or one file",
