@@ -13,6 +13,7 @@ use crate::connection::failed;
 use crate::records::{id_at, json_at};
 use crate::{Snapshot, Store, Tx};
 
+/// What identifies a ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LedgerName<'a> {
     pub goal_id: &'a GoalId,
@@ -30,9 +31,11 @@ pub struct Ledger {
     pub(crate) id: i64,
     pub(crate) indexes: Vec<Index>,
     pub(crate) version: i64,
+    /// The version that the JSONL file shows, with the number of its last row and its length.
     pub(crate) projected: i64,
     pub(crate) projected_last: i64,
     pub(crate) projected_bytes: i64,
+    /// The file's metadata when it was written, which tells whether someone has changed it.
     pub(crate) stamp: String,
 }
 

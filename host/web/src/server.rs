@@ -117,8 +117,8 @@ async fn respond(state: Arc<ServerState>, request: Request) -> Response {
         Method::POST => Some(
             match Form::from_request(Request::from_parts(head, body), &()).await {
                 Ok(Form(form)) => Ok(form),
-                Err(fault) => Err(Error::invalid(
-                    fault.body_text(),
+                Err(rejection) => Err(Error::invalid(
+                    rejection.body_text(),
                     "Use the page's own buttons.",
                 )),
             },
@@ -132,9 +132,11 @@ async fn respond(state: Arc<ServerState>, request: Request) -> Response {
         }
     };
     let answer = tokio::task::spawn_blocking(move || routes::answer(&state, &uri, form));
-    let fault = (
+    let internal_error = (
         StatusCode::INTERNAL_SERVER_ERROR,
         "loopx could not answer. Reload; if it recurs, please report it.\n",
     );
-    answer.await.unwrap_or_else(|_| fault.into_response())
+    answer
+        .await
+        .unwrap_or_else(|_| internal_error.into_response())
 }

@@ -6,6 +6,7 @@
 mod credentials;
 mod declared;
 mod display;
+mod findings;
 mod links;
 mod paths;
 mod scan;
@@ -20,7 +21,8 @@ use serde_json::Value;
 pub use self::declared::{REDACTED, Secrets, without_scheme};
 pub use self::display::{clean_object, clean_value, clip, printable};
 use self::display::{fold, is_clean, is_unprintable};
-use self::scan::{Finding, Scan, is_bare_word};
+use self::findings::{Finding, is_bare_word};
+use self::scan::Scan;
 use crate::schema::pointer_step;
 use crate::{Code, Error, Object, Result, digest};
 
