@@ -139,7 +139,7 @@ fn a_fetch_reads_only_a_plain_file_of_the_workspace() {
         ),
         (
             r#"mkdir deep; echo "is $LOOPX_CREDENTIAL" >deep/out"#,
-            "holds the provider's credential",
+            "holds a declared credential",
         ),
     ] {
         let (project, call) = running(json!([

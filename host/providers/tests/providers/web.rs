@@ -123,7 +123,7 @@ fn a_credential_may_bring_its_own_scheme_and_is_still_kept_from_packs_and_the_lo
         format!("\u{feff}Basic {SECRET}\r\n"),
     )
     .unwrap();
-    says(poll(&project, "r"), &["holds the provider's credential"]);
+    says(poll(&project, "r"), &["holds a declared credential"]);
     says(
         &server.requests()[0],
         &[&format!("authorization: basic {SECRET}")],
@@ -158,7 +158,7 @@ fn a_failed_poll_says_why_and_retries_only_what_may_pass() {
         (reply(401, "RAW"), "`credential`", 1),
         (reply(307, "RAW"), "redirects are not followed", 1),
         (reply(200, &"x".repeat((1 << 20) + 1)), "`max_mib`", 1),
-        (reply(200, SECRET), "holds the provider's credential", 1),
+        (reply(200, SECRET), "holds a declared credential", 1),
         (
             reply(200, "RAW cut").replace(" cut", ""),
             "connection ended",

@@ -109,11 +109,9 @@ fn deep_recursion_overflows_either_stack() {
 #[test]
 fn a_panic_shows_its_message_and_line() {
     let source = include_str!("../../../../tests/packs/misbehaving/src/greedy.rs");
-    let line = source
-        .lines()
-        .position(|line| line.contains("the pack gave up"))
-        .unwrap()
-        + 1;
+    let (before_message, _) = source.split_once("the pack gave up").unwrap();
+    let (before_macro, _) = before_message.rsplit_once("panic!").unwrap();
+    let line = before_macro.lines().count();
     let expected =
         format!("pack `rogue` panicked at greedy.rs:{line}:5 and says: the pack gave up");
     assert_eq!(
