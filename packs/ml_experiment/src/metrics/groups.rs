@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::{
     MetricFile, Options, ReadError, Warning,
     error::quote,
@@ -143,11 +145,11 @@ impl<'t> Table<'t, '_> {
         }
     }
 
-    /// A cell, with a decimal point whichever mark the file has.
+    /// A cell, with its accents composed, and a decimal point whichever mark the file has.
     fn text(&self, row: &Record, column: usize) -> String {
         let cell = self.records.cell(row, column);
         let text = String::from_utf8_lossy(cell)
-            .chars()
+            .nfc()
             .map(narrow)
             .collect::<String>()
             .replace("\"\"", "\"");
@@ -258,7 +260,7 @@ impl<'t> Table<'t, '_> {
                 split.is_some_and(|id| cell(id).eq_ignore_ascii_case(b"holdout")),
             )];
             for id in self.arms.iter().chain(&self.seed) {
-                key.extend(cell(*id).iter().chain(b"\n"));
+                key.extend(self.text(row, *id).bytes().chain([b'\n']));
             }
             let place = *places.entry(key).or_insert(runs.len());
             if place == MAX_GROUPS {

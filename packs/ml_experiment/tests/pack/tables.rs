@@ -171,6 +171,22 @@ fn a_row_that_is_not_clearly_one_runs_is_refused() {
 }
 
 #[test]
+fn an_accent_names_one_arm_however_it_is_encoded() {
+    let (composed, decomposed) = ("caf\u{e9}", "cafe\u{301}");
+    let arms = |first: &str, rest: &str| {
+        let contents = table("config,seed,auc", "ARM,SEED,AUC").replacen("wide", first, 1);
+        let mut lab = lab();
+        let flags = json!({"arm_column": "config"});
+        lab.ingest(PATH, &contents.replace("wide", rest), flags);
+        column(&lab.ok("runs", json!({}))["runs"], "arm")
+    };
+    let expected = arms(composed, composed);
+    assert_eq!(expected.as_array().unwrap().len(), 10);
+    assert_eq!(arms(decomposed, composed), expected);
+    assert_eq!(arms(decomposed, decomposed), expected);
+}
+
+#[test]
 fn a_table_that_grows_leaves_its_old_runs_as_they_are() {
     let (mut lab, flags) = (lab(), json!({"arm_column": "config"}));
     let contents = table("config,seed,split,auc", "ARM,SEED,eval,AUC");
