@@ -205,6 +205,20 @@ impl World {
     }
 }
 
+fn play(steps: impl IntoIterator<Item = Step>) {
+    let mut world = World::new();
+    for step in [Step::Grant].into_iter().chain(steps) {
+        world.take(step);
+        world.call_the_pack();
+    }
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_merged_branch_that_undoes_the_owners_narrowing_is_held() {
+    play([Step::ByHand(["ask"].into()), Step::Revert]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 12, max_shrink_iters: 30, failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -213,10 +227,6 @@ proptest! {
     fn nothing_is_admitted_beyond_what_the_owner_accepted_and_no_ended_grant_works_again(
         steps in prop::collection::vec(step(), 16),
     ) {
-        let mut world = World::new();
-        for step in [Step::Grant].into_iter().chain(steps) {
-            world.take(step);
-            world.call_the_pack();
-        }
+        play(steps);
     }
 }

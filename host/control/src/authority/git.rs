@@ -102,7 +102,7 @@ impl<'a> Git<'a> {
     /// Whether `HEAD` has another file than the user's own commits since then would have left
     /// there.
     fn moved_onto(&self, at_head: Option<Vec<u8>>, since: &Position) -> bool {
-        let first = (since.moves > 0)
+        let mut own = (since.moves > 0)
             .then(|| self.file_at(&since.head))
             .flatten();
         let moves = self.moves();
@@ -111,15 +111,16 @@ impl<'a> Git<'a> {
             || moves
                 .get(since.moves - 1)
                 .is_some_and(|it| it.0 == since.head);
-        let (mut own, mut before) = (first.clone(), first.clone());
+        let (mut before, mut has_committed_edit) = (own.clone(), false);
         for (commit, how) in moves.iter().skip(since.moves).filter(|_| lines_up) {
             let is_commit = ["commit:", "commit (initial)", "commit (amend)"]
                 .iter()
                 .any(|it| how.starts_with(it));
             let after = self.file_at(commit);
             if is_commit && before == own {
+                has_committed_edit |= after != own;
                 own.clone_from(&after);
-            } else if after != before && own != first {
+            } else if after != before && has_committed_edit {
                 // Such as a merge of a branch that was written here.
                 return true;
             }
