@@ -72,13 +72,13 @@ class Agent:
         self.world.todos[todo] = goal
         return todo
 
-    def run_until(self, kind: str, todo: str, flags: str = "") -> None:
+    def run_until(self, kind: str, todo: str, flags: str = "") -> str:
         """A turn whose executor was cut off fails, and a new one is needed."""
         for _ in range(MAX_TURNS):
             line = f"turn run --todo-id {todo} --turn-id {self.new_name()} {flags}"
             turn = self.insist(line, "turn_failed")["turn"]
             if turn["result_kind"] == kind:
-                return
+                return str(turn["turn_id"])
             if turn["result_kind"] != "host_failure":
                 break
         raise RuntimeError(f"{todo} did not reach {kind}: {turn}")
@@ -91,7 +91,14 @@ class Agent:
 
     def turns(self) -> None:
         todo = self.add_todo("work", "--validation-command true")
-        self.run_until("validated_completion", todo, "--executor writer")
+        turn = self.run_until("validated_completion", todo, "--executor writer")
+        if self.random.random() < 0.5:
+            self.insist(f"turn undo --turn-id {turn} --as-owner", "illegal_transition")
+            self.world.undos[todo] += 1
+            if (self.world.root / "out" / todo).exists():
+                raise RuntimeError(f"the undo of {turn} left files behind")
+            turn = self.run_until("validated_completion", todo, "--executor writer")
+        self.world.last_turns[todo] = turn
 
     def rows(self) -> None:
         for _ in range(3):
@@ -191,7 +198,7 @@ def main() -> int:
     print(
         f"{world.kills.total()} kills. Acknowledged: {len(world.todos)} todos,",
         f"{len(world.rows)} rows, {sum(world.increments)} increments,",
-        f"{world.revocations} revocations,",
+        f"{world.revocations} revocations, {world.undos.total()} undos,",
         f"{len(world.requests)} requests. Seen outside: {len(world.lines('jobs'))} jobs,",
         f"{len(list((world.seen / 'outbox').iterdir()))} documents.",
     )

@@ -22,8 +22,16 @@ def audit_todos(world: World) -> Iterator[str]:
         if done != mine:
             yield f"lost: the done todos of {goal} differ in {done ^ mine}"
         quota = world.ok(f"quota status --goal-id {goal}")["quota"]
-        if (quota["spent_slots"], quota["reserved_slots"]) != (slots * len(mine), 0):
+        spent = slots * len(mine) + sum(world.undos[todo] for todo in mine)
+        if (quota["spent_slots"], quota["reserved_slots"]) != (spent, 0):
             yield f"charged: {len(mine)} todos of {goal} cost {quota}"
+
+
+def audit_files(world: World) -> Iterator[str]:
+    for todo, turn in world.last_turns.items():
+        found = [file.read_text() for file in (world.root / "out" / todo).glob("*")]
+        if found != [turn] * 6:
+            yield f"torn: {todo} was done by {turn}, and its files are of {found}"
 
 
 def audit_rows(world: World) -> Iterator[str]:
@@ -80,7 +88,7 @@ def audit_requests(world: World) -> Iterator[str]:
 
 def audit(world: World) -> list[str]:
     parts = (audit_todos, audit_rows, audit_effects, audit_revocations, audit_requests)
-    faults = [fault for part in parts for fault in part(world)]
+    faults = [fault for part in (audit_files, *parts) for fault in part(world)]
     checks = (world.run("doctor") or {})["checks"]
     return faults + [f"doctor: {c}" for c in checks if c["status"] == "failed"]
 
@@ -100,6 +108,7 @@ def sabotage(world: World) -> list[str]:
     spend = "INSERT INTO spends SELECT 'again', goal_id, at FROM spends LIMIT 1"
     harms: dict[str, Callable[[], object]] = {
         "charged:": lambda: sql(spend),
+        "torn:": lambda: next((world.root / "out").glob("todo-*/0")).unlink(),
         "jobs ran": lambda: again("jobs"),
         "revoked:": lambda: again("spare"),
         "the executors got": lambda: again("executors"),

@@ -24,6 +24,10 @@ import hashlib, json, os, sys
 turn = json.load(sys.stdin)
 open("../seen/executors", "a").write(turn["turn_id"] + "\\n")
 result = {"result_kind": "validated_completion"}
+# Each todo's files land together or not at all.
+for part in range(6 if turn["goal_id"] == "work" else 0):
+    os.makedirs(f"out/{turn['todo_id']}", exist_ok=True)
+    open(f"out/{turn['todo_id']}/{part}", "w").write(turn["turn_id"])
 if path := turn.get("input", {}).get("path"):
     open(f"{path}.{os.getpid()}", "w").write(path)
     os.replace(f"{path}.{os.getpid()}", path)
@@ -86,6 +90,9 @@ class World:
         self.requests: dict[str, tuple[str, str]] = {}
         self.cancelled: set[str] = set()
         self.revocations = 0
+        # For each todo of the goal `work`: how often it was undone, and its last validated turn.
+        self.undos: Counter[str] = Counter()
+        self.last_turns: dict[str, str] = {}
         # The writes that had left, or were leaving, when their grants were revoked.
         self.left_in_time: set[str] = set()
 

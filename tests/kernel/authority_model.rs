@@ -57,6 +57,7 @@ struct World {
 impl World {
     fn new() -> Self {
         let project = declared(YARD);
+        project.turn_isolation_off();
         let all = Actions::from(ACTIONS);
         let world = Self {
             project,

@@ -9,7 +9,15 @@ use serde_json::Value;
 use crate::support::{PLAIN, Project, eventually, reply, text};
 
 /// An executor that counts its runs.
-pub const WORK: &str = "-- sh -c 'mkdir -p out; echo ran >> out/runs'";
+pub const WORK: &str = "-- sh -c 'mkdir -p out; echo ran > out/runs; echo ran >> $OUTSIDE/runs'";
+/// Like `PLAIN`, for a goal whose executors work in the project itself.
+pub const IN_PLACE: &str = "\
+goals:
+  - id: g
+    isolation: none
+    write_scope: [\"out/**\"]
+    quota: {slots: 20, window_hours: 24}
+";
 pub const PASSES: &str = "--validation-command true";
 pub const PHASES: [&str; 8] = [
     "host_execute",
@@ -29,6 +37,13 @@ pub fn with_todo() -> Project {
     project
 }
 
+/// Like `with_todo`, for a goal whose executors work in the project itself.
+pub fn in_place() -> Project {
+    let project = Project::with(IN_PLACE);
+    project.add_todo(PASSES);
+    project
+}
+
 pub fn with_slots(slots: u32) -> Project {
     Project::with(&PLAIN.replace("slots: 20", &format!("slots: {slots}")))
 }
@@ -37,7 +52,10 @@ pub fn with_slots(slots: u32) -> Project {
 pub fn script(body: &str) -> String {
     format!(
         "-- sh -c {}",
-        shlex::try_quote(&format!("mkdir -p out; echo ran >> out/runs; {body}")).unwrap()
+        shlex::try_quote(&format!(
+            "mkdir -p out; echo ran > out/runs; echo ran >> $OUTSIDE/runs; {body}"
+        ))
+        .unwrap()
     )
 }
 
@@ -48,8 +66,9 @@ pub fn printing(candidate: Value) -> String {
 
 /// A `turn run` line whose executor stays until [`Project::let_go`].
 pub fn lingering(name: &str, flags: &str, first: &str) -> String {
-    let stay =
-        format!("{first}; touch ../{name}.began; until [ -e ../{name}.go ]; do sleep 0.05; done");
+    let stay = format!(
+        "{first}; touch $OUTSIDE/{name}.began; until [ -e $OUTSIDE/{name}.go ]; do sleep 0.05; done"
+    );
     format!("turn run --turn-id {name} {flags} {}", script(&stay))
 }
 
@@ -81,7 +100,7 @@ pub struct Lifeline(File);
 impl Lifeline {
     /// A script with a grandchild that ignores SIGTERM, and speaks if it lives long enough.
     pub const HANG: &str =
-        "(trap '' TERM; exec 3> ../lifeline; sleep 100; echo survived >&3) & wait";
+        "(trap '' TERM; exec 3> $OUTSIDE/lifeline; sleep 100; echo survived >&3) & wait";
 
     /// Starts a command that runs [`Self::HANG`], and waits until it does.
     pub fn around(project: &Project, line: &str) -> (Child, Self) {
@@ -157,7 +176,7 @@ impl Project {
     }
 
     pub fn runs(&self) -> usize {
-        self.read("out/runs").lines().count()
+        self.read("../runs").lines().count()
     }
 
     /// The slots spent and reserved.
@@ -184,6 +203,10 @@ impl Project {
             "{reply}"
         );
         reply["turn"].take()
+    }
+
+    pub fn turn_isolation_off(&self) {
+        self.edit_registry("    write_scope:", "    isolation: none\n    write_scope:");
     }
 
     pub fn approve(&self) {

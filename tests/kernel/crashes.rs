@@ -14,7 +14,7 @@ fn a_crash_after_any_phase_ends_in_one_run_one_writeback_and_one_charge() {
     let line = format!("turn run --turn-id t1 {work}");
     for (done, point) in ["admission"].into_iter().chain(PHASES).enumerate() {
         let project = Project::with(PLAIN);
-        project.add_todo("--validation-command 'echo checked >> out/checks'");
+        project.add_todo("--validation-command 'echo checked >> $OUTSIDE/checks'");
         project.crash(point, &line);
         assert_eq!(
             project.ok("turn show --turn-id t1")["turn"]["completed_phases"],
@@ -32,7 +32,7 @@ fn a_crash_after_any_phase_ends_in_one_run_one_writeback_and_one_charge() {
         assert_eq!(shown["turn"]["completed_phases"], json!(PHASES), "{point}");
         let counts = (
             project.runs(),
-            project.read("out/checks").lines().count(),
+            project.read("../checks").lines().count(),
             items(&shown["results"]).len(),
         );
         assert_eq!((counts, project.slots()), ((1, 1, 1), (1, 0)), "{point}");

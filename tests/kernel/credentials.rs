@@ -19,7 +19,7 @@ fn declared() -> Project {
 executors:
   agent: {{command: [sh, agent.sh], credential: {{env: AGENT_WORD}}}}
 validators:
-  suite: {{command: [sh, -c, 'env > ../validator.env']}}
+  suite: {{command: [sh, -c, 'env > $OUTSIDE/validator.env']}}
 "
     ));
     project.write("../filed", "amber-lantern\n");
@@ -57,11 +57,11 @@ fn assert_kept_nowhere(project: &Project, words: &[&str]) {
 #[test]
 fn a_command_gets_no_credential_but_its_own() {
     let project = declared();
-    project.write("agent.sh", "env > ../agent.env");
+    project.write("agent.sh", "env > $OUTSIDE/agent.env");
     project.add_todo("--validator suite");
     project.add_todo(PASSES);
     call(&project, "turn run --executor agent");
-    call(&project, "turn run -- sh -c 'env > ../command.env'");
+    call(&project, "turn run -- sh -c 'env > $OUTSIDE/command.env'");
     for (name, gets_its_own) in [("agent", true), ("validator", false), ("command", false)] {
         let seen = project.read(&format!("../{name}.env"));
         assert!(seen.contains("PATH=") && !seen.contains(MAIL), "{name}");

@@ -54,7 +54,7 @@ impl Project {
         let candidate = json!({"result_kind": "validated_completion", "data": data});
         self.write(
             "write.sh",
-            format!("mkdir -p out; echo ran >> out/runs; {work}; echo '{candidate}'"),
+            format!("mkdir -p out; echo ran >> $OUTSIDE/runs; {work}; echo '{candidate}'"),
         );
     }
 

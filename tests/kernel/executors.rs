@@ -116,7 +116,7 @@ const NAMED: &str = "
 executors:
   writer: {command: [sh, -c, 'mkdir -p out; echo $LOOPX_AGENT_ID >> out/runs'], capabilities: [prose]}
 validators:
-  suite: {command: [sh, -c, 'echo checked >> ../checks']}
+  suite: {command: [sh, -c, 'echo checked >> $OUTSIDE/checks']}
 ";
 
 #[test]

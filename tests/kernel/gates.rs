@@ -86,13 +86,13 @@ fn a_gate_is_asked_once_and_decided_once_by_the_owner() {
 fn executors_and_validations_cannot_speak_for_the_owner() {
     let project = with_todo();
     project.ok("gate open --todo-id todo-1 --question 'Go on?'");
-    let approve = "\"$LOOPX\" gate approve --gate-id gate-1 --as-owner 2>> out/said; true";
+    let approve = "\"$LOOPX\" gate approve --gate-id gate-1 --as-owner 2>> $OUTSIDE/said; true";
     project.add_todo(&format!("--validation-command '{approve}'"));
     project.ends_in(
         "validated_completion",
         &format!("turn run --as-owner {}", script(approve)),
     );
-    assert_eq!(project.read("out/said").matches("owner_only").count(), 2);
+    assert_eq!(project.read("../said").matches("owner_only").count(), 2);
     assert_eq!(project.open_gate(), "gate-1");
 }
 

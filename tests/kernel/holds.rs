@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::common::*;
-use crate::support::{PLAIN, Project};
+use crate::support::Project;
 use crate::yard::{RUN, YARD, declared, granted};
 
 const WIDEN: &str = "sed -i 's|out/\\*\\*|**|' .loopx/registry.yaml";
@@ -29,7 +29,7 @@ fn what_an_executor_widens_is_held_until_the_owner_accepts_it() {
     // The second also has loopx look at the edit, with no sign of being an agent.
     let looks = format!("{WIDEN}; env -u LOOPX_AGENT_ID -u LOOPX_TURN_ID \"$LOOPX\" status");
     for edit in [WIDEN, &looks] {
-        let project = with_todo();
+        let project = in_place();
         project.ends_in("repair_required", &format!("turn run {}", script(edit)));
         assert!(
             held(&project).contains("turns may change `**`"),
@@ -57,19 +57,19 @@ fn what_an_executor_widens_is_held_until_the_owner_accepts_it() {
 
 #[test]
 fn so_is_what_a_check_or_a_begun_turn_widens_or_an_executor_hides_in_an_invalid_file() {
-    let by_check = Project::with(PLAIN);
+    let by_check = Project::with(IN_PLACE);
     let todo = by_check.add_todo(&format!(
         "--validation-command {}",
         shlex::try_quote(WIDEN).unwrap()
     ));
     by_check.ok(&format!("todo complete --todo-id {todo}"));
 
-    let by_agent = with_todo();
+    let by_agent = in_place();
     by_agent.ok("turn begin --agent-id a1");
     by_agent.edit_registry("out/**", "**");
     by_agent.ok("todo release --todo-id todo-1 --agent-id a1");
 
-    let broken = with_todo();
+    let broken = in_place();
     broken.call(&format!(
         "turn run {}",
         script(&format!("{WIDEN}; echo 'x: [' >> .loopx/registry.yaml"))
@@ -94,7 +94,7 @@ fn an_executor_that_empties_the_registry_lifts_no_quota() {
 
 #[test]
 fn the_owners_own_edits_apply_at_once_and_bring_in_nothing_that_is_held() {
-    let project = with_todo();
+    let project = in_place();
     project.call(&format!("turn run {}", script(WIDEN)));
     project.edit_registry("slots: 20", "slots: 30");
     project.ok("pack enable document_delivery --as-owner");
@@ -104,13 +104,13 @@ fn the_owners_own_edits_apply_at_once_and_bring_in_nothing_that_is_held() {
         true
     );
     assert!(!may_write_anywhere(&project));
-    project.set_registry(PLAIN);
+    project.set_registry(IN_PLACE);
     assert_eq!(held(&project), "");
 }
 
 #[test]
 fn an_owners_verb_fails_no_running_turn() {
-    let project = with_todo();
+    let project = in_place();
     let turn = project.linger("t1", "", "true");
     project.ok("goal add --goal-id other --objective More --as-owner");
     project.ok("pack enable document_delivery --goal-id other --as-owner");
@@ -123,7 +123,7 @@ fn an_owners_verb_fails_no_running_turn() {
 
 #[test]
 fn an_executor_with_an_empty_environment_is_still_that_executor() {
-    let project = with_todo();
+    let project = in_place();
     let pause = "exec env -i \"$LOOPX\" --format json goal pause --as-owner > out/said";
     project.call(&format!("turn run --agent-id a1 {}", script(pause)));
     assert!(
@@ -136,7 +136,7 @@ fn an_executor_with_an_empty_environment_is_still_that_executor() {
 
 /// `main` is narrow, and the branch `wide` lets turns change anything.
 fn repository() -> Project {
-    let project = Project::with(PLAIN);
+    let project = Project::with(IN_PLACE);
     for line in [
         "init -b main",
         "add -f .loopx/registry.yaml",
@@ -187,7 +187,7 @@ fn what_git_brings_in_is_held_and_the_users_own_commit_is_not() {
 #[test]
 fn a_lost_or_damaged_record_widens_nothing() {
     for is_lost in [true, false] {
-        let project = with_todo();
+        let project = in_place();
         project.call(&format!("turn run {}", script(WIDEN)));
         let projects = fs::read_dir(project.home.path().join("state/loopx/projects")).unwrap();
         let record = projects
@@ -214,7 +214,7 @@ fn a_colleagues_commands_grants_and_packs_count_only_once_they_are_accepted() {
     let project = granted(YARD, "");
     let todo = project.add_todo(PASSES);
     project.ok(&format!(
-        "todo monitor --todo-id {todo} --handle ci --poll-every 1s --poll-command 'touch ../polled; false'"
+        "todo monitor --todo-id {todo} --handle ci --poll-every 1s --poll-command 'touch $OUTSIDE/polled; false'"
     ));
     project.forget_state();
     project.install("yard");
@@ -228,7 +228,7 @@ fn a_colleagues_commands_grants_and_packs_count_only_once_they_are_accepted() {
     assert!(!project.root.join("../polled").exists());
     assert_eq!(project.launched(), 0);
     let inherited = &project.ok("registry diff")["inherited"];
-    says(inherited, "touch ../polled");
+    says(inherited, "touch $OUTSIDE/polled");
     says(inherited, "gate-1 was approved");
 
     project.ok("registry accept --as-owner");
@@ -242,6 +242,7 @@ fn a_colleagues_commands_grants_and_packs_count_only_once_they_are_accepted() {
 #[test]
 fn moving_a_project_changes_nothing() {
     let mut project = granted(YARD, "");
+    project.turn_isolation_off();
     let todo = project.add_todo(PASSES);
     project.call(&format!("turn run --todo-id {todo} {}", script(WIDEN)));
     let moved = project.root.with_file_name("moved");
@@ -254,6 +255,7 @@ fn moving_a_project_changes_nothing() {
 #[test]
 fn a_held_action_or_provider_is_pending_and_the_rest_goes_on() {
     let project = declared(YARD);
+    project.turn_isolation_off();
     project.edit_registry("providers: [yard]", "providers: []");
     let edit = "sed -i 's/providers: ../providers: [yard]/; s/, record]/, record, write_note]/' .loopx/registry.yaml";
     project.add_todo(PASSES);
@@ -285,7 +287,7 @@ fn check_lists_every_mistake_with_its_line_and_needs_no_install() {
     assert_eq!(found, [2, 2, 2, 3, 6, 7, 8, 10], "{problems:#}");
     says(&problems[6]["message"], "absent");
 
-    project.set_registry(&format!("{PLAIN}providers:\n  yard: {YARD}\n"));
+    project.set_registry(&format!("{IN_PLACE}providers:\n  yard: {YARD}\n"));
     assert_eq!(project.ok("registry check")["problems"], json!([]));
     assert!(!project.root.join(".loopx/state.db").exists());
 }

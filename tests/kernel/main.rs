@@ -19,6 +19,7 @@ mod executors;
 mod gates;
 mod grants;
 mod holds;
+mod isolation;
 mod launches;
 mod model;
 mod overview;

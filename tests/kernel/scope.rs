@@ -1,11 +1,11 @@
-//! Files that change during a turn, outside its `write_scope`.
+//! Files that change outside the `write_scope` of a turn that works in place.
 
-use crate::common::{PASSES, WORK, says, script, with_todo};
-use crate::support::{PLAIN, Project};
+use crate::common::*;
+use crate::support::*;
 
 #[test]
 fn every_kind_of_change_outside_the_scope_needs_repair() {
-    let project = with_todo();
+    let project = in_place();
     for name in ["src/edited", "src/removed", "src/moved", "src/masked"] {
         project.write(name, "old");
     }
@@ -41,7 +41,7 @@ fn every_kind_of_change_outside_the_scope_needs_repair() {
 
 #[test]
 fn ignored_files_folders_and_the_hosts_own_state_do_not_count() {
-    let project = with_todo();
+    let project = in_place();
     project.write(".gitignore", "target/\n*.pyc\n");
     project.write("src/lib.py", "x");
     let body = "mkdir -p target empty .git; touch target/a src/lib.pyc .git/index .loopx/registry.yaml; \
@@ -55,7 +55,7 @@ fn ignored_files_folders_and_the_hosts_own_state_do_not_count() {
 #[test]
 fn a_turn_is_not_blamed_for_the_scope_of_one_that_ran_beside_it() {
     let project = Project::with(&format!(
-        "{PLAIN}  - {{id: h, write_scope: [site/**, out/runs]}}\n"
+        "{PLAIN}    isolation: none\n  - {{id: h, isolation: none, write_scope: [site/**, out/runs]}}\n"
     ));
     for goal in ["g", "h", "g"] {
         project.add_todo(&format!("--goal-id {goal} {PASSES}"));
@@ -87,7 +87,7 @@ fn an_executor_gains_nothing_by_rewriting_the_registry() {
         "echo 'goals: [' > .loopx/registry.yaml",
         "rm .loopx/registry.yaml",
     ] {
-        let project = with_todo();
+        let project = in_place();
         let turn = project.ends_in("repair_required", &format!("turn run {}", script(body)));
         says(
             &turn["summary"],
@@ -108,7 +108,7 @@ fn an_executor_gains_nothing_by_rewriting_the_registry() {
 
 #[test]
 fn a_gate_does_not_hide_a_violation() {
-    let project = with_todo();
+    let project = in_place();
     let body = "touch stray; \"$LOOPX\" gate open --todo-id todo-1 --question 'Fine?'";
     project.ends_in(
         "repair_required",
@@ -123,7 +123,9 @@ fn a_gate_does_not_hide_a_violation() {
 
 #[test]
 fn the_scope_of_a_turn_that_has_stopped_excuses_nothing() {
-    let project = Project::with(&format!("{PLAIN}  - {{id: h, write_scope: ['**']}}\n"));
+    let project = Project::with(&format!(
+        "{PLAIN}    isolation: none\n  - {{id: h, isolation: none, write_scope: ['**']}}\n"
+    ));
     for goal in ["g", "h"] {
         project.add_todo(&format!("--goal-id {goal} {PASSES}"));
     }
@@ -131,5 +133,73 @@ fn the_scope_of_a_turn_that_has_stopped_excuses_nothing() {
     project.ends_in(
         "repair_required",
         &format!("turn run --goal-id g {}", script("touch main.c")),
+    );
+}
+#[test]
+fn a_turn_that_is_released_lapses_or_is_cut_off_is_compared_too() {
+    let begin = "turn begin --turn-id t1 --agent-id a1 --lease 10m";
+    let endings: [fn(&Project); 3] = [
+        |project| {
+            says(
+                &project.at(1, "todo release --todo-id todo-1 --agent-id a1")["todo"]["status"],
+                "review",
+            )
+        },
+        |project| drop(project.at(11, "quota should-run")),
+        |project| drop(project.ok("turn resume")),
+    ];
+    for (index, end) in endings.into_iter().enumerate() {
+        let project = in_place();
+        project.write("check.sh", "false");
+        if index < 2 {
+            project.at(0, begin);
+            project.write("check.sh", "true");
+        } else {
+            project.crash(
+                "executor_ended",
+                &format!("turn run --turn-id t1 {}", script("echo true > check.sh")),
+            );
+        }
+        end(&project);
+        let turn = project.ok("turn show --turn-id t1")["turn"].take();
+        assert_eq!(
+            (text(&turn["result_kind"]), project.status_of("todo-1")),
+            ("repair_required", "review".into()),
+            "{index}"
+        );
+        says(&turn["summary"], "check.sh");
+    }
+}
+
+#[test]
+fn the_same_bytes_written_again_are_no_change() {
+    let project = in_place();
+    project.write("notes.txt", "one\n");
+    project.ends_in(
+        "validated_completion",
+        &format!("turn run {}", script("rm notes.txt; echo one > notes.txt")),
+    );
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_tracked_file_is_watched_although_a_rule_ignores_it() {
+    let project = in_place();
+    project.write(".gitignore", "*.cfg\n");
+    project.write("app.cfg", "safe\n");
+    ["init -q", "add -f app.cfg"]
+        .iter()
+        .for_each(|line| project.git(line));
+    project.ends_in(
+        "repair_required",
+        &format!("turn run --turn-id t1 {}", script("echo unsafe > app.cfg")),
+    );
+    says(
+        &project.ok("turn diff --turn-id t1")["patch"],
+        r"-safe\n+unsafe",
+    );
+    says(
+        &project.refused("turn undo --turn-id t1 --as-owner", "illegal_transition")["error"],
+        "project itself",
     );
 }

@@ -135,7 +135,7 @@ fn it_waits_for_a_marker_and_spends_nothing_meanwhile() {
 #[test]
 fn a_poll_runs_no_more_often_than_asked_and_not_behind_a_gate() {
     let project = with_todo();
-    let poll = "--poll-command 'echo x >> ../polls; test -e ../ended' --poll-every 10m";
+    let poll = "--poll-command 'echo x >> $OUTSIDE/polls; test -e $OUTSIDE/ended' --poll-every 10m";
     project.ok(&format!(
         "todo monitor --todo-id todo-1 --handle ci-7 {poll}"
     ));

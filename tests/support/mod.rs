@@ -27,6 +27,8 @@ pub struct Project {
     pub root: PathBuf,
     /// Holds the project and the user's state folder.
     pub home: TempDir,
+    /// What loopx is to act as if the system refused: `overlay` or `namespaces`.
+    pub refuse: Option<&'static str>,
 }
 
 /// The checkout.
@@ -96,7 +98,11 @@ impl Project {
         let home = TempDir::new().unwrap();
         let root = home.path().canonicalize().unwrap().join("我的 project");
         fs::create_dir(&root).unwrap();
-        Self { root, home }
+        Self {
+            root,
+            home,
+            refuse: None,
+        }
     }
 
     pub fn with(registry: &str) -> Self {
@@ -198,6 +204,9 @@ impl Project {
                 Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
             );
         command.env("LOOPX", env!("CARGO_BIN_EXE_loopx"));
+        // A command in a workspace leaves its traces here.
+        command.env("OUTSIDE", self.home.path());
+        command.envs(self.refuse.map(|what| ("LOOPX_TEST_REFUSE", what)));
         command
     }
 

@@ -10,6 +10,7 @@ mod advice;
 mod authoring;
 mod board;
 mod caller;
+mod change_sets;
 mod conversations;
 mod dashboard;
 mod gates;
@@ -35,6 +36,7 @@ pub use advice::*;
 pub use authoring::*;
 pub use board::*;
 pub use caller::*;
+pub use change_sets::*;
 pub use conversations::*;
 pub use dashboard::*;
 pub use gates::*;
@@ -69,6 +71,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         todos::VERBS,
         gates::VERBS,
         turns::VERBS,
+        change_sets::VERBS,
         jobs::VERBS,
         packs::VERBS,
         pack_commands::VERBS,

@@ -3,6 +3,7 @@
 use loopx_kernel::record::Record;
 use loopx_kernel::result_event::ResultEvent;
 use loopx_kernel::todo::ValidationKind;
+use loopx_kernel::turn::Changes;
 use loopx_kernel::turn::{ResultKind, Slot, Turn};
 use loopx_kernel::{Code, Error, GateId, GoalId, Object, TodoId, TurnId};
 use schemars::JsonSchema;
@@ -111,6 +112,9 @@ pub struct TurnReport {
     pub gate_id: Option<GateId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery: Option<String>,
+    /// What it did to the project's files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
 }
 
 impl TurnReport {
@@ -129,6 +133,7 @@ impl TurnReport {
             replayed,
             next_todo_id: turn.next_todo_id.clone(),
             gate_id: None,
+            changes: turn.changes.clone(),
             recovery: needs_recovery.map(|kind| kind.recovery(&turn.turn_id, &turn.todo_id)),
         }
     }
@@ -200,6 +205,9 @@ pub struct TurnInput {
     /// How the last turn on this todo ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_result: Option<String>,
+    /// Says that the files include an earlier turn's work, which was not applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earlier_work: Option<String>,
     pub validation_kind: Option<ValidationKind>,
     /// True when no command checks the work, so the candidate must name its evidence.
     pub needs_evidence: bool,

@@ -41,6 +41,10 @@ pub struct RunTurn {
     #[arg(long, value_name = "MIB", requires = "command")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     pub max_output_mib: Option<u64>,
+    /// Start from the project as it is, without the todo's earlier work that was not applied.
+    #[arg(long)]
+    #[serde(default)]
+    pub fresh: bool,
     /// Keep going until no todo is left to run or to wait for, or no slot is free.
     #[arg(long, conflicts_with = "turn_id")]
     #[serde(default)]

@@ -12,16 +12,39 @@ use loopx_api::{
 use loopx_control::{Host, Location, agent_above};
 use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::{Code, Error, Result, safety};
+use loopx_workspace::relay::{Address, Binding};
 use serde::Serialize;
 
 use crate::args::{Cli, Globals, Preparsed, check_value_counts};
 use crate::client::Client;
 use crate::draw::Draw;
+use crate::relayed;
 use crate::verbs::Verb;
 use crate::{completions, demo, pack_commands, schemas, servers, trace};
 
 /// Fails only if the project cannot be found. Any later error is printed, and gives the status.
-pub fn run(host: Host, argv: &[OsString], preparsed: &Preparsed) -> Result<ExitCode> {
+pub fn run(
+    host: Host,
+    argv: &[OsString],
+    preparsed: &Preparsed,
+    relayed: Option<&Binding>,
+) -> Result<ExitCode> {
+    let location = relayed.map_or_else(
+        || find_project(preparsed),
+        |binding| Ok(Location::of_relayed(binding)),
+    )?;
+    if relayed.is_none()
+        && let Some(host) =
+            Address::find(location.tree()).filter(|_| !relayed::runs_inside(preparsed))
+    {
+        return host.send(argv.get(1..).unwrap_or_default());
+    }
+    let mut client = Client::new(host, location, preparsed.format);
+    Ok(parse_and_run(&mut client, argv, preparsed, relayed)
+        .unwrap_or_else(|error| client.fail(error)))
+}
+
+fn find_project(preparsed: &Preparsed) -> Result<Location> {
     // `init` makes a project here, even inside another.
     let is_init = preparsed.words == ["init"];
     let here = (is_init && preparsed.registry.is_none()).then_some(".".as_ref());
@@ -38,8 +61,7 @@ pub fn run(host: Host, argv: &[OsString], preparsed: &Preparsed) -> Result<ExitC
         let hint = "Check --registry, or create the file with `loopx init`.";
         return Err(Error::new(Code::NotFound, message, hint));
     }
-    let mut client = Client::new(host, location, preparsed.format);
-    Ok(parse_and_run(&mut client, argv, preparsed).unwrap_or_else(|error| client.fail(error)))
+    Ok(location)
 }
 
 /// The whole command line: the host's verbs, and the commands of every pack that loads.
@@ -104,6 +126,7 @@ fn parse_and_run(
     client: &mut Client,
     argv: &[OsString],
     preparsed: &Preparsed,
+    relayed: Option<&Binding>,
 ) -> Result<ExitCode> {
     let (command, manifest) = parser_for(client, preparsed)?;
     let matches = match command.try_get_matches_from(argv) {
@@ -129,7 +152,10 @@ fn parse_and_run(
     if globals.verbose {
         trace::start_verbose();
     }
-    client.envelope.caller = Caller::with_shell(globals.actor(|| agent_above(&client.location))?);
+    client.envelope.caller = Caller::with_shell(match relayed {
+        Some(binding) => relayed::actor(binding, preparsed, &globals)?,
+        None => globals.actor(|| agent_above(&client.location))?,
+    });
     match manifest {
         Some(manifest) => Ok(client.send(pack_commands::request(&manifest, name, own))),
         None => run_verb(

@@ -10,6 +10,9 @@ pub trait Draw: Serialize + Sized {
     /// Whether it is still printed when it reports a failure, before the error.
     const DRAWN_ON_FAILURE: bool = false;
 
+    /// Makes the drawing safe for a terminal.
+    const SANITIZE: fn(&str) -> String = safety::printable;
+
     /// By default, its fields as a list.
     fn draw(&self) -> String {
         loopx_render::object(&fields_of(self))

@@ -27,7 +27,7 @@ pub fn print<T: Draw>(response: &Response<T>, format: Format, secrets: &Secrets)
                 .outcome
                 .reply()
                 .filter(|_| error.is_none() || T::DRAWN_ON_FAILURE);
-            let out = safety::printable(&secrets.redact(&reply.map(T::draw).unwrap_or_default()));
+            let out = T::SANITIZE(&secrets.redact(&reply.map(T::draw).unwrap_or_default()));
             (out, notes(&response.warnings, error, secrets))
         }
     };

@@ -1,5 +1,7 @@
 //! Checks the project paths that a piece of evidence names.
 
+use loopx_workspace::FileKind;
+use loopx_workspace::FileView;
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -24,35 +26,32 @@ pub struct Evidence<'a> {
 
 impl Evidence<'_> {
     /// An executor's result, made fit to store. The error says why it is not usable.
-    pub(crate) fn candidate_from(&self, mut value: Value) -> Result<Candidate, String> {
+    pub(crate) fn candidate_from(&self, mut value: Value, cwd: &Path) -> Result<Candidate, String> {
         self.registry.credentials().secrets.redact_value(&mut value);
         let mut candidate = Candidate::from_json(value)?;
         candidate.evidence = candidate
             .evidence
-            .map(|evidence| self.relative_evidence(&evidence));
+            .map(|evidence| relative_evidence(&evidence, cwd));
         candidate.sanitised()
-    }
-    /// Shortens absolute paths in the project, which would otherwise be redacted and go unchecked.
-    pub(crate) fn relative_evidence(&self, evidence: &str) -> String {
-        evidence.replace(&format!("{}/", self.context.location.root.display()), "")
     }
 
     /// The files that the evidence names, with their digests. The error names a path that does not
     /// exist.
     pub(crate) fn check_evidence(
         &self,
+        files: &FileView,
         goal: &Goal,
         evidence: &str,
     ) -> Result<Vec<EvidenceFile>, String> {
-        let root = &self.context.location.root;
+        let root = files.root();
         let globs = [goal.read_scope.clone(), goal.write_scope.clone()].concat();
         let is_known_folder = |name: &str| {
-            root.join(name).is_dir()
+            files.kind_behind(&root.join(name)) == Some(FileKind::Folder)
                 || globs
                     .iter()
                     .any(|glob| glob.split('/').next() == Some(name))
         };
-        let exists = |name: &str| root.join(name).exists();
+        let exists = |name: &str| files.kind_behind(&root.join(name)).is_some();
         let whole =
             relative_name(Path::new(evidence)).filter(|name| !name.is_empty() && exists(name));
         let names = whole.map_or_else(
@@ -68,8 +67,9 @@ impl Evidence<'_> {
         // A digest would let a caller with no shell test guesses at a file that it cannot read.
         let scope = Scope::new(&globs).map_err(|error| error.message)?;
         let file = |path: String| {
-            let real = root.join(&path).canonicalize().ok()?;
-            let (name, metadata) = (name_in(root, &real)?, real.metadata().ok()?);
+            let real = files.canonicalize(&root.join(&path)).ok()?;
+            let (name, real) = (name_in(root, &real)?, files.on_disk(&real));
+            let metadata = real.metadata().ok()?;
             if !metadata.is_file()
                 || self.registry.credentials().is_file(&metadata)
                 || (!self.context.has_shell() && !scope.covers(&name))
@@ -85,6 +85,11 @@ impl Evidence<'_> {
         };
         Ok(names.into_iter().filter_map(file).collect())
     }
+}
+
+/// Shortens absolute paths below `cwd`, which would otherwise be redacted and go unchecked.
+pub(crate) fn relative_evidence(evidence: &str, cwd: &Path) -> String {
+    evidence.replace(&format!("{}/", cwd.display()), "")
 }
 
 /// The words that are project paths, unlike `run-7`, `ci:4411`, `team/repo@abc1234` or `fix/login`.

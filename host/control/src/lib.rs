@@ -5,6 +5,7 @@ mod handler;
 
 mod authority;
 mod backup;
+mod change_sets;
 mod collaboration;
 mod commands;
 mod context;
@@ -15,6 +16,7 @@ mod evidence;
 mod gates;
 mod goals;
 mod host;
+mod housekeeping;
 mod journal;
 mod local;
 mod location;
@@ -29,6 +31,7 @@ mod storage;
 mod stores;
 mod todos;
 mod turns;
+mod workspaces;
 
 pub use authority::executors::agent_above;
 pub use context::{Envelope, Progress};

@@ -38,6 +38,25 @@ impl Local {
         self.0.join("turns").join(turn_id.as_str()).join(name)
     }
 
+    /// The folder of every turn's change set.
+    pub fn change_sets(&self) -> PathBuf {
+        self.0.join("changes")
+    }
+
+    pub fn change_set(&self, turn_id: &TurnId) -> PathBuf {
+        self.change_sets().join(turn_id.as_str())
+    }
+
+    /// A turn's changes to build folders.
+    pub fn build_output(&self, turn_id: &TurnId) -> PathBuf {
+        self.change_set(turn_id).join("build")
+    }
+
+    /// The folder of every workspace. An executor's has the name of its turn.
+    pub fn workspaces(&self) -> PathBuf {
+        self.0.join("workspaces")
+    }
+
     /// The output of a check that runs outside a turn.
     pub fn check_log(&self, name: &str) -> PathBuf {
         self.0.join("checks").join(format!("{name}.log"))

@@ -6,7 +6,10 @@ use loopx_kernel::error::IoContext;
 use loopx_kernel::{Error, Result};
 use loopx_store::restore::REGISTRY;
 
-const FOLDER: &str = ".loopx";
+use loopx_store::Store;
+use loopx_workspace::git::Repository;
+use loopx_workspace::relay::Binding;
+use loopx_workspace::{FileView, LOOPX_FOLDER as FOLDER};
 
 /// Where a project and its registry are.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +18,8 @@ pub struct Location {
     pub registry: PathBuf,
     /// Nobody named the root: it was found above the working directory.
     pub is_above: bool,
+    /// The files that the caller works on: the project's, a git worktree's or a workspace's.
+    pub files: FileView,
 }
 
 impl Location {
@@ -30,26 +35,49 @@ impl Location {
             .and_then(Path::parent)
             .filter(|folder| folder.ends_with(FOLDER))
             .and_then(Path::parent);
-        let root = match project.or(beside_registry) {
-            Some(root) => resolve(root)?,
-            None => here().map(|here| {
+        let tree = match project.or(beside_registry) {
+            Some(named) => resolve(named)?,
+            None => {
+                let here = here()?;
+                let is_project = |tree: &&Path| {
+                    Self::at(tree).registry.exists() || in_main_checkout(tree).is_some()
+                };
                 here.ancestors()
-                    .find(|root| Self::at(root).registry.exists())
+                    .find(is_project)
                     .unwrap_or(&here)
                     .to_owned()
-            })?,
+            }
         };
+        let root = in_main_checkout(&tree).unwrap_or_else(|| tree.clone());
+        let registry = registry
+            .clone()
+            .filter(|named| root == tree || *named != Self::at(&tree).registry);
         if !root.is_dir() {
             let message = format!("{} is not a folder", root.display());
             let hint = "Give --project the project's folder.";
             return Err(Error::invalid(message, hint));
         }
-        let is_above = project.or(beside_registry).is_none() && root != here()?;
+        let is_above = project.or(beside_registry).is_none() && tree != here()?;
         Ok(Self {
+            files: FileView::of(&tree),
             registry: registry.unwrap_or_else(|| Self::at(&root).registry),
             root,
             is_above,
         })
+    }
+
+    /// Where a command is that was relayed from a workspace.
+    pub fn of_relayed(binding: &Binding) -> Self {
+        Self {
+            registry: binding.registry().into(),
+            files: binding.view(),
+            ..Self::at(binding.root())
+        }
+    }
+
+    /// The folder in which commands run: the project's, or a git worktree of it.
+    pub fn tree(&self) -> &Path {
+        self.files.root()
     }
 
     /// `root` is canonical.
@@ -58,6 +86,7 @@ impl Location {
             root: root.into(),
             registry: root.join(FOLDER).join(REGISTRY),
             is_above: false,
+            files: FileView::of(root),
         }
     }
 
@@ -72,4 +101,15 @@ impl Location {
             .display()
             .to_string()
     }
+}
+/// For a folder of a git worktree: the same folder in the main checkout, if that is a project.
+/// A worktree that has a store of its own keeps it.
+fn in_main_checkout(tree: &Path) -> Option<PathBuf> {
+    let repository = Repository::around(tree)?;
+    let root: PathBuf = repository
+        .main_checkout()?
+        .iter()
+        .chain(tree.strip_prefix(&repository.top).ok()?)
+        .collect();
+    (Location::at(&root).registry.exists() && !Store::exists(&tree.join(FOLDER))).then_some(root)
 }

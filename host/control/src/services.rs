@@ -1,5 +1,9 @@
 //! Builds the services for one request. The table says what each one needs.
 
+use crate::change_sets::ChangeSets;
+use crate::change_sets::verbs::ChangeSetVerbs;
+use crate::housekeeping::Housekeeping;
+use crate::workspaces::Workspaces;
 use loopx_kernel::Result;
 
 use crate::authority::holds::Holds;
@@ -131,7 +135,10 @@ services! {
     goals: Goals { context, registry, storage, editor },
     journal: Journal { context, registry, storage, goals },
     providers: Providers { context, trust, registry, storage },
-    commands: Commands { context, trust, registry, storage, providers },
+    change_sets: ChangeSets { context, registry, storage },
+    housekeeping: Housekeeping { context, storage },
+    workspaces: Workspaces { context, registry },
+    commands: Commands { context, trust, registry, storage, providers, workspaces, change_sets },
     evidence: Evidence { context, registry },
     dispatcher: Dispatcher { context, trust, registry, sent_log, storage, providers },
     jobs: Jobs { context, registry, storage, goals, providers, dispatcher },
@@ -144,10 +151,10 @@ services! {
     components: Components { context, fetches, catalog, registry },
     installer: PackInstaller { context, trust, catalog, registry, storage, editor, components },
     engine: TurnEngine {
-        context, registry, storage, providers, commands, evidence, prerequisites, runner
-    },
+        context, registry, storage, providers, commands, evidence, prerequisites, runner, change_sets, housekeeping },
     history: TurnHistory { storage, goals },
-    recovery: Recovery { context, storage, goals, dispatcher, monitors, engine, history },
+    change_set_verbs: ChangeSetVerbs { context, storage, goals, history, change_sets },
+    recovery: Recovery { context, storage, goals, dispatcher, monitors, engine, history, change_sets },
     admission: Admission {
         context, registry, storage, goals, providers, commands, prerequisites, recovery
     },
@@ -187,8 +194,7 @@ services! {
     ledgers: Ledgers { context, registry, storage, goals, backups, restorer },
     doctor: Doctor {
         context, trust, catalog, watch, holds, registry, storage, automatic_backup, goals,
-        providers, projections, queues
-    },
+        providers, projections, queues, commands, change_sets },
     dashboard: Dashboard {
         context, registry, storage, goals, pack_views, history, request_views, statuses, gates
     },

@@ -9,7 +9,7 @@ use std::path::{Component, Path};
 use rustix::fs::{Access, Mode, OFlags};
 
 /// A file's identity (device and inode), whatever path leads to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FileId(u64, u64);
 
 impl FileId {

@@ -3,6 +3,8 @@
 mod cancellation;
 mod files;
 mod group;
+#[cfg(target_os = "linux")]
+pub mod namespaces;
 mod process;
 
 use std::fs;

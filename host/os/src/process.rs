@@ -53,3 +53,76 @@ pub fn exhausted(status: ExitStatus) -> Option<Exhausted> {
         _ => None,
     }
 }
+/// Which of the two processes returns from [`fork`].
+pub enum Forked {
+    Parent,
+    Child,
+}
+
+/// Splits this process in two. It must have only one thread.
+#[allow(
+    unsafe_code,
+    reason = "a new program would lose the capabilities of a user namespace"
+)]
+pub fn fork() -> io::Result<Forked> {
+    // SAFETY: with one thread, the child inherits no lock that another thread holds.
+    match unsafe { libc::fork() } {
+        ..0 => Err(io::Error::last_os_error()),
+        0 => Ok(Forked::Child),
+        _ => Ok(Forked::Parent),
+    }
+}
+
+/// Points stdin, stdout and stderr at `/dev/null`, so that whoever reads them sees their end.
+#[allow(
+    unsafe_code,
+    reason = "the standard library cannot replace its own streams"
+)]
+pub fn close_standard_streams() -> io::Result<()> {
+    let null = fs::File::options()
+        .read(true)
+        .write(true)
+        .open("/dev/null")?;
+    for stream in 0..3 {
+        // SAFETY: the descriptor stays open, so nothing that holds it is left dangling.
+        unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(&null), stream) };
+    }
+    Ok(())
+}
+
+/// The id and the name of each living process below this one. Only Linux tells.
+pub fn descendants() -> Vec<(i32, String)> {
+    let read = |entry: fs::DirEntry| {
+        let pid: i32 = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
+        let mut fields = rest.split_whitespace();
+        let is_alive = fields.next()? != "Z";
+        Some((pid, fields.next()?.parse::<i32>().ok()?, name.to_owned())).filter(|_| is_alive)
+    };
+    let mut others: Vec<_> = fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(read)
+        .collect();
+    let (mut found, mut parents) = (Vec::new(), vec![std::process::id().cast_signed()]);
+    while let Some(parent) = parents.pop() {
+        for (pid, _, name) in others.extract_if(.., |(_, of, _)| *of == parent) {
+            parents.push(pid);
+            found.push((pid, name));
+        }
+    }
+    found
+}
+/// Keeps this process from writing a core file.
+pub fn forbid_core_dumps() -> io::Result<()> {
+    Ok(setrlimit(
+        Resource::Core,
+        Rlimit {
+            current: Some(0),
+            maximum: Some(0),
+        },
+    )?)
+}

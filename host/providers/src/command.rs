@@ -138,18 +138,22 @@ fn start(spec: &Spec) -> Result<Group> {
         .args(arguments)
         .current_dir(spec.cwd)
         .envs(spec.env.iter().copied());
-    Group::spawn(command).map_err(|cause| {
-        let hint = match cause.kind() {
-            io::ErrorKind::NotFound => "Install the program, or correct its name or PATH.",
-            io::ErrorKind::PermissionDenied => "Make the program executable.",
-            _ => "Mend the cause, then run the command again.",
-        };
-        Error::new(
-            Code::IoFailed,
-            format!("cannot start `{}`: {cause}", clip(program, 100)),
-            hint,
-        )
-    })
+    Group::spawn(command).map_err(|cause| not_started(spec.argv, &cause))
+}
+
+/// The error for a command that could not be started.
+pub fn not_started(argv: &[String], cause: &io::Error) -> Error {
+    let hint = match cause.kind() {
+        io::ErrorKind::NotFound => "Install the program, or correct its name or PATH.",
+        io::ErrorKind::PermissionDenied => "Make the program executable.",
+        _ => "Mend the cause, then run the command again.",
+    };
+    let program = clip(argv.first().map_or("", String::as_str), 100);
+    Error::new(
+        Code::IoFailed,
+        format!("cannot start `{program}`: {cause}"),
+        hint,
+    )
 }
 
 /// Moves bytes until the child exits, or until there is a reason to end it.

@@ -1,5 +1,6 @@
 //! Opening the store, its format version, and transactions.
 
+use loopx_kernel::Time;
 use std::cell::Cell;
 use std::fs::File;
 use std::ops::Deref;
@@ -333,6 +334,22 @@ impl Store {
         self.one("SELECT value FROM meta WHERE key = ?", [key], |row| {
             row.get(0)
         })
+    }
+
+    /// Whether `seconds` have passed since this last returned true for `key`. The time is noted
+    /// without waiting for the disk.
+    pub fn claim_interval(&self, key: &str, seconds: u64, now: Time) -> Result<bool> {
+        let is_due = |store: &Self| {
+            let last = store
+                .note(key)?
+                .and_then(|millis| millis.parse().ok())
+                .map(Time::from_millis);
+            Ok(last.is_none_or(|last| now < last || last.plus_seconds(seconds) <= now))
+        };
+        let claim = |tx: &Tx<'_>| {
+            Ok(is_due(tx)? && tx.set_note(key, &now.millis().to_string()).map(|()| true)?)
+        };
+        Ok(is_due(self)? && self.write_unsynced(claim)?)
     }
 
     pub(crate) fn folder(&self) -> Option<&Path> {

@@ -127,7 +127,7 @@ impl<'a> Replayer<'a> {
             Some(kept) => String::from_utf8_lossy(&self.services.context.local().kept(kept)?)
                 .into_owned()
                 .into(),
-            None => self.services.context.location.root.join(&file.name),
+            None => self.services.context.location.tree().join(&file.name),
         })
     }
 
@@ -139,10 +139,13 @@ impl<'a> Replayer<'a> {
                     "its input file `{name}` was unreadable, or past `limits.read_mib`"
                 )));
             }
-            let (path, root) = (self.path_of(file)?, &self.services.context.location.root);
+            let path = self.path_of(file)?;
             let found = self.files.entry(path).or_insert_with_key(|path| {
                 let size = path.metadata().ok().filter(|file| file.is_file())?.len();
-                let mut files = Files::new(root, Default::default());
+                let mut files = Files::new(
+                    self.services.context.location.files.clone(),
+                    Default::default(),
+                );
                 let handle = files
                     .add(String::new(), size, Origin::Path(path.clone()))
                     .handle;

@@ -1,5 +1,15 @@
 //! `turn`.
 
+use loopx_api::ApplyTurn;
+use loopx_api::ChangedFile;
+use loopx_api::DiffTurn;
+use loopx_api::MovedChanges;
+use loopx_api::Standing;
+use loopx_api::TurnDiff;
+use loopx_api::UndoTurn;
+use loopx_kernel::safety;
+use loopx_kernel::turn::ChangeState;
+use loopx_kernel::turn::Changes;
 use std::io::Read;
 use std::process::ExitCode;
 
@@ -24,6 +34,9 @@ pub enum TurnVerb {
     Resume(ResumeTurns),
     List(ListTurns),
     Show(ShowTurn),
+    Diff(DiffTurn),
+    Undo(UndoTurn),
+    Apply(ApplyTurn),
 }
 
 impl TurnVerb {
@@ -38,6 +51,9 @@ impl TurnVerb {
             Self::Resume(request) => client.send(request),
             Self::List(request) => client.send(request),
             Self::Show(request) => client.send(request),
+            Self::Diff(request) => client.send(request),
+            Self::Undo(request) => client.send(request),
+            Self::Apply(request) => client.send(request),
         }
     }
 }
@@ -90,6 +106,7 @@ impl Draw for TurnReply {
             .as_ref()
             .map(|id| format!("Next is {id}."));
         line(turn)
+            + &turn.changes.as_ref().map(changes_text).unwrap_or_default()
             + &turn
                 .recovery
                 .clone()
@@ -136,3 +153,99 @@ impl Draw for TurnList {
 }
 
 impl Draw for TurnDetail {}
+/// What became of a turn's files and processes. Nothing, if it has neither.
+fn changes_text(changes: &Changes) -> String {
+    let Changes {
+        state,
+        path_count,
+        not_applied,
+        ended_processes,
+        commit,
+        ..
+    } = changes;
+    let state = if *state == ChangeState::Kept {
+        "kept, and not in the project".into()
+    } else {
+        name_of(state)
+    };
+    let commit = commit
+        .as_ref()
+        .map_or(String::new(), |id| format!(" (commit {id:.12})"));
+    let list = |heading: &str, names: &[String]| {
+        (!names.is_empty()).then(|| format!("{heading}: {}.\n", inline(&names.join(", "))))
+    };
+    let lines = [
+        (*path_count > 0).then(|| format!("Its changes are {state}{commit}.\n")),
+        list("Never applied, being outside the scope", not_applied),
+        list("Left running, and ended with the turn", ended_processes),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
+impl Draw for MovedChanges {
+    fn draw(&self) -> String {
+        let Self {
+            turn_id,
+            changes,
+            todo_id,
+            todo_status,
+        } = self;
+        let changes = changes.as_ref().map(changes_text).unwrap_or_default();
+        format!(
+            "Turn {turn_id}: {changes}{todo_id} is {}.\n",
+            name_of(todo_status)
+        )
+    }
+}
+
+impl Draw for TurnDiff {
+    const SANITIZE: fn(&str) -> String = safety::visible;
+
+    /// `git apply` skips the lines before the patch.
+    fn draw(&self) -> String {
+        let Some(changes) = self
+            .changes
+            .as_ref()
+            .filter(|changes| changes.path_count > 0)
+        else {
+            return format!("Turn {} has changed no file.\n", self.turn_id);
+        };
+        let kept_in = self.kept_in.as_ref().map_or(String::new(), |folder| {
+            format!("Its files are in {folder}.\n")
+        });
+        let is_listed =
+            |file: &&ChangedFile| self.patch.is_none() || file.standing == Standing::OutOfScope;
+        let listed: String = self.files.iter().filter(is_listed).map(stat_line).collect();
+        format!(
+            "Turn {}: {}{kept_in}{listed}\n{}",
+            self.turn_id,
+            changes_text(changes),
+            self.patch.as_deref().unwrap_or_default()
+        )
+    }
+}
+
+fn stat_line(file: &ChangedFile) -> String {
+    let amount = match file.lines_added.zip(file.lines_removed) {
+        Some((added, removed)) => format!("+{added} -{removed}"),
+        None => format!(
+            "{} -> {} bytes",
+            file.bytes_before.unwrap_or(0),
+            file.bytes_after.unwrap_or(0)
+        ),
+    };
+    let event = match (file.bytes_before, file.bytes_after) {
+        (None, _) => ", new",
+        (_, None) => ", deleted",
+        _ => "",
+    };
+    let standing = match file.standing {
+        Standing::InScope => "",
+        Standing::OutOfScope => ", outside write_scope",
+        Standing::Skipped => ", ignored by git and not applied",
+    };
+    format!(
+        " {} | {amount}{event}{standing}\n",
+        file.path.replace('\n', "\\n")
+    )
+}

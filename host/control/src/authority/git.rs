@@ -1,7 +1,6 @@
 //! Asks git whether it changed the registry, and what the registry was at a revision.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use loopx_kernel::digest;
 use serde::{Deserialize, Serialize};
@@ -33,22 +32,11 @@ impl<'a> Git<'a> {
         })
     }
 
-    /// The repository may be someone else's, so its settings may start no program and no download.
     fn run(&self, arguments: &[&str]) -> Option<Vec<u8>> {
-        let mut git = Command::new("git");
-        git.args([
-            "-c",
-            "core.fsmonitor=false",
-            "-c",
-            "log.showSignature=false",
-        ])
-        .args(arguments);
-        git.current_dir(self.folder).env("GIT_NO_LAZY_FETCH", "1");
-        // A hook that runs loopx sets these, relative to another folder.
-        git.env_remove("GIT_DIR")
-            .env_remove("GIT_WORK_TREE")
-            .env_remove("GIT_INDEX_FILE");
-        let output = git.stdin(Stdio::null()).output().ok()?;
+        let output = loopx_workspace::git::command(self.folder)
+            .args(arguments)
+            .output()
+            .ok()?;
         output.status.success().then_some(output.stdout)
     }
 

@@ -308,16 +308,22 @@ impl Queue<'_> {
         };
         // The executor gets its own agent id, so that it can act as neither the owner nor the
         // sender.
-        let agent_id = format!("conversation.{}", self.name);
+        let agent_id = format!("conversation.{}", self.name).into();
         let mut stdout = Vec::new();
         let run = Run {
-            env: &[("LOOPX_AGENT_ID", agent_id.as_str())],
+            agent_id: &agent_id,
+            env: &[],
             stdin: stdin.as_bytes(),
             stdout: Some(&mut |chunk| stdout.extend_from_slice(chunk)),
             log: &log,
             cancelled: &cancelled,
         };
-        let ran = self.queues.commands.run(command, run);
+        // The thread is the owner's own and belongs to no goal, so no scope could admit its work.
+        let ran =
+            self.queues
+                .commands
+                .run_in_place(command, run, &self.queues.context.location.root);
+        let ran = ran.map(|completed| completed.finished);
         crash::point("conversation_executed")?;
         let fault = match ran {
             Ok(finished) if finished.end == End::Exited(0) => {

@@ -6,6 +6,8 @@ mod projections;
 
 mod work;
 
+use crate::change_sets::ChangeSets;
+use crate::commands::Commands;
 use loopx_api::{CheckStatus, DoctorCheck, DoctorReport, RunDoctor};
 use loopx_kernel::{Error, Result};
 use loopx_store::{FORMAT_VERSION, Store};
@@ -50,7 +52,7 @@ type Examine = fn(&Doctor<'_>, &mut Findings) -> Result<String>;
 
 /// Each check, with the checks that it needs. The cache is first, since loading a pack repairs its
 /// cache entry.
-const PARTS: [(&str, &[&str], Examine); 11] = [
+const PARTS: [(&str, &[&str], Examine); 12] = [
     ("cache", &[], machine::cache),
     ("registry", &[], registry),
     ("store", &[], store),
@@ -58,6 +60,7 @@ const PARTS: [(&str, &[&str], Examine); 11] = [
     ("content", &[], content::examine),
     ("pins", &["registry"], machine::pins),
     ("providers", &["registry"], machine::providers),
+    ("isolation", &["registry", "store"], machine::isolation),
     ("projections", &["store"], projections::examine),
     ("turns", &["store"], work::turns),
     ("writes", &["store"], work::writes),
@@ -149,6 +152,8 @@ pub struct Doctor<'a> {
     pub(crate) trust: &'a Trust<'a>,
     pub(crate) holds: &'a Holds<'a>,
     pub(crate) catalog: &'a Catalog<'a>,
+    pub(crate) commands: &'a Commands<'a>,
+    pub(crate) change_sets: &'a ChangeSets<'a>,
 }
 
 handles!(Doctor: RunDoctor => examine_all);

@@ -51,6 +51,20 @@ pub(super) fn turns(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<Stri
             findings.add(CheckStatus::Failed, message, hint);
         }
     }
+    if let Some(turn_id) = doctor.change_sets.pending_move()?
+        && Lock::attempt(&doctor.change_sets.lock_file())?.is_some()
+        && doctor.change_sets.pending_move()?.is_some()
+    {
+        let goal_id = store.get::<Turn>(&turn_id)?.goal_id;
+        let message =
+            format!("the files of turn {turn_id} were being moved, and may be half in the project");
+        let hint = with_goal_hint(
+            doctor,
+            &goal_id,
+            format!("Run `loopx turn resume --goal-id {goal_id}`."),
+        );
+        findings.add(CheckStatus::Failed, message, hint);
+    }
     for conversation in store.live::<Conversation>(Conversation::SCOPE)? {
         let name = &conversation.conversation_id;
         for Message { message_id, .. } in doctor.queues.stopped_messages(&conversation)? {

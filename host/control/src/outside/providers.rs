@@ -156,7 +156,7 @@ impl Providers<'_> {
         let program = entry
             .command
             .first()
-            .filter(|program| os::find_program(program, root).is_none());
+            .filter(|program| os::find_program(program, self.context.location.tree()).is_none());
         let credential = entry
             .credential
             .as_ref()

@@ -1,5 +1,6 @@
 //! Running a pack's commands, and listing packs' manifests.
 
+use loopx_workspace::FileKind;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -223,9 +224,13 @@ impl PackCommands<'_> {
 
     fn own_ledger(&self, path: &Path) -> Result<PathBuf> {
         // The file may be new, so links are resolved in as much of its path as exists.
-        let path = std::path::absolute(path).doing("open", path)?;
+        let files = &self.context.location.files;
+        let path = files.absolute(path).doing("open", path)?;
         let resolve = |start: &Path| {
-            let (real, rest) = (start.canonicalize().ok()?, path.strip_prefix(start).ok()?);
+            let (real, rest) = (
+                files.canonicalize(start).ok()?,
+                path.strip_prefix(start).ok()?,
+            );
             Some(real.iter().chain(rest).collect())
         };
         let path: PathBuf = path
@@ -240,7 +245,7 @@ impl PackCommands<'_> {
         }
         // Past a missing folder, `..` would lead back to links that were not resolved.
         if path.iter().any(|part| part == "..")
-            || path.metadata().is_ok_and(|found| !found.is_file())
+            || files.kind(&path).is_some_and(|kind| kind != FileKind::File)
         {
             let message = format!(
                 "--ledger-path {} is not a regular file, or the place for one",
@@ -249,7 +254,7 @@ impl PackCommands<'_> {
             let hint = "Name a file, such as results.jsonl.";
             return Err(Error::invalid(message, hint));
         }
-        Ok(path)
+        Ok(files.on_disk(&path))
     }
 }
 

@@ -219,7 +219,7 @@ impl Invocation<'_> {
             {
                 self.runner
                     .evidence
-                    .check_evidence(&*reply.registry.goal(goal_id)?, evidence)
+                    .check_evidence(&self.files.view, &*reply.registry.goal(goal_id)?, evidence)
                     .map_err(|why| {
                         let message =
                             format!("pack `{}` cannot complete a todo: {why}", self.pack.name());

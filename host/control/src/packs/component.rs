@@ -1,5 +1,6 @@
 //! A component that is not pinned yet: from a file or a URL to a pack that is known to load.
 
+use loopx_kernel::error::IoContext;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
@@ -169,7 +170,13 @@ impl Components<'_> {
             .unwrap_or_default()
             .to_string_lossy()
             .into_owned();
-        let bytes = read_component(&bare, path, &self.size_limits()).map_err(|mut error| {
+        let on_disk = self
+            .context
+            .location
+            .files
+            .locate(path)
+            .doing("open", path)?;
+        let bytes = read_component(&bare, &on_disk, &self.size_limits()).map_err(|mut error| {
             if error.code == Code::PackTooLarge {
                 error.hint = "Build it for release, stripped. Or pin it by hand, and raise its \
                               `limits.component_mib`."

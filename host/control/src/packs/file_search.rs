@@ -1,6 +1,7 @@
 //! Finds the files in a goal's `read_scope` that match a pack's glob.
 
-use std::fs;
+use loopx_workspace::FileKind;
+use loopx_workspace::FileView;
 use std::path::{Path, PathBuf};
 
 use loopx_kernel::safety::scrub;
@@ -13,7 +14,7 @@ use super::files::{link_out_of_scope, name_in};
 const MAX_FOUND: usize = 10_000;
 
 struct Search<'a> {
-    root: &'a Path,
+    files: &'a FileView,
     read_scope: &'a [String],
     pattern: &'a str,
     scope: Scope,
@@ -25,9 +26,9 @@ struct Search<'a> {
 }
 
 /// The matches, sorted. A link that could hold a match is followed or refused, never skipped.
-pub(super) fn find(root: &Path, read_scope: &[String], pattern: &str) -> Result<Vec<String>> {
+pub(super) fn find(files: &FileView, read_scope: &[String], pattern: &str) -> Result<Vec<String>> {
     let mut search = Search {
-        root,
+        files,
         read_scope,
         pattern,
         scope: Scope::new(read_scope)?,
@@ -36,7 +37,7 @@ pub(super) fn find(root: &Path, read_scope: &[String], pattern: &str) -> Result<
         links_followed: 0,
         found: Vec::new(),
     };
-    search.read_folder("", root.to_owned())?;
+    search.read_folder("", files.root().to_owned())?;
     search.found.sort();
     Ok(search.found)
 }
@@ -60,26 +61,19 @@ impl Search<'_> {
         if self.open_folders.contains(&real) {
             return Ok(());
         }
-        let entries: Vec<_> = fs::read_dir(&real)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .collect();
-        self.open_folders.push(real);
-        for entry in entries {
-            let (Ok(own_name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type())
-            else {
+        self.open_folders.push(real.clone());
+        for (own_name, kind) in self.files.entries(&real) {
+            let Some(own_name) = own_name.to_str().filter(|name| !is_reserved(name)) else {
                 continue;
             };
-            let name = format!("{prefix}{own_name}");
-            if is_reserved(&own_name) {
-                continue;
-            } else if kind.is_symlink() {
-                self.follow(&name, &entry.path())?;
-            } else if kind.is_dir() && self.may_hold_matches(&name) {
-                self.read_folder(&format!("{name}/"), entry.path())?;
-            } else if kind.is_file() && self.matches(&name) {
-                self.add(name, &entry.path())?;
+            let (name, path) = (format!("{prefix}{own_name}"), real.join(own_name));
+            match kind {
+                FileKind::Link => self.follow(&name, &path)?,
+                FileKind::Folder if self.may_hold_matches(&name) => {
+                    self.read_folder(&format!("{name}/"), path)?
+                }
+                FileKind::File if self.matches(&name) => self.add(name, &path)?,
+                _ => {}
             }
         }
         self.open_folders.pop();
@@ -87,7 +81,7 @@ impl Search<'_> {
     }
 
     fn follow(&mut self, name: &str, link: &Path) -> Result<()> {
-        let Ok(real) = link.canonicalize() else {
+        let Ok(real) = self.files.canonicalize(link) else {
             let may_be_a_folder = link.extension().is_none() && self.may_hold_matches(name);
             if !self.matches(name) && !may_be_a_folder {
                 return Ok(());
@@ -95,22 +89,25 @@ impl Search<'_> {
             let message = format!("`{}` is a broken symbolic link", scrub(name, 200));
             return Err(Error::new(Code::NotFound, message, "Mend or remove it."));
         };
+        let kind = self.files.kind(&real);
+        let is_folder = kind == Some(FileKind::Folder);
         let is_wanted = |name: &str| {
-            if real.is_dir() {
+            if is_folder {
                 self.may_hold_matches(name)
             } else {
-                real.is_file() && self.matches(name)
+                kind == Some(FileKind::File) && self.matches(name)
             }
         };
         if !is_wanted(name) {
             return Ok(());
         }
-        let target = name_in(self.root, &real).ok_or_else(|| link_out_of_scope(name, false))?;
+        let target =
+            name_in(self.files.root(), &real).ok_or_else(|| link_out_of_scope(name, false))?;
         // Skip an alias of a sibling, such as `latest`, or every match would count twice.
         if real.parent() == link.parent() && is_wanted(&target) {
             return Ok(());
         }
-        if !real.is_dir() {
+        if !is_folder {
             return self.add(name.into(), &real);
         }
         if !self.open_folders.contains(&real) && !self.scope_reaches_below(&target) {
@@ -124,7 +121,7 @@ impl Search<'_> {
     }
 
     fn add(&mut self, name: String, real: &Path) -> Result<()> {
-        if !name_in(self.root, real).is_some_and(|real| self.scope.covers(&real)) {
+        if !name_in(self.files.root(), real).is_some_and(|real| self.scope.covers(&real)) {
             return Err(link_out_of_scope(&name, true));
         }
         self.found.push(name);

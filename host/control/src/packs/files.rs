@@ -1,12 +1,11 @@
 //! The files that one invocation of a pack can read, behind opaque handles.
 
+use loopx_workspace::FileView;
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use cap_std::ambient_authority;
-use cap_std::fs::Dir;
 use loopx_kernel::error::IoContext;
 use loopx_kernel::pack::context::FileFacts;
 use loopx_kernel::safety::{self, clip};
@@ -35,7 +34,7 @@ pub struct Handle {
 
 /// Files are opened for each read, so that a pack's handles cost no descriptors.
 pub struct Files {
-    root: PathBuf,
+    pub view: FileView,
     credentials: Arc<Credentials>,
     /// Empty for a pack that is not enabled.
     pub read_scope: Vec<String>,
@@ -60,7 +59,7 @@ pub fn relative_name(path: &Path) -> Option<String> {
 }
 
 /// The real path of a file inside `globs`. Both its name and where its links lead must be inside.
-pub(crate) fn resolve_in_scope(root: &Path, globs: &[String], path: &str) -> Result<String> {
+pub(crate) fn resolve_in_scope(files: &FileView, globs: &[String], path: &str) -> Result<String> {
     let scope = Scope::new(globs)?;
     let Some(named) = relative_name(Path::new(path)).filter(|name| scope.covers(name)) else {
         let message = format!(
@@ -70,9 +69,9 @@ pub(crate) fn resolve_in_scope(root: &Path, globs: &[String], path: &str) -> Res
         let hint = "Use a path relative to the project; the owner can widen `read_scope`.";
         return Err(Error::new(Code::OutOfScope, message, hint));
     };
-    let real = root
-        .join(&named)
-        .canonicalize()
+    let root = files.root();
+    let real = files
+        .canonicalize(&root.join(&named))
         .doing("open", Path::new(&named))?;
     match name_in(root, &real) {
         Some(real) if scope.covers(&real) => Ok(real),
@@ -102,14 +101,10 @@ pub(super) fn link_out_of_scope(name: &str, stays_in_project: bool) -> Error {
     Error::new(Code::OutOfScope, message, hint)
 }
 
-fn open_root(root: &Path) -> Result<Dir> {
-    Dir::open_ambient_dir(root, ambient_authority()).doing("open", root)
-}
-
 impl Files {
-    pub fn new(root: &Path, credentials: Arc<Credentials>) -> Self {
+    pub fn new(view: FileView, credentials: Arc<Credentials>) -> Self {
         Self {
-            root: root.into(),
+            view,
             credentials,
             read_scope: Vec::new(),
             handles: Vec::new(),
@@ -140,16 +135,21 @@ impl Files {
     /// A file that the caller named, wherever it is. The pack learns no path outside the project.
     pub fn open_named(&mut self, path: &str) -> Result<FileFacts> {
         let path = Path::new(path);
-        let mut file = File::open(path).doing("open", path)?;
+        let mut file = self
+            .view
+            .locate(path)
+            .and_then(File::open)
+            .doing("open", path)?;
         let bare = path.file_name().unwrap_or_default().to_string_lossy();
         let metadata = file.metadata().doing("open", path)?;
         self.check_is_no_credential(&bare, &metadata)?;
-        if metadata.is_file() {
-            let real = path.canonicalize().doing("open", path)?;
+        if metadata.is_file() && self.view.stream(path).is_none() {
+            let real = self.view.canonicalize(path).doing("open", path)?;
             // A file keeps the name that it was asked by, wherever its links lead.
-            let asked = std::path::absolute(path).doing("open", path)?;
+            let asked = self.view.absolute(path).doing("open", path)?;
             return Ok(
-                match name_in(&self.root, &asked).or_else(|| name_in(&self.root, &real)) {
+                match name_in(self.view.root(), &asked).or_else(|| name_in(self.view.root(), &real))
+                {
                     Some(name) => self.add(name, metadata.len(), Origin::Path(real)),
                     None => self.add(bare.into(), metadata.len(), Origin::External(real)),
                 },
@@ -167,10 +167,10 @@ impl Files {
     }
 
     pub fn open_scoped(&mut self, globs: &[String], path: &str) -> Result<FileFacts> {
-        let real = resolve_in_scope(&self.root, globs, path)?;
+        let real = resolve_in_scope(&self.view, globs, path)?;
         let metadata = self
-            .root
-            .join(&real)
+            .view
+            .on_disk(&self.view.root().join(&real))
             .metadata()
             .doing("open", Path::new(&real))?;
         self.check_is_no_credential(path, &metadata)?;
@@ -184,7 +184,7 @@ impl Files {
     }
 
     pub fn find(&self, pattern: &str) -> Result<Vec<String>> {
-        super::file_search::find(&self.root, &self.read_scope, pattern)
+        super::file_search::find(&self.view, &self.read_scope, pattern)
     }
 
     fn check_is_no_credential(&self, name: &str, metadata: &Metadata) -> Result<()> {
@@ -216,10 +216,8 @@ impl Files {
     ) -> Result<T> {
         let Handle { facts, origin } = self.handle(handle)?;
         let opened = match origin {
-            Origin::Path(path) | Origin::External(path) => File::open(path),
-            Origin::Scoped(path) => open_root(&self.root)?
-                .open(path)
-                .map(cap_std::fs::File::into_std),
+            Origin::Path(path) | Origin::External(path) => File::open(self.view.on_disk(path)),
+            Origin::Scoped(name) => self.view.open_beneath(name.as_ref()),
             Origin::Piped(copy) => copy.try_clone(),
         };
         opened

@@ -181,7 +181,10 @@ impl PackRunner<'_> {
             goal_id: goal_id.cloned(),
             target,
             to_file: false,
-            files: Files::new(&self.context.location.root, self.registry.credentials()),
+            files: Files::new(
+                self.context.location.files.clone(),
+                self.registry.credentials(),
+            ),
             turn: None,
             detailed: false,
             slot_is_used: false,

@@ -77,7 +77,7 @@ pub struct FileRecord {
 
 impl Invocation<'_> {
     pub(super) fn call_record(&self, reply: &PackReply) -> Result<CallRecord> {
-        let root = &self.runner.context.location.root;
+        let root = self.files.view.root();
         let mut room = self
             .proposer(&reply.registry)
             .authority()

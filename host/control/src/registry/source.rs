@@ -135,7 +135,12 @@ impl RegistrySource<'_> {
     /// it.
     pub fn read_other(&self, path: &Path) -> Result<Rc<RegistryFile>> {
         let location = &Location {
-            registry: path.into(),
+            registry: self
+                .context
+                .location
+                .files
+                .locate(path)
+                .unwrap_or_else(|_| path.into()),
             ..self.context.location.clone()
         };
         let context = &RequestContext::new(self.context.host, location, self.context.envelope, "");

@@ -1,5 +1,6 @@
 //! Todos that wait for long work elsewhere. Watching spends nothing.
 
+use crate::commands::CheckPlace;
 use loopx_api::MonitorTodo;
 use loopx_kernel::intent::Intent;
 use loopx_kernel::names::name_of;
@@ -8,7 +9,9 @@ use loopx_kernel::registry::Goal;
 use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::scope::Scope;
 use loopx_kernel::todo::{ArtifactHandle, HANDLE_SCHEMA, Todo};
-use loopx_kernel::{Code, EffectRef, Error, Result, Time, TodoId};
+use loopx_kernel::{Code, EffectRef, Error, Result, TodoId};
+use loopx_providers::command::End;
+use loopx_workspace::FileView;
 
 use crate::commands::Commands;
 use crate::context::RequestContext;
@@ -112,7 +115,7 @@ impl Monitors<'_> {
             .filter(|todo| board.blocking_gate(todo).is_none())
         {
             let Some(handle) = &todo.handle else { continue };
-            match self.end_of(&todo.todo_id, handle) {
+            match self.end_of(goal, &todo.todo_id, handle) {
                 Ok(Some(end)) => self.wake(todo, end)?,
                 Ok(None) => {}
                 Err(error) => {
@@ -137,9 +140,19 @@ impl Monitors<'_> {
         })
     }
 
-    fn end_of(&self, todo_id: &TodoId, handle: &ArtifactHandle) -> Result<Option<String>> {
+    fn end_of(
+        &self,
+        goal: &Goal,
+        todo_id: &TodoId,
+        handle: &ArtifactHandle,
+    ) -> Result<Option<String>> {
         let exists = |marker: &&String| {
-            resolve_in_scope(&self.context.location.root, &handle.read_boundary, marker).is_ok()
+            resolve_in_scope(
+                &FileView::of(self.context.location.tree()),
+                &handle.read_boundary,
+                marker,
+            )
+            .is_ok()
         };
         if let Some(marker) = handle.terminal_markers.iter().find(exists) {
             return Ok(Some(format!(
@@ -148,7 +161,11 @@ impl Monitors<'_> {
             )));
         }
         if (handle.poll.is_none() && handle.jobs.is_empty())
-            || !self.claim_poll(todo_id, handle.poll_seconds)?
+            || !self.storage.durable_store()?.claim_interval(
+                &format!("polled:{todo_id}"),
+                handle.poll_seconds,
+                self.context.now(),
+            )?
         {
             return Ok(None);
         }
@@ -162,10 +179,15 @@ impl Monitors<'_> {
         poll.timeout_seconds.get_or_insert(POLL_TIMEOUT_SECONDS);
         let log = self.context.local().check_log(&format!("{todo_id}.poll"));
         std::fs::remove_file(&log).ok();
-        let has_ended = self
+        let place = CheckPlace {
+            goal,
+            tree: self.context.location.tree(),
+            turn: None,
+        };
+        let polled = self
             .commands
-            .run_check(&poll, &self.context.actor().name(), &log)?
-            .is_none();
+            .run_check(&poll, &place, &self.context.actor().name(), &log)?;
+        let has_ended = polled.finished.end == End::Exited(0);
         Ok(has_ended.then(|| format!("{} has ended, says its poll", handle.handle)))
     }
 
@@ -187,23 +209,5 @@ impl Monitors<'_> {
             }
         }
         Ok(None)
-    }
-
-    /// Whether a poll is due. If so, records it, and the next is due in `seconds`.
-    fn claim_poll(&self, todo_id: &TodoId, seconds: u64) -> Result<bool> {
-        let (key, now) = (format!("polled:{todo_id}"), self.context.now());
-        let last = self
-            .storage
-            .store()?
-            .note(&key)?
-            .and_then(|millis| millis.parse().ok())
-            .map(Time::from_millis);
-        if last.is_some_and(|last| last <= now && now < last.plus_seconds(seconds)) {
-            return Ok(false);
-        }
-        self.storage
-            .durable_store()?
-            .write_unsynced(|tx| tx.set_note(&key, &now.millis().to_string()))
-            .map(|()| true)
     }
 }

@@ -1,5 +1,8 @@
 //! Adding and moving todos.
 
+use crate::commands::CheckPlace;
+use crate::evidence::relative_evidence;
+use loopx_workspace::FileView;
 use std::collections::BTreeSet;
 
 use loopx_api::{
@@ -325,7 +328,10 @@ impl Todos<'_> {
         }
         let secrets = &self.registry.credentials().secrets;
         let evidence = evidence.map(|evidence| {
-            secrets.reference(&self.evidence.relative_evidence(&evidence), MAX_PROSE)
+            secrets.reference(
+                &relative_evidence(&evidence, self.context.location.tree()),
+                MAX_PROSE,
+            )
         });
         let evidence = evidence.filter(|evidence| !evidence.is_empty());
         let fields = TodoFields {
@@ -334,9 +340,15 @@ impl Todos<'_> {
         };
         let planned = self.plan_successor(&todo, successor, &fields)?;
         let attested = evidence.is_some() || self.context.actor() == &Actor::Owner;
+        let place = CheckPlace {
+            goal: &goal,
+            tree: self.context.location.tree(),
+            turn: None,
+        };
         let status = self.commands.validate(
             &todo,
             attested,
+            &place,
             &self.context.actor().name(),
             &self.context.local().check_log(id),
         )?;
@@ -351,7 +363,11 @@ impl Todos<'_> {
         })?;
         let files = self
             .evidence
-            .check_evidence(&goal, evidence.as_deref().unwrap_or_default())
+            .check_evidence(
+                &FileView::of(place.tree),
+                &goal,
+                evidence.as_deref().unwrap_or_default(),
+            )
             .map_err(|why| {
                 let hint =
                     "Name a file that exists, or give another kind of reference, such as ci:4411.";
@@ -449,7 +465,17 @@ impl Todos<'_> {
             tx.log(&self.context.entry(Some(&goal.id), "todo", summary))?;
             Ok(todo)
         })?;
-        self.recovery.close_abandoned_turns(&goal)?;
-        Ok(TodoReply { todo })
+        // Giving a turn up has its files compared, which may send the todo to review.
+        let mut failed = self.recovery.close_abandoned_turns(&goal)?.into_iter();
+        let Some(turn) = failed.find(|turn| {
+            turn.todo_id == *todo_id && turn.result_kind == Some(ResultKind::RepairRequired)
+        }) else {
+            return Ok(TodoReply { todo });
+        };
+        self.context
+            .warn(format!("turn {} ended in {}", turn.turn_id, turn.outcome()));
+        Ok(TodoReply {
+            todo: self.storage.store()?.get(todo_id)?,
+        })
     }
 }

@@ -1,5 +1,10 @@
 //! Admits a turn: one transaction checks the todo, claims it and reserves a slot.
 
+use super::progress::STARTED_FILE;
+use super::progress::WORKTREE_FILE;
+use loopx_store::files;
+use loopx_store::files::Durability;
+use loopx_workspace::Workspace;
 use std::fs;
 
 use loopx_kernel::actor::Actor;
@@ -45,6 +50,8 @@ pub struct TurnRequest {
     /// For the executor; with `turn begin`, the claim's lease.
     pub timeout_seconds: Option<u64>,
     pub max_output_mib: Option<u64>,
+    /// Start without the todo's earlier work that was not applied.
+    pub fresh: bool,
 }
 
 /// Whether the executor could work on the todo. None stands for the todo's pack.
@@ -127,8 +134,17 @@ impl Admission<'_> {
     ) -> Result<Turn> {
         let file = |name| self.context.local().turn_file(turn_id, name);
         // A store that was restored from a backup may have forgotten an earlier turn of this name.
-        for stale in [LISTING_FILE, STDOUT_FILE] {
+        for stale in [LISTING_FILE, STARTED_FILE, STDOUT_FILE, WORKTREE_FILE] {
             fs::remove_file(file(stale)).ok();
+        }
+        Workspace::remove(&self.context.local().workspaces().join(turn_id.as_str()))?;
+        let location = self.context.location;
+        if location.tree() != location.root {
+            files::replace(
+                &file(WORKTREE_FILE),
+                location.tree().as_os_str().as_encoded_bytes(),
+                Durability::Synced,
+            )?;
         }
         let admitted = self.goal_for(request).and_then(|goal| {
             let executor = executor?;
@@ -188,9 +204,8 @@ impl Admission<'_> {
             ExecutorRequest::Command(argv) => {
                 Executor::Command(self.commands.keep_command(&Runnable {
                     argv: argv.clone(),
-                    timeout_seconds: None,
                     max_output_mib: request.max_output_mib,
-                    credential: None,
+                    ..Runnable::default()
                 })?)
             }
             ExecutorRequest::Named(name) if self.names_a_pack(name)? => {
@@ -288,6 +303,7 @@ impl Admission<'_> {
                 write_scope: goal.write_scope,
                 took_claim: todo.claim.is_none(),
                 timeout_seconds: request.timeout_seconds,
+                fresh: request.fresh,
                 ..TurnProgress::default()
             })?;
             tx.put(&turn)?;

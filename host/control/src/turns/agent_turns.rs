@@ -81,11 +81,11 @@ impl AgentTurns<'_> {
             return Ok(driver.drive()?.into());
         }
         if !driver.has_started() {
-            driver.note_workspace()?;
+            driver.list_files()?;
         }
         Ok(TurnReply {
             turn: TurnReport::of(&driver.turn, false),
-            input: Some(driver.input()?.into()),
+            input: Some(driver.input(None)?.into()),
         })
     }
 
@@ -99,7 +99,7 @@ impl AgentTurns<'_> {
 
         let candidate = self
             .evidence
-            .candidate_from(candidate)
+            .candidate_from(candidate, self.context.location.tree())
             .map_err(|why| unusable(&why))?;
         let _lock = self.admission.lock_turn_id(Some(turn_id))?;
         let mut driver = self.engine.driver(self.history.turn(goal_id, turn_id)?)?;

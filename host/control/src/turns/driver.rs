@@ -1,12 +1,21 @@
 //! Takes a turn through its missing phases. The caller holds the turn's lock.
 
+use super::progress::LISTING_FILE;
+use super::progress::STARTED_FILE;
+use super::progress::WORKTREE_FILE;
+use crate::change_sets::ChangeSets;
+use crate::change_sets::MoveLock;
+use crate::housekeeping::Housekeeping;
 use loopx_api::TurnReport;
 use loopx_kernel::intent::{Intent, IntentState};
 use loopx_kernel::names::name_of;
+use loopx_kernel::registry::Goal;
 use loopx_kernel::todo::{Board, Todo};
 use loopx_kernel::turn::{Phase, ResultKind, Slot, Turn};
 use loopx_kernel::{Code, Error, Result, safety};
 use loopx_store::{Store, Tx};
+use std::borrow::Cow;
+use std::path::PathBuf;
 
 use super::prerequisites::Prerequisites;
 use super::progress::TurnProgress;
@@ -30,12 +39,19 @@ pub struct TurnEngine<'a> {
     pub(crate) evidence: &'a Evidence<'a>,
     pub(crate) prerequisites: &'a Prerequisites<'a>,
     pub(crate) runner: &'a PackRunner<'a>,
+    pub(crate) change_sets: &'a ChangeSets<'a>,
+    pub(crate) housekeeping: &'a Housekeeping<'a>,
 }
 
 impl TurnEngine<'_> {
     /// A driver for a turn whose lock the caller holds.
     pub(super) fn driver(&self, turn: Turn) -> Result<Driver<'_>> {
+        let worktree =
+            std::fs::read_to_string(self.context.local().turn_file(&turn.turn_id, WORKTREE_FILE));
+        let tree = worktree.map_or_else(|_| self.context.location.root.clone(), Into::into);
         Ok(Driver {
+            tree,
+            staged: None,
             engine: self,
             progress: self.storage.store()?.get(&turn.turn_id)?,
             turn,
@@ -52,6 +68,11 @@ pub(super) struct Driver<'a> {
     /// The pack's last reply, until the writeback commits it. After a crash the pack is asked
     /// again.
     pub invocation: Option<Invocation<'a>>,
+    /// The folder that it works on: the project's, or a git worktree of it.
+    pub tree: PathBuf,
+    /// From just before the writeback until its files are in the project: the lock, and how many
+    /// paths are to be moved.
+    pub staged: Option<(MoveLock, usize)>,
 }
 
 /// Commits a phase as part of `tx`.
@@ -88,6 +109,20 @@ pub(super) fn save_phase(
 impl<'a> Driver<'a> {
     pub fn board(&self) -> Result<Board> {
         self.engine.storage.board(&self.turn.goal_id)
+    }
+
+    /// The turn's goal. If the registry is broken or no longer has it, the one that admitted the
+    /// turn, since the turn must still be able to end.
+    pub fn goal(&self) -> Goal {
+        let (id, registry) = (&self.turn.goal_id, self.engine.registry.reload());
+        let listed = registry
+            .ok()
+            .and_then(|registry| registry.goal(id).ok().map(Cow::into_owned));
+        listed.unwrap_or_else(|| Goal {
+            id: id.clone(),
+            write_scope: self.progress.write_scope.clone(),
+            ..Goal::default()
+        })
     }
 
     pub fn todo(&self) -> Result<Todo> {
@@ -141,7 +176,9 @@ impl<'a> Driver<'a> {
                 Phase::TypedResult => self.type_result(),
                 Phase::Validation => self.validate(),
                 Phase::DurableWriteback => self.write_back(),
-                Phase::QuotaSpend => self.phase(Self::settle_slot),
+                Phase::QuotaSpend => self
+                    .apply_changes()
+                    .and_then(|()| self.phase(Self::settle_slot)),
                 Phase::SchedulerApply => self.recompute_frontier(),
                 Phase::SchedulerAck => self.phase(Self::give_back_claim),
                 Phase::Closeout => self.phase(|_, _, _| Ok(())),
@@ -151,7 +188,10 @@ impl<'a> Driver<'a> {
                 Err(error) => return self.stall(error),
             }
         }
-        self.forget_workspace();
+        self.forget_start();
+        if !replayed {
+            self.engine.housekeeping.run_if_due();
+        }
         Ok(self.report(replayed))
     }
 
@@ -187,6 +227,21 @@ impl<'a> Driver<'a> {
             .and_then(|store| store.write(|tx| tx.put(&self.turn)))
             .ok();
         Ok(self.report(false))
+    }
+
+    /// Whether an executor may have begun to work.
+    pub fn has_started(&self) -> bool {
+        [STARTED_FILE, LISTING_FILE]
+            .iter()
+            .any(|name| self.file(name).exists())
+    }
+
+    /// One of the turn's local files.
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.engine
+            .context
+            .local()
+            .turn_file(&self.turn.turn_id, name)
     }
 
     fn settle_slot(&self, tx: &Tx<'_>, turn: &mut Turn) -> Result<()> {

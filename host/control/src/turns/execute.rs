@@ -1,5 +1,16 @@
 //! The phases `host_execute` and `typed_result`.
 
+use super::progress::LISTING_FILE;
+use super::progress::STARTED_FILE;
+use crate::change_sets::note_last_work;
+use crate::crash;
+use crate::workspaces::WorkspaceRequest;
+use loopx_kernel::registry::Isolation;
+use loopx_kernel::turn::Turn;
+use loopx_providers::command::Finished;
+use loopx_store::files;
+use loopx_store::files::Durability;
+use loopx_workspace::Workspace;
 use std::fs;
 
 use loopx_api::TurnInput;
@@ -91,7 +102,7 @@ fn claim_of(printed: Result<Option<Candidate>, String>) -> Candidate {
 }
 
 impl<'a> Driver<'a> {
-    pub fn input(&self) -> Result<TurnInput> {
+    pub fn input(&self, earlier_work: Option<String>) -> Result<TurnInput> {
         let (todo, goal) = (
             self.todo()?,
             self.engine
@@ -120,6 +131,7 @@ impl<'a> Driver<'a> {
                     .collect::<Vec<_>>()
                     .join(". Next: ")
             }),
+            earlier_work,
             validation_kind: todo.validation.as_ref().map(|validation| validation.kind),
             needs_evidence: todo.check().is_none(),
             todo_id: todo.todo_id,
@@ -147,6 +159,7 @@ impl<'a> Driver<'a> {
             Target::Store,
         );
         invocation.turn = Some((self.turn.clone(), self.todo()?));
+        invocation.files.view = self.view()?;
         invocation.slot_is_used = self.has_written(self.engine.storage.store()?)?;
         Ok(invocation)
     }
@@ -170,7 +183,8 @@ impl<'a> Driver<'a> {
                 stepped.or_else(|| matches!(self.turn.executor, Executor::Pack(_)).then(declined))
             {
                 (self.turn.executor, self.turn.candidate) = (Executor::Pack(pack), Some(candidate));
-                return self.executed(None);
+                self.carry_earlier_work()?;
+                return self.close_execution(None);
             }
         }
         let command = match &self.turn.executor {
@@ -223,79 +237,151 @@ impl<'a> Driver<'a> {
     }
 
     fn run(&mut self, command: &Runnable) -> Result<()> {
-        let (engine, turn) = (self.engine, &self.turn);
-        let input = serde_json::to_string(&self.input()?).map_err(Error::internal)? + "\n";
-        let log = engine
-            .context
-            .local()
-            .turn_file(&turn.turn_id, "executor.log");
+        let (engine, goal, log) = (self.engine, self.goal(), self.file("executor.log"));
+        let earlier = self.earlier_work()?;
+        let input = serde_json::to_string(&self.input(earlier.describe())?)
+            .map_err(Error::internal)?
+            + "\n";
+        let Turn {
+            agent_id,
+            goal_id,
+            todo_id,
+            turn_id,
+            ..
+        } = &self.turn;
         let env = [
-            ("LOOPX_AGENT_ID", turn.agent_id.as_str()),
-            ("LOOPX_GOAL_ID", &turn.goal_id),
-            ("LOOPX_TODO_ID", &turn.todo_id),
-            ("LOOPX_TURN_ID", &turn.turn_id),
+            ("LOOPX_GOAL_ID", goal_id.as_str()),
+            ("LOOPX_TODO_ID", todo_id),
+            ("LOOPX_TURN_ID", turn_id),
         ];
-        self.note_workspace()?;
         let mut scanner = ResultScanner::new(Candidate::FIELD);
         let run = Run {
+            agent_id,
             env: &env,
             stdin: input.as_bytes(),
             stdout: Some(&mut |chunk| scanner.feed(chunk)),
             log: &log,
             cancelled: &|| false,
         };
-        let finished = match engine.commands.run(command, run) {
-            Ok(finished) => finished,
-            Err(error) => return self.abandon(&format!("the executor did not start: {error}")),
+        let ran = if goal.isolation == Some(Isolation::None) {
+            self.list_files()?;
+            engine.commands.run_in_place(command, run, &self.tree)
+        } else {
+            files::replace(&self.file(STARTED_FILE), &[], Durability::Synced)?;
+            let request = WorkspaceRequest {
+                folder: &self.workspace_folder(),
+                tree: &self.tree,
+                goal: &goal,
+                seed: &earlier.seed,
+            };
+            engine.commands.run_isolated(command, run, &request)
+        };
+        let completed = match ran {
+            Ok(completed) => completed,
+            Err(error) => {
+                return self.abandon(&format!(
+                    "the executor did not start: {}",
+                    error.with_hint()
+                ));
+            }
         };
         engine.storage.store()?.check_not_replaced()?;
-        if finished.end == End::Exited(0) {
+        crash::point("executor_ended")?;
+
+        let Finished { end, cut_off, .. } = completed.finished;
+        if end == End::Exited(0) {
+            let cwd = completed
+                .workspace
+                .as_ref()
+                .map_or_else(|| self.tree.clone(), Workspace::cwd);
             let printed = match scanner.finish() {
-                Ok(None) if finished.cut_off => Err(STILL_PRINTING.into()),
+                Ok(None) if cut_off => Err(STILL_PRINTING.into()),
                 found => found.and_then(|found| {
                     found
-                        .map(|value| engine.evidence.candidate_from(value))
+                        .map(|value| engine.evidence.candidate_from(value, &cwd))
                         .transpose()
                 }),
             };
             self.turn.candidate = Some(claim_of(printed));
+            completed.read_only_hint().into_iter().for_each(|hint| {
+                engine
+                    .context
+                    .warn(format!("the executor printed an error. {hint}"))
+            });
         } else {
-            self.progress.fault = Some(format!(
-                "the executor {}; see {}",
-                finished.end,
-                engine.context.location.show(&log)
+            self.fail(&format!(
+                "the executor {}",
+                completed.failure(&engine.context.location.show(&log))
             ));
         }
-        self.executed(if let End::Exited(code) = finished.end {
+        let exit_code = if let End::Exited(code) = end {
             Some(code)
         } else {
             None
-        })
+        };
+        match &completed.workspace {
+            Some(workspace) => self.close_isolated(workspace, &completed.left_running, exit_code),
+            None => self
+                .compare_files()
+                .and_then(|()| self.close_execution(exit_code)),
+        }
     }
 
     pub fn take_submission(&mut self, candidate: Candidate) -> Result<()> {
         (self.progress.submitted, self.turn.candidate) =
             (Some(digest::of_json(&candidate)), Some(candidate));
-        self.executed(None)
+        self.compare_files()?;
+        self.close_execution(None)
+    }
+
+    /// Makes the turn a `host_failure`.
+    pub fn fail(&mut self, why: &str) {
+        self.progress.fault = Some(safety::scrub(why, MAX_PROSE));
     }
 
     /// Ends `host_execute` with no result. The phases that follow fail the turn and free its slot.
     pub fn abandon(&mut self, why: &str) -> Result<()> {
-        self.progress.fault = Some(safety::scrub(why, MAX_PROSE));
-        self.close_execution(None)
+        self.fail(why);
+        self.close_unfinished()
     }
 
-    fn executed(&mut self, exit_code: Option<i32>) -> Result<()> {
-        self.progress.out_of_scope_files = self.out_of_scope_files()?;
-        self.close_execution(exit_code)
+    /// Ends `host_execute` for an executor that gave no result, with whatever it had changed.
+    pub fn close_unfinished(&mut self) -> Result<()> {
+        if let Some(workspace) = Workspace::open(&self.workspace_folder()) {
+            return self.close_isolated(&workspace, &[], None);
+        }
+        if self.file(LISTING_FILE).exists() {
+            self.compare_files()?;
+        }
+        self.close_execution(None)?;
+        self.remove_workspace(None);
+        Ok(())
     }
 
-    pub fn close_execution(&mut self, exit_code: Option<i32>) -> Result<()> {
+    fn close_isolated(
+        &mut self,
+        workspace: &Workspace,
+        left_running: &[String],
+        exit_code: Option<i32>,
+    ) -> Result<()> {
+        let earlier = self.engine.change_sets.unapplied_turn(&self.turn.todo_id)?;
+        let is_collected = self.collect_changes(workspace, left_running)?;
+        self.close_execution(exit_code)?;
+        if is_collected {
+            self.remove_workspace(earlier.as_ref());
+        }
+        Ok(())
+    }
+
+    fn close_execution(&mut self, exit_code: Option<i32>) -> Result<()> {
         // An agent that began the turn worked outside any command that loopx ran.
         if self.turn.awaits_submission() {
             self.engine.registry.reload_after_executor()?;
         }
-        self.phase(|this, _, turn| {
+        self.phase(|this, tx, turn| {
+            if turn.changes.is_some() {
+                note_last_work(tx, turn)?;
+            }
             turn.receipt = Some(ExecutorReceipt {
                 turn_id: turn.turn_id.clone(),
                 executor: turn.executor.clone(),
@@ -307,11 +393,7 @@ impl<'a> Driver<'a> {
     }
 
     fn candidate_from_file(&self) -> Result<Candidate> {
-        let path = self
-            .engine
-            .context
-            .local()
-            .turn_file(&self.turn.turn_id, STDOUT_FILE);
+        let path = self.file(STDOUT_FILE);
         let stdout = if path.exists() {
             fs::read(&path).doing("read", &path)?
         } else {

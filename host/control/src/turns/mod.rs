@@ -5,11 +5,13 @@ pub mod agent_turns;
 pub mod driver;
 mod execute;
 pub mod history;
+mod in_place;
+mod isolated;
 pub mod locks;
 pub mod prerequisites;
 mod progress;
 pub mod recovery;
 pub mod until_idle;
 mod validate;
-mod workspace;
+
 mod writeback;

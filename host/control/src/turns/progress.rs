@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 /// Among a turn's local files: the project's files as the executor found them.
 pub(super) const LISTING_FILE: &str = "files.json";
 
+/// It exists once an executor may have begun to work in isolation.
+pub(super) const STARTED_FILE: &str = "started";
+/// The path of the git worktree in which the turn was started, if it was.
+pub(super) const WORKTREE_FILE: &str = "worktree";
 /// An executor's saved output. It is only read, to resume a turn that version 0.1 stored.
 pub(super) const STDOUT_FILE: &str = "stdout";
 
@@ -23,6 +27,8 @@ pub(super) struct TurnProgress {
     /// Whether the turn claimed the todo, and so gives it back.
     pub took_claim: bool,
     pub timeout_seconds: Option<u64>,
+    /// Whether it starts without the todo's earlier work.
+    pub fresh: bool,
     /// Why the executor counts as failed.
     pub fault: Option<String>,
     /// Files that changed outside every running turn's scope.

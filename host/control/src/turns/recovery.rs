@@ -1,5 +1,6 @@
 //! Finishing the turns whose process has died.
 
+use crate::change_sets::ChangeSets;
 use loopx_api::{ResumeReply, ResumeTurns, TurnReport};
 use loopx_kernel::Result;
 use loopx_kernel::record::Record;
@@ -31,7 +32,7 @@ impl Driver<'_> {
             ResultKind::ReplanRequired,
             todo.note.unwrap_or_default(),
         ));
-        self.close_execution(None)
+        self.close_unfinished()
     }
 }
 
@@ -44,6 +45,7 @@ pub struct Recovery<'a> {
     pub(crate) monitors: &'a Monitors<'a>,
     pub(crate) engine: &'a TurnEngine<'a>,
     pub(crate) history: &'a TurnHistory<'a>,
+    pub(crate) change_sets: &'a ChangeSets<'a>,
 }
 
 handles!(Recovery: ResumeTurns => resume);
@@ -55,6 +57,7 @@ impl Recovery<'_> {
         goal: &Goal,
         wanted: impl Fn(&Board, &Turn) -> bool,
     ) -> Result<Vec<TurnReport>> {
+        self.change_sets.finish_pending_move()?;
         let (store, mut reports) = (self.storage.store()?, Vec::new());
         if store.live::<Turn>(&goal.id)?.is_empty() {
             return Ok(reports);
@@ -85,12 +88,11 @@ impl Recovery<'_> {
         Ok(reports)
     }
 
-    /// Frees the todos and slots of stopped turns that have no work to save. It runs no command.
-    pub(crate) fn close_abandoned_turns(&self, goal: &Goal) -> Result<()> {
+    /// Frees the todos and slots of stopped turns whose executor gave no result. It runs no command.
+    pub(crate) fn close_abandoned_turns(&self, goal: &Goal) -> Result<Vec<TurnReport>> {
         self.finish_stopped(goal, |_, turn| {
             turn.completed_phases.is_empty() && !matches!(turn.executor, Executor::Pack(_))
         })
-        .map(drop)
     }
 
     /// Brings the goal up to date before a new turn is chosen.
@@ -131,6 +133,7 @@ impl Recovery<'_> {
         };
         self.history.turn(goal_id.as_ref(), &turn_id)?;
         self.storage.require_registry()?;
+        self.change_sets.finish_pending_move()?;
         let _lock = lock_turn(self.context, &turn_id)?;
         // Read it again, as it may have gone on while another process held the lock.
         let mut driver = self.engine.driver(self.storage.store()?.get(&turn_id)?)?;

@@ -102,6 +102,7 @@ impl TurnRunner<'_> {
             executor,
             timeout_seconds: run.timeout.map(|limit| limit.seconds),
             max_output_mib: run.max_output_mib,
+            fresh: run.fresh,
         };
         if run.until_idle {
             let max_wait = run.max_wait.map(Duration::from_secs);

@@ -1,9 +1,13 @@
 //! The phase `validation`: an executor's claim becomes the host's verdict.
 
+use crate::change_sets::not_applied;
+use crate::commands::CheckPlace;
 use loopx_kernel::pack::context::Submission;
 use loopx_kernel::result_event::ValidationStatus;
 use loopx_kernel::turn::{Candidate, Executor, ResultKind};
 use loopx_kernel::{Error, Result, safety};
+use loopx_workspace::FileView;
+use loopx_workspace::Obstacle;
 
 use super::driver::Driver;
 use super::execute::{candidate_in, failure_from};
@@ -33,6 +37,18 @@ impl Driver<'_> {
                 ValidationStatus::Failed,
             ));
         }
+        let work = match self.has_unapplied_work() && claim.result_kind.is_validated() {
+            false => None,
+            true => match self.usable_work_of(&self.turn) {
+                Ok(work) if work.conflicts.is_empty() => Some(work.seed),
+                unusable => {
+                    self.progress.pack_writes = false;
+                    let obstacle = unusable
+                        .map_or_else(Obstacle::Failed, |work| Obstacle::Conflict(work.conflicts));
+                    return Ok((not_applied(&obstacle), ValidationStatus::NotValidated));
+                }
+            },
+        };
         let mut judged_by_pack = matches!(self.turn.executor, Executor::Pack(_));
         if let Some(pack) = todo
             .pack
@@ -57,14 +73,17 @@ impl Driver<'_> {
             };
             return Ok((claim, status));
         }
-        let log = self
-            .engine
-            .context
-            .local()
-            .turn_file(&self.turn.turn_id, "validation.log");
+        let (log, goal) = (self.file("validation.log"), self.goal());
+        let build_output = self.engine.context.local().build_output(&self.turn.turn_id);
+        let place = CheckPlace {
+            goal: &goal,
+            tree: &self.tree,
+            turn: work.as_ref().map(|seed| (seed, build_output.as_path())),
+        };
         let checked = match self.engine.commands.validate(
             &todo,
             judged_by_pack || claim.evidence.is_some(),
+            &place,
             &self.turn.agent_id,
             &log,
         ) {
@@ -73,18 +92,16 @@ impl Driver<'_> {
             }
             other => other?,
         };
-        let goal = self
-            .engine
-            .registry
-            .current()
-            .ok()
-            .and_then(|registry| registry.listed_goal(&todo.goal_id).cloned());
+        let files = work.and_then(|seed| seed.work).map_or_else(
+            || FileView::of(&self.tree),
+            |work| FileView::with_changes(&work),
+        );
         let evidence = claim.evidence.as_deref().unwrap_or_default();
         let checked = checked.and_then(|status| {
             self.turn.evidence_files = self
                 .engine
                 .evidence
-                .check_evidence(&goal.unwrap_or_default(), evidence)?;
+                .check_evidence(&files, &goal, evidence)?;
             Ok(status)
         });
         Ok(match checked {

@@ -1,6 +1,7 @@
 //! The phase `durable_writeback`: the verdict, the todo's move and the pack's proposals, in one
 //! commit.
 
+use crate::change_sets::not_applied;
 use loopx_kernel::result_event::{ResultEvent, ValidationStatus};
 use loopx_kernel::todo::{Move, Resume, Settlement};
 use loopx_kernel::turn::{Candidate, Executor, ResultKind, Turn};
@@ -14,6 +15,11 @@ use crate::todos::records::{check_resume, current, insert_gate, insert_todo};
 
 impl Driver<'_> {
     pub fn write_back(&mut self) -> Result<()> {
+        if let Err(obstacle) = self.stage_changes()? {
+            self.turn.candidate = Some(not_applied(&obstacle));
+            (self.turn.validation_status, self.progress.pack_writes) =
+                (Some(ValidationStatus::NotValidated), false);
+        }
         if let Some(pack) = self.todo()?.pack.filter(|_| self.progress.pack_writes) {
             match self.write_back_with(&pack) {
                 Ok(()) => return Ok(()),
@@ -146,6 +152,6 @@ impl Driver<'_> {
             })?;
         }
         turn.candidate = Some(verdict);
-        Ok(())
+        self.intend_to_apply(tx, turn)
     }
 }

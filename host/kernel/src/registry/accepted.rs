@@ -141,6 +141,7 @@ impl Goal {
             write_scope: common_globs(&self.write_scope, &accepted.write_scope),
             quota,
             isolation: accepted.isolation.and(self.isolation),
+            commit: accepted.commit && self.commit,
             domain_packs: Default::default(),
         }
     }

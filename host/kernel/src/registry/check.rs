@@ -240,6 +240,18 @@ impl CommandEntry {
                 ));
             }
         }
+        let writable = self.sandbox.iter().flat_map(|sandbox| &sandbox.writable);
+        if let Some((index, path)) = writable
+            .enumerate()
+            .find(|(_, path)| !path.starts_with('/') && !path.starts_with("~/"))
+        {
+            let hint = "Start it with `/` or `~/`. Inside the project, `write_scope` decides.";
+            return Err(Violation::new(
+                format!("/sandbox/writable/{index}"),
+                format!("`{}` is a relative path", clip(path, 60)),
+                hint,
+            ));
+        }
         check_capabilities("/capabilities", &self.capabilities)?;
         self.credential.as_ref().map_or(Ok(()), Credential::check)
     }

@@ -56,9 +56,12 @@ pub struct Goal {
     pub write_scope: Vec<String>,
     /// With none, turns are counted but not limited.
     pub quota: Option<Quota>,
-    /// How executors are kept from the project. They run in it, which is what `none` says.
+    /// Unless this is `none`, commands run in a workspace, and only validated work is applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub isolation: Option<Isolation>,
+    /// Makes a git commit of each change set that is applied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub commit: bool,
     /// An entry here replaces the project-wide entry whole.
     #[serde(default)]
     pub domain_packs: BTreeMap<String, PackEntry>,
@@ -131,6 +134,31 @@ pub struct CommandEntry {
     /// A secret that must exist for it to be ready. The program reads it for itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub credential: Option<Credential>,
+    /// Changes what it can reach from its workspace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxEntry>,
+}
+
+/// What a command can reach of the machine, beyond the defaults.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxEntry {
+    /// Paths outside the project that it may write to: absolute, or starting with `~/`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub writable: Vec<String>,
+    /// Paths that it cannot read: absolute, starting with `~/`, or relative to the project.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<String>,
+    /// With `false`, it has no network but its own loopback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<bool>,
+}
+
+impl SandboxEntry {
+    /// Whether it takes something away, which only namespaces can enforce.
+    pub fn restricts(&self) -> bool {
+        !self.hidden.is_empty() || self.network == Some(false)
+    }
 }
 
 /// The registry entry that governs one pack in one goal.

@@ -146,6 +146,9 @@ impl Found {
         if old.isolation.is_none() && new.isolation.is_some() {
             self.add(field("isolation"), "executors run without isolation".into());
         }
+        if new.commit && !old.commit {
+            self.add(field("commit"), "turns make git commits".into());
+        }
         // An entry that neither registry has on the goal was compared for the whole project.
         let packs: BTreeSet<_> = new
             .domain_packs

@@ -21,6 +21,20 @@ pub fn printable(text: &str) -> String {
     printable_chars(text).collect()
 }
 
+/// Writes control and bidi characters as `<U+001B>`, for a text of which nothing may be hidden.
+/// Tabs and line breaks stay, those of Windows too.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for (at, c) in text.char_indices() {
+        if is_unprintable(c) && !matches!(c, '\n' | '\t') && !text[at..].starts_with("\r\n") {
+            shown += &format!("<U+{:04X}>", u32::from(c));
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
 /// Makes every key and string `printable`, and caps each at `max_chars`.
 pub fn clean_value(value: &mut Value, max_chars: usize) {
     match value {

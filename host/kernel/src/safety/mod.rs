@@ -19,7 +19,7 @@ mod tokens;
 use serde_json::Value;
 
 pub use self::declared::{REDACTED, Secrets, without_scheme};
-pub use self::display::{clean_object, clean_value, clip, printable};
+pub use self::display::{clean_object, clean_value, clip, printable, visible};
 use self::display::{fold, is_clean, is_unprintable};
 use self::findings::{Finding, is_bare_word};
 use self::scan::Scan;

@@ -253,6 +253,25 @@ impl Todo {
         }
     }
 
+    /// The todo once the work that completed it has left the project. One that is not done stays
+    /// as it is.
+    #[must_use]
+    pub fn reopened(self, note: String) -> Self {
+        if self.status != TodoStatus::Done {
+            return self;
+        }
+        Self {
+            status: TodoStatus::Open,
+            note: Some(note),
+            claim: None,
+            evidence: None,
+            evidence_files: Vec::new(),
+            validation_status: None,
+            successor: None,
+            ..self
+        }
+    }
+
     /// The todo without its claim.
     #[must_use]
     pub fn unclaimed(self) -> Self {

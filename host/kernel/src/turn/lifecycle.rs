@@ -1,5 +1,8 @@
 //! The steps of a turn's life, from admission to closeout.
 
+use super::candidate::Candidate;
+use super::changes::ChangeState;
+use super::changes::WorkspaceKind;
 use super::{Executor, Phase, ResultKind, Slot, Turn};
 use crate::todo::Todo;
 use crate::{AgentId, Time, TurnId};
@@ -29,6 +32,7 @@ impl Turn {
             candidate: None,
             validation_status: None,
             evidence_files: Vec::new(),
+            changes: None,
             next_todo_id: None,
         }
     }
@@ -69,6 +73,31 @@ impl Turn {
         };
         (self.result_kind, self.summary) = (Some(kind), summary);
         true
+    }
+
+    /// Whether its changes are in the project. None if it has no change set.
+    pub fn change_state(&self) -> Option<ChangeState> {
+        self.changes.as_ref().map(|changes| changes.state)
+    }
+
+    /// Whether its executor worked in the project itself.
+    pub fn ran_in_place(&self) -> bool {
+        self.changes
+            .as_ref()
+            .is_some_and(|changes| changes.workspace == Some(WorkspaceKind::InPlace))
+    }
+
+    /// Records how far its changes have come.
+    pub fn set_change_state(&mut self, state: ChangeState) {
+        if let Some(changes) = &mut self.changes {
+            changes.state = state;
+        }
+    }
+
+    /// Replaces a verdict that was written back, because its changes could not be applied.
+    pub fn withdraw_verdict(&mut self, failure: Candidate) {
+        (self.result_kind, self.summary) = (Some(failure.result_kind), failure.summary.clone());
+        self.candidate = Some(failure);
     }
 
     /// Spends or frees the slot. Validated work costs one. So does a turn that did not fail, if it

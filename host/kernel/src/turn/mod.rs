@@ -1,10 +1,12 @@
 //! Turns: one bounded piece of work on one todo, journaled phase by phase.
 
 mod candidate;
+mod changes;
 mod lifecycle;
 mod scanner;
 
 pub use candidate::{Candidate, MAX_CANDIDATE_BYTES};
+pub use changes::{ChangeState, Changes, WorkspaceKind, first_few};
 pub use scanner::ResultScanner;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -56,6 +58,7 @@ pub enum ResultKind {
     RepairRequired,
     HostFailure,
     ValidationFailed,
+    Conflict,
     WritebackFailed,
     QuotaSpendFailed,
     TerminalCloseoutFailed,
@@ -76,11 +79,14 @@ impl ResultKind {
             )
     }
 
-    /// Whether it reports a failed host phase, which executors and packs may not claim.
+    /// Whether only the host can tell, so that executors and packs may not claim it.
     pub fn is_host_only(self) -> bool {
         matches!(
             self,
-            Self::WritebackFailed | Self::QuotaSpendFailed | Self::TerminalCloseoutFailed
+            Self::Conflict
+                | Self::WritebackFailed
+                | Self::QuotaSpendFailed
+                | Self::TerminalCloseoutFailed
         )
     }
 
@@ -110,11 +116,11 @@ impl ResultKind {
             Self::ReplanRequired => {
                 format!("Replace the todo: `loopx todo supersede --todo-id {todo_id} --text ...`.")
             }
-            Self::RepairRequired => {
-                format!(
-                    "Mend what is named; then the owner runs `loopx todo accept --todo-id \
-                     {todo_id}`."
-                )
+            Self::RepairRequired => format!(
+                "Read `loopx turn diff --turn-id {turn_id}` and mend what is named; then the owner runs `loopx todo accept --todo-id {todo_id}`."
+            ),
+            Self::Conflict => {
+                format!("Run a new turn on {todo_id}. It starts from the project as it is now.")
             }
             Self::HostFailure => "Mend what is named, then run a new turn. A provider's own words \
                                   are in `.loopx/local/providers/`."
@@ -181,6 +187,9 @@ pub struct Turn {
     /// The project files that the verdict's evidence names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub evidence_files: Vec<EvidenceFile>,
+    /// What it did to the project's files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
     /// The first todo of the frontier once the turn was written back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_todo_id: Option<TodoId>,
