@@ -282,6 +282,9 @@ pub struct Receipt {
     pub job_id: Option<String>,
     /// The job's state when it was last polled.
     pub job_state: Option<JobState>,
+    /// Its [`JobReport::cause`] at that poll.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_cause: Option<String>,
     /// The provider's own name for the job or the message.
     pub external_id: Option<String>,
     /// Why it is not done.
@@ -319,6 +322,10 @@ pub enum ReceiptState {
 pub struct JobReport {
     /// The job's state.
     pub state: JobState,
+    /// Why it failed or cannot start, if the provider knows: `out_of_memory`, `timeout`,
+    /// `preempted`, `node_failure`, `launch_failed`, `project_not_visible`, `unschedulable`, `held`
+    /// or `nodes_unavailable`. A newer host may have more words.
+    pub cause: Option<String>,
     /// Its exit code, once it has ended and if the provider knows it.
     pub exit_code: Option<i32>,
     /// Whether its workspace exists.

@@ -2,11 +2,15 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use serde_json::{Value, json};
 
 use crate::common::{answer, says};
-use crate::support::{eventually, together};
+use crate::support::{Project, eventually, together};
 use crate::yard::{RUN, YARD, granted};
 
 const FIVE: &str = "--input jobs=5";
@@ -239,8 +243,129 @@ fn a_programs_own_id_comes_back_to_it_whatever_its_shape() {
     }
 }
 
-/// Slurm's programs are stand-ins: the controller has forgotten the job, and accounting gives
-/// `row`.
+const SLURM: &str = "{kind: slurm, operations: {launch: {command: [train]}}}";
+
+/// Writes stand-ins for Slurm's programs, and returns a `PATH` that has them.
+fn fake_slurm(project: &Project, squeue: &str, sacct: &str) -> String {
+    for (name, script) in [
+        ("sbatch", "echo 7"),
+        ("squeue", squeue),
+        ("scancel", ":"),
+        ("sacct", sacct),
+    ] {
+        project.write(&format!("../bin/{name}"), format!("#!/bin/sh\n{script}\n"));
+    }
+    let chmod = project
+        .program("chmod")
+        .args(["-R", "+x", "../bin"])
+        .status();
+    assert!(chmod.unwrap().success());
+    let bin = project.home.path().join("bin");
+    format!("{}:{}", bin.display(), std::env::var("PATH").unwrap())
+}
+
+#[test]
+fn slurm_is_asked_once_for_all_jobs_and_ever_less_often() {
+    let project = granted(SLURM, FIVE);
+    let path = fake_slurm(&project, "echo >>../asked; cat ../queue", "exit 1");
+    project.write("../queue", "");
+    assert_eq!(project.call_with("PATH", &path, RUN)["ok"], true);
+    let jobs = project.receipts("job_id");
+    let list = |row: &str| {
+        let rows: Vec<_> = jobs.iter().map(|job| format!("{job}|7|{row}\n")).collect();
+        project.write(
+            "../queue",
+            rows.concat() + "an array|8_[1-9]|PENDING|None\n",
+        );
+    };
+    let poll = || project.call_with("PATH", &path, "job poll");
+    let asked = || project.read("../asked").len() as u64;
+
+    list("PENDING|Priority");
+    let (before, started) = (asked(), Instant::now());
+    together(4, |_| assert_eq!(poll()["jobs"][4]["job_state"], "queued"));
+    let most = 1 + started.elapsed().as_secs() / 5;
+    assert!((1..=most).contains(&(asked() - before)));
+
+    // Makes the last answer old, polls, and gives the reply and the seconds until the next ask.
+    let file = ".loopx/local/providers/yard.squeue";
+    let snapshot = || serde_json::from_str::<Value>(&project.read(file)).unwrap();
+    let poll_later = || {
+        let mut old = snapshot();
+        old["taken_at"]["secs_since_epoch"] = 1.into();
+        project.write(file, old.to_string());
+        (poll(), snapshot()["interval"]["secs"].take())
+    };
+    list("PENDING|PartitionTimeLimit");
+    let (reply, interval) = poll_later();
+    says(&reply["warnings"][0], "is queued (unschedulable)");
+    assert_eq!(interval, 5);
+    assert_eq!([0; 5].map(|_| poll_later().1), [10, 20, 40, 60, 60]);
+
+    project.write("../queue", "garbage");
+    says(&poll_later().0["warnings"][0], "cannot be read");
+    assert_eq!(poll_later().1, 10);
+
+    list("OUT_OF_MEMORY|OutOfMemory");
+    poll_later();
+    assert_eq!(project.receipts("job_cause"), ["out_of_memory"; 5]);
+    says(
+        &project.ok(&format!("job log --job-id {}", jobs[0]))["message"],
+        "Slurm job 7 is OUT_OF_MEMORY",
+    );
+}
+
+#[test]
+fn job_log_follows_a_job_to_its_end() {
+    let project = granted(
+        "{kind: process, operations: {launch: {command: [sh, job.sh]}}}",
+        "",
+    );
+    let script = r"echo first; until [ -e go ]; do sleep 0.05; done
+        printf '\033[2Jlast\r\n' >&2; exit 3";
+    project.write("job.sh", script);
+    project.ends_in("validated_completion", RUN);
+    let log = format!("job log --job-id {}", project.receipts("job_id")[0]);
+    let mut follower = project.plain(&format!("{log} --follow"));
+    follower.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut follower = follower.spawn().unwrap();
+    let mut lines = BufReader::new(follower.stdout.take().unwrap()).lines();
+    assert_eq!(lines.next().unwrap().unwrap(), "first");
+    let page = project.ok(&log);
+    assert_eq!([&page["text"], &page["job_state"]], ["first\n", "running"]);
+
+    project.write("go", "");
+    assert_eq!(lines.map(Result::unwrap).collect::<Vec<_>>(), ["[2Jlast"]);
+    let end = follower.wait_with_output().unwrap();
+    assert!(
+        end.status.success() && end.stderr.ends_with(b"is failed.\n"),
+        "{end:?}"
+    );
+
+    project.edit_registry("job.sh", "other.sh");
+    let rest = project.ok(&format!("{log} --offset {}", page["next_offset"]));
+    assert_eq!(rest["text"], "\u{1b}[2Jlast\r\n");
+    project.refused("job log --job-id fx-0", "not_found");
+}
+
+#[test]
+fn an_exec_program_can_give_a_cause_but_no_output() {
+    for (word, cause) in [("preempted", Some("preempted")), ("/a/path", None)] {
+        let project = granted(YARD, "");
+        project.ends_in("validated_completion", RUN);
+        let reply = json!({"result": "ok", "state": "failed", "cause": word});
+        project.yard_on("read", &format!("echo '{reply}'; exit"));
+        let job = project.ok("job poll")["jobs"][0].take();
+        assert_eq!(
+            (&job["job_state"], job["job_cause"].as_str()),
+            (&json!("failed"), cause)
+        );
+        let log = format!("job log --job-id {}", project.receipts("job_id")[0]);
+        says(&project.call(&log)["error"], "does not get the output");
+    }
+}
+
+/// The controller has forgotten the job, and accounting gives `row`.
 #[test]
 fn a_stale_accounting_row_or_a_late_file_decides_no_job() {
     // The third is a file of the job's record that then holds 0: its exit status, or when it was
@@ -251,31 +376,8 @@ fn a_stale_accounting_row_or_a_late_file_decides_no_job() {
         ("7|COMPLETED", "running", "seen_ended", "succeeded"),
         ("7|TIMEOUT", "failed", "exit", "failed"),
     ] {
-        let project = granted(
-            "{kind: slurm, operations: {launch: {command: [train]}}}",
-            "",
-        );
-        for (name, says) in [
-            ("sbatch", "echo 7"),
-            ("squeue", ":"),
-            ("scancel", ":"),
-            ("sacct", &format!("echo '{row}'")),
-        ] {
-            project.write(&format!("../bin/{name}"), format!("#!/bin/sh\n{says}\n"));
-        }
-        assert!(
-            project
-                .program("chmod")
-                .args(["-R", "+x", "../bin"])
-                .status()
-                .unwrap()
-                .success()
-        );
-        let path = format!(
-            "{}:{}",
-            project.home.path().join("bin").display(),
-            std::env::var("PATH").unwrap()
-        );
+        let project = granted(SLURM, "");
+        let path = fake_slurm(&project, ":", &format!("echo '{row}'"));
         assert_eq!(project.call_with("PATH", &path, RUN)["ok"], true);
         let job = &project.receipts("job_id")[0];
         let poll = || {

@@ -2,6 +2,7 @@
 
 use clap::{ArgGroup, Args};
 use loopx_kernel::intent::Receipt;
+use loopx_kernel::provider::{JobCause, JobState};
 use loopx_kernel::{EffectRef, GoalId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use crate::values::count;
 verbs! {
     "job list": ListJobs -> JobList, Anyone;
     "job poll": PollJobs -> PolledJobs, Anyone;
+    "job log": ShowJobLog -> JobLog, Shell;
     "job stop": StopJob -> JobReply, Owner;
     "job resolve": ResolveJob -> JobReply, Owner;
 }
@@ -36,6 +38,25 @@ pub struct PollJobs {
     /// The goal [default: the only one].
     #[arg(long, value_name = "ID")]
     pub goal_id: Option<GoalId>,
+}
+
+/// Show a job's output, and what its scheduler says about it.
+#[derive(Clone, Debug, Args, Deserialize, JsonSchema)]
+pub struct ShowJobLog {
+    /// Its `effect_ref`.
+    #[arg(long, value_name = "ID")]
+    pub job_id: EffectRef,
+    /// The goal [default: the only one].
+    #[arg(long, value_name = "ID")]
+    pub goal_id: Option<GoalId>,
+    /// Start at this byte, such as an earlier reply's `next_offset`.
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[serde(default)]
+    pub offset: u64,
+    /// Go on printing until the job has ended.
+    #[arg(long)]
+    #[serde(skip)]
+    pub follow: bool,
 }
 
 /// Stop a job. It needs no pack, grant or quota (owner).
@@ -88,4 +109,19 @@ pub struct PolledJobs {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct JobReply {
     pub job: Receipt,
+}
+
+/// Up to 1 MiB of a job's output, and the job's state.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct JobLog {
+    pub job_id: EffectRef,
+    pub job_state: JobState,
+    pub job_cause: Option<JobCause>,
+    /// The scheduler's own words about the job.
+    pub message: Option<String>,
+    pub text: String,
+    /// The `offset` that gives what follows `text`.
+    pub next_offset: u64,
+    /// Whether more output is there already.
+    pub has_more: bool,
 }

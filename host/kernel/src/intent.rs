@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::provider::{JobState, Operation};
+use crate::provider::{JobCause, JobState, Operation};
 use crate::record::Record;
 use crate::{EffectRef, GateId, GoalId, Object, Time, TodoId, TurnId, digest};
 
@@ -38,6 +38,9 @@ pub struct Receipt {
     pub job_id: Option<EffectRef>,
     /// The job's state at the last poll.
     pub job_state: Option<JobState>,
+    /// Why the job failed, or cannot start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job_cause: Option<JobCause>,
     /// The provider's own name for the job or the message.
     pub external_id: Option<String>,
     pub error: Option<String>,

@@ -4,6 +4,7 @@
 use std::fs;
 
 use loopx_kernel::intent::Job;
+use loopx_kernel::names::from_name;
 use loopx_kernel::policy::Call;
 use loopx_kernel::provider::{JobReport, JobState, Operation};
 use serde::Deserialize;
@@ -42,6 +43,7 @@ struct Probed {
 #[derive(Deserialize)]
 struct Polled {
     state: JobState,
+    cause: Option<String>,
     exit_code: Option<i32>,
     #[serde(default)]
     workspace_created: bool,
@@ -87,6 +89,7 @@ impl Kind for Exec {
         if call.operation == Operation::Poll && call.job.is_some() {
             let Polled {
                 state,
+                cause,
                 exit_code,
                 workspace_created,
                 artifacts,
@@ -100,6 +103,7 @@ impl Kind for Exec {
                 .collect();
             return Ok(Reading::Job(JobReport {
                 state,
+                cause: cause.and_then(|word| from_name(&word).ok()),
                 exit_code,
                 workspace_created,
                 artifacts,

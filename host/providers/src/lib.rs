@@ -8,15 +8,16 @@ mod fault;
 mod http;
 mod jobs;
 mod provider;
-mod proxy;
 mod record;
 mod settings;
 mod template;
 #[cfg(test)]
 mod test_tls;
+mod tls;
 mod web;
 
 pub use credentials::{Credentials, credential_path};
+pub use jobs::{LogPage, read_job_log};
 pub use loopx_os as os;
 pub use provider::{Environment, Lookup, Outcome, Provider, Reading};
 pub use web::download;

@@ -93,11 +93,11 @@ impl Provider<'_> {
     /// The readiness probe: what it lacks, in words for the owner. Empty means ready.
     #[instrument(name = "probe", skip_all, fields(provider = self.name))]
     pub fn missing(&self) -> Vec<String> {
-        let encrypted = self
+        let usable = self
             .entry
             .urls()
-            .try_for_each(|url| web::check_encrypted(self, url));
-        match encrypted.and_then(|()| self.secret()) {
+            .try_for_each(|url| web::checked_url(self, url).map(drop));
+        match usable.and_then(|()| self.secret()) {
             Ok(_) => self.kind().probe(self),
             Err(fault) => vec![fault.message],
         }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use loopx_os::Cancellation;
 
 use crate::fault::{CallResult, Fault};
-use crate::{Provider, os};
+use crate::{Environment, Provider, os};
 
 const LOCK: &str = "lock";
 
@@ -21,10 +21,15 @@ pub(crate) struct Record {
 
 impl Record {
     pub fn of(provider: &Provider, effect_ref: &str) -> Self {
+        Self::new(provider.environment, effect_ref, provider.timeout())
+    }
+
+    /// `timeout` limits each wait.
+    pub fn new(environment: &Environment, effect_ref: &str, timeout: Duration) -> Self {
         Self {
-            folder: provider.environment.local.join("effects").join(effect_ref),
-            timeout: provider.timeout(),
-            cancellation: provider.environment.cancellation.clone(),
+            folder: environment.local.join("effects").join(effect_ref),
+            timeout,
+            cancellation: environment.cancellation.clone(),
         }
     }
 
@@ -36,12 +41,13 @@ impl Record {
         self.path(name).exists()
     }
 
+    pub fn text(&self, name: &str) -> Option<String> {
+        let bytes = fs::read(self.path(name)).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
     pub fn number(&self, name: &str) -> Option<i64> {
-        fs::read_to_string(self.path(name))
-            .ok()?
-            .trim()
-            .parse()
-            .ok()
+        self.text(name)?.trim().parse().ok()
     }
 
     /// Sets a marker that survives a power cut.
@@ -51,12 +57,16 @@ impl Record {
             .map_err(Fault::io("keep a record of the effect"))
     }
 
-    /// Keeps a short text that survives a power cut.
+    /// Keeps a short text that survives a power cut. A concurrent reader sees it whole.
     pub fn keep(&self, name: &str, text: &str) -> io::Result<()> {
-        let mut file = self.create(name)?;
-        file.set_len(0)?;
+        fs::create_dir_all(&self.folder)?;
+        let mut file = tempfile::Builder::new()
+            .suffix(".part")
+            .tempfile_in(&self.folder)?;
         file.write_all(text.as_bytes())?;
-        file.sync_all().and_then(|()| self.sync())
+        file.as_file().sync_all()?;
+        file.persist(self.path(name))?;
+        self.sync()
     }
 
     pub fn sync(&self) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! What an entry's common keys mean on this machine: limits, the credential, folders and the log.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -98,17 +98,30 @@ impl Provider<'_> {
     pub(crate) fn note(&self, about: &str, raw: &str) {
         let raw = self.environment.credentials.secrets.redact(raw);
         let raw: String = raw.trim().chars().take(MAX_NOTE_CHARS).collect();
-        let folder = self.environment.local.join("providers");
-        let path = folder.join(format!("{}.log", self.name));
+        let path = self.state_path("log");
         if fs::metadata(&path).is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
             let _ = fs::rename(&path, path.with_extension("log.old"));
         }
         // Ignore logging errors: the call's own fault is the one to report.
-        let _ = os::create_private_dir(&folder)
-            .and_then(|()| File::options().create(true).append(true).open(path))
-            .and_then(|mut log| {
-                log.write_all(format!("{about}: {}\n", printable(&raw)).as_bytes())
-            });
+        let _ = self.open_state("log").and_then(|mut log| {
+            log.write_all(format!("{about}: {}\n", printable(&raw)).as_bytes())
+        });
+    }
+
+    /// A local file of this provider, which all threads and processes in the project share.
+    pub(crate) fn state_path(&self, extension: &str) -> PathBuf {
+        let name = format!("providers/{}.{extension}", self.name);
+        self.environment.local.join(name)
+    }
+
+    /// Opens that file to read and append, and creates it if need be.
+    pub(crate) fn open_state(&self, extension: &str) -> io::Result<File> {
+        os::create_private_dir(&self.environment.local.join("providers"))?;
+        File::options()
+            .create(true)
+            .read(true)
+            .append(true)
+            .open(self.state_path(extension))
     }
 
     /// The entry's `path`, which only a job provider may leave out. A relative one may not lead out

@@ -34,7 +34,7 @@ pub fn serve_once<T: Send + 'static>(serve: fn(TcpStream) -> T) -> (u16, JoinHan
 pub fn secure(stream: TcpStream) -> StreamOwned<ServerConnection, TcpStream> {
     let key = PrivateKeyDer::Pkcs8([ED25519_PKCS8_HEAD, &[7; 32]].concat().into());
     let chain = vec![CertificateDer::from_pem_slice(CERTIFICATE).unwrap()];
-    let versions = ServerConfig::builder_with_provider(crate::web::crypto())
+    let versions = ServerConfig::builder_with_provider(crate::tls::crypto())
         .with_safe_default_protocol_versions();
     let config = versions
         .unwrap()

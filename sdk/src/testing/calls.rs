@@ -248,7 +248,7 @@ impl<P: Pack> Harness<P> {
                     state,
                     artifacts,
                     workspace_created: true,
-                    exit_code: None,
+                    ..JobReport::default()
                 });
             }
             Answer::File(bytes) => {

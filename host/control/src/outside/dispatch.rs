@@ -6,7 +6,7 @@ use loopx_kernel::names::name_of;
 use loopx_kernel::pack::context::Observation;
 use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::policy::{self, Change, Cleared, Facts, Proposer};
-use loopx_kernel::provider::{JobState, Operation, ProviderState};
+use loopx_kernel::provider::{JobReport, JobState, Operation, ProviderState, describe_job};
 use loopx_kernel::todo::TodoStatus;
 use loopx_kernel::{EffectRef, GoalId, Result, TodoId, safety};
 use loopx_providers::{Lookup, Outcome, Reading};
@@ -107,32 +107,35 @@ impl Dispatcher<'_> {
             .providers
             .with_provider(&call.provider, needs, |provider| provider.read(call))??;
         if let (Reading::Job(report), Some(job)) = (&reading, &call.job) {
-            // Never overwrite an ended state: a provider may forget a job that has ended.
-            let is_new_state = |known: Option<JobState>| {
-                known != Some(report.state) && !known.is_some_and(JobState::has_ended)
-            };
-            if is_new_state(
-                self.storage
-                    .store()?
-                    .get::<Intent>(&job.job_id)?
-                    .receipt
-                    .job_state,
-            ) {
-                self.storage.write(|tx| {
-                    let mut intent: Intent = tx.get(&job.job_id)?;
-                    if !is_new_state(intent.receipt.job_state) {
-                        return Ok(());
-                    }
-                    intent.receipt.job_state = Some(report.state);
-                    self.save(
-                        tx,
-                        &mut intent,
-                        &format!("job is {}", name_of(&report.state)),
-                    )
-                })?;
-            }
+            self.record_report(&job.job_id, report)?;
         }
         Ok(reading)
+    }
+
+    fn record_report(&self, job_id: &EffectRef, report: &JobReport) -> Result<()> {
+        // Never overwrite an ended state: a provider may forget a job that has ended.
+        let is_news = |known: &Receipt| {
+            (known.job_state, known.job_cause) != (Some(report.state), report.cause)
+                && !known.job_state.is_some_and(JobState::has_ended)
+        };
+        if !is_news(&self.storage.store()?.get::<Intent>(job_id)?.receipt) {
+            return Ok(());
+        }
+        let state = describe_job(report.state, report.cause);
+        if report.state == JobState::Queued && report.cause.is_some() {
+            self.context.warn(format!(
+                "job {job_id} is {state}; `loopx job log --job-id {job_id}` says more"
+            ));
+        }
+        self.storage.write(|tx| {
+            let mut intent: Intent = tx.get(job_id)?;
+            if !is_news(&intent.receipt) {
+                return Ok(());
+            }
+            intent.receipt.job_state = Some(report.state);
+            intent.receipt.job_cause = report.cause;
+            self.save(tx, &mut intent, &format!("job is {state}"))
+        })
     }
 
     /// Sends a stored write, or finds out what became of it. The lock is held throughout, so a

@@ -1,13 +1,15 @@
 //! Jobs and deliveries, as people and agents see and steer them.
 
-use loopx_api::{JobList, JobReply, ListJobs, PollJobs, PolledJobs, ResolveJob, StopJob};
+use loopx_api::{
+    JobList, JobLog, JobReply, ListJobs, PollJobs, PolledJobs, ResolveJob, ShowJobLog, StopJob,
+};
 use loopx_kernel::intent::{Intent, IntentState, Job, Receipt};
 use loopx_kernel::names::name_of;
 use loopx_kernel::policy::{Call, Cleared};
-use loopx_kernel::provider::{JobState, Operation, ProviderState};
+use loopx_kernel::provider::{JobState, Operation, ProviderKind, ProviderState};
 use loopx_kernel::record::Record;
 use loopx_kernel::{Code, EffectRef, Error, GoalId, Result, digest};
-use loopx_providers::Outcome;
+use loopx_providers::{Outcome, read_job_log};
 use loopx_store::files::Lock;
 
 use super::dispatch::Dispatcher;
@@ -45,7 +47,8 @@ pub struct Jobs<'a> {
     pub(crate) dispatcher: &'a Dispatcher<'a>,
 }
 
-handles!(Jobs: ListJobs => list, PollJobs => poll, StopJob => stop, ResolveJob => resolve_job);
+handles!(Jobs: ListJobs => list, PollJobs => poll, ShowJobLog => log, StopJob => stop,
+    ResolveJob => resolve_job);
 
 impl Jobs<'_> {
     fn list(&self, ListJobs { goal_id, limit }: ListJobs) -> Result<JobList> {
@@ -84,6 +87,42 @@ impl Jobs<'_> {
         };
         Ok(PolledJobs {
             jobs: intents.into_iter().map(poll).collect::<Result<_>>()?,
+        })
+    }
+
+    /// Polls first, so that the output is complete if the reply says that the job has ended.
+    fn log(&self, request: ShowJobLog) -> Result<JobLog> {
+        let (job_id, goal_id) = (request.job_id, request.goal_id.as_ref());
+        let intent = self.intent(&job_id, goal_id)?;
+        job_of(&intent)?;
+        let (name, registry) = (&intent.receipt.provider, self.registry.current()?);
+        if registry.providers.get(name).map(|entry| entry.kind) == Some(ProviderKind::Exec) {
+            return Err(Error::invalid(
+                format!("loopx does not get the output of jobs of the `exec` provider `{name}`"),
+                "Look in the system that runs them.",
+            ));
+        }
+        if let Err(error) = self.poll_job(&job_id) {
+            self.context
+                .warn(format!("{job_id} was not polled: {error}"));
+        }
+        let receipt = self.intent(&job_id, goal_id)?.receipt;
+        let job_state = receipt.job_state.unwrap_or(JobState::Unknown);
+        let environment = self.providers.environment();
+        let page = read_job_log(
+            &environment,
+            &job_id,
+            request.offset,
+            !job_state.is_active(),
+        )?;
+        Ok(JobLog {
+            job_id,
+            job_state,
+            job_cause: receipt.job_cause,
+            message: page.message,
+            text: page.text,
+            next_offset: page.next_offset,
+            has_more: page.has_more,
         })
     }
 

@@ -368,6 +368,7 @@ impl Evaluator<'_> {
                 content_digest,
                 job_id: subject_id.filter(|_| call.operation == Operation::Stop),
                 job_state: None,
+                job_cause: None,
                 external_id: None,
                 error: None,
                 updated_at: facts.board.now,

@@ -1,15 +1,20 @@
 //! One entry under the registry's `providers`.
 
 mod check;
+mod http;
+mod ray;
 mod template;
 
 use std::collections::BTreeMap;
 
 pub(crate) use check::check_capabilities;
+pub use http::{BodyFormat, CREDENTIAL_PLACEHOLDER};
+pub use ray::Resources;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Operation, Param};
+use crate::Object;
 use crate::schema::Violation;
 
 /// The one target of a channel that lists none.
@@ -55,6 +60,15 @@ pub struct ProviderEntry {
     /// Where a `webhook` tells whether it has a delivery, with `{effect_ref}` in its path or query.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub readback: Option<String>,
+    /// More headers for each HTTP request. `{credential}` in a value stands for the secret.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+    /// What a `webhook` posts; `bytes` unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<BodyFormat>,
+    /// The host name with which an `smtp` channel greets its server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub helo_name: Option<String>,
     /// An `smtp` channel's sender.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
@@ -73,7 +87,8 @@ pub struct ProviderEntry {
     /// A channel's targets by name: a subfolder, a label or a mail address.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub targets: BTreeMap<String, String>,
-    /// Files in a job's workspace, by name, that a poll looks for and a fetch can read.
+    /// Files in a job's workspace, by name, that a poll looks for and a fetch can read. A path
+    /// with `*` or `?` is a glob.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub artifacts: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -92,6 +107,11 @@ pub struct OperationEntry {
     pub url: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub params: BTreeMap<String, Param>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Resources>,
+    /// A `ray` job's runtime environment, as Ray defines it.
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    pub runtime_env: Object,
 }
 
 /// Where to read a secret. It is read at each call and never stored.

@@ -6,7 +6,10 @@ mod params;
 use std::fmt;
 
 pub(crate) use entry::check_capabilities;
-pub use entry::{Credential, DEFAULT_TARGET, OperationEntry, ProviderEntry, ProviderKind};
+pub use entry::{
+    BodyFormat, CREDENTIAL_PLACEHOLDER, Credential, DEFAULT_TARGET, OperationEntry, ProviderEntry,
+    ProviderKind, Resources,
+};
 pub use params::{Bounds, Param, ParamKind, check_params, placeholder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -125,10 +128,46 @@ impl JobState {
     }
 }
 
+/// Why a job failed, or why it cannot start, if its provider knows more than an exit code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum JobCause {
+    OutOfMemory,
+    /// It reached its time limit.
+    Timeout,
+    Preempted,
+    NodeFailure,
+    /// The node could not start it or set up its environment.
+    LaunchFailed,
+    /// The node does not have the project at the host's path.
+    ProjectNotVisible,
+    /// It asks for more than the cluster offers or allows.
+    Unschedulable,
+    /// A user or an administrator holds it in the queue.
+    Held,
+    /// The nodes that it needs are down, drained or reserved.
+    NodesUnavailable,
+}
+
+/// A job's state in words, such as `failed (out_of_memory)`.
+pub fn describe_job(state: JobState, cause: Option<JobCause>) -> String {
+    match cause {
+        Some(cause) => format!("{} ({})", name_of(&state), name_of(&cause)),
+        None => name_of(&state),
+    }
+}
+
+/// Whether an artifact's path is a pattern.
+pub fn is_glob(path: &str) -> bool {
+    path.contains(['*', '?'])
+}
+
 /// What a poll found. It holds no raw output of the job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct JobReport {
     pub state: JobState,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<JobCause>,
     pub exit_code: Option<i32>,
     pub workspace_created: bool,
     /// Which of the provider's `artifacts` exist, marker files included.

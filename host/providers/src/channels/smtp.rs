@@ -9,16 +9,19 @@ use lettre::message::header::{ContentTransferEncoding, ContentType};
 use lettre::message::{Attachment, Body, MultiPart, SinglePart};
 use lettre::transport::smtp::Error as SmtpError;
 use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
-use lettre::transport::smtp::client::{SmtpConnection, TlsParameters, TlsParametersBuilder};
+use lettre::transport::smtp::client::{
+    Certificate, SmtpConnection, TlsParameters, TlsParametersBuilder,
+};
 use lettre::transport::smtp::commands::{Data, Mail, Rcpt};
 use lettre::transport::smtp::extension::ClientId;
 use lettre::{Address, Message};
 use loopx_kernel::policy::Call;
+use loopx_kernel::provider::ProviderEntry;
 
 use super::Payload;
 use crate::fault::{CallResult, Fault, probe_result};
 use crate::provider::Kind;
-use crate::{Provider, web};
+use crate::{Provider, os, tls, web};
 
 pub(crate) struct Smtp;
 
@@ -31,6 +34,7 @@ struct Email {
 struct Server {
     host: String,
     port: u16,
+    helo_name: String,
     security: Security,
     login: Option<Credentials>,
     timeout: Duration,
@@ -107,16 +111,17 @@ impl Email {
 
 impl Server {
     fn of(provider: &Provider) -> CallResult<Self> {
-        let uri = web::parse(provider.entry.url.as_deref().unwrap_or_default())?;
-        let (security, port) = match uri.scheme_str() {
-            Some("smtps") => (Security::Tls, 465),
-            _ if web::is_loopback(&uri) => (Security::None, 25),
+        let url = web::parse(provider.entry.url.as_deref().unwrap_or_default())?;
+        let (security, port) = match url.scheme() {
+            "smtps" => (Security::Tls, 465),
+            _ if web::is_loopback(&url) => (Security::None, 25),
             _ => (Security::StartTls, 587),
         };
         let login = provider.entry.username.clone().zip(provider.secret()?);
         Ok(Self {
-            host: web::host_of(&uri).into(),
-            port: uri.port_u16().unwrap_or(port),
+            host: web::host_of(&url).into(),
+            port: url.port().unwrap_or(port),
+            helo_name: helo_name(provider.entry, &os::host_name()),
             security,
             login: login.map(|(name, password)| Credentials::new(name, password)),
             timeout: provider.timeout(),
@@ -124,7 +129,7 @@ impl Server {
     }
 
     fn connect(self, tls: TlsParametersBuilder) -> Result<SmtpConnection, SmtpError> {
-        let (hello, tls) = (ClientId::default(), tls.build()?);
+        let (hello, tls) = (ClientId::Domain(self.helo_name), tls.build()?);
         let wrapper = (self.security == Security::Tls).then_some(&tls);
         let mut connection = SmtpConnection::connect(
             (self.host, self.port),
@@ -143,6 +148,18 @@ impl Server {
     }
 }
 
+/// Relays reject a greeting that is not a full domain name. On a machine without one, the sender's
+/// domain is used.
+fn helo_name(entry: &ProviderEntry, host: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-.".contains(c);
+    let is_full =
+        host.contains('.') && !host.starts_with("localhost") && host.chars().all(is_plain);
+    let sender_domain = entry.from.as_deref().and_then(|it| it.rsplit('@').next());
+    let given = entry.helo_name.as_deref();
+    let name = given.or(sender_domain.filter(|_| !is_full));
+    name.unwrap_or(host).into()
+}
+
 /// Logs in, and sends the mail if there is one. The library only has per-read timeouts, so a worker
 /// thread runs the session while this one enforces the overall deadline.
 fn run_session(provider: &Provider, email: Option<Email>) -> CallResult<()> {
@@ -151,7 +168,13 @@ fn run_session(provider: &Provider, email: Option<Email>) -> CallResult<()> {
     let send_permit = Arc::new(AtomicBool::new(true));
     let (report, reported) = mpsc::channel();
     let may_send = Arc::clone(&send_permit);
-    let tls = TlsParameters::builder(server.host.clone());
+    let mut tls = TlsParameters::builder(server.host.clone());
+    if server.security != Security::None {
+        tls = tls::system_roots()
+            .iter()
+            .filter_map(|root| Certificate::from_der(root.to_vec()).ok())
+            .fold(tls, TlsParametersBuilder::add_root_certificate);
+    }
     let session = move || match server.connect(tls) {
         Ok(mut connection) => {
             let _ =
@@ -211,8 +234,6 @@ mod tests {
     use std::io::{BufRead, BufReader, Read, Write};
     use std::net::TcpStream;
 
-    use lettre::transport::smtp::client::Certificate;
-
     use super::*;
     use crate::test_tls::{CERTIFICATE, secure, serve_once};
 
@@ -266,6 +287,7 @@ mod tests {
         let logged_in = Server {
             host,
             port,
+            helo_name: "lab.example.com".into(),
             security,
             login,
             timeout: Duration::from_secs(120),
@@ -273,6 +295,20 @@ mod tests {
         .connect(tls)
         .is_ok();
         (logged_in, heard.join().unwrap().join(" "))
+    }
+
+    #[test]
+    fn the_greeting_is_a_full_domain_name() {
+        let entry = serde_json::json!({"kind": "smtp", "from": "loopx@example.com"});
+        let entry: ProviderEntry = serde_json::from_value(entry).unwrap();
+        for (host, expected) in [
+            ("gpu1.lab.example", "gpu1.lab.example"),
+            ("gpu1", "example.com"),
+            ("localhost.localdomain", "example.com"),
+            ("Ann's laptop.local", "example.com"),
+        ] {
+            assert_eq!(helo_name(&entry, host), expected);
+        }
     }
 
     #[test]

@@ -1,15 +1,18 @@
-//! `webhook`: a delivery is one POST of the bytes, with the `effect_ref` as its idempotency key.
+//! `webhook`: a delivery is one POST, with the `effect_ref` as its idempotency key.
 
 use loopx_kernel::Object;
 use loopx_kernel::policy::Call;
-use loopx_kernel::provider::DEFAULT_TARGET;
-use serde_json::Value;
+use loopx_kernel::provider::{BodyFormat, DEFAULT_TARGET};
+use serde_json::{Value, json};
 
 use super::Payload;
 use crate::fault::{CallResult, Fault, probe_result};
 use crate::provider::Kind;
 use crate::template::{encode, fill_url};
 use crate::{Provider, web};
+
+/// Slack cuts a longer message short.
+const MAX_SLACK_CHARS: usize = 40_000;
 
 pub(crate) struct Webhook;
 
@@ -19,15 +22,16 @@ impl Kind for Webhook {
     }
 
     fn preflight(&self, provider: &Provider, call: &Call) -> CallResult<()> {
-        Payload::of(provider, call)?.verified_bytes(provider)?;
+        body(provider, &Payload::of(provider, call)?)?;
         provider.secret()?;
         web::check_reachable(provider, url(provider))
     }
 
     fn write(&self, provider: &Provider, call: &Call) -> CallResult<String> {
         let payload = Payload::of(provider, call)?;
+        let (content_type, body) = body(provider, &payload)?;
         let headers = [
-            ("Content-Type", "application/octet-stream"),
+            ("Content-Type", content_type),
             ("Idempotency-Key", &call.effect_ref),
             ("Loopx-Digest", payload.digest),
             ("Loopx-Name", &encode(&payload.name)),
@@ -36,12 +40,7 @@ impl Kind for Webhook {
                 &encode(payload.target.unwrap_or(DEFAULT_TARGET)),
             ),
         ];
-        let reply = web::post(
-            provider,
-            url(provider),
-            &headers,
-            &payload.verified_bytes(provider)?,
-        )?;
+        let reply = web::post(provider, url(provider), &headers, &body)?;
         if reply.is_success() {
             Ok(message_id(provider, call, &reply.json()))
         } else {
@@ -70,6 +69,27 @@ impl Kind for Webhook {
             .is_success()
             .then(|| message_id(provider, call, &answer)))
     }
+}
+
+/// The request's content type and body.
+fn body(provider: &Provider, payload: &Payload) -> CallResult<(&'static str, Vec<u8>)> {
+    let bytes = payload.verified_bytes(provider)?;
+    if provider.entry.format != Some(BodyFormat::Slack) {
+        return Ok(("application/octet-stream", bytes));
+    }
+    let text = String::from_utf8(bytes)
+        .map_err(|_| Fault::refused("`format: slack` can only send UTF-8 text"))?;
+    // Slack would read `<!channel>` as a mention, and `<url|label>` as a link.
+    let text = text
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
+    if text.chars().count() > MAX_SLACK_CHARS {
+        return Err(Fault::refused(format!(
+            "`format: slack` can send at most {MAX_SLACK_CHARS} characters"
+        )));
+    }
+    Ok(("application/json", json!({"text": text}).to_string().into()))
 }
 
 fn url<'a>(provider: &Provider<'a>) -> &'a str {

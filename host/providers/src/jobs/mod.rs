@@ -1,39 +1,63 @@
 //! Jobs. Templates, workspaces, artifacts and recovery are the same for each scheduler.
 
+mod artifacts;
+mod log;
 mod process;
 mod ray;
 mod run;
 mod slurm;
 
-use std::path::Path;
-
+pub use log::{LogPage, read_job_log};
 use loopx_kernel::names::suggestion;
 use loopx_kernel::policy::Call;
-use loopx_kernel::provider::{JobReport, JobState, Operation};
+use loopx_kernel::provider::{JobCause, JobReport, JobState, Operation};
 pub(crate) use process::Process;
 pub(crate) use ray::Ray;
-use run::Run;
+use run::{Launch, Run};
 pub(crate) use slurm::Slurm;
 
 use crate::fault::{CallResult, Fault, probe_result};
 use crate::provider::Kind;
 use crate::settings::check_writable;
-use crate::{Provider, Reading, os};
+use crate::{Provider, Reading};
+
+/// What a scheduler says about a job.
+struct Status {
+    state: JobState,
+    cause: Option<JobCause>,
+    /// The scheduler's own words, which only the owner sees.
+    message: Option<String>,
+}
+
+impl From<JobState> for Status {
+    fn from(state: JobState) -> Self {
+        Self {
+            state,
+            cause: None,
+            message: None,
+        }
+    }
+}
 
 trait Scheduler {
     fn probe(&self, provider: &Provider) -> Vec<String>;
 
     /// Whether it would take this job.
-    fn preflight(&self, run: &Run, argv: &[String]) -> CallResult<()>;
+    fn preflight(&self, run: &Run, launch: &Launch) -> CallResult<()>;
 
     /// Starts the job unless the scheduler already has it, and returns the scheduler's id.
-    fn submit(&self, run: &Run, argv: &[String]) -> CallResult<String>;
+    fn submit(&self, run: &Run, launch: &Launch) -> CallResult<String>;
 
     /// The scheduler's id for the job. `None` guarantees that `submit` will not duplicate it.
     fn find(&self, run: &Run) -> CallResult<Option<String>>;
 
     /// `None` if it no longer knows the job, which therefore does not run.
-    fn state(&self, run: &Run) -> CallResult<Option<JobState>>;
+    fn status(&self, run: &Run) -> CallResult<Option<Status>>;
+
+    /// Like `status`, for a scheduler whose answer to a poll may be some time old.
+    fn current_status(&self, run: &Run) -> CallResult<Option<Status>> {
+        self.status(run)
+    }
 
     /// Asks for the job's end, without waiting for it.
     fn cancel(&self, run: &Run) -> CallResult<()>;
@@ -53,33 +77,37 @@ impl<S: Scheduler> Kind for Jobs<S> {
         }
         let run = Run::new(provider, &call.effect_ref)?;
         check_writable(&provider.folder()?)?;
-        self.0.preflight(&run, &run.argv(call)?)
+        self.0.preflight(&run, &run.launch(call)?)
     }
 
     fn read(&self, provider: &Provider, call: &Call) -> CallResult<Reading> {
         let run = Run::subject(provider, call)?;
-        let workspaces = provider.folder()?;
-        // Opened from the folder above, so that a workspace that became a link is refused too.
-        let place = |path: &str| format!("{}/{path}", run.id);
         if call.operation == Operation::Fetch {
             let (name, path) = artifact(provider, call)?;
-            return provider
-                .read_file(&format!("artifact `{name}`"), &workspaces, &place(path))
-                .map(Reading::Bytes);
+            return artifacts::read(&run, name, path).map(Reading::Bytes);
         }
         // Read the state before the artifacts: if the job has ended, the list is then complete.
-        let state = match self.0.state(&run)? {
-            Some(JobState::Succeeded) if run.files_may_lag() => JobState::Running,
-            state => state.unwrap_or_else(|| run.recorded_state()),
+        let status = self.0.status(&run)?;
+        let status = status.unwrap_or_else(|| run.recorded_state().into());
+        let state = match status.state {
+            JobState::Succeeded if run.files_may_lag() => JobState::Running,
+            state => state,
         };
-        if let Err(cause) = run.mask_log() {
+        let secrets = &provider.environment.credentials.secrets;
+        if let Err(cause) = log::mask(&run.record, secrets) {
             provider.note(run.id, &format!("its log may hold credentials: {cause}"));
         }
+        if let Some(message) = &status.message
+            && log::keep_message(&run.record, secrets, message).is_err()
+        {
+            provider.note(run.id, message);
+        }
+        let workspaces = provider.folder()?;
         let artifacts = provider.entry.artifacts.iter();
-        let artifacts = artifacts
-            .filter(|(_, path)| os::open_beneath(&workspaces, Path::new(&place(path))).is_ok());
+        let artifacts = artifacts.filter(|(_, path)| artifacts::exists(&workspaces, &run, path));
         Ok(Reading::Job(JobReport {
             state,
+            cause: status.cause,
             exit_code: run
                 .exit_code()
                 .filter(|_| matches!(state, JobState::Succeeded | JobState::Failed)),
@@ -101,7 +129,7 @@ impl<S: Scheduler> Kind for Jobs<S> {
         if call.operation == Operation::Restart {
             stop(&self.0, &Run::subject(provider, call)?)?;
         }
-        self.0.submit(&run, &run.argv(call)?)
+        self.0.submit(&run, &run.launch(call)?)
     }
 
     fn look_up(&self, provider: &Provider, call: &Call) -> CallResult<Option<String>> {
@@ -114,7 +142,7 @@ impl<S: Scheduler> Kind for Jobs<S> {
 }
 
 fn is_active(scheduler: &impl Scheduler, run: &Run) -> CallResult<bool> {
-    match scheduler.state(run)? {
+    match scheduler.current_status(run)?.map(|status| status.state) {
         Some(JobState::Unknown) => Err(Fault::refused(
             "this machine has no record of the job, which may still run",
         )),

@@ -2,7 +2,7 @@
 
 use loopx_kernel::provider::JobState;
 
-use super::{Run, Scheduler};
+use super::{Launch, Run, Scheduler, Status};
 use crate::Provider;
 use crate::credentials::CREDENTIAL_VARIABLE;
 use crate::fault::{CallResult, Fault, probe_result};
@@ -25,20 +25,20 @@ impl Scheduler for Process {
         missing
     }
 
-    fn preflight(&self, run: &Run, argv: &[String]) -> CallResult<()> {
+    fn preflight(&self, run: &Run, launch: &Launch) -> CallResult<()> {
         run.provider.secret()?;
         run.provider
-            .find_program(argv.first().map_or("", String::as_str))
+            .find_program(launch.argv.first().map_or("", String::as_str))
             .map(drop)
     }
 
-    fn submit(&self, run: &Run, argv: &[String]) -> CallResult<String> {
+    fn submit(&self, run: &Run, launch: &Launch) -> CallResult<String> {
         if let Some(lock) = run.record.lock_unless(|| run.has_started())? {
             let secret = run
                 .provider
                 .secret()?
                 .map(|secret| (CREDENTIAL_VARIABLE, secret));
-            run.detach(&run.wrapped(SUPERVISE, argv)?, secret, lock)?;
+            run.detach(&run.wrapped(SUPERVISE, &launch.argv)?, secret, lock)?;
         }
         let id = self.find(run).map_err(Fault::after_sending)?;
         let _ = run.record.sync();
@@ -53,11 +53,11 @@ impl Scheduler for Process {
         Ok(run.has_started().then(|| run.id.into()))
     }
 
-    fn state(&self, run: &Run) -> CallResult<Option<JobState>> {
+    fn status(&self, run: &Run) -> CallResult<Option<Status>> {
         if !run.record.has(Run::STARTED) {
-            return Ok(Some(JobState::Unknown));
+            return Ok(Some(JobState::Unknown.into()));
         }
-        Ok(run.record.is_locked()?.then_some(JobState::Running))
+        Ok(run.record.is_locked()?.then(|| JobState::Running.into()))
     }
 
     fn cancel(&self, run: &Run) -> CallResult<()> {

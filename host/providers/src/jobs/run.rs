@@ -1,7 +1,6 @@
 //! A job's files, and the wrapper script that makes it run at most once.
 
 use std::fs;
-use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::SystemTime;
@@ -20,7 +19,12 @@ const PROLOGUE: &str = include_str!("prologue.sh");
 const RUN_TO_END: &str = r#"(exec "$@"); status=$?; finish "$status"; exit "$status""#;
 /// NFS caches what a folder holds for up to a minute by default.
 const MAX_LAG_SECONDS: i64 = 90;
-const MASK_CHUNK_BYTES: u64 = 1 << 20;
+
+/// What to start: an operation's entry, and its filled command.
+pub(super) struct Launch<'a> {
+    pub operation: &'a OperationEntry,
+    pub argv: Vec<String>,
+}
 
 pub(super) struct Run<'a> {
     pub provider: &'a Provider<'a>,
@@ -32,9 +36,8 @@ pub(super) struct Run<'a> {
 impl<'a> Run<'a> {
     pub const STARTED: &'static str = "started";
     pub const STOP: &'static str = "stop";
-    const LOG: &'static str = "output.log";
-    /// How many bytes of the log hold no credential.
-    const MASKED: &'static str = "masked";
+    /// Shows a node that it has the host's record, and not a folder that Slurm made for its output.
+    const PREPARED: &'static str = "prepared";
     const EXIT: &'static str = "exit";
     const SEEN_ENDED: &'static str = "seen_ended";
 
@@ -56,14 +59,15 @@ impl<'a> Run<'a> {
         Self::new(provider, &job.job_id)
     }
 
-    pub fn argv(&self, call: &Call) -> CallResult<Vec<String>> {
+    pub fn launch(&self, call: &'a Call) -> CallResult<Launch<'a>> {
         let (operation, params) = template::of(self.provider, call)?;
         let mut params = params.clone();
         params.insert(
             OperationEntry::WORKSPACE.into(),
             text(&self.workspace)?.into(),
         );
-        template::fill_command(&operation.command, &params)
+        let argv = template::fill_command(&operation.command, &params)?;
+        Ok(Launch { operation, argv })
     }
 
     pub fn has_started(&self) -> bool {
@@ -88,43 +92,6 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Writes stars over the credentials in what the job has printed since the last call. The log
-    /// keeps its length, because the job may be appending to it from another machine.
-    pub fn mask_log(&self) -> io::Result<()> {
-        let secrets = &self.provider.environment.credentials.secrets;
-        if secrets.is_empty() || !self.record.has(Self::LOG) {
-            return Ok(());
-        }
-        let mut log = fs::File::options()
-            .read(true)
-            .write(true)
-            .open(self.record.path(Self::LOG))?;
-        let first = self
-            .record
-            .number(Self::MASKED)
-            .unwrap_or(0)
-            .cast_unsigned();
-        let (mut start, end, mut chunk) = (first, log.metadata()?.len(), Vec::new());
-        while start < end {
-            chunk.clear();
-            log.seek(SeekFrom::Start(start))?;
-            (&log).take(MASK_CHUNK_BYTES).read_to_end(&mut chunk)?;
-            for found in secrets.find(&chunk) {
-                log.seek(SeekFrom::Start(start + found.start as u64))?;
-                log.write_all(&b"*".repeat(found.len()))?;
-            }
-            match secrets.safe_prefix_len(&chunk) {
-                0 => break,
-                settled => start += settled as u64,
-            }
-        }
-        if start == first {
-            Ok(())
-        } else {
-            self.record.keep(Self::MASKED, &start.to_string())
-        }
-    }
-
     /// What became of a job that no longer runs, as far as its own record tells.
     pub fn recorded_state(&self) -> JobState {
         match self.exit_code() {
@@ -137,7 +104,7 @@ impl<'a> Run<'a> {
 
     /// The command line that claims the job, sets it up, and hands `argv` to `script`.
     pub fn wrapped(&self, script: &str, argv: &[String]) -> CallResult<Vec<String>> {
-        fs::create_dir_all(&self.record.folder).map_err(Fault::io("keep a record of the job"))?;
+        self.record.mark(Self::PREPARED)?;
         let places = [
             text(&self.provider.environment.root)?,
             text(&self.record.folder)?,

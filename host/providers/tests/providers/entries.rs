@@ -34,6 +34,93 @@ fn mailing(key: &str, value: Value) -> Value {
     entry
 }
 
+fn hook(key: &str, value: Value) -> Value {
+    json!({"kind": "webhook", "url": "https://example.com/", key: value})
+}
+
+fn on_ray(key: &str, value: Value) -> Value {
+    let launch = json!({"command": ["train"], key: value});
+    json!({"kind": "ray", "url": "http://head", "operations": {"launch": launch}})
+}
+
+#[test]
+fn bad_headers_resources_and_globs_name_the_place_and_the_fix() {
+    let headers = |value| hook("headers", value);
+    let resources = |value| on_ray("resources", value);
+    let mut on_slurm = job_provider("slurm", "path", json!("runs"));
+    on_slurm["operations"]["sync"]["resources"] = json!({"gpus": 1});
+    let glob = job_provider("process", "artifacts", json!({"a": "[*.csv"}));
+    for (entry, place, words) in [
+        (
+            headers(json!({"X-Api-Key": "hunter2"})),
+            "/X-Api-Key",
+            "holds a credential",
+        ),
+        (
+            headers(json!({"Cookie": "hunter2"})),
+            "/Cookie",
+            "holds a credential",
+        ),
+        (headers(json!({"A": "b\r\nC: d"})), "/A", "one line"),
+        (headers(json!({"A b": "c"})), "/A b", "well-formed"),
+        (headers(json!({"A": "1", "a": "2"})), "/a", "twice"),
+        (headers(json!({"Idempotency-Key": "1"})), "-Key", "itself"),
+        (
+            headers(json!({"A": "{credential}"})),
+            "",
+            "has no `credential`",
+        ),
+        (
+            hook("url", json!("{credential}")),
+            "",
+            "has no `credential`",
+        ),
+        (
+            job_provider("ray", "url", json!("{credential}")),
+            "/url",
+            "malformed",
+        ),
+        (
+            resources(json!({"gpus": 1.5})),
+            "/resources",
+            "1.5 of `gpus`",
+        ),
+        (resources(json!({"cpus": -1})), "/resources", "-1 of `cpus`"),
+        (
+            resources(json!({"custom": {"GPU": 1}})),
+            "/custom",
+            "`gpus`",
+        ),
+        (
+            resources(json!({"memory_mib": 1u64 << 33})),
+            "_mib",
+            "not in bytes",
+        ),
+        (
+            on_ray("runtime_env", json!({"working_dir": "."})),
+            "_dir",
+            "root",
+        ),
+        (
+            on_ray("runtime_env", json!({"env_vars": {"A": 1}})),
+            "_vars",
+            "quotes",
+        ),
+        (on_slurm, "/resources", "sbatch_options"),
+        (glob, "/artifacts/a", "malformed"),
+        (
+            mailing("helo_name", json!("a\r\nRSET")),
+            "/helo_name",
+            "host name",
+        ),
+    ] {
+        let violation = check(&entry).expect_err(words);
+        assert!(violation.pointer.ends_with(place), "{violation:?}");
+        says(&violation, &[words]);
+        assert!(!format!("{violation:?}").contains("hunter2"));
+    }
+}
+
 #[test]
 fn good_entries_pass() {
     for entry in [
@@ -60,6 +147,11 @@ fn good_entries_pass() {
         launching(json!(["train", "--shell", "bash", "--seed", "{seed}"])),
         polling("https://example.com/runs/{run}?page_token={run}&key=score"),
         mailing("username", Value::Null),
+        on_ray(
+            "resources",
+            json!({"cpus": 1.5, "gpus": 0.25, "custom": {"tpu": 2}}),
+        ),
+        job_provider("process", "artifacts", json!({"a": "[.csv"})),
     ] {
         assert_eq!(check(&entry), Ok(()), "{entry}");
     }

@@ -71,6 +71,7 @@ pub fn runs_once_and_reports(project: &Project) -> Job {
     assert_eq!(project.start(&call), job);
     let report = JobReport {
         state: JobState::Succeeded,
+        cause: None,
         exit_code: Some(0),
         workspace_created: true,
         artifacts: vec!["out".into()],

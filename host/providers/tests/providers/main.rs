@@ -6,12 +6,16 @@
     reason = "a test fails by panicking"
 )]
 
+mod artifacts;
 mod command;
 mod directory;
 mod entries;
 mod exec;
 mod jobs;
+mod log;
 mod process;
+mod proxies;
+mod requests;
 mod servers;
 mod smtp;
 mod support;

@@ -1,11 +1,17 @@
-//! Real Ray, Slurm and MLflow servers, which `.ci/servers` starts.
+//! Real Ray, Slurm, MLflow, Squid and HTTPS servers, which `.ci/servers` starts.
+
+mod https;
+mod ray;
+mod slurm;
 
 use std::time::Duration;
 use std::{env, fs};
 
+use loopx_kernel::intent::Job;
 use loopx_kernel::provider::{Credential, JobState, Operation};
-use loopx_providers::{Lookup, Reading};
+use loopx_providers::{LogPage, Lookup, Reading, read_job_log};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use crate::jobs::{self, launch};
 use crate::support::{Project, eventually, says};
@@ -17,6 +23,18 @@ fn ray() -> Project {
 
 fn slurm() -> Project {
     jobs::project(json!({"kind": "slurm"}))
+}
+
+/// Moves the project to a folder that only the Ray head and this host can see.
+fn hide_from_nodes(project: &mut Project) -> TempDir {
+    let folder = tempfile::tempdir_in(env::var("LOOPX_TEST_UNSHARED_DIR").unwrap()).unwrap();
+    project.environment.root = folder.path().into();
+    project.environment.local = folder.path().join(".loopx/local");
+    folder
+}
+
+fn log_of(project: &Project, job: &Job) -> LogPage {
+    read_job_log(&project.environment, &job.job_id, 0, true).unwrap()
 }
 
 fn output_of(argv: &[&str]) -> String {
@@ -99,6 +117,7 @@ fn slurm_runs_stops_and_reports_even_after_it_has_forgotten() {
     ["started", "submitted", "exit"]
         .iter()
         .for_each(|name| fs::remove_file(record.join(name)).unwrap());
+    fs::remove_file(record.join("slurm_end")).unwrap();
     fs::remove_dir_all(finished.environment.local.join("jobs")).unwrap();
     says(finished.look_up(&call), &["Unknown", "forgets"]);
     assert_eq!(finished.poll(&good).state, JobState::Unknown);

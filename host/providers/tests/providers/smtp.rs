@@ -135,6 +135,21 @@ fn only_a_mail_whose_text_left_is_in_doubt() {
 }
 
 #[test]
+fn the_greeting_names_a_host_and_the_entry_can_choose_it() {
+    let (port, heard) = serve("", "");
+    let mut project = project(port, 120);
+    assert_eq!(project.provider().missing(), [""; 0]);
+    let greeting = heard.lock().unwrap().lines().next().unwrap().to_owned();
+    assert!(
+        greeting.contains('.') && !greeting.contains('['),
+        "{greeting}"
+    );
+    project.entry.helo_name = Some("lab.example.org".into());
+    assert_eq!(project.provider().missing(), [""; 0]);
+    says(heard, &["EHLO lab.example.org"]);
+}
+
+#[test]
 fn smtps_sends_no_password_to_a_server_without_tls() {
     let (port, heard) = serve("", "");
     let mut project = project(port, 120);

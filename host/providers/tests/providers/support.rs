@@ -242,12 +242,24 @@ pub fn start_host(root: &Path, env: &[(&str, &str)]) -> Child {
         "--nocapture",
         thread::current().name().unwrap(),
     ]);
+    for scheme in ["http", "https", "all", "no"] {
+        let name = format!("{scheme}_proxy");
+        host.env_remove(name.to_uppercase()).env_remove(name);
+    }
     host.env(HOST_ROOT, root)
         .envs(env.iter().copied())
         .current_dir(root)
         .stdout(Stdio::piped())
         .spawn()
         .unwrap()
+}
+
+/// Runs the current test again with these variables, and asserts that it passes there.
+#[track_caller]
+pub fn passes_with(env: &[(&str, &str)]) {
+    let folder = tempfile::tempdir().unwrap();
+    let output = start_host(folder.path(), env).wait_with_output().unwrap();
+    says(String::from_utf8(output.stdout), &["1 passed"]);
 }
 
 /// Kills a host at ever later instants of a write, and recovers as the host does. Returns the

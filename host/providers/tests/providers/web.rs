@@ -9,20 +9,22 @@ use loopx_providers::{Lookup, Reading, download};
 use serde_json::json;
 
 use crate::jobs;
-use crate::support::{Project, SECRET, closed_port, eventually, is_host, listen, says, start_host};
+use crate::support::{
+    Project, SECRET, closed_port, eventually, is_host, listen, passes_with, says,
+};
 
 /// Sends what comes before it, and then nothing until the client hangs up.
 const STALL: &str = "<stall>";
 
-struct Server {
-    url: String,
+pub struct Server {
+    pub url: String,
     /// Each with its head in lower case, and its body.
     requests: Arc<Mutex<Vec<String>>>,
 }
 
 impl Server {
     /// Gives the answers in turn, and the last one from then on.
-    fn answering(answers: &[&str]) -> Self {
+    pub fn answering(answers: &[&str]) -> Self {
         let answers: Vec<String> = answers.iter().map(|answer| answer.to_string()).collect();
         let requests = Arc::new(Mutex::new(Vec::new()));
         let seen = Arc::clone(&requests);
@@ -59,12 +61,12 @@ impl Server {
         }
     }
 
-    fn requests(&self) -> Vec<String> {
+    pub fn requests(&self) -> Vec<String> {
         self.requests.lock().unwrap().clone()
     }
 }
 
-fn reply(status: u16, body: &str) -> String {
+pub fn reply(status: u16, body: &str) -> String {
     format!(
         "HTTP/1.1 {status} X\r\nLocation: /moved\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
         body.len()
@@ -75,7 +77,7 @@ fn patience_for(answer: &str) -> u64 {
     if answer.ends_with(STALL) { 3 } else { 120 }
 }
 
-fn poller(url: &str, timeout_seconds: u64) -> Project {
+pub fn poller(url: &str, timeout_seconds: u64) -> Project {
     let poll = json!({"url": format!("{url}/runs/{{run}}?q={{run}}&n=1"), "params": {"run": {"type": "text"}}});
     Project::new(
         json!({"kind": "http", "credential": {"file": "secret"}, "max_mib": 1,
@@ -83,11 +85,11 @@ fn poller(url: &str, timeout_seconds: u64) -> Project {
     )
 }
 
-fn poll(project: &Project, run: &str) -> Result<Reading> {
+pub fn poll(project: &Project, run: &str) -> Result<Reading> {
     project.read(&project.call(Operation::Poll, "", json!({"run": run})))
 }
 
-fn webhook(url: &str, timeout_seconds: u64) -> Project {
+pub fn webhook(url: &str, timeout_seconds: u64) -> Project {
     Project::new(
         json!({"kind": "webhook", "url": format!("{url}/in"), "readback": format!("{url}/in/{{effect_ref}}"),
         "credential": {"file": "secret"}, "timeout_seconds": timeout_seconds, "targets": {"team": "room 4"}}),
@@ -141,13 +143,9 @@ fn a_credential_file_may_lie_in_the_home_folder() {
         poll(&project, "r").unwrap();
         return says(&server.requests()[0], &["bearer from-home"]);
     }
-    let (folder, home) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let home = tempfile::tempdir().unwrap();
     std::fs::write(home.path().join("token"), "from-home").unwrap();
-    let host = start_host(folder.path(), &[("HOME", home.path().to_str().unwrap())]);
-    says(
-        String::from_utf8(host.wait_with_output().unwrap().stdout),
-        &["1 passed"],
-    );
+    passes_with(&[("HOME", home.path().to_str().unwrap())]);
 }
 
 #[test]
@@ -205,34 +203,6 @@ fn https_never_falls_back_to_plain_text() {
         poll(&poller(&format!("https://127.0.0.1:{port}"), 120), "r"),
         &["TLS"],
     );
-}
-
-#[test]
-fn loopback_is_never_sent_through_a_proxy() {
-    if is_host() {
-        let server = Server::answering(&[&reply(200, "direct")]);
-        return assert_eq!(
-            poll(&poller(&server.url, 120), "r"),
-            Ok(Reading::Bytes(b"direct".into()))
-        );
-    }
-    let (proxy, folder) = (
-        Server::answering(&[&reply(502, "")]),
-        tempfile::tempdir().unwrap(),
-    );
-    let host = start_host(
-        folder.path(),
-        &[
-            ("ALL_PROXY", &proxy.url),
-            ("NO_PROXY", ""),
-            ("no_proxy", ""),
-        ],
-    );
-    says(
-        String::from_utf8(host.wait_with_output().unwrap().stdout),
-        &["1 passed"],
-    );
-    assert_eq!(proxy.requests(), [""; 0]);
 }
 
 #[test]

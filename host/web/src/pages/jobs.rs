@@ -69,6 +69,12 @@ pub fn row(context: &PageContext<'_>, detail: &JobDetail) -> Markup {
     let receipt_facts = facts([
         ("Effect", code(id.as_str())),
         ("Provider's id", receipt.external_id.as_ref().and_then(code)),
+        (
+            "Output",
+            receipt
+                .job_state
+                .and_then(|_| code(format!("loopx job log --job-id {id}"))),
+        ),
         ("Target", plain(&receipt.target)),
         ("Parameters", pairs(&receipt.params)),
         (
@@ -104,6 +110,7 @@ pub fn row(context: &PageContext<'_>, detail: &JobDetail) -> Markup {
                 span { (receipt.operation) " through " (receipt.provider) }
                 span { (time(receipt.updated_at)) }
             }
+            @if let Some(cause) = &receipt.job_cause { p { "Cause: " (label_of(cause)) } }
             @if let Some(error) = &receipt.error { p { (error) } }
             div.panels {
                 (panel(id, "Receipt", receipt_facts))

@@ -1,11 +1,13 @@
 //! Which keys go with which kind of provider, and what their values may be.
 
+use super::http::check_headers;
 use super::template::{check_operation, check_url};
 use super::{Credential, ProviderEntry, ProviderKind as Kind};
 use crate::names::{is_id, name_of, suggestion};
-use crate::provider::Operation;
+use crate::provider::{Operation, is_glob};
 use crate::safety::clip;
 use crate::schema::Violation;
+use crate::scope::Scope;
 
 pub(super) type Checked = Result<(), Violation>;
 
@@ -37,10 +39,10 @@ fn keys_of(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
         Kind::Process => (&["operations"], &["artifacts", "path", "credential"]),
         Kind::Ray => (
             &["url", "operations"],
-            &["artifacts", "path", "credential", "allow_http"],
+            &["artifacts", "path", "credential", "allow_http", "headers"],
         ),
         Kind::Slurm => (&["operations"], &["artifacts", "path", "sbatch_options"]),
-        Kind::Http => (&["operations"], &["credential", "allow_http"]),
+        Kind::Http => (&["operations"], &["credential", "allow_http", "headers"]),
         Kind::Exec => (
             &["command"],
             &["operations", "artifacts", "targets", "credential"],
@@ -48,9 +50,19 @@ fn keys_of(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
         Kind::Directory => (&["path"], &["targets"]),
         Kind::Webhook => (
             &["url"],
-            &["readback", "targets", "credential", "allow_http"],
+            &[
+                "readback",
+                "targets",
+                "credential",
+                "allow_http",
+                "headers",
+                "format",
+            ],
         ),
-        Kind::Smtp => (&["url", "from", "targets"], &["username", "credential"]),
+        Kind::Smtp => (
+            &["url", "from", "targets"],
+            &["username", "credential", "helo_name"],
+        ),
     }
 }
 
@@ -100,6 +112,7 @@ pub(super) fn check(entry: &ProviderEntry) -> Checked {
         )?;
     }
     check_places(entry)?;
+    check_headers(entry)?;
     check_targets(entry)?;
     if entry.kind == Kind::Smtp {
         check_sender(entry)?;
@@ -193,7 +206,9 @@ impl Credential {
 }
 
 fn check_places(entry: &ProviderEntry) -> Checked {
-    if let Some(url) = &entry.url {
+    if let Some(url) = &entry.url
+        && !(entry.kind == Kind::Webhook && entry.has_secret_url())
+    {
         let schemes = if entry.kind == Kind::Smtp {
             ["smtps", "smtp"]
         } else {
@@ -247,12 +262,16 @@ fn check_places(entry: &ProviderEntry) -> Checked {
     entry.artifacts.iter().try_for_each(|(name, path)| {
         let fits = stays_inside(path) && steps(path).next().is_some();
         let message = format!("artifact `{name}` is not a file inside the job's workspace");
-        require(
-            fits,
-            &named("/artifacts", name)?,
-            message,
-            "Give a relative path without `..`.",
-        )
+        let at = named("/artifacts", name)?;
+        require(fits, &at, message, "Give a relative path without `..`.")?;
+        match Scope::check_glob(path) {
+            Err(error) if is_glob(path) => Err(Violation::new(
+                at,
+                error.message,
+                "Write a glob relative to the workspace, such as `logs/*.csv`.",
+            )),
+            _ => Ok(()),
+        }
     })
 }
 
@@ -292,6 +311,15 @@ fn check_sender(entry: &ProviderEntry) -> Checked {
         "/from",
         "`from` is not a mail address",
         hint,
+    )?;
+    require(
+        entry
+            .helo_name
+            .as_deref()
+            .is_none_or(|name| is_dotted(name, "-")),
+        "/helo_name",
+        "`helo_name` is not a host name",
+        "Give one such as lab.example.com.",
     )?;
     let paired = entry
         .username
@@ -350,15 +378,14 @@ fn stays_inside(path: &str) -> bool {
     is_line(path) && !path.starts_with('/') && steps(path).all(|step| step != "..")
 }
 
+/// Whether `text` is words between dots, each of letters, digits and `marks`.
+fn is_dotted(text: &str, marks: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || marks.contains(c);
+    text.split('.')
+        .all(|word| !word.is_empty() && word.chars().all(is_allowed))
+}
+
 fn is_mail_address(text: &str) -> bool {
-    let is_dotted = |part: &str, marks: &str| {
-        part.split('.').all(|word| {
-            !word.is_empty()
-                && word
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
-        })
-    };
     text.split_once('@')
         .is_some_and(|(user, domain)| is_dotted(user, "+-_='") && is_dotted(domain, "-"))
 }

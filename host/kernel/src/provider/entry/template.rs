@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::check::{Checked, named, require};
+use super::ray::check_ray_keys;
 use super::{OperationEntry, ProviderKind as Kind};
 use crate::Object;
 use crate::names::{name_of, suggestion};
@@ -38,6 +39,7 @@ pub(super) fn check_operation(kind: Kind, operation: Operation, entry: &Operatio
         ),
         hint,
     )?;
+    check_ray_keys(&at, kind, entry)?;
     for (name, param) in &entry.params {
         check_param(&named(&format!("{at}/params"), name)?, name, param)?;
     }
@@ -293,7 +295,7 @@ pub(super) fn check_url<'a>(
     Ok(rest)
 }
 
-fn names_secret(key: &str) -> bool {
+pub(super) fn names_secret(key: &str) -> bool {
     let key = key.to_lowercase().replace(['-', '_'], "");
     matches!(key.as_str(), "sig" | "auth")
         || [
