@@ -293,13 +293,13 @@ fn an_edited_script_stops_the_sweep_and_a_failed_seed_names_its_log() {
     project.write("fail-small_forest-1", "");
     let refusal = project.call("turn run --until-idle --max-wait 10m");
     let job = project.job("forests/baseline/eval/seed1/attempt1");
-    let log = format!(".loopx/local/effects/{}/output.log", text(&job["job_id"]));
+    let log = format!("job log --job-id {}", text(&job["job_id"]));
     says(
         &refusal["error"],
         "baseline seed 1 (its job failed with exit code 1",
     );
     says(&refusal["error"], &log);
-    assert!(project.root.join(log).exists());
+    assert_eq!(project.ok(&log)["job_state"], "failed");
 
     project.write("job.sh", concat!(include_str!("job.sh"), "# Mended.\n"));
     project.ok(&format!("todo accept --todo-id {todo} --as-owner"));
@@ -307,6 +307,17 @@ fn an_edited_script_stops_the_sweep_and_a_failed_seed_names_its_log() {
     project.approve();
     says(&project.run_to_gate(), PROMOTE);
     assert_eq!(project.started(), (26, 25));
+}
+
+#[test]
+fn a_glob_names_a_metric_file_whose_name_the_job_chooses() {
+    let project = project();
+    project.edit_registry("metrics: metrics.json", "metrics: 'events.out.*'");
+    let script = edited(include_str!("job.sh"), "metrics.json", "events.out.$$");
+    project.write("job.sh", script);
+    project.approved_sweep();
+    says(&project.run_to_gate(), PROMOTE);
+    assert_eq!(project.started(), (25, 25));
 }
 
 #[test]

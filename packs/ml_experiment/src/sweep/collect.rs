@@ -9,6 +9,9 @@ use crate::board::Board;
 use crate::ingest::{self, Recipe};
 use crate::run::{Choice, Lineage, Run, Status};
 
+const NO_METRICS: &str = "no_metrics_file";
+const NO_MARKER: &str = "no_terminal_marker";
+
 impl Progress<'_> {
     /// Reads what has been fetched into the study, and gives the reads that are still needed.
     pub fn collect(&mut self) -> Vec<Proposal> {
@@ -29,7 +32,10 @@ impl Progress<'_> {
             self.stage(run),
             Stage::Running | Stage::Unread | Stage::Lost
         );
-        if self.has_written() || !(is_awaited || is_new_failure) {
+        // The provider's `artifacts` may have been mended since, and then nothing is trained again.
+        let lacked_file = run.lineage.task_id == attempt.job_id
+            && matches!(run.warnings.as_slice(), [_, it] if it == NO_METRICS || it == NO_MARKER);
+        if self.has_written() || !(is_awaited || is_new_failure || lacked_file) {
             return None;
         }
         let job_id = attempt.job_id.as_ref()?;
@@ -109,8 +115,8 @@ fn missing_file(
 ) -> Option<&'static str> {
     match (report.artifacts.contains(metrics), report.workspace_created) {
         (false, false) => Some("no_workspace"),
-        (false, true) => Some("no_metrics_file"),
-        (true, _) => (marked == Some(false)).then_some("no_terminal_marker"),
+        (false, true) => Some(NO_METRICS),
+        (true, _) => (marked == Some(false)).then_some(NO_MARKER),
     }
 }
 

@@ -276,6 +276,9 @@ impl<'a> Progress<'a> {
         let why: String = match (&last.error, last.job_state, run.warnings.as_slice()) {
             (Some(error), ..) => error.trim_end_matches('.').into(),
             _ if run.has_ended_well() => "it diverged".into(),
+            (_, Some(JobState::Failed), _) if let Some(cause) = &last.job_cause => {
+                format!("its job failed: {cause}")
+            }
             (_, Some(JobState::Succeeded), [first, reason]) if first == NO_RESULT => reason.clone(),
             (_, Some(JobState::Succeeded), _) => "its files are unread".into(),
             (_, Some(JobState::Failed), [first, exit]) if first == JOB_FAILED => {
@@ -287,11 +290,13 @@ impl<'a> Progress<'a> {
         };
         let provider = self.setup.provider;
         let log = match (&last.job_id, provider.kind.as_str()) {
-            (Some(job_id), "process" | "ray" | "slurm") => format!("effects/{job_id}/output.log"),
-            _ => format!("providers/{}.log", provider.name),
+            (Some(job_id), "process" | "ray" | "slurm") => {
+                format!("`loopx job log --job-id {job_id}`")
+            }
+            _ => format!(".loopx/local/providers/{}.log", provider.name),
         };
         let (label, effect_ref) = (run.label(), &last.effect_ref);
-        format!("{label} ({why}, {effect_ref}; log: .loopx/local/{log})")
+        format!("{label} ({why}, {effect_ref}; log: {log})")
     }
 
     /// The trouble of each run that has failed and has no result yet, tried again or not.

@@ -338,3 +338,28 @@ fn a_failed_sync_needs_a_new_approval() {
     lab.approve().run();
     assert_eq!(lab.sent(Sync, "")[1], "exp/good/sync/attempt2");
 }
+
+#[test]
+fn a_mended_artifact_path_is_read_without_training_again() {
+    let mut lab = Lab::new(&["good"]);
+    lab.edit("sweep", json!({"restarts": 0})).run();
+    let unnamed = Answer::Job(JobState::Succeeded, vec!["done".into()]);
+    lab.misbehave(move |call| (call.operation == Poll).then(|| unnamed.clone()));
+    ends(lab.approve().run(), RepairRequired, "no_metrics_file");
+    ends(lab.misbehave(|_| None).accept().run(), Wait, WON);
+    assert_eq!(lab.launches("attempt2"), 0);
+}
+
+#[test]
+fn a_failed_job_is_named_with_its_cause() {
+    let mut lab = Lab::new(&["good"]);
+    lab.edit("sweep", json!({"restarts": 0})).run();
+    lab.misbehave(|call| is(call, Poll, "baseline/eval/seed2").then(|| job(JobState::Failed)));
+    lab.approve().run();
+    for receipt in &mut lab.host.state.receipts {
+        receipt.job_cause = Some("out_of_memory".into());
+    }
+    let words = "baseline seed 2 (its job failed: out_of_memory";
+    let observed = lab.host.command("observe", json!({})).unwrap().output;
+    says(&json!(observed).to_string(), words);
+}
