@@ -7,8 +7,17 @@ start_servers() {
     ip address add 127.0.0.2/8 dev lo
     unset http_proxy https_proxy all_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY
     export PATH=$venv/bin:$PATH:/usr/sbin DO_NOT_TRACK=1
-    for server in ${LOOPX_SERVERS:-slurm mlflow ray}; do "start_$server"; done
-    for server in ${LOOPX_SERVERS:-slurm mlflow ray}; do await "$server"; done
+    export LOOPX_TEST_UNSHARED_DIR=$scratch/unshared
+    mkdir "$LOOPX_TEST_UNSHARED_DIR"
+    local servers=${LOOPX_SERVERS:-slurm mlflow ray squid https}
+    for server in $servers; do "start_$server"; done
+    for server in $servers; do await "$server"; done
+}
+
+# Runs a cluster's node, which sees an empty folder in place of $LOOPX_TEST_UNSHARED_DIR.
+as_node() {
+    # shellcheck disable=SC2016
+    unshare --mount sh -c 'mount -t tmpfs tmpfs "$0" && exec "$@"' "$LOOPX_TEST_UNSHARED_DIR" "$@"
 }
 
 await() {
@@ -51,16 +60,19 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 NodeName=$host NodeAddr=127.0.0.1 CPUs=8
-PartitionName=main Nodes=ALL Default=YES State=UP
+NodeName=spare NodeAddr=127.0.0.3 CPUs=8 State=DRAIN
+PartitionName=main Nodes=$host Default=YES State=UP
+PartitionName=short Nodes=$host MaxTime=1 State=UP
+PartitionName=drained Nodes=spare State=UP
 CONF
     mungekey --create --keyfile "$scratch/munge.key"
     munged --force --key-file "$scratch/munge.key" --socket "$scratch/munge.socket" --pid-file "$scratch/munge.pid" \
         --seed-file "$scratch/munge.seed" --log-file "$scratch/slurm-munge.log" 2>>"$scratch/slurm-munge.log"
     slurmctld -D >"$scratch/slurmctld.log" 2>&1 &
-    slurmd -D >"$scratch/slurmd.log" 2>&1 &
+    as_node slurmd -D >"$scratch/slurmd.log" 2>&1 &
 }
 
-slurm_is_up() { [ "$(sinfo --noheader --format=%T)" = idle ]; }
+slurm_is_up() { [ "$(sinfo --noheader --partition=main --format=%T)" = idle ]; }
 
 start_mlflow() {
     export MLFLOW_DISABLE_TELEMETRY=true LOOPX_TEST_MLFLOW_URL=http://127.0.0.1:5000
@@ -75,13 +87,66 @@ start_ray() {
     RAY_AUTH_TOKEN=$(od -An -N32 -tx1 /dev/urandom | tr -d ' \n')
     export RAY_AUTH_TOKEN
     # No --block: it ends the cluster when Ray's client server, which nothing here uses, times out on a busy machine.
-    HOME=$scratch ray start --head --node-ip-address 127.0.0.1 --disable-usage-stats --num-cpus 2 \
-        --object-store-memory 100000000 --temp-dir "$scratch/ray" >"$scratch/ray.log" 2>&1 &
+    local options=(--disable-usage-stats --num-cpus 2 --object-store-memory 100000000)
+    (
+        export HOME=$scratch
+        ray start --head --node-ip-address 127.0.0.1 "${options[@]}" --temp-dir "$scratch/ray" \
+            >"$scratch/ray.log" 2>&1
+        # Declaring a GPU needs no hardware.
+        as_node ray start --address 127.0.0.1:6379 --node-ip-address 127.0.0.2 "${options[@]}" \
+            --num-gpus 1 --resources '{"second_node": 1}' --dashboard-agent-listen-port 52366 \
+            --min-worker-port 20000 --max-worker-port 29999 >"$scratch/ray-gpu.log" 2>&1
+    ) &
 }
 
 # The API answers a while before it can take a job.
 ray_is_up() {
-    grep -q 'Ray runtime started' "$scratch/ray.log" &&
+    grep -q 'Ray runtime started' "$scratch/ray-gpu.log" &&
         curl --fail --max-time 60 --json '{"entrypoint": "true"}' --header @- "$LOOPX_TEST_RAY_URL/api/jobs/" \
             <<<"Authorization: Bearer $RAY_AUTH_TOKEN"
 }
+
+# Debian's default rules: CONNECT only to port 443. Only Squid knows the names in its hosts file.
+start_squid() {
+    export LOOPX_TEST_PROXY_URL=http://127.0.0.1:3128 LOOPX_TEST_SQUID_LOG=$scratch/squid/access.log
+    # Squid drops root before it opens its files.
+    chmod o+x "$scratch"
+    mkdir "$scratch/squid"
+    chown proxy "$scratch/squid"
+    echo '127.0.0.1 ray.test tracker.test' >"$scratch/squid/hosts"
+    cat >"$scratch/squid/squid.conf" <<CONF
+http_port 127.0.0.1:3128
+acl SSL_ports port 443
+http_access deny CONNECT !SSL_ports
+http_access allow localhost
+http_access deny all
+hosts_file $scratch/squid/hosts
+dns_nameservers 127.0.0.1
+access_log stdio:$LOOPX_TEST_SQUID_LOG
+cache_log $scratch/squid/cache.log
+pid_filename none
+pinger_enable off
+visible_hostname squid.test
+CONF
+    squid -N -d 1 -f "$scratch/squid/squid.conf" >"$scratch/squid.log" 2>&1 &
+}
+
+squid_is_up() { curl --max-time 5 "$LOOPX_TEST_PROXY_URL"; }
+
+# A server on port 443, with a certificate from an authority that is made here.
+start_https() {
+    export LOOPX_TEST_CA_FILE=$scratch/ca.pem
+    # An address of this namespace that is not loopback to a client, so proxy rules apply to it.
+    ip address add 192.0.2.1/32 dev lo
+    (
+        cd "$scratch" || exit
+        local new=(req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1)
+        openssl "${new[@]}" -subj /CN=loopx-test-ca -keyout ca.key -out ca.pem
+        openssl "${new[@]}" -subj /CN=tracker.test -keyout https.key -out https.pem \
+            -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE \
+            -addext subjectAltName=DNS:tracker.test,IP:192.0.2.1
+        exec openssl s_server -accept 443 -cert https.pem -key https.key -www
+    ) >"$scratch/https.log" 2>&1 &
+}
+
+https_is_up() { curl --fail --max-time 5 --cacert "$LOOPX_TEST_CA_FILE" https://192.0.2.1/; }

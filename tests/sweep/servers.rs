@@ -66,11 +66,16 @@ fn the_example_trains_as_local_processes() {
 
 #[test]
 #[ignore = "needs .ci/servers"]
-fn the_example_trains_on_ray() {
+fn the_example_trains_on_ray_through_squid() {
     let url = env::var("LOOPX_TEST_RAY_URL").unwrap();
-    let jobs = run_example(&format!(
-        "kind: ray\n    url: {url}\n    credential: {{env: RAY_AUTH_TOKEN}}"
-    ));
+    // Only Squid can resolve this name. `.ci/servers` sets HTTP_PROXY for these tests.
+    let jobs = run_example(
+        "kind: ray\n    url: http://ray.test:8265\n    allow_http: true\n    \
+         credential: {env: RAY_AUTH_TOKEN}",
+    );
+    let passed = std::fs::read_to_string(env::var("LOOPX_TEST_SQUID_LOG").unwrap()).unwrap();
+    let submissions = passed.matches("POST http://ray.test:8265/api/jobs/ ");
+    assert_eq!(submissions.count(), JOBS);
     let token = format!(
         "Authorization: Bearer {}",
         env::var("RAY_AUTH_TOKEN").unwrap()
