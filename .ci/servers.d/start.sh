@@ -23,7 +23,7 @@ as_node() {
 await() {
     local deadline=$((SECONDS + 300))
     until "$1_is_up" >/dev/null 2>&1; do
-        if [ "$SECONDS" -ge "$deadline" ]; then
+        if [ "$SECONDS" -ge "$deadline" ] || [ -e "$scratch/$1.failed" ]; then
             echo "$1 did not start:" >&2
             tail -n 30 "$scratch/$1"*.log >&2
             exit 1
@@ -82,20 +82,29 @@ start_mlflow() {
 
 mlflow_is_up() { curl --fail --max-time 5 "$LOOPX_TEST_MLFLOW_URL/health"; }
 
+# The options of node $1. A node whose agents choose their own ports aborts if they start slowly.
+ray_options() {
+    printf '%s\n' --disable-usage-stats --num-cpus=2 --object-store-memory=100000000 \
+        "--node-ip-address=127.0.0.$1" "--min-worker-port=2${1}000" "--max-worker-port=2${1}999" \
+        "--dashboard-agent-listen-port=900$1" "--dashboard-agent-grpc-port=901$1" \
+        "--runtime-env-agent-port=902$1" "--metrics-export-port=903$1"
+}
+
 start_ray() {
     export RAY_USAGE_STATS_ENABLED=0 RAY_AUTH_MODE=token LOOPX_TEST_RAY_URL=http://127.0.0.1:8265
     RAY_AUTH_TOKEN=$(od -An -N32 -tx1 /dev/urandom | tr -d ' \n')
     export RAY_AUTH_TOKEN
     # No --block: it ends the cluster when Ray's client server, which nothing here uses, times out on a busy machine.
-    local options=(--disable-usage-stats --num-cpus 2 --object-store-memory 100000000)
     (
+        trap 'cat "$scratch"/ray/session_latest/logs/raylet*.{out,err} >"$scratch/raylet.log" || :
+            touch "$scratch/ray.failed"' ERR
         export HOME=$scratch
-        ray start --head --node-ip-address 127.0.0.1 "${options[@]}" --temp-dir "$scratch/ray" \
-            >"$scratch/ray.log" 2>&1
+        mapfile -t options < <(ray_options 1)
+        ray start --head "${options[@]}" --temp-dir "$scratch/ray" >"$scratch/ray.log" 2>&1
+        mapfile -t options < <(ray_options 2)
         # Declaring a GPU needs no hardware.
-        as_node ray start --address 127.0.0.1:6379 --node-ip-address 127.0.0.2 "${options[@]}" \
-            --num-gpus 1 --resources '{"second_node": 1}' --dashboard-agent-listen-port 52366 \
-            --min-worker-port 20000 --max-worker-port 29999 >"$scratch/ray-gpu.log" 2>&1
+        as_node ray start --address 127.0.0.1:6379 "${options[@]}" \
+            --num-gpus 1 --resources '{"second_node": 1}' >"$scratch/ray-gpu.log" 2>&1
     ) &
 }
 

@@ -42,7 +42,7 @@ fn a_job_that_needs_a_gpu_runs_on_the_node_that_has_one() {
     let details: Value = serde_json::from_str(&details).unwrap();
     assert_eq!(
         details["driver_agent_http_address"],
-        "http://127.0.0.2:52366"
+        "http://127.0.0.2:9002"
     );
 }
 
