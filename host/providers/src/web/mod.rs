@@ -66,7 +66,8 @@ impl Reply {
 
 pub(crate) fn get(provider: &Provider, url: &str) -> CallResult<Reply> {
     let mut request = Request::new(Method::GET, checked_url(provider, url)?);
-    *request.headers_mut() = all_headers(provider, &[])?;
+    // A caching proxy must not answer a poll with an old state.
+    *request.headers_mut() = all_headers(provider, &[("Cache-Control", "no-cache")])?;
     exchange(provider, request)
 }
 

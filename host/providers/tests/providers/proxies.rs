@@ -33,6 +33,7 @@ fn plain_http_is_forwarded_without_a_tunnel_by_its_own_schemes_proxy() {
         ("ALL_PROXY", "ftp://unused"),
     ]);
     let login = "proxy-authorization: basic yw5uondvcmq=";
+    says(proxy.requests(), &["cache-control: no-cache"]);
     says(
         proxy.requests(),
         &["get http://tracker.invalid/runs/r", login],
