@@ -346,6 +346,7 @@ fn job_log_follows_a_job_to_its_end() {
     let rest = project.ok(&format!("{log} --offset {}", page["next_offset"]));
     assert_eq!(rest["text"], "\u{1b}[2Jlast\r\n");
     project.refused("job log --job-id fx-0", "not_found");
+    project.refused(&format!("{log} --follow"), "usage");
 }
 
 #[test]

@@ -10,6 +10,7 @@ use loopx_api::{
 };
 use loopx_kernel::provider::describe_job;
 use loopx_kernel::safety::printable;
+use loopx_kernel::{Code, Error};
 
 use crate::client::Client;
 use crate::draw::{Draw, table};
@@ -38,8 +39,17 @@ impl JobVerb {
     }
 }
 
-/// Prints page after page. As JSON each page is a reply, so only `--follow` gives more than one.
+/// Prints page after page. JSON is always one reply, and so one page.
 fn print_log(client: &Client, mut request: ShowJobLog) -> ExitCode {
+    match client.format {
+        Format::Json if request.follow => {
+            let hint = "Ask again with `--offset` set to the reply's `next_offset`.";
+            let message = "`--follow` cannot print one JSON reply";
+            return client.fail(Error::new(Code::Usage, message, hint));
+        }
+        Format::Json => return client.send(request),
+        Format::Markdown => {}
+    }
     let (mut warned, mut last_status) = (Vec::new(), String::new());
     loop {
         let mut response = client.project.run(&client.envelope, request.clone());
@@ -48,19 +58,16 @@ fn print_log(client: &Client, mut request: ShowJobLog) -> ExitCode {
         let Some(page) = response.outcome.reply() else {
             return client.print(&response);
         };
-        let status = status_of(page);
-        let is_new_status = !page.has_more && status != last_status;
-        if is_new_status || !page.text.is_empty() || !response.warnings.is_empty() {
-            let exit = client.print(&response);
-            if exit != ExitCode::SUCCESS || (client.format == Format::Json && !request.follow) {
-                return exit;
-            }
+        let exit = client.print(&response);
+        if exit != ExitCode::SUCCESS {
+            return exit;
         }
         request.offset = page.next_offset;
         if page.has_more {
             continue;
         }
-        if is_new_status && client.format == Format::Markdown {
+        let status = status_of(page);
+        if status != last_status {
             output::note(&printable(&client.project.secrets().redact(&status)));
         }
         if !(request.follow && page.job_state.is_active()) {
