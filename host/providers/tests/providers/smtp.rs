@@ -146,7 +146,7 @@ fn the_greeting_names_a_host_and_the_entry_can_choose_it() {
     );
     project.entry.helo_name = Some("lab.example.org".into());
     assert_eq!(project.provider().missing(), [""; 0]);
-    says(heard, &["EHLO lab.example.org"]);
+    says(heard.lock().unwrap(), &["EHLO lab.example.org"]);
 }
 
 #[test]
