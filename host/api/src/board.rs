@@ -23,6 +23,9 @@ pub struct BoardItem {
     pub claim: Option<Claim>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pack: Option<String>,
+    /// The todos that must end before it can run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<TodoId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handle: Option<ArtifactHandle>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -13,6 +13,7 @@ mod caller;
 mod change_sets;
 mod conversations;
 mod dashboard;
+mod executors;
 mod gates;
 mod goals;
 mod inbox;
@@ -26,10 +27,12 @@ mod registry;
 mod response;
 mod state;
 mod status;
+mod tickets;
 mod todos;
 mod turn_reports;
 mod turns;
 mod values;
+mod worker;
 
 pub use additions::*;
 pub use advice::*;
@@ -39,6 +42,7 @@ pub use caller::*;
 pub use change_sets::*;
 pub use conversations::*;
 pub use dashboard::*;
+pub use executors::*;
 pub use gates::*;
 pub use goals::*;
 pub use inbox::*;
@@ -52,11 +56,13 @@ pub use registry::*;
 pub use response::*;
 pub use state::*;
 pub use status::*;
+pub use tickets::*;
 pub use todos::*;
 pub use turn_reports::*;
 pub use turns::*;
 pub use values::*;
 pub use verb::*;
+pub use worker::*;
 
 /// The commands that a front end serves itself, with no request.
 const FACE_COMMANDS: [&str; 5] = ["completions", "demo", "help", "mcp", "schema"];
@@ -69,6 +75,9 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         status::VERBS,
         advice::VERBS,
         todos::VERBS,
+        tickets::VERBS,
+        executors::VERBS,
+        worker::VERBS,
         gates::VERBS,
         turns::VERBS,
         change_sets::VERBS,
@@ -89,7 +98,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
 
 /// The host's commands that came after packs could take their names. An installed pack of such a
 /// name keeps it, and the host's command is then `loopx-NAME`.
-pub const YIELDING_COMMANDS: [&str; 1] = ["registry"];
+pub const YIELDING_COMMANDS: [&str; 3] = ["executor", "registry", "work"];
 
 /// Whether `loopx WORD` is the host's own command, whatever packs are installed.
 pub fn is_host_command(word: &str) -> bool {

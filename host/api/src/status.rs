@@ -1,5 +1,7 @@
 //! A goal on one screen, in ordinary words.
 
+use crate::Activity;
+use crate::TimeLimit;
 use clap::Args;
 use loopx_kernel::goal::GoalStatus;
 use loopx_kernel::pack::view::View;
@@ -21,6 +23,9 @@ pub struct GetStatus {
     /// The goal [default: the only one].
     #[arg(long, value_name = "ID")]
     pub goal_id: Option<GoalId>,
+    /// Also say what was done, what it cost and what failed in this time, such as 12h.
+    #[arg(long, value_name = "LENGTH")]
+    pub since: Option<TimeLimit>,
 }
 
 /// One goal's status. With several goals and none named, a few lines on each.
@@ -51,6 +56,9 @@ pub struct GoalStanding {
     pub owner_actions: Vec<OwnerAction>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inbox: Option<InboxNotice>,
+    pub worker_alive: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Activity>,
     /// The status that these lines come from, for drawing.
     #[serde(skip)]
     pub status: Status,
@@ -80,6 +88,12 @@ pub struct Status {
     pub quota: QuotaUse,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inbox: Option<InboxNotice>,
+    /// Whether a `loopx work` is running for this goal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker_alive: Option<bool>,
+    /// With `since`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Activity>,
     pub counts: Columns<usize>,
     /// The first few todos of each column.
     pub board: Columns<Vec<TodoCard>>,
@@ -134,6 +148,9 @@ impl Status {
     /// Shortens the texts until the JSON is under 2 KB, for five todos and without packs' cards.
     #[must_use]
     pub fn within_budget(&self) -> Self {
+        if self.activity.is_some() {
+            return self.clone();
+        }
         let cards: usize = self
             .board
             .named()

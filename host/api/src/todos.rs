@@ -1,19 +1,20 @@
 //! Adding, listing and moving todos.
 
 use clap::{ArgGroup, Args};
+use loopx_kernel::AgentId;
 use loopx_kernel::names::from_name;
+use loopx_kernel::todo::TodoStatus;
 use loopx_kernel::todo::{Priority, Todo, ValidationKind};
 use loopx_kernel::{GateId, GoalId, TodoId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::values::count;
 use crate::{BoardItem, Input, TimeLimit, ValidationMap};
 
 verbs! {
     "todo add": AddTodo -> TodoReply, Anyone;
     "todo list": ListTodos -> TodoList, Anyone;
-    "todo accept": AcceptTodo -> TodoReply, Owner;
+
     "todo claim": ClaimTodo -> TodoReply, Anyone;
     "todo release": ReleaseTodo -> TodoReply, Anyone;
     "todo defer": DeferTodo -> TodoReply, Anyone;
@@ -24,7 +25,7 @@ verbs! {
 
 /// Add a todo. One that names no validation is not runnable.
 #[derive(Clone, Debug, Args, Deserialize, JsonSchema)]
-#[command(mut_arg("text", |text| text.required(true)))]
+#[command(mut_arg("text", |text| text.required_unless_present("text_file")))]
 #[schemars(extend("required" = ["text"]))]
 pub struct AddTodo {
     /// The goal [default: the only one].
@@ -37,30 +38,38 @@ pub struct AddTodo {
 }
 
 /// List the todos, with what holds each up.
-#[derive(Clone, Debug, Args, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Args, Deserialize, JsonSchema)]
 pub struct ListTodos {
     /// The goal [default: the only one].
     #[arg(long, value_name = "ID")]
     pub goal_id: Option<GoalId>,
-    /// How many ended todos to show after the unfinished ones.
-    #[arg(long, value_name = "N", default_value_t = 20)]
-    #[serde(default = "count::<20>")]
-    pub ended: usize,
+    /// Only those whose text has each of these words, in any case.
+    #[arg(long, value_name = "WORDS")]
+    pub search: Option<String>,
+    /// Only draft, open, deferred, monitoring, review, done or superseded ones (repeatable).
+    #[arg(long, value_name = "STATUS", value_parser = from_name::<TodoStatus>)]
+    #[serde(default)]
+    pub status: Vec<TodoStatus>,
+    /// Only those that this agent holds or has completed.
+    #[arg(long, value_name = "ID")]
+    pub agent: Option<AgentId>,
+    /// Only those of this priority.
+    #[arg(long, value_name = "P", value_parser = from_name::<Priority>)]
+    pub priority: Option<Priority>,
+    /// The most todos to list [default: all].
+    #[arg(long, value_name = "N")]
+    pub limit: Option<std::num::NonZeroUsize>,
+    /// How many to skip first.
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[serde(default)]
+    pub offset: usize,
+    /// How many ended todos to consider after the unfinished ones [default: 20, or all with a filter].
+    #[arg(long, value_name = "N")]
+    pub ended: Option<usize>,
     /// Show how each is validated instead (validation_surface_map_v0).
     #[arg(long, conflicts_with = "ended")]
     #[serde(default)]
     pub validation: bool,
-}
-
-/// Let a draft, a todo in review or a deferred todo run (owner).
-#[derive(Clone, Debug, Args, Deserialize, JsonSchema)]
-pub struct AcceptTodo {
-    /// The todo.
-    #[arg(long, value_name = "ID")]
-    pub todo_id: TodoId,
-    /// The goal [default: the only one].
-    #[arg(long, value_name = "ID")]
-    pub goal_id: Option<GoalId>,
 }
 
 /// Take a todo's lease, or renew your own.
@@ -187,9 +196,20 @@ pub struct SupersedeTodo {
 /// What a caller says of a new todo. A successor inherits whatever is left out.
 #[derive(Clone, Debug, Default, PartialEq, Args, Deserialize, JsonSchema)]
 pub struct TodoFields {
-    /// What is to be done.
+    /// What is to be done. Only its first line is public.
     #[arg(long, value_name = "TEXT")]
     pub text: Option<String>,
+    /// A file that holds the text, or - for stdin.
+    #[arg(long, value_name = "FILE", conflicts_with = "text")]
+    #[serde(skip)]
+    pub text_file: Option<std::path::PathBuf>,
+    /// A todo that must end before this one can run (repeatable).
+    #[arg(long, value_name = "ID")]
+    #[serde(default)]
+    pub after: Vec<TodoId>,
+    /// One of the registry's executors, in place of the goal's.
+    #[arg(long, value_name = "NAME")]
+    pub executor: Option<String>,
     /// P0 (first) to P4 [default: P2].
     #[arg(long, value_name = "P", value_parser = from_name::<Priority>)]
     pub priority: Option<Priority>,
@@ -229,7 +249,14 @@ pub struct TodoReply {
 #[serde(untagged)]
 pub enum TodoList {
     /// The unfinished ones by priority, then the last to end.
-    Board { todos: Vec<BoardItem> },
+    Board {
+        todos: Vec<BoardItem>,
+        /// How many there are on all pages.
+        total: usize,
+        /// The `offset` of the next page, if there is one.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        next_offset: Option<usize>,
+    },
     /// With `validation`.
     Validation(ValidationMap),
 }

@@ -85,6 +85,20 @@ pub struct TurnDetail {
     pub results: Vec<ResultEvent>,
 }
 
+/// What a turn's commands printed, on stdout and stderr together.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct TurnLog {
+    pub turn: TurnReport,
+    pub executor: String,
+    pub check: String,
+    /// Whether someone is working on the turn, so that more may come.
+    pub is_running: bool,
+    /// Where these two texts start, in bytes.
+    pub offsets: (u64, u64),
+    /// Where to go on reading.
+    pub next_offsets: (u64, u64),
+}
+
 /// A turn as it is stored, with the `finished` that a [`TurnReport`] has.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct TurnRecord {
@@ -135,6 +149,14 @@ impl TurnReport {
             gate_id: None,
             changes: turn.changes.clone(),
             recovery: needs_recovery.map(|kind| kind.recovery(&turn.turn_id, &turn.todo_id)),
+        }
+    }
+
+    /// Summarises a turn for a list, in which old advice would mislead.
+    pub fn without_recovery(turn: &Turn) -> Self {
+        Self {
+            recovery: None,
+            ..Self::of(turn, false)
         }
     }
 
@@ -205,6 +227,12 @@ pub struct TurnInput {
     /// How the last turn on this todo ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_result: Option<String>,
+    /// The end of what the check printed, if it failed in that turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_check_output: Option<String>,
+    /// The command that will check the work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
     /// Says that the files include an earlier turn's work, which was not applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub earlier_work: Option<String>,

@@ -1,5 +1,6 @@
 //! Running, submitting, resuming and listing turns.
 
+use crate::TurnLog;
 use clap::{ArgGroup, Args};
 use loopx_kernel::names::from_name;
 use loopx_kernel::turn::ResultKind;
@@ -17,6 +18,7 @@ verbs! {
     "turn resume": ResumeTurns -> ResumeReply, Anyone, fails by ResumeReply::failure;
     "turn list": ListTurns -> TurnList, Anyone;
     "turn show": ShowTurn -> TurnDetail, Anyone;
+    "turn log": ShowTurnLog -> TurnLog, Shell;
 }
 
 /// Run one turn: an executor works on a todo, and the host validates, records and charges.
@@ -31,7 +33,7 @@ pub struct RunTurn {
     /// The goal [default: the only one].
     #[arg(long, value_name = "ID")]
     pub goal_id: Option<GoalId>,
-    /// One of the registry's executors, or a pack [default: the todo's pack].
+    /// One of the registry's executors, or a pack [default: the todo's, the goal's, or the todo's pack].
     #[arg(long, value_name = "NAME", conflicts_with = "command")]
     pub executor: Option<String>,
     /// The executor's time limit [default: its entry's, or 1h].
@@ -144,4 +146,22 @@ pub struct ShowTurn {
     /// The goal [default: the only one].
     #[arg(long, value_name = "ID")]
     pub goal_id: Option<GoalId>,
+}
+/// Show what a turn's executor and its check printed.
+#[derive(Clone, Debug, Args, Deserialize, JsonSchema)]
+pub struct ShowTurnLog {
+    /// The turn.
+    #[arg(long, value_name = "ID")]
+    pub turn_id: TurnId,
+    /// Go on printing until the turn has ended.
+    #[arg(long, short)]
+    #[serde(default)]
+    pub follow: bool,
+    /// The goal [default: the only one].
+    #[arg(long, value_name = "ID")]
+    pub goal_id: Option<GoalId>,
+    /// How many bytes of the executor's and of the check's output to skip.
+    #[arg(skip)]
+    #[serde(default)]
+    pub offsets: (u64, u64),
 }

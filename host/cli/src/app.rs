@@ -188,7 +188,9 @@ fn run_verb(client: &Client, verb: Verb) -> Result<ExitCode> {
         Verb::Inbox(verb) => verb.run(client),
         Verb::Demo => client.print(&demo::run(client.format).into()),
         Verb::Serve { port } => servers::dashboard(client, port).map(|()| ExitCode::SUCCESS)?,
-        Verb::Mcp => servers::mcp(client).map(|()| ExitCode::SUCCESS)?,
+        Verb::Mcp { codex_config } => servers::mcp(client, codex_config)?,
+        Verb::Work(request) => client.send(request),
+        Verb::Executor(verb) => verb.run(client),
         Verb::Schema { name } => client.print(&schemas::show(name.as_deref()).into()),
         Verb::Completions { shell } => {
             client.print(&Ok(completions::script(full_command(client)?, shell)).into())

@@ -8,6 +8,7 @@ mod demo;
 mod draw;
 #[cfg(test)]
 mod manifest_fuzz;
+mod named_files;
 mod output;
 mod pack_commands;
 mod relayed;

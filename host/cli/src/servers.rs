@@ -1,9 +1,13 @@
 //! `serve` and `mcp`, which run until they are stopped.
 
+use crate::draw::Draw;
+use loopx_api::GetMcpConfig;
+use loopx_api::McpConfig;
 use loopx_api::{AuthorizeDashboard, Caller};
 use loopx_kernel::actor::Actor;
 use loopx_kernel::{Code, Error, Result};
 use serde_json::json;
+use std::process::ExitCode;
 
 use crate::client::Client;
 use crate::output::{Format, write_out};
@@ -36,16 +40,27 @@ pub fn dashboard(client: &Client, port: u16) -> Result<()> {
     )
 }
 
-pub fn mcp(client: &Client) -> Result<()> {
+impl Draw for McpConfig {
+    fn draw(&self) -> String {
+        self.config.clone()
+    }
+}
+
+/// With `only_config` it prints how to start the server, and does not start it.
+pub fn mcp(client: &Client, only_config: bool) -> Result<ExitCode> {
     let Some(agent_id) = client.envelope.caller.actor().agent_id() else {
         let hint = "Run `loopx mcp --agent-id ID`, or set LOOPX_AGENT_ID.";
         let message = "an MCP server acts for one agent, and none was named";
         return Err(Error::new(Code::Usage, message, hint));
     };
+    if only_config {
+        return Ok(client.send(GetMcpConfig {}));
+    }
     loopx_mcp::serve(
         client.host.clone(),
         client.location.clone(),
         agent_id,
         &client.envelope,
     )
+    .map(|()| ExitCode::SUCCESS)
 }

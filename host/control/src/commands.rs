@@ -4,8 +4,10 @@ use crate::workspaces::WorkspaceRequest;
 use crate::workspaces::Workspaces;
 use loopx_kernel::error::IoContext;
 use loopx_kernel::registry::Goal;
+use loopx_kernel::registry::InputFormat;
 use loopx_kernel::registry::Isolation;
 use loopx_kernel::registry::SandboxEntry;
+use loopx_kernel::safety;
 use loopx_store::files::Lock;
 use loopx_workspace::ChangeSet;
 use loopx_workspace::Launch;
@@ -55,6 +57,8 @@ pub(crate) struct Runnable {
     pub credential: Option<Credential>,
     #[serde(skip)]
     pub sandbox: Option<SandboxEntry>,
+    #[serde(skip)]
+    pub input: Option<InputFormat>,
 }
 
 impl From<CommandEntry> for Runnable {
@@ -65,6 +69,7 @@ impl From<CommandEntry> for Runnable {
             max_output_mib: entry.max_output_mib,
             credential: entry.credential,
             sandbox: entry.sandbox,
+            input: entry.input,
         }
     }
 }
@@ -175,6 +180,33 @@ impl Commands<'_> {
             (None, Some(name)) if validators.contains_key(name) => Check::Validator(name.into()),
             (None, Some(name)) => return Err(not_found("validator", name, validators.keys())),
         }))
+    }
+
+    /// The check as a line for a shell, if it can be read.
+    pub(crate) fn describe(&self, check: &Check) -> Option<String> {
+        let argv = match check {
+            Check::Validator(name) => self
+                .registry
+                .current()
+                .ok()?
+                .validators
+                .get(name)?
+                .command
+                .clone(),
+            Check::Command(digest) => {
+                serde_json::from_slice::<Runnable>(&self.context.local().kept(digest).ok()?)
+                    .ok()?
+                    .argv
+            }
+        };
+        let line = argv
+            .last()
+            .filter(|script| os::shell(script) == argv)
+            .cloned()
+            .or_else(|| shlex::try_join(argv.iter().map(String::as_str)).ok())?;
+        Some(safety::hide_credentials(
+            &self.registry.credentials().secrets.redact(&line),
+        ))
     }
 
     /// Refuses a validator that the owner has not installed.

@@ -1,12 +1,14 @@
 //! Opening gates, and the owner's decisions on them.
 
+use crate::texts::whole_gate;
 use loopx_api::{
     ApproveGate, GateList, GateReply, GateView, ListGates, OpenGate, RejectGate, RevokeGate,
 };
 use loopx_kernel::gate::Gate;
 use loopx_kernel::intent::{Intent, IntentState, Receipt};
 use loopx_kernel::names::name_of;
-use loopx_kernel::safety::MAX_PROSE;
+use loopx_kernel::private_text::Slot;
+
 use loopx_kernel::{GateId, GoalId, Result};
 
 use crate::context::RequestContext;
@@ -14,7 +16,7 @@ use crate::goals::Goals;
 use crate::outside::dispatch::Dispatcher;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
-use crate::todos::records::insert_gate;
+use crate::todos::records::ask_owner;
 
 /// Carries out the `gate` verbs.
 pub struct Gates<'a> {
@@ -33,19 +35,20 @@ impl Gates<'_> {
         let OpenGate {
             todo_id, goal_id, ..
         } = &request;
-        let question = self
-            .registry
-            .public_text("question", &request.question, MAX_PROSE)?;
+        let question = self.registry.private_text("question", &request.question)?;
         let goal = match todo_id {
             Some(todo_id) => self.goals.todo_and_goal(todo_id, goal_id.as_ref())?.1,
             None => self.goals.goal(goal_id.as_ref())?,
         };
         let gate = self.storage.write(|tx| {
-            let board = tx.board(&goal.id, self.context.now())?;
-            insert_gate(
+            let board = tx.front(&goal.id, self.context.now(), todo_id.as_ref())?;
+            ask_owner(
                 self.context,
                 tx,
-                board.ask_owner(todo_id.as_ref(), question, &self.context.actor().name())?,
+                &board,
+                todo_id.as_ref(),
+                &question,
+                &self.context.actor().name(),
             )
         })?;
         self.gate_view(gate).map(|gate| GateReply { gate })
@@ -118,7 +121,7 @@ impl Gates<'_> {
         Ok(GateView {
             terms: gate.terms(),
             void: self.why_void(&gate)?,
-            gate,
+            gate: whole_gate(self.storage.store()?, gate)?,
         })
     }
 
@@ -133,7 +136,7 @@ impl Gates<'_> {
         Ok(gate.void(
             &pack_digest,
             provider_digest.as_deref(),
-            &self.storage.board(&gate.goal_id)?,
+            &self.storage.front(&gate.goal_id, gate.todo_id.as_ref())?,
         ))
     }
 
@@ -149,7 +152,7 @@ impl Gates<'_> {
             goal_id.as_ref(),
         )?;
         let note = note
-            .map(|note| self.registry.public_text("note", &note, MAX_PROSE))
+            .map(|note| self.registry.private_text("note", &note))
             .transpose()?;
         let gate = self.storage.write(|tx| {
             let mut gate: Gate = tx.get(gate_id)?;
@@ -157,26 +160,37 @@ impl Gates<'_> {
             let grants = gate.terms().map_or(String::new(), |terms| {
                 format!("\nApproval grants this: {terms}")
             });
+            let shown = whole_gate(tx, gate.clone())?;
             let terms = format!(
                 "You are about to {verb} {gate_id}. {} asks: {}{grants}",
-                gate.opened_by, gate.question
+                shown.opened_by, shown.question
             );
-            let owner = self.context.confirm_about(&terms, &gate)?;
-            gate.decide(owner, approve, note, self.context.now())?;
+            let owner = self.context.confirm_about(&terms, &shown)?;
+            gate.decide(
+                owner,
+                approve,
+                note.as_ref().map(|note| note.title.clone()),
+                self.context.now(),
+            )?;
             if let Some(why) = self.why_void(&gate)?.filter(|_| approve) {
                 self.context.warn(format!(
                     "{gate_id} grants nothing, because {why}; the pack has to ask again"
                 ));
             }
-            let board = tx.board(&gate.goal_id, self.context.now())?;
+            let board = tx.front(&gate.goal_id, self.context.now(), None)?;
             board
                 .goal_after(&gate)
                 .iter()
                 .try_for_each(|goal| tx.put(goal))?;
-            board
-                .todos_after(&gate)
-                .iter()
-                .try_for_each(|todo| tx.put(todo))?;
+            let todos = board.todos_after(&gate);
+            todos.iter().try_for_each(|todo| tx.put(todo))?;
+            if let Some(note) = &note {
+                let mut slots = todos
+                    .iter()
+                    .map(|todo| Slot::Note(&todo.todo_id))
+                    .chain([Slot::Decision(gate_id)]);
+                slots.try_for_each(|slot| tx.put(&note.in_slot(slot)))?;
+            }
             tx.put(&gate)?;
             let summary = format!(
                 "{gate_id} was {}{}",

@@ -6,10 +6,10 @@ use loopx_api::{
 use loopx_kernel::actor::Actor;
 use loopx_kernel::goal::{GoalState, GoalStatus};
 use loopx_kernel::names::{check_id, name_of, suggestion};
+use loopx_kernel::private_text::title_of;
 use loopx_kernel::quota::Quota;
 use loopx_kernel::record::Record;
 use loopx_kernel::registry::Goal;
-use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::scope::Scope;
 use loopx_kernel::todo::Todo;
 use loopx_kernel::{Code, Error, GoalId, Result, TodoId};
@@ -77,7 +77,8 @@ impl Goals<'_> {
             .try_for_each(|glob| Scope::check_glob(glob))?;
         let objective = self
             .registry
-            .public_text("objective", &goal.objective, MAX_PROSE)?;
+            .private_text("objective", &goal.objective)?
+            .text;
         let written = as_written(&Goal {
             objective,
             ..goal.clone()
@@ -109,7 +110,7 @@ impl Goals<'_> {
             .unwrap_or_default();
         Ok(GoalSummary {
             goal_id: id.clone(),
-            objective: safety::scrub(&self.registry.current()?.goal(id)?.objective, MAX_PROSE),
+            objective: title_of(&self.registry.current()?.goal(id)?.objective),
             status,
         })
     }
@@ -147,7 +148,7 @@ impl Goals<'_> {
             .context
             .confirm(&format!("You are about to {verb} goal {id}."))?;
         self.storage.write(|tx| {
-            let status = tx.board(&id, self.context.now())?.status;
+            let status = tx.front(&id, self.context.now(), None)?.status;
             tx.put(&status.move_to(owner, &id, to)?)?;
             let summary = format!("the goal is {}", name_of(&to));
             tx.log(&self.context.entry(Some(&id), "goal", summary))

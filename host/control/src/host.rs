@@ -28,6 +28,8 @@ pub struct Host {
     pub state_folder: Option<PathBuf>,
     /// Stops the clock, for scenarios and tests.
     pub fixed_time: Option<Time>,
+    /// In tests, a file that holds the time, so that it can move under a running process.
+    clock_file: Option<PathBuf>,
     cache: OnceLock<Cache>,
     sandbox: OnceLock<Result<Sandbox>>,
     /// By digest.
@@ -52,6 +54,9 @@ impl Host {
             built_in,
             state_folder: user_folder("XDG_STATE_HOME", ".local/state"),
             fixed_time: simulated,
+            clock_file: env::var_os("LOOPX_TEST_CLOCK")
+                .filter(|_| cfg!(debug_assertions))
+                .map(Into::into),
             cache: OnceLock::new(),
             sandbox: OnceLock::new(),
             packs: Mutex::default(),
@@ -81,7 +86,14 @@ impl Host {
                 .unwrap_or_default()
                 .as_millis()
         };
+        let from_file = || {
+            std::fs::read_to_string(self.clock_file.as_ref()?)
+                .ok()?
+                .parse()
+                .ok()
+        };
         self.fixed_time
+            .or_else(from_file)
             .unwrap_or_else(|| Time::from_millis(i64::try_from(since_1970()).unwrap_or(i64::MAX)))
     }
 

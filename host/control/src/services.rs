@@ -2,8 +2,20 @@
 
 use crate::change_sets::ChangeSets;
 use crate::change_sets::verbs::ChangeSetVerbs;
+use crate::context::Envelope;
+use crate::executors::Executors;
 use crate::housekeeping::Housekeeping;
+use crate::notifications::Notifications;
+use crate::todos::decisions::TodoDecisions;
+use crate::todos::definitions::TodoDefinitions;
+use crate::todos::import::TodoImport;
+use crate::turns::run::TurnRunner;
+use crate::worker::Worker;
 use crate::workspaces::Workspaces;
+use loopx_kernel::Error;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread::{self, Scope, ScopedJoinHandle};
+
 use loopx_kernel::Result;
 
 use crate::authority::holds::Holds;
@@ -62,7 +74,6 @@ use crate::turns::driver::TurnEngine;
 use crate::turns::history::TurnHistory;
 use crate::turns::prerequisites::Prerequisites;
 use crate::turns::recovery::Recovery;
-use crate::turns::until_idle::TurnRunner;
 
 /// What a project keeps between requests.
 #[derive(Default)]
@@ -152,12 +163,11 @@ services! {
     installer: PackInstaller { context, trust, catalog, registry, storage, editor, components },
     engine: TurnEngine {
         context, registry, storage, providers, commands, evidence, prerequisites, runner, change_sets, housekeeping },
-    history: TurnHistory { storage, goals },
+    history: TurnHistory { context, storage, goals },
     change_set_verbs: ChangeSetVerbs { context, storage, goals, history, change_sets },
-    recovery: Recovery { context, storage, goals, dispatcher, monitors, engine, history, change_sets },
+    recovery: Recovery { context, storage, goals, dispatcher, engine, history, change_sets },
     admission: Admission {
-        context, registry, storage, goals, providers, commands, prerequisites, recovery
-    },
+        context, registry, storage, goals, providers, commands, prerequisites, recovery, monitors },
     agent_turns: AgentTurns { context, storage, evidence, engine, history, admission },
     mailbox: Mailbox { context },
     routes: Routes { context, trust, registry, storage, goals, providers },
@@ -175,11 +185,14 @@ services! {
     projections: Projections {
         context, watch, stores, registry, storage, automatic_backup, prerequisites, statuses
     },
-    turn_runner: TurnRunner {
-        context, registry, storage, goals, monitors, prerequisites, engine, history, recovery,
-        admission, projections
-    },
-    todos: Todos { context, registry, storage, goals, commands, evidence, monitors, recovery },
+    turn_runner: TurnRunner { engine, admission },
+    notifications: Notifications { context, registry, storage, providers, trust },
+    worker: Worker { context, registry, storage, goals, monitors, prerequisites, history, recovery, admission, turn_runner, unattended, notifications, projections },
+    definitions: TodoDefinitions { context, registry, storage, goals, commands, prerequisites, recovery },
+    todo_decisions: TodoDecisions { context, storage, goals, recovery },
+    todo_import: TodoImport { context, storage, goals, definitions },
+    executors: Executors { context, registry, editor, providers },
+    todos: Todos { context, registry, storage, goals, commands, evidence, monitors, recovery, definitions },
     gates: Gates { context, registry, storage, goals, dispatcher },
     senders: Senders { context, registry, storage, mailbox, routes, request_views },
     conversations: Conversations { context, registry, storage, mailbox, request_views },
@@ -199,4 +212,32 @@ services! {
         context, registry, storage, goals, pack_views, history, request_views, statuses, gates
     },
     registry_verbs: RegistryVerbs { context, trust, catalog, holds, registry, storage },
+}
+/// As much as a process's first thread has.
+const STACK_BYTES: usize = 8 << 20;
+
+/// Runs `work` on a new thread, with services and a connection of its own. `finish` then gets its
+/// result and its warnings, also if it has panicked.
+pub(crate) fn in_background<'scope, T, U: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    context: &RequestContext<'scope>,
+    envelope: &'scope Envelope,
+    work: impl FnOnce(&Services<'_>) -> Result<T> + Send + 'scope,
+    finish: impl FnOnce((Result<T>, Vec<String>)) -> U + Send + 'scope,
+) -> Result<ScopedJoinHandle<'scope, U>> {
+    let (host, location) = (context.host, context.location);
+    let run = move || {
+        let context = RequestContext::new(host, location, envelope, "");
+        let done = catch_unwind(AssertUnwindSafe(|| {
+            Services::with(&context, &Caches::default(), work)
+        }));
+        finish((
+            done.unwrap_or_else(|_| Err(Error::internal("loopx panicked"))),
+            context.take_warnings(),
+        ))
+    };
+    thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn_scoped(scope, run)
+        .map_err(Error::internal)
 }

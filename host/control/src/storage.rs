@@ -1,5 +1,6 @@
 //! Reads the store, and runs its transactions under the registry that is in force.
 
+use loopx_kernel::TodoId;
 use loopx_kernel::gate::Gate;
 use loopx_kernel::journal::JournalEntry;
 use loopx_kernel::quota::QuotaUse;
@@ -81,6 +82,11 @@ impl Storage<'_> {
     /// The goal's live records, as they are now.
     pub fn board(&self, goal_id: &GoalId) -> Result<Board> {
         self.store()?.board(goal_id, self.context.now())
+    }
+
+    /// Like `board`, with only the first few todos of each kind, and `wanted`.
+    pub(crate) fn front(&self, goal_id: &GoalId, wanted: Option<&TodoId>) -> Result<Board> {
+        self.store()?.front(goal_id, self.context.now(), wanted)
     }
 
     /// The goal's use of its quota, as it is now.

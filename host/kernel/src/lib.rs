@@ -13,8 +13,10 @@ pub mod journal;
 pub mod markdown;
 pub mod names;
 pub mod nesting;
+pub mod notification;
 pub mod pack;
 pub mod policy;
+pub mod private_text;
 pub mod provider;
 pub mod quota;
 pub mod record;
@@ -26,6 +28,7 @@ pub mod scope;
 pub mod time;
 pub mod todo;
 pub mod turn;
+pub mod worker;
 
 pub use error::{Code, Error, Result};
 pub use ids::*;

@@ -1,18 +1,24 @@
 //! The MCP server: an agent's verbs and the packs' commands, on stdio.
 
+mod calls;
 mod connection;
 mod packs;
 mod tools;
 mod transport;
 mod verbs;
 
+use std::future::pending;
 use std::sync::Arc;
+use std::time::Instant;
+
+use crate::calls::{Awaited, Calls};
+use rmcp::model::ProgressNotificationParam;
 use std::time::Duration;
 
-use loopx_api::{Caller, EnabledPacks, Response, json_line};
-use loopx_control::{Envelope, Host, Location, Project};
+use loopx_api::{Caller, EnabledPacks, json_line};
+use loopx_control::{Envelope, Host, Location};
 use loopx_kernel::actor::Actor;
-use loopx_kernel::safety::Secrets;
+
 use loopx_kernel::{AgentId, Code, Error, Object, Result};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
@@ -24,22 +30,17 @@ use rmcp::service::{
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::sync::watch;
 
-use crate::connection::Connection;
-use crate::tools::without_repeats;
-
 const INSTRUCTIONS: &str = "Call quota_should_run. If it says yes, follow its `next`; then ask again. After turn_begin, \
      do the work and call turn_submit. Ask the owner with gate_open. goal_id is needed only where \
-     there are several goals, or to record a pack's command. An argument is described only in the \
-     first tool that has it. In a reply, `loopx turn run --todo-id X` is the tool turn_run with \
+     there are several goals, or to record a pack's command. In a reply, `loopx turn run --todo-id X` is the tool turn_run with \
      todo_id X; what it leaves to the owner, you cannot do.";
 const REGISTRY_POLL: Duration = Duration::from_secs(1);
+const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 const STACK_BYTES: usize = 8 << 20;
 
 #[derive(Clone)]
 struct Server {
-    host: Arc<Host>,
-    location: Location,
-    envelope: Envelope,
+    calls: Calls,
     /// The packs behind the last list of tools that the client got.
     listed: watch::Sender<Option<EnabledPacks>>,
 }
@@ -57,21 +58,18 @@ pub fn serve(
         caller,
         ..base.clone()
     };
+    let calls = Calls::new(host, location, envelope);
+    let (stdio, writer) = transport::Stdio::start(base.cancellation.clone())?;
     let server = Server {
-        host,
-        location,
-        envelope,
+        calls: calls.clone(),
         listed: watch::Sender::default(),
     };
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .thread_stack_size(STACK_BYTES)
         .build();
-    runtime.map_err(Error::internal)?.block_on(async {
-        match server
-            .serve(transport::Stdio::start(base.cancellation.clone())?)
-            .await
-        {
+    let served = runtime.map_err(Error::internal)?.block_on(async {
+        let served = match server.serve(stdio).await {
             Ok(running) => running.waiting().await.map(drop).map_err(Error::internal),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(cause) => Err(Error::new(
@@ -79,37 +77,56 @@ pub fn serve(
                 cause.to_string(),
                 "Start it from an MCP client.",
             )),
-        }
-    })
-}
-
-fn call(connection: &Connection, name: &str, arguments: Object) -> Object {
-    let called = verbs::call(connection, name, &arguments)
-        .unwrap_or_else(|| packs::call(connection, name, arguments));
-    called.unwrap_or_else(|error| connection.to_json(&Response::<()>::from(Err(error))))
+        };
+        calls.finish().await;
+        served
+    });
+    writer.join().ok();
+    served
 }
 
 impl Server {
-    /// Does the work on a thread that may block.
-    async fn connect<T: Send + 'static>(
+    /// Waits for a call's answer, and meanwhile reports progress and passes a cancellation on.
+    async fn answer(
         &self,
-        work: impl FnOnce(&Connection) -> T + Send + 'static,
-    ) -> Result<T> {
-        let Self {
-            host,
-            location,
-            envelope,
-            ..
-        } = self.clone();
-        let work = move || {
-            work(&Connection {
-                project: Project::new(host, location),
-                envelope,
-            })
+        Awaited {
+            mut call,
+            early_answer,
+        }: Awaited,
+        context: RequestContext<RoleServer>,
+    ) -> Object {
+        let (started, cancellation) = (Instant::now(), call.cancellation.clone());
+        let report_progress = async {
+            while let Some(token) = context.meta.get_progress_token() {
+                tokio::time::sleep(PROGRESS_EVERY).await;
+                let seconds = started.elapsed().as_secs();
+                let progress = ProgressNotificationParam::new(token, seconds as f64)
+                    .with_message(format!("Running for {seconds} s"));
+                context.peer.notify_progress(progress).await.ok();
+            }
+            pending().await
         };
-        tokio::task::spawn_blocking(work)
-            .await
-            .map_err(|_| Error::internal("loopx panicked"))
+        let return_early = async {
+            let Some((wait, answer)) = early_answer else {
+                return pending().await;
+            };
+            tokio::time::sleep(wait).await;
+            answer
+        };
+        let pass_cancellation_on = async {
+            context.ct.cancelled().await;
+            cancellation.cancel();
+            pending().await
+        };
+        let answer = tokio::select! {
+            biased;
+            answer = call.answer() => answer,
+            answer = return_early => return answer,
+            never = report_progress => never,
+            never = pass_cancellation_on => never,
+        };
+        self.calls.forget(&call);
+        answer
     }
 
     /// Calls `notify` whenever the client's list of tools goes stale, until it says that the client
@@ -118,7 +135,7 @@ impl Server {
         let mut announced = None;
         loop {
             tokio::time::sleep(REGISTRY_POLL).await;
-            let now = self.connect(packs::enabled).await.ok();
+            let now = self.calls.ask(packs::enabled).await.ok();
             let stale = self.listed.borrow().is_some() && *self.listed.borrow() != now;
             if stale && announced != now && !notify().await {
                 return;
@@ -146,29 +163,29 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let listed = self
-            .connect(|connection| (packs::enabled(connection), packs::tools(connection)))
+            .calls
+            .ask(|connection| (packs::enabled(connection), packs::tools(connection)))
             .await;
         let (enabled, of_packs) =
             listed.map_err(|error| ErrorData::internal_error(error.message, None))?;
         self.listed.send_replace(Some(enabled));
-        Ok(ListToolsResult::with_all_items(without_repeats(
+        Ok(ListToolsResult::with_all_items(
             [verbs::tools(), of_packs].concat(),
-        )))
+        ))
     }
 
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let answered = self.connect(move |connection| {
-            let mut arguments = request.arguments.unwrap_or_default();
-            arguments.retain(|_, value| !value.is_null());
-            call(connection, &request.name, arguments)
-        });
-        let answer = answered
-            .await
-            .unwrap_or_else(|error| Response::<()>::from(Err(error)).to_json(&Secrets::default()));
+        let answer = match self.calls.begin(
+            &request.name,
+            tools::given(request.arguments.unwrap_or_default()),
+        ) {
+            Ok(awaited) => self.answer(awaited, context).await,
+            Err(error) => calls::failure(error),
+        };
         let content = vec![ContentBlock::text(json_line(&answer).trim_end())];
         Ok(if answer["ok"] == true {
             CallToolResult::success(content)

@@ -3,6 +3,8 @@
 //! Only an enabled pack's commands are listed. The tool `pack` describes and runs those of any
 //! pack.
 
+use crate::tools::Reach;
+use crate::tools::given;
 use std::sync::Arc;
 
 use loopx_api::{EnabledPacks, GetManifest, ListEnabledPacks, ListPacks, RunPackCommand};
@@ -45,31 +47,39 @@ pub fn tools(connection: &Connection) -> Vec<Tool> {
     let about = "Any pack, enabled or not. With nothing, lists the packs; with pack, its \
                  commands; with command too, that command's schema; with arguments too, runs it.";
     let fields = [
-        ("pack", "string"),
-        ("command", "string"),
-        ("arguments", "object"),
+        ("pack", "string", "The pack's name"),
+        ("command", "string", "One of its commands"),
+        (
+            "arguments",
+            "object",
+            "The command's arguments, with goal_id and dry_run",
+        ),
     ];
     let properties = fields
         .into_iter()
-        .map(|(name, kind)| (name.into(), property(kind, false, "")))
+        .map(|(name, kind, about)| (name.into(), property(kind, false, about)))
         .collect();
-    let mut tools = vec![tool(ANY_PACK.into(), about.into(), properties, &[])];
+    let mut tools = vec![tool(
+        ANY_PACK.into(),
+        "Any pack's commands".into(),
+        about.into(),
+        Reach::Providers,
+        properties,
+        &[],
+    )];
     // A pack that does not load fails only its own calls.
     for pack in enabled(connection)
         .packs
         .iter()
         .filter_map(|(name, _)| manifest(connection, name).ok())
     {
-        let commands = pack
-            .commands
-            .iter()
-            .map(|command| tool_of(&pack.name, command));
+        let commands = pack.commands.iter().map(|command| tool_of(&pack, command));
         tools.extend(commands.filter(|tool| tool.name.len() <= MAX_NAME));
     }
     tools
 }
 
-fn tool_of(pack: &str, command: &Command) -> Tool {
+fn tool_of(manifest: &Manifest, command: &Command) -> Tool {
     let mut properties: Object = command
         .arguments
         .iter()
@@ -77,18 +87,40 @@ fn tool_of(pack: &str, command: &Command) -> Tool {
         .collect();
     properties.insert(
         "goal_id".into(),
-        property("string", false, "Without it nothing is written"),
+        property(
+            "string",
+            false,
+            "The goal to record it in. Without it nothing is written",
+        ),
     );
-    properties.insert("dry_run".into(), property("boolean", false, ""));
+    properties.insert(
+        "dry_run".into(),
+        property("boolean", false, "Judge it, and write nothing"),
+    );
     let required = command
         .arguments
         .iter()
         .filter(|argument| argument.required && argument.default.is_none());
     let required: Vec<String> = required.map(|argument| argument.name.clone()).collect();
     let about = safety::clip(&command.description, MAX_DESCRIPTION);
+    // A manifest does not say which of its commands takes which action.
+    let calls_providers = manifest
+        .actions
+        .iter()
+        .any(|action| !action.operations.is_empty());
+    let (pack, reach) = (
+        &manifest.name,
+        if calls_providers {
+            Reach::Providers
+        } else {
+            Reach::Records
+        },
+    );
     tool(
         format!("{pack}{SEPARATOR}{}", command.name),
+        format!("{pack}: {}", command.name),
         about,
+        reach,
         properties,
         &required,
     )
@@ -157,9 +189,11 @@ pub fn call(connection: &Connection, name: &str, arguments: Object) -> Result<Ob
                 .command(&command)
                 .ok_or_else(|| not_found("command", &command, names))?;
             Ok(connection
-                .to_json(&Ok(json!({"schema": *tool_of(&pack.name, found).input_schema})).into()))
+                .to_json(&Ok(json!({"schema": *tool_of(&pack, found).input_schema})).into()))
         }
-        (Some(pack), Some(command), Some(arguments)) => run(connection, &pack, &command, arguments),
+        (Some(pack), Some(command), Some(arguments)) => {
+            run(connection, &pack, &command, given(arguments))
+        }
         _ => Err(misused("`pack` or `command` is missing")),
     }
 }

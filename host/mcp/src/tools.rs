@@ -1,20 +1,43 @@
 //! Builds tools' descriptions.
 
-use std::collections::HashSet;
-use std::sync::Arc;
-
 use loopx_kernel::Object;
-use rmcp::model::Tool;
+use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
+/// What a tool's calls can do. Clients decide by this whether to ask their user.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// It changes nothing.
+    Reads,
+    /// It adds to the project's records, whose history is kept, or runs a check.
+    Records,
+    /// It can also reach a provider's service.
+    Providers,
+    /// It runs an executor, which can change or delete files and use the network.
+    Executors,
+}
+
 /// A tool that takes these properties and no others.
-pub fn tool(name: String, description: String, properties: Object, required: &[String]) -> Tool {
+pub fn tool(
+    name: String,
+    title: String,
+    description: String,
+    reach: Reach,
+    properties: Object,
+    required: &[String],
+) -> Tool {
     let mut schema = Object::from_iter([
         ("type".into(), "object".into()),
         ("properties".into(), properties.into()),
     ]);
     schema.extend((!required.is_empty()).then(|| ("required".into(), json!(required))));
+    let annotations = ToolAnnotations::new()
+        .read_only(reach == Reach::Reads)
+        .destructive(reach == Reach::Executors)
+        .open_world(matches!(reach, Reach::Providers | Reach::Executors));
     Tool::new(name, description, schema)
+        .with_title(title)
+        .with_annotations(annotations)
 }
 
 pub fn property(kind: &str, many: bool, description: &str) -> Value {
@@ -29,20 +52,8 @@ pub fn property(kind: &str, many: bool, description: &str) -> Value {
     property
 }
 
-/// Drops each argument description that an earlier tool has given, to save agents' tokens.
-pub fn without_repeats(mut tools: Vec<Tool>) -> Vec<Tool> {
-    let mut said = HashSet::new();
-    for tool in &mut tools {
-        let properties = Arc::make_mut(&mut tool.input_schema)
-            .get_mut("properties")
-            .and_then(Value::as_object_mut);
-        for (name, property) in properties.into_iter().flatten() {
-            if !said.insert((name.clone(), property["description"].to_string())) {
-                property
-                    .as_object_mut()
-                    .map(|fields| fields.shift_remove("description"));
-            }
-        }
-    }
-    tools
+/// The arguments that have a value. Models fill those that they do not need with null or `""`.
+pub fn given(mut arguments: Object) -> Object {
+    arguments.retain(|_, value| !value.is_null() && *value != "");
+    arguments
 }

@@ -1,6 +1,11 @@
 //! One JSON-RPC message a line. Unlike rmcp's transport, it answers a line that is not JSON.
 
+use loopx_kernel::Code;
+use rmcp::model::{ClientNotification, ClientRequest, RequestId};
+use serde::Deserialize;
+use std::collections::HashSet;
 use std::io::{self, BufRead, Read, Write};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use loopx_api::{fields_of, json_line};
@@ -20,18 +25,48 @@ const SIGNAL_POLL: Duration = Duration::from_millis(200);
 pub struct Stdio {
     messages: mpsc::Receiver<ClientJsonRpcMessage>,
     cancellation: Cancellation,
+    /// Lines for the thread that writes to stdout.
+    lines: std::sync::mpsc::Sender<String>,
+    /// The requests that wait for their answers. The server outlasts its input for these.
+    unanswered: HashSet<RequestId>,
 }
 
 impl Stdio {
-    pub fn start(cancellation: Cancellation) -> Result<Self> {
-        let (sender, receiver) = mpsc::channel(16);
+    /// Also gives the thread that writes. It ends once the transport is dropped and all is written.
+    pub fn start(cancellation: Cancellation) -> Result<(Self, JoinHandle<Result<()>>)> {
+        let (sender, messages) = mpsc::channel(16);
         std::thread::Builder::new()
             .spawn(move || read_lines(&sender))
             .map_err(Error::internal)?;
-        Ok(Self {
-            messages: receiver,
-            cancellation,
-        })
+        let (lines, to_write) = std::sync::mpsc::channel::<String>();
+        let writer = std::thread::Builder::new()
+            .spawn(move || to_write.iter().try_for_each(|line| write_out(&line)));
+        Ok((
+            Self {
+                messages,
+                cancellation,
+                lines,
+                unanswered: HashSet::new(),
+            },
+            writer.map_err(Error::internal)?,
+        ))
+    }
+
+    fn note(&mut self, message: &ClientJsonRpcMessage) {
+        match message {
+            ClientJsonRpcMessage::Request(request)
+                if matches!(request.request, ClientRequest::CallToolRequest(_)) =>
+            {
+                self.unanswered.insert(request.id.clone());
+            }
+            ClientJsonRpcMessage::Notification(notice) => {
+                if let ClientNotification::CancelledNotification(cancelled) = &notice.notification {
+                    self.unanswered
+                        .retain(|id| json!(id) != json!(cancelled.params.request_id));
+                }
+            }
+            _ => {}
+        }
     }
 }
 
@@ -130,19 +165,33 @@ impl Transport<RoleServer> for Stdio {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = Result<()>> + Send + 'static {
-        let line = json_line(&fields_of(&message));
-        async {
-            tokio::task::spawn_blocking(move || write_out(&line))
-                .await
-                .map_err(Error::internal)?
+        let fields = fields_of(&message);
+        if let Some(id) = fields
+            .get("id")
+            .and_then(|id| RequestId::deserialize(id).ok())
+        {
+            self.unanswered.remove(&id);
         }
+        std::future::ready(self.lines.send(json_line(&fields)).map_err(|_| {
+            Error::new(
+                Code::IoFailed,
+                "stdout is closed",
+                "Start it from an MCP client.",
+            )
+        }))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         // Once a command has run, a signal only sets a flag, which must end the server too.
         while !self.cancellation.is_cancelled() {
-            if let Ok(message) = tokio::time::timeout(SIGNAL_POLL, self.messages.recv()).await {
-                return message;
+            match tokio::time::timeout(SIGNAL_POLL, self.messages.recv()).await {
+                Ok(Some(message)) => {
+                    self.note(&message);
+                    return Some(message);
+                }
+                Ok(None) if self.unanswered.is_empty() => break,
+                Ok(None) => tokio::time::sleep(SIGNAL_POLL).await,
+                Err(_) => {}
             }
         }
         None

@@ -1,5 +1,12 @@
 //! The host's verbs as tools. Their schemas come from the request types.
 
+use crate::calls::DEFAULT_WAIT_SECONDS;
+use crate::calls::RESUMABLE_TOOLS;
+use crate::calls::WAIT_ARGUMENT;
+use crate::tools::Reach;
+use loopx_api::EditTodo;
+use loopx_api::ImportTodos;
+use loopx_api::ShowTodo;
 use loopx_api::{
     AddTodo, AnswerRequest, AskShouldRun, BeginTurn, CancelRequest, ClaimTodo, CompleteTodo,
     DeferTodo, DiscoverRecipients, GetHandoff, GetStatus, ListInbox, ListTodos, MonitorTodo,
@@ -20,6 +27,8 @@ use crate::tools::{property, tool};
 
 /// One tool. Only what is listed here can be reached.
 struct Offer {
+    title: &'static str,
+    reach: Reach,
     /// For a tool with several verbs, one of which its argument `action` chooses.
     description: Option<&'static str>,
     verbs: &'static [OfferedVerb],
@@ -47,8 +56,15 @@ const fn verb<R: Served>() -> OfferedVerb {
     }
 }
 
-const fn offer(verbs: &'static [OfferedVerb], arguments: &'static str) -> Offer {
+const fn offer(
+    title: &'static str,
+    reach: Reach,
+    verbs: &'static [OfferedVerb],
+    arguments: &'static str,
+) -> Offer {
     Offer {
+        title,
+        reach,
         description: None,
         verbs,
         arguments,
@@ -56,14 +72,24 @@ const fn offer(verbs: &'static [OfferedVerb], arguments: &'static str) -> Offer 
 }
 
 const OFFERS: &[Offer] = &[
-    offer(&[verb::<GetStatus>()], ""),
-    offer(&[verb::<AskShouldRun>()], ""),
-    offer(&[verb::<GetHandoff>()], ""),
+    offer("Goal status", Reach::Reads, &[verb::<GetStatus>()], "since"),
+    offer(
+        "Ask what to do next",
+        Reach::Records,
+        &[verb::<AskShouldRun>()],
+        "",
+    ),
+    offer("Handoff packet", Reach::Reads, &[verb::<GetHandoff>()], ""),
     Offer {
-        description: Some("Add, list and move todos"),
+        title: "Todos",
+        reach: Reach::Records,
+        description: Some("Add, show, list, edit and move todos"),
         verbs: &[
-            verb::<ListTodos>(),
             verb::<AddTodo>(),
+            verb::<ListTodos>(),
+            verb::<ShowTodo>(),
+            verb::<EditTodo>(),
+            verb::<ImportTodos>(),
             verb::<ClaimTodo>(),
             verb::<ReleaseTodo>(),
             verb::<DeferTodo>(),
@@ -71,19 +97,43 @@ const OFFERS: &[Offer] = &[
             verb::<CompleteTodo>(),
             verb::<SupersedeTodo>(),
         ],
-        arguments: "todo_id text priority validation validator requires pack input lease until \
-                    until_todo until_gate note handle terminal_marker poll_validator evidence \
-                    successor",
+        arguments: "todo_id text priority validation validator requires executor pack input after not_after \
+                    content search status agent limit offset lease until until_todo until_gate note handle \
+                    terminal_marker poll_validator evidence successor",
     },
-    offer(&[verb::<OpenGate>()], "question todo_id"),
-    offer(&[verb::<BeginTurn>()], "todo_id turn_id lease"),
     offer(
+        "Ask the owner",
+        Reach::Records,
+        &[verb::<OpenGate>()],
+        "question todo_id",
+    ),
+    offer(
+        "Begin a turn",
+        Reach::Records,
+        &[verb::<BeginTurn>()],
+        "todo_id turn_id lease",
+    ),
+    offer(
+        "Submit a turn",
+        Reach::Records,
         &[verb::<SubmitTurn>()],
         "turn_id result_kind summary evidence candidate",
     ),
-    offer(&[verb::<RunTurn>()], "todo_id turn_id executor"),
-    offer(&[verb::<ResumeTurns>()], "turn_id"),
+    offer(
+        "Run an executor's turn",
+        Reach::Executors,
+        &[verb::<RunTurn>()],
+        "todo_id turn_id executor",
+    ),
+    offer(
+        "Resume stopped turns",
+        Reach::Executors,
+        &[verb::<ResumeTurns>()],
+        "turn_id",
+    ),
     Offer {
+        title: "Requests for help",
+        reach: Reach::Records,
         description: Some(
             "Ask a conversation or another agent for help, and answer what you are asked",
         ),
@@ -96,11 +146,25 @@ const OFFERS: &[Offer] = &[
             verb::<ReadRequest>(),
             verb::<AnswerRequest>(),
         ],
-        arguments: "to purpose brief parent_request_id operation_id request_id revision decision \
-                    conclusion limit",
+        arguments: "to purpose brief parent_request_id operation_id request_id revision decision conclusion limit",
     },
-    offer(&[verb::<RunConversation>()], "conversation_id"),
+    offer(
+        "Run a conversation's queue",
+        Reach::Executors,
+        &[verb::<RunConversation>()],
+        "conversation_id",
+    ),
 ];
+
+/// Whether a call runs no command and no pack's command, and so ends soon.
+pub fn is_quick(name: &str, arguments: &Object) -> bool {
+    match name {
+        "todo" => arguments
+            .get("action")
+            .is_none_or(|action| action != "complete"),
+        _ => matches!(name, "status" | "handoff" | "gate_open" | "inbox"),
+    }
+}
 
 fn usage(message: String, hint: impl Into<String>) -> Error {
     Error::new(Code::Usage, safety::scrub(&message, 400), hint)
@@ -148,7 +212,10 @@ impl Offer {
         let mut properties = Object::new();
         if self.description.is_some() {
             let actions: Vec<_> = self.verbs.iter().map(OfferedVerb::action).collect();
-            properties.insert("action".into(), json!({"type": "string", "enum": actions}));
+            properties.insert(
+                "action".into(),
+                json!({"type": "string", "enum": actions, "description": "What to do"}),
+            );
             needed.push("action".into());
         }
         for verb in self.verbs {
@@ -159,18 +226,27 @@ impl Offer {
                 (about, needed) = (description(&schema), required(&schema));
             }
             for (name, field) in self.fields(&schema) {
-                let text = if name == "goal_id" {
-                    String::new()
-                } else {
-                    description(field)
-                };
+                let text = description(field);
                 properties.entry(name).or_insert(match type_of(field) {
                     "array" => property("string", true, &text),
                     kind => property(kind, false, &text),
                 });
             }
         }
-        tool(self.name(), about, properties, &needed)
+        if RESUMABLE_TOOLS.contains(&self.name().as_str()) {
+            let text = format!(
+                "After this long, return `running` while the turn goes on; call again with its turn_id [default: {DEFAULT_WAIT_SECONDS}]"
+            );
+            properties.insert(WAIT_ARGUMENT.into(), property("integer", false, &text));
+        }
+        tool(
+            self.name(),
+            self.title.into(),
+            about,
+            self.reach,
+            properties,
+            &needed,
+        )
     }
 
     fn call(&self, connection: &Connection, mut arguments: Object) -> Result<Object> {

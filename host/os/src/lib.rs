@@ -11,7 +11,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 
-pub use cancellation::Cancellation;
+pub use cancellation::{Cancellation, StopSignals};
 pub use files::*;
 pub use group::{Group, Stream, detach};
 pub use process::*;

@@ -28,6 +28,7 @@ fn settings(registry: &Registry) -> Object {
     let mut settings = Object::new();
     for goal in &registry.goals {
         let own = Goal {
+            objective: loopx_kernel::private_text::title_of(&goal.objective),
             domain_packs: Default::default(),
             ..goal.clone()
         };

@@ -66,7 +66,7 @@ impl Cache {
 
     /// Deletes entries unused for 90 days. Without access times, entries in use are deleted too,
     /// and are then rebuilt.
-    pub(crate) fn drop_unused(&self) {
+    pub fn drop_unused(&self) {
         let is_unused = |path: &PathBuf| {
             let used = path
                 .metadata()

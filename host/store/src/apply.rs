@@ -67,7 +67,7 @@ impl Tx<'_> {
                         let pack = Actor::Agent(format!("pack:{}", admitted.pack()).into());
                         let waiters =
                             self.board(goal_id, now)?
-                                .waiters_after(&todo.todo_id, None, &pack);
+                                .waiters_after(&todo.todo_id, None, &pack)?;
                         waiters.iter().try_for_each(|waiter| self.put(waiter))?;
                     }
                     self.put(todo)?;

@@ -22,7 +22,11 @@ const NAMES_IN_PATHS: &str = "
                               'message_id', 'conversation_id')";
 
 /// Queries that return a row if the store is damaged, each with its error text.
-const INVARIANTS: [(&str, &str); 5] = [
+const INVARIANTS: [(&str, &str); 6] = [
+    (
+        "SELECT 1 FROM records LEFT JOIN todo_lanes ON record = n WHERE kind = 'todo' AND live = (record IS NULL)",
+        "its index of unfinished todos is wrong",
+    ),
     (
         "SELECT 1 FROM pragma_foreign_key_check",
         "a row or a history has lost what it belongs to",

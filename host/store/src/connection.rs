@@ -18,7 +18,10 @@ use crate::files::Lock;
 use crate::{holder, restore};
 
 /// Migration `i` upgrades format `i` to `i + 1`. Never change a released one.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/1.sql"),
+    include_str!("migrations/2.sql"),
+];
 pub const FORMAT_VERSION: usize = MIGRATIONS.len();
 
 /// The lock for creating and migrating. The file remains when a store is deleted.
@@ -129,7 +132,11 @@ impl Store {
             files: [None; 2],
             _shared_lock,
         };
-        if store.format_version()? < FORMAT_VERSION {
+        let format = store.format_version()?;
+        if (1..FORMAT_VERSION).contains(&format) && !loopx_os::can_write_in(folder) {
+            return store.migrated_in_memory();
+        }
+        if format < FORMAT_VERSION {
             // SQLite does not wait for a lock while it switches to WAL.
             let _lock = Lock::wait(&folder.join(CREATION_LOCK))?;
             store.batch("PRAGMA journal_mode = WAL")?;
@@ -137,6 +144,22 @@ impl Store {
         }
         store.files = files_in(folder);
         Ok(store)
+    }
+
+    /// A copy in today's format that can only be read, of a store that cannot be written to.
+    fn migrated_in_memory(&self) -> Result<Self> {
+        let mut db = Connection::open_in_memory().map_err(failed)?;
+        Backup::new(&self.db, &mut db)
+            .and_then(|backup| backup.step(-1))
+            .map_err(failed)?;
+        let copy = Self {
+            db,
+            folder: None,
+            files: [None; 2],
+            _shared_lock: None,
+        };
+        copy.migrate(MIGRATIONS)?;
+        copy.batch("PRAGMA query_only = ON").map(|()| copy)
     }
 
     pub fn exists(folder: &Path) -> bool {
@@ -270,10 +293,14 @@ impl Store {
 
     fn migrate(&self, migrations: &[&str]) -> Result<()> {
         self.write(|tx| {
+            let format = tx.format_version()?;
             migrations
                 .iter()
-                .skip(tx.format_version()?)
+                .skip(format)
                 .try_for_each(|sql| tx.batch(sql))?;
+            if format == 1 {
+                tx.index_all_todos()?;
+            }
             tx.batch(&format!("PRAGMA user_version = {}", migrations.len()))
         })
     }
@@ -336,20 +363,18 @@ impl Store {
         })
     }
 
-    /// Whether `seconds` have passed since this last returned true for `key`. The time is noted
-    /// without waiting for the disk.
-    pub fn claim_interval(&self, key: &str, seconds: u64, now: Time) -> Result<bool> {
-        let is_due = |store: &Self| {
-            let last = store
-                .note(key)?
-                .and_then(|millis| millis.parse().ok())
-                .map(Time::from_millis);
-            Ok(last.is_none_or(|last| now < last || last.plus_seconds(seconds) <= now))
-        };
-        let claim = |tx: &Tx<'_>| {
-            Ok(is_due(tx)? && tx.set_note(key, &now.millis().to_string()).map(|()| true)?)
-        };
-        Ok(is_due(self)? && self.write_unsynced(claim)?)
+    /// Whether `seconds` have passed since the time that is noted under `key`, if one is.
+    pub fn has_elapsed(&self, key: &str, seconds: u64, now: Time) -> Result<bool> {
+        let last = self
+            .note(key)?
+            .and_then(|millis| millis.parse().ok())
+            .map(Time::from_millis);
+        Ok(last.is_none_or(|last| now < last || last.plus_seconds(seconds) <= now))
+    }
+
+    /// Notes a time under `key`, without waiting for the disk.
+    pub fn note_time(&self, key: &str, now: Time) -> Result<()> {
+        self.write_unsynced(|tx| tx.set_note(key, &now.millis().to_string()))
     }
 
     pub(crate) fn folder(&self) -> Option<&Path> {

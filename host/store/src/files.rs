@@ -34,6 +34,12 @@ impl Lock {
         }
     }
 
+    /// Whether someone holds the lock at this path. It creates nothing.
+    pub fn is_held(path: &Path) -> bool {
+        File::open(path)
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     fn open(path: &Path) -> Result<File> {
         create_parent(path)?;
         File::options()

@@ -2,6 +2,7 @@
 
 mod apply;
 mod backup;
+mod board;
 mod connection;
 pub mod files;
 mod goal_page;
@@ -16,6 +17,7 @@ mod row_queries;
 mod rows;
 
 pub use apply::{Applied, RowWrite};
+pub use board::FRONT_LENGTH;
 pub use connection::{FORMAT_VERSION, Snapshot, Store, Tx};
 pub use history::History;
 pub use journal::JournalQuery;

@@ -1,10 +1,11 @@
-//! Records of any kind, with their history; and the board and the quota that are read from them.
+//! Records of any kind, with their history, and the quota that is read from them.
 
-use loopx_kernel::goal::GoalState;
+use loopx_kernel::todo::Todo;
+
 use loopx_kernel::names::not_found;
 use loopx_kernel::quota::{self, Quota, QuotaUse};
 use loopx_kernel::record::Record;
-use loopx_kernel::todo::Board;
+
 use loopx_kernel::turn::{Slot, Turn};
 use loopx_kernel::{Error, GoalId, Result, Time};
 use rusqlite::types::Type;
@@ -138,20 +139,30 @@ impl Store {
         )
     }
 
-    pub fn board(&self, goal_id: &GoalId, now: Time) -> Result<Board> {
-        let _snapshot = self.snapshot()?;
-        let status = self
-            .find::<GoalState>(goal_id)?
-            .map(|goal| goal.status)
-            .unwrap_or_default();
-        Ok(Board::new(
-            goal_id,
-            status,
-            now,
-            self.live(goal_id)?,
-            self.live(goal_id)?,
-            self.live(goal_id)?,
-        ))
+    /// The records whose `field` holds a time at or after `since`, oldest first.
+    pub fn since<R: Record>(&self, scope: &str, field: &str, since: Time) -> Result<Vec<R>> {
+        let sql =
+            "SELECT body FROM records WHERE kind = ? AND scope = ? AND body ->> ? >= ? ORDER BY n";
+        self.all(
+            sql,
+            [
+                R::KIND,
+                scope,
+                field,
+                serde_json::json!(since).as_str().unwrap_or_default(),
+            ],
+            body,
+        )
+    }
+
+    /// How many slots the goal has spent at or after `since`.
+    pub fn count_spends_since(&self, goal_id: &GoalId, since: Time) -> Result<u32> {
+        let sql = "SELECT count(*) FROM spends WHERE goal_id = ? AND at >= ?";
+        Ok(self
+            .one(sql, params![goal_id.as_str(), since.millis()], |row| {
+                row.get(0)
+            })?
+            .unwrap_or(0))
     }
 
     pub fn quota_use(&self, goal_id: &GoalId, quota: Option<Quota>, now: Time) -> Result<QuotaUse> {
@@ -233,6 +244,9 @@ impl Tx<'_> {
                 body
             ],
         )?;
+        if R::KIND == Todo::KIND {
+            self.index_todo(record.id().as_ref())?;
+        }
         if R::SCOPE_IS_GOAL {
             let sql = "INSERT INTO goal_pages (goal_id, version) VALUES (?1, ?2) ON CONFLICT DO \
                        UPDATE SET version = ?2";

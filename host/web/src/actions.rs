@@ -1,6 +1,8 @@
 //! The owner's decisions: the form that asks for one, and the request that carries it out.
 
-use loopx_api::{AcceptTodo, ApproveGate, GrantSource, RejectGate, RevokeSource, StopJob};
+use loopx_api::{
+    AcceptTodos, ApproveGate, GrantSource, RejectGate, RevokeSource, StopJob, TodoSelection,
+};
 use loopx_control::Served;
 use loopx_kernel::names::name_of;
 use loopx_kernel::{Code, Error, Result};
@@ -64,7 +66,15 @@ impl Decision {
                 };
                 self.send(context, request)
             }
-            Action::Accept => self.send(context, AcceptTodo { todo_id, goal_id }),
+            Action::Accept => self.send(
+                context,
+                AcceptTodos {
+                    selection: TodoSelection {
+                        todo_id: vec![todo_id],
+                        ..TodoSelection::default()
+                    },
+                },
+            ),
             Action::Stop => self.send(context, StopJob { job_id, goal_id }),
             Action::Grant => self.send(context, GrantSource { from, to }),
             Action::Revoke => self.send(context, RevokeSource { from, to }),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use loopx_api::{AcceptTodo, AddTodo, ApproveGate, Caller, Input, TodoFields};
+use loopx_api::{AcceptTodos, AddTodo, ApproveGate, Caller, Input, TodoFields, TodoSelection};
 use loopx_control::packs::Pack;
 use loopx_control::packs::command::is_host_field;
 use loopx_control::packs::files::relative_name;
@@ -267,7 +267,16 @@ impl ScratchProject {
         }
         for id in &call.accept {
             let (todo_id, goal_id) = (id.as_str().into(), goal_id());
-            send(&self.project, AcceptTodo { todo_id, goal_id })?;
+            send(
+                &self.project,
+                AcceptTodos {
+                    selection: TodoSelection {
+                        todo_id: vec![todo_id],
+                        goal_id,
+                        all_drafts: false,
+                    },
+                },
+            )?;
         }
         self.project
             .with_services(&owner(), |services| self.call_pack(services, call))

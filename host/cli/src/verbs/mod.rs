@@ -16,6 +16,7 @@ mod todo;
 mod turn;
 
 use clap::Subcommand;
+use loopx_api::RunWorker;
 use loopx_api::{DetectPacks, GetHandoff, GetHints, GetStatus, Init, RunDoctor, ShowLog};
 
 #[derive(Subcommand)]
@@ -50,6 +51,9 @@ pub enum Verb {
     /// Work on a todo, under quota and validation.
     #[command(subcommand)]
     Turn(turn::TurnVerb),
+    /// Run turns, polls, conversations' queues and notifications until stopped.
+    #[command(alias = "loopx-work")]
+    Work(RunWorker),
     /// See and steer what packs have started or sent.
     #[command(subcommand)]
     Job(job::JobVerb),
@@ -59,6 +63,9 @@ pub enum Verb {
     /// Manage providers, executors and validators.
     #[command(subcommand)]
     Provider(provider::ProviderVerb),
+    /// Set up Claude Code, Codex or Gemini CLI as an executor.
+    #[command(subcommand, alias = "loopx-executor")]
+    Executor(provider::ExecutorVerb),
     /// Check the registry, compare it, and accept what is held.
     #[command(subcommand, alias = "loopx-registry")]
     Registry(registry::RegistryVerb),
@@ -80,7 +87,11 @@ pub enum Verb {
         port: u16,
     },
     /// Serve an agent's verbs and the packs' commands over MCP, on stdio.
-    Mcp,
+    Mcp {
+        /// Print the settings that make Codex start this server, and exit.
+        #[arg(long)]
+        codex_config: bool,
+    },
     /// Print the JSON Schema of a public format, or list them.
     Schema {
         /// The format [default: list them].

@@ -1,5 +1,6 @@
 //! `status`, `detect`, `handoff`, `hints` and `quota`.
 
+use loopx_api::WorkerReport;
 use std::process::ExitCode;
 
 use clap::Subcommand;
@@ -31,6 +32,15 @@ impl QuotaVerb {
 impl Draw for QuotaReply {}
 
 impl Draw for Handoff {}
+
+impl Draw for WorkerReport {
+    fn draw(&self) -> String {
+        format!(
+            "The worker has stopped, after {} turn(s).\n",
+            self.turn_count
+        )
+    }
+}
 
 impl Draw for ShouldRun {
     fn draw(&self) -> String {

@@ -1,5 +1,6 @@
 //! `provider`.
 
+use loopx_api::AddExecutor;
 use std::process::ExitCode;
 
 use clap::Subcommand;
@@ -38,5 +39,17 @@ impl Draw for ProviderList {
             &["name", "kind", "state", "missing", "capabilities"],
             "The registry declares none.",
         )
+    }
+}
+#[derive(Subcommand)]
+pub enum ExecutorVerb {
+    Add(AddExecutor),
+}
+
+impl ExecutorVerb {
+    pub fn run(self, client: &Client) -> ExitCode {
+        match self {
+            Self::Add(request) => client.send(request),
+        }
     }
 }

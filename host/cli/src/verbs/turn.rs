@@ -4,14 +4,17 @@ use loopx_api::ApplyTurn;
 use loopx_api::ChangedFile;
 use loopx_api::DiffTurn;
 use loopx_api::MovedChanges;
+use loopx_api::ShowTurnLog;
 use loopx_api::Standing;
 use loopx_api::TurnDiff;
+use loopx_api::TurnLog;
 use loopx_api::UndoTurn;
 use loopx_kernel::safety;
 use loopx_kernel::turn::ChangeState;
 use loopx_kernel::turn::Changes;
 use std::io::Read;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Subcommand;
 use loopx_api::{
@@ -26,6 +29,8 @@ use loopx_kernel::turn::MAX_CANDIDATE_BYTES;
 use crate::client::Client;
 use crate::draw::{Draw, table};
 
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
+
 #[derive(Subcommand)]
 pub enum TurnVerb {
     Run(RunTurn),
@@ -34,6 +39,7 @@ pub enum TurnVerb {
     Resume(ResumeTurns),
     List(ListTurns),
     Show(ShowTurn),
+    Log(ShowTurnLog),
     Diff(DiffTurn),
     Undo(UndoTurn),
     Apply(ApplyTurn),
@@ -51,10 +57,55 @@ impl TurnVerb {
             Self::Resume(request) => client.send(request),
             Self::List(request) => client.send(request),
             Self::Show(request) => client.send(request),
+            Self::Log(request) => print_log(client, request),
             Self::Diff(request) => client.send(request),
             Self::Undo(request) => client.send(request),
             Self::Apply(request) => client.send(request),
         }
+    }
+}
+
+/// With `--follow` it prints each new part. As JSON, each part is a reply.
+fn print_log(client: &Client, mut request: ShowTurnLog) -> ExitCode {
+    loop {
+        let response = client.project.run(&client.envelope, request.clone());
+        let Some(log) = response
+            .outcome
+            .reply()
+            .filter(|log| request.follow && log.is_running)
+        else {
+            return client.print(&response);
+        };
+        if log.next_offsets != request.offsets && client.print(&response) != ExitCode::SUCCESS {
+            return ExitCode::FAILURE;
+        }
+        request.offsets = log.next_offsets;
+        std::thread::sleep(FOLLOW_INTERVAL);
+    }
+}
+
+impl Draw for TurnLog {
+    fn draw(&self) -> String {
+        let part = |heading: &str, text: &str, offset: u64| {
+            // Progress bars redraw with a carriage return, which is not printed.
+            let text = text.replace("\r\n", "\n").replace('\r', "\n");
+            let heading = if offset == 0 {
+                format!("--- {heading} ---\n")
+            } else {
+                String::new()
+            };
+            (!text.is_empty())
+                .then(|| format!("{heading}{}\n", text.strip_suffix('\n').unwrap_or(&text)))
+        };
+        let parts = [
+            part("executor", &self.executor, self.offsets.0),
+            part("check", &self.check, self.offsets.1),
+        ];
+        parts
+            .into_iter()
+            .flatten()
+            .chain((!self.is_running).then(|| line(&self.turn)))
+            .collect()
     }
 }
 

@@ -22,16 +22,8 @@ use crate::storage::Storage;
 
 /// The store's note with the turn whose files are being moved. It is empty between moves.
 const MOVING: &str = "moving_changes";
-
-/// The store's note with the last turn in which an executor worked on this todo.
-fn last_work_note(todo_id: &TodoId) -> String {
-    format!("last_work:{todo_id}")
-}
-
-/// Notes that the todo's next turn is to start from this one's work, while that is not applied.
-pub(crate) fn note_last_work(tx: &Tx<'_>, turn: &Turn) -> Result<()> {
-    tx.set_note(&last_work_note(&turn.todo_id), &turn.turn_id)
-}
+/// How far back a todo's kept work is looked for. A turn in which no executor ran has none.
+const TURNS_SEARCHED: usize = 200;
 
 /// Stores the intent to move the turn's staged files. The caller holds the [`MoveLock`].
 pub(crate) fn begin_move(
@@ -107,16 +99,15 @@ impl ChangeSets<'_> {
         )
     }
 
-    /// The todo's last turn, if its work is kept and not applied.
+    /// The last turn in which an executor worked on the todo, if that work is not applied.
     pub(crate) fn unapplied_turn(&self, todo_id: &TodoId) -> Result<Option<Turn>> {
-        let store = self.storage.store()?;
-        let turn = store
-            .note(&last_work_note(todo_id))?
-            .map(|id| store.find::<Turn>(&id.into()))
-            .transpose()?;
-        Ok(turn
-            .flatten()
-            .filter(|turn| turn.change_state() == Some(ChangeState::Kept)))
+        let last = self
+            .storage
+            .store()?
+            .turns_of(todo_id, TURNS_SEARCHED)?
+            .into_iter()
+            .find(|turn| turn.changes.is_some());
+        Ok(last.filter(|turn| turn.change_state() == Some(ChangeState::Kept)))
     }
 
     /// The turn whose files are being moved, or were when loopx died.

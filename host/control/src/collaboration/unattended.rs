@@ -1,6 +1,7 @@
-//! Finds waiting and failed messages, and the command for each. No queue runs in the background.
+//! Finds waiting and failed messages, and the command for each.
 
 use loopx_api::OwnerAction;
+use loopx_kernel::ConversationId;
 use loopx_kernel::collaboration::{Conversation, Message, MessageState, Outstanding, Request};
 use loopx_kernel::record::Record;
 use loopx_kernel::{GoalId, Result};
@@ -23,7 +24,10 @@ pub(super) fn retry_command(scope: &str, message_id: &str) -> String {
 }
 
 pub(super) fn awaiting_run(scope: &str) -> String {
-    format!("it waits until someone runs `{}`.", run_command(scope))
+    format!(
+        "it waits for a worker, or until someone runs `{}`.",
+        run_command(scope)
+    )
 }
 
 /// Why the message failed, and how to send it again.
@@ -65,6 +69,20 @@ impl UnattendedQueues<'_> {
             }));
         }
         Ok(actions)
+    }
+
+    /// The conversations with a message to handle, or a request that has none yet.
+    pub(crate) fn queues_with_work(&self) -> Result<Vec<ConversationId>> {
+        let (store, mut found) = (self.storage.store()?, Vec::new());
+        for conversation in store.live::<Conversation>(Conversation::SCOPE)? {
+            let scope = conversation.recipient().to_string();
+            let mut has_work = !store.live::<Message>(&scope)?.is_empty();
+            for request in store.live::<Request>(&scope)? {
+                has_work = has_work || store.find::<Message>(&request.message_id())?.is_none();
+            }
+            found.extend(has_work.then_some(conversation.conversation_id));
+        }
+        Ok(found)
     }
 
     /// The failed messages, and whether others wait with nobody running the queue.

@@ -3,6 +3,7 @@
 //! A cloned registry is someone else's text, so consent is recorded in the user's state folder,
 //! for this project and this exact entry.
 
+use loopx_kernel::worker::ExecutorHealth;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
@@ -315,9 +316,15 @@ impl Providers<'_> {
         let owner = self.context.confirm(&format!(
             "Let loopx run `{name}` on this machine, as you, exactly as declared:\n{shown}"
         ))?;
+        self.install_as(owner, &name)
+    }
+
+    pub(crate) fn install_as(&self, owner: Owner, name: &str) -> Result<ProviderReply> {
+        let registry = self.registry.current()?;
+        let entry = declared(&registry, name)?;
         let enabled = !matches!(entry, Declared::Provider(_))
-            || self.consent(&name, entry).state == ProviderState::Enabled;
-        self.record_consent(owner, &name, entry, enabled, "installed")
+            || self.consent(name, entry).state == ProviderState::Enabled;
+        self.record_consent(owner, name, entry, enabled, "installed")
             .map(|provider| ProviderReply { provider })
     }
 
@@ -379,6 +386,11 @@ impl Providers<'_> {
                 digest::short(&install.entry_digest)
             );
             tx.log(&self.context.entry(None, "authority", summary))?;
+            // The owner has looked at it, so a worker is to try it again.
+            if let Some(mut health) = tx.find::<ExecutorHealth>(name)? {
+                health.clear();
+                tx.put(&health)?;
+            }
             files::replace(
                 &path,
                 digest::canonical(&install).as_bytes(),

@@ -1,5 +1,6 @@
 //! Todos as they are listed: each with its column, and what holds it up.
 
+use crate::texts::whole_text;
 use loopx_api::{BoardItem, ListTodos, TodoList, ValidationMap};
 use loopx_kernel::Result;
 use loopx_kernel::safety::clip;
@@ -9,7 +10,10 @@ use crate::goals::Goals;
 use crate::storage::Storage;
 use crate::turns::prerequisites::Prerequisites;
 
-fn board_item(board: &Board, todo: &Todo, unmet: &[UnmetPrerequisite]) -> BoardItem {
+/// How many ended todos a list without a filter has.
+const ENDED_LISTED: usize = 20;
+
+pub(crate) fn board_item(board: &Board, todo: &Todo, unmet: &[UnmetPrerequisite]) -> BoardItem {
     let blocker = board.blocker(todo, None, unmet);
     let column = blocker
         .as_ref()
@@ -29,6 +33,7 @@ fn board_item(board: &Board, todo: &Todo, unmet: &[UnmetPrerequisite]) -> BoardI
         }),
         claim: todo.claim.clone().filter(|_| column != Column::Done),
         pack: todo.pack.clone(),
+        after: todo.after.clone(),
         handle: todo.handle.clone(),
         successor: todo.successor.clone(),
         validation_status: todo.effective_validation_status(),
@@ -53,8 +58,61 @@ impl Boards<'_> {
         if request.validation {
             return Ok(TodoList::Validation(ValidationMap::of(&board.todos)));
         }
+        let ListTodos {
+            search,
+            status,
+            agent,
+            priority,
+            limit,
+            offset,
+            ended,
+            ..
+        } = request;
+        let is_filtered =
+            search.is_some() || !status.is_empty() || agent.is_some() || priority.is_some();
+        let store = self.storage.store()?;
+        let ended = store.ended::<Todo>(
+            &board.goal_id,
+            ended.unwrap_or(if is_filtered {
+                usize::MAX
+            } else {
+                ENDED_LISTED
+            }),
+        )?;
+        let words: Vec<String> = search
+            .iter()
+            .flat_map(|it| it.split_whitespace())
+            .map(str::to_lowercase)
+            .collect();
+        let mut found = Vec::new();
+        for todo in board.todos.iter().chain(&ended) {
+            let text = if words.is_empty() {
+                String::new()
+            } else {
+                whole_text(store, todo)?.to_lowercase()
+            };
+            if (status.is_empty() || status.contains(&todo.status))
+                && priority.is_none_or(|wanted| todo.priority == wanted)
+                && agent.as_ref().is_none_or(|id| {
+                    todo.claim
+                        .as_ref()
+                        .is_some_and(|claim| claim.agent_id == *id)
+                })
+                && words.iter().all(|word| text.contains(word))
+            {
+                found.push(todo);
+            }
+        }
+        let (total, unmet) = (found.len(), self.prerequisites.unmet(&board)?);
+        let page = found
+            .into_iter()
+            .skip(offset)
+            .take(limit.map_or(usize::MAX, usize::from));
+        let todos: Vec<_> = page.map(|todo| board_item(&board, todo, &unmet)).collect();
         Ok(TodoList::Board {
-            todos: self.board_items(&board, request.ended, &self.prerequisites.unmet(&board)?)?,
+            next_offset: Some(offset.saturating_add(todos.len())).filter(|next| *next < total),
+            todos,
+            total,
         })
     }
 

@@ -1,11 +1,15 @@
 //! `status` and `detect`.
 
+use loopx_api::TimeLimit;
 use loopx_api::{
     Columns, DetectPacks, Detection, DetectionList, GetStatus, GoalStanding, GoalSummary, Status,
     StatusReply,
 };
 use loopx_kernel::Result;
+use loopx_kernel::Time;
+use loopx_kernel::registry::Goal;
 
+use super::activity::{LISTED, activity};
 use super::inbox::InboxNotices;
 use super::page::Projections;
 use super::status::Statuses;
@@ -30,20 +34,20 @@ pub struct Overview<'a> {
 handles!(Overview: GetStatus => status, DetectPacks => detect_packs);
 
 impl Overview<'_> {
-    fn status(&self, GetStatus { goal_id }: GetStatus) -> Result<StatusReply> {
+    fn status(&self, GetStatus { goal_id, since }: GetStatus) -> Result<StatusReply> {
         let has_several = self.goals.goal_ids()?.len() > 1;
         if goal_id.is_none() && has_several {
             let goals = self
                 .goals
                 .list_goals()?
                 .into_iter()
-                .map(|goal| self.standing(goal));
+                .map(|goal| self.standing(goal, since));
             return Ok(StatusReply::Several {
                 goals: goals.collect::<Result<_>>()?,
             });
         }
         let goal = &self.goals.goal(goal_id.as_ref())?;
-        let board = self.storage.board(&goal.id)?;
+
         // With several goals, `pack enable` alone would switch the pack on for all of them.
         let flag = if has_several {
             format!(" --goal-id {}", goal.id)
@@ -58,15 +62,10 @@ impl Overview<'_> {
             )
         };
         let status = Status {
-            suggestions: self
-                .pack_views
-                .detect(goal, &board)?
-                .iter()
-                .map(suggest)
-                .collect(),
+            suggestions: self.pack_views.detect(goal)?.iter().map(suggest).collect(),
             packs: self.pack_views.pack_views(goal, false)?,
             inbox: self.notices.inbox_notice(goal)?,
-            ..self.statuses.basic_status(goal, &board)?
+            ..self.status_since(goal, since)?
         };
         // A folder that cannot be written to can still be looked at.
         if self.registry.current()?.exists()
@@ -81,14 +80,42 @@ impl Overview<'_> {
         Ok(StatusReply::One(status.into()))
     }
 
-    fn standing(&self, summary: GoalSummary) -> Result<GoalStanding> {
+    /// The status without the packs and the inbox. With `since` it has longer lists.
+    fn status_since(&self, goal: &Goal, since: Option<TimeLimit>) -> Result<Status> {
+        let Some(TimeLimit { seconds }) = since else {
+            return self
+                .statuses
+                .basic_status(goal, &self.storage.front(&goal.id, None)?);
+        };
+        let board = self.storage.board(&goal.id)?;
+        let mut owner_actions = self.statuses.owner_actions(&board)?;
+        let since = Time::from_millis(
+            board
+                .now
+                .millis()
+                .saturating_sub_unsigned(seconds.saturating_mul(1_000))
+                .max(0),
+        );
+        let activity = Some(activity(
+            self.storage.store()?,
+            &goal.id,
+            since,
+            owner_actions.len(),
+        )?);
+        owner_actions.truncate(LISTED);
+        Ok(Status {
+            activity,
+            owner_actions,
+            ..self.statuses.basic_status(goal, &board)?
+        })
+    }
+
+    fn standing(&self, summary: GoalSummary, since: Option<TimeLimit>) -> Result<GoalStanding> {
         let goal = self.goals.goal(Some(&summary.goal_id))?;
         let status = Status {
             inbox: self.notices.inbox_notice(&goal)?,
             board: Columns::default(),
-            ..self
-                .statuses
-                .basic_status(&goal, &self.storage.board(&goal.id)?)?
+            ..self.status_since(&goal, since)?
         };
         Ok(GoalStanding {
             goal: GoalSummary {
@@ -100,6 +127,8 @@ impl Overview<'_> {
             next: status.next.clone(),
             owner_actions: status.owner_actions.clone(),
             inbox: status.inbox.clone(),
+            worker_alive: status.worker_alive == Some(true),
+            activity: status.activity.clone(),
             status,
         })
     }
@@ -107,9 +136,7 @@ impl Overview<'_> {
     fn detect_packs(&self, request: DetectPacks) -> Result<DetectionList> {
         let goal = self.goals.goal(request.goal_id.as_ref())?;
         Ok(DetectionList {
-            detections: self
-                .pack_views
-                .detect(&goal, &self.storage.board(&goal.id)?)?,
+            detections: self.pack_views.detect(&goal)?,
         })
     }
 }

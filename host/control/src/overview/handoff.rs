@@ -4,10 +4,13 @@ use loopx_api::{
     BoardItem, GetHandoff, GetHints, Handoff, HintPreview, PackHandoff, ValidationMap,
 };
 use loopx_kernel::hints::{self, HINTS_SCHEMA};
+use loopx_kernel::private_text::title_of;
 use loopx_kernel::result_event::{ResultEvent, TerminalState};
-use loopx_kernel::safety::{MAX_PROSE, clip, scrub};
+use loopx_kernel::safety::clip;
 use loopx_kernel::todo::Board;
+use loopx_kernel::todo::Todo;
 use loopx_kernel::{Result, TodoId};
+use std::collections::BTreeMap;
 
 use super::board::Boards;
 use super::status::Statuses;
@@ -36,7 +39,10 @@ handles!(Handoffs: GetHandoff => handoff, GetHints => hints);
 impl Handoffs<'_> {
     fn handoff(&self, request: GetHandoff) -> Result<Handoff> {
         let goal = &self.goals.goal(request.goal_id.as_ref())?;
-        let board = self.storage.board(&goal.id)?;
+        let board =
+            self.storage
+                .store()?
+                .front_of_length(&goal.id, self.context.now(), None, LISTED)?;
         let unmet = self.prerequisites.unmet(&board)?;
         let status = self.statuses.status_for(
             goal,
@@ -54,7 +60,7 @@ impl Handoffs<'_> {
         Ok(Handoff {
             schema_version: "handoff_packet_v0",
             goal_id: goal.id.clone(),
-            objective: scrub(&goal.objective, MAX_PROSE),
+            objective: title_of(&goal.objective),
             current_state: format!(
                 "{}. Done: {}. Blocked: {}",
                 status.happened.trim_end_matches('.'),
@@ -122,7 +128,13 @@ impl Handoffs<'_> {
         let goal = &self.goals.goal(request.goal_id.as_ref())?;
         let (board, actor) = (self.storage.board(&goal.id)?, self.context.actor());
         let runnable = board.frontier(Some(&actor.name()), &self.prerequisites.unmet(&board)?);
-        let waiting_on = |id: &TodoId| board.waiting_for(id).count();
+        let mut waiter_counts = BTreeMap::new();
+        board
+            .todos
+            .iter()
+            .flat_map(Todo::awaited)
+            .for_each(|id| *waiter_counts.entry(id).or_default() += 1);
+        let waiting_on = |id: &TodoId| waiter_counts.get(id).copied().unwrap_or(0);
         let mut hints = hints::rank(
             &runnable,
             &self.storage.store()?.ended(&goal.id, 500)?,

@@ -1,5 +1,6 @@
 //! Projections (the files that are made from the store), and a goal's status as Markdown.
 
+use loopx_api::Activity;
 use loopx_api::Status;
 use loopx_kernel::actor::OPERATOR;
 use loopx_kernel::markdown::inline;
@@ -43,6 +44,17 @@ pub fn status_text(status: &Status) -> String {
             .iter()
             .map(|inbox| format!("- Inbox: {}", inbox.text())),
     );
+    lines.extend(status.worker_alive.map(|is_alive| {
+        format!(
+            "- Worker: {}",
+            if is_alive {
+                "running"
+            } else {
+                "none is running"
+            }
+        )
+    }));
+    lines.extend(status.activity.iter().flat_map(activity_lines));
     if !status.owner_actions.is_empty() {
         lines.extend([String::new(), "## For the owner".into(), String::new()]);
         lines.extend(status.owner_actions.iter().map(|action| {
@@ -65,6 +77,52 @@ pub fn status_text(status: &Status) -> String {
         }
     }
     lines.join("\n") + "\n"
+}
+
+fn activity_lines(activity: &Activity) -> Vec<String> {
+    let Activity {
+        since,
+        turn_count,
+        spent_slots,
+        completed_count,
+        failed_turn_count,
+        waiting_count,
+        ..
+    } = activity;
+    let minutes = activity.turn_seconds.div_ceil(60);
+    let totals = format!(
+        "{completed_count} todo(s) were completed. {turn_count} turn(s) ran for {minutes} minute(s) and spent {spent_slots} slot(s); {failed_turn_count} of them failed. {waiting_count} thing(s) wait for the owner."
+    );
+    let done = activity.completed.iter().map(|it| {
+        format!(
+            "- Done: {}: {} ({})",
+            it.todo_id,
+            inline(&it.text),
+            name_of(&it.validation_status)
+        )
+    });
+    let failing = activity.failing.iter().map(|it| {
+        format!(
+            "- Failed {} time(s): {}: {} ({})\n  `loopx turn log --turn-id {}`",
+            it.failure_count,
+            it.todo_id,
+            inline(&it.text),
+            inline(&it.summary),
+            it.turn_id
+        )
+    });
+    let list: Vec<String> = done.chain(failing).collect();
+    let gap = (!list.is_empty()).then(String::new);
+    [
+        String::new(),
+        format!("## Since {since}"),
+        String::new(),
+        totals,
+    ]
+    .into_iter()
+    .chain(gap)
+    .chain(list)
+    .collect()
 }
 
 /// Writes the files that are made from the store.
@@ -133,7 +191,7 @@ impl Projections<'_> {
                         ..Goal::default()
                     });
                 // Everyone reads the page, so it advises the operator, not the current caller.
-                let board = self.storage.board(&goal.id)?;
+                let board = self.storage.front(&goal.id, None)?;
                 // A conversation's queue does not mark the page as stale, so the page leaves it
                 // out.
                 let actions = self.statuses.goal_actions(&board)?;

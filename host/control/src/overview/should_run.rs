@@ -1,5 +1,6 @@
 //! Whether an agent should run now, what, and why.
 
+use crate::turns::admission::default_executor;
 use loopx_api::{AskShouldRun, GetQuota, QuotaReply, ShouldRun};
 use loopx_kernel::actor::OPERATOR;
 use loopx_kernel::goal::GoalStatus;
@@ -44,7 +45,7 @@ impl Advisor<'_> {
         let goal = &self.goals.goal(request.goal_id.as_ref())?;
         self.recovery.close_abandoned_turns(goal)?;
         self.monitors.wake_monitors(goal)?;
-        let board = self.storage.board(&goal.id)?;
+        let board = self.storage.front(&goal.id, None)?;
         let advice = self.advise(
             goal,
             &board,
@@ -99,7 +100,7 @@ impl Advisor<'_> {
             (None, None, None) => Err(board.why_idle(agent, unmet).refusal),
             (None, None, Some(todo)) => quota
                 .check_free(&goal.id)
-                .and_then(|()| self.first_step(todo, &me)),
+                .and_then(|()| self.first_step(goal, todo, &me)),
         };
         let reason_code = advice.as_ref().err().map(|refusal| refusal.code);
         let (reason, next) =
@@ -119,11 +120,12 @@ impl Advisor<'_> {
     }
 
     /// The reason and the command for a new turn on `todo`. `me` names the caller.
-    fn first_step(&self, todo: &Todo, me: &str) -> Result<(String, String)> {
+    fn first_step(&self, goal: &Goal, todo: &Todo, me: &str) -> Result<(String, String)> {
         let id = &todo.todo_id;
         let reason = format!("{id} is first in line, and a slot is free");
         let run = format!("loopx turn run --todo-id {id}{me}");
         Ok(match (&todo.pack, self.context.has_shell()) {
+            (_, true) if default_executor(goal, todo).is_some() => (reason, run),
             (None, true) => (reason, run + " -- COMMAND"),
             // A caller without a shell is its own executor.
             (None, false) => (reason, format!("loopx turn begin --todo-id {id}")),

@@ -1,5 +1,6 @@
 //! `status_frontstage_plain_language_projection`: a goal on one screen, in ordinary words.
 
+use crate::notifications::outbox_of;
 use loopx_api::{
     BoardItem, Columns, OwnerAction, STATUS_LIST_LENGTH, Status, TodoCard, clip_bytes,
 };
@@ -7,10 +8,12 @@ use loopx_kernel::gate::Gate;
 use loopx_kernel::goal::GoalStatus;
 use loopx_kernel::intent::{Intent, IntentState};
 use loopx_kernel::names::name_of;
+use loopx_kernel::private_text::title_of;
 use loopx_kernel::quota::QuotaUse;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::result_event::{ResultEvent, TerminalState, ValidationStatus};
-use loopx_kernel::safety::scrub;
+use loopx_kernel::worker::ExecutorHealth;
+
 use loopx_kernel::todo::{Board, Column, Todo, TodoStatus, UnmetPrerequisite};
 use loopx_kernel::{AgentId, Code, Result};
 
@@ -22,6 +25,7 @@ use crate::context::RequestContext;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
 use crate::turns::prerequisites::Prerequisites;
+use crate::worker::presence;
 
 fn card(item: &BoardItem) -> TodoCard {
     let claimed = item
@@ -114,13 +118,17 @@ pub struct Statuses<'a> {
 impl Statuses<'_> {
     /// The status without the packs and the inbox.
     pub fn basic_status(&self, goal: &Goal, board: &Board) -> Result<Status> {
-        self.status_for(
+        let status = self.status_for(
             goal,
             board,
             &self.context.actor().name(),
             &self.prerequisites.unmet(board)?,
             self.owner_actions(board)?,
-        )
+        )?;
+        Ok(Status {
+            worker_alive: Some(presence::is_alive(self.context, &goal.id)),
+            ..status
+        })
     }
 
     /// The status with `next` worded for `agent`.
@@ -135,9 +143,17 @@ impl Statuses<'_> {
         let store = self.storage.store()?;
         let items = self.boards.board_items(board, 3, unmet)?;
         let within = |column| items.iter().filter(move |item| item.column == column);
+        let omitted = |column| {
+            board
+                .omitted
+                .iter()
+                .filter(move |(like, _)| within(column).any(|item| item.todo_id == *like))
+        };
         let counts = Columns {
             done: store.count_ended::<Todo>(&goal.id)?,
-            ..Columns::from_fn(|column| within(column).count())
+            ..Columns::from_fn(|column| {
+                within(column).count() + omitted(column).map(|(_, count)| count).sum::<usize>()
+            })
         };
         let advice = self.advisor.advise(goal, board, agent, unmet)?;
         let blocked = blocked(board, &counts, &advice.quota);
@@ -153,7 +169,7 @@ impl Statuses<'_> {
         Ok(Status {
             schema_version: "status_frontstage_plain_language_projection",
             goal_id: goal.id.clone(),
-            objective: clip_bytes(&scrub(&goal.objective, 200), 160),
+            objective: clip_bytes(&title_of(&goal.objective), 160),
             goal_status: board.status,
             happened: happened(store.ended::<ResultEvent>(&goal.id, 1)?.first()),
             blocked,
@@ -168,6 +184,8 @@ impl Statuses<'_> {
                 .collect(),
             quota: advice.quota,
             inbox: None,
+            worker_alive: None,
+            activity: None,
             board: Columns::from_fn(|column| {
                 within(column).take(STATUS_LIST_LENGTH).map(card).collect()
             }),
@@ -187,6 +205,30 @@ impl Statuses<'_> {
             )
         };
         let mut actions = Vec::from_iter((held > 0).then(review));
+        let store = self.storage.store()?;
+        for ExecutorHealth {
+            executor, fault, ..
+        } in store
+            .live::<ExecutorHealth>(ExecutorHealth::SCOPE)?
+            .into_iter()
+            .filter(|it| it.suspensions > 0)
+        {
+            let what =
+                format!("Executor {executor} fails on every todo, and is suspended: {fault}");
+            actions.push(OwnerAction::new(
+                what,
+                format!("loopx provider enable {executor}"),
+            ));
+        }
+        let fault = outbox_of(store, &board.goal_id)?
+            .message
+            .and_then(|message| message.fault);
+        actions.extend(fault.map(|why| {
+            OwnerAction::new(
+                format!("Notifications are not being sent: {why}"),
+                "loopx provider list".into(),
+            )
+        }));
         actions.extend(self.goal_actions(board)?);
         if board.status != GoalStatus::Closed {
             actions.extend(self.unattended.conversation_actions(&board.goal_id)?);
@@ -226,6 +268,16 @@ impl Statuses<'_> {
             )
         });
         let todos = board.todos.iter().filter_map(|todo| {
+            if let Some(fault) = todo
+                .handle
+                .as_ref()
+                .and_then(|handle| handle.poll_fault.as_ref())
+            {
+                return Some(action(
+                    format!("The poll of {} {fault}", todo.todo_id),
+                    format!("todo show --todo-id {}", todo.todo_id),
+                ));
+            }
             let verb = match todo.status {
                 TodoStatus::Draft => "Accept or drop the draft",
                 TodoStatus::Review => "Review",

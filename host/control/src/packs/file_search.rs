@@ -159,7 +159,7 @@ mod tests {
         for (link, target) in links {
             symlink(root.join(target), root.join(link)).unwrap();
         }
-        find(&root, &["runs/**".into()], pattern)
+        find(&FileView::of(&root), &["runs/**".into()], pattern)
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! One use of a pack's export: its context, and its call on one snapshot.
 
+use loopx_kernel::private_text::title_of;
 use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -9,7 +10,7 @@ use loopx_kernel::pack::context::{CONTEXT_SCHEMA, Context, GoalFacts, Observatio
 use loopx_kernel::pack::proposal::{Effect, Proposal};
 use loopx_kernel::policy::Proposer;
 use loopx_kernel::registry::Registry;
-use loopx_kernel::safety::{self, MAX_PROSE, Secrets};
+use loopx_kernel::safety::{self, Secrets};
 use loopx_kernel::todo::Todo;
 use loopx_kernel::turn::Turn;
 use loopx_kernel::{Code, Error, GoalId, Result, policy};
@@ -355,7 +356,7 @@ impl Invocation<'_> {
             seed: now.millis().cast_unsigned(),
             goal: goal.map(|goal| GoalFacts {
                 id: goal.id.clone(),
-                objective: safety::scrub(&goal.objective, MAX_PROSE),
+                objective: title_of(&goal.objective),
                 ..GoalFacts::default()
             }),
             contract: authority.contract(),

@@ -1,5 +1,7 @@
 //! The journal's record of a pack call: all that is needed to run it again.
 
+use loopx_kernel::pack::proposal::Effect;
+use loopx_kernel::provider::Operation;
 use std::collections::BTreeMap;
 
 use loopx_kernel::journal::JournalEntry;
@@ -41,6 +43,9 @@ pub struct CallRecord {
     pub actions: Vec<String>,
     /// Left out when they are not public-safe, or too deep to be read again.
     pub proposals: Option<Vec<Proposal>>,
+    /// The reply was admitted, and did nothing but poll.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_polled: bool,
     /// None when the reply was admitted.
     pub denial: Option<Code>,
     /// The setting that decided a denial.
@@ -138,6 +143,13 @@ impl Invocation<'_> {
             proposals_digest: digest::of_json(&proposals),
             actions,
             proposals: can_keep.then(|| reply.proposals.clone()),
+            only_polled: reply
+                .proposals
+                .iter()
+                .all(|proposal| match &proposal.effect {
+                    Effect::CallProvider(call) => call.operation == Operation::Poll,
+                    effect => matches!(effect, Effect::Suggest(_)),
+                }),
             denial: None,
             registry_field: None,
             judged: Judged::default(),
@@ -181,6 +193,7 @@ impl Invocation<'_> {
         );
         let judged = self.judged.take().map_or_else(|| self.judged_now(tx), Ok)?;
         let detail = serde_json::to_value(CallRecord {
+            only_polled: record.only_polled && denial.is_none(),
             denial: denial.map(|denial| denial.code),
             registry_field: denial.and_then(|denial| denial.details.get("registry_field").cloned()),
             judged,

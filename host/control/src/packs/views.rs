@@ -4,8 +4,9 @@ use loopx_api::{Detection, PackView};
 use loopx_kernel::pack::context::GoalFacts;
 use loopx_kernel::pack::reply::Signals;
 use loopx_kernel::pack::view::View;
+use loopx_kernel::private_text::title_of;
 use loopx_kernel::registry::Goal;
-use loopx_kernel::todo::{Board, Todo};
+use loopx_kernel::todo::Todo;
 use loopx_kernel::{Result, digest, names, safety};
 
 use super::invocation::{PackRunner, Question, Target};
@@ -74,7 +75,13 @@ impl PackViews<'_> {
     }
 
     /// Runs each disabled pack's detector on the goal's public-safe metadata.
-    pub fn detect(&self, goal: &Goal, board: &Board) -> Result<Vec<Detection>> {
+    pub fn detect(&self, goal: &Goal) -> Result<Vec<Detection>> {
+        let board = self.storage.store()?.front_of_length(
+            &goal.id,
+            self.context.now(),
+            None,
+            RECENT_TODOS,
+        )?;
         let ended = self
             .storage
             .store()?
@@ -83,7 +90,7 @@ impl PackViews<'_> {
         let handles = || todos().filter_map(|todo| todo.handle.as_ref());
         let facts = GoalFacts {
             id: goal.id.clone(),
-            objective: safety::scrub(&goal.objective, safety::MAX_PROSE),
+            objective: title_of(&goal.objective),
             todo_texts: todos().map(|todo| todo.text.clone()).collect(),
             handles: handles().map(|handle| handle.handle.clone()).collect(),
             artifact_refs: handles()

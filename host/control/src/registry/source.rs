@@ -1,5 +1,6 @@
 //! Reads the registry, and the packs and credentials that it names.
 
+use loopx_kernel::private_text::PrivateText;
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
@@ -234,6 +235,11 @@ impl RegistrySource<'_> {
     /// A caller's text as it may be stored and shown to others.
     pub(crate) fn public_text(&self, field: &str, text: &str, max_chars: usize) -> Result<String> {
         self.credentials().secrets.text(field, text, max_chars)
+    }
+
+    /// A caller's text of which only the first line is shown to others.
+    pub(crate) fn private_text(&self, field: &str, text: &str) -> Result<PrivateText> {
+        PrivateText::new(field, text, &self.credentials().secrets)
     }
 
     /// Built-in packs first.

@@ -1,6 +1,7 @@
 //! Todos that wait for long work elsewhere. Watching spends nothing.
 
 use crate::commands::CheckPlace;
+use crate::services::in_background;
 use loopx_api::MonitorTodo;
 use loopx_kernel::intent::Intent;
 use loopx_kernel::names::name_of;
@@ -8,9 +9,11 @@ use loopx_kernel::provider::JobState;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::scope::Scope;
+use loopx_kernel::todo::Board;
 use loopx_kernel::todo::{ArtifactHandle, HANDLE_SCHEMA, Todo};
 use loopx_kernel::{Code, EffectRef, Error, Result, TodoId};
 use loopx_providers::command::End;
+use loopx_store::files::Lock;
 use loopx_workspace::FileView;
 
 use crate::commands::Commands;
@@ -23,6 +26,23 @@ use crate::storage::Storage;
 const DEFAULT_POLL_SECONDS: u64 = 30;
 /// Much shorter than a validation's limit, since `quota should-run` waits for each poll.
 const POLL_TIMEOUT_SECONDS: u64 = 60;
+
+pub(crate) const MAX_POLLS_AT_ONCE: usize = 8;
+
+enum Polled {
+    /// The work has ended, as these words say.
+    Ended(String),
+    GoesOn,
+    /// The poll gave no answer, for this reason.
+    Broken(String),
+    /// It is not due, or someone else is running it.
+    Skipped,
+}
+
+/// The store's note with the time of the todo's last poll.
+fn poll_note(todo_id: &TodoId) -> String {
+    format!("polled:{todo_id}")
+}
 
 /// Builds monitors' handles, and reopens todos whose outside work has ended.
 pub struct Monitors<'a> {
@@ -82,6 +102,7 @@ impl Monitors<'_> {
                 .iter()
                 .map(marker)
                 .collect::<Result<_>>()?,
+            poll_fault: None,
             jobs: Vec::new(),
             artifact_refs: watch
                 .artifact_ref
@@ -103,77 +124,153 @@ impl Monitors<'_> {
         Ok(handle)
     }
 
-    /// Reopens each monitored todo whose outside work has ended.
+    /// Looks at each monitored todo that is due, several at a time.
     pub(crate) fn wake_monitors(&self, goal: &Goal) -> Result<()> {
-        let board = self.storage.board(&goal.id)?;
-        if board.status.check_active(&goal.id).is_err() {
-            return Ok(());
+        let board = self.storage.front(&goal.id, None)?;
+        let due = self.due(&board)?;
+        if let [only] = due[..] {
+            return self.look_at(goal, only);
         }
-        for todo in board
-            .todos
-            .iter()
-            .filter(|todo| board.blocking_gate(todo).is_none())
-        {
-            let Some(handle) = &todo.handle else { continue };
-            match self.end_of(goal, &todo.todo_id, handle) {
-                Ok(Some(end)) => self.wake(todo, end)?,
-                Ok(None) => {}
-                Err(error) => {
-                    self.context.check_not_cancelled()?;
-                    self.context
-                        .warn(format!("{} was not polled: {error}", todo.todo_id));
+        for batch in due.chunks(MAX_POLLS_AT_ONCE) {
+            std::thread::scope(|scope| {
+                let start = |todo: &&Todo| {
+                    let (goal, todo) = (goal.clone(), Todo::clone(todo));
+                    in_background(
+                        scope,
+                        self.context,
+                        self.context.envelope,
+                        move |services| services.monitors.look_at(&goal, &todo),
+                        |done| done,
+                    )
+                };
+                for thread in batch.iter().map(start).collect::<Result<Vec<_>>>()? {
+                    let (looked, warnings) = thread
+                        .join()
+                        .map_err(|_| Error::internal("a poll panicked"))?;
+                    warnings
+                        .into_iter()
+                        .for_each(|warning| self.context.warn(warning));
+                    looked?;
                 }
-            }
+                Ok::<_, Error>(())
+            })?;
         }
         Ok(())
     }
 
-    fn wake(&self, seen: &Todo, end: String) -> Result<()> {
+    /// The monitored todos whose marker exists, or whose poll is due.
+    pub(crate) fn due<'b>(&self, board: &'b Board) -> Result<Vec<&'b Todo>> {
+        let mut due = Vec::new();
+        for (todo, handle) in board.watched() {
+            if self.marker_of(handle).is_some() || self.is_poll_due(&todo.todo_id, handle)? {
+                due.push(todo);
+            }
+        }
+        Ok(due)
+    }
+
+    /// Reopens the todo if its outside work has ended.
+    pub(crate) fn look_at(&self, goal: &Goal, todo: &Todo) -> Result<()> {
+        let Some(handle) = &todo.handle else {
+            return Ok(());
+        };
+        let fault = match self.end_of(goal, &todo.todo_id, handle) {
+            Ok(Polled::Ended(end)) => {
+                return self.update(
+                    todo,
+                    &format!("is open: {end}"),
+                    todo.clone().woken(end.clone()),
+                );
+            }
+            Ok(Polled::Skipped) => return Ok(()),
+            Ok(Polled::GoesOn) => None,
+            Ok(Polled::Broken(why)) => Some(why),
+            Err(error) => {
+                self.context.check_not_cancelled()?;
+                self.context
+                    .warn(format!("{} was not polled: {error}", todo.todo_id));
+                Some(safety::scrub(&format!("did not start: {error}"), 300))
+            }
+        };
+        if fault == handle.poll_fault {
+            return Ok(());
+        }
+        let summary = format!(
+            "is monitoring, and its poll {}",
+            fault.as_deref().unwrap_or("works again")
+        );
+        self.update(
+            todo,
+            &summary,
+            Todo {
+                handle: Some(ArtifactHandle {
+                    poll_fault: fault,
+                    ..handle.clone()
+                }),
+                ..todo.clone()
+            },
+        )
+    }
+
+    /// Stores `new`, unless the todo has changed since it was `seen`.
+    fn update(&self, seen: &Todo, summary: &str, new: Todo) -> Result<()> {
         self.storage.write(|tx| {
-            let board = tx.board(&seen.goal_id, self.context.now())?;
+            let board = tx.front(&seen.goal_id, self.context.now(), Some(&seen.todo_id))?;
             if board.todo(&seen.todo_id) == Some(seen) && board.blocking_gate(seen).is_none() {
-                let summary = format!("{} is open: {end}", seen.todo_id);
-                tx.log(&self.context.entry(Some(&seen.goal_id), "todo", summary))?;
-                tx.put(&seen.clone().woken(end))?;
+                tx.log(&self.context.entry(
+                    Some(&seen.goal_id),
+                    "todo",
+                    format!("{} {summary}", seen.todo_id),
+                ))?;
+                tx.put(&new)?;
             }
             Ok(())
         })
     }
 
-    fn end_of(
-        &self,
-        goal: &Goal,
-        todo_id: &TodoId,
-        handle: &ArtifactHandle,
-    ) -> Result<Option<String>> {
-        let exists = |marker: &&String| {
-            resolve_in_scope(
-                &FileView::of(self.context.location.tree()),
-                &handle.read_boundary,
-                marker,
-            )
-            .is_ok()
-        };
-        if let Some(marker) = handle.terminal_markers.iter().find(exists) {
-            return Ok(Some(format!(
+    fn marker_of<'h>(&self, handle: &'h ArtifactHandle) -> Option<&'h String> {
+        let files = FileView::of(self.context.location.tree());
+        handle
+            .terminal_markers
+            .iter()
+            .find(|marker| resolve_in_scope(&files, &handle.read_boundary, marker).is_ok())
+    }
+
+    fn is_poll_due(&self, todo_id: &TodoId, handle: &ArtifactHandle) -> Result<bool> {
+        let can_poll = handle.poll.is_some() || !handle.jobs.is_empty();
+        Ok(can_poll
+            && self.storage.store()?.has_elapsed(
+                &poll_note(todo_id),
+                handle.poll_seconds,
+                self.context.now(),
+            )?)
+    }
+
+    fn end_of(&self, goal: &Goal, todo_id: &TodoId, handle: &ArtifactHandle) -> Result<Polled> {
+        if let Some(marker) = self.marker_of(handle) {
+            return Ok(Polled::Ended(format!(
                 "{} has ended: {marker} exists",
                 handle.handle
             )));
         }
-        if (handle.poll.is_none() && handle.jobs.is_empty())
-            || !self.storage.durable_store()?.claim_interval(
-                &format!("polled:{todo_id}"),
-                handle.poll_seconds,
-                self.context.now(),
-            )?
-        {
-            return Ok(None);
+        let lock = Lock::attempt(&self.context.local().lock(&format!("poll-{todo_id}")))?;
+        if lock.is_none() || !self.is_poll_due(todo_id, handle)? {
+            return Ok(Polled::Skipped);
         }
+        let polled = self.poll(goal, todo_id, handle);
+        // The interval starts at the poll's end, or a slow one would always be due.
+        self.storage
+            .durable_store()?
+            .note_time(&poll_note(todo_id), self.context.now())?;
+        polled
+    }
+
+    fn poll(&self, goal: &Goal, todo_id: &TodoId, handle: &ArtifactHandle) -> Result<Polled> {
         if let Some(end) = self.end_of_a_job(&handle.jobs)? {
-            return Ok(Some(end));
+            return Ok(Polled::Ended(end));
         }
         let Some(poll) = &handle.poll else {
-            return Ok(None);
+            return Ok(Polled::GoesOn);
         };
         let mut poll = self.commands.runnable(poll)?;
         poll.timeout_seconds.get_or_insert(POLL_TIMEOUT_SECONDS);
@@ -187,8 +284,12 @@ impl Monitors<'_> {
         let polled = self
             .commands
             .run_check(&poll, &place, &self.context.actor().name(), &log)?;
-        let has_ended = polled.finished.end == End::Exited(0);
-        Ok(has_ended.then(|| format!("{} has ended, says its poll", handle.handle)))
+        Ok(match polled.finished.end {
+            End::Exited(0) => Polled::Ended(format!("{} has ended, says its poll", handle.handle)),
+            // A shell gives 126 and 127 for a program that it cannot run, or cannot find.
+            End::Exited(status) if status != 126 && status != 127 => Polled::GoesOn,
+            _ => Polled::Broken(polled.failure(&self.context.location.show(&log))),
+        })
     }
 
     fn end_of_a_job(&self, job_ids: &[EffectRef]) -> Result<Option<String>> {

@@ -1,8 +1,11 @@
 //! Reads and stores todos and gates, for the verbs and for turns alike.
 
+use crate::texts::whole_gate;
 use loopx_kernel::gate::{Gate, GateStatus};
 use loopx_kernel::goal::GoalState;
 use loopx_kernel::intent::Intent;
+use loopx_kernel::private_text::PrivateText;
+use loopx_kernel::private_text::Slot;
 use loopx_kernel::record::Record;
 use loopx_kernel::todo::{Board, Resume, Todo};
 use loopx_kernel::{Code, Error, GoalId, Result, TodoId, safety};
@@ -74,16 +77,37 @@ pub(crate) fn insert_todo(context: &RequestContext<'_>, tx: &Tx<'_>, todo: Todo)
     Ok(todo)
 }
 
-/// Stores a new gate under a new id. One that has an id is returned unchanged.
-pub(crate) fn insert_gate(context: &RequestContext<'_>, tx: &Tx<'_>, gate: Gate) -> Result<Gate> {
+/// Opens a gate with this question, unless one is open that asks the same.
+pub(crate) fn ask_owner(
+    context: &RequestContext<'_>,
+    tx: &Tx<'_>,
+    board: &Board,
+    todo_id: Option<&TodoId>,
+    question: &PrivateText,
+    asker: &str,
+) -> Result<Gate> {
+    let gates = board
+        .gates
+        .iter()
+        .map(|gate| whole_gate(tx, gate.clone()))
+        .collect::<Result<_>>()?;
+    let gate = Board {
+        gates,
+        ..board.clone()
+    }
+    .ask_owner(todo_id, question.text.clone(), asker)?;
     if !gate.gate_id.is_empty() {
-        return Ok(gate);
+        return tx.get(&gate.gate_id);
     }
     let gate = Gate {
         gate_id: tx.new_id("gate")?,
+        question: question.title.clone(),
         ..gate
     };
     tx.put(&gate)?;
+    question.digest().map_or(Ok(()), |_| {
+        tx.put(&question.in_slot(Slot::Question(&gate.gate_id)))
+    })?;
     let summary = format!(
         "{} was opened: {}",
         gate.gate_id,

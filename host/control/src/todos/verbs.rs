@@ -1,22 +1,23 @@
-//! Adding and moving todos.
+//! Moving todos.
 
+use super::definitions::TodoDefinitions;
 use crate::commands::CheckPlace;
 use crate::evidence::relative_evidence;
+use crate::texts::save_text;
+use loopx_kernel::private_text::PrivateText;
+use loopx_kernel::private_text::Slot;
 use loopx_workspace::FileView;
-use std::collections::BTreeSet;
 
 use loopx_api::{
-    AcceptTodo, AddTodo, ClaimTodo, CompleteTodo, DeferTodo, Input, MonitorTodo, ReleaseTodo,
-    SupersedeTodo, TodoFields, TodoReply,
+    ClaimTodo, CompleteTodo, DeferTodo, MonitorTodo, ReleaseTodo, SupersedeTodo, TodoFields,
+    TodoReply,
 };
 use loopx_kernel::actor::Actor;
-use loopx_kernel::names::{check_id, name_of};
+use loopx_kernel::names::name_of;
 use loopx_kernel::record::Record;
 use loopx_kernel::result_event::ResultEvent;
 use loopx_kernel::safety::MAX_PROSE;
-use loopx_kernel::todo::{
-    Board, DEFAULT_LEASE_SECONDS, Move, Resume, Todo, TodoStatus, Validation, ValidationKind,
-};
+use loopx_kernel::todo::{Board, DEFAULT_LEASE_SECONDS, Move, Resume, Todo, TodoStatus};
 use loopx_kernel::turn::{Candidate, ResultKind};
 use loopx_kernel::{Code, Error, GoalId, Result, Time, TodoId};
 use loopx_store::Tx;
@@ -31,7 +32,7 @@ use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
 use crate::turns::recovery::Recovery;
 
-/// Carries out the verbs that add and move todos.
+/// Carries out the verbs that move todos.
 pub struct Todos<'a> {
     pub(crate) context: &'a RequestContext<'a>,
     pub(crate) registry: &'a RegistrySource<'a>,
@@ -41,119 +42,40 @@ pub struct Todos<'a> {
     pub(crate) evidence: &'a Evidence<'a>,
     pub(crate) monitors: &'a Monitors<'a>,
     pub(crate) recovery: &'a Recovery<'a>,
+    pub(crate) definitions: &'a TodoDefinitions<'a>,
 }
 
-handles!(Todos: AddTodo => add, AcceptTodo => accept, ClaimTodo => claim, ReleaseTodo => release,
+handles!(Todos:  ClaimTodo => claim, ReleaseTodo => release,
     DeferTodo => defer, MonitorTodo => monitor, CompleteTodo => complete,
     SupersedeTodo => supersede);
+
+/// How much of the board a move must see. One that changes who waits for whom needs all of it.
+#[derive(Clone, Copy)]
+enum Reach {
+    Front,
+    Whole,
+}
 
 fn usage(message: &str, hint: &str) -> Error {
     Error::new(Code::Usage, message, hint)
 }
 
 impl Todos<'_> {
-    fn add(&self, AddTodo { goal_id, fields }: AddTodo) -> Result<TodoReply> {
-        if fields.text.is_none() {
-            return Err(usage("`add` needs `text`", "Add it."));
-        }
-        let base = Todo {
-            goal_id: self.goals.goal(goal_id.as_ref())?.id,
-            ..Todo::default()
-        };
-        let todo = self.compose(&fields, base)?;
-        self.storage
-            .write(|tx| insert_todo(self.context, tx, todo))
-            .map(|todo| TodoReply { todo })
-    }
-
-    /// A todo with these fields, and those of `base` where they are left out. It has no id yet.
-    fn compose(&self, new: &TodoFields, base: Todo) -> Result<Todo> {
-        let inherited = base.clone();
-        new.requires
-            .iter()
-            .try_for_each(|capability| check_id("capability", capability))?;
-        let pack = new
-            .pack
-            .as_ref()
-            .map(|name| self.registry.pack(name).map(|pack| pack.name().to_owned()))
-            .transpose()?
-            .or(base.pack);
-        let (inherited_kind, inherited_check) =
-            base.validation.map(|it| (it.kind, it.check)).unzip();
-        let check = self
-            .commands
-            .check_from(
-                new.validation_command.as_deref(),
-                new.validation_timeout,
-                new.validator.as_deref(),
-            )?
-            .or(inherited_check.flatten());
-        // A command implies its kind, and a pack judges its own todos.
-        let implied = check
-            .as_ref()
-            .map(|_| ValidationKind::CodeTests)
-            .or(pack.as_ref().map(|_| ValidationKind::ExternalEvidence));
-        let kind = new.validation.or(inherited_kind).or(implied);
-        let mut input = base.input;
-        let mut keys = BTreeSet::new();
-        for Input { key, value } in &new.input {
-            check_id("input name", key)?;
-            if !keys.insert(key) {
-                let message = format!("--input was given two values for `{key}`");
-                return Err(usage(&message, "Give each key once."));
-            }
-            input.insert(
-                key.clone(),
-                self.registry.public_text(key, value, MAX_PROSE)?.into(),
-            );
-        }
-        let mut todo = Todo {
-            goal_id: base.goal_id,
-            validation_set_by: base.validation_set_by,
-            text: self.registry.public_text(
-                "text",
-                new.text.as_ref().unwrap_or(&base.text),
-                MAX_PROSE,
-            )?,
-            priority: new.priority.unwrap_or(base.priority),
-            validation: kind.map(|kind| Validation { kind, check }),
-            requires: if new.requires.is_empty() {
-                base.requires
-            } else {
-                new.requires.clone()
-            },
-            pack,
-            input,
-            ..Todo::default()
-        };
-        if !todo.has_same_validation(&inherited) {
-            todo.validation_set_by = self.context.actor().as_author();
-        }
-        Ok(todo)
-    }
-
-    fn accept(&self, AcceptTodo { todo_id, goal_id }: AcceptTodo) -> Result<TodoReply> {
-        self.change_todo(&todo_id, goal_id, None, |_, _, todo| {
-            let note = todo
-                .note
-                .as_ref()
-                .map_or(String::new(), |note| format!("\nNote: {note}"));
-            let terms = format!("Let {todo_id} run: {}{note}", todo.text);
-            self.context
-                .confirm_about(&terms, todo)
-                .map(|_| Move::Accept)
-        })
-    }
-
     fn claim(&self, request: ClaimTodo) -> Result<TodoReply> {
         let lease_seconds = request.lease.map_or(DEFAULT_LEASE_SECONDS, |it| it.seconds);
-        self.change_todo(&request.todo_id, request.goal_id, None, |_, _, _| {
-            Ok(Move::Claim { lease_seconds })
-        })
+        self.change_todo(
+            &request.todo_id,
+            request.goal_id,
+            None,
+            Reach::Front,
+            |_, _, _| Ok(Move::Claim { lease_seconds }),
+        )
     }
 
     fn release(&self, ReleaseTodo { todo_id, goal_id }: ReleaseTodo) -> Result<TodoReply> {
-        self.change_todo(&todo_id, goal_id, None, |_, _, _| Ok(Move::Release))
+        self.change_todo(&todo_id, goal_id, None, Reach::Front, |_, _, _| {
+            Ok(Move::Release)
+        })
     }
 
     fn defer(&self, request: DeferTodo) -> Result<TodoReply> {
@@ -176,6 +98,7 @@ impl Todos<'_> {
             &request.todo_id,
             request.goal_id,
             request.note,
+            Reach::Whole,
             |tx, _, todo| check_resume(tx, &todo.goal_id, &resume).map(|()| Move::Defer(resume)),
         )
     }
@@ -185,9 +108,13 @@ impl Todos<'_> {
             .goals
             .todo_and_goal(&request.todo_id, request.goal_id.as_ref())?;
         let handle = self.monitors.handle_for(goal, &request)?;
-        self.change_todo(&request.todo_id, request.goal_id, None, |_, _, _| {
-            Ok(Move::Monitor(handle))
-        })
+        self.change_todo(
+            &request.todo_id,
+            request.goal_id,
+            None,
+            Reach::Front,
+            |_, _, _| Ok(Move::Monitor(handle)),
+        )
     }
 
     fn supersede(&self, request: SupersedeTodo) -> Result<TodoReply> {
@@ -199,7 +126,7 @@ impl Todos<'_> {
             fields,
         } = request;
         let (todo, _) = self.goals.todo_and_goal(&todo_id, goal_id.as_ref())?;
-        let mut planned = self.plan_successor(&todo, successor, &fields)?;
+        let (mut planned, text) = self.plan_successor(&todo, successor, &fields)?;
         if let Some(next) = planned
             .as_ref()
             .filter(|_| todo.status == TodoStatus::Draft)
@@ -217,7 +144,8 @@ impl Todos<'_> {
             // Pass on why the work was stopped, such as the owner's rejection.
             next.note = todo.note.clone();
         }
-        self.change_todo(&todo_id, goal_id, note, |tx, board, todo| {
+        self.change_todo(&todo_id, goal_id, note, Reach::Whole, |tx, board, todo| {
+            save_text(tx, text.as_ref())?;
             let actor = self.context.actor();
             let now = |next: Todo| {
                 if next.todo_id.is_empty() {
@@ -246,7 +174,7 @@ impl Todos<'_> {
                 );
                 tx.log(&self.context.entry(Some(&todo.goal_id), "todo", summary))?;
             }
-            let waiters = board.waiters_after(&todo.todo_id, successor.as_ref(), actor);
+            let waiters = board.waiters_after(&todo.todo_id, successor.as_ref(), actor)?;
             for changed in waiters
                 .iter()
                 .chain(&successor)
@@ -272,7 +200,7 @@ impl Todos<'_> {
     /// needs the owner.
     fn check_is_replan(&self, stopped: &Todo, next: &Todo) -> Result<()> {
         let id = &stopped.todo_id;
-        if next.text != stopped.text {
+        if (&next.text, &next.text_digest) != (&stopped.text, &stopped.text_digest) {
             return Ok(());
         }
         self.context
@@ -302,7 +230,7 @@ impl Todos<'_> {
         } = request;
         let (todo, goal) = self.goals.todo_and_goal(&todo_id, goal_id.as_ref())?;
         self.recovery.close_abandoned_turns(&goal)?;
-        let (board, id) = (self.storage.board(&goal.id)?, &todo.todo_id);
+        let (board, id) = (self.storage.front(&goal.id, Some(&todo_id))?, &todo.todo_id);
         // Try the move first, so that no validation runs for one that would be refused.
         let trial = Move::Complete {
             evidence: None,
@@ -338,7 +266,7 @@ impl Todos<'_> {
             text: successor_text,
             ..TodoFields::default()
         };
-        let planned = self.plan_successor(&todo, successor, &fields)?;
+        let (planned, text) = self.plan_successor(&todo, successor, &fields)?;
         let attested = evidence.is_some() || self.context.actor() == &Actor::Owner;
         let place = CheckPlace {
             goal: &goal,
@@ -374,7 +302,16 @@ impl Todos<'_> {
                 let message = format!("{id} is not complete: {why}");
                 Error::new(Code::ValidationFailed, message, hint)
             })?;
-        self.change_todo(id, goal_id, None, |tx, _, todo| {
+        self.change_todo(id, goal_id, None, Reach::Front, |tx, _, checked| {
+            if !checked.has_same_validation(&todo) {
+                return Err(Error::new(
+                    Code::Conflict,
+                    format!("{id} was edited while its check ran"),
+                    "Run the command again.",
+                ));
+            }
+            save_text(tx, text.as_ref())?;
+            let todo = checked;
             (todo.validation_status, todo.evidence_files) = (Some(status), files);
             let summary = format!("{} marked it done", self.context.actor().name());
             let verdict = Candidate {
@@ -405,10 +342,13 @@ impl Todos<'_> {
         before: &Todo,
         existing: Option<TodoId>,
         new: &TodoFields,
-    ) -> Result<Option<Todo>> {
+    ) -> Result<(Option<Todo>, Option<PrivateText>)> {
         match (existing, *new != TodoFields::default()) {
-            (None, false) => Ok(None),
-            (None, true) => self.compose(new, before.follow_up()).map(Some),
+            (None, false) => Ok((None, None)),
+            (None, true) => self
+                .definitions
+                .compose(new, before.follow_up())
+                .map(|it| (Some(it.todo), it.text)),
             (Some(_), true) => Err(usage(
                 "`successor` names an existing todo, and a new one is described too",
                 "Leave one of them out.",
@@ -417,8 +357,9 @@ impl Todos<'_> {
                 format!("{id} cannot follow itself"),
                 "Name another todo.",
             )),
-            (Some(id), false) => Ok(Some(
-                self.goals.todo_and_goal(&id, Some(&before.goal_id))?.0,
+            (Some(id), false) => Ok((
+                Some(self.goals.todo_and_goal(&id, Some(&before.goal_id))?.0),
+                None,
             )),
         }
     }
@@ -429,21 +370,26 @@ impl Todos<'_> {
         todo_id: &TodoId,
         goal_id: Option<GoalId>,
         note: Option<String>,
+        reach: Reach,
         plan: impl FnOnce(&Tx<'_>, &Board, &mut Todo) -> Result<Move>,
     ) -> Result<TodoReply> {
         let note = note
-            .map(|note| self.registry.public_text("note", &note, MAX_PROSE))
+            .map(|note| self.registry.private_text("note", &note))
             .transpose()?;
         let (_, goal) = self.goals.todo_and_goal(todo_id, goal_id.as_ref())?;
         self.recovery.close_abandoned_turns(&goal)?;
         let todo = self.storage.write(|tx| {
-            let board = tx.board(&goal.id, self.context.now())?;
+            let board = match reach {
+                Reach::Front => tx.front(&goal.id, self.context.now(), Some(todo_id))?,
+                Reach::Whole => tx.board(&goal.id, self.context.now())?,
+            };
             let mut before = current(tx, &board, todo_id)?;
             let step = plan(tx, &board, &mut before)?;
             // A deferral always replaces the note, or an old one would be shown as its reason.
             if note.is_some() || matches!(step, Move::Defer(_)) {
-                before.note = note;
+                before.note = note.as_ref().map(|note| note.title.clone());
             }
+            note.map_or(Ok(()), |note| tx.put(&note.in_slot(Slot::Note(todo_id))))?;
             let todo = board.moved(&before, step, self.context.actor(), None)?;
             if let (TodoStatus::Draft, Some(why)) = (todo.status, &todo.note) {
                 self.context.warn(format!(

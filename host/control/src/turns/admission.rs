@@ -1,7 +1,9 @@
 //! Admits a turn: one transaction checks the todo, claims it and reserves a slot.
 
 use super::progress::STARTED_FILE;
+use super::progress::Unattended;
 use super::progress::WORKTREE_FILE;
+use crate::todos::monitors::Monitors;
 use loopx_store::files;
 use loopx_store::files::Durability;
 use loopx_workspace::Workspace;
@@ -29,11 +31,14 @@ use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
 use crate::todos::records::current;
 
+pub(crate) const NEEDS_EXECUTOR: &str =
+    "Add --executor NAME, or -- and a command, or give the goal an `executor:`.";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum ExecutorRequest {
-    /// The pack that the todo is assigned to.
+    /// The todo's executor, else the goal's, else the todo's pack.
     #[default]
-    TodosPack,
+    Default,
     /// One of the registry's executors, or a pack.
     Named(String),
     Command(Vec<String>),
@@ -52,14 +57,22 @@ pub struct TurnRequest {
     pub max_output_mib: Option<u64>,
     /// Start without the todo's earlier work that was not applied.
     pub fresh: bool,
+    /// The loop that asks for it, if one does.
+    pub unattended: Option<Unattended>,
 }
 
-/// Whether the executor could work on the todo. None stands for the todo's pack.
-pub(super) fn suits(executor: Option<&Executor>, todo: &Todo) -> bool {
+/// The name of the executor that works on the todo when none is asked for.
+pub(crate) fn default_executor<'a>(goal: &'a Goal, todo: &'a Todo) -> Option<&'a String> {
+    todo.executor.as_ref().or(goal.executor.as_ref())
+}
+
+/// Whether the todo is one to pick for this executor. None stands for the default.
+pub(crate) fn suits(executor: Option<&Executor>, goal: &Goal, todo: &Todo) -> bool {
     match executor {
-        None => todo.pack.is_some(),
+        None => todo.pack.is_some() || default_executor(goal, todo).is_some(),
         Some(Executor::Pack(name)) => todo.pack.as_ref() == Some(name),
-        Some(_) => true,
+        Some(Executor::Named(name)) => todo.executor.as_ref().is_none_or(|own| own == name),
+        Some(_) => todo.executor.is_none(),
     }
 }
 
@@ -95,6 +108,7 @@ pub struct Admission<'a> {
     pub(crate) commands: &'a Commands<'a>,
     pub(crate) prerequisites: &'a Prerequisites<'a>,
     pub(crate) recovery: &'a Recovery<'a>,
+    pub(crate) monitors: &'a Monitors<'a>,
 }
 
 impl Admission<'_> {
@@ -116,11 +130,7 @@ impl Admission<'_> {
         self.storage.durable_store()?;
         let turn_id = match turn_id {
             Some(id) => check_id("turn id", id).map(|()| id.clone())?,
-            None => {
-                let mut random = [0; 5];
-                getrandom::fill(&mut random).map_err(Error::internal)?;
-                format!("turn-{}", hex::encode(random)).into()
-            }
+            None => new_turn_id()?,
         };
         lock_turn(self.context, &turn_id).map(|lock| (turn_id, lock))
     }
@@ -149,6 +159,15 @@ impl Admission<'_> {
         let admitted = self.goal_for(request).and_then(|goal| {
             let executor = executor?;
             self.recovery.catch_up(&goal)?;
+            // A loop polls beside its turns, and a todo that is named and ready waits for no poll.
+            let named = request
+                .todo_id
+                .as_ref()
+                .map(|id| self.storage.store()?.get::<Todo>(id))
+                .transpose()?;
+            if request.unattended.is_none() && named.is_none_or(|todo| todo.handle.is_some()) {
+                self.monitors.wake_monitors(&goal)?;
+            }
             self.admit(turn_id, &goal, executor, request)
         });
         // Nobody else knows a generated id, so its folder can go.
@@ -186,7 +205,7 @@ impl Admission<'_> {
         self.goals.goal_of(&turn, None).map(|_| Some(turn))
     }
 
-    pub(super) fn goal_for(&self, request: &TurnRequest) -> Result<Goal> {
+    pub(crate) fn goal_for(&self, request: &TurnRequest) -> Result<Goal> {
         let goal_id = request.goal_id.as_ref();
         match &request.todo_id {
             Some(todo_id) => self
@@ -197,10 +216,10 @@ impl Admission<'_> {
         }
     }
 
-    /// None leaves it to the todo's pack.
-    pub(super) fn executor_for(&self, request: &TurnRequest) -> Result<Option<Executor>> {
+    /// None leaves it to the todo and its goal.
+    pub(crate) fn executor_for(&self, request: &TurnRequest) -> Result<Option<Executor>> {
         Ok(Some(match &request.executor {
-            ExecutorRequest::TodosPack => return Ok(None),
+            ExecutorRequest::Default => return Ok(None),
             ExecutorRequest::Command(argv) => {
                 Executor::Command(self.commands.keep_command(&Runnable {
                     argv: argv.clone(),
@@ -211,12 +230,15 @@ impl Admission<'_> {
             ExecutorRequest::Named(name) if self.names_a_pack(name)? => {
                 Executor::Pack(self.registry.pack(name)?.name().into())
             }
-            ExecutorRequest::Named(name) => {
-                self.providers.ready_executor(name)?;
-                self.check_not_bound_to_conversation(name)?;
-                Executor::Named(name.clone())
-            }
+            ExecutorRequest::Named(name) => self.named_executor(name)?,
         }))
+    }
+
+    /// One of the registry's executors, if it can run a turn.
+    pub(crate) fn named_executor(&self, name: &str) -> Result<Executor> {
+        self.providers.ready_executor(name)?;
+        self.check_not_bound_to_conversation(name)
+            .map(|()| Executor::Named(name.into()))
     }
 
     /// Whether `name` means a pack. An executor of the same name takes precedence.
@@ -253,7 +275,7 @@ impl Admission<'_> {
         executor: Option<Executor>,
         request: &TurnRequest,
     ) -> Result<Turn> {
-        let probed = self.storage.board(&goal.id)?;
+        let probed = self.storage.front(&goal.id, request.todo_id.as_ref())?;
         let unmet = self.prerequisites.unmet(&probed)?;
         // Even the owner's turn respects another agent's claim.
         let actor = if self.context.actor() == &Actor::Owner {
@@ -263,7 +285,7 @@ impl Admission<'_> {
         };
         self.storage.write(|tx| {
             let (goal, now) = (self.goals.goal(Some(&goal.id))?, self.context.now());
-            let board = tx.board(&goal.id, now)?;
+            let board = tx.front(&goal.id, now, request.todo_id.as_ref())?;
             let todo = match &request.todo_id {
                 Some(id) => current(tx, &board, id)?,
                 None => {
@@ -271,7 +293,7 @@ impl Admission<'_> {
                     // Skip todos added since the probe: their prerequisites are not known.
                     frontier.retain(|todo| probed.todo(&todo.todo_id).is_some());
                     let fits = |todo: &&&Todo| {
-                        suits(executor.as_ref(), todo)
+                        suits(executor.as_ref(), &goal, todo)
                             && self
                                 .prerequisites
                                 .check_capable(executor.as_ref(), todo)
@@ -285,7 +307,7 @@ impl Admission<'_> {
                 }
             };
             board.check_runnable(&todo, Some(&actor.name()), &unmet)?;
-            let executor = self.check_workable(&todo, executor)?;
+            let executor = self.check_workable(&goal, &todo, executor)?;
             self.registry.check(|registry| {
                 tx.quota_use(&goal.id, registry.goal(&goal.id)?.quota, now)?
                     .check_free(&goal.id)
@@ -304,6 +326,7 @@ impl Admission<'_> {
                 took_claim: todo.claim.is_none(),
                 timeout_seconds: request.timeout_seconds,
                 fresh: request.fresh,
+                unattended: request.unattended,
                 ..TurnProgress::default()
             })?;
             tx.put(&turn)?;
@@ -314,14 +337,32 @@ impl Admission<'_> {
     }
 
     /// Chooses the executor, and refuses a turn whose work could not be run or validated.
-    fn check_workable(&self, todo: &Todo, executor: Option<Executor>) -> Result<Executor> {
+    fn check_workable(
+        &self,
+        goal: &Goal,
+        todo: &Todo,
+        executor: Option<Executor>,
+    ) -> Result<Executor> {
         if let Some(check) = todo.check() {
             self.commands.runnable(check)?;
         }
+        let executor = match (
+            executor,
+            default_executor(goal, todo).map(|name| self.named_executor(name)),
+        ) {
+            // The pack may not need it.
+            (None, Some(Err(_))) if todo.pack.is_some() => None,
+            (None, default) => default.transpose()?,
+            (asked, _) => asked,
+        };
         self.prerequisites.check_capable(executor.as_ref(), todo)?;
         let id = &todo.todo_id;
         match executor.or_else(|| todo.pack.clone().map(Executor::Pack)) {
-            Some(executor) if suits(Some(&executor), todo) => Ok(executor),
+            Some(executor)
+                if !matches!(executor, Executor::Pack(_)) || suits(Some(&executor), goal, todo) =>
+            {
+                Ok(executor)
+            }
             Some(_) => Err(Error::new(
                 Code::OutOfScope,
                 format!("{id} is not assigned to that pack"),
@@ -330,7 +371,7 @@ impl Admission<'_> {
             None => Err(Error::new(
                 Code::Usage,
                 format!("{id} needs an executor"),
-                "Add --executor NAME, or -- and a command.",
+                NEEDS_EXECUTOR,
             )),
         }
     }
@@ -342,4 +383,10 @@ pub(super) fn turn_id_taken(turn: &Turn) -> Error {
         turn.turn_id, turn.todo_id, turn.agent_id
     );
     Error::new(Code::Conflict, message, "Use a new turn id for new work.")
+}
+/// An id that no other turn has.
+pub fn new_turn_id() -> Result<TurnId> {
+    let mut random = [0; 5];
+    getrandom::fill(&mut random).map_err(Error::internal)?;
+    Ok(format!("turn-{}", hex::encode(random)).into())
 }

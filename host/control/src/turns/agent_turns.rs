@@ -91,7 +91,7 @@ impl AgentTurns<'_> {
 
     fn submit(&self, request: SubmitTurn) -> Result<TurnReply> {
         let (goal_id, turn_id) = (request.goal_id.as_ref(), &request.turn_id);
-        let candidate = submitted_value(&request)?;
+        let result = submitted_value(&request)?;
         let turn = self.history.turn(goal_id, turn_id)?;
         if turn.executor != Executor::Agent(self.context.actor().name()) {
             return Err(turn_id_taken(&turn));
@@ -99,13 +99,14 @@ impl AgentTurns<'_> {
 
         let candidate = self
             .evidence
-            .candidate_from(candidate, self.context.location.tree())
+            .candidate_from(result.clone(), self.context.location.tree())
             .map_err(|why| unusable(&why))?;
         let _lock = self.admission.lock_turn_id(Some(turn_id))?;
         let mut driver = self.engine.driver(self.history.turn(goal_id, turn_id)?)?;
         driver.abandon_if_lapsed()?;
         if driver.turn.awaits_submission() {
             self.check_wait(&driver.turn, &candidate)?;
+            driver.note_question(&result);
             driver.take_submission(candidate)?;
         } else if driver
             .progress
@@ -121,15 +122,17 @@ impl AgentTurns<'_> {
 
     /// Refuses a bad `wait` while the turn is still open, so that the agent can correct it.
     fn check_wait(&self, turn: &Turn, candidate: &Candidate) -> Result<()> {
+        if candidate.result_kind != ResultKind::Wait {
+            return Ok(());
+        }
         let store = self.storage.store()?;
         let board = store.board(&turn.goal_id, self.context.now())?;
         let is_gated = board.gates.iter().any(|gate| gate.blocks(&turn.todo_id));
         match &candidate.resume {
-            _ if candidate.result_kind != ResultKind::Wait => Ok(()),
             None if is_gated => Ok(()),
             None => Err(unusable("`wait` needs a `resume` condition")),
             Some(resume) => check_resume(store, &turn.goal_id, resume)
-                .and_then(|()| board.check_no_cycle(&turn.todo_id, resume))
+                .and_then(|()| board.check_no_cycle(&turn.todo_id, resume.todo()))
                 .map_err(|error| unusable(&error.message)),
         }
     }

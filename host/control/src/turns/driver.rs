@@ -108,7 +108,9 @@ pub(super) fn save_phase(
 
 impl<'a> Driver<'a> {
     pub fn board(&self) -> Result<Board> {
-        self.engine.storage.board(&self.turn.goal_id)
+        self.engine
+            .storage
+            .front(&self.turn.goal_id, Some(&self.turn.todo_id))
     }
 
     /// The turn's goal. If the registry is broken or no longer has it, the one that admitted the
@@ -181,7 +183,7 @@ impl<'a> Driver<'a> {
                     .and_then(|()| self.phase(Self::settle_slot)),
                 Phase::SchedulerApply => self.recompute_frontier(),
                 Phase::SchedulerAck => self.phase(Self::give_back_claim),
-                Phase::Closeout => self.phase(|_, _, _| Ok(())),
+                Phase::Closeout => self.phase(Self::count_attempt),
             };
             match done {
                 Ok(()) => crash::point(&name)?,
@@ -278,7 +280,11 @@ impl<'a> Driver<'a> {
     /// An agent that made progress keeps the todo. Otherwise a claim that the turn took ends with
     /// it.
     fn give_back_claim(&self, tx: &Tx<'_>, turn: &mut Turn) -> Result<()> {
-        let board = tx.board(&turn.goal_id, self.engine.context.now())?;
+        let board = tx.front(
+            &turn.goal_id,
+            self.engine.context.now(),
+            Some(&turn.todo_id),
+        )?;
         let is_held = |todo: &&Todo| {
             todo.claim
                 .as_ref()

@@ -1,8 +1,13 @@
 //! The phases `host_execute` and `typed_result`.
 
+use super::input::prompt;
+use super::progress::EXECUTOR_LOG;
 use super::progress::LISTING_FILE;
 use super::progress::STARTED_FILE;
-use crate::change_sets::note_last_work;
+use loopx_kernel::registry::InputFormat;
+use serde_json::Value;
+use serde_json::json;
+
 use crate::crash;
 use crate::workspaces::WorkspaceRequest;
 use loopx_kernel::registry::Isolation;
@@ -13,10 +18,9 @@ use loopx_store::files::Durability;
 use loopx_workspace::Workspace;
 use std::fs;
 
-use loopx_api::TurnInput;
 use loopx_kernel::error::IoContext;
 use loopx_kernel::pack::reply::TurnBody;
-use loopx_kernel::result_event::ResultEvent;
+
 use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::todo::{Board, Resume};
 use loopx_kernel::turn::{Candidate, Executor, ExecutorReceipt, ResultKind, ResultScanner};
@@ -28,20 +32,10 @@ use super::progress::STDOUT_FILE;
 use crate::commands::{Run, Runnable};
 use crate::packs::invocation::{Invocation, PackReply, Question, Target, invalid_reply};
 
-const REPORTING: &str = "Do the todo, changing only files in write_scope. You may end your output \
-                         with one line of JSON such as \
-                         {\"result_kind\":\"validated_completion\",\"summary\":\"what you \
-                         did\",\"evidence\":\"out/report.md\"}. Other kinds: validated_progress, \
-                         wait (add \"resume\":{\"after_seconds\":600}), user_action_required (the \
-                         summary is your question), replan_required, repair_required.";
-
-const SUBMITTING: &str = "Do the todo, changing only files in write_scope. Before your lease ends, submit this turn \
-     (`turn submit`) with a summary and your evidence. Its result_kind is validated_completion \
-     unless you give another: validated_progress, wait (with a resume condition), \
-     user_action_required (the summary is your question), replan_required, repair_required.";
-
 const STILL_PRINTING: &str = "a process that it left behind went on printing, and may have had \
                               the result still to come; send that process's output to a file";
+
+const NO_RESULT: &str = "the agent ended without one, as it does when it is denied a permission or is not logged in; see `loopx turn log`";
 
 /// The candidate in a pack's reply to `step` or `validate`.
 pub(super) fn candidate_in(reply: &PackReply, pack: &str) -> Result<Option<Candidate>> {
@@ -102,52 +96,6 @@ fn claim_of(printed: Result<Option<Candidate>, String>) -> Candidate {
 }
 
 impl<'a> Driver<'a> {
-    pub fn input(&self, earlier_work: Option<String>) -> Result<TurnInput> {
-        let (todo, goal) = (
-            self.todo()?,
-            self.engine
-                .registry
-                .current()?
-                .goal(&self.turn.goal_id)?
-                .into_owned(),
-        );
-        let recent = self
-            .engine
-            .storage
-            .store()?
-            .ended::<ResultEvent>(&goal.id, 50)?;
-        let last = recent
-            .into_iter()
-            .find(|event| event.todo_id.as_ref() == Some(&todo.todo_id));
-        Ok(TurnInput {
-            schema_version: "turn_input_v0",
-            turn_id: self.turn.turn_id.clone(),
-            objective: safety::scrub(&goal.objective, MAX_PROSE),
-            goal_id: goal.id,
-            last_result: last.map(|event| {
-                [Some(event.summary), event.next_action]
-                    .into_iter()
-                    .flatten()
-                    .collect::<Vec<_>>()
-                    .join(". Next: ")
-            }),
-            earlier_work,
-            validation_kind: todo.validation.as_ref().map(|validation| validation.kind),
-            needs_evidence: todo.check().is_none(),
-            todo_id: todo.todo_id,
-            text: todo.text,
-            input: todo.input,
-            note: todo.note,
-            read_scope: goal.read_scope,
-            write_scope: self.progress.write_scope.clone(),
-            instructions: if self.turn.awaits_submission() {
-                SUBMITTING
-            } else {
-                REPORTING
-            },
-        })
-    }
-
     pub fn invoke(&self, pack: &str, question: Question) -> Result<Invocation<'a>> {
         self.engine
             .prerequisites
@@ -167,7 +115,7 @@ impl<'a> Driver<'a> {
     pub fn execute(&mut self) -> Result<()> {
         // Whatever a command did before the host died is not done a second time under the same id.
         if self.has_started() {
-            return self.abandon("loopx was stopped while the executor ran");
+            return self.abandon_cut_off("loopx was stopped while the executor ran");
         }
         if let Some(pack) = self.todo()?.pack {
             let stepped = self
@@ -237,11 +185,14 @@ impl<'a> Driver<'a> {
     }
 
     fn run(&mut self, command: &Runnable) -> Result<()> {
-        let (engine, goal, log) = (self.engine, self.goal(), self.file("executor.log"));
+        let (engine, goal, log) = (self.engine, self.goal(), self.file(EXECUTOR_LOG));
         let earlier = self.earlier_work()?;
-        let input = serde_json::to_string(&self.input(earlier.describe())?)
-            .map_err(Error::internal)?
-            + "\n";
+        let input = match (command.input_format(), self.input(earlier.describe())?) {
+            (InputFormat::Json, input) => {
+                serde_json::to_string(&input).map_err(Error::internal)? + "\n"
+            }
+            (InputFormat::Prompt, input) => prompt(&input),
+        };
         let Turn {
             agent_id,
             goal_id,
@@ -296,7 +247,9 @@ impl<'a> Driver<'a> {
                 .map_or_else(|| self.tree.clone(), Workspace::cwd);
             let printed = match scanner.finish() {
                 Ok(None) if cut_off => Err(STILL_PRINTING.into()),
+                Ok(None) if command.input_format() == InputFormat::Prompt => Err(NO_RESULT.into()),
                 found => found.and_then(|found| {
+                    found.iter().for_each(|value| self.note_question(value));
                     found
                         .map(|value| engine.evidence.candidate_from(value, &cwd))
                         .transpose()
@@ -314,6 +267,7 @@ impl<'a> Driver<'a> {
                 completed.failure(&engine.context.location.show(&log))
             ));
         }
+        self.progress.was_cut_off = end == End::Interrupted;
         let exit_code = if let End::Exited(code) = end {
             Some(code)
         } else {
@@ -332,6 +286,22 @@ impl<'a> Driver<'a> {
             (Some(digest::of_json(&candidate)), Some(candidate));
         self.compare_files()?;
         self.close_execution(None)
+    }
+
+    /// Keeps the question in a result as it was asked, since the turn's summary is redacted.
+    pub fn note_question(&mut self, result: &Value) {
+        let question = result["summary"]
+            .as_str()
+            .filter(|_| result[Candidate::FIELD] == json!(ResultKind::UserActionRequired));
+        self.progress.question = question.map(|text| {
+            safety::hide_credentials(&self.engine.registry.credentials().secrets.redact(text))
+        });
+    }
+
+    /// Like `abandon`, when the executor is not at fault.
+    pub fn abandon_cut_off(&mut self, why: &str) -> Result<()> {
+        self.progress.was_cut_off = true;
+        self.abandon(why)
     }
 
     /// Makes the turn a `host_failure`.
@@ -378,10 +348,7 @@ impl<'a> Driver<'a> {
         if self.turn.awaits_submission() {
             self.engine.registry.reload_after_executor()?;
         }
-        self.phase(|this, tx, turn| {
-            if turn.changes.is_some() {
-                note_last_work(tx, turn)?;
-            }
+        self.phase(|this, _, turn| {
             turn.receipt = Some(ExecutorReceipt {
                 turn_id: turn.turn_id.clone(),
                 executor: turn.executor.clone(),

@@ -102,7 +102,7 @@ impl Driver<'_> {
                 .iter()
                 .any(|turn| turn.turn_id != self.turn.turn_id)
             {
-                let board = store.board(&goal_id, self.engine.context.now())?;
+                let board = self.engine.storage.front(&goal_id, None)?;
                 let turns = stopped_turns(self.engine.context, &board);
                 stopped.extend(
                     turns

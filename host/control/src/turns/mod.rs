@@ -6,12 +6,14 @@ pub mod driver;
 mod execute;
 pub mod history;
 mod in_place;
+mod input;
 mod isolated;
 pub mod locks;
 pub mod prerequisites;
-mod progress;
+pub mod progress;
 pub mod recovery;
-pub mod until_idle;
+pub mod retries;
+pub mod run;
 mod validate;
 
 mod writeback;

@@ -69,7 +69,7 @@ impl Prerequisites<'_> {
     }
 
     /// Refuses a named executor for a todo that requires what only other executors offer.
-    pub(super) fn check_capable(&self, executor: Option<&Executor>, todo: &Todo) -> Result<()> {
+    pub(crate) fn check_capable(&self, executor: Option<&Executor>, todo: &Todo) -> Result<()> {
         // Only named executors declare capabilities.
         let Some(Executor::Named(executor)) = executor else {
             return Ok(());

@@ -7,12 +7,24 @@ use serde::{Deserialize, Serialize};
 /// Among a turn's local files: the project's files as the executor found them.
 pub(super) const LISTING_FILE: &str = "files.json";
 
+pub(super) const EXECUTOR_LOG: &str = "executor.log";
+pub(super) const CHECK_LOG: &str = "validation.log";
 /// It exists once an executor may have begun to work in isolation.
 pub(super) const STARTED_FILE: &str = "started";
 /// The path of the git worktree in which the turn was started, if it was.
 pub(super) const WORKTREE_FILE: &str = "worktree";
 /// An executor's saved output. It is only read, to resume a turn that version 0.1 stored.
 pub(super) const STDOUT_FILE: &str = "stdout";
+
+/// The kind of loop that starts a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unattended {
+    /// It leaves a todo that keeps failing as it is.
+    UntilIdle,
+    /// It sends a todo that keeps failing to review.
+    Worker,
+}
 
 /// What the driver remembers between phases, beside the public record.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -29,6 +41,12 @@ pub(super) struct TurnProgress {
     pub timeout_seconds: Option<u64>,
     /// Whether it starts without the todo's earlier work.
     pub fresh: bool,
+    /// How the loop that started it treats a failure. None if no loop did.
+    pub unattended: Option<Unattended>,
+    /// The executor ended because loopx was stopped.
+    pub was_cut_off: bool,
+    /// The executor's question for the owner, with its links and paths.
+    pub question: Option<String>,
     /// Why the executor counts as failed.
     pub fault: Option<String>,
     /// Files that changed outside every running turn's scope.

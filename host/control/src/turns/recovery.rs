@@ -1,12 +1,16 @@
 //! Finishing the turns whose process has died.
 
+use super::locks::stopped_turns;
 use crate::change_sets::ChangeSets;
 use loopx_api::{ResumeReply, ResumeTurns, TurnReport};
 use loopx_kernel::Result;
+use loopx_kernel::intent::Intent;
+use loopx_kernel::intent::IntentState;
 use loopx_kernel::record::Record;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::todo::{Board, TodoStatus};
 use loopx_kernel::turn::{Candidate, Executor, ResultKind, Turn};
+use loopx_store::files::Lock;
 
 use super::driver::{Driver, TurnEngine};
 use super::history::TurnHistory;
@@ -15,7 +19,6 @@ use crate::context::RequestContext;
 use crate::goals::Goals;
 use crate::outside::dispatch::Dispatcher;
 use crate::storage::Storage;
-use crate::todos::monitors::Monitors;
 
 impl Driver<'_> {
     /// Ends an agent's own turn if the agent no longer holds the todo.
@@ -36,13 +39,21 @@ impl Driver<'_> {
     }
 }
 
+/// Whether the turn has stalled, and can only go on once the owner has decided a gate.
+fn waits_for_gate(board: &Board, turn: &Turn) -> bool {
+    turn.result_kind.is_some()
+        && board
+            .todo(&turn.todo_id)
+            .is_some_and(|todo| board.blocking_gate(todo).is_some())
+}
+
 /// Finishes stopped turns.
 pub struct Recovery<'a> {
     pub(crate) context: &'a RequestContext<'a>,
     pub(crate) storage: &'a Storage<'a>,
     pub(crate) goals: &'a Goals<'a>,
     pub(crate) dispatcher: &'a Dispatcher<'a>,
-    pub(crate) monitors: &'a Monitors<'a>,
+
     pub(crate) engine: &'a TurnEngine<'a>,
     pub(crate) history: &'a TurnHistory<'a>,
     pub(crate) change_sets: &'a ChangeSets<'a>,
@@ -62,7 +73,7 @@ impl Recovery<'_> {
         if store.live::<Turn>(&goal.id)?.is_empty() {
             return Ok(reports);
         }
-        let board = store.board(&goal.id, self.context.now())?;
+        let board = self.storage.front(&goal.id, None)?;
         for seen in &board.turns {
             let Some(_lock) = lock_if_stopped(self.context, &board, seen)? else {
                 continue;
@@ -77,7 +88,7 @@ impl Recovery<'_> {
                 Executor::Pack(_) => {}
                 Executor::Agent(_) => driver.abandon_if_lapsed()?,
                 Executor::Named(_) | Executor::Command(_) => {
-                    driver.abandon("loopx was stopped before the executor finished")?
+                    driver.abandon_cut_off("loopx was stopped before the executor finished")?
                 }
             }
             // Its agent may have renewed the lease since the board was read.
@@ -95,19 +106,39 @@ impl Recovery<'_> {
         })
     }
 
-    /// Brings the goal up to date before a new turn is chosen.
-    pub(crate) fn catch_up(&self, goal: &Goal) -> Result<()> {
-        let is_gated = |board: &Board, turn: &Turn| {
-            turn.result_kind.is_some()
-                && board
-                    .todo(&turn.todo_id)
-                    .is_some_and(|todo| board.blocking_gate(todo).is_some())
+    /// Finishes whatever a crash left in the goal: moves of files, writes and turns. It passes over
+    /// a turn that waits for a gate, unless `with_gated`.
+    fn reconcile(&self, goal: &Goal, with_gated: bool) -> Result<Vec<TurnReport>> {
+        self.dispatcher.recover_writes(&goal.id)?;
+        self.finish_stopped(goal, |board, turn| {
+            with_gated || !waits_for_gate(board, turn)
+        })
+    }
+
+    /// Whether `catch_up` has anything to do.
+    pub(crate) fn has_leftovers(&self, board: &Board) -> Result<bool> {
+        let is_cut_off = |write: &Intent| {
+            matches!(
+                write.receipt.state,
+                IntentState::Pending | IntentState::Dispatching
+            ) && !Lock::is_held(&self.context.local().lock(write.id()))
         };
-        match self
-            .dispatcher
-            .recover_writes(&goal.id)
-            .and_then(|()| self.finish_stopped(goal, |board, turn| !is_gated(board, turn)))
-        {
+        Ok(stopped_turns(self.context, board)
+            .iter()
+            .any(|turn| !waits_for_gate(board, turn))
+            || self
+                .storage
+                .store()?
+                .live(&board.goal_id)?
+                .iter()
+                .any(is_cut_off)
+            || (self.change_sets.pending_move()?.is_some()
+                && !Lock::is_held(&self.change_sets.lock_file())))
+    }
+
+    /// Reconciles the goal before new work starts. A failure is only a warning.
+    pub(crate) fn catch_up(&self, goal: &Goal) -> Result<()> {
+        match self.reconcile(goal, false) {
             Ok(reports) => reports.iter().for_each(|report| {
                 self.context.warn(format!(
                     "turn {} had stopped; resumed, it gave {}",
@@ -120,15 +151,14 @@ impl Recovery<'_> {
                 .context
                 .warn(format!("a stopped turn was not resumed: {error}")),
         }
-        self.monitors.wake_monitors(goal)
+        Ok(())
     }
 
     fn resume(&self, ResumeTurns { turn_id, goal_id }: ResumeTurns) -> Result<ResumeReply> {
         let Some(turn_id) = turn_id else {
             let goal = self.goals.goal(goal_id.as_ref())?;
-            self.dispatcher.recover_writes(&goal.id)?;
             return Ok(ResumeReply::All {
-                turns: self.finish_stopped(&goal, |_, _| true)?,
+                turns: self.reconcile(&goal, true)?,
             });
         };
         self.history.turn(goal_id.as_ref(), &turn_id)?;

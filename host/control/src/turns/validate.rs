@@ -1,5 +1,6 @@
 //! The phase `validation`: an executor's claim becomes the host's verdict.
 
+use super::progress::CHECK_LOG;
 use crate::change_sets::not_applied;
 use crate::commands::CheckPlace;
 use loopx_kernel::pack::context::Submission;
@@ -73,7 +74,7 @@ impl Driver<'_> {
             };
             return Ok((claim, status));
         }
-        let (log, goal) = (self.file("validation.log"), self.goal());
+        let (log, goal) = (self.file(CHECK_LOG), self.goal());
         let build_output = self.engine.context.local().build_output(&self.turn.turn_id);
         let place = CheckPlace {
             goal: &goal,

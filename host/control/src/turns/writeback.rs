@@ -2,7 +2,10 @@
 //! commit.
 
 use crate::change_sets::not_applied;
+use loopx_kernel::private_text::PrivateText;
 use loopx_kernel::result_event::{ResultEvent, ValidationStatus};
+use loopx_kernel::safety;
+use loopx_kernel::safety::MAX_PROSE;
 use loopx_kernel::todo::{Move, Resume, Settlement};
 use loopx_kernel::turn::{Candidate, Executor, ResultKind, Turn};
 use loopx_kernel::{Code, Result};
@@ -11,7 +14,7 @@ use loopx_store::{Applied, Tx};
 use super::driver::{Driver, save_phase};
 use super::execute::{candidate_in, failure_from, next_turn_goes_on, unusable_result};
 use crate::packs::invocation::Question;
-use crate::todos::records::{check_resume, current, insert_gate, insert_todo};
+use crate::todos::records::{ask_owner, check_resume, current, insert_todo};
 
 impl Driver<'_> {
     pub fn write_back(&mut self) -> Result<()> {
@@ -91,7 +94,15 @@ impl Driver<'_> {
     /// Moves the turn's todo as its verdict says. `applied` is what its pack stored in this
     /// transaction.
     fn apply_verdict(&self, tx: &Tx<'_>, turn: &mut Turn, applied: &Applied) -> Result<()> {
-        let board = tx.board(&turn.goal_id, self.engine.context.now())?;
+        let board = match turn.verdict().resume {
+            // Only the whole board shows a cycle.
+            Some(Resume::Todo(_)) => tx.board(&turn.goal_id, self.engine.context.now())?,
+            _ => tx.front(
+                &turn.goal_id,
+                self.engine.context.now(),
+                Some(&turn.todo_id),
+            )?,
+        };
         let todo = current(tx, &board, &turn.todo_id)?;
         let mut verdict = board
             .final_verdict(&todo, turn, &applied.gate_ids)
@@ -120,8 +131,25 @@ impl Driver<'_> {
                     Executor::Pack(pack) => format!("pack:{pack}"),
                     _ => turn.agent_id.to_string(),
                 };
-                let gate = board.ask_owner(Some(&todo.todo_id), question, &asker)?;
-                insert_gate(self.engine.context, tx, gate).map(|_| None)?
+                let whole = self
+                    .progress
+                    .question
+                    .clone()
+                    .filter(|whole| safety::scrub(whole, MAX_PROSE) == question);
+                let question = PrivateText {
+                    id: String::new(),
+                    text: whole.unwrap_or_else(|| question.clone()),
+                    title: question,
+                };
+                ask_owner(
+                    self.engine.context,
+                    tx,
+                    &board,
+                    Some(&todo.todo_id),
+                    &question,
+                    &asker,
+                )
+                .map(|_| None)?
             }
         };
         let apply = |step| {

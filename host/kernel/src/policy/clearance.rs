@@ -1,5 +1,6 @@
 //! Provider calls, and the proof that one is authorised.
 
+use crate::notification::Notify;
 use std::ops::Deref;
 
 use crate::actor::Owner;
@@ -27,6 +28,10 @@ pub struct Call {
 pub struct Cleared(pub(super) Call);
 
 impl Call {
+    /// Whether it is a message for a person to read, and no document.
+    pub fn is_notification(&self) -> bool {
+        self.effect_ref.starts_with(NOTIFICATION_PREFIX)
+    }
     /// A call about an existing job, without parameters.
     pub fn on_job(provider: &str, operation: Operation, job: Job) -> Self {
         Self {
@@ -42,7 +47,23 @@ impl Call {
     }
 }
 
+/// How the id of a notification starts, as that of no pack's write does.
+const NOTIFICATION_PREFIX: &str = "notice-";
+
 impl Cleared {
+    /// Authorises the host's own message to the channel that the owner named for it.
+    pub fn notification(notify: &Notify, id: &str, content: Content) -> Self {
+        Self(Call {
+            provider: notify.provider.clone(),
+            operation: Operation::Deliver,
+            effect_ref: format!("{NOTIFICATION_PREFIX}{id}").into(),
+            params: Object::new(),
+            target: Some(notify.target().into()),
+            job: None,
+            artifact: None,
+            content: Some(content),
+        })
+    }
     /// Authorises a call by the owner, who needs no pack, grant or quota.
     pub fn by_owner(_: Owner, call: Call) -> Self {
         Self(call)

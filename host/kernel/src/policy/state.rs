@@ -1,5 +1,6 @@
 //! Effects on the host's own state: rows, results, gates and todos.
 
+use crate::todo::Board;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -254,7 +255,10 @@ impl Evaluator<'_> {
             ..todo.clone()
         };
         let moved = self.facts.board.moved(&noted, step, &self.actor(), None)?;
-        let todos = &mut self.facts.to_mut().board.todos;
+        let Board {
+            todos, unfinished, ..
+        } = &mut self.facts.to_mut().board;
+        unfinished.retain(|id| *id != moved.todo_id || moved.is_live());
         todos.retain(|todo| todo.todo_id != moved.todo_id);
         todos.extend(Some(moved.clone()).filter(Record::is_live));
         Ok(Change::Moved(moved))

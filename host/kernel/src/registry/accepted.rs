@@ -141,6 +141,12 @@ impl Goal {
             write_scope: common_globs(&self.write_scope, &accepted.write_scope),
             quota,
             isolation: accepted.isolation.and(self.isolation),
+            executor: self.executor.as_ref().and(accepted.executor.clone()),
+            notify: self
+                .notify
+                .as_ref()
+                .zip(accepted.notify.as_ref())
+                .map(|(new, old)| if new.is_within(old) { new } else { old }.clone()),
             commit: accepted.commit && self.commit,
             domain_packs: Default::default(),
         }

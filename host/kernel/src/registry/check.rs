@@ -39,6 +39,8 @@ impl Registry {
         for (index, goal) in self.goals.iter().enumerate() {
             goal.check()
                 .map_err(|violation| violation.under(&format!("/goals/{index}")))?;
+            self.check_names_in(goal)
+                .map_err(|violation| violation.under(&format!("/goals/{index}")))?;
             // Goal ids become folder names, and some file systems ignore case.
             if !ids.insert(goal.id.to_lowercase()) {
                 let message = format!("goal `{}` is listed twice", goal.id);
@@ -54,6 +56,56 @@ impl Registry {
         self.check_credential_files()?;
         self.pack_entries()
             .try_for_each(|(pack, entry, pointer)| self.check_entry(built_in, pack, entry, pointer))
+    }
+
+    /// Checks the executor and the channel that a goal names.
+    fn check_names_in(&self, goal: &Goal) -> Checked {
+        if let Some(name) = goal
+            .executor
+            .as_ref()
+            .filter(|name| !self.executors.contains_key(*name))
+        {
+            return Err(unknown(
+                "/executor".into(),
+                "executor",
+                name,
+                self.executors.keys(),
+            ));
+        }
+        let Some(notify) = &goal.notify else {
+            return Ok(());
+        };
+        let channels = self
+            .providers
+            .iter()
+            .filter(|(_, entry)| !entry.target_names().is_empty());
+        let Some((_, channel)) = channels.clone().find(|(name, _)| **name == notify.provider)
+        else {
+            return Err(unknown(
+                "/notify/provider".into(),
+                "channel",
+                &notify.provider,
+                channels.map(|(name, _)| name),
+            ));
+        };
+        if !channel
+            .target_names()
+            .iter()
+            .any(|name| name == notify.target())
+        {
+            let pointer = if notify.target.is_some() {
+                "/notify/target"
+            } else {
+                "/notify"
+            };
+            return Err(unknown(
+                pointer.into(),
+                "`target`",
+                notify.target(),
+                channel.target_names(),
+            ));
+        }
+        Ok(())
     }
 
     fn check_pins(&self, built_in: &[&str]) -> Checked {

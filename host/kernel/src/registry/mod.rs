@@ -6,6 +6,7 @@ mod check;
 mod tests;
 mod widening;
 
+use crate::notification::Notify;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -59,6 +60,12 @@ pub struct Goal {
     /// Unless this is `none`, commands run in a workspace, and only validated work is applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub isolation: Option<Isolation>,
+    /// The executor that works on its todos, unless a todo or a command line names another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executor: Option<String>,
+    /// Where a worker tells the owner what waits for them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notify: Option<Notify>,
     /// Makes a git commit of each change set that is applied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub commit: bool,
@@ -137,6 +144,20 @@ pub struct CommandEntry {
     /// Changes what it can reach from its workspace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<SandboxEntry>,
+    /// How an executor is told of its turn. Unless given, `claude`, `codex` and `gemini` get a
+    /// prompt, and any other program JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<InputFormat>,
+}
+
+/// What an executor gets on stdin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum InputFormat {
+    /// `turn_input_v0`. Exit status 0 is a claim of completion.
+    Json,
+    /// Text for a language model, which must print its result.
+    Prompt,
 }
 
 /// What a command can reach of the machine, beyond the defaults.

@@ -146,6 +146,30 @@ impl Found {
         if old.isolation.is_none() && new.isolation.is_some() {
             self.add(field("isolation"), "executors run without isolation".into());
         }
+        if let Some(executor) = new
+            .executor
+            .as_ref()
+            .filter(|_| new.executor != old.executor)
+        {
+            self.add(
+                field("executor"),
+                format!("executor `{executor}` works on the goal's todos"),
+            );
+        }
+        if let Some(notify) = new
+            .notify
+            .as_ref()
+            .filter(|new| !old.notify.as_ref().is_some_and(|old| new.is_within(old)))
+        {
+            self.add(
+                field("notify"),
+                format!(
+                    "notifications go to `{}` of provider `{}`",
+                    notify.target(),
+                    notify.provider
+                ),
+            );
+        }
         if new.commit && !old.commit {
             self.add(field("commit"), "turns make git commits".into());
         }

@@ -102,6 +102,30 @@ pub fn text(field: &str, text: &str, max_chars: usize) -> Result<String> {
     Ok(folded)
 }
 
+/// Refuses a text that holds a credential, and names its line. Paths and links pass.
+pub fn check_no_credential(field: &str, text: &str) -> Result<()> {
+    let Some((found, _)) = Scan::new(text).credentials().next() else {
+        return Ok(());
+    };
+    let line = text
+        .get(..found.start)
+        .unwrap_or_default()
+        .matches('\n')
+        .count()
+        + 1;
+    let place = if text.contains('\n') {
+        format!("line {line} of {field}")
+    } else {
+        field.into()
+    };
+    Err(not_public_safe(&place, CREDENTIAL))
+}
+
+/// The text without its credentials. Paths, links and line breaks stay.
+pub fn hide_credentials(text: &str) -> String {
+    without_credentials(text).unwrap_or_else(|| text.into())
+}
+
 fn not_public_safe(field: &str, kind: &str) -> Error {
     let hint = match kind {
         PATH => "Use a path relative to the project, such as runs/7/out.json, or a short alias.",

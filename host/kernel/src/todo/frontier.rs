@@ -14,7 +14,8 @@ use crate::record::Record;
 use crate::turn::Turn;
 use crate::{AgentId, Code, Error, GoalId, Result, Time, TodoId};
 
-/// A snapshot of one goal's live todos, gates and turns.
+/// A snapshot of one goal's live todos, gates and turns. It may have only the front of the
+/// backlog: the first few todos of each [lane](Todo::lane), and all that have none.
 #[derive(Clone, Debug, Default)]
 pub struct Board {
     pub goal_id: GoalId,
@@ -24,6 +25,10 @@ pub struct Board {
     pub todos: Vec<Todo>,
     pub gates: Vec<Gate>,
     pub turns: Vec<Turn>,
+    /// The ids of its todos, and of the unfinished ones that those wait for.
+    pub unfinished: BTreeSet<TodoId>,
+    /// For each lane that is not whole: one of its todos, and how many like it are left out.
+    pub omitted: Vec<(TodoId, usize)>,
 }
 
 /// The column of the board in which a todo is shown.
@@ -61,22 +66,23 @@ pub struct Idle {
 }
 
 impl Board {
-    /// Builds a board from the live records, oldest first. Leases and deferrals that are due expire
-    /// here, so no background process is needed.
-    pub fn new(
-        goal_id: &GoalId,
-        status: GoalStatus,
-        now: Time,
-        mut todos: Vec<Todo>,
-        gates: Vec<Gate>,
-        turns: Vec<Turn>,
-    ) -> Self {
-        let live: BTreeSet<TodoId> = todos.iter().map(|todo| todo.todo_id.clone()).collect();
+    /// Completes a board that has just been read, with its todos oldest first. Leases and deferrals
+    /// that are due expire here, so no background process is needed.
+    #[must_use]
+    pub fn settled(self) -> Self {
+        let Self {
+            mut todos,
+            mut unfinished,
+            gates,
+            now,
+            ..
+        } = self;
+        unfinished.extend(todos.iter().map(|todo| todo.todo_id.clone()));
         for todo in &mut todos {
             todo.claim.take_if(|claim| claim.expires_at <= now);
             let is_due = |resume: &mut Resume| match resume {
                 Resume::At(at) => *at <= now,
-                Resume::Todo(id) => !live.contains(id),
+                Resume::Todo(id) => !unfinished.contains(id),
                 Resume::Gate(id) => !gates.iter().any(|gate| gate.gate_id == *id),
                 Resume::AfterSeconds(_) | Resume::Jobs(_) => true,
             };
@@ -86,12 +92,10 @@ impl Board {
         }
         todos.sort_by_key(|todo| todo.priority);
         Self {
-            goal_id: goal_id.clone(),
-            status,
-            now,
             todos,
+            unfinished,
             gates,
-            turns,
+            ..self
         }
     }
 
@@ -103,13 +107,6 @@ impl Board {
     /// The unfinished turn on this todo, if any.
     pub fn turn_on(&self, todo_id: &TodoId) -> Option<&Turn> {
         self.turns.iter().find(|turn| turn.todo_id == *todo_id)
-    }
-
-    /// The todos that are deferred until this one ends.
-    pub fn waiting_for(&self, todo_id: &TodoId) -> impl Iterator<Item = &Todo> {
-        self.todos
-            .iter()
-            .filter(move |todo| todo.resume.as_ref().and_then(Resume::todo) == Some(todo_id))
     }
 
     /// The open gate that blocks the todo, or that the todo is deferred until.
@@ -152,10 +149,10 @@ impl Board {
                 .map_or(Ok(()), |gate| Err(gate.refusal(id)))?;
         }
         check_open(todo)?;
+        self.check_dependencies_have_ended(todo)?;
         if todo.validation.is_none() {
-            let hint = format!(
-                "Replace it: `loopx todo supersede --todo-id {id} --validation-command ...`."
-            );
+            let hint =
+                format!("Give it one: `loopx todo edit --todo-id {id} --validation-command ...`.");
             return Err(Error::new(
                 Code::NotRunnable,
                 format!("{id} names no validation"),
@@ -177,6 +174,27 @@ impl Board {
             .map_or(Ok(()), |missing| Err(missing.refusal.clone()))
     }
 
+    pub(super) fn check_dependencies_have_ended(&self, todo: &Todo) -> Result<()> {
+        let awaited: Vec<String> = self
+            .unfinished_dependencies(todo)
+            .iter()
+            .map(ToString::to_string)
+            .collect();
+        let Some(first) = awaited.first() else {
+            return Ok(());
+        };
+        let message = format!(
+            "{} waits for {}",
+            todo.todo_id,
+            crate::turn::first_few(&awaited).join(", ")
+        );
+        Err(Error::new(
+            Code::NotRunnable,
+            message,
+            format!("Work on {first} first."),
+        ))
+    }
+
     /// The todos that `agent` could run now: its own claims first, then by priority and age.
     pub fn frontier(&self, agent: Option<&AgentId>, unmet: &[UnmetPrerequisite]) -> Vec<&Todo> {
         let mut runnable: Vec<&Todo> = self
@@ -190,6 +208,20 @@ impl Board {
                 .is_none_or(|claim| Some(&claim.agent_id) != agent)
         });
         runnable
+    }
+
+    /// The monitored todos whose outside work is to be looked at now, with their handles.
+    pub fn watched(&self) -> impl Iterator<Item = (&Todo, &ArtifactHandle)> {
+        let free = self
+            .todos
+            .iter()
+            .filter(|todo| self.status == GoalStatus::Active && self.blocking_gate(todo).is_none());
+        free.filter_map(|todo| {
+            Some((
+                todo,
+                todo.handle.as_ref().filter(|handle| handle.is_watched())?,
+            ))
+        })
     }
 
     /// Whether an open gate is the first reason why this todo cannot run.
@@ -258,9 +290,12 @@ fn check_open(todo: &Todo) -> Result<()> {
             } else {
                 format!("It has no marker or poll, so when the work has ended, run {release}.")
             };
+            let fault = handle
+                .and_then(|handle| handle.poll_fault.as_ref())
+                .map_or(String::new(), |fault| format!(", and its poll {fault}"));
             (
                 format!(
-                    "is monitoring {}",
+                    "is monitoring {}{fault}",
                     handle.map_or("outside work", |handle| &handle.handle)
                 ),
                 hint,

@@ -96,7 +96,11 @@ impl Board {
                 todo.resume.clone_from(&before.resume);
                 TodoStatus::Deferred
             }
-            Move::Accept | Move::Release => TodoStatus::Open,
+            Move::Accept => {
+                todo.retry = None;
+                TodoStatus::Open
+            }
+            Move::Release => TodoStatus::Open,
             Move::Claim { lease_seconds } => {
                 todo.claim = Some(Claim {
                     agent_id: actor.name(),
@@ -110,11 +114,28 @@ impl Board {
                 TodoStatus::Monitoring
             }
             Move::Defer(resume) => {
-                self.check_no_cycle(&todo.todo_id, &resume)?;
-                let resume = match resume {
-                    Resume::AfterSeconds(seconds) => Resume::At(self.now.plus_seconds(seconds)),
-                    other => other,
+                self.check_no_cycle(&todo.todo_id, resume.todo())?;
+                // Only a time replaces a time. A wait for a todo is added, and stays.
+                let resume = match (&before.resume, resume) {
+                    (Some(earlier), Resume::Todo(id)) if earlier.todo() != Some(&id) => {
+                        todo.add_dependencies(&[id], actor.as_author().as_ref());
+                        earlier.clone()
+                    }
+                    (_, Resume::AfterSeconds(seconds)) => {
+                        Resume::At(self.now.plus_seconds(seconds))
+                    }
+                    (_, other) => other,
                 };
+                if let Some(id) = before
+                    .resume
+                    .as_ref()
+                    .filter(|earlier| **earlier != resume)
+                    .and_then(Resume::todo)
+                {
+                    todo.add_dependencies(std::slice::from_ref(id), before.deferred_by.as_ref());
+                }
+                let protected_wait =
+                    protected_wait.filter(|wait| wait.todo().is_none() || **wait == resume);
                 let cut_short = protected_wait.filter(|wait| !resume.lasts_as_long_as(wait));
                 todo.deferred_by = if protected_wait.is_some() {
                     before.deferred_by.clone()
@@ -197,6 +218,12 @@ impl Board {
                 hint,
             ));
         }
+        if turn_id.is_none()
+            && !renews
+            && matches!(step, Move::Claim { .. } | Move::Complete { .. })
+        {
+            self.check_dependencies_have_ended(todo)?;
+        }
         if *step == Move::Accept {
             actor.owner("todo accept")?;
         }
@@ -229,19 +256,6 @@ impl Board {
             Some(turn) => Err(turn.refusal()),
             None => Ok(()),
         }
-    }
-
-    /// Refuses a deferral that would make the todo wait for itself, directly or not.
-    pub fn check_no_cycle(&self, todo_id: &TodoId, resume: &Resume) -> Result<()> {
-        let awaited =
-            std::iter::successors(resume.todo(), |id| self.todo(id)?.resume.as_ref()?.todo());
-        if awaited.take(self.todos.len() + 1).any(|id| id == todo_id) {
-            return Err(Error::invalid(
-                format!("{todo_id} would wait for itself"),
-                "Defer it until another todo, a gate or a time.",
-            ));
-        }
-        Ok(())
     }
 }
 

@@ -1,11 +1,13 @@
 //! Todos: the units of work in a goal.
 
 mod decision;
+mod dependencies;
 mod frontier;
 mod lifecycle;
 mod replacement;
 mod verdict;
 
+use crate::worker::Retry;
 pub use frontier::{Blocker, Board, Column, Idle, UnmetPrerequisite};
 pub use lifecycle::{DEFAULT_LEASE_SECONDS, Move};
 use schemars::JsonSchema;
@@ -21,7 +23,11 @@ use crate::{AgentId, EffectRef, GateId, GoalId, Object, Time, TodoId};
 pub struct Todo {
     pub todo_id: TodoId,
     pub goal_id: GoalId,
+    /// The first line of its text, without private paths and links.
     pub text: String,
+    /// The digest of its whole text, if that is more than the line above.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text_digest: Option<String>,
     pub status: TodoStatus,
     pub priority: Priority,
     pub created_at: Time,
@@ -31,6 +37,18 @@ pub struct Todo {
     /// The agent that chose the validation, and so may change it. Absent if anyone else did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub validation_set_by: Option<AgentId>,
+    /// The todos that must end before it can run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<TodoId>,
+    /// The agent that chose all of those, and so may remove them. Absent if anyone else did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after_set_by: Option<AgentId>,
+    /// The registry's executor that works on it, in place of the goal's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executor: Option<String>,
+    /// When a worker may try it again, after turns that got nowhere.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry: Option<Retry>,
     /// Capabilities that some ready provider or executor must offer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requires: Vec<String>,
@@ -165,6 +183,9 @@ pub struct ArtifactHandle {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub poll: Option<Check>,
     pub poll_seconds: u64,
+    /// Why the poll could not run, the last time that it was tried.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub poll_fault: Option<String>,
     /// Project files, any of which means that it has ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub terminal_markers: Vec<String>,
@@ -215,30 +236,42 @@ impl Todo {
         (self.status == TodoStatus::Done).then(|| self.validation_status.unwrap_or(implied))
     }
 
-    /// A new todo with this one's text, priority, validation, requirements, pack and input.
+    /// A new todo with this one's text, priority, validation, requirements, executor, pack and
+    /// input.
     #[must_use]
     pub fn follow_up(&self) -> Self {
+        Self::default().with_definition_of(self.clone())
+    }
+
+    /// This todo with the other's text, priority, validation, requirements, executor, pack and
+    /// input.
+    #[must_use]
+    pub fn with_definition_of(self, other: Self) -> Self {
         let Self {
             goal_id,
             text,
+            text_digest,
             priority,
             validation,
             validation_set_by,
             requires,
+            executor,
             pack,
             input,
             ..
-        } = self.clone();
+        } = other;
         Self {
             goal_id,
             text,
+            text_digest,
             priority,
             validation,
             validation_set_by,
             requires,
+            executor,
             pack,
             input,
-            ..Self::default()
+            ..self
         }
     }
 

@@ -86,6 +86,7 @@ impl Board {
                 let follow_up = |text| {
                     Box::new(Todo {
                         text,
+                        text_digest: None,
                         status,
                         ..todo.follow_up()
                     })

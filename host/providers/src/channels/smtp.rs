@@ -83,6 +83,21 @@ impl Email {
             address(payload.target)?,
         );
         let unwritable = || Fault::refused("the content cannot be written as a mail");
+        let message = Message::builder()
+            .from(from.clone().into())
+            .to(to.clone().into())
+            .message_id(Some(format!("<{}@{}>", call.effect_ref, from.domain())));
+        if call.is_notification() {
+            let text = String::from_utf8_lossy(&payload.verified_bytes(provider)?).into_owned();
+            let message = message
+                .subject(text.lines().next().unwrap_or_default())
+                .singlepart(SinglePart::plain(text));
+            return Ok(Self {
+                from,
+                to,
+                text: message.map_err(|_| unwritable())?.formatted(),
+            });
+        }
         // Any other encoding would change line ends, and with them the digest.
         let body = Body::new_with_encoding(
             payload.verified_bytes(provider)?,
@@ -95,11 +110,8 @@ impl Email {
             "Attached: {}\nSHA-256: {}\n",
             payload.name, payload.digest
         ));
-        let message = Message::builder()
-            .from(from.clone().into())
-            .to(to.clone().into())
+        let message = message
             .subject(payload.name)
-            .message_id(Some(format!("<{}@{}>", call.effect_ref, from.domain())))
             .multipart(MultiPart::mixed().singlepart(cover).singlepart(attachment));
         Ok(Self {
             from,

@@ -22,14 +22,14 @@ impl Kind for Webhook {
     }
 
     fn preflight(&self, provider: &Provider, call: &Call) -> CallResult<()> {
-        body(provider, &Payload::of(provider, call)?)?;
+        body(provider, call, &Payload::of(provider, call)?)?;
         provider.secret()?;
         web::check_reachable(provider, url(provider))
     }
 
     fn write(&self, provider: &Provider, call: &Call) -> CallResult<String> {
         let payload = Payload::of(provider, call)?;
-        let (content_type, body) = body(provider, &payload)?;
+        let (content_type, body) = body(provider, call, &payload)?;
         let headers = [
             ("Content-Type", content_type),
             ("Idempotency-Key", &call.effect_ref),
@@ -72,9 +72,13 @@ impl Kind for Webhook {
 }
 
 /// The request's content type and body.
-fn body(provider: &Provider, payload: &Payload) -> CallResult<(&'static str, Vec<u8>)> {
+fn body(
+    provider: &Provider,
+    call: &Call,
+    payload: &Payload,
+) -> CallResult<(&'static str, Vec<u8>)> {
     let bytes = payload.verified_bytes(provider)?;
-    if provider.entry.format != Some(BodyFormat::Slack) {
+    if provider.entry.format != Some(BodyFormat::Slack) && !call.is_notification() {
         return Ok(("application/octet-stream", bytes));
     }
     let text = String::from_utf8(bytes)

@@ -19,10 +19,13 @@ pub fn body(context: &PageContext<'_>, goal_id: &GoalId) -> Result<Markup> {
     let (items, pager) = context.paged_from_start(|most| {
         let request = ListTodos {
             goal_id: Some(goal_id.clone()),
-            ended: most,
-            validation: false,
+            ended: Some(most),
+            ..ListTodos::default()
         };
-        let TodoList::Board { todos: mut items } = context.ask(request)? else {
+        let TodoList::Board {
+            todos: mut items, ..
+        } = context.ask(request)?
+        else {
             return Ok(Vec::new());
         };
         items.sort_by_key(|item| item.column);
