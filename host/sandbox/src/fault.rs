@@ -17,7 +17,7 @@ use crate::limiter::Overrun;
 const HOSTCALL_FUEL_TEXT: &str = "fuel allocated for hostcalls has been exhausted";
 const HANDLE_LIMIT_TEXT: &str = "store handle limit exceeded";
 
-const AUTHOR_HINT: &str = "This is a fault in the pack; tell its author.";
+pub const AUTHOR_HINT: &str = "This is a fault in the pack; tell its author.";
 
 pub fn explain(call: &Call<'_>, guest: &Guest, cause: &wasmtime::Error) -> Error {
     let pack = call.pack;

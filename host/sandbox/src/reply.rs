@@ -8,6 +8,10 @@ use serde_json::from_str;
 
 use crate::Call;
 use crate::bindings::types as wit;
+use crate::fault::AUTHOR_HINT;
+
+/// The failure code with which an interpreted pack reports an exception that it did not catch.
+const EXCEPTION_CODE: &str = "loopx_exception";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
@@ -64,6 +68,10 @@ fn lift_effect(effect: wit::Effect) -> serde_json::Result<Effect> {
 /// The error for a pack's own failure. The hint is attributed to the pack, so that it cannot pass
 /// for the host's advice.
 pub fn refusal(pack: &str, failure: &wit::Failure) -> Error {
+    if failure.code == EXCEPTION_CODE {
+        let message = format!("pack `{pack}` threw {}", scrub(&failure.message, MAX_PROSE));
+        return Error::new(Code::PackPanicked, message, AUTHOR_HINT);
+    }
     let hint = match scrub(&failure.hint, MAX_PROSE) {
         hint if hint.is_empty() => format!("See `loopx pack inspect {pack}`."),
         hint => format!("The pack suggests: {hint}"),
@@ -74,4 +82,28 @@ pub fn refusal(pack: &str, failure: &wit::Failure) -> Error {
         hint,
     )
     .with("pack_error_code", scrub(&failure.code, 80))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exception_is_a_fault_and_no_refusal() {
+        let error = |code: &str| {
+            let failure = wit::Failure {
+                code: code.into(),
+                message: "KeyError: 7, at check (app.py:3)".into(),
+                hint: String::new(),
+            };
+            refusal("p", &failure)
+        };
+        let thrown = error("loopx_exception");
+        assert_eq!(thrown.code, Code::PackPanicked);
+        assert_eq!(
+            thrown.message,
+            "pack `p` threw KeyError: 7, at check (app.py:3)"
+        );
+        assert_eq!(error("exception").code, Code::PackRefused);
+    }
 }
