@@ -1,6 +1,8 @@
 //! `pack new` and the refusals of `pack build`. `.ci/authoring` builds what they make.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use crate::scripted::fingerprint;
 use crate::support::{Project, reply, repository, text};
@@ -11,22 +13,41 @@ fn a_new_pack_carries_the_sdk_the_wit_and_its_name() {
     assert_eq!(project.ok("pack new my-pack")["pack"], "my_pack");
     assert!(project.read("my-pack/src/lib.rs").contains("\"my_pack\""));
     for folder in ["sdk/src", "sdk/wit"] {
-        let digests = |root: &std::path::Path| {
-            fingerprint(&root.join(folder))
-                .into_values()
-                .collect::<Vec<_>>()
-        };
         assert_eq!(
-            digests(&project.root.join("my-pack")),
-            digests(&repository())
+            sources(&project.root.join("my-pack").join(folder)),
+            sources(&repository().join(folder))
         );
     }
-    project.ok("pack new other --lang python");
-    assert!(
-        project.read("other/app.py").contains("\"other\"")
-            && project.read("other/wit/pack.wit").contains("world")
-    );
-    assert_eq!(fs::read_dir(&project.root).unwrap().count(), 2);
+    assert_eq!(fs::read_dir(&project.root).unwrap().count(), 1);
+}
+
+/// The digests of a folder's files by their relative paths, less what Python caches.
+fn sources(folder: &Path) -> BTreeMap<PathBuf, String> {
+    fingerprint(folder)
+        .into_iter()
+        .map(|(path, digest)| (path.strip_prefix(folder).unwrap().to_owned(), digest))
+        .filter(|(path, _)| !path.iter().any(|part| part == "__pycache__"))
+        .collect()
+}
+
+#[test]
+fn a_new_typescript_or_python_pack_carries_its_whole_sdk() {
+    let project = Project::empty();
+    for (language, source, copy, original) in [
+        ("typescript", "src/pack.ts", "sdk", "loopx-sdk"),
+        ("python", "app.py", "sdk/loopx_sdk", "loopx_sdk"),
+    ] {
+        project.ok(&format!("pack new my-{language} --lang {language}"));
+        let pack = project.root.join(format!("my-{language}"));
+        let source = fs::read_to_string(pack.join(source)).unwrap();
+        assert!(source.contains(&format!("\"my_{language}\"")));
+        let original = repository().join("sdk").join(language).join(original);
+        assert_eq!(sources(&pack.join(copy)), sources(&original));
+        assert_eq!(
+            sources(&pack.join("wit")),
+            sources(&repository().join("wit"))
+        );
+    }
 }
 
 #[test]
@@ -53,6 +74,7 @@ fn a_missing_toolchain_or_a_failed_build_says_what_to_do() {
     project.refused("pack build", "not_found");
     for (language, fix) in [
         ("rust", "rustup"),
+        ("typescript", "Node.js"),
         ("python", "pip install componentize-py"),
     ] {
         project.ok(&format!("pack new {language} --lang {language}"));

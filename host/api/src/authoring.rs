@@ -21,7 +21,7 @@ verbs! {
 pub struct NewPack {
     /// The pack's name, and the folder to make.
     pub name: PathBuf,
-    /// rust or python.
+    /// rust, typescript or python.
     #[arg(long, value_name = "LANGUAGE", default_value = "rust")]
     #[arg(value_parser = from_name::<Language>)]
     pub lang: Language,
@@ -77,6 +77,8 @@ pub struct ReplayCalls {
 #[serde(rename_all = "snake_case")]
 pub enum Language {
     Rust,
+    #[serde(rename = "typescript")]
+    TypeScript,
     Python,
 }
 

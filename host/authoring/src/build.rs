@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
-use loopx_api::{BuildPack, Built};
+use loopx_api::{BuildPack, Built, Language};
 use loopx_control::Services;
 use loopx_kernel::error::IoContext;
 use loopx_kernel::{Code, Error, Result, digest};
@@ -12,14 +12,15 @@ use loopx_os as os;
 use loopx_store::files::{self, Durability};
 use serde_json::Value;
 
-use super::scaffold::WIT;
+use crate::templates::WIT;
 
 const TARGET: &str = "wasm32-wasip2";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rebuild {
     Always,
-    /// Skips an up-to-date Python pack: its builds are not reproducible, so each is compiled anew.
+    /// Skips an up-to-date TypeScript or Python pack. No two of its builds have the same bytes, so
+    /// the host would compile each anew.
     IfChanged,
 }
 
@@ -35,19 +36,13 @@ pub fn build(folder: &Path, rebuild: Rebuild) -> Result<Built> {
         "{}.wasm",
         real.file_name().unwrap_or_default().to_string_lossy()
     ));
-    let bytes = if real.join("Cargo.toml").is_file() {
-        rust(&real)?
-    } else if !real.join("app.py").is_file() {
-        let message = format!(
-            "{} has neither a Cargo.toml nor an app.py",
-            folder.display()
-        );
-        let hint = "Name a pack's folder. `loopx pack new NAME` makes one.";
-        return Err(Error::new(Code::NotFound, message, hint));
-    } else if rebuild == Rebuild::IfChanged && is_newer_than_sources(&component, &real) {
-        fs::read(&component).doing("read", &component)?
-    } else {
-        python(&real)?
+    let bytes = match language_of(folder)? {
+        Language::Rust => rust(&real)?,
+        _ if rebuild == Rebuild::IfChanged && is_newer_than_sources(&component, &real) => {
+            fs::read(&component).doing("read", &component)?
+        }
+        Language::TypeScript => typescript(&real)?,
+        Language::Python => python(&real)?,
     };
     if fs::read(&component).ok().as_ref() != Some(&bytes) {
         files::replace(&component, &bytes, Durability::Derived)?;
@@ -55,6 +50,23 @@ pub fn build(folder: &Path, rebuild: Rebuild) -> Result<Built> {
     Ok(Built {
         component,
         sha256: digest::of_bytes(bytes),
+    })
+}
+
+fn language_of(folder: &Path) -> Result<Language> {
+    let markers = [
+        ("Cargo.toml", Language::Rust),
+        ("app.py", Language::Python),
+        ("package.json", Language::TypeScript),
+    ];
+    let found = markers.iter().find(|(file, _)| folder.join(file).is_file());
+    found.map(|(_, language)| *language).ok_or_else(|| {
+        let message = format!(
+            "{} has no Cargo.toml, package.json or app.py",
+            folder.display()
+        );
+        let hint = "Name a pack's folder. `loopx pack new NAME` makes one.";
+        Error::new(Code::NotFound, message, hint)
     })
 }
 
@@ -136,6 +148,37 @@ fn rust(folder: &Path) -> Result<Vec<u8>> {
     fs::read(&path).doing("read", &path)
 }
 
+/// Runs the package's `build` script, which checks the types and then calls the SDK's builder.
+fn typescript(folder: &Path) -> Result<Vec<u8>> {
+    let get_node = "Install Node.js 18 or later, with npm.";
+    tool("node", folder, get_node)?;
+    let npm = || tool("npm", folder, get_node);
+    // npm links programs last, so an install that was cut short is made again.
+    if !folder.join("node_modules/.bin/loopx-build").exists() {
+        let flags = [
+            "--include=dev",
+            "--ignore-scripts",
+            "--no-audit",
+            "--no-fund",
+        ];
+        run(npm()?.arg("install").args(flags).stdout(io::stderr())).map_err(|error| {
+            let hint = "The first build downloads the compilers. Check that npm reaches its \
+                        registry, and mend what it reports on stderr.";
+            Error::new(error.code, format!("`npm install`: {error}"), hint)
+        })?;
+    }
+    let scratch = tempfile::tempdir().doing("create", &std::env::temp_dir())?;
+    let output = scratch.path().join("pack.wasm");
+    run(npm()?
+        .args(["run", "build", "--loglevel=error", "--", "--output"])
+        .arg(&output)
+        .stdout(io::stderr()))?;
+    fs::read(&output).map_err(|_| {
+        let hint = "End the `build` script in package.json with `loopx-build`.";
+        Error::new(Code::BuildFailed, "`npm run build` made no component", hint)
+    })
+}
+
 fn python(folder: &Path) -> Result<Vec<u8>> {
     let mut componentize = tool(
         "componentize-py",
@@ -151,8 +194,13 @@ fn python(folder: &Path) -> Result<Vec<u8>> {
     componentize
         .arg("-d")
         .arg(wit)
-        .args(["-w", "pack", "componentize", "app", "-o"])
+        .args(["-w", "pack", "componentize", "app", "-p", ".", "-o"])
         .arg(&output);
+    if folder.join("sdk/loopx_sdk").is_dir() {
+        componentize.args(["-p", "sdk"]);
+    }
+    // Its own backtrace would bury the pack's traceback.
+    componentize.env("RUST_LIB_BACKTRACE", "0");
     run(componentize.stdout(io::stderr()))?;
     fs::read(&output).doing("read", &output)
 }
@@ -160,9 +208,9 @@ fn python(folder: &Path) -> Result<Vec<u8>> {
 fn is_newer_than_sources(component: &Path, folder: &Path) -> bool {
     let changed = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let mut walk = ignore::WalkBuilder::new(folder);
-    walk.standard_filters(false).hidden(true);
+    walk.standard_filters(false).hidden(true).follow_links(true);
     walk.filter_entry(|entry| {
-        !["scenarios", "__pycache__"]
+        !["scenarios", "__pycache__", "node_modules"]
             .iter()
             .any(|name| entry.file_name() == *name)
     });

@@ -5,8 +5,10 @@ mod difference;
 mod replay;
 mod scaffold;
 mod scenario;
+mod templates;
 
 pub use build::build_pack;
 pub use replay::replay;
-pub use scaffold::{Sources, new_pack};
+pub use scaffold::new_pack;
 pub use scenario::{Scenario, test_pack};
+pub use templates::Sources;

@@ -14,26 +14,18 @@ use loopx_kernel::{Code, Error, Result};
 use loopx_store::files::create_parent;
 
 use crate::scenario::Scenario;
+use crate::templates::{self, Sources, WIT};
 
-/// Files by their relative paths.
-pub type Sources = &'static [(&'static str, &'static str)];
-
-pub(super) const WIT: &str = include_str!("../../../wit/pack.wit");
 /// Stands for the pack's name in the templates.
 const PLACEHOLDER: &str = "pack_name";
-const COMMON: Sources = &[
-    ("scenarios/check.yaml", include_str!("templates/check.yaml")),
-    (".gitignore", "*.wasm\n__pycache__/\ntarget/\n"),
-];
-const RUST: Sources = &[
-    ("Cargo.toml", include_str!("templates/Cargo.toml.in")),
-    ("src/lib.rs", include_str!("templates/lib.rs")),
-];
-const PYTHON: Sources = &[("app.py", include_str!("templates/app.py"))];
 
 /// Writes the whole folder or nothing. The pack's name is the folder's, in snake case.
-/// `sdk` has the SDK's sources, which are on no registry.
-pub fn new_pack(services: &Services<'_>, request: NewPack, sdk: Sources) -> Result<CreatedPack> {
+/// `rust_sdk` has the Rust SDK's sources. No SDK is on a registry, so the pack gets a copy.
+pub fn new_pack(
+    services: &Services<'_>,
+    request: NewPack,
+    rust_sdk: Sources,
+) -> Result<CreatedPack> {
     let (host, folder, language) = (services.context.host, &request.name, request.lang);
     let name = folder
         .file_name()
@@ -67,10 +59,15 @@ pub fn new_pack(services: &Services<'_>, request: NewPack, sdk: Sources) -> Resu
         return Err(Error::new(Code::Conflict, message, hint));
     }
     let (own, wit, sdk) = match language {
-        Language::Rust => (RUST, "sdk/wit/pack.wit", sdk),
-        Language::Python => (PYTHON, "wit/pack.wit", &[][..]),
+        Language::Rust => (templates::RUST, "sdk/wit/pack.wit", rust_sdk),
+        Language::TypeScript => (
+            templates::TYPESCRIPT,
+            "wit/pack.wit",
+            templates::TYPESCRIPT_SDK,
+        ),
+        Language::Python => (templates::PYTHON, "wit/pack.wit", templates::PYTHON_SDK),
     };
-    let filled = COMMON
+    let filled = templates::COMMON
         .iter()
         .chain(own)
         .map(|(path, text)| (PathBuf::from(path), text.replace(PLACEHOLDER, &name)));
