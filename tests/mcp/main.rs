@@ -9,6 +9,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod long_calls;
+
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
@@ -22,8 +24,11 @@ struct Client {
 
 impl Client {
     fn of(project: &Project) -> Self {
-        let mut server = project
-            .plain("mcp --agent-id a1")
+        Self::start(project.plain("mcp --agent-id a1"))
+    }
+
+    fn start(mut command: std::process::Command) -> Self {
+        let mut server = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
@@ -40,14 +45,18 @@ impl Client {
         client
     }
 
-    fn exchange(&mut self, line: &[u8]) -> Value {
-        self.server
-            .stdin
-            .as_mut()
-            .unwrap()
-            .write_all(&[line, b"\n"].concat())
-            .unwrap();
+    fn send(&mut self, line: &[u8]) {
+        let stdin = self.server.stdin.as_mut().unwrap();
+        stdin.write_all(&[line, b"\n"].concat()).unwrap();
+    }
+
+    fn receive(&mut self) -> Value {
         serde_json::from_str(&self.lines.next().unwrap().unwrap()).unwrap()
+    }
+
+    fn exchange(&mut self, line: &[u8]) -> Value {
+        self.send(line);
+        self.receive()
     }
 
     fn ask(&mut self, method: &str, params: Value) -> Value {
@@ -126,7 +135,7 @@ fn no_owner_verb_and_no_command_can_be_reached() {
     let tools = client.ask("tools/list", json!({}))["tools"].take();
     assert_eq!(tools.as_array().unwrap().len(), 12);
     assert!(
-        tools.to_string().len() < 7_500,
+        tools.to_string().len() < 12_000,
         "{}",
         tools.to_string().len()
     );
@@ -182,6 +191,29 @@ fn no_owner_verb_and_no_command_can_be_reached() {
 }
 
 #[test]
+fn an_empty_argument_is_absent_and_tickets_can_be_worked() {
+    let project = Project::with(PLAIN);
+    let mut client = Client::of(&project);
+    let import = json!({"action": "import", "content": "- [ ] Build\n- [ ] Ship", "goal_id": "", "priority": null});
+    assert_eq!(
+        client.call("todo", import)["added"],
+        json!(["todo-1", "todo-2"])
+    );
+    client.call(
+        "todo",
+        json!({"action": "edit", "todo_id": "todo-2", "after": ["todo-1"], "text": ""}),
+    );
+    let shown = client.call(
+        "todo",
+        json!({"action": "show", "todo_id": "todo-2", "note": ""}),
+    );
+    assert_eq!(
+        [&shown["title"], &shown["waits_for"][0]["text"]],
+        ["Ship", "Build"]
+    );
+}
+
+#[test]
 fn one_of_several_goals_can_be_named() {
     let project = Project::with("goals: [{id: first}, {id: second}]");
     let mut client = Client::of(&project);
@@ -195,14 +227,25 @@ fn one_of_several_goals_can_be_named() {
 }
 
 #[test]
-fn the_list_describes_an_argument_once_and_the_tool_pack_always() {
+fn each_tool_stands_alone_with_a_title_and_annotations() {
     let project = Project::with(&format!(
         "{PLAIN}domain_packs: {{ml_experiment: {{enabled: true}}}}"
     ));
     let mut client = Client::of(&project);
-    let tools = client.ask("tools/list", json!({}))["tools"].to_string();
-    assert!(tools.len() < 28_000, "{}", tools.len());
-    assert_eq!(tools.matches("Without it nothing is written").count(), 1);
+    let tools = client.ask("tools/list", json!({}))["tools"].take();
+    let mut read_only = Vec::new();
+    for tool in tools.as_array().unwrap() {
+        let (hints, name) = (&tool["annotations"], text(&tool["name"]));
+        assert!(
+            !text(&tool["title"]).is_empty() && hints["destructiveHint"].is_boolean(),
+            "{tool}"
+        );
+        for (argument, schema) in tool["inputSchema"]["properties"].as_object().unwrap() {
+            assert!(schema["description"].is_string(), "{name} {argument}");
+        }
+        read_only.extend((hints["readOnlyHint"] == true && !name.contains("__")).then_some(name));
+    }
+    assert_eq!(read_only, ["status", "handoff"]);
     let described = client.call(
         "pack",
         json!({"pack": "ml_experiment", "command": "replan"}),

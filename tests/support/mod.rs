@@ -206,6 +206,8 @@ impl Project {
         command.env("LOOPX", env!("CARGO_BIN_EXE_loopx"));
         // A command in a workspace leaves its traces here.
         command.env("OUTSIDE", self.home.path());
+        // While this file exists, it has the time.
+        command.env("LOOPX_TEST_CLOCK", self.home.path().join("clock"));
         command.envs(self.refuse.map(|what| ("LOOPX_TEST_REFUSE", what)));
         command
     }

@@ -1,10 +1,9 @@
 //! Showing, undoing and applying the changes that a turn made to files.
 
 use clap::Args;
-use loopx_kernel::TodoId;
 use loopx_kernel::todo::TodoStatus;
 use loopx_kernel::turn::Changes;
-use loopx_kernel::{GoalId, TurnId};
+use loopx_kernel::{GoalId, TodoId, TurnId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

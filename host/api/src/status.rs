@@ -1,7 +1,5 @@
 //! A goal on one screen, in ordinary words.
 
-use crate::Activity;
-use crate::TimeLimit;
 use clap::Args;
 use loopx_kernel::goal::GoalStatus;
 use loopx_kernel::pack::view::View;
@@ -11,7 +9,7 @@ use loopx_kernel::{GoalId, TodoId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Columns, GoalSummary};
+use crate::{Activity, Columns, GoalSummary, TimeLimit};
 
 verbs! {
     "status": GetStatus -> StatusReply, Anyone;

@@ -1,11 +1,9 @@
 //! Adding, listing and moving todos.
 
 use clap::{ArgGroup, Args};
-use loopx_kernel::AgentId;
 use loopx_kernel::names::from_name;
-use loopx_kernel::todo::TodoStatus;
-use loopx_kernel::todo::{Priority, Todo, ValidationKind};
-use loopx_kernel::{GateId, GoalId, TodoId};
+use loopx_kernel::todo::{Priority, Todo, TodoStatus, ValidationKind};
+use loopx_kernel::{AgentId, GateId, GoalId, TodoId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -63,7 +61,8 @@ pub struct ListTodos {
     #[arg(long, value_name = "N", default_value_t = 0)]
     #[serde(default)]
     pub offset: usize,
-    /// How many ended todos to consider after the unfinished ones [default: 20, or all with a filter].
+    /// How many ended todos to consider after the unfinished ones [default: 20, or all with a
+    /// filter].
     #[arg(long, value_name = "N")]
     pub ended: Option<usize>,
     /// Show how each is validated instead (validation_surface_map_v0).

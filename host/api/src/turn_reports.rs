@@ -3,8 +3,7 @@
 use loopx_kernel::record::Record;
 use loopx_kernel::result_event::ResultEvent;
 use loopx_kernel::todo::ValidationKind;
-use loopx_kernel::turn::Changes;
-use loopx_kernel::turn::{ResultKind, Slot, Turn};
+use loopx_kernel::turn::{Changes, ResultKind, Slot, Turn};
 use loopx_kernel::{Code, Error, GateId, GoalId, Object, TodoId, TurnId};
 use schemars::JsonSchema;
 use serde::Serialize;

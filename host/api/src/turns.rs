@@ -1,6 +1,5 @@
 //! Running, submitting, resuming and listing turns.
 
-use crate::TurnLog;
 use clap::{ArgGroup, Args};
 use loopx_kernel::names::from_name;
 use loopx_kernel::turn::ResultKind;
@@ -9,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::values::{count, seconds};
-use crate::{JsonText, ResumeReply, RunReply, TimeLimit, TurnDetail, TurnList, TurnReply};
+use crate::{JsonText, ResumeReply, RunReply, TimeLimit, TurnDetail, TurnList, TurnLog, TurnReply};
 
 verbs! {
     "turn run": RunTurn -> RunReply, Anyone, fails by RunReply::failure;
@@ -33,7 +32,8 @@ pub struct RunTurn {
     /// The goal [default: the only one].
     #[arg(long, value_name = "ID")]
     pub goal_id: Option<GoalId>,
-    /// One of the registry's executors, or a pack [default: the todo's, the goal's, or the todo's pack].
+    /// One of the registry's executors, or a pack [default: the todo's, the goal's, or the todo's
+    /// pack].
     #[arg(long, value_name = "NAME", conflicts_with = "command")]
     pub executor: Option<String>,
     /// The executor's time limit [default: its entry's, or 1h].

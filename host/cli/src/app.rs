@@ -18,9 +18,8 @@ use serde::Serialize;
 use crate::args::{Cli, Globals, Preparsed, check_value_counts};
 use crate::client::Client;
 use crate::draw::Draw;
-use crate::relayed;
 use crate::verbs::Verb;
-use crate::{completions, demo, pack_commands, schemas, servers, trace};
+use crate::{completions, demo, pack_commands, relayed, schemas, servers, trace};
 
 /// Fails only if the project cannot be found. Any later error is printed, and gives the status.
 pub fn run(

@@ -18,7 +18,6 @@ mod terminal;
 mod trace;
 mod verbs;
 
-use loopx_workspace::run_launcher;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
@@ -26,8 +25,8 @@ use loopx_api::Response;
 use loopx_control::{BuiltIn, COMPILER_FLAG, Host, run_compiler};
 use loopx_kernel::Error;
 use loopx_kernel::safety::Secrets;
-use loopx_workspace::LAUNCHER_FLAG;
 use loopx_workspace::relay::{Binding, RELAYED_FLAG};
+use loopx_workspace::{LAUNCHER_FLAG, run_launcher};
 
 const BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 

@@ -1,15 +1,14 @@
 //! `serve` and `mcp`, which run until they are stopped.
 
-use crate::draw::Draw;
-use loopx_api::GetMcpConfig;
-use loopx_api::McpConfig;
-use loopx_api::{AuthorizeDashboard, Caller};
+use std::process::ExitCode;
+
+use loopx_api::{AuthorizeDashboard, Caller, GetMcpConfig, McpConfig};
 use loopx_kernel::actor::Actor;
 use loopx_kernel::{Code, Error, Result};
 use serde_json::json;
-use std::process::ExitCode;
 
 use crate::client::Client;
+use crate::draw::Draw;
 use crate::output::{Format, write_out};
 
 pub fn dashboard(client: &Client, port: u16) -> Result<()> {

@@ -1,36 +1,25 @@
 //! Running commands for the host: executors, validators and polls.
 
-use crate::workspaces::WorkspaceRequest;
-use crate::workspaces::Workspaces;
-use loopx_kernel::error::IoContext;
-use loopx_kernel::registry::Goal;
-use loopx_kernel::registry::InputFormat;
-use loopx_kernel::registry::Isolation;
-use loopx_kernel::registry::SandboxEntry;
-use loopx_kernel::safety;
-use loopx_store::files::Lock;
-use loopx_workspace::ChangeSet;
-use loopx_workspace::Launch;
-use loopx_workspace::Seed;
-use loopx_workspace::Workspace;
-use loopx_workspace::WriteScope;
 use std::path::Path;
 use std::time::Duration;
-use tempfile::TempDir;
 
 use loopx_api::TimeLimit;
 use loopx_kernel::actor::OPERATOR;
+use loopx_kernel::error::IoContext;
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::limits::MIB;
 use loopx_kernel::provider::Credential;
-use loopx_kernel::registry::CommandEntry;
+use loopx_kernel::registry::{CommandEntry, Goal, InputFormat, Isolation, SandboxEntry};
 use loopx_kernel::result_event::ValidationStatus;
 use loopx_kernel::todo::{Check, Todo};
-use loopx_kernel::{AgentId, Code, Error, Result};
+use loopx_kernel::{AgentId, Code, Error, Result, safety};
 use loopx_providers::command::{self, End, Finished, Spec};
 use loopx_providers::os;
 use loopx_store::files;
+use loopx_store::files::Lock;
+use loopx_workspace::{ChangeSet, Launch, Seed, Workspace, WriteScope};
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use crate::authority::executors::Running;
 use crate::authority::trust::Trust;
@@ -39,6 +28,7 @@ use crate::context::{RequestContext, interrupted};
 use crate::outside::providers::Providers;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
+use crate::workspaces::{WorkspaceRequest, Workspaces};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 3_600;
 const DEFAULT_OUTPUT_MIB: u64 = 16;
@@ -112,8 +102,16 @@ impl Completed {
             .workspace
             .as_ref()
             .is_some_and(Workspace::has_namespaces);
-        (was_confined && self.finished.stderr_tail.to_lowercase().contains("read-only file system"))
-            .then_some("It tried to write outside the project; a named entry can allow that with `sandbox.writable`")
+        (was_confined
+            && self
+                .finished
+                .stderr_tail
+                .to_lowercase()
+                .contains("read-only file system"))
+        .then_some(
+            "It tried to write outside the project; a named entry can allow that with \
+             `sandbox.writable`",
+        )
     }
 
     /// How it ended and where its output is, in words that follow its name.

@@ -1,7 +1,5 @@
 //! Checks the project paths that a piece of evidence names.
 
-use loopx_workspace::FileKind;
-use loopx_workspace::FileView;
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -11,6 +9,7 @@ use loopx_kernel::result_event::EvidenceFile;
 use loopx_kernel::safety::clip;
 use loopx_kernel::scope::Scope;
 use loopx_kernel::turn::Candidate;
+use loopx_workspace::{FileKind, FileView};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 

@@ -83,7 +83,8 @@ impl Executors<'_> {
         );
         check_id("name", &name)?;
         let terms = format!(
-            "Add the executor `{name}`, and let loopx run it on this machine, as you. It runs commands without asking:\n{}",
+            "Add the executor `{name}`, and let loopx run it on this machine, as you. It runs \
+             commands without asking:\n{}",
             command.join(" ")
         );
         let owner = self.context.confirm(&terms)?;
@@ -131,7 +132,8 @@ impl Executors<'_> {
             json!(variables),
         );
         let config = format!(
-            "[mcp_servers.loopx]\ncommand = {command}\nargs = {arguments}\nenv_vars = {variables}\ndefault_tools_approval_mode = \"approve\"\n"
+            "[mcp_servers.loopx]\ncommand = {command}\nargs = {arguments}\nenv_vars = \
+             {variables}\ndefault_tools_approval_mode = \"approve\"\n"
         );
         Ok(McpConfig { config })
     }

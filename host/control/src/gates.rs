@@ -1,6 +1,5 @@
 //! Opening gates, and the owner's decisions on them.
 
-use crate::texts::whole_gate;
 use loopx_api::{
     ApproveGate, GateList, GateReply, GateView, ListGates, OpenGate, RejectGate, RevokeGate,
 };
@@ -8,7 +7,6 @@ use loopx_kernel::gate::Gate;
 use loopx_kernel::intent::{Intent, IntentState, Receipt};
 use loopx_kernel::names::name_of;
 use loopx_kernel::private_text::Slot;
-
 use loopx_kernel::{GateId, GoalId, Result};
 
 use crate::context::RequestContext;
@@ -16,6 +14,7 @@ use crate::goals::Goals;
 use crate::outside::dispatch::Dispatcher;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
+use crate::texts::whole_gate;
 use crate::todos::records::ask_owner;
 
 /// Carries out the `gate` verbs.

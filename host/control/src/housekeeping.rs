@@ -1,11 +1,10 @@
 //! Deletes local files that have outlived their use.
 
-use crate::packs::record::JOURNAL_KIND;
-use loopx_kernel::record::Record;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use loopx_kernel::Result;
+use loopx_kernel::record::Record;
 use loopx_kernel::time::Time;
 use loopx_kernel::todo::Todo;
 use loopx_kernel::turn::Turn;
@@ -14,6 +13,7 @@ use loopx_workspace::{Workspace, remove_tree, size_of_tree};
 
 use crate::commands::CHECK_PREFIX;
 use crate::context::RequestContext;
+use crate::packs::record::JOURNAL_KIND;
 use crate::storage::Storage;
 
 const HOUR_SECONDS: u64 = 3_600;

@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use loopx_kernel::error::IoContext;
 use loopx_kernel::{Error, Result};
-use loopx_store::restore::REGISTRY;
-
 use loopx_store::Store;
+use loopx_store::restore::REGISTRY;
 use loopx_workspace::git::Repository;
 use loopx_workspace::relay::Binding;
 use loopx_workspace::{FileView, LOOPX_FOLDER as FOLDER};

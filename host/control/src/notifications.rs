@@ -1,6 +1,7 @@
 //! Tells the owner, through a goal's channel, what waits for them.
 
 use loopx_kernel::intent::{Content, Intent, IntentState};
+use loopx_kernel::names::name_of;
 use loopx_kernel::notification::{Event, Notice, Notify, Outbox, OutgoingMessage};
 use loopx_kernel::policy::Cleared;
 use loopx_kernel::provider::ProviderState;
@@ -155,21 +156,29 @@ impl Notifications<'_> {
                 "registry accept".into(),
             );
         }
-        for Intent { receipt, .. } in store
-            .live(id)?
-            .into_iter()
-            .filter(|it: &Intent| it.receipt.state == IntentState::Unknown)
-        {
-            let what = format!(
-                "A {} through {} may or may not have happened. Add --done or --not-done.",
-                receipt.operation, receipt.provider
-            );
-            add(
-                Event::WriteInDoubt,
-                receipt.effect_ref.to_string(),
-                what,
-                format!("job resolve --job-id {}", receipt.effect_ref),
-            );
+        for Intent { receipt, .. } in store.live(id)? {
+            let (job, provider) = (&receipt.effect_ref, &receipt.provider);
+            if receipt.state == IntentState::Unknown {
+                let what = format!(
+                    "A {} through {provider} may or may not have happened. Add --done or \
+                     --not-done.",
+                    receipt.operation
+                );
+                add(
+                    Event::WriteInDoubt,
+                    job.to_string(),
+                    what,
+                    format!("job resolve --job-id {job}"),
+                );
+            } else if let Some(cause) = receipt.job_cause {
+                let what = format!("A job on {provider} cannot start: {}.", name_of(&cause));
+                add(
+                    Event::JobBlocked,
+                    format!("{job} blocked"),
+                    what,
+                    format!("job log --job-id {job}"),
+                );
+            }
         }
         let is_used = |name: &String| {
             goal.executor.as_ref() == Some(name)
@@ -187,7 +196,8 @@ impl Notifications<'_> {
         {
             if let Some(at) = suspended_at.filter(|_| is_used(&executor)) {
                 let what = format!(
-                    "Executor {executor} fails on every todo, and is suspended. The last failure: {}",
+                    "Executor {executor} fails on every todo, and is suspended. The last failure: \
+                     {}",
                     quote(&fault)
                 );
                 add(
@@ -199,7 +209,8 @@ impl Notifications<'_> {
             }
         }
 
-        // A rolling window runs out again with each slot that comes free, so once a window is enough.
+        // A rolling window runs out again with each slot that comes free, so once a window is
+        // enough.
         let quota = self.storage.quota_use(goal)?;
         let key = format!(
             "quota {}",
@@ -212,7 +223,8 @@ impl Notifications<'_> {
                 .next_slot_at
                 .map_or(String::new(), |at| format!(" A slot comes free at {at}."));
             let what = format!(
-                "The quota has run out, and todos are waiting.{next} You can raise `goals[{id}].quota.slots`."
+                "The quota has run out, and todos are waiting.{next} You can raise \
+                 `goals[{id}].quota.slots`."
             );
             add(
                 Event::QuotaExhausted,

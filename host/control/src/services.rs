@@ -1,22 +1,9 @@
 //! Builds the services for one request. The table says what each one needs.
 
-use crate::change_sets::ChangeSets;
-use crate::change_sets::verbs::ChangeSetVerbs;
-use crate::context::Envelope;
-use crate::executors::Executors;
-use crate::housekeeping::Housekeeping;
-use crate::notifications::Notifications;
-use crate::todos::decisions::TodoDecisions;
-use crate::todos::definitions::TodoDefinitions;
-use crate::todos::import::TodoImport;
-use crate::turns::run::TurnRunner;
-use crate::worker::Worker;
-use crate::workspaces::Workspaces;
-use loopx_kernel::Error;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
-use loopx_kernel::Result;
+use loopx_kernel::{Error, Result};
 
 use crate::authority::holds::Holds;
 use crate::authority::trust::Trust;
@@ -26,6 +13,8 @@ use crate::backup::automatic::AutomaticBackup;
 use crate::backup::last_seen::StoreWatch;
 use crate::backup::restore::Restorer;
 use crate::backup::sent::SentLog;
+use crate::change_sets::ChangeSets;
+use crate::change_sets::verbs::ChangeSetVerbs;
 use crate::collaboration::conversations::Conversations;
 use crate::collaboration::grants::SourceGrants;
 use crate::collaboration::mailbox::Mailbox;
@@ -36,14 +25,17 @@ use crate::collaboration::sending::Senders;
 use crate::collaboration::unattended::UnattendedQueues;
 use crate::collaboration::views::RequestViews;
 use crate::commands::Commands;
-use crate::context::RequestContext;
+use crate::context::{Envelope, RequestContext};
 use crate::dashboard::Dashboard;
 use crate::doctor::Doctor;
 use crate::evidence::Evidence;
+use crate::executors::Executors;
 use crate::gates::Gates;
 use crate::goals::Goals;
 use crate::handler::Handled;
+use crate::housekeeping::Housekeeping;
 use crate::journal::Journal;
+use crate::notifications::Notifications;
 use crate::outside::dispatch::Dispatcher;
 use crate::outside::jobs::Jobs;
 use crate::outside::providers::Providers;
@@ -66,6 +58,9 @@ use crate::registry::source::{RegistryCache, RegistrySource};
 use crate::state::Ledgers;
 use crate::storage::Storage;
 use crate::stores::{Connections, Stores};
+use crate::todos::decisions::TodoDecisions;
+use crate::todos::definitions::TodoDefinitions;
+use crate::todos::import::TodoImport;
 use crate::todos::monitors::Monitors;
 use crate::todos::verbs::Todos;
 use crate::turns::admission::Admission;
@@ -74,6 +69,9 @@ use crate::turns::driver::TurnEngine;
 use crate::turns::history::TurnHistory;
 use crate::turns::prerequisites::Prerequisites;
 use crate::turns::recovery::Recovery;
+use crate::turns::run::TurnRunner;
+use crate::worker::Worker;
+use crate::workspaces::Workspaces;
 
 /// What a project keeps between requests.
 #[derive(Default)]

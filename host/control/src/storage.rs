@@ -1,12 +1,11 @@
 //! Reads the store, and runs its transactions under the registry that is in force.
 
-use loopx_kernel::TodoId;
 use loopx_kernel::gate::Gate;
 use loopx_kernel::journal::JournalEntry;
 use loopx_kernel::quota::QuotaUse;
 use loopx_kernel::registry::{Goal, Registry};
 use loopx_kernel::todo::Board;
-use loopx_kernel::{Code, Error, GoalId, Result, safety};
+use loopx_kernel::{Code, Error, GoalId, Result, TodoId, safety};
 use loopx_registry::diff;
 use loopx_store::{Store, Tx};
 use serde_json::json;

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::provider::DEFAULT_TARGET;
 use crate::{GoalId, Time, digest};
 
-/// The most events in one message.
-const MAX_BATCH: usize = 40;
+/// The most events in one message. So many of the longest still fit in one of Slack's.
+const MAX_BATCH: usize = 20;
 /// The longest wait before a channel that is down is tried again.
 const MAX_RETRY_SECONDS: u64 = 300;
 
@@ -35,6 +35,7 @@ pub enum Event {
     TodoInReview,
     AuthorityHeld,
     WriteInDoubt,
+    JobBlocked,
     QuotaExhausted,
     ExecutorSuspended,
     GoalFinished,

@@ -9,20 +9,16 @@ mod verbs;
 
 use std::future::pending;
 use std::sync::Arc;
-use std::time::Instant;
-
-use crate::calls::{Awaited, Calls};
-use rmcp::model::ProgressNotificationParam;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use loopx_api::{Caller, EnabledPacks, json_line};
 use loopx_control::{Envelope, Host, Location};
 use loopx_kernel::actor::Actor;
-
 use loopx_kernel::{AgentId, Code, Error, Object, Result};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
+    ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{
     NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext,
@@ -30,10 +26,12 @@ use rmcp::service::{
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::sync::watch;
 
+use crate::calls::{Awaited, Calls};
+
 const INSTRUCTIONS: &str = "Call quota_should_run. If it says yes, follow its `next`; then ask again. After turn_begin, \
      do the work and call turn_submit. Ask the owner with gate_open. goal_id is needed only where \
-     there are several goals, or to record a pack's command. In a reply, `loopx turn run --todo-id X` is the tool turn_run with \
-     todo_id X; what it leaves to the owner, you cannot do.";
+     there are several goals, or to record a pack's command. In a reply, `loopx turn run \
+     --todo-id X` is the tool turn_run with todo_id X; what it leaves to the owner, you cannot do.";
 const REGISTRY_POLL: Duration = Duration::from_secs(1);
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 const STACK_BYTES: usize = 8 << 20;

@@ -3,8 +3,6 @@
 //! Only an enabled pack's commands are listed. The tool `pack` describes and runs those of any
 //! pack.
 
-use crate::tools::Reach;
-use crate::tools::given;
 use std::sync::Arc;
 
 use loopx_api::{EnabledPacks, GetManifest, ListEnabledPacks, ListPacks, RunPackCommand};
@@ -16,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::connection::Connection;
-use crate::tools::{property, tool};
+use crate::tools::{Reach, given, property, tool};
 use crate::verbs;
 
 const ANY_PACK: &str = "pack";

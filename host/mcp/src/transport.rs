@@ -1,8 +1,5 @@
 //! One JSON-RPC message a line. Unlike rmcp's transport, it answers a line that is not JSON.
 
-use loopx_kernel::Code;
-use rmcp::model::{ClientNotification, ClientRequest, RequestId};
-use serde::Deserialize;
 use std::collections::HashSet;
 use std::io::{self, BufRead, Read, Write};
 use std::thread::JoinHandle;
@@ -10,11 +7,15 @@ use std::time::Duration;
 
 use loopx_api::{fields_of, json_line};
 use loopx_kernel::error::IoContext;
-use loopx_kernel::{Error, Result};
+use loopx_kernel::{Code, Error, Result};
 use loopx_os::Cancellation;
 use rmcp::RoleServer;
-use rmcp::model::{ClientJsonRpcMessage, ErrorCode, ServerJsonRpcMessage};
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, RequestId,
+    ServerJsonRpcMessage,
+};
 use rmcp::transport::Transport;
+use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;

@@ -1,17 +1,10 @@
 //! The host's verbs as tools. Their schemas come from the request types.
 
-use crate::calls::DEFAULT_WAIT_SECONDS;
-use crate::calls::RESUMABLE_TOOLS;
-use crate::calls::WAIT_ARGUMENT;
-use crate::tools::Reach;
-use loopx_api::EditTodo;
-use loopx_api::ImportTodos;
-use loopx_api::ShowTodo;
 use loopx_api::{
     AddTodo, AnswerRequest, AskShouldRun, BeginTurn, CancelRequest, ClaimTodo, CompleteTodo,
-    DeferTodo, DiscoverRecipients, GetHandoff, GetStatus, ListInbox, ListTodos, MonitorTodo,
-    OpenGate, ReadRequest, ReleaseTodo, ResumeTurns, ReviseRequest, RunConversation, RunTurn,
-    SendRequest, SubmitTurn, SupersedeTodo,
+    DeferTodo, DiscoverRecipients, EditTodo, GetHandoff, GetStatus, ImportTodos, ListInbox,
+    ListTodos, MonitorTodo, OpenGate, ReadRequest, ReleaseTodo, ResumeTurns, ReviseRequest,
+    RunConversation, RunTurn, SendRequest, ShowTodo, SubmitTurn, SupersedeTodo,
 };
 use loopx_control::Served;
 use loopx_kernel::names::suggestion;
@@ -22,8 +15,9 @@ use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::calls::{DEFAULT_WAIT_SECONDS, RESUMABLE_TOOLS, WAIT_ARGUMENT};
 use crate::connection::Connection;
-use crate::tools::{property, tool};
+use crate::tools::{Reach, property, tool};
 
 /// One tool. Only what is listed here can be reached.
 struct Offer {
@@ -97,9 +91,9 @@ const OFFERS: &[Offer] = &[
             verb::<CompleteTodo>(),
             verb::<SupersedeTodo>(),
         ],
-        arguments: "todo_id text priority validation validator requires executor pack input after not_after \
-                    content search status agent limit offset lease until until_todo until_gate note handle \
-                    terminal_marker poll_validator evidence successor",
+        arguments: "todo_id text priority validation validator requires executor pack input after \
+                    not_after content search status agent limit offset lease until until_todo \
+                    until_gate note handle terminal_marker poll_validator evidence successor",
     },
     offer(
         "Ask the owner",
@@ -146,7 +140,8 @@ const OFFERS: &[Offer] = &[
             verb::<ReadRequest>(),
             verb::<AnswerRequest>(),
         ],
-        arguments: "to purpose brief parent_request_id operation_id request_id revision decision conclusion limit",
+        arguments: "to purpose brief parent_request_id operation_id request_id revision decision \
+                    conclusion limit",
     },
     offer(
         "Run a conversation's queue",
@@ -235,7 +230,8 @@ impl Offer {
         }
         if RESUMABLE_TOOLS.contains(&self.name().as_str()) {
             let text = format!(
-                "After this long, return `running` while the turn goes on; call again with its turn_id [default: {DEFAULT_WAIT_SECONDS}]"
+                "After this long, return `running` while the turn goes on; call again with its \
+                 turn_id [default: {DEFAULT_WAIT_SECONDS}]"
             );
             properties.insert(WAIT_ARGUMENT.into(), property("integer", false, &text));
         }

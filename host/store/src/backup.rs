@@ -24,7 +24,8 @@ const NAMES_IN_PATHS: &str = "
 /// Queries that return a row if the store is damaged, each with its error text.
 const INVARIANTS: [(&str, &str); 6] = [
     (
-        "SELECT 1 FROM records LEFT JOIN todo_lanes ON record = n WHERE kind = 'todo' AND live = (record IS NULL)",
+        "SELECT 1 FROM records LEFT JOIN todo_lanes ON record = n WHERE kind = 'todo' AND live = \
+         (record IS NULL)",
         "its index of unfinished todos is wrong",
     ),
     (

@@ -67,7 +67,8 @@ impl Store {
         let mut todos: BTreeMap<i64, (String, Todo)> = BTreeMap::new();
         let read = |row: &rusqlite::Row<'_>| Ok((row.get(0)?, (row.get(1)?, json_at(row, 2)?)));
         for id in &named {
-            let sql = "SELECT n, lane, body FROM records JOIN todo_lanes ON record = n WHERE kind = 'todo' AND id = ? AND scope = ?";
+            let sql = "SELECT n, lane, body FROM records JOIN todo_lanes ON record = n WHERE kind \
+                       = 'todo' AND id = ? AND scope = ?";
             todos.extend(self.one(sql, [id.as_str(), goal_id], read)?);
         }
         let mut lane = Some(String::new());
@@ -77,7 +78,8 @@ impl Store {
             } else {
                 length + named.len()
             };
-            let sql = "SELECT n, lane, body FROM todo_lanes JOIN records ON n = record WHERE goal_id = ? AND lane = ? ORDER BY priority, record LIMIT ?";
+            let sql = "SELECT n, lane, body FROM todo_lanes JOIN records ON n = record WHERE \
+                       goal_id = ? AND lane = ? ORDER BY priority, record LIMIT ?";
             let first: Vec<(i64, (String, Todo))> =
                 self.all(sql, params![goal_id.as_str(), name, sql_count(limit)], read)?;
             let typical = first
@@ -118,7 +120,8 @@ impl Store {
 
     /// A todo's turns, newest first.
     pub fn turns_of(&self, todo_id: &TodoId, limit: usize) -> Result<Vec<Turn>> {
-        let sql = "SELECT body FROM records INDEXED BY turns_by_todo WHERE kind = 'turn' AND body ->> 'todo_id' = ? ORDER BY n DESC LIMIT ?";
+        let sql = "SELECT body FROM records INDEXED BY turns_by_todo WHERE kind = 'turn' AND body \
+                   ->> 'todo_id' = ? ORDER BY n DESC LIMIT ?";
         self.all(sql, params![todo_id.as_str(), sql_count(limit)], |row| {
             json_at(row, 0)
         })
@@ -178,5 +181,58 @@ impl Tx<'_> {
             )?;
         }
         Ok(was_live != todo.is_live())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use loopx_kernel::todo::{Priority, TodoStatus, Validation, ValidationKind};
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// One version of one of forty todos. It waits only for todos with lower numbers.
+    fn any_todo() -> impl Strategy<Value = Todo> {
+        use TodoStatus::{Done, Draft, Open, Review};
+        let status = prop::sample::select(vec![Open, Open, Open, Open, Done, Done, Draft, Review]);
+        let priority = prop::sample::select(vec![Priority::P0, Priority::P2]);
+        let traits = (
+            0..40_usize,
+            status,
+            priority,
+            prop::collection::vec(0..200_usize, 0..4),
+            prop::bool::weighted(0.8),
+        );
+        traits.prop_map(|(n, status, priority, after, is_checked)| Todo {
+            todo_id: format!("todo-{n}").into(),
+            goal_id: "g".into(),
+            status,
+            priority,
+            after: after
+                .iter()
+                .filter(|other| **other < n)
+                .map(|other| format!("todo-{other}").into())
+                .collect(),
+            validation: is_checked.then_some(Validation {
+                kind: ValidationKind::ReviewPacket,
+                check: None,
+            }),
+            ..Todo::default()
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(64))]
+
+        #[test]
+        fn the_front_starts_as_the_whole_board_does(writes in prop::collection::vec(any_todo(), 0..150)) {
+            let (store, goal, now) = (Store::in_memory().unwrap(), &"g".into(), Time::default());
+            store.write(|tx| writes.iter().try_for_each(|todo| tx.put(todo))).unwrap();
+            let (whole, front) = (store.board(goal, now).unwrap(), store.front(goal, now, None).unwrap());
+            let next = |board: &Board| Vec::from_iter(board.frontier(None, &[]).into_iter().take(FRONT_LENGTH).cloned());
+            prop_assert_eq!(next(&front), next(&whole));
+            let omitted: usize = front.omitted.iter().map(|(_, count)| count).sum();
+            prop_assert_eq!(front.todos.len() + omitted, whole.todos.len());
+        }
     }
 }

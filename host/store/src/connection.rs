@@ -1,6 +1,5 @@
 //! Opening the store, its format version, and transactions.
 
-use loopx_kernel::Time;
 use std::cell::Cell;
 use std::fs::File;
 use std::ops::Deref;
@@ -8,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use loopx_kernel::error::IoContext;
-use loopx_kernel::{Code, Error, Result};
+use loopx_kernel::{Code, Error, Result, Time};
 use loopx_os::FileId;
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::config::DbConfig;

@@ -66,7 +66,8 @@ impl Tx<'_> {
     /// Deletes the entries of this kind from before `time` whose detail has `flag` set. The last
     /// entry stays, as its number tells a store that has lost commits.
     pub fn prune_journal(&self, kind: &str, flag: &str, time: Time) -> Result<usize> {
-        let sql = "DELETE FROM journal WHERE kind = ? AND at < ? AND detail ->> ? AND seq < (SELECT max(seq) FROM journal)";
+        let sql = "DELETE FROM journal WHERE kind = ? AND at < ? AND detail ->> ? AND seq < \
+                   (SELECT max(seq) FROM journal)";
         self.run(sql, params![kind, time.millis(), flag])
     }
     pub fn log(&self, entry: &JournalEntry) -> Result<i64> {

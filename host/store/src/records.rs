@@ -1,11 +1,9 @@
 //! Records of any kind, with their history, and the quota that is read from them.
 
-use loopx_kernel::todo::Todo;
-
 use loopx_kernel::names::not_found;
 use loopx_kernel::quota::{self, Quota, QuotaUse};
 use loopx_kernel::record::Record;
-
+use loopx_kernel::todo::Todo;
 use loopx_kernel::turn::{Slot, Turn};
 use loopx_kernel::{Error, GoalId, Result, Time};
 use rusqlite::types::Type;

@@ -220,7 +220,8 @@ impl Reader<'_> {
         }
     }
 
-    /// Notes all that the project has in this folder as deleted, but for the sorted names in `kept`.
+    /// Notes all that the project has in this folder as deleted, but for the sorted names in
+    /// `kept`.
     fn deleted_in(&mut self, folder: &Path, kept: &[std::ffi::OsString]) -> io::Result<()> {
         if !self.lower(folder).is_some_and(|lower| lower.is_dir()) {
             return Ok(());

@@ -128,7 +128,12 @@ impl ChangeSet {
             let [from, to] = [before, after].map(|side| side.and_then(Entry::size).unwrap_or(0));
             *lines = None;
             if before.is_some() && from <= MAX_TEXT_BYTES && !old_file.exists() {
-                writeln!(patch, "Files {old_name} and {new_name} differ (the earlier content was not kept; now {to} bytes)").ok();
+                writeln!(
+                    patch,
+                    "Files {old_name} and {new_name} differ (the earlier content was not kept; \
+                     now {to} bytes)"
+                )
+                .ok();
             } else {
                 writeln!(
                     patch,

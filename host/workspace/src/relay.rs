@@ -98,10 +98,19 @@ impl Address {
 
     /// Has the host run this command line, and gives its exit status.
     pub fn send(self, arguments: &[OsString]) -> Result<ExitCode> {
-        self.exchange(arguments).map(ExitCode::from).map_err(|cause| {
-            let message = format!("this is a workspace, and the loopx that made it does not answer: {cause}");
-            Error::new(Code::IoFailed, message, "If a sandbox of the agent's own blocks sockets, use `loopx mcp`, or allow them.")
-        })
+        self.exchange(arguments)
+            .map(ExitCode::from)
+            .map_err(|cause| {
+                let message = format!(
+                    "this is a workspace, and the loopx that made it does not answer: {cause}"
+                );
+                Error::new(
+                    Code::IoFailed,
+                    message,
+                    "If a sandbox of the agent's own blocks sockets, use `loopx mcp`, or allow \
+                     them.",
+                )
+            })
     }
 
     fn exchange(self, arguments: &[OsString]) -> io::Result<u8> {

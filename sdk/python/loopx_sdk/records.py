@@ -139,6 +139,7 @@ class Receipt:
     content_digest: str | None = None
     job_id: str | None = None
     job_state: JobState | None = None
+    job_cause: str | None = None
     external_id: str | None = None
     error: str | None = None
 
@@ -151,6 +152,8 @@ class JobReport:
     workspace_created: bool
     artifacts: list[str]
     exit_code: int | None = None
+    cause: str | None = None
+    """Why it failed or cannot start, as one word, such as `out_of_memory`."""
 
 
 @dataclass

@@ -4,7 +4,8 @@ use std::os::unix::fs::MetadataExt;
 
 use super::*;
 
-/// Checks that a script leaves the project as it leaves a plain folder, and that an undo reverts it.
+/// Checks that a script leaves the project as it leaves a plain folder, and that an undo reverts
+/// it.
 #[track_caller]
 pub(super) fn assert_applies_like_plain_folder(project: &Project, setup: &str, bodies: &[&str]) {
     let plain = project_refusing(None);

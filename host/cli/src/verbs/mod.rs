@@ -16,8 +16,9 @@ mod todo;
 mod turn;
 
 use clap::Subcommand;
-use loopx_api::RunWorker;
-use loopx_api::{DetectPacks, GetHandoff, GetHints, GetStatus, Init, RunDoctor, ShowLog};
+use loopx_api::{
+    DetectPacks, GetHandoff, GetHints, GetStatus, Init, RunDoctor, RunWorker, ShowLog,
+};
 
 #[derive(Subcommand)]
 #[command(defer = true)]

@@ -1,12 +1,11 @@
 //! `status`, `detect`, `handoff`, `hints` and `quota`.
 
-use loopx_api::WorkerReport;
 use std::process::ExitCode;
 
 use clap::Subcommand;
 use loopx_api::{
     AskShouldRun, DetectionList, GetQuota, Handoff, HintPreview, PackView, QuotaReply, ShouldRun,
-    StatusReply,
+    StatusReply, WorkerReport,
 };
 use loopx_control::status_text;
 use loopx_kernel::markdown::inline;

@@ -1,11 +1,11 @@
 //! `provider`.
 
-use loopx_api::AddExecutor;
 use std::process::ExitCode;
 
 use clap::Subcommand;
 use loopx_api::{
-    DisableProvider, EnableProvider, InstallProvider, ListProviders, ProviderList, ProviderReply,
+    AddExecutor, DisableProvider, EnableProvider, InstallProvider, ListProviders, ProviderList,
+    ProviderReply,
 };
 
 use crate::client::Client;

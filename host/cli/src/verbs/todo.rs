@@ -1,31 +1,21 @@
 //! `todo`.
 
-use crate::named_files::read_text;
-use crate::named_files::read_text_file;
-use loopx_api::AcceptTodos;
-use loopx_api::DecidedTodos;
-use loopx_api::DropTodos;
-use loopx_api::EditTodo;
-use loopx_api::ImportTodos;
-use loopx_api::ImportedTodos;
-use loopx_api::RelatedTodo;
-use loopx_api::ShowTodo;
-use loopx_api::TodoDetail;
-use loopx_kernel::safety;
-use loopx_kernel::todo::Todo;
 use std::process::ExitCode;
 
 use clap::Subcommand;
 use loopx_api::{
-    AddTodo, ClaimTodo, CompleteTodo, DeferTodo, ListTodos, MonitorTodo, ReleaseTodo,
-    SupersedeTodo, TodoList, TodoReply,
+    AcceptTodos, AddTodo, ClaimTodo, CompleteTodo, DecidedTodos, DeferTodo, DropTodos, EditTodo,
+    ImportTodos, ImportedTodos, ListTodos, MonitorTodo, RelatedTodo, ReleaseTodo, ShowTodo,
+    SupersedeTodo, TodoDetail, TodoList, TodoReply,
 };
 use loopx_kernel::markdown::inline;
 use loopx_kernel::names::name_of;
-use loopx_kernel::todo::Resume;
+use loopx_kernel::safety;
+use loopx_kernel::todo::{Resume, Todo};
 
 use crate::client::Client;
 use crate::draw::{Draw, table};
+use crate::named_files::{read_text, read_text_file};
 
 /// The largest file that `todo import` reads.
 const MAX_IMPORT_BYTES: usize = 64 << 20;
@@ -187,7 +177,8 @@ fn summary(todo: &Todo) -> String {
     };
     let unchecked = match (&todo.validation, &todo.successor) {
         (None, None) => format!(
-            "It names no validation, so no turn can run it. Give it one: `loopx todo edit --todo-id {id} --validation-command ...`.\n"
+            "It names no validation, so no turn can run it. Give it one: `loopx todo edit \
+             --todo-id {id} --validation-command ...`.\n"
         ),
         _ => String::new(),
     };

@@ -1,30 +1,20 @@
 //! `turn`.
 
-use loopx_api::ApplyTurn;
-use loopx_api::ChangedFile;
-use loopx_api::DiffTurn;
-use loopx_api::MovedChanges;
-use loopx_api::ShowTurnLog;
-use loopx_api::Standing;
-use loopx_api::TurnDiff;
-use loopx_api::TurnLog;
-use loopx_api::UndoTurn;
-use loopx_kernel::safety;
-use loopx_kernel::turn::ChangeState;
-use loopx_kernel::turn::Changes;
 use std::io::Read;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Subcommand;
 use loopx_api::{
-    BeginTurn, JsonText, ListTurns, LoopReport, ResumeReply, ResumeTurns, RunReply, RunTurn,
-    ShowTurn, SubmitTurn, TurnDetail, TurnList, TurnReply, TurnReport, fields_of,
+    ApplyTurn, BeginTurn, ChangedFile, DiffTurn, JsonText, ListTurns, LoopReport, MovedChanges,
+    ResumeReply, ResumeTurns, RunReply, RunTurn, ShowTurn, ShowTurnLog, Standing, SubmitTurn,
+    TurnDetail, TurnDiff, TurnList, TurnLog, TurnReply, TurnReport, UndoTurn, fields_of,
 };
 use loopx_kernel::error::IoContext;
 use loopx_kernel::markdown::inline;
 use loopx_kernel::names::name_of;
-use loopx_kernel::turn::MAX_CANDIDATE_BYTES;
+use loopx_kernel::safety;
+use loopx_kernel::turn::{ChangeState, Changes, MAX_CANDIDATE_BYTES};
 
 use crate::client::Client;
 use crate::draw::{Draw, table};

@@ -38,7 +38,8 @@ fn refusal(obstacle: Obstacle, turn_id: &TurnId) -> Error {
                 first_few(&paths).join(", ")
             );
             let hint = format!(
-                "Undo the later turns first, or take what you need from `loopx turn diff --turn-id {turn_id}`."
+                "Undo the later turns first, or take what you need from `loopx turn diff \
+                 --turn-id {turn_id}`."
             );
             Error::new(Code::Conflict, message, hint)
         }

@@ -1,10 +1,9 @@
 //! Finds waiting and failed messages, and the command for each.
 
 use loopx_api::OwnerAction;
-use loopx_kernel::ConversationId;
 use loopx_kernel::collaboration::{Conversation, Message, MessageState, Outstanding, Request};
 use loopx_kernel::record::Record;
-use loopx_kernel::{GoalId, Result};
+use loopx_kernel::{ConversationId, GoalId, Result};
 use loopx_store::Store;
 
 use super::mailbox::Mailbox;

@@ -121,9 +121,14 @@ pub(super) fn isolation(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<
     doctor.storage.stores.keep_out_of_git()?;
     if let Some(why) = doctor.commands.probe_overlay()? {
         let message = format!(
-            "commands run in a copy of the project, not an overlay, because {why}. Without namespaces, a copy guards the project against relative paths only"
+            "commands run in a copy of the project, not an overlay, because {why}. Without \
+             namespaces, a copy guards the project against relative paths only"
         );
-        let hint = "An overlay needs Linux 5.12 with user namespaces, and a project of your own on a local disk. On Ubuntu, set the sysctl kernel.apparmor_restrict_unprivileged_userns to 0. In Docker, add `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`, and keep the project on a volume.";
+        let hint = "An overlay needs Linux 5.12 with user namespaces, and a project of your own \
+                    on a local disk. On Ubuntu, set the sysctl \
+                    kernel.apparmor_restrict_unprivileged_userns to 0. In Docker, add \
+                    `--security-opt seccomp=unconfined --security-opt apparmor=unconfined \
+                    --security-opt systempaths=unconfined`, and keep the project on a volume.";
         findings.add(CheckStatus::Warning, message, hint);
     }
     Ok("commands run in an overlay".into())

@@ -6,8 +6,6 @@ mod projections;
 
 mod work;
 
-use crate::change_sets::ChangeSets;
-use crate::commands::Commands;
 use loopx_api::{CheckStatus, DoctorCheck, DoctorReport, RunDoctor};
 use loopx_kernel::{Error, Result};
 use loopx_store::{FORMAT_VERSION, Store};
@@ -17,7 +15,9 @@ use crate::authority::trust::Trust;
 use crate::backup::automatic::AutomaticBackup;
 use crate::backup::check_sound;
 use crate::backup::last_seen::StoreWatch;
+use crate::change_sets::ChangeSets;
 use crate::collaboration::queue::Queues;
+use crate::commands::Commands;
 use crate::context::RequestContext;
 use crate::goals::Goals;
 use crate::outside::providers::Providers;

@@ -3,7 +3,6 @@
 //! A cloned registry is someone else's text, so consent is recorded in the user's state folder,
 //! for this project and this exact entry.
 
-use loopx_kernel::worker::ExecutorHealth;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
@@ -17,6 +16,7 @@ use loopx_kernel::error::IoContext;
 use loopx_kernel::names::{name_of, not_found};
 use loopx_kernel::provider::{Credential, ProviderEntry, ProviderState, Readiness};
 use loopx_kernel::registry::{CommandEntry, PackEntry, Registry};
+use loopx_kernel::worker::ExecutorHealth;
 use loopx_kernel::{Code, Error, Result, digest, safety};
 use loopx_providers::{Environment, Provider, credential_path, os};
 use loopx_store::files::{self, Durability};

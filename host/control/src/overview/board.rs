@@ -1,6 +1,5 @@
 //! Todos as they are listed: each with its column, and what holds it up.
 
-use crate::texts::whole_text;
 use loopx_api::{BoardItem, ListTodos, TodoList, ValidationMap};
 use loopx_kernel::Result;
 use loopx_kernel::safety::clip;
@@ -8,6 +7,7 @@ use loopx_kernel::todo::{Board, Column, Todo, UnmetPrerequisite};
 
 use crate::goals::Goals;
 use crate::storage::Storage;
+use crate::texts::whole_text;
 use crate::turns::prerequisites::Prerequisites;
 
 /// How many ended todos a list without a filter has.

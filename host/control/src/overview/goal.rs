@@ -1,13 +1,11 @@
 //! `status` and `detect`.
 
-use loopx_api::TimeLimit;
 use loopx_api::{
     Columns, DetectPacks, Detection, DetectionList, GetStatus, GoalStanding, GoalSummary, Status,
-    StatusReply,
+    StatusReply, TimeLimit,
 };
-use loopx_kernel::Result;
-use loopx_kernel::Time;
 use loopx_kernel::registry::Goal;
+use loopx_kernel::{Result, Time};
 
 use super::activity::{LISTED, activity};
 use super::inbox::InboxNotices;

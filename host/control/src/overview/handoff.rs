@@ -1,5 +1,7 @@
 //! What whoever takes over needs to know: the handoff packet, and hints on what to try first.
 
+use std::collections::BTreeMap;
+
 use loopx_api::{
     BoardItem, GetHandoff, GetHints, Handoff, HintPreview, PackHandoff, ValidationMap,
 };
@@ -7,10 +9,8 @@ use loopx_kernel::hints::{self, HINTS_SCHEMA};
 use loopx_kernel::private_text::title_of;
 use loopx_kernel::result_event::{ResultEvent, TerminalState};
 use loopx_kernel::safety::clip;
-use loopx_kernel::todo::Board;
-use loopx_kernel::todo::Todo;
+use loopx_kernel::todo::{Board, Todo};
 use loopx_kernel::{Result, TodoId};
-use std::collections::BTreeMap;
 
 use super::board::Boards;
 use super::status::Statuses;

@@ -1,7 +1,6 @@
 //! Projections (the files that are made from the store), and a goal's status as Markdown.
 
-use loopx_api::Activity;
-use loopx_api::Status;
+use loopx_api::{Activity, Status};
 use loopx_kernel::actor::OPERATOR;
 use loopx_kernel::markdown::inline;
 use loopx_kernel::names::name_of;
@@ -91,7 +90,9 @@ fn activity_lines(activity: &Activity) -> Vec<String> {
     } = activity;
     let minutes = activity.turn_seconds.div_ceil(60);
     let totals = format!(
-        "{completed_count} todo(s) were completed. {turn_count} turn(s) ran for {minutes} minute(s) and spent {spent_slots} slot(s); {failed_turn_count} of them failed. {waiting_count} thing(s) wait for the owner."
+        "{completed_count} todo(s) were completed. {turn_count} turn(s) ran for {minutes} \
+         minute(s) and spent {spent_slots} slot(s); {failed_turn_count} of them failed. \
+         {waiting_count} thing(s) wait for the owner."
     );
     let done = activity.completed.iter().map(|it| {
         format!(

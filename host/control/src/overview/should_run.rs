@@ -1,6 +1,5 @@
 //! Whether an agent should run now, what, and why.
 
-use crate::turns::admission::default_executor;
 use loopx_api::{AskShouldRun, GetQuota, QuotaReply, ShouldRun};
 use loopx_kernel::actor::OPERATOR;
 use loopx_kernel::goal::GoalStatus;
@@ -15,6 +14,7 @@ use crate::goals::Goals;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
 use crate::todos::monitors::Monitors;
+use crate::turns::admission::default_executor;
 use crate::turns::locks::stopped_turns;
 use crate::turns::prerequisites::Prerequisites;
 use crate::turns::recovery::Recovery;

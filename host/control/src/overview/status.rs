@@ -1,6 +1,5 @@
 //! `status_frontstage_plain_language_projection`: a goal on one screen, in ordinary words.
 
-use crate::notifications::outbox_of;
 use loopx_api::{
     BoardItem, Columns, OwnerAction, STATUS_LIST_LENGTH, Status, TodoCard, clip_bytes,
 };
@@ -12,9 +11,8 @@ use loopx_kernel::private_text::title_of;
 use loopx_kernel::quota::QuotaUse;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::result_event::{ResultEvent, TerminalState, ValidationStatus};
-use loopx_kernel::worker::ExecutorHealth;
-
 use loopx_kernel::todo::{Board, Column, Todo, TodoStatus, UnmetPrerequisite};
+use loopx_kernel::worker::ExecutorHealth;
 use loopx_kernel::{AgentId, Code, Result};
 
 use super::board::Boards;
@@ -22,6 +20,7 @@ use super::should_run::Advisor;
 use crate::authority::trust::Trust;
 use crate::collaboration::unattended::UnattendedQueues;
 use crate::context::RequestContext;
+use crate::notifications::outbox_of;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
 use crate::turns::prerequisites::Prerequisites;

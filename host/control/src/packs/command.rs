@@ -1,6 +1,5 @@
 //! Running a pack's commands, and listing packs' manifests.
 
-use loopx_workspace::FileKind;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -18,6 +17,7 @@ use loopx_kernel::pack::view::Card;
 use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::scope::is_reserved;
 use loopx_kernel::{Code, Error, Result};
+use loopx_workspace::FileKind;
 use serde_json::Value;
 
 use super::invocation::{Invocation, PackReply, PackRunner, Question, Target};

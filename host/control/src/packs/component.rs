@@ -1,12 +1,12 @@
 //! A component that is not pinned yet: from a file or a URL to a pack that is known to load.
 
-use loopx_kernel::error::IoContext;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use loopx_api::{ActionSummary, CommandSummary, InspectPack, PackDetail};
+use loopx_kernel::error::IoContext;
 use loopx_kernel::names::is_snake_case;
 use loopx_kernel::pack::limits::{Limits, MIB};
 use loopx_kernel::pack::manifest::Manifest;

@@ -1,12 +1,11 @@
 //! Finds the files in a goal's `read_scope` that match a pack's glob.
 
-use loopx_workspace::FileKind;
-use loopx_workspace::FileView;
 use std::path::{Path, PathBuf};
 
 use loopx_kernel::safety::scrub;
 use loopx_kernel::scope::{Scope, is_reserved, may_match_below};
 use loopx_kernel::{Code, Error, Result};
+use loopx_workspace::{FileKind, FileView};
 
 use super::files::{link_out_of_scope, name_in};
 
@@ -140,6 +139,7 @@ fn too_many(what: &str) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
     use std::os::unix::fs::symlink;
 
     use super::*;

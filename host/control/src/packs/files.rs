@@ -1,6 +1,5 @@
 //! The files that one invocation of a pack can read, behind opaque handles.
 
-use loopx_workspace::FileView;
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
@@ -12,6 +11,7 @@ use loopx_kernel::safety::{self, clip};
 use loopx_kernel::scope::Scope;
 use loopx_kernel::{Code, Error, Result};
 use loopx_providers::Credentials;
+use loopx_workspace::FileView;
 use sha2::{Digest, Sha256};
 
 const MAX_PIPED_BYTES: u64 = 256 << 20;

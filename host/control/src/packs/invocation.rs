@@ -1,6 +1,5 @@
 //! One use of a pack's export: its context, and its call on one snapshot.
 
-use loopx_kernel::private_text::title_of;
 use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -9,6 +8,7 @@ use std::sync::Arc;
 use loopx_kernel::pack::context::{CONTEXT_SCHEMA, Context, GoalFacts, Observation, ProviderFacts};
 use loopx_kernel::pack::proposal::{Effect, Proposal};
 use loopx_kernel::policy::Proposer;
+use loopx_kernel::private_text::title_of;
 use loopx_kernel::registry::Registry;
 use loopx_kernel::safety::{self, Secrets};
 use loopx_kernel::todo::Todo;

@@ -1,14 +1,12 @@
 //! The journal's record of a pack call: all that is needed to run it again.
 
-use loopx_kernel::pack::proposal::Effect;
-use loopx_kernel::provider::Operation;
 use std::collections::BTreeMap;
 
 use loopx_kernel::journal::JournalEntry;
 use loopx_kernel::pack::context::Context;
 use loopx_kernel::pack::limits::MIB;
-use loopx_kernel::pack::proposal::Proposal;
-use loopx_kernel::provider::Readiness;
+use loopx_kernel::pack::proposal::{Effect, Proposal};
+use loopx_kernel::provider::{Operation, Readiness};
 use loopx_kernel::{Code, Error, Result, Time, TurnId, digest, nesting, safety};
 use loopx_store::{Store, Tx};
 use serde::{Deserialize, Serialize};

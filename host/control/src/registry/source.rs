@@ -1,6 +1,5 @@
 //! Reads the registry, and the packs and credentials that it names.
 
-use loopx_kernel::private_text::PrivateText;
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
@@ -8,6 +7,7 @@ use std::path::Path;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
+use loopx_kernel::private_text::PrivateText;
 use loopx_kernel::registry::Registry;
 use loopx_kernel::{Code, Error, Result};
 use loopx_providers::Credentials;

@@ -94,7 +94,9 @@ mod tests {
 
     #[test]
     fn an_item_keeps_its_body_and_its_code_and_loses_its_nested_items() {
-        let source = "# Plan\n\n- [ ] Ship\n  See the notes:\n\n  ```\n  - [ ] not an item\n      deep\n  ```\n  - [x] Build\n  - plain\n    - [ ] Test\n\n1. [ ] Tell\n* no box\n";
+        let source = "# Plan\n\n- [ ] Ship\n  See the notes:\n\n  ```\n  - [ ] not an item\n      \
+                      deep\n  ```\n  - [x] Build\n  - plain\n    - [ ] Test\n\n1. [ ] Tell\n* no \
+                      box\n";
         let item = |line, is_ticked, text: &str, parent| Item {
             line,
             is_ticked,

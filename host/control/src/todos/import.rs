@@ -289,7 +289,10 @@ impl TodoImport<'_> {
         }
         if !changed.is_empty() {
             let changed = loopx_kernel::turn::first_few(&changed).join(", ");
-            self.context.warn(format!("the file has other text for {changed}; an import changes no todo, and `todo edit` does"));
+            self.context.warn(format!(
+                "the file has other text for {changed}; an import changes no todo, and `todo \
+                 edit` does"
+            ));
         }
 
         // Now that every item has an id, those that it waits for can be named.

@@ -1,7 +1,5 @@
 //! Todos that wait for long work elsewhere. Watching spends nothing.
 
-use crate::commands::CheckPlace;
-use crate::services::in_background;
 use loopx_api::MonitorTodo;
 use loopx_kernel::intent::Intent;
 use loopx_kernel::names::name_of;
@@ -9,18 +7,18 @@ use loopx_kernel::provider::JobState;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::scope::Scope;
-use loopx_kernel::todo::Board;
-use loopx_kernel::todo::{ArtifactHandle, HANDLE_SCHEMA, Todo};
+use loopx_kernel::todo::{ArtifactHandle, Board, HANDLE_SCHEMA, Todo};
 use loopx_kernel::{Code, EffectRef, Error, Result, TodoId};
 use loopx_providers::command::End;
 use loopx_store::files::Lock;
 use loopx_workspace::FileView;
 
-use crate::commands::Commands;
+use crate::commands::{CheckPlace, Commands};
 use crate::context::RequestContext;
 use crate::outside::jobs::Jobs;
 use crate::packs::files::{relative_name, resolve_in_scope};
 use crate::registry::source::RegistrySource;
+use crate::services::in_background;
 use crate::storage::Storage;
 
 const DEFAULT_POLL_SECONDS: u64 = 30;

@@ -1,17 +1,16 @@
 //! Reads and stores todos and gates, for the verbs and for turns alike.
 
-use crate::texts::whole_gate;
 use loopx_kernel::gate::{Gate, GateStatus};
 use loopx_kernel::goal::GoalState;
 use loopx_kernel::intent::Intent;
-use loopx_kernel::private_text::PrivateText;
-use loopx_kernel::private_text::Slot;
+use loopx_kernel::private_text::{PrivateText, Slot};
 use loopx_kernel::record::Record;
 use loopx_kernel::todo::{Board, Resume, Todo};
 use loopx_kernel::{Code, Error, GoalId, Result, TodoId, safety};
 use loopx_store::{Store, Tx};
 
 use crate::context::RequestContext;
+use crate::texts::whole_gate;
 
 /// The todo as the board has it, with expired leases and deferrals ended.
 pub(crate) fn current(store: &Store, board: &Board, todo_id: &TodoId) -> Result<Todo> {

@@ -1,19 +1,12 @@
 //! Moving todos.
 
-use super::definitions::TodoDefinitions;
-use crate::commands::CheckPlace;
-use crate::evidence::relative_evidence;
-use crate::texts::save_text;
-use loopx_kernel::private_text::PrivateText;
-use loopx_kernel::private_text::Slot;
-use loopx_workspace::FileView;
-
 use loopx_api::{
     ClaimTodo, CompleteTodo, DeferTodo, MonitorTodo, ReleaseTodo, SupersedeTodo, TodoFields,
     TodoReply,
 };
 use loopx_kernel::actor::Actor;
 use loopx_kernel::names::name_of;
+use loopx_kernel::private_text::{PrivateText, Slot};
 use loopx_kernel::record::Record;
 use loopx_kernel::result_event::ResultEvent;
 use loopx_kernel::safety::MAX_PROSE;
@@ -21,15 +14,18 @@ use loopx_kernel::todo::{Board, DEFAULT_LEASE_SECONDS, Move, Resume, Todo, TodoS
 use loopx_kernel::turn::{Candidate, ResultKind};
 use loopx_kernel::{Code, Error, GoalId, Result, Time, TodoId};
 use loopx_store::Tx;
+use loopx_workspace::FileView;
 
+use super::definitions::TodoDefinitions;
 use super::monitors::Monitors;
 use super::records::{check_resume, current, insert_todo};
-use crate::commands::Commands;
+use crate::commands::{CheckPlace, Commands};
 use crate::context::RequestContext;
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, relative_evidence};
 use crate::goals::Goals;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
+use crate::texts::save_text;
 use crate::turns::recovery::Recovery;
 
 /// Carries out the verbs that move todos.

@@ -1,12 +1,5 @@
 //! Admits a turn: one transaction checks the todo, claims it and reserves a slot.
 
-use super::progress::STARTED_FILE;
-use super::progress::Unattended;
-use super::progress::WORKTREE_FILE;
-use crate::todos::monitors::Monitors;
-use loopx_store::files;
-use loopx_store::files::Durability;
-use loopx_workspace::Workspace;
 use std::fs;
 
 use loopx_kernel::actor::Actor;
@@ -16,11 +9,15 @@ use loopx_kernel::registry::Goal;
 use loopx_kernel::todo::{Board, DEFAULT_LEASE_SECONDS, Move, Todo};
 use loopx_kernel::turn::{Executor, Turn};
 use loopx_kernel::{Code, Error, GoalId, Result, TodoId, TurnId};
-use loopx_store::files::Lock;
+use loopx_store::files;
+use loopx_store::files::{Durability, Lock};
+use loopx_workspace::Workspace;
 
 use super::locks::lock_turn;
 use super::prerequisites::Prerequisites;
-use super::progress::{LISTING_FILE, STDOUT_FILE, TurnProgress};
+use super::progress::{
+    LISTING_FILE, STARTED_FILE, STDOUT_FILE, TurnProgress, Unattended, WORKTREE_FILE,
+};
 use super::recovery::Recovery;
 use crate::commands::{Commands, Runnable};
 use crate::context::RequestContext;
@@ -29,6 +26,7 @@ use crate::goals::Goals;
 use crate::outside::providers::Providers;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
+use crate::todos::monitors::Monitors;
 use crate::todos::records::current;
 
 pub(crate) const NEEDS_EXECUTOR: &str =

@@ -1,11 +1,8 @@
 //! Takes a turn through its missing phases. The caller holds the turn's lock.
 
-use super::progress::LISTING_FILE;
-use super::progress::STARTED_FILE;
-use super::progress::WORKTREE_FILE;
-use crate::change_sets::ChangeSets;
-use crate::change_sets::MoveLock;
-use crate::housekeeping::Housekeeping;
+use std::borrow::Cow;
+use std::path::PathBuf;
+
 use loopx_api::TurnReport;
 use loopx_kernel::intent::{Intent, IntentState};
 use loopx_kernel::names::name_of;
@@ -14,15 +11,15 @@ use loopx_kernel::todo::{Board, Todo};
 use loopx_kernel::turn::{Phase, ResultKind, Slot, Turn};
 use loopx_kernel::{Code, Error, Result, safety};
 use loopx_store::{Store, Tx};
-use std::borrow::Cow;
-use std::path::PathBuf;
 
 use super::prerequisites::Prerequisites;
-use super::progress::TurnProgress;
+use super::progress::{LISTING_FILE, STARTED_FILE, TurnProgress, WORKTREE_FILE};
+use crate::change_sets::{ChangeSets, MoveLock};
 use crate::commands::Commands;
 use crate::context::RequestContext;
 use crate::crash;
 use crate::evidence::Evidence;
+use crate::housekeeping::Housekeeping;
 use crate::outside::providers::Providers;
 use crate::packs::invocation::{Invocation, PackRunner};
 use crate::registry::source::RegistrySource;

@@ -1,41 +1,33 @@
 //! The phases `host_execute` and `typed_result`.
 
-use super::input::prompt;
-use super::progress::EXECUTOR_LOG;
-use super::progress::LISTING_FILE;
-use super::progress::STARTED_FILE;
-use loopx_kernel::registry::InputFormat;
-use serde_json::Value;
-use serde_json::json;
-
-use crate::crash;
-use crate::workspaces::WorkspaceRequest;
-use loopx_kernel::registry::Isolation;
-use loopx_kernel::turn::Turn;
-use loopx_providers::command::Finished;
-use loopx_store::files;
-use loopx_store::files::Durability;
-use loopx_workspace::Workspace;
 use std::fs;
 
 use loopx_kernel::error::IoContext;
 use loopx_kernel::pack::reply::TurnBody;
-
+use loopx_kernel::registry::{InputFormat, Isolation};
 use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::todo::{Board, Resume};
-use loopx_kernel::turn::{Candidate, Executor, ExecutorReceipt, ResultKind, ResultScanner};
+use loopx_kernel::turn::{Candidate, Executor, ExecutorReceipt, ResultKind, ResultScanner, Turn};
 use loopx_kernel::{Error, Result, digest};
-use loopx_providers::command::End;
+use loopx_providers::command::{End, Finished};
+use loopx_store::files;
+use loopx_store::files::Durability;
+use loopx_workspace::Workspace;
+use serde_json::{Value, json};
 
 use super::driver::Driver;
-use super::progress::STDOUT_FILE;
+use super::input::prompt;
+use super::progress::{EXECUTOR_LOG, LISTING_FILE, STARTED_FILE, STDOUT_FILE};
 use crate::commands::{Run, Runnable};
+use crate::crash;
 use crate::packs::invocation::{Invocation, PackReply, Question, Target, invalid_reply};
+use crate::workspaces::WorkspaceRequest;
 
 const STILL_PRINTING: &str = "a process that it left behind went on printing, and may have had \
                               the result still to come; send that process's output to a file";
 
-const NO_RESULT: &str = "the agent ended without one, as it does when it is denied a permission or is not logged in; see `loopx turn log`";
+const NO_RESULT: &str = "the agent ended without one, as it does when it is denied a permission \
+                         or is not logged in; see `loopx turn log`";
 
 /// The candidate in a pack's reply to `step` or `validate`.
 pub(super) fn candidate_in(reply: &PackReply, pack: &str) -> Result<Option<Candidate>> {

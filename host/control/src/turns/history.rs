@@ -1,24 +1,20 @@
 //! Reads the turns that have run.
 
-use super::progress::CHECK_LOG;
-use super::progress::EXECUTOR_LOG;
-use crate::context::RequestContext;
-use loopx_api::ShowTurnLog;
-use loopx_api::TurnLog;
-use loopx_kernel::Error;
-use loopx_kernel::record::Record;
-use loopx_kernel::safety::hide_credentials;
-use loopx_store::files::Lock;
 use std::fs::File;
-use std::io::ErrorKind;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
 
-use loopx_api::{ListTurns, ShowTurn, TurnDetail, TurnList, TurnRecord, TurnReport};
+use loopx_api::{
+    ListTurns, ShowTurn, ShowTurnLog, TurnDetail, TurnList, TurnLog, TurnRecord, TurnReport,
+};
+use loopx_kernel::record::Record;
 use loopx_kernel::result_event::ResultEvent;
+use loopx_kernel::safety::hide_credentials;
 use loopx_kernel::turn::Turn;
-use loopx_kernel::{GoalId, Result, TurnId};
+use loopx_kernel::{Error, GoalId, Result, TurnId};
+use loopx_store::files::Lock;
 
-use super::progress::TurnProgress;
+use super::progress::{CHECK_LOG, EXECUTOR_LOG, TurnProgress};
+use crate::context::RequestContext;
 use crate::goals::Goals;
 use crate::storage::Storage;
 

@@ -20,20 +20,21 @@ const CHECK_OUTPUT_BYTES: u64 = 4 << 10;
 const AGENT_PROGRAMS: [&str; 3] = ["claude", "codex", "gemini"];
 
 const REPORTING: &str = "Do the todo, changing only files in write_scope. You may end your output \
-    with one line of JSON such as \
-    {\"result_kind\":\"validated_completion\",\"summary\":\"what you \
-    did\",\"evidence\":\"out/report.md\"}. Other kinds: validated_progress, \
-    wait (add \"resume\":{\"after_seconds\":600}), user_action_required (the \
-    summary is your question), replan_required, repair_required.";
+                         with one line of JSON such as \
+                         {\"result_kind\":\"validated_completion\",\"summary\":\"what you \
+                         did\",\"evidence\":\"out/report.md\"}. Other kinds: validated_progress, \
+                         wait (add \"resume\":{\"after_seconds\":600}), user_action_required (the \
+                         summary is your question), replan_required, repair_required.";
 
 const SUBMITTING: &str = "Do the todo, changing only files in write_scope. Before your lease ends, submit this turn \
-    (`turn submit`) with a summary and your evidence. Its result_kind is validated_completion \
-    unless you give another: validated_progress, wait (with a resume condition), \
-    user_action_required (the summary is your question), replan_required, repair_required.";
+     (`turn submit`) with a summary and your evidence. Its result_kind is validated_completion \
+     unless you give another: validated_progress, wait (with a resume condition), \
+     user_action_required (the summary is your question), replan_required, repair_required.";
 
 const HOW_TO_ANSWER: &str = "\
 Nobody can answer you while you work. End your last message with one JSON object on a line of its \
-own, such as: {\"result_kind\": \"validated_completion\", \"summary\": \"what you did\"}
+                             own, such as: {\"result_kind\": \"validated_completion\", \
+                             \"summary\": \"what you did\"}
 - validated_completion: the todo is done.
 - validated_progress: the check passes, and the todo needs another turn.
 - user_action_required: the owner must decide. Put your question in the summary.
@@ -143,7 +144,8 @@ pub(super) fn prompt(input: &TurnInput) -> String {
         }
     };
     let values = (!input.input.is_empty()).then(|| serde_json::json!(input.input).to_string());
-    let evidence = "No command checks your work, so add \"evidence\" to your result: the file or the reference that shows it.\n";
+    let evidence = "No command checks your work, so add \"evidence\" to your result: the file or \
+                    the reference that shows it.\n";
     let parts = [
         Some(fenced(
             &format!("Do this todo ({}) in the current folder:", input.todo_id),

@@ -34,7 +34,12 @@ impl UsableWork {
             format!("The files include the work of turn {id}, which was not applied yet.")
         });
         let conflicts = first_few(&self.conflicts).join(", ");
-        let left_out = (!conflicts.is_empty()).then(|| format!("The edits of turn {id} to these were left out, as the project changed them: {conflicts}."));
+        let left_out = (!conflicts.is_empty()).then(|| {
+            format!(
+                "The edits of turn {id} to these were left out, as the project changed them: \
+                 {conflicts}."
+            )
+        });
         Some(Vec::from_iter(included.into_iter().chain(left_out)).join(" "))
             .filter(|text| !text.is_empty())
     }

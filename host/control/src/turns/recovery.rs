@@ -1,11 +1,8 @@
 //! Finishing the turns whose process has died.
 
-use super::locks::stopped_turns;
-use crate::change_sets::ChangeSets;
 use loopx_api::{ResumeReply, ResumeTurns, TurnReport};
 use loopx_kernel::Result;
-use loopx_kernel::intent::Intent;
-use loopx_kernel::intent::IntentState;
+use loopx_kernel::intent::{Intent, IntentState};
 use loopx_kernel::record::Record;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::todo::{Board, TodoStatus};
@@ -14,7 +11,8 @@ use loopx_store::files::Lock;
 
 use super::driver::{Driver, TurnEngine};
 use super::history::TurnHistory;
-use super::locks::{agent_is_working, lock_if_stopped, lock_turn};
+use super::locks::{agent_is_working, lock_if_stopped, lock_turn, stopped_turns};
+use crate::change_sets::ChangeSets;
 use crate::context::RequestContext;
 use crate::goals::Goals;
 use crate::outside::dispatch::Dispatcher;
@@ -99,7 +97,8 @@ impl Recovery<'_> {
         Ok(reports)
     }
 
-    /// Frees the todos and slots of stopped turns whose executor gave no result. It runs no command.
+    /// Frees the todos and slots of stopped turns whose executor gave no result. It runs no
+    /// command.
     pub(crate) fn close_abandoned_turns(&self, goal: &Goal) -> Result<Vec<TurnReport>> {
         self.finish_stopped(goal, |_, turn| {
             turn.completed_phases.is_empty() && !matches!(turn.executor, Executor::Pack(_))

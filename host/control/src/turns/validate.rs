@@ -1,17 +1,16 @@
 //! The phase `validation`: an executor's claim becomes the host's verdict.
 
-use super::progress::CHECK_LOG;
-use crate::change_sets::not_applied;
-use crate::commands::CheckPlace;
 use loopx_kernel::pack::context::Submission;
 use loopx_kernel::result_event::ValidationStatus;
 use loopx_kernel::turn::{Candidate, Executor, ResultKind};
 use loopx_kernel::{Error, Result, safety};
-use loopx_workspace::FileView;
-use loopx_workspace::Obstacle;
+use loopx_workspace::{FileView, Obstacle};
 
 use super::driver::Driver;
 use super::execute::{candidate_in, failure_from};
+use super::progress::CHECK_LOG;
+use crate::change_sets::not_applied;
+use crate::commands::CheckPlace;
 use crate::packs::invocation::Question;
 
 impl Driver<'_> {

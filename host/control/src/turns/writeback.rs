@@ -1,18 +1,17 @@
 //! The phase `durable_writeback`: the verdict, the todo's move and the pack's proposals, in one
 //! commit.
 
-use crate::change_sets::not_applied;
 use loopx_kernel::private_text::PrivateText;
 use loopx_kernel::result_event::{ResultEvent, ValidationStatus};
-use loopx_kernel::safety;
 use loopx_kernel::safety::MAX_PROSE;
 use loopx_kernel::todo::{Move, Resume, Settlement};
 use loopx_kernel::turn::{Candidate, Executor, ResultKind, Turn};
-use loopx_kernel::{Code, Result};
+use loopx_kernel::{Code, Result, safety};
 use loopx_store::{Applied, Tx};
 
 use super::driver::{Driver, save_phase};
 use super::execute::{candidate_in, failure_from, next_turn_goes_on, unusable_result};
+use crate::change_sets::not_applied;
 use crate::packs::invocation::Question;
 use crate::todos::records::{ask_owner, check_resume, current, insert_todo};
 

@@ -6,7 +6,6 @@ use loopx_api::{Stop, TurnReport};
 use loopx_kernel::record::Record;
 use loopx_kernel::registry::Goal;
 use loopx_kernel::todo::{Board, Resume, Todo, TodoStatus};
-
 use loopx_kernel::{Code, Error, Result};
 
 use super::scheduler::{Scheduler, Task};

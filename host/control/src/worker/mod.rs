@@ -3,6 +3,7 @@
 mod ending;
 pub mod presence;
 mod scheduler;
+mod turns;
 
 use std::time::Duration;
 

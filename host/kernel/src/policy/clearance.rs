@@ -1,10 +1,10 @@
 //! Provider calls, and the proof that one is authorised.
 
-use crate::notification::Notify;
 use std::ops::Deref;
 
 use crate::actor::Owner;
 use crate::intent::{Content, Job};
+use crate::notification::Notify;
 use crate::provider::Operation;
 use crate::{EffectRef, Object};
 

@@ -1,6 +1,5 @@
 //! Effects on the host's own state: rows, results, gates and todos.
 
-use crate::todo::Board;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -16,7 +15,7 @@ use crate::record::Record;
 use crate::result_event::ValidationStatus;
 use crate::safety::{self, MAX_PROSE, clip};
 use crate::todo::{
-    DEFAULT_LEASE_SECONDS, Move, Resume, Todo, TodoStatus, Validation, ValidationKind,
+    Board, DEFAULT_LEASE_SECONDS, Move, Resume, Todo, TodoStatus, Validation, ValidationKind,
 };
 use crate::{Code, Error, GateId, Result, TodoId, nesting};
 

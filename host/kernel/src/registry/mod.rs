@@ -6,7 +6,6 @@ mod check;
 mod tests;
 mod widening;
 
-use crate::notification::Notify;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -16,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use widening::{Manifests, Widening, widenings};
 
 use crate::names::{check_id, name_of, suggestion};
+use crate::notification::Notify;
 use crate::pack::context::Contract;
 use crate::pack::limits::{Limit, Limits};
 use crate::provider::{Credential, ProviderEntry};

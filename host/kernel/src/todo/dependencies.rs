@@ -1,9 +1,9 @@
 //! Todos that wait for other todos.
 
-use crate::safety::clip;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Board, Check, Resume, Todo, TodoStatus};
+use crate::safety::clip;
 use crate::{AgentId, Error, Result, TodoId};
 
 impl Todo {

@@ -7,7 +7,6 @@ mod lifecycle;
 mod replacement;
 mod verdict;
 
-use crate::worker::Retry;
 pub use frontier::{Blocker, Board, Column, Idle, UnmetPrerequisite};
 pub use lifecycle::{DEFAULT_LEASE_SECONDS, Move};
 use schemars::JsonSchema;
@@ -16,6 +15,7 @@ pub use verdict::Settlement;
 
 use crate::record::Record;
 use crate::result_event::{EvidenceFile, ValidationStatus};
+use crate::worker::Retry;
 use crate::{AgentId, EffectRef, GateId, GoalId, Object, Time, TodoId};
 
 /// A unit of work in a goal.

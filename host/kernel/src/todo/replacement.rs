@@ -51,7 +51,8 @@ impl Board {
         let (added, mut todo) = (new.after.clone(), old.clone().with_definition_of(new));
         let refuse = |what: String| {
             let hint = format!(
-                "Ask the owner, or propose a replacement with `loopx todo supersede --todo-id {id}`."
+                "Ask the owner, or propose a replacement with `loopx todo supersede --todo-id \
+                 {id}`."
             );
             Err(Error::new(
                 Code::OwnerOnly,
@@ -102,8 +103,9 @@ impl Board {
         Ok(todo)
     }
 
-    /// Adjusts `next` to replace `old`, whose waits it takes over. It becomes a draft if it weakens a validation or deferral
-    /// that the actor may not weaken. A `next` without an id is a new todo.
+    /// Adjusts `next` to replace `old`, whose waits it takes over. It becomes a draft if it weakens
+    /// a validation or deferral that the actor may not weaken. A `next` without an id is a new
+    /// todo.
     pub fn replacement(&self, old: &Todo, mut next: Todo, actor: &Actor) -> Result<Todo> {
         let (id, is_new) = (&old.todo_id, next.todo_id.is_empty());
         let mut weakens = None;

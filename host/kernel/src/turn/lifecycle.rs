@@ -1,8 +1,7 @@
 //! The steps of a turn's life, from admission to closeout.
 
 use super::candidate::Candidate;
-use super::changes::ChangeState;
-use super::changes::WorkspaceKind;
+use super::changes::{ChangeState, WorkspaceKind};
 use super::{Executor, Phase, ResultKind, Slot, Turn};
 use crate::todo::Todo;
 use crate::{AgentId, Time, TurnId};

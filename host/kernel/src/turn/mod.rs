@@ -117,7 +117,8 @@ impl ResultKind {
                 format!("Replace the todo: `loopx todo supersede --todo-id {todo_id} --text ...`.")
             }
             Self::RepairRequired => format!(
-                "Read `loopx turn diff --turn-id {turn_id}` and mend what is named; then the owner runs `loopx todo accept --todo-id {todo_id}`."
+                "Read `loopx turn diff --turn-id {turn_id}` and mend what is named; then the \
+                 owner runs `loopx todo accept --todo-id {todo_id}`."
             ),
             Self::Conflict => {
                 format!("Run a new turn on {todo_id}. It starts from the project as it is now.")

@@ -99,6 +99,7 @@ export interface Receipt {
   content_digest?: string | null;
   job_id?: string | null;
   job_state?: JobState | null;
+  job_cause?: string | null;
   external_id?: string | null;
   error?: string | null;
 }
@@ -106,6 +107,8 @@ export interface Receipt {
 /** What a poll of a job found. */
 export interface JobReport {
   state: JobState;
+  /** Why it failed or cannot start, as one word, such as `out_of_memory`. */
+  cause?: string | null;
   exit_code?: number | null;
   workspace_created: boolean;
   artifacts: string[];
