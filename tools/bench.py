@@ -159,6 +159,23 @@ class Bench:
             project.run(add_todo(project))
         return project
 
+    def with_backlog(self, todos: int) -> Project:
+        project = self.project()
+        project.write(".loopx/registry.yaml", REGISTRY.format(enabled="false"))
+        project.write("backlog.md", "".join(f"- [ ] Part {n}\n" for n in range(todos)))
+        project.run("todo import --file backlog.md --validation-command true")
+        os.sync()
+        return project
+
+    def with_files(self, files: int, isolation: str = "") -> Project:
+        project = self.project()
+        goal = f"goals:\n  - id: g\n    write_scope: [out]\n    {isolation}\n"
+        project.write(".loopx/registry.yaml", goal)
+        for number in range(files):
+            project.write(f"src/{number // 500}/{number}.txt", "")
+        os.sync()
+        return project
+
     def row(self, name: str, work: Work, slow: Project, fast: Project) -> None:
         """Medians of `rounds` runs each, taken in turn after one that warms the caches."""
         sides = (slow, fast)
@@ -190,6 +207,40 @@ class Bench:
         self.row("A new row", new_row, *ledgers)
         self.row("`status` with the ML card", lambda _: "status", *ledgers)
 
+    def backlog(self) -> None:
+        show("Work", "10,000 open todos", "10 open todos", "Ratio", heading=True)
+        projects = self.with_backlog(10_000), self.with_backlog(10)
+        for name, work in [
+            ("A trivial turn", turn),
+            ("`status`", lambda _: "status"),
+            ("`quota should-run`", lambda _: "quota should-run"),
+            ("`todo add`", add_todo),
+        ]:
+            self.row(name, work, *projects)
+
+    def isolation(self) -> None:
+        show("A trivial turn", "First", "Second", "Ratio", heading=True)
+        small, in_place = self.with_files(10), self.with_files(10, "isolation: none")
+        self.row("Isolated, and in place", turn, small, in_place)
+        self.row("Among 200,000 files, and 10", turn, self.with_files(200_000), small)
+
+    def idle_worker(self) -> None:
+        project, seconds = self.with_backlog(10_000), 30
+        project.run("gate open --question 'Go on?'")
+        argv, quiet = [self.ours, "work"], subprocess.DEVNULL
+        with subprocess.Popen(
+            argv, cwd=project.root, env=project.env, stdout=quiet, stderr=quiet
+        ) as worker:
+            time.sleep(2)
+            before = processor_seconds(worker.pid)
+            time.sleep(seconds)
+            share = (processor_seconds(worker.pid) - before) / seconds
+            status = Path(f"/proc/{worker.pid}/status").read_text()
+            worker.terminate()
+        peak = int(status.split("VmHWM:")[1].split()[0]) / 1024
+        show("Work", "Of one core", "Memory", heading=True)
+        show("An idle worker", f"{share:.1%}", f"{peak:.0f} MiB")
+
     def calls(self, call_cost: str, component: str) -> None:
         project = self.with_ledger(1)
         argv = [call_cost, component, str(project.root)]
@@ -208,6 +259,11 @@ class Bench:
         show("The first call ever", f"{statistics.median(firsts):.2f} s", "", "")
 
 
+def processor_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def show(*cells: str, heading: bool = False) -> None:
     line = f"| {' | '.join(cells)} |"
     print(f"\n{line}\n|{' --- |' * len(cells)}" if heading else line, flush=True)
@@ -218,7 +274,7 @@ def main() -> None:
     for name in ("loopx", "peer", "call_cost", "component"):
         parser.add_argument(name)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", choices=["peer", "growth", "calls"])
+    parser.add_argument("--only", choices=["peer", "growth", "turns", "calls"])
     given = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="loopx-bench-") as scratch:
         bench = Bench(given.loopx, given.peer, Path(scratch), given.rounds)
@@ -227,6 +283,10 @@ def main() -> None:
                 bench.against_peer()
             if given.only in (None, "growth"):
                 bench.growth()
+            if given.only in (None, "turns"):
+                bench.backlog()
+                bench.isolation()
+                bench.idle_worker()
             if given.only in (None, "calls"):
                 bench.calls(given.call_cost, given.component)
         finally:

@@ -35,9 +35,9 @@ fn a_gate_is_decided_once_as_the_owner_with_the_note() {
     project.ok("gate open --question 'Ship it?'");
     let server = Server::start(&project, "--as-owner");
     let [approve, reject] = ["approve", "reject"].map(|act| server.form("/goals/g", "gate-1", act));
-    let private = server.post(&format!("{reject}&note=see+%2Fhome%2Fsomeone%2Fnotes.txt"));
+    let private = server.post(&format!("{reject}&note=use+password%3Dhunter22"));
     assert!(
-        private.status == 400 && private.body.contains("/home/someone/notes.txt"),
+        private.status == 400 && private.body.contains("not_public_safe"),
         "{}",
         private.body
     );

@@ -84,6 +84,7 @@ fn so_is_what_a_check_or_a_begun_turn_widens_or_an_executor_hides_in_an_invalid_
 #[test]
 fn an_executor_that_empties_the_registry_lifts_no_quota() {
     let project = with_slots(1);
+    project.turn_isolation_off();
     project.add_todo(PASSES);
     project.ok("turn run -- true");
     let todo = project.add_todo("--validation-command ': > .loopx/registry.yaml'");

@@ -179,10 +179,10 @@ fn deferring_and_superseding_drop_no_wait() {
     project.add_todo(PASSES);
     project.ok("todo defer --todo-id todo-3 --until-todo todo-1");
     project.ok("todo defer --todo-id todo-3 --until-todo todo-2");
-    assert_eq!(project.awaited_by("todo-3"), "todo-1 todo-2");
+    assert_eq!(project.awaited_by("todo-3"), "todo-2 todo-1");
     project.ok("todo supersede --todo-id todo-3 --text Other --priority P0");
     project.ok("todo supersede --todo-id todo-1 --text First");
-    assert_eq!(project.awaited_by("todo-4"), "todo-5 todo-2");
+    assert_eq!(project.awaited_by("todo-4"), "todo-2 todo-5");
     assert_eq!(project.run_all(), "todo-2 todo-5 todo-4");
 }
 

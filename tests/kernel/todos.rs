@@ -84,7 +84,7 @@ fn bad_input_is_refused_with_a_way_on() {
     for (line, code) in [
         ("todo add --text ' '", "invalid_argument"),
         (
-            "todo add --text 'Read /home/ann/secret.txt'",
+            "todo add --text 'Log in with password=hunter22'",
             "not_public_safe",
         ),
         ("todo add --text x --priority P9", "usage"),
@@ -261,8 +261,12 @@ fn superseding_never_leaves_two_todos_waiting_for_each_other() {
     (0..2).for_each(|_| drop(project.add_todo(PASSES)));
     project.ok("todo defer --todo-id todo-2 --until-todo todo-1");
     project.ok("todo defer --todo-id todo-3 --until-todo todo-2");
-    project.ok("todo supersede --todo-id todo-1 --successor todo-3");
-    assert_eq!(project.ok("quota should-run")["todo_id"], "todo-2");
+    let refusal = project.refused(
+        "todo supersede --todo-id todo-1 --successor todo-3",
+        "invalid_argument",
+    );
+    says(&refusal, "todo-2 -> todo-3 -> todo-2");
+    assert_eq!(project.ok("quota should-run")["todo_id"], "todo-1");
 }
 
 #[test]

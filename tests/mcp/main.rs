@@ -252,7 +252,7 @@ fn each_tool_stands_alone_with_a_title_and_annotations() {
     );
     assert_eq!(
         described["schema"]["properties"]["goal_id"]["description"],
-        "Without it nothing is written"
+        "The goal to record it in. Without it nothing is written"
     );
 
     assert_eq!(client.call("pack", json!({})), project.ok("pack list"));

@@ -325,21 +325,19 @@ fn a_restore_follows_no_link_out_of_the_folder() {
 fn a_running_turn_allows_a_backup_and_refuses_a_restore() {
     let project = Project::with(PLAIN);
     let todo = project.add_todo("--validation-command true");
-    let script =
-        "mkdir out; $LOOPX state export --file out/b; until [ -e out/go ]; do sleep 0.05; done";
+    let script = "touch $OUTSIDE/began; until [ -e $OUTSIDE/go ]; do sleep 0.05; done";
     let mut turn = project.command(&format!("turn run -- sh -c '{script}'"));
     let turn = turn.stdout(std::process::Stdio::piped()).spawn().unwrap();
-    crate::support::eventually("the backup was made", || {
-        project.root.join("out/b").exists()
-    });
-    let refusal = project.call("state import --file out/b --as-owner");
+    crate::support::eventually("the turn began", || project.root.join("../began").exists());
+    project.ok("state export --file ../b");
+    let refusal = project.call("state import --file ../b --as-owner");
     assert!(
         refusal
             .to_string()
             .contains("another loopx is using this project"),
         "{refusal}"
     );
-    project.write("out/go", "");
+    project.write("../go", "");
     assert!(turn.wait_with_output().unwrap().status.success());
     assert_eq!(project.todo(&todo)["status"], "done");
 }

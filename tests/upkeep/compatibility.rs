@@ -74,8 +74,39 @@ fn a_store_of_format_1_opens_and_its_work_goes_on() {
 }
 
 #[test]
-fn a_study_and_its_requests_of_format_1_go_on() {
-    let project = restored("format-1", "study.backup");
+fn a_store_of_format_2_keeps_its_tickets_and_an_unapplied_change_set() {
+    let project = restored("format-2", "project.backup");
+    let run = |line| ok_then(&project, line);
+    let ticket = run("todo show --todo-id todo-4");
+    assert_eq!(
+        ticket["todo"]["text"],
+        "Read the ticket\nSee https://example.org/7"
+    );
+    assert_eq!(
+        column(&ticket["waits_for"], "todo_id"),
+        ["todo-2", "todo-3"]
+    );
+
+    run("turn resume");
+    assert_eq!(project.read("out/late.md"), "Late\n");
+    run("gate approve --gate-id gate-2 --as-owner");
+    assert_eq!(
+        column(&run("turn run --until-idle -- true")["turns"], "todo_id"),
+        ["todo-2", "todo-4"]
+    );
+    project.install("outbox");
+    run("doctor");
+}
+
+#[test]
+fn a_study_and_its_requests_of_each_format_go_on() {
+    ["format-1", "format-2"]
+        .into_iter()
+        .for_each(go_on_with_study);
+}
+
+fn go_on_with_study(format: &str) {
+    let project = restored(format, "study.backup");
     let run = |line: &str| ok_then(&project, line);
     let ml = |command: &str| run(&format!("ml-experiment {command} --goal-id digits"));
     assert_eq!(ml("runs")["run_count"], 15);

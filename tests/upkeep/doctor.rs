@@ -79,10 +79,10 @@ fn a_sound_project_passes_and_a_fresh_clone_gets_no_files() {
         "writes",
         "backup",
     ];
-    assert_eq!(
-        statuses(&project.ok("doctor")),
-        parts.map(|part| format!("{part} ok"))
-    );
+    let mut seen = statuses(&project.ok("doctor"));
+    // It warns on a system without overlays.
+    assert!(seen.remove(7).starts_with("isolation"));
+    assert_eq!(seen, parts.map(|part| format!("{part} ok")));
     assert_eq!(in_project(), before);
     mend(&Project::empty(), "registry", "there is no");
 }
@@ -95,7 +95,7 @@ fn a_broken_part_hides_only_those_that_need_it() {
     let seen = statuses(&project.refused("doctor", "check_failed")).join(", ");
     assert!(
         seen.contains(
-            "store ok, authority skipped, content ok, pins skipped, providers skipped, projections ok"
+            "store ok, authority skipped, content ok, pins skipped, providers skipped, isolation skipped, projections ok"
         ),
         "{seen}"
     );

@@ -114,7 +114,7 @@ fn arguments_that_are_too_long_or_too_many() {
         "160",
     );
     project.capped_refusal(
-        &format!("todo add --text '{long}'"),
+        &format!("todo add --text x --input k='{long}'"),
         "limit_exceeded",
         "2000",
     );

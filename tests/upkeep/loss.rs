@@ -118,7 +118,7 @@ fn a_renamed_project_goes_on_and_its_old_place_is_not_made_again() {
 
 #[test]
 fn nothing_is_acknowledged_into_a_store_that_was_swapped() {
-    let project = Project::with(PLAIN);
+    let project = Project::with(&format!("{PLAIN}    isolation: none\n"));
     project.add_todo("--validation-command true");
     let swap = "cp -a .loopx ../stash && rm -r .loopx && mv ../stash .loopx";
     let refusal = project.refused(

@@ -52,6 +52,11 @@ fn command_of(program: AgentProgram) -> &'static [&'static str] {
             "--sandbox",
             "workspace-write",
             "--skip-git-repo-check",
+            // Without these, its commands could neither reach nor find `loopx`.
+            "--config",
+            "sandbox_workspace_write.network_access=true",
+            "--config",
+            "allow_login_shell=false",
             "-",
         ],
         AgentProgram::Gemini => &[

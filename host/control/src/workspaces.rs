@@ -15,17 +15,9 @@ use crate::host::Host;
 use crate::registry::source::RegistrySource;
 
 /// What stays writable outside the project: temporary folders, and tools' usual homes.
-const WRITABLE: [&str; 9] = [
-    "/tmp",
-    "/dev/shm",
-    "~/.cache",
-    "~/.cargo",
-    "~/.npm",
-    "~/.claude",
-    "~/.claude.json",
-    "~/.codex",
-    "~/.gemini",
-];
+const WRITABLE: [&str; 4] = ["/tmp", "/dev/shm", "~/.cache", "~/.claude.json"];
+/// The programs whose `~/.NAME` stays writable too.
+const TOOLS: [&str; 5] = ["cargo", "npm", "claude", "codex", "gemini"];
 /// The variables that move those.
 const WRITABLE_VARIABLES: [&str; 6] = [
     "TMPDIR",
@@ -104,6 +96,21 @@ impl Workspaces<'_> {
             .into_iter()
             .chain(sandbox.writable.iter().map(String::as_str))
             .filter_map(path_of);
+        let homes = TOOLS.into_iter().filter_map(|tool| {
+            let home = path_of(&format!("~/.{tool}"))?;
+            let is_own = || {
+                command
+                    .argv
+                    .first()
+                    .is_some_and(|program| Path::new(program).ends_with(tool))
+            };
+            // A tool that has never run could not make its home from inside.
+            if !home.exists() && (is_own() || loopx_os::find_program(tool, request.tree).is_some())
+            {
+                loopx_os::create_private_dir(&home).ok();
+            }
+            Some(home)
+        });
         let moved = WRITABLE_VARIABLES
             .into_iter()
             .filter_map(env::var_os)
@@ -125,7 +132,7 @@ impl Workspaces<'_> {
                 .chain(credential_in_state.map(Into::into))
                 .collect(),
             hidden,
-            writable: named.chain(moved).collect(),
+            writable: named.chain(homes).chain(moved).collect(),
             keeps_network: sandbox.network != Some(false),
             needs_namespaces: sandbox.restricts(),
             agent_id,

@@ -138,8 +138,12 @@ impl Store {
         if format < FORMAT_VERSION {
             // SQLite does not wait for a lock while it switches to WAL.
             let _lock = Lock::wait(&folder.join(CREATION_LOCK))?;
-            store.batch("PRAGMA journal_mode = WAL")?;
-            store.migrate(MIGRATIONS)?;
+            // Whoever was first may be writing by now, and waiting for a lock that the caller
+            // holds.
+            if store.format_version()? < FORMAT_VERSION {
+                store.batch("PRAGMA journal_mode = WAL")?;
+                store.migrate(MIGRATIONS)?;
+            }
         }
         store.files = files_in(folder);
         Ok(store)

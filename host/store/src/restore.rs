@@ -18,6 +18,7 @@ pub const REGISTRY: &str = "registry.yaml";
 /// Providers' records of their writes. They may be newer than a backup, so a restore only adds.
 pub const EFFECTS: &str = "local/effects";
 pub const TURNS: &str = "local/turns";
+pub const CHANGE_SETS: &str = "local/changes";
 pub const MESSAGES: &str = "local/messages";
 
 const DRAFT: &str = "restore-draft";

@@ -41,6 +41,19 @@ fn loopx_inside_works_for_the_turns_agent_and_nobody_else() {
 }
 
 #[test]
+fn a_tool_that_has_never_run_can_write_in_its_home() {
+    in_each_confinement(|project| {
+        // Unlike the project's, this folder is not under /tmp.
+        let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        std::os::unix::fs::symlink("/bin/sh", project.root.join("codex")).unwrap();
+        project.add_todo(PASSES);
+        let line = "turn run -- ./codex -c 'touch ~/.codex/log'";
+        let reply = project.call_with("HOME", home.path().to_str().unwrap(), line);
+        assert!(home.path().join(".codex/log").exists(), "{reply}");
+    });
+}
+
+#[test]
 fn a_pack_that_is_called_inside_reads_and_writes_the_workspace() {
     for refuse in [None, Some("overlay"), Some("namespaces")] {
         let project = project_refusing(refuse);
@@ -48,7 +61,7 @@ fn a_pack_that_is_called_inside_reads_and_writes_the_workspace() {
         let body = r#"
             cd out; echo '{"auc": 0.81}' > new1.json
             ln -s "$PWD/new1.json" linked.json
-            loopx --format json ml-experiment ingest --goal-id g --experiment-id e --arm wide --metric auc --split eval --higher-is-better --file linked.json > said
+            loopx --format json ml-experiment ingest --goal-id g --experiment-id e --arm wide --metric auc --split eval --file linked.json > said
             loopx ml-experiment hypothesis --hypothesis-id wider --mechanism-family capacity --ledger-path own.jsonl
             test -s own.jsonl; false"#;
         project.work("host_failure", "t1", body);

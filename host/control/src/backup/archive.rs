@@ -13,6 +13,11 @@ const VERSION: u32 = 1;
 const END: &str = "end ";
 const MAX_LINE_BYTES: u64 = 512;
 
+/// Whether a name fits in one line, after a file's size.
+pub fn can_name(name: &str) -> bool {
+    name.len() as u64 + 22 <= MAX_LINE_BYTES && !name.contains(char::is_control)
+}
+
 /// Hashes what passes through it.
 struct Hashing<'a, W> {
     out: W,

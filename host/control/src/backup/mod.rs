@@ -17,7 +17,7 @@ use loopx_kernel::names::is_id;
 use loopx_kernel::record::Record;
 use loopx_kernel::turn::Turn;
 use loopx_kernel::{AgentId, Code, Error, Result, digest};
-use loopx_store::restore::{EFFECTS, MESSAGES, REGISTRY, TURNS};
+use loopx_store::restore::{CHANGE_SETS, EFFECTS, MESSAGES, REGISTRY, TURNS};
 use loopx_store::{Store, files};
 
 use self::last_seen::StoreWatch;
@@ -40,6 +40,11 @@ fn belongs_in_backup(name: &str) -> bool {
                 && file != "lock"
                 && !file.ends_with(".log")
                 && !file.ends_with(".part")
+        }
+        ["local", "changes", id, "changes.json"] => is_id(id),
+        ["local", "changes", id, "new" | "old", ref path @ ..] => {
+            let is_plain = |part: &&str| !["", ".", ".."].contains(part);
+            is_id(id) && !path.is_empty() && path.iter().all(is_plain) && archive::can_name(name)
         }
         _ => false,
     }
@@ -107,6 +112,7 @@ fn write_backup(folder: &Path, registry: &Path, path: &Path) -> Result<(Backup, 
             add(REGISTRY, open(registry)?)?;
             for part in [
                 unfinished::<Turn>(&store, TURNS)?,
+                unfinished::<Turn>(&store, CHANGE_SETS)?,
                 unfinished::<Message>(&store, MESSAGES)?,
             ]
             .concat()

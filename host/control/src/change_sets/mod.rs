@@ -87,7 +87,8 @@ impl ChangeSets<'_> {
             Error::new(
                 Code::NotFound,
                 message,
-                "A finished todo's are kept for 14 days, and a backup has none.",
+                "A finished todo's are kept for 14 days, and a backup has only those of \
+                 unfinished turns.",
             )
         })
     }

@@ -186,7 +186,8 @@ impl Board {
         {
             let mut waiter = waiter.clone();
             if let Some(next) = next {
-                self.check_no_cycle(&waiter.todo_id, next.awaited())?;
+                // A new todo is not on the board yet, so its own waits stand for it.
+                self.check_no_cycle(&waiter.todo_id, next.awaited().chain([&next.todo_id]))?;
                 waiter.after.retain(|id| {
                     *id != next.todo_id || waiter.resume == Some(Resume::Todo(old.clone()))
                 });
