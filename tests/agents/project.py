@@ -24,6 +24,8 @@ class ProjectTest(unittest.TestCase):
             "HOME": str(self.home),
             "PATH": os.environ["PATH"],
             "LANG": "C.UTF-8",
+            # Not the default, so that a client which drops variables is noticed.
+            "XDG_STATE_HOME": str(self.home / "state"),
         }
         self.execute("git", "init", "--quiet")
         self.loopx("init")

@@ -127,13 +127,20 @@ class ClientTest(AgentTest):
     def start_thread(self, prompt: str) -> str:
         """Returns the new thread's id."""
 
-    def test_works_a_ticket_through_mcp(self) -> None:
-        def reply_in(request: Request) -> Json:
-            output = request.tool_output()
-            self.assertIn('"ok":true', output)
-            reply: Json = json.loads(output[output.index("{") :])
-            return reply
+    def reply_in(self, request: Request) -> Json:
+        output = request.tool_output()
+        self.assertIn('"ok":true', output)
+        reply: Json = json.loads(output[output.index("{") :])
+        return reply
 
+    def add_executor(self, name: str, command: list[str]) -> None:
+        with (self.root / ".loopx/registry.yaml").open("a") as registry:
+            registry.write(
+                f"executors:\n  {name}: {{command: {json.dumps(command)}}}\n"
+            )
+        self.loopx(f"provider install {name} --as-owner")
+
+    def test_works_a_ticket_through_mcp(self) -> None:
         requests = self.model.script(
             self.tool("quota_should_run"),
             self.tool("turn_begin", turn_id="mcp-1", todo_id=""),
@@ -143,20 +150,36 @@ class ClientTest(AgentTest):
         )
         self.run_with_mcp("Work on the next todo.")
         _, advice, begun, _, submitted = requests
-        self.assertTrue(reply_in(advice)["should_run"])
-        self.assertEqual(reply_in(begun)["input"]["text"], TICKET)
-        turn = reply_in(submitted)["turn"]
+        self.assertTrue(self.reply_in(advice)["should_run"])
+        self.assertEqual(self.reply_in(begun)["input"]["text"], TICKET)
+        turn = self.reply_in(submitted)["turn"]
         self.assertEqual(turn["result_kind"], "validated_completion")
         self.assertEqual(self.todo_status(), "done")
+
+    def test_waits_for_an_executor_through_mcp(self) -> None:
+        """`turn_run` is marked destructive, and needs the install, which a variable locates."""
+        wait = "until [ -e ~/go ]; do sleep 0.1; done; echo Hello >src/greeting.txt"
+        self.add_executor("fixer", ["sh", "-c", wait])
+
+        def release_and_ask_again(request: Request) -> Reply:
+            (self.home / "go").touch()
+            turn_id = self.reply_in(request)["turn"]["turn_id"]
+            return self.tool("turn_run", turn_id=turn_id)
+
+        start = self.tool("turn_run", executor="fixer", wait_seconds=1)
+        requests = self.model.script(start, release_and_ask_again, "Done.")
+        self.run_with_mcp("Have the fixer do the next todo.")
+        self.assertTrue(self.reply_in(requests[1])["running"])
+        turn = self.reply_in(requests[2])["turn"]
+        self.assertEqual(turn["result_kind"], "validated_completion")
+        self.assertEqual(self.greeting.read_text(), "Hello\n")
 
     def test_answers_a_request_in_a_resumed_conversation(self) -> None:
         question, answer = "Which colour is the shop's door?", "We chose teal."
         self.model.script(answer)
         thread = self.start_thread(question)
-        with (self.root / ".loopx/registry.yaml").open("a") as registry:
-            registry.write(f"executors:\n  resume: {{command: {self.resume}}}\n")
+        self.add_executor("resume", self.resume.split())
         for words in [
-            "provider install resume",
             f"conversation add --conversation-id design --thread-id {thread} --executor resume",
             "conversation grant --from shop/a1 --to conversation:design",
         ]:
@@ -174,12 +197,13 @@ class ClientTest(AgentTest):
         for text in [question, answer, json.dumps(brief)]:
             self.assertTrue(requests[0].contains(text), text)
         read = self.loopx("inbox read --agent-id a1 --request-id request-1")["request"]
-        self.assertEqual({key: read[key] for key in decision}, decision)
+        self.assertEqual(read["conclusion"]["decision"], "adopt")
+        self.assertEqual(read["conclusion"]["text"], "Paint the sign teal.")
 
 
 class Codex(ClientTest):
     program, api = "codex", OpenAi()
-    resume = '[codex, exec, resume, "{thread_id}", "-"]'
+    resume = "codex exec resume --skip-git-repo-check {thread_id} -"
 
     def configure(self) -> None:
         config = f"""\
@@ -210,7 +234,7 @@ model_providers.scripted = {{name = "Scripted", base_url = "{self.model.url}/v1"
 
 class Claude(ClientTest):
     program, api = "claude", Anthropic()
-    resume = '[claude, --print, --resume, "{thread_id}"]'
+    resume = "claude --print --resume {thread_id}"
 
     def configure(self) -> None:
         self.env |= {
