@@ -157,7 +157,7 @@ class ClientTest(AgentTest):
         self.assertEqual(self.todo_status(), "done")
 
     def test_waits_for_an_executor_through_mcp(self) -> None:
-        """`turn_run` is marked destructive, and needs the install, which a variable locates."""
+        # `turn_run` is marked destructive, so a client would usually ask before it.
         wait = "until [ -e ~/go ]; do sleep 0.1; done; echo Hello >src/greeting.txt"
         self.add_executor("fixer", ["sh", "-c", wait])
 
