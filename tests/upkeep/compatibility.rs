@@ -95,6 +95,8 @@ fn a_store_of_format_2_keeps_its_tickets_and_an_unapplied_change_set() {
         ["todo-2", "todo-4"]
     );
     project.install("outbox");
+    // The backup has a pin, and not its component.
+    run("registry accept --as-owner");
     run("doctor");
 }
 
