@@ -276,7 +276,9 @@ fn an_import_is_whole_or_nothing_and_adds_an_item_once() {
 fn a_checklists_item_waits_for_those_nested_in_it() {
     let project = Project::with(PLAIN);
     let list = "# Plan\n\n- [ ] Ship\n  to https://example.org\n  - [x] Design\n  - [ ] Build\n- [ ] Tell\n";
-    assert_eq!(project.import(list)["ticked_count"], 1);
+    let first = project.import(&format!("{list}- [] Ask\n").replace('\n', "\r"));
+    assert_eq!(first["ticked_count"], 1);
+    says(&first["warnings"], "from line 8");
     assert_eq!(
         project.import(&list.replace("[ ] Tell", "[x] Tell"))["added"],
         json!([])

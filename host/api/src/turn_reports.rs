@@ -53,7 +53,7 @@ impl RunReply {
 #[serde(untagged)]
 pub enum ResumeReply {
     /// A turn was named.
-    One(TurnReply),
+    One(Box<TurnReply>),
     /// Each turn that had stopped.
     All { turns: Vec<TurnReport> },
 }

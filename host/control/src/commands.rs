@@ -332,7 +332,14 @@ impl Commands<'_> {
 
     /// Why commands cannot have an overlay here, if they cannot. It runs one that does nothing.
     pub(crate) fn probe_overlay(&self) -> Result<Option<String>> {
-        let (scratch, _lock) = self.scratch_folder()?;
+        // It is made where a turn's would be, unless that gave a fresh clone its first files.
+        let local = self.context.local().0;
+        let parent = if os::can_write_in(&local) {
+            local
+        } else {
+            std::env::temp_dir()
+        };
+        let scratch = TempDir::new_in(&parent).doing("write", &parent)?;
         let run = &mut Run {
             agent_id: &OPERATOR.into(),
             env: &[],

@@ -118,7 +118,6 @@ pub(super) fn providers(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<
     Ok(format!("{} ready", reports.len()))
 }
 pub(super) fn isolation(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
-    doctor.storage.stores.keep_out_of_git()?;
     if let Some(why) = doctor.commands.probe_overlay()? {
         let message = format!(
             "commands run in a copy of the project, not an overlay, because {why}. Without \

@@ -25,7 +25,7 @@ struct Span {
     nested: Vec<Range<usize>>,
 }
 
-pub(super) fn items(source: &str) -> Vec<Item> {
+fn spans(source: &str) -> Vec<Span> {
     // For each list item that is open: its range, and its index if it has a box.
     let mut open: Vec<(Range<usize>, Option<usize>)> = Vec::new();
     let mut spans: Vec<Span> = Vec::new();
@@ -53,6 +53,10 @@ pub(super) fn items(source: &str) -> Vec<Item> {
             _ => {}
         }
     }
+    spans
+}
+
+pub(super) fn items(source: &str) -> Vec<Item> {
     let (mut line, mut counted) = (1, 0);
     let item = |span: Span| {
         line += source[counted..span.marker.start].matches('\n').count();
@@ -64,7 +68,31 @@ pub(super) fn items(source: &str) -> Vec<Item> {
             parent: span.parent,
         }
     };
-    spans.into_iter().map(item).collect()
+    spans(source).into_iter().map(item).collect()
+}
+
+/// The numbers of the lines that are in no item, though they have a bullet or an empty box.
+pub(super) fn near_misses(source: &str) -> Vec<usize> {
+    let mut ranges = spans(source)
+        .into_iter()
+        .filter(|span| span.parent.is_none())
+        .map(|span| span.whole)
+        .peekable();
+    let (mut missed, mut end) = (Vec::new(), 0);
+    for (index, line) in source.split_inclusive('\n').enumerate() {
+        let start = end + (line.len() - line.trim_start().len());
+        end += line.len();
+        while ranges.next_if(|range| range.end <= start).is_some() {}
+        let has_bullet = ["- ", "* ", "+ ", "-[", "*["]
+            .iter()
+            .any(|bullet| line.trim_start().starts_with(bullet));
+        if (has_bullet || line.contains("[ ]"))
+            && ranges.peek().is_none_or(|range| range.start >= end)
+        {
+            missed.push(index + 1);
+        }
+    }
+    missed
 }
 
 fn text_of(source: &str, span: &Span) -> String {
@@ -115,6 +143,10 @@ mod tests {
             item(14, false, "Tell", None),
         ];
         assert_eq!(items(source), expected);
+        assert_eq!(
+            near_misses(&format!("{source}- [] Ask\n\n[ ] Pay\n")),
+            [15, 16, 18]
+        );
         assert_eq!(items(&source.replace('\n', "\r\n")), expected);
     }
 }

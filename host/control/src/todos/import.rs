@@ -217,9 +217,17 @@ impl TodoImport<'_> {
             ));
         }
         let goal = self.goals.goal(goal_id.as_ref())?;
+        let content = content.replace("\r\n", "\n").replace('\r', "\n");
         let (items, ticked_count) = if content.trim_start().starts_with('{') {
             (json_items(&content, &defaults)?, 0)
         } else {
+            if let missed @ [first, ..] = &checklist::near_misses(&content)[..] {
+                let count = missed.len();
+                self.context.warn(format!(
+                    "{count} line(s), from line {first} on, look like items and were left out; \
+                     start an item with `- [ ]`"
+                ));
+            }
             checklist_items(&content, &defaults)
         };
         if items.len() + ticked_count == 0 {

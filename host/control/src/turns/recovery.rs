@@ -167,6 +167,6 @@ impl Recovery<'_> {
         // Read it again, as it may have gone on while another process held the lock.
         let mut driver = self.engine.driver(self.storage.store()?.get(&turn_id)?)?;
         driver.abandon_if_lapsed()?;
-        Ok(ResumeReply::One(driver.drive()?.into()))
+        Ok(ResumeReply::One(Box::new(driver.drive()?.into())))
     }
 }

@@ -361,5 +361,5 @@ fn a_failed_job_is_named_with_its_cause() {
     }
     let words = "baseline seed 2 (its job failed: out_of_memory";
     let observed = lab.host.command("observe", json!({})).unwrap().output;
-    says(&json!(observed).to_string(), words);
+    says(json!(observed).to_string(), words);
 }
