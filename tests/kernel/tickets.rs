@@ -372,3 +372,69 @@ fn an_agent_program_gets_a_prompt_and_must_give_a_result() {
     );
     project.ends_in("validated_completion", "turn run --executor agent");
 }
+
+#[test]
+fn a_turns_question_and_successor_have_private_bodies_too() {
+    let project = with_todo();
+    let body = "\\n\\nA body with /srv/app/x.py";
+    let run = |kind: &str, field: &str| {
+        project.write(
+            "../result",
+            format!(r#"{{"result_kind": "{kind}", "{field}": "Title{body}"}}"#),
+        );
+        project.ends_in(kind, "turn run -- sh -c 'cat $OUTSIDE/result'");
+        for line in ["status", "handoff", "todo list", "log"] {
+            assert!(!project.ok(line).to_string().contains("A body"), "{line}");
+        }
+    };
+    run("user_action_required", "summary");
+    says(&project.ok("gate list"), body);
+    project.approve();
+    run("validated_completion", "successor_text");
+    says(&project.show("todo-2")["todo"]["text"], body);
+}
+
+#[test]
+fn a_deferral_outlasts_a_review() {
+    let project = with_todo();
+    project.add_todo(&format!("{PASSES} --after todo-1"));
+    project.add_todo(PASSES);
+    project.ok("todo defer --todo-id todo-2 --until 30d");
+    project.ok("todo defer --todo-id todo-3 --until-todo todo-2");
+    project.ok("todo supersede --todo-id todo-1 --agent-id a1");
+    project.ok("gate open --todo-id todo-3 --question 'Sure?'");
+    project.ok("gate reject --gate-id gate-1 --as-owner");
+    project.ok("todo accept --todo-id todo-2 todo-3 --as-owner");
+    assert_eq!(project.listed("--status deferred"), "todo-2 todo-3");
+}
+
+#[test]
+fn a_new_wait_for_a_replaced_todo_is_one_for_its_replacement() {
+    let project = Project::with(PLAIN);
+    project.import(r#"{"id": "A", "text": "One"}"#);
+    project.ok("todo supersede --todo-id todo-1 --text Again");
+    project.import(r#"{"text": "Two", "after": ["A"]}"#);
+    project.add_todo("--after todo-1");
+    assert_eq!(
+        ["todo-3", "todo-4"].map(|id| project.awaited_by(id)),
+        ["todo-2"; 2]
+    );
+}
+
+#[test]
+fn an_undo_makes_no_cycle() {
+    let project = with_todo();
+    project.add_todo(&format!("{PASSES} --after todo-1"));
+    project.add_todo(&format!("{PASSES} --after todo-2"));
+    for id in ["t1", "t2"] {
+        project.ok(&format!(
+            "turn run --turn-id {id} -- sh -c 'mkdir -p out; touch out/{id}'"
+        ));
+    }
+    project.ok("turn undo --turn-id t1 --as-owner");
+    project.ok("todo edit --todo-id todo-1 --after todo-3");
+    says(
+        &project.refused("turn undo --turn-id t2 --as-owner", "invalid_argument"),
+        "todo-2 -> todo-1 -> todo-3 -> todo-2",
+    );
+}

@@ -109,8 +109,8 @@ impl Completed {
                 .to_lowercase()
                 .contains("read-only file system"))
         .then_some(
-            "It tried to write outside the project; a named entry can allow that with \
-             `sandbox.writable`",
+            "It tried to write to a read-only path; outside the project, a named entry can allow \
+             that with `sandbox.writable`",
         )
     }
 

@@ -212,13 +212,15 @@ impl Notifications<'_> {
         // A rolling window runs out again with each slot that comes free, so once a window is
         // enough.
         let quota = self.storage.quota_use(goal)?;
-        let key = format!(
-            "quota {}",
-            (board.now.millis() as f64 / 3_600_000.0 / quota.window_hours) as i64
-        );
+        let window_seconds = (quota.window_hours * 3_600.0) as u64;
+        let told_at = outbox
+            .known_key("quota ")
+            .and_then(|time| time.parse::<Time>().ok());
+        let told_at = told_at.filter(|at| board.now < at.plus_seconds(window_seconds));
+        let key = format!("quota {}", told_at.unwrap_or(board.now));
         let has_run_out = quota.slots.is_some_and(|slots| quota.spent_slots >= slots)
             && !board.frontier(None, &[]).is_empty();
-        if has_run_out || outbox.knows(&key) {
+        if has_run_out || told_at.is_some() {
             let next = quota
                 .next_slot_at
                 .map_or(String::new(), |at| format!(" A slot comes free at {at}."));
@@ -315,6 +317,13 @@ impl Notifications<'_> {
             size: text.len() as u64,
             digest: self.context.local().keep(text.as_bytes())?,
         };
+        let kind = self
+            .registry
+            .current()?
+            .providers
+            .get(&notify.provider)
+            .map(|entry| entry.kind);
+        let is_mail = kind == Some(loopx_kernel::provider::ProviderKind::Smtp);
         let call = Cleared::notification(notify, &message.id, content);
         self.providers
             .with_provider(&notify.provider, ProviderState::Enabled, |provider| {
@@ -330,6 +339,10 @@ impl Notifications<'_> {
                 }
                 match provider.write(&call) {
                     Outcome::Done { .. } => Ok("was sent"),
+                    // Every other channel can tell a repeat by its id.
+                    Outcome::Unknown(_) if is_mail => {
+                        Ok("was not confirmed, and may not have arrived")
+                    }
                     Outcome::Failed(why) | Outcome::Unknown(why) => Err(why),
                 }
             })

@@ -1,10 +1,13 @@
 //! Stores and finds the whole texts behind public titles.
 
-use loopx_kernel::Result;
 use loopx_kernel::gate::Gate;
-use loopx_kernel::private_text::{PrivateText, Slot};
+use loopx_kernel::private_text::{PrivateText, Slot, title_of};
+use loopx_kernel::safety::Secrets;
 use loopx_kernel::todo::Todo;
+use loopx_kernel::turn::{Candidate, ResultKind};
+use loopx_kernel::{Result, safety};
 use loopx_store::{Store, Tx};
+use serde_json::{Value, json};
 
 /// Stores a todo's text, unless its title says it all.
 pub(crate) fn save_text(tx: &Tx<'_>, text: Option<&PrivateText>) -> Result<()> {
@@ -12,6 +15,19 @@ pub(crate) fn save_text(tx: &Tx<'_>, text: Option<&PrivateText>) -> Result<()> {
         Some(text) if tx.find::<PrivateText>(&text.id)?.is_none() => tx.put(text),
         _ => Ok(()),
     }
+}
+
+/// Takes the question or the successor's text out of an executor's result, and leaves its title.
+pub(crate) fn take_private_text(result: &mut Value, secrets: &Secrets) -> Option<String> {
+    let is_question = result[Candidate::FIELD] == json!(ResultKind::UserActionRequired);
+    let field = result.get_mut(if is_question {
+        "summary"
+    } else {
+        "successor_text"
+    })?;
+    let whole = safety::hide_credentials(&secrets.redact(field.as_str()?));
+    *field = title_of(&whole).into();
+    Some(whole)
 }
 
 /// The todo's text, as its author wrote it.

@@ -108,9 +108,9 @@ impl Outbox {
         }
     }
 
-    /// Whether a notice with this key was queued, and was still the case at the last update.
-    pub fn knows(&self, key: &str) -> bool {
-        self.known.contains(key)
+    /// The rest of a key that starts so, if its notice was still the case at the last update.
+    pub fn known_key(&self, prefix: &str) -> Option<&str> {
+        self.known.iter().find_map(|key| key.strip_prefix(prefix))
     }
 
     /// The time from which there is something to send, if there is.

@@ -24,6 +24,9 @@ pub struct Retry {
     pub failures: u32,
     /// Those that failed, or waited for nothing.
     pub attempts: u32,
+    /// Whether the executor itself failed in the last of them.
+    #[serde(default)]
+    pub executor_failed: bool,
     /// No unattended turn starts before this.
     pub at: Time,
 }
@@ -132,7 +135,7 @@ pub fn after_attempt(
     let earlier = todo.retry.unwrap_or_default();
     let failures = match attempt {
         Attempt::Void => return todo.retry,
-        Attempt::ExecutorFailed => health.count_failure(&todo.todo_id, earlier.failures, now),
+        Attempt::ExecutorFailed => health.count_failure(&todo.todo_id, earlier, now),
         Attempt::Failed => earlier.failures + 1,
         Attempt::Idle | Attempt::Useful => 0,
     };
@@ -143,6 +146,7 @@ pub fn after_attempt(
     (attempt != Attempt::Useful).then(|| Retry {
         failures,
         attempts,
+        executor_failed: attempt == Attempt::ExecutorFailed,
         at: now.plus_seconds(back_off_seconds(attempts)),
     })
 }
@@ -165,9 +169,10 @@ impl ExecutorHealth {
 
     /// Gives the todo's new number of failures. Those of an executor that seems broken do not
     /// count against the todo.
-    fn count_failure(&mut self, todo_id: &TodoId, failures: u32, now: Time) -> u32 {
-        // A todo that failed before the executor last worked says nothing about the executor.
-        if failures == 0 {
+    fn count_failure(&mut self, todo_id: &TodoId, earlier: Retry, now: Time) -> u32 {
+        let failures = earlier.failures;
+        // A todo that broke the executor before that last worked says nothing about the executor.
+        if !earlier.executor_failed {
             self.failing.insert(todo_id.clone());
         }
         let is_last_try = failures + 1 >= MAX_FAILURES && self.failing.contains(todo_id);
@@ -245,6 +250,25 @@ mod tests {
                 "{failures:?}"
             );
         }
+    }
+
+    #[test]
+    fn earlier_failed_checks_do_not_hide_a_broken_executor() {
+        let attempts = (0..70).map(|n| {
+            (
+                n % 7,
+                if n < 7 {
+                    Attempt::Failed
+                } else {
+                    Attempt::ExecutorFailed
+                },
+            )
+        });
+        let (failures, health) = after(&Vec::from_iter(attempts));
+        assert!(
+            health.suspensions > 0 && failures.iter().all(|it| *it < MAX_FAILURES),
+            "{failures:?}"
+        );
     }
 
     #[test]

@@ -144,7 +144,10 @@ fn start(spec: &Spec) -> Result<Group> {
 /// The error for a command that could not be started.
 pub fn not_started(argv: &[String], cause: &io::Error) -> Error {
     let hint = match cause.kind() {
-        io::ErrorKind::NotFound => "Install the program, or correct its name or PATH.",
+        io::ErrorKind::NotFound => {
+            "Install the program, or correct its name or PATH. A relative path starts at the \
+             project's root."
+        }
         io::ErrorKind::PermissionDenied => "Make the program executable.",
         _ => "Mend the cause, then run the command again.",
     };

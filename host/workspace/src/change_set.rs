@@ -118,6 +118,21 @@ impl ChangeSet {
             .collect()
     }
 
+    /// Whether the project has changed each path that fails the turn. The command may then have
+    /// written nothing but the bytes that it found.
+    pub fn are_faults_stale(&self, scope: &WriteScope) -> bool {
+        let mut faults = self
+            .changes
+            .iter()
+            .filter(|change| change.fate(scope) == Fate::Fault);
+        faults.all(|change| {
+            change.is_stale
+                && change.class == Class::Ordinary
+                && change.before.is_some()
+                && change.after.is_some()
+        })
+    }
+
     /// The changes that are no fault and will not be applied. A folder stands for its contents.
     pub fn skipped(&self, scope: &WriteScope) -> Vec<String> {
         let mut skipped: Vec<&Path> = Vec::new();

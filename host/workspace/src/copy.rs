@@ -252,12 +252,41 @@ impl Copy<'_> {
                 folders.extend(metadata.is_dir().then_some(path));
             }
         }
+        self.account_for_links(baseline, &mut found);
         let deleted = unseen.into_iter().map(|(path, (original, _))| Touched {
             path: path.into(),
             after: None,
             is_stale: is_stale(path, Some(original)),
         });
         Ok(found.into_iter().chain(deleted).collect())
+    }
+
+    /// A link that stands for a folder is no file of the command's, wherever it has been moved. If
+    /// the command removed one of a build folder, it removed all that was in that folder.
+    fn account_for_links(&self, baseline: &Baseline, found: &mut Vec<Touched>) {
+        let mut moved = Vec::new();
+        found.retain(|touched| {
+            let mut linked = baseline.linked_builds.iter().chain(&baseline.linked_data);
+            let own = linked.find(|path| matches!(&touched.after, Some(Entry::Link { target }) if **target == self.tree.join(path)));
+            moved.extend(own);
+            own.is_none()
+        });
+        let is_removed =
+            |path: &&StoredPath| !moved.contains(path) && !self.copy.join(path).is_symlink();
+        for folder in baseline.linked_builds.iter().filter(is_removed) {
+            disk::all_below(&self.tree.join(folder), &mut |file, _| {
+                let is_gone = |path: &&Path| {
+                    !disk::beneath(self.copy, path).is_some_and(|place| disk::exists(&place))
+                };
+                let gone = file.strip_prefix(self.tree).ok().filter(is_gone);
+                found.extend(gone.map(|path| Touched {
+                    path: path.into(),
+                    after: None,
+                    is_stale: false,
+                }));
+                true
+            });
+        }
     }
 
     /// A link that leads into the copy is meant to lead into the project.

@@ -1,4 +1,4 @@
-//! What loopx asks of git: where a repository is, what it tracks, and one commit.
+//! What loopx asks of git: where a repository is, and what it tracks.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -7,10 +7,6 @@ use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-
-use crate::change::Class;
-use crate::change_set::ChangeSet;
-use crate::disk;
 
 /// A working tree, and git's folders for it.
 pub struct Repository {
@@ -81,7 +77,7 @@ pub fn command(folder: &Path) -> Command {
 }
 
 /// The command's stdout, or else why it failed.
-fn output_of(git: &mut Command, input: &[u8]) -> Result<Vec<u8>, String> {
+pub(crate) fn output_of(git: &mut Command, input: &[u8]) -> Result<Vec<u8>, String> {
     let ran = tempfile::tempfile().and_then(|mut stdin| {
         stdin.write_all(input)?;
         stdin.rewind()?;
@@ -93,15 +89,11 @@ fn output_of(git: &mut Command, input: &[u8]) -> Result<Vec<u8>, String> {
     }
 }
 
-fn listed_files(tree: &Path, options: &[&str]) -> BTreeSet<PathBuf> {
+fn listed_files(tree: &Path, index: Option<&Path>, options: &[&str]) -> BTreeSet<PathBuf> {
     let list = |_| {
-        output_of(
-            command(tree)
-                .args(["ls-files", "-z", "--cached"])
-                .args(options),
-            &[],
-        )
-        .ok()
+        let mut git = command(tree);
+        git.envs(index.map(|index| ("GIT_INDEX_FILE", index)));
+        output_of(git.args(["ls-files", "-z", "--cached"]).args(options), &[]).ok()
     };
     let names = Repository::around(tree).and_then(list).unwrap_or_default();
     names
@@ -111,14 +103,19 @@ fn listed_files(tree: &Path, options: &[&str]) -> BTreeSet<PathBuf> {
         .collect()
 }
 
+/// The files below `tree` that an earlier index lists.
+pub(crate) fn files_in_index(tree: &Path, index: &Path) -> BTreeSet<PathBuf> {
+    listed_files(tree, Some(index), &[])
+}
+
 /// The files below `tree` that git tracks, those of submodules too.
 pub(crate) fn tracked_files(tree: &Path) -> BTreeSet<PathBuf> {
-    listed_files(tree, &["--recurse-submodules"])
+    listed_files(tree, None, &["--recurse-submodules"])
 }
 
 /// The files that git tracks although an ignore rule matches them.
 pub(crate) fn tracked_ignored_files(tree: &Path) -> BTreeSet<PathBuf> {
-    listed_files(tree, &["--ignored", "--exclude-standard"])
+    listed_files(tree, None, &["--ignored", "--exclude-standard"])
 }
 
 /// A file's bytes at a revision. The empty revision is the index.
@@ -128,116 +125,4 @@ pub(crate) fn file_at(tree: &Path, revision: &str, path: &str) -> Option<Vec<u8>
         &[],
     )
     .ok()
-}
-
-/// A commit that [`ChangeSet::commit`] made, or had no need to make.
-#[derive(Default)]
-pub struct Committed {
-    pub id: Option<String>,
-    /// The submodules whose changed files it left out.
-    pub left_out: BTreeSet<PathBuf>,
-}
-
-impl ChangeSet {
-    /// Commits the applied paths as they now are in the project, and nothing else that is staged.
-    /// Files that git ignores are left out. Doing it twice makes one commit.
-    pub fn commit(&self, message: &str) -> Result<Committed, String> {
-        let tree = self.tree();
-        let repository =
-            Repository::around(tree).ok_or("the project is not in a git repository")?;
-        let unfinished = [
-            "MERGE_HEAD",
-            "CHERRY_PICK_HEAD",
-            "REVERT_HEAD",
-            "rebase-merge",
-            "rebase-apply",
-        ];
-        if unfinished
-            .iter()
-            .any(|name| repository.own.join(name).exists())
-        {
-            return Err("a merge or a rebase is under way".into());
-        }
-        let (mut committed, mut present, mut gone) = (Committed::default(), Vec::new(), Vec::new());
-        for change in self
-            .changes
-            .iter()
-            .filter(|it| it.is_staged && it.class == Class::Ordinary && !it.is_folder())
-        {
-            let path = change.path();
-            if let Some(nested) = disk::parents(path)
-                .into_iter()
-                .find(|parent| disk::exists(&tree.join(parent).join(".git")))
-            {
-                committed.left_out.insert(nested.into());
-                continue;
-            }
-            let is_there = disk::beneath(tree, path)
-                .is_some_and(|file| disk::exists(&file) && !disk::is_folder(&file));
-            if is_there { &mut present } else { &mut gone }
-                .extend([path.as_os_str().as_bytes(), b"\0"].concat());
-        }
-
-        let scratch = tempfile::tempdir().map_err(|cause| cause.to_string())?;
-        let own_index = scratch.path().join("index");
-        let git = |index: Option<&Path>, arguments: &[&str], input: &[u8]| {
-            let output = output_of(
-                command(tree)
-                    .envs(index.map(|index| ("GIT_INDEX_FILE", index)))
-                    .args(arguments),
-                input,
-            )?;
-            Ok::<_, String>(String::from_utf8_lossy(&output).trim().to_owned())
-        };
-        let head = git(None, &["rev-parse", "--verify", "HEAD"], &[]).ok();
-        git(
-            Some(&own_index),
-            &["read-tree", head.as_deref().unwrap_or("--empty")],
-            &[],
-        )?;
-        let before = git(Some(&own_index), &["write-tree"], &[])?;
-        for index in [None, Some(own_index.as_path())] {
-            git(
-                index,
-                &["update-index", "--force-remove", "-z", "--stdin"],
-                &gone,
-            )?;
-            git(
-                index,
-                &["update-index", "--add", "--replace", "-z", "--stdin"],
-                &present,
-            )?;
-        }
-        let after = git(Some(&own_index), &["write-tree"], &[])?;
-        if after == before {
-            return Ok(committed);
-        }
-
-        let has_identity = git(None, &["var", "GIT_COMMITTER_IDENT"], &[]).is_ok();
-        let mut arguments = if has_identity {
-            vec![]
-        } else {
-            vec!["-c", "user.name=loopx", "-c", "user.email=loopx@localhost"]
-        };
-        arguments.extend(["commit-tree", &after]);
-        arguments.extend(head.iter().flat_map(|head| ["-p", head]));
-        let id = git(None, &arguments, message.as_bytes())?;
-        let reason = format!("commit: {}", message.lines().next().unwrap_or_default());
-        git(
-            None,
-            &[
-                "update-ref",
-                "-m",
-                &reason,
-                "HEAD",
-                &id,
-                head.as_deref().unwrap_or_default(),
-            ],
-            &[],
-        )?;
-        Ok(Committed {
-            id: Some(id),
-            ..committed
-        })
-    }
 }

@@ -7,6 +7,7 @@
 mod apply;
 mod change;
 mod change_set;
+mod commit;
 mod copy;
 mod disk;
 mod entry;

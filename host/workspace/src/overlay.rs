@@ -172,7 +172,7 @@ impl Reader<'_> {
             let was_copied = metadata.is_file() && lremovexattr(&place, ORIGIN).is_ok();
             let is_stale = self
                 .lower(&path)
-                .map_or(was_copied, |lower| self.is_newer(&lower));
+                .map_or(was_copied, |lower| self.is_newer(&path, &lower));
             self.found.push(Touched {
                 path: path.clone(),
                 after,
@@ -200,8 +200,20 @@ impl Reader<'_> {
         disk::beneath(self.tree, path)?.symlink_metadata().ok()
     }
 
-    fn is_newer(&self, lower: &Metadata) -> bool {
+    /// Moving a folder into place changes none of its files, and of its own times only the ctime.
+    fn is_newer(&self, path: &Path, lower: &Metadata) -> bool {
+        let was_moved = |folder: Metadata| {
+            let modified_at = folder
+                .mtime()
+                .saturating_mul(1_000_000_000)
+                .saturating_add(folder.mtime_nsec());
+            disk::changed_at(&folder) > self.began.max(modified_at)
+        };
         disk::changed_at(lower) > self.began
+            || disk::parents(path)
+                .into_iter()
+                .filter_map(|folder| self.tree.join(folder).symlink_metadata().ok())
+                .any(was_moved)
     }
 
     fn deleted(&mut self, path: &Path) -> io::Result<()> {
@@ -211,7 +223,7 @@ impl Reader<'_> {
         self.found.push(Touched {
             path: path.into(),
             after: None,
-            is_stale: self.is_newer(&lower),
+            is_stale: self.is_newer(path, &lower),
         });
         if lower.is_dir() && !self.rules.skips_all_below(path) {
             self.deleted_in(path, &[])

@@ -105,8 +105,13 @@ impl<'a> Rules<'a> {
     fn is_build_folder(&self, folder: &Path, name: &str) -> bool {
         let is_tagged = || self.file_for(folder, "CACHEDIR.TAG", false).is_file();
         // Many tools ignore their folder's contents with a rule inside it.
-        let is_ignored =
-            || self.is_ignored(folder, true) || self.is_ignored(&folder.join(IGNORE_FILE), false);
+        let ignores_itself = || {
+            let own_rules = read_rules(folder, &self.file_for(folder, IGNORE_FILE, false));
+            own_rules
+                .matched(folder.join("any-file"), false)
+                .is_ignore()
+        };
+        let is_ignored = || self.is_ignored(folder, true) || ignores_itself();
         name == PYTHON_CACHE || ((BUILD_FOLDERS.contains(&name) || is_tagged()) && is_ignored())
     }
 

@@ -404,3 +404,44 @@ fn a_patch_cannot_steer_the_terminal() {
         "{shown}"
     );
 }
+
+#[test]
+fn a_rule_for_dotfiles_makes_no_folder_a_build_folder() {
+    in_each_workspace(|project| {
+        project.write(".gitignore", ".*\n");
+        project.write("tools/build/draft.sh", "mine\n");
+        project.work("repair_required", "t1", "rm tools/build/draft.sh");
+        assert!(project.has("tools/build/draft.sh"));
+    });
+}
+
+#[test]
+fn a_check_sees_a_build_folder_that_was_made_afresh() {
+    in_each_workspace(|project| {
+        project.write(".gitignore", "target/\n");
+        project.write("target/app", "old\n");
+        project.write("target/deep/stale", "");
+        let (body, check) = (
+            "rm -r target; mkdir target; echo new > target/app",
+            "grep new target/app && ! test -e target/deep",
+        );
+        project.ends_in(
+            "validated_completion",
+            &project.turn_line("t1", body, check),
+        );
+        project.shell(check);
+    });
+}
+
+#[test]
+fn moving_a_folder_that_holds_a_build_folder_leaves_no_link() {
+    in_each_workspace(|project| {
+        project.write(".gitignore", "node_modules/\n");
+        project.write("out/web/page", "");
+        project.write("out/web/node_modules/lib", "");
+        project.work("validated_completion", "t1", "mv out/web out/app");
+        assert!(
+            project.has("out/app/page") && !project.root.join("out/app/node_modules").is_symlink()
+        );
+    });
+}

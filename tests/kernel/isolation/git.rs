@@ -166,3 +166,79 @@ fn a_submodules_files_are_applied_and_its_repository_is_left_alone() {
         );
     });
 }
+
+#[test]
+#[ignore = "needs git"]
+fn a_commit_takes_only_the_turns_lines_of_a_file_that_the_owner_is_editing() {
+    let project = project_refusing(None);
+    project.set_registry(&format!("{PLAIN}    commit: true\n"));
+    project.shell("seq 9 | tee out/far > out/near");
+    commit_all(&project);
+    project.shell("sed -i s/1/staged/ out/far out/near; git add out; sed -i s/5/unstaged/ out/far");
+    let line = project.turn_line(
+        "t1",
+        "sed -i s/9/turn/ out/far; sed -i s/staged/turn/ out/near",
+        "true",
+    );
+    says(
+        &project.ok(&line)["warnings"],
+        "out/near were not committed",
+    );
+    let added = |revisions: &str| {
+        project.shell(&format!("git diff {revisions} -- out/far | grep '^+[a-z]'"))
+    };
+    assert_eq!(
+        ["HEAD~ HEAD", "--cached", ""].map(added),
+        ["+turn\n", "+staged\n", "+unstaged\n"]
+    );
+
+    project.ok("turn undo --turn-id t1 --as-owner");
+    assert_eq!(project.shell("git diff HEAD~2 HEAD"), "");
+}
+
+#[test]
+#[ignore = "needs git"]
+fn what_the_owner_moves_or_edits_during_a_turn_is_a_conflict() {
+    for (turns, owners) in [
+        (
+            "sed -i s/old/new/ out/old.txt",
+            "git mv out/old.txt out/renamed",
+        ),
+        ("echo more >> out/a/f", "mv out/a out/gone; mv out/b out/a"),
+        (
+            "cp README.md $OUTSIDE/same; cat $OUTSIDE/same > README.md",
+            "echo mine >> README.md",
+        ),
+    ] {
+        in_each_workspace(|project| {
+            project.write("out/a/f", "a\n");
+            project.write("out/b/f", "b\n");
+            commit_all(&project);
+            project.add_todo(PASSES);
+            let turn = project.linger("t1", "", turns);
+            project.shell(owners);
+            let before = project.files();
+            assert_eq!(
+                project.let_go("t1", turn)["turn"]["result_kind"],
+                "conflict",
+                "{owners}"
+            );
+            assert_eq!(project.files(), before);
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs git"]
+fn git_can_be_read_in_an_overlay_of_a_repositorys_subfolder() {
+    let project = project_refusing(None);
+    project.git("init -q ..");
+    project.git("add README.md");
+    if *HAS_OVERLAY {
+        project.work(
+            "validated_completion",
+            "t1",
+            "git ls-files | grep README.md",
+        );
+    }
+}

@@ -154,3 +154,49 @@ fn an_edit_that_redirects_notifications_is_held_and_told_to_the_old_channel() {
             .is_none()
     );
 }
+
+#[test]
+fn a_mail_that_is_not_confirmed_is_not_sent_again() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mail = format!(
+        "{{kind: smtp, url: 'smtp://{}', from: a@example.org, targets: {{default: b@example.org}}}}",
+        listener.local_addr().unwrap()
+    );
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let (lines, mut is_data) = (BufReader::new(stream.try_clone().unwrap()).lines(), false);
+            write!(stream, "220 Ready\r\n").ok();
+            for line in lines.map_while(Result::ok).take_while(|line| line != ".") {
+                if !is_data {
+                    is_data = line == "DATA";
+                    write!(stream, "{} Go on\r\n", if is_data { 354 } else { 250 }).ok();
+                }
+            }
+        }
+    });
+    let site = Site::with(
+        &REGISTRY.replace("{kind: directory, path: OUTSIDE/box}", &mail),
+        "",
+    );
+    site.ok("gate open --question 'Go on?'");
+    site.ok("turn run --until-idle");
+    says(&site.ok("log --kind notification"), "may not have arrived");
+}
+
+#[test]
+fn an_empty_quota_is_told_once_in_a_window_that_spans_midnight() {
+    let site = Site::with(
+        &REGISTRY.replace(
+            "    executor:",
+            "    quota: {slots: 1, window_hours: 24}\n    executor:",
+        ),
+        "",
+    );
+    site.write("../clock", "2031-01-01T23:59:00Z");
+    site.add_todos(3);
+    for (seconds, count) in [(0, 1), (120, 1), (DAY, 2)] {
+        site.pass(seconds);
+        site.ok("turn run --until-idle");
+        assert_eq!(site.mentions("quota has run out"), count);
+    }
+}

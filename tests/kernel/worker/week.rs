@@ -60,6 +60,7 @@ fn every_todo_ends_once_and_every_event_is_told_once() {
         site.root.join("../box.down"),
     );
     let (mut worker, mut kills, mut heaps) = (site.work("--parallel 2"), 0, Vec::new());
+    let mut full_days = 0;
     for day in 1..=7 {
         if day == 3 {
             fs::rename(&channel, &aside).unwrap();
@@ -89,6 +90,10 @@ fn every_todo_ends_once_and_every_event_is_told_once() {
                 .and_then(|()| fs::rename(&aside, &channel))
                 .unwrap();
         }
+        full_days += usize::from(site.spent() == 35 && site.count("open") > TODOS / 25);
+        site.pass_until("the quota was told", 10, || {
+            site.mentions("quota has run out") >= full_days
+        });
         heaps.extend((kills == 10).then(|| worker.heap()));
         site.pass(DAY);
     }
@@ -121,11 +126,7 @@ fn every_todo_ends_once_and_every_event_is_told_once() {
         ],
         [1, 0]
     );
-    assert!(
-        (5..=7).contains(&site.mentions("quota has run out")),
-        "{:?}",
-        site.messages()
-    );
+    assert_eq!((site.mentions("quota has run out"), full_days), (5, 5));
     println!("KiB on the last days: {heaps:?}");
     assert!(
         heaps.len() > 3 && heaps[heaps.len() - 1] < heaps[0] + 4_096,

@@ -174,9 +174,7 @@ impl ChangeSets<'_> {
             let mut turn: Turn = tx.get(turn_id)?;
             if let Some(changes) = &mut turn.changes {
                 changes.state = changes.state.after_move(moved.is_ok());
-                changes.commit = commit
-                    .filter(|_| direction == Direction::Apply)
-                    .or(changes.commit.take());
+                changes.commit = commit.or(changes.commit.take());
             }
             self.settle_todo(tx, &mut turn, direction, &moved)?;
             tx.put(&turn)?;
@@ -253,12 +251,20 @@ impl ChangeSets<'_> {
         } else {
             title
         };
+        let summary = if turn.is_live() {
+            summary
+        } else {
+            "The owner decided this, and nothing checked it."
+        };
         let message = format!(
             "{}\n\n{summary}\n\nLoopx-Todo: {todo_id}\nLoopx-Turn: {turn_id}\n",
             safety::clip(&subject, 72)
         );
         let committed = set
-            .commit(&self.registry.credentials().secrets.redact(&message))
+            .commit(
+                direction,
+                &self.registry.credentials().secrets.redact(&message),
+            )
             .inspect_err(|why| {
                 self.context.warn(format!(
                     "the files of turn {turn_id} were moved, and not committed: {}",
@@ -266,10 +272,10 @@ impl ChangeSets<'_> {
                 ));
             });
         let committed = committed.ok()?;
-        for folder in committed.left_out {
+        for (path, why) in committed.left_out {
             self.context.warn(format!(
-                "the changes in {} were not committed, as it is a repository of its own",
-                folder.display()
+                "the changes in {} were not committed, as {why}",
+                path.display()
             ));
         }
         committed.id

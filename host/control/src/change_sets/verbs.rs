@@ -60,6 +60,12 @@ impl ChangeSetVerbs<'_> {
             .history
             .turn(request.goal_id.as_ref(), &request.turn_id)?;
         let (set, scope) = (self.change_sets.of(&turn)?, self.scope_of(&turn)?);
+        if turn.changes.is_none() && turn.is_live() {
+            self.context.warn(
+                "the turn has not ended, so its changes are not known yet; if it has stopped, run \
+                 `loopx turn resume`",
+            );
+        }
         let was_applied = !turn.ran_in_place() && turn.change_state() != Some(ChangeState::Kept);
         let (mut files, mut patch) = (Vec::new(), String::new());
         for FileDiff {
@@ -112,6 +118,10 @@ impl ChangeSetVerbs<'_> {
     fn undo(&self, UndoTurn { turn_id, goal_id }: UndoTurn) -> Result<MovedChanges> {
         let lock = self.change_sets.lock()?;
         let (turn, set) = self.movable(goal_id, &turn_id, "undo", &[ChangeState::Applied])?;
+        let todo: Todo = self.storage.store()?.get(&turn.todo_id)?;
+        self.storage
+            .board(&turn.goal_id)?
+            .check_no_cycle(&todo.todo_id, &todo.after)?;
         let changed = set.changed_since_applied();
         if !changed.is_empty() {
             return Err(refusal(Obstacle::Conflict(changed), &turn_id));

@@ -11,7 +11,7 @@ use loopx_kernel::safety::MAX_PROSE;
 use loopx_kernel::todo::{Todo, Validation, ValidationKind};
 use loopx_kernel::{Code, Error, Result};
 
-use super::records::{current, insert_todo};
+use super::records::{current, insert_todo, replacement_of};
 use crate::commands::Commands;
 use crate::context::RequestContext;
 use crate::goals::Goals;
@@ -88,9 +88,10 @@ impl TodoDefinitions<'_> {
             todo.executor = Some(name.clone());
         }
         for awaited in &new.after {
-            self.goals.todo_and_goal(awaited, Some(&base.goal_id))?;
+            let (awaited, _) = self.goals.todo_and_goal(awaited, Some(&base.goal_id))?;
+            let awaited = replacement_of(self.storage.store()?, awaited)?;
+            todo.add_dependencies(&[awaited], actor.as_author().as_ref());
         }
-        todo.add_dependencies(&new.after, actor.as_author().as_ref());
 
         let check = self.commands.check_from(
             new.validation_command.as_deref(),

@@ -284,10 +284,16 @@ impl TodoImport<'_> {
         for (Composed { todo, text }, item) in items {
             if let Some(known) = tx.note(&import_note(goal_id, &item.key))? {
                 let known: Todo = tx.get(&known.into())?;
-                changed.extend(
-                    ((&known.text, &known.text_digest) != (&todo.text, &todo.text_digest))
-                        .then(|| known.todo_id.to_string()),
-                );
+                let is_new = |key: &String| tx.note(&import_note(goal_id, key)) == Ok(None);
+                let has_new_wait = item
+                    .after
+                    .iter()
+                    .any(|key| is_new(key) && !known.after.contains(&key.as_str().into()));
+                if has_new_wait
+                    || (&known.text, &known.text_digest) != (&todo.text, &todo.text_digest)
+                {
+                    changed.push(known.todo_id.to_string());
+                }
                 continue;
             }
             save_text(tx, text.as_ref())?;
@@ -298,8 +304,8 @@ impl TodoImport<'_> {
         if !changed.is_empty() {
             let changed = loopx_kernel::turn::first_few(&changed).join(", ");
             self.context.warn(format!(
-                "the file has other text for {changed}; an import changes no todo, and `todo \
-                 edit` does"
+                "the file has other text or waits for {changed}; an import changes no todo, and \
+                 `todo edit` does"
             ));
         }
 
@@ -342,7 +348,7 @@ impl TodoImport<'_> {
             .unwrap_or_else(|| name.into())
             .into();
         match tx.find::<Todo>(&id)? {
-            Some(todo) if todo.goal_id == *goal_id => Ok(id),
+            Some(todo) if todo.goal_id == *goal_id => super::records::replacement_of(tx, todo),
             _ => Err(invalid(
                 line,
                 &format!(

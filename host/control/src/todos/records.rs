@@ -5,7 +5,7 @@ use loopx_kernel::goal::GoalState;
 use loopx_kernel::intent::Intent;
 use loopx_kernel::private_text::{PrivateText, Slot};
 use loopx_kernel::record::Record;
-use loopx_kernel::todo::{Board, Resume, Todo};
+use loopx_kernel::todo::{Board, Resume, Todo, TodoStatus};
 use loopx_kernel::{Code, Error, GoalId, Result, TodoId, safety};
 use loopx_store::{Store, Tx};
 
@@ -114,4 +114,17 @@ pub(crate) fn ask_owner(
     );
     tx.log(&context.entry(Some(&gate.goal_id), "gate", summary))?;
     Ok(gate)
+}
+
+/// The id of the todo that has taken this one's place, or its own.
+pub(crate) fn replacement_of(store: &Store, mut todo: Todo) -> Result<TodoId> {
+    let mut seen = std::collections::BTreeSet::new();
+    while todo.status == TodoStatus::Superseded
+        && seen.insert(todo.todo_id.clone())
+        && let Some(next) =
+            store.find::<Todo>(&todo.successor.clone().unwrap_or_default().into())?
+    {
+        todo = next;
+    }
+    Ok(todo.todo_id)
 }

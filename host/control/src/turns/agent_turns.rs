@@ -91,7 +91,11 @@ impl AgentTurns<'_> {
 
     fn submit(&self, request: SubmitTurn) -> Result<TurnReply> {
         let (goal_id, turn_id) = (request.goal_id.as_ref(), &request.turn_id);
-        let result = submitted_value(&request)?;
+        let mut result = submitted_value(&request)?;
+        let private_text = crate::texts::take_private_text(
+            &mut result,
+            &self.engine.registry.credentials().secrets,
+        );
         let turn = self.history.turn(goal_id, turn_id)?;
         if turn.executor != Executor::Agent(self.context.actor().name()) {
             return Err(turn_id_taken(&turn));
@@ -99,14 +103,14 @@ impl AgentTurns<'_> {
 
         let candidate = self
             .evidence
-            .candidate_from(result.clone(), self.context.location.tree())
+            .candidate_from(result, self.context.location.tree())
             .map_err(|why| unusable(&why))?;
         let _lock = self.admission.lock_turn_id(Some(turn_id))?;
         let mut driver = self.engine.driver(self.history.turn(goal_id, turn_id)?)?;
         driver.abandon_if_lapsed()?;
         if driver.turn.awaits_submission() {
             self.check_wait(&driver.turn, &candidate)?;
-            driver.note_question(&result);
+            driver.progress.private_text = private_text;
             driver.take_submission(candidate)?;
         } else if driver
             .progress

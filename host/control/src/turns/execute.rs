@@ -13,7 +13,6 @@ use loopx_providers::command::{End, Finished};
 use loopx_store::files;
 use loopx_store::files::Durability;
 use loopx_workspace::Workspace;
-use serde_json::{Value, json};
 
 use super::driver::Driver;
 use super::input::prompt;
@@ -240,8 +239,11 @@ impl<'a> Driver<'a> {
             let printed = match scanner.finish() {
                 Ok(None) if cut_off => Err(STILL_PRINTING.into()),
                 Ok(None) if command.input_format() == InputFormat::Prompt => Err(NO_RESULT.into()),
-                found => found.and_then(|found| {
-                    found.iter().for_each(|value| self.note_question(value));
+                found => found.and_then(|mut found| {
+                    let secrets = &engine.registry.credentials().secrets;
+                    self.progress.private_text = found
+                        .as_mut()
+                        .and_then(|value| crate::texts::take_private_text(value, secrets));
                     found
                         .map(|value| engine.evidence.candidate_from(value, &cwd))
                         .transpose()
@@ -278,16 +280,6 @@ impl<'a> Driver<'a> {
             (Some(digest::of_json(&candidate)), Some(candidate));
         self.compare_files()?;
         self.close_execution(None)
-    }
-
-    /// Keeps the question in a result as it was asked, since the turn's summary is redacted.
-    pub fn note_question(&mut self, result: &Value) {
-        let question = result["summary"]
-            .as_str()
-            .filter(|_| result[Candidate::FIELD] == json!(ResultKind::UserActionRequired));
-        self.progress.question = question.map(|text| {
-            safety::hide_credentials(&self.engine.registry.credentials().secrets.redact(text))
-        });
     }
 
     /// Like `abandon`, when the executor is not at fault.

@@ -63,6 +63,15 @@ impl Driver<'_> {
         self.turn.change_state() == Some(ChangeState::Kept)
     }
 
+    /// Whether its changes outside the scope may be someone else's.
+    pub fn are_faults_stale(&self) -> Result<bool> {
+        let (scope, set) = (
+            self.scope()?,
+            self.engine.change_sets.of(&self.turn).ok().flatten(),
+        );
+        Ok(self.has_unapplied_work() && set.is_some_and(|set| set.are_faults_stale(&scope)))
+    }
+
     pub fn usable_work_of(&self, turn: &Turn) -> Result<UsableWork> {
         let (scope, set) = (self.scope()?, self.engine.change_sets.of(turn)?);
         let is_whole = set

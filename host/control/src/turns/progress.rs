@@ -45,8 +45,8 @@ pub(super) struct TurnProgress {
     pub unattended: Option<Unattended>,
     /// The executor ended because loopx was stopped.
     pub was_cut_off: bool,
-    /// The executor's question for the owner, with its links and paths.
-    pub question: Option<String>,
+    /// The executor's question for the owner or its successor's text, as it was written.
+    pub private_text: Option<String>,
     /// Why the executor counts as failed.
     pub fault: Option<String>,
     /// Files that changed outside every running turn's scope.

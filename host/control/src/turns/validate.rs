@@ -25,6 +25,11 @@ impl Driver<'_> {
     fn judge(&mut self) -> Result<(Candidate, ValidationStatus)> {
         let (mut claim, todo) = (self.turn.verdict(), self.todo()?);
         if !self.progress.out_of_scope_files.is_empty() {
+            if self.are_faults_stale()? {
+                self.progress.pack_writes = false;
+                let conflict = Obstacle::Conflict(self.progress.out_of_scope_files.clone());
+                return Ok((not_applied(&conflict), ValidationStatus::NotValidated));
+            }
             let summary = format!(
                 "files changed outside `write_scope`: {}",
                 self.progress.out_of_scope_files.join(", ")

@@ -1,12 +1,11 @@
 //! The phase `durable_writeback`: the verdict, the todo's move and the pack's proposals, in one
 //! commit.
 
-use loopx_kernel::private_text::PrivateText;
+use loopx_kernel::private_text::{PrivateText, title_of};
 use loopx_kernel::result_event::{ResultEvent, ValidationStatus};
-use loopx_kernel::safety::MAX_PROSE;
-use loopx_kernel::todo::{Move, Resume, Settlement};
+use loopx_kernel::todo::{Move, Resume, Settlement, Todo};
 use loopx_kernel::turn::{Candidate, Executor, ResultKind, Turn};
-use loopx_kernel::{Code, Result, safety};
+use loopx_kernel::{Code, Result};
 use loopx_store::{Applied, Tx};
 
 use super::driver::{Driver, save_phase};
@@ -90,6 +89,21 @@ impl Driver<'_> {
         Ok(())
     }
 
+    /// The executor's whole text, if the verdict still has its title.
+    fn private_text(&self, title: String) -> PrivateText {
+        let whole = self
+            .progress
+            .private_text
+            .clone()
+            .filter(|whole| title_of(whole) == title);
+        let text = whole.unwrap_or_else(|| title.clone());
+        PrivateText {
+            id: loopx_kernel::digest::of_bytes(&text),
+            title,
+            text,
+        }
+    }
+
     /// Moves the turn's todo as its verdict says. `applied` is what its pack stored in this
     /// transaction.
     fn apply_verdict(&self, tx: &Tx<'_>, turn: &mut Turn, applied: &Applied) -> Result<()> {
@@ -116,9 +130,19 @@ impl Driver<'_> {
                 Some(checked.map(|()| Move::Defer(resume)))
             }
             Settlement::Complete { successor } => {
-                let next = successor
-                    .map(|next| insert_todo(self.engine.context, tx, *next))
-                    .transpose()?;
+                let insert = |next: Box<Todo>| {
+                    let text = self.private_text(next.text.clone());
+                    crate::texts::save_text(tx, Some(&text))?;
+                    insert_todo(
+                        self.engine.context,
+                        tx,
+                        Todo {
+                            text_digest: text.digest(),
+                            ..*next
+                        },
+                    )
+                };
+                let next = successor.map(insert).transpose()?;
                 Some(Ok(Move::Complete {
                     evidence: verdict.evidence.clone(),
                     successor: next.map(|next| next.todo_id),
@@ -130,16 +154,7 @@ impl Driver<'_> {
                     Executor::Pack(pack) => format!("pack:{pack}"),
                     _ => turn.agent_id.to_string(),
                 };
-                let whole = self
-                    .progress
-                    .question
-                    .clone()
-                    .filter(|whole| safety::scrub(whole, MAX_PROSE) == question);
-                let question = PrivateText {
-                    id: String::new(),
-                    text: whole.unwrap_or_else(|| question.clone()),
-                    title: question,
-                };
+                let question = self.private_text(question);
                 ask_owner(
                     self.engine.context,
                     tx,

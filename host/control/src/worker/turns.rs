@@ -196,6 +196,7 @@ impl Scheduler<'_, '_> {
                 if runnable.is_none()
                     || self.worker.storage.quota_use(&goal)?.remaining_slots == Some(0) =>
             {
+                self.say(&format!("  {id} did not start, as someone else was first"));
                 return Ok(());
             }
             Err(why) => {

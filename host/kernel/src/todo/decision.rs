@@ -101,7 +101,7 @@ impl Board {
             Todo {
                 status: TodoStatus::Review,
                 claim: None,
-                resume: None,
+                resume: todo.resume.clone().filter(|_| todo.resume != awaited),
                 handle: None,
                 ..todo
             }

@@ -99,6 +99,17 @@ impl Board {
         }
     }
 
+    /// Whether the todo is in review, and a deferral from before that has not ended.
+    pub(super) fn is_deferred_in_review(&self, todo: &Todo) -> bool {
+        todo.status == TodoStatus::Review
+            && match &todo.resume {
+                Some(Resume::At(at)) => *at > self.now,
+                Some(Resume::Todo(id)) => self.unfinished.contains(id),
+                Some(Resume::Gate(id)) => self.gates.iter().any(|gate| gate.gate_id == *id),
+                _ => false,
+            }
+    }
+
     /// The live todo with this id.
     pub fn todo(&self, id: &TodoId) -> Option<&Todo> {
         self.todos.iter().find(|todo| todo.todo_id == *id)

@@ -92,7 +92,10 @@ impl Board {
         let ended =
             |successor: Option<TodoId>| Some(successor.as_deref().unwrap_or(NO_SUCCESSOR).into());
         todo.status = match step {
-            Move::Accept if before.status == TodoStatus::Draft && before.resume.is_some() => {
+            Move::Accept
+                if (before.status == TodoStatus::Draft && before.resume.is_some())
+                    || self.is_deferred_in_review(before) =>
+            {
                 todo.resume.clone_from(&before.resume);
                 TodoStatus::Deferred
             }

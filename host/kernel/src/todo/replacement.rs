@@ -126,7 +126,9 @@ impl Board {
             (TodoStatus::Deferred, Some(Resume::Todo(awaited))) if !is_new => {
                 inherited.push(awaited.clone())
             }
-            (TodoStatus::Deferred | TodoStatus::Draft, Some(_)) if is_free => {
+            (status, Some(_))
+                if is_free && (status != TodoStatus::Review || self.is_deferred_in_review(old)) =>
+            {
                 (next.status, next.resume) = (TodoStatus::Deferred, old.resume.clone());
                 next.deferred_by.clone_from(&old.deferred_by);
             }

@@ -10,7 +10,7 @@ use loopx_kernel::{Code, Error, Result};
 use loopx_store::files::Durability;
 use loopx_store::restore::REGISTRY;
 
-use super::{GIVEN_REGISTRY, MAX_CHANGES, Seed, Touched, Workspace};
+use super::{GIT_INDEX, GIVEN_REGISTRY, MAX_CHANGES, Seed, Touched, Workspace};
 use crate::change::{Change, Class, Fate, WriteScope};
 use crate::change_set::{ChangeSet, MAX_TEXT_BYTES, with_parent};
 use crate::copy::Copy;
@@ -42,6 +42,19 @@ impl Workspace {
             .transpose()?;
         let mut build = ChangeSet::create(build, root, tree)?;
 
+        // In an overlay, a file that is saved by renaming looks new, though the project had it.
+        let (index, tracked) = (self.folder.join(GIT_INDEX), std::cell::OnceCell::new());
+        let was_tracked = |path: &Path| {
+            let nearest = path
+                .ancestors()
+                .find_map(|above| tree.join(above).symlink_metadata().ok());
+            nearest.is_some_and(|folder| disk::changed_at(&folder) > self.state.began)
+                && index.exists()
+                && tracked
+                    .get_or_init(|| crate::git::files_in_index(tree, &index))
+                    .contains(path)
+        };
+
         for Touched {
             path,
             after,
@@ -58,12 +71,18 @@ impl Workspace {
                 continue;
             };
             let (old, new) = (tree.join(&path), written.join(&path));
-            let may_be_alike =
-                class != Class::Build || after.as_ref().is_none_or(|after| after.size().is_none());
+            // A copy has build output only in place of a link, so all of it is needed to seed
+            // another.
+            let may_be_alike = class != Class::Build
+                || (self.state.baseline.is_none()
+                    && after.as_ref().is_none_or(|after| after.size().is_none()));
             if may_be_alike && are_alike((before.as_ref(), &old), (after.as_ref(), &new)) {
                 continue;
             }
-            let is_stale = is_stale || (before.is_none() && deleted_meanwhile.contains(&path));
+            let may_be_deleted = before.is_none() && class == Class::Ordinary;
+            let is_stale = is_stale
+                || (before.is_none() && deleted_meanwhile.contains(&path))
+                || (may_be_deleted && was_tracked(&path));
             self.keep(
                 set,
                 Change {

@@ -84,13 +84,11 @@ impl Workspace {
             ("PWD", &cwd_text),
             (relay::ADDRESS_VARIABLE, &address_text),
         ];
-        // Otherwise git could find the project's repository above a copy.
-        env.extend(
-            self.state
-                .baseline
-                .is_some()
-                .then_some(("GIT_CEILING_DIRECTORIES", &*ceiling)),
-        );
+        // Git must not find the project's repository above a copy, and must above an overlay.
+        env.push(match self.state.baseline {
+            Some(_) => ("GIT_CEILING_DIRECTORIES", &*ceiling),
+            None => ("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1"),
+        });
         env.extend(config.env);
         let prefix = [
             launcher.to_string_lossy().into(),

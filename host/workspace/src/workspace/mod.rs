@@ -31,6 +31,8 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(60);
 const STATE_FILE: &str = "workspace.json";
 /// The registry as the command was given it.
 const GIVEN_REGISTRY: &str = "registry.given";
+/// Git's index as it was when an overlay was made. Git replaces that file, and never rewrites it.
+const GIT_INDEX: &str = "index.given";
 /// A link to the folder with the sockets, whose paths must be short.
 const RUNTIME_LINK: &str = "runtime";
 
@@ -317,6 +319,9 @@ impl Workspace {
             self.wait_for_clock()?;
             seeds.try_for_each(|set| set.write_over(written))?;
         } else {
+            if let Some(repository) = crate::git::Repository::around(tree) {
+                fs::hard_link(repository.own.join("index"), self.folder.join(GIT_INDEX)).ok();
+            }
             overlay::mirror_folder(tree, written, "".as_ref())?;
             seeds.try_for_each(|set| overlay::seed(tree, written, set))?;
         }
