@@ -77,8 +77,8 @@ fn every_todo_ends_once_and_every_event_is_told_once() {
                 worker.0.kill().unwrap();
                 (worker, kills) = (site.work("--parallel 2"), kills + 1);
             }
-            let (spent, reserved) = site.slots();
-            reserved == 0 && (spent == 35 || site.ok("quota should-run")["should_run"] == false)
+            let gated = || items(&site.ok("gate list --decided 0")["gates"]).len();
+            site.spent() == 35 || site.count("open") == gated()
         });
         if day == 3 {
             eventually("the channel failed", || {
@@ -127,9 +127,9 @@ fn every_todo_ends_once_and_every_event_is_told_once() {
         [1, 0]
     );
     assert_eq!((site.mentions("quota has run out"), full_days), (5, 5));
-    println!("KiB on the last days: {heaps:?}");
+    // The first days fill the caches.
     assert!(
-        heaps.len() > 3 && heaps[heaps.len() - 1] < heaps[0] + 4_096,
+        heaps.len() > 3 && heaps[heaps.len() - 1] < heaps[heaps.len() - 4] + 2_048,
         "{heaps:?}"
     );
     site.ok("doctor");
