@@ -2,6 +2,12 @@
 
 use super::*;
 
+/// A folder that the tests can write to and a turn cannot. Cargo's folder for tests will not do,
+/// since it may lie in `/tmp` or `~/.cache`, which turns can write to.
+fn read_only_in_turns() -> tempfile::TempDir {
+    tempfile::tempdir_in("/var/tmp").unwrap()
+}
+
 #[test]
 fn loopx_inside_works_for_the_turns_agent_and_nobody_else() {
     in_each_workspace(|project| {
@@ -43,8 +49,7 @@ fn loopx_inside_works_for_the_turns_agent_and_nobody_else() {
 #[test]
 fn a_tool_that_has_never_run_can_write_in_its_home() {
     in_each_confinement(|project| {
-        // Unlike the project's, this folder is not under /tmp.
-        let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let home = read_only_in_turns();
         std::os::unix::fs::symlink("/bin/sh", project.root.join("codex")).unwrap();
         project.add_todo(PASSES);
         let line = "turn run -- ./codex -c 'touch ~/.codex/log'";
@@ -94,7 +99,7 @@ fn processes_that_are_left_behind_end_with_the_turn() {
 #[test]
 fn absolute_paths_reach_neither_the_project_nor_the_state_nor_the_machine() {
     in_each_confinement(|project| {
-        let machine = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let machine = read_only_in_turns();
         let (root, machine) = (quote(project.root.to_str().unwrap()), machine.path());
         let before = project.files();
         project.call(&project.turn_line(
@@ -107,16 +112,10 @@ fn absolute_paths_reach_neither_the_project_nor_the_state_nor_the_machine() {
             (before, true.into())
         );
 
-        // A checkout in a temporary folder is writable, like all of that folder.
-        if !machine.starts_with("/tmp") {
-            let turn = project.work(
-                "host_failure",
-                "t2",
-                &format!("touch {}/file", quote(machine.to_str().unwrap())),
-            );
-            says(&turn["summary"], "sandbox.writable");
-            assert!(!machine.join("file").exists());
-        }
+        let touch = format!("touch {}/file", quote(machine.to_str().unwrap()));
+        let turn = project.work("host_failure", "t2", &touch);
+        says(&turn["summary"], "sandbox.writable");
+        assert!(!machine.join("file").exists());
         project.work("host_failure", "t3", &format!("umount -l {root}/.loopx"));
     });
 }
@@ -124,7 +123,7 @@ fn absolute_paths_reach_neither_the_project_nor_the_state_nor_the_machine() {
 #[test]
 fn an_entry_can_open_and_hide_paths_and_cut_the_network() {
     in_each_confinement(|project| {
-        let machine = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let machine = read_only_in_turns();
         let machine = machine.path().display();
         project.set_registry(&format!(
             "{PLAIN}providers:\n  mail: {{kind: webhook, url: 'http://127.0.0.1:9/', credential: {{file: ../mail.key}}}}\n\
