@@ -33,7 +33,7 @@ fn the_built_in_packs_pass_their_scenarios() {
     }
 }
 
-/// docs/metric-files.md promises 100 MB on the default 20 billion, and how the pack is compiled can
+/// docs/reference/metric-files.md promises 100 MB on the default 20 billion, and how the pack is compiled can
 /// break that.
 #[test]
 fn the_ml_pack_reads_a_table_of_short_rows_for_under_200_fuel_a_byte() {

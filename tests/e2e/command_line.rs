@@ -206,13 +206,13 @@ fn the_command_reference_is_fresh() {
         "# Commands\n\nGenerated from `--help`. To refresh it: `LOOPX_REFRESH=1 cargo test --workspace fresh`.\n"
             .to_owned();
     describe(&Project::empty(), "", &mut page);
-    let path = repository().join("docs/commands.md");
+    let path = repository().join("docs/reference/commands.md");
     if std::env::var_os("LOOPX_REFRESH").is_some() {
         fs::write(&path, &page).unwrap();
     }
     assert!(
         fs::read_to_string(path).unwrap_or_default() == page,
-        "docs/commands.md is stale; its first lines say how to refresh it"
+        "docs/reference/commands.md is stale; its first lines say how to refresh it"
     );
 }
 

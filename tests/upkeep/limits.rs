@@ -1,4 +1,4 @@
-//! Past each main limit of docs/limits.md comes a refusal, in 1 GiB of address space and of data.
+//! Past each main limit of docs/reference/limits.md comes a refusal, in 1 GiB of address space and of data.
 
 use super::*;
 

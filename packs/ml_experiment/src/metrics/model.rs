@@ -43,7 +43,7 @@ pub enum Decimal {
 pub struct MetricFile {
     /// The name given to [`read`](super::read).
     pub name: String,
-    /// Such as `hf_trainer_state` or `csv`; docs/metric-files.md lists them.
+    /// Such as `hf_trainer_state` or `csv`; docs/reference/metric-files.md lists them.
     pub format: &'static str,
     /// The wanted metrics, in the file's order.
     pub metrics: Vec<Metric>,
@@ -132,7 +132,7 @@ pub enum RunStatus {
 /// Something that the reader worked around and the user should know.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Warning {
-    /// Such as `torn_last_line` or `steps_restart`; docs/metric-files.md lists them.
+    /// Such as `torn_last_line` or `steps_restart`; docs/reference/metric-files.md lists them.
     pub code: &'static str,
     pub message: String,
 }

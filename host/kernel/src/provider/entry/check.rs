@@ -163,7 +163,7 @@ fn check_keys(entry: &ProviderEntry) -> Checked {
             given.get(key).is_some(),
             "",
             message,
-            format!("Add `{key}`; docs/providers.md has an example."),
+            format!("Add `{key}`; docs/reference/providers.md has an example."),
         )
     })
 }
