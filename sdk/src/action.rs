@@ -2,6 +2,7 @@
 
 use crate::effects::{GateRequest, ResultReport, TodoDraft, TodoMove};
 use crate::provider::{Operation, ProviderCall};
+use crate::rows::key_object;
 use crate::{Autonomy, Result, Row, Value, json};
 
 /// A named set of effects, which the owner lists under `allowed_actions`.
@@ -30,6 +31,7 @@ pub struct Action {
     drafts_todos: bool,
     moves_todos: bool,
     collections: &'static [&'static str],
+    deletes_from: &'static [&'static str],
     operations: &'static [Operation],
 }
 
@@ -45,6 +47,7 @@ impl Action {
             drafts_todos: false,
             moves_todos: false,
             collections: &[],
+            deletes_from: &[],
             operations: &[],
         }
     }
@@ -61,6 +64,15 @@ impl Action {
     pub const fn writes(self, collections: &'static [&'static str]) -> Self {
         Self {
             collections,
+            ..self
+        }
+    }
+
+    /// Declares [`delete`](Self::delete), from these collections. An action that also writes can do
+    /// both in all of its collections.
+    pub const fn deletes(self, deletes_from: &'static [&'static str]) -> Self {
+        Self {
+            deletes_from,
             ..self
         }
     }
@@ -130,6 +142,15 @@ impl Action {
         Ok(self.propose(Effect::PutRow(R::COLLECTION, row.to_json()?)))
     }
 
+    /// Proposes to delete the row with this key, if there is one. The key is given as to
+    /// [`Rows::get`](crate::Rows::get).
+    pub fn delete<R: Row>(&self, key: impl Into<Value>) -> Proposal {
+        self.propose(Effect::DeleteRow(
+            R::COLLECTION,
+            key_object(R::KEY, key.into()),
+        ))
+    }
+
     /// Proposes a result event.
     pub fn record(&self, report: ResultReport) -> Proposal {
         self.propose(Effect::RecordResult(report))
@@ -167,6 +188,7 @@ impl Action {
         let effects = [
             (self.suggests, "suggest"),
             (!self.collections.is_empty(), "put_row"),
+            (!self.deletes_from.is_empty(), "delete_row"),
             (self.records_results, "record_result"),
             (self.opens_gates, "open_gate"),
             (self.drafts_todos, "draft_todo"),
@@ -178,12 +200,20 @@ impl Action {
             .filter_map(|(declared, effect)| declared.then_some(effect))
     }
 
+    fn all_collections(&self) -> Vec<&'static str> {
+        let more = self
+            .deletes_from
+            .iter()
+            .filter(|name| !self.collections.contains(name));
+        self.collections.iter().chain(more).copied().collect()
+    }
+
     pub(crate) fn declaration(&self) -> Value {
         json!({
             "name": self.name,
             "description": self.description,
             "effects": self.effects().collect::<Vec<_>>(),
-            "collections": self.collections,
+            "collections": self.all_collections(),
             "operations": self.operations,
         })
     }
@@ -192,7 +222,12 @@ impl Action {
     pub(crate) fn declares(&self, effect: &Effect) -> bool {
         match effect {
             Effect::Suggest(_) => self.suggests,
-            Effect::PutRow(collection, _) => self.collections.contains(collection),
+            Effect::PutRow(name, _) => {
+                !self.collections.is_empty() && self.all_collections().contains(name)
+            }
+            Effect::DeleteRow(name, _) => {
+                !self.deletes_from.is_empty() && self.all_collections().contains(name)
+            }
             Effect::RecordResult(_) => self.records_results,
             Effect::OpenGate(_) => self.opens_gates,
             Effect::DraftTodo(_) => self.drafts_todos,
@@ -225,6 +260,9 @@ impl Proposal {
             Effect::PutRow(collection, row) => {
                 ("put_row", json!({"collection": collection, "row": row}))
             }
+            Effect::DeleteRow(collection, key) => {
+                ("delete_row", json!({"collection": collection, "key": key}))
+            }
             Effect::RecordResult(report) => ("record_result", json!(report)),
             Effect::OpenGate(request) => ("open_gate", json!(request)),
             Effect::DraftTodo(draft) => ("draft_todo", json!(draft)),
@@ -239,6 +277,7 @@ impl Proposal {
 pub(crate) enum Effect {
     Suggest(String),
     PutRow(&'static str, Value),
+    DeleteRow(&'static str, Value),
     RecordResult(ResultReport),
     OpenGate(GateRequest),
     DraftTodo(TodoDraft),

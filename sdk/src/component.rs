@@ -8,15 +8,16 @@ use serde::de::DeserializeOwned;
 
 use crate::action::Effect;
 use crate::json::{decode, parse, to_string};
+use crate::row::VERSION_FIELD;
 use crate::turn::{Candidate, TurnReply};
 use crate::view::Card;
-use crate::{Context, Failure, Object, Pack, Proposal, Result, dispatch};
+use crate::{Context, Failure, Object, Pack, Proposal, Result, Value, dispatch, json};
 
 #[allow(missing_docs, unsafe_code, clippy::all, reason = "generated")]
 pub mod bindings {
     wit_bindgen::generate!({
         path: "wit",
-        world: "pack",
+        world: "migrating-pack",
         pub_export_macro: true,
         export_macro_name: "export_bindings",
     });
@@ -70,6 +71,17 @@ impl<P: Pack> bindings::Guest for Exports<P> {
         let (pack, cx) = read_context::<P>(&context)?;
         Ok(to_string(&pack.view(&cx)?))
     }
+
+    fn migrate(collection: String, rows: String) -> Result<String, wit::Failure> {
+        let migrate = |row: Value| {
+            let mut all = P::MIGRATIONS.iter();
+            let found = all.find(|it| it.collection == collection && row[VERSION_FIELD] == it.id);
+            let found = found.ok_or_else(|| Failure::bug("a row has no migration".into()))?;
+            (found.run)(row)
+        };
+        let rows = read::<Vec<Value>>(&rows)?.into_iter().map(migrate);
+        Ok(to_string(&rows.collect::<Result<Value>>()?))
+    }
 }
 
 #[derive(Serialize)]
@@ -122,6 +134,10 @@ impl From<Effect> for wit::Effect {
             Effect::PutRow(name, row) => Self::PutRow(wit::Row {
                 collection: name.into(),
                 value: to_string(&row),
+            }),
+            Effect::DeleteRow(name, key) => Self::Other(wit::OtherEffect {
+                kind: "delete_row".into(),
+                body: to_string(&json!({"collection": name, "key": key})),
             }),
             Effect::RecordResult(report) => Self::RecordResult(to_string(&report)),
             Effect::OpenGate(request) => Self::OpenGate(to_string(&request)),

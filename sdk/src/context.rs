@@ -113,6 +113,19 @@ pub fn log(message: impl AsRef<str>) {
     host::log(message.as_ref());
 }
 
+/// The text with each private path, link and credential replaced by `redacted:` and a digest.
+///
+/// The host denies a whole reply if one row, draft or gate holds such a thing, so pass text from
+/// outside through this first. It is the host's own filter; the native harness changes nothing.
+///
+/// ```
+/// let title = loopx_sdk::redact("Symlink attack in /tmp");
+/// assert!(title.starts_with("Symlink attack in "));
+/// ```
+pub fn redact(text: impl AsRef<str>) -> String {
+    host::redact(text.as_ref())
+}
+
 /// Public-safe goal metadata.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]

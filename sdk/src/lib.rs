@@ -64,6 +64,8 @@
 //! | --- | --- |
 //! | take arguments | [`arguments`] |
 //! | keep and read state | [`Row`], [`Rows`] |
+//! | change a row's shape | [`Migrate`] |
+//! | say what the owner must supply | [`Need`] |
 //! | read files, todos, gates and receipts | [`Context`], [`File`], [`records`] |
 //! | ask the host to act | [`Action`], [`effects`] |
 //! | use jobs and channels | [`provider`] |
@@ -88,6 +90,8 @@ mod flags;
 mod host;
 mod json;
 mod manifest;
+mod migration;
+mod need;
 mod pack;
 pub mod provider;
 pub mod records;
@@ -99,10 +103,12 @@ pub mod turn;
 pub mod view;
 
 pub use action::{Action, Proposal};
-pub use context::{Autonomy, Context, Contract, Goal, log};
+pub use context::{Autonomy, Context, Contract, Goal, log, redact};
 pub use failure::{Failure, Result};
 pub use file::File;
 pub use manifest::manifest;
+pub use migration::{Migrate, Migration};
+pub use need::Need;
 pub use pack::{Confidence, Pack, Reply, Signals};
 pub use row::{Index, Key, Row, RowType};
 pub use rows::{Items, Rows};
@@ -124,8 +130,8 @@ pub mod prelude {
     pub use crate::turn::{Candidate, Resume, Submission, TurnReply};
     pub use crate::view::{Card, Lane, View};
     pub use crate::{
-        Action, Confidence, Context, Failure, File, Index, Key, Pack, Proposal, Reply, Result, Row,
-        RowType, Signals, Value, json,
+        Action, Confidence, Context, Failure, File, Index, Key, Migrate, Migration, Need, Pack,
+        Proposal, Reply, Result, Row, RowType, Signals, Value, json,
     };
 }
 

@@ -4,7 +4,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{Schema, SchemaGenerator};
 
 use crate::row::{BY_AGE, VERSION_FIELD};
-use crate::{Action, Failure, Index, Pack, Result, RowType, Value, flags, json};
+use crate::{Action, Failure, Index, Migration, Pack, Result, RowType, Value, flags, json, need};
 
 /// The pack's manifest, as the host reads it. It fails when a declaration cannot be expressed, such
 /// as a map among a command's arguments. [`arguments`](crate::arguments) has an example.
@@ -23,7 +23,32 @@ pub fn manifest<P: Pack>() -> Result<Value> {
     if settings["type"] != "null" {
         manifest["settings"] = settings;
     }
+    for migration in P::MIGRATIONS {
+        declare_migration(&mut manifest["collections"], migration)?;
+    }
+    if !P::NEEDS.is_empty() {
+        manifest["needs"] = need::declaration(P::NEEDS);
+    }
     Ok(manifest)
+}
+
+fn declare_migration(collections: &mut Value, migration: &Migration) -> Result<()> {
+    let Migration {
+        collection: name,
+        id,
+        ..
+    } = *migration;
+    let mut collections = collections.as_array_mut().into_iter().flatten();
+    let collection = collections.find(|it| it["name"] == name && migration.to_collection == name);
+    let collection = collection.ok_or_else(|| {
+        Failure::bug(format!(
+            "`{id}` must migrate to a row of `{name}`, which `Pack::ROWS` lists"
+        ))
+    })?;
+    collection["migrates"] = [flags::list(&collection["migrates"]), &[id.into()]]
+        .concat()
+        .into();
+    Ok(())
 }
 
 fn schema(generate: fn(SchemaGenerator) -> Schema, inline: bool) -> Value {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::json::into_object;
 use crate::turn::{Submission, TurnReply};
 use crate::view::{Card, View};
-use crate::{Action, Context, Failure, Object, Proposal, Result, RowType};
+use crate::{Action, Context, Failure, Migration, Need, Object, Proposal, Result, RowType};
 
 /// A pack. [The crate's example](crate) is a whole one.
 ///
@@ -51,8 +51,12 @@ pub trait Pack: DeserializeOwned + JsonSchema {
     const NAME: &'static str;
     /// Usually `env!("CARGO_PKG_VERSION")`.
     const VERSION: &'static str;
-    /// Every kind of row that the pack writes or reads, older versions included.
+    /// Every kind of row that the pack writes or reads.
     const ROWS: &'static [RowType] = &[];
+    /// Every older kind of row that a project may still have. See [`Migrate`](crate::Migrate).
+    const MIGRATIONS: &'static [Migration] = &[];
+    /// The providers and files that the owner must supply.
+    const NEEDS: &'static [Need] = &[];
     /// Every action that the pack proposes.
     const ACTIONS: &'static [Action] = &[];
     /// For a large pack: the JSON of [`manifest`](crate::manifest), saved in a file and given with

@@ -16,7 +16,7 @@ pub(crate) const BY_AGE: Index = Index::new("by_schema", &[]);
 /// List it in [`Pack::ROWS`](crate::Pack::ROWS), write it with [`Action::put`](crate::Action::put)
 /// and read it with [`Context::rows`](crate::Context::rows). The SDK adds and removes the row's
 /// `schema_version`. Several types may share a collection; a new version of a row is a new type,
-/// listed beside the old one.
+/// to which the old one [migrates](crate::Migrate).
 ///
 /// The host checks each row against the derived schema. It does not know `pattern`, so use strings
 /// as map keys. No field at the top of a row may start with `loopx`. JSON has no NaN or infinity:

@@ -152,12 +152,17 @@ impl Query {
     }
 }
 
-#[inline(never)]
-fn get_row(collection: &str, schema: &str, fields: &[Key], key: Value) -> Result<Option<Value>> {
-    let key = match fields {
+/// The key as an object. A key of one field may be given as just its value.
+pub(crate) fn key_object(fields: &[Key], key: Value) -> Value {
+    match fields {
         [only] if !key.is_object() => Object::from_iter([(only.name.into(), key)]).into(),
         _ => key,
-    };
+    }
+}
+
+#[inline(never)]
+fn get_row(collection: &str, schema: &str, fields: &[Key], key: Value) -> Result<Option<Value>> {
+    let key = key_object(fields, key);
     let row = host::get_row(collection, &to_string(&key)).map_err(Failure::unreadable)?;
     Ok(row
         .as_deref()
@@ -167,7 +172,7 @@ fn get_row(collection: &str, schema: &str, fields: &[Key], key: Value) -> Result
 }
 
 #[inline(never)]
-fn decode_row<R: Row>(mut row: Value) -> Result<R> {
+pub(crate) fn decode_row<R: Row>(mut row: Value) -> Result<R> {
     row.as_object_mut()
         .and_then(|fields| fields.shift_remove(VERSION_FIELD));
     decode(&row).or_else(|error| {

@@ -10,10 +10,16 @@
 mod support;
 
 mod add;
+mod audit;
+mod debugging;
+mod migrations;
+mod needs;
 mod new;
 mod numbers;
 mod pins;
 mod replay;
+mod rollback;
+mod scenario_providers;
 mod scenarios;
 mod schemas;
 mod scripted;

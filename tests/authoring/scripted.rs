@@ -28,12 +28,17 @@ pub fn manifest() -> Value {
 
 /// A component whose checks fail for names that hold `failing`.
 pub fn component(manifest: &Value, failing: &str) -> Vec<u8> {
-    let mut bytes = fs::read(packs::component("scripted")).unwrap();
+    with_script("scripted", manifest, failing)
+}
+
+/// One of the packs whose data is a manifest and a word.
+pub fn with_script(pack: &str, manifest: &Value, word: &str) -> Vec<u8> {
+    let mut bytes = fs::read(packs::component(pack)).unwrap();
     let start = bytes
         .windows(SCRIPT_BYTES)
         .position(|window| window.iter().all(|byte| *byte == b'~'))
         .unwrap();
-    let script = format!("{manifest}\n{failing}\n");
+    let script = format!("{manifest}\n{word}\n");
     assert!(script.len() <= SCRIPT_BYTES);
     bytes[start..start + script.len()].copy_from_slice(script.as_bytes());
     bytes

@@ -226,7 +226,7 @@ fn what_is_not_a_usable_pack_fails_only_its_own_commands() {
         (
             built("newer_version"),
             "pack_incompatible",
-            vec!["1.0.0", "loopx:pack"],
+            vec!["1.1.0", "loopx:pack"],
         ),
         (built("core_module"), "pack_invalid", vec!["core"]),
         (b"just some words".to_vec(), "pack_invalid", vec!["text"]),

@@ -27,6 +27,7 @@ from loopx_sdk import (
     TurnReply,
     View,
     cards,
+    redact,
 )
 
 
@@ -53,6 +54,16 @@ class OldRun:
     rate: float
 
 
+@dataclass
+class Draft:
+    name: str
+
+
+@dataclass
+class Trial:
+    arm: str
+
+
 class Color(Enum):
     RED = "red"
     GREEN = "green"
@@ -67,7 +78,11 @@ runs = pack.rows(
     indexes={"by_score": ["arm", "score"]},
 )
 old_runs = pack.rows(OldRun, collection="runs", schema="run_v0", key=["arm", "rate"])
-save = pack.action("save", "Save runs", writes=[runs, old_runs])
+trials = pack.migration(Trial, lambda it: Run(it.arm, 1, 0), schema="trial", to=runs)
+pack.migration(Draft, lambda it: Trial(it.name), schema="draft", to=trials)
+pack.needs_provider(["deliver"], "Where files go.", name="outbox", optional=True)
+pack.needs_path("*.txt", "What it reads.")
+save = pack.action("save", "Save runs", writes=[runs, old_runs], deletes=[runs])
 plan = pack.action(
     "plan",
     "Plan work",
@@ -99,6 +114,13 @@ def fill(cx: Context[Settings], arm: Token, count: int) -> Reply:
     """Stores runs."""
     rows = [Run(arm, rate, -rate) for rate in range(count)]
     return Reply(proposals=[save.put(runs, row) for row in rows])
+
+
+@pack.command
+def forget(cx: Context[Settings], arm: Token, rate: int) -> Reply:
+    """Deletes a run."""
+    output = {"note": redact("Was in /home/ada/runs")}
+    return Reply(output, proposals=[save.delete(runs, arm=arm, rate=rate)])
 
 
 @pack.command

@@ -1,6 +1,6 @@
 // Uses every part of the TypeScript SDK. app.py is its twin, and both run scenarios/.
 
-import { Failure, file, oneFlagOf, Pack, ref, token } from "loopx-sdk";
+import { Failure, file, oneFlagOf, Pack, redact, ref, token } from "loopx-sdk";
 import * as z from "zod";
 
 const pack = new Pack({
@@ -8,6 +8,12 @@ const pack = new Pack({
   version: "1.0.0",
   description: "Uses every part of the SDK.",
   settings: z.object({ scale: z.object({ factor: z.number() }).default({ factor: 1 }) }),
+  needs: {
+    providers: [
+      { name: "outbox", operations: ["deliver"], description: "Where files go.", optional: true },
+    ],
+    paths: [{ glob: "*.txt", description: "What it reads." }],
+  },
 });
 
 const runs = pack.rows({
@@ -24,7 +30,24 @@ const oldRuns = pack.rows({
   key: ["arm", "rate"],
 });
 
-const save = pack.action("save", { description: "Save runs", writes: [runs, oldRuns] });
+const trials = pack.migration({
+  schema: "trial",
+  shape: z.object({ arm: z.string() }),
+  to: runs,
+  migrate: ({ arm }) => ({ arm, rate: 1, score: 0 }),
+});
+pack.migration({
+  schema: "draft",
+  shape: z.object({ name: z.string() }),
+  to: trials,
+  migrate: ({ name }) => ({ arm: name }),
+});
+
+const save = pack.action("save", {
+  description: "Save runs",
+  writes: [runs, oldRuns],
+  deletes: [runs],
+});
 const plan = pack.action("plan", {
   description: "Plan work",
   effects: ["suggest", "record_result", "open_gate", "draft_todo", "move_todo"],
@@ -55,6 +78,15 @@ pack.command("fill", {
     proposals: Array.from({ length: count }, (_, rate) =>
       save.put(runs, { arm, rate, score: -rate }),
     ),
+  }),
+});
+
+pack.command("forget", {
+  description: "Deletes a run.",
+  arguments: { arm: token(), rate: z.int() },
+  run: (key) => ({
+    output: { note: redact("Was in /home/ada/runs") },
+    proposals: [save.delete(runs, key)],
   }),
 });
 

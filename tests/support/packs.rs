@@ -19,7 +19,7 @@ const INHERITED: [&str; 6] = [
 
 static BUILT: LazyLock<PathBuf> = LazyLock::new(build);
 
-/// `misbehaving`, `scripted`, `missing_import`, `newer_version`, `newer_exports` or `core_module`.
+/// One of the members of `tests/packs`, by name.
 pub fn component(name: &str) -> PathBuf {
     let path = BUILT.join(name).with_extension("wasm");
     assert!(path.is_file(), "tests/packs has no `{name}`");

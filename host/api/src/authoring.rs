@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use loopx_kernel::names::from_name;
-use loopx_kernel::{Code, Error, GoalId, Time};
+use loopx_kernel::{Code, Error, GoalId, Time, TodoId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -38,9 +38,13 @@ pub struct BuildPack {
 /// Build a pack, and run its scenarios under the real limits and policy.
 #[derive(Clone, Debug, Args, Deserialize, JsonSchema)]
 pub struct TestPack {
-    /// The pack's folder, with its `scenarios/*.yaml`.
+    /// The pack's folder, with its `scenarios/*.yaml`; or one of those files, to run it alone.
     #[arg(default_value = ".")]
     pub dir: PathBuf,
+    /// Run only the scenario of this name (repeatable).
+    #[arg(long, value_name = "NAME")]
+    #[serde(default)]
+    pub scenario: Vec<String>,
     /// Write each `expect` that is missing or out of date.
     #[arg(long)]
     #[serde(default)]
@@ -143,6 +147,12 @@ pub struct CallReport {
     pub passed: bool,
     pub fuel: u64,
     pub memory_bytes: u64,
+    /// The keys of its provider calls that were not made, since it has no `replies`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unanswered: Vec<String>,
+    /// The todos that had a draft's key already. Nothing was drafted in their place.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub already_drafted: Vec<TodoId>,
     /// Its `expect` was written anew.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub updated: bool,

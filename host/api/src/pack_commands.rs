@@ -141,10 +141,19 @@ pub struct ProposalsOutcome {
     pub rows_updated: usize,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub rows_unchanged: usize,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub rows_deleted: usize,
+    /// Deletions of rows that did not exist.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub rows_not_found: usize,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub event_ids: Vec<EventId>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gate_ids: Vec<GateId>,
+    /// The todos that were drafted or moved.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub todo_ids: Vec<TodoId>,
+    /// The todos that had a draft's key already. Nothing was drafted in their place.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub already_drafted: Vec<TodoId>,
 }

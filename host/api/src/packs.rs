@@ -1,19 +1,22 @@
 //! Listing, adding and enabling packs.
 
 use clap::Args;
-use loopx_kernel::GoalId;
 use loopx_kernel::names::from_name;
+use loopx_kernel::pack::version::VersionChange;
 use loopx_kernel::policy::ActionVerdict;
 use loopx_kernel::registry::Autonomy;
+use loopx_kernel::{GoalId, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::AddedPack;
+use crate::{AddedPack, Input, Setup};
 
 verbs! {
     "pack list": ListPacks -> PackList, Anyone;
     "pack inspect": InspectPack -> PackDetail, Shell;
     "pack add": AddPack -> AddedPack, Person;
+    "pack history": ShowPackHistory -> PackHistory, Shell;
+    "pack rollback": RollBackPack -> AddedPack, Person;
     "pack remove": RemovePack -> RemovedPack, Owner;
     "pack enable": EnablePack -> Explanation, Owner;
     "pack disable": DisablePack -> DisabledPack, Owner;
@@ -28,7 +31,7 @@ pub struct ListPacks {
     pub goal_id: Option<GoalId>,
 }
 
-/// Show a pack's imports, commands and permissions.
+/// Show a pack's commands, permissions, needs and settings.
 #[derive(Clone, Debug, Args, Deserialize, JsonSchema)]
 pub struct InspectPack {
     /// A pack's name, or the path of a component that is not added yet.
@@ -45,6 +48,31 @@ pub struct AddPack {
     #[arg(long, value_name = "HEX")]
     pub sha256: Option<String>,
     /// Show what it asks for and what would change, and add nothing.
+    #[arg(long)]
+    #[serde(default)]
+    pub dry_run: bool,
+    /// Upgrade even if the new version may not show rows of an older shape.
+    #[arg(long)]
+    #[serde(default)]
+    pub keep_old_rows: bool,
+}
+
+/// List the versions of a third-party pack that this project has used.
+#[derive(Clone, Debug, Args, Deserialize, JsonSchema)]
+pub struct ShowPackHistory {
+    /// The pack.
+    pub name: String,
+}
+
+/// Return to an earlier version of a pack, with its rows (owner).
+#[derive(Clone, Debug, Args, Deserialize, JsonSchema)]
+pub struct RollBackPack {
+    /// The pack.
+    pub name: String,
+    /// A version, or the start of its digest [default: the one before].
+    #[arg(long, value_name = "VERSION|HEX")]
+    pub to: Option<String>,
+    /// Show what would change, and change nothing.
     #[arg(long)]
     #[serde(default)]
     pub dry_run: bool,
@@ -84,6 +112,10 @@ pub struct EnablePack {
     #[arg(long = "provider", value_name = "NAME")]
     #[serde(default)]
     pub providers: Vec<String>,
+    /// Set one of the pack's settings. Dots lead to a nested key (repeatable).
+    #[arg(long, value_name = "KEY=VALUE")]
+    #[serde(default)]
+    pub set: Vec<Input>,
 }
 
 /// Switch a pack off, for one goal or everywhere; its rows are kept (owner).
@@ -96,7 +128,7 @@ pub struct DisablePack {
     pub goal_id: Option<GoalId>,
 }
 
-/// Show every action of a pack as allowed or denied, and why.
+/// Show every action of a pack as allowed or denied, and what the pack lacks.
 #[derive(Clone, Debug, Args, Deserialize, JsonSchema)]
 pub struct ExplainPack {
     /// The pack.
@@ -136,6 +168,8 @@ pub struct Explanation {
     pub autonomy: Autonomy,
     pub providers: Vec<String>,
     pub actions: Vec<ActionVerdict>,
+    #[serde(flatten)]
+    pub setup: Setup,
 }
 
 /// What a component declares.
@@ -150,6 +184,28 @@ pub struct PackDetail {
     pub commands: Vec<CommandSummary>,
     pub collections: Vec<String>,
     pub actions: Vec<ActionSummary>,
+    #[serde(flatten)]
+    pub setup: Setup,
+}
+
+/// A pack's versions, oldest first.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct PackHistory {
+    pub pack: String,
+    pub versions: Vec<VersionSummary>,
+}
+
+/// One period in which a component was in use.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct VersionSummary {
+    pub version: String,
+    pub sha256: String,
+    pub source: String,
+    pub change: VersionChange,
+    /// None for a version that was found in use.
+    pub since: Option<Time>,
+    /// Whether the pack's rows are this version's now.
+    pub current: bool,
 }
 
 /// One of a pack's commands.

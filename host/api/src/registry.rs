@@ -6,6 +6,9 @@ use loopx_kernel::{Code, Error};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::RowChanges;
+use std::collections::BTreeMap;
+
 verbs! {
     "registry check": CheckRegistry -> RegistryReport, Shell, fails by RegistryReport::failure;
     "registry diff": DiffRegistry -> RegistryDiff, Shell;
@@ -105,4 +108,20 @@ impl RegistryDiff {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RegistryAccepted {
     pub accepted: RegistryDiff,
+    /// By pack: what its changed pin did to its rows.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub rows: BTreeMap<String, RowChanges>,
+}
+
+impl RegistryAccepted {
+    /// All of it as Markdown. Empty if nothing was held.
+    pub fn to_markdown(&self) -> String {
+        let of_pack = |(pack, rows): (&String, &RowChanges)| {
+            format!(
+                "\nPack {pack} changes its component.\n{}",
+                rows.to_markdown()
+            )
+        };
+        self.accepted.to_markdown() + &self.rows.iter().map(of_pack).collect::<String>()
+    }
 }

@@ -194,7 +194,15 @@ fn python(folder: &Path) -> Result<Vec<u8>> {
     componentize
         .arg("-d")
         .arg(wit)
-        .args(["-w", "pack", "componentize", "app", "-p", ".", "-o"])
+        .args([
+            "-w",
+            "migrating-pack",
+            "componentize",
+            "app",
+            "-p",
+            ".",
+            "-o",
+        ])
         .arg(&output);
     if folder.join("sdk/loopx_sdk").is_dir() {
         componentize.args(["-p", "sdk"]);

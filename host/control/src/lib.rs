@@ -38,10 +38,11 @@ mod worker;
 mod workspaces;
 
 pub use authority::executors::agent_above;
-pub use context::{Envelope, Progress};
+pub use context::{Envelope, Progress, RequestContext};
 pub use host::{BuiltIn, Host};
 pub use location::Location;
 pub use loopx_sandbox::{COMPILER_FLAG, run_compiler};
+pub use outside::simulated::SimulatedRead;
 pub use overview::page::status_text;
 pub use project::Project;
 pub use services::{Served, Services};

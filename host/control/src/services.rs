@@ -49,8 +49,11 @@ use crate::overview::status::Statuses;
 use crate::packs::catalog::Catalog;
 use crate::packs::command::PackCommands;
 use crate::packs::component::{Components, Fetches};
+use crate::packs::inspect::Inspector;
 use crate::packs::install::PackInstaller;
 use crate::packs::invocation::PackRunner;
+use crate::packs::rehearsal::Rehearsals;
+use crate::packs::rollback::Rollbacks;
 use crate::packs::settings::PackSettings;
 use crate::packs::views::PackViews;
 use crate::registry::editor::RegistryEditor;
@@ -156,9 +159,15 @@ services! {
     runner: PackRunner { context, trust, registry, storage, providers, evidence, dispatcher },
     pack_commands: PackCommands { context, registry, goals, runner },
     pack_views: PackViews { context, trust, registry, storage, runner },
-    pack_settings: PackSettings { context, registry, editor },
+
     components: Components { context, fetches, catalog, registry },
-    installer: PackInstaller { context, trust, catalog, registry, storage, editor, components },
+    inspector: Inspector { context, catalog, registry, providers, components },
+    pack_settings: PackSettings { context, registry, editor, inspector },
+    rehearsals: Rehearsals { context, trust, catalog, registry, storage, runner },
+    installer: PackInstaller {
+        context, trust, catalog, registry, editor, components, rehearsals, inspector
+    },
+    rollbacks: Rollbacks { context, catalog, registry, rehearsals, installer },
     engine: TurnEngine {
         context, registry, storage, providers, commands, evidence, prerequisites, runner, change_sets, housekeeping },
     history: TurnHistory { context, storage, goals },
@@ -209,7 +218,7 @@ services! {
     dashboard: Dashboard {
         context, registry, storage, goals, pack_views, history, request_views, statuses, gates
     },
-    registry_verbs: RegistryVerbs { context, trust, catalog, holds, registry, storage },
+    registry_verbs: RegistryVerbs { context, trust, catalog, holds, registry, storage, rehearsals },
 }
 /// As much as a process's first thread has.
 const STACK_BYTES: usize = 8 << 20;

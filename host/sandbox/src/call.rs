@@ -10,12 +10,15 @@ use loopx_kernel::pack::limits::Limits;
 use loopx_kernel::{Error, Result, Time};
 use wasmtime::{Store, UpdateDeadline};
 
-use crate::bindings::PackPre;
 use crate::bindings::types::{Failure, Reply};
+use crate::bindings::{Pack, PackPre};
 use crate::guest::{Guest, Mailbox};
 use crate::imports::Metered;
 use crate::limiter::{mib, to_usize};
 use crate::{Answer, Imports, fault, reply};
+
+/// The one export that a pack may lack.
+const MIGRATE: &str = "migrate";
 
 /// A compiled pack whose imports are resolved.
 #[derive(Clone)]
@@ -44,6 +47,7 @@ pub enum Export<'a> {
     Step,
     Validate { submission: &'a str },
     View,
+    Migrate { collection: &'a str, rows: &'a str },
 }
 
 impl Export<'_> {
@@ -56,6 +60,7 @@ impl Export<'_> {
             Self::Step => "step",
             Self::Validate { .. } => "validate",
             Self::View => "view",
+            Self::Migrate { .. } => MIGRATE,
         }
     }
 }
@@ -84,6 +89,12 @@ impl Component {
             .filter(|name| name.contains(':'))
             .map(str::to_owned)
             .collect()
+    }
+
+    /// Whether it has the export `migrate`.
+    pub fn can_migrate(&self) -> bool {
+        let component = self.linked.instance_pre().component();
+        component.get_export_index(None, MIGRATE).is_some()
     }
 
     #[tracing::instrument(
@@ -120,7 +131,12 @@ impl Component {
         call: &Call<'_>,
     ) -> wasmtime::Result<Result<Reply, Failure>> {
         apply_limits(store, call.limits)?;
-        let pack = self.linked.instantiate_async(&mut *store).await?;
+        let instance = self
+            .linked
+            .instance_pre()
+            .instantiate_async(&mut *store)
+            .await?;
+        let pack = Pack::new(&mut *store, &instance)?;
         let only_body = |body| Reply {
             body,
             proposals: Vec::new(),
@@ -142,6 +158,15 @@ impl Component {
                     .await?
             }
             Export::View => pack.call_view(store, context).await?.map(only_body),
+            Export::Migrate { collection, rows } => {
+                let migrate = instance
+                    .get_typed_func::<_, (Result<String, Failure>,)>(&mut *store, MIGRATE)?;
+                migrate
+                    .call_async(store, (collection, rows))
+                    .await?
+                    .0
+                    .map(only_body)
+            }
         })
     }
 }

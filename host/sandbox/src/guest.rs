@@ -7,7 +7,7 @@ use std::future::poll_fn;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::task::Poll;
 
-use loopx_kernel::Error;
+use loopx_kernel::{Error, safety};
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::WasiCtx;
 
@@ -152,6 +152,11 @@ impl host::Host for Guest {
             only!(Response::Digest(digest) => digest),
         )
         .await
+    }
+
+    async fn redact(&mut self, text: String) -> wasmtime::Result<String> {
+        self.deadline.check()?;
+        Ok(safety::redact(&text))
     }
 
     async fn log(&mut self, message: String) -> wasmtime::Result<()> {

@@ -5,7 +5,9 @@ use loopx_kernel::{Code, Error, Result};
 use wasmtime::component::Component;
 
 /// The version of the `loopx:pack` package in `wit/`.
-pub const WIT_VERSION: &str = "1.0.0";
+pub const WIT_VERSION: &str = "1.1.0";
+/// Each of these has a subset of its functions, with the same types.
+const EARLIER_VERSIONS: [&str; 1] = ["1.0.0"];
 
 const BUILD_HINT: &str =
     "Build the pack with `loopx pack build`, and add the .wasm file that it names.";
@@ -25,7 +27,7 @@ pub fn check_header(pack: &str, bytes: &[u8]) -> Result<()> {
     ))
 }
 
-/// Requires the exact interface version. wasmtime would link any 1.x to any other, and ignores
+/// Requires a known interface version. wasmtime would link any 1.x to any other, and ignores
 /// versions that appear only in types or exports.
 pub fn check_version(pack: &str, component: &Component) -> Result<()> {
     let (engine, shape) = (component.engine(), component.component_type());
@@ -36,7 +38,7 @@ pub fn check_version(pack: &str, component: &Component) -> Result<()> {
     let mut versions =
         names.filter_map(|name| Some(name.strip_prefix("loopx:pack/")?.split_once('@')?.1));
     let Some(version) = versions
-        .find(|version| *version != WIT_VERSION)
+        .find(|version| *version != WIT_VERSION && !EARLIER_VERSIONS.contains(version))
         .map(|version| clip(version, 40))
     else {
         return Ok(());

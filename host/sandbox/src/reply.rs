@@ -61,6 +61,9 @@ fn lift_effect(effect: wit::Effect) -> serde_json::Result<Effect> {
         wit::Effect::DraftTodo(body) => Effect::DraftTodo(from_str(&body)?),
         wit::Effect::MoveTodo(body) => Effect::MoveTodo(from_str(&body)?),
         wit::Effect::CallProvider(body) => Effect::CallProvider(from_str(&body)?),
+        wit::Effect::Other(other) if other.kind == "delete_row" => {
+            Effect::DeleteRow(from_str(&other.body)?)
+        }
         wit::Effect::Other(other) => Effect::Other { kind: other.kind },
     })
 }

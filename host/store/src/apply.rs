@@ -3,7 +3,7 @@
 use loopx_kernel::actor::Actor;
 use loopx_kernel::gate::Gate;
 use loopx_kernel::intent::Intent;
-use loopx_kernel::pack::proposal::ResultReport;
+use loopx_kernel::pack::proposal::{ResultReport, RowDeletion};
 use loopx_kernel::pack::rows::{Row, WriteStatus};
 use loopx_kernel::policy::{Admitted, Change};
 use loopx_kernel::record::Record;
@@ -12,17 +12,35 @@ use loopx_kernel::todo::{Todo, TodoStatus};
 use loopx_kernel::turn::Turn;
 use loopx_kernel::{Error, GateId, GoalId, Object, Result, Time, TodoId};
 
-use crate::records::id_at;
+use crate::records::json_at;
 use crate::{LedgerName, Tx};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Applied {
     pub rows: Vec<RowWrite>,
+    /// For each deletion, whether there was such a row.
+    pub deletions: Vec<bool>,
     /// The gates asked for, new or already open.
     pub gate_ids: Vec<GateId>,
     /// The todos drafted or moved.
     pub todo_ids: Vec<TodoId>,
+    /// The todos that a draft's key had made before. They are left as they are.
+    pub repeated_drafts: Vec<Todo>,
     pub results: Vec<ResultEvent>,
+}
+
+impl Applied {
+    /// Adds what a later reply stored.
+    pub fn extend(&mut self, later: Self) {
+        self.rows.extend(later.rows);
+        self.deletions.extend(later.deletions);
+        self.gate_ids.extend(later.gate_ids);
+        self.todo_ids.extend(later.todo_ids);
+        self.results.extend(later.results);
+        let is_earlier = |todo: &Todo| !self.todo_ids.contains(&todo.todo_id);
+        self.repeated_drafts
+            .extend(later.repeated_drafts.into_iter().filter(is_earlier));
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,6 +69,11 @@ impl Tx<'_> {
                 Change::Row { collection, row } => applied
                     .rows
                     .push(self.apply_row(admitted, goal_id, collection, row)?),
+                Change::Deletion(RowDeletion { collection, key }) => {
+                    let name = self.checked_name(admitted, goal_id, collection)?;
+                    let deleted = self.ledger(name)?.map(|it| self.delete_row(&it, key));
+                    applied.deletions.push(deleted.unwrap_or(Ok(false))?);
+                }
                 Change::Result(report) => applied.results.push(self.record(
                     admitted.pack(),
                     goal_id,
@@ -59,9 +82,17 @@ impl Tx<'_> {
                     turn,
                 )?),
                 Change::NewGate(gate) => applied.gate_ids.push(self.open_once(gate)?),
-                Change::NewDraft(todo) => applied
-                    .todo_ids
-                    .push(self.draft_once(admitted.pack(), todo)?),
+                Change::NewDraft(todo) => match self.drafted_before(admitted.pack(), todo)? {
+                    Some(earlier) => applied.repeated_drafts.push(earlier),
+                    None => {
+                        let todo_id: TodoId = self.new_id("todo")?;
+                        applied.todo_ids.push(todo_id.clone());
+                        self.put(&Todo {
+                            todo_id,
+                            ..todo.clone()
+                        })?;
+                    }
+                },
                 Change::Moved(todo) => {
                     if todo.status == TodoStatus::Superseded {
                         let pack = Actor::Agent(format!("pack:{}", admitted.pack()).into());
@@ -84,13 +115,13 @@ impl Tx<'_> {
         Ok(applied)
     }
 
-    fn apply_row(
+    /// The name of a ledger that needs no import.
+    fn checked_name<'a>(
         &self,
-        admitted: &Admitted<'_>,
-        goal_id: &GoalId,
-        collection: &str,
-        row: &Row,
-    ) -> Result<RowWrite> {
+        admitted: &Admitted<'a>,
+        goal_id: &'a GoalId,
+        collection: &'a str,
+    ) -> Result<LedgerName<'a>> {
         let name = LedgerName {
             goal_id,
             pack: admitted.pack(),
@@ -98,6 +129,17 @@ impl Tx<'_> {
         };
         self.folder()
             .map_or(Ok(()), |folder| self.check_imported(folder, name))?;
+        Ok(name)
+    }
+
+    fn apply_row(
+        &self,
+        admitted: &Admitted<'_>,
+        goal_id: &GoalId,
+        collection: &str,
+        row: &Row,
+    ) -> Result<RowWrite> {
+        let name = self.checked_name(admitted, goal_id, collection)?;
         let declared = admitted
             .collection(collection)
             .ok_or_else(|| Error::internal("an admitted row has no collection"))?;
@@ -163,27 +205,13 @@ impl Tx<'_> {
         Ok(gate.gate_id)
     }
 
-    fn draft_once(&self, pack: &str, todo: &Todo) -> Result<TodoId> {
-        let sql = "SELECT id FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? \
+    fn drafted_before(&self, pack: &str, todo: &Todo) -> Result<Option<Todo>> {
+        let sql = "SELECT body FROM records WHERE kind = ? AND scope = ? AND body ->> 'pack' = ? \
                    AND body ->> 'key' = ?";
-        if let Some(id) = self.one(
-            sql,
-            [
-                Todo::KIND,
-                todo.scope(),
-                pack,
-                todo.key.as_deref().unwrap_or_default(),
-            ],
-            |row| id_at(row, 0),
-        )? {
-            return Ok(id);
-        }
-        let todo = Todo {
-            todo_id: self.new_id("todo")?,
-            ..todo.clone()
-        };
-        self.put(&todo)?;
-        Ok(todo.todo_id)
+        let key = todo.key.as_deref().unwrap_or_default();
+        self.one(sql, [Todo::KIND, todo.scope(), pack, key], |row| {
+            json_at(row, 0)
+        })
     }
 
     fn reserve(&self, intent: &Intent) -> Result<()> {

@@ -46,7 +46,7 @@ const INVARIANTS: [(&str, &str); 6] = [
     ),
     (
         "SELECT 1 FROM ledgers WHERE row_count != (SELECT count(*) FROM domain_rows WHERE ledger \
-         = ledgers.id)",
+         = ledgers.id AND schema_id != '')",
         "a ledger has lost rows",
     ),
 ];

@@ -20,6 +20,7 @@ use crate::{holder, restore};
 const MIGRATIONS: &[&str] = &[
     include_str!("migrations/1.sql"),
     include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
 ];
 pub const FORMAT_VERSION: usize = MIGRATIONS.len();
 
@@ -151,18 +152,32 @@ impl Store {
 
     /// A copy in today's format that can only be read, of a store that cannot be written to.
     fn migrated_in_memory(&self) -> Result<Self> {
-        let mut db = Connection::open_in_memory().map_err(failed)?;
-        Backup::new(&self.db, &mut db)
-            .and_then(|backup| backup.step(-1))
-            .map_err(failed)?;
-        let copy = Self {
+        let copy = self.scratch_copy()?;
+        copy.migrate(MIGRATIONS)?;
+        copy.batch("PRAGMA query_only = ON").map(|()| copy)
+    }
+
+    /// A private copy with no projections, which is gone once it is dropped. SQLite keeps it in
+    /// memory while it is small.
+    pub fn scratch_copy(&self) -> Result<Self> {
+        let mut db = Connection::open("").map_err(failed)?;
+        self.copy_to(&mut db)?;
+        db.set_prepared_statement_cache_capacity(64);
+        Ok(Self {
             db,
             folder: None,
             files: [None; 2],
             _shared_lock: None,
-        };
-        copy.migrate(MIGRATIONS)?;
-        copy.batch("PRAGMA query_only = ON").map(|()| copy)
+        })
+    }
+
+    fn copy_to(&self, copy: &mut Connection) -> Result<()> {
+        let step = Backup::new(&self.db, copy).and_then(|backup| backup.step(-1));
+        if step.map_err(failed)? == StepResult::Done {
+            return Ok(());
+        }
+        let message = "the store was too busy to be copied";
+        Err(Error::new(Code::StoreFailed, message, "Try again."))
     }
 
     pub fn exists(folder: &Path) -> bool {
@@ -230,17 +245,7 @@ impl Store {
         copy.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
             .map_err(failed)?;
         let file = named.into_file();
-        match Backup::new(&self.db, &mut copy)
-            .and_then(|backup| backup.step(-1))
-            .map_err(failed)?
-        {
-            StepResult::Done => Ok(file),
-            _ => Err(Error::new(
-                Code::StoreFailed,
-                "the store was too busy to be copied",
-                "Try again.",
-            )),
-        }
+        self.copy_to(&mut copy).map(|()| file)
     }
 
     /// Opens and migrates a copy that nobody else uses. It has no projections.
@@ -325,6 +330,15 @@ impl Store {
             self.batch("ROLLBACK").ok();
         }
         done
+    }
+
+    /// Like `write`, but undoes all that `work` did.
+    pub fn try_out<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+        let _snapshot = self.snapshot()?;
+        work(&Tx {
+            store: self,
+            version: Cell::new(None),
+        })
     }
 
     /// Like `write`, without waiting for the disk. Use it for data that can be recomputed.

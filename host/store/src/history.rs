@@ -44,7 +44,8 @@ const RECORD: &str = "
                       coalesce(h.body, r.body)
     FROM records r LEFT JOIN record_history h ON h.rowid = ?2 WHERE n = ?1";
 const ROW: &str = "
-    SELECT goal_id, collection, key, coalesce(h.schema_id, r.schema_id), coalesce(h.body, r.body)
+    SELECT goal_id, collection, coalesce(h.key, r.key), coalesce(h.schema_id, r.schema_id),
+        coalesce(h.body, r.body)
     FROM domain_rows r JOIN ledgers l ON l.id = ledger LEFT JOIN row_history h ON h.rowid = ?2 \
                    WHERE n = ?1";
 
@@ -100,6 +101,12 @@ impl<'a> History<'a> {
             .map(|(_, item)| *item)
             .collect();
         self.copy.write(|tx| {
+            // A key may pass from one row to another, so all are freed first.
+            for item in &changed {
+                if let Item::Row(n) = item {
+                    tx.run("UPDATE domain_rows SET key = n WHERE n = ?", [n])?;
+                }
+            }
             changed.iter().try_for_each(|&item| {
                 let body = self
                     .bodies
@@ -192,13 +199,14 @@ impl<'a> History<'a> {
         )?;
         old.iter()
             .try_for_each(|old| tx.index(UNINDEX_ROW, &ledger, n, old))?;
-        if body.is_some() {
+        let exists = body.is_some() && !schema_id.is_empty();
+        if exists {
             let sql = "INSERT INTO domain_rows (n, ledger, key, schema_id, version, body) VALUES \
                        (?, ?, ?, ?, 0, ?)";
             tx.run(sql, params![n, ledger.id, key, schema_id, text])?;
             tx.index(INDEX_ROW, &ledger, n, &value)?;
         }
-        let change = i64::from(body.is_some()) - i64::from(old.is_some());
+        let change = i64::from(exists) - i64::from(old.is_some());
         tx.run(
             "UPDATE ledgers SET row_count = row_count + ? WHERE id = ?",
             [change, ledger.id],
@@ -281,6 +289,10 @@ mod tests {
             };
             let write = |tx: &Tx<'_>| {
                 tx.import_row(Actor::Owner.owner("")?, &"g".into(), "p", notes, &row?)?;
+                if step % 5 == 4 {
+                    let key = json!({"key": step % 3});
+                    tx.delete_row(&tx.ledgers()?[0], key.as_object().unwrap())?;
+                }
                 tx.spend(&step.to_string(), &"g".into(), Time::from_millis(step))?;
                 tx.put(&todo)
             };

@@ -14,6 +14,7 @@ mod projection;
 mod records;
 pub mod restore;
 mod row_queries;
+mod row_versions;
 mod rows;
 
 pub use apply::{Applied, RowWrite};
@@ -21,4 +22,5 @@ pub use board::FRONT_LENGTH;
 pub use connection::{FORMAT_VERSION, Snapshot, Store, Tx};
 pub use history::History;
 pub use journal::JournalQuery;
-pub use rows::{Ledger, LedgerName};
+pub use row_versions::{Rewrite, RowVersion};
+pub use rows::{Ledger, LedgerName, StoredRow};

@@ -122,9 +122,13 @@ impl Store {
                 read,
             )?;
             changed.sort();
+            // Splicing finds a row's line by counting the rows before it.
+            let sql = "SELECT 1 FROM domain_rows WHERE ledger = ? AND schema_id = '' LIMIT 1";
+            let had_deletions = self.one(sql, [ledger.id], |_| Ok(()))?.is_some();
+            let is_shifted = had_deletions || (!changed.is_empty() && self.was_revived(ledger)?);
             return match changed.len() as i64 {
                 0 => self.append(ledger, path),
-                1..MAX_SPLICED => self.splice(ledger, path, &changed),
+                1..MAX_SPLICED if !is_shifted => self.splice(ledger, path, &changed),
                 _ => self.rewrite(ledger, path),
             }
             .map(|()| None);
@@ -137,6 +141,16 @@ impl Store {
             (true, _) => Some(files::move_edited_aside(path)?),
         };
         self.rewrite(ledger, path).map(|()| warning)
+    }
+
+    /// Whether a row that was deleted has come back since the last projection, as in a rollback.
+    fn was_revived(&self, ledger: &Ledger) -> Result<bool> {
+        let sql = "SELECT 1 FROM domain_rows AS new INDEXED BY rows_by_version
+                   JOIN row_history AS old ON row = n AND replaced > ?2
+                   WHERE ledger = ?1 AND new.version > ?2 AND old.schema_id = '' LIMIT 1";
+        Ok(self
+            .one(sql, [ledger.id, ledger.projected], |_| Ok(()))?
+            .is_some())
     }
 
     fn rewrite(&self, ledger: &Ledger, path: &Path) -> Result<()> {
@@ -260,11 +274,13 @@ impl Store {
         version: i64,
         mut visit: impl FnMut(&str) -> Result<()>,
     ) -> Result<()> {
-        let sql = "SELECT key, CASE WHEN version <= ?3 THEN body ELSE
-                     (SELECT body FROM row_history AS old WHERE row = n AND old.version <= ?3 AND \
-                   replaced > ?3) END
-                   FROM domain_rows INDEXED BY rows_in_order WHERE ledger = ?1 AND n > ?2 ORDER BY \
-                   n";
+        let sql = "SELECT coalesce(old.key, new.key), coalesce(old.body, new.body)
+                   FROM domain_rows AS new INDEXED BY rows_in_order
+                   LEFT JOIN row_history AS old
+                     ON new.version > ?3 AND row = n AND old.version <= ?3 AND replaced > ?3
+                   WHERE ledger = ?1 AND n > ?2
+                     AND iif(new.version <= ?3, new.schema_id, old.schema_id) != ''
+                   ORDER BY n";
         self.each(sql, [ledger.id, after, version], |row| {
             let text = |column| {
                 row.get_ref(column)

@@ -2,8 +2,8 @@
 
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::context::{Page, RowQuery, page_size};
-use loopx_kernel::pack::rows::sort_bytes;
-use loopx_kernel::{Error, Result};
+use loopx_kernel::pack::rows::{key_texts, sort_bytes};
+use loopx_kernel::{Error, Object, Result};
 use rusqlite::params;
 
 use crate::records::sql_count;
@@ -65,13 +65,12 @@ fn row_number(position: &[u8]) -> Option<i64> {
 }
 
 impl Store {
-    /// `key` is canonical JSON.
-    pub fn row(&self, ledger: &Ledger, key: &str) -> Result<Option<String>> {
-        self.one(
-            "SELECT body FROM domain_rows WHERE ledger = ? AND key = ?",
-            params![ledger.id, key],
-            |row| row.get(0),
-        )
+    /// The row with these key fields.
+    pub fn row(&self, ledger: &Ledger, key: &Object) -> Result<Option<String>> {
+        let sql = "SELECT body FROM domain_rows WHERE ledger = ? AND key = ?";
+        let find = |key| self.one(sql, params![ledger.id, key], |row| row.get(0));
+        let texts = key_texts(key).into_iter();
+        texts.map(find).find_map(Result::transpose).transpose()
     }
 
     pub fn count_rows(&self, ledger: &Ledger, query: &RowQuery) -> Result<u64> {
@@ -112,8 +111,8 @@ impl Store {
             })?
         } else {
             let sql = format!(
-                "SELECT n FROM domain_rows WHERE ledger = ? AND n > ? AND n < ? ORDER BY n \
-                 {order} LIMIT ?"
+                "SELECT n FROM domain_rows WHERE ledger = ? AND n > ? AND n < ? AND schema_id != '' \
+                 ORDER BY n {order} LIMIT ?"
             );
             let (low, high) = (
                 row_number(&low).unwrap_or(0),
@@ -185,6 +184,22 @@ mod tests {
                 return ids;
             };
             query["after"] = next.into();
+        }
+    }
+
+    #[test]
+    fn a_row_is_found_by_the_key_that_it_was_written_with() {
+        for kind in ["integer", "number"] {
+            let mut declared = collection(&["/id"]);
+            declared.schemas[0].schema = json!({"properties": {"id": {"type": kind}}});
+            let row = Row::check(&declared, json!({"schema_version": "v0", "id": 1.0})).unwrap();
+            let (store, owner) = (Store::in_memory().unwrap(), Actor::Owner.owner("").unwrap());
+            store
+                .write(|tx| tx.import_row(owner, &"g".into(), "p", &declared, &row))
+                .unwrap();
+            let (ledgers, key) = (store.ledgers().unwrap(), json!({"id": 1.0}));
+            let found = store.row(&ledgers[0], key.as_object().unwrap());
+            assert!(found.unwrap().is_some(), "{kind}");
         }
     }
 

@@ -1,11 +1,12 @@
 //! Writes domain rows, one per key, with their history and index entries.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use loopx_kernel::actor::Owner;
 use loopx_kernel::pack::manifest::{Collection, Index};
-use loopx_kernel::pack::rows::{Row, WriteStatus};
-use loopx_kernel::{Code, Error, GoalId, Result};
+use loopx_kernel::pack::rows::{Row, WriteStatus, key_texts};
+use loopx_kernel::{Code, Error, GoalId, Object, Result};
 use rusqlite::params;
 use serde_json::Value;
 
@@ -37,6 +38,25 @@ pub struct Ledger {
     pub(crate) projected_bytes: i64,
     /// The file's metadata when it was written, which tells whether someone has changed it.
     pub(crate) stamp: String,
+}
+
+/// A row as the store has it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredRow {
+    /// Canonical JSON.
+    pub key: String,
+    pub schema_id: String,
+    pub body: String,
+}
+
+impl From<&Row> for StoredRow {
+    fn from(row: &Row) -> Self {
+        Self {
+            key: row.key_text(),
+            schema_id: row.schema_id().into(),
+            body: row.value().to_string(),
+        }
+    }
 }
 
 impl LedgerName<'_> {
@@ -122,13 +142,18 @@ impl Store {
             .is_some())
     }
 
-    /// The schema ids that a ledger's rows have now.
-    pub fn schema_ids(&self, ledger: &Ledger) -> Result<Vec<String>> {
-        self.all(
-            "SELECT DISTINCT schema_id FROM domain_rows WHERE ledger = ? ORDER BY 1",
-            [ledger.id],
-            |row| row.get(0),
-        )
+    /// How many rows of each schema a ledger has.
+    pub fn count_by_schema(&self, ledger: &Ledger) -> Result<BTreeMap<String, u32>> {
+        let sql = "SELECT schema_id, count(*) FROM domain_rows WHERE ledger = ? AND schema_id != \
+                   '' GROUP BY 1";
+        let counts = self.all(sql, [ledger.id], |row| <(String, u32)>::try_from(row))?;
+        Ok(counts.into_iter().collect())
+    }
+
+    /// The ledgers of one pack, in every goal.
+    pub fn ledgers_of(&self, pack: &str) -> Result<Vec<Ledger>> {
+        let sql = format!("{LEDGERS} WHERE pack = ? ORDER BY goal_id, collection");
+        self.all(&sql, [pack], ledger)
     }
 
     /// Whether the ledger's file, in the `.loopx` folder given, has lines that the store has never
@@ -244,7 +269,7 @@ impl Tx<'_> {
             )?;
             self.run("DELETE FROM row_index WHERE ledger = ?", [ledger.id])?;
             self.each(
-                "SELECT n, body FROM domain_rows WHERE ledger = ?",
+                "SELECT n, body FROM domain_rows WHERE ledger = ? AND schema_id != ''",
                 [ledger.id],
                 |row| {
                     self.index(
@@ -260,43 +285,88 @@ impl Tx<'_> {
     }
 
     pub(crate) fn put_row(&self, ledger: &Ledger, row: &Row) -> Result<WriteStatus> {
-        let (key, body) = (row.key_text(), row.value().to_string());
+        let stored = StoredRow::from(row);
         let sql = "SELECT n, body FROM domain_rows WHERE ledger = ? AND key = ?";
-        let old = self.one(sql, params![ledger.id, key], |old| {
+        let old = self.one(sql, params![ledger.id, stored.key], |old| {
             Ok((old.get::<_, i64>(0)?, json_at::<Value>(old, 1)?))
         })?;
-        if old.as_ref().is_some_and(|(_, old)| old == row.value()) {
-            return Ok(WriteStatus::Unchanged);
+        match old {
+            Some((_, old)) if old == *row.value() => Ok(WriteStatus::Unchanged),
+            Some((n, _)) => {
+                self.replace_row(ledger, n, Some(&stored))?;
+                Ok(WriteStatus::Updated)
+            }
+            None => {
+                let version = self.note_change(ledger, stored.body.len(), 1)?;
+                let StoredRow {
+                    key,
+                    schema_id,
+                    body,
+                } = stored;
+                let sql = "INSERT INTO domain_rows (ledger, key, schema_id, version, body) VALUES \
+                           (?, ?, ?, ?, ?)";
+                self.run(sql, params![ledger.id, key, schema_id, version, body])?;
+                self.index(INDEX_ROW, ledger, self.last_insert(), row.value())?;
+                Ok(WriteStatus::Inserted)
+            }
         }
-        let stored = self.stored_bytes(&ledger.goal_id, &ledger.pack)? + body.len() as u64;
+    }
+
+    /// Says whether there was a row with this key.
+    pub(crate) fn delete_row(&self, ledger: &Ledger, key: &Object) -> Result<bool> {
+        let sql = "SELECT n FROM domain_rows WHERE ledger = ? AND key = ?";
+        for key in key_texts(key) {
+            if let Some(n) = self.one(sql, params![ledger.id, key], |row| row.get(0))? {
+                return self.replace_row(ledger, n, None).map(|()| true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Gives row `n` its next version, or with `None` a tombstone. The earlier one is kept.
+    pub(crate) fn replace_row(
+        &self,
+        ledger: &Ledger,
+        n: i64,
+        new: Option<&StoredRow>,
+    ) -> Result<()> {
+        let tombstone = StoredRow {
+            key: n.to_string(),
+            schema_id: String::new(),
+            body: Value::Null.to_string(),
+        };
+        let StoredRow {
+            key,
+            schema_id,
+            body,
+        } = new.unwrap_or(&tombstone);
+        let read = || {
+            let sql = "SELECT body FROM domain_rows WHERE n = ? AND schema_id != ''";
+            self.one(sql, [n], |row| json_at::<Value>(row, 0))
+        };
+        let old = read()?;
+        let added = i64::from(new.is_some()) - i64::from(old.is_some());
+        let version = self.note_change(ledger, body.len(), added)?;
+        old.map_or(Ok(()), |old| self.index(UNINDEX_ROW, ledger, n, &old))?;
+        let sql = "INSERT INTO row_history SELECT n, version, ?2, schema_id, body, key FROM \
+                   domain_rows WHERE n = ?1 AND version < ?2";
+        self.run(sql, [n, version])?;
+        let sql =
+            "UPDATE domain_rows SET key = ?, schema_id = ?, version = ?, body = ? WHERE n = ?";
+        self.run(sql, params![key, schema_id, version, body, n])?;
+        read()?.map_or(Ok(()), |new| self.index(INDEX_ROW, ledger, n, &new))
+    }
+
+    /// Counts a change that is about to be made, and gives its version.
+    fn note_change(&self, ledger: &Ledger, bytes: usize, rows: i64) -> Result<i64> {
+        let stored = self.stored_bytes(&ledger.goal_id, &ledger.pack)? + bytes as u64;
         self.set_note(
             &size_note(&ledger.goal_id, &ledger.pack),
             &stored.to_string(),
         )?;
         let version = self.new_version()?;
-        let (n, status) = if let Some((n, old)) = old {
-            self.index(UNINDEX_ROW, ledger, n, &old)?;
-            let sql = "INSERT INTO row_history SELECT n, version, ?2, schema_id, body FROM \
-                       domain_rows WHERE n = ?1 AND version < ?2";
-            self.run(sql, [n, version])?;
-            self.run(
-                "UPDATE domain_rows SET schema_id = ?, version = ?, body = ? WHERE n = ?",
-                params![row.schema_id(), version, body, n],
-            )?;
-            (n, WriteStatus::Updated)
-        } else {
-            let sql = "INSERT INTO domain_rows (ledger, key, schema_id, version, body) VALUES (?, \
-                       ?, ?, ?, ?)";
-            self.run(sql, params![ledger.id, key, row.schema_id(), version, body])?;
-            (self.last_insert(), WriteStatus::Inserted)
-        };
-        self.index(INDEX_ROW, ledger, n, row.value())?;
         let sql = "UPDATE ledgers SET version = ?, row_count = row_count + ? WHERE id = ?";
-        self.run(
-            sql,
-            params![version, status == WriteStatus::Inserted, ledger.id],
-        )?;
-        Ok(status)
+        self.run(sql, [version, rows, ledger.id]).map(|_| version)
     }
 
     pub(crate) fn index(&self, sql: &str, ledger: &Ledger, n: i64, row: &Value) -> Result<()> {

@@ -204,6 +204,7 @@ fn comparable(records: &Value, spent: u64) -> Value {
             .collect()
     };
     json!({
+        "rows": records["rows"],
         "todos": pick("todos", "todo_id text status priority key input note evidence successor"),
         "gates": pick("gates", "gate_id key status question todo_id void grant/used grant/params"),
         "receipts": pick("receipts", "key state params gate_id todo_id job_state"),

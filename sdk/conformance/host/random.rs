@@ -27,6 +27,8 @@ fn addition() -> impl Strategy<Value = Effect> {
     prop_oneof![
         3 => gate.prop_map(|(key, todo_id, uses)| Effect::Gate { key, todo_id, uses }),
         1 => KEY.prop_map(|key| Effect::Draft { key }),
+        1 => KEY.prop_map(Effect::Put),
+        1 => KEY.prop_map(Effect::Delete),
     ]
 }
 

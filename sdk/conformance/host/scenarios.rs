@@ -291,3 +291,33 @@ fn only_a_suggestion_needs_no_declaration() {
         ),
     ]);
 }
+
+#[test]
+fn a_row_that_is_written_again_after_its_deletion_is_the_newest() {
+    let (put, delete) = (
+        |key: &str| Effect::Put(key.into()),
+        |key: &str| Effect::Delete(key.into()),
+    );
+    let mut both = run([
+        (Step::Command(script([put("a"), put("b"), put("c")])), "ok"),
+        (
+            Step::Command(script([delete("a"), delete("missing")])),
+            "ok",
+        ),
+        (
+            Step::Command(script([delete("b"), Effect::DeleteMalformed])),
+            "schema_invalid",
+        ),
+        (
+            Step::Command(script([put("a"), put("d"), delete("d")])),
+            "ok",
+        ),
+    ]);
+    let rows = both
+        .harness
+        .command("records", serde_json::json!({}))
+        .unwrap()
+        .output["rows"]
+        .take();
+    assert_eq!(rows.to_string(), r#"[{"key":"b"},{"key":"c"},{"key":"a"}]"#);
+}

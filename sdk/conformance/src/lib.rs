@@ -17,7 +17,7 @@ pub struct Scripted;
 pub enum Command {
     /// Proposes the script's effects.
     Propose,
-    /// Shows the pack's todos, gates and receipts.
+    /// Shows the pack's rows, todos, gates and receipts.
     Records,
 }
 
@@ -46,6 +46,11 @@ pub enum Effect {
     Draft {
         key: String,
     },
+    /// A row with this key.
+    Put(String),
+    Delete(String),
+    /// A deletion whose key has another field than the row's.
+    DeleteMalformed,
     Claim(String),
     Defer(String, Until),
     Monitor(String, Vec<String>),
@@ -84,15 +89,29 @@ impl From<Until> for Resume {
     }
 }
 
+/// The pack's one kind of row.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Note {
+    key: String,
+}
+
+impl Row for Note {
+    const COLLECTION: &str = "notes";
+    const SCHEMA: &str = "note_v0";
+    const KEY: &[Key] = &[Key::field("key")];
+}
+
 const ASK: Action = Action::new("ask", "Open gates").opens_gates();
 const PLAN: Action = Action::new("plan", "Draft and move todos")
     .drafts_todos()
-    .moves_todos();
+    .moves_todos()
+    .writes(&[Note::COLLECTION])
+    .deletes(&[Note::COLLECTION]);
 const RUN: Action = Action::new("run", "Run jobs").calls(&[Operation::Launch, Operation::Poll]);
 
-impl From<Effect> for Proposal {
-    fn from(effect: Effect) -> Self {
-        match effect {
+impl Effect {
+    fn propose(self) -> Result<Proposal> {
+        Ok(match self {
             Effect::Gate { key, todo_id, uses } => {
                 let mut gate = GateRequest::new(key, "May I?");
                 if let Some(todo_id) = todo_id {
@@ -105,6 +124,9 @@ impl From<Effect> for Proposal {
                 ASK.open_gate(gate)
             }
             Effect::Draft { key } => PLAN.draft(TodoDraft::new(key, "Drafted").input("n", 1)),
+            Effect::Put(key) => PLAN.put(&Note { key })?,
+            Effect::Delete(key) => PLAN.delete::<Note>(key),
+            Effect::DeleteMalformed => PLAN.delete::<Note>(json!({"name": "a"})),
             Effect::Claim(id) => PLAN.move_todo(TodoMove::claim(id)),
             Effect::Defer(id, until) => PLAN.move_todo(TodoMove::defer(id, until.into())),
             Effect::Monitor(id, jobs) => PLAN.move_todo(TodoMove::monitor(id, jobs)),
@@ -119,7 +141,7 @@ impl From<Effect> for Proposal {
             }
             Effect::Suggest => ASK.suggest("Look again."),
             Effect::Undeclared => ASK.draft(TodoDraft::new("undeclared", "Drafted")),
-        }
+        })
     }
 }
 
@@ -139,29 +161,34 @@ impl Script {
     }
 
     /// This round's reply, which has `candidate` if it is the last.
-    fn reply(self, candidate: Option<Candidate>, cx: &Context) -> TurnReply {
+    fn reply(self, candidate: Option<Candidate>, cx: &Context) -> Result<TurnReply> {
         let (reply, effects) = if self.calls.is_empty() || !cx.observations.is_empty() {
             (candidate.map(TurnReply::from), self.effects)
         } else {
             (None, self.calls)
         };
-        let proposals = effects.into_iter().map(Proposal::from);
-        reply.unwrap_or_default().with_all(proposals)
+        let proposals: Vec<_> = effects
+            .into_iter()
+            .map(Effect::propose)
+            .collect::<Result<_>>()?;
+        Ok(reply.unwrap_or_default().with_all(proposals))
     }
 }
 
 impl Pack for Scripted {
     const NAME: &str = "scripted";
     const VERSION: &str = "1.0.0";
+    const ROWS: &[RowType] = &[RowType::of::<Note>()];
     const ACTIONS: &[Action] = &[ASK, PLAN, RUN];
     type Command = Command;
 
     fn command(&self, command: Command, cx: &Context) -> Result<Reply> {
         match command {
             Command::Propose => {
-                Ok(Reply::default().with_all(Script::read(cx)?.reply(None, cx).proposals))
+                Ok(Reply::default().with_all(Script::read(cx)?.reply(None, cx)?.proposals))
             }
             Command::Records => Reply::new(&json!({
+                "rows": cx.rows::<Note>().all()?,
                 "todos": cx.todos().all()?,
                 "gates": cx.gates().all()?,
                 "receipts": cx.receipts().all()?,
@@ -172,7 +199,7 @@ impl Pack for Scripted {
     fn step(&self, cx: &Context) -> Result<TurnReply> {
         let mut script = Script::read(cx)?;
         Ok(match script.candidate.take() {
-            Some(candidate) => script.reply(Some(candidate), cx),
+            Some(candidate) => script.reply(Some(candidate), cx)?,
             None => TurnReply::pass(),
         })
     }
@@ -180,7 +207,7 @@ impl Pack for Scripted {
     fn validate(&self, _: Submission, cx: &Context) -> Result<TurnReply> {
         let mut script = Script::read(cx)?;
         let verdict = script.verdict.take();
-        Ok(script.reply(verdict, cx))
+        script.reply(verdict, cx)
     }
 }
 

@@ -28,6 +28,7 @@ from .replies import (
 )
 from .rows import Rows
 from .schema import MaxLength, Ref, Switch, Token
+from .wire import redact
 
 __all__ = [
     "Action",
@@ -52,4 +53,5 @@ __all__ = [
     "Token",
     "TurnReply",
     "View",
+    "redact",
 ]

@@ -56,15 +56,17 @@ class Action:
         name: str,
         description: str,
         writes: Sequence[Rows[Any]],
+        deletes: Sequence[Rows[Any]],
         calls: Sequence[Operation],
         effects: Sequence[Effect],
     ) -> None:
         self.name = name
         self._description = description
-        self._collections = list(dict.fromkeys(rows.collection for rows in writes))
+        self._collections = list(dict.fromkeys(it.collection for it in [*writes, *deletes]))
         self._operations = calls
         self._effects = [
             *(["put_row"] if writes else []),
+            *(["delete_row"] if deletes else []),
             *effects,
             *(["call_provider"] if calls else []),
         ]
@@ -94,6 +96,12 @@ class Action:
         """Proposes to write a row, in place of any with its key."""
         stored = types.Row(rows.collection, rows.encode(row))
         return Proposal(self.name, types.Effect_PutRow(stored))
+
+    def delete(self, rows: Rows[Any], /, **key: object) -> Proposal:
+        """Proposes to delete the row with these key fields, if there is one."""
+        body = dumps({"collection": rows.collection, "key": rows.key_of(key)})
+        effect = types.OtherEffect("delete_row", body)
+        return Proposal(self.name, types.Effect_Other(effect))
 
     def record_result(
         self,

@@ -40,6 +40,8 @@ class Handlers:
     pack: str
     settings: Shape | None
     commands: list[Command] = field(default_factory=list)
+    migrations: dict[tuple[str, str], Callable[[Any], str]] = field(default_factory=dict)
+    """By collection and older schema: from a stored row to the JSON of the next."""
     step: Callable[..., TurnReply] = lambda *_: TurnReply()
     validate: Callable[..., TurnReply] = lambda *_: TurnReply()
     view: Callable[..., View] = lambda _: View()
@@ -97,6 +99,12 @@ def component_exports(manifest: str, handlers: Handlers) -> type:
 
             return _call(run, context)
 
+    def migrate(self, collection: str, rows: str) -> str:
+            def one(row: dict[str, Any]) -> str:
+                return handlers.migrations[collection, row["schema_version"]](row)
+
+            return _call(lambda stored: f"[{','.join(map(one, stored))}]", rows)
+
     def turn(
         handler: Callable[..., TurnReply], fields: dict[str, Any], *rest: object
     ) -> types.Reply:
@@ -120,11 +128,11 @@ def _reply(proposals: Sequence[Proposal], **body: object) -> types.Reply:
     return types.Reply(dumps(present(**body)), lowered)
 
 
-def _call(run: Callable[[dict[str, Any]], T], context: str) -> T:
+def _call(run: Callable[[Any], T], given: str) -> T:
     """Runs an export, and turns whatever it raises into the WIT's `failure`."""
     try:
         try:
-            return run(json.loads(context))
+            return run(json.loads(given))
         finally:
             # What `print` wrote goes to the log.
             sys.stdout.flush()

@@ -14,6 +14,7 @@ from .schema import shape_of
 from .wire import dumps
 
 P = ParamSpec("P")
+Old = TypeVar("Old")
 Row = TypeVar("Row")
 Settings = TypeVar("Settings")
 
@@ -54,6 +55,7 @@ class Pack(Generic[Settings]):
         self._handlers = Handlers(name, shape_of(settings) if settings else None)
         self._rows: list[Rows[Any]] = []
         self._actions: list[Action] = []
+        self._needs: dict[str, list[object]] = {"providers": [], "paths": []}
 
     def rows(
         self,
@@ -67,12 +69,49 @@ class Pack(Generic[Settings]):
         """Declares a dataclass as a kind of row.
 
         `schema` is the row's `schema_version`, which the SDK adds and removes. A new
-        shape needs a new one, declared beside the old. `key` lists the fields that
+        shape needs a new one, and a `migration` from the old. `key` lists the fields that
         identify a row, and `indexes` names the orders in which rows can be read.
         """
         rows = Rows(row_type, collection, schema, key, indexes or {})
         self._rows.append(rows)
         return rows
+
+    def migration(
+        self, row_type: type[Old], migrate: Callable[[Old], Row], *, schema: str, to: Rows[Row]
+    ) -> Rows[Old]:
+        """Declares an older kind of row, which `migrate` turns into a row of `to`.
+
+        In an upgrade, the host rewrites all such rows or none. `migrate` can read no
+        state and no files. The result can be the `to` of a still older kind.
+        """
+        old = Rows(row_type, to.collection, schema, (), {})
+
+        def run(fields: dict[str, Any]) -> str:
+            return to.encode(migrate(old.decode(fields)))
+
+        self._handlers.migrations[to.collection, schema] = run
+        return old
+
+    def needs_provider(
+        self,
+        operations: Sequence[Operation],
+        description: str,
+        *,
+        name: str | None = None,
+        optional: bool = False,
+    ) -> None:
+        """Declares a provider that the owner must supply, under any name unless given.
+
+        The host shows what is missing, and holds the pack's todos back until all that
+        is not optional is there.
+        """
+        need = {"name": name, "operations": operations, "description": description}
+        self._needs["providers"].append({**need, "optional": optional})
+
+    def needs_path(self, glob: str, description: str, *, optional: bool = False) -> None:
+        """Declares project files that the goal's `read_scope` must cover."""
+        need = {"glob": glob, "description": description, "optional": optional}
+        self._needs["paths"].append(need)
 
     def action(
         self,
@@ -80,11 +119,12 @@ class Pack(Generic[Settings]):
         description: str,
         *,
         writes: Sequence[Rows[Any]] = (),
+        deletes: Sequence[Rows[Any]] = (),
         calls: Sequence[Operation] = (),
         effects: Sequence[Effect] = (),
     ) -> Action:
-        """Declares an action: the rows it writes, its operations, its other effects."""
-        action = Action(name, description, writes, calls, effects)
+        """Declares an action: its rows, its operations and its other effects."""
+        action = Action(name, description, writes, deletes, calls, effects)
         self._actions.append(action)
         return action
 
@@ -123,7 +163,8 @@ class Pack(Generic[Settings]):
             **self._about,
             "settings": settings and settings.schema,
             "commands": [command.declare() for command in self._handlers.commands],
-            "collections": declare_collections(self._rows),
+            "collections": declare_collections(self._rows, self._handlers.migrations),
+            "needs": self._needs,
             "actions": [action.declare() for action in self._actions],
         }
 

@@ -44,13 +44,9 @@ class Rows(Generic[Row]):
 
     def get(self, /, **key: object) -> Row | None:
         """The row with these key fields. A row of another kind reads as `None`."""
-        if key.keys() != set(self._key):
-            raise TypeError(f"the key of `{self._id}` is {', '.join(self._key)}")
-        text = read(host.get_row, self.collection, dumps(self._with_floats(key)))
+        text = read(host.get_row, self.collection, dumps(self.key_of(key)))
         fields = json.loads(text or "{}")
-        is_ours = fields.get("schema_version") == self._id
-        row: Row | None = self._shape.decode(fields) if is_ours else None
-        return row
+        return self.decode(fields) if fields.get("schema_version") == self._id else None
 
     def count(self, by: str = BY_AGE, equal: Sequence[object] = ()) -> int:
         """How many rows `find` would give. It reads no rows."""
@@ -74,6 +70,17 @@ class Rows(Generic[Row]):
         query = self._query(by, equal) | {"descending": descending}
         rows = pages(host.list_rows, self.collection, query, limit)
         return map(self._shape.decode, rows)
+
+    def key_of(self, key: dict[str, Any]) -> dict[str, Any]:
+        """The key fields as they are stored."""
+        if key.keys() != set(self._key):
+            raise TypeError(f"the key of `{self._id}` is {', '.join(self._key)}")
+        return self._with_floats(key)
+
+    def decode(self, fields: dict[str, Any]) -> Row:
+        """A stored row as its dataclass."""
+        row: Row = self._shape.decode(fields)
+        return row
 
     def encode(self, row: Row) -> str:
         """The row as it is stored."""
@@ -102,7 +109,9 @@ def _is_float(schema: dict[str, Any]) -> bool:
     return any(it.get("type") == "number" for it in schema.get("anyOf", [schema]))
 
 
-def declare_collections(kinds: Iterable[Rows[Any]]) -> list[dict[str, Any]]:
+def declare_collections(
+    kinds: Iterable[Rows[Any]], migrated: Iterable[tuple[str, str]]
+) -> list[dict[str, Any]]:
     """The manifest's collections. The host refuses two different indexes of one name."""
     collections: dict[str, dict[str, Any]] = {}
     for kind in kinds:
@@ -115,4 +124,6 @@ def declare_collections(kinds: Iterable[Rows[Any]]) -> list[dict[str, Any]]:
             index = {"name": name, "fields": pointers}
             if index not in collection["indexes"]:
                 collection["indexes"].append(index)
+    for name, schema in migrated:
+        collections[name].setdefault("migrates", []).append(schema)
     return list(collections.values())

@@ -44,6 +44,15 @@ def _plain(value: object) -> object:
 dumps = json.JSONEncoder(default=_plain, allow_nan=False, separators=(",", ":")).encode
 
 
+def redact(text: str) -> str:
+    """The text with each private path, link and credential replaced by a digest.
+
+    The host denies a whole reply that would store one, so pass text from outside
+    through this first.
+    """
+    return str(host.redact(text.encode(errors="replace").decode()))
+
+
 def read(function: Callable[..., T], *arguments: object) -> T:
     """Calls an import. The host's refusal becomes a `Failure`."""
     try:

@@ -127,6 +127,28 @@ impl State {
         Ok(())
     }
 
+    pub(super) fn delete_row(&mut self, collection: &str, key: &Value) -> Result<()> {
+        let invalid = |why| denial("schema_invalid", why);
+        let is_its_key = |schema: &Value| {
+            let fields = list(&schema["key"]);
+            key.as_object().is_some_and(|key| {
+                key.len() == fields.len()
+                    && key
+                        .keys()
+                        .all(|name| fields.iter().any(|it| it["name"] == **name))
+            })
+        };
+        if !list(&self.collection(collection).map_err(invalid)?["schemas"])
+            .iter()
+            .any(is_its_key)
+        {
+            return Err(invalid(format!("{key} is not a key of `{collection}`")));
+        }
+        self.rows
+            .retain(|row| row.collection != collection || row.key != *key);
+        Ok(())
+    }
+
     fn select(&self, collection: &str, query: &Value) -> Result<Vec<&Value>, String> {
         let name = query["index"].as_str().unwrap_or_default();
         let index = find_by_name(&self.collection(collection)?["indexes"], name);
@@ -306,6 +328,10 @@ pub(crate) fn read_file(handle: u32, offset: u64, length: u32) -> Result<Vec<u8>
 
 pub(crate) fn digest_file(handle: u32) -> Result<String, String> {
     ACTIVE.with_borrow(|state| Ok(digest(&state.by_handle(handle)?.1)))
+}
+
+pub(crate) fn redact(text: &str) -> String {
+    text.into()
 }
 
 pub(crate) fn log(message: &str) {

@@ -94,6 +94,7 @@ impl Admission<'_> {
         match effect {
             Effect::Suggest(_) => {}
             Effect::PutRow(collection, row) => self.after.put_row(collection, row.clone())?,
+            Effect::DeleteRow(collection, key) => self.after.delete_row(collection, key)?,
             Effect::RecordResult(report) => self.after.results.push(report.clone()),
             Effect::OpenGate(request) => self.open_gate(request)?,
             Effect::DraftTodo(draft) => self.draft_todo(draft)?,

@@ -21,7 +21,8 @@ async function bundle(entry) {
     import ${sdk("globals.ts")};
     import { componentExports } from ${sdk("component.ts")};
     import pack from ${JSON.stringify(`./${entry}`)};
-    export const { manifest, detect, command, step, validate, view } = componentExports(pack);
+    export const { manifest, detect, command, step, validate, view, migrate } =
+      componentExports(pack);
   `;
   const { outputFiles } = await build({
     stdin: { contents, resolveDir: process.cwd() },
@@ -73,7 +74,8 @@ async function main() {
   // The table shares the bundle's first line, so that no line moves.
   const jsSource = `globalThis.loopxAuthorLines = ${JSON.stringify(places)};${code}`;
   try {
-    const { component } = await componentize({ witPath: values.wit, jsSource, sync: true });
+    const options = { witPath: values.wit, world: "migrating-pack", jsSource, sync: true };
+    const { component } = await componentize(options);
     await writeFile(values.output, component);
   } catch (error) {
     // The pack's top level runs in `componentize`. Of its stack, keep the author's frames.

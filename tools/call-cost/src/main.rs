@@ -40,7 +40,7 @@ fn bare(bytes: &[u8]) -> wasmtime::Result<InstancePre<Guest>> {
     let engine = Engine::default();
     let (component, mut linker) = (Component::new(&engine, bytes)?, Linker::new(&engine));
     wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
-    let mut host = linker.instance("loopx:pack/host@1.0.0")?;
+    let mut host = linker.instance("loopx:pack/host@1.1.0")?;
     for name in [
         "get-row",
         "count-rows",
@@ -51,6 +51,7 @@ fn bare(bytes: &[u8]) -> wasmtime::Result<InstancePre<Guest>> {
         "read-file",
         "digest-file",
         "log",
+        "redact",
     ] {
         host.func_new(name, |_, _, _, _| {
             wasmtime::bail!("this command reads nothing")

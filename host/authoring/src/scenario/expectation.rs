@@ -4,7 +4,7 @@ use loopx_api::CallReport;
 use loopx_kernel::{Code, Object};
 use serde_json::{Value, json};
 
-use super::scratch::CallResult;
+use super::calls::CallResult;
 use crate::difference::{self, Match};
 
 /// `--update` never records one of these as expected. They can be expected by hand.
@@ -30,6 +30,8 @@ pub(super) fn check(
         error,
         usage,
         is_deterministic,
+        unanswered,
+        already_drafted,
     } = result;
     let mut expected = json!({"verdict": "admitted"});
     for (field, value) in written.and_then(Value::as_object).into_iter().flatten() {
@@ -50,6 +52,8 @@ pub(super) fn check(
     let mut report = CallReport {
         fuel: usage.fuel,
         memory_bytes: usage.memory_bytes,
+        unanswered,
+        already_drafted,
         ..CallReport::default()
     };
     let differences = difference::between(&expected, &actual, Match::Named);

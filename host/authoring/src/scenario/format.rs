@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use loopx_kernel::names::name_of;
 use loopx_kernel::pack::context::Observation;
+use loopx_kernel::provider::{JobCause, JobState};
 use loopx_kernel::registry::Registry;
 use loopx_kernel::turn::Candidate;
 use loopx_kernel::{Object, Time, TodoId, safety};
@@ -25,18 +26,55 @@ pub struct Scenario {
     /// `limits` and so on.
     #[serde(default)]
     pub entry: Object,
-    /// Rows that are stored before the first call, by collection.
+    /// Rows that are stored before the first call, by collection. Those of an older schema go
+    /// through the pack's migration.
     #[serde(default)]
     pub rows: BTreeMap<String, Vec<Object>>,
-    /// The text of project files, by relative path.
+    /// Project files, by relative path.
     #[serde(default)]
-    pub files: BTreeMap<String, String>,
+    pub files: BTreeMap<String, Content>,
     /// Todos that are assigned to the pack. Their ids are `todo-1`, `todo-2` and so on.
     #[serde(default)]
     pub todos: Vec<ScenarioTodo>,
     /// Each sees what the ones before it stored.
     #[schemars(length(min = 1))]
     pub calls: Vec<Call>,
+}
+
+/// A file's text, or where to copy it from.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum Content {
+    Text(String),
+    Copy {
+        /// A file or a folder in the pack's folder, by its path from the scenario's file.
+        from: String,
+    },
+}
+
+/// What a provider answers. Give one key; a write that succeeds needs none.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderReply {
+    /// For a fetch, or a poll of a URL: the reply's text, or `{from: FILE}`.
+    pub body: Option<Content>,
+    /// The same, as a value that is written as JSON.
+    pub json: Option<Value>,
+    /// Why the call fails.
+    pub error: Option<String>,
+}
+
+/// The state that a launched job has reached.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct JobProgress {
+    pub state: JobState,
+    pub cause: Option<JobCause>,
+    /// 0 for a job that has succeeded, unless given.
+    pub exit_code: Option<i32>,
+    /// Which of the provider's `artifacts` exist.
+    #[serde(default)]
+    pub artifacts: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -67,6 +105,18 @@ pub struct Call {
     /// What providers answered in earlier rounds. No provider is ever called.
     #[serde(default)]
     pub observations: Vec<Observation>,
+    /// What providers answer, by a call's key or else its provider's name. With this key, even
+    /// empty, or with `jobs`, the pack is called again until it asks no provider.
+    pub replies: Option<BTreeMap<String, ProviderReply>>,
+    /// How far jobs have come before the call, by the key of their launch. Until then they run.
+    #[serde(default)]
+    pub jobs: BTreeMap<String, JobProgress>,
+    /// Project files that are written before the call.
+    #[serde(default)]
+    pub files: BTreeMap<String, Content>,
+    /// Gates that the owner rejects before the call.
+    #[serde(default)]
+    pub reject: Vec<String>,
     /// Gates that the owner approves before the call, such as `gate-1`.
     #[serde(default)]
     pub approve: Vec<String>,
@@ -108,7 +158,7 @@ struct Expectation {
     output: Option<Value>,
     /// A command's card.
     card: Option<Value>,
-    /// Each is an `action` and one effect, such as `put_row`.
+    /// Those of every round. Each is an `action` and one effect, such as `put_row`.
     proposals: Option<Vec<Object>>,
 }
 

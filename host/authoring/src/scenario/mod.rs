@@ -1,7 +1,10 @@
 //! `pack test`: scenarios, run on the real component under the real limits and policy.
 
+mod calls;
 mod expectation;
+mod fixtures;
 mod format;
+mod providers;
 mod scratch;
 
 use std::fs::{self, File};
@@ -21,19 +24,21 @@ use loopx_store::files::{self, Durability};
 use serde::Deserialize;
 use serde_json::json;
 
+use self::fixtures::{Fixtures, pack_folder_of};
 pub use self::format::Scenario;
 use self::scratch::ScratchProject;
 use crate::build::{Rebuild, build};
+use loopx_kernel::names::not_found;
 
 /// Carries out `pack test`.
 pub fn test_pack(services: &Services<'_>, request: TestPack) -> Result<TestReport> {
-    let files = find(&request.dir)?;
+    let (dir, files) = select(&request.dir, &request.scenario)?;
     let pack = match (request.pack, request.component) {
         (Some(name), _) => services.registry.pack(&name)?,
         (None, Some(path)) => services.components.open_component(&path)?,
         (None, None) => services
             .components
-            .open_component(&build(&request.dir, Rebuild::IfChanged)?.component)?,
+            .open_component(&build(&dir, Rebuild::IfChanged)?.component)?,
     };
     // Compile it once here; the scratch projects share the result.
     pack.component(services.context)?;
@@ -45,6 +50,28 @@ pub fn test_pack(services: &Services<'_>, request: TestPack) -> Result<TestRepor
         pack: pack.name().into(),
         scenarios,
     })
+}
+
+/// The pack's folder, and the scenario files to run. `path` is that folder, or one of the files.
+fn select(path: &Path, names: &[String]) -> Result<(PathBuf, Vec<PathBuf>)> {
+    let (folder, files) = if path.is_file() {
+        (pack_folder_of(path)?, vec![path.into()])
+    } else {
+        (path.into(), find(path)?)
+    };
+    let name_of = |file: &Path| {
+        file.file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
+    let named = |name: &String| {
+        let is_named = |file: &&PathBuf| name_of(file) == *name || file.ends_with(name);
+        let found = files.iter().find(is_named).cloned();
+        found.ok_or_else(|| not_found("scenario", name, files.iter().map(|file| name_of(file))))
+    };
+    let chosen: Vec<PathBuf> = names.iter().map(named).collect::<Result<_>>()?;
+    Ok((folder, if names.is_empty() { files } else { chosen }))
 }
 
 /// The scenario files of the pack in `folder`, by name.
@@ -181,7 +208,7 @@ fn run_calls(
     reports: &mut Vec<CallReport>,
 ) -> Result<()> {
     let (text, document, scenario) = read(path, &pack.manifest)?;
-    let scratch = ScratchProject::new(pack, &scenario, &document)?;
+    let scratch = ScratchProject::new(pack, &scenario, &document, Fixtures::beside(path)?)?;
     let mut edits = Vec::new();
     let finished = scenario
         .calls

@@ -66,6 +66,13 @@ fn scenario_text(report: &ScenarioReport) -> String {
             "  {state} {} (line {}): {} fuel, {memory:.1} MiB\n",
             call.call, call.line, call.fuel
         );
+        if !call.unanswered.is_empty() {
+            let keys = safety::clip(&call.unanswered.join(", "), 400);
+            text += &format!("    stopped at provider calls, as it has no `replies`: {keys}\n");
+        }
+        for todo_id in &call.already_drafted {
+            text += &format!("    not drafted again: {todo_id} has that key\n");
+        }
         text += &difference_lines(&call.differences, "expected ", ", got ");
         text.extend(call.error.iter().map(|error| format!("    {error}\n")));
         text.extend(call.log.lines().map(|line| format!("    log: {line}\n")));

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use clap::Subcommand;
 use loopx_api::{
     AddPack, AddedPack, Addition, AdditionStatus, BuildPack, DisablePack, DisabledPack, EnablePack,
-    ExplainPack, Explanation, InspectPack, ListPacks, NewPack, PackDetail, PackList, RemovePack,
-    RemovedPack, ReplayCalls, TestPack,
+    ExplainPack, Explanation, InspectPack, ListPacks, NewPack, PackDetail, PackHistory, PackList,
+    RemovePack, RemovedPack, ReplayCalls, RollBackPack, ShowPackHistory, TestPack, fields_of,
 };
 use loopx_kernel::markdown::inline;
 use loopx_kernel::{Code, Error};
@@ -19,6 +19,8 @@ pub enum PackVerb {
     List(ListPacks),
     Inspect(InspectPack),
     Add(AddPack),
+    History(ShowPackHistory),
+    Rollback(RollBackPack),
     Remove(RemovePack),
     Enable(EnablePack),
     Disable(DisablePack),
@@ -37,6 +39,8 @@ impl PackVerb {
             Self::List(request) => client.send(request),
             Self::Inspect(request) => client.send(request),
             Self::Add(request) => client.send(request),
+            Self::History(request) => client.send(request),
+            Self::Rollback(request) => client.send(request),
             Self::Remove(request) => client.send(request),
             Self::Enable(request) => client.send(request),
             Self::Disable(request) => client.send(request),
@@ -54,7 +58,29 @@ impl PackVerb {
     }
 }
 
-impl Draw for PackDetail {}
+impl Draw for PackDetail {
+    fn draw(&self) -> String {
+        let mut fields = fields_of(self);
+        fields.retain(|name, _| name != "needs" && name != "settings");
+        loopx_render::object(&fields) + &paragraph(self.setup.to_markdown())
+    }
+}
+
+/// The text after a blank line, unless it is empty.
+fn paragraph(text: String) -> String {
+    if text.is_empty() {
+        text
+    } else {
+        format!("\n{text}")
+    }
+}
+
+impl Draw for PackHistory {
+    fn draw(&self) -> String {
+        let columns = ["version", "sha256", "change", "since", "current"];
+        table(&self.versions, &columns, "The pack has no history here.")
+    }
+}
 
 impl Draw for PackList {
     fn draw(&self) -> String {
@@ -74,6 +100,7 @@ impl Draw for AddedPack {
             addition,
             dry_run,
             run_as,
+            ..
         } = self;
         let Addition {
             pack,
@@ -85,11 +112,12 @@ impl Draw for AddedPack {
             AdditionStatus::Added => ("Added", "Would add"),
             AdditionStatus::Upgraded => ("Upgraded to", "Would upgrade to"),
             AdditionStatus::Restored => ("Restored", "Would restore"),
+            AdditionStatus::RolledBack => ("Rolled back to", "Would roll back to"),
         };
         let verb = if *dry_run { planned } else { done };
         let mut text = format!(
             "{verb} {pack} {version} (sha256 {sha256}).\n{}",
-            addition.terms()
+            self.terms()
         );
         if !addition.enabled && !dry_run {
             text += &format!(
@@ -153,6 +181,6 @@ impl Draw for Explanation {
                 denied.hint.as_deref().unwrap_or_default()
             );
         }
-        text
+        text + &paragraph(self.setup.to_markdown())
     }
 }

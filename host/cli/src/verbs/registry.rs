@@ -62,12 +62,9 @@ impl Draw for RegistryDiff {
 
 impl Draw for RegistryAccepted {
     fn draw(&self) -> String {
-        match (RegistryDiff {
-            held_because: None,
-            ..self.accepted.clone()
-        })
-        .to_markdown()
-        {
+        let mut done = self.clone();
+        done.accepted.held_because = None;
+        match done.to_markdown() {
             nothing if nothing.is_empty() => "Nothing was held.\n".into(),
             text => format!("This is now in force.\n\n{text}"),
         }

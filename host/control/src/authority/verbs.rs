@@ -1,5 +1,6 @@
 //! `registry check`, `registry diff` and `registry accept`.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::rc::Rc;
 
@@ -9,10 +10,11 @@ use loopx_api::{
 };
 use loopx_kernel::actor::OWNER;
 use loopx_kernel::journal::JournalEntry;
+use loopx_kernel::pack::version::VersionChange;
 use loopx_kernel::registry::{Registry, widenings};
 use loopx_kernel::{Code, Error, Result, safety};
 use loopx_registry::yaml::YamlError;
-use loopx_registry::{parse_unchecked, yaml};
+use loopx_registry::{RegistryFile, parse_unchecked, yaml};
 use serde_json::json;
 
 use super::git::Git;
@@ -20,7 +22,7 @@ use super::holds::Holds;
 use super::trust::Trust;
 use crate::context::RequestContext;
 use crate::packs::catalog::Catalog;
-use crate::packs::upgrade::find_unreadable_rows;
+use crate::packs::rehearsal::{Rehearsal, Rehearsals, Successor};
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
 
@@ -32,6 +34,7 @@ pub struct RegistryVerbs<'a> {
     pub(crate) holds: &'a Holds<'a>,
     pub(crate) registry: &'a RegistrySource<'a>,
     pub(crate) storage: &'a Storage<'a>,
+    pub(crate) rehearsals: &'a Rehearsals<'a>,
 }
 
 handles!(RegistryVerbs: CheckRegistry => check, DiffRegistry => diff, AcceptRegistry => accept);
@@ -171,17 +174,26 @@ impl RegistryVerbs<'_> {
         if let Some(first) = self.problems(file.bytes()).first() {
             return Err(self.registry.unreadable(first));
         }
-        for pack in &packs {
-            find_unreadable_rows(self.storage.store()?, &pack.manifest)?.map_or(Ok(()), Err)?;
-        }
-        let accepted = self.held(&file)?;
+        // The settings are read anew, now that the manifests give their types.
+        let file = Rc::new(
+            self.registry
+                .parse_with(Some(file.bytes().into()), &packs)?,
+        );
+        let rehearsals = self.rehearse_pins(&file)?;
+        let changes = |(name, it): (&String, &Rehearsal)| Some((name.clone(), it.changes.clone()?));
+        let reply = RegistryAccepted {
+            accepted: self.held(&*self.registry.as_written()?)?,
+            rows: rehearsals.iter().filter_map(changes).collect(),
+        };
+        let accepted = &reply.accepted;
         let terms = format!(
             "Put this into force on this machine.\n{}",
-            accepted.to_markdown()
+            reply.to_markdown()
         );
+        let rows: Vec<_> = rehearsals.values().map(Rehearsal::subject).collect();
         let owner = self
             .context
-            .confirm_about(terms.trim_end(), &(&terms, file.digest()))
+            .confirm_about(terms.trim_end(), &(accepted, rows, file.digest()))
             .map_err(|refusal| Error {
                 hint: format!("{terms}{}", refusal.hint),
                 ..refusal
@@ -190,9 +202,10 @@ impl RegistryVerbs<'_> {
             self.catalog.keep(&file, pack)?;
             self.trust.accept_component(&pack.digest, &pack.manifest)?;
         }
-        // The settings are read anew, now that the manifests give their types.
-        let file = Rc::new(self.registry.parse(Some(file.bytes().into()))?);
         self.storage.write(|tx| {
+            rehearsals
+                .values()
+                .try_for_each(|it| it.commit(owner, tx))?;
             let change = self.holds.begin_acceptance(owner, &file)?;
             self.registry.replace(file.clone(), change.in_force.clone());
             self.storage.journal_change(tx, OWNER)?;
@@ -208,6 +221,28 @@ impl RegistryVerbs<'_> {
             self.trust.accept_store(tx)?;
             self.holds.remember(&change)
         })?;
-        Ok(RegistryAccepted { accepted })
+        Ok(reply)
+    }
+
+    /// Tries each pinned component that is on this machine, and that its pack's rows are not with.
+    fn rehearse_pins(&self, file: &Rc<RegistryFile>) -> Result<BTreeMap<String, Rehearsal>> {
+        let mut rehearsals = BTreeMap::new();
+        for (name, pin) in &file.packs {
+            let last = self.rehearsals.history(name)?.pop();
+            if last.is_some_and(|last| last.pin.sha256 == pin.sha256)
+                || self.catalog.pinned_file(name, pin).is_err()
+            {
+                continue;
+            }
+            let next = Successor {
+                pack: &self.catalog.pinned(file, name)?,
+                registry: file.clone(),
+                change: VersionChange::Accepted,
+                dropped: Vec::new(),
+                keep_old_rows: false,
+            };
+            rehearsals.insert(name.clone(), self.rehearsals.rehearse(next)?);
+        }
+        Ok(rehearsals)
     }
 }

@@ -7,7 +7,7 @@ use loopx_providers::os;
 
 use super::{Doctor, Findings, command};
 use crate::Host;
-use crate::packs::upgrade::find_unreadable_rows;
+use crate::packs::versions::{check_version, find_unreadable_rows};
 
 pub(super) fn cache(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<String> {
     let usable = Host::cache_folder()
@@ -56,11 +56,12 @@ pub(super) fn pins(doctor: &Doctor<'_>, findings: &mut Findings) -> Result<Strin
             .pack(name)
             .and_then(|pack| pack.component(doctor.context).map(drop).map(|()| pack))
         {
-            Ok(pack) => match doctor
-                .storage
-                .store()
-                .and_then(|store| find_unreadable_rows(store, &pack.manifest))
-            {
+            Ok(pack) => match doctor.storage.store().and_then(|store| {
+                match check_version(store, &registry, &pack, doctor.context.now()) {
+                    Err(error) if !error.is_fatal() => Ok(Some(error)),
+                    _ => find_unreadable_rows(store, &pack.manifest),
+                }
+            }) {
                 Ok(Some(error)) => error,
                 // A store that cannot be read is another check's finding.
                 Ok(None) | Err(_) => continue,

@@ -51,27 +51,25 @@ impl Dispatcher<'_> {
         change: &Change,
         files: &mut Files,
     ) -> Result<Option<Observation>> {
-        let of_receipt = |receipt: Receipt| {
-            let (provider, key) = (receipt.provider.clone(), receipt.key.clone());
-            Some(Observation {
-                provider,
-                operation: receipt.operation,
-                key,
-                receipt: Some(receipt),
-                job: None,
-                file: None,
-                error: None,
-            })
-        };
+        let of_receipt = |receipt| Some(Observation::of_write(receipt));
         match change {
             Change::Write(intent) => self.dispatch(&intent.receipt.effect_ref).map(of_receipt),
             Change::Repeat(effect_ref) => self.dispatch(effect_ref).map(of_receipt),
-            Change::Read { key, call } => self.observe(key, call, files).map(Some),
+            Change::Read { key, call } => {
+                let reading = self.read(call, ProviderState::Enabled);
+                self.observe(key, call, reading, files).map(Some)
+            }
             _ => Ok(None),
         }
     }
 
-    fn observe(&self, key: &str, call: &Cleared, files: &mut Files) -> Result<Observation> {
+    pub(super) fn observe(
+        &self,
+        key: &str,
+        call: &Cleared,
+        reading: Result<Reading>,
+        files: &mut Files,
+    ) -> Result<Observation> {
         let (provider, operation) = (call.provider.clone(), call.operation);
         let mut observation = Observation {
             provider,
@@ -82,7 +80,7 @@ impl Dispatcher<'_> {
             file: None,
             error: None,
         };
-        match self.read(call, ProviderState::Enabled) {
+        match reading {
             Ok(Reading::Job(report)) => observation.job = Some(report),
             Ok(Reading::Bytes(bytes)) => {
                 let path = self
@@ -112,7 +110,8 @@ impl Dispatcher<'_> {
         Ok(reading)
     }
 
-    fn record_report(&self, job_id: &EffectRef, report: &JobReport) -> Result<()> {
+    /// Records a job's state on its receipt.
+    pub fn record_report(&self, job_id: &EffectRef, report: &JobReport) -> Result<()> {
         // Never overwrite an ended state: a provider may forget a job that has ended.
         let is_news = |known: &Receipt| {
             (known.job_state, known.job_cause) != (Some(report.state), report.cause)

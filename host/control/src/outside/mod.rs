@@ -3,3 +3,4 @@
 pub mod dispatch;
 pub mod jobs;
 pub mod providers;
+pub(crate) mod simulated;

@@ -8,14 +8,17 @@ use loopx_api::{
     ManifestList, ManifestReply, ProposalsOutcome, RunPackCommand, Verdict,
 };
 use loopx_kernel::error::IoContext;
-use loopx_kernel::names::not_found;
+use loopx_kernel::names::{name_of, not_found};
 use loopx_kernel::pack::arguments;
 use loopx_kernel::pack::manifest_check::HOST_PREFIX;
+use loopx_kernel::pack::proposal::Effect;
 use loopx_kernel::pack::reply::CommandBody;
 use loopx_kernel::pack::rows::WriteStatus;
 use loopx_kernel::pack::view::Card;
+use loopx_kernel::record::Record;
 use loopx_kernel::safety::{self, MAX_PROSE};
 use loopx_kernel::scope::is_reserved;
+use loopx_kernel::todo::Todo;
 use loopx_kernel::{Code, Error, Result};
 use loopx_workspace::FileKind;
 use serde_json::Value;
@@ -52,6 +55,8 @@ impl JudgedCommand<'_> {
     /// stay.
     pub fn report(self) -> Result<CommandReply> {
         let Self { invocation, reply } = self;
+        check_reads_were_made(&invocation, &reply)?;
+        warn_of_repeated_drafts(&invocation);
         let CommandBody { mut output, card } = reply.parse(invocation.pack.name())?;
         safety::redact_credentials(&mut output);
         safety::clean_object(&mut output, MAX_PROSE);
@@ -258,6 +263,48 @@ impl PackCommands<'_> {
     }
 }
 
+/// An unfinished todo is still on the board, so only those that have ended need a warning.
+fn warn_of_repeated_drafts(invocation: &Invocation<'_>) {
+    let repeated = invocation.applied.repeated_drafts.iter();
+    let describe = |todo: &Todo| format!("{} ({})", todo.todo_id, name_of(&todo.status));
+    let ended: Vec<String> = repeated
+        .filter(|todo| !todo.is_live())
+        .map(describe)
+        .collect();
+    if !ended.is_empty() {
+        invocation.runner.context.warn(format!(
+            "a key is drafted only once, so no new draft takes the place of {}",
+            safety::clip(&ended.join(", "), 400)
+        ));
+    }
+}
+
+/// A reply that asks a provider is not the pack's answer, which comes in the next round.
+fn check_reads_were_made(invocation: &Invocation<'_>, reply: &PackReply) -> Result<()> {
+    let read = reply
+        .proposals
+        .iter()
+        .find_map(|proposal| match &proposal.effect {
+            Effect::CallProvider(call) if !call.operation.is_write() => Some(call),
+            _ => None,
+        });
+    let Some(call) = read else { return Ok(()) };
+    let message = format!(
+        "pack `{}` needs a {} through `{}` for its answer, and none was made",
+        invocation.pack.name(),
+        call.operation,
+        safety::scrub(&call.provider, 64)
+    );
+    if invocation.target == Target::DryRun {
+        invocation
+            .runner
+            .context
+            .warn(format!("{message}, as this is a dry run"));
+        return Ok(());
+    }
+    Err(Error::new(Code::UnknownGoal, message, "Add --goal-id."))
+}
+
 /// None if the command proposed no change.
 fn proposals_outcome(invocation: &Invocation<'_>, reply: &PackReply) -> Option<ProposalsOutcome> {
     let applied = &invocation.applied;
@@ -287,6 +334,8 @@ fn proposals_outcome(invocation: &Invocation<'_>, reply: &PackReply) -> Option<P
         rows_inserted: rows(WriteStatus::Inserted),
         rows_updated: rows(WriteStatus::Updated),
         rows_unchanged: rows(WriteStatus::Unchanged),
+        rows_deleted: applied.deletions.iter().filter(|found| **found).count(),
+        rows_not_found: applied.deletions.iter().filter(|found| !**found).count(),
         event_ids: applied
             .results
             .iter()
@@ -294,5 +343,10 @@ fn proposals_outcome(invocation: &Invocation<'_>, reply: &PackReply) -> Option<P
             .collect(),
         gate_ids: applied.gate_ids.clone(),
         todo_ids: applied.todo_ids.clone(),
+        already_drafted: applied
+            .repeated_drafts
+            .iter()
+            .map(|it| it.todo_id.clone())
+            .collect(),
     })
 }

@@ -14,7 +14,9 @@ use loopx_store::{Applied, LedgerName, Tx, ledger_file};
 use super::facts::ExternalFacts;
 use super::invocation::{Invocation, PackReply, Target};
 use super::reads::State;
+use super::trace;
 use crate::crash;
+use loopx_kernel::pack::context::Observation;
 
 const MAX_ATTEMPTS: usize = 8;
 
@@ -92,6 +94,18 @@ impl Invocation<'_> {
             crash::point("intents_stored")?;
             for change in &changes {
                 let observation = self.runner.dispatcher.perform(change, &mut self.files)?;
+                if let Some(Observation {
+                    operation,
+                    key,
+                    provider,
+                    error: Some(why),
+                    ..
+                }) = &observation
+                {
+                    self.runner.context.warn(format!(
+                        "the {operation} `{key}` through `{provider}` failed: {why}"
+                    ));
+                }
                 self.observations.extend(observation);
             }
         }
@@ -105,6 +119,9 @@ impl Invocation<'_> {
         hook: CommitHook<'_>,
     ) -> Result<Option<Vec<Change>>> {
         let committed = self.judge_and_store(reply, hook);
+        if trace::is_on() {
+            self.trace_verdicts(reply, &committed);
+        }
         if let (Err(denial), Target::Store | Target::File(_)) = (&committed, &self.target)
             && reply.changes_anything()
             && reply.registry.exists()
@@ -122,10 +139,7 @@ impl Invocation<'_> {
         let Some((changes, applied)) = committed? else {
             return Ok(None);
         };
-        self.applied.rows.extend(applied.rows);
-        self.applied.gate_ids.extend(applied.gate_ids);
-        self.applied.todo_ids.extend(applied.todo_ids);
-        self.applied.results.extend(applied.results);
+        self.applied.extend(applied);
         let secrets = &self.runner.registry.credentials().secrets;
         self.suggestions.extend(reply.proposals.iter().filter_map(
             |proposal| match &proposal.effect {
@@ -134,6 +148,28 @@ impl Invocation<'_> {
             },
         ));
         Ok(Some(changes))
+    }
+
+    fn trace_verdicts<T>(&self, reply: &PackReply, committed: &Result<Option<T>>) {
+        let for_all = |answer: &str| vec![answer.to_owned(); reply.proposals.len()];
+        let answers = match (committed, &self.target) {
+            (Ok(None), _) => for_all("not judged, as what the pack read has changed"),
+            (Ok(_), Target::Nowhere) => for_all("dropped, as the call names no goal"),
+            (Ok(_), Target::DryRun) => for_all("would be admitted"),
+            (Ok(_), Target::Store | Target::File(_)) => for_all("admitted"),
+            (Err(_), _) => {
+                let answer = |verdict: Result<()>| match verdict {
+                    Ok(()) => "allowed, but not stored, as the reply was refused".into(),
+                    Err(denial) => format!("denied ({}): {denial}", denial.code),
+                };
+                self.verdicts(reply).map_or_else(
+                    |error| for_all(&format!("not judged: {error}")),
+                    |verdicts| verdicts.into_iter().map(answer).collect(),
+                )
+            }
+        };
+        let secrets = &self.runner.registry.credentials().secrets;
+        trace::proposals(secrets, &reply.proposals, answers.into_iter());
     }
 
     fn judge_and_store(

@@ -5,11 +5,10 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use loopx_api::{ActionSummary, CommandSummary, InspectPack, PackDetail};
 use loopx_kernel::error::IoContext;
-use loopx_kernel::names::is_snake_case;
+
 use loopx_kernel::pack::limits::{Limits, MIB};
-use loopx_kernel::pack::manifest::Manifest;
+
 use loopx_kernel::{Code, Error, Result, digest, safety};
 
 use super::catalog::Catalog;
@@ -61,7 +60,7 @@ fn read_digest(given: &str) -> Result<String> {
     Ok(wanted)
 }
 
-/// Reads, downloads and inspects components.
+/// Reads and downloads components.
 pub struct Components<'a> {
     pub(crate) context: &'a RequestContext<'a>,
     pub(crate) fetches: &'a Fetches,
@@ -69,44 +68,7 @@ pub struct Components<'a> {
     pub(crate) registry: &'a RegistrySource<'a>,
 }
 
-handles!(Components: InspectPack => inspect);
-
 impl Components<'_> {
-    fn inspect(&self, InspectPack { name }: InspectPack) -> Result<PackDetail> {
-        let path = Path::new(&name);
-        let pack = match is_snake_case(&name.replace('-', "_")).then(|| {
-            self.catalog
-                .pinned(&*self.registry.current()?, &name.replace('-', "_"))
-        }) {
-            Some(Ok(pack)) => pack,
-            Some(Err(error)) if !path.is_file() => return Err(error),
-            _ => self.open_component(path)?,
-        };
-        let manifest = Manifest::clone(&pack.manifest);
-        let commands = manifest.commands.into_iter().map(|command| CommandSummary {
-            name: command.name,
-            description: command.description,
-        });
-        let actions = manifest.actions.into_iter().map(|action| ActionSummary {
-            needs: action.autonomy(),
-            powers: action.powers(),
-            action: action.name,
-        });
-        Ok(PackDetail {
-            pack: manifest.name,
-            version: manifest.version,
-            description: manifest.description,
-            sha256: pack.digest.clone(),
-            imports: pack.component(self.context)?.imports(),
-            commands: commands.collect(),
-            collections: manifest
-                .collections
-                .into_iter()
-                .map(|collection| collection.name)
-                .collect(),
-            actions: actions.collect(),
-        })
-    }
     /// Validates and compiles a component, and pins nothing.
     pub fn open_component(&self, path: &Path) -> Result<Arc<Pack>> {
         self.load_fetched(&self.read_file(path)?)

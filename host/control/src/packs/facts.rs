@@ -65,6 +65,30 @@ impl Invocation<'_> {
     ) -> Result<Admitted<'b>> {
         let proposer = self.proposer(&reply.registry);
         policy::check_authority(proposer, &reply.proposals)?;
+        let facts = self.facts_without_probing(store, reply, known, now)?;
+        policy::admit(proposer, &facts, &reply.proposals)
+    }
+
+    /// The policy's answer to each proposal of a reply that was refused.
+    pub(super) fn verdicts(&self, reply: &PackReply) -> Result<Vec<Result<()>>> {
+        let known = self.judged.borrow().clone().unwrap_or_default().providers;
+        let (store, now) = (self.runner.storage.store()?, self.runner.context.now());
+        let facts = self.facts_without_probing(store, reply, &known, now)?;
+        Ok(policy::verdicts(
+            self.proposer(&reply.registry),
+            &facts,
+            &reply.proposals,
+        ))
+    }
+
+    fn facts_without_probing(
+        &self,
+        store: &Store,
+        reply: &PackReply,
+        known: &BTreeMap<String, Readiness>,
+        now: Time,
+    ) -> Result<Facts> {
+        let proposer = self.proposer(&reply.registry);
         let ready = |name: &String| {
             let (state, missing) = (ProviderState::Ready, vec![]);
             (name.clone(), Readiness { state, missing })
@@ -84,11 +108,7 @@ impl Invocation<'_> {
                 ..ExternalFacts::default()
             },
         )?;
-        policy::admit(
-            proposer,
-            &self.facts(store, reply, outside, now)?,
-            &reply.proposals,
-        )
+        self.facts(store, reply, outside, now)
     }
 
     pub(crate) fn external_facts(&self, reply: &PackReply) -> Result<ExternalFacts> {

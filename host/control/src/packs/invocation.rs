@@ -24,6 +24,8 @@ use super::Pack;
 use super::files::Files;
 use super::reads::{ReadSet, Reads, State};
 use super::record::Judged;
+use super::trace;
+use super::versions::{check_version, store_once};
 use crate::authority::trust::Trust;
 use crate::context::RequestContext;
 use crate::evidence::Evidence;
@@ -226,6 +228,13 @@ impl Invocation<'_> {
             return self.ask_with(self.call_context(&registry, None)?, registry, None);
         };
         let store = self.runner.storage.store()?;
+        let found = check_version(store, &registry, &self.pack, self.runner.context.now())?;
+        if let Some(found) = found.filter(|_| self.target == Target::Store) {
+            self.runner
+                .storage
+                .write(|tx| store_once(tx, &found).map(drop))?;
+        }
+        let store = self.runner.storage.store()?;
         let _snapshot =
             store.indexed_snapshot(goal_id, self.pack.name(), &self.pack.manifest.collections)?;
         self.ask_with(
@@ -272,16 +281,19 @@ impl Invocation<'_> {
             now: context.now,
             seed: context.seed,
         };
+        let secrets = &self.runner.registry.credentials().secrets;
         let mut reads = Reads {
             pack: pack.name(),
             limits,
+            secrets,
             state,
             files: &mut self.files,
             read_set: ReadSet::default(),
             host_bytes: 0,
         };
         let outcome = pack.component(self.runner.context)?.call(&call, &mut reads);
-        let (read_set, secrets) = (reads.read_set, &self.runner.registry.credentials().secrets);
+        let read_set = reads.read_set;
+        trace::call(secrets, pack.name(), limits, &outcome);
         self.usage = Usage {
             fuel: self.usage.fuel.saturating_add(outcome.fuel),
             memory_bytes: self.usage.memory_bytes.max(outcome.memory_bytes),

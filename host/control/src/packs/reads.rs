@@ -8,14 +8,15 @@ use loopx_kernel::pack::limits::{Limit, Limits, MIB};
 use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::registry::Registry;
 use loopx_kernel::todo::Todo;
-use loopx_kernel::{Code, Error, GoalId, Object, Result, Time, TodoId, digest, schema};
+use loopx_kernel::{Code, Error, GoalId, Result, Time, TodoId};
 use loopx_sandbox::{Imports, Request, Response};
 use loopx_store::{Ledger, LedgerName, Store};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::files::Files;
+use super::trace;
+use loopx_kernel::safety::Secrets;
 
 /// The imports of a pack that may read no state: every answer is empty.
 pub(crate) struct NoState;
@@ -77,6 +78,7 @@ impl ReadSet {
 pub(crate) struct Reads<'a> {
     pub pack: &'a str,
     pub limits: &'a Limits,
+    pub secrets: &'a Secrets,
     /// None for a pack that is not enabled, or has no goal.
     pub state: Option<State<'a>>,
     pub files: &'a mut Files,
@@ -108,6 +110,14 @@ fn or_refused(answer: Result<Response>) -> Result<Response> {
 
 impl Imports for Reads<'_> {
     fn answer(&mut self, request: &Request) -> Result<Response> {
+        let response = self.serve(request)?;
+        trace::read(self.secrets, request, &response);
+        Ok(response)
+    }
+}
+
+impl Reads<'_> {
+    fn serve(&mut self, request: &Request) -> Result<Response> {
         let answer = match request {
             Request::FindFiles { pattern } => self.files.find(pattern).map(Response::Paths),
             Request::OpenFile { .. } if self.files.handles.len() as u64 >= self.limits.handles => {
@@ -156,9 +166,6 @@ impl Imports for Reads<'_> {
         }
         or_refused(answer)
     }
-}
-
-impl Reads<'_> {
     /// The sandbox counts what the pack receives; this counts what the host reads or keeps for it.
     fn check_read_limit(&self) -> Result<()> {
         if self.host_bytes > self.limits.read_mib.saturating_mul(MIB) {
@@ -199,7 +206,7 @@ impl State<'_> {
         };
         match (self.ledger(collection)?, request) {
             (Some(ledger), Request::GetRow { key, .. }) => {
-                row_by_key(self.store, &ledger, parse(key)?).map(Response::Row)
+                self.store.row(&ledger, &parse(key)?).map(Response::Row)
             }
             (Some(ledger), Request::CountRows { query, .. }) => self
                 .store
@@ -295,21 +302,6 @@ impl State<'_> {
     }
 }
 
-/// A row that was written with `1.0` in an integer field is stored with `1`, and is found by
-/// either.
-fn row_by_key(store: &Store, ledger: &Ledger, mut key: Object) -> Result<Option<String>> {
-    let found = store.row(ledger, &digest::canonical(&key))?;
-    if found.is_some() || !key.values().any(Value::is_f64) {
-        return Ok(found);
-    }
-    for value in key.values_mut() {
-        if let Some(integer) = value.as_number().and_then(schema::as_integer) {
-            *value = integer.into();
-        }
-    }
-    store.row(ledger, &digest::canonical(&key))
-}
-
 fn page(records: impl Iterator<Item = impl Serialize>, query: &RecordQuery) -> Result<Page> {
     let skip = query.after.as_deref().map_or(Ok(0), parse::<usize>)?;
     let size = page_size(query.limit);
@@ -321,36 +313,4 @@ fn page(records: impl Iterator<Item = impl Serialize>, query: &RecordQuery) -> R
         items,
         next: rest.next().map(|_| (skip + size).to_string()),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use loopx_kernel::actor::Actor;
-    use loopx_kernel::pack::rows::Row;
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_row_is_found_by_the_key_that_it_was_written_with() {
-        for kind in ["integer", "number"] {
-            let schema = json!({"properties": {"seed": {"type": kind}}});
-            let key = json!([{"name": "seed", "pointer": "/seed"}]);
-            let schemas = json!([{"id": "v0", "schema": schema, "key": key}]);
-            let runs = serde_json::from_value(json!({"name": "runs", "schemas": schemas})).unwrap();
-            let row = Row::check(&runs, json!({"schema_version": "v0", "seed": 1.0})).unwrap();
-            let store = Store::in_memory().unwrap();
-            store
-                .write(|tx| {
-                    tx.import_row(Actor::Owner.owner("test")?, &"g".into(), "p", &runs, &row)
-                })
-                .unwrap();
-            let found = row_by_key(
-                &store,
-                &store.ledgers().unwrap()[0],
-                parse(r#"{"seed":1.0}"#).unwrap(),
-            );
-            assert!(found.unwrap().is_some(), "{kind}");
-        }
-    }
 }

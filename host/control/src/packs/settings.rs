@@ -1,5 +1,6 @@
 //! What the registry lets each pack do, and the owner's verbs that change it.
 
+use loopx_api::Input;
 use loopx_api::{
     DisablePack, DisabledPack, EnablePack, ExplainPack, Explanation, ListPacks, PackList,
     PackSummary,
@@ -7,11 +8,14 @@ use loopx_api::{
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::registry::{Autonomy, PackEntry, Registry};
-use loopx_kernel::safety::clip;
-use loopx_kernel::{Code, Error, GoalId, Result, policy};
+use loopx_kernel::safety::{self, clip};
+use loopx_kernel::schema::Violation;
+use loopx_kernel::{Code, Error, GoalId, Object, Result, policy};
 use loopx_registry::RegistryFile;
-use loopx_registry::yaml::{Edit, Step};
-use serde_json::json;
+use loopx_registry::yaml::{self, Edit, Step};
+use serde_json::{Value, json};
+
+use super::inspect::Inspector;
 
 use crate::context::RequestContext;
 use crate::registry::editor::RegistryEditor;
@@ -46,6 +50,29 @@ fn enabled(wanted: &EnablePack, entry: &PackEntry, manifest: &Manifest) -> Resul
     entry
         .allowed_actions
         .retain(|action| !wanted.deny.contains(action));
+    let schema = manifest.settings.clone().unwrap_or_else(|| json!({}));
+    for Input { key, value } in &wanted.set {
+        yaml::assign(&mut entry.settings, &schema, key, value)?;
+    }
+    entry.check_against(manifest).map_err(|violation| {
+        let code = if wanted.set.is_empty() {
+            Code::RegistryInvalid
+        } else {
+            Code::InvalidArgument
+        };
+        let (
+            name,
+            Violation {
+                pointer,
+                message,
+                hint,
+            },
+        ) = (&manifest.name, violation);
+        let key = pointer.replace('/', ".");
+        let message = format!("`{name}{key}` does not fit the pack's settings: {message}");
+        let hint = format!("{hint} `loopx pack inspect {name}` lists the keys for --set.");
+        Error::new(code, message, hint)
+    })?;
     Ok(entry)
 }
 
@@ -86,6 +113,7 @@ pub struct PackSettings<'a> {
     pub(crate) context: &'a RequestContext<'a>,
     pub(crate) registry: &'a RegistrySource<'a>,
     pub(crate) editor: &'a RegistryEditor<'a>,
+    pub(crate) inspector: &'a Inspector<'a>,
 }
 
 handles!(PackSettings: ListPacks => list, ExplainPack => explain, EnablePack => enable,
@@ -158,6 +186,9 @@ impl PackSettings<'_> {
             autonomy: authority.entry.autonomy,
             providers: authority.entry.providers.clone(),
             registry_field: authority.field,
+            setup: self
+                .inspector
+                .setup(&pack.manifest, &registry, goal_id.as_ref()),
             goal_id,
         })
     }
@@ -165,6 +196,14 @@ impl PackSettings<'_> {
     fn enable(&self, request: EnablePack) -> Result<Explanation> {
         let (wanted, name, goal_id) = (&request, &request.name, request.goal_id.as_ref());
         let pack = self.registry.pack(name)?;
+        for Input { key, value } in &wanted.set {
+            let assignment = format!("{key}={value}");
+            self.registry
+                .credentials()
+                .secrets
+                .check("--set", &assignment)?;
+            safety::check_no_credential("--set", &assignment)?;
+        }
         let registry = self.registry.current()?;
         let goal_id = self.goal_in_view(goal_id)?;
         let (manifest, goal_id) = (&pack.manifest, goal_id.as_ref());
@@ -206,6 +245,9 @@ impl PackSettings<'_> {
             .filter_map(|name| manifest.action(name))
         {
             terms += &format!("\n  {}: {}", action.name, action.powers().join("; "));
+        }
+        for Input { key, value } in &wanted.set {
+            terms += &format!("\nSet {}.", clip(&format!("{key} to {value}"), 300));
         }
         let is_narrowed = |own: &&GoalId| {
             let entry = registry.authority(pack.name(), Some(own)).entry;
@@ -323,7 +365,8 @@ fn entry_edits(
         edits.push(Edit::Set(steps(&pointer), inherited.clone()));
     }
     let old = registry.authority(pack, goal_id).entry;
-    let (before, after) = (json!(old), json!(change(&old)?));
+    let new = change(&old)?;
+    let (before, after) = (json!(old), json!(new));
     for key in ["enabled", "autonomy", "allowed_actions", "providers"]
         .into_iter()
         .filter(|key| *key == "enabled" || before[key] != after[key])
@@ -333,5 +376,22 @@ fn entry_edits(
             after[key].clone(),
         ));
     }
+    setting_edits(&steps(&pointer), &old.settings, &new.settings, &mut edits);
     Ok(edits)
+}
+
+/// Sets only the values that differ, so that the comments around them stay.
+fn setting_edits(path: &[Step], old: &Object, new: &Object, edits: &mut Vec<Edit>) {
+    for (key, value) in new
+        .iter()
+        .filter(|(key, value)| old.get(*key) != Some(value))
+    {
+        let path = [path, &[key.as_str().into()]].concat();
+        match (old.get(key).and_then(Value::as_object), value.as_object()) {
+            (Some(old), Some(new)) if old.keys().all(|key| new.contains_key(key)) => {
+                setting_edits(&path, old, new, edits);
+            }
+            _ => edits.push(Edit::Set(path, value.clone())),
+        }
+    }
 }

@@ -1,15 +1,13 @@
-//! What changes when one component takes another's place, and whether it may.
+//! What changes in the registry when one component takes another's place.
 
 use loopx_api::{AdditionStatus, Upgrade};
-use loopx_kernel::pack::context::{MAX_PAGE, RowQuery};
-use loopx_kernel::pack::manifest::{Collection, Manifest};
-use loopx_kernel::pack::rows::Row;
+use loopx_kernel::pack::manifest::Manifest;
+use loopx_kernel::pack::version::Dropped;
 use loopx_kernel::registry::{PackEntry, Registry};
 use loopx_kernel::schema::Violation;
-use loopx_kernel::{Code, Error, Result};
+use loopx_kernel::{Code, Error, GoalId, Result};
 use loopx_registry::typed;
 use loopx_registry::yaml::{Document, Edit, Step};
-use loopx_store::{Ledger, Store};
 use serde_json::json;
 
 use super::settings::steps;
@@ -24,7 +22,7 @@ pub(super) fn describe_upgrade(
     old: Option<&Manifest>,
     new: &Manifest,
     newly_asked: &[String],
-    dropped: Vec<String>,
+    dropped: &[Dropped],
 ) -> Upgrade {
     let is_allowed = |action: &String| {
         registry
@@ -50,7 +48,8 @@ pub(super) fn describe_upgrade(
             .collect(),
         commands_added: old.map(|old| only_in(new, old)).unwrap_or_default(),
         commands_removed: old.map(|old| only_in(old, new)).unwrap_or_default(),
-        dropped,
+        dropped: dropped.iter().map(Dropped::to_string).collect(),
+        put_back: Vec::new(),
     }
 }
 
@@ -69,32 +68,88 @@ pub(super) fn share_only_a_name(old: &Manifest, new: &Manifest) -> bool {
             .all(|action| new.action(&action.name).is_none())
 }
 
-/// The edits that make the pack's entries fit its manifest, and a description of what they drop.
+/// The pack's entries, each with its goal and its JSON pointer.
+fn entries_of(registry: &Registry, pack: &str) -> Vec<(PackEntry, Option<GoalId>, String)> {
+    let goal_at = |pointer: &str| {
+        let index: usize = pointer
+            .strip_prefix("/goals/")?
+            .split('/')
+            .next()?
+            .parse()
+            .ok()?;
+        Some(registry.goals.get(index)?.id.clone())
+    };
+    let own = registry.pack_entries().filter(|(name, ..)| *name == pack);
+    own.map(|(_, entry, pointer)| (entry.clone(), goal_at(&pointer), pointer))
+        .collect()
+}
+
+fn has_setting(manifest: &Manifest, key: &str) -> bool {
+    let schema = manifest.settings.as_ref();
+    schema.is_some_and(|schema| schema["properties"].get(key).is_some())
+}
+
+/// The edits that put back what upgrades have dropped and this manifest declares, each with its
+/// description. `dropped` has the newest first.
+pub(super) fn put_back(
+    registry: &Registry,
+    manifest: &Manifest,
+    dropped: &[Dropped],
+) -> (Vec<Edit>, Vec<String>) {
+    let mut found = Vec::new();
+    for (mut entry, goal_id, pointer) in entries_of(registry, &manifest.name) {
+        let at = |key: &str| [steps(&pointer), vec![Step::from(key)]].concat();
+        for part in dropped.iter().filter(|part| part.goal_id == goal_id) {
+            let name = &part.name;
+            let edit = match &part.value {
+                Some(value)
+                    if has_setting(manifest, name) && !entry.settings.contains_key(name) =>
+                {
+                    entry.settings.insert(name.clone(), value.clone());
+                    Edit::Set(at(name), value.clone())
+                }
+                None if manifest.action(name).is_some()
+                    && !entry.allowed_actions.contains(name) =>
+                {
+                    entry.allowed_actions.push(name.clone());
+                    Edit::Append(at("allowed_actions"), json!(name))
+                }
+                _ => continue,
+            };
+            found.push((edit, part.to_string()));
+        }
+    }
+    found.into_iter().unzip()
+}
+
+/// The edits that make the pack's entries fit its manifest, and what they drop.
 pub(super) fn fit_entries(
     mut document: Document,
     manifest: &Manifest,
     status: AdditionStatus,
-) -> Result<(Vec<Edit>, Vec<String>)> {
-    let entries = |document: &mut Document| -> Result<Vec<(PackEntry, String)>> {
-        let registry =
-            typed(document).map_err(|violation| entry_mismatch(document, manifest, &violation))?;
-        let own = registry
-            .pack_entries()
-            .filter(|(pack, ..)| *pack == manifest.name);
-        Ok(own
-            .map(|(_, entry, pointer)| (entry.clone(), pointer))
-            .collect())
+) -> Result<(Vec<Edit>, Vec<Dropped>)> {
+    let entries = |document: &mut Document| {
+        typed(document)
+            .map(|registry| entries_of(&registry, &manifest.name))
+            .map_err(|violation| entry_mismatch(document, manifest, &violation))
     };
-    for (_, pointer) in entries(&mut document)? {
+    for (.., pointer) in entries(&mut document)? {
         manifest
             .settings
             .iter()
             .for_each(|settings| document.coerce(&pointer, settings));
     }
     let (mut edits, mut dropped) = (Vec::new(), Vec::new());
-    for (mut entry, pointer) in entries(&mut document)? {
+    for (mut entry, goal_id, pointer) in entries(&mut document)? {
         let at = |key: &str| [steps(&pointer), vec![Step::from(key)]].concat();
-        let line = document.line_of(&pointer);
+        let mut note = |name: &String, value| {
+            let (goal_id, name) = (goal_id.clone(), name.clone());
+            dropped.push(Dropped {
+                goal_id,
+                name,
+                value,
+            });
+        };
         if status == AdditionStatus::Added && entry.enabled {
             entry.enabled = false;
             edits.push(Edit::Set(at("enabled"), false.into()));
@@ -104,21 +159,15 @@ pub(super) fn fit_entries(
                 .allowed_actions
                 .extract_if(.., |name| manifest.action(name).is_none())
                 .collect();
-            dropped.extend(
-                gone.iter()
-                    .map(|name| format!("the action {name}, in the entry at line {line}")),
-            );
+            gone.iter().for_each(|name| note(name, None));
             edits.extend(
                 (!gone.is_empty())
                     .then(|| Edit::Set(at("allowed_actions"), json!(entry.allowed_actions))),
             );
-            entry.settings.retain(|key, _| {
-                let known = manifest
-                    .settings
-                    .as_ref()
-                    .is_some_and(|schema| schema["properties"].get(key).is_some());
+            entry.settings.retain(|key, value| {
+                let known = has_setting(manifest, key);
                 if !known {
-                    dropped.push(format!("the setting {key}, in the entry at line {line}"));
+                    note(key, Some(value.clone()));
                     edits.push(Edit::Remove(at(key)));
                 }
                 known
@@ -142,80 +191,4 @@ fn entry_mismatch(document: &Document, manifest: &Manifest, violation: &Violatio
         violation.hint
     );
     Error::new(Code::RegistryInvalid, message, hint).with("line", line)
-}
-
-fn declares(manifest: &Manifest, collection: &str, id: &str) -> bool {
-    manifest
-        .collection(collection)
-        .is_some_and(|collection| collection.schemas.iter().any(|schema| schema.id == id))
-}
-
-/// Why the first row that does not fit this declaration fails, if there is one.
-fn first_unreadable_row(
-    store: &Store,
-    ledger: &Ledger,
-    collection: &Collection,
-) -> Result<Option<String>> {
-    let mut query = RowQuery {
-        limit: Some(MAX_PAGE),
-        ..RowQuery::default()
-    };
-    loop {
-        let page = store.page_of_rows(ledger, &query)?;
-        for body in &page.items {
-            match Row::check(
-                collection,
-                serde_json::from_str(body).map_err(Error::internal)?,
-            ) {
-                // The safety filter may have become stricter since the row was stored. That is not
-                // the pack's fault.
-                Err(error) if error.code == Code::NotPublicSafe => {}
-                Err(error) => return Ok(Some(error.message)),
-                Ok(row) if store.row(ledger, &row.key_text())?.as_ref() != Some(body) => {
-                    return Ok(Some(format!("`{}` has other key fields", row.schema_id())));
-                }
-                Ok(_) => {}
-            }
-        }
-        query.after = page.next;
-        if query.after.is_none() {
-            return Ok(None);
-        }
-    }
-}
-
-/// The refusal for a component that cannot read its pack's stored rows, if it cannot.
-///
-/// All rows are checked: they outlive a removed pack, and a pull can change the pin.
-pub(crate) fn find_unreadable_rows(store: &Store, new: &Manifest) -> Result<Option<Error>> {
-    for ledger in store
-        .ledgers()?
-        .iter()
-        .filter(|ledger| ledger.pack == new.name)
-    {
-        let (ids, name) = (store.schema_ids(ledger)?, ledger.collection.as_str());
-        let why = match (
-            ids.iter().find(|id| !declares(new, name, id)),
-            new.collection(name),
-        ) {
-            (Some(id), _) => Some(format!("it does not declare the schema `{id}`")),
-            (None, Some(collection)) => first_unreadable_row(store, ledger, collection)?,
-            _ => None,
-        };
-        if let Some(why) = why {
-            let Manifest {
-                name: pack,
-                version,
-                ..
-            } = new;
-            let goal_id = &ledger.goal_id;
-            let message = format!(
-                "{pack} {version} cannot read the rows of `{name}` in goal `{goal_id}`: {why}"
-            );
-            let hint = "The pack's author must keep each old schema as it was, and give a new \
-                        shape a new schema id.";
-            return Ok(Some(Error::new(Code::PackIncompatible, message, hint)));
-        }
-    }
-    Ok(None)
 }

@@ -7,8 +7,8 @@ use loopx_kernel::registry::Registry;
 use loopx_kernel::{GoalId, Result, digest};
 use loopx_registry::yaml::{self, Edit};
 use loopx_registry::{RegistryFile, TEMPLATE, parse_unchecked};
-use loopx_store::Store;
 use loopx_store::files::{self, Durability};
+use loopx_store::{Store, Tx};
 use serde_json::{Value, json};
 
 use super::source::RegistrySource;
@@ -33,18 +33,18 @@ impl RegistryEditor<'_> {
         by: Owner,
         plan: impl FnOnce(&RegistryFile) -> Result<Vec<Edit>>,
     ) -> Result<()> {
-        self.edit_unchecked(by, || {
+        self.edit_unchecked(by, |_| {
             self.registry
                 .reload()
                 .and_then(|_| plan(&*self.registry.as_written()?))
         })
     }
 
-    /// Like `edit`, for a registry that need only be valid afterwards.
+    /// Like `edit`, for a registry that need only be valid afterwards. `plan` may store more.
     pub(crate) fn edit_unchecked(
         &self,
         owner: Owner,
-        plan: impl FnOnce() -> Result<Vec<Edit>>,
+        plan: impl FnOnce(&Tx<'_>) -> Result<Vec<Edit>>,
     ) -> Result<()> {
         let mut replaced = None;
         let committed = self.storage.durable_store()?.write(|tx| {
@@ -57,7 +57,7 @@ impl RegistryEditor<'_> {
                 .read_bytes()?
                 .unwrap_or_else(|| TEMPLATE.into());
             let text = yaml::decode(&bytes).map_err(unreadable)?;
-            let edited = yaml::edit(&text, &plan()?).map_err(unreadable)?;
+            let edited = yaml::edit(&text, &plan(tx)?).map_err(unreadable)?;
             let new = Rc::new(self.registry.parse(Some(edited.into_bytes()))?);
             let old = match self.registry.parse(Some(bytes.clone())) {
                 Ok(valid) => Registry::clone(&valid),

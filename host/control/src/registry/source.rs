@@ -199,9 +199,21 @@ impl RegistrySource<'_> {
     }
 
     pub fn parse(&self, bytes: Option<Vec<u8>>) -> Result<RegistryFile> {
+        self.parse_with(bytes, &[])
+    }
+
+    /// Like `parse`, with components that this user may not have accepted yet.
+    pub(crate) fn parse_with(
+        &self,
+        bytes: Option<Vec<u8>>,
+        new: &[Arc<Pack>],
+    ) -> Result<RegistryFile> {
         let built_in: Vec<&str> = self.context.host.built_in_names().collect();
         RegistryFile::parse(bytes, &built_in, |registry, name| {
-            self.catalog.known_manifest(registry, name)
+            let given = new.iter().find(|pack| pack.name() == name);
+            given
+                .map(|pack| pack.manifest.clone())
+                .or_else(|| self.catalog.known_manifest(registry, name))
         })
         .map_err(|fault| self.unreadable(&fault))
     }
@@ -211,7 +223,7 @@ impl RegistrySource<'_> {
         parse_unchecked(&self.text()?).map_err(|fault| self.unreadable(&fault))
     }
 
-    pub(super) fn text(&self) -> Result<String> {
+    pub(crate) fn text(&self) -> Result<String> {
         let Some(bytes) = self.read_bytes()? else {
             return Ok(TEMPLATE.into());
         };

@@ -9,8 +9,10 @@ use loopx_kernel::{Code, Error, GoalId, Result, policy};
 
 use crate::authority::trust::Trust;
 use crate::outside::providers::Providers;
+use crate::packs::versions::check_version;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
+use loopx_kernel::pack::needs::Supply;
 
 /// Finds what todos need and do not have.
 pub struct Prerequisites<'a> {
@@ -39,7 +41,7 @@ impl Prerequisites<'_> {
             if let Some(name) = &todo.pack {
                 packs
                     .entry(name.clone())
-                    .or_insert_with(|| self.check_may_work(name, &board.goal_id))
+                    .or_insert_with(|| self.check_pack(name, board))
                     .clone()?;
             }
             let Some(needed) = todo
@@ -99,6 +101,28 @@ impl Prerequisites<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Refuses a pack that may not work, lacks what it needs, or waits for its rows' upgrade.
+    fn check_pack(&self, name: &str, board: &Board) -> Result<()> {
+        self.check_may_work(name, &board.goal_id)?;
+        let (pack, goal_id) = (self.registry.pack(name)?, Some(&board.goal_id));
+        self.registry.check(|registry| {
+            let readiness = &BTreeMap::new();
+            Supply {
+                registry,
+                goal_id,
+                readiness,
+            }
+            .require(&pack.manifest)
+        })?;
+        check_version(
+            self.storage.store()?,
+            &*self.registry.current()?,
+            &pack,
+            board.now,
+        )
+        .map(drop)
     }
 
     pub(super) fn check_may_work(&self, pack: &str, goal_id: &GoalId) -> Result<()> {

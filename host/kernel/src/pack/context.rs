@@ -94,6 +94,21 @@ pub struct Observation {
     pub error: Option<String>,
 }
 
+impl Observation {
+    /// The observation of a write.
+    pub fn of_write(receipt: Receipt) -> Self {
+        Self {
+            provider: receipt.provider.clone(),
+            operation: receipt.operation,
+            key: receipt.key.clone(),
+            receipt: Some(receipt),
+            job: None,
+            file: None,
+            error: None,
+        }
+    }
+}
+
 /// A file that the host has opened for the pack, which reads it by `handle`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FileFacts {

@@ -1,9 +1,12 @@
 //! `pack_manifest_v0`: all that a pack declares about itself.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::needs::Needs;
 use super::proposal::EffectKind;
 use crate::provider::Operation;
 use crate::registry::Autonomy;
@@ -30,6 +33,8 @@ pub struct Manifest {
     pub collections: Vec<Collection>,
     #[serde(default)]
     pub actions: Vec<Action>,
+    #[serde(default, skip_serializing_if = "Needs::is_empty")]
+    pub needs: Needs,
 }
 
 /// A command that a pack adds to the command line.
@@ -101,8 +106,11 @@ pub enum ArgumentKind {
 pub struct Collection {
     /// In snake case. It is projected to `<name>.jsonl`.
     pub name: String,
-    /// Every kind of row that the pack can read here, older versions included.
+    /// Every kind of row that the pack can read here.
     pub schemas: Vec<RowSchema>,
+    /// The ids of older schemas, whose rows the export `migrate` rewrites in an upgrade.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub migrates: Vec<String>,
     #[serde(default)]
     pub indexes: Vec<Index>,
 }
@@ -140,7 +148,7 @@ pub struct Action {
     #[serde(default)]
     pub description: String,
     pub effects: Vec<EffectKind>,
-    /// Where its `put_row` may write.
+    /// Where its `put_row` and `delete_row` may act.
     #[serde(default)]
     pub collections: Vec<String>,
     /// What its `call_provider` may ask for.
@@ -164,6 +172,20 @@ impl Manifest {
     /// The action with this name.
     pub fn action(&self, name: &str) -> Option<&Action> {
         self.actions.iter().find(|action| action.name == name)
+    }
+}
+
+impl Collection {
+    /// The kind of row with this id.
+    pub fn schema(&self, id: &str) -> Option<&RowSchema> {
+        self.schemas.iter().find(|schema| schema.id == id)
+    }
+}
+
+impl RowSchema {
+    /// The names of its key fields.
+    pub fn key_names(&self) -> BTreeSet<&str> {
+        self.key.iter().map(|field| field.name.as_str()).collect()
     }
 }
 
@@ -195,6 +217,7 @@ impl Action {
         let describe = |effect: &EffectKind| match effect {
             EffectKind::Suggest => "make suggestions".into(),
             EffectKind::PutRow => format!("write rows to {}", self.collections.join(", ")),
+            EffectKind::DeleteRow => format!("delete rows from {}", self.collections.join(", ")),
             EffectKind::RecordResult => "record results".into(),
             EffectKind::OpenGate => "ask the owner".into(),
             EffectKind::DraftTodo => "draft todos".into(),
@@ -226,7 +249,7 @@ impl Manifest {
                     ..action.clone()
                 };
                 let parts: Vec<Action> = match effect {
-                    EffectKind::PutRow => action
+                    EffectKind::PutRow | EffectKind::DeleteRow => action
                         .collections
                         .iter()
                         .map(|one| Action {

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::manifest::{Argument, ArgumentKind, Collection, Command, MANIFEST_SCHEMA, Manifest};
+use super::needs::Needs;
 use super::proposal::EffectKind;
 use crate::names::{is_id, is_snake_case};
 use crate::safety::{self, clip};
+use crate::scope::Scope;
 use crate::{Code, Error, Object, Result, schema};
 
 /// The flags that the host adds to every pack command.
@@ -135,18 +137,21 @@ impl Manifest {
                     action.name
                 ));
             }
-            if action.effects.contains(&EffectKind::PutRow) == action.collections.is_empty()
+            if action.effects.iter().any(|effect| effect.changes_rows())
+                == action.collections.is_empty()
                 || action.effects.contains(&EffectKind::CallProvider)
                     == action.operations.is_empty()
             {
                 return Err(format!(
-                    "action `{}` must pair `put_row` with collections, and `call_provider` with \
-                     operations",
+                    "action `{}` must pair `put_row` and `delete_row` with collections, and \
+                     `call_provider` with operations",
                     action.name
                 ));
             }
         }
-        Ok(())
+        self.needs
+            .check()
+            .map_err(|why| format!("in `needs`, {why}"))
     }
 
     /// Strips control characters and truncates, as descriptions are shown to people and agents.
@@ -156,6 +161,13 @@ impl Manifest {
         self.actions
             .iter_mut()
             .for_each(|action| clean(&mut action.description));
+        let Needs { providers, paths } = &mut self.needs;
+        providers
+            .iter_mut()
+            .for_each(|need| clean(&mut need.description));
+        paths
+            .iter_mut()
+            .for_each(|need| clean(&mut need.description));
         for command in &mut self.commands {
             clean(&mut command.description);
             for argument in &mut command.arguments {
@@ -220,8 +232,32 @@ impl Argument {
     }
 }
 
+impl Needs {
+    fn check(&self) -> Checked {
+        if self.providers.len().max(self.paths.len()) > MAX_ITEMS {
+            return Err(format!("a list has more than {MAX_ITEMS} items"));
+        }
+        for need in &self.providers {
+            check_names("provider", &need.name, is_id)?;
+            if !(1..=MAX_ITEMS).contains(&need.operations.len()) {
+                return Err("each provider must list its operations".into());
+            }
+        }
+        self.paths
+            .iter()
+            .try_for_each(|need| Scope::check_glob(&need.glob).map_err(|error| error.message))
+    }
+}
+
 impl Collection {
     fn check(&self) -> Checked {
+        check_names("migrated schema", &self.migrates, is_id)?;
+        if let Some(id) = self.migrates.iter().find(|id| self.schema(id).is_some()) {
+            return Err(format!(
+                "`{id}` is both migrated and declared; give the new shape a new id, and declare \
+                 only that"
+            ));
+        }
         check_names("schema", self.schemas.iter().map(|row| &row.id), is_id)?;
         check_names(
             "index",

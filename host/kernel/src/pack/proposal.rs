@@ -28,6 +28,7 @@ pub struct Proposal {
 pub enum Effect {
     Suggest(String),
     PutRow { collection: String, row: Arc<Value> },
+    DeleteRow(RowDeletion),
     RecordResult(ResultReport),
     OpenGate(GateRequest),
     DraftTodo(TodoDraft),
@@ -42,6 +43,7 @@ pub enum Effect {
 pub enum EffectKind {
     Suggest,
     PutRow,
+    DeleteRow,
     RecordResult,
     OpenGate,
     DraftTodo,
@@ -50,6 +52,15 @@ pub enum EffectKind {
     /// A kind from a newer loopx.
     #[serde(other)]
     Unknown,
+}
+
+/// One of the pack's own rows, to be deleted if it exists.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RowDeletion {
+    pub collection: String,
+    /// The row's key fields.
+    pub key: Object,
 }
 
 /// A pack's part of a `result_event_v0`. The host adds the other fields.
@@ -161,6 +172,7 @@ impl Effect {
         match self {
             Self::Suggest(_) => EffectKind::Suggest,
             Self::PutRow { .. } => EffectKind::PutRow,
+            Self::DeleteRow(_) => EffectKind::DeleteRow,
             Self::RecordResult(_) => EffectKind::RecordResult,
             Self::OpenGate(_) => EffectKind::OpenGate,
             Self::DraftTodo(_) => EffectKind::DraftTodo,
@@ -180,6 +192,10 @@ impl Effect {
 }
 
 impl EffectKind {
+    /// Whether an action with this effect must name its collections.
+    pub fn changes_rows(self) -> bool {
+        matches!(self, Self::PutRow | Self::DeleteRow)
+    }
     /// The least autonomy that this kind of effect can need.
     pub fn autonomy(self) -> Autonomy {
         if self == Self::Suggest {

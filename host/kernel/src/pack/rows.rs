@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Number, Value};
 
-use super::manifest::{Collection, Index};
+use super::manifest::{Collection, Index, RowSchema};
 use super::manifest_check::HOST_NAME;
 use crate::names::suggestion;
 use crate::nesting::{MAX_DEPTH, is_too_deep};
@@ -32,15 +32,16 @@ impl Row {
         Self::check_shared(collection, value.into())
     }
 
-    pub(crate) fn check_shared(collection: &Collection, mut value: Arc<Value>) -> Result<Self> {
-        let name = &collection.name;
-        let invalid = |message: String, hint: String| {
-            Error::new(
-                Code::SchemaInvalid,
-                format!("a row of `{name}` {message}"),
-                hint,
-            )
-        };
+    pub(crate) fn check_shared(collection: &Collection, value: Arc<Value>) -> Result<Self> {
+        Self::check_unnamed(collection, value.clone()).map_err(|error| Error {
+            message: format!("{} {error}", describe_row(collection, &value)),
+            ..error
+        })
+    }
+
+    /// An error's message lacks its subject.
+    fn check_unnamed(collection: &Collection, mut value: Arc<Value>) -> Result<Self> {
+        let invalid = |message, hint: String| Error::new(Code::SchemaInvalid, message, hint);
         let mut has_key = false;
         for field in value.as_object().into_iter().flat_map(Object::keys) {
             has_key |= field == KEY_FIELD;
@@ -64,11 +65,7 @@ impl Row {
             .and_then(Value::as_str)
             .unwrap_or_default()
             .to_owned();
-        let Some(declared) = collection
-            .schemas
-            .iter()
-            .find(|declared| declared.id == schema_id)
-        else {
+        let Some(declared) = collection.schema(&schema_id) else {
             let hint = suggestion(
                 &schema_id,
                 collection.schemas.iter().map(|declared| &declared.id),
@@ -94,11 +91,12 @@ impl Row {
             ));
         }
         if let Some((pointer, shape)) = safety::find_in_value(&value) {
-            let message = format!("a row of `{name}` holds {shape} at `{pointer}`");
+            let message = format!("holds {shape} at `{pointer}`");
             return Err(Error::new(
                 Code::NotPublicSafe,
                 message,
-                "Rows may be shared: store an alias in its place.",
+                "Rows may be shared. Store an alias in its place; a pack can pass the text \
+                 through `redact` first.",
             ));
         }
         let conformed = schema::conform(&declared.schema, &value).map_err(|violation| {
@@ -111,14 +109,8 @@ impl Row {
             )
         })?;
         let value = conformed.map_or(value, Arc::new);
-        let key = declared.key.iter().map(|field| {
-            (
-                field.name.clone(),
-                value.pointer(&field.pointer).cloned().unwrap_or_default(),
-            )
-        });
         Ok(Self {
-            key: key.collect(),
+            key: declared.key_of(&value),
             schema_id,
             value,
         })
@@ -143,6 +135,49 @@ impl Row {
     pub fn value(&self) -> &Value {
         &self.value
     }
+}
+
+impl RowSchema {
+    fn key_of(&self, row: &Value) -> Object {
+        let value = |pointer| row.pointer(pointer).cloned().unwrap_or_default();
+        let fields = self.key.iter();
+        fields
+            .map(|field| (field.name.clone(), value(&field.pointer)))
+            .collect()
+    }
+}
+
+/// Names a row that may be invalid, by its key if it has one.
+fn describe_row(collection: &Collection, row: &Value) -> String {
+    let schema = collection.schema(row["schema_version"].as_str().unwrap_or_default());
+    match schema {
+        Some(schema) => describe_key(&collection.name, &schema.key_of(row)),
+        None => format!("a row of `{}`", collection.name),
+    }
+}
+
+/// Names a row in public-safe words, such as "the row of `runs` with arm=wide, seed=1".
+pub fn describe_key(collection: &str, key: &Object) -> String {
+    let field = |(name, value): (&String, &Value)| {
+        let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+        safety::scrub(&format!("{name}={text}"), 80)
+    };
+    let fields: Vec<String> = key.iter().take(16).map(field).collect();
+    format!("the row of `{collection}` with {}", fields.join(", "))
+}
+
+/// The texts under which a row with this key may be stored. A row that was written with `1.0` in an
+/// integer field is stored with `1`, and is found by either.
+pub fn key_texts(key: &Object) -> Vec<String> {
+    let mut whole = key.clone();
+    for value in whole.values_mut() {
+        if let Some(integer) = value.as_number().and_then(schema::as_integer) {
+            *value = integer.into();
+        }
+    }
+    let mut texts = vec![digest::canonical(key), digest::canonical(&whole)];
+    texts.dedup();
+    texts
 }
 
 /// What storing a row did to its collection.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::pack::manifest::{Action, Manifest};
-use crate::pack::proposal::{Effect, Proposal};
+use crate::pack::proposal::{Effect, Proposal, RowDeletion};
 use crate::registry::{Authority, Autonomy};
 use crate::safety::clip;
 use crate::{Code, Error, Result, names};
@@ -184,7 +184,9 @@ fn undeclared_part(action: Option<&Action>, effect: &Effect) -> Option<String> {
         return Some(format!("the effect `{}`", names::name_of(&effect.kind())));
     };
     match effect {
-        Effect::PutRow { collection, .. } if !action.collections.contains(collection) => {
+        Effect::PutRow { collection, .. } | Effect::DeleteRow(RowDeletion { collection, .. })
+            if !action.collections.contains(collection) =>
+        {
             Some(format!("the collection `{}`", clip(collection, 60)))
         }
         Effect::CallProvider(call) if !action.operations.contains(&call.operation) => {

@@ -19,7 +19,7 @@ use crate::gate::Gate;
 use crate::intent::{Content, Intent};
 use crate::pack::limits::Limit;
 use crate::pack::manifest::{Collection, Manifest};
-use crate::pack::proposal::{Effect, Proposal, ResultReport};
+use crate::pack::proposal::{Effect, Proposal, ResultReport, RowDeletion};
 use crate::pack::rows::Row;
 use crate::provider::Readiness;
 use crate::quota::QuotaUse;
@@ -61,6 +61,7 @@ pub enum Change {
         collection: String,
         row: Row,
     },
+    Deletion(RowDeletion),
     Result(ResultReport),
     NewGate(Gate),
     NewDraft(Todo),
@@ -154,6 +155,17 @@ pub fn admit<'a>(
     })
 }
 
+/// The answer to each proposal, for someone who wants to see past the first denial. It admits
+/// nothing.
+pub fn verdicts(proposer: Proposer<'_>, facts: &Facts, proposals: &[Proposal]) -> Vec<Result<()>> {
+    let mut evaluator = Evaluator::new(proposer, facts);
+    let verdict = |proposal| {
+        check_authority(proposer, std::slice::from_ref(proposal))?;
+        evaluator.evaluate(proposal).map(drop)
+    };
+    proposals.iter().map(verdict).collect()
+}
+
 /// Refuses changes that would leave more of the pack's gates or drafts waiting than it may have.
 fn check_waiting(authority: &Authority<'_>, board: &Board, changes: &[Change]) -> Result<()> {
     let is_own = |pack: &Option<String>| pack.as_deref() == Some(authority.pack);
@@ -213,6 +225,7 @@ impl<'a> Evaluator<'a> {
         match &proposal.effect {
             Effect::Suggest(text) => Ok(Change::Suggestion(safety::scrub(text, safety::MAX_PROSE))),
             Effect::PutRow { collection, row } => self.row(collection, row),
+            Effect::DeleteRow(deletion) => self.deletion(deletion),
             Effect::RecordResult(report) => state::result(report),
             Effect::OpenGate(request) => self.gate(request),
             Effect::DraftTodo(draft) => self.draft(draft),

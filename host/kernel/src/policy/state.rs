@@ -9,8 +9,8 @@ use super::{Change, Evaluator};
 use crate::actor::Actor;
 use crate::gate::{Gate, GateStatus};
 use crate::goal::GoalStatus;
-use crate::pack::proposal::{Effect, GateRequest, ResultReport, TodoDraft, TodoMove};
-use crate::pack::rows::{MAX_ROW_BYTES, Row, is_too_large};
+use crate::pack::proposal::{Effect, GateRequest, ResultReport, RowDeletion, TodoDraft, TodoMove};
+use crate::pack::rows::{MAX_ROW_BYTES, Row, describe_key, is_too_large};
 use crate::record::Record;
 use crate::result_event::ValidationStatus;
 use crate::safety::{self, MAX_PROSE, clip};
@@ -37,11 +37,17 @@ pub(super) fn check_body(what: &str, body: &impl Serialize) -> Result<()> {
         )));
     }
     match safety::find_in_value(&body) {
-        Some((pointer, shape)) => Err(Error::new(
-            Code::NotPublicSafe,
-            format!("a proposed {what} holds {shape} at `{pointer}`"),
-            "The pack must use an alias in its place.",
-        )),
+        Some((pointer, shape)) => {
+            let key = body["key"].as_str().map(|key| safety::scrub(key, 80));
+            let key = key
+                .map(|key| format!(" with the key `{key}`"))
+                .unwrap_or_default();
+            Err(Error::new(
+                Code::NotPublicSafe,
+                format!("a proposed {what}{key} holds {shape} at `{pointer}`"),
+                "The pack must use an alias in its place, or pass the text through `redact`.",
+            ))
+        }
         None => Ok(()),
     }
 }
@@ -115,6 +121,21 @@ impl Evaluator<'_> {
             collection: collection.into(),
             row: Row::check_shared(declared, row.clone())?,
         })
+    }
+
+    pub(super) fn deletion(&self, deletion: &RowDeletion) -> Result<Change> {
+        let RowDeletion { collection, key } = deletion;
+        check_body("deletion", deletion)?;
+        let names = key.keys().map(String::as_str).collect();
+        let declared = self.proposer.manifest.collection(collection);
+        let mut schemas = declared.iter().flat_map(|declared| &declared.schemas);
+        if !schemas.any(|schema| schema.key_names() == names) {
+            let row = describe_key(collection, key);
+            return Err(malformed(format!(
+                "{row} has other key fields than its manifest declares"
+            )));
+        }
+        Ok(Change::Deletion(deletion.clone()))
     }
 
     /// The name under which the pack acts. No agent id has a colon.

@@ -12,6 +12,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub(crate) use widening::is_within;
 pub use widening::{Manifests, Widening, widenings};
 
 use crate::names::{check_id, name_of, suggestion};

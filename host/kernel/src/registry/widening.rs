@@ -64,7 +64,7 @@ pub(super) fn gained_powers(
 }
 
 /// Whether one of `globs` covers all that `glob` does. False when unsure.
-pub(super) fn is_within(glob: &str, globs: &[String]) -> bool {
+pub(crate) fn is_within(glob: &str, globs: &[String]) -> bool {
     let covers = |wide: &String| {
         let is_folder = wide.ends_with('/') || !wide.contains(['*', '?', '[', '{']);
         let folder = wide

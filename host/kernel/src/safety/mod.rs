@@ -220,6 +220,19 @@ pub fn scrub(text: &str, max_chars: usize) -> String {
     clip(&redaction(&folded), max_chars)
 }
 
+/// The text with each private part redacted, and nothing else changed.
+pub fn redact(text: &str) -> String {
+    let mut redacted = text.to_owned();
+    // Redacting can create a new match.
+    for _ in 0..4 {
+        if find(&redacted).is_none() {
+            return redacted;
+        }
+        redacted = redact_parts(&redacted, Scan::new(&redacted).findings(), usize::MAX);
+    }
+    redaction(text)
+}
+
 /// Stops early once more than `enough` parts are replaced, since the caller clips the rest away.
 fn redact_parts(text: &str, parts: impl Iterator<Item = Finding>, enough: usize) -> String {
     let mut redacted = String::new();

@@ -17,6 +17,9 @@ pub use self::scalars::{as_integer, has_type};
 pub use self::supported::check_supported;
 pub use self::validator::{conform, validate};
 
+/// The most schemas that [`forms`] follows for one value.
+pub const MAX_FORMS: usize = 256;
+
 /// Where and why a value is invalid, and how to fix it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Violation {
@@ -81,6 +84,25 @@ pub fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
             .replace("~1", "/")
             .replace("~0", "~"),
     )
+}
+
+/// The schemas, with all that they refer to and branch into. Packs supply them, so they may be
+/// circular or huge, and the list stops at [`MAX_FORMS`].
+pub fn forms<'a>(root: &'a Value, mut schemas: Vec<&'a Value>) -> Vec<&'a Value> {
+    let mut next = 0;
+    while let Some(schema) = schemas.get(next).copied() {
+        let branches = ["allOf", "anyOf", "oneOf"]
+            .into_iter()
+            .filter_map(|keyword| schema[keyword].as_array())
+            .flatten();
+        let referred = schema["$ref"]
+            .as_str()
+            .and_then(|reference| resolve(root, reference));
+        let room = MAX_FORMS.saturating_sub(schemas.len());
+        schemas.extend(referred.into_iter().chain(branches).take(room));
+        next += 1;
+    }
+    schemas
 }
 
 /// The names under a schema's `type`, which holds one or a list.

@@ -2,14 +2,11 @@
 
 use std::collections::HashMap;
 
-use loopx_kernel::schema::{has_type, resolve, type_names};
+use loopx_kernel::schema::{MAX_FORMS, forms, has_type, type_names};
 use serde_json::{Number, Value, json};
 
 use super::node::{Kind, Node};
 use super::scalar;
-
-/// The most schemas followed for one value. Packs supply them, so they may be circular or huge.
-const MAX_SCHEMAS: usize = 256;
 
 /// `schemas` are the parts of `root` that may apply to this value.
 pub fn coerce<'a>(value: &mut Value, node: &Node, root: &'a Value, schemas: Vec<&'a Value>) {
@@ -25,20 +22,8 @@ pub fn coerce<'a>(value: &mut Value, node: &Node, root: &'a Value, schemas: Vec<
                 .map(|entry| (&*entry.key, &*entry.node))
                 .collect();
             for (key, value) in object.iter_mut() {
-                let schema_in = |form: &&'a Value| {
-                    let other = || {
-                        form.get("additionalProperties")
-                            .or_else(|| form.get("unevaluatedProperties"))
-                    };
-                    form["properties"].get(key).or_else(other)
-                };
                 if let Some(node) = nodes.get(key.as_str()) {
-                    coerce(
-                        value,
-                        node,
-                        root,
-                        forms.iter().filter_map(schema_in).collect(),
-                    );
+                    coerce(value, node, root, schemas_of_key(&forms, key));
                 }
             }
             object.retain(|key, value| !(value.is_null() && is_blank(root, &forms, key)));
@@ -67,6 +52,17 @@ pub fn coerce<'a>(value: &mut Value, node: &Node, root: &'a Value, schemas: Vec<
     }
 }
 
+/// The schemas for one key of an object that has these forms.
+pub(super) fn schemas_of_key<'a>(forms: &[&'a Value], key: &str) -> Vec<&'a Value> {
+    let schema_in = |form: &&'a Value| {
+        form["properties"]
+            .get(key)
+            .or_else(|| form.get("additionalProperties"))
+            .or_else(|| form.get("unevaluatedProperties"))
+    };
+    forms.iter().filter_map(schema_in).collect()
+}
+
 /// Whether a known key that has no value counts as left out, because its schema has no use for
 /// null.
 fn is_blank(root: &Value, parents: &[&Value], key: &str) -> bool {
@@ -80,31 +76,9 @@ fn is_blank(root: &Value, parents: &[&Value], key: &str) -> bool {
     !own.is_empty() && !own.iter().any(|form| admits(form, &Value::Null))
 }
 
-/// The schemas, with all that they refer to and branch into.
-fn forms<'a>(root: &'a Value, mut schemas: Vec<&'a Value>) -> Vec<&'a Value> {
-    let mut next = 0;
-    while let Some(schema) = schemas.get(next).copied() {
-        let branches = ["allOf", "anyOf", "oneOf"]
-            .into_iter()
-            .filter_map(|keyword| schema[keyword].as_array())
-            .flatten();
-        let referred = schema["$ref"]
-            .as_str()
-            .and_then(|reference| resolve(root, reference));
-        schemas.extend(
-            referred
-                .into_iter()
-                .chain(branches)
-                .take(MAX_SCHEMAS.saturating_sub(schemas.len())),
-        );
-        next += 1;
-    }
-    schemas
-}
-
 /// Whether the form takes values of this type. Whether it takes this very value is for the
 /// validator to say.
-fn admits(form: &Value, reading: &Value) -> bool {
+pub(super) fn admits(form: &Value, reading: &Value) -> bool {
     if let Some(types) = form.get("type") {
         // `2e10` is a whole number, but serde reads an integer only from an integer.
         return type_names(types)
@@ -118,7 +92,7 @@ fn admits(form: &Value, reading: &Value) -> bool {
     match choices {
         Some(choices) => choices
             .iter()
-            .take(MAX_SCHEMAS)
+            .take(MAX_FORMS)
             .any(|choice| choice == reading),
         None => {
             *form != false

@@ -4,6 +4,7 @@
 //! The parser is serde-saphyr's. The tree is our own, because serde's data model loses what we
 //! need: how a scalar was spelt (`1234e5` may be a commit), and which values share an anchor.
 
+mod assignment;
 mod coerce;
 mod draft;
 mod edit;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use loopx_kernel::schema::Violation;
 use serde_json::Value;
 
+pub use self::assignment::assign;
 pub use self::edit::{Edit, Step, edit};
 use self::node::Node;
 pub use self::source::decode;

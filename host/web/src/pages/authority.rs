@@ -232,6 +232,7 @@ fn describe(effect: &Effect) -> String {
     match effect {
         Effect::Suggest(text) => format!("Suggest: {text}"),
         Effect::PutRow { collection, .. } => format!("Write a row to {collection}"),
+        Effect::DeleteRow(row) => format!("Delete a row from {}", row.collection),
         Effect::RecordResult(report) => format!("Record a result: {}", report.summary),
         Effect::OpenGate(request) => format!("Ask the owner: {}", request.question),
         Effect::DraftTodo(draft) => format!("Draft a todo: {}", draft.text),

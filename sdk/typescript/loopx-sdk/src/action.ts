@@ -15,6 +15,8 @@ export interface ActionOptions {
   description: string;
   /** The rows that `put` may write. */
   writes?: readonly { collection: string }[];
+  /** The rows that `delete` may remove. An action that also writes can do both to all its rows. */
+  deletes?: readonly { collection: string }[];
   /** The operations that `call` may ask for. */
   calls?: readonly Operation[];
   /** Its other effects. */
@@ -27,9 +29,9 @@ export class Action {
   readonly #options: Required<ActionOptions>;
 
   constructor(name: string, options: ActionOptions) {
-    const { description, writes = [], calls = [], effects = [] } = options;
+    const { description, writes = [], deletes = [], calls = [], effects = [] } = options;
     this.name = name;
-    this.#options = { description, writes, calls, effects };
+    this.#options = { description, writes, deletes, calls, effects };
   }
 
   /** The autonomy at which all that it declares is possible. */
@@ -47,6 +49,12 @@ export class Action {
   /** Proposes to write a row, in place of any with its key. */
   put<Row>(rows: { collection: string; encode(row: Row): string }, row: NoInfer<Row>): Proposal {
     return this.#propose("put-row", { collection: rows.collection, value: rows.encode(row) });
+  }
+
+  /** Proposes to delete the row with this key, if there is one. */
+  delete<Key>(rows: { collection: string; keyOf(key: Key): object }, key: NoInfer<Key>): Proposal {
+    const body = stringify({ collection: rows.collection, key: rows.keyOf(key) });
+    return this.#propose("other", { kind: "delete_row", body });
   }
 
   /** Proposes a result event. */
@@ -77,16 +85,17 @@ export class Action {
 
   /** @internal Its part of the manifest. */
   declare(): object {
-    const { description, writes, calls } = this.#options;
-    const collections = [...new Set(writes.map((rows) => rows.collection))];
+    const { description, writes, deletes, calls } = this.#options;
+    const collections = [...new Set([...writes, ...deletes].map((rows) => rows.collection))];
     const effects = this.#effects();
     return { name: this.name, description, effects, collections, operations: calls };
   }
 
   #effects(): string[] {
-    const { writes, calls, effects } = this.#options;
+    const { writes, deletes, calls, effects } = this.#options;
     return [
       ...(writes.length > 0 ? ["put_row"] : []),
+      ...(deletes.length > 0 ? ["delete_row"] : []),
       ...effects,
       ...(calls.length > 0 ? ["call_provider"] : []),
     ];

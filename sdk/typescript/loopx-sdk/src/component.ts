@@ -1,6 +1,6 @@
 // The exports of pack.wit, made from a pack. `loopx-build` puts them in the bundle.
 
-import { log } from "loopx:pack/host@1.0.0";
+import { log } from "loopx:pack/host@1.1.0";
 import * as z from "zod";
 
 import type { Proposal } from "./action.ts";
@@ -10,6 +10,7 @@ import { beginCall } from "./globals.ts";
 import { Pack } from "./pack.ts";
 import type { Todo } from "./records.ts";
 import type { Submission } from "./replies.ts";
+import type { StoredRow } from "./rows.ts";
 import { stringify } from "./wire.ts";
 
 /** The failure code that the host reports as `pack_panicked`. */
@@ -36,6 +37,7 @@ interface Exports {
   step: (context: string) => WitReply;
   validate: (submission: string, context: string) => WitReply;
   view: (context: string) => string;
+  migrate: (collection: string, rows: string) => string;
 }
 
 export function componentExports(pack: unknown): Exports {
@@ -50,14 +52,17 @@ export function componentExports(pack: unknown): Exports {
     settings: z.ZodType = options.settings ?? anySettings,
   ): T {
     const json = JSON.parse(context) as ContextJson;
-    beginCall(json.seed);
-    try {
-      // The host gives a todo to `step` and `validate`, and only they use it.
-      return run(new Context(json, options.name, settings), json.todo as Todo);
-    } catch (error) {
-      // eslint-disable-next-line @typescript-eslint/only-throw-error -- the WIT's `failure`
-      throw toFailure(error);
-    }
+    // The host gives a todo to `step` and `validate`, and only they use it.
+    const todo = json.todo as Todo;
+    return guarded(json.seed, () => run(new Context(json, options.name, settings), todo));
+  }
+
+  function migrate(collection: string, row: StoredRow): string {
+    const { schema_version: schema } = row;
+    const own = handlers.migrations.filter((it) => it.collection === collection);
+    const migration = own.find((it) => it.schema === schema);
+    if (!migration) throw new TypeError(`there is no migration from \`${String(schema)}\``);
+    return migration.run(row);
   }
 
   return {
@@ -85,7 +90,23 @@ export function componentExports(pack: unknown): Exports {
         return toReply(reply ?? {}, ["candidate"]);
       }),
     view: (context) => call(context, (cx) => stringify(synchronous(handlers.view?.(cx) ?? {}))),
+    migrate: (collection, rows) =>
+      guarded(0, () => {
+        const stored = JSON.parse(rows) as StoredRow[];
+        return `[${stored.map((row) => migrate(collection, row)).join(",")}]`;
+      }),
   };
+}
+
+/** Runs an export, and turns whatever it throws into the WIT's `failure`. */
+function guarded<T>(seed: number, run: () => T): T {
+  beginCall(seed);
+  try {
+    return run();
+  } catch (error) {
+    // eslint-disable-next-line @typescript-eslint/only-throw-error -- the WIT's `failure`
+    throw toFailure(error);
+  }
 }
 
 /** A promise would be written as `{}`, and pass for an empty answer. */

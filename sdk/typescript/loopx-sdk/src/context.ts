@@ -1,4 +1,4 @@
-import { findFiles, listRecords, openFile } from "loopx:pack/host@1.0.0";
+import { findFiles, listRecords, openFile } from "loopx:pack/host@1.1.0";
 import type * as z from "zod";
 
 import type { Action } from "./action.ts";

@@ -1,4 +1,4 @@
-import { digestFile, readFile } from "loopx:pack/host@1.0.0";
+import { digestFile, readFile } from "loopx:pack/host@1.1.0";
 
 import { Failure } from "./failure.ts";
 import { read } from "./wire.ts";

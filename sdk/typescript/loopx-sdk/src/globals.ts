@@ -1,6 +1,6 @@
 // Gives QuickJS what a pack expects of its globals. It is loaded before the pack's own modules.
 
-import { log } from "loopx:pack/host@1.0.0";
+import { log } from "loopx:pack/host@1.1.0";
 import { config } from "zod";
 
 function show(value: unknown): string {

@@ -1,5 +1,5 @@
 // The `host` interface of pack.wit, as componentize-qjs binds it. An `err` is thrown as an Error.
-declare module "loopx:pack/host@1.0.0" {
+declare module "loopx:pack/host@1.1.0" {
   interface Page {
     items: string[];
     next: string | null;
@@ -13,6 +13,7 @@ declare module "loopx:pack/host@1.0.0" {
   export function readFile(handle: number, offset: bigint, length: number): Uint8Array;
   export function digestFile(handle: number): string;
   export function log(message: string): void;
+  export function redact(text: string): string;
 }
 
 /** Writes to the pack's log, of which the host keeps the end. */

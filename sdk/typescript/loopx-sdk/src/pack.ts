@@ -3,9 +3,10 @@ import * as z from "zod";
 import { Action, type ActionOptions } from "./action.ts";
 import { declareArguments, parseArguments } from "./arguments.ts";
 import type { Context } from "./context.ts";
-import type { Todo } from "./records.ts";
+import type { Operation, Todo } from "./records.ts";
 import type { Reply, Signals, Submission, TurnReply, View } from "./replies.ts";
-import { type Declaration, declareCollections, Rows, type RowsOptions } from "./rows.ts";
+import type { Declaration, Migration, RowsOptions, StoredRow } from "./rows.ts";
+import { declareCollections, Rows } from "./rows.ts";
 import { jsonSchema } from "./wire.ts";
 
 export interface PackOptions<Settings> {
@@ -18,6 +19,34 @@ export interface PackOptions<Settings> {
    * pack that is not enabled gets no settings.
    */
   settings?: z.ZodObject & z.ZodType<Settings>;
+  needs?: Needs;
+}
+
+/**
+ * What the owner must supply. It allows nothing. The host shows what is missing, and holds the
+ * pack's todos back until all that is not optional is there.
+ */
+export interface Needs {
+  /** Without a `name`, any provider that offers the operations will do. */
+  providers?: { name?: string; operations: Operation[]; description: string; optional?: boolean }[];
+  /** Project files, which `read_scope` must cover. */
+  paths?: { glob: string; description: string; optional?: boolean }[];
+}
+
+/** A kind of row that an earlier version of the pack wrote. */
+export interface MigrationOptions<Old, New> {
+  /** Its `schema_version`. */
+  schema: string;
+  shape: z.ZodObject & z.ZodType<Old>;
+  /** The kind that it becomes, from `pack.rows` or from another `pack.migration`. */
+  to: RowKind<New>;
+  /** It can read no state and no files. */
+  migrate: (row: Old) => NoInfer<New>;
+}
+
+interface RowKind<Row> {
+  collection: string;
+  encode(row: Row): string;
 }
 
 export interface CommandOptions<Shape extends z.ZodRawShape, Settings> {
@@ -30,6 +59,7 @@ export interface CommandOptions<Shape extends z.ZodRawShape, Settings> {
 /** The functions behind the component's exports. */
 interface Handlers<Settings> {
   commands: Map<string, (given: unknown, cx: Context<Settings>) => Reply>;
+  migrations: Migration[];
   step?: (todo: Todo, cx: Context<Settings>) => TurnReply;
   validate?: (todo: Todo, submission: Submission, cx: Context<Settings>) => TurnReply;
   view?: (cx: Context<Settings>) => View;
@@ -44,7 +74,7 @@ export class Pack<Settings = unknown> {
   /** @internal */
   readonly options: PackOptions<Settings>;
   /** @internal */
-  readonly handlers: Handlers<Settings> = { commands: new Map() };
+  readonly handlers: Handlers<Settings> = { commands: new Map(), migrations: [] };
   readonly #commands: object[] = [];
   readonly #rows: Declaration[] = [];
   readonly #actions: Action[] = [];
@@ -53,13 +83,22 @@ export class Pack<Settings = unknown> {
     this.options = options;
   }
 
-  /** Declares a kind of row. Keep declaring an old kind for as long as its rows are stored. */
+  /** Declares a kind of row. */
   rows<Row, Key extends keyof Row & string, Index extends string = never>(
     options: RowsOptions<Row, Key, Index>,
   ): Rows<Row, Key, Index> {
     const rows = new Rows(options);
     this.#rows.push(rows.declare());
     return rows;
+  }
+
+  /** Declares an older kind of row. In an upgrade, the host rewrites all such rows or none. */
+  migration<Old, New>({ schema, shape, to, migrate }: MigrationOptions<Old, New>): RowKind<Old> {
+    const { collection } = to;
+    const old = new Rows<Old, never, never>({ collection, schema, shape, key: [] });
+    const run = (row: StoredRow) => to.encode(migrate(old.decode(row)));
+    this.handlers.migrations.push({ collection, schema, run });
+    return old;
   }
 
   /** Declares an action, whose methods make proposals. The name is in snake case. */
@@ -102,7 +141,7 @@ export class Pack<Settings = unknown> {
 
   /** The pack's manifest, as the host reads it. */
   manifest(): object {
-    const { name, version, description, settings } = this.options;
+    const { name, version, description, settings, needs } = this.options;
     return {
       schema_version: "pack_manifest_v0",
       name,
@@ -110,7 +149,8 @@ export class Pack<Settings = unknown> {
       description,
       settings: settings && jsonSchema(settings),
       commands: this.#commands,
-      collections: declareCollections(this.#rows),
+      collections: declareCollections(this.#rows, this.handlers.migrations),
+      needs,
       actions: this.#actions.map((action) => action.declare()),
     };
   }

@@ -1,4 +1,4 @@
-import { countRows, getRow, listRows } from "loopx:pack/host@1.0.0";
+import { countRows, getRow, listRows } from "loopx:pack/host@1.1.0";
 import * as z from "zod";
 
 import { describeIssues, jsonSchema, pages, read, stringify } from "./wire.ts";
@@ -48,10 +48,9 @@ export class Rows<Row, Key extends keyof Row & string, Index extends string> {
 
   /** The row with this key. A row of another kind under the key reads as `undefined`. */
   get(key: Pick<Row, Key>): Row | undefined {
-    const fields = Object.fromEntries(this.#options.key.map((name) => [name, key[name] ?? null]));
-    const json = read(() => getRow(this.collection, stringify(fields)));
+    const json = read(() => getRow(this.collection, stringify(this.keyOf(key))));
     const row = JSON.parse(json ?? "{}") as StoredRow;
-    return row.schema_version === this.#options.schema ? this.#decode(row) : undefined;
+    return row.schema_version === this.#options.schema ? this.decode(row) : undefined;
   }
 
   /** How many rows match, whatever the limit. It reads no rows. */
@@ -63,13 +62,18 @@ export class Rows<Row, Key extends keyof Row & string, Index extends string> {
   *iterate(query: RowQuery<Index> = {}): Generator<Row, void> {
     const list = (page: string) => listRows(this.collection, page);
     for (const row of pages(list, this.#query(query), query.limit)) {
-      yield this.#decode(row as StoredRow);
+      yield this.decode(row as StoredRow);
     }
   }
 
   /** All the matching rows. */
   list(query: RowQuery<Index> = {}): Row[] {
     return [...this.iterate(query)];
+  }
+
+  /** @internal Only the key's fields. */
+  keyOf(key: Pick<Row, Key>): object {
+    return Object.fromEntries(this.#options.key.map((name) => [name, key[name] ?? null]));
   }
 
   /** @internal The row as it is stored. */
@@ -108,7 +112,8 @@ export class Rows<Row, Key extends keyof Row & string, Index extends string> {
     return { index: by ?? BY_AGE, prefix: [this.#options.schema, ...equal], descending };
   }
 
-  #decode(row: StoredRow): Row {
+  /** @internal */
+  decode(row: StoredRow): Row {
     const { shape, schema } = this.#options;
     delete row.schema_version;
     const decoded = z.safeParse<z.ZodType<Row>>(shape, row);
@@ -118,7 +123,7 @@ export class Rows<Row, Key extends keyof Row & string, Index extends string> {
   }
 }
 
-interface StoredRow {
+export interface StoredRow {
   schema_version?: string;
 }
 
@@ -129,11 +134,20 @@ export interface Declaration {
   indexes: { name: string; fields: string[] }[];
 }
 
+/** How the stored rows of an older schema become those of a newer one. */
+export interface Migration {
+  collection: string;
+  schema: string;
+  run: (row: StoredRow) => string;
+}
+
 /** The manifest's collections. The host refuses two different indexes of one name. */
-export function declareCollections(kinds: Declaration[]): object[] {
+export function declareCollections(kinds: Declaration[], migrations: Migration[]): object[] {
   return [...Map.groupBy(kinds, (kind) => kind.collection)].map(([name, own]) => {
     const indexes = own.flatMap((kind) => kind.indexes);
     const distinct = new Map(indexes.map((index) => [stringify(index), index]));
-    return { name, schemas: own.map((kind) => kind.schema), indexes: [...distinct.values()] };
+    const migrates = migrations.filter((it) => it.collection === name).map((it) => it.schema);
+    const schemas = own.map((kind) => kind.schema);
+    return { name, schemas, migrates, indexes: [...distinct.values()] };
   });
 }

@@ -1,5 +1,6 @@
 // JSON to the host, and reads from it.
 
+import { redact as hostRedact } from "loopx:pack/host@1.1.0";
 import * as z from "zod";
 
 import { Failure } from "./failure.ts";
@@ -33,6 +34,14 @@ export function jsonSchema(schema: z.ZodType): z.core.JSONSchema.JSONSchema {
 /** Each field that zod refused and why, on one line. */
 export function describeIssues(error: z.ZodError, name = (path: string) => path): string {
   return error.issues.map((issue) => `${name(issue.path.join("."))}: ${issue.message}`).join("; ");
+}
+
+/**
+ * The text with each private path, link and credential replaced by `redacted:` and a digest. The
+ * host denies a whole reply that would store one, so pass text from outside through this first.
+ */
+export function redact(text: string): string {
+  return hostRedact(text.toWellFormed());
 }
 
 /** Calls an import. The host's refusal becomes a {@link Failure}. */

@@ -1,0 +1,129 @@
+//! `pack history` and `pack rollback`.
+
+use std::collections::BTreeSet;
+
+use loopx_api::{AddedPack, PackHistory, RollBackPack, ShowPackHistory, VersionSummary};
+use loopx_kernel::names::not_found;
+use loopx_kernel::pack::version::{PackVersion, VersionChange};
+use loopx_kernel::{Code, Error, Result};
+
+use super::catalog::{Catalog, read_component};
+use super::install::{Install, PackInstaller};
+use super::rehearsal::Rehearsals;
+use crate::context::RequestContext;
+use crate::registry::source::RegistrySource;
+
+/// The fewest hex digits that `--to` takes for a digest.
+const MIN_DIGITS: usize = 6;
+
+/// Lists a pack's versions, and returns to one.
+pub struct Rollbacks<'a> {
+    pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) catalog: &'a Catalog<'a>,
+    pub(crate) registry: &'a RegistrySource<'a>,
+    pub(crate) rehearsals: &'a Rehearsals<'a>,
+    pub(crate) installer: &'a PackInstaller<'a>,
+}
+
+handles!(Rollbacks: ShowPackHistory => history, RollBackPack => roll_back);
+
+impl Rollbacks<'_> {
+    fn versions(&self, name: &str) -> Result<Vec<PackVersion>> {
+        if self.context.host.built_in_pack(name).is_some() {
+            let message = format!("pack `{name}` is built in, and has loopx's own version");
+            return Err(Error::invalid(message, "Name a pack that was added."));
+        }
+        let (versions, (registry, _)) =
+            (self.rehearsals.history(name)?, self.registry.unchecked()?);
+        if versions.is_empty() && !registry.packs.contains_key(name) {
+            return Err(not_found("added pack", name, registry.packs.keys()));
+        }
+        Ok(versions)
+    }
+
+    fn history(&self, ShowPackHistory { name }: ShowPackHistory) -> Result<PackHistory> {
+        let pack = name.replace('-', "_");
+        let versions = self.versions(&pack)?;
+        let count = versions.len();
+        let summary = |it: PackVersion| VersionSummary {
+            current: it.number == count,
+            since: Some(it.since).filter(|_| it.change != VersionChange::Found),
+            version: it.version,
+            sha256: it.pin.sha256,
+            source: it.pin.source,
+            change: it.change,
+        };
+        Ok(PackHistory {
+            pack,
+            versions: versions.into_iter().map(summary).collect(),
+        })
+    }
+
+    fn roll_back(&self, request: RollBackPack) -> Result<AddedPack> {
+        let name = request.name.replace('-', "_");
+        let versions = self.versions(&name)?;
+        let target = choose(&name, &versions, request.to.as_deref())?;
+        let pack = self.rehearsals.load(target)?;
+        let limits = self.registry.unchecked()?.0.loading_limits(Some(&name));
+        let path = self.catalog.verified_file(&name, &target.pin, &limits)?;
+        let later = versions
+            .iter()
+            .rev()
+            .take_while(|it| it.number > target.number);
+        self.installer.install(Install {
+            pack: &pack,
+            bytes: &read_component(&name, &path, &limits)?,
+            source: &target.pin.source,
+            change: VersionChange::RolledBack,
+            put_back: later.flat_map(|it| it.dropped.clone()).collect(),
+            keep_old_rows: false,
+            dry_run: request.dry_run,
+        })
+    }
+}
+
+/// The latest period of the component that `wanted` names, or else of the one before the present.
+fn choose<'a>(
+    name: &str,
+    versions: &'a [PackVersion],
+    wanted: Option<&str>,
+) -> Result<&'a PackVersion> {
+    let is_wanted = |it: &PackVersion| {
+        wanted.is_none_or(|wanted| {
+            let digits = wanted.trim_start_matches("sha256:").to_ascii_lowercase();
+            it.version == wanted
+                || (digits.len() >= MIN_DIGITS && it.pin.sha256.starts_with(&digits))
+        })
+    };
+    let is_other = |it: &PackVersion| {
+        versions
+            .last()
+            .is_some_and(|last| last.pin.sha256 != it.pin.sha256)
+    };
+    let found: Vec<_> = versions
+        .iter()
+        .rev()
+        .filter(|it| is_other(it) && is_wanted(it))
+        .collect();
+    let hint = format!("`loopx pack history {name}` lists its versions with their digests.");
+    let digests: BTreeSet<_> = found.iter().map(|it| &it.pin.sha256).collect();
+    if wanted.is_some() && digests.len() > 1 {
+        let message = format!(
+            "{} components of pack `{name}` match --to; give a digest",
+            digests.len()
+        );
+        return Err(Error::invalid(message, hint));
+    }
+    found.first().copied().ok_or_else(|| {
+        let what = if wanted.is_some() {
+            "that matches --to"
+        } else {
+            "to return to"
+        };
+        Error::new(
+            Code::NotFound,
+            format!("pack `{name}` has no earlier version {what}"),
+            hint,
+        )
+    })
+}
