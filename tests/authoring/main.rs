@@ -10,12 +10,15 @@
 mod support;
 
 mod add;
+mod distribution;
 mod new;
 mod numbers;
+mod oci_registry;
 mod pins;
 mod replay;
 mod scenarios;
 mod schemas;
 mod scripted;
+mod signatures;
 mod upgrade;
 mod wire;

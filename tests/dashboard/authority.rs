@@ -30,6 +30,7 @@ const CALLS: &[(&str, &str, bool)] = &[
     ("job stop", "--job-id fx-1", false),
     ("job resolve", "--job-id fx-1 --done", false),
     ("pack add", "pack.wasm", false),
+    ("pack sync", "", true),
     ("pack remove", "stranger", false),
     ("pack enable", "document_delivery", true),
     ("pack disable", "document_delivery", true),

@@ -204,6 +204,7 @@ impl Project {
                 Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
             );
         command.env("LOOPX", env!("CARGO_BIN_EXE_loopx"));
+        command.env("DOCKER_CONFIG", self.home.path().join("docker"));
         // A command in a workspace leaves its traces here.
         command.env("OUTSIDE", self.home.path());
         // While this file exists, it has the time.

@@ -13,6 +13,7 @@ mod caller;
 mod change_sets;
 mod conversations;
 mod dashboard;
+mod distribution;
 mod executors;
 mod gates;
 mod goals;
@@ -42,6 +43,7 @@ pub use caller::*;
 pub use change_sets::*;
 pub use conversations::*;
 pub use dashboard::*;
+pub use distribution::*;
 pub use executors::*;
 pub use gates::*;
 pub use goals::*;
@@ -85,6 +87,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         packs::VERBS,
         pack_commands::VERBS,
         authoring::VERBS,
+        distribution::VERBS,
         providers::VERBS,
         registry::VERBS,
         state::VERBS,

@@ -39,7 +39,7 @@ pub struct InspectPack {
 /// Pin a third-party pack, which starts disabled, or upgrade one (owner).
 #[derive(Clone, Debug, Args, Deserialize, JsonSchema)]
 pub struct AddPack {
-    /// A component's path or URL.
+    /// A component's path, URL or `oci://HOST/NAME:TAG` address.
     pub source: String,
     /// The digest that the component must have. A URL needs one.
     #[arg(long, value_name = "HEX")]

@@ -11,7 +11,7 @@ pub fn runs_inside(preparsed: &Preparsed) -> bool {
     let words: Vec<&str> = preparsed.words.iter().map(String::as_str).collect();
     matches!(
         words[..],
-        ["demo", ..] | ["pack", "new" | "build" | "test", ..]
+        ["demo", ..] | ["pack", "new" | "build" | "test" | "push", ..]
     )
 }
 

@@ -51,7 +51,9 @@ use crate::packs::command::PackCommands;
 use crate::packs::component::{Components, Fetches};
 use crate::packs::install::PackInstaller;
 use crate::packs::invocation::PackRunner;
+use crate::packs::outdated::PackTags;
 use crate::packs::settings::PackSettings;
+use crate::packs::sync::PackSync;
 use crate::packs::views::PackViews;
 use crate::registry::editor::RegistryEditor;
 use crate::registry::source::{RegistryCache, RegistrySource};
@@ -157,7 +159,7 @@ services! {
     pack_commands: PackCommands { context, registry, goals, runner },
     pack_views: PackViews { context, trust, registry, storage, runner },
     pack_settings: PackSettings { context, registry, editor },
-    components: Components { context, fetches, catalog, registry },
+    components: Components { context, fetches, catalog, holds, registry },
     installer: PackInstaller { context, trust, catalog, registry, storage, editor, components },
     engine: TurnEngine {
         context, registry, storage, providers, commands, evidence, prerequisites, runner, change_sets, housekeeping },
@@ -210,6 +212,8 @@ services! {
         context, registry, storage, goals, pack_views, history, request_views, statuses, gates
     },
     registry_verbs: RegistryVerbs { context, trust, catalog, holds, registry, storage },
+    pack_sync: PackSync { catalog, registry, storage, components, registry_verbs },
+    pack_tags: PackTags { context, registry, components, installer },
 }
 /// As much as a process's first thread has.
 const STACK_BYTES: usize = 8 << 20;

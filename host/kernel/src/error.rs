@@ -29,6 +29,8 @@ pub enum Code {
     AuthorityPending,
     /// The component's bytes are not the pinned ones.
     PackDigestMismatch,
+    /// None of the registry's `trusted_keys` is known to have signed the component.
+    PackNotTrusted,
     /// The pack proposed an action that its manifest lacks.
     ActionNotDeclared,
     /// The action does not declare this effect, collection or operation.
@@ -92,6 +94,8 @@ pub enum Code {
     StoreFailed,
     /// A file or stream cannot be read or written.
     IoFailed,
+    /// An OCI registry asks for a login, or refuses the stored one.
+    LoginRequired,
     /// A provider is down, slow or answered with garbage.
     ProviderFailed,
     /// The address names an earlier binding of its recipient.

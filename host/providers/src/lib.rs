@@ -7,6 +7,7 @@ mod exec;
 mod fault;
 mod http;
 mod jobs;
+pub mod network;
 mod provider;
 mod record;
 mod settings;

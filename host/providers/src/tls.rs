@@ -8,7 +8,7 @@ use rustls::{ClientConfig, RootCertStore};
 
 /// The usable certificates in `SSL_CERT_FILE` and `SSL_CERT_DIR`, or else in the system's store.
 /// They are read once, when a process first needs them.
-pub(crate) fn system_roots() -> &'static [CertificateDer<'static>] {
+pub fn system_roots() -> &'static [CertificateDer<'static>] {
     static ROOTS: LazyLock<Vec<CertificateDer<'static>>> = LazyLock::new(|| {
         let mut roots = rustls_native_certs::load_native_certs().certs;
         roots.retain(|root| RootCertStore::empty().add(root.clone()).is_ok());

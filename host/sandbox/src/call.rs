@@ -86,6 +86,13 @@ impl Component {
             .collect()
     }
 
+    /// The names of its exports.
+    pub fn exports(&self) -> Vec<String> {
+        let shape = self.linked.instance_pre().component().component_type();
+        let exports = shape.exports(self.linked.engine());
+        exports.map(|(name, _)| name.to_owned()).collect()
+    }
+
     #[tracing::instrument(
         name = "pack_call", skip_all, fields(pack = call.pack, export = call.export.name())
     )]

@@ -2,6 +2,7 @@
 
 mod authoring;
 mod conversation;
+mod distribution;
 mod gate;
 mod goal;
 mod inbox;

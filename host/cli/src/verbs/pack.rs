@@ -8,6 +8,7 @@ use loopx_api::{
     ExplainPack, Explanation, InspectPack, ListPacks, NewPack, PackDetail, PackList, RemovePack,
     RemovedPack, ReplayCalls, TestPack,
 };
+use loopx_api::{CheckPackTags, PushPack, SyncPacks};
 use loopx_kernel::markdown::inline;
 use loopx_kernel::{Code, Error};
 
@@ -19,6 +20,8 @@ pub enum PackVerb {
     List(ListPacks),
     Inspect(InspectPack),
     Add(AddPack),
+    Sync(SyncPacks),
+    Outdated(CheckPackTags),
     Remove(RemovePack),
     Enable(EnablePack),
     Disable(DisablePack),
@@ -29,6 +32,7 @@ pub enum PackVerb {
     Build(BuildPack),
     Test(TestPack),
     Replay(ReplayCalls),
+    Push(PushPack),
 }
 
 impl PackVerb {
@@ -37,6 +41,8 @@ impl PackVerb {
             Self::List(request) => client.send(request),
             Self::Inspect(request) => client.send(request),
             Self::Add(request) => client.send(request),
+            Self::Sync(request) => client.send(request),
+            Self::Outdated(request) => client.send(request),
             Self::Remove(request) => client.send(request),
             Self::Enable(request) => client.send(request),
             Self::Disable(request) => client.send(request),
@@ -50,6 +56,7 @@ impl PackVerb {
             Self::Build(request) => client.send_with(request, loopx_authoring::build_pack),
             Self::Test(request) => client.send_with(request, loopx_authoring::test_pack),
             Self::Replay(request) => client.send_with(request, loopx_authoring::replay),
+            Self::Push(request) => client.send_with(request, loopx_authoring::push_pack),
         }
     }
 }

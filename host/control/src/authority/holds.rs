@@ -210,6 +210,11 @@ impl Holds<'_> {
         Some(self.read(&self.context.location.root)?.held?.1)
     }
 
+    /// What was in force when the registry was last valid.
+    pub(crate) fn last_accepted(&self) -> Option<Registry> {
+        Some(self.read(&self.context.location.root)?.state()?.accepted)
+    }
+
     /// Starts again from what a restored store had in force, with the packs that it has kept.
     pub(crate) fn accept_restored(&self, _: Owner, store: &Store) -> Result<()> {
         let _lock = self.lock();

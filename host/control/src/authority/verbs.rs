@@ -154,9 +154,17 @@ impl RegistryVerbs<'_> {
     }
 
     fn accept(&self, _: AcceptRegistry) -> Result<RegistryAccepted> {
+        self.accept_synced(None)
+    }
+
+    /// `synced` is the digest of the file whose pins `pack sync` has just fetched and verified.
+    pub(crate) fn accept_synced(&self, synced: Option<&str>) -> Result<RegistryAccepted> {
         self.trust.require_folder()?;
         self.registry.reload()?;
         let file = self.registry.as_written()?;
+        if synced != Some(&file.digest()) {
+            self.catalog.refuse_unverified(&file)?;
+        }
         let unknown = file
             .packs
             .iter()

@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, PoisonError};
 
+use loopx_distribution::PackSource;
 use loopx_kernel::error::IoContext;
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::limits::{Limit, Limits, MIB};
@@ -234,6 +235,7 @@ impl Catalog<'_> {
             .put_based_on(&key, &stamp, found.as_bytes());
         Ok(found)
     }
+
     /// Where `pack add` keeps a component.
     pub fn kept_component(&self, digest: &str) -> PathBuf {
         self.context
@@ -269,7 +271,7 @@ impl Catalog<'_> {
             .get(name)
             .filter(|pin| !self.trust.knows_component(&pin.sha256))
         {
-            // A component that is missing, or is not the pinned one, is the more useful news.
+            // A component that is missing, or is not the pinned one, is the more useful error.
             self.verified_file(name, pin, &registry.loading_limits(Some(name)))?;
             let message =
                 format!("pack `{name}` is pinned to a component that this user has not accepted");
@@ -334,23 +336,43 @@ impl Catalog<'_> {
         Ok(pack)
     }
 
-    /// A fresh clone has no kept copy, but may have the source file. Nothing is ever downloaded
-    /// here.
+    /// The kept copy, or else the source file, which a fresh clone may have. It downloads nothing.
     pub(crate) fn pinned_file(&self, name: &str, pin: &Pin) -> Result<PathBuf> {
-        [
-            self.kept_component(&pin.sha256),
-            self.context.location.root.join(&pin.source),
-        ]
-        .into_iter()
-        .find(|path| path.is_file())
-        .ok_or_else(|| {
-            let hint = format!(
-                "The owner can run `loopx pack add SOURCE --sha256 {}`, with the `source` under \
-                 `packs.{name}`.",
+        let kept = self.kept_component(&pin.sha256);
+        if kept.is_file() {
+            return Ok(kept);
+        }
+        let hint = match pin.source.parse() {
+            Ok(PackSource::File(path)) => match self.context.location.root.join(path) {
+                path if path.is_file() => return Ok(path),
+                _ => format!(
+                    "The owner can run `loopx pack add SOURCE --sha256 {}`, with the `source` \
+                     under `packs.{name}`.",
+                    pin.sha256
+                ),
+            },
+            _ => format!(
+                "The owner can run `loopx pack sync`, or `loopx pack add SOURCE --sha256 {}`.",
                 pin.sha256
-            );
-            let message = format!("the component of pack `{name}` is not on this machine");
-            Error::new(Code::NotFound, message, hint)
-        })
+            ),
+        };
+        let message = format!("the component of pack `{name}` is not on this machine");
+        Err(Error::new(Code::NotFound, message, hint))
+    }
+
+    /// With `trusted_keys`, fails if a component that is new to this user could be accepted. Only
+    /// `pack add` and `pack sync` check signatures.
+    pub(crate) fn refuse_unverified(&self, registry: &Registry) -> Result<()> {
+        let is_new = |(name, pin): &(&String, &Pin)| {
+            self.trust.manifest_of(&pin.sha256).is_none() && self.pinned_file(name, pin).is_ok()
+        };
+        match registry.packs.iter().find(is_new) {
+            Some((name, _)) if registry.trusted_keys.is_some() => Err(Error::new(
+                Code::PackNotTrusted,
+                format!("the signature of pack `{name}` has not been checked"),
+                "Run `loopx pack sync`, which checks it and then accepts the registry.",
+            )),
+            _ => Ok(()),
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::fs;
 use loopx_api::{
     AddPack, AddedPack, Addition, AdditionStatus, RemovePack, RemovedPack, pack_command_line,
 };
+use loopx_distribution::PackSource;
 use loopx_kernel::names::not_found;
 use loopx_kernel::registry::Registry;
 use loopx_kernel::{Code, Error, Result};
@@ -95,7 +96,7 @@ impl PackInstaller<'_> {
 
     /// What pinning the component changes. The registry need not be valid yet, since its entries
     /// may have been written for this component.
-    fn plan_addition(&self, pack: &Pack, source: &str) -> Result<(Addition, Vec<Edit>)> {
+    pub(super) fn plan_addition(&self, pack: &Pack, source: &str) -> Result<(Addition, Vec<Edit>)> {
         let (name, manifest) = (pack.name(), &*pack.manifest);
         if self.context.host.built_in_pack(name).is_some() {
             return Err(clash(
@@ -140,7 +141,8 @@ impl PackInstaller<'_> {
             .map(|(action, power)| format!("{action}: {power}"))
             .collect();
         find_unreadable_rows(self.storage.store()?, manifest)?.map_or(Ok(()), Err)?;
-        if status != AdditionStatus::Restored {
+        // A clone can sync from an OCI address, so one replaces the source of the same bytes.
+        if status != AdditionStatus::Restored || matches!(source.parse(), Ok(PackSource::Oci(_))) {
             edits.push(Edit::Set(
                 steps(&format!("/packs/{name}")),
                 json!({"source": source, "sha256": pack.digest}),

@@ -10,9 +10,11 @@ mod file_search;
 pub mod files;
 pub(crate) mod install;
 pub mod invocation;
+pub(crate) mod outdated;
 mod reads;
 pub mod record;
 pub(crate) mod settings;
+pub(crate) mod sync;
 pub(crate) mod upgrade;
 pub(crate) mod views;
 

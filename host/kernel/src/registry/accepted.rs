@@ -9,7 +9,8 @@ use crate::actor::OPERATOR;
 use crate::quota::Quota;
 
 /// The lists that an edit changes item by item. Any other value is replaced whole.
-const SETS: [&str; 6] = [
+const SETS: [&str; 7] = [
+    "trusted_keys",
     "agents",
     "read_scope",
     "write_scope",
@@ -26,6 +27,10 @@ impl Registry {
     #[must_use]
     pub fn limited_to(&self, accepted: &Self, manifests: Manifests<'_>) -> Self {
         let mut limited = self.clone();
+        limited.trusted_keys = match (&self.trusted_keys, &accepted.trusted_keys) {
+            (Some(new), Some(old)) => Some(common(new, old)),
+            (new, old) => new.as_ref().or(old.as_ref()).cloned(),
+        };
 
         for (name, pin) in &mut limited.packs {
             let Some(old) = accepted

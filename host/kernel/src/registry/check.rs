@@ -52,6 +52,7 @@ impl Registry {
             }
         }
         self.check_pins(built_in)?;
+        self.check_trusted_keys()?;
         self.check_runnables()?;
         self.check_credential_files()?;
         self.pack_entries()
@@ -126,6 +127,19 @@ impl Registry {
             }
         }
         Ok(())
+    }
+
+    /// A key is written out, since a file that it named could change without the registry changing.
+    fn check_trusted_keys(&self) -> Checked {
+        let mut keys = self.trusted_keys.iter().flatten();
+        match keys.position(|key| key.point().is_none()) {
+            Some(index) => Err(Violation::new(
+                format!("/trusted_keys/{index}"),
+                "a trusted key is not an ECDSA P-256 public key",
+                "Paste the text of cosign.pub, not its path, under `- |`.",
+            )),
+            None => Ok(()),
+        }
     }
 
     fn check_runnables(&self) -> Checked {

@@ -2,6 +2,7 @@
 
 mod accepted;
 mod check;
+mod public_key;
 #[cfg(test)]
 mod tests;
 mod widening;
@@ -10,6 +11,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub use public_key::PublicKey;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use widening::{Manifests, Widening, widenings};
@@ -32,6 +34,9 @@ pub struct Registry {
     pub goals: Vec<Goal>,
     /// Third-party packs, as `loopx pack add` pins them.
     pub packs: BTreeMap<String, Pin>,
+    /// If given, a third-party pack is added or synced only if one of these keys has signed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trusted_keys: Option<Vec<PublicKey>>,
     pub providers: BTreeMap<String, ProviderEntry>,
     /// Named agent commands.
     pub executors: BTreeMap<String, CommandEntry>,
@@ -117,7 +122,8 @@ pub enum Autonomy {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pin {
-    /// The path or URL that the component came from.
+    /// The path, URL or `oci://` address that the component came from. An address ends in the
+    /// digest of its manifest, so it names the same bytes after its tag has moved.
     pub source: String,
     pub sha256: String,
 }

@@ -54,15 +54,22 @@ fn goal(id: &'static str) -> impl Strategy<Value = Option<Value>> {
 }
 
 fn registry() -> impl Strategy<Value = Registry> {
-    (goal("g"), goal("h"), entries()).prop_map(|(g, h, packs)| {
+    let keys = prop::option::of(subsequence(vec!["k1", "k2"], 0..=2));
+    (goal("g"), goal("h"), entries(), keys).prop_map(|(g, h, packs, keys)| {
         let goals: Vec<Value> = g.into_iter().chain(h).collect();
-        serde_json::from_value(json!({"goals": goals, "domain_packs": packs})).unwrap()
+        serde_json::from_value(json!({"goals": goals, "domain_packs": packs, "trusted_keys": keys}))
+            .unwrap()
     })
 }
 
 /// What a registry allows, found by asking it, and not by comparing its settings.
 fn allowed(registry: &Registry) -> std::collections::BTreeSet<String> {
     let mut facts = std::collections::BTreeSet::new();
+    for signer in ["k1", "k2", "nobody"] {
+        let keys = registry.trusted_keys.as_ref();
+        let is_trusted = keys.is_none_or(|keys| keys.contains(&signer.into()));
+        facts.extend(is_trusted.then(|| format!("signed by {signer}")));
+    }
     for goal in ["g", "h", "other"]
         .iter()
         .filter_map(|id| registry.goal(&(*id).into()).ok())

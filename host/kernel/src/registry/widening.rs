@@ -39,6 +39,7 @@ pub fn widenings(before: &Registry, after: &Registry, manifests: Manifests<'_>) 
     for goal in &after.goals {
         found.goal(before, after, goal);
     }
+    found.trusted_keys(before, after);
     for name in after.packs.keys() {
         found.pin(before, after, name, manifests);
     }
@@ -237,6 +238,20 @@ impl Found {
                     .map_or("unset".into(), ToString::to_string);
                 add(key, format!("works with `{key}` as {value}"));
             }
+        }
+    }
+
+    fn trusted_keys(&mut self, before: &Registry, after: &Registry) {
+        let mut add = |text| self.add("trusted_keys", text);
+        match (&before.trusted_keys, &after.trusted_keys) {
+            (None, _) => {}
+            (Some(_), None) => add("packs need no signature".into()),
+            (Some(old), Some(new)) => added(old, new).for_each(|key| {
+                let fingerprint = key.fingerprint();
+                add(format!(
+                    "packs may be signed by the key whose SHA-256 is {fingerprint}"
+                ));
+            }),
         }
     }
 

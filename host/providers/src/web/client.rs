@@ -89,7 +89,7 @@ pub(super) fn build(url: &Url, timeout: Duration) -> CallResult<Client> {
 
 /// The variable that names this URL's proxy, and its value. Left to itself, reqwest would skip a
 /// malformed proxy, send loopback through one, and ignore `host:port` and `*.domain` in `NO_PROXY`.
-pub(super) fn proxy_for(url: &Url) -> Option<(String, String)> {
+pub fn proxy_for(url: &Url) -> Option<(String, String)> {
     let variable = |stem: &str| {
         let name = format!("{stem}_proxy");
         [name.clone(), name.to_uppercase()]
@@ -142,7 +142,7 @@ pub(super) fn describe(error: &reqwest::Error) -> String {
 }
 
 /// Maps an error to a fault. Only a failure to connect rules out an effect.
-pub(super) fn classify(error: &reqwest::Error, too_slow: String) -> Fault {
+pub(crate) fn classify(error: &reqwest::Error, too_slow: String) -> Fault {
     let tls = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
     match tls {
         _ if !error.is_connect() && error.is_timeout() => Fault::unsure(too_slow),

@@ -1,7 +1,7 @@
 //! A provider's HTTP requests: its credential, headers and limits, and what an answer says about
 //! the request's effect.
 
-mod client;
+pub(crate) mod client;
 mod download;
 mod retry_after;
 
@@ -197,7 +197,8 @@ pub(crate) fn host_of(url: &Url) -> &str {
     url.host_str().unwrap_or_default().trim_matches(['[', ']'])
 }
 
-pub(crate) fn is_loopback(url: &Url) -> bool {
+/// Whether the URL names this machine.
+pub fn is_loopback(url: &Url) -> bool {
     let host = host_of(url);
     host.eq_ignore_ascii_case("localhost")
         || host
