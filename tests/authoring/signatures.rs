@@ -210,6 +210,8 @@ fn git_cannot_add_a_key_or_drop_the_list_unseen() {
             let terms = project.refused("pack sync", "owner_only").to_string();
             assert!(terms.contains(shown), "{terms}");
             project.ok("registry accept --as-owner");
+            let journal = project.ok("log --limit 2").to_string();
+            assert!(journal.contains("trusted_keys = "), "{journal}");
             project.ok(&format!("pack add {} --as-owner", registry.tag()));
         }
     }

@@ -45,6 +45,10 @@ fn settings(registry: &Registry) -> Object {
             add_non_defaults(&mut settings, &field, entry);
         }
     }
+    if let Some(keys) = &registry.trusted_keys {
+        let fingerprints = keys.iter().map(|key| key.fingerprint());
+        settings.insert("trusted_keys".into(), fingerprints.collect());
+    }
     let whole = json!(registry);
     for section in ["packs", "providers", "executors", "validators"] {
         for (name, entry) in whole[section].as_object().into_iter().flatten() {

@@ -241,7 +241,7 @@ impl Components<'_> {
         on_disk
             .and_then(File::open)
             .and_then(|file| file.take(MAX_BUNDLE_BYTES).read_to_end(&mut bytes))
-            .map_err(|cause| Error::new(Code::IoFailed, cause.kind().to_string(), ""))?;
+            .map_err(|cause| Error::new(Code::IoFailed, cause.to_string(), ""))?;
         Ok(bytes)
     }
 

@@ -21,7 +21,8 @@ fn an_attestation_or_an_altered_statement_is_no_signature() {
     let statement = String::from_utf8(decode(&bundle["dsseEnvelope"]["payload"]).unwrap()).unwrap();
     let check = |statement: &str, signed: &str, digest| {
         let signature = BASE64_STANDARD.encode(key.sign(&dsse_message(signed.as_bytes())).unwrap());
-        let envelope = json!({"payload": BASE64_STANDARD.encode(statement), "signatures": [{"sig": signature}]});
+        let payload = BASE64_STANDARD.encode(statement);
+        let envelope = json!({"payload": payload, "signatures": [{"sig": signature}]});
         let bundle = json!({"dsseEnvelope": envelope}).to_string();
         check_bundle(bundle.as_bytes(), digest, &keys)
     };
