@@ -31,6 +31,7 @@ const CALLS: &[(&str, &str, bool)] = &[
     ("job resolve", "--job-id fx-1 --done", false),
     ("pack add", "pack.wasm", false),
     ("pack rollback", "stranger", false),
+    ("pack sync", "", true),
     ("pack remove", "stranger", false),
     ("pack enable", "document_delivery", true),
     ("pack disable", "document_delivery", true),

@@ -1,5 +1,7 @@
 //! Checking the registry, comparing it with another, and accepting what it asks for.
 
+use std::collections::BTreeMap;
+
 use clap::Args;
 use loopx_kernel::registry::Widening;
 use loopx_kernel::{Code, Error};
@@ -7,7 +9,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::RowChanges;
-use std::collections::BTreeMap;
 
 verbs! {
     "registry check": CheckRegistry -> RegistryReport, Shell, fails by RegistryReport::failure;

@@ -52,9 +52,11 @@ use crate::packs::component::{Components, Fetches};
 use crate::packs::inspect::Inspector;
 use crate::packs::install::PackInstaller;
 use crate::packs::invocation::PackRunner;
+use crate::packs::outdated::PackTags;
 use crate::packs::rehearsal::Rehearsals;
 use crate::packs::rollback::Rollbacks;
 use crate::packs::settings::PackSettings;
+use crate::packs::sync::PackSync;
 use crate::packs::views::PackViews;
 use crate::registry::editor::RegistryEditor;
 use crate::registry::source::{RegistryCache, RegistrySource};
@@ -159,8 +161,7 @@ services! {
     runner: PackRunner { context, trust, registry, storage, providers, evidence, dispatcher },
     pack_commands: PackCommands { context, registry, goals, runner },
     pack_views: PackViews { context, trust, registry, storage, runner },
-
-    components: Components { context, fetches, catalog, registry },
+    components: Components { context, fetches, catalog, holds, registry },
     inspector: Inspector { context, catalog, registry, providers, components },
     pack_settings: PackSettings { context, registry, editor, inspector },
     rehearsals: Rehearsals { context, trust, catalog, registry, storage, runner },
@@ -168,6 +169,7 @@ services! {
         context, trust, catalog, registry, editor, components, rehearsals, inspector
     },
     rollbacks: Rollbacks { context, catalog, registry, rehearsals, installer },
+
     engine: TurnEngine {
         context, registry, storage, providers, commands, evidence, prerequisites, runner, change_sets, housekeeping },
     history: TurnHistory { context, storage, goals },
@@ -219,6 +221,9 @@ services! {
         context, registry, storage, goals, pack_views, history, request_views, statuses, gates
     },
     registry_verbs: RegistryVerbs { context, trust, catalog, holds, registry, storage, rehearsals },
+
+    pack_sync: PackSync { catalog, registry, storage, components, registry_verbs },
+    pack_tags: PackTags { context, registry, components, installer },
 }
 /// As much as a process's first thread has.
 const STACK_BYTES: usize = 8 << 20;

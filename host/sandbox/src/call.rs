@@ -91,10 +91,11 @@ impl Component {
             .collect()
     }
 
-    /// Whether it has the export `migrate`.
-    pub fn can_migrate(&self) -> bool {
-        let component = self.linked.instance_pre().component();
-        component.get_export_index(None, MIGRATE).is_some()
+    /// The names of its exports.
+    pub fn exports(&self) -> Vec<String> {
+        let shape = self.linked.instance_pre().component().component_type();
+        let exports = shape.exports(self.linked.engine());
+        exports.map(|(name, _)| name.to_owned()).collect()
     }
 
     #[tracing::instrument(

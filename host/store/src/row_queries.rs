@@ -111,8 +111,8 @@ impl Store {
             })?
         } else {
             let sql = format!(
-                "SELECT n FROM domain_rows WHERE ledger = ? AND n > ? AND n < ? AND schema_id != '' \
-                 ORDER BY n {order} LIMIT ?"
+                "SELECT n FROM domain_rows WHERE ledger = ? AND n > ? AND n < ? AND schema_id != \
+                 '' ORDER BY n {order} LIMIT ?"
             );
             let (low, high) = (
                 row_number(&low).unwrap_or(0),

@@ -116,7 +116,7 @@ fn question(manifest: &Manifest, call: &Call, now: Time) -> Result<Question> {
         (Export::Detect, ..) => Question::Detect,
         (Export::Command | Export::Validate, ..) => {
             let hint = "Give a `command`; or `export: validate` and a `candidate`; or another \
-                            `export` alone.";
+                        `export` alone.";
             let message = "the call does not say what to ask the pack";
             return Err(Error::invalid(message, hint));
         }

@@ -16,6 +16,7 @@ use loopx_api::{CallReport, ScenarioReport, TestPack, TestReport};
 use loopx_control::Services;
 use loopx_control::packs::Pack;
 use loopx_kernel::error::IoContext;
+use loopx_kernel::names::not_found;
 use loopx_kernel::pack::manifest::{Argument, ArgumentKind, Manifest};
 use loopx_kernel::registry::PackEntry;
 use loopx_kernel::{Code, Error, Object, Result, safety, schema};
@@ -28,7 +29,6 @@ use self::fixtures::{Fixtures, pack_folder_of};
 pub use self::format::Scenario;
 use self::scratch::ScratchProject;
 use crate::build::{Rebuild, build};
-use loopx_kernel::names::not_found;
 
 /// Carries out `pack test`.
 pub fn test_pack(services: &Services<'_>, request: TestPack) -> Result<TestReport> {

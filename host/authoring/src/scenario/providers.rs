@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use loopx_control::Services;
-use loopx_control::SimulatedRead;
 use loopx_control::packs::files::Files;
+use loopx_control::{Services, SimulatedRead};
 use loopx_kernel::intent::Intent;
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::context::Observation;

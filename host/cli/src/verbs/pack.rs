@@ -4,9 +4,10 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 use loopx_api::{
-    AddPack, AddedPack, Addition, AdditionStatus, BuildPack, DisablePack, DisabledPack, EnablePack,
-    ExplainPack, Explanation, InspectPack, ListPacks, NewPack, PackDetail, PackHistory, PackList,
-    RemovePack, RemovedPack, ReplayCalls, RollBackPack, ShowPackHistory, TestPack, fields_of,
+    AddPack, AddedPack, Addition, AdditionStatus, BuildPack, CheckPackTags, DisablePack,
+    DisabledPack, EnablePack, ExplainPack, Explanation, InspectPack, ListPacks, NewPack,
+    PackDetail, PackHistory, PackList, PushPack, RemovePack, RemovedPack, ReplayCalls,
+    RollBackPack, ShowPackHistory, SyncPacks, TestPack, fields_of,
 };
 use loopx_kernel::markdown::inline;
 use loopx_kernel::{Code, Error};
@@ -21,6 +22,8 @@ pub enum PackVerb {
     Add(AddPack),
     History(ShowPackHistory),
     Rollback(RollBackPack),
+    Sync(SyncPacks),
+    Outdated(CheckPackTags),
     Remove(RemovePack),
     Enable(EnablePack),
     Disable(DisablePack),
@@ -31,6 +34,7 @@ pub enum PackVerb {
     Build(BuildPack),
     Test(TestPack),
     Replay(ReplayCalls),
+    Push(PushPack),
 }
 
 impl PackVerb {
@@ -41,6 +45,8 @@ impl PackVerb {
             Self::Add(request) => client.send(request),
             Self::History(request) => client.send(request),
             Self::Rollback(request) => client.send(request),
+            Self::Sync(request) => client.send(request),
+            Self::Outdated(request) => client.send(request),
             Self::Remove(request) => client.send(request),
             Self::Enable(request) => client.send(request),
             Self::Disable(request) => client.send(request),
@@ -54,6 +60,7 @@ impl PackVerb {
             Self::Build(request) => client.send_with(request, loopx_authoring::build_pack),
             Self::Test(request) => client.send_with(request, loopx_authoring::test_pack),
             Self::Replay(request) => client.send_with(request, loopx_authoring::replay),
+            Self::Push(request) => client.send_with(request, loopx_authoring::push_pack),
         }
     }
 }

@@ -3,6 +3,7 @@
 
 use std::rc::Rc;
 
+use loopx_kernel::pack::context::Observation;
 use loopx_kernel::pack::limits::Limit;
 use loopx_kernel::pack::proposal::{Effect, TodoMove};
 use loopx_kernel::policy::{self, Admitted, Change};
@@ -16,7 +17,6 @@ use super::invocation::{Invocation, PackReply, Target};
 use super::reads::State;
 use super::trace;
 use crate::crash;
-use loopx_kernel::pack::context::Observation;
 
 const MAX_ATTEMPTS: usize = 8;
 

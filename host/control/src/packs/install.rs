@@ -4,10 +4,11 @@ use std::fs;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use loopx_api::Upgrade;
 use loopx_api::{
-    AddPack, AddedPack, Addition, AdditionStatus, RemovePack, RemovedPack, pack_command_line,
+    AddPack, AddedPack, Addition, AdditionStatus, RemovePack, RemovedPack, Upgrade,
+    pack_command_line,
 };
+use loopx_distribution::PackSource;
 use loopx_kernel::actor::Owner;
 use loopx_kernel::names::not_found;
 use loopx_kernel::pack::version::{Dropped, VersionChange};
@@ -216,7 +217,8 @@ impl PackInstaller<'_> {
             .map(|(action, power)| format!("{action}: {power}"))
             .collect();
 
-        if status != AdditionStatus::Restored {
+        // A clone can sync from an OCI address, so one replaces the source of the same bytes.
+        if status != AdditionStatus::Restored || matches!(source.parse(), Ok(PackSource::Oci(_))) {
             edits.push(Edit::Set(
                 steps(&format!("/packs/{name}")),
                 json!({"source": source, "sha256": pack.digest}),

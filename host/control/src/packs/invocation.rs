@@ -20,12 +20,11 @@ use loopx_store::{Applied, Store};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Pack;
 use super::files::Files;
 use super::reads::{ReadSet, Reads, State};
 use super::record::Judged;
-use super::trace;
 use super::versions::{check_version, store_once};
+use super::{Pack, trace};
 use crate::authority::trust::Trust;
 use crate::context::RequestContext;
 use crate::evidence::Evidence;

@@ -153,7 +153,7 @@ impl Migration<'_> {
 
     fn call(&self, rows: &[&mut Value]) -> Result<Vec<Value>> {
         let (name, component) = (self.pack.name(), self.pack.component(self.context)?);
-        if !component.can_migrate() {
+        if !component.exports().iter().any(|export| export == "migrate") {
             let message = format!("pack `{name}` lists `migrates`, and has no export `migrate`");
             let hint = "The pack's author must build it for the world `migrating-pack`.";
             return Err(Error::new(Code::PackInvalid, message, hint));

@@ -7,6 +7,7 @@ use loopx_kernel::pack::context::{Page, RecordQuery, RowQuery, page_size};
 use loopx_kernel::pack::limits::{Limit, Limits, MIB};
 use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::registry::Registry;
+use loopx_kernel::safety::Secrets;
 use loopx_kernel::todo::Todo;
 use loopx_kernel::{Code, Error, GoalId, Result, Time, TodoId};
 use loopx_sandbox::{Imports, Request, Response};
@@ -16,7 +17,6 @@ use serde::de::DeserializeOwned;
 
 use super::files::Files;
 use super::trace;
-use loopx_kernel::safety::Secrets;
 
 /// The imports of a pack that may read no state: every answer is empty.
 pub(crate) struct NoState;

@@ -1,8 +1,7 @@
 //! What the registry lets each pack do, and the owner's verbs that change it.
 
-use loopx_api::Input;
 use loopx_api::{
-    DisablePack, DisabledPack, EnablePack, ExplainPack, Explanation, ListPacks, PackList,
+    DisablePack, DisabledPack, EnablePack, ExplainPack, Explanation, Input, ListPacks, PackList,
     PackSummary,
 };
 use loopx_kernel::names::not_found;
@@ -16,7 +15,6 @@ use loopx_registry::yaml::{self, Edit, Step};
 use serde_json::{Value, json};
 
 use super::inspect::Inspector;
-
 use crate::context::RequestContext;
 use crate::registry::editor::RegistryEditor;
 use crate::registry::source::RegistrySource;

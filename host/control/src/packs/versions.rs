@@ -85,14 +85,16 @@ pub(crate) fn check_version(
         return Ok(None);
     }
     let last = versions_of(store, name, Some((pin, &pack.manifest)), now)?.pop();
-    last.filter(|last| last.pin.sha256 == pin.sha256).map(Some).ok_or_else(|| {
-        let message = format!("{name} {version} is pinned, but its rows are another version's");
-        let hint = format!(
-            "The owner can run `loopx registry accept` to upgrade them, or `loopx pack rollback \
-             {name}` if this version is the older one."
-        );
-        Error::new(Code::PackIncompatible, message, hint)
-    })
+    last.filter(|last| last.pin.sha256 == pin.sha256)
+        .map(Some)
+        .ok_or_else(|| {
+            let message = format!("{name} {version} is pinned, but its rows are another version's");
+            let hint = format!(
+                "The owner can run `loopx registry accept` to upgrade them, or `loopx pack \
+                 rollback {name}` if this version is the older one."
+            );
+            Error::new(Code::PackIncompatible, message, hint)
+        })
 }
 
 /// Stores a version, unless another has taken its place. Says whether the store now has its pin

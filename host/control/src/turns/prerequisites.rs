@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use loopx_kernel::pack::needs::Supply;
 use loopx_kernel::todo::{Board, Check, Todo, UnmetPrerequisite};
 use loopx_kernel::turn::Executor;
 use loopx_kernel::{Code, Error, GoalId, Result, policy};
@@ -12,7 +13,6 @@ use crate::outside::providers::Providers;
 use crate::packs::versions::check_version;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
-use loopx_kernel::pack::needs::Supply;
 
 /// Finds what todos need and do not have.
 pub struct Prerequisites<'a> {
