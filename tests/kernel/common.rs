@@ -6,6 +6,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::Value;
 
+pub use crate::support::items;
 use crate::support::{PLAIN, Project, eventually, reply, text};
 
 /// An executor that counts its runs.
@@ -72,10 +73,7 @@ pub fn lingering(name: &str, flags: &str, first: &str) -> String {
     format!("turn run --turn-id {name} {flags} {}", script(&stay))
 }
 
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array()
-        .unwrap_or_else(|| panic!("{list} is not a list"))
-}
+
 
 /// One text field of each item.
 pub fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {

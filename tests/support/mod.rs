@@ -86,6 +86,11 @@ pub fn reply(output: &Output) -> Value {
     reply
 }
 
+#[track_caller]
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().unwrap_or_else(|| panic!("{list} is not a list"))
+}
+
 pub fn text(value: &Value) -> &str {
     value
         .as_str()
@@ -211,6 +216,16 @@ impl Project {
         command.env("LOOPX_TEST_CLOCK", self.home.path().join("clock"));
         command.envs(self.refuse.map(|what| ("LOOPX_TEST_REFUSE", what)));
         command
+    }
+
+    /// Runs a script in the project itself.
+    #[track_caller]
+    pub fn shell(&self, body: &str) -> String {
+        let mut shell = self.program("sh");
+        shell.env("GIT_CONFIG_GLOBAL", "/dev/null");
+        let output = shell.args(["-ec", body]).output().unwrap();
+        assert!(output.status.success(), "{body}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).into()
     }
 
     /// `loopx LINE`, as people see it.

@@ -109,20 +109,5 @@ impl Project {
         self.ends_in(kind, &self.turn_line(id, body, "true"))
     }
 
-    /// Runs a script in the project itself.
-    #[track_caller]
-    fn shell(&self, body: &str) -> String {
-        let output = self
-            .program("sh")
-            .env("GIT_CONFIG_GLOBAL", "/dev/null")
-            .args(["-ec", body])
-            .output()
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "{body}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-        String::from_utf8_lossy(&output.stdout).into()
-    }
+
 }
