@@ -1,19 +1,28 @@
 //! What the dashboard asks for, beyond the verbs that the command line has too.
 
+use std::collections::BTreeMap;
+
 use loopx_kernel::intent::Receipt;
 use loopx_kernel::todo::Todo;
-use loopx_kernel::{GateId, GoalId, TurnId};
+use loopx_kernel::{EffectRef, GateId, GoalId, Time, TurnId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Collaboration, GateView, GoalSummary, OwnerAction, Status, TurnDetail};
+use crate::{
+    Activity, Collaboration, GateReply, GateView, GoalSummary, OwnerAction, Status, TurnDetail,
+};
 
 verbs! {
     "serve": AuthorizeDashboard -> Authorized, Owner;
     "serve stamp": GetStamp -> Stamp, Anyone;
+    "serve visit": RecordVisit -> Visit, Shell;
+    "serve activity": ListActivity -> ActivityList, Anyone;
     "serve goals": ListGoalOverviews -> GoalOverviews, Anyone;
+    "serve goal": GetGoal -> GoalSummary, Anyone;
     "serve overview": GetGoalOverview -> BoardOverview, Anyone;
     "serve decisions": ListDecisions -> Decisions, Anyone;
+    "serve gate": GetGate -> GateReply, Anyone;
+    "serve job": GetJobDetail -> JobDetail, Anyone;
     "serve draft": GetDraft -> Draft, Shell;
     "serve jobs": ListJobDetails -> JobDetails, Anyone;
     "serve turns": ListTurnDetails -> TurnDetails, Anyone;
@@ -32,10 +41,56 @@ pub struct Authorized {}
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct GetStamp {}
 
-/// A value that changes with each write, each registry edit and each minute (for leases).
+/// A value that changes with each write, registry edit and minute, and when a worker comes or goes.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Stamp {
     pub stamp: String,
+}
+
+/// Note that the caller is looking at the first page, and find when their last visit ended.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct RecordVisit {
+    pub look: Look,
+}
+
+/// How the first page came to be drawn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Look {
+    /// For the first time since the server started. This begins a visit.
+    First,
+    /// Someone opened it again. This begins a visit if they last did so over an hour ago.
+    Again,
+    /// It updated itself, perhaps with nobody there. Nothing is noted.
+    Automatic,
+}
+
+/// The caller's visits.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Visit {
+    /// When they last opened the first page before this visit. Null on their first visit.
+    pub previous: Option<Time>,
+    pub now: Time,
+}
+
+/// Say what happened in each goal since some time.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct ListActivity {
+    pub since: Time,
+}
+
+/// Every goal that the caller may see, in the registry's order.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ActivityList {
+    pub goals: Vec<GoalActivity>,
+}
+
+/// What happened in a goal, and whether a worker is running for it.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct GoalActivity {
+    pub goal_id: GoalId,
+    pub worker_alive: bool,
+    pub activity: Activity,
 }
 
 /// The part of a list to return.
@@ -56,17 +111,21 @@ pub struct ListGoalOverviews {
 pub struct GoalOverviews {
     /// False if the folder has no registry.
     pub is_project: bool,
-    /// How many decisions wait for the owner, in all goals.
-    pub decision_count: usize,
+
     pub goals: Vec<GoalOverview>,
 }
 
-/// A goal, where it stands, and all that waits for the owner in it.
+/// A goal, and where it stands.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct GoalOverview {
     pub goal: GoalSummary,
     pub status: Status,
-    pub owner_actions: Vec<OwnerAction>,
+}
+
+/// Get a goal's objective and status.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct GetGoal {
+    pub goal_id: GoalId,
 }
 
 /// Get a goal's status, with its packs' detailed views.
@@ -82,21 +141,59 @@ pub struct BoardOverview {
     pub has_unfinished_turn: bool,
 }
 
-/// List what waits for the owner in a goal.
+/// List what waits for the owner, the most urgent first.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct ListDecisions {
-    pub goal_id: GoalId,
+    /// The goal [default: all].
+    pub goal_id: Option<GoalId>,
+    pub window: Window,
 }
 
-/// What waits for the owner in a goal. A closed goal has nothing.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+/// Some of what waits for the owner.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Decisions {
-    pub goal: GoalSummary,
-    /// Those that are made on the command line.
-    pub commands: Vec<OwnerAction>,
-    pub gates: Vec<GateView>,
-    /// Drafts, and todos in review.
-    pub todos: Vec<Todo>,
+    pub decisions: Vec<Decision>,
+    /// How many there are, inside the window or not.
+    pub total: usize,
+    /// How many of those are drafts.
+    pub draft_count: usize,
+    /// How many each goal has. One that is about the whole project counts in every goal.
+    pub counts: BTreeMap<GoalId, usize>,
+}
+
+/// One thing that waits for the owner.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Decision {
+    /// The first goal that lists it.
+    pub goal_id: Option<GoalId>,
+    pub action: OwnerAction,
+    pub record: Option<DecisionRecord>,
+}
+
+/// The stored thing that a decision is about.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DecisionRecord {
+    Gate(Box<GateView>),
+    /// A draft, or a todo in review.
+    Todo {
+        todo: Box<Todo>,
+        last_turn: Option<TurnId>,
+    },
+    /// A write whose outcome is unknown.
+    Write(Box<JobDetail>),
+}
+
+/// Get one gate, open or decided.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct GetGate {
+    pub gate_id: GateId,
+}
+
+/// Get one launch or delivery.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct GetJobDetail {
+    pub job_id: EffectRef,
 }
 
 /// Get the bytes that a gate's grant would let its pack send.
@@ -129,6 +226,7 @@ pub struct JobDetails {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct JobDetail {
     pub receipt: Receipt,
+    pub goal_id: GoalId,
     pub pack: String,
     pub action: String,
     pub turn_id: Option<TurnId>,

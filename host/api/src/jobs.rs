@@ -124,4 +124,6 @@ pub struct JobLog {
     pub next_offset: u64,
     /// Whether more output is there already.
     pub has_more: bool,
+    /// The size of the whole output so far.
+    pub total_bytes: u64,
 }

@@ -31,9 +31,6 @@ pub struct RecipientView {
     pub requests: Vec<RequestView>,
     /// How many it has received in all.
     pub request_count: usize,
-    /// The digest that confirms granting.
-    #[serde(skip)]
-    pub digest: String,
 }
 
 /// A conversation's binding, and whether it is available.
@@ -62,9 +59,6 @@ pub struct GrantView {
     /// Why it lets nothing through now, such as a newer binding.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub void: Option<String>,
-    /// The digest that confirms revoking.
-    #[serde(skip)]
-    pub digest: String,
 }
 
 /// Where a request's current revision stands.

@@ -1,7 +1,7 @@
 //! What comes back for a request, and its one JSON form.
 
 use loopx_kernel::safety::Secrets;
-use loopx_kernel::{Error, Object, Result, digest};
+use loopx_kernel::{Error, Object, Result};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -34,13 +34,6 @@ pub struct Confirmation {
     pub digest: String,
     /// What to tell a caller who does not agree.
     pub refusal: Error,
-}
-
-impl Confirmation {
-    /// The digest that confirms a decision on this gate, todo, receipt, address or grant.
-    pub fn digest_of(subject: &impl Serialize) -> String {
-        digest::of_json(subject)
-    }
 }
 
 impl<T> From<Result<T>> for Response<T> {

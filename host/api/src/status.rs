@@ -5,7 +5,7 @@ use loopx_kernel::goal::GoalStatus;
 use loopx_kernel::pack::view::View;
 use loopx_kernel::quota::QuotaUse;
 use loopx_kernel::safety::clip;
-use loopx_kernel::{GoalId, TodoId};
+use loopx_kernel::{EffectRef, GateId, GoalId, TodoId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -120,6 +120,22 @@ pub struct OwnerAction {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub terms: Option<String>,
     pub command: String,
+    /// For a face that offers more than the command.
+    #[serde(skip)]
+    pub subject: Subject,
+}
+
+/// What an owner's action is about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    HeldAuthority,
+    SuspendedExecutor(String),
+    WriteInDoubt(EffectRef),
+    Gate(GateId),
+    PausedGoal,
+    Other,
+    Review(TodoId),
+    Draft(TodoId),
 }
 
 impl OwnerAction {
@@ -129,7 +145,14 @@ impl OwnerAction {
             what,
             terms: None,
             command,
+            subject: Subject::Other,
         }
+    }
+
+    /// The same action, with what it is about.
+    #[must_use]
+    pub fn about(self, subject: Subject) -> Self {
+        Self { subject, ..self }
     }
 }
 

@@ -46,6 +46,18 @@ pub struct EditTodo {
     #[arg(long, value_name = "ID")]
     #[serde(default)]
     pub not_after: Vec<TodoId>,
+    /// The [`EditTodo::digest_of`] the todo that a form showed. A todo that differs is not edited.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub seen: Option<String>,
+}
+
+impl EditTodo {
+    /// A digest of the todo's text, priority, validation and dependencies.
+    pub fn digest_of(todo: &Todo) -> String {
+        let text = todo.text_digest.as_ref().unwrap_or(&todo.text);
+        loopx_kernel::digest::of_json(&(text, todo.priority, &todo.validation, &todo.after))
+    }
 }
 
 /// Add the todos of a JSON Lines file or a Markdown checklist, all or none. Those that were

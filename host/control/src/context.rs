@@ -3,10 +3,10 @@
 use std::any::Any;
 use std::cell::RefCell;
 
-use loopx_api::{Caller, Confirmation};
+use loopx_api::Caller;
 use loopx_kernel::actor::{Actor, OWNER, Owner};
 use loopx_kernel::journal::JournalEntry;
-use loopx_kernel::{Code, Error, GoalId, Result, Time, TurnId};
+use loopx_kernel::{Code, Error, GoalId, Result, Time, TurnId, digest};
 use loopx_os::Cancellation;
 use serde::Serialize;
 
@@ -20,7 +20,7 @@ pub struct Envelope {
     pub caller: Caller,
     /// The turn whose executor sends the request, if one does.
     pub turn_id: Option<TurnId>,
-    /// The digest of the [`Confirmation`] that the owner agrees to.
+    /// The digest of the `Confirmation` that the owner agrees to.
     pub confirmed: Option<String>,
     pub cancellation: Cancellation,
     pub progress: Progress,
@@ -109,14 +109,14 @@ impl<'a> RequestContext<'a> {
     }
 
     /// Returns proof that the owner agrees to these terms. If the error is propagated, even
-    /// reworded, the request ends in a [`Confirmation`], unless its caller is an agent.
+    /// reworded, the request ends in a `Confirmation`, unless its caller is an agent.
     pub(crate) fn confirm(&self, terms: &str) -> Result<Owner> {
         self.confirm_about(terms, &terms)
     }
 
     /// Like `confirm`, where the agreement holds only while `subject` is as the owner saw it.
     pub(crate) fn confirm_about(&self, terms: &str, subject: &impl Serialize) -> Result<Owner> {
-        let digest = Confirmation::digest_of(subject);
+        let digest = digest::of_json(subject);
         let is_agreed = self.envelope.confirmed.as_ref() == Some(&digest);
         let refusal = match self.actor().owner(self.verb) {
             Ok(owner) if is_agreed => return Ok(owner),

@@ -185,33 +185,43 @@ impl Goals<'_> {
                     let message = "the project has no goal";
                     return Err(Error::new(Code::UnknownGoal, message, hint));
                 }
-                several => {
+                _ => {
                     let message = "the project has several goals";
-                    let hint = format!("Add --goal-id. {}", suggestion("", several));
+                    let visible = self.list_goals()?.into_iter().map(|goal| goal.goal_id);
+                    let hint = format!("Add --goal-id. {}", suggestion("", visible));
                     return Err(Error::new(Code::Usage, message, hint));
                 }
             },
         };
         self.registry.check(|registry| {
-            let goal = registry.goal(&id)?;
+            let goal = registry.goal_for(&id, self.context.actor().agent_id())?;
             goal.check_agent(self.context.actor().agent_id())
                 .map(|()| goal.into_owned())
         })
     }
 
-    /// The goal of a record, which must be the goal named, if one is.
+    /// The goal of a record, which must be the goal named, if one is. An error does not name a
+    /// goal that the caller may not see.
     pub(crate) fn goal_of(&self, record: &impl Record, named: Option<&GoalId>) -> Result<Goal> {
-        match named.filter(|named| **named != record.scope()) {
-            Some(named) => {
-                let message = format!(
-                    "{} is not in goal `{}`",
-                    record.id().as_ref(),
-                    self.goal(Some(named))?.id
-                );
-                let hint = format!("It is in goal `{}`.", record.scope());
+        let (id, goal_id) = (record.id().as_ref(), GoalId::from(record.scope()));
+        let hidden_from = self.context.actor().agent_id();
+        let registry = self.registry.current()?;
+        let hidden_from = hidden_from.filter(|it| !registry.is_visible_to(&goal_id, Some(it)));
+        match (named.filter(|named| **named != goal_id), hidden_from) {
+            (Some(named), _) => {
+                let message = format!("{id} is not in goal `{}`", self.goal(Some(named))?.id);
+                let hint = match hidden_from {
+                    Some(_) => "It is in a goal that does not list you.".into(),
+                    None => format!("It is in goal `{goal_id}`."),
+                };
                 Err(Error::new(Code::NotFound, message, hint))
             }
-            None => self.goal(Some(&record.scope().into())),
+            (None, Some(agent_id)) => self.goal(Some(&goal_id)).map_err(|refusal| {
+                let message = format!("{id} is in a goal that does not list agent `{agent_id}`");
+                let hint = "The owner can add it to that goal's `agents`.";
+                Error::new(refusal.code, message, hint)
+            }),
+            (None, None) => self.goal(Some(&goal_id)),
         }
     }
 

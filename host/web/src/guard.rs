@@ -1,4 +1,4 @@
-//! Who may talk to the dashboard, and what a browser may do with its answers.
+//! Who may talk to the console, and what a browser may do with its answers.
 //!
 //! The token travels in each URL. A cookie would also be sent to every other port of this machine.
 
@@ -63,7 +63,7 @@ impl Guard {
             .and_then(Result::ok);
         let Some(host) = host.filter(|host| self.is_ours(host)) else {
             return refuse(
-                "This dashboard answers only at the address that `loopx serve` printed. Open that \
+                "This console answers only at the address that `loopx serve` printed. Open that \
                  link.\n",
             );
         };
@@ -74,7 +74,7 @@ impl Guard {
             .map_or(only_reads, |origin| *origin == format!("http://{host}"))
         {
             return refuse(
-                "This request did not come from the dashboard's own pages. Use them, or the \
+                "This request did not come from the console's own pages. Use them, or the \
                  command line.\n",
             );
         }

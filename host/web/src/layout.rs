@@ -1,8 +1,9 @@
 //! The frame around every page.
 
-use loopx_kernel::{Error, safety};
+use loopx_kernel::{Code, Error, safety};
 use maud::{DOCTYPE, Markup, html};
 
+use crate::act;
 use crate::page_context::PageContext;
 use crate::parts::{sentence, words};
 
@@ -11,26 +12,39 @@ pub struct Page {
     /// From the heading to the tabs.
     pub head: Markup,
     pub body: Markup,
-    /// The journal's words for the decision that led here.
-    pub done: Option<String>,
+    /// Whether it shows output that is still being written.
+    pub is_growing: bool,
 }
 
 impl Page {
-    pub fn titled(title: &str, body: Markup) -> Self {
+    pub fn new(title: &str, head: Markup, body: Markup) -> Self {
         Self {
             title: title.into(),
-            head: html! { h1 { (title) } },
+            head,
             body,
-            done: None,
+            is_growing: false,
         }
+    }
+
+    pub fn titled(title: &str, body: Markup) -> Self {
+        Self::new(title, html! { h1 { (title) } }, body)
     }
 }
 
-pub fn error(error: &Error) -> Markup {
+pub fn error(context: &PageContext<'_>, error: &Error) -> Markup {
+    // The mistake may be in any goal, and a broken registry cannot say which an agent may see.
+    let (message, hint) = if error.code == Code::RegistryInvalid && context.is_agent() {
+        (
+            "the registry has a mistake",
+            "The owner can find it with `loopx registry check`.",
+        )
+    } else {
+        (error.message.as_str(), error.hint.as_str())
+    };
     html! {
         div.notice.bad role="alert" {
-            p { strong { (words(&sentence(&safety::clip(&error.message, 2_000)))) } }
-            p { (words(&error.hint)) }
+            p { strong { (words(&sentence(&safety::clip(message, 2_000)))) } }
+            p { (words(hint)) }
             p.meta { code { (error.code) } }
         }
     }
@@ -39,7 +53,12 @@ pub fn error(error: &Error) -> Markup {
 /// The whole page. One with a `stamp` keeps itself up to date.
 pub fn document(context: &PageContext<'_>, page: &Page, stamp: Option<&str>) -> String {
     let warnings = context.take_warnings();
-    let in_collaboration = context.path.starts_with("/collaboration");
+    let sections = [
+        ("/", "Home"),
+        ("/decisions", "Decisions"),
+        ("/collaboration", "Collaboration"),
+    ];
+    let section = context.path.split('/').nth(1).unwrap_or_default();
     let folder = context
         .server
         .location
@@ -64,21 +83,18 @@ pub fn document(context: &PageContext<'_>, page: &Page, stamp: Option<&str>) -> 
                 header.bar {
                     span.brand { "loopx" span.folder { (folder) } }
                     nav aria-label="Project" {
-                        a href=(context.link("/"))
-                            aria-current=[(!in_collaboration).then_some("true")] {
-                            "Goals"
-                        }
-                        a href=(context.link("/collaboration"))
-                            aria-current=[in_collaboration.then_some("true")]
-                        {
-                            "Collaboration"
+                        @for (path, label) in sections {
+                            @let current = (path[1..] == *section).then_some("true");
+                            a href=(context.link(path)) aria-current=[current] { (label) }
                         }
                     }
                     span.badge.mode { @if context.is_owner() { "Owner" } @else { "Read-only" } }
                 }
                 main #main tabindex="-1" data-stamp=[stamp] {
                     (page.head)
-                    @if let Some(done) = &page.done { p.notice.good role="status" { (done) } }
+                    @if let Some(done) = act::done(context) {
+                        p.notice.good role="status" { (done) }
+                    }
                     @for warning in &warnings { p.notice.warn { (words(warning)) } }
                     (page.body)
                 }

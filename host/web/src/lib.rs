@@ -1,7 +1,10 @@
-//! The dashboard: pages drawn anew for each request, and the owner's decisions on what they show.
+//! The owner's console: pages drawn anew for each request, and decisions on what they show.
 
-mod actions;
+mod act;
 mod card;
+mod confirm;
+mod excerpt;
+mod fields;
 mod guard;
 mod layout;
 mod page_context;

@@ -3,26 +3,27 @@
 use std::cell::RefCell;
 use std::fmt::Display;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use loopx_api::{GetStamp, Window};
+use loopx_api::{GetStamp, Outcome, Window};
 use loopx_control::{Envelope, Host, Location, Project, Served};
-use loopx_kernel::Result;
 use loopx_kernel::actor::Actor;
+use loopx_kernel::{Code, Error, Result};
 use maud::{Markup, html};
-use serde::Deserialize;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::fields::Fields;
 use crate::guard::Guard;
 
 pub const PAGE_SIZE: usize = 20;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Params {
-    /// From 1.
-    page: u32,
-    /// The journal entry of the decision that was just made.
-    pub done: Option<i64>,
-}
+/// The query fields that a page's links to itself leave out.
+const NOT_PASSED_ON: [&str; 4] = ["token", "done", "about", "live"];
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'/');
 
 /// All that the server keeps between HTTP requests.
 pub struct ServerState {
@@ -30,12 +31,16 @@ pub struct ServerState {
     pub location: Location,
     pub envelope: Envelope,
     pub guard: Guard,
+    /// Whether anyone has opened the first page.
+    pub has_been_visited: AtomicBool,
 }
 
 pub struct PageContext<'a> {
     pub server: &'a ServerState,
     pub path: &'a str,
-    pub params: Params,
+    pub query: Fields,
+    /// From 1.
+    page: usize,
     project: Project,
     warnings: RefCell<Vec<String>>,
 }
@@ -46,39 +51,59 @@ impl<'a> PageContext<'a> {
         Self {
             server,
             path: "/",
-            params: Params::default(),
+            query: Fields::default(),
+            page: 1,
             project,
             warnings: RefCell::default(),
         }
     }
 
-    /// Runs a request, and keeps its warnings for the page.
-    pub fn ask<R: Served>(&self, request: R) -> Result<R::Reply> {
-        self.send(request, None)
+    pub fn set_query(&mut self, query: Fields) -> Result<()> {
+        self.page = query.number("page")?.unwrap_or(1).max(1);
+        self.query = query;
+        Ok(())
     }
 
-    /// Like `ask`, with the digest that confirms one of the owner's decisions.
-    pub fn send<R: Served>(&self, request: R, confirmed: Option<String>) -> Result<R::Reply> {
-        let mut envelope = self.server.envelope.clone();
-        envelope.confirmed = confirmed;
-        let response = self.project.run(&envelope, request);
+    /// Runs a request as the viewer.
+    pub fn ask<R: Served>(&self, request: R) -> Result<R::Reply> {
+        self.run(&self.server.envelope, request).into_result()
+    }
+
+    /// Runs a request, and keeps its warnings for the page.
+    pub fn run<R: Served>(&self, envelope: &Envelope, request: R) -> Outcome<R::Reply> {
+        let response = self.project.run(envelope, request);
         let mut warnings = self.warnings.borrow_mut();
         warnings.retain(|earlier| !response.warnings.contains(earlier));
         warnings.extend(response.warnings);
-        response.outcome.into_result()
+        response.outcome
+    }
+
+    pub fn has_warnings(&self) -> bool {
+        !self.warnings.borrow().is_empty()
     }
 
     pub fn take_warnings(&self) -> Vec<String> {
         self.warnings.take()
     }
 
-    /// Takes the declared credentials out of a page.
-    pub fn redact(&self, page: &str) -> String {
-        self.project.secrets().redact(page)
+    /// Takes the declared credentials out. A text that may hold one needs this before it is
+    /// escaped or cut, after which the credential would not be found.
+    pub fn redact(&self, text: &str) -> String {
+        self.project.secrets().redact(text)
     }
 
     pub fn is_owner(&self) -> bool {
         *self.server.envelope.caller.actor() == Actor::Owner
+    }
+
+    pub fn is_agent(&self) -> bool {
+        self.server.envelope.caller.actor().agent_id().is_some()
+    }
+
+    pub fn require_owner(&self) -> Result<()> {
+        let hint = "The owner can start one that decides with `loopx serve --as-owner`.";
+        let read_only = || Error::new(Code::OwnerOnly, "this console is read-only", hint);
+        self.is_owner().then_some(()).ok_or_else(read_only)
     }
 
     /// `path` is made of ids, which need no escaping.
@@ -86,21 +111,25 @@ impl<'a> PageContext<'a> {
         format!("{path}?token={}", self.server.guard.token)
     }
 
-    fn page(&self) -> u32 {
-        self.params.page.max(1)
+    pub fn link_with(&self, path: impl Display, query: &Fields) -> String {
+        let escape = |text| utf8_percent_encode(text, ESCAPED);
+        let fields = query.0.iter().filter(|(_, value)| !value.is_empty());
+        fields.fold(self.link(path), |link, (name, value)| {
+            format!("{link}&{}={}", escape(name), escape(value))
+        })
     }
 
-    fn link_to_page(&self, page: u32) -> String {
-        self.link(self.path)
-            + &if page > 1 {
-                format!("&page={page}")
-            } else {
-                String::new()
-            }
+    /// A link to this page with one query field changed.
+    pub fn here_with(&self, name: &str, value: impl ToString) -> String {
+        let mut query = self.query.clone().with(name, value);
+        query
+            .0
+            .retain(|name, _| !NOT_PASSED_ON.contains(&name.as_str()));
+        self.link_with(self.path, &query)
     }
 
     pub fn here(&self) -> String {
-        self.link_to_page(self.page())
+        self.here_with("page", self.query.get("page"))
     }
 
     /// A value that changes whenever the page may have.
@@ -112,9 +141,7 @@ impl<'a> PageContext<'a> {
 
     /// How much of a list must be read to draw this page, and to know whether another follows.
     pub fn items_needed(&self) -> usize {
-        (self.page() as usize)
-            .saturating_mul(PAGE_SIZE)
-            .saturating_add(1)
+        self.page.saturating_mul(PAGE_SIZE).saturating_add(1)
     }
 
     /// This page of a list, and the links to its neighbours.
@@ -122,9 +149,9 @@ impl<'a> PageContext<'a> {
         &self,
         fetch: impl FnOnce(Window) -> Result<Vec<T>>,
     ) -> Result<(Vec<T>, Markup)> {
-        let page = self.page();
+        let page = self.page;
         let mut items = fetch(Window {
-            skip: (page as usize - 1).saturating_mul(PAGE_SIZE),
+            skip: (page - 1).saturating_mul(PAGE_SIZE),
             limit: PAGE_SIZE + 1,
         })?;
         let has_more = items.len() > PAGE_SIZE;
@@ -133,16 +160,16 @@ impl<'a> PageContext<'a> {
             @if items.is_empty() && page > 1 {
                 p.empty {
                     "The list ends before page " (page) ". "
-                    a href=(self.link(self.path)) { "Go to its start." }
+                    a href=(self.here_with("page", "")) { "Go to its start." }
                 }
             } @else if has_more || page > 1 {
                 nav.pager aria-label="Pages" {
                     @if page > 1 {
-                        a.button rel="prev" href=(self.link_to_page(page - 1)) { "Previous" }
+                        a.button rel="prev" href=(self.here_with("page",page - 1)) { "Previous" }
                     }
                     span.quiet { "Page " (page) }
                     @if has_more {
-                        a.button rel="next" href=(self.link_to_page(page.saturating_add(1))) {
+                        a.button rel="next" href=(self.here_with("page",page.saturating_add(1))) {
                             "Next"
                         }
                     }
@@ -173,6 +200,6 @@ impl<'a> PageContext<'a> {
     }
 
     pub fn is_first_page(&self) -> bool {
-        self.page() == 1
+        self.page == 1
     }
 }

@@ -1,7 +1,7 @@
 //! Small pieces that several pages use.
 
 use loopx_kernel::names::name_of;
-use loopx_kernel::{Object, Time};
+use loopx_kernel::{Object, Time, safety};
 use maud::{Markup, Render, html};
 use serde::Serialize;
 use serde_json::Value;
@@ -65,8 +65,61 @@ pub fn words(text: &str) -> Markup {
     }
 }
 
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+/// `10000` as "10,000".
+pub fn number(value: usize) -> String {
+    match value / 1_000 {
+        0 => value.to_string(),
+        thousands => format!("{},{:03}", number(thousands), value % 1_000),
+    }
+}
+
+pub fn count(value: usize, noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        number(value),
+        if value == 1 { "" } else { "s" }
+    )
+}
+
+/// A text that the owner decides on. A character that would be invisible, or reorder the text, is
+/// spelled out.
+pub fn exact_text(text: &str) -> Markup {
+    let is_hidden = |c: char| {
+        matches!(c, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+            || (!matches!(c, ' '..='~') && safety::printable(c.encode_utf8(&mut [0; 4])).is_empty())
+    };
+    html! {
+        @for run in text.split_inclusive(is_hidden) {
+            (run.strip_suffix(is_hidden).unwrap_or(run))
+            @if let Some(hidden) = run.chars().next_back().filter(|last| is_hidden(*last)) {
+                mark { (format!("U+{:04X}", u32::from(hidden))) }
+            }
+        }
+    }
+}
+
+/// A list to choose from. `options` are values with their labels.
+pub fn select(
+    name: &str,
+    chosen: &str,
+    options: impl IntoIterator<Item = (String, String)>,
+) -> Markup {
+    html! {
+        select name=(name) {
+            @for (value, label) in options {
+                option value=(value) selected[value == chosen] { (label) }
+            }
+        }
+    }
+}
+
+/// The options of a `select` for these variants, after an empty one if that has a label.
+pub fn options<T: Serialize>(none: Option<&str>, variants: &[T]) -> Vec<(String, String)> {
+    let named = variants.iter().map(|it| (name_of(it), label_of(it)));
+    none.map(|label| (String::new(), label.into()))
+        .into_iter()
+        .chain(named)
+        .collect()
 }
 
 pub fn time(at: Time) -> Markup {

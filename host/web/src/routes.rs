@@ -3,19 +3,17 @@
 use axum::extract::Query;
 use axum::http::{StatusCode, Uri, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use loopx_api::{Draft, GetDraft, ShowLog};
-use loopx_kernel::actor::OWNER;
+use loopx_api::{Draft, GetDraft};
 use loopx_kernel::collaboration::Recipient;
-use loopx_kernel::journal::JournalEntry;
 use loopx_kernel::names::is_id;
 use loopx_kernel::{Code, Error, GateId, Result};
 use maud::html;
 
-use crate::actions::Decision;
+use crate::confirm;
+use crate::fields::Fields;
 use crate::layout::{self, Page};
 use crate::page_context::{PageContext, ServerState};
-use crate::pages::{self, Tab};
-use crate::parts::words;
+use crate::pages::{self, Tab, todo_form};
 
 const ASSETS: [(&str, &str, &str); 3] = [
     (
@@ -34,9 +32,24 @@ const ASSETS: [(&str, &str, &str); 3] = [
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
 
+/// How a posted form ended.
+pub enum Answer {
+    /// With the link to go on to.
+    Done(String),
+    /// With the form to show again.
+    Refused(Page, Error),
+}
+
 enum Route<'a> {
-    Goals,
+    Home,
+    Decisions,
+    Confirm,
     Goal(&'a str, Tab),
+    NewTodo(&'a str),
+    Todo(&'a str),
+    EditTodo(&'a str),
+    Turn(&'a str),
+    Job(&'a str),
     Recipients,
     Recipient(Recipient),
     Draft(&'a str),
@@ -46,90 +59,93 @@ enum Route<'a> {
 
 impl<'a> Route<'a> {
     fn of(path: &'a str) -> Option<Self> {
-        Some(
-            match *path.strip_prefix('/')?.split('/').collect::<Vec<_>>() {
-                [""] => Self::Goals,
-                ["goals", id] if is_id(id) => Self::Goal(id, Tab::Overview),
-                ["goals", id, tab] if is_id(id) => Self::Goal(id, Tab::named(tab)?),
-                ["collaboration"] => Self::Recipients,
-                ["collaboration", kind, ref ids @ ..] => {
-                    Self::Recipient(format!("{kind}:{}", ids.join("/")).parse().ok()?)
-                }
-                ["gates", id, "draft"] if is_id(id) => Self::Draft(id),
-                ["stamp"] => Self::Stamp,
-                [file] => ASSETS
-                    .iter()
-                    .find(|asset| asset.0 == file)
-                    .map(|asset| Self::Asset(asset.1, asset.2))?,
-                _ => return None,
-            },
-        )
+        let segments: Vec<&str> = path.strip_prefix('/')?.split('/').collect();
+        if path != "/" && !segments.iter().all(|segment| is_id(segment)) {
+            return None;
+        }
+        Some(match *segments {
+            [""] => Self::Home,
+            ["decisions"] => Self::Decisions,
+            ["decide"] => Self::Confirm,
+            ["goals", id] => Self::Goal(id, Tab::Overview),
+            ["goals", id, tab] => Self::Goal(id, Tab::named(tab)?),
+            ["goals", id, "todos", "new"] => Self::NewTodo(id),
+            ["todos", id] => Self::Todo(id),
+            ["todos", id, "edit"] => Self::EditTodo(id),
+            ["turns", id] => Self::Turn(id),
+            ["jobs", id] => Self::Job(id),
+            ["collaboration"] => Self::Recipients,
+            ["collaboration", kind, ref ids @ ..] => {
+                Self::Recipient(format!("{kind}:{}", ids.join("/")).parse().ok()?)
+            }
+            ["gates", id, "draft"] => Self::Draft(id),
+            ["stamp"] => Self::Stamp,
+            [file] => ASSETS
+                .iter()
+                .find(|asset| asset.0 == file)
+                .map(|asset| Self::Asset(asset.1, asset.2))?,
+            _ => return None,
+        })
     }
 }
 
-pub fn answer(state: &ServerState, uri: &Uri, form: Option<Result<Decision>>) -> Response {
+/// Whether `path` is one of the console's own, and so safe to link to.
+pub fn is_page(path: &str) -> bool {
+    Route::of(path).is_some()
+}
+
+pub fn answer(state: &ServerState, uri: &Uri, form: Option<Result<Fields>>) -> Response {
     let mut context = PageContext::new(state);
     let Some(route) = Route::of(uri.path()) else {
-        let hint = "Start from the list of goals.";
+        let hint = "Start from the first page.";
         let error = Error::new(Code::NotFound, "there is no such page", hint);
-        return failure(&context, &error);
+        return failure(&context, &error, true);
     };
     context.path = uri.path();
-    match Query::try_from_uri(uri) {
-        Ok(Query(params)) => context.params = params,
-        Err(fault) => {
-            let error = Error::invalid(fault.body_text(), "Use the page's own links.");
-            return failure(&context, &error);
-        }
-    }
-    match form {
-        Some(form) => decide(&context, form),
-        None => show(&context, route).unwrap_or_else(|error| failure(&context, &error)),
+    let is_get = form.is_none();
+    let query = Query::try_from_uri(uri)
+        .map_err(|fault| Error::invalid(fault.body_text(), "Use the page's own links."));
+    query
+        .and_then(|Query(query)| context.set_query(query))
+        .and_then(|()| match form {
+            Some(form) => submit(&context, &route, form),
+            None => show(&context, &route),
+        })
+        .unwrap_or_else(|error| failure(&context, &error, is_get && route.is_live()))
+}
+
+impl Route<'_> {
+    /// Whether its page keeps itself up to date. One with a form never does.
+    fn is_live(&self) -> bool {
+        !matches!(self, Self::Confirm | Self::NewTodo(_) | Self::EditTodo(_))
     }
 }
 
-fn show(context: &PageContext<'_>, route: Route<'_>) -> Result<Response> {
-    if let Route::Asset(kind, text) = route {
+fn show(context: &PageContext<'_>, route: &Route<'_>) -> Result<Response> {
+    if let Route::Asset(kind, text) = *route {
         return Ok(([(header::CONTENT_TYPE, kind)], text).into_response());
     }
     // Taken first, so that a write during the drawing makes the page stale.
     let stamp = context.stamp();
-    let page = match route {
-        Route::Goals => pages::goals::page(context)?,
+    let page = match *route {
+        Route::Home => pages::home::page(context)?,
+        Route::Decisions => pages::decisions::page(context)?,
+        Route::Confirm => confirm::show(context)?,
         Route::Goal(id, tab) => tab.page(context, &id.into())?,
+        Route::NewTodo(goal_id) => todo_form::show_new(context, &goal_id.into())?,
+        Route::Todo(id) => pages::todo::page(context, id.into())?,
+        Route::EditTodo(id) => todo_form::show_edit(context, id.into())?,
+        Route::Turn(id) => pages::turns::page(context, &id.into())?,
+        Route::Job(id) => pages::jobs::page(context, id.into())?,
         Route::Recipients => pages::collaboration::list(context)?,
-        Route::Recipient(recipient) => pages::collaboration::page(context, &recipient)?,
+        Route::Recipient(ref recipient) => pages::collaboration::page(context, recipient)?,
         Route::Draft(gate_id) => return draft(context, gate_id.into()),
         Route::Stamp | Route::Asset(..) => return Ok(stamp.into_response()),
     };
-    let done = context
-        .params
-        .done
-        .map(|seq| owners_entry(context, seq, 1))
-        .transpose()?
-        .flatten();
-    let done = done
-        .filter(|_| context.is_owner())
-        .map(|entry| entry.summary);
-    let document = layout::document(context, &Page { done, ..page }, Some(&stamp));
-    Ok(Html(document).into_response())
-}
-
-/// The owner's last entry among the `limit` that end at `seq`.
-fn owners_entry(context: &PageContext<'_>, seq: i64, limit: usize) -> Result<Option<JournalEntry>> {
-    let before = Some(seq.saturating_add(1));
-    let log = context.ask(ShowLog {
-        goal_id: None,
-        kind: None,
-        limit,
-        before,
-        detail: false,
-        results: false,
-    })?;
-    Ok(log
-        .into_entries()
-        .into_iter()
-        .rfind(|entry| entry.actor == OWNER))
+    // Output grows with no write to the store. No stamp equals this one, so each poll redraws.
+    let stamp = if page.is_growing { "growing" } else { &stamp };
+    let stamp = route.is_live().then_some(stamp);
+    Ok(Html(layout::document(context, &page, stamp)).into_response())
 }
 
 /// Always a download: a draft that is HTML must not run as one of our pages.
@@ -147,53 +163,47 @@ fn draft(context: &PageContext<'_>, gate_id: GateId) -> Result<Response> {
     Ok((headers, bytes).into_response())
 }
 
-fn decide(context: &PageContext<'_>, form: Result<Decision>) -> Response {
-    let note = form
-        .as_ref()
-        .ok()
-        .and_then(|decision| decision.note().map(str::to_owned));
-    if let Err(error) = form.and_then(|decision| decision.carry_out(context)) {
-        let body = html! {
-            (layout::error(&error))
-            @if let Some(note) = note {
-                p { "Your note was not saved:" } blockquote.prose { (note) }
-            }
-            p { a.button.primary href=(context.here()) { "Look again" } }
-        };
-        let page = Page::titled("That was not done", body);
-        return (
-            status_of(&error),
-            Html(layout::document(context, &page, None)),
-        )
-            .into_response();
-    }
-    let warnings = context.take_warnings();
-    if warnings.is_empty() {
-        let entry = owners_entry(context, i64::MAX, 20).ok().flatten();
-        return Redirect::to(
-            &(context.here()
-                + &entry.map_or(String::new(), |entry| format!("&done={}", entry.seq))),
-        )
-        .into_response();
-    }
-    let body = html! {
-        @for warning in &warnings { p.notice.warn { (words(warning)) } }
-        p { a.button.primary href=(context.here()) { "Continue" } }
+fn submit(context: &PageContext<'_>, route: &Route<'_>, form: Result<Fields>) -> Result<Response> {
+    context.require_owner()?;
+    let form = form?;
+    let answer = match *route {
+        Route::Confirm => confirm::submit(context, &form)?,
+        Route::NewTodo(goal_id) => todo_form::add(context, &goal_id.into(), &form),
+        Route::EditTodo(id) => todo_form::edit(context, id.into(), &form),
+        _ => {
+            return Err(Error::invalid(
+                "this page has no form",
+                "Use the page's own buttons.",
+            ));
+        }
     };
-    let page = Page::titled("Done, with a warning", body);
-    Html(layout::document(context, &page, None)).into_response()
+    let (status, page) = match answer {
+        Answer::Done(link) if !context.has_warnings() => {
+            return Ok(Redirect::to(&link).into_response());
+        }
+        Answer::Done(link) => {
+            let body = html! { p { a.button.primary href=(link) { "Continue" } } };
+            (StatusCode::OK, Page::titled("Done, with a warning", body))
+        }
+        Answer::Refused(page, error) => (status_of(&error), page),
+    };
+    Ok((status, Html(layout::document(context, &page, None))).into_response())
 }
 
-/// An error page. It keeps polling, so it reloads when the cause is gone.
-fn failure(context: &PageContext<'_>, error: &Error) -> Response {
-    let body =
-        html! { (layout::error(error)) p { a.button href=(context.link("/")) { "All goals" } } };
-    let page = Page::titled("This page cannot be shown", body);
-    (
-        status_of(error),
-        Html(layout::document(context, &page, Some(&context.stamp()))),
-    )
-        .into_response()
+/// An error page. A live one keeps polling, so it reloads when the cause is gone.
+fn failure(context: &PageContext<'_>, error: &Error, is_live: bool) -> Response {
+    let body = html! {
+        (layout::error(context, error))
+        p { a.button href=(context.link("/")) { "To the first page" } }
+    };
+    let title = if is_live {
+        "This page cannot be shown"
+    } else {
+        "That cannot be done"
+    };
+    let stamp = is_live.then(|| context.stamp());
+    let document = layout::document(context, &Page::titled(title, body), stamp.as_deref());
+    (status_of(error), Html(document)).into_response()
 }
 
 fn status_of(error: &Error) -> StatusCode {
@@ -203,6 +213,9 @@ fn status_of(error: &Error) -> StatusCode {
         Code::Conflict
         | Code::IllegalTransition
         | Code::StaleAddress
+        | Code::ClaimHeld
+        | Code::OwnerGateRequired
+        | Code::AuthorityPending
         | Code::CapabilityNotReady => StatusCode::CONFLICT,
         Code::Usage | Code::InvalidArgument | Code::NotPublicSafe | Code::LimitExceeded => {
             StatusCode::BAD_REQUEST

@@ -21,7 +21,7 @@ const WORKER_STACK: usize = 8 << 20;
 /// How long Ctrl-C waits for requests that are under way.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// A dashboard that has its port, and does not answer yet.
+/// A console that has its port, and does not answer yet.
 pub struct Server {
     listener: TcpListener,
     guard: Guard,
@@ -61,6 +61,7 @@ impl Server {
             location,
             envelope,
             guard: self.guard,
+            has_been_visited: false.into(),
         };
         serve(state, self.listener, announce)
     }

@@ -56,15 +56,17 @@ impl UnattendedQueues<'_> {
         for conversation in store.live::<Conversation>(Conversation::SCOPE)? {
             let scope = conversation.recipient().to_string();
             let (failed, is_unattended) = self.backlog(store, &scope, goal_id)?;
-            actions.extend(failed.iter().map(|id| OwnerAction {
-                terms: None,
-                what: format!("Send {id} to {scope} again: it failed."),
-                command: retry_command(&scope, id),
+            actions.extend(failed.iter().map(|id| {
+                OwnerAction::new(
+                    format!("Send {id} to {scope} again: it failed."),
+                    retry_command(&scope, id),
+                )
             }));
-            actions.extend(is_unattended.then(|| OwnerAction {
-                terms: None,
-                what: format!("Run the queue of {scope}: messages wait in it."),
-                command: run_command(&scope),
+            actions.extend(is_unattended.then(|| {
+                OwnerAction::new(
+                    format!("Run the queue of {scope}: messages wait in it."),
+                    run_command(&scope),
+                )
             }));
         }
         Ok(actions)

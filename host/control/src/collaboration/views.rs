@@ -2,8 +2,8 @@
 //! revision's.
 
 use loopx_api::{
-    Collaboration, Confirmation, ConversationView, GrantView, RecipientView, RequestState,
-    RequestSummary, RequestView, RevisionView,
+    Collaboration, ConversationView, GrantView, RecipientView, RequestState, RequestSummary,
+    RequestView, RevisionView,
 };
 use loopx_kernel::collaboration::{
     Conversation, Member, Message, MessageState, Recipient, Request, Revision, SourceGrant,
@@ -90,7 +90,6 @@ impl RequestViews<'_> {
             .collect();
         requests.extend(older);
         Ok(RecipientView {
-            digest: Confirmation::digest_of(&address),
             grants: store
                 .live(&scope)?
                 .iter()
@@ -144,7 +143,6 @@ impl RequestViews<'_> {
             granted_at: grant.granted_at,
             revoked_at: grant.revoked_at,
             void: closed.map(|error| error.message),
-            digest: Confirmation::digest_of(grant),
         }
     }
 

@@ -123,6 +123,7 @@ impl Jobs<'_> {
             text: page.text,
             next_offset: page.next_offset,
             has_more: page.has_more,
+            total_bytes: page.total_bytes,
         })
     }
 

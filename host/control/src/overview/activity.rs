@@ -12,7 +12,7 @@ use loopx_store::Store;
 /// The most entries in one of its lists.
 pub(super) const LISTED: usize = 50;
 
-pub(super) fn activity(
+pub(crate) fn activity(
     store: &Store,
     goal_id: &GoalId,
     since: Time,

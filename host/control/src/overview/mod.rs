@@ -1,6 +1,6 @@
 //! Descriptions of a goal: for people, for agents and for whoever takes over.
 
-mod activity;
+pub mod activity;
 pub mod board;
 pub mod goal;
 pub mod handoff;

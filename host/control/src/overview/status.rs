@@ -1,7 +1,7 @@
 //! `status_frontstage_plain_language_projection`: a goal on one screen, in ordinary words.
 
 use loopx_api::{
-    BoardItem, Columns, OwnerAction, STATUS_LIST_LENGTH, Status, TodoCard, clip_bytes,
+    BoardItem, Columns, OwnerAction, STATUS_LIST_LENGTH, Status, Subject, TodoCard, clip_bytes,
 };
 use loopx_kernel::gate::Gate;
 use loopx_kernel::goal::GoalStatus;
@@ -202,6 +202,7 @@ impl Statuses<'_> {
                 format!("{held} change(s) of authority are held. Read `loopx registry diff`."),
                 "loopx registry accept".into(),
             )
+            .about(Subject::HeldAuthority)
         };
         let mut actions = Vec::from_iter((held > 0).then(review));
         let store = self.storage.store()?;
@@ -214,10 +215,10 @@ impl Statuses<'_> {
         {
             let what =
                 format!("Executor {executor} fails on every todo, and is suspended: {fault}");
-            actions.push(OwnerAction::new(
-                what,
-                format!("loopx provider enable {executor}"),
-            ));
+            actions.push(
+                OwnerAction::new(what, format!("loopx provider enable {executor}"))
+                    .about(Subject::SuspendedExecutor(executor)),
+            );
         }
         let fault = outbox_of(store, &board.goal_id)?
             .message
@@ -241,12 +242,13 @@ impl Statuses<'_> {
             |what: String, command: String| OwnerAction::new(what, format!("loopx {command}"));
         let paused = (board.status == GoalStatus::Paused).then(|| {
             let command = format!("goal resume --goal-id {}", board.goal_id);
-            action("Resume the goal.".into(), command)
+            action("Resume the goal.".into(), command).about(Subject::PausedGoal)
         });
         let gates = board.gates.iter().map(|gate| {
             let what = format!("{} asks: {}", gate.opened_by, gate.question);
             OwnerAction {
                 terms: gate.terms(),
+                subject: Subject::Gate(gate.gate_id.clone()),
                 ..action(what, format!("gate approve --gate-id {}", gate.gate_id))
             }
         });
@@ -265,6 +267,7 @@ impl Statuses<'_> {
                 ),
                 format!("job resolve --job-id {}", receipt.effect_ref),
             )
+            .about(Subject::WriteInDoubt(receipt.effect_ref))
         });
         let todos = board.todos.iter().filter_map(|todo| {
             if let Some(fault) = todo
@@ -277,15 +280,21 @@ impl Statuses<'_> {
                     format!("todo show --todo-id {}", todo.todo_id),
                 ));
             }
-            let verb = match todo.status {
-                TodoStatus::Draft => "Accept or drop the draft",
-                TodoStatus::Review => "Review",
+            let (verb, subject) = match todo.status {
+                TodoStatus::Draft => (
+                    "Accept or drop the draft",
+                    Subject::Draft(todo.todo_id.clone()),
+                ),
+                TodoStatus::Review => ("Review", Subject::Review(todo.todo_id.clone())),
                 _ => return None,
             };
-            Some(action(
-                format!("{verb} {}.", todo.todo_id),
-                format!("todo accept --todo-id {}", todo.todo_id),
-            ))
+            Some(
+                action(
+                    format!("{verb} {}.", todo.todo_id),
+                    format!("todo accept --todo-id {}", todo.todo_id),
+                )
+                .about(subject),
+            )
         });
         Ok(paused
             .into_iter()

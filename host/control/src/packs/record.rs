@@ -49,6 +49,9 @@ pub struct CallRecord {
     /// The setting that decided a denial.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub registry_field: Option<Value>,
+    /// A denial's cause and what would allow it, made public-safe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<String>,
     pub judged: Judged,
 }
 
@@ -150,6 +153,7 @@ impl Invocation<'_> {
                 }),
             denial: None,
             registry_field: None,
+            explanation: None,
             judged: Judged::default(),
         })
     }
@@ -190,7 +194,11 @@ impl Invocation<'_> {
             300,
         );
         let judged = self.judged.take().map_or_else(|| self.judged_now(tx), Ok)?;
+        let secrets = &self.runner.registry.credentials().secrets;
+        let explain =
+            |denial: &Error| safety::scrub(&secrets.redact(&denial.with_hint()), safety::MAX_PROSE);
         let detail = serde_json::to_value(CallRecord {
+            explanation: denial.map(explain),
             only_polled: record.only_polled && denial.is_none(),
             denial: denial.map(|denial| denial.code),
             registry_field: denial.and_then(|denial| denial.details.get("registry_field").cloned()),

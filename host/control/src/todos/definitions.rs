@@ -138,6 +138,7 @@ impl TodoDefinitions<'_> {
             goal_id,
             fields,
             not_after,
+            seen,
         }: EditTodo,
     ) -> Result<TodoReply> {
         if fields == TodoFields::default() && not_after.is_empty() {
@@ -152,6 +153,14 @@ impl TodoDefinitions<'_> {
         let todo = self.storage.write(|tx| {
             let board = tx.board(&goal.id, self.context.now())?;
             let old = current(tx, &board, &todo_id)?;
+            if seen
+                .as_ref()
+                .is_some_and(|seen| *seen != EditTodo::digest_of(&old))
+            {
+                let message = format!("someone has edited {todo_id} since you opened it");
+                let hint = "Look at it as it is now. Saving again replaces their edit.";
+                return Err(Error::new(Code::Conflict, message, hint));
+            }
             let Composed { todo: new, text } = self.compose(&fields, old.follow_up())?;
             let todo = board.edited(&old, new, &not_after, self.context.actor())?;
             let (before, after) = (loopx_api::fields_of(&old), loopx_api::fields_of(&todo));

@@ -208,6 +208,11 @@ impl Registry {
 
     /// The goal with this id. If the registry lists no goals, any valid id gets a default one.
     pub fn goal(&self, id: &GoalId) -> Result<Cow<'_, Goal>> {
+        self.goal_for(id, None)
+    }
+
+    /// Like `goal`, but its error suggests only goals that this agent may see.
+    pub fn goal_for(&self, id: &GoalId, agent_id: Option<&AgentId>) -> Result<Cow<'_, Goal>> {
         check_id("goal id", id)?;
         match self.listed_goal(id) {
             Some(goal) => Ok(Cow::Borrowed(goal)),
@@ -216,7 +221,11 @@ impl Registry {
                 ..Goal::default()
             })),
             None => {
-                let near = suggestion(id, self.goals.iter().map(|goal| &goal.id));
+                let visible = self
+                    .goals
+                    .iter()
+                    .filter(|goal| goal.check_agent(agent_id).is_ok());
+                let near = suggestion(id, visible.map(|goal| &goal.id));
                 let hint = format!(
                     "{near} The owner can add it with `loopx goal add --goal-id {id} --objective \
                      ...`."

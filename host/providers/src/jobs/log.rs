@@ -26,6 +26,8 @@ pub struct LogPage {
     pub next_offset: u64,
     /// Whether the output already goes on past this page.
     pub has_more: bool,
+    /// The size of the whole output so far.
+    pub total_bytes: u64,
     /// What the scheduler last said about the job.
     pub message: Option<String>,
 }
@@ -40,11 +42,12 @@ pub fn read_job_log(
 ) -> Result<LogPage> {
     let record = Record::new(environment, job_id, Duration::ZERO);
     let secrets = &environment.credentials.secrets;
-    let mut bytes = Vec::new();
+    let (mut bytes, mut total_bytes) = (Vec::new(), 0);
     let read = os::open_beneath(&record.folder, Path::new(OUTPUT)).and_then(|mut output| {
         // Masked first, because a page may start in the middle of a credential.
         mask(&record, secrets)?;
-        output.seek(SeekFrom::Start(offset.min(output.metadata()?.len())))?;
+        total_bytes = output.metadata()?.len();
+        output.seek(SeekFrom::Start(offset.min(total_bytes)))?;
         output.take(PAGE_BYTES).read_to_end(&mut bytes)
     });
     if !read
@@ -66,6 +69,7 @@ pub fn read_job_log(
         text: String::from_utf8_lossy(&secrets.redact_bytes(&bytes)).into_owned(),
         next_offset: offset + bytes.len() as u64,
         has_more,
+        total_bytes,
         message: record.text(MESSAGE),
     })
 }

@@ -27,8 +27,11 @@ function nameOf(control) {
  */
 function isInUse(main) {
   const hovered = matchMedia("(hover: hover)").matches && main.querySelector(".decision:hover");
-  const written = [...main.querySelectorAll("textarea")].some((note) => note.value);
-  return Boolean(hovered || written || main.querySelector("details[open]") || getSelection()?.toString());
+  const typed = [...main.querySelectorAll("input")].some((input) => input.value !== input.defaultValue);
+  const chosen = [...main.querySelectorAll("option")].some((option) => option.selected && !option.defaultSelected);
+  const scrolled = [...main.querySelectorAll(".scroll")].some((box) => box.scrollTop !== 0);
+  const busy = main.querySelector("details[open], form:focus-within");
+  return Boolean(hovered || typed || chosen || scrolled || busy || getSelection()?.toString());
 }
 
 /**
@@ -42,10 +45,10 @@ function replace(main, fresh) {
   const namesakes = (root) =>
     [...root.querySelectorAll(FOCUSABLE)].filter((control) => focused && nameOf(control) === nameOf(focused));
   const hasFocus = focused !== null && focused !== main && main.contains(focused);
-  const heir = hasFocus ? namesakes(fresh)[namesakes(main).indexOf(focused)] : null;
-  if (hasFocus && !heir) return false;
+  const successor = hasFocus ? namesakes(fresh)[namesakes(main).indexOf(focused)] : null;
+  if (hasFocus && !successor) return false;
   main.replaceChildren(...fresh.childNodes);
-  if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
+  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
   return true;
 }
 
@@ -68,7 +71,8 @@ async function keepLive(main) {
     const answer = await fetch(`/stamp${new URL(import.meta.url).search}`);
     if (!answer.ok) throw new Error("this is no longer the server that drew the page");
     if ((await answer.text()) === stamp) return;
-    const text = await (await fetch(location.href)).text();
+    // `live` tells the server that this is no visit.
+    const text = await (await fetch(`${location.pathname}${location.search}&live=1`)).text();
     const fresh = new DOMParser().parseFromString(text, "text/html").querySelector("main");
     if (!fresh) throw new Error("the answer is not a page");
     stamp = fresh.dataset.stamp;

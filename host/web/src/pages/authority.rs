@@ -12,6 +12,7 @@ use loopx_kernel::{Code, GoalId, Result, TurnId};
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use super::turn_link;
 use crate::page_context::{PAGE_SIZE, PageContext};
 use crate::parts::{Tone, badge, count, empty, label_of, panel, sentence, time, words};
 
@@ -60,7 +61,7 @@ pub fn body(context: &PageContext<'_>, goal_id: &GoalId) -> Result<Markup> {
                     "Each reply appears here with the policy's verdict.",
                 ))
             }
-            div.rows { @for entry in &calls { (call(entry)) } }
+            div.rows { @for entry in &calls { (call(context, entry)) } }
         }
         (pager)
     })
@@ -181,9 +182,11 @@ struct CallRecord {
     actions: Vec<String>,
     proposals: Option<Vec<Proposal>>,
     denial: Option<Code>,
+    registry_field: Option<String>,
+    explanation: Option<String>,
 }
 
-fn call(entry: &JournalEntry) -> Markup {
+fn call(context: &PageContext<'_>, entry: &JournalEntry) -> Markup {
     let Ok(record) = CallRecord::deserialize(&entry.detail) else {
         return html! { article { (entry.summary) } };
     };
@@ -202,7 +205,7 @@ fn call(entry: &JournalEntry) -> Markup {
         article {
             div.line {
                 @match record.denial {
-                    Some(code) => { (badge(Tone::Bad, "Denied")) code { (code) } }
+                    Some(_) => (badge(Tone::Bad, "Denied")),
                     None => (badge(Tone::Good, "Admitted")),
                 }
                 h3 {
@@ -213,9 +216,14 @@ fn call(entry: &JournalEntry) -> Markup {
                     }
                 }
             }
+            @if let Some(why) = &record.explanation { p { (words(&sentence(why))) } }
+            @if let Some(field) = &record.registry_field {
+                p { "The setting that decided it: " code { (field) } }
+            }
             p.meta {
                 span { "pack " (record.pack) }
-                @if let Some(turn_id) = &record.turn_id { span { (turn_id) } }
+                @if let Some(code) = record.denial { code { (code) } }
+                @if let Some(id) = &record.turn_id { (turn_link(context, id, id)) }
                 span { "journal entry " (entry.seq) } span { (time(entry.recorded_at)) }
                 @if record.proposals.is_none() {
                     span { "not kept, as the proposals were not public-safe" }

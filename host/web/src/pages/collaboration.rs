@@ -7,7 +7,7 @@ use loopx_kernel::collaboration::{Conclusion, Member, Recipient};
 use loopx_kernel::names::not_found;
 use maud::{Markup, html};
 
-use crate::actions::{Action, button, form};
+use crate::act::{self, Act};
 use crate::layout::Page;
 use crate::page_context::PageContext;
 use crate::parts::{Tone, badge, count, empty, label_of, panel, sentence, time, words};
@@ -126,16 +126,13 @@ pub fn page(context: &PageContext<'_>, wanted: &Recipient) -> Result<Page> {
                     (empty("No source may send requests.", "Each needs its own grant."))
                 }
                 div.rows { @for it in &recipient.grants { (grant(context, it)) } }
-                @if recipient.available { (grant_form(context, recipient, &all.sources)) }
+                @if recipient.available && context.is_owner() {
+                    (grant_form(context, recipient, &all.sources))
+                }
             }
         }
     };
-    Ok(Page {
-        title: name(recipient),
-        head,
-        body,
-        done: None,
-    })
+    Ok(Page::new(&name(recipient), head, body))
 }
 
 fn request(context: &PageContext<'_>, request: &RequestView) -> Markup {
@@ -186,7 +183,7 @@ fn request(context: &PageContext<'_>, request: &RequestView) -> Markup {
                     }
                 }
             } @else {
-                p.quiet { "Only the owner's dashboard shows the brief and the conclusion." }
+                p.quiet { "Only the owner's console shows the brief and the conclusion." }
             }
         }
     }
@@ -210,31 +207,15 @@ fn exchange(brief: &str, conclusion: Option<&Conclusion>) -> Markup {
 
 fn grant(context: &PageContext<'_>, grant: &GrantView) -> Markup {
     let (from, to) = (grant.from.to_string(), grant.to.to_string());
-    let controls = html! {
-        input type="hidden" name="source" value=(from);
-        (button(Action::Revoke, "Revoke this grant"))
-    };
-    let inside = html! {
-        p {
-            "No request from " (from)
-            " will be taken or answered here, even one that waits already."
-        }
-        (form(
-            context,
-            &to,
-            &grant.digest,
-            &format!("conversation revoke --from {from} --to {to}"),
-            controls,
-        ))
-    };
+    let query = Act::RevokeSource.query(context, &to).with("source", &from);
     html! {
-        article.decision {
+        article {
             h3 { (from) }
             p.meta { span { "to " (to) } span { (time(grant.granted_at)) } }
             @if let Some(why) = &grant.void {
                 p { "It lets nothing through now: " (words(why)) "." }
             }
-            (panel(&format!("revoke-{from}"), "Revoke…", inside))
+            @if context.is_owner() { (Act::RevokeSource.link(context, &query, false)) }
         }
     }
 }
@@ -251,29 +232,27 @@ fn grant_form(context: &PageContext<'_>, recipient: &RecipientView, sources: &[M
         .iter()
         .filter(|source| !has_grant(source) && source.address() != *to)
         .collect();
-    let controls = html! {
-        label {
-            "Source"
-            select name="source" required {
-                option value="" { "Choose an agent" }
-                @for source in &sources { option { (source) } }
-            }
-        }
-        (button(Action::Grant, "Grant this source"))
-    };
-    let command = format!("conversation grant --from GOAL/AGENT --to {to}");
+    let query = Act::GrantSource
+        .query(context, &to.to_string())
+        .with("token", &context.server.guard.token);
     let inside = html! {
-        p {
-            "That one agent may then send requests to " (to)
-            ", and read their conclusions. It gains nothing else."
+        form method="get" action=(act::PATH) {
+            @for (name, value) in &query.0 { input type="hidden" name=(name) value=(value); }
+            label {
+                "Source"
+                select name="source" required {
+                    option value="" selected { "Choose an agent" }
+                    @for source in &sources { option { (source) } }
+                }
+            }
+            button.button { "Read the terms" }
         }
-        (form(context, &to.to_string(), &recipient.digest, &command, controls))
     };
     html! {
         @if sources.is_empty() {
             p.quiet { "To grant another source, first list it in a goal's " code { "agents" } "." }
         } @else {
-            div.decision { (panel("grant", "Grant a source…", inside)) }
+            (panel("grant", "Grant a source…", inside))
         }
     }
 }

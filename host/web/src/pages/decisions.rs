@@ -1,276 +1,212 @@
-//! What waits for the owner, and the gates that were decided.
+//! What waits for the owner, in one goal or in all.
 
-use loopx_api::{Confirmation, Decisions, GateView, GetDraft, ListGates, OwnerAction};
-use loopx_kernel::gate::{Gate, GateStatus};
-use loopx_kernel::intent::Content;
-use loopx_kernel::todo::{Check, Todo, TodoStatus};
-use loopx_kernel::{GoalId, Result, safety};
+use loopx_api::{
+    Decision, DecisionRecord, Decisions, DiffRegistry, JobDetail, ListDecisions, ListGates,
+    RegistryDiff, Subject, Window,
+};
+use loopx_kernel::gate::GateStatus;
+use loopx_kernel::todo::{Todo, TodoStatus};
+use loopx_kernel::{GoalId, Result, TurnId};
 use maud::{Markup, html};
 
-use crate::actions::{Action, button, form};
-use crate::layout;
+use super::{Tab, gates, jobs, todo_link, turn_link};
+use crate::act::{Act, buttons};
+use crate::layout::{self, Page};
 use crate::page_context::PageContext;
-use crate::parts::{Tone, badge, code, empty, facts, label_of, pairs, panel, plain, time, words};
+use crate::parts::{count, empty, exact_text, number, time, words};
 
-/// A larger draft is read by downloading it.
-const LARGEST_DRAFT_SHOWN: u64 = 256 << 10;
-
-pub enum Pending<'a> {
-    Gate(&'a GateView),
-    /// A draft, or one in review.
-    Todo(&'a Todo),
-    /// One that is decided on the command line.
-    Command(&'a OwnerAction),
+fn none() -> Markup {
+    empty(
+        "Nothing is waiting.",
+        "Gates, drafted todos and todos in review appear here as they come.",
+    )
 }
 
-/// The decisions, in the order in which they are shown.
-pub fn pending(decisions: &Decisions) -> Vec<Pending<'_>> {
-    let commands = decisions.commands.iter().map(Pending::Command);
-    let gates = decisions.gates.iter().map(Pending::Gate);
-    commands
-        .chain(gates)
-        .chain(decisions.todos.iter().map(Pending::Todo))
-        .collect()
+/// The decisions of all goals.
+pub fn page(context: &PageContext<'_>) -> Result<Page> {
+    let mut total = 0;
+    let (decisions, pager) = context.paged(|window| {
+        let reply = context.ask(ListDecisions {
+            goal_id: None,
+            window,
+        })?;
+        total = reply.total;
+        Ok(reply.decisions)
+    })?;
+    let body = html! {
+        @if total == 0 { (none()) } @else {
+            p.objective { "Waiting for the owner: " (count(total, "decision")) "." }
+        }
+        (cards(context, &decisions))
+        (pager)
+    };
+    Ok(Page::titled("Decisions", body))
 }
 
-pub fn body(
-    context: &PageContext<'_>,
-    goal_id: &GoalId,
-    needs: Vec<Pending<'_>>,
-) -> Result<Markup> {
-    enum Listed<'a> {
-        Open(Pending<'a>),
-        Decided(Box<GateView>),
-    }
-    let nothing_waits = needs.is_empty();
-    let (listed, pager) = context.paged_from_start(|most| {
+/// A goal's decisions, and after them its decided gates, as one paged list.
+pub fn body(context: &PageContext<'_>, goal_id: &GoalId, waiting: &Decisions) -> Result<Markup> {
+    let (mut open, mut decided) = (Vec::new(), Vec::new());
+    let (shown, pager) = context.paged(|window @ Window { skip, limit }| {
+        let goal_id = Some(goal_id.clone());
+        let reply = context.ask(ListDecisions {
+            goal_id: goal_id.clone(),
+            window,
+        })?;
+        open = reply.decisions;
+        let (skip, limit) = (skip.saturating_sub(reply.total), limit - open.len());
         let gates = context
             .ask(ListGates {
-                goal_id: Some(goal_id.clone()),
-                decided: most,
+                goal_id,
+                decided: skip.saturating_add(limit),
             })?
             .gates;
-        let decided = gates
+        let gates = gates
             .into_iter()
-            .filter(|it| it.gate.status != GateStatus::Open)
-            .map(Box::new);
-        Ok(needs
-            .into_iter()
-            .map(Listed::Open)
-            .chain(decided.map(Listed::Decided))
-            .collect())
+            .filter(|it| it.gate.status != GateStatus::Open);
+        decided = gates.skip(skip).collect();
+        Ok(vec![(); open.len() + decided.len()])
     })?;
+    open.truncate(shown.len());
+    decided.truncate(shown.len() - open.len());
     Ok(html! {
-        section {
-            h2 { "Needs the owner" }
-            @if nothing_waits {
-                (empty(
-                    "Nothing is waiting.",
-                    "Gates, drafted todos and todos in review appear here as they come.",
-                ))
-            }
-            div.stack {
-                @for item in &listed { @if let Listed::Open(need) = item { (need.draw(context)) } }
-            }
-        }
-        @if matches!(listed.last(), Some(Listed::Decided(_))) {
+        @if !open.is_empty() || context.is_first_page() {
             section {
-                h2 { "Decided gates" }
-                div.rows {
-                    @for item in &listed {
-                        @if let Listed::Decided(gate) = item { (decided(gate)) }
+                header.section {
+                    h2 { "Needs the owner" }
+                    @if waiting.draft_count > 1 {
+                        div.line { (buttons(context, &[Act::AcceptDrafts, Act::DropDrafts], goal_id)) }
                     }
                 }
+                @if open.is_empty() { (none()) }
+                (cards(context, &open))
+            }
+        }
+        @if !decided.is_empty() {
+            section {
+                h2 { "Decided gates" }
+                div.rows { @for gate in &decided { (gates::decided(context, gate)) } }
             }
         }
         (pager)
     })
 }
 
-impl Pending<'_> {
-    pub fn draw(&self, context: &PageContext<'_>) -> Markup {
-        let content = match self {
-            Self::Gate(gate) => open_gate(context, gate),
-            Self::Todo(todo) => held_todo(context, todo),
-            Self::Command(OwnerAction { what, command, .. }) => {
-                html! { p.lead { (what) } p { "On the command line: " code { (command) } } }
-            }
-        };
-        html! { article.box.needs.decision { (content) } }
-    }
-}
-
-fn open_gate(context: &PageContext<'_>, GateView { gate, terms, void }: &GateView) -> Markup {
-    let id = &gate.gate_id;
-    let on_rejection = match &gate.todo_id {
-        Some(todo_id) => format!("Rejecting sends {todo_id} to review."),
-        None if gate.covers_goal() => "Rejecting pauses the goal.".into(),
-        None => "Rejecting grants nothing.".into(),
-    };
-    let controls = html! {
-        label { "Note for whoever works on it next (optional)" textarea name="note" rows="2" {} }
-        div.line {
-            (button(Action::Approve, "Approve")) (button(Action::Reject, "Reject"))
-            span.quiet { (on_rejection) }
-        }
-    };
-    let content = gate.grant.as_ref().and_then(|grant| grant.content.as_ref());
-    let inside = html! {
-        @if let Some(content) = content { (draft(context, gate, content)) }
-        (form(
-            context,
-            id,
-            &Confirmation::digest_of(gate),
-            &format!("gate approve --gate-id {id}"),
-            controls,
-        ))
-    };
+/// The decisions that were asked for, with a link to `all` of them.
+pub fn first_few(context: &PageContext<'_>, waiting: &Decisions, all: &str) -> Markup {
     html! {
-        p.meta {
-            span { (id) } span { (gate.opened_by) " asks" } span { (time(gate.opened_at)) }
-            @if let Some(todo_id) = &gate.todo_id { span { "holds " (todo_id) } }
-            @if gate.covers_goal() { span { "holds the whole goal" } }
-        }
-        p.lead { (gate.question) }
-        @if let Some(terms) = terms {
-            p.terms { strong { "Approving allows exactly this. " } (terms) }
-        }
-        @if let Some(why) = void {
-            p.notice.warn {
-                "Approving would grant nothing, because " (words(why))
-                ". The pack has to ask again."
-            }
-        }
-        (panel(id, if content.is_some() { "Read the draft" } else { "Decide" }, inside))
-    }
-}
-
-/// The bytes that the host kept and would send, whatever has become of the file.
-fn draft(context: &PageContext<'_>, gate: &Gate, content: &Content) -> Markup {
-    let kept = if content.size > LARGEST_DRAFT_SHOWN {
-        Ok(None)
-    } else {
-        context
-            .ask(GetDraft {
-                gate_id: gate.gate_id.clone(),
-            })
-            .map(|draft| Some(draft.bytes))
-    };
-    let text = kept.map(|bytes| {
-        String::from_utf8(bytes?)
-            .ok()
-            .filter(|text| !text.contains('\0'))
-    });
-    html! {
-        (facts([("File", plain(&content.name)), ("SHA-256", code(&content.digest))]))
-        @match text {
-            // A browser drops the first line break of a `pre`.
-            Ok(Some(text)) => pre.draft tabindex="0" aria-label="The draft" {
-                "\n" (with_hidden_marked(&text))
-            },
-            Ok(None) => p {
-                "The draft is not text, or is too large to show here. Download it to read it."
-            },
-            Err(error) => (layout::error(&error)),
-        }
-        p {
-            a href=(context.link(format!("/gates/{}/draft", gate.gate_id))) {
-                "Download these " (content.size) " bytes"
+        @if waiting.total > 0 {
+            section {
+                header.section {
+                    h2 { "Needs the owner" }
+                    a href=(all) { "All decisions (" (number(waiting.total)) ")" }
+                }
+                (cards(context, &waiting.decisions))
             }
         }
     }
 }
 
-/// The owner approves every character, so one that would be invisible or reorder the text is
-/// spelled out.
-fn with_hidden_marked(text: &str) -> Markup {
-    let is_hidden = |c: char| {
-        matches!(c, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
-            || (!matches!(c, ' '..='~') && safety::printable(c.encode_utf8(&mut [0; 4])).is_empty())
-    };
-    html! {
-        @for run in text.replace("\r\n", "\n").split_inclusive(is_hidden) {
-            (run.strip_suffix(is_hidden).unwrap_or(run))
-            @if let Some(hidden) = run.chars().next_back().filter(|last| is_hidden(*last)) {
-                mark { (format!("U+{:04X}", u32::from(hidden))) }
-            }
-        }
-    }
+fn cards(context: &PageContext<'_>, decisions: &[Decision]) -> Markup {
+    html! { div.stack { @for decision in decisions { (card(context, decision)) } } }
 }
 
-fn held_todo(context: &PageContext<'_>, todo: &Todo) -> Markup {
-    let id = &todo.todo_id;
-    let accept = button(Action::Accept, "Accept and let it run");
-    let inside = html! {
-        (facts([
-            ("Priority", plain(label_of(&todo.priority))),
-            ("Pack", todo.pack.as_ref().and_then(plain)),
-            ("Checked by", Some(checked_by(todo))),
-            ("Input", pairs(&todo.input)),
-        ]))
-        (form(
-            context,
-            id,
-            &Confirmation::digest_of(todo),
-            &format!("todo accept --todo-id {id}"),
-            accept,
-        ))
-        p.quiet { "To drop it instead: " code { "loopx todo supersede --todo-id " (id) } }
+fn card(context: &PageContext<'_>, decision: &Decision) -> Markup {
+    let Decision {
+        goal_id,
+        action,
+        record,
+    } = decision;
+    let goal = html! {
+        @if let Some(id) = goal_id.as_ref().filter(|_| !context.path.starts_with("/goals/")) {
+            a href=(Tab::Overview.link(context, id)) { strong { (id) } }
+        }
+    };
+    let (acts, id): (&[Act], &str) = match &action.subject {
+        Subject::HeldAuthority => (&[Act::AcceptRegistry], ""),
+        Subject::SuspendedExecutor(name) => (&[Act::EnableExecutor], name),
+        Subject::WriteInDoubt(id) => (&[Act::ResolveDone, Act::ResolveNotDone], id),
+        Subject::Gate(id) => (&[Act::ApproveGate, Act::RejectGate], id),
+        Subject::PausedGoal => (&[Act::ResumeGoal], goal_id.as_deref().unwrap_or_default()),
+        Subject::Review(id) | Subject::Draft(id) => (&[Act::AcceptTodo, Act::DropTodo], id),
+        Subject::Other => (&[], ""),
+    };
+    let content = match (record, &action.subject) {
+        (Some(DecisionRecord::Gate(gate)), _) => gates::open(context, goal, gate),
+        (Some(DecisionRecord::Todo { todo, last_turn }), _) => {
+            held_todo(context, goal, todo, last_turn.as_ref())
+        }
+        (Some(DecisionRecord::Write(write)), _) => write_in_doubt(context, goal, write),
+        (None, Subject::HeldAuthority) => held_authority(context),
+        (None, Subject::PausedGoal) => html! {
+            p.meta { (goal) } p.lead { "The goal is paused, so no new work starts." }
+        },
+        (None, _) => html! { p.lead { (words(&action.what)) } },
     };
     html! {
-        p.meta {
-            span { (id) }
-            span {
-                @if todo.status == TodoStatus::Draft {
-                    "a draft, not yet accepted"
-                } @else {
-                    "stopped for review"
+        article.box.needs.decision {
+            div.stack {
+                (content)
+                @if acts.is_empty() || !context.is_owner() {
+                    p.quiet { "On the command line: " code { (action.command) } }
                 }
             }
+            div.line { (buttons(context, acts, id)) }
+        }
+    }
+}
+
+fn held_todo(
+    context: &PageContext<'_>,
+    goal: Markup,
+    todo: &Todo,
+    last_turn: Option<&TurnId>,
+) -> Markup {
+    let is_draft = todo.status == TodoStatus::Draft;
+    html! {
+        p.meta {
+            (goal) (todo_link(context, &todo.todo_id))
+            span { @if is_draft { "a draft, not yet accepted" } @else { "stopped for review" } }
+            @if let Some(id) = last_turn { (turn_link(context, id, "Logs and changes")) }
         }
         p.lead { (todo.text) }
-        @if let Some(note) = &todo.note { p.quiet { (note) } }
-        (panel(id, "Decide", inside))
+        @if let Some(note) = &todo.note { p.quiet { (words(note)) } }
     }
 }
 
-/// A command line never leaves the local files, so the owner is told where to read it.
-fn checked_by(todo: &Todo) -> Markup {
-    let Some(validation) = &todo.validation else {
-        return html! { "Nothing" };
-    };
+fn write_in_doubt(context: &PageContext<'_>, goal: Markup, write: &JobDetail) -> Markup {
+    let receipt = &write.receipt;
     html! {
-        (label_of(&validation.kind)) ": "
-        @match (&validation.check, &todo.pack) {
-            (Some(Check::Validator(name)), _) => { "validator " code { (name) } },
-            (Some(Check::Command(digest)), _) => {
-                "a shell command, kept in " code { ".loopx/local/content/" (digest) }
-            },
-            (None, Some(pack)) => { "pack " (pack) ", or else the evidence that the work names" },
-            (None, None) => "the evidence that the work names; nothing is run",
+        p.meta {
+            (goal) (jobs::link(context, receipt, &receipt.effect_ref))
+            span { "a write in doubt" } span { (time(receipt.updated_at)) }
+        }
+        p.lead { "Did " (receipt.operation) " " (receipt.key) " happen?" }
+        p.quiet { "Provider " (receipt.provider) " cannot tell. Look there before you answer." }
+    }
+}
+
+fn held_authority(context: &PageContext<'_>) -> Markup {
+    html! {
+        p.lead { "A change of authority is held. Until it is accepted, the earlier one applies." }
+        // The changes may be to goals that an agent does not see.
+        @if !context.is_agent() {
+            @match context.ask(DiffRegistry { against: None }) {
+                Ok(diff) => (registry_diff(context, &diff)),
+                Err(error) => (layout::error(context, &error)),
+            }
         }
     }
 }
 
-fn decided(GateView { gate, terms, void }: &GateView) -> Markup {
-    let approved = gate.status == GateStatus::Approved;
+fn registry_diff(context: &PageContext<'_>, diff: &RegistryDiff) -> Markup {
+    let text = |line: &str| exact_text(&context.redact(line));
     html! {
-        article {
-            div.line {
-                (badge(if approved { Tone::Good } else { Tone::Bad }, label_of(&gate.status)))
-                p.meta {
-                    span { (gate.gate_id) } span { (gate.opened_by) " asked" }
-                    @if let Some(at) = gate.decided_at { span { (time(at)) } }
-                }
-            }
-            p { (gate.question) }
-            @if let Some(note) = &gate.note { p { span.quiet { "Owner's note: " } (note) } }
-            @let granted = terms.as_ref().zip(gate.grant.as_ref()).filter(|_| approved);
-            @if let Some((terms, grant)) = granted {
-                p.quiet {
-                    (terms) " Used " (grant.used) " of " (grant.uses) "."
-                    @if let Some(why) = void { " It allows no more, as " (words(why)) "." }
-                }
+        @if let Some(why) = &diff.held_because { p.quiet { "It is held because " (words(why)) "." } }
+        div.scroll.listing tabindex="0" role="group" aria-label="What would change" {
+            pre.diff {
+                @for it in &diff.widened { ins { "+ " (it.field) ": " (text(&it.text)) "\n" } }
+                @for line in &diff.inherited { ins { "+ " (text(line)) "\n" } }
+                @for it in &diff.narrowed { del { "- " (it.field) ": " (text(&it.text)) "\n" } }
             }
         }
     }

@@ -2,22 +2,22 @@
 //! recent work.
 
 use loopx_api::{
-    BoardOverview, GetGoalOverview, ListJobDetails, ListTurnDetails, PackView, Status, Window,
+    BoardOverview, Decisions, GetGoalOverview, ListJobDetails, ListTurnDetails, PackView, Status,
+    Window,
 };
 use loopx_kernel::quota::QuotaUse;
 use loopx_kernel::{GoalId, Result};
 use maud::{Markup, Render, html};
 
-use super::decisions::Pending;
-use super::{Tab, jobs, todos, turns};
+use super::{Tab, decisions, jobs, todo_link, todos, turns};
 use crate::card;
 use crate::page_context::PageContext;
-use crate::parts::{count, facts, humanize, plain, sentence, time, words};
+use crate::parts::{count, facts, humanize, number, plain, sentence, time, words};
 
 /// How many of a list are shown here. Its tab has the rest.
-const FEW: usize = 3;
+pub const FEW: usize = 3;
 
-pub fn body(context: &PageContext<'_>, id: &GoalId, needs: &[Pending<'_>]) -> Result<Markup> {
+pub fn body(context: &PageContext<'_>, id: &GoalId, waiting: &Decisions) -> Result<Markup> {
     let overview = context.ask(GetGoalOverview {
         goal_id: id.clone(),
     })?;
@@ -34,26 +34,22 @@ pub fn body(context: &PageContext<'_>, id: &GoalId, needs: &[Pending<'_>]) -> Re
         html! { header.section { h2 { (title) } a href=(tab.link(context, id)) { (all) } } }
     };
     Ok(html! {
-        @if !needs.is_empty() {
-            section {
-                (heading(
-                    "Needs the owner", Tab::Decisions, &format!("All decisions ({})", needs.len())
-                ))
-                div.stack { @for need in needs.iter().take(FEW) { (need.draw(context)) } }
-            }
-        }
+        (decisions::first_few(context, waiting, &Tab::Decisions.link(context, id)))
         section.box.standing aria-label="Status" {
             (facts([
                 ("Happened", plain(&status.happened)),
                 ("Blocked", plain(&status.blocked)),
-                ("Next", plain(next(&overview, needs.len()))),
+                ("Next", plain(next(&overview, waiting.total))),
+                ("Worker", status.worker_alive.and_then(|is_alive| {
+                    plain(if is_alive { "One is running." } else { "None is running." })
+                })),
             ]))
             (quota(&status.quota))
         }
         @for view in views { (pack_card(view)) }
         section {
             (heading("Board", Tab::Todos, "All todos"))
-            (columns(status))
+            (columns(context, status))
             @for PackView { pack, view, .. }
                 in views.iter().filter(|it| !it.view.lanes.is_empty())
             {
@@ -74,7 +70,7 @@ pub fn body(context: &PageContext<'_>, id: &GoalId, needs: &[Pending<'_>]) -> Re
         @if !recent_turns.is_empty() {
             section {
                 (heading("Latest turns", Tab::Turns, "All turns"))
-                div.rows { @for turn in &recent_turns { (turns::row(turn)) } }
+                div.rows { @for turn in &recent_turns { (turns::row(context, turn)) } }
             }
         }
     })
@@ -143,7 +139,7 @@ fn pack_card(PackView { pack, view, error }: &PackView) -> Markup {
     }
 }
 
-fn columns(status: &Status) -> Markup {
+fn columns(context: &PageContext<'_>, status: &Status) -> Markup {
     if status.counts == Default::default() {
         return todos::none(&status.goal_id);
     }
@@ -154,7 +150,8 @@ fn columns(status: &Status) -> Markup {
                 @let items = cards.iter().map(|card| html! {
                     (card.text)
                     span.meta {
-                        span { (card.todo_id) } @if let Some(note) = &card.note { span { (note) } }
+                        (todo_link(context, &card.todo_id))
+                        @if let Some(note) = &card.note { span { (note) } }
                     }
                 });
                 (lane(&humanize(name), *total as u64, items))
@@ -164,13 +161,14 @@ fn columns(status: &Status) -> Markup {
 }
 
 fn lane(name: &str, total: u64, items: impl ExactSizeIterator<Item = Markup>) -> Markup {
-    let more = total.saturating_sub(items.len() as u64);
+    let total = usize::try_from(total).unwrap_or(usize::MAX);
+    let more = total.saturating_sub(items.len());
     html! {
         div.lane.vacant[total == 0] {
-            h3 { span { (name) } span.number { (total) } }
+            h3 { span { (name) } span.number { (number(total)) } }
             ul {
                 @for item in items { li { (item) } }
-                @if more > 0 && more < total { li.quiet { "and " (more) " more" } }
+                @if more > 0 && more < total { li.quiet { "and " (number(more)) " more" } }
             }
         }
     }
