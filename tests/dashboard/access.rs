@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::process::Command;
 
-use crate::client::Server;
+use crate::client::{Form, Server};
 use crate::support::{PLAIN, Project};
 
 fn with_gate() -> Project {
@@ -65,10 +65,10 @@ fn a_decision_must_come_from_its_own_origin() {
     let project = with_gate();
     let server = Server::start(&project, "--as-owner");
     let (form, host) = (
-        server.form("/goals/g", "gate-1", "approve"),
+        server.decision("approve_gate", "gate-1"),
         ("Host", server.host.as_str()),
     );
-    let target = format!("/goals/g?token={}", server.token);
+    let target = server.target(&form.path);
     for origin in [
         "null",
         "http://other.test",
@@ -80,7 +80,7 @@ fn a_decision_must_come_from_its_own_origin() {
                 .send(
                     &format!("POST {target}"),
                     &[host, ("Origin", origin)],
-                    &form
+                    &form.body
                 )
                 .status,
             403,
@@ -96,11 +96,11 @@ fn a_decision_must_come_from_its_own_origin() {
     }
     assert_eq!(
         server
-            .send(&format!("POST {target}"), &[host], &form)
+            .send(&format!("POST {target}"), &[host], &form.body)
             .status,
         403
     );
-    server.page(&format!("/goals/g?{form}"));
+    server.page(&format!("{}&{}", form.path, form.body));
     assert_eq!(project.open_gate(), "gate-1");
     assert_eq!(server.post(&form).status, 303);
 }
@@ -114,7 +114,10 @@ fn every_answer_carries_the_policy_and_no_cookie() {
         server.get("/"),
         server.get("/style.css"),
         server.get("/nowhere"),
-        server.post(""),
+        server.post(&Form {
+            path: "/".into(),
+            body: String::new(),
+        }),
         refused,
     ] {
         let policy = answer.header("content-security-policy");
@@ -138,31 +141,79 @@ fn without_the_owners_word_it_is_read_only_whatever_is_posted() {
     let project = with_gate();
     let owners = Server::start(&project, "--as-owner");
     assert_eq!(owners.announced["read_only"], false);
-    let form = owners.form("/goals/g", "gate-1", "approve");
+    let form = owners.decision("approve_gate", "gate-1");
     for flags in ["", "--agent-id a1", "--agent-id a1 --as-owner"] {
         let server = Server::start(&project, flags);
         assert_eq!(server.announced["read_only"], true, "{flags}");
         let page = server.page("/goals/g");
-        assert!(!page.contains("<form") && page.contains("loopx gate approve --gate-id gate-1"));
+        assert!(!page.contains("/decide") && page.contains("loopx gate approve --gate-id gate-1"));
         assert_eq!(server.post(&form).status, 403);
     }
     assert_eq!(project.open_gate(), "gate-1");
 }
 
 #[test]
-fn an_agents_dashboard_shows_only_its_goals() {
-    let project =
-        Project::with("goals:\n  - {id: g, agents: [a1]}\n  - {id: theirs, agents: [a2]}\n");
-    project.ok("gate open --goal-id theirs --question 'Ship it?'");
+fn an_agent_is_shown_only_its_goals_even_in_errors() {
+    let registry = "goals:\n  - {id: g, agents: [a1]}\n  - {id: theirs, agents: [a2]}\n";
+    let project = Project::with(registry);
+    project.ok("todo add --goal-id theirs --text Secret --validation-command true");
+    project.ok("turn run --goal-id theirs --turn-id t1 -- echo Secret");
+    project.ok("gate open --goal-id theirs --question Secret?");
     let server = Server::start(&project, "--agent-id a1");
-    assert!(!server.page("/").contains("theirs"));
+    assert_eq!(server.get("/goals/theirs").status, 403);
+    assert_eq!(server.get("/goals/theirs/authority").status, 403);
+    let check = |path, status| {
+        let answer = server.get(path);
+        assert_eq!(answer.status, status, "{path}");
+        assert!(
+            !answer.body.contains("theirs") && !answer.body.contains("Secret"),
+            "{}",
+            answer.body
+        );
+    };
+    check("/", 200);
+    check("/decisions", 200);
+    check("/goals/nowhere", 404);
+    check("/goals/their", 404);
     for path in [
-        "/goals/theirs",
-        "/goals/theirs/authority",
         "/gates/gate-1/draft",
+        "/todos/todo-1",
+        "/turns/t1",
         "/collaboration",
     ] {
-        assert_eq!(server.get(path).status, 403, "{path}");
+        check(path, 403);
+    }
+    for line in [
+        "todo list",
+        "todo list --goal-id their",
+        "todo show --todo-id todo-1 --goal-id g",
+    ] {
+        let refusal = project.call(&format!("{line} --agent-id a1"));
+        assert!(
+            refusal["ok"] == false && !refusal.to_string().contains("theirs"),
+            "{refusal}"
+        );
+    }
+    assert!(
+        Server::start(&project, "")
+            .get("/goals/their")
+            .body
+            .contains("theirs")
+    );
+    project.set_registry(&format!("{registry}  - {{id: theirs}}\n"));
+    check("/", 500);
+}
+
+#[test]
+fn a_decision_returns_only_to_one_of_the_consoles_pages() {
+    let project = Project::with(PLAIN);
+    let server = Server::start(&project, "--as-owner");
+    for (act, back, start) in [
+        ("pause_goal", "/goals/g/todos", "/goals/g/todos?token="),
+        ("resume_goal", "//other.test/goals/g", "/?token="),
+    ] {
+        let done = server.post(&server.decision(act, &format!("g&back={back}")));
+        assert!(done.header("location").starts_with(start), "{}", done.head);
     }
 }
 

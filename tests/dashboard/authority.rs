@@ -169,20 +169,25 @@ fn refuse_over_mcp(project: &Project, verbs: &BTreeSet<String>) {
 /// Posts the owner's own forms, with their valid digests, to dashboards that others started.
 fn refuse_on_the_dashboard(project: &Project) {
     let owners = Server::start(project, "--as-owner");
-    let page = "/collaboration/conversation/design";
     let forms = [
-        owners.form("/goals/g", "gate-1", "approve"),
-        owners.form("/goals/g", "gate-1", "reject"),
-        owners.form(page, "conversation:design@1", "grant") + "&source=g/a2",
-        owners.form(page, "conversation:design@1", "revoke") + "&source=g/a1",
-        "act=accept&id=todo-1&seen=0".into(),
-        "act=stop&id=fx-1&seen=0".into(),
+        owners.decision("approve_gate", "gate-1"),
+        owners.decision("reject_gate", "gate-1"),
+        owners.decision("grant_source", "conversation:design@1&source=g/a2"),
+        owners.decision("revoke_source", "conversation:design@1&source=g/a1"),
+        owners.decision("accept_todo", "todo-1"),
+        owners.decision("drop_todo", "todo-1"),
+        owners.decision("pause_goal", "g"),
+        owners.decision("accept_registry", ""),
+        owners.decision("enable_executor", "resume"),
+        owners.form("/goals/g/todos/new").with("text", "More"),
+        owners.form("/todos/todo-1/edit").with("text", "Other"),
     ];
     for flags in ["", "--agent-id a1", "--agent-id a1 --as-owner"] {
         let server = Server::start(project, flags);
         assert_eq!(server.announced["read_only"], true, "{flags}");
         for form in &forms {
-            assert_eq!(server.post(form).status, 403, "{flags}: {form}");
+            assert_eq!(server.post(form).status, 403, "{flags}: {form:?}");
+            assert_eq!(server.get(&form.path).status, 403, "{flags}: {form:?}");
         }
         let status = if flags.is_empty() { 200 } else { 403 };
         assert_eq!(server.get("/collaboration").status, status, "{flags}");

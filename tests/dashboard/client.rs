@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
@@ -23,13 +23,30 @@ pub struct Response {
     pub body: String,
 }
 
+/// A form as a page drew it.
+#[derive(Clone, Debug)]
+pub struct Form {
+    pub path: String,
+    pub body: String,
+}
+
+impl Form {
+    pub fn with(&self, name: &str, value: &str) -> Self {
+        let value = utf8_percent_encode(value, NON_ALPHANUMERIC);
+        Self {
+            path: self.path.clone(),
+            body: format!("{}&{name}={value}", self.body),
+        }
+    }
+}
+
 impl Server {
     pub fn start(project: &Project, flags: &str) -> Self {
-        let mut child = project
-            .command(&format!("serve --port 0 {flags}"))
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
+        Self::run(project.command(&format!("serve --port 0 {flags}")))
+    }
+
+    pub fn run(mut serve: Command) -> Self {
+        let mut child = serve.stdout(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(child.stdout.as_mut().unwrap())
             .read_line(&mut line)
@@ -70,10 +87,15 @@ impl Server {
         }
     }
 
-    pub fn get(&self, path: &str) -> Response {
+    /// `path` with the token.
+    pub fn target(&self, path: &str) -> String {
         let joint = if path.contains('?') { '&' } else { '?' };
+        format!("{path}{joint}token={}", self.token)
+    }
+
+    pub fn get(&self, path: &str) -> Response {
         self.send(
-            &format!("GET {path}{joint}token={}", self.token),
+            &format!("GET {}", self.target(path)),
             &[("Host", &self.host)],
             "",
         )
@@ -86,35 +108,32 @@ impl Server {
         body
     }
 
-    /// As a browser posts a form on the goal's page.
-    pub fn post(&self, form: &str) -> Response {
+    /// As a browser posts it.
+    pub fn post(&self, form: &Form) -> Response {
         let origin = format!("http://{}", self.host);
         self.send(
-            &format!("POST /goals/g?token={}", self.token),
+            &format!("POST {}", self.target(&form.path)),
             &[("Host", &self.host), ("Origin", &origin)],
-            form,
+            &form.body,
         )
     }
 
-    /// What pressing `act` in the form about `id`, as `path` draws it now, would send.
+    /// The form of the page at `path`, with its hidden field.
     #[track_caller]
-    pub fn form(&self, path: &str, id: &str, act: &str) -> String {
+    pub fn form(&self, path: &str) -> Form {
         let page = self.page(path);
-        let start = format!(r#"name="id" value="{id}"><input type="hidden" name="seen" value=""#);
-        let mut forms = page
-            .split(&start)
-            .skip(1)
-            .map(|rest| rest.split_once("</form>").unwrap().0);
-        let form = forms.find(|form| form.contains(&format!(r#"name="act" value="{act}""#)));
-        let seen = form
-            .unwrap_or_else(|| panic!("no form to {act} {id} in {page}"))
-            .split_once('"')
-            .unwrap()
-            .0;
-        format!(
-            "act={act}&id={}&seen={seen}",
-            utf8_percent_encode(id, NON_ALPHANUMERIC)
-        )
+        let (_, field) = page.split_once(r#"<input type="hidden" name=""#).unwrap();
+        let parts: Vec<&str> = field.splitn(4, '"').collect();
+        Form {
+            path: path.into(),
+            body: format!("{}={}", parts[0], parts[2]),
+        }
+    }
+
+    /// The form that confirms a decision on `id`, as it is drawn now.
+    #[track_caller]
+    pub fn decision(&self, act: &str, id: &str) -> Form {
+        self.form(&format!("/decide?act={act}&id={id}"))
     }
 }
 

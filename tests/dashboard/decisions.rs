@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::client::Server;
+use crate::client::{Form, Server};
 use crate::support::{PLAIN, Project, eventually, packs, text};
 
 const DELIVERING: &str = "\
@@ -34,15 +34,17 @@ fn a_gate_is_decided_once_as_the_owner_with_the_note() {
     let project = Project::with(PLAIN);
     project.ok("gate open --question 'Ship it?'");
     let server = Server::start(&project, "--as-owner");
-    let [approve, reject] = ["approve", "reject"].map(|act| server.form("/goals/g", "gate-1", act));
-    let private = server.post(&format!("{reject}&note=use+password%3Dhunter22"));
+    let [approve, reject] =
+        ["approve_gate", "reject_gate"].map(|act| server.decision(act, "gate-1"));
+    let private = server.post(&reject.with("note", "use password=hunter22"));
+    assert!(private.body.contains("use password=hunter22</textarea>"));
     assert!(
         private.status == 400 && private.body.contains("not_public_safe"),
         "{}",
         private.body
     );
 
-    let decided = server.post(&format!("{reject}&note=%E8%BF%98%E4%B8%8D%E8%A1%8C"));
+    let decided = server.post(&reject.with("note", "还不行\r\nLater"));
     assert!(
         server
             .page(decided.header("location"))
@@ -52,17 +54,13 @@ fn a_gate_is_decided_once_as_the_owner_with_the_note() {
     let gate = project.ok("gate list")["gates"][0].take();
     assert_eq!(
         (text(&gate["status"]), text(&gate["note"])),
-        ("rejected", "还不行")
+        ("rejected", "还不行\nLater")
     );
     assert_eq!(
         project.ok("log --kind gate --limit 1")["entries"][0]["actor"],
         "owner"
     );
-    assert!(
-        server
-            .page("/goals/g")
-            .contains("loopx goal resume --goal-id g")
-    );
+    assert!(server.page("/goals/g").contains("act=resume_goal"));
 }
 
 #[test]
@@ -80,7 +78,7 @@ fn a_todo_that_changed_since_the_page_was_drawn_is_not_accepted() {
     };
     to_review();
     let server = Server::start(&project, "--as-owner");
-    let stale = server.form("/goals/g/decisions", &id, "accept");
+    let stale = server.decision("accept_todo", &id);
     to_review();
     let refused = server.post(&stale);
     assert!(
@@ -89,16 +87,20 @@ fn a_todo_that_changed_since_the_page_was_drawn_is_not_accepted() {
         refused.body
     );
     for incomplete in [
-        format!("act=accept&id={id}"),
-        stale.replace("accept", "complete"),
+        Form {
+            body: String::new(),
+            ..stale.clone()
+        },
+        Form {
+            path: stale.path.replace("accept", "complete"),
+            ..stale.clone()
+        },
     ] {
         assert_eq!(server.post(&incomplete).status, 400);
     }
     assert_eq!(project.todo(&id)["status"], "review");
     assert_eq!(
-        server
-            .post(&server.form("/goals/g/decisions", &id, "accept"))
-            .status,
+        server.post(&server.decision("accept_todo", &id)).status,
         303
     );
     assert_eq!(project.todo(&id)["status"], "open");
@@ -121,7 +123,7 @@ fn the_draft_shown_is_the_bytes_that_would_be_sent() {
     fs::write(path, "edited afterwards").unwrap();
 
     let server = Server::start(&project, "--as-owner");
-    let page = server.page("/goals/g/decisions");
+    let page = server.page("/decide?act=approve_gate&id=gate-1");
     assert!(
         page.contains("&lt;h1&gt;Pay<mark>U+202E</mark> 10&lt;/h1&gt;"),
         "{page}"
@@ -133,7 +135,7 @@ fn the_draft_shown_is_the_bytes_that_would_be_sent() {
         (draft, "application/octet-stream")
     );
 
-    let form = server.form("/goals/g/decisions", "gate-1", "approve");
+    let form = server.decision("approve_gate", "gate-1");
     project.set_registry(&DELIVERING.replace("team: team", "team: everyone"));
     assert!(
         server
@@ -141,7 +143,7 @@ fn the_draft_shown_is_the_bytes_that_would_be_sent() {
             .contains("would grant nothing")
     );
     assert_eq!(server.post(&form).status, 409);
-    let form = server.form("/goals/g/decisions", "gate-1", "approve");
+    let form = server.decision("approve_gate", "gate-1");
     assert!(server.post(&form).body.contains("gate-1 grants nothing"));
 }
 
@@ -165,18 +167,13 @@ fn a_job_is_stopped_only_as_it_was_shown() {
     let state = || project.ok(&format!("job poll --job-id {id}"))["jobs"][0]["job_state"].take();
 
     let server = Server::start(&project, "--as-owner");
-    let while_queued = server.form("/goals/g/jobs", &id, "stop");
+    let while_queued = server.decision("stop_job", &id);
     eventually("the job runs", || state() == "running");
     assert_eq!(server.post(&while_queued).status, 409);
     assert_eq!(state(), "running");
-    assert_eq!(
-        server
-            .post(&server.form("/goals/g/jobs", &id, "stop"))
-            .status,
-        303
-    );
+    assert_eq!(server.post(&server.decision("stop_job", &id)).status, 303);
     eventually("the job has stopped", || state() == "stopped");
-    assert!(!server.page("/goals/g/jobs").contains("<form"));
+    assert!(!server.page("/goals/g/jobs").contains("act=stop_job"));
 
     let authority = server.page("/goals/g/authority");
     assert!(
@@ -192,10 +189,10 @@ fn a_source_is_granted_and_revoked_only_as_it_was_shown() {
         Server::start(&project, "--as-owner"),
         "/collaboration/agent/g/a2",
     );
-    let form = |act| server.form(path, "agent:g/a2@1", act) + "&source=g%2Fa1";
-    let grant = form("grant");
+    let form = |act| server.decision(act, "agent:g/a2@1&source=g/a1");
+    let grant = form("grant_source");
     assert_eq!(server.post(&grant).status, 303);
-    let revoke = form("revoke");
+    let revoke = form("revoke_source");
     assert_eq!(server.post(&revoke).status, 303);
     assert!(server.page(path).contains("No source may send requests."));
     assert_eq!(server.post(&grant).status, 303);
@@ -222,9 +219,7 @@ fn a_conversation_that_was_bound_anew_is_not_granted_from_an_earlier_page() {
         "conversation add --conversation-id design --executor chat --rebind --as-owner --thread-id";
     project.ok(&format!("{bind} first"));
     let server = Server::start(&project, "--as-owner");
-    let form = |address| {
-        server.form("/collaboration/conversation/design", address, "grant") + "&source=g%2Fa1"
-    };
+    let form = |address| server.decision("grant_source", &format!("{address}&source=g/a1"));
     let stale = form("conversation:design@1");
     project.ok(&format!("{bind} second"));
     let refused = server.post(&stale);

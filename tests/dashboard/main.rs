@@ -1,4 +1,4 @@
-//! The dashboard over plain HTTP. `.ci/browser` runs the tests in `browser/`, which need Chromium.
+//! The console over plain HTTP. `.ci/browser` runs the tests in `browser/`, which need Chromium.
 #![allow(
     clippy::unwrap_used,
     clippy::expect_used,
@@ -10,6 +10,9 @@ mod access;
 mod authority;
 mod client;
 mod decisions;
+mod output;
 mod pages;
 #[path = "../support/mod.rs"]
 mod support;
+mod todos;
+mod visits;

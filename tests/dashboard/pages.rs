@@ -32,9 +32,10 @@ fn what_is_next_is_said_without_a_command() {
 fn a_failed_turn_is_not_drawn_as_validated_and_charged() {
     let project = Project::with(PLAIN);
     project.add_todo("--validation-command true");
-    project.refused("turn run -- false", "turn_failed");
-    project.ok("turn run -- true");
-    let page = Server::start(&project, "").page("/goals/g/turns");
+    project.refused("turn run --turn-id t1 -- false", "turn_failed");
+    project.ok("turn run --turn-id t2 -- true");
+    let server = Server::start(&project, "");
+    let page = server.page("/turns/t1") + &server.page("/turns/t2");
     for phase in ["Validation", "Quota spend"] {
         let drawn = [
             format!("<li>{phase}: none<"),
@@ -55,11 +56,22 @@ fn markup_stays_text() {
     project.ok(&format!("todo add --text '{markup}'"));
     project.ok(&format!("gate open --question '{markup}'"));
     let server = Server::start(&project, "--as-owner");
+    let reject = server.decision("reject_gate", "gate-1");
     let refusal = server
-        .post("act=approve&id=%3Cimg%3E&seen=x&note=%3Cimg%3E")
+        .post(&reject.with("note", "</textarea><img> password=hunter22"))
         .body;
-    let pages =
-        ["/", "/goals/g", "/goals/g/decisions", "/goals/g/todos"].map(|path| server.page(path));
+    let pages = [
+        "/",
+        "/goals/g",
+        "/goals/g/decisions",
+        "/goals/g/todos",
+        "/goals/g/todos?q=%22%3E%3Cimg%3E",
+        "/goals/g?done=drop_todo&about=%3Cimg%3E",
+        "/todos/todo-1",
+        "/todos/todo-1/edit",
+        &reject.path,
+    ]
+    .map(|path| server.page(path));
     for page in pages.iter().chain([&refusal]) {
         assert!(page.contains("&lt;img") && !page.contains("<img"), "{page}");
     }
@@ -123,6 +135,9 @@ fn empty_pages_say_what_to_do_and_reading_writes_nothing() {
         "/goals/..",
         "/collaboration/conversation/x",
         "/gates/x/draft",
+        "/todos/x",
+        "/turns/x",
+        "/jobs/x",
     ] {
         assert_eq!(server.get(missing).status, 404, "{missing}");
     }
@@ -168,20 +183,35 @@ fn a_broken_registry_is_an_error_page_until_it_is_mended() {
 }
 
 #[test]
-fn a_turns_name_takes_no_id_of_the_page() {
+fn a_gate_in_one_goal_comes_before_the_todos_in_review_of_another() {
+    let project = Project::with("goals: [{id: g}, {id: h}]\n");
+    project.ok("todo add --goal-id g --text Stopped --validation review_packet");
+    project.ok("gate open --todo-id todo-1 --question May?");
+    project.ok("gate reject --gate-id gate-1 --as-owner");
+    project.ok("gate open --goal-id h --question 'Ship it?'");
+    let page = Server::start(&project, "").page("/");
+    assert!(page.contains("Waiting for the owner: 2 decisions."));
+    assert!(page.find("Ship it?").unwrap() < page.find("Stopped").unwrap());
+}
+
+#[test]
+fn decisions_and_decided_gates_are_paged_as_one_list() {
     let project = Project::with(PLAIN);
-    let names = ["stale", "offline", "gate-1"];
-    for name in names {
-        project.add_todo("--validation-command true");
-        project.ok(&format!("turn run --turn-id {name} -- true"));
+    for number in 1..=23 {
+        project.ok(&format!("gate open --question Q{number}?"));
+        if number <= 6 {
+            project.ok(&format!("gate approve --gate-id gate-{number} --as-owner"));
+        }
     }
-    project.ok("gate open --question 'Ship it?'");
-    let page = Server::start(&project, "").page("/goals/g");
+    let server = Server::start(&project, "");
+    let pages = [1, 2].map(|page| server.page(&format!("/goals/g/decisions?page={page}")));
     assert_eq!(
-        names.map(|id| page.matches(&format!(r#" id="{id}""#)).count()),
-        [1; 3],
-        "{page}"
+        pages
+            .each_ref()
+            .map(|page| page.matches("<article").count()),
+        [20, 3]
     );
+    assert!((1..=23).all(|number| pages.concat().contains(&format!(">Q{number}?<"))));
 }
 
 #[test]
@@ -202,19 +232,10 @@ fn a_todo_to_accept_says_what_checks_it() {
             project.open_gate()
         ));
     }
-    let page = Server::start(&project, "--as-owner").page("/goals/g/decisions");
-    assert!(
-        page.contains("Code tests: validator <code>unit</code>") && !page.contains("hidden.txt"),
-        "{page}"
-    );
-    let kept = page
-        .split_once("a shell command, kept in <code>")
-        .unwrap()
-        .1
-        .split_once('<')
-        .unwrap()
-        .0;
-    assert!(project.read(kept).contains("test -s hidden.txt"));
+    let server = Server::start(&project, "--as-owner");
+    let page = |id| server.page(&format!("/decide?act=accept_todo&id={id}"));
+    assert!(page("todo-1").contains("Code tests: validator <code>unit</code>"));
+    assert!(page("todo-2").contains("test -s hidden.txt"));
 }
 
 #[test]

@@ -1,7 +1,8 @@
-"""A scratch project, its dashboard, and a page of headless Chromium."""
+"""A scratch project, its console, and a page of headless Chromium."""
 
 import json
 import os
+import pty
 import shlex
 import shutil
 import subprocess
@@ -16,7 +17,7 @@ LOOPX = os.environ["LOOPX"]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", REPOSITORY / "target")).resolve()
 QUIET = ["--disable-background-networking", "--disable-component-update"]
 # Compiling a pack takes a debug build many seconds on a busy machine.
-PATIENCE_MS = 180_000
+PATIENCE_MS = int(os.environ.get("PATIENCE_MS", "180000"))
 
 CHAT = """
 executors:
@@ -83,14 +84,80 @@ class DashboardTest(unittest.TestCase):
         url = json.loads(self.server.stdout.readline())["url"]
         self.origin, self.query = url.split("/?")
 
-    def visit(self, path):
-        self.page.goto(f"{self.origin}{path}?{self.query}")
+    def visit(self, path, query=""):
+        self.page.goto(f"{self.origin}{path}?{self.query}{query}")
 
     def panel(self, label):
         return self.page.locator("summary", has_text=label)
 
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
+
+    def follow(self, name):
+        self.page.get_by_role("link", name=name, exact=True).first.click()
+
+    def tab_to(self, control):
+        """Reaches a control as someone without a pointer does."""
+        target = control.first.element_handle()
+        for _ in range(80):
+            if target.evaluate("(it) => it === document.activeElement"):
+                return
+            self.page.keyboard.press("Tab")
+        self.fail(f"the Tab key does not reach {control}")
+
+    def enter(self, role, name):
+        self.tab_to(self.page.get_by_role(role, name=name, exact=True))
+        with self.page.expect_navigation():
+            self.page.keyboard.press("Enter")
+
+    def use_a_phone_in_the_dark(self):
+        self.page.set_viewport_size({"width": 390, "height": 800})
+        self.page.emulate_media(color_scheme="dark")
+
+    def check_fit(self, name):
+        """The page needs no sideways scrolling. With SCREENSHOTS=FOLDER, it is saved."""
+        width = self.page.viewport_size["width"]
+        if folder := os.environ.get("SCREENSHOTS"):
+            file = Path(folder, f"{name.replace('/', '-')}-{width}.png")
+            self.page.screenshot(path=file, full_page=True)
+        found = self.page.evaluate("document.documentElement.scrollWidth")
+        self.assertEqual(found, width, name)
+
+    def terms_on_a_terminal(self, line):
+        """What the command asks the owner, who says no."""
+        ours, theirs = pty.openpty()
+        command = [LOOPX, *shlex.split(line)]
+        with subprocess.Popen(
+            command, cwd=self.root, env=self.env, stdin=theirs, stderr=theirs
+        ):
+            os.close(theirs)
+            asked = b""
+            while b"[y/N]" not in asked:
+                asked += os.read(ours, 4096)
+            os.write(ours, b"n\n")
+        os.close(ours)
+        return asked.decode().replace("\r\n", "\n").split("\nDo you confirm")[0]
+
+    def decide(self, title, button, line, done):
+        """Decides by keyboard, on the terms that the command `line` has too."""
+        self.enter("link", title)
+        terms = self.page.locator("#terms").text_content()
+        self.assertEqual(terms, self.terms_on_a_terminal(line))
+        self.check_fit(f"decide {title}")
+        self.enter("button", button)
+        expect(self.page.locator("main > .notice").first).to_contain_text(done)
+
+    def draft_a_todo(self, text, goal="g"):
+        """An agent replaces a checked todo with an unchecked one, which is a draft."""
+        added = self.loopx(
+            f"todo add --goal-id {goal} --validation-command true --text x"
+        )
+        which = f"--todo-id {added['todo']['todo_id']} --validation-command :"
+        reply = self.loopx(f"todo supersede --agent-id a1 {which} --text", text)
+        return reply["todo"]["successor"]
+
+    def status_of(self, todo_id):
+        return self.loopx(f"todo show --todo-id {todo_id}")["todo"]["status"]
 
     def draft_a_report(self, text):
         """The document delivery example, up to its gate."""

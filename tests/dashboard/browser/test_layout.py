@@ -12,10 +12,9 @@ TABS = ["", "/decisions", "/todos", "/jobs", "/turns", "/authority"]
 
 MEASURE = """() => {
   document.querySelectorAll("details").forEach((panel) => panel.open = true);
-  const prose = "main :is(p, dd, td, pre):not(.meta, .small, .x-label, .y-label)";
+  const prose = "main :is(p, dd, td, .draft):not(.meta, .small, .x-label, .y-label)";
   const size = (element) => parseFloat(getComputedStyle(element).fontSize);
   return {
-    width: document.documentElement.scrollWidth,
     prose: Math.min(...[...document.querySelectorAll(prose)].map(size)),
     dark: getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 128,
   };
@@ -23,17 +22,14 @@ MEASURE = """() => {
 
 
 class Layout(DashboardTest):
-    def check(self, name, path):
+    def check(self, name, path, query=""):
         for width, scheme in [(1280, "light"), (390, "dark")]:
             self.page.set_viewport_size({"width": width, "height": 800})
             self.page.emulate_media(color_scheme=scheme)
-            self.visit(path)
+            self.visit(path, query)
             found = self.page.evaluate(MEASURE)
-            if folder := os.environ.get("SCREENSHOTS"):
-                file = Path(folder, f"{name.replace('/', '-')}-{width}.png")
-                self.page.screenshot(path=file, full_page=True)
             with self.subTest(name=name, width=width):
-                self.assertEqual(found["width"], width)
+                self.check_fit(name)
                 self.assertGreaterEqual(found["prose"], 16)
                 self.assertEqual(found["dark"], scheme == "dark")
 
@@ -44,11 +40,16 @@ class Layout(DashboardTest):
         self.loopx("todo add --pack document_delivery --text", LONG)
         self.loopx("turn run --executor writer")
         self.loopx("todo add --validation review_packet --text", CHINESE)
-        self.loopx("turn run -- false", ok=False)
+        work = f"seq 99; echo {LONG} | tee notes.txt"
+        self.loopx("turn run --turn-id t1 -- sh -c", work, ok=False)
         self.add_the_misbehaving_pack()
         self.loopx("misbehaving put --goal-id weekly --key k", ok=False)
         self.serve()
-        self.check("goals", "/")
+        self.check("home", "/")
+        self.check("turn", "/turns/t1")
+        self.check("todo", "/todos/todo-2")
+        self.check("edit", "/todos/todo-2/edit")
+        self.check("draft", "/decide", "&act=approve_gate&id=gate-2")
         self.check("error", "/goals/weekli")
         for tab in TABS:
             self.check(f"goal{tab}", f"/goals/weekly{tab}")

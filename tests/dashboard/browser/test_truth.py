@@ -11,14 +11,14 @@ class Truth(DashboardTest):
         self.draft_a_report("Weekly report")
         self.serve()
         self.visit("/")
-        self.page.get_by_role("link", name="weekly").click()
+        self.page.get_by_role("link", name="weekly", exact=True).first.click()
         card = self.page.locator(".card .blocks > p")
         expect(card).to_have_text("todo-1: Waiting for approval")
         self.rewrite(card, "todo-1: Delivered")
         self.page.reload()
         expect(card).to_have_text("todo-1: Waiting for approval")
 
-        self.panel("Read the draft").click()
+        self.follow("Approve gate-1")
         shown = self.page.locator(".draft").text_content()
         self.press("Approve")
         expect(self.page.locator("main")).to_contain_text("gate-1 was approved")
@@ -62,7 +62,8 @@ class Truth(DashboardTest):
         self.visit("/collaboration/conversation/design")
         self.panel("Grant a source").click()
         self.page.get_by_label("Source").select_option("g/a2")
-        self.press("Grant this source")
+        self.press("Read the terms")
+        self.press("Grant")
         expect(self.page.locator("#grants h3")).to_have_text(["g/a1", "g/a2"])
 
         self.write(".loopx/registry.yaml", "goals: [{id: g, agents: [a1, a2]}]")
@@ -70,8 +71,8 @@ class Truth(DashboardTest):
         expect(self.page.locator(".heading .badge")).to_have_text("Unavailable")
         self.panel("Brief and conclusion").click()
         expect(self.page.get_by_text("Use a map")).to_be_visible()
-        self.panel("Revoke").first.click()
-        self.press("Revoke this grant")
+        self.follow("Revoke a grant to conversation:design@1")
+        self.press("Revoke")
         expect(self.page.locator("#grants h3")).to_have_text(["g/a2"])
 
     def test_markup_in_a_todo_and_a_card_is_text(self):
