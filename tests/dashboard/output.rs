@@ -65,3 +65,18 @@ fn a_denial_names_its_setting_and_what_would_allow_it() {
         );
     }
 }
+
+#[test]
+fn a_credential_is_hidden_though_a_page_would_escape_it() {
+    let (project, _) = after_turn("mkdir -p out; echo 'plum&<quince' | tee out/a", "true");
+    let provider =
+        "{kind: process, credential: {env: WORD}, operations: {launch: {command: [env]}}}";
+    let page = || {
+        let mut serve = project.command("serve");
+        serve.env("WORD", "plum&<quince");
+        Server::run(serve).page("/turns/t1")
+    };
+    assert_eq!(page().matches("quince").count(), 2);
+    project.set_registry(&format!("{PLAIN}providers:\n  runner: {provider}\n"));
+    assert_eq!(page().matches("quince").count(), 0);
+}

@@ -92,7 +92,8 @@ fn page(
         @if let Some(error) = refusal { (layout::error(context, error)) }
         section.box.needs {
             h2 { "The terms" }
-            div #terms.prose.scroll tabindex="0" role="group" aria-label="The terms" {
+            // Never cut or scrolled: what a gate grants comes after its question.
+            p #terms.prose {
                 (exact_text(&context.redact(&confirmation.terms).replace("\r\n", "\n")))
             }
         }
@@ -128,7 +129,7 @@ fn background(context: &PageContext<'_>, act: Act, id: &str) -> Result<Markup> {
             })?;
             html! { section.box { (todo::properties(context, &detail)) } }
         }
-        Act::ApplyTurn | Act::UndoTurn => changes::section(context, &id.into(), html! {})?,
+        Act::ApplyTurn | Act::UndoTurn => changes::section(context, &id.into(), &[])?,
         Act::StopJob | Act::ResolveDone | Act::ResolveNotDone => {
             jobs::receipt(context, &context.ask(GetJobDetail { job_id: id.into() })?)
         }

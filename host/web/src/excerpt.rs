@@ -24,7 +24,7 @@ pub fn part(text: &str, start: usize) -> &str {
     &text[cut(start)..cut(start.saturating_add(PART_BYTES))]
 }
 
-/// Says which bytes of `total` are shown, unless all are. `param` is the query field with the start.
+/// Says which bytes of `total` are shown, unless all are. The query's `param` is the start.
 pub fn pager(context: &PageContext<'_>, param: &str, start: usize, total: usize) -> Markup {
     let Range { start, end } = start.min(total)..start.saturating_add(PART_BYTES).min(total);
     let link = |label: &str, start: usize| {
@@ -39,7 +39,9 @@ pub fn pager(context: &PageContext<'_>, param: &str, start: usize, total: usize)
                     "Only a part is shown: bytes " (number(start)) " to " (number(end)) " of "
                     (number(total)) "."
                 }
-                @if start > 0 { (link("Start", 0)) (link("Earlier", start.saturating_sub(PART_BYTES))) }
+                @if start > 0 {
+                    (link("Start", 0)) (link("Earlier", start.saturating_sub(PART_BYTES)))
+                }
                 @if end < total { (link("Later", end)) (link("End", total - PART_BYTES)) }
             }
         }

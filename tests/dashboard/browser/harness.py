@@ -64,13 +64,14 @@ class DashboardTest(unittest.TestCase):
         path.parent.mkdir(exist_ok=True)
         path.write_text(text, encoding="utf-8")
 
-    def start(self, line, *more):
+    def start(self, line, *more, stderr=None):
         return subprocess.Popen(
             [LOOPX, "--format", "json", *shlex.split(line), *more],
             cwd=self.root,
             env=self.env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
+            stderr=stderr,
         )
 
     def loopx(self, line, *more, ok=True):
@@ -98,9 +99,8 @@ class DashboardTest(unittest.TestCase):
 
     def tab_to(self, control):
         """Reaches a control as someone without a pointer does."""
-        target = control.first.element_handle()
         for _ in range(80):
-            if target.evaluate("(it) => it === document.activeElement"):
+            if control.first.evaluate("(it) => it === document.activeElement"):
                 return
             self.page.keyboard.press("Tab")
         self.fail(f"the Tab key does not reach {control}")

@@ -1,6 +1,7 @@
 """Every decision, by keyboard alone, at 390 px and in dark mode."""
 
 import shutil
+import subprocess
 
 from harness import TARGET, DashboardTest
 from playwright.sync_api import expect
@@ -81,6 +82,7 @@ class Decisions(DashboardTest):
         self.assertEqual(self.loopx("status")["goal_status"], "active")
 
     def test_held_authority_is_read_as_a_diff_and_accepted(self):
+        self.write(".loopx/registry.yaml", GOAL.replace("}", ", isolation: none}"))
         widen = "sed -i 's|out/|src/|' .loopx/registry.yaml"
         self.loopx("todo add --text Widen --validation-command", widen)
         self.loopx("todo complete --todo-id todo-1")
@@ -161,7 +163,7 @@ class Decisions(DashboardTest):
         self.visit("/")
         worker_state = self.page.locator(".heading .badge")
         expect(worker_state).to_have_text("No worker is running")
-        with self.start("work") as worker:
+        with self.start("work", stderr=subprocess.DEVNULL) as worker:
             try:
                 expect(worker_state).to_have_text("A worker is running")
                 expect(self.page.locator(".decision")).to_contain_text("is suspended")

@@ -62,13 +62,15 @@ class Layout(DashboardTest):
         self.assertEqual(self.page.locator(".estimate").count(), 2)
         self.assertEqual(self.page.locator("polyline").count(), 2)
         if folder := os.environ.get("SCREENSHOTS"):
-            self.save_the_manuals_picture(Path(folder, "dashboard.png"))
+            self.save_picture(Path(folder, "dashboard.png"), "/goals/digits", ".card")
+            self.save_picture(Path(folder, "console.png"), "/", "#goals")
 
-    def save_the_manuals_picture(self, file):
+    def save_picture(self, file, path, last):
+        """One of docs/images: the page down to its element `last`."""
         self.page.set_viewport_size({"width": 1160, "height": 800})
         self.page.emulate_media(color_scheme="light")
-        self.visit("/goals/digits")
-        card = self.page.locator(".card").bounding_box()
+        self.visit(path)
+        card = self.page.locator(last).bounding_box()
         clip = {
             "x": 0,
             "y": 0,

@@ -8,7 +8,8 @@ function closePanel(event) {
   // While Chinese is being typed, Escape belongs to the input method.
   if (event.key !== "Escape" || event.isComposing) return;
   const panel =
-    document.activeElement?.closest("details[open]") ?? [...document.querySelectorAll("details[open]")].pop();
+    document.activeElement?.closest("details[open]") ??
+    [...document.querySelectorAll("details[open]")].pop();
   panel?.removeAttribute("open");
   panel?.querySelector("summary")?.focus();
 }
@@ -27,8 +28,8 @@ function nameOf(control) {
  */
 function isInUse(main) {
   const hovered = matchMedia("(hover: hover)").matches && main.querySelector(".decision:hover");
-  const typed = [...main.querySelectorAll("input")].some((input) => input.value !== input.defaultValue);
-  const chosen = [...main.querySelectorAll("option")].some((option) => option.selected && !option.defaultSelected);
+  const typed = [...main.querySelectorAll("input")].some((it) => it.value !== it.defaultValue);
+  const chosen = main.querySelector("option:checked:not([selected])");
   const scrolled = [...main.querySelectorAll(".scroll")].some((box) => box.scrollTop !== 0);
   const busy = main.querySelector("details[open], form:focus-within");
   return Boolean(hovered || typed || chosen || scrolled || busy || getSelection()?.toString());
@@ -43,7 +44,7 @@ function replace(main, fresh) {
   const focused = document.activeElement;
   /** @param {HTMLElement} root */
   const namesakes = (root) =>
-    [...root.querySelectorAll(FOCUSABLE)].filter((control) => focused && nameOf(control) === nameOf(focused));
+    [...root.querySelectorAll(FOCUSABLE)].filter((it) => focused && nameOf(it) === nameOf(focused));
   const hasFocus = focused !== null && focused !== main && main.contains(focused);
   const successor = hasFocus ? namesakes(fresh)[namesakes(main).indexOf(focused)] : null;
   if (hasFocus && !successor) return false;

@@ -4,14 +4,15 @@ use loopx_api::{ChangedFile, DiffTurn, Standing};
 use loopx_kernel::{Result, TurnId};
 use maud::{Markup, html};
 
+use crate::act::{Act, buttons};
 use crate::page_context::PageContext;
 use crate::parts::{Tone, badge, count, exact_text, label_of};
 use crate::{excerpt, layout};
 
 const FILES_LISTED: usize = 100;
 
-/// `controls` stand beside the heading.
-pub fn section(context: &PageContext<'_>, turn_id: &TurnId, controls: Markup) -> Result<Markup> {
+/// `moves` are offered beside the heading, if any file can be moved.
+pub fn section(context: &PageContext<'_>, turn_id: &TurnId, moves: &[Act]) -> Result<Markup> {
     let ask = |stat| {
         context.ask(DiffTurn {
             turn_id: turn_id.clone(),
@@ -24,6 +25,8 @@ pub fn section(context: &PageContext<'_>, turn_id: &TurnId, controls: Markup) ->
         Ok(diff) => (Some(diff), None),
         Err(error) => (ask(true).ok(), Some(error)),
     };
+    let mut files = diff.iter().flat_map(|diff| &diff.files);
+    let can_move = files.any(|file| file.standing == Standing::InScope);
     let start = context.query.number("diff")?.unwrap_or(0);
     Ok(html! {
         section #diff.box {
@@ -35,7 +38,7 @@ pub fn section(context: &PageContext<'_>, turn_id: &TurnId, controls: Markup) ->
                         (badge(Tone::Plain, label_of(&changes.state)))
                     }
                 }
-                div.line { (controls) }
+                @if can_move { div.line { (buttons(context, moves, turn_id)) } }
             }
             @if let Some(error) = error { (layout::error(context, &error)) }
             @if let Some(diff) = diff {

@@ -74,7 +74,9 @@ pub fn body(context: &PageContext<'_>, goal_id: &GoalId, waiting: &Decisions) ->
                 header.section {
                     h2 { "Needs the owner" }
                     @if waiting.draft_count > 1 {
-                        div.line { (buttons(context, &[Act::AcceptDrafts, Act::DropDrafts], goal_id)) }
+                        div.line {
+                            (buttons(context, &[Act::AcceptDrafts, Act::DropDrafts], goal_id))
+                        }
                     }
                 }
                 @if open.is_empty() { (none()) }
@@ -169,7 +171,7 @@ fn held_todo(
             @if let Some(id) = last_turn { (turn_link(context, id, "Logs and changes")) }
         }
         p.lead { (todo.text) }
-        @if let Some(note) = &todo.note { p.quiet { (words(note)) } }
+        @if let Some(note) = &todo.note { p.quiet { (note) } }
     }
 }
 
@@ -201,7 +203,9 @@ fn held_authority(context: &PageContext<'_>) -> Markup {
 fn registry_diff(context: &PageContext<'_>, diff: &RegistryDiff) -> Markup {
     let text = |line: &str| exact_text(&context.redact(line));
     html! {
-        @if let Some(why) = &diff.held_because { p.quiet { "It is held because " (words(why)) "." } }
+        @if let Some(why) = &diff.held_because {
+            p.quiet { "It is held because " (words(why)) "." }
+        }
         div.scroll.listing tabindex="0" role="group" aria-label="What would change" {
             pre.diff {
                 @for it in &diff.widened { ins { "+ " (it.field) ": " (text(&it.text)) "\n" } }

@@ -14,7 +14,7 @@ use maud::{Markup, html};
 use super::{Tab, decisions, goal_badge, todo_link, turn_link};
 use crate::layout::Page;
 use crate::page_context::PageContext;
-use crate::parts::{Tone, badge, count, empty, number, time, words};
+use crate::parts::{Tone, badge, count, empty, number, time};
 
 /// How many decisions are shown, and how many todos of each kind in a goal's activity.
 const SHOWN: usize = 5;
@@ -72,7 +72,7 @@ pub fn page(context: &PageContext<'_>) -> Result<Page> {
     Ok(Page::new("Home", head, body))
 }
 
-/// The heading and the start of the time whose activity is shown.
+/// The heading of the activity, with links to other periods, and the time at which it starts.
 fn period(context: &PageContext<'_>) -> Result<(Markup, Time)> {
     let look = if context.query.text("live").is_some() {
         Look::Automatic
@@ -86,24 +86,37 @@ fn period(context: &PageContext<'_>) -> Result<(Markup, Time)> {
         Look::First
     };
     let visit = context.ask(RecordVisit { look })?;
-    Ok(match (context.query.number("hours")?, visit.previous) {
-        (None, Some(previous)) => (
-            html! { "Since your last visit, " (time(previous)) },
-            previous,
-        ),
-        (hours, _) => {
-            let hours = hours.unwrap_or(24);
-            let millis = i64::try_from(hours)
-                .unwrap_or(i64::MAX)
-                .saturating_mul(HOUR_MILLIS);
-            let since = Time::from_millis(visit.now.millis().saturating_sub(millis).max(0));
-            let length = match hours {
-                48.. if hours % 24 == 0 => count(hours / 24, "day"),
-                _ => count(hours, "hour"),
-            };
-            (html! { "In the last " (length) }, since)
+    let last_visit = visit
+        .previous
+        .filter(|_| context.query.text("hours").is_none());
+    let hours = context.query.number("hours")?.unwrap_or(24);
+    let millis = i64::try_from(hours)
+        .unwrap_or(i64::MAX)
+        .saturating_mul(HOUR_MILLIS);
+    let start = Time::from_millis(visit.now.millis().saturating_sub(millis).max(0));
+    let length = |hours: usize| match hours {
+        48.. if hours.is_multiple_of(24) => count(hours / 24, "day"),
+        _ => count(hours, "hour"),
+    };
+    let heading = html! {
+        header.section {
+            h2 {
+                @if let Some(at) = last_visit { "Since your last visit, " (time(at)) }
+                @else { "In the last " (length(hours)) }
+            }
+            nav.line aria-label="Period" {
+                @if visit.previous != last_visit {
+                    a href=(context.here_with("hours", "")) { "Last visit" }
+                }
+                @for other in [24, 7 * 24] {
+                    @if last_visit.is_some() || other != hours {
+                        a href=(context.here_with("hours", other)) { (length(other)) }
+                    }
+                }
+            }
         }
-    })
+    };
+    Ok((heading, last_visit.unwrap_or(start)))
 }
 
 fn workers(goals: &[GoalActivity]) -> Markup {
@@ -121,19 +134,9 @@ fn happened(context: &PageContext<'_>, period: Markup, goals: &[GoalActivity]) -
     let is_busy =
         |goal: &&GoalActivity| goal.activity.turn_count + goal.activity.completed_count > 0;
     let busy: Vec<_> = goals.iter().filter(is_busy).collect();
-    let periods = [("", "Last visit"), ("24", "24 hours"), ("168", "7 days")];
     html! {
         section #activity {
-            header.section {
-                h2 { (period) }
-                nav.line aria-label="Period" {
-                    @for (hours, label) in periods {
-                        @if hours != context.query.get("hours") {
-                            a href=(context.here_with("hours", hours)) { (label) }
-                        }
-                    }
-                }
-            }
+            (period)
             @if busy.is_empty() { (empty("No turn ended, and no todo was completed.", "")) }
             div.rows { @for goal in busy { (activity(context, goal)) } }
         }
@@ -152,7 +155,10 @@ fn activity(context: &PageContext<'_>, goal: &GoalActivity) -> Markup {
                 h3 { a href=(Tab::Overview.link(context, goal_id)) { (goal_id) } }
                 p.meta {
                     span { (count(activity.completed_count, "todo")) " completed" }
-                    span { (count(activity.turn_count, "turn")) ", " (number(activity.failed_turn_count)) " failed" }
+                    span {
+                        (count(activity.turn_count, "turn")) ", "
+                        (number(activity.failed_turn_count)) " failed"
+                    }
                     @if minutes > 0 { span { (count(minutes, "minute")) " of work" } }
                     span { (count(activity.spent_slots as usize, "slot")) " spent" }
                 }
@@ -164,8 +170,10 @@ fn activity(context: &PageContext<'_>, goal: &GoalActivity) -> Markup {
                         div {
                             p { (todo_link(context, &todo.todo_id)) " " (todo.text) }
                             p.meta {
-                                span { (words(&todo.summary)) }
-                                span { (count(todo.failure_count, "time")) }
+                                span { (todo.summary) }
+                                @if todo.failure_count > 1 {
+                                    span { (todo.failure_count) " times" }
+                                }
                                 (turn_link(context, &todo.turn_id, "Logs and changes"))
                             }
                         }
@@ -210,7 +218,9 @@ fn goal(context: &PageContext<'_>, overview: &GoalOverview, waiting: &Decisions)
             }
             @if !goal.objective.is_empty() { p { (clip(&goal.objective, 300)) } }
             p.meta {
-                span { @if status.worker_alive == Some(true) { "has a worker" } @else { "no worker" } }
+                span {
+                    @if status.worker_alive == Some(true) { "has a worker" } @else { "no worker" }
+                }
                 @for (name, todos) in status.counts.named() {
                     @if *todos > 0 { span { (number(*todos)) " " (name) } }
                 }

@@ -154,7 +154,9 @@ fn output(context: &PageContext<'_>, job_id: &EffectRef) -> Result<Markup> {
     };
     let text: String = log.text.chars().take_while(fits).collect();
     Ok(html! {
-        @if let Some(message) = &log.message { p { span.quiet { "The scheduler says: " } (message) } }
+        @if let Some(message) = &log.message {
+            p { span.quiet { "The scheduler says: " } (message) }
+        }
         @if total == 0 { p.quiet { "Nothing was printed." } } @else {
             (excerpt::pager(context, "output", start, total))
             (excerpt::output("Output", &text, wanted.is_none()))

@@ -11,7 +11,7 @@ use super::{Tab, todo_link, todos, turn_link, turns};
 use crate::act::{Act, buttons};
 use crate::layout::Page;
 use crate::page_context::{PAGE_SIZE, PageContext};
-use crate::parts::{exact_text, facts, label_of, number, pairs, plain, time, words};
+use crate::parts::{exact_text, facts, label_of, number, pairs, plain, time};
 
 pub fn page(context: &PageContext<'_>, todo_id: TodoId) -> Result<Page> {
     let detail = context.ask(ShowTodo {
@@ -49,7 +49,7 @@ pub fn page(context: &PageContext<'_>, todo_id: TodoId) -> Result<Page> {
                                 (turns::state(turn.result_kind, turn.finished))
                                 h3 { (turn_link(context, &turn.turn_id, &turn.turn_id)) }
                             }
-                            @if !turn.summary.is_empty() { p { (words(&turn.summary)) } }
+                            @if !turn.summary.is_empty() { p { (turn.summary) } }
                         }
                     }
                 }

@@ -227,7 +227,8 @@ fn draw(
             }
             div.columns {
                 label {
-                    "Priority" (select("priority", form.get("priority"), options(None, &PRIORITIES)))
+                    "Priority"
+                    (select("priority", form.get("priority"), options(None, &PRIORITIES)))
                 }
                 (input("Waits for (todo ids)", "after"))
             }

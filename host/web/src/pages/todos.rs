@@ -58,7 +58,9 @@ pub fn body(context: &PageContext<'_>, goal_id: &GoalId) -> Result<Markup> {
         form.search method="get" action=(context.path) role="search" {
             input type="hidden" name="token" value=(context.server.guard.token);
             label { "Words" input type="search" name="q" value=(query.get("q")); }
-            label { "Status" (select("status", query.get("status"), options(Some("Any"), &STATUSES))) }
+            label {
+                "Status" (select("status", query.get("status"), options(Some("Any"), &STATUSES)))
+            }
             label {
                 "Priority"
                 (select("priority", query.get("priority"), options(Some("Any"), &PRIORITIES)))

@@ -1,8 +1,9 @@
 //! A goal's turns, and one turn with its output, its changes and its phases.
 
-use loopx_api::{ListTurnDetails, ShowTurn, ShowTurnLog, TurnDetail, TurnReport};
+use loopx_api::{ListTurnDetails, ShowTodo, ShowTurn, ShowTurnLog, TurnDetail, TurnReport};
 use loopx_kernel::digest::short;
 use loopx_kernel::result_event::ValidationStatus;
+use loopx_kernel::todo::TodoStatus;
 use loopx_kernel::turn::{ChangeState, Executor, Phase, ResultKind, Slot, Turn};
 use loopx_kernel::{GoalId, Result, TurnId};
 use maud::{Markup, html};
@@ -83,7 +84,7 @@ pub fn row(context: &PageContext<'_>, detail: &TurnDetail) -> Markup {
 
 fn summary(context: &PageContext<'_>, turn: &Turn) -> Markup {
     html! {
-        @if !turn.summary.is_empty() { p { (words(&turn.summary)) } }
+        @if !turn.summary.is_empty() { p { (turn.summary) } }
         p.meta {
             (todo_link(context, &turn.todo_id)) span { (executor(&turn.executor)) }
             span { (time(turn.started_at)) }
@@ -109,8 +110,17 @@ pub fn page(context: &PageContext<'_>, id: &TurnId) -> Result<Page> {
         offsets: (0, 0),
     })?;
     let (turn, is_finished) = (&detail.turn.record, detail.turn.finished);
+    let todo = context.ask(ShowTodo {
+        todo_id: turn.todo_id.clone(),
+        goal_id: None,
+    })?;
+    let is_latest = todo
+        .turns
+        .first()
+        .is_some_and(|latest| latest.turn_id == *id);
+    let awaits_review = is_latest && todo.todo.status == TodoStatus::Review;
     let recovery = match TurnReport::of(turn, false) {
-        report if report.failed() => report.recovery,
+        report if report.failed() => report.recovery.filter(|_| is_latest && !awaits_review),
         _ if is_finished || log.is_running => None,
         _ => Some(format!(
             "It has stopped. `loopx turn resume --turn-id {id}` does the rest."
@@ -126,13 +136,22 @@ pub fn page(context: &PageContext<'_>, id: &TurnId) -> Result<Page> {
         _ => &[],
     };
     let body = html! {
-        section.box aria-label="Result" {
-            (summary(context, turn))
-            @if let Some(recovery) = recovery { p.quiet { (words(&recovery)) } }
+        section.box.decision.needs[awaits_review] aria-label="Result" {
+            div.stack {
+                h2 { (todo.title) }
+                (summary(context, turn))
+                @if let Some(recovery) = recovery { p.quiet { (words(&recovery)) } }
+                @if awaits_review {
+                    p.quiet { "The todo is in review. Accepting it lets it run again." }
+                }
+            }
+            @if awaits_review {
+                div.line { (buttons(context, &[Act::AcceptTodo, Act::DropTodo], &turn.todo_id)) }
+            }
         }
         (output(context, "executor", "The executor's output", &log.executor)?)
         @if !log.check.is_empty() { (output(context, "check", "The check's output", &log.check)?) }
-        @if is_finished { (changes::section(context, id, buttons(context, moves, id))?) }
+        @if is_finished { (changes::section(context, id, moves)?) }
         (receipt(context, &detail))
     };
     let head = Tab::Turns.head_of_entry(
