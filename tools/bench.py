@@ -1,4 +1,4 @@
-"""Times loopx beside LoopX 2.1.1, in turn, and prints a Markdown table. `tools/bench` sets it up."""
+"""Times loopx beside Taskwarrior and LoopX, and prints Markdown tables. `tools/bench` sets it up."""
 
 import argparse
 import json
@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+from bench_agents import bare_commits_per_second, calls_per_second
 
 REGISTRY = """\
 goals:
@@ -58,15 +60,20 @@ class Project:
 
     def run(self, line: str, wrapper: tuple[str, ...] = ()) -> tuple[float, Any]:
         """The seconds that the whole process took, and its reply."""
-        argv = [*wrapper, self.binary, "--format", "json", *shlex.split(line)]
+        is_task = self.binary == "task"
+        flags = [] if is_task else ["--format", "json"]
+        argv = [*wrapper, self.binary, *flags, *shlex.split(line)]
         start = time.perf_counter()
         done = subprocess.run(
             argv, cwd=self.root, env=self.env, capture_output=True, check=False
         )
         seconds = time.perf_counter() - start
-        if done.returncode != 0 or not json.loads(done.stdout)["ok"]:
+        if done.returncode != 0:
             sys.exit(f"{argv} failed: {(done.stdout + done.stderr)[:2000]!r}")
-        return seconds, json.loads(done.stdout)
+        reply = {"ok": True} if is_task else json.loads(done.stdout)
+        if not reply["ok"]:
+            sys.exit(f"{argv} failed: {reply}")
+        return seconds, reply
 
     def peak_mib(self, line: str) -> float:
         # A child of this process would start with this process's peak.
@@ -95,7 +102,13 @@ def oldest_row(_: Project) -> str:
     return result("task0", 1 + next(NUMBERS) / 7)
 
 
+def status(project: Project) -> str:
+    return "next" if project.binary == "task" else "status"
+
+
 def add_todo(project: Project) -> str:
+    if project.binary == "task":
+        return f"add 'Write part {next(NUMBERS)}'"
     own = "--role agent" if project.is_peer else "--validation-command true"
     return f"todo add --goal-id g --text 'Write part {next(NUMBERS)}' {own}"
 
@@ -159,11 +172,27 @@ class Bench:
             project.run(add_todo(project))
         return project
 
-    def with_backlog(self, todos: int) -> Project:
+    def with_tasks(self, tasks: int) -> Project:
+        root = Path(tempfile.mkdtemp(dir=self.scratch))
+        project = Project(
+            "task", root, {**self.project().env, "HOME": str(root)}, False
+        )
+        project.write(".taskrc", f"data.location={root}\nnews.version=2.6.0\n")
+        parts = [
+            {"description": f"Part {n}", "status": "pending"} for n in range(tasks)
+        ]
+        project.write("tasks.json", json.dumps(parts))
+        project.run("import tasks.json")
+        os.sync()
+        return project
+
+    def with_backlog(
+        self, todos: int, check: str = "--validation-command true"
+    ) -> Project:
         project = self.project()
         project.write(".loopx/registry.yaml", REGISTRY.format(enabled="false"))
         project.write("backlog.md", "".join(f"- [ ] Part {n}\n" for n in range(todos)))
-        project.run("todo import --file backlog.md --validation-command true")
+        project.run(f"todo import --file backlog.md {check}")
         os.sync()
         return project
 
@@ -176,16 +205,37 @@ class Bench:
         os.sync()
         return project
 
-    def row(self, name: str, work: Work, slow: Project, fast: Project) -> None:
+    def row(self, name: str, work: Work, *sides: Project) -> None:
         """Medians of `rounds` runs each, taken in turn after one that warms the caches."""
-        sides = (slow, fast)
         for side in sides:
             side.run(work(side))
         peaks = [side.peak_mib(work(side)) for side in sides]
         runs = [[side.run(work(side))[0] for side in sides] for _ in range(self.rounds)]
         medians = [statistics.median(times) * 1000 for times in zip(*runs)]
         cells = [f"{ms:.1f} ms, {mib:.0f} MiB" for ms, mib in zip(medians, peaks)]
-        show(name, *cells, f"{medians[0] / medians[1]:.1f}")
+        ratio = medians[0] / medians[1]
+        show(name, *cells, f"{ratio:.2f}" if ratio < 10 else f"{ratio:.0f}")
+
+    def against_taskwarrior(self) -> None:
+        show("Work", "loopx", "Taskwarrior", "Ratio", heading=True)
+        for todos in (5, 10_000):
+            projects = self.with_backlog(todos), self.with_tasks(todos)
+            self.row(f"`status` and `task next`, {todos:,} todos", status, *projects)
+            self.row(f"`todo add` and `task add`, {todos:,} todos", add_todo, *projects)
+
+    def agents(self) -> None:
+        agents, todos, ours, bare = 64, 1_920, [], []
+        for _ in range(3):
+            project = self.with_backlog(todos, "--validation external_evidence")
+            ids = [f"todo-{number + 1}" for number in range(todos)]
+            ours.append(
+                calls_per_second(self.ours, project.root, project.env, ids, agents)
+            )
+            bare.append(bare_commits_per_second(project.root, 2 * todos))
+        calls, commits = statistics.median(ours), statistics.median(bare)
+        show("Work", "Calls a second", "Bare commits a second", "Ratio", heading=True)
+        cells = f"{calls:.0f}", f"{commits:.0f}", f"{calls / commits:.2f}"
+        show(f"{agents} agents over MCP, claiming and completing", *cells)
 
     def against_peer(self) -> None:
         show("Work", "LoopX 2.1.1", "loopx", "Times faster", heading=True)
@@ -194,7 +244,7 @@ class Bench:
         self.row("A new row in a 10,000-row ledger", new_row, *ledgers)
         self.row("Changing its oldest row", oldest_row, *ledgers)
         for name, work in [
-            ("`status`", lambda _: "status"),
+            ("`status`", status),
             ("`todo add`", add_todo),
             ("`todo claim`", claim_todo),
             ("A trivial turn", turn),
@@ -205,14 +255,14 @@ class Bench:
         show("Work", "100,000 rows", "10,000 rows", "Ratio", heading=True)
         ledgers = self.with_ledger(100_000), self.with_ledger(10_000)
         self.row("A new row", new_row, *ledgers)
-        self.row("`status` with the ML card", lambda _: "status", *ledgers)
+        self.row("`status` with the ML card", status, *ledgers)
 
     def backlog(self) -> None:
         show("Work", "10,000 open todos", "10 open todos", "Ratio", heading=True)
         projects = self.with_backlog(10_000), self.with_backlog(10)
         for name, work in [
             ("A trivial turn", turn),
-            ("`status`", lambda _: "status"),
+            ("`status`", status),
             ("`quota should-run`", lambda _: "quota should-run"),
             ("`todo add`", add_todo),
         ]:
@@ -235,9 +285,9 @@ class Bench:
             before = processor_seconds(worker.pid)
             time.sleep(seconds)
             share = (processor_seconds(worker.pid) - before) / seconds
-            status = Path(f"/proc/{worker.pid}/status").read_text()
+            memory = Path(f"/proc/{worker.pid}/status").read_text()
             worker.terminate()
-        peak = int(status.split("VmHWM:")[1].split()[0]) / 1024
+        peak = int(memory.split("VmHWM:")[1].split()[0]) / 1024
         show("Work", "Of one core", "Memory", heading=True)
         show("An idle worker", f"{share:.1%}", f"{peak:.0f} MiB")
 
@@ -273,12 +323,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("loopx", "peer", "call_cost", "component"):
         parser.add_argument(name)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", choices=["peer", "growth", "turns", "calls"])
+    parser.add_argument("--rounds", type=int, default=11)
+    parts = ["taskwarrior", "agents", "peer", "growth", "turns", "calls"]
+    parser.add_argument("--only", choices=parts)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="loopx-bench-") as scratch:
         bench = Bench(given.loopx, given.peer, Path(scratch), given.rounds)
         try:
+            if given.only in (None, "taskwarrior"):
+                bench.against_taskwarrior()
+            if given.only in (None, "agents"):
+                bench.agents()
             if given.only in (None, "peer"):
                 bench.against_peer()
             if given.only in (None, "growth"):

@@ -275,7 +275,7 @@ fn a_pack_deletes_its_own_rows_under_an_action() {
         (open(&project), &project.ok("audit count")["count"]),
         (4, &json!(4))
     );
-    assert_eq!(project.ok("pack replay")["changed"], 0);
+    assert_eq!(project.ok("pack replay")["changes"], json!([]));
 
     project.ok("audit close --goal-id g --id 1,2,3,4");
     assert_eq!((open(&project), project.read(LEDGER)), (0, String::new()));

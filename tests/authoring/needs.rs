@@ -70,7 +70,7 @@ fn inspect_add_and_explain_show_what_is_missing_and_a_todo_waits_for_it() {
     );
 
     let feed =
-        "providers:\n  feed: {kind: exec, command: [sh, -c, 'exit 0'], operations: {poll: {}}}\n";
+        "providers:\n  feed: {kind: process, operations: {launch: {command: [sh]}}}\n";
     let registry = project
         .registry()
         .replace("read_scope: []", "read_scope: ['*.lock']");

@@ -65,7 +65,7 @@ fn a_pack_goes_from_version_1_to_2_works_on_and_comes_back() {
             "2.0.0 rolled_back"
         ]
     );
-    assert_eq!(project.ok("pack replay")["changed"], 0);
+    assert_eq!(project.ok("pack replay")["changes"], json!([]));
 }
 
 #[test]

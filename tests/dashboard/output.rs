@@ -28,6 +28,21 @@ fn a_failed_turn_shows_both_logs_and_its_diff_as_text() {
 }
 
 #[test]
+fn a_read_only_link_shows_nothing_private() {
+    let script = "mkdir -p out; echo private-file >out/a; echo private-log";
+    let (project, owners) = after_turn(script, "echo private-check; false");
+    project.ok("todo add --text 'Title\nprivate-body'");
+    project.ok("gate open --question 'May I?\nprivate-question'");
+    let paths = ["/turns/t1", "/todos/todo-1", "/todos/todo-2", "/", "/goals/g/decisions"];
+    let seen_by = |server: &Server| paths.map(|path| server.page(path)).concat();
+    let (by_owner, by_others) = (seen_by(&owners), seen_by(&Server::start(&project, "")));
+    for what in ["file", "log", "check", "body", "question"] {
+        let words = format!("private-{what}");
+        assert!(by_owner.contains(&words) && !by_others.contains(&words), "{words}");
+    }
+}
+
+#[test]
 fn a_long_log_shows_its_end_and_a_long_diff_its_start_and_both_say_so() {
     let script = "mkdir -p out; seq -f 'line %g.' 30000 | tee out/a";
     let (_project, server) = after_turn(script, "true");

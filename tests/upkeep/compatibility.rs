@@ -74,8 +74,34 @@ fn a_store_of_format_1_opens_and_its_work_goes_on() {
 }
 
 #[test]
-fn a_store_of_format_2_keeps_its_tickets_and_an_unapplied_change_set() {
-    let project = restored("format-2", "project.backup");
+fn a_store_of_format_2_or_3_keeps_its_tickets_and_an_unapplied_change_set() {
+    ["format-2", "format-3"].into_iter().for_each(go_on_with_tickets);
+}
+
+#[test]
+fn a_store_of_format_1_replays_its_rows_history_and_lists_its_pack() {
+    let project = restored("format-1", "project.backup");
+    let replay = ok_then(&project, "pack replay issue_fix");
+    assert_eq!((&replay["total"], &replay["identical"]), (&3.into(), &3.into()));
+    let history = ok_then(&project, "pack history issue_fix");
+    assert_eq!(column(&history["versions"], "change"), ["found"]);
+}
+
+#[test]
+fn a_store_of_format_3_rolls_its_pack_back_for_another_user() {
+    let project = restored("format-3", "upgrade.backup");
+    let ids = || {
+        let rows = ok_then(&project, "state list --pack audit --rows 9")["rows"].take();
+        Vec::from_iter(rows.as_array().unwrap().iter().map(|row| row["id"].as_u64().unwrap()))
+    };
+    assert_eq!(ids(), [12, 11, 1]);
+    assert_eq!(ok_then(&project, "pack rollback audit --as-owner")["rows"]["left_behind"], 2);
+    assert_eq!(ids(), [1]);
+    ok_then(&project, "doctor");
+}
+
+fn go_on_with_tickets(format: &str) {
+    let project = restored(format, "project.backup");
     let run = |line| ok_then(&project, line);
     let ticket = run("todo show --todo-id todo-4");
     assert_eq!(
@@ -102,7 +128,7 @@ fn a_store_of_format_2_keeps_its_tickets_and_an_unapplied_change_set() {
 
 #[test]
 fn a_study_and_its_requests_of_each_format_go_on() {
-    ["format-1", "format-2"]
+    ["format-1", "format-2", "format-3"]
         .into_iter()
         .for_each(go_on_with_study);
 }

@@ -164,11 +164,11 @@ services! {
     components: Components { context, fetches, catalog, holds, registry },
     inspector: Inspector { context, catalog, registry, providers, components },
     pack_settings: PackSettings { context, registry, editor, inspector },
-    rehearsals: Rehearsals { context, trust, catalog, registry, storage, runner },
+    rehearsals: Rehearsals { context, catalog, registry, storage, runner },
     installer: PackInstaller {
         context, trust, catalog, registry, editor, components, rehearsals, inspector
     },
-    rollbacks: Rollbacks { context, catalog, registry, rehearsals, installer },
+    rollbacks: Rollbacks { context, trust, catalog, registry, components, rehearsals, installer },
 
     engine: TurnEngine {
         context, registry, storage, providers, commands, evidence, prerequisites, runner, change_sets, housekeeping },

@@ -179,3 +179,8 @@ fn pairs_under(path: &str, object: &Object) -> Markup {
         }
     }
 }
+
+/// In place of what is private, for a link that is not the owner's.
+pub fn withheld(what: &str) -> Markup {
+    html! { p.quiet { "Only the owner's link shows " (what) "." } }
+}

@@ -41,7 +41,7 @@ pub struct Fetched {
 }
 
 impl Fetched {
-    fn new(bytes: Vec<u8>, source: String) -> Self {
+    pub(super) fn new(bytes: Vec<u8>, source: String) -> Self {
         Self {
             digest: digest::of_bytes(&bytes),
             bytes: bytes.into(),
@@ -184,7 +184,7 @@ impl Components<'_> {
 
     /// The keys in force. `pack add` also runs on an invalid registry, which must not let it trust
     /// more than the owner last accepted.
-    fn trusted_keys(&self) -> Result<Option<Vec<PublicKey>>> {
+    pub(super) fn trusted_keys(&self) -> Result<Option<Vec<PublicKey>>> {
         if let Ok(in_force) = self.registry.current() {
             return Ok(in_force.trusted_keys.clone());
         }

@@ -9,7 +9,7 @@ use loopx_kernel::actor::Owner;
 use loopx_kernel::pack::limits::{Limit, Limits, MIB};
 use loopx_kernel::pack::manifest::Manifest;
 use loopx_kernel::pack::version::{Dropped, PackVersion, VersionChange};
-use loopx_kernel::registry::{Pin, Registry};
+use loopx_kernel::registry::Registry;
 use loopx_kernel::{Code, Error, GoalId, Result};
 use loopx_registry::RegistryFile;
 use loopx_store::{LedgerName, Store, Tx};
@@ -21,7 +21,7 @@ use super::migration::Migration;
 use super::row_rollback::roll_back;
 use super::versions::{find_unreadable_rows, store_once, versions_of};
 use super::view_probe::{RowKind, Shown, ViewProbe};
-use crate::authority::trust::Trust;
+
 use crate::context::RequestContext;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
@@ -78,7 +78,7 @@ impl Rehearsal {
 /// Rehearses upgrades and rollbacks.
 pub struct Rehearsals<'a> {
     pub(crate) context: &'a RequestContext<'a>,
-    pub(crate) trust: &'a Trust<'a>,
+    
     pub(crate) catalog: &'a Catalog<'a>,
     pub(crate) registry: &'a RegistrySource<'a>,
     pub(crate) storage: &'a Storage<'a>,
@@ -102,21 +102,10 @@ impl Rehearsals<'_> {
         versions_of(self.storage.store()?, name, pinned, self.context.now())
     }
 
-    /// The component of an earlier version, if this user has accepted it and the project has it.
-    pub(super) fn load(&self, version: &PackVersion) -> Result<Arc<Pack>> {
-        let Pin { sha256, .. } = &version.pin;
-        if !self.trust.knows_component(sha256) {
-            let message = format!(
-                "this user has not accepted {} {}",
-                version.pack, version.version
-            );
-            let hint = format!("`loopx pack add SOURCE --sha256 {sha256}` adds that component.");
-            return Err(Error::new(Code::NotFound, message, hint));
-        }
+    /// The component of an earlier version, if the project has it.
+    fn load(&self, version: &PackVersion) -> Result<Arc<Pack>> {
         let mut registry = self.registry_before()?;
-        registry
-            .packs
-            .insert(version.pack.clone(), version.pin.clone());
+        registry.packs.insert(version.pack.clone(), version.pin.clone());
         self.catalog.pinned(&registry, &version.pack)
     }
 

@@ -8,6 +8,8 @@ use loopx_kernel::pack::version::{PackVersion, VersionChange};
 use loopx_kernel::{Code, Error, Result};
 
 use super::catalog::{Catalog, read_component};
+use super::component::{Components, Fetched};
+use crate::authority::trust::Trust;
 use super::install::{Install, PackInstaller};
 use super::rehearsal::Rehearsals;
 use crate::context::RequestContext;
@@ -19,6 +21,8 @@ const MIN_DIGITS: usize = 6;
 /// Lists a pack's versions, and returns to one.
 pub struct Rollbacks<'a> {
     pub(crate) context: &'a RequestContext<'a>,
+    pub(crate) trust: &'a Trust<'a>,
+    pub(crate) components: &'a Components<'a>,
     pub(crate) catalog: &'a Catalog<'a>,
     pub(crate) registry: &'a RegistrySource<'a>,
     pub(crate) rehearsals: &'a Rehearsals<'a>,
@@ -59,20 +63,31 @@ impl Rollbacks<'_> {
         })
     }
 
+    /// The kept copy. If that is missing, or its signature is still to be checked, it is fetched.
+    fn component_of(&self, PackVersion { pack, pin, .. }: &PackVersion) -> Result<Fetched> {
+        let limits = self.registry.unchecked()?.0.loading_limits(Some(pack));
+        let keys = self.components.trusted_keys()?;
+        let keys = keys.filter(|_| !self.trust.knows_component(&pin.sha256));
+        match self.catalog.verified_file(pack, pin, &limits) {
+            Ok(path) if keys.is_none() => {
+                Ok(Fetched::new(read_component(pack, &path, &limits)?, pin.source.clone()))
+            }
+            _ => self.components.fetch_pinned(pin, keys.as_deref()),
+        }
+    }
+
     fn roll_back(&self, request: RollBackPack) -> Result<AddedPack> {
         let name = request.name.replace('-', "_");
         let versions = self.versions(&name)?;
         let target = choose(&name, &versions, request.to.as_deref())?;
-        let pack = self.rehearsals.load(target)?;
-        let limits = self.registry.unchecked()?.0.loading_limits(Some(&name));
-        let path = self.catalog.verified_file(&name, &target.pin, &limits)?;
+        let fetched = self.component_of(target)?;
         let later = versions
             .iter()
             .rev()
             .take_while(|it| it.number > target.number);
         self.installer.install(Install {
-            pack: &pack,
-            bytes: &read_component(&name, &path, &limits)?,
+            pack: &self.components.load_fetched(&fetched)?,
+            bytes: &fetched.bytes,
             source: &target.pin.source,
             change: VersionChange::RolledBack,
             put_back: later.flat_map(|it| it.dropped.clone()).collect(),

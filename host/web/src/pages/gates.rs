@@ -39,7 +39,8 @@ fn void_notice(void: Option<&str>) -> Markup {
 /// `goal` is the link to its goal, if the page needs one.
 pub fn open(context: &PageContext<'_>, goal: Markup, view: &GateView) -> Markup {
     let GateView { gate, terms, void } = view;
-    let is_long = gate.question.len() > LONG_QUESTION;
+    let question = context.private_text(&gate.question);
+    let is_long = question.len() > LONG_QUESTION;
     html! {
         p.meta {
             (goal) span { (gate.gate_id) } span { (gate.opened_by) " asks" }
@@ -48,7 +49,7 @@ pub fn open(context: &PageContext<'_>, goal: Markup, view: &GateView) -> Markup 
             @if gate.covers_goal() { span { "holds the whole goal" } }
             @if content(gate).is_some() { (download(context, gate, "Download the draft")) }
         }
-        p.lead.prose.scroll[is_long] tabindex=[is_long.then_some(0)] { (gate.question) }
+        p.lead.prose.scroll[is_long] tabindex=[is_long.then_some(0)] { (question) }
         @if let Some(terms) = terms {
             p.terms { strong { "Approving allows exactly this. " } (terms) }
         }
@@ -119,8 +120,10 @@ pub fn decided(context: &PageContext<'_>, GateView { gate, terms, void }: &GateV
                         @if let Some(at) = gate.decided_at { span { (time(at)) } }
                     }
                 }
-                p { (clip(&gate.question, LONG_QUESTION)) }
-                @if let Some(note) = &gate.note { p { span.quiet { "Owner's note: " } (note) } }
+                p { (clip(&context.private_text(&gate.question), LONG_QUESTION)) }
+                @if let Some(note) = &gate.note {
+                    p { span.quiet { "Owner's note: " } (context.private_text(note)) }
+                }
                 @let granted = terms.as_ref().zip(gate.grant.as_ref()).filter(|_| approved);
                 @if let Some((terms, grant)) = granted {
                     p.quiet {

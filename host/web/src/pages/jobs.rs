@@ -11,7 +11,7 @@ use crate::act::{Act, buttons};
 use crate::excerpt::{self, PART_BYTES};
 use crate::layout::Page;
 use crate::page_context::PageContext;
-use crate::parts::{
+use crate::parts::{withheld,
     Tone, badge, code, empty, facts, label_of, pairs, plain, sentence, time, words,
 };
 
@@ -126,6 +126,9 @@ pub fn page(context: &PageContext<'_>, job_id: EffectRef) -> Result<Page> {
 }
 
 fn output(context: &PageContext<'_>, job_id: &EffectRef) -> Result<Markup> {
+    if !context.is_owner() {
+        return Ok(withheld("a job's output"));
+    }
     let read = |start: usize| {
         context.ask(ShowJobLog {
             job_id: job_id.clone(),

@@ -11,7 +11,7 @@ use super::{Tab, todo_link, todos, turn_link, turns};
 use crate::act::{Act, buttons};
 use crate::layout::Page;
 use crate::page_context::{PAGE_SIZE, PageContext};
-use crate::parts::{exact_text, facts, label_of, number, pairs, plain, time};
+use crate::parts::{withheld,exact_text, facts, label_of, number, pairs, plain, time};
 
 pub fn page(context: &PageContext<'_>, todo_id: TodoId) -> Result<Page> {
     let detail = context.ask(ShowTodo {
@@ -61,13 +61,17 @@ pub fn page(context: &PageContext<'_>, todo_id: TodoId) -> Result<Page> {
 }
 
 pub fn text(context: &PageContext<'_>, detail: &TodoDetail) -> Markup {
+    if !context.is_owner() {
+        let has_more = detail.title != detail.todo.text;
+        return html! { p #text.prose { (detail.title) } @if has_more { (withheld("the whole text")) } };
+    }
     let text = context.redact(&detail.todo.text).replace("\r\n", "\n");
     html! { p #text.prose { (exact_text(&text)) } }
 }
 
 pub fn properties(context: &PageContext<'_>, detail: &TodoDetail) -> Markup {
     let todo = &detail.todo;
-    let note = todo.note.as_ref().map(|note| html! { p.prose { (note) } });
+    let note = todo.note.as_ref().map(|note| html! { p.prose { (context.private_text(note)) } });
     facts([
         ("Priority", plain(label_of(&todo.priority))),
         ("Checked by", Some(checked_by(context, detail))),
@@ -93,7 +97,7 @@ pub fn checked_by(context: &PageContext<'_>, detail: &TodoDetail) -> Markup {
             (None, Some(pack)) => { "pack " (pack) ", or else the evidence that the work names" },
             (None, None) => "the evidence that the work names; nothing is run",
         }
-        @if let Some(command) = &detail.check {
+        @if let Some(command) = detail.check.as_ref().filter(|_| context.is_owner()) {
             p { code.prose { (exact_text(&context.redact(command))) } }
         }
     }

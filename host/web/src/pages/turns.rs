@@ -13,7 +13,7 @@ use crate::act::{Act, buttons};
 use crate::excerpt;
 use crate::layout::Page;
 use crate::page_context::PageContext;
-use crate::parts::{Tone, badge, code, count, empty, facts, label_of, plain, time, words};
+use crate::parts::{withheld,Tone, badge, code, count, empty, facts, label_of, plain, time, words};
 
 pub fn body(context: &PageContext<'_>, goal_id: &GoalId) -> Result<Markup> {
     let (turns, pager) = context.paged(|window| {
@@ -149,9 +149,15 @@ pub fn page(context: &PageContext<'_>, id: &TurnId) -> Result<Page> {
                 div.line { (buttons(context, &[Act::AcceptTodo, Act::DropTodo], &turn.todo_id)) }
             }
         }
-        (output(context, "executor", "The executor's output", &log.executor)?)
-        @if !log.check.is_empty() { (output(context, "check", "The check's output", &log.check)?) }
-        @if is_finished { (changes::section(context, id, moves)?) }
+        @if context.is_owner() {
+            (output(context, "executor", "The executor's output", &log.executor)?)
+            @if !log.check.is_empty() {
+                (output(context, "check", "The check's output", &log.check)?)
+            }
+            @if is_finished { (changes::section(context, id, moves)?) }
+        } @else {
+            (withheld("a turn's output and changes"))
+        }
         (receipt(context, &detail))
     };
     let head = Tab::Turns.head_of_entry(
