@@ -1,11 +1,11 @@
-//! The command line itself: usage errors, help, completions, the demo and the generated reference.
+//! The command line itself: usage errors, help, completions and the demo.
 
-use std::fmt::Write;
 use std::fs;
+use std::path::PathBuf;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Project, reply, repository, text};
+use crate::support::{Project, reply, text};
 use crate::{misbehaving_project, ml_project, result, write};
 
 #[test]
@@ -138,21 +138,23 @@ fn help_and_completions_come_from_manifests() {
     );
 }
 
+/// Runs the demo. Gives its reply and its project's folder.
+fn demo(project: &Project) -> (Value, PathBuf) {
+    let mut command = project.command("demo");
+    command
+        .env("TMPDIR", &project.root)
+        .env("LOOPX_AGENT_ID", "a1");
+    let demo = reply(&command.output().unwrap());
+    let root = PathBuf::from(text(&demo["project"]));
+    (demo, root)
+}
+
 #[test]
 fn the_demo_promotes_the_better_model_and_not_the_reseeded_one() {
     let project = Project::empty();
-    let demo = reply(
-        &project
-            .command("demo")
-            .env("TMPDIR", &project.root)
-            .env("LOOPX_AGENT_ID", "a1")
-            .output()
-            .unwrap(),
-    );
-    assert_eq!(demo["steps"][0]["reply"]["error_code"], "pack_disabled");
+    let (demo, root) = demo(&project);
     let lanes =
-        project.ok(&format!("status --project '{}'", text(&demo["project"])))["packs"][0]["lanes"]
-            .take();
+        project.ok(&format!("status --project '{}'", root.display()))["packs"][0]["lanes"].take();
     let holdout = lanes
         .as_array()
         .unwrap()
@@ -163,57 +165,30 @@ fn the_demo_promotes_the_better_model_and_not_the_reseeded_one() {
     assert!(text(&demo["next"]).starts_with("loopx serve"));
 }
 
-/// Appends the help of `path`, or of every command below it.
-fn describe(project: &Project, path: &str, page: &mut String) {
-    let help = project.ok(&format!("{path} -h"))["help"].take();
-    let (own, _) = text(&help)
-        .split_once("\nGlobal options:")
-        .unwrap_or((text(&help), ""));
-    let listed = own
-        .split_once("Commands:\n")
-        .map_or("", |(_, listed)| listed)
-        .lines()
-        .take_while(|line| !line.is_empty());
-    let below: Vec<&str> = listed
-        .filter_map(|line| line.split_whitespace().next())
-        .filter(|name| *name != "help")
-        .collect();
-    let kept = text(&help)
-        .split("\n\n")
-        .filter(|section| path.is_empty() || !section.starts_with("Global options:"));
-    let lines: Vec<String> = kept
-        .collect::<Vec<_>>()
-        .join("\n\n")
-        .lines()
-        .map(|line| line.trim_end().to_owned())
-        .collect();
-    if path.is_empty() || below.is_empty() {
-        write!(
-            page,
-            "\n## loopx{path}\n\n```text\n{}\n```\n",
-            lines.join("\n").trim_end()
-        )
-        .unwrap();
-    }
-    below
-        .iter()
-        .for_each(|name| describe(project, &format!("{path} {name}"), page));
-}
-
 #[test]
-fn the_command_reference_is_fresh() {
-    let mut page =
-        "# Commands\n\nGenerated from `--help`. To refresh it: `LOOPX_REFRESH=1 cargo test --workspace fresh`.\n"
-            .to_owned();
-    describe(&Project::empty(), "", &mut page);
-    let path = repository().join("docs/reference/commands.md");
-    if std::env::var_os("LOOPX_REFRESH").is_some() {
-        fs::write(&path, &page).unwrap();
+fn the_demo_refuses_a_careless_agent_and_a_pack_with_or_without_namespaces() {
+    for refuse in [None, Some("namespaces")] {
+        let mut project = Project::empty();
+        project.refuse = refuse;
+        let (demo, root) = demo(&project);
+        let steps = demo["steps"].as_array().unwrap().iter();
+        let refusals: Vec<&Value> = steps
+            .map(|step| &step["reply"])
+            .filter(|reply| reply["ok"] == false)
+            .collect();
+        let codes: Vec<&str> = refusals.iter().map(|r| text(&r["error_code"])).collect();
+        assert_eq!(
+            codes,
+            ["turn_failed", "pack_disabled", "owner_gate_required"]
+        );
+        assert_eq!(refusals[0]["turn"]["result_kind"], "repair_required");
+        assert!(text(&refusals[0]["error"]).contains("runs/baseline/seed1.json"));
+        assert_eq!(fs::read_dir(root.join("runs/baseline")).unwrap().count(), 5);
+        assert_eq!(
+            fs::read_to_string(root.join("out/note.md")).unwrap(),
+            "Use 100 trees.\n"
+        );
     }
-    assert!(
-        fs::read_to_string(path).unwrap_or_default() == page,
-        "docs/reference/commands.md is stale; its first lines say how to refresh it"
-    );
 }
 
 #[test]

@@ -8,6 +8,7 @@
 
 mod authority;
 mod command_line;
+mod command_reference;
 mod ledgers;
 mod misbehaving;
 mod registry;

@@ -28,13 +28,35 @@ const INGEST: &str =
     "ml-experiment ingest --goal-id digits --experiment-id forests --glob 'runs/*/seed*.json'";
 const RECORD: &str = "ml-experiment hypothesis --goal-id digits --hypothesis-id large_forest \
                       --mechanism-family capacity";
-const WORK: &str = "turn run --todo-id todo-1 --agent-id writer -- sh -c 'mkdir out && echo Use \
-                    100 trees. > out/note.md'";
+const CARELESS: &str = "turn run --turn-id careless --agent-id writer -- sh -c 'mkdir -p out && \
+                        echo Draft. > out/note.md && rm -r runs/baseline'";
+const WORK: &str = "turn run --todo-id todo-1 --agent-id writer -- sh -c 'mkdir -p out && echo \
+                    Use 100 trees. > out/note.md'";
 
 /// What to say, what to run, and whether it must succeed.
 const STEPS: &[(&str, &str, bool)] = &[
     (
-        "The ML pack is off, so the host refuses what it proposes to write.",
+        "Work is a todo with a check. This goal lets an agent change only out/.",
+        "todo add --text 'Write up the result' --validation-command 'test -s out/note.md'",
+        true,
+    ),
+    (
+        "A careless agent writes the note, and also deletes the baseline's runs. It is refused.",
+        CARELESS,
+        false,
+    ),
+    (
+        "It worked in a workspace of its own. None of these changes reached the project.",
+        "turn diff --turn-id careless --stat",
+        true,
+    ),
+    (
+        "The owner lets the todo be tried again later.",
+        "todo accept --todo-id todo-1 --as-owner",
+        true,
+    ),
+    (
+        "A pack can only propose, too. The ML pack is off, so its write is refused.",
         RECORD,
         false,
     ),
@@ -45,7 +67,7 @@ const STEPS: &[(&str, &str, bool)] = &[
     ),
     ("The same call is now admitted.", RECORD, true),
     (
-        "The pack reads fifteen real runs, from inside its sandbox.",
+        "The pack reads fifteen real runs. The five that the agent deleted are still there.",
         INGEST,
         true,
     ),
@@ -54,25 +76,19 @@ const STEPS: &[(&str, &str, bool)] = &[
         "ml-experiment compare --goal-id digits",
         true,
     ),
-    ("The ledgers, read back from the store.", "state list", true),
     (
-        "Ordinary work is a todo that names its validation.",
-        "todo add --text 'Write up the result' --validation-command 'test -s out/note.md'",
-        true,
-    ),
-    (
-        "An agent asks the owner first.",
+        "This time the agent asks the owner first.",
         "gate open --todo-id todo-1 --agent-id writer --question 'May the result be written up?'",
         true,
     ),
-    ("It cannot work past its gate.", WORK, false),
+    ("It cannot work until the owner answers.", WORK, false),
     (
         "The owner decides.",
         "gate approve --gate-id gate-1 --as-owner",
         true,
     ),
     (
-        "The turn runs, is validated, and costs one slot.",
+        "The turn stays inside out/ and passes the check, so its changes are applied.",
         WORK,
         true,
     ),
