@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Kills concurrent agents at random moments, then audits what survived.
 
-docs/upkeep.md describes the method.
+docs/testing.md describes the method.
 """
 
 import argparse
