@@ -69,8 +69,7 @@ fn inspect_add_and_explain_show_what_is_missing_and_a_todo_waits_for_it() {
         "{refusal}"
     );
 
-    let feed =
-        "providers:\n  feed: {kind: process, operations: {launch: {command: [sh]}}}\n";
+    let feed = "providers:\n  feed: {kind: process, operations: {launch: {command: [sh]}}}\n";
     let registry = project
         .registry()
         .replace("read_scope: []", "read_scope: ['*.lock']");

@@ -33,12 +33,21 @@ fn a_read_only_link_shows_nothing_private() {
     let (project, owners) = after_turn(script, "echo private-check; false");
     project.ok("todo add --text 'Title\nprivate-body'");
     project.ok("gate open --question 'May I?\nprivate-question'");
-    let paths = ["/turns/t1", "/todos/todo-1", "/todos/todo-2", "/", "/goals/g/decisions"];
+    let paths = [
+        "/turns/t1",
+        "/todos/todo-1",
+        "/todos/todo-2",
+        "/",
+        "/goals/g/decisions",
+    ];
     let seen_by = |server: &Server| paths.map(|path| server.page(path)).concat();
     let (by_owner, by_others) = (seen_by(&owners), seen_by(&Server::start(&project, "")));
     for what in ["file", "log", "check", "body", "question"] {
         let words = format!("private-{what}");
-        assert!(by_owner.contains(&words) && !by_others.contains(&words), "{words}");
+        assert!(
+            by_owner.contains(&words) && !by_others.contains(&words),
+            "{words}"
+        );
     }
 }
 

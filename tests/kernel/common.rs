@@ -73,8 +73,6 @@ pub fn lingering(name: &str, flags: &str, first: &str) -> String {
     format!("turn run --turn-id {name} {flags} {}", script(&stay))
 }
 
-
-
 /// One text field of each item.
 pub fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
     items(list)

@@ -88,7 +88,8 @@ pub fn reply(output: &Output) -> Value {
 
 #[track_caller]
 pub fn items(list: &Value) -> &[Value] {
-    list.as_array().unwrap_or_else(|| panic!("{list} is not a list"))
+    list.as_array()
+        .unwrap_or_else(|| panic!("{list} is not a list"))
 }
 
 pub fn text(value: &Value) -> &str {
@@ -224,7 +225,11 @@ impl Project {
         let mut shell = self.program("sh");
         shell.env("GIT_CONFIG_GLOBAL", "/dev/null");
         let output = shell.args(["-ec", body]).output().unwrap();
-        assert!(output.status.success(), "{body}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{body}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8_lossy(&output.stdout).into()
     }
 

@@ -75,14 +75,19 @@ fn a_store_of_format_1_opens_and_its_work_goes_on() {
 
 #[test]
 fn a_store_of_format_2_or_3_keeps_its_tickets_and_an_unapplied_change_set() {
-    ["format-2", "format-3"].into_iter().for_each(go_on_with_tickets);
+    ["format-2", "format-3"]
+        .into_iter()
+        .for_each(go_on_with_tickets);
 }
 
 #[test]
 fn a_store_of_format_1_replays_its_rows_history_and_lists_its_pack() {
     let project = restored("format-1", "project.backup");
     let replay = ok_then(&project, "pack replay issue_fix");
-    assert_eq!((&replay["total"], &replay["identical"]), (&3.into(), &3.into()));
+    assert_eq!(
+        (&replay["total"], &replay["identical"]),
+        (&3.into(), &3.into())
+    );
     let history = ok_then(&project, "pack history issue_fix");
     assert_eq!(column(&history["versions"], "change"), ["found"]);
 }
@@ -92,10 +97,18 @@ fn a_store_of_format_3_rolls_its_pack_back_for_another_user() {
     let project = restored("format-3", "upgrade.backup");
     let ids = || {
         let rows = ok_then(&project, "state list --pack audit --rows 9")["rows"].take();
-        Vec::from_iter(rows.as_array().unwrap().iter().map(|row| row["id"].as_u64().unwrap()))
+        Vec::from_iter(
+            rows.as_array()
+                .unwrap()
+                .iter()
+                .map(|row| row["id"].as_u64().unwrap()),
+        )
     };
     assert_eq!(ids(), [12, 11, 1]);
-    assert_eq!(ok_then(&project, "pack rollback audit --as-owner")["rows"]["left_behind"], 2);
+    assert_eq!(
+        ok_then(&project, "pack rollback audit --as-owner")["rows"]["left_behind"],
+        2
+    );
     assert_eq!(ids(), [1]);
     ok_then(&project, "doctor");
 }

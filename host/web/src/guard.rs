@@ -74,8 +74,8 @@ impl Guard {
             .map_or(only_reads, |origin| *origin == format!("http://{host}"))
         {
             return refuse(
-                "This request did not come from the console's own pages. Use them, or the \
-                 command line.\n",
+                "This request did not come from the console's own pages. Use them, or the command \
+                 line.\n",
             );
         }
         let token = request

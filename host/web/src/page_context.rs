@@ -7,8 +7,8 @@ use std::sync::atomic::AtomicBool;
 
 use loopx_api::{GetStamp, Outcome, Window};
 use loopx_control::{Envelope, Host, Location, Project, Served};
-use loopx_kernel::private_text::title_of;
 use loopx_kernel::actor::Actor;
+use loopx_kernel::private_text::title_of;
 use loopx_kernel::{Code, Error, Result};
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -95,7 +95,11 @@ impl<'a> PageContext<'a> {
 
     /// A user's whole text for the owner, and its public title for anyone else.
     pub fn private_text(&self, text: &str) -> String {
-        if self.is_owner() { text.into() } else { title_of(text) }
+        if self.is_owner() {
+            text.into()
+        } else {
+            title_of(text)
+        }
     }
 
     pub fn is_owner(&self) -> bool {

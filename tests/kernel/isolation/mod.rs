@@ -108,6 +108,4 @@ impl Project {
     fn work(&self, kind: &str, id: &str, body: &str) -> Value {
         self.ends_in(kind, &self.turn_line(id, body, "true"))
     }
-
-
 }

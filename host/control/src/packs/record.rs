@@ -193,7 +193,11 @@ impl Invocation<'_> {
             ),
             300,
         );
-        let judged = self.judged.borrow().clone().map_or_else(|| self.judged_now(tx), Ok)?;
+        let judged = self
+            .judged
+            .borrow()
+            .clone()
+            .map_or_else(|| self.judged_now(tx), Ok)?;
         let secrets = &self.runner.registry.credentials().secrets;
         let explain =
             |denial: &Error| safety::scrub(&secrets.redact(&denial.with_hint()), safety::MAX_PROSE);

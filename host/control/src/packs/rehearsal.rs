@@ -21,7 +21,6 @@ use super::migration::Migration;
 use super::row_rollback::roll_back;
 use super::versions::{find_unreadable_rows, store_once, versions_of};
 use super::view_probe::{RowKind, Shown, ViewProbe};
-
 use crate::context::RequestContext;
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
@@ -78,7 +77,7 @@ impl Rehearsal {
 /// Rehearses upgrades and rollbacks.
 pub struct Rehearsals<'a> {
     pub(crate) context: &'a RequestContext<'a>,
-    
+
     pub(crate) catalog: &'a Catalog<'a>,
     pub(crate) registry: &'a RegistrySource<'a>,
     pub(crate) storage: &'a Storage<'a>,
@@ -105,7 +104,9 @@ impl Rehearsals<'_> {
     /// The component of an earlier version, if the project has it.
     fn load(&self, version: &PackVersion) -> Result<Arc<Pack>> {
         let mut registry = self.registry_before()?;
-        registry.packs.insert(version.pack.clone(), version.pin.clone());
+        registry
+            .packs
+            .insert(version.pack.clone(), version.pin.clone());
         self.catalog.pinned(&registry, &version.pack)
     }
 

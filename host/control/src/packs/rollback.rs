@@ -9,9 +9,9 @@ use loopx_kernel::{Code, Error, Result};
 
 use super::catalog::{Catalog, read_component};
 use super::component::{Components, Fetched};
-use crate::authority::trust::Trust;
 use super::install::{Install, PackInstaller};
 use super::rehearsal::Rehearsals;
+use crate::authority::trust::Trust;
 use crate::context::RequestContext;
 use crate::registry::source::RegistrySource;
 
@@ -69,9 +69,10 @@ impl Rollbacks<'_> {
         let keys = self.components.trusted_keys()?;
         let keys = keys.filter(|_| !self.trust.knows_component(&pin.sha256));
         match self.catalog.verified_file(pack, pin, &limits) {
-            Ok(path) if keys.is_none() => {
-                Ok(Fetched::new(read_component(pack, &path, &limits)?, pin.source.clone()))
-            }
+            Ok(path) if keys.is_none() => Ok(Fetched::new(
+                read_component(pack, &path, &limits)?,
+                pin.source.clone(),
+            )),
             _ => self.components.fetch_pinned(pin, keys.as_deref()),
         }
     }

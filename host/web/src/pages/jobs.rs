@@ -11,8 +11,8 @@ use crate::act::{Act, buttons};
 use crate::excerpt::{self, PART_BYTES};
 use crate::layout::Page;
 use crate::page_context::PageContext;
-use crate::parts::{withheld,
-    Tone, badge, code, empty, facts, label_of, pairs, plain, sentence, time, words,
+use crate::parts::{
+    Tone, badge, code, empty, facts, label_of, pairs, plain, sentence, time, withheld, words,
 };
 
 pub fn body(context: &PageContext<'_>, goal_id: &GoalId) -> Result<Markup> {

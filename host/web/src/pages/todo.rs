@@ -11,7 +11,7 @@ use super::{Tab, todo_link, todos, turn_link, turns};
 use crate::act::{Act, buttons};
 use crate::layout::Page;
 use crate::page_context::{PAGE_SIZE, PageContext};
-use crate::parts::{withheld,exact_text, facts, label_of, number, pairs, plain, time};
+use crate::parts::{exact_text, facts, label_of, number, pairs, plain, time, withheld};
 
 pub fn page(context: &PageContext<'_>, todo_id: TodoId) -> Result<Page> {
     let detail = context.ask(ShowTodo {
@@ -71,7 +71,10 @@ pub fn text(context: &PageContext<'_>, detail: &TodoDetail) -> Markup {
 
 pub fn properties(context: &PageContext<'_>, detail: &TodoDetail) -> Markup {
     let todo = &detail.todo;
-    let note = todo.note.as_ref().map(|note| html! { p.prose { (context.private_text(note)) } });
+    let note = todo
+        .note
+        .as_ref()
+        .map(|note| html! { p.prose { (context.private_text(note)) } });
     facts([
         ("Priority", plain(label_of(&todo.priority))),
         ("Checked by", Some(checked_by(context, detail))),

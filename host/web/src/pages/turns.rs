@@ -13,7 +13,9 @@ use crate::act::{Act, buttons};
 use crate::excerpt;
 use crate::layout::Page;
 use crate::page_context::PageContext;
-use crate::parts::{withheld,Tone, badge, code, count, empty, facts, label_of, plain, time, words};
+use crate::parts::{
+    Tone, badge, code, count, empty, facts, label_of, plain, time, withheld, words,
+};
 
 pub fn body(context: &PageContext<'_>, goal_id: &GoalId) -> Result<Markup> {
     let (turns, pager) = context.paged(|window| {
