@@ -190,7 +190,7 @@ class Bench:
         self, todos: int, check: str = "--validation-command true"
     ) -> Project:
         project = self.project()
-        project.write(".loopx/registry.yaml", REGISTRY.format(enabled="false"))
+        project.write(".loopx/registry.yaml", "goals:\n  - id: g\n")
         project.write("backlog.md", "".join(f"- [ ] Part {n}\n" for n in range(todos)))
         project.run(f"todo import --file backlog.md {check}")
         os.sync()
@@ -227,6 +227,7 @@ class Bench:
         agents, todos, ours, bare = 64, 1_920, [], []
         for _ in range(3):
             project = self.with_backlog(todos, "--validation external_evidence")
+            project.run("status")
             ids = [f"todo-{number + 1}" for number in range(todos)]
             ours.append(
                 calls_per_second(self.ours, project.root, project.env, ids, agents)

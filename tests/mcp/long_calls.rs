@@ -19,7 +19,7 @@ fn reply_in(answer: &Value) -> Value {
 }
 
 impl Client {
-    fn post(&mut self, id: usize, params: Value) {
+    pub(crate) fn post(&mut self, id: usize, params: Value) {
         let request = json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params});
         self.send(request.to_string().as_bytes());
     }

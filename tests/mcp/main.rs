@@ -9,6 +9,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod contention;
 mod long_calls;
 
 use std::io::{BufRead, BufReader, Lines, Write};

@@ -46,4 +46,5 @@ pub use outside::simulated::SimulatedRead;
 pub use overview::page::status_text;
 pub use project::Project;
 pub use services::{Served, Services};
+pub use stores::KeptStore;
 pub use turns::admission::new_turn_id;

@@ -11,6 +11,7 @@ use crate::context::{Envelope, RequestContext};
 use crate::host::Host;
 use crate::location::Location;
 use crate::services::{Caches, Served, Services};
+use crate::stores::{Connections, KeptStore};
 
 /// A handle on a project. It reads the registry once, and again before each write, so a server
 /// makes a new one for each call.
@@ -28,6 +29,24 @@ impl Project {
             location,
             caches: Caches::default(),
         }
+    }
+
+    /// Like `new`, for a server's call. The server must then ask `into_kept`.
+    pub fn with_kept(host: Arc<Host>, location: Location, kept: Option<KeptStore>) -> Self {
+        let mut project = Self::new(host, location);
+        project.caches.connections = Connections::resumed(kept, true);
+        project
+    }
+
+    /// The connection, if other writers have held it up.
+    pub fn into_kept(self) -> Option<KeptStore> {
+        self.caches.connections.into_kept()
+    }
+
+    /// Does the upkeep that was put off for a kept connection, and closes it.
+    pub fn close(mut self, envelope: &Envelope, kept: KeptStore) {
+        self.caches.connections = Connections::resumed(Some(kept), false);
+        self.with_services(envelope, |services| services.projections.refresh());
     }
 
     /// Runs a request.

@@ -82,7 +82,7 @@ use crate::workspaces::Workspaces;
 #[derive(Default)]
 pub(crate) struct Caches {
     registry: RegistryCache,
-    connections: Connections,
+    pub connections: Connections,
     fetches: Fetches,
 }
 

@@ -24,6 +24,32 @@ pub(crate) struct Connections {
     on_disk: OnceCell<Store>,
     /// Stands in for the store of a project that has stored nothing.
     in_memory: OnceCell<Store>,
+    /// Whether a server will take the connection over, and do its upkeep later.
+    may_be_kept: bool,
+}
+
+/// A connection that a server keeps for a moment while many write at once. Its goal pages,
+/// checkpoint and automatic backup wait until it is given to [`crate::Project::close`].
+pub struct KeptStore(Store);
+
+impl Connections {
+    pub(crate) fn resumed(kept: Option<KeptStore>, may_be_kept: bool) -> Self {
+        let store = kept.filter(|kept| kept.0.check_not_replaced().is_ok());
+        Self {
+            on_disk: store.map_or_else(OnceCell::new, |kept| kept.0.into()),
+            in_memory: OnceCell::new(),
+            may_be_kept,
+        }
+    }
+
+    pub(crate) fn is_to_be_kept(&self) -> bool {
+        self.may_be_kept && self.on_disk.get().is_some_and(Store::has_waited)
+    }
+
+    pub(crate) fn into_kept(self) -> Option<KeptStore> {
+        let is_kept = self.is_to_be_kept();
+        self.on_disk.into_inner().filter(|_| is_kept).map(KeptStore)
+    }
 }
 
 /// Opens it once, for reading or for writing.

@@ -12,8 +12,10 @@ use loopx_kernel::{Code, Error, Object, Result};
 use loopx_os::Cancellation;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
+use tokio::time::Instant;
 
 use crate::connection::Connection;
+use crate::kept::KeptStores;
 use crate::{packs, verbs};
 
 const QUICK_THREADS: usize = 4;
@@ -48,6 +50,7 @@ pub struct Calls {
     pub envelope: Envelope,
     quick: Arc<Semaphore>,
     slow: Arc<Semaphore>,
+    kept: KeptStores,
     /// The resumable calls that are running, by tool and turn.
     resumable: Arc<Mutex<HashMap<(String, String), Call>>>,
 }
@@ -56,10 +59,19 @@ pub fn failure(error: Error) -> Object {
     Response::<()>::from(Err(error)).to_json(&Secrets::default())
 }
 
-fn call_tool(connection: &Connection, name: &str, arguments: Object) -> Object {
-    let called = verbs::call(connection, name, &arguments)
-        .unwrap_or_else(|| packs::call(connection, name, arguments));
-    called.unwrap_or_else(|error| connection.to_json(&Response::<()>::from(Err(error))))
+async fn run_on<T: Send + 'static>(
+    threads: &Semaphore,
+    cancellation: &Cancellation,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    let _thread = threads.acquire().await.map_err(Error::internal)?;
+    if cancellation.is_cancelled() {
+        let message = "the call was cancelled before it began";
+        return Err(Error::new(Code::Interrupted, message, "Call again."));
+    }
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|_| Error::internal("loopx panicked"))
 }
 
 impl Call {
@@ -84,6 +96,7 @@ impl Calls {
             envelope,
             quick,
             slow,
+            kept: KeptStores::default(),
             resumable: Arc::default(),
         }
     }
@@ -93,47 +106,55 @@ impl Calls {
         &self,
         work: impl FnOnce(&Connection) -> T + Send + 'static,
     ) -> Result<T> {
-        self.run(&self.quick, self.envelope.cancellation.clone(), work)
-            .await
-    }
-
-    async fn run<T: Send + 'static>(
-        &self,
-        threads: &Semaphore,
-        cancellation: Cancellation,
-        work: impl FnOnce(&Connection) -> T + Send + 'static,
-    ) -> Result<T> {
-        let _thread = threads.acquire().await.map_err(Error::internal)?;
-        if cancellation.is_cancelled() {
-            return Err(Error::new(
-                Code::Interrupted,
-                "the call was cancelled before it began",
-                "Call again.",
-            ));
-        }
-        let Self {
-            host,
-            location,
-            envelope,
-            ..
-        } = self.clone();
-        let work = move || {
+        let calls = self.clone();
+        let ask = move || {
             work(&Connection {
-                project: Project::new(host, location),
-                envelope: Envelope {
-                    cancellation,
-                    ..envelope
-                },
+                project: Project::new(calls.host, calls.location),
+                envelope: calls.envelope,
             })
         };
-        tokio::task::spawn_blocking(work)
-            .await
-            .map_err(|_| Error::internal("loopx panicked"))
+        run_on(&self.quick, &self.envelope.cancellation, ask).await
+    }
+
+    /// Runs a tool. Gives its answer, and when to close the connection if that is kept.
+    fn call_tool(
+        self,
+        name: &str,
+        arguments: Object,
+        cancellation: Cancellation,
+    ) -> (Object, Option<Instant>) {
+        let (kept, until) = self.kept.take();
+        let project = Project::with_kept(self.host, self.location, kept);
+        let envelope = Envelope {
+            cancellation,
+            ..self.envelope
+        };
+        let connection = Connection { project, envelope };
+        let answer = verbs::call(&connection, name, &arguments)
+            .unwrap_or_else(|| packs::call(&connection, name, arguments))
+            .unwrap_or_else(|error| connection.to_json(&Response::<()>::from(Err(error))));
+        let Some(kept) = connection.project.into_kept() else {
+            return (answer, None);
+        };
+        self.kept.put(kept, until);
+        (answer, Some(until))
+    }
+
+    /// Closes the kept connections that are due by `time`, or all.
+    async fn close_kept(&self, time: Option<Instant>) {
+        for kept in self.kept.take_due(time) {
+            let calls = self.clone();
+            let close =
+                move || Project::new(calls.host, calls.location).close(&calls.envelope, kept);
+            tokio::task::spawn_blocking(close).await.ok();
+        }
     }
 
     /// Waits until every call has ended.
     pub async fn finish(&self) {
         drop(self.slow.acquire_many(SLOW_THREADS as u32).await);
+        drop(self.quick.acquire_many(QUICK_THREADS as u32).await);
+        self.close_kept(None).await;
     }
 
     /// Starts a call, or finds the running one that it repeats.
@@ -216,12 +237,16 @@ impl Calls {
             } else {
                 &calls.slow
             };
-            let answer = calls
-                .run(threads, cancellation, move |connection| {
-                    call_tool(connection, &name, arguments)
-                })
-                .await;
-            sender.send_replace(Some(answer.unwrap_or_else(failure)));
+            let (own, token) = (calls.clone(), cancellation.clone());
+            let called = move || own.call_tool(&name, arguments, token);
+            let (answer, kept_until) = run_on(threads, &cancellation, called)
+                .await
+                .unwrap_or_else(|error| (failure(error), None));
+            sender.send_replace(Some(answer));
+            if let Some(until) = kept_until {
+                tokio::time::sleep_until(until).await;
+                calls.close_kept(Some(until)).await;
+            }
         });
         call
     }

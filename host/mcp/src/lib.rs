@@ -2,6 +2,7 @@
 
 mod calls;
 mod connection;
+mod kept;
 mod packs;
 mod tools;
 mod transport;

@@ -47,6 +47,11 @@ impl Store {
         self.front_of_length(goal_id, now, wanted, FRONT_LENGTH)
     }
 
+    /// Like `front`, with no todos of the lanes. It is enough for a move of `wanted`.
+    pub fn board_around(&self, goal_id: &GoalId, now: Time, wanted: &TodoId) -> Result<Board> {
+        self.front_of_length(goal_id, now, Some(wanted), 0)
+    }
+
     /// Like `front`, with `length` todos of each lane.
     pub fn front_of_length(
         &self,
@@ -71,7 +76,7 @@ impl Store {
                        = 'todo' AND id = ? AND scope = ?";
             todos.extend(self.one(sql, [id.as_str(), goal_id], read)?);
         }
-        let mut lane = Some(String::new());
+        let mut lane = (length > 0).then(String::new);
         while let Some(name) = lane {
             let limit = if name.is_empty() {
                 usize::MAX

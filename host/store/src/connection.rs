@@ -40,6 +40,7 @@ pub struct Store {
     files: [Option<FileId>; 2],
     /// Keeps a restore from replacing the files under this connection.
     _shared_lock: Option<Lock>,
+    has_waited: Cell<bool>,
 }
 
 /// A write transaction. Reads through it see its changes.
@@ -94,17 +95,32 @@ fn size_of(path: &Path) -> Option<u64> {
     path.metadata().ok().map(|file| file.len())
 }
 
+thread_local! {
+    /// Set by the busy handler, which SQLite gives no context.
+    static WAS_BUSY: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Waits a minute in all. The pauses grow, so that many waiters leave the writer its processor.
 fn wait_while_busy(attempts: i32) -> bool {
-    std::thread::sleep(Duration::from_micros(if attempts < 50 {
-        500
-    } else {
-        3_000
-    }));
-    attempts < 20_000
+    WAS_BUSY.set(true);
+    std::thread::sleep(Duration::from_micros(500) * (attempts.unsigned_abs() + 1).min(40));
+    attempts < 3_020
 }
 
 impl Store {
     pub const FILE: &str = "state.db";
+
+    /// A store outside any project's folder.
+    fn on(db: Connection) -> Self {
+        db.set_prepared_statement_cache_capacity(64);
+        Self {
+            db,
+            folder: None,
+            files: [None; 2],
+            _shared_lock: None,
+            has_waited: Cell::new(false),
+        }
+    }
 
     /// Opens, creates or migrates the store in a project's `.loopx` folder.
     pub fn open(folder: &Path) -> Result<Self> {
@@ -125,13 +141,8 @@ impl Store {
         // SQLite would delete its two side files, without which a read-only folder cannot be read.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
             .map_err(failed)?;
-        db.set_prepared_statement_cache_capacity(64);
-        let mut store = Self {
-            db,
-            folder: Some(folder.into()),
-            files: [None; 2],
-            _shared_lock,
-        };
+        let mut store = Self::on(db);
+        (store.folder, store._shared_lock) = (Some(folder.into()), _shared_lock);
         let format = store.format_version()?;
         if (1..FORMAT_VERSION).contains(&format) && !loopx_os::can_write_in(folder) {
             return store.migrated_in_memory();
@@ -161,14 +172,7 @@ impl Store {
     /// memory while it is small.
     pub fn scratch_copy(&self) -> Result<Self> {
         let mut db = Connection::open("").map_err(failed)?;
-        self.copy_to(&mut db)?;
-        db.set_prepared_statement_cache_capacity(64);
-        Ok(Self {
-            db,
-            folder: None,
-            files: [None; 2],
-            _shared_lock: None,
-        })
+        self.copy_to(&mut db).map(|()| Self::on(db))
     }
 
     fn copy_to(&self, copy: &mut Connection) -> Result<()> {
@@ -250,12 +254,7 @@ impl Store {
 
     /// Opens and migrates a copy that nobody else uses. It has no projections.
     pub fn open_copy(path: &Path) -> Result<Self> {
-        let store = Self {
-            db: Connection::open(path).map_err(failed)?,
-            folder: None,
-            files: [None; 2],
-            _shared_lock: None,
-        };
+        let store = Self::on(Connection::open(path).map_err(failed)?);
         if store.format_version()? == 0 {
             return Err(Self::damaged("loopx did not make it"));
         }
@@ -272,12 +271,7 @@ impl Store {
 
     /// An empty store with no projections.
     pub fn in_memory() -> Result<Self> {
-        let store = Self {
-            db: Connection::open_in_memory().map_err(failed)?,
-            folder: None,
-            files: [None; 2],
-            _shared_lock: None,
-        };
+        let store = Self::on(Connection::open_in_memory().map_err(failed)?);
         store.migrate(MIGRATIONS)?;
         Ok(store)
     }
@@ -316,7 +310,9 @@ impl Store {
     /// Commits all that `work` did, durably, or none of it.
     pub fn write<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
         self.check_not_replaced()?;
-        self.batch("BEGIN IMMEDIATE")?;
+        WAS_BUSY.set(false);
+        self.one("BEGIN IMMEDIATE", [], |_| Ok(()))?;
+        self.has_waited.update(|earlier| earlier || WAS_BUSY.get());
         let done = work(&Tx {
             store: self,
             version: Cell::new(None),
@@ -330,6 +326,11 @@ impl Store {
             self.batch("ROLLBACK").ok();
         }
         done
+    }
+
+    /// Whether a write on this connection has had to wait for another's.
+    pub fn has_waited(&self) -> bool {
+        self.has_waited.get()
     }
 
     /// Like `write`, but undoes all that `work` did.

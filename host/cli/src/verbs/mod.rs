@@ -16,10 +16,18 @@ mod state;
 mod todo;
 mod turn;
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 use loopx_api::{
     DetectPacks, GetHandoff, GetHints, GetStatus, Init, RunDoctor, RunWorker, ShowLog,
 };
+
+// clap builds a nested `Subcommand` at once, and `Args` only when they are needed. A doc comment
+// here would become each group's help.
+#[derive(Args)]
+pub struct Group<V: Subcommand> {
+    #[command(subcommand)]
+    pub verb: V,
+}
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -39,47 +47,36 @@ pub enum Verb {
     /// Show the journal, newest last.
     Log(ShowLog),
     /// Add, list, pause, resume and close goals.
-    #[command(subcommand)]
-    Goal(goal::GoalVerb),
+    Goal(Group<goal::GoalVerb>),
     /// Add, list and move todos.
-    #[command(subcommand)]
-    Todo(todo::TodoVerb),
+    Todo(Group<todo::TodoVerb>),
     /// Ask the owner, and decide as the owner.
-    #[command(subcommand)]
-    Gate(gate::GateVerb),
+    Gate(Group<gate::GateVerb>),
     /// See the slots, and whether to run.
-    #[command(subcommand)]
-    Quota(overview::QuotaVerb),
+    Quota(Group<overview::QuotaVerb>),
     /// Work on a todo, under quota and validation.
-    #[command(subcommand)]
-    Turn(turn::TurnVerb),
+    Turn(Group<turn::TurnVerb>),
     /// Run turns, polls, conversations' queues and notifications until stopped.
     #[command(alias = "loopx-work")]
     Work(RunWorker),
     /// See and steer what packs have started or sent.
-    #[command(subcommand)]
-    Job(job::JobVerb),
+    Job(Group<job::JobVerb>),
     /// Manage packs, and write your own.
-    #[command(subcommand)]
-    Pack(pack::PackVerb),
+    Pack(Group<pack::PackVerb>),
     /// Manage providers, executors and validators.
-    #[command(subcommand)]
-    Provider(provider::ProviderVerb),
+    Provider(Group<provider::ProviderVerb>),
     /// Set up Claude Code, Codex or Gemini CLI as an executor.
-    #[command(subcommand, alias = "loopx-executor")]
-    Executor(provider::ExecutorVerb),
+    #[command(alias = "loopx-executor")]
+    Executor(Group<provider::ExecutorVerb>),
     /// Check the registry, compare it, and accept what is held.
-    #[command(subcommand, alias = "loopx-registry")]
-    Registry(registry::RegistryVerb),
+    #[command(alias = "loopx-registry")]
+    Registry(Group<registry::RegistryVerb>),
     /// List, import and export stored state.
-    #[command(subcommand)]
-    State(state::StateVerb),
+    State(Group<state::StateVerb>),
     /// Let agents ask an existing conversation for help, and talk to it yourself.
-    #[command(subcommand)]
-    Conversation(conversation::ConversationVerb),
+    Conversation(Group<conversation::ConversationVerb>),
     /// Ask a conversation or another agent for help, and answer what you are asked.
-    #[command(subcommand)]
-    Inbox(inbox::InboxVerb),
+    Inbox(Group<inbox::InboxVerb>),
     /// Check the registry, store, pins, providers, cache and projections.
     Doctor(RunDoctor),
     /// Serve the dashboard on this machine.

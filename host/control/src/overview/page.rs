@@ -159,9 +159,11 @@ impl Projections<'_> {
                 .into_iter()
                 .for_each(|text| self.context.warn(text))
         });
+        let is_due = !self.stores.connections.is_to_be_kept();
         let pages = store.stale_goal_pages().and_then(|goals| {
             goals
                 .iter()
+                .filter(|_| is_due)
                 .try_for_each(|goal_id| self.write_goal_page(goal_id))
         });
         if let Err(error) = ledgers.and(pages) {
@@ -172,8 +174,10 @@ impl Projections<'_> {
         }
         // `doctor` reports a state folder that cannot be used.
         self.watch.remember_store(store).ok();
-        store.checkpoint();
-        self.automatic_backup.keep_backed_up(store).ok();
+        if is_due {
+            store.checkpoint();
+            self.automatic_backup.keep_backed_up(store).ok();
+        }
     }
     /// Writes the goal's status page. It runs no pack, so that it is cheap enough for every
     /// request.

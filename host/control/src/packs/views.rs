@@ -135,7 +135,11 @@ impl PackViews<'_> {
 
     /// A detector is a function of the metadata, so its last answer for a goal is cached.
     fn signals(&self, name: &str, facts: &GoalFacts) -> Result<Option<Signals>> {
-        let (pack, registry) = (self.registry.pack(name)?, self.registry.current()?);
+        // Reading a manifest takes longer than all the rest.
+        let pack_digest = match self.context.host.built_in_pack(name) {
+            Some(built_in) => built_in.digest.into(),
+            None => self.registry.pack(name)?.digest.clone(),
+        };
         let key = format!(
             "detect-{}",
             digest::of_json(&(
@@ -144,11 +148,12 @@ impl PackViews<'_> {
                 name
             ))
         );
-        let input = digest::of_json(&(&pack.digest, facts));
+        let input = digest::of_json(&(pack_digest, facts));
         let known = self.context.host.cache().get_based_on(&key, &input);
         if let Some(known) = known.and_then(|body| serde_json::from_slice(&body).ok()) {
             return Ok(known);
         }
+        let (pack, registry) = (self.registry.pack(name)?, self.registry.current()?);
         let mut invocation =
             self.runner
                 .invocation(pack, Question::Detect, Some(&facts.id), Target::Nowhere);

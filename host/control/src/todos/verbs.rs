@@ -48,7 +48,7 @@ handles!(Todos:  ClaimTodo => claim, ReleaseTodo => release,
 /// How much of the board a move must see. One that changes who waits for whom needs all of it.
 #[derive(Clone, Copy)]
 enum Reach {
-    Front,
+    Own,
     Whole,
 }
 
@@ -63,13 +63,13 @@ impl Todos<'_> {
             &request.todo_id,
             request.goal_id,
             None,
-            Reach::Front,
+            Reach::Own,
             |_, _, _| Ok(Move::Claim { lease_seconds }),
         )
     }
 
     fn release(&self, ReleaseTodo { todo_id, goal_id }: ReleaseTodo) -> Result<TodoReply> {
-        self.change_todo(&todo_id, goal_id, None, Reach::Front, |_, _, _| {
+        self.change_todo(&todo_id, goal_id, None, Reach::Own, |_, _, _| {
             Ok(Move::Release)
         })
     }
@@ -108,7 +108,7 @@ impl Todos<'_> {
             &request.todo_id,
             request.goal_id,
             None,
-            Reach::Front,
+            Reach::Own,
             |_, _, _| Ok(Move::Monitor(handle)),
         )
     }
@@ -226,14 +226,15 @@ impl Todos<'_> {
         } = request;
         let (todo, goal) = self.goals.todo_and_goal(&todo_id, goal_id.as_ref())?;
         self.recovery.close_abandoned_turns(&goal)?;
-        let (board, id) = (self.storage.front(&goal.id, Some(&todo_id))?, &todo.todo_id);
+        let (store, id) = (self.storage.store()?, &todo.todo_id);
+        let board = store.board_around(&goal.id, self.context.now(), id)?;
         // Try the move first, so that no validation runs for one that would be refused.
         let trial = Move::Complete {
             evidence: None,
             successor: None,
         };
         board.moved(
-            &current(self.storage.store()?, &board, id)?,
+            &current(store, &board, id)?,
             trial,
             self.context.actor(),
             None,
@@ -298,7 +299,7 @@ impl Todos<'_> {
                 let message = format!("{id} is not complete: {why}");
                 Error::new(Code::ValidationFailed, message, hint)
             })?;
-        self.change_todo(id, goal_id, None, Reach::Front, |tx, _, checked| {
+        self.change_todo(id, goal_id, None, Reach::Own, |tx, _, checked| {
             if !checked.has_same_validation(&todo) {
                 return Err(Error::new(
                     Code::Conflict,
@@ -376,7 +377,7 @@ impl Todos<'_> {
         self.recovery.close_abandoned_turns(&goal)?;
         let todo = self.storage.write(|tx| {
             let board = match reach {
-                Reach::Front => tx.front(&goal.id, self.context.now(), Some(todo_id))?,
+                Reach::Own => tx.board_around(&goal.id, self.context.now(), todo_id)?,
                 Reach::Whole => tx.board(&goal.id, self.context.now())?,
             };
             let mut before = current(tx, &board, todo_id)?;
