@@ -4,7 +4,7 @@ use loopx_kernel::digest;
 use serde_json::json;
 
 use crate::audit::{
-    ADD, LEDGER, ROLLBACK, component, findings, history, manifest, open, project, upgrade,
+    ADD, LEDGER, ROLLBACK, component, findings, history, manifest, open, project, schema, upgrade,
 };
 use crate::scripted::project_with;
 use crate::support::text;
@@ -66,6 +66,48 @@ fn a_pack_goes_from_version_1_to_2_works_on_and_comes_back() {
         ]
     );
     assert_eq!(project.ok("pack replay")["changes"], json!([]));
+}
+
+#[test]
+fn work_that_was_left_behind_comes_back_by_either_way_forward() {
+    let mut side_by_side = manifest(2);
+    side_by_side["collections"][0]["schemas"] = json!([schema(1), schema(2)]);
+    side_by_side["collections"][0]["migrates"] = json!([]);
+    let add = format!("{ADD} --keep-old-rows");
+    for next in [manifest(2), side_by_side] {
+        for forward in [&add, &format!("{ROLLBACK} --to 2.0.0")] {
+            let project = project();
+            project.write("next.wasm", component(&next, ""));
+            project.ok(&add);
+            project.ok("audit add --goal-id g --id 2,6 --title Later");
+            let later = findings(&project);
+            assert_eq!(project.ok(ROLLBACK)["rows"]["left_behind"], 2);
+            project.ok(forward);
+            assert_eq!(findings(&project), later, "{forward}");
+        }
+    }
+}
+
+#[test]
+fn going_forward_over_a_migration_that_changes_keys_loses_no_row() {
+    let project = project();
+    project.write("next.wasm", component(&manifest(2), "renumbers"));
+    project.ok(ADD);
+    let renumbered = findings(&project);
+    project.ok(ROLLBACK);
+    project.ok("audit add --goal-id g --id 6 --title Since");
+    project.ok(&format!("{ROLLBACK} --to 2.0.0"));
+    assert_eq!(findings(&project), [renumbered, vec!["7=Since".into()]].concat());
+}
+
+#[test]
+fn each_rollback_goes_further_back() {
+    let project = project();
+    upgrade(&project, 2);
+    upgrade(&project, 3);
+    assert_eq!(project.ok(ROLLBACK)["version"], "2.0.0");
+    assert_eq!(project.ok(ROLLBACK)["version"], "1.0.0");
+    project.refused(ROLLBACK, "not_found");
 }
 
 #[test]

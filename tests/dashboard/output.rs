@@ -96,11 +96,23 @@ fn a_credential_is_hidden_though_a_page_would_escape_it() {
     let provider =
         "{kind: process, credential: {env: WORD}, operations: {launch: {command: [env]}}}";
     let page = || {
-        let mut serve = project.command("serve");
+        let mut serve = project.command("serve --as-owner");
         serve.env("WORD", "plum&<quince");
         Server::run(serve).page("/turns/t1")
     };
     assert_eq!(page().matches("quince").count(), 2);
     project.set_registry(&format!("{PLAIN}providers:\n  runner: {provider}\n"));
     assert_eq!(page().matches("quince").count(), 0);
+}
+
+#[test]
+fn only_the_owner_searches_a_tickets_body() {
+    let project = Project::with(PLAIN);
+    project.ok("todo add --text 'Okapi\nzebra'");
+    let finds = |flags: &str, word: &str| {
+        let page = Server::start(&project, flags).page(&format!("/goals/g/todos?q={word}"));
+        page.contains("todo-1")
+    };
+    assert!(finds("--as-owner", "zebra") && finds("", "okapi"));
+    assert!(!finds("", "zebra"));
 }

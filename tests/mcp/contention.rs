@@ -51,7 +51,7 @@ fn a_kept_connection_does_not_hide_a_deleted_store() {
     add_behind_a_writer(&project, &mut client, "Second");
     fs::remove_file(project.root.join(".loopx/state.db")).unwrap();
     let reply = client.call("todo", json!({"action": "list"}));
-    assert_eq!(reply["error"]["code"], "store_missing", "{reply}");
+    assert_eq!(reply["error_code"], "store_missing", "{reply}");
 }
 
 #[test]

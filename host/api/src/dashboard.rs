@@ -29,7 +29,7 @@ verbs! {
     "serve recipients": ListRecipients -> Collaboration, Person;
 }
 
-/// Let whoever has the dashboard's link decide as the owner.
+/// Let whoever has the console's link decide as the owner.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct AuthorizeDashboard {}
 

@@ -65,6 +65,10 @@ pub struct ListTodos {
     /// filter].
     #[arg(long, value_name = "N")]
     pub ended: Option<usize>,
+    /// Search only the titles, for a reader who may not see the rest.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub titles_only: bool,
     /// Show how each is validated instead (validation_surface_map_v0).
     #[arg(long, conflicts_with = "ended")]
     #[serde(default)]
@@ -209,7 +213,7 @@ pub struct TodoFields {
     /// One of the registry's executors, in place of the goal's.
     #[arg(long, value_name = "NAME")]
     pub executor: Option<String>,
-    /// P0 (first) to P4 [default: P2].
+    /// P0 (first) to P4. A new todo has P2.
     #[arg(long, value_name = "P", value_parser = from_name::<Priority>)]
     pub priority: Option<Priority>,
     /// code_tests, document_scan, external_evidence, review_packet or blocker_writeback.

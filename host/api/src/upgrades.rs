@@ -96,7 +96,7 @@ impl RowChanges {
             + &titled_list("Later work that cannot come along", left_behind);
         if self.left_behind > 0 {
             text +=
-                "The store keeps that work, and a rollback to the newer version brings it back.\n";
+                "The store keeps that work, and brings it back for a version that can use it.\n";
         }
         text
     }

@@ -155,7 +155,7 @@ pub struct Demo {
 impl Draw for Demo {
     fn draw(&self) -> String {
         let next = &self.next;
-        format!("=== The project stays until you delete it. To open its dashboard:\n\n$ {next}\n")
+        format!("=== The project stays until you delete it. To open its console:\n\n$ {next}\n")
     }
 }
 

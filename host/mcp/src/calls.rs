@@ -123,8 +123,13 @@ impl Calls {
         arguments: Object,
         cancellation: Cancellation,
     ) -> (Object, Option<Instant>) {
-        let (kept, until) = self.kept.take();
-        let project = Project::with_kept(self.host, self.location, kept);
+        // A turn or a pack's command would put the upkeep off for as long as it runs.
+        let (project, until) = if name == "todo" || verbs::is_quick(name, &arguments) {
+            let (kept, until) = self.kept.take();
+            (Project::with_kept(self.host, self.location, kept), Some(until))
+        } else {
+            (Project::new(self.host, self.location), None)
+        };
         let envelope = Envelope {
             cancellation,
             ..self.envelope
@@ -133,7 +138,7 @@ impl Calls {
         let answer = verbs::call(&connection, name, &arguments)
             .unwrap_or_else(|| packs::call(&connection, name, arguments))
             .unwrap_or_else(|error| connection.to_json(&Response::<()>::from(Err(error))));
-        let Some(kept) = connection.project.into_kept() else {
+        let Some((kept, until)) = connection.project.into_kept().zip(until) else {
             return (answer, None);
         };
         self.kept.put(kept, until);

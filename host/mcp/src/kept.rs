@@ -7,7 +7,7 @@ use std::time::Duration;
 use loopx_control::KeptStore;
 use tokio::time::Instant;
 
-/// The longest that upkeep is put off. A restore waits longer than this for the store.
+/// After this long a connection is closed, once it is idle. A restore waits longer for the store.
 const KEPT_FOR: Duration = Duration::from_secs(1);
 
 /// The idle connections, each with the time at which it is to be closed.

@@ -1,11 +1,14 @@
 //! Reads each row's versions, and rewrites rows in place, for a pack's upgrades and rollbacks.
 
+use std::collections::HashMap;
+
 use loopx_kernel::actor::Owner;
-use loopx_kernel::pack::version::PackVersion;
+use loopx_kernel::pack::version::{PackVersion, VersionChange};
 use loopx_kernel::record::Record;
 use loopx_kernel::{Code, Error, Result};
 use rusqlite::params;
 
+use crate::records::json_at;
 use crate::{Ledger, Store, StoredRow, Tx};
 
 /// One version of one row.
@@ -56,9 +59,14 @@ impl Store {
 
     /// The store's versions at which the pack's component changed. Rows of those versions were
     /// written by a migration or a rollback, and not by the pack's work.
-    pub fn upgrade_versions(&self, pack: &str) -> Result<Vec<i64>> {
-        let sql = "SELECT version FROM records WHERE kind = ? AND scope = ?";
-        self.all(sql, [PackVersion::KIND, pack], |row| row.get(0))
+    pub fn component_changes(&self, pack: &str) -> Result<HashMap<i64, VersionChange>> {
+        // The last of those that one transaction stored is the one that it made.
+        let sql = "SELECT version, body FROM records WHERE kind = ? AND scope = ? ORDER BY n";
+        let changes = self.all(sql, [PackVersion::KIND, pack], |row| {
+            Ok((row.get(0)?, json_at::<PackVersion>(row, 1)?.change))
+        })?;
+        let is_change = |(_, change): &(i64, _)| *change != VersionChange::Found;
+        Ok(changes.into_iter().filter(is_change).collect())
     }
 }
 

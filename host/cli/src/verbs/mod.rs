@@ -79,7 +79,7 @@ pub enum Verb {
     Inbox(Group<inbox::InboxVerb>),
     /// Check the registry, store, pins, providers, cache and projections.
     Doctor(RunDoctor),
-    /// Serve the dashboard on this machine.
+    /// Serve the console on this machine.
     Serve {
         /// The port on 127.0.0.1; 0 picks a free one.
         #[arg(long, value_name = "N", default_value_t = 0)]

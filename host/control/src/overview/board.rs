@@ -66,6 +66,7 @@ impl Boards<'_> {
             limit,
             offset,
             ended,
+            titles_only,
             ..
         } = request;
         let is_filtered =
@@ -88,6 +89,8 @@ impl Boards<'_> {
         for todo in board.todos.iter().chain(&ended) {
             let text = if words.is_empty() {
                 String::new()
+            } else if titles_only {
+                todo.text.to_lowercase()
             } else {
                 whole_text(store, todo)?.to_lowercase()
             };

@@ -18,7 +18,7 @@ use super::Pack;
 use super::catalog::Catalog;
 use super::invocation::PackRunner;
 use super::migration::Migration;
-use super::row_rollback::roll_back;
+use super::row_rollback::Restoration;
 use super::versions::{find_unreadable_rows, store_once, versions_of};
 use super::view_probe::{RowKind, Shown, ViewProbe};
 use crate::context::RequestContext;
@@ -230,22 +230,22 @@ impl Rehearsals<'_> {
         let (pack, secrets) = (&**next.pack, &self.registry.credentials().secrets);
         for ledger in copy.ledgers_of(pack.name())? {
             let declared = pack.manifest.collection(&ledger.collection);
-            if next.change == VersionChange::RolledBack {
-                copy.write(|tx| roll_back(tx, &ledger, declared, changes))?;
-            }
-            let Some(collection) = declared else { continue };
             let authority = next.registry.authority(pack.name(), Some(&ledger.goal_id));
             let (context, limits): (_, Limits) = (self.context, authority.entry.limits);
-            let migration = Migration {
+            let migration = declared.map(|collection| Migration {
                 context,
                 pack,
                 collection,
                 limits,
                 secrets,
-            };
+            });
             let migrated = changes.migrated;
-            copy.write(|tx| migration.run(tx, &ledger, changes))
-                .map_err(|error| authority.qualify_limit_hint(error))?;
+            copy.write(|tx| {
+                Restoration::new(tx, &ledger, declared)?.run(next.change, changes, |changes| {
+                    migration.map_or(Ok(()), |it| it.run(tx, &ledger, changes))
+                })
+            })
+            .map_err(|error| authority.qualify_limit_hint(error))?;
             let stored = copy.stored_bytes(&ledger.goal_id, pack.name())?;
             if changes.migrated > migrated && stored > limits.stored_mib.saturating_mul(MIB) {
                 return Err(authority.overrun(Limit::Stored));

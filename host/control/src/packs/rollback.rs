@@ -98,7 +98,8 @@ impl Rollbacks<'_> {
     }
 }
 
-/// The latest period of the component that `wanted` names, or else of the one before the present.
+/// The latest period of the component that `wanted` names, or else of the one that the present
+/// component was added over. So each rollback goes further back.
 fn choose<'a>(
     name: &str,
     versions: &'a [PackVersion],
@@ -116,7 +117,11 @@ fn choose<'a>(
             .last()
             .is_some_and(|last| last.pin.sha256 != it.pin.sha256)
     };
-    let found: Vec<_> = versions
+    let arrival = versions
+        .iter()
+        .rposition(|it| !is_other(it) && it.change != VersionChange::RolledBack)
+        .filter(|_| wanted.is_none());
+    let found: Vec<_> = versions[..arrival.unwrap_or(versions.len())]
         .iter()
         .rev()
         .filter(|it| is_other(it) && is_wanted(it))
@@ -131,15 +136,11 @@ fn choose<'a>(
         return Err(Error::invalid(message, hint));
     }
     found.first().copied().ok_or_else(|| {
-        let what = if wanted.is_some() {
-            "that matches --to"
-        } else {
-            "to return to"
+        let what = match wanted {
+            None => "has no earlier version to return to",
+            Some(_) if versions.last().is_some_and(is_wanted) => "is at that version already",
+            Some(_) => "has no version that matches --to",
         };
-        Error::new(
-            Code::NotFound,
-            format!("pack `{name}` has no earlier version {what}"),
-            hint,
-        )
+        Error::new(Code::NotFound, format!("pack `{name}` {what}"), hint)
     })
 }

@@ -1,4 +1,4 @@
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::thread;
 use std::time::Duration;
@@ -39,6 +39,8 @@ fn a_silent_registry_runs_into_each_time_limit() {
     let silent = failure((BRIEFLY, FOREVER), |_, _| {});
     assert!(silent.message.contains("did not answer"), "{silent}");
     let slow = failure((FOREVER, BRIEFLY), |it, _| {
+        // An answer before the request would be a fault of another kind.
+        it.read_exact(&mut [0]).unwrap();
         it.write_all(b"HTTP/1.1 2").unwrap()
     });
     assert!(slow.message.contains("took more than"), "{slow}");

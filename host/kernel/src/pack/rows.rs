@@ -66,10 +66,12 @@ impl Row {
             .unwrap_or_default()
             .to_owned();
         let Some(declared) = collection.schema(&schema_id) else {
-            let hint = suggestion(
-                &schema_id,
-                collection.schemas.iter().map(|declared| &declared.id),
-            );
+            let hint = if collection.migrates.contains(&schema_id) {
+                "That is an older shape. Import it under the version that wrote it, then upgrade."
+                    .into()
+            } else {
+                suggestion(&schema_id, collection.schemas.iter().map(|it| &it.id))
+            };
             return Err(invalid(
                 format!(
                     "has the unknown `schema_version` `{}`",

@@ -45,6 +45,7 @@ pub fn body(context: &PageContext<'_>, goal_id: &GoalId) -> Result<Markup> {
             limit: window.limit.try_into().ok(),
             offset: window.skip,
             ended: Some(usize::MAX),
+            titles_only: !context.is_owner(),
             ..ListTodos::default()
         };
         let TodoList::Board { todos, total, .. } = context.ask(request)? else {
