@@ -97,7 +97,10 @@ fn going_forward_over_a_migration_that_changes_keys_loses_no_row() {
     project.ok(ROLLBACK);
     project.ok("audit add --goal-id g --id 6 --title Since");
     project.ok(&format!("{ROLLBACK} --to 2.0.0"));
-    assert_eq!(findings(&project), [renumbered, vec!["7=Since".into()]].concat());
+    assert_eq!(
+        findings(&project),
+        [renumbered, vec!["7=Since".into()]].concat()
+    );
 }
 
 #[test]

@@ -94,6 +94,10 @@ impl RowChanges {
             )
             + &titled_list("Its view", views)
             + &titled_list("Later work that cannot come along", left_behind);
+        if self.restored > 0 {
+            let count = self.restored;
+            text = format!("{count} row(s) return to a state that the store has kept.\n{text}");
+        }
         if self.left_behind > 0 {
             text +=
                 "The store keeps that work, and brings it back for a version that can use it.\n";

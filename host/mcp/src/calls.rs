@@ -126,7 +126,10 @@ impl Calls {
         // A turn or a pack's command would put the upkeep off for as long as it runs.
         let (project, until) = if name == "todo" || verbs::is_quick(name, &arguments) {
             let (kept, until) = self.kept.take();
-            (Project::with_kept(self.host, self.location, kept), Some(until))
+            (
+                Project::with_kept(self.host, self.location, kept),
+                Some(until),
+            )
         } else {
             (Project::new(self.host, self.location), None)
         };

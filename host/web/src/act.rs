@@ -217,6 +217,10 @@ pub fn buttons(context: &PageContext<'_>, acts: &[Act], id: &str) -> Markup {
 
 /// What the query says was just done.
 pub fn done(context: &PageContext<'_>) -> Option<String> {
-    let act: Act = context.query.choice("done").ok()?.filter(|_| context.is_owner())?;
+    let act: Act = context
+        .query
+        .choice("done")
+        .ok()?
+        .filter(|_| context.is_owner())?;
     Some(act.wording().done.replace("{}", context.query.get("about")))
 }
