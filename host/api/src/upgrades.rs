@@ -20,7 +20,7 @@ pub struct RowChanges {
     pub migrated: u64,
     /// The first migrated row of each old schema.
     pub examples: Vec<MigratedRow>,
-    /// How many rows a rollback returned to an earlier version.
+    /// How many rows returned to a state that the store has kept.
     pub restored: u64,
     /// How many rows have later work that a rollback cannot bring along. The store keeps it.
     pub left_behind: u64,

@@ -62,7 +62,9 @@ class Action:
     ) -> None:
         self.name = name
         self._description = description
-        self._collections = list(dict.fromkeys(it.collection for it in [*writes, *deletes]))
+        self._collections = list(
+            dict.fromkeys(it.collection for it in [*writes, *deletes])
+        )
         self._operations = calls
         self._effects = [
             *(["put_row"] if writes else []),

@@ -40,7 +40,9 @@ class Handlers:
     pack: str
     settings: Shape | None
     commands: list[Command] = field(default_factory=list)
-    migrations: dict[tuple[str, str], Callable[[Any], str]] = field(default_factory=dict)
+    migrations: dict[tuple[str, str], Callable[[Any], str]] = field(
+        default_factory=dict
+    )
     """By collection and older schema: from a stored row to the JSON of the next."""
     step: Callable[..., TurnReply] = lambda *_: TurnReply()
     validate: Callable[..., TurnReply] = lambda *_: TurnReply()
@@ -99,7 +101,7 @@ def component_exports(manifest: str, handlers: Handlers) -> type:
 
             return _call(run, context)
 
-    def migrate(self, collection: str, rows: str) -> str:
+        def migrate(self, collection: str, rows: str) -> str:
             def one(row: dict[str, Any]) -> str:
                 return handlers.migrations[collection, row["schema_version"]](row)
 

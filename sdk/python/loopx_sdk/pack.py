@@ -77,7 +77,12 @@ class Pack(Generic[Settings]):
         return rows
 
     def migration(
-        self, row_type: type[Old], migrate: Callable[[Old], Row], *, schema: str, to: Rows[Row]
+        self,
+        row_type: type[Old],
+        migrate: Callable[[Old], Row],
+        *,
+        schema: str,
+        to: Rows[Row],
     ) -> Rows[Old]:
         """Declares an older kind of row, which `migrate` turns into a row of `to`.
 
@@ -108,7 +113,9 @@ class Pack(Generic[Settings]):
         need = {"name": name, "operations": operations, "description": description}
         self._needs["providers"].append({**need, "optional": optional})
 
-    def needs_path(self, glob: str, description: str, *, optional: bool = False) -> None:
+    def needs_path(
+        self, glob: str, description: str, *, optional: bool = False
+    ) -> None:
         """Declares project files that the goal's `read_scope` must cover."""
         need = {"glob": glob, "description": description, "optional": optional}
         self._needs["paths"].append(need)

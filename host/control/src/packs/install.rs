@@ -94,7 +94,7 @@ impl PackInstaller<'_> {
             .map_err(|fault| self.registry.unreadable(&fault))?;
         let after = Rc::new(
             self.registry
-                .parse_with(Some(edited.into_bytes()), &[pack.clone()])?,
+                .parse_with(Some(edited.into_bytes()), std::slice::from_ref(pack))?,
         );
         let rehearsal = self.rehearsals.rehearse(Successor {
             pack,
