@@ -254,6 +254,19 @@ fn a_pulled_pin_that_this_user_knows_still_hides_no_rows() {
 }
 
 #[test]
+fn a_pulled_pin_that_this_user_knows_is_listed_for_the_owner() {
+    let project = project();
+    upgrade(&project, 2);
+    project.ok("pack rollback audit --as-owner");
+    let for_owner = || project.ok("status --goal-id g")["owner_actions"].take();
+    assert_eq!(for_owner(), json!([]));
+    pull(&project, component(&manifest(2), ""));
+    assert_eq!(for_owner()[0]["command"], "loopx registry accept");
+    project.ok("registry accept --as-owner");
+    assert_eq!((for_owner(), open(&project)), (json!([]), 5));
+}
+
+#[test]
 fn a_pack_deletes_its_own_rows_under_an_action() {
     let project = project();
     project.ok("pack enable audit --deny close --as-owner");

@@ -129,6 +129,8 @@ pub struct OwnerAction {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Subject {
     HeldAuthority,
+    /// A pin has changed, and its pack's rows are still to be migrated.
+    PendingUpgrade,
     SuspendedExecutor(String),
     WriteInDoubt(EffectRef),
     Gate(GateId),

@@ -191,20 +191,20 @@ fn python(folder: &Path) -> Result<Vec<u8>> {
         wit = scratch.path().join("wit");
         files::replace(&wit.join("pack.wit"), WIT.as_bytes(), Durability::Derived)?;
     }
+    // A world's every export must be defined, and a pack without the SDK may have no `migrate`.
+    let (has_sdk, app) = (folder.join("sdk/loopx_sdk").is_dir(), folder.join("app.py"));
+    let source = fs::read(&app).doing("read", &app)?;
+    let world = if has_sdk || String::from_utf8_lossy(&source).contains("def migrate(") {
+        "migrating-pack"
+    } else {
+        "pack"
+    };
     componentize
         .arg("-d")
         .arg(wit)
-        .args([
-            "-w",
-            "migrating-pack",
-            "componentize",
-            "app",
-            "-p",
-            ".",
-            "-o",
-        ])
+        .args(["-w", world, "componentize", "app", "-p", ".", "-o"])
         .arg(&output);
-    if folder.join("sdk/loopx_sdk").is_dir() {
+    if has_sdk {
         componentize.args(["-p", "sdk"]);
     }
     // Its own backtrace would bury the pack's traceback.

@@ -45,7 +45,7 @@ struct VisitFile {
 /// The order of decisions. Drafts come last, because there can be thousands.
 fn rank(subject: &Subject) -> u8 {
     match subject {
-        Subject::HeldAuthority | Subject::SuspendedExecutor(_) => 0,
+        Subject::HeldAuthority | Subject::PendingUpgrade | Subject::SuspendedExecutor(_) => 0,
         Subject::WriteInDoubt(_) => 1,
         Subject::Gate(_) => 2,
         Subject::PausedGoal | Subject::Other => 3,

@@ -205,6 +205,19 @@ impl Statuses<'_> {
             .about(Subject::HeldAuthority)
         };
         let mut actions = Vec::from_iter((held > 0).then(review));
+        if held == 0 {
+            actions.extend(
+                self.prerequisites
+                    .pending_upgrades(board.now)?
+                    .iter()
+                    .map(|pack| {
+                        let what =
+                            format!("Pack {pack} has a new pin, and its rows need an upgrade.");
+                        OwnerAction::new(what, "loopx registry accept".into())
+                            .about(Subject::PendingUpgrade)
+                    }),
+            );
+        }
         let store = self.storage.store()?;
         for ExecutorHealth {
             executor, fault, ..

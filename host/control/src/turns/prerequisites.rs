@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use loopx_kernel::pack::needs::Supply;
 use loopx_kernel::todo::{Board, Check, Todo, UnmetPrerequisite};
 use loopx_kernel::turn::Executor;
-use loopx_kernel::{Code, Error, GoalId, Result, policy};
+use loopx_kernel::{Code, Error, GoalId, Result, Time, policy};
 
 use crate::authority::trust::Trust;
 use crate::outside::providers::Providers;
-use crate::packs::versions::check_version;
+use crate::packs::versions::{check_version, versions_of};
 use crate::registry::source::RegistrySource;
 use crate::storage::Storage;
 
@@ -68,6 +68,21 @@ impl Prerequisites<'_> {
             })
         };
         Ok(board.todos.iter().filter_map(unmet).collect())
+    }
+
+    /// The packs that cannot run until their rows are upgraded. It compiles no pack.
+    pub(crate) fn pending_upgrades(&self, now: Time) -> Result<Vec<String>> {
+        let (store, mut pending) = (self.storage.store()?, Vec::new());
+        for (name, pin) in &self.registry.current()?.packs {
+            let Some(manifest) = self.trust.manifest_of(&pin.sha256) else {
+                continue;
+            };
+            let last = versions_of(store, name, Some((pin, &manifest)), now)?.pop();
+            if last.is_none_or(|last| last.pin.sha256 != pin.sha256) {
+                pending.push(name.clone());
+            }
+        }
+        Ok(pending)
     }
 
     /// Refuses a named executor for a todo that requires what only other executors offer.

@@ -124,7 +124,7 @@ fn card(context: &PageContext<'_>, decision: &Decision) -> Markup {
         }
     };
     let (acts, id): (&[Act], &str) = match &action.subject {
-        Subject::HeldAuthority => (&[Act::AcceptRegistry], ""),
+        Subject::HeldAuthority | Subject::PendingUpgrade => (&[Act::AcceptRegistry], ""),
         Subject::SuspendedExecutor(name) => (&[Act::EnableExecutor], name),
         Subject::WriteInDoubt(id) => (&[Act::ResolveDone, Act::ResolveNotDone], id),
         Subject::Gate(id) => (&[Act::ApproveGate, Act::RejectGate], id),
