@@ -178,6 +178,23 @@ fn steps() -> impl Strategy<Value = &'static str> {
     prop_oneof![Just("last"), Just("best")]
 }
 
+#[test]
+fn a_first_row_that_is_cut_before_its_step_is_no_final_result() {
+    for (head, row) in [("auc\tstep\n", "@v\t@e00"), ("auc,epoch\n", "@v,@e")] {
+        let layout = lines("auc", head, row);
+        let text = |run: usize| {
+            let start = 0.6 + 0.003 * (run % SEEDS) as f64 + 0.001 * (run / 4) as f64;
+            let mut text = layout.write(&[start, start + 0.05]);
+            if run < SEEDS {
+                text.truncate(head.len() + "0.6000,".len());
+            }
+            text.into()
+        };
+        let verdict = of_files(&layout, "last", (0..2 * SEEDS).map(text).collect());
+        assert!(!promotes(&verdict), "{head}: {verdict}");
+    }
+}
+
 /// A case is some 50 studies, so there are few unless `PROPTEST_CASES` asks for more.
 fn config() -> ProptestConfig {
     let mut config = ProptestConfig::default();

@@ -355,7 +355,9 @@ impl Table<'_, '_> {
             | [.., b'0'..=b'9', b'e' | b'E', b'-' | b'+'] => true,
             _ => is_step || (is_state && kind::status(end).is_none()),
         };
-        if !line.ended && (count < width || (broken && (shorter || is_state))) {
+        // A first row has none before it to be shorter than.
+        let lacks_step = is_step && end.is_empty() && self.sheet.rows == 0;
+        if !line.ended && (count < width || lacks_step || (broken && (shorter || is_state))) {
             self.sheet.warn_torn("line", number);
             return Ok(false);
         }
