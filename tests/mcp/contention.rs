@@ -44,6 +44,20 @@ fn upkeep_that_was_put_off_is_done_with_no_further_call() {
 }
 
 #[test]
+fn a_warning_from_upkeep_that_was_put_off_goes_to_the_clients_log() {
+    let project = Project::with(PLAIN);
+    project.add_todo("");
+    project.write(PAGE, "My own notes");
+    let mut server = project.plain("mcp --agent-id a1");
+    server.stderr(fs::File::create(project.root.join("../log")).unwrap());
+    let mut client = Client::start(server);
+    add_behind_a_writer(&project, &mut client, "Second");
+    drop(client);
+    let log = project.read("../log");
+    assert!(log.contains("ACTIVE_GOAL_STATE.md.changed-1"), "{log}");
+}
+
+#[test]
 fn a_kept_connection_does_not_hide_a_deleted_store() {
     let project = Project::with(PLAIN);
     project.add_todo("");

@@ -43,10 +43,13 @@ impl Project {
         self.caches.connections.into_kept()
     }
 
-    /// Does the upkeep that was put off for a kept connection, and closes it.
-    pub fn close(mut self, envelope: &Envelope, kept: KeptStore) {
+    /// Does the upkeep that was put off for a kept connection, and closes it. Gives its warnings.
+    pub fn close(mut self, envelope: &Envelope, kept: KeptStore) -> Vec<String> {
         self.caches.connections = Connections::resumed(Some(kept), false);
-        self.with_services(envelope, |services| services.projections.refresh());
+        self.with_services(envelope, |services| {
+            services.projections.refresh();
+            services.projections.context.take_warnings()
+        })
     }
 
     /// Runs a request.

@@ -154,7 +154,10 @@ impl Calls {
             let calls = self.clone();
             let close =
                 move || Project::new(calls.host, calls.location).close(&calls.envelope, kept);
-            tokio::task::spawn_blocking(close).await.ok();
+            // The calls have been answered, so these go to the client's log.
+            for warning in tokio::task::spawn_blocking(close).await.unwrap_or_default() {
+                (self.envelope.progress.say)(&format!("warning: {warning}"));
+            }
         }
     }
 

@@ -11,8 +11,8 @@ use loopx_kernel::{Code, Error, Result};
 use loopx_os::Cancellation;
 use rmcp::RoleServer;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, RequestId,
-    ServerJsonRpcMessage,
+    CallToolRequest, ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode,
+    JsonRpcRequest, RequestId, ServerJsonRpcMessage,
 };
 use rmcp::transport::Transport;
 use serde::Deserialize;
@@ -106,6 +106,11 @@ fn read_lines(sender: &mpsc::Sender<ClientJsonRpcMessage>) -> Option<()> {
 fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, (ErrorCode, String)> {
     if line.trim_ascii().is_empty() {
         return Ok(None);
+    }
+    // Most lines are calls, and rmcp would first try each of them as a dozen other requests.
+    if let Ok(call) = serde_json::from_slice::<JsonRpcRequest<CallToolRequest>>(line) {
+        let request = ClientRequest::CallToolRequest(call.request);
+        return Ok(Some(ClientJsonRpcMessage::request(request, call.id)));
     }
     let value: Value = serde_json::from_slice(line).map_err(|cause| {
         (

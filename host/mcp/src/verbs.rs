@@ -1,5 +1,8 @@
 //! The host's verbs as tools. Their schemas come from the request types.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use loopx_api::{
     AddTodo, AnswerRequest, AskShouldRun, BeginTurn, CancelRequest, ClaimTodo, CompleteTodo,
     DeferTodo, DiscoverRecipients, EditTodo, GetHandoff, GetStatus, ImportTodos, ListInbox,
@@ -32,14 +35,14 @@ struct Offer {
 
 struct OfferedVerb {
     name: &'static str,
-    schema: fn() -> Value,
+    make_schema: fn() -> Value,
     send: fn(&Connection, Object) -> serde_json::Result<Object>,
 }
 
 const fn verb<R: Served>() -> OfferedVerb {
     OfferedVerb {
         name: R::NAME,
-        schema: || {
+        make_schema: || {
             let settings = SchemaSettings::default().with(|it| it.inline_subschemas = true);
             settings
                 .into_generator()
@@ -178,6 +181,16 @@ fn required(schema: &Value) -> Vec<String> {
 }
 
 impl OfferedVerb {
+    /// Each call is checked against it, so it is made only once.
+    fn schema(&self) -> Arc<Value> {
+        static MADE: Mutex<BTreeMap<&str, Arc<Value>>> = Mutex::new(BTreeMap::new());
+        let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+        let schema = made.entry(self.name);
+        schema
+            .or_insert_with(|| (self.make_schema)().into())
+            .clone()
+    }
+
     fn action(&self) -> &'static str {
         self.name.rsplit(' ').next().unwrap_or_default()
     }
@@ -214,7 +227,7 @@ impl Offer {
             needed.push("action".into());
         }
         for verb in self.verbs {
-            let schema = (verb.schema)();
+            let schema = verb.schema();
             if self.description.is_some() {
                 about += &format!("; {}({})", verb.action(), required(&schema).join(", "));
             } else {
@@ -260,7 +273,7 @@ impl Offer {
             usage(format!("`{}` has no action `{chosen}`", self.name()), known)
         })?;
         let (schema, called) = (
-            (verb.schema)(),
+            verb.schema(),
             if chosen.is_empty() {
                 self.name()
             } else {

@@ -26,7 +26,9 @@ impl Store {
         .settled())
     }
 
-    fn board_without_todos(&self, goal_id: &GoalId, now: Time) -> Result<Board> {
+    /// The goal's status, gates and turns.
+    pub fn board_without_todos(&self, goal_id: &GoalId, now: Time) -> Result<Board> {
+        let _snapshot = self.snapshot()?;
         let status = self
             .find::<GoalState>(goal_id)?
             .map(|goal| goal.status)

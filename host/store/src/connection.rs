@@ -113,6 +113,9 @@ impl Store {
     /// A store outside any project's folder.
     fn on(db: Connection) -> Self {
         db.set_prepared_statement_cache_capacity(64);
+        // SQLite would plan a statement again for each `kind` and `LIMIT` that is bound to it.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)
+            .ok();
         Self {
             db,
             folder: None,

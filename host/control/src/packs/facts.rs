@@ -184,7 +184,21 @@ impl Invocation<'_> {
         let Some(goal_id) = self.goal_id.as_ref() else {
             return Ok(facts);
         };
-        facts.board = store.board(goal_id, now)?;
+        // A backlog can be long, and has no bearing on these effects.
+        let needs_no_todos = reply.proposals.iter().all(|proposal| {
+            matches!(
+                proposal.effect,
+                Effect::Suggest(_)
+                    | Effect::PutRow { .. }
+                    | Effect::DeleteRow(_)
+                    | Effect::RecordResult(_)
+            )
+        });
+        facts.board = if needs_no_todos {
+            store.board_without_todos(goal_id, now)?
+        } else {
+            store.board(goal_id, now)?
+        };
         facts.turn_id = self.turn.as_ref().map(|(turn, _)| turn.turn_id.clone());
         if !reply.proposals.iter().any(|proposal| {
             matches!(
