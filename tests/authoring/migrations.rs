@@ -38,6 +38,16 @@ fn pull(project: &Project, next: Vec<u8>) {
 }
 
 #[test]
+fn an_action_that_the_pinned_version_lacks_is_named_with_that_version() {
+    let project = project();
+    let registry = project.registry();
+    project.set_registry(&registry.replace("allowed_actions: [", "allowed_actions: [later, "));
+    let refusal = project.refused("status", "registry_invalid");
+    let words = "unknown action `later` of audit 1.0.0";
+    assert!(text(&refusal["error"]).contains(words), "{refusal}");
+}
+
+#[test]
 fn the_preview_shows_rows_and_the_card_before_and_after_and_changes_nothing() {
     let project = project();
     let before = (project.registry(), project.read(LEDGER));

@@ -359,12 +359,15 @@ impl PackEntry {
             .find(|(_, name)| manifest.action(name).is_none())
         {
             let declared = manifest.actions.iter().map(|action| &action.name);
-            return Err(unknown(
+            let mut fault = unknown(
                 format!("/allowed_actions/{index}"),
                 "action",
                 name,
                 declared,
-            ));
+            );
+            // The entry may be right, and the pin new.
+            fault.message += &format!(" of {} {}", manifest.name, manifest.version);
+            return Err(fault);
         }
         // Required settings may be absent while the pack is disabled and has no settings.
         if !self.enabled && self.settings.is_empty() {

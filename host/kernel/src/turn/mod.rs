@@ -126,9 +126,10 @@ impl ResultKind {
             Self::HostFailure => "Mend what is named, then run a new turn. A provider's own words \
                                   are in `.loopx/local/providers/`."
                 .into(),
-            Self::ValidationFailed => {
-                "Mend the work or name its evidence, then run a new turn.".into()
-            }
+            Self::ValidationFailed => format!(
+                "Read `loopx turn log --turn-id {turn_id}`. Mend the work or name its evidence, \
+                 then run a new turn."
+            ),
             Self::WritebackFailed | Self::QuotaSpendFailed | Self::TerminalCloseoutFailed => {
                 format!(
                     "Mend the cause, then run `loopx turn resume --turn-id {turn_id}`; the \
