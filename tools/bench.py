@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -324,12 +325,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("loopx", "peer", "call_cost", "component"):
         parser.add_argument(name)
-    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--rounds", type=int, default=21)
     parts = ["taskwarrior", "agents", "peer", "growth", "turns", "calls"]
     parser.add_argument("--only", choices=parts)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="loopx-bench-") as scratch:
-        bench = Bench(given.loopx, given.peer, Path(scratch), given.rounds)
+        # A copy, as an install makes. The file that the linker wrote is slower to map.
+        installed = shutil.copy(given.loopx, scratch)
+        bench = Bench(installed, given.peer, Path(scratch), given.rounds)
         try:
             if given.only in (None, "taskwarrior"):
                 bench.against_taskwarrior()
