@@ -1,5 +1,7 @@
 //! Compiles the built-in packs from source, and embeds them and the SDK's sources.
 
+mod link;
+
 use std::error::Error;
 use std::fmt::Write as _;
 use std::io::Write as _;
@@ -32,6 +34,7 @@ fn main() -> Result<()> {
         PathBuf::from(env::var("OUT_DIR")?),
     );
     writeln!(io::stdout(), "cargo::rerun-if-env-changed={PREBUILT}")?;
+    link::tune(&root.join("host/cli"), &out)?;
     let mut list = String::new();
     for pack in PACKS {
         let component = match env::var_os(PREBUILT) {

@@ -220,7 +220,7 @@ fn a_provider_that_a_pack_needs_must_be_ready_and_another_only_warns() {
 #[test]
 fn a_damaged_or_shared_cache_is_reported() {
     let project = Project::with(PLAIN);
-    let entry = format!("my cache/loopx/{}.entry", digest::of_bytes("a key"));
+    let entry = format!("my cache/loopx/{}.xxh3", digest::of_bytes("a key"));
     let entry = project.write(&entry, "bytes without their checksum");
     let doctor = || {
         reply(

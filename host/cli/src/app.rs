@@ -39,6 +39,8 @@ pub fn run(
         return host.send(argv.get(1..).unwrap_or_default());
     }
     let mut client = Client::new(host, location, preparsed.format);
+    // The system frees the loaded packs sooner than their destructors would.
+    std::mem::forget(client.host.clone());
     Ok(parse_and_run(&mut client, argv, preparsed, relayed)
         .unwrap_or_else(|error| client.fail(error)))
 }
@@ -121,6 +123,19 @@ fn parser_for(client: &Client, preparsed: &Preparsed) -> Result<(Command, Option
     })
 }
 
+/// Keeps only the verb that is named, as clap copies the global flags into each.
+fn narrowed(root: Command, preparsed: &Preparsed) -> Command {
+    let verb = preparsed.words.first();
+    match verb.and_then(|verb| root.find_subcommand(verb)) {
+        Some(verb) if !preparsed.asks_help && !preparsed.asks_version => Command::new("loopx")
+            .bin_name("loopx")
+            .args(root.get_arguments().cloned())
+            .subcommand_required(true)
+            .subcommand(verb.clone()),
+        _ => root,
+    }
+}
+
 fn parse_and_run(
     client: &mut Client,
     argv: &[OsString],
@@ -128,7 +143,7 @@ fn parse_and_run(
     relayed: Option<&Binding>,
 ) -> Result<ExitCode> {
     let (command, manifest) = parser_for(client, preparsed)?;
-    let matches = match command.try_get_matches_from(argv) {
+    let matches = match narrowed(command, preparsed).try_get_matches_from(argv) {
         Ok(matches) => matches,
         Err(error) => return help_or_usage(&error).map(|help| client.print(&Ok(help).into())),
     };

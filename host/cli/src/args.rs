@@ -143,6 +143,7 @@ pub struct Preparsed {
     /// The arguments that are not flags or the values of global flags.
     pub words: Vec<String>,
     pub asks_version: bool,
+    pub asks_help: bool,
     /// A global flag that was given two values. clap misses that when they stand on either side of
     /// a verb.
     pub repeated: Option<&'static str>,
@@ -181,6 +182,7 @@ impl Preparsed {
                 }
                 "--agent-id" => repeated = repeated.or(set(&mut agent_id, value(), "--agent-id")),
                 "--version" | "-V" => preparsed.asks_version = true,
+                "--help" | "-h" => preparsed.asks_help = true,
                 _ if flag.starts_with('-') => {}
                 _ => preparsed.words.push(text.to_string()),
             }

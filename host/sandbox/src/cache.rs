@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use loopx_kernel::digest;
-use twox_hash::XxHash64;
+use twox_hash::XxHash3_64;
 
-const EXTENSION: &str = "entry";
+/// It names the checksum, so that another version's entries do not count as damaged.
+const EXTENSION: &str = "xxh3";
 const LOCK_EXTENSION: &str = "lock";
 const UNUSED_AFTER: Duration = Duration::from_secs(90 * 86_400);
 const CHECKSUM_BYTES: usize = size_of::<u64>();
@@ -57,7 +58,8 @@ impl Cache {
 
     pub fn damaged_entries(&self) -> Vec<PathBuf> {
         let mut damaged: Vec<PathBuf> = self
-            .files(EXTENSION)
+            .files()
+            .filter(|path| path.extension().is_some_and(|found| found == EXTENSION))
             .filter(|path| read_checked(path, |_| ()).is_err())
             .collect();
         damaged.sort();
@@ -73,23 +75,18 @@ impl Cache {
                 .and_then(|file| Ok(file.accessed()?.max(file.modified()?)));
             used.is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > UNUSED_AFTER))
         };
-        for path in self
-            .files(EXTENSION)
-            .chain(self.files(LOCK_EXTENSION))
-            .filter(is_unused)
-        {
+        for path in self.files().filter(is_unused) {
             fs::remove_file(path).ok();
         }
     }
 
-    fn files(&self, extension: &'static str) -> impl Iterator<Item = PathBuf> {
+    /// Entries and their locks.
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
         let listing = self.dir.iter().flat_map(fs::read_dir).flatten().flatten();
-        listing.map(|entry| entry.path()).filter(move |path| {
-            path.extension().is_some_and(|found| found == extension)
-                && path
-                    .file_stem()
-                    .and_then(|stem| stem.to_str())
-                    .is_some_and(digest::is_digest)
+        listing.map(|entry| entry.path()).filter(|path| {
+            path.file_stem()
+                .and_then(|stem| stem.to_str())
+                .is_some_and(digest::is_digest)
         })
     }
 
@@ -122,8 +119,8 @@ impl Cache {
 }
 
 /// The checksum detects damage, not forgery. It covers the file name, to detect swapped entries.
-fn hasher_for(path: &Path) -> XxHash64 {
-    let mut hasher = XxHash64::default();
+fn hasher_for(path: &Path) -> XxHash3_64 {
+    let mut hasher = XxHash3_64::default();
     hasher.write(path.file_name().unwrap_or_default().as_encoded_bytes());
     hasher
 }
@@ -131,7 +128,7 @@ fn hasher_for(path: &Path) -> XxHash64 {
 fn read_checked(path: &Path, mut each_chunk: impl FnMut(&[u8])) -> io::Result<()> {
     let mut file = File::open(path)?;
     let length = file.metadata()?.len().saturating_sub(CHECKSUM_BYTES as u64);
-    let (mut hasher, mut buffer) = (hasher_for(path), vec![0; 64 << 10]);
+    let (mut hasher, mut buffer) = (hasher_for(path), vec![0; length.min(32 << 10) as usize]);
     let mut content = (&mut file).take(length);
     while let count @ 1.. = content.read(&mut buffer)? {
         hasher.write(&buffer[..count]);

@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use loopx_kernel::pack::limits::{Limit, Limits};
 use loopx_kernel::{Code, Error, Result, digest};
-use twox_hash::XxHash64;
+use twox_hash::XxHash3_64;
 use wasmtime::Engine;
 use wasmtime::component::{Component as Compiled, HasSelf, Linker};
 
@@ -33,7 +33,7 @@ impl Sandbox {
         let mut linker = Linker::new(&engine);
         Pack::add_to_linker::<_, HasSelf<Guest>>(&mut linker, |guest| guest)?;
         wasi::add_to_linker(&mut linker)?;
-        let mut hasher = XxHash64::default();
+        let mut hasher = XxHash3_64::default();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         Ok(Self {
             engine,

@@ -11,6 +11,7 @@ use crate::client::Client;
 use crate::draw::{Draw, table};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum GoalVerb {
     Add(AddGoal),
     List(ListGoals),

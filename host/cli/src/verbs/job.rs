@@ -19,6 +19,7 @@ use crate::output::{self, Format};
 const FOLLOW_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum JobVerb {
     List(ListJobs),
     Poll(PollJobs),

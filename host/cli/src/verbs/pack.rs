@@ -16,6 +16,7 @@ use crate::client::Client;
 use crate::draw::{Draw, table};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum PackVerb {
     List(ListPacks),
     Inspect(InspectPack),

@@ -12,6 +12,7 @@ use crate::client::Client;
 use crate::draw::{Draw, table};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum ProviderVerb {
     List(ListProviders),
     Install(InstallProvider),
@@ -42,6 +43,7 @@ impl Draw for ProviderList {
     }
 }
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum ExecutorVerb {
     Add(AddExecutor),
 }

@@ -134,7 +134,7 @@ impl<'a> Validator<'a> {
             Value::Object(object) => covered = self.check_properties(schema, object)?,
             _ => {}
         }
-        if let Some(reference) = schema.get("$ref").and_then(Value::as_str) {
+        if let Some(reference) = find(schema, "$ref").and_then(Value::as_str) {
             self.spend(text_weight(reference))?;
             let Some(target) = resolve(self.root, reference) else {
                 self.steps = 0;
@@ -146,7 +146,7 @@ impl<'a> Validator<'a> {
             covered.add(self.check(part, value)?);
         }
         for keyword in ["anyOf", "oneOf"] {
-            if schema.contains_key(keyword) {
+            if find(schema, keyword).is_some() {
                 covered.add(self.check_branches(
                     list(schema, keyword),
                     keyword == "oneOf",
@@ -154,11 +154,11 @@ impl<'a> Validator<'a> {
                 )?);
             }
         }
-        if let Some(excluded) = schema.get("not") {
+        if let Some(excluded) = find(schema, "not") {
             require(self.check(excluded, value).is_err(), || Problem::Forbidden)?;
         }
         if let Value::Object(object) = value {
-            self.check_other_keys(schema.get("unevaluatedProperties"), object, &mut covered)?;
+            self.check_other_keys(find(schema, "unevaluatedProperties"), object, &mut covered)?;
             // Last, because a missing key is most often a misspelt one.
             for key in list(schema, "required").iter().filter_map(Value::as_str) {
                 self.spend(1 + text_weight(key))?;
@@ -171,17 +171,16 @@ impl<'a> Validator<'a> {
     /// The keywords that hold no further schema.
     fn check_plain_keywords(&mut self, schema: &'a Object, value: &Value) -> Checked<'a> {
         let mut wants_integer = false;
-        if let Some(types) = schema.get("type") {
+        if let Some(types) = find(schema, "type") {
             let names = || type_names(types).take(7);
             require(names().any(|name| has_type(value, name)), || {
                 Problem::Type(names().collect())
             })?;
             wants_integer = value.is_number() && names().all(|name| name != "number");
         }
-        let constant = schema.get("const").map(std::slice::from_ref);
+        let constant = find(schema, "const").map(std::slice::from_ref);
         for choices in constant.into_iter().chain(
-            schema
-                .get("enum")
+            find(schema, "enum")
                 .and_then(Value::as_array)
                 .map(Vec::as_slice),
         ) {
@@ -212,7 +211,7 @@ impl<'a> Validator<'a> {
             (least, std::cmp::Ordering::Less),
             (most, std::cmp::Ordering::Greater),
         ] {
-            if let Some(Value::Number(bound)) = schema.get(keyword) {
+            if let Some(Value::Number(bound)) = find(schema, keyword) {
                 require(compare(&size.into(), bound) != wrong_side, || {
                     Problem::Bound(keyword, bound.clone())
                 })?;
@@ -222,7 +221,7 @@ impl<'a> Validator<'a> {
     }
 
     fn check_integer(&mut self, schema: &Object, value: &Value, number: &Number) -> Checked<'a> {
-        let (least, most) = integer_range(schema.get("format").and_then(Value::as_str));
+        let (least, most) = integer_range(find(schema, "format").and_then(Value::as_str));
         require(compare(number, &least.into()).is_ge(), || {
             Problem::Bound("minimum", least.into())
         })?;
@@ -239,12 +238,12 @@ impl<'a> Validator<'a> {
     fn check_items(&mut self, schema: &'a Object, items: &[Value]) -> Checked<'a> {
         let schemas = list(schema, "prefixItems")
             .iter()
-            .chain(schema.get("items").into_iter().cycle());
+            .chain(find(schema, "items").into_iter().cycle());
         for (index, (item, schema)) in items.iter().zip(schemas).enumerate() {
             self.check(schema, item)
                 .map_err(|fault| fault.at(Step::Index(index)))?;
         }
-        if schema.get("uniqueItems") == Some(&Value::Bool(true)) {
+        if find(schema, "uniqueItems") == Some(&Value::Bool(true)) {
             let mut seen = HashSet::new();
             for (index, item) in items.iter().enumerate() {
                 self.spend(weight(item))?;
@@ -260,7 +259,7 @@ impl<'a> Validator<'a> {
         schema: &'a Object,
         object: &Object,
     ) -> Checked<'a, Covered<'a>> {
-        let properties = schema.get("properties").and_then(Value::as_object);
+        let properties = find(schema, "properties").and_then(Value::as_object);
         self.spend(object.keys().map(|key| 1 + text_weight(key)).sum())?;
         let declared = || {
             object
@@ -268,12 +267,16 @@ impl<'a> Validator<'a> {
                 .filter_map(|(key, item)| Some((key, item, properties?.get(key)?)))
         };
         // An enum's tag goes first: with the wrong tag, nothing else about this branch matters.
-        for (key, item, schema) in declared().filter(|(_, _, schema)| schema.get("const").is_some())
-        {
+        for (key, item, schema) in declared().filter(|(_, _, schema)| {
+            schema
+                .as_object()
+                .and_then(|it| find(it, "const"))
+                .is_some()
+        }) {
             self.check(schema, item)
                 .map_err(|fault| fault.at_tag(key))?;
         }
-        if let Some(names) = schema.get("propertyNames") {
+        if let Some(names) = find(schema, "propertyNames") {
             for key in object.keys() {
                 self.check(names, &key.as_str().into())
                     .map_err(|fault| fault.about_key(key))?;
@@ -283,7 +286,7 @@ impl<'a> Validator<'a> {
             properties: properties.into_iter().collect(),
             everything: false,
         };
-        self.check_other_keys(schema.get("additionalProperties"), object, &mut covered)?;
+        self.check_other_keys(find(schema, "additionalProperties"), object, &mut covered)?;
         for (key, item, schema) in declared() {
             self.check(schema, item)
                 .map_err(|fault| fault.at(Step::Key(key.clone())))?;
@@ -358,7 +361,7 @@ fn check_bounds<'a>(schema: &Object, number: &Number) -> Checked<'a> {
     ]
     .into_iter()
     .try_for_each(|keyword| {
-        let Some(Value::Number(bound)) = schema.get(keyword) else {
+        let Some(Value::Number(bound)) = find(schema, keyword) else {
             return Ok(());
         };
         let holds = match keyword {
@@ -377,8 +380,16 @@ fn require<'a>(holds: bool, problem: impl FnOnce() -> Problem<'a>) -> Checked<'a
 }
 
 fn list<'a>(schema: &'a Object, keyword: &str) -> &'a [Value] {
-    schema
-        .get(keyword)
+    find(schema, keyword)
         .and_then(Value::as_array)
         .map_or(&[], Vec::as_slice)
+}
+
+/// Most schemas have a few keywords, and comparing those is faster than hashing one.
+fn find<'a>(schema: &'a Object, keyword: &str) -> Option<&'a Value> {
+    if schema.len() > 16 {
+        return schema.get(keyword);
+    }
+    let found = schema.iter().find(|(key, _)| *key == keyword);
+    found.map(|(_, value)| value)
 }

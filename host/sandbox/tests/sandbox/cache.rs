@@ -16,7 +16,7 @@ fn entries(dir: &Path) -> Vec<PathBuf> {
     paths
         .filter(|path| {
             path.extension()
-                .is_some_and(|extension| extension == "entry")
+                .is_some_and(|extension| extension == "xxh3")
         })
         .collect()
 }
