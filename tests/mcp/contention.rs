@@ -1,6 +1,7 @@
 //! Several writers at once, when a server keeps its connection and puts its upkeep off.
 
 use std::fs;
+use std::process::Command;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use loopx_store::Store;
 use serde_json::json;
 
 use super::Client;
-use crate::support::{PLAIN, Project, eventually, together};
+use crate::support::{PLAIN, Project, eventually, together, words};
 
 const PAGE: &str = ".loopx/goals/g/ACTIVE_GOAL_STATE.md";
 
@@ -66,6 +67,47 @@ fn a_kept_connection_does_not_hide_a_deleted_store() {
     fs::remove_file(project.root.join(".loopx/state.db")).unwrap();
     let reply = client.call("todo", json!({"action": "list"}));
     assert_eq!(reply["error_code"], "store_missing", "{reply}");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_write_on_a_kept_connection_is_synced_before_it_is_answered() {
+    let project = Project::with(PLAIN);
+    project.add_todo("");
+    let server = project.plain("mcp --agent-id a1");
+    let mut traced = Command::new("strace");
+    traced
+        .args(words(
+            "-f -y -s 4096 -e write,pwrite64,fdatasync -o ../trace",
+        ))
+        .arg(server.get_program())
+        .args(server.get_args())
+        .env_clear()
+        .envs(server.get_envs().filter_map(|(k, v)| Some((k, v?))))
+        .current_dir(&project.root);
+    let mut client = Client::start(traced);
+    let add = |text| json!({"name": "todo", "arguments": {"action": "add", "text": text}});
+    let store = Store::open(&project.root.join(".loopx")).unwrap();
+    let hold = store.write(|_| {
+        client.post(1, add("Second"));
+        sleep(Duration::from_millis(200));
+        Ok(())
+    });
+    hold.unwrap();
+    client.receive();
+    client.post(2, add("Third"));
+    client.receive();
+    drop(client);
+
+    let trace = project.read("../trace");
+    let calls: Vec<_> = trace
+        .lines()
+        .skip_while(|call| !(call.contains("state.db-wal>") && call.contains("Third")))
+        .take_while(|call| !call.contains("write(1<"))
+        .filter(|call| call.contains("state.db-wal>"))
+        .map(|call| call.contains("fdatasync("))
+        .collect();
+    assert!(calls.contains(&true), "{calls:?}");
 }
 
 #[test]

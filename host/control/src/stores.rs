@@ -35,6 +35,7 @@ pub struct KeptStore(Store);
 impl Connections {
     pub(crate) fn resumed(kept: Option<KeptStore>, may_be_kept: bool) -> Self {
         let store = kept.filter(|kept| kept.0.check_not_replaced().is_ok());
+        store.iter().for_each(|kept| kept.0.overlap_syncs());
         Self {
             on_disk: store.map_or_else(OnceCell::new, |kept| kept.0.into()),
             in_memory: OnceCell::new(),

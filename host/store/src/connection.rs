@@ -1,8 +1,6 @@
-//! Opening the store, its format version, and transactions.
+//! Opening the store, its format version, and running SQL on it.
 
-use std::cell::Cell;
 use std::fs::File;
-use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,6 +12,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 
 use crate::files::Lock;
+use crate::transaction::Writer;
 use crate::{holder, restore};
 
 /// Migration `i` upgrades format `i` to `i + 1`. Never change a released one.
@@ -32,25 +31,19 @@ const IF_DAMAGED: &str = "If the store is damaged, the owner can run `loopx stat
                           init`; `loopx doctor` then lists the ledgers whose rows can be imported \
                           again.";
 
+pub(crate) const IF_BUSY: &str =
+    "Another process has held the store for a minute; stop it or try again.";
+
 pub struct Store {
-    db: Connection,
+    pub(crate) db: Connection,
     /// The project's `.loopx` folder; none for a store in memory.
     folder: Option<PathBuf>,
     /// The store's file and its log, as they were when it was opened.
     files: [Option<FileId>; 2],
     /// Keeps a restore from replacing the files under this connection.
     _shared_lock: Option<Lock>,
-    has_waited: Cell<bool>,
+    pub(crate) writer: Writer,
 }
-
-/// A write transaction. Reads through it see its changes.
-pub struct Tx<'a> {
-    store: &'a Store,
-    version: Cell<Option<i64>>,
-}
-
-/// While this lives, all reads see one state.
-pub struct Snapshot<'a>(Option<&'a Store>);
 
 pub(crate) fn failed(cause: rusqlite::Error) -> Error {
     let hint = match cause.sqlite_error_code() {
@@ -60,9 +53,7 @@ pub(crate) fn failed(cause: rusqlite::Error) -> Error {
         Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
             "Give this user write access to the `.loopx` folder."
         }
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-            "Another process has held the store for a minute; stop it or try again."
-        }
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => IF_BUSY,
         _ => IF_DAMAGED,
     };
     Error::new(
@@ -73,7 +64,7 @@ pub(crate) fn failed(cause: rusqlite::Error) -> Error {
     .caused_by(cause)
 }
 
-fn wal_path(folder: &Path) -> PathBuf {
+pub(crate) fn wal_path(folder: &Path) -> PathBuf {
     folder.join(format!("{}-wal", Store::FILE))
 }
 
@@ -95,14 +86,8 @@ fn size_of(path: &Path) -> Option<u64> {
     path.metadata().ok().map(|file| file.len())
 }
 
-thread_local! {
-    /// Set by the busy handler, which SQLite gives no context.
-    static WAS_BUSY: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Waits a minute in all. The pauses grow, so that many waiters leave the writer its processor.
+/// Waits a minute in all, for a checkpoint or another program.
 fn wait_while_busy(attempts: i32) -> bool {
-    WAS_BUSY.set(true);
     std::thread::sleep(Duration::from_micros(500) * (attempts.unsigned_abs() + 1).min(40));
     attempts < 3_020
 }
@@ -121,7 +106,7 @@ impl Store {
             folder: None,
             files: [None; 2],
             _shared_lock: None,
-            has_waited: Cell::new(false),
+            writer: Writer::default(),
         }
     }
 
@@ -310,57 +295,6 @@ impl Store {
         })
     }
 
-    /// Commits all that `work` did, durably, or none of it.
-    pub fn write<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
-        self.check_not_replaced()?;
-        WAS_BUSY.set(false);
-        self.one("BEGIN IMMEDIATE", [], |_| Ok(()))?;
-        self.has_waited.update(|earlier| earlier || WAS_BUSY.get());
-        let done = work(&Tx {
-            store: self,
-            version: Cell::new(None),
-        })
-        .and_then(|value| {
-            self.batch("COMMIT")?;
-            self.check_not_replaced().map(|()| value)
-        });
-        if !self.db.is_autocommit() {
-            // The first error is the one to report; closing the connection also rolls back.
-            self.batch("ROLLBACK").ok();
-        }
-        done
-    }
-
-    /// Whether a write on this connection has had to wait for another's.
-    pub fn has_waited(&self) -> bool {
-        self.has_waited.get()
-    }
-
-    /// Like `write`, but undoes all that `work` did.
-    pub fn try_out<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
-        let _snapshot = self.snapshot()?;
-        work(&Tx {
-            store: self,
-            version: Cell::new(None),
-        })
-    }
-
-    /// Like `write`, without waiting for the disk. Use it for data that can be recomputed.
-    pub fn write_unsynced<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
-        self.batch("PRAGMA synchronous = NORMAL")?;
-        let done = self.write(work);
-        self.batch("PRAGMA synchronous = FULL")?;
-        done
-    }
-
-    pub fn snapshot(&self) -> Result<Snapshot<'_>> {
-        if !self.db.is_autocommit() {
-            return Ok(Snapshot(None));
-        }
-        self.one("BEGIN", [], |_| Ok(()))?;
-        Ok(Snapshot(Some(self)))
-    }
-
     /// Counts the transactions that changed a record or a row.
     pub fn version(&self) -> Result<i64> {
         Ok(self
@@ -451,59 +385,6 @@ impl Store {
             visit(row)?;
         }
         Ok(())
-    }
-}
-
-impl Tx<'_> {
-    pub(crate) fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
-        self.db
-            .prepare_cached(sql)
-            .and_then(|mut statement| statement.execute(params))
-            .map_err(failed)
-    }
-
-    pub(crate) fn last_insert(&self) -> i64 {
-        self.db.last_insert_rowid()
-    }
-
-    fn count(&self, name: &str) -> Result<i64> {
-        let sql = "INSERT INTO counters VALUES (?, 1) ON CONFLICT DO UPDATE SET value = value + 1 \
-                   RETURNING value";
-        Ok(self.one(sql, [name], |row| row.get(0))?.unwrap_or(1))
-    }
-
-    /// The version that this transaction's changes carry.
-    pub(crate) fn new_version(&self) -> Result<i64> {
-        let version = self
-            .version
-            .get()
-            .map_or_else(|| self.count("version"), Ok)?;
-        self.version.set(Some(version));
-        Ok(version)
-    }
-
-    /// The next of `todo-1`, `todo-2` and so on.
-    pub fn new_id<Id: From<String>>(&self, prefix: &str) -> Result<Id> {
-        Ok(format!("{prefix}-{}", self.count(prefix)?).into())
-    }
-
-    pub fn set_note(&self, key: &str, value: &str) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value])
-            .map(drop)
-    }
-}
-
-impl Deref for Tx<'_> {
-    type Target = Store;
-
-    fn deref(&self) -> &Store {
-        self.store
-    }
-}
-
-impl Drop for Snapshot<'_> {
-    fn drop(&mut self) {
-        self.0.map(|store| store.one("ROLLBACK", [], |_| Ok(())));
     }
 }
 

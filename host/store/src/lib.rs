@@ -16,11 +16,13 @@ pub mod restore;
 mod row_queries;
 mod row_versions;
 mod rows;
+mod transaction;
 
 pub use apply::{Applied, RowWrite};
 pub use board::FRONT_LENGTH;
-pub use connection::{FORMAT_VERSION, Snapshot, Store, Tx};
+pub use connection::{FORMAT_VERSION, Store};
 pub use history::History;
 pub use journal::JournalQuery;
 pub use row_versions::{Rewrite, RowVersion};
 pub use rows::{Ledger, LedgerName, StoredRow};
+pub use transaction::{Snapshot, Tx};
