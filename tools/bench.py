@@ -16,7 +16,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from bench_agents import bare_commits_per_second, calls_per_second
+from bench_agents import calls_per_second
+from bench_sqlite import bare_commits_per_second, bare_write_seconds
 
 REGISTRY = """\
 goals:
@@ -223,21 +224,29 @@ class Bench:
             projects = self.with_backlog(todos), self.with_tasks(todos)
             self.row(f"`status` and `task next`, {todos:,} todos", status, *projects)
             self.row(f"`todo add` and `task add`, {todos:,} todos", add_todo, *projects)
+        tasks = self.with_tasks(5)
+        runs = [
+            (bare_write_seconds(tasks.root), tasks.run(add_todo(tasks))[0])
+            for _ in range(self.rounds)
+        ]
+        bare, theirs = (statistics.median(times) * 1000 for times in zip(*runs))
+        cells = f"{bare:.1f} ms", f"{theirs:.1f} ms", f"{bare / theirs:.2f}"
+        show("A bare durable write and `task add`, 5 todos", *cells)
 
     def agents(self) -> None:
-        agents, todos, ours, bare = 64, 1_920, [], []
+        agents, todos, runs = 64, 1_920, []
         for _ in range(3):
             project = self.with_backlog(todos, "--validation external_evidence")
             project.run("status")
-            ids = [f"todo-{number + 1}" for number in range(todos)]
-            ours.append(
-                calls_per_second(self.ours, project.root, project.env, ids, agents)
-            )
-            bare.append(bare_commits_per_second(project.root, 2 * todos))
-        calls, commits = statistics.median(ours), statistics.median(bare)
+            root, ids = project.root, [f"todo-{n + 1}" for n in range(todos)]
+            ours = calls_per_second(self.ours, root, project.env, ids, agents)
+            bare = [bare_commits_per_second(root, 2 * todos, n) for n in (1, agents)]
+            runs.append([ours, *bare])
+        calls, *commits = map(statistics.median, zip(*runs))
         show("Work", "Calls a second", "Bare commits a second", "Ratio", heading=True)
-        cells = f"{calls:.0f}", f"{commits:.0f}", f"{calls / commits:.2f}"
-        show(f"{agents} agents over MCP, claiming and completing", *cells)
+        for writers, rate in zip((1, agents), commits):
+            cells = f"{calls:.0f}", f"{rate:.0f}", f"{calls / rate:.2f}"
+            show(f"{agents} agents over MCP, and {writers} bare writer(s)", *cells)
 
     def against_peer(self) -> None:
         show("Work", "LoopX 2.1.1", "loopx", "Times faster", heading=True)

@@ -1,29 +1,16 @@
-"""Times many agents over MCP, and bare SQLite commits with the store's settings."""
+"""Times many agents over MCP."""
 
 import json
 import selectors
-import sqlite3
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
 Message = dict[str, Any]
-
-
-def bare_commits_per_second(folder: Path, commits: int) -> float:
-    """One writer, which waits for nobody, adds one small row in each transaction."""
-    with closing(sqlite3.connect(folder / "bare.db", isolation_level=None)) as db:
-        db.execute("PRAGMA journal_mode = WAL")
-        db.execute("PRAGMA synchronous = FULL")
-        db.execute("CREATE TABLE IF NOT EXISTS rows (body TEXT)")
-        start = time.perf_counter()
-        for _ in range(commits):
-            db.execute("INSERT INTO rows VALUES (?)", ["x" * 200])
-        return commits / (time.perf_counter() - start)
 
 
 def calls_on(todo_ids: list[str]) -> Iterator[Message]:
