@@ -219,3 +219,15 @@ fn a_text_may_begin_with_a_dash() {
         ));
     }
 }
+
+#[test]
+fn help_is_whole_wherever_it_is_asked_for() {
+    let project = Project::empty();
+    for line in ["--help status", "-h status", "-hV status"] {
+        assert!(project.shown(line).contains("Add, list and move todos"));
+    }
+    assert!(project.shown("-Vh status").starts_with("loopx 0."));
+    for line in ["gate --help", "gate help", "help gate"] {
+        assert!(project.shown(line).contains("List the open gates"));
+    }
+}

@@ -182,8 +182,10 @@ impl Preparsed {
                 }
                 "--agent-id" => repeated = repeated.or(set(&mut agent_id, value(), "--agent-id")),
                 "--version" | "-V" => preparsed.asks_version = true,
-                "--help" | "-h" => preparsed.asks_help = true,
-                _ if flag.starts_with('-') => {}
+                "--help" => preparsed.asks_help = true,
+                _ if flag.starts_with("--") => {}
+                // `-h`, alone or joined to `-V`.
+                _ if flag.starts_with('-') => preparsed.asks_help = true,
                 _ => preparsed.words.push(text.to_string()),
             }
         }

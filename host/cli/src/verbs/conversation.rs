@@ -17,7 +17,6 @@ use crate::client::Client;
 use crate::draw::{Draw, table};
 
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub enum ConversationVerb {
     Add(AddConversation),
     List(ListConversations),

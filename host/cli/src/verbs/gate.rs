@@ -13,7 +13,6 @@ use crate::client::Client;
 use crate::draw::Draw;
 
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub enum GateVerb {
     Open(OpenGate),
     List(ListGates),

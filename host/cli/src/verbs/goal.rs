@@ -11,7 +11,6 @@ use crate::client::Client;
 use crate::draw::{Draw, table};
 
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub enum GoalVerb {
     Add(AddGoal),
     List(ListGoals),

@@ -16,7 +16,6 @@ use crate::client::Client;
 use crate::draw::{Draw, table};
 
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub enum InboxVerb {
     Discover(DiscoverRecipients),
     Request(SendRequest),

@@ -19,7 +19,6 @@ use crate::output::{self, Format};
 const FOLLOW_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub enum JobVerb {
     List(ListJobs),
     Poll(PollJobs),

@@ -16,7 +16,6 @@ use crate::client::Client;
 use crate::draw::{Draw, table};
 
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub enum PackVerb {
     List(ListPacks),
     Inspect(InspectPack),

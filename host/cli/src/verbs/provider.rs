@@ -12,7 +12,6 @@ use crate::client::Client;
 use crate::draw::{Draw, table};
 
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub enum ProviderVerb {
     List(ListProviders),
     Install(InstallProvider),
@@ -43,7 +42,6 @@ impl Draw for ProviderList {
     }
 }
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub enum ExecutorVerb {
     Add(AddExecutor),
 }

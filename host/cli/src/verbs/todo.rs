@@ -21,7 +21,6 @@ use crate::named_files::{read_text, read_text_file};
 const MAX_IMPORT_BYTES: usize = 64 << 20;
 
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub enum TodoVerb {
     Add(AddTodo),
     Import(ImportTodos),

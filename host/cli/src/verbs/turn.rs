@@ -22,7 +22,6 @@ use crate::draw::{Draw, table};
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub enum TurnVerb {
     Run(RunTurn),
     Begin(BeginTurn),
